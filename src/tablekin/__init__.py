@@ -1,0 +1,1 @@
+"""tablekin learns a relational database and writes a synthetic one."""
