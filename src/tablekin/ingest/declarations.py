@@ -1,0 +1,94 @@
+"""What the schema file and the source's own constraints say together, checked against the names in the data."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from tablekin.errors import unknown_name
+from tablekin.ingest.schema_file import located
+from tablekin.ingest.settings import IngestSettings
+from tablekin.keys import Database
+from tablekin.schema import ForeignKey, Schema, TableSchema
+
+log = logging.getLogger(__name__)
+
+
+def combine(raw: Database, declared: Schema, from_source: Schema, settings: IngestSettings) -> dict[str, TableSchema]:
+    """One entry for each table. A key in the schema file replaces the source's, except that rules and kinds add up."""
+    with located("Schema"):
+        for name in declared.tables:
+            if name not in raw and settings.wants(name):
+                raise unknown_name("table", name, raw)
+    combined = {}
+    for name in raw:
+        ours, theirs = declared.tables.get(name, TableSchema()), from_source.tables.get(name, TableSchema())
+        _check_tables(name, ours, raw, settings)
+        said = {key: value for key, value in theirs if value != TableSchema.model_fields[key].default}
+        said |= {key: getattr(ours, key) for key in ours.model_fields_set}
+        said |= {"rules": tuple(dict.fromkeys(ours.rules + theirs.rules)), "columns": theirs.columns | ours.columns}
+        _check_columns(name, TableSchema(**said), raw)
+        combined[name] = TableSchema(**_without_absent_parents(name, said, raw))
+        _warn_of_replaced_keys(name, combined[name], theirs, raw)
+    return combined
+
+
+def _check_tables(name: str, table: TableSchema, raw: Database, settings: IngestSettings) -> None:
+    named = [("foreign_keys", key.parent) for key in table.foreign_keys] + [("subject", table.subject or name)]
+    for key, other in named:
+        with located(f"Schema of table {name!r}, {key}"):
+            if other not in raw and settings.wants(other):
+                raise unknown_name("table", other, raw)
+
+
+def _check_columns(name: str, table: TableSchema, raw: Database) -> None:
+    for key, owner, columns in _named_columns(name, table):
+        known = dict.fromkeys(raw[owner].column_names) if owner in raw else columns
+        with located(f"Schema of table {name!r}, {key}"):
+            for column in columns:
+                if column not in known:
+                    raise unknown_name("column" if owner == name else f"column of {owner!r}:", column, known)
+
+
+def _named_columns(name: str, table: TableSchema) -> Iterator[tuple[str, str, Any]]:
+    for field in ("primary_key", "entity", "sort_by", "columns"):
+        yield field, name, getattr(table, field)
+    for field in ("unique", "distinct"):
+        yield field, name, [column for columns in getattr(table, field) for column in columns]
+    for key in table.foreign_keys:
+        yield "foreign_keys", name, key.columns
+        yield "foreign_keys", key.parent, key.parent_columns
+
+
+def _without_absent_parents(name: str, said: dict[str, Any], raw: Database) -> dict[str, Any]:
+    keys: tuple[ForeignKey, ...] = said.get("foreign_keys", ())
+    kept = tuple(key for key in keys if key.parent in raw)
+    linked = _columns_of(kept)
+    said = dict(said)
+    for key in keys:
+        if key.parent not in raw:
+            log.warning(
+                "Table %r: the foreign key %s is dropped, as table %r is left out.", name, list(key.columns), key.parent
+            )
+            ids = {column: "id" for column in key.columns if column not in linked}
+            # A part of a composite key, such as a year, keeps the meaning that was declared for it.
+            said["columns"] = said["columns"] | ids if len(key.columns) == 1 else ids | said["columns"]
+            said["foreign_keys"] = kept
+    if said.get("subject") not in raw:
+        said.pop("subject", None)
+    return said
+
+
+def _warn_of_replaced_keys(name: str, table: TableSchema, from_source: TableSchema, raw: Database) -> None:
+    links = {(key.parent, frozenset(key.columns)) for key in table.foreign_keys}
+    lost = [key for key in from_source.unique_keys if not any(set(ours) <= set(key) for ours in table.unique_keys)]
+    lost += [
+        key.columns
+        for key in from_source.foreign_keys
+        if key.parent in raw and (key.parent, frozenset(key.columns)) not in links
+    ]
+    for columns in lost:
+        log.warning("Table %r: the schema leaves out the source's key %s, so it may not hold.", name, list(columns))
+
+
+def _columns_of(keys: Iterable[ForeignKey]) -> set[str]:
+    return {column for key in keys for column in key.columns}

@@ -1,0 +1,66 @@
+"""Which individual each row is about."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from tablekin.errors import TablekinError
+from tablekin.keys import Database, follow, key_numbers, parent_rows
+from tablekin.schema import ForeignKey, Schema
+
+
+def subject_rows(schema: Schema, tables: Database, name: str) -> np.ndarray:
+    """Each row's subject as an integer; equal integers are one individual, in every table with that subject.
+
+    They are positions in the subject table. A row that no link leads up from is a subject of its own, with a
+    number beyond those positions, which its children share.
+    """
+    subject = schema.tables[name].subject or name
+    path = subject_path(schema, name)
+    rows = _own_subjects(schema, tables, subject)
+    children = [name, *(key.parent for key in path)]
+    for child, key in reversed(list(zip(children, path, strict=False))):
+        rows = follow(parent_rows(tables[child], tables[key.parent], key), rows)
+        if (rows < 0).any():
+            beyond = len(tables[subject]) + sum(len(table) for other, table in tables.items() if other < child)
+            rows = np.where(rows < 0, beyond + _own_subjects(schema, tables, child), rows)
+    return rows
+
+
+def subject_path(schema: Schema, name: str) -> tuple[ForeignKey, ...]:
+    """The foreign keys that lead from a table to its subject."""
+    subject = schema.tables[name].subject or name
+
+    def about_subject(table: str) -> list[ForeignKey]:
+        keys = schema.tables[table].foreign_keys
+        return [key for key in keys if subject in (key.parent, schema.tables[key.parent].subject)]
+
+    for keys_of in (about_subject, lambda table: schema.tables[table].foreign_keys):
+        if (path := ancestors(name, keys_of).get(subject)) is not None:
+            return path
+    raise TablekinError(
+        f"Table {name!r} has the subject {subject!r}, but no foreign keys lead there. "
+        "Declare the missing key, or name the table itself or one that it refers to."
+    )
+
+
+def ancestors(name: str, keys_of: Callable[[str], Sequence[ForeignKey]]) -> dict[str, tuple[ForeignKey, ...]]:
+    """The table and all above it, nearest first, each with the shortest path there; earlier keys win ties."""
+    paths: dict[str, tuple[ForeignKey, ...]] = {name: ()}
+    queue = [name]
+    for table in queue:
+        for key in keys_of(table):
+            if key.parent not in paths:
+                paths[key.parent] = (*paths[table], key)
+                queue.append(key.parent)
+    return paths
+
+
+def _own_subjects(schema: Schema, tables: Database, name: str) -> np.ndarray:
+    """The position of the first row of each row's entity, or its own."""
+    positions = np.arange(len(tables[name]))
+    if not (entity := schema.tables[name].entity):
+        return positions
+    numbers = key_numbers([tables[name][column] for column in entity])
+    _, first, inverse = np.unique(numbers, return_index=True, return_inverse=True)
+    return np.where(numbers < 0, positions, first[inverse])

@@ -1,0 +1,64 @@
+"""A complete schema as an editable `schema.yml`, with profiles and reasons in comments."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+import yaml
+
+from tablekin.ingest.profile import Profile, TableProfile
+from tablekin.schema import ForeignKey, Schema, TableSchema
+
+HEADER = "# Edit freely. What you leave out is detected again; an empty list switches that detection off."
+COMMENT_COLUMN = 40
+
+
+def schema_yaml(schema: Schema, profile: Profile, found_rules: Mapping[str, Sequence[str]] | None = None) -> str:
+    """YAML that reads back to `schema`. Each table's `found_rules` are listed as comments under its `rules`."""
+    lines = [HEADER, "tables:"]
+    for name, table in schema.tables.items():
+        about = profile.tables.get(name)
+        lines.append(_line(1, f"{_quoted(name)}:", f"{about.rows:,} rows" if about else ""))
+        lines += _table_lines(table, about or TableProfile(rows=0), (found_rules or {}).get(name, ()))
+        lines.append("")
+    return "\n".join(lines)
+
+
+def _table_lines(table: TableSchema, about: TableProfile, found_rules: Sequence[str]) -> Iterator[str]:
+    for key, value in table:
+        reasons = about.reasons.get(key, ())
+        if key == "columns":
+            yield _line(2, "columns:")
+            for column, kind in table.columns.items():
+                notes = filter(None, (about.columns.get(column), about.kind_reasons.get(column)))
+                yield _line(3, f"{_quoted(column)}: {kind}", " | ".join(notes))
+        elif key == "rules":
+            yield from [_line(2, "rules:")] if value or found_rules else []
+            yield from (_line(3, f"- {_quoted(rule)}") for rule in value)
+            yield from (_line(3, f"# - {_quoted(rule)}", "found in the data") for rule in found_rules)
+        elif key in ("foreign_keys", "unique", "distinct") and value:
+            yield _line(2, f"{key}:")
+            for index, item in enumerate(value):
+                yield _line(3, f"- {_flow(item)}", reasons[index] if index < len(reasons) else "")
+        elif value is not None and (key != "protect" or not value):
+            yield _line(2, f"{key}: {_flow(value)}", "; ".join(reasons))
+
+
+def _flow(value: ForeignKey | tuple[str, ...] | str | bool) -> str:
+    if isinstance(value, ForeignKey):
+        return "{" + ", ".join(f"{key}: {_flow(item)}" for key, item in value) + "}"
+    if isinstance(value, tuple):
+        return "[" + ", ".join(map(_quoted, value)) + "]"
+    return str(value).lower() if isinstance(value, bool) else _quoted(value)
+
+
+def _quoted(text: str) -> str:
+    """Quoted wherever any YAML reader could take it for something else."""
+    if re.fullmatch(r"[^\W\d]\w{0,99}", text) and yaml.safe_load(text) == text:
+        return text
+    return yaml.safe_dump(text, default_style='"', allow_unicode=True, width=2**30).strip()
+
+
+def _line(depth: int, text: str, comment: str = "") -> str:
+    line = "  " * depth + text
+    printable = "".join(character if character.isprintable() else " " for character in comment)
+    return f"{line:<{COMMENT_COLUMN}}  # {printable}" if comment else line
