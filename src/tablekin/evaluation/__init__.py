@@ -1,0 +1,10 @@
+"""How good and how safe a synthetic database is: as figures, in a few lines, and as one HTML page."""
+
+from tablekin.evaluation.scores import Scores
+from tablekin.evaluation.scoring import score
+from tablekin.evaluation.settings import EvaluationSettings
+from tablekin.evaluation.target import check_target
+from tablekin.evaluation.validity import check_validity
+from tablekin.evaluation.wording import summary
+
+__all__ = ["EvaluationSettings", "Scores", "check_target", "check_validity", "score", "summary"]

@@ -1,0 +1,65 @@
+"""What every score starts from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tablekin.evaluation.scales import Scales
+from tablekin.evaluation.settings import EvaluationSettings
+from tablekin.evaluation.side import Side
+from tablekin.keys import Database
+from tablekin.schema import Schema
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Some rows of every table on one side. A table without a mask counts whole, or not at all."""
+
+    side: Side
+    masks: dict[str, np.ndarray]
+    whole_by_default: bool = True
+
+    def of(self, name: str) -> np.ndarray:
+        if name in self.masks:
+            return np.flatnonzero(self.masks[name])
+        return np.arange(self.side.size(name) if self.whole_by_default else 0)
+
+
+class Comparison:
+    def __init__(
+        self,
+        real: Database,
+        synthetic: Database,
+        schema: Schema,
+        settings: EvaluationSettings,
+        seed: int,
+        holdout: Database | None,
+        held_out: dict[str, np.ndarray] | None,
+    ) -> None:
+        self.schema, self.settings = schema, settings
+        self.real = Side("real", real, real, schema, seed)
+        self.synthetic = Side("synthetic", synthetic, real, schema, seed)
+        self.scales = Scales(self.real, settings.min_subjects, settings.max_rows)
+        masks = {name: np.asarray(mask, bool) for name, mask in (held_out or {}).items()}
+        self.training = Rows(self.real, {name: ~mask for name, mask in masks.items()})
+        if holdout is None:
+            self.unseen = Rows(self.real, masks, whole_by_default=False)
+        else:
+            self.unseen = Rows(Side("holdout", holdout, real, schema, seed), {})
+
+    @property
+    def sides(self) -> tuple[Side, Side]:
+        return self.real, self.synthetic
+
+    @property
+    def generated(self) -> list[str]:
+        """The tables that were not copied and have rows on both sides."""
+        return [name for name, table in self.schema.tables.items() if table.synthesize and self.has_rows(name)]
+
+    def has_rows(self, name: str) -> bool:
+        return all(side.size(name) for side in self.sides)
+
+    def size_ratio(self, real_rows: int, synthetic_rows: int, *tables: str) -> float:
+        """Synthetic to real sample size. Equal samples of unequal tables still differ in their number of subjects."""
+        wholes = [self.synthetic.size(name) / self.real.size(name) for name in tables]
+        return min(synthetic_rows / max(real_rows, 1), *wholes)

@@ -1,0 +1,38 @@
+"""Figures with standard errors, and how sure the report must be before it raises an alarm."""
+
+import numpy as np
+
+from tablekin.evaluation.distances import rounded
+from tablekin.evaluation.scores import Estimate
+
+# Chance passes this many standard errors once in 4,000 times, and a large database has hundreds of figures.
+SURE = 3.5
+
+
+def estimate(value: float | np.floating, error: float | np.floating) -> Estimate:
+    return Estimate(value=rounded(value), error=rounded(error))
+
+
+def at_least(figure: Estimate) -> float:
+    return figure.value - SURE * figure.error
+
+
+def auc(higher: np.ndarray, lower: np.ndarray) -> float:
+    """The chance that a draw from `higher` is above one from `lower`, with ties counting half."""
+    ordered = np.sort(lower)
+    below = np.searchsorted(ordered, higher, "left") + np.searchsorted(ordered, higher, "right")
+    return float(below.mean() / (2 * len(lower)))
+
+
+def auc_error(first: int, second: int) -> float:
+    """The standard error of an AUC between two groups of this many subjects that do not differ."""
+    return float(np.sqrt((first + second + 1) / (12 * first * second)))
+
+
+def share_by_subject(hits: np.ndarray, subjects: np.ndarray) -> Estimate:
+    """The mean over subjects of the share of their rows that are hits. Even a share of 0 or 1 has an error."""
+    rows = np.bincount(subjects)
+    each = np.bincount(subjects, hits)[rows > 0] / rows[rows > 0]
+    smoothed = (each.sum() + 1) / (len(each) + 2)
+    error = np.sqrt(smoothed * (1 - smoothed) / (len(each) + 2))
+    return Estimate(value=round(float(each.mean()), 6), error=round(float(error), 6))

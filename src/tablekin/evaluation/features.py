@@ -1,0 +1,83 @@
+"""A row as a model sees it: its own values, its parents', its change from the row before, and its children's."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from tablekin.evaluation.comparison import Comparison
+from tablekin.evaluation.fidelity import link_label, telling_columns
+from tablekin.evaluation.scales import Quantity
+from tablekin.evaluation.side import Side, child_links, is_sequence, positions_in, thin_out
+from tablekin.schema import ForeignKey
+
+OWN_COLUMNS = 40
+RELATED_COLUMNS = 10
+MAX_CHILD_LINKS = 5
+MAX_CATEGORIES = 60
+CHILDREN_PER_ROW = 48
+
+
+@dataclass(frozen=True)
+class Feature:
+    label: str
+    values: np.ndarray
+    categorical: bool = False
+
+
+def row_features(
+    comparison: Comparison,
+    side: Side,
+    name: str,
+    rows: np.ndarray,
+    parents: list[ForeignKey],
+    without: str | None = None,
+) -> list[Feature]:
+    """The same features in the same order on every side. `rows` has no repeats."""
+    table = comparison.schema.tables[name]
+    columns = [column for column in telling_columns(comparison, name, OWN_COLUMNS) if column != without]
+    features = [_value(comparison, side, name, column, rows, column) for column in columns]
+    if is_sequence(table):
+        before = side.previous_rows(name)[rows]
+        changes = (_change(now, comparison, side, name, before) for now in features[: 2 * RELATED_COLUMNS])
+        features += list(changes)
+    for key in (key for key in parents if without not in key.columns):
+        above, parent = side.parents(name, key)[rows], link_label(key.parent, key, table)
+        for column in telling_columns(comparison, key.parent, RELATED_COLUMNS):
+            features.append(_value(comparison, side, key.parent, column, above, f"{parent}.{column}"))
+    links = [(child, key) for child, key in child_links(comparison.schema, name) if without not in key.parent_columns]
+    for child, key in links[:MAX_CHILD_LINKS]:
+        features += _children(comparison, side, child, key, rows)
+    return features
+
+
+def matrix(features: list[Feature]) -> np.ndarray:
+    return np.column_stack([feature.values for feature in features])
+
+
+def _value(comparison: Comparison, side: Side, name: str, column: str, rows: np.ndarray, label: str) -> Feature:
+    values = comparison.scales.values(side, name, column, rows)
+    if isinstance(comparison.scales.of(name)[column], Quantity):
+        return Feature(label, values)
+    return Feature(label, np.minimum(values, MAX_CATEGORIES), categorical=True)
+
+
+def _change(now: Feature, comparison: Comparison, side: Side, name: str, before: np.ndarray) -> Feature:
+    change = now.values - _value(comparison, side, name, now.label, before, now.label).values
+    return Feature(f"change in {now.label}", np.sign(np.abs(change)) if now.categorical else change)
+
+
+def _children(comparison: Comparison, side: Side, child: str, key: ForeignKey, rows: np.ndarray) -> Iterator[Feature]:
+    label = link_label(child, key, comparison.schema.tables[child])
+    yield Feature(f"number of {label}", side.child_counts(child, key)[rows].astype(float))
+    owners = positions_in(rows, side.parents(child, key))
+    children = thin_out(owners, CHILDREN_PER_ROW)
+    for column in telling_columns(comparison, child, RELATED_COLUMNS):
+        if column in key.columns:
+            continue
+        values = comparison.scales.values(side, child, column, children)
+        present = ~np.isnan(values)
+        ordered = isinstance(comparison.scales.of(child)[column], Quantity)
+        sums = np.bincount(owners[children][present], (values if ordered else values == 0)[present], len(rows))
+        counts = np.bincount(owners[children][present], minlength=len(rows))
+        yield Feature(f"{'mean' if ordered else 'mix'} of {label}.{column}", sums / np.where(counts, counts, np.nan))

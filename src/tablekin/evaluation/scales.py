@@ -1,0 +1,111 @@
+"""Columns as numbers and bins, on scales that are fitted to the real data and applied to every side."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tablekin.evaluation.side import Side, is_quantity, learned_columns, numbers
+
+MAX_BINS = 10
+CODES = MAX_BINS + 2  # the bins, then "other", then "missing"
+ROWS_PER_CELL = 10
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """A column whose values have an order."""
+
+    ordered: np.ndarray
+
+    def values(self, column: pa.ChunkedArray) -> np.ndarray:
+        return numbers(column)
+
+    def bins(self, values: np.ndarray, count: int) -> np.ndarray:
+        """Quantile bins. A value that fills a bin by itself, such as a frequent 0, shares it with no other."""
+        edges = self.quantiles(count)
+        edges = np.unique(np.where(np.diff(edges, prepend=self.ordered[:1]) == 0, np.nextafter(edges, np.inf), edges))
+        return np.where(np.isnan(values), count + 1, np.searchsorted(edges, values, side="right"))
+
+    def ranks(self, values: np.ndarray) -> np.ndarray:
+        """From 0 to 1, so that no column weighs more for its unit or its outliers."""
+        if not len(self.ordered):
+            return values * 0
+        knots, ranks = self._knots
+        return np.where(np.isnan(values), np.nan, np.interp(values, knots, ranks))
+
+    def quantiles(self, count: int) -> np.ndarray:
+        return self.ordered[len(self.ordered) * np.arange(1, count) // count] if len(self.ordered) else self.ordered
+
+    @cached_property
+    def _knots(self) -> tuple[np.ndarray, np.ndarray]:
+        knots = np.unique(np.r_[self.ordered[0], self.quantiles(100), self.ordered[-1]])
+        below, through = np.searchsorted(self.ordered, knots), np.searchsorted(self.ordered, knots, side="right")
+        return knots, (below + through) / (2 * len(self.ordered))
+
+
+@dataclass(frozen=True)
+class Categories:
+    """The categories that enough subjects hold, commonest first. Rare and unknown ones count as one more."""
+
+    common: pa.Array
+
+    def values(self, column: pa.ChunkedArray) -> np.ndarray:
+        missing = np.asarray(column.is_null(), bool)
+        if not len(self.common):
+            return np.where(missing, np.nan, 0.0)
+        return np.where(missing, np.nan, np.asarray(pc.index_in(column, self.common).fill_null(len(self.common))))
+
+    def bins(self, values: np.ndarray, count: int) -> np.ndarray:
+        return np.where(np.isnan(values), count + 1, np.minimum(values, count)).astype(np.int64)
+
+
+Scale = Quantity | Categories
+
+
+class Scales:
+    """The scale of every learned column, fitted when first needed on a sample of the real rows."""
+
+    def __init__(self, real: Side, min_subjects: int, max_rows: int) -> None:
+        self._real, self._min_subjects, self._max_rows = real, min_subjects, max_rows
+        self._fitted: dict[str, dict[str, Scale]] = {}
+
+    def of(self, name: str) -> dict[str, Scale]:
+        if name not in self._fitted:
+            table, rows = self._real.schema.tables[name], self._real.sample(name, self._max_rows)
+            self._fitted[name] = {column: self._fit(name, column, rows) for column in learned_columns(table)}
+        return self._fitted[name]
+
+    def values(self, side: Side, name: str, column: str, rows: np.ndarray) -> np.ndarray:
+        return self.of(name)[column].values(side.column(name, column, rows))
+
+    def bins(self, side: Side, name: str, columns: list[str], rows: np.ndarray, count: int) -> np.ndarray:
+        """(columns, rows), each below `CODES`."""
+        binned = [self.of(name)[column].bins(self.values(side, name, column, rows), count) for column in columns]
+        return np.array(binned, np.int32).reshape(len(columns), len(rows))
+
+    def _fit(self, name: str, column: str, rows: np.ndarray) -> Scale:
+        cells = self._real.column(name, column, rows)
+        if is_quantity(self._real.schema.tables[name].columns[column], cells.type):
+            values = numbers(cells)
+            return Quantity(np.sort(values[~np.isnan(values)]))
+        if cells.null_count == len(cells) or pa.types.is_nested(cells.type):
+            return Categories(pa.nulls(0))
+        distinct = pc.unique(cells).drop_null()
+        codes = np.asarray(pc.index_in(cells, distinct).fill_null(len(distinct)), np.int64)
+        holders = count_holders(codes, self._real.holders(name)[rows], len(distinct) + 1)[:-1]
+        order = np.argsort(-np.bincount(codes, minlength=len(distinct) + 1)[:-1], kind="stable")
+        return Categories(distinct.take(order[holders[order] >= self._min_subjects]))
+
+
+def count_holders(codes: np.ndarray, holders: np.ndarray, size: int) -> np.ndarray:
+    """For each code below `size`, the number of different subjects that hold it."""
+    pairs = np.sort(holders * size + codes)
+    return np.bincount(pairs[np.diff(pairs, prepend=pairs[:1] - 1) != 0] % size, minlength=size)
+
+
+def bin_count(rows: int) -> int:
+    """Fewer bins for few rows, so that the cells of a pair of columns are not mostly empty."""
+    return int(np.clip(np.sqrt(rows / ROWS_PER_CELL), 2, MAX_BINS))

@@ -1,0 +1,98 @@
+"""Runs the scores that the settings ask for."""
+
+import logging
+
+import numpy as np
+
+from tablekin.errors import TablekinError
+from tablekin.evaluation.closeness import measure_closeness, protected_subjects, subjects_among, warn_of_memorising
+from tablekin.evaluation.comparison import Comparison
+from tablekin.evaluation.fidelity import score_child_counts, score_table
+from tablekin.evaluation.relations import score_relations
+from tablekin.evaluation.scores import Detection, Privacy, Reuse, Scores, Utility
+from tablekin.evaluation.settings import EvaluationSettings
+from tablekin.evaluation.target import check_target
+from tablekin.evaluation.validity import check_validity, count_checks
+from tablekin.evaluation.verdict import judge
+from tablekin.keys import Database
+from tablekin.schema import Schema
+
+logger = logging.getLogger(__name__)
+
+
+def score(
+    real: Database,
+    synthetic: Database,
+    schema: Schema,
+    settings: EvaluationSettings,
+    seed: int,
+    holdout: Database | None = None,
+    held_out: dict[str, np.ndarray] | None = None,
+) -> Scores:
+    """Compares `synthetic`, from any tool, with `real`. What is wrong with it is a finding and never an error.
+
+    Subjects that training never saw come from `holdout`, a separate real database, or else from `held_out`, boolean
+    masks over the rows of `real`. If synthetic subjects sit closer to the other ones, a warning is logged.
+    """
+    target = check_target(settings, schema)
+    if holdout is not None:
+        _check_holdout(real, holdout)
+    comparison = Comparison(real, synthetic, schema, settings, seed, holdout, held_out)
+    detection, utility = _models(comparison, target) if settings.full or target else ((), None)
+    scores = Scores(
+        passed=False,
+        findings=(),
+        full=settings.full,
+        min_subjects=settings.min_subjects,
+        database_schema=schema,
+        checks=count_checks(schema),
+        faults=tuple(check_validity(real, synthetic, schema)),
+        tables=tuple(score_table(comparison, name) for name in schema.tables),
+        child_counts=score_child_counts(comparison),
+        relations=score_relations(comparison) if settings.full else (),
+        detection=detection,
+        target=settings.target,
+        utility=utility,
+        privacy=_privacy(comparison),
+    )
+    return judge(scores)
+
+
+def _check_holdout(real: Database, holdout: Database) -> None:
+    """A holdout that lacks columns would be far from everything, and so make any synthetic data look memorised."""
+    for name in (name for name in real if name in holdout):
+        if missing := [column for column in real[name].column_names if column not in holdout[name].column_names]:
+            raise TablekinError(f"Table {name!r} of the holdout lacks column {missing[0]!r}. Give it the real columns.")
+    if missing := [name for name in real if name not in holdout]:
+        raise TablekinError(f"The holdout lacks table {missing[0]!r}. Give it all of the real data's tables.")
+
+
+def _models(comparison: Comparison, target: tuple[str, str] | None) -> tuple[tuple[Detection, ...], Utility | None]:
+    # scikit-learn takes a second to import, which the quick scores must not pay.
+    from threadpoolctl import threadpool_limits
+
+    from tablekin.evaluation.detector import score_detection
+    from tablekin.evaluation.utility import score_utility
+
+    with threadpool_limits(1, user_api="openmp"):
+        detection = score_detection(comparison) if comparison.settings.full else ()
+        utility = score_utility(comparison, *target) if target else None
+    if target and not utility:
+        logger.warning("No utility score for column %r of table %r: too few rows, values or columns.", *target[::-1])
+    return detection, utility
+
+
+def _privacy(comparison: Comparison) -> Privacy:
+    about = protected_subjects(comparison)
+    closeness = tuple(
+        found for subject, tables in about.items() if (found := measure_closeness(comparison, subject, tables))
+    )
+    for each in closeness:
+        warn_of_memorising(each)
+    reuse: tuple[Reuse, ...] = ()
+    if comparison.settings.full:
+        from tablekin.evaluation.reuse import measure_reuse
+
+        reuse = tuple(each for subject, tables in about.items() for each in measure_reuse(comparison, subject, tables))
+    unseen = {subject: len(subjects_among(comparison.unseen, subject)) for subject in about}
+    return Privacy(subjects=unseen, closeness=closeness, reuse=reuse)

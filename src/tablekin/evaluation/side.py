@@ -1,0 +1,160 @@
+"""One database as the scores see it: in the real one's shape, with links and subjects as row numbers."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tablekin import ingest
+from tablekin.keys import Database, key_numbers, parent_rows, plain
+from tablekin.schema import LEARNED_KINDS, ForeignKey, Kind, Schema, TableSchema
+from tablekin.seeds import generator
+
+FOLDS = 16
+UNITS_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
+CAST_ERRORS = (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError)
+
+
+class Side:
+    """The real, the synthetic or the holdout database. Whatever is derived from its keys is worked out once."""
+
+    def __init__(self, role: str, tables: Database, real: Database, schema: Schema, seed: int) -> None:
+        self.schema = schema
+        self.tables = {name: _conform(tables.get(name), real[name], table) for name, table in schema.tables.items()}
+        self._role, self._seed = role, seed
+        self._parents: dict[tuple[str, ForeignKey], np.ndarray] = {}
+        self._subjects: dict[str, np.ndarray] = {}
+
+    def size(self, name: str) -> int:
+        return len(self.tables[name])
+
+    def random(self, *purpose: str) -> np.random.Generator:
+        return generator(self._seed, "evaluation", self._role, *purpose)
+
+    def column(self, name: str, column: str, rows: np.ndarray) -> pa.ChunkedArray:
+        """The values in `rows`, where row -1 gives a missing value."""
+        return plain(self.tables[name][column]).take(pa.array(rows, pa.int64(), mask=rows < 0))
+
+    def parents(self, name: str, key: ForeignKey) -> np.ndarray:
+        if (name, key) not in self._parents:
+            self._parents[name, key] = parent_rows(self.tables[name], self.tables[key.parent], key)
+        return self._parents[name, key]
+
+    def child_counts(self, name: str, key: ForeignKey) -> np.ndarray:
+        return np.bincount(self.parents(name, key) + 1, minlength=self.size(key.parent) + 1)[1:]
+
+    def subjects(self, name: str) -> np.ndarray:
+        if name not in self._subjects:
+            self._subjects[name] = np.asarray(ingest.subject_rows(self.schema, self.tables, name), np.int64)
+        return self._subjects[name]
+
+    def holders(self, name: str) -> np.ndarray:
+        """Whom a row counts for when asking whether a value is rare: its subject, if it needs protecting."""
+        return self.subjects(name) if self.schema.tables[name].protect else np.arange(self.size(name))
+
+    def folds(self, name: str, rows: np.ndarray) -> np.ndarray:
+        """Random groups of whole subjects, which are independent of each other where rows are not."""
+        subject = self.schema.tables[name].subject or name
+        known = np.flatnonzero(np.bincount(self.subjects(subject)))
+        folds = np.arange(max(self.subjects(name).max(initial=0), known.max(initial=0)) + 1)
+        folds[known] = self.random("folds", subject).permutation(len(known))
+        return folds[self.subjects(name)[rows]] % FOLDS
+
+    def sample(self, name: str, limit: int, among: np.ndarray | None = None) -> np.ndarray:
+        """At most `limit` of the table's rows, or of those in `among`, in their order."""
+        rows = np.arange(self.size(name)) if among is None else among
+        if len(rows) <= limit:
+            return rows
+        return np.sort(self.random("rows", name).choice(rows, limit, replace=False, shuffle=False))
+
+    def previous_rows(self, name: str) -> np.ndarray:
+        """The row before each one in its family, or -1."""
+        schema, table = self.schema.tables[name], self.tables[name]
+        if schema.entity:
+            families = key_numbers([table[column] for column in schema.entity])
+        else:
+            families = self.parents(name, schema.foreign_keys[0])
+        keys = [pa.array(families), *(plain(table[column]) for column in schema.sort_by)]
+        by = pa.table(keys, names=list(map(str, range(len(keys)))))
+        order = np.asarray(pc.sort_indices(by, [(key, "ascending") for key in by.column_names]), np.int64)
+        follows = (np.diff(families[order]) == 0) & (families[order[1:]] >= 0)
+        previous = np.full(len(table), -1)
+        previous[order[1:][follows]] = order[:-1][follows]
+        return previous
+
+
+def thin_out(groups: np.ndarray, most: int) -> np.ndarray:
+    """Positions of at most `most` evenly spaced members of each group, leaving out group -1."""
+    members = np.flatnonzero(groups >= 0)
+    sizes = np.bincount(groups[members])
+    if sizes.max(initial=0) <= most:
+        return members
+    members = members[np.argsort(groups[members], kind="stable")]
+    owners = groups[members]
+    position = np.arange(len(members)) - (sizes.cumsum() - sizes)[owners]
+    return members[position * most % sizes[owners] < most]
+
+
+def positions_in(chosen: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Each value's position in `chosen`, which has no repeats, or -1."""
+    positions = np.full(max(chosen.max(initial=0), values.max(initial=0)) + 2, -1)
+    positions[chosen] = np.arange(len(chosen))
+    return positions[values]
+
+
+def learned_columns(table: TableSchema) -> list[str]:
+    return [column for column, kind in table.columns.items() if kind in LEARNED_KINDS]
+
+
+def is_sequence(table: TableSchema) -> bool:
+    return bool(table.entity or (table.sort_by and table.foreign_keys))
+
+
+def child_links(schema: Schema, parent: str) -> list[tuple[str, ForeignKey]]:
+    return [(name, key) for name, table in schema.tables.items() for key in table.foreign_keys if key.parent == parent]
+
+
+def is_quantity(kind: Kind, type_: pa.DataType) -> bool:
+    tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_temporal)
+    return kind in ("numerical", "datetime") and any(test(type_) for test in tests)
+
+
+def numbers(column: pa.ChunkedArray) -> np.ndarray:
+    """Floats, with NaN for what is missing or infinite. Dates, times and durations become seconds."""
+    type_, per_second = column.type, 1.0
+    if pa.types.is_temporal(type_):
+        if pa.types.is_date(type_):
+            per_second = 1 / 86_400 if type_.bit_width == 32 else 1e3
+        else:
+            per_second = UNITS_PER_SECOND[type_.unit]
+        column = column.cast(pa.int32() if type_.bit_width == 32 else pa.int64())
+    values = np.asarray(column.cast(pa.float64(), safe=False).fill_null(np.nan), np.float64) / per_second
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def _conform(table: pa.Table | None, real: pa.Table, schema: TableSchema) -> pa.Table:
+    """The real table's columns, whatever `table` lacks. What it lacks is for the validity checks to say."""
+    if table is real:
+        return real
+    if table is None:
+        return real.slice(0, 0)
+    found = set(table.column_names)
+    columns = {
+        field.name: _comparable(table[field.name], plain(real[field.name].slice(0, 0)).type, schema.columns[field.name])
+        if field.name in found
+        else pa.nulls(len(table), field.type)
+        for field in real.schema
+    }
+    return pa.table(columns)
+
+
+def _comparable(column: pa.ChunkedArray, type_: pa.DataType, kind: Kind) -> pa.ChunkedArray:
+    column = plain(column)
+    if column.type == type_ or (kind == "id" and not pa.types.is_null(column.type)):
+        return column
+    try:
+        return column.cast(type_)
+    except CAST_ERRORS:
+        both_quantities = is_quantity(kind, type_) and is_quantity(kind, column.type)
+        if both_quantities and pa.types.is_temporal(type_) == pa.types.is_temporal(column.type):
+            return column
+        return pa.chunked_array([pa.nulls(len(column), type_)])

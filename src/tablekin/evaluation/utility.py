@@ -1,0 +1,78 @@
+"""How well a model trained on synthetic rows predicts real ones, beside a model trained on real rows."""
+
+import numpy as np
+
+from tablekin.evaluation.boosting import fit_trees
+from tablekin.evaluation.comparison import Comparison, Rows
+from tablekin.evaluation.distances import rounded
+from tablekin.evaluation.estimates import auc
+from tablekin.evaluation.features import Feature, matrix, row_features
+from tablekin.evaluation.scales import Quantity
+from tablekin.evaluation.scores import Utility
+from tablekin.evaluation.side import FOLDS
+
+MAX_ROWS = 10_000
+FEWEST_ROWS = 30
+MAX_CLASSES = 10
+
+Examples = tuple[list[Feature], np.ndarray]
+
+
+def score_utility(comparison: Comparison, name: str, column: str) -> Utility | None:
+    """None where there are too few rows, no other column, or a target that never varies."""
+    training, test = comparison.training, comparison.unseen
+    tested_on_unseen = len(test.of(name)) >= FEWEST_ROWS
+    if not tested_on_unseen:
+        quarter = comparison.real.folds(name, np.arange(comparison.real.size(name))) < FOLDS // 4
+        training, test = Rows(comparison.real, {name: ~quarter}), Rows(comparison.real, {name: quarter})
+    size = min(MAX_ROWS, len(training.of(name)), comparison.synthetic.size(name))
+    real, synthetic = (
+        _examples(comparison, rows, name, column, size) for rows in (training, Rows(comparison.synthetic, {}))
+    )
+    unseen = _examples(comparison, test, name, column, MAX_ROWS)
+    if (
+        min(len(targets) for _, targets in (real, synthetic, unseen)) < FEWEST_ROWS
+        or not real[0]
+        or not np.ptp(unseen[1])
+    ):
+        return None
+    ordered = isinstance(comparison.scales.of(name)[column], Quantity)
+    measure = _r_squared if ordered else _mean_auc
+    return Utility(
+        table=name,
+        column=column,
+        metric="R²" if ordered else "AUC",
+        real=rounded(measure(real, unseen)),
+        synthetic=rounded(measure(synthetic, unseen)),
+        guessing=0 if ordered else 0.5,
+        training_rows=len(real[1]),
+        test_rows=len(unseen[1]),
+        tested_on_unseen=tested_on_unseen,
+    )
+
+
+def _examples(comparison: Comparison, among: Rows, name: str, column: str, size: int) -> Examples:
+    rows = among.side.sample(name, size, among.of(name))
+    targets = comparison.scales.values(among.side, name, column, rows)
+    if not isinstance(comparison.scales.of(name)[column], Quantity):
+        targets = np.minimum(targets, MAX_CLASSES - 1)
+    known, parents = ~np.isnan(targets), list(comparison.schema.tables[name].foreign_keys)
+    return row_features(comparison, among.side, name, rows[known], parents, without=column), targets[known]
+
+
+def _r_squared(training: Examples, test: Examples) -> float:
+    model = fit_trees(training[0], matrix(training[0]), training[1], classify=False)
+    return model.score(matrix(test[0]), test[1])
+
+
+def _mean_auc(training: Examples, test: Examples) -> float:
+    """Each class against the rest. One that training lacks cannot be told from the others."""
+    chances = {}
+    if np.ptp(training[1]):
+        model = fit_trees(training[0], matrix(training[0]), training[1], classify=True)
+        chances = dict(zip(model.classes_, model.predict_proba(matrix(test[0])).T, strict=True))
+    members = {label: test[1] == label for label in np.unique(test[1])}
+    aucs = [
+        auc(chances[label][rows], chances[label][~rows]) if label in chances else 0.5 for label, rows in members.items()
+    ]
+    return float(np.mean(aucs))

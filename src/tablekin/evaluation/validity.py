@@ -1,0 +1,113 @@
+"""Whether the synthetic database has the real one's shape and keeps its keys and rules."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from tablekin.evaluation.scores import Fault, FaultKind
+from tablekin.keys import Database, key_numbers, parent_rows, plain
+from tablekin.schema import ForeignKey, Schema, TableSchema
+
+TYPE_FAMILIES = (
+    pa.types.is_integer,
+    lambda type_: pa.types.is_floating(type_) or pa.types.is_decimal(type_),
+    lambda type_: pa.types.is_date(type_) or pa.types.is_timestamp(type_),
+    lambda type_: pa.types.is_string(type_) or pa.types.is_large_string(type_),
+    lambda type_: pa.types.is_binary(type_) or pa.types.is_large_binary(type_),
+    pa.types.is_time,
+    pa.types.is_duration,
+)
+
+
+def check_validity(real: Database, synthetic: Database, schema: Schema) -> list[Fault]:
+    """Every way in which `synthetic` differs in shape or breaks a key or rule. An empty list means valid."""
+    faults = [Fault(kind="extra table", table=name) for name in synthetic if name not in real]
+    for name, table in schema.tables.items():
+        if name not in synthetic:
+            faults.append(Fault(kind="missing table", table=name))
+            continue
+        if len(real[name]) and not len(synthetic[name]):
+            faults.append(Fault(kind="empty table", table=name))
+        faults += _column_faults(name, real[name], synthetic[name])
+        faults += [fault for fault in _key_checks(name, table, synthetic) if fault.rows]
+    return faults
+
+
+def count_checks(schema: Schema) -> dict[str, int]:
+    counts: Counter[str] = Counter()
+    for table in schema.tables.values():
+        counts.update(
+            {
+                "primary key": int(bool(table.primary_key)),
+                "unique": len(table.unique_keys) - bool(table.primary_key),
+                "foreign key": len(table.foreign_keys),
+                "distinct": len(table.distinct),
+                "rule": len(table.rules),
+                "column": len(table.columns),
+            }
+        )
+    return dict(counts)
+
+
+def _column_faults(name: str, real: pa.Table, synthetic: pa.Table) -> Iterator[Fault]:
+    wanted, found = set(real.column_names), set(synthetic.column_names)
+    if missing := tuple(column for column in real.column_names if column not in found):
+        yield Fault(kind="missing column", table=name, columns=missing)
+    if extra := tuple(column for column in synthetic.column_names if column not in wanted):
+        yield Fault(kind="extra column", table=name, columns=extra)
+    if wanted == found and real.column_names != synthetic.column_names:
+        yield Fault(kind="column order", table=name)
+    for column in (column for column in real.column_names if column in found):
+        ours, theirs = real[column], synthetic[column]
+        if ours.type != theirs.type:
+            kind: FaultKind = "type width" if _same_family(ours, theirs) else "type"
+            yield Fault(kind=kind, table=name, columns=(column,), detail=f"{theirs.type} instead of {ours.type}")
+        if theirs.null_count and len(ours) and not ours.null_count:
+            yield Fault(kind="missing values", table=name, columns=(column,), rows=theirs.null_count)
+
+
+def _same_family(first: pa.ChunkedArray, second: pa.ChunkedArray) -> bool:
+    if first.null_count == len(first) or second.null_count == len(second):
+        return True
+    types = plain(first).type, plain(second).type
+    return types[0] == types[1] or any(all(map(family, types)) for family in TYPE_FAMILIES)
+
+
+def _key_checks(name: str, schema: TableSchema, tables: Database) -> Iterator[Fault]:
+    """A count of broken rows for each key. One over a missing column is skipped: that is a fault already."""
+    table = tables[name]
+    for key in schema.unique_keys:
+        if _has(tables, name, key):
+            numbers = key_numbers([table[column] for column in key])
+            repeats = int((numbers >= 0).sum() - numbers.max(initial=-1) - 1)
+            yield Fault(
+                kind="primary key" if key == schema.primary_key else "unique", table=name, columns=key, rows=repeats
+            )
+    for link in schema.foreign_keys:
+        if _has(tables, name, link.columns) and _has(tables, link.parent, link.parent_columns):
+            orphans = _orphans(table, tables[link.parent], link)
+            yield Fault(kind="foreign key", table=name, columns=link.columns, rows=orphans, detail=link.parent)
+    for pair in schema.distinct:
+        if _has(tables, name, pair):
+            yield Fault(kind="distinct", table=name, columns=pair, rows=_equal_rows(table, *pair))
+
+
+def _has(tables: Database, name: str, columns: tuple[str, ...]) -> bool:
+    return name in tables and set(columns) <= set(tables[name].column_names)
+
+
+def _orphans(child: pa.Table, parent: pa.Table, key: ForeignKey) -> int:
+    """As in SQL, a key with a missing part refers to nothing and is not broken."""
+    whole = np.logical_and.reduce([np.asarray(child[column].is_valid(), bool) for column in key.columns])
+    return int((whole & (parent_rows(child, parent, key) < 0)).sum())
+
+
+def _equal_rows(table: pa.Table, first: str, second: str) -> int:
+    """Both columns are looked up in the first, which compares them across types as keys are compared."""
+    own, other = (
+        parent_rows(table, table, ForeignKey(columns=(column,), parent="", parent_columns=(first,)))
+        for column in (first, second)
+    )
+    return int(((own >= 0) & (own == other)).sum())

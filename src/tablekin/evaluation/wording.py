@@ -1,0 +1,138 @@
+"""The scores in a few words, for the terminal and for the top of the report."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from tablekin.evaluation.distances import mean_distance
+from tablekin.evaluation.scores import Area, Distance, Scores
+
+LISTED_FINDINGS = 3
+KEY_CHECKS = ("primary key", "unique", "foreign key", "distinct")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    area: Area
+    status: Literal["fail", "remark", "pass", "unmeasured"]
+    text: str
+
+
+def summary(scores: Scores) -> str:
+    """A few plain lines."""
+    lines = [
+        f"{each.area.capitalize()}: {each.text}"
+        for each in outcomes(scores)
+        if each.status != "unmeasured" or each.area == "privacy"
+    ]
+    lines.append(f"Verdict: {headline(scores)}.")
+    failures = [finding for finding in scores.findings if finding.level == "fail"]
+    return "\n".join(lines + [f"  {finding.where}: {finding.problem}" for finding in failures[:LISTED_FINDINGS]])
+
+
+def headline(scores: Scores) -> str:
+    if not scores.passed:
+        *others, last = (each.area for each in outcomes(scores) if each.status == "fail")
+        return f"failed on {', '.join(others)}{' and ' * bool(others)}{last}"
+    remarks = f" with {counted(len(scores.findings), 'remark')}" if scores.findings else ""
+    return f"passed{'' if scores.full else ' the basic checks'}{remarks}"
+
+
+def outcomes(scores: Scores) -> list[Outcome]:
+    texts: dict[Area, str | None] = {
+        "validity": _validity(scores),
+        "fidelity": _distances(
+            {
+                "columns": [column.shape for table in scores.tables for column in table.columns],
+                "pairs": [table.pairs.distance for table in scores.tables if table.pairs],
+            }
+        ),
+        "relations": _distances(
+            {
+                "links": [relation.pairs.distance for relation in scores.relations if relation.links == 1],
+                "child counts": [counts.distance for counts in scores.child_counts],
+                "sequences": [table.sequence.distance for table in scores.tables if table.sequence],
+            }
+        ),
+        "detection": _detection(scores),
+        "utility": _utility(scores),
+        "privacy": _privacy(scores),
+    }
+    return [_outcome(scores, area, text) for area, text in texts.items()]
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def percent(share: float) -> str:
+    return "under 0.1%" if 0 < share < 0.0005 else f"{share:.1%}".replace(".0%", "%")
+
+
+def _outcome(scores: Scores, area: Area, text: str | None) -> Outcome:
+    levels = {finding.level for finding in scores.findings if finding.area == area}
+    if text is None and not levels:
+        return Outcome(area, "unmeasured", _why_not(scores, area))
+    return Outcome(area, "fail" if "fail" in levels else "remark" if levels else "pass", text or "")
+
+
+def _why_not(scores: Scores, area: Area) -> str:
+    if area == "privacy":
+        if not scores.privacy.subjects:
+            return "not measured: no generated table is protected"
+        return f"not measured: {'too few' if any(scores.privacy.subjects.values()) else 'no'} unseen subjects"
+    if area == "utility" and not scores.target:
+        return "no target was chosen"
+    return "nothing to measure" if scores.full or area == "utility" else "not among the basic checks"
+
+
+def _validity(scores: Scores) -> str:
+    checked = [counted(sum(scores.checks.get(kind, 0) for kind in KEY_CHECKS), "key")]
+    checked += [counted(scores.checks["rule"], "rule")] if scores.checks.get("rule") else []
+    faults = sum(finding.area == "validity" and finding.level == "fail" for finding in scores.findings)
+    columns = counted(scores.checks.get("column", 0), "column")
+    return f"{', '.join(checked)} and {columns} checked, {counted(faults, 'fault') if faults else 'no faults'}"
+
+
+def _distances(groups: dict[str, list[Distance]]) -> str | None:
+    means = {what: mean for what, distances in groups.items() if (mean := mean_distance(distances))}
+    if not means:
+        return None
+    values = ", ".join(f"{what} off by {mean.value:.1%}" for what, mean in means.items())
+    return f"{values} (a second real sample: {', '.join(f'{mean.reference:.1%}' for mean in means.values())})"
+
+
+def _detection(scores: Scores) -> str | None:
+    if not scores.detection:
+        return None
+    return (
+        f"a detector's AUC is {np.mean([each.auc.value for each in scores.detection]):.2f} (a second real sample: 0.50)"
+    )
+
+
+def _utility(scores: Scores) -> str | None:
+    if not (utility := scores.utility):
+        return None
+    return f"{utility.metric} {utility.synthetic:.2f} for {utility.column} (trained on real rows: {utility.real:.2f})"
+
+
+def _privacy(scores: Scores) -> str | None:
+    privacy, parts = scores.privacy, []
+    if privacy.closeness:
+        # The figure that stands furthest above its error, as the largest is most often a small table's noise.
+        worst = max(privacy.closeness, key=lambda each: (each.attack_auc.value - 0.5) / each.attack_auc.error)
+        auc = worst.attack_auc
+        parts.append(
+            f"a membership attack on {worst.subject} has AUC {auc.value:.2f} ± {2 * auc.error:.2f} (safe: 0.50)"
+        )
+    if copies := [each for each in privacy.reuse if each.kind != "personal"]:
+        most = max(copies, key=lambda each: each.share.value - each.reference.value)
+        parts.append(
+            f"exact copies in {most.table} {percent(most.share.value)} (real subjects: {percent(most.reference.value)})"
+        )
+    elif privacy.reuse:
+        parts.append("personal values compared")
+    if parts and not privacy.closeness:
+        parts.append("no unseen subjects to measure closeness against")
+    return "; ".join(parts) or None
