@@ -1,0 +1,166 @@
+# Every dataset is versioned, and a save is whole or absent. `{table}` is a table's slug.
+# The run adds `<table>__source`, `declarations` and `holdout`, and replaces `output` when one is named.
+# Your own entries go in conf/local/catalog.yml.
+
+# ingest
+
+"{table}__raw":
+  type: tablekin.orchestration.datasets.ArrowDataset
+  filepath: ${workspace:}/1_ingest/raw/{table}.arrow
+  versioned: true
+  metadata: {kedro-viz: {layer: raw}}
+
+"{table}__typed":
+  type: tablekin.orchestration.datasets.ArrowDataset
+  filepath: ${workspace:}/1_ingest/typed/{table}.arrow
+  versioned: true
+  metadata: {kedro-viz: {layer: ingest}}
+
+origin:
+  type: tablekin.orchestration.datasets.RecordDataset
+  record: tablekin.origin.Origin
+  filepath: ${workspace:}/1_ingest/origin.json
+  versioned: true
+  metadata: {kedro-viz: {layer: ingest}}
+
+schema:
+  type: tablekin.orchestration.datasets.RecordDataset
+  record: tablekin.schema.Schema
+  filepath: ${workspace:}/1_ingest/schema.json
+  versioned: true
+  metadata: {kedro-viz: {layer: ingest}}
+
+profile:
+  type: tablekin.orchestration.datasets.RecordDataset
+  record: tablekin.ingest.Profile
+  filepath: ${workspace:}/1_ingest/profile.json
+  versioned: true
+  metadata: {kedro-viz: {layer: ingest}}
+
+# ordering
+
+"{table}__associations":
+  type: tablekin.orchestration.datasets.AssociationsDataset
+  filepath: ${workspace:}/2_ordering/associations/{table}.parquet
+  versioned: true
+  metadata: {kedro-viz: {layer: associations}}
+
+plan:
+  type: tablekin.orchestration.datasets.RecordDataset
+  record: tablekin.planning.Plan
+  filepath: ${workspace:}/2_ordering/plan.json
+  versioned: true
+  metadata: {kedro-viz: {layer: plan}}
+
+# tokenization
+
+"{table}__arranged":
+  type: tablekin.orchestration.datasets.ArrowFolderDataset
+  filepath: ${workspace:}/3_tokenization/arranged/{table}
+  versioned: true
+  metadata: {kedro-viz: {layer: arranged}}
+
+lookup_tables:
+  type: tablekin.orchestration.datasets.ArrowFolderDataset
+  filepath: ${workspace:}/3_tokenization/lookup_tables
+  versioned: true
+  metadata: {kedro-viz: {layer: arranged}}
+
+held_out:
+  type: tablekin.orchestration.datasets.ArrowFolderDataset
+  filepath: ${workspace:}/3_tokenization/held_out
+  versioned: true
+  metadata: {kedro-viz: {layer: arranged}}
+
+"{table}__codecs":
+  type: tablekin.orchestration.datasets.RecordDataset
+  record: tablekin.tokenization.TableCodecs
+  filepath: ${workspace:}/3_tokenization/codecs/{table}.json
+  versioned: true
+  metadata: {kedro-viz: {layer: tokens}}
+
+"{table}__tokens":
+  type: tablekin.orchestration.datasets.TokensDataset
+  filepath: ${workspace:}/3_tokenization/tokens/{table}
+  versioned: true
+  metadata: {kedro-viz: {layer: tokens}}
+
+vocabulary:
+  type: tablekin.orchestration.datasets.RecordDataset
+  record: tablekin.tokenization.TableCodecs
+  by_name: true
+  filepath: ${workspace:}/3_tokenization/vocabulary.json
+  versioned: true
+  metadata: {kedro-viz: {layer: examples}}
+
+"{table}__layout":
+  type: tablekin.orchestration.datasets.RecordDataset
+  record: tablekin.tokenization.TableLayout
+  filepath: ${workspace:}/3_tokenization/layout/{table}.json
+  versioned: true
+  metadata: {kedro-viz: {layer: examples}}
+
+"{table}__examples":
+  type: tablekin.orchestration.datasets.TokensDataset
+  filepath: ${workspace:}/3_tokenization/examples/{table}
+  versioned: true
+  metadata: {kedro-viz: {layer: examples}}
+
+# training
+
+"{table}__network":
+  type: tablekin.orchestration.datasets.NetworkDataset
+  filepath: ${workspace:}/4_training/network/{table}
+  versioned: true
+  metadata: {kedro-viz: {layer: networks}}
+
+"{table}__metrics":
+  type: tablekin.orchestration.datasets.PublicRecordDataset
+  record: tablekin.training.TrainingMetrics
+  filepath: ${workspace:}/4_training/metrics/{table}.json
+  versioned: true
+  metadata: {kedro-viz: {layer: networks}}
+
+# sampling
+
+"{table}__sampled":
+  type: tablekin.orchestration.datasets.ArrowDataset
+  filepath: ${workspace:}/5_sampling/sampled/{table}.arrow
+  versioned: true
+  metadata: {kedro-viz: {layer: synthetic}}
+
+"{table}__synthetic":
+  type: tablekin.orchestration.datasets.ParquetDataset
+  filepath: ${workspace:}/5_sampling/synthetic/{table}.parquet
+  versioned: true
+  metadata: {kedro-viz: {layer: synthetic}}
+
+output:
+  type: tablekin.orchestration.datasets.DatabaseDataset
+  filepath: ${workspace:}/5_sampling/database
+  versioned: true
+  metadata: {kedro-viz: {layer: output}}
+
+# evaluation
+
+scores:
+  type: tablekin.orchestration.datasets.RecordDataset
+  record: tablekin.evaluation.Scores
+  filepath: ${workspace:}/6_evaluation/scores.json
+  versioned: true
+  metadata: {kedro-viz: {layer: output}}
+
+report:
+  type: tablekin.orchestration.datasets.TextDataset
+  filepath: ${workspace:}/6_evaluation/report.html
+  versioned: true
+  metadata: {kedro-viz: {layer: output}}
+
+# Time, peak memory and peak GPU memory of each node of a run.
+resources:
+  type: tablekin.orchestration.datasets.PublicRecordDataset
+  record: tablekin.orchestration.resources.Usage
+  by_name: true
+  filepath: ${workspace:}/resources.json
+  versioned: true
+  metadata: {kedro-viz: {layer: output}}

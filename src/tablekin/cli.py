@@ -1,0 +1,176 @@
+"""The `tablekin` command. Each command imports the rest of the package when it runs, so `--help` is instant."""
+
+import functools
+import gc
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from tablekin.console import plain_log, reporting_errors
+from tablekin.errors import TablekinError
+
+if TYPE_CHECKING:
+    from tablekin.orchestration.job import Job
+
+FAILED_VERDICT = 1
+
+# Kedro adds this group's commands to its own. Ours must stay out of it, or `tablekin run` would replace `kedro run`.
+cli = click.Group("tablekin")
+
+OPTIONS: dict[str, dict[str, Any]] = {
+    "schema": {"metavar": "FILE", "help": "Keys, kinds and rules, as YAML. Default: the source's schema.yml."},
+    "tables": {"metavar": "A,B", "help": "Use only these tables."},
+    "exclude": {"metavar": "A,B", "help": "Leave these tables out."},
+    "effort": {"type": click.Choice(["draft", "standard", "best"]), "help": "How long to train. Default: standard."},
+    "scale": {"type": float, "metavar": "X", "help": "The output's size, as a multiple of the source's."},
+    "rows": {"multiple": True, "metavar": "TABLE=N", "help": "One table's number of rows. Repeatable."},
+    "format": {"metavar": "NAME", "help": "The output's format. Default: as DEST suggests, or else the source's."},
+    "report": {"metavar": "FILE.html", "help": "Also write the full report, and its figures as FILE.json."},
+    "strict": {"is_flag": True, "help": "Evaluate in full, and exit with status 1 if the verdict is a failure."},
+    "overwrite": {"is_flag": True, "default": None, "help": "Replace existing output. The source is never replaced."},
+    "workspace": {"metavar": "DIR", "help": "Keep every stage's results here, and skip what has not changed."},
+    "seed": {"type": int, "metavar": "N", "help": "The same seed gives the same output. Default: 0."},
+    "device": {"type": click.Choice(["auto", "cpu", "cuda"]), "help": "Where to compute. Default: auto."},
+    "params": {"multiple": True, "metavar": "KEY=VALUE", "help": "Any other parameter, or a YAML file of them."},
+}
+PARAMETER_OF = {
+    "tables": "ingest.tables",
+    "exclude": "ingest.exclude",
+    "effort": "training.effort",
+    "scale": "sampling.scale",
+}
+READING = ("schema", "tables", "exclude")
+SIZING = ("scale", "rows", "format")
+COMMON = ("overwrite", "seed", "device", "params")
+
+output_option = click.option(
+    "--output", "-o", required=True, metavar="DEST", help="A folder, a file or a database URL."
+)
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="tablekin")
+def main() -> None:
+    """Learn a relational database, and write a synthetic one with the same schema and statistics.
+
+    A SOURCE is a file, a folder of files, or a database URL.
+    """
+
+
+def command(*options: str) -> Callable[[Callable[..., None]], click.Command]:
+    """A command with these shared options, a quiet log, and no traceback for bad input."""
+
+    def register(body: Callable[..., None]) -> click.Command:
+        @functools.wraps(body)
+        def guarded(**arguments: Any) -> None:
+            with reporting_errors(), plain_log():
+                body(**arguments)
+
+        registered = main.command()(guarded)
+        registered.params += [click.Option([f"--{name}"], **OPTIONS[name]) for name in options]
+        return registered
+
+    return register
+
+
+@command(*READING, "effort", *SIZING, "report", "strict", "workspace", *COMMON)
+@click.argument("source")
+@output_option
+def run(strict: bool, **options: Any) -> None:
+    """Learn SOURCE and write a synthetic database."""
+    job = _job(options, in_full=strict)
+    from tablekin.orchestration import tasks
+
+    finished = tasks.run(job)
+    click.echo(f"\n{finished.summary()}")
+    if strict and not finished.catalog.load("scores").passed:
+        sys.exit(FAILED_VERDICT)
+
+
+@command(*READING, "params")
+@click.argument("source")
+def inspect(**options: Any) -> None:
+    """Print the schema of SOURCE as YAML, ready to edit."""
+    job = _job(options)
+    from tablekin.orchestration import tasks
+
+    click.echo(tasks.inspect(job))
+
+
+@command(*READING, "effort", "workspace", *COMMON)
+@click.argument("source")
+@click.option("--model", required=True, metavar="DIR", help="The folder to save the model in.")
+def fit(model: str, **options: Any) -> None:
+    """Learn SOURCE and save the model."""
+    job = _job(options)
+    from tablekin import model_folder
+    from tablekin.orchestration import tasks
+
+    job.check_target(model)
+    model_folder.check_writable(Path(model), job.parameters.overwrite)
+    fitted, finished = tasks.fit(job)
+    model_folder.write_model(fitted, Path(model), job.parameters.overwrite)
+    click.echo("\n".join(filter(None, [finished.summary(), f"Model: {model}"])))
+
+
+@command(*SIZING, *COMMON)
+@click.argument("model")
+@output_option
+def sample(model: str, **options: Any) -> None:
+    """Write a synthetic database from a saved MODEL."""
+    job = _job(options)
+    from tablekin import locations, model_folder
+    from tablekin.orchestration import tasks
+
+    locations.keep_apart(options["output"], model, "the model", model_folder.CONTENTS)
+    click.echo(f"\n{tasks.sample(job, model_folder.read_model(Path(model))).summary()}")
+
+
+@command(*READING, "strict", "overwrite", "seed", "params")
+@click.argument("source", metavar="REAL")
+@click.argument("synthetic")
+@click.option("--holdout", metavar="SOURCE", help="Real rows that the generator never saw, for the privacy scores.")
+@click.option("--output", "-o", "report", required=True, metavar="FILE.html", help="The report; also FILE.json.")
+def evaluate(synthetic: str, strict: bool, **options: Any) -> None:
+    """Compare SYNTHETIC, from any tool, with REAL."""
+    job = _job(options)
+    from tablekin.orchestration import tasks
+
+    finished = tasks.evaluate(job, synthetic)
+    click.echo(f"\n{finished.summary()}")
+    if strict and not finished.catalog.load("scores").passed:
+        sys.exit(FAILED_VERDICT)
+
+
+def _job(options: dict[str, Any], in_full: bool = False) -> "Job":
+    """Flags win over `--params`, and a later `--params` over an earlier one."""
+    from tablekin import parameters
+    from tablekin.orchestration.job import Job
+
+    flags = {PARAMETER_OF.get(name, name): value for name, value in options.items() if value is not None}
+    given = [*map(parameters.parse_assignments, flags.pop("params")), parameters.on_device(flags.pop("device", None))]
+    flags["sampling.rows"] = dict(map(_row_count, flags.pop("rows", ())))
+    implied = parameters.WITH_REPORT if in_full or "report" in flags else {}
+    return Job(parameters.resolve({"runner.skip_unchanged": True}, implied, *given, flags))
+
+
+def _row_count(text: str) -> tuple[str, int]:
+    table, _, count = text.rpartition("=")
+    if not table or not count.strip().isdecimal():
+        raise TablekinError(f"--rows takes a table and a whole number, as in people=500, not {text!r}.")
+    return table, int(count)
+
+
+def start() -> None:
+    """The console script: `main`, with the settings that only the owner of a process may make."""
+    import rich
+
+    rich.reconfigure(stderr=True)  # progress bars stay out of piped output
+    gc.set_threshold(100_000)  # importing torch makes a million objects, and none of them is garbage
+    try:
+        main(prog_name="tablekin")
+    finally:
+        gc.freeze()  # nor need they be traced at exit

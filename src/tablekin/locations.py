@@ -1,0 +1,72 @@
+"""Paths and URLs: keeping passwords out of sight, and keeping a run's writes away from what it reads."""
+
+import os
+import re
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+from tablekin.errors import TablekinError
+
+# The user part ends at the last `@`, as passwords are often written without escapes.
+_URL = re.compile(r"(?P<scheme>[\w+.-]+)://(?:(?P<user>[^:/@]*)(?::(?P<password>.*))?@)?(?P<rest>.*)", re.DOTALL)
+_SECRET_OPTION = re.compile(r"(?i)([?&;][\w-]*(?:password|passwd|pwd|secret|token|key)[\w-]*=)[^&;]*")
+FILE_SCHEMES = ("sqlite", "duckdb")
+
+
+def public(location: str) -> str:
+    """The location as it may be shown and stored: a full path, or a URL without its password."""
+    url = _URL.fullmatch(location)
+    if not url:
+        return str(Path(location).expanduser().resolve())
+    user = f"{url['user']}@" if url["user"] else ""
+    return _SECRET_OPTION.sub(r"\1***", f"{url['scheme']}://{user}{url['rest']}")
+
+
+def with_credentials(location: str, role: str, credentials: Mapping[str, Mapping[str, str]]) -> str:
+    """A URL without a password gets one from `TABLEKIN_<ROLE>_PASSWORD`, or else from Kedro's credentials."""
+    url = _URL.fullmatch(location)
+    stored = credentials.get(role, {})
+    password = os.environ.get(f"TABLEKIN_{role.upper()}_PASSWORD") or stored.get("password")
+    if not url or url["password"] is not None or not password or local_path(location):
+        return location
+    user = url["user"] or quote(str(stored.get("username", "")), safe="")
+    return f"{url['scheme']}://{user}:{quote(str(password), safe='')}@{url['rest']}"
+
+
+def local_path(location: str) -> Path | None:
+    """The file or folder at this location; None for a database server."""
+    if url := _URL.fullmatch(location):
+        if url["scheme"].partition("+")[0] not in FILE_SCHEMES:
+            return None
+        location = unquote(location.partition(":///")[2].partition("?")[0])
+    return Path(location).expanduser().resolve()
+
+
+def keep_apart(target: str, kept: str, what: str, tables: Collection[str] = ()) -> None:
+    """Refuses a target that is `kept`, holds it, or is one of the `tables` inside it."""
+    path, other = local_path(target), local_path(kept)
+    if path and other:
+        same = path == other or (path.exists() and other.exists() and path.samefile(other))
+        entry = path.relative_to(other).parts[0] if other in path.parents else None
+        is_table = entry is not None and any(entry == table or entry.startswith(f"{table}.") for table in tables)
+        clash = same or path in other.parents or is_table
+    else:
+        clash = not path and not other and _database(target) == _database(kept)
+    if clash:
+        raise TablekinError(
+            f"Writing to {public(target)} would replace {what}, which tablekin never does. Name another place."
+        )
+
+
+def _database(location: str) -> tuple[str, ...]:
+    """What tells one database from another, whichever user, driver or spelling of the local host reaches it."""
+    url = _URL.fullmatch(location)
+    assert url
+    address, _, options = url["rest"].partition("?")
+    server, _, name = address.partition("/")
+    server = re.sub(r"^(localhost|127\.0\.0\.1|\[::1\])(?=:|$)", "", re.sub(r":(5432|3306)$", "", server.lower()))
+    placing = sorted(
+        option for option in options.split("&") if re.match(r"(schema=(?!public$)|port=|options=)", option)
+    )
+    return server, name, *placing

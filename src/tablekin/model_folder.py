@@ -1,0 +1,134 @@
+"""A model on disk: JSON, safetensors, and the lookup tables as Parquet. It holds no other real row and no pickle."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow.parquet as pq
+import safetensors.numpy
+from pydantic import TypeAdapter, ValidationError
+
+from tablekin.errors import TablekinError
+from tablekin.files import read_parquet, staged
+from tablekin.keys import Database
+from tablekin.origin import Origin
+from tablekin.pipelines.naming import slug
+from tablekin.planning import Plan
+from tablekin.record import Record
+from tablekin.tokenization import TableCodecs
+from tablekin.training import NetworkConfig, TrainedNetwork
+
+FORMAT_VERSION = 1
+MANIFEST = "tablekin.json"
+CONTENTS = (MANIFEST, "plan.json", "vocabulary.json", "networks", "lookup_tables")
+VOCABULARY = TypeAdapter(dict[str, TableCodecs], config={"ser_json_inf_nan": "constants"})
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """All that sampling needs."""
+
+    origin: Origin
+    plan: Plan
+    vocabulary: dict[str, TableCodecs]
+    lookup_tables: Database
+    networks: dict[str, TrainedNetwork]
+
+
+class Manifest(Record):
+    format_version: int
+    origin: Origin
+    lookup_tables: tuple[str, ...]
+    sha256: dict[str, str]
+
+
+def check_writable(folder: Path, overwrite: bool) -> None:
+    """Only an empty folder, or on request an earlier model, is ever replaced."""
+    if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
+        return
+    if not (folder / MANIFEST).is_file():
+        raise TablekinError(f"{folder} exists and is not a tablekin model. Name a new folder.")
+    if not overwrite:
+        raise TablekinError(f"The model {folder} exists. Replace it with --overwrite (in Python, overwrite=True).")
+
+
+def write_model(model: Fitted, folder: Path, overwrite: bool) -> None:
+    check_writable(folder, overwrite)
+    with staged(folder.resolve()) as draft:
+        for name, network in model.networks.items():
+            write_network(network, draft / "networks" / slug(name))
+        (draft / "plan.json").write_text(model.plan.model_dump_json(), encoding="utf-8")
+        (draft / "vocabulary.json").write_bytes(VOCABULARY.dump_json(model.vocabulary))
+        for name, table in model.lookup_tables.items():
+            _lookup_path(draft, name).parent.mkdir(exist_ok=True)
+            pq.write_table(table, _lookup_path(draft, name))
+        files = sorted(path for path in draft.rglob("*") if path.is_file())
+        manifest = Manifest(
+            format_version=FORMAT_VERSION,
+            origin=model.origin.model_copy(update={"location": None}),
+            lookup_tables=tuple(model.lookup_tables),
+            sha256={path.relative_to(draft).as_posix(): _digest(path) for path in files},
+        )
+        (draft / MANIFEST).write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
+
+
+def read_model(folder: Path) -> Fitted:
+    if not (folder / MANIFEST).is_file():
+        raise TablekinError(f"{folder} is not a tablekin model: it has no {MANIFEST}. Make one with `tablekin fit`.")
+    manifest = _read_manifest(folder)
+    present = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*") if path.is_file()}
+    for name, digest in manifest.sha256.items():
+        if name not in present or _digest(present[name]) != digest:
+            raise _damaged(folder, f"{name} {'has changed' if name in present else 'is missing'}")
+    try:
+        return Fitted(
+            manifest.origin,
+            Plan.model_validate_json((folder / "plan.json").read_bytes()),
+            VOCABULARY.validate_json((folder / "vocabulary.json").read_bytes()),
+            {name: read_parquet(_lookup_path(folder, name)) for name in manifest.lookup_tables},
+            {name: read_network(folder / "networks" / slug(name)) for name in manifest.origin.tables},
+        )
+    except (OSError, ValueError, KeyError, safetensors.SafetensorError):
+        raise _damaged(folder, "its files do not fit its format") from None
+
+
+def write_network(network: TrainedNetwork, folder: Path) -> None:
+    folder.mkdir(parents=True)
+    (folder / "config.json").write_text(network.config.model_dump_json(), encoding="utf-8")
+    (folder / "weights.safetensors").write_bytes(safetensors.numpy.save(network.weights))
+
+
+def read_network(folder: Path) -> TrainedNetwork:
+    config = NetworkConfig.model_validate_json((folder / "config.json").read_bytes())
+    return TrainedNetwork(config, safetensors.numpy.load_file(folder / "weights.safetensors"))
+
+
+def _read_manifest(folder: Path) -> Manifest:
+    try:
+        document = json.loads((folder / MANIFEST).read_bytes())
+        version = int(document["format_version"])
+    except (ValueError, KeyError, TypeError):
+        raise _damaged(folder, f"{MANIFEST} cannot be read") from None
+    if version > FORMAT_VERSION:
+        raise TablekinError(
+            f"The model {folder} has format version {version}, and this tablekin reads up to {FORMAT_VERSION}. "
+            "Upgrade tablekin."
+        )
+    try:
+        return Manifest.model_validate(document)
+    except ValidationError:
+        raise _damaged(folder, f"{MANIFEST} is incomplete") from None
+
+
+def _lookup_path(folder: Path, table: str) -> Path:
+    return folder / "lookup_tables" / f"{slug(table)}.parquet"
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _damaged(folder: Path, reason: str) -> TablekinError:
+    return TablekinError(f"The model {folder} is damaged: {reason}. Copy it again, or fit it again.")

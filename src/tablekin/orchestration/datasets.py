@@ -1,0 +1,257 @@
+"""The catalog's dataset types. Every one in the workspace is versioned, and saves whole or not at all."""
+
+import json
+from abc import abstractmethod
+from collections.abc import Callable
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from kedro.io import AbstractDataset, AbstractVersionedDataset, DatasetError, Version
+from kedro.utils import load_obj
+from kedro_datasets._typing import JSONPreview
+from pydantic import TypeAdapter
+
+from tablekin import storage
+from tablekin.files import read_parquet, staged
+from tablekin.keys import Database
+from tablekin.model_folder import read_network, write_network
+from tablekin.ordering import Associations
+from tablekin.schema import Schema
+
+
+class AtomicDataset(AbstractVersionedDataset):
+    """A stock dataset that fails in mid-save leaves a broken newest version. This one leaves no version at all."""
+
+    def __init__(self, *, filepath: str, version: Version | None = None, metadata: dict | None = None) -> None:
+        super().__init__(PurePosixPath(filepath), version, glob_function=self._find_versions)
+        self.metadata = metadata
+
+    @abstractmethod
+    def read(self, path: Path) -> Any: ...
+
+    @abstractmethod
+    def write(self, data: Any, path: Path) -> None: ...
+
+    def load(self) -> Any:
+        return self.read(self.path)
+
+    def save(self, data: Any) -> None:
+        final = Path(self._get_save_path())
+        final.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with staged(final) as draft:
+            self.write(data, draft)
+
+    @property
+    def path(self) -> Path:
+        """The version that `load` reads."""
+        return Path(self._get_load_path())
+
+    def _find_versions(self, pattern: str) -> list[str]:
+        """Kedro's own glob would misread a `[` in the workspace's path."""
+        return [str(version / self._filepath.name) for version in Path(self._filepath).glob("*")]
+
+    def _exists(self) -> bool:
+        return self.path.exists()
+
+    def _describe(self) -> dict[str, Any]:
+        return {"filepath": self._filepath, "version": self._version}
+
+    def __str__(self) -> str:
+        """Kedro formats this at every load and save, and its own wording is slow."""
+        return str(self._filepath)
+
+
+class TextDataset(AtomicDataset):
+    def read(self, path: Path) -> Any:
+        return self._stock(path).load()
+
+    def write(self, data: Any, path: Path) -> None:
+        self._stock(path).save(data)
+
+    def _stock(self, path: Path) -> AbstractDataset:
+        from kedro_datasets import text
+
+        modes = {"open_args_load": {"encoding": "utf-8"}, "open_args_save": {"encoding": "utf-8"}}
+        return text.TextDataset(filepath=path.as_posix(), fs_args=modes)
+
+
+class RecordDataset(TextDataset):
+    """A record as JSON, or with `by_name` a mapping of records. They are immutable, so a version is parsed once."""
+
+    def __init__(self, *, record: str, by_name: bool = False, **options: Any) -> None:
+        super().__init__(**options)
+        self._type = dict[str, load_obj(record)] if by_name else load_obj(record)  # type: ignore[misc]
+        self._config: Any = {"ser_json_inf_nan": "constants"} if by_name else None
+        self._parsed: dict[Path, Any] = {}
+
+    def read(self, path: Path) -> Any:
+        if path not in self._parsed:
+            self._parsed = {path: TypeAdapter(self._type).validate_json(super().read(path))}
+        return self._parsed[path]
+
+    def write(self, data: Any, path: Path) -> None:
+        super().write(TypeAdapter(self._type, config=self._config).dump_json(data, indent=1).decode(), path)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_parsed": {}}
+
+
+class PublicRecordDataset(RecordDataset):
+    """A record that holds no cell value, and so may be previewed in kedro-viz."""
+
+    def preview(self) -> JSONPreview:
+        return JSONPreview(json.dumps(json.loads(self.path.read_bytes(), parse_constant=str)))
+
+
+class ArrowDataset(AtomicDataset):
+    """A table as a memory-mapped Arrow file, which keeps every type and all metadata."""
+
+    def read(self, path: Path) -> Any:
+        return pa.ipc.open_stream(pa.memory_map(str(path))).read_all()
+
+    def write(self, data: Any, path: Path) -> None:
+        with pa.OSFile(str(path), "wb") as file, pa.ipc.new_stream(file, data.schema) as writer:
+            writer.write_table(data)
+
+
+class ArrowFolderDataset(ArrowDataset):
+    """Tables by name. The files are numbered, as names may be anything."""
+
+    def read(self, path: Path) -> Database:
+        names = json.loads((path / "names.json").read_bytes())
+        return {name: ArrowDataset.read(self, path / f"{number}.arrow") for number, name in enumerate(names)}
+
+    def write(self, data: Database, path: Path) -> None:
+        path.mkdir()
+        (path / "names.json").write_text(json.dumps(list(data)))
+        for number, table in enumerate(data.values()):
+            super().write(table, path / f"{number}.arrow")
+
+
+class ParquetDataset(AtomicDataset):
+    """An Arrow table as Parquet. The stock dataset goes through pandas, which changes types and drops metadata."""
+
+    def read(self, path: Path) -> Any:
+        return read_parquet(path)
+
+    def write(self, data: Any, path: Path) -> None:
+        pq.write_table(data, path)
+
+
+class AssociationsDataset(ParquetDataset):
+    def read(self, path: Path) -> Associations:
+        return Associations.from_arrow(super().read(path))
+
+    def write(self, data: Associations, path: Path) -> None:
+        super().write(data.to_arrow(), path)
+
+
+class TokensDataset(AtomicDataset):
+    """A table's parts as a Hugging Face `DatasetDict`, which `datasets.load_from_disk` also opens. Memory-mapped."""
+
+    def read(self, path: Path) -> Database:
+        parts = self._stock(path).load()
+        return {name: part.data.table.replace_schema_metadata() for name, part in parts.items()}
+
+    def write(self, data: Database, path: Path) -> None:
+        import datasets
+
+        # A given fingerprint saves hashing the whole table.
+        parts = {name: datasets.Dataset(table, fingerprint="tablekin") for name, table in data.items()}
+        bars = datasets.is_progress_bar_enabled()
+        datasets.disable_progress_bars()
+        try:
+            self._stock(path, num_shards=dict.fromkeys(parts, 1)).save(datasets.DatasetDict(parts))
+        finally:
+            if bars:
+                datasets.enable_progress_bars()
+
+    def _stock(self, path: Path, **save_args: Any) -> AbstractDataset:
+        from kedro_datasets import huggingface
+
+        return huggingface.ArrowDataset(path=path.as_posix(), save_args=save_args)
+
+
+class NetworkDataset(AtomicDataset):
+    """Weights as safetensors, beside their configuration as JSON."""
+
+    def read(self, path: Path) -> Any:
+        return read_network(path)
+
+    def write(self, data: Any, path: Path) -> None:
+        write_network(data, path)
+
+
+class DatabaseDataset(AtomicDataset):
+    """The exported database as a folder of Parquet files, for runs that name no output."""
+
+    def read(self, path: Path) -> Database:
+        source = storage.open_source(path, storage.ReadSettings())
+        return {name: source.read(name) for name in source.table_names()}
+
+    def write(self, data: tuple[Database, Schema], path: Path) -> None:
+        storage.open_destination(path, "parquet", "parquet", overwrite=False).write(*data)
+
+
+class ProvidedDataset(AbstractDataset):
+    """A value that the job gives to the run, such as a block of parameters."""
+
+    def __init__(self, value: Any, metadata: dict | None = None) -> None:
+        self._value = value
+        self.metadata = metadata
+
+    def load(self) -> Any:
+        return self._value
+
+    def save(self, data: Any) -> None:
+        raise DatasetError("This dataset is read-only.")
+
+    def fingerprint(self) -> str | None:
+        """Changes when the content does; None where that cannot be told."""
+        return repr(self._value)
+
+    def _exists(self) -> bool:
+        return True
+
+    def _describe(self) -> dict[str, Any]:
+        return {}
+
+
+class SourceDataset(ProvidedDataset):
+    """Something read from the source, and only once a node needs it."""
+
+    _SINGLE_PROCESS = True
+
+    def __init__(self, read: Callable[[], Any], fingerprint: Callable[[], str | None]) -> None:
+        super().__init__(read, {"kedro-viz": {"layer": "source"}})
+        self._fingerprint = fingerprint
+
+    def load(self) -> Any:
+        return self._value()
+
+    def fingerprint(self) -> str | None:
+        return self._fingerprint()
+
+
+class DestinationDataset(AbstractDataset):
+    """The output that the user named. It has no versions, so its node is never skipped."""
+
+    _SINGLE_PROCESS = True
+
+    def __init__(self, destination: Callable[[], storage.Destination]) -> None:
+        self._destination = destination
+        self.metadata = {"kedro-viz": {"layer": "output"}}
+
+    def load(self) -> Any:
+        raise DatasetError("The output is write-only. Load each `<table>__synthetic` instead.")
+
+    def save(self, data: tuple[Database, Schema]) -> None:
+        self._destination().write(*data)
+
+    def _exists(self) -> bool:
+        return False
+
+    def _describe(self) -> dict[str, Any]:
+        return {}

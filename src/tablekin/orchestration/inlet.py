@@ -1,0 +1,113 @@
+"""The real database of a job: a location, frames in memory or the demo. It is opened only when it is needed."""
+
+from collections.abc import Mapping
+from functools import cached_property, partial
+from typing import Any
+
+import pyarrow as pa
+
+from tablekin import demo, ingest, storage
+from tablekin.errors import TablekinError
+from tablekin.keys import Database
+from tablekin.locations import public, with_credentials
+from tablekin.orchestration.datasets import SourceDataset
+from tablekin.origin import Declarations, Origin
+from tablekin.parameters import Parameters
+from tablekin.pipelines.naming import slug
+from tablekin.schema import Schema
+
+DEMO = "the demo"
+FORMAT_OF_FRAMES = "parquet"
+
+
+class Inlet:
+    def __init__(self, parameters: Parameters, credentials: Mapping, frames: Any = None, schema: Any = None) -> None:
+        """`frames` and `schema`, from Python, stand in for the parameters `source` and `schema`."""
+        self._parameters = parameters
+        self._credentials = credentials
+        self._frames = frames
+        self._schema = parameters.schema_file if schema is None else schema
+        self.is_demo = frames is None and parameters.source is None and not parameters.entries
+        self.location = DEMO if self.is_demo else parameters.source and public(parameters.source)
+
+    @cached_property
+    def origin(self) -> Origin:
+        stored = list(demo.FILES) if self.is_demo else self._source.table_names() if self._source else []
+        names = ingest.select_tables(list(dict.fromkeys([*stored, *self._parameters.entries])), self._parameters.ingest)
+        format = self._source.format if self._source and self._parameters.source else FORMAT_OF_FRAMES
+        return Origin(tables=tuple(names), format=format, location=self.location)
+
+    def datasets(self, origin: Origin) -> dict[str, SourceDataset]:
+        """The catalog's entries for a graph over the tables of `origin`, which may come from an earlier run."""
+        tables = {
+            f"{slug(name)}__source": SourceDataset(partial(self._read, name, origin), lambda: self._fingerprint)
+            for name in origin.tables
+            if name not in self._parameters.entries
+        }
+        declared = partial(self._declarations, origin)
+        return tables | {
+            "declarations": SourceDataset(
+                declared, lambda: repr([part.model_dump(exclude_unset=True) for part in declared()])
+            ),
+            "holdout": SourceDataset(
+                lambda: self._read_all(self._holdout), lambda: self._holdout.fingerprint() if self._holdout else ""
+            ),
+        }
+
+    def read_other(self, location: Any, role: str) -> Database:
+        """The tables of another database that is meant to be like this one."""
+        if isinstance(location, str):
+            location = with_credentials(location, role, self._credentials)
+        return self._read_all(storage.open_source(location, self._parameters.read))
+
+    def check_holdout(self) -> None:
+        if self._holdout:
+            self._holdout.table_names()
+
+    @cached_property
+    def _source(self) -> storage.Source | None:
+        frames = demo.tables() if self.is_demo else self._frames
+        return self._open("source") if frames is None else storage.open_source(frames, self._parameters.read)
+
+    @cached_property
+    def _holdout(self) -> storage.Source | None:
+        return self._open("holdout")
+
+    @cached_property
+    def _fingerprint(self) -> str | None:
+        return self._source and self._source.fingerprint()
+
+    def _open(self, role: str) -> storage.Source | None:
+        location = getattr(self._parameters, role)
+        if location is None:
+            return None
+        return storage.open_source(with_credentials(location, role, self._credentials), self._parameters.read)
+
+    def _read(self, name: str, origin: Origin) -> pa.Table:
+        self._check_is(origin)
+        assert self._source
+        return self._source.read(name)
+
+    def _read_all(self, other: storage.Source | None) -> Database:
+        """Tables are matched by name, but a lone table matches a lone table whatever their files are called."""
+        if other is None:
+            return {}
+        ours, theirs = self.origin.tables, other.table_names()
+        if len(ours) == len(theirs) == 1:
+            return {ours[0]: other.read(theirs[0])}
+        return {name: other.read(name) for name in ours if name in theirs}
+
+    def _declarations(self, origin: Origin) -> Declarations:
+        self._check_is(origin)
+        schema = self._schema
+        if schema is None:
+            schema = demo.SCHEMA_FILE if self.is_demo else self._source and self._source.schema_file
+        return Declarations(
+            origin, ingest.read_schema(schema), self._source.declared_schema() if self._source else Schema()
+        )
+
+    def _check_is(self, origin: Origin) -> None:
+        if origin.location != self.location:
+            raise TablekinError(
+                f"The workspace was made from {origin.location}. To read it again, name it as `source`."
+            )

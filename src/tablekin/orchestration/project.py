@@ -1,0 +1,135 @@
+"""The classes that `settings.py` gives to Kedro, so that `kedro run` and `kedro viz` go through a `Job`."""
+
+from contextlib import nullcontext
+from functools import cached_property
+from typing import Any, ClassVar
+
+import click
+from kedro.framework.context import KedroContext
+from kedro.framework.hooks import hook_impl
+from kedro.framework.project import pipelines
+from kedro.framework.session import KedroSession
+from kedro.io import DataCatalog
+from kedro.pipeline import Pipeline
+
+from tablekin.console import reporting_errors
+from tablekin.errors import TablekinError, unknown_name
+from tablekin.orchestration import workspace
+from tablekin.orchestration.datasets import AtomicDataset
+from tablekin.orchestration.job import Job
+from tablekin.orchestration.runner import Runner
+from tablekin.orchestration.summary import summarize
+from tablekin.parameters import WITH_REPORT, resolve
+
+NODE_FILTERS = ("tags", "node_names", "from_nodes", "to_nodes", "from_inputs", "to_outputs", "namespaces")
+
+
+class ProjectContext(KedroContext):
+    """The graph depends on the source, and Kedro's registry takes no arguments: it asks the latest context."""
+
+    current: ClassVar["ProjectContext | None"] = None
+    ingests_all = False
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        ProjectContext.current = self
+        pipelines.configure("tablekin.pipeline_registry")  # forgets an earlier source's graph
+
+    @cached_property
+    def job(self) -> Job:
+        """Unless the run ingests everything, its tables are those that the workspace last ingested."""
+        given = self.config_loader["parameters"]
+        parameters = resolve(WITH_REPORT, given, {"workspace": given.get("workspace") or self.project_path / "data"})
+        job = Job(parameters, credentials=self._get_config_credentials())
+        assert job.workspace
+        recorded = DataCatalog.from_config(workspace.catalog_config(job.workspace))["origin"]
+        if not self.ingests_all and recorded.exists():
+            origin = recorded.load()
+            if job.inlet.is_demo or origin.location == job.inlet.location:
+                job.origin = origin
+        return job
+
+    @property
+    def params(self) -> dict[str, Any]:
+        return self.job.parameters.model_dump(mode="json", by_alias=True)
+
+    def _get_parameters(self) -> dict[str, Any]:
+        return self.job.provided()
+
+    def _get_catalog(self, *args: Any, **kwargs: Any) -> Any:
+        ProjectContext.current = self
+        return super()._get_catalog(*args, **kwargs)
+
+
+def current_job() -> Job:
+    if ProjectContext.current is None:  # `kedro registry` makes no context
+        with KedroSession.create(save_on_close=False) as session:
+            session.load_context()
+    assert ProjectContext.current
+    return ProjectContext.current.job
+
+
+class ProjectSession(KedroSession):
+    """Makes tablekin's runner the default, and refuses misspelt names with the nearest valid one."""
+
+    def run(self, pipeline_name: str | None = None, **options: Any) -> dict[str, Any]:  # type: ignore[override]
+        command = self.store.get("cli")
+        if not options.get("runner") or (command and not command["params"].get("runner")):
+            options["runner"] = Runner(is_async=getattr(options.get("runner"), "_is_async", False))
+        if pipeline_name:
+            options["pipeline_names"] = [pipeline_name]
+        self._options = options
+        with reporting_errors() if command else nullcontext():
+            return super().run(**options)
+
+    def load_context(self) -> KedroContext:
+        context = super().load_context()
+        if (options := getattr(self, "_options", None)) is not None:
+            assert isinstance(context, ProjectContext)
+            stages = options.get("pipeline_names") or ["__default__"]
+            filtered = any(options.get(name) for name in NODE_FILTERS)
+            context.ingests_all = not filtered and bool({"__default__", "ingest"} & set(stages))
+            _check_selection(options, stages)
+        return context
+
+
+def _check_selection(options: dict[str, Any], stages: list[str]) -> None:
+    _check_names("pipeline", stages, set(pipelines))
+    chosen = Pipeline([pipelines[stage] for stage in stages])
+    nodes = {node.name for node in chosen.nodes}
+    for option in ("node_names", "from_nodes", "to_nodes"):
+        _check_names("node", options.get(option), nodes)
+    for option in ("from_inputs", "to_outputs", "load_versions"):
+        _check_names("dataset", options.get(option), chosen.datasets())
+    _check_names("tag", options.get("tags"), {tag for node in chosen.nodes for tag in node.tags})
+
+
+def _check_names(what: str, given: Any, known: set[str]) -> None:
+    for name in given or ():
+        if name not in known:
+            raise unknown_name(what, name, sorted(known))
+
+
+class ProjectHooks:
+    """Hooks, and not the runner, hold the checks and the summary, so that Kedro's own runners have them too."""
+
+    @hook_impl
+    def before_pipeline_run(self, run_params: dict[str, Any], pipeline: Pipeline, catalog: DataCatalog) -> None:
+        for name, version in (run_params["load_versions"] or {}).items():
+            _check_pin(name, version, pipeline, catalog)
+        current_job().prepare(pipeline, catalog)
+
+    @hook_impl
+    def after_pipeline_run(self, pipeline: Pipeline, catalog: DataCatalog) -> None:
+        current_job().deliver(pipeline, catalog)
+        click.echo(f"\n{summarize(current_job(), pipeline, catalog)}")
+
+
+def _check_pin(name: str, version: str, pipeline: Pipeline, catalog: DataCatalog) -> None:
+    """Kedro ignores a pin that it does not use."""
+    if name not in pipeline.inputs():
+        reason = "writes it anew" if name in pipeline.all_outputs() else "does not read it"
+        raise TablekinError(f"{name!r} cannot be pinned, as this run {reason}. Choose stages with --pipelines.")
+    dataset = catalog[name]
+    if isinstance(dataset, AtomicDataset) and not dataset.exists():
+        raise unknown_name(f"version of {name!r}:", version, dataset.list_versions(full_path=False))

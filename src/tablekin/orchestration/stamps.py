@@ -1,0 +1,52 @@
+"""Change detection: a node's stamp says which code, inputs and parameters made which outputs."""
+
+import functools
+import hashlib
+from pathlib import Path
+
+from kedro.io import AbstractVersionedDataset, DataCatalog
+from kedro.pipeline import Node
+
+import tablekin
+from tablekin.orchestration.datasets import ProvidedDataset
+
+
+class Stamps:
+    """One small file per node. It is written after the node's outputs, so an interrupted node is run again."""
+
+    def __init__(self, folder: Path, catalog: DataCatalog) -> None:
+        self._folder = folder
+        self._catalog = catalog
+
+    def unchanged(self, node: Node) -> bool:
+        path = self._folder / node.name
+        return path.exists() and path.read_text() == self._stamp(node)
+
+    def record(self, node: Node) -> None:
+        self._folder.mkdir(mode=0o700, exist_ok=True)
+        (self._folder / node.name).write_text(self._stamp(node) or "")
+
+    def _stamp(self, node: Node) -> str | None:
+        """None where a change could go unseen."""
+        states = [(name, self._state(name)) for name in (*node.inputs, *node.outputs)]
+        if not node.outputs or any(state is None for _, state in states):
+            return None
+        return hashlib.sha256(repr((code_version(), states)).encode()).hexdigest()
+
+    def _state(self, name: str) -> str | None:
+        dataset = self._catalog[name]
+        if isinstance(dataset, ProvidedDataset):
+            return dataset.fingerprint()
+        if isinstance(dataset, AbstractVersionedDataset) and dataset.exists():
+            return dataset.resolve_load_version()
+        return None
+
+
+@functools.cache
+def code_version() -> str:
+    """A hash of the package's files, so that an edit counts as well as a release."""
+    digest = hashlib.sha256()
+    for path in sorted(Path(tablekin.__file__).parent.rglob("*")):
+        if path.is_file() and "__pycache__" not in path.parts:
+            digest.update(path.read_bytes())
+    return digest.hexdigest()

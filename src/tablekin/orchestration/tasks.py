@@ -1,0 +1,77 @@
+"""What the command line and the Python API ask of a job: each is a choice of pipelines and of what they are given."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from kedro.io import DataCatalog
+from kedro.pipeline import Pipeline
+
+from tablekin import ingest
+from tablekin.model_folder import Fitted
+from tablekin.orchestration import summary
+from tablekin.orchestration.job import Job
+from tablekin.pipelines.evaluation.nodes import typed_like
+from tablekin.pipelines.naming import slug
+from tablekin.pipelines.sampling.pipeline import MODEL
+
+FITTING = ("ingest", "ordering", "tokenization", "training")
+
+
+class Finished(NamedTuple):
+    job: Job
+    pipeline: Pipeline
+    catalog: DataCatalog
+
+    def per_table(self, kind: str) -> dict[str, Any]:
+        return {table: self.catalog.load(name) for table, name in _names(self.job, kind).items()}
+
+    def summary(self) -> str:
+        return summary.summarize(*self)
+
+
+def run(job: Job) -> Finished:
+    """Every stage, but the report only where one is asked for."""
+    return _run(job, job.pipelines, without="" if job.parameters.report else "render_report")
+
+
+def inspect(job: Job) -> str:
+    catalog = _run(job, ["ingest"]).catalog
+    return ingest.schema_yaml(catalog.load("schema"), catalog.load("profile"))
+
+
+def fit(job: Job) -> tuple[Fitted, Finished]:
+    finished = _run(job, FITTING, keep=MODEL)
+    plan, vocabulary, lookup_tables = map(finished.catalog.load, MODEL)
+    return Fitted(job.origin, plan, vocabulary, lookup_tables, finished.per_table("network")), finished
+
+
+def sample(job: Job, model: Fitted) -> Finished:
+    job.origin = model.origin
+    given = {name: getattr(model, name) for name in MODEL}
+    given |= {name: model.networks[table] for table, name in _names(job, "network").items()}
+    return _run(job, ["sampling"], given=given, without="" if job.parameters.output else "export")
+
+
+def evaluate(job: Job, synthetic: Any, holdout: Any = None) -> Finished:
+    """Scores any tool's output. Nothing is known of the rows that it was not trained on, save for `holdout`."""
+    ingested = _run(job, ["ingest"])
+    real, schema = ingested.per_table("typed"), ingested.catalog.load("schema")
+    typed = typed_like(job.inlet.read_other(synthetic, "synthetic"), real, schema, job.parameters.read)
+    given = {"schema": schema, "held_out": {}}
+    given |= {name: real[table] for table, name in _names(job, "typed").items()}
+    given |= {name: typed[table] for table, name in _names(job, "synthetic").items()}
+    if holdout is not None:
+        given["holdout"] = job.inlet.read_other(holdout, "holdout")
+    return _run(job, ["evaluation"], given=given, without="" if job.parameters.report else "render_report")
+
+
+def _run(
+    job: Job, stages: Iterable[str], *, given: Any = None, keep: Iterable[str] = (), without: str = ""
+) -> Finished:
+    nodes = (node for stage in stages for node in job.pipelines[stage].nodes)
+    pipeline = Pipeline(node for node in nodes if node.func.__name__ != without)
+    return Finished(job, pipeline, job.run(pipeline, given=given, keep=[*keep, *summary.needed(job)]))
+
+
+def _names(job: Job, kind: str) -> dict[str, str]:
+    return {table: f"{slug(table)}__{kind}" for table in job.origin.tables}

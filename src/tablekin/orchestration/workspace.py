@@ -1,0 +1,61 @@
+"""The folder that holds a catalog's versions. It holds real data, so it is private."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+import tablekin
+from tablekin.errors import TablekinError
+
+PLACEHOLDER = "${workspace:}"
+_PACKAGE = Path(tablekin.__file__).parent
+BUNDLED_CONF = _PACKAGE / "conf"  # in a wheel; a checkout has it at the top
+
+
+def locate(workspace: str) -> Path:
+    path = Path(workspace).expanduser().resolve()
+    if any(mark in str(path) for mark in ("{", "}", "::", "?", "#")):
+        raise TablekinError(f"Kedro cannot use {path} as a workspace. Choose a path without {{ }} :: ? or #.")
+    return path
+
+
+def catalog_config(workspace: Path) -> dict[str, dict[str, Any]]:
+    """The project's own catalog entries, for runs outside a Kedro session."""
+    conf = BUNDLED_CONF if BUNDLED_CONF.is_dir() else _PACKAGE.parents[1] / "conf"
+    entries = yaml.safe_load((conf / "base" / "catalog.yml").read_text(encoding="utf-8"))
+    return {
+        name: entry | {"filepath": entry["filepath"].replace(PLACEHOLDER, workspace.as_posix())}
+        for name, entry in entries.items()
+        if not name.startswith("_")
+    }
+
+
+def create(workspace: Path) -> None:
+    """A folder that holds other things keeps its mode; what tablekin puts in it is private all the same."""
+    if workspace.exists() and not workspace.is_dir():
+        raise TablekinError(f"The workspace {workspace} is a file. Name a folder.")
+    workspace.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if all(entry.name == ".gitkeep" for entry in workspace.iterdir()):
+        workspace.chmod(0o700)
+
+
+@contextmanager
+def locked(workspace: Path | None) -> Iterator[None]:
+    """One run at a time: two would read each other's versions."""
+    if workspace is None:
+        yield
+        return
+    import filelock
+
+    lock = filelock.FileLock(workspace / ".lock")
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        raise TablekinError(f"Another run is using the workspace {workspace}. Wait for it, or name another.") from None
+    try:
+        yield
+    finally:
+        lock.release()

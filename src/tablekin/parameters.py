@@ -1,0 +1,136 @@
+"""Every parameter of a run, whether it comes from `conf/`, the command line or Python."""
+
+import difflib
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from tablekin.errors import TablekinError, unknown_name
+from tablekin.evaluation.settings import EvaluationSettings
+from tablekin.ingest.plain_yaml import load_yaml
+from tablekin.ingest.settings import IngestSettings
+from tablekin.orchestration.settings import RunnerSettings
+from tablekin.ordering.settings import OrderingSettings
+from tablekin.planning.settings import PlanningSettings
+from tablekin.privacy import PrivacySettings
+from tablekin.record import Record
+from tablekin.sampling.settings import SamplingSettings
+from tablekin.storage.settings import ReadSettings
+from tablekin.training.settings import TrainingSettings
+
+WITH_REPORT = {"evaluation.full": True}
+
+
+class Parameters(Record):
+    """Locations may be URLs with passwords, so they stay out of `repr` and of dumps."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    source: str | None = Field(None, repr=False, exclude=True)
+    holdout: str | None = Field(None, repr=False, exclude=True)
+    output: str | None = Field(None, repr=False, exclude=True)
+    entries: dict[str, str] = Field({})  # table name to the name of an entry in the user's own catalog
+    schema_file: str | None = Field(None, alias="schema")
+    workspace: str | None = None
+    report: str | None = None
+    format: str | None = None
+    overwrite: bool = False
+    seed: int = 0
+
+    read: ReadSettings = ReadSettings()
+    ingest: IngestSettings = IngestSettings()
+    ordering: OrderingSettings = OrderingSettings()
+    planning: PlanningSettings = PlanningSettings()
+    privacy: PrivacySettings = PrivacySettings()
+    training: TrainingSettings = TrainingSettings()
+    sampling: SamplingSettings = SamplingSettings()
+    evaluation: EvaluationSettings = EvaluationSettings()
+    runner: RunnerSettings = RunnerSettings()
+
+
+def resolve(*layers: Mapping[str, Any]) -> Parameters:
+    """Validated parameters, where later layers win. A layer's keys may be dotted: `training.effort`."""
+    merged: dict[str, Any] = {}
+    for layer in layers:
+        for key, value in layer.items():
+            _assign(merged, str(key).split("."), value)
+    try:
+        parameters = Parameters.model_validate(merged)
+    except ValidationError as error:
+        raise _explained(error.errors()[0]) from None
+    if "min_subjects" in parameters.evaluation.model_fields_set:
+        return parameters
+    # The report calls rare what the model protected.
+    evaluation = parameters.evaluation.model_copy(update={"min_subjects": parameters.privacy.min_subjects})
+    return parameters.model_copy(update={"evaluation": evaluation})
+
+
+def parse_assignments(text: str) -> dict[str, Any]:
+    """One `--params`: `KEY=VALUE` pairs between commas, with YAML values, or else the path of a parameters file."""
+    if "=" not in text:
+        if not Path(text).is_file():
+            raise TablekinError("--params takes KEY=VALUE, such as privacy.min_subjects=10, or a YAML file.")
+        document = load_yaml(Path(text))
+        if not isinstance(document, dict):
+            raise TablekinError(f"The parameters file {text} must hold a mapping, as in `seed: 1`.")
+        return document
+    pairs = (pair.partition("=") for pair in re.split(r",(?=\s*[\w.]+=)", text))
+    return {key.strip(): _value(value) for key, _, value in pairs}
+
+
+def on_device(device: str | None) -> dict[str, str]:
+    """The layer that sends every stage with a `device` setting to this one."""
+    return {name: device for name in names() if name.endswith(".device")} if device else {}
+
+
+def names(record: type[BaseModel] = Parameters, prefix: str = "") -> Iterator[str]:
+    """Every parameter's dotted name."""
+    for name, field in record.model_fields.items():
+        yield prefix + (field.alias or name)
+        if isinstance(field.default, BaseModel):
+            yield from names(type(field.default), f"{prefix}{name}.")
+
+
+def _assign(into: dict[str, Any], path: list[str], value: Any) -> None:
+    key, *deeper = path
+    if not deeper and not isinstance(value, Mapping):
+        into[key] = str(value) if isinstance(value, Path) else value
+        return
+    if not isinstance(into.get(key), dict):
+        into[key] = {}
+    if deeper:
+        _assign(into[key], deeper, value)
+    else:
+        for inner, item in value.items():
+            _assign(into[key], [str(inner)], item)
+
+
+def _value(text: str) -> Any:
+    """Numbers, booleans, lists and mappings as YAML reads them. Other text stays as it is, so `NO` is no boolean."""
+    if text.startswith(("[", "{")) or re.fullmatch(r"-?(0|[1-9]\d*)(\.\d+)?|true|false|null", text):
+        try:
+            return yaml.safe_load(text)
+        except yaml.YAMLError:
+            pass
+    return text
+
+
+def _explained(fault: Any) -> TablekinError:
+    """Never shows the value, which may hold a password."""
+    name = ".".join(map(str, fault["loc"]))
+    if fault["type"] != "extra_forbidden":
+        return TablekinError(f"Parameter {name!r}: {fault['msg'].removeprefix('Value error, ')}.".replace("..", "."))
+    known = list(names())
+    block = name.rpartition(".")[0]
+    last_parts = {candidate.rpartition(".")[2]: candidate for candidate in known}
+    last_parts |= {
+        candidate.rpartition(".")[2]: candidate for candidate in known if candidate.rpartition(".")[0] == block
+    }
+    # The last part tells more than the whole: `effort` is nearest to `training.effort`.
+    if nearest := difflib.get_close_matches(str(fault["loc"][-1]), last_parts, n=1, cutoff=0.75):
+        return TablekinError(f"Unknown parameter {name!r}. Did you mean {last_parts[nearest[0]]!r}?")
+    return unknown_name("parameter", name, [candidate for candidate in known if candidate.rpartition(".")[0] == block])

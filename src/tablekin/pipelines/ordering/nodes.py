@@ -1,0 +1,29 @@
+from typing import Any
+
+import pyarrow as pa
+
+from tablekin import ordering, planning
+from tablekin.parameters import OrderingSettings, PlanningSettings, PrivacySettings
+from tablekin.pipelines.naming import by_table
+from tablekin.schema import Schema
+
+
+def associate(
+    name: str, table: pa.Table, schema: Schema, settings: OrderingSettings, seed: int
+) -> ordering.Associations:
+    """How strongly each pair of columns goes together."""
+    return ordering.measure_associations(table, schema.tables[name], settings, seed)
+
+
+def make_plan(
+    schema: Schema,
+    order: OrderingSettings,
+    settings: PlanningSettings,
+    privacy: PrivacySettings,
+    seed: int,
+    names: list[str],
+    *per_table: Any,
+) -> planning.Plan:
+    """Decides each table's fields, their order, their context and their constraints."""
+    tables, associations = by_table(names, *per_table)
+    return planning.make_plan(schema, tables, associations, order, settings, privacy, seed)

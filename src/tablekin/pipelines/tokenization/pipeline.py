@@ -1,0 +1,31 @@
+from collections.abc import Sequence
+
+from kedro.pipeline import Pipeline
+
+from tablekin.pipelines.naming import TABLE_NAMES, database_node, each, table_node
+from tablekin.pipelines.tokenization.nodes import arrange, encode, fit_codecs, join_context
+
+STAGE = "tokenization"
+
+
+def create_pipeline(tables: Sequence[str]) -> Pipeline:
+    fit_inputs = ["params:name.{}", "plan", "{}__arranged", "params:seed"]
+    encode_inputs = ["params:name.{}", "plan", "{}__codecs", "{}__arranged"]
+    return Pipeline(
+        [
+            database_node(
+                STAGE,
+                arrange,
+                ["plan", "params:seed", TABLE_NAMES, *each(tables, "typed")],
+                ["lookup_tables", "held_out", *each(tables, "arranged")],
+            ),
+            *(table_node(STAGE, fit_codecs, table, fit_inputs, "{}__codecs") for table in tables),
+            *(table_node(STAGE, encode, table, encode_inputs, "{}__tokens") for table in tables),
+            database_node(
+                STAGE,
+                join_context,
+                ["plan", TABLE_NAMES, *each(tables, "codecs"), *each(tables, "tokens")],
+                ["vocabulary", *each(tables, "layout"), *each(tables, "examples")],
+            ),
+        ]
+    )
