@@ -1,0 +1,192 @@
+"""Dates and timestamps as text or as digits: 2023-06-23T10:00Z, 6/23/23 9:05 PM, 23 Jun 2023, 20230623."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tablekin.record import Record
+from tablekin.spelling import calendars
+from tablekin.spelling.calendars import MONTH_FIRST_TWINS, CalendarStyle
+from tablekin.spelling.clocks import CLOCK, DAY, PER_SECOND, ClockStyle, clock_style, clock_ticks
+from tablekin.spelling.texts import (
+    AmbiguousError,
+    Conventions,
+    Reading,
+    commonest,
+    joined,
+    lengths,
+    matches,
+    parts,
+)
+
+ZONE = r" ?(?:Z|UTC|GMT|[+-](?:0\d|1[0-4])(?::?[0-5]\d)?)"
+TIME = rf"(?:(?P<gap>T|,? {{1,2}}){CLOCK}(?P<zone>{ZONE})?)?"
+TIME_FIELDS = ("gap", "hour", "minute", "second", "point", "fraction", "half", "zone")
+MOST_PATTERNS_IN_A_COLUMN = 4
+NANOSECOND_DAYS = 106_000
+# Digits alone, and years with months, are dates only in the years in which such dates are usual.
+DOUBTFUL = {
+    "{Y}{M}{D}": r"(?:18|19|20|21)\d{6}|99991231|\d{8}\D.*",
+    "{Y}-{M}": "(?:19|20).*",
+    "{Y}/{M}": "(?:19|20).*",
+    "{M}/{Y}": ".*/(?:19|20)..",
+}
+
+
+class DateStyle(Record):
+    of: Literal["date"]
+    calendar: CalendarStyle = CalendarStyle()
+    gap: str = " "
+    clock: ClockStyle | None = None
+    zone: str = ""
+    digits_only: bool = False
+
+    def write(self, values: pa.Array) -> pa.Array:
+        unit = getattr(values.type, "unit", "s")
+        per_second = PER_SECOND[unit]
+        moments = values.cast(pa.timestamp(unit, getattr(values.type, "tz", None)))
+        ticks = moments.view(pa.int64()).fill_null(0).to_numpy() + _offset(self.zone) * per_second
+        days, rest = np.divmod(ticks, DAY * per_second)
+        texts = self.calendar.write(days)
+        if self.clock:
+            texts = joined(texts, self.gap, self.clock.face(rest, per_second), self.zone)
+        if self.digits_only:
+            texts = pc.replace_substring_regex(texts, r"\D", "")
+        return pc.if_else(values.is_valid(), texts, None)
+
+
+class EpochStyle(Record):
+    """Seconds, or a fraction of them, since 1970."""
+
+    of: Literal["epoch"]
+    unit: str
+
+    def write(self, values: pa.Array) -> pa.Array:
+        return values.cast(pa.timestamp(self.unit), safe=False).view(pa.int64()).cast(pa.string())
+
+
+@dataclass(frozen=True)
+class _Group:
+    """The texts of a column that one pattern reads."""
+
+    pattern: str
+    rows: np.ndarray
+    piece: dict[str, pa.Array]
+    days: np.ndarray
+
+
+def read_dates(texts: pa.Array, known: Conventions, declared: bool) -> Reading | None:
+    if matches(texts, r"(?:19|20)\d{12}").all():
+        spaced = pc.replace_substring_regex(texts, r"(\d{8})(\d\d)(\d\d)(\d\d)", r"\1 \2:\3:\4")
+        found = read_dates(spaced, known, declared)
+        return found and Reading(found.values, found.style.model_copy(update={"digits_only": True}))
+    patterns = calendars.PATTERNS + calendars.DECLARED_PATTERNS * declared
+    orders = {True: set(MONTH_FIRST_TWINS.values()), False: set(MONTH_FIRST_TWINS)}
+    readings = {}
+    for day_first, barred in orders.items():
+        if groups := _group(texts, [pattern for pattern in patterns if pattern not in barred], declared):
+            readings[day_first] = groups
+            if day_first and not any(group.pattern in MONTH_FIRST_TWINS or "{y}" in group.pattern for group in groups):
+                return _reading(groups, Conventions())
+    return _choose(readings, known)
+
+
+def read_epochs(texts: pa.Array, known: Conventions, declared: bool) -> Reading | None:
+    if not matches(texts, r"-?\d{1,18}|1\d{18}").all():
+        return None
+    ticks = texts.cast(pa.int64())
+    digits = len(str(pc.max(pc.abs(ticks)).as_py()))
+    if digits < 9:
+        return None
+    unit = list(PER_SECOND)[(digits - 9) // 3]
+    return Reading(ticks.view(pa.timestamp(unit)), EpochStyle(of="epoch", unit=unit))
+
+
+def date_regex() -> str:
+    """Whatever some pattern may read."""
+    either = "|".join(map(calendars.pattern_regex, calendars.PATTERNS + calendars.DECLARED_PATTERNS))
+    return re.sub(r"\?P<\w+>", "?:", f"(?:{either}){TIME}")
+
+
+def _choose(readings: dict[bool, list[_Group]], known: Conventions) -> Reading | None:
+    # A reading that needs fewer patterns wins; so does one with the year last over one that falls back to yy/mm/dd.
+    cost = {first: (len(groups), groups[0].pattern.startswith("{y}")) for first, groups in readings.items()}
+    best = [first for first in readings if cost[first] == min(cost.values())]
+    if not best:
+        return None
+    if len(best) == 1:
+        return _reading(readings[best[0]], Conventions(day_first=best[0]))
+    if known.day_first is not None:
+        return _reading(readings[known.day_first], Conventions())
+    if all(np.array_equal(one.days, other.days) for one, other in zip(*readings.values(), strict=True)):
+        return _reading(readings[True], Conventions())
+    raise AmbiguousError(
+        "dates written like 01/02/2024 may have the day or the month first, and no other value in the table "
+        "settles it. Set read.day_first to true or false"
+    )
+
+
+@cache
+def _regex(pattern: str) -> str:
+    return calendars.pattern_regex(pattern) + TIME
+
+
+def _group(texts: pa.Array, patterns: list[str], declared: bool) -> list[_Group] | None:
+    groups: list[_Group] = []
+    left = np.arange(len(texts))
+    while len(left) and len(groups) < MOST_PATTERNS_IN_A_COLUMN:
+        first = texts[int(left[0])].as_py()
+        fitting = [pattern for pattern in patterns if _python_regex(pattern).fullmatch(first)]
+        if not fitting:
+            return None
+        rest = texts.take(left)
+        pattern, found = max(((each, matches(rest, _regex(each))) for each in fitting), key=lambda pair: pair[1].sum())
+        piece = parts(rest.filter(found), _regex(pattern))
+        days = calendars.count_days(piece)
+        unusual = not declared and pattern in DOUBTFUL and not matches(rest.filter(found), DOUBTFUL[pattern]).all()
+        if unusual or not days.real.all():
+            return None
+        groups.append(_Group(pattern, left[found], piece, days.numbers))
+        left = left[~found]
+    return None if len(left) else sorted(groups, key=lambda group: -len(group.rows))
+
+
+@cache
+def _python_regex(pattern: str) -> re.Pattern[str]:
+    return re.compile(_regex(pattern), re.ASCII)
+
+
+def _reading(groups: list[_Group], proves: Conventions) -> Reading | None:
+    order = np.argsort(np.concatenate([group.rows for group in groups]))
+    days = np.concatenate([group.days for group in groups])[order]
+    piece = {key: pa.concat_arrays([group.piece[key] for group in groups]).take(order) for key in TIME_FIELDS}
+    calendar = calendars.calendar_style(groups[0].pattern, groups[0].piece)
+    if not lengths(piece["hour"]).any():
+        return Reading(
+            pa.array(days.astype(np.int32)).view(pa.date32()), DateStyle(of="date", calendar=calendar), proves
+        )
+    clock, zone = clock_style(piece), commonest(piece["zone"])
+    unit = "us" if clock.unit == "ns" and np.abs(days).max() > NANOSECOND_DAYS else clock.unit
+    zones = pc.dictionary_encode(piece["zone"])
+    offsets = np.array([_offset(each or zone) for each in zones.dictionary.to_pylist()])[zones.indices.to_numpy()]
+    ticks = (days * DAY - offsets) * PER_SECOND[unit] + clock_ticks(piece, unit)
+    style = DateStyle(of="date", calendar=calendar, gap=commonest(piece["gap"]), clock=clock, zone=zone)
+    return Reading(pa.array(ticks).view(pa.timestamp(unit, _zone_name(zone))), style, proves)
+
+
+def _offset(zone: str) -> int:
+    """Seconds ahead of UTC."""
+    digits = re.sub(r"\D", "", zone).ljust(4, "0")
+    return (int(digits[:2]) * 3600 + int(digits[2:]) * 60) * (-1 if "-" in zone else 1)
+
+
+def _zone_name(zone: str) -> str | None:
+    if not zone:
+        return None
+    hours, minutes = divmod(abs(_offset(zone)) // 60, 60)
+    return f"{'-' if '-' in zone else '+'}{hours:02}:{minutes:02}" if hours or minutes else "UTC"

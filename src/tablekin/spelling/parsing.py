@@ -1,0 +1,243 @@
+"""Stored values to typed ones: which readers a column is offered to, and what settles an ambiguity."""
+
+import logging
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tablekin.errors import TablekinError
+from tablekin.keys import plain
+from tablekin.schema import Kind
+from tablekin.spelling import marks
+from tablekin.spelling.booleans import read_booleans
+from tablekin.spelling.clocks import CLOCK, DAY, NANOSECONDS, read_durations, read_times
+from tablekin.spelling.dates import date_regex, read_dates, read_epochs
+from tablekin.spelling.numbers import NUMBER, read_integers, read_numbers
+from tablekin.spelling.texts import AmbiguousError, Conventions, Reading, commonest, is_text, map_distinct, matches
+from tablekin.spelling.writing import Spelling, with_columns
+from tablekin.storage.settings import ReadSettings
+
+log = logging.getLogger(__name__)
+
+Reader = Callable[[pa.Array, Conventions, bool], Reading | None]
+DECLARED_READERS: dict[str | None, tuple[Reader, ...]] = {
+    "numerical": (read_numbers, read_times, read_durations),
+    "datetime": (read_dates, read_times, read_epochs),
+    "boolean": (read_booleans,),
+}
+# These mean "missing" among numbers, dates and truth values. Among words, NA is Namibia.
+MISSING = r"(?i:|na|n/a|n\.a\.|#n/a|<na>|-?nan|nat|null|\(null\)|none|nil|missing|\\N|\?|\.|--?|\x{2013}|\x{2014})"
+MISSING += r"|#(?:DIV/0!|VALUE!|REF!|NUM!|NAME\?)|0000-00-00(?: 00:00:00)?"
+MISSING_IN_EXPORTS = ("NULL", r"\N")
+GLANCE = 64
+NEARLY_ALL = 0.95
+
+
+@dataclass(frozen=True)
+class _Parsed:
+    field: pa.Field
+    values: pa.ChunkedArray
+    proves: Conventions = Conventions()  # noqa: RUF009
+
+
+def parse(name: str, table: pa.Table, kinds: Mapping[str, Kind], settings: ReadSettings) -> pa.Table:
+    """The table with typed columns, each of which remembers how it was stored. `kinds` are the declared ones."""
+    columns = [_Column(name, field, table[i], kinds.get(field.name), settings) for i, field in enumerate(table.schema)]
+    parsed: dict[int, _Parsed] = {}
+    for position, column in enumerate(columns):
+        try:
+            parsed[position] = column.parse(Conventions(settings.day_first, settings.decimal_mark))
+        except AmbiguousError:
+            continue
+    orders = {each.proves.day_first for each in parsed.values()} - {None}
+    points = {each.proves.decimal_mark for each in parsed.values()} - {None}
+    for position, column in enumerate(columns):
+        if position not in parsed:
+            mark = next(iter(points)) if len(points) == 1 else _usual_mark(table.schema, column.values)
+            known = Conventions(next(iter(orders)) if len(orders) == 1 else None, mark)
+            try:
+                parsed[position] = column.parse(known)
+            except AmbiguousError as doubt:
+                raise TablekinError(f"{column.place}: {doubt}, or declare the column as categorical.") from None
+    return with_columns(table, [(parsed[i].field, parsed[i].values) for i in range(len(columns))])
+
+
+def _usual_mark(schema: pa.Schema, values: pa.ChunkedArray) -> str | None:
+    """1.234 has decimals, unless the file looks continental; 1,234 is never taken for granted."""
+    if marks.mark(schema, marks.DECIMAL_COMMA_LIKELY):
+        return None
+    return None if pc.any(pc.match_substring(plain(values).cast(pa.large_string()), ",")).as_py() else "."
+
+
+@dataclass(frozen=True)
+class _Column:
+    table: str
+    field: pa.Field
+    values: pa.ChunkedArray
+    kind: Kind | None
+    settings: ReadSettings
+
+    @property
+    def place(self) -> str:
+        return f"Table {self.table!r}, column {self.field.name!r}"
+
+    @property
+    def declared(self) -> bool:
+        return self.kind in DECLARED_READERS
+
+    @property
+    def untyped(self) -> bool:
+        return marks.mark(self.field, marks.UNTYPED) == marks.ANY
+
+    def parse(self, known: Conventions) -> _Parsed:
+        if marks.mark(self.field, marks.SPELLING) or (marks.mark(self.field, marks.JSON) and not self.declared):
+            return _Parsed(self.field, self.values)
+        values = plain(self.values) if self.declared else self.values
+        if is_text(values.type):
+            return self._from_text(plain(values), known)
+        if pa.types.is_floating(values.type):
+            values = values.cast(pa.float32()) if pa.types.is_float16(values.type) else values
+            values = pc.if_else(pc.is_nan(values), None, values) if pc.any(pc.is_nan(values)).as_py() else values
+        elif values.type == pa.month_day_nano_interval():
+            values = pa.chunked_array([map_distinct(values.combine_chunks(), _microseconds, pa.duration("us"))])
+        if not _has_kind(values.type, self.kind):
+            return self._from_other_type(values, known)
+        if self.kind is None and _may_be_dates(values) and (dates := self._read(_digits(values), (read_dates,), known)):
+            return dates
+        if values.type == self.field.type and values.null_count == self.values.null_count:
+            return _Parsed(self.field, self.values)
+        return self._parsed(values, missing="NaN" if values.null_count and not self.values.null_count else None)
+
+    def _from_other_type(self, values: pa.ChunkedArray, known: Conventions) -> _Parsed:
+        if values.null_count == len(values) or _has_kind(values.type, "numerical"):
+            return self._from_text(_digits(values), known)
+        raise TablekinError(f"{self.place} is declared {self.kind} but holds {values.type}. Declare another kind.")
+
+    def _from_text(self, texts: pa.ChunkedArray, known: Conventions) -> _Parsed:
+        if found := self._read(texts, self._readers(), known):
+            return found
+        if self.declared:
+            return self._without_values(texts)
+        words = [*self.settings.missing_values, *MISSING_IN_EXPORTS * self.untyped]
+        if self.untyped and self.kind is None:
+            self._warn_of_stray_text(texts)
+        if not words or not pc.any(gaps := pc.is_in(texts, pa.array(words, texts.type))).as_py():
+            return _Parsed(self.field, self.values)
+        return self._parsed(pc.if_else(gaps, None, texts), missing=self._missing_word(texts, gaps))
+
+    def _readers(self) -> tuple[Reader, ...]:
+        if self.kind is not None:
+            return DECLARED_READERS.get(self.kind, (read_integers,) * self.untyped)
+        return (read_dates, read_times, read_durations, *(read_booleans, read_numbers) * self.untyped)
+
+    def _read(self, texts: pa.ChunkedArray, readers: tuple[Reader, ...], known: Conventions) -> _Parsed | None:
+        glance = self._present(texts[:GLANCE])[1]
+        readers = tuple(read for read in readers if not len(glance) or _may_read(read, glance, self.declared))
+        if not readers:
+            return None
+        distinct, present = self._present(texts)
+        for read in readers if len(present) else ():
+            if reading := read(present, known, self.declared):
+                rows = pc.index_in(texts, distinct.cast(texts.type))
+                values = pa.chunked_array([reading.values]).take(rows)
+                missing = self._missing_word(texts, pc.and_(rows.is_null(), texts.is_valid()))
+                return self._parsed(values, reading, missing)
+        return None
+
+    def _present(self, texts: pa.ChunkedArray) -> tuple[pa.Array, pa.Array]:
+        """The distinct texts that stand for a value: as stored, and trimmed."""
+        distinct = pc.unique(texts.cast(pa.large_string())).drop_null()
+        trimmed = pc.utf8_trim_whitespace(distinct)
+        named = pc.is_in(trimmed, pa.array(self.settings.missing_values, trimmed.type)).to_numpy(zero_copy_only=False)
+        present = ~(matches(trimmed, MISSING) | named)
+        return distinct.filter(present), trimmed.filter(present).cast(pa.string())
+
+    def _missing_word(self, texts: pa.ChunkedArray, gaps: pa.ChunkedArray) -> str | None:
+        words = texts.filter(gaps)
+        return commonest(words) if len(words) > texts.null_count else None
+
+    def _parsed(self, values: pa.ChunkedArray, reading: Reading | None = None, missing: str | None = None) -> _Parsed:
+        field = self.field.with_type(values.type).with_nullable(self.field.nullable or values.null_count > 0)
+        spelling = Spelling.of(self.field, reading.style if reading else None, missing)
+        return _Parsed(
+            marks.marked(field, marks.SPELLING, spelling), values, reading.proves if reading else Conventions()
+        )
+
+    def _without_values(self, texts: pa.ChunkedArray) -> _Parsed:
+        """A declared column that no reader took must be empty."""
+        distinct, present = self._present(texts)
+        if not len(present):
+            kind = {"numerical": pa.float64(), "datetime": pa.timestamp("s"), "boolean": pa.bool_()}[str(self.kind)]
+            return self._parsed(pa.chunked_array([pa.nulls(len(texts), kind)]))
+        row = pc.index(texts, distinct[self._first_unreadable(present)].as_py()).as_py() + 1
+        what = {"numerical": "a number", "datetime": "a date or time", "boolean": "a truth value"}[str(self.kind)]
+        raise TablekinError(
+            f"{self.place} is declared {self.kind}, but row {row} is not {what} written like those before it. "
+            "Correct it, add its text to read.missing_values, or declare the column as categorical."
+        )
+
+    def _first_unreadable(self, texts: pa.Array) -> int:
+        readable, unreadable = 0, len(texts)
+        while unreadable - readable > 1:
+            middle = (readable + unreadable) // 2
+            if any(_may_read(read, texts[:middle], declared=True) for read in self._readers()):
+                readable = middle
+            else:
+                unreadable = middle
+        return readable
+
+    def _warn_of_stray_text(self, texts: pa.ChunkedArray) -> None:
+        for what, pattern in (("dates", f"{date_regex()}|{CLOCK}"), ("numbers", NUMBER)):
+            glance = texts[:GLANCE].drop_null()
+            if len(glance) and matches(glance, pattern).mean() > 0.5 and not matches(glance, r"0\d+").any():
+                strays = ~matches(texts.fill_null(""), f"{pattern}|{MISSING}")
+                if 0 < strays.mean() < 1 - NEARLY_ALL:
+                    log.warning(
+                        "%s is read as text: it holds %s except in %d rows, the first being row %d. If those mean "
+                        "'missing', add their text to read.missing_values.",
+                        *(self.place, what, strays.sum(), np.argmax(strays) + 1),
+                    )
+                    return
+
+
+def _may_read(read: Reader, texts: pa.Array, declared: bool) -> bool:
+    """Whether a column that starts with these texts may be the reader's."""
+    if read is read_numbers and not declared:
+        return bool(matches(texts, f"{NUMBER}|(?i:[-+]?inf.*)").all())
+    return read(texts, Conventions(True, "."), declared or read is read_booleans) is not None
+
+
+def _has_kind(stored: pa.DataType, kind: Kind | None) -> bool:
+    types = pa.types
+    tests = {
+        "numerical": (types.is_integer, types.is_floating, types.is_decimal, types.is_duration, types.is_time),
+        "datetime": (types.is_date, types.is_timestamp, types.is_time),
+        "boolean": (types.is_boolean,),
+    }
+    return kind not in tests or any(test(stored) for test in tests[kind])
+
+
+def _may_be_dates(values: pa.ChunkedArray) -> bool:
+    """Integers such as 20230623, unless they count up within one month, as serial numbers do."""
+    if not pa.types.is_integer(values.type) or values.null_count == len(values):
+        return False
+    least, most = (bound.as_py() for bound in pc.min_max(values).values())
+    return least >= 18000101 and least // 100 != most // 100
+
+
+def _digits(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Numbers as text, whole ones without a point or an exponent."""
+    if values.null_count == len(values):
+        return pa.chunked_array([pa.nulls(len(values), pa.string())])
+    try:
+        return values.cast(pa.int64()).cast(pa.string())
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return values.cast(pa.string())
+
+
+def _microseconds(span: pa.MonthDayNano) -> int:
+    """A month counts as 30 days, as it does when SQL compares intervals."""
+    return ((span.months * 30 + span.days) * DAY * NANOSECONDS + span.nanoseconds) // 1000

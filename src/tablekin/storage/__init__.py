@@ -1,0 +1,17 @@
+"""Where tables come from and go to: files, databases and DataFrames."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tablekin.storage.frames import to_frames
+    from tablekin.storage.locations import Destination, Source, open_destination, open_source
+
+__all__ = ["Destination", "Source", "open_destination", "open_source", "to_frames"]
+
+
+def __getattr__(name: str) -> Any:
+    # On first use, so that importing the settings loads neither Arrow nor pandas.
+    if name not in __all__:
+        raise AttributeError(name)
+    return getattr(import_module(f"{__name__}.{'frames' if name == 'to_frames' else 'locations'}"), name)

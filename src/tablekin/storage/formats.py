@@ -1,0 +1,87 @@
+"""Which format a location is in, and what a table's file is called."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import unquote
+
+from tablekin.errors import unknown_name
+from tablekin.storage.text_files import COMPRESSIONS
+
+SUFFIXES = {
+    "csv": (".csv", ".txt"),
+    "tsv": (".tsv", ".tab"),
+    "parquet": (".parquet", ".pq"),
+    "jsonl": (".jsonl", ".ndjson", ".json"),
+    "excel": (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods"),
+    "sqlite": (".sqlite", ".sqlite3", ".db", ".db3"),
+    "duckdb": (".duckdb", ".ddb"),
+}
+TABLE_FORMATS = ("csv", "tsv", "parquet", "jsonl")
+SERVERS = {"postgresql": "postgresql", "postgres": "postgresql", "mysql": "mysql", "mariadb": "mysql"}
+LONGEST_STEM_BYTES = 200
+UNSAFE = re.compile(r'(?i)[\x00-\x1f/\\:*?"<>|=]|%(?=[0-9a-f]{2})|^[.~ ]|[. ]$|^(?=(con|prn|aux|nul|com\d|lpt\d)$).')
+
+
+@dataclass(frozen=True)
+class FileName:
+    table: str
+    format: str | None
+    suffix: str
+
+
+def split_name(path: Path) -> FileName:
+    """`a%2Fb.csv.gz` is the table `a/b` in the format `csv`, with the suffix `.csv.gz`."""
+    packing = path.suffix if path.suffix.lower() in COMPRESSIONS else ""
+    inner = Path(path.stem) if packing else path
+    format = next((name for name, suffixes in SUFFIXES.items() if inner.suffix.lower() in suffixes), None)
+    if packing and format not in ("csv", "tsv", "jsonl"):
+        format = None
+    return (
+        FileName(unquote(inner.stem), format, inner.suffix + packing)
+        if format
+        else FileName(unquote(path.name), None, "")
+    )
+
+
+def format_suffix(name: str) -> str:
+    """The suffix that `--format` asks for: a format's name, or a suffix itself such as `xlsx` or `csv.gz`."""
+    suffix = SUFFIXES[name.lower()][0] if name.lower() in SUFFIXES else "." + name.lower().lstrip(".")
+    if split_name(Path("table" + suffix)).suffix != suffix:
+        raise unknown_name("format", name, [*SUFFIXES, "csv.gz", "tsv.gz", "jsonl.gz"])
+    return suffix
+
+
+def sniff_database(path: Path) -> str | None:
+    with path.open("rb") as file:
+        start = file.read(16)
+    return "sqlite" if start == b"SQLite format 3\0" else "duckdb" if start[8:12] == b"DUCK" else None
+
+
+def url_scheme(location: object) -> str | None:
+    found = re.match(r"(\w{2,})(?:\+\w+)?://", location) if isinstance(location, str) else None
+    return found[1].lower() if found else None
+
+
+def local_path(location: str | Path) -> Path:
+    """A path, or the path in `sqlite:///shop.db`."""
+    return Path(str(location).split("://", 1)[1][1:].split("?")[0] if url_scheme(location) else location).expanduser()
+
+
+def file_stems(tables: Iterable[str]) -> dict[str, str]:
+    """A file name for each table that stays in its folder, and apart from the others on any file system."""
+    stems: dict[str, str] = {}
+    for table in sorted(tables):
+        stem = UNSAFE.sub(lambda found: _escaped(found[0]), table) or "%20"
+        if stem.casefold() in map(str.casefold, stems.values()):
+            stem = "".join(_escaped(letter) if letter.islower() or not letter.isalnum() else letter for letter in table)
+        if len(stem.encode()) > LONGEST_STEM_BYTES:
+            stem = f"{stem[: LONGEST_STEM_BYTES // 5]}-{hashlib.sha256(table.encode()).hexdigest()[:12]}"
+        stems[table] = stem
+    return stems
+
+
+def _escaped(letter: str) -> str:
+    return "".join(f"%{byte:02X}" for byte in letter.encode())

@@ -1,0 +1,198 @@
+"""DataFrames in and out, with their labels, index and dtypes."""
+
+import datetime as dt
+import hashlib
+from collections.abc import Hashable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from tablekin.errors import TablekinError
+from tablekin.keys import Database, plain
+from tablekin.record import Record
+from tablekin.schema import Schema
+from tablekin.spelling import marks, spell_typed
+from tablekin.spelling.writing import spell
+from tablekin.storage import cells
+from tablekin.storage.limits import check_table
+from tablekin.storage.settings import ReadSettings
+
+FRAME = b"tablekin.frame"
+
+
+class _Axis(Record):
+    names: list[Any]
+
+
+class _Series(Record):
+    label: Any
+    dtype: str
+    in_index: bool = False
+    # Only of ordered categories: their order is part of the type, while other categories are merely data.
+    ranking: list[Any] | None = None
+
+
+class FrameSource:
+    format = "frames"
+    schema_file: Path | None = None
+
+    def __init__(self, frames: Mapping[Any, Any], settings: ReadSettings) -> None:
+        self._frames = {str(name): frame for name, frame in frames.items()}
+        self._settings = settings
+        if not frames or len(self._frames) < len(frames):
+            raise TablekinError("Give at least one table, and each a name of its own.")
+        for name, frame in self._frames.items():
+            if not isinstance(frame, pd.DataFrame | pa.Table):
+                raise TablekinError(f"Table {name!r} is a {type(frame).__name__}. Give a DataFrame or an Arrow table.")
+
+    def table_names(self) -> list[str]:
+        return list(self._frames)
+
+    def read(self, name: str) -> pa.Table:
+        frame = self._frames[name]
+        return check_table(name, frame if isinstance(frame, pa.Table) else from_frame(name, frame), self._settings)
+
+    def declared_schema(self) -> Schema:
+        return Schema()
+
+    def fingerprint(self) -> str:
+        digest = hashlib.sha256()
+        for name in self._frames:
+            table = self.read(name)
+            digest.update(name.encode() + table.schema.serialize().to_pybytes())
+            for batch in table.to_batches():
+                for column in batch.columns:
+                    values = plain(pa.chunked_array([column])).combine_chunks()
+                    digest.update(pa.record_batch([values], ["values"]).serialize())
+        return digest.hexdigest()
+
+
+def from_frame(name: str, frame: pd.DataFrame) -> pa.Table:
+    index = frame.index
+    # An unnamed index of integers only counts the rows.
+    counts_rows = index.nlevels == 1 and index.name is None and (index.dtype.kind in "iu" or not len(index))
+    levels = [] if counts_rows else [index.get_level_values(level) for level in range(index.nlevels)]
+    columns = []
+    for position, level in enumerate(levels):
+        clashes = level.name is None or str(level.name) in map(str, frame.columns)
+        title = f"index_{position}" if clashes else str(level.name)
+        columns.append(_from_series(name, title, level.name, pd.Series(level), in_index=True))
+    columns += [_from_series(name, str(label), label, series, in_index=False) for label, series in frame.items()]
+    return marks.marked_table(cells.as_table(columns), FRAME, _Axis(names=list(map(_pack, frame.columns.names))))
+
+
+def to_frames(tables: Database) -> dict[str, pd.DataFrame]:
+    """Typed tables as DataFrames, with the source's dtypes if it had any."""
+    return {name: _to_frame(table) for name, table in tables.items()}
+
+
+def _from_series(table: str, name: str, label: Hashable, series: pd.Series, in_index: bool) -> cells.Column:
+    dtype, ranking = series.dtype, None
+    if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:
+        ranking = [_pack(category) for category in dtype.categories]
+    try:
+        field, array = _arrow_column(name, series)
+    except cells.UNFIT:
+        raise TablekinError(f"Table {table!r}, column {name!r}: {dtype} values cannot be read. Convert them.") from None
+    dtype_name = "arrow" if isinstance(dtype, pd.ArrowDtype) else str(dtype)
+    if isinstance(dtype, pd.StringDtype) and dtype_name == "string":
+        dtype_name = f"string[{dtype.storage}]"
+    note = _Series(label=_pack(label), dtype=dtype_name, in_index=in_index, ranking=ranking)
+    return marks.marked(field, FRAME, note), array
+
+
+def _arrow_column(name: str, series: pd.Series) -> cells.Column:
+    dtype = series.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        labels = dtype.categories.astype(str) if isinstance(dtype.categories, pd.IntervalIndex) else dtype.categories
+        field, values = _arrow_column(name, pd.Series(labels))
+        codes = series.cat.codes.to_numpy()
+        array = pa.DictionaryArray.from_arrays(pa.array(codes.astype(np.int32), mask=codes < 0), values)
+        return field.with_type(array.type), array
+    if isinstance(dtype, pd.SparseDtype):
+        return _arrow_column(name, series.sparse.to_dense())
+    if isinstance(dtype, pd.PeriodDtype):
+        return _arrow_column(name, series.dt.to_timestamp())
+    if pd.api.types.is_object_dtype(dtype):
+        values = series.to_numpy(copy=True)
+        values[pd.isna(values)] = None
+        return cells.from_values(name, [v.tolist() if isinstance(v, np.generic | np.ndarray) else v for v in values])
+    array = pa.array(series)
+    array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+    return pa.field(name, array.type), array
+
+
+def _to_frame(table: pa.Table) -> pd.DataFrame:
+    axis = marks.recall(table.schema, FRAME, _Axis)
+    table = spell(table) if axis else spell_typed(table)
+    notes = [marks.recall(field, FRAME, _Series) or _Series(label=field.name, dtype="") for field in table.schema]
+    series = [_to_series(field, table[i], notes[i]) for i, field in enumerate(table.schema)]
+    frame = pd.DataFrame({i: series[i] for i, note in enumerate(notes) if not note.in_index})
+    labels, names = [_unpack(note.label) for note in notes if not note.in_index], axis.names if axis else [None]
+    frame.columns = pd.Index(labels, tupleize_cols=len(names) > 1).set_names(list(map(_unpack, names)))
+    levels = [pd.Index(series[i], name=_unpack(note.label)) for i, note in enumerate(notes) if note.in_index]
+    if levels:
+        frame = frame.reindex(range(len(table))) if not labels else frame
+        frame.index = levels[0] if len(levels) == 1 else pd.MultiIndex.from_arrays(levels)
+    return frame
+
+
+def _to_series(field: pa.Field, column: pa.ChunkedArray, note: _Series) -> pd.Series:
+    if note.dtype == "arrow":
+        return pd.Series(pd.arrays.ArrowExtensionArray(column))
+    if note.dtype == "category":
+        return _categories(cells.to_values(field, plain(column)), note.ranking)
+    if note.dtype == "object" or pa.types.is_nested(column.type) or column.type == pa.uuid():
+        return pd.Series(cells.to_values(field, column), dtype=object)
+    if pa.types.is_integer(column.type) and column.null_count:
+        nullable = str(column.type).capitalize().replace("Uint", "UInt")
+        series = column.to_pandas(types_mapper={column.type: pd.api.types.pandas_dtype(nullable)}.get)
+    elif pa.types.is_boolean(column.type) and column.null_count:
+        series = column.to_pandas().astype("boolean")
+    else:
+        series = column.to_pandas()
+    series = series.rename(None)
+    if note.dtype.startswith("period"):
+        return series.dt.to_period(pd.api.types.pandas_dtype(note.dtype).freq)
+    cannot_hold_gaps = column.null_count and note.dtype.startswith(("int", "uint", "bool"))
+    return (
+        series if note.dtype.startswith("datetime") or not note.dtype or cannot_hold_gaps else series.astype(note.dtype)
+    )
+
+
+def _categories(values: list[Any], ranking: list[Any] | None) -> pd.Series:
+    if ranking is None:
+        return pd.Series(pd.Categorical(values))
+    ranked = list(map(_unpack, ranking))
+    intervals = {str(category): category for category in ranked if isinstance(category, pd.Interval)}
+    values = [intervals.get(value, value) for value in values]
+    categories = dict.fromkeys([*ranked, *(value for value in values if value is not None)])
+    return pd.Series(pd.Categorical(values, list(categories), ordered=True))
+
+
+def _pack(label: Any) -> Any:
+    """A label as JSON."""
+    if isinstance(label, tuple):
+        return list(map(_pack, label))
+    if isinstance(label, pd.Interval):
+        return {"interval": _pack((label.left, label.right, label.closed))}
+    if isinstance(label, dt.date):
+        return {"timestamp" if isinstance(label, dt.datetime) else "date": label.isoformat()}
+    label = label.item() if isinstance(label, np.generic) else label
+    return label if isinstance(label, str | int | float | None) else str(label)
+
+
+def _unpack(packed: Any) -> Any:
+    match packed:
+        case list():
+            return tuple(map(_unpack, packed))
+        case {"interval": bounds}:
+            return pd.Interval(*_unpack(bounds))
+        case {"timestamp": text}:
+            return pd.Timestamp(text)
+        case {"date": text}:
+            return dt.date.fromisoformat(text)
+    return packed

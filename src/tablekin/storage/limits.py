@@ -1,0 +1,52 @@
+"""What every table must satisfy, wherever it was read from."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tablekin.errors import TablekinError
+from tablekin.spelling.texts import is_text
+from tablekin.storage.settings import ReadSettings
+
+# A small file may unpack as far as this, whatever its ratio.
+ALWAYS_UNPACKED_BYTES = 64 * 2**20
+
+
+def check_names(table: str, names: Sequence[str], settings: ReadSettings) -> None:
+    if not names:
+        raise TablekinError(f"Table {table!r} is empty: it has no columns. Remove it, or leave it out with --exclude.")
+    if len(names) > settings.max_columns:
+        raise TablekinError(
+            f"Table {table!r} has {len(names):,} columns, and the limit is {settings.max_columns:,}. "
+            "If that is right, raise read.max_columns."
+        )
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        positions = " and ".join([str(i + 1) for i, name in enumerate(names) if name == repeated[0]][:2])
+        raise TablekinError(
+            f"Table {table!r} repeats the column name {repeated[0]!r} (columns {positions}). Rename one."
+        )
+
+
+def check_table(name: str, table: pa.Table, settings: ReadSettings) -> pa.Table:
+    check_names(name, table.column_names, settings)
+    for field, column in zip(table.schema, table.columns, strict=True):
+        sized = is_text(field.type) or pa.types.is_binary(field.type) or pa.types.is_large_binary(field.type)
+        if sized and column.nbytes > settings.max_cell_bytes:
+            too_large = pc.greater(pc.binary_length(column.cast(pa.large_binary())), settings.max_cell_bytes)
+            if pc.any(too_large).as_py():
+                raise TablekinError(
+                    f"Table {name!r}, column {field.name!r}, row {pc.index(too_large, True).as_py() + 1} holds more "
+                    f"than {settings.max_cell_bytes:,} bytes. If that is right, raise read.max_cell_bytes."
+                )
+    return table
+
+
+def check_expansion(path: Path, unpacked_bytes: int, settings: ReadSettings) -> None:
+    if unpacked_bytes > max(ALWAYS_UNPACKED_BYTES, path.stat().st_size * settings.max_expansion):
+        raise TablekinError(
+            f"{path.name} unpacks to more than {settings.max_expansion} times its size. "
+            "If that is right, raise read.max_expansion."
+        )

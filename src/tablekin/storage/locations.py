@@ -1,0 +1,166 @@
+"""From what the user typed to a source or a destination."""
+
+import logging
+import os
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any, Protocol
+
+import pyarrow as pa
+
+from tablekin.errors import TablekinError
+from tablekin.keys import Database
+from tablekin.schema import Schema
+from tablekin.storage import files
+from tablekin.storage.formats import (
+    SERVERS,
+    SUFFIXES,
+    TABLE_FORMATS,
+    format_suffix,
+    local_path,
+    sniff_database,
+    split_name,
+    url_scheme,
+)
+from tablekin.storage.settings import ReadSettings
+
+log = logging.getLogger(__name__)
+
+LONE_TABLE = "table"
+FILE_IN_FOLDER = "synthetic"
+
+
+class Source(Protocol):
+    format: str
+    schema_file: Path | None
+
+    def table_names(self) -> list[str]: ...
+
+    def read(self, name: str) -> pa.Table:
+        """Values as they are stored: a text file gives text."""
+
+    def declared_schema(self) -> Schema:
+        """A database's own keys and constraints."""
+
+    def fingerprint(self) -> str:
+        """Changes when the data does."""
+
+
+class Destination(Protocol):
+    format: str
+
+    def check(self, table_names: Collection[str]) -> None:
+        """Refuses now what `write` would refuse after the training."""
+
+    def write(self, tables: Database, schema: Schema) -> None:
+        """Writes all the typed tables, or none."""
+
+
+def open_source(location: Any, settings: ReadSettings) -> Source:
+    """A path, a database URL, a DataFrame, or DataFrames or Arrow tables by name."""
+    if not isinstance(location, str | Path):
+        from tablekin.storage.frames import FrameSource
+
+        return FrameSource(location if isinstance(location, Mapping) else {LONE_TABLE: location}, settings)
+    if server := _server(location):
+        return _database_source(server, str(location), settings)
+    path = local_path(location)
+    if not str(location) or not path.exists():
+        raise TablekinError(f"The source {str(path) if str(location) else ''!r} does not exist. Check the path.")
+    try:
+        return _folder_source(path, settings) if path.is_dir() else _file_source(path, settings)
+    except OSError as error:
+        raise TablekinError(f"Cannot read {error.filename or path}: {error.strerror}.") from None
+
+
+def _server(location: str | Path) -> str | None:
+    scheme = url_scheme(location)
+    if scheme not in (None, "sqlite", "duckdb", *SERVERS):
+        raise TablekinError(f"{scheme}:// is not supported. Give a path, or a postgresql:// or mysql:// URL.")
+    return SERVERS.get(scheme or "")
+
+
+def _folder_source(folder: Path, settings: ReadSettings) -> Source:
+    tables, entries = files.table_paths(folder), files.visible(folder)
+    others = [path for path in entries if path.is_file() and split_name(path).format not in (None, *TABLE_FORMATS)]
+    source: Source
+    if tables:
+        unread = others + [path for path in entries if path.is_dir() and path not in tables and tables != [folder]]
+        if unread:
+            log.warning("Only the table files in %s are read, not: %s.", folder, ", ".join(p.name for p in unread))
+        source = files.FileSource(tables, None, settings)
+    elif others and all(split_name(path).format == "excel" for path in others):
+        from tablekin.storage.excel import WorkbookSource
+
+        source = WorkbookSource(others, settings)
+    elif len(others) == 1:
+        source = _file_source(others[0], settings)
+    else:
+        raise TablekinError(
+            f"{folder} holds {'several databases' if others else 'no tables'}. Give one database file, "
+            "or a folder of CSV, TSV, Parquet, JSON Lines or Excel files."
+        )
+    source.schema_file = files.schema_file(folder)
+    return source
+
+
+def _file_source(path: Path, settings: ReadSettings) -> Source:
+    format = split_name(path).format
+    if database := sniff_database(path):
+        return _database_source(database, path, settings)
+    if format in ("sqlite", "duckdb"):
+        raise TablekinError(f"{path.name} is empty, damaged or not a SQLite or DuckDB database. Copy it again.")
+    if format == "excel":
+        from tablekin.storage.excel import WorkbookSource
+
+        return WorkbookSource([path], settings)
+    if format is None:
+        known = ", ".join(suffixes[0] for suffixes in SUFFIXES.values())
+        raise TablekinError(f"The name {path.name} does not tell its format. It should end in one of: {known}.")
+    return files.FileSource([path], None, settings)
+
+
+def _database_source(format: str, location: str | Path, settings: ReadSettings) -> Source:
+    from tablekin.storage.sql.source import DatabaseSource
+
+    return DatabaseSource(format, location, settings)
+
+
+def open_destination(location: str | Path, format: str | None, source_format: str, overwrite: bool) -> Destination:
+    """The format is the one asked for, or the one that the name tells, or else the source's."""
+    if server := _server(location):
+        if format and SERVERS.get(format) != server:
+            raise TablekinError(f"--format {format} does not go with a {server} URL. Leave it out.")
+        return _database_destination(server, str(location), overwrite)
+    if format in SERVERS:
+        raise TablekinError(f"--format {format} needs a URL as --output, such as {format}://user@host/database.")
+    path, suffix = local_path(location), format_suffix(format) if format else None
+    is_folder = path.is_dir() or str(location).endswith(("/", os.sep))
+    asked = split_name(Path("table" + suffix)).format if suffix else None
+    named = None if is_folder else url_scheme(location) or split_name(path).format
+    if named == "sqlite" and path.suffix == ".db" and "duckdb" in (asked or source_format, _format_on_disk(path)):
+        named = "duckdb"
+    if asked and named and asked != named:
+        raise TablekinError(f"--format {format} does not go with the name {path.name}. Leave it out, or rename.")
+    chosen = named or asked or (source_format if source_format in SUFFIXES else "parquet")
+    if chosen in TABLE_FORMATS:
+        if named:
+            return files.FileDestination(path, chosen, source_format, overwrite)
+        return files.FolderDestination(path, chosen, suffix, overwrite)
+    if not named and (is_folder or not path.suffix) and not path.is_file():
+        path /= FILE_IN_FOLDER + SUFFIXES[chosen][0]
+    if chosen == "excel":
+        from tablekin.storage.excel import WorkbookDestination
+
+        return WorkbookDestination(path, overwrite)
+    return _database_destination(chosen, path, overwrite)
+
+
+def _format_on_disk(path: Path) -> str | None:
+    return sniff_database(path) if path.is_file() else None
+
+
+def _database_destination(format: str, location: str | Path, overwrite: bool) -> Destination:
+    from tablekin.storage.sql.destination import DatabaseDestination
+
+    return DatabaseDestination(format, location, overwrite)

@@ -1,0 +1,105 @@
+"""Parquet files, and folders of them that make one table, with or without `column=value` partitions."""
+
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from tablekin.errors import TablekinError
+from tablekin.record import Record
+from tablekin.spelling import marks, spell_typed
+from tablekin.storage.limits import check_names
+from tablekin.storage.settings import ReadSettings
+
+PARTITIONS = b"tablekin.partitions"
+MOST_PARTITIONS = 100_000
+
+
+class Partitions(Record):
+    columns: tuple[str, ...]
+
+
+def read(name: str, path: Path, settings: ReadSettings) -> pa.Table:
+    try:
+        table = _read_folder(path) if path.is_dir() else _read_file(name, path, settings)
+    except (pa.ArrowException, OSError) as error:
+        if isinstance(error, PermissionError):
+            raise
+        raise TablekinError(
+            f"{path.name} cannot be read as Parquet: it is empty, cut short or damaged"
+            f"{', or its files disagree about the columns' * path.is_dir()}. Export it again."
+        ) from None
+    # Other programs' notes may quote the data; those of pandas only name dtypes.
+    notes = {key: value for key, value in (table.schema.metadata or {}).items() if key in (b"pandas", PARTITIONS)}
+    fields = [field.remove_metadata() for field in table.schema]
+    fields = [marks.marked(field, marks.JSON) if isinstance(field.type, pa.JsonType) else field for field in fields]
+    return pa.Table.from_arrays(table.columns, schema=pa.schema(fields, notes))
+
+
+def _read_file(name: str, path: Path, settings: ReadSettings) -> pa.Table:
+    with pq.ParquetFile(path) as file:
+        check_names(name, file.schema_arrow.names, settings)
+        return file.read()
+
+
+def _read_folder(folder: Path) -> pa.Table:
+    import pyarrow.dataset as ds
+
+    files = [str(path) for path in parts(folder)]
+    found = ds.dataset(files, partitioning="hive", partition_base_dir=str(folder))
+    stored = pa.unify_schemas([part.physical_schema for part in found.get_fragments()], promote_options="permissive")
+    keys = [field.name for field in found.schema if field.name not in stored.names]
+    # As text, so that `month=01` and `zip=00501` keep their zeros.
+    fields = [pa.field(key, pa.string(), metadata={marks.UNTYPED: marks.ANY}) for key in keys]
+    schema = pa.schema([*stored, *fields])
+    partitioning = ds.partitioning(pa.schema(fields), flavor="hive")
+    table = ds.dataset(files, schema, partitioning=partitioning, partition_base_dir=str(folder)).to_table()
+    for key in keys:
+        if all(text is None or _is_plain_integer(text) for text in table[key].unique().to_pylist()):
+            table = table.set_column(table.column_names.index(key), key, table[key].cast(pa.int64()))
+    return marks.marked_table(table, PARTITIONS, Partitions(columns=tuple(keys)))
+
+
+def _is_plain_integer(text: str) -> bool:
+    return text.removeprefix("-").isdecimal() and len(text) < 19 and str(int(text)) == text
+
+
+def parts(folder: Path) -> list[Path]:
+    """The data files below a folder, without the markers and checksums that Spark leaves among them."""
+    found = (path for path in folder.rglob("*") if path.suffix.lower() in (".parquet", ".pq") and path.is_file())
+    return sorted(
+        path
+        for path in found
+        if not any(part[0] in "._" and "=" not in part for part in path.relative_to(folder).parts)
+    )
+
+
+def share_columns(files: list[Path]) -> bool:
+    """Whether the first and the last are parts of one table. A damaged file is reported when it is read."""
+    try:
+        return bool(pq.read_schema(files[0]).names == pq.read_schema(files[-1]).names)
+    except (pa.ArrowException, OSError):
+        return True
+
+
+def write(table: pa.Table, path: Path) -> None:
+    pq.write_table(marks.unmarked(spell_typed(table)), path)
+
+
+def write_folder(table: pa.Table, folder: Path, partitions: Partitions) -> None:
+    import pyarrow.dataset as ds
+
+    folder.mkdir()
+    if not len(table) or not partitions.columns:
+        write(table, folder / "part-0.parquet")
+        return
+    ds.write_dataset(
+        marks.unmarked(spell_typed(table)),
+        folder,
+        format="parquet",
+        partitioning=list(partitions.columns),
+        partitioning_flavor="hive",
+        max_partitions=MOST_PARTITIONS,
+        max_open_files=200,
+        preserve_order=True,
+    )

@@ -1,0 +1,58 @@
+"""Output appears whole or not at all: it is written under a hidden name, then renamed."""
+
+import os
+import shutil
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from tablekin.errors import TablekinError
+
+
+def refuse_existing(path: Path, overwrite: bool) -> None:
+    if path.exists() and not overwrite:
+        raise TablekinError(f"{path} exists already. Add --overwrite to replace it, or choose another --output.")
+
+
+def check_writable(folder: Path) -> None:
+    nearest = _nearest_existing(folder)
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
+        raise TablekinError(f"Cannot write in {nearest}: it is not a folder, or is read-only. Choose another --output.")
+
+
+@contextmanager
+def staged(folder: Path, replacing: Sequence[Path] = ()) -> Iterator[Path]:
+    """A place to write. What it holds at the end moves into `folder`, in place of `replacing`."""
+    work = _nearest_existing(folder) / f".tablekin-{uuid.uuid4().hex[:12]}"
+    try:
+        (work / "new").mkdir(parents=True)
+        yield work / "new"
+        _move_in(work, folder, replacing)
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno else str(error)
+        raise TablekinError(f"Cannot write in {folder}: {reason}. Nothing there was changed.") from None
+    finally:
+        shutil.rmtree(work, ignore_errors=True)
+
+
+def _move_in(work: Path, folder: Path, replacing: Sequence[Path]) -> None:
+    if not folder.exists():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        (work / "new").rename(folder)
+        return
+    moves = [(path, work / f"old-{number}") for number, path in enumerate(replacing)]
+    moves += [(path, folder / path.name) for path in sorted((work / "new").iterdir())]
+    done = []
+    try:
+        for origin, target in moves:
+            origin.replace(target)
+            done.append((origin, target))
+    except BaseException:
+        for origin, target in reversed(done):
+            target.replace(origin)
+        raise
+
+
+def _nearest_existing(folder: Path) -> Path:
+    return next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
