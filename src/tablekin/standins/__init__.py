@@ -1,0 +1,6 @@
+"""Values that are made and not learned: ids, personal data, free text and invented labels."""
+
+from tablekin.standins.fitting import fit_labels, fit_standin
+from tablekin.standins.standin import StandIn, capacity, draw_ordinals, render
+
+__all__ = ["StandIn", "capacity", "draw_ordinals", "fit_labels", "fit_standin", "render"]

@@ -1,0 +1,109 @@
+"""A real column as fitting sees it: only through what several subjects have in common."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tablekin.record import Record
+from tablekin.standins.scramble import uniform
+
+EXAMPLES = 3000
+MOST = 0.9
+QUANTILES = (0, 0.02, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99, 1)
+
+Examples = dict[str, set[int]]  # a text and the subjects who hold it
+Trait = TypeVar("Trait", bound=Hashable)
+
+
+class Lengths(Record):
+    quantiles: tuple[int, ...]
+
+    def draw(self, ordinals: np.ndarray, seed: int) -> np.ndarray:
+        return np.interp(uniform(ordinals, seed, "length"), QUANTILES, self.quantiles).round().astype(np.int64)
+
+
+@dataclass(frozen=True)
+class Column:
+    table: str
+    name: str
+    values: pa.Array  # none is missing
+    subjects: np.ndarray
+    min_subjects: int
+    unique: bool
+    locale: str
+    max_length: int | None = None
+
+    def where(self, keep: np.ndarray | pa.Array) -> Self:
+        keep = np.asarray(keep, bool)
+        return replace(self, values=self.values.filter(keep), subjects=self.subjects[keep])
+
+    @cached_property
+    def words(self) -> list[str]:
+        """The name in lower-case words: `BillingZIPCode2` has billing, zip and code."""
+        return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", self.name).lower())
+
+    @cached_property
+    def example_rows(self) -> np.ndarray:
+        count = len(self.values)
+        return np.sort(np.random.default_rng(0).choice(count, min(count, EXAMPLES), replace=False))
+
+    @cached_property
+    def examples(self) -> Examples:
+        """A bounded sample as text. Counting subjects in a sample errs on the side of privacy."""
+        texts = self.values.take(self.example_rows).cast(pa.large_string()).to_pylist()
+        examples: Examples = defaultdict(set)
+        for text, subject in zip(texts, self.subjects[self.example_rows].tolist(), strict=True):
+            examples[text].add(subject)
+        return dict(examples)
+
+    def mostly(self, test: str | Callable[[str], object], share: float = MOST) -> bool:
+        """Whether most of the distinct values pass a test or match a regular expression."""
+        passes = re.compile(test, re.DOTALL).fullmatch if isinstance(test, str) else test
+        return sum(bool(passes(text)) for text in self.examples) >= max(share * len(self.examples), 1)
+
+    def shared(self, texts: Iterable[str], trait: Callable[[str], Trait]) -> dict[Trait, list[str]]:
+        """Examples grouped by a trait, the largest group first, without the traits that too few subjects have."""
+        return {
+            key: group
+            for key, group in grouped(texts, trait).items()
+            if len(set().union(*(self.examples[text] for text in group))) >= self.min_subjects
+        }
+
+    def bounds(self, numbers: np.ndarray) -> tuple[int, int] | None:
+        """The lowest and highest of the rows' numbers that enough subjects reach; None if subjects are too few."""
+        order = np.argsort(numbers, kind="stable")
+        ends = []
+        for rows in (order, order[::-1]):
+            first_rows = np.sort(np.unique(self.subjects[rows], return_index=True)[1])
+            if len(first_rows) < self.min_subjects:
+                return None
+            ends.append(int(numbers[rows[first_rows[self.min_subjects - 1]]]))
+        return min(ends), max(ends)
+
+    def lengths(self, lengths: pa.Array) -> Lengths:
+        numbers = pc.cast(lengths, pa.int64()).to_numpy()
+        typical = two_digits(int(np.median(numbers)))
+        low, high = self.bounds(numbers) or (typical, typical)
+        return Lengths(quantiles=tuple(np.quantile(numbers.clip(low, high), QUANTILES).round().astype(int).tolist()))
+
+
+def grouped(texts: Iterable[str], trait: Callable[[str], Trait]) -> dict[Trait, list[str]]:
+    groups = defaultdict(list)
+    for text in texts:
+        groups[trait(text)].append(text)
+    return dict(sorted(groups.items(), key=lambda item: -len(item[1])))
+
+
+def two_digits(number: int) -> int:
+    return round(number, 2 - len(str(abs(number))))
+
+
+def is_text(type: pa.DataType) -> bool:
+    return pa.types.is_string(type) or pa.types.is_large_string(type)

@@ -1,0 +1,191 @@
+"""Numbers of the source's magnitude: integer ids, also inside text, and private amounts, places and dates."""
+
+import re
+from dataclasses import replace
+from decimal import Decimal
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tablekin.record import Record
+from tablekin.standins.column import MOST, Column, two_digits
+from tablekin.standins.scramble import ENDLESS, noise, permute
+from tablekin.standins.strings import join
+
+WIDE = pa.decimal256(50, 0)
+SPARSE = 10  # ids further apart than this were not counted out, unless the source has them in order
+MAX_PLACES = 6
+DAY = 86_400
+TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+DATE_FORMATS = ("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%Y-%m-%d %H:%M:%S", "%Y%m%d")
+NUMBERED = re.compile(r"(.*?)([0-9]{1,18})([^0-9]*)", re.DOTALL)
+
+
+class Numbers(Record):
+    """The first `span` whole numbers from `first` are shuffled, or climbed by `stride`; later ones follow one by one."""
+
+    form: Literal["numbers"] = "numbers"
+    first: int
+    last: int  # the highest that the type holds
+    span: int = 0
+    stride: int | None = 1
+    unique: bool = True
+    places: int = 0  # decimal places, or...
+    unit: int = 1  # ...ticks of a time type, or...
+    date_format: str | None = None  # ...days as text, or...
+    prefix: str = ""  # ...a padded number between literals
+    width: int = 0
+    suffix: str = ""
+
+    @property
+    def capacity(self) -> int:
+        skipped = self.span - self.span // (self.stride or 1)
+        return self.last - min(self.first, 1) + 1 - skipped
+
+    def make(self, ordinals: np.ndarray, seed: int, type: pa.DataType) -> pa.Array:
+        offsets = self._offsets(ordinals, seed)
+        room = self.last - self.first + 1
+        if room < ENDLESS:  # past the type's end, go on below the first number
+            offsets = np.where(offsets < room, offsets, room - 1 - offsets)
+        if abs(self.first) < ENDLESS and offsets.max(initial=0) < ENDLESS:
+            return self._written(pa.array(offsets + self.first), type)
+        return self._written(pc.add(pa.array(offsets).cast(WIDE), pa.scalar(Decimal(self.first), WIDE)), type)
+
+    def _offsets(self, ordinals: np.ndarray, seed: int) -> np.ndarray:
+        if not self.unique:
+            return noise(ordinals, seed) % self.span
+        if self.stride is None:
+            return np.where(ordinals < self.span, permute(ordinals, self.span, seed), ordinals)
+        steps = self.span // self.stride
+        climbed = ordinals * self.stride + noise(ordinals, seed) % self.stride
+        return np.where(ordinals < steps, climbed, ordinals - steps + self.span)
+
+    def _written(self, numbers: pa.Array, type: pa.DataType) -> pa.Array:
+        if self.date_format:
+            return pc.strftime(pc.multiply(numbers, DAY).cast(pa.timestamp("s")), self.date_format)
+        if self.places:
+            return pc.multiply(numbers.cast(WIDE), pa.scalar(Decimal(1).scaleb(-self.places)))
+        if pa.types.is_temporal(type):
+            return pc.multiply(numbers, self.unit).cast(f"int{type.bit_width}")
+        if self.prefix or self.suffix or self.width:
+            return join(self.prefix, pc.utf8_lpad(numbers.cast(pa.large_string()), self.width, "0"), self.suffix)
+        return numbers
+
+
+def fit_numbers(column: Column) -> Numbers:
+    """For a column of integers, floats, decimals, booleans or times."""
+    type = column.values.type
+    if pa.types.is_boolean(type):
+        return Numbers(first=0, last=1, span=2, unique=column.unique)
+    if pa.types.is_temporal(type):
+        return _fit_times(column)
+    places = _decimal_places(column)
+    last = _highest(type, places)
+    if pa.types.is_integer(type):
+        return _fit_range(column, column.values.to_numpy(), last)
+    numbers = np.nan_to_num(column.values.cast(pa.float64()).to_numpy() * 10**places).round()
+    if not np.abs(numbers).max(initial=0) < 2**53 and pa.types.is_decimal(type) and not places:
+        numbers = column.values.cast(pa.decimal256(76, type.scale)).to_numpy(zero_copy_only=False) // 1
+    return _fit_range(column, numbers.clip(-last, last), last).model_copy(update={"places": places})
+
+
+def fit_numbered_text(column: Column) -> Numbers | None:
+    """For text that is one number between fixed literals: `7`, `007`, `CUST-000123`."""
+    frames = column.shared(column.examples, lambda text: (m := NUMBERED.fullmatch(text)) and (m[1], m[3]))
+    frame, texts = next(iter(frames.items()), (None, []))
+    if column.mostly("[0-9]{1,18}", share=1):
+        frame = ("", "")
+    elif not frame or len(texts) < max((1 + MOST) / 2 * len(column.examples), 2):
+        return None
+    prefix, suffix = frame
+    column = column.where(pc.and_(pc.starts_with(column.values, prefix), pc.ends_with(column.values, suffix)))
+    digits = pc.utf8_slice_codeunits(column.values, len(prefix), -len(suffix) or None)
+    column = replace(column, values=digits).where(pc.match_substring_regex(digits, "^[0-9]{1,18}$"))
+    padded = [len(text) for text in column.examples if len(text) > 1 and text[0] == "0"]
+    last = 10 ** min((column.max_length or ENDLESS) - len(prefix + suffix), 30) - 1
+    numbers = _fit_range(column, column.values.cast(pa.int64()).to_numpy(), last)
+    width = int(np.median(padded)) if padded else 0
+    return numbers.model_copy(update={"prefix": prefix, "width": width, "suffix": suffix})
+
+
+def fit_written_dates(column: Column) -> Numbers | None:
+    """For dates written as text or as integers such as 19840623."""
+    texts = column.values.cast(pa.large_string())
+    for date_format in DATE_FORMATS:
+        dates = pc.strptime(texts, date_format, "s", error_is_null=True)
+        if dates.null_count <= (1 - MOST) * len(dates) and column.mostly(r"\d{8}|\d+\D\d+\D.+"):
+            days = replace(column, values=dates.cast(pa.date32())).where(dates.is_valid())
+            return _fit_times(days).model_copy(update={"date_format": date_format})
+    return None
+
+
+def _fit_times(column: Column) -> Numbers:
+    type = column.values.type
+    ticks = column.values.cast(f"int{type.bit_width}").to_numpy().astype(np.int64)
+    if pa.types.is_date(type):
+        unit, last = (1 if type == pa.date32() else DAY * 1000), 2_932_896  # the end of the year 9999
+    else:
+        second = TICKS[type.unit]
+        unit = next(size for size in (DAY * second, 60 * second, second, 1) if not (ticks % size).any())
+        end = DAY * second if pa.types.is_time(type) else min(253_402_300_800 * second, 2**63)
+        last = (end - 1) // unit
+    return _fit_range(column, ticks // unit, last).model_copy(update={"unit": unit})
+
+
+def _fit_range(column: Column, numbers: np.ndarray, last: int) -> Numbers:
+    if not len(numbers):
+        return Numbers(first=1, last=last, span=min(last, 100), unique=column.unique)
+    distinct = np.unique(numbers)
+    bounds = column.bounds(numbers)
+    low, high = bounds if bounds and bounds[0] < bounds[1] else (int(distinct[0]), int(distinct[-1]))
+    inside = int(((distinct >= low) & (distinct <= high)).sum())
+    gap = (high - low + 1) / max(inside, 1)
+    first, end = _rounded_range(low, high, coarse=(low, high) != bounds)
+    if distinct[0] in (0, 1) and (gap < SPARSE or first <= 1):
+        first = int(distinct[0])
+    first = max(first, -last)
+    span = max(min(end, last + 1, first + ENDLESS // 2) - first, 1)
+    if not column.unique:
+        return Numbers(first=first, last=last, span=span, unique=False)
+    if gap >= SPARSE and not np.all(numbers[1:] >= numbers[:-1]):
+        return Numbers(first=first, last=last, span=span, stride=None)
+    # A tenth of the numbers with as many digits is left for larger samples, and narrow types get no gaps.
+    room = min(10 ** len(str(high)), last, first + ENDLESS // 2) - first
+    steps = two_digits(len(distinct) * 5 // 4)
+    stride = max(min(two_digits(round(gap)), room * 9 // 10 // steps), 1) if last > 2**16 else 1
+    return Numbers(first=first, last=last, span=steps * stride if stride > 1 else 0, stride=stride)
+
+
+def _rounded_range(low: int, high: int, coarse: bool) -> tuple[int, int]:
+    """Round numbers around a range, with as many digits as its ends. `coarse` hides the ends of very few subjects."""
+    spread = max(high - low, max(abs(low), abs(high)) if coarse else 0, 10)
+    grain = 10 ** (len(str(spread)) - 1)
+    first, end = low // grain * grain, (high // grain + 1) * grain
+    if low > 0:
+        return max(first, 10 ** (len(str(low)) - 1)), min(end, 10 ** len(str(high)))
+    return first, end
+
+
+def _decimal_places(column: Column) -> int:
+    type = column.values.type
+    if pa.types.is_integer(type):
+        return 0
+    numbers = column.values.take(column.example_rows).cast(pa.float64()).to_numpy()
+    numbers = numbers[np.abs(numbers) < 2**53]
+    most = min(type.scale, MAX_PLACES) if pa.types.is_decimal(type) else MAX_PLACES
+    while most > 0 and np.abs(numbers).max(initial=0) * 10**most > _highest(type, most):
+        most -= 1
+    stored = numbers.dtype if pa.types.is_decimal(type) else type.to_pandas_dtype()
+    exact = (places for places in range(most) if np.array_equal(numbers.round(places).astype(stored), numbers))
+    return next(exact, max(most, 0))
+
+
+def _highest(type: pa.DataType, places: int) -> int:
+    """The last of the consecutive whole numbers that stay apart in this type, once divided by 10 ** places."""
+    if pa.types.is_integer(type):
+        return int(np.iinfo(type.to_pandas_dtype()).max)
+    if pa.types.is_decimal(type):
+        return 10 ** min(type.precision - type.scale + places, 45) - 1
+    return 2 ** (np.finfo(type.to_pandas_dtype()).nmant + (not places))

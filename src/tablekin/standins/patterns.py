@@ -1,0 +1,142 @@
+"""Text that follows character patterns, such as `N123AB`, a phone's layout, a hash or a UUID."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+
+from tablekin.record import Record
+from tablekin.seeds import derive_seed, generator
+from tablekin.standins.scramble import ENDLESS, noise, permute
+from tablekin.standins.strings import TEXT
+
+Pattern = tuple[str, ...]  # for each position, one literal character or ranges such as "0-9a-f"
+Checksum = Literal["luhn", "iban"]
+
+
+class Patterned(Record):
+    """Patterns that share no value, mixed by weight. One that runs out leaves its share to the others."""
+
+    form: Literal["patterned"] = "patterned"
+    patterns: tuple[Pattern, ...]
+    weights: tuple[int, ...] = (1,)
+    unique: bool = True
+    max_length: int | None = None
+    checksum: Checksum | None = None
+
+    @property
+    def capacity(self) -> int:
+        return sum(map(size, (*self.patterns, *self._reserves())))
+
+    def make(self, ordinals: np.ndarray, seed: int, type: pa.DataType) -> pa.Array:
+        pieces, places = [pa.array([], TEXT)], [np.arange(0)]
+        for pattern, rows, ranks in self._dealt(ordinals, seed):
+            if len(rows):
+                pieces.append(self._spelt(pattern, ranks, derive_seed(seed, *pattern)))
+                places.append(rows)
+        return pa.concat_arrays(pieces).take(np.argsort(np.concatenate(places), kind="stable"))
+
+    def _dealt(self, ordinals: np.ndarray, seed: int) -> Iterator[tuple[Pattern, np.ndarray, np.ndarray]]:
+        """Patterns, each with the rows that get it and which of its values they get."""
+        hands = list(zip(self.patterns, self.weights, strict=True))
+        used = dict.fromkeys(self.patterns, 0)
+        reserves, rows = self._reserves(), np.arange(len(ordinals))
+        while len(rows):
+            if self.unique:
+                hands = [(p, min(weight, size(p) - used[p])) for p, weight in hands if used[p] < size(p)]
+            if not hands:
+                hands = [(next(reserves), 1)]
+                used[hands[0][0]] = 0
+            turn = sum(weight for _, weight in hands)
+            turns = min((size(p) - used[p]) // weight for p, weight in hands) if self.unique else 2**63
+            now = ordinals < turns * turn
+            rounds, seats = np.divmod(ordinals[now], turn)
+            seats = generator(seed, "seats").permutation(turn)[seats]
+            for pattern, weight in hands:
+                own = (seats >= 0) & (seats < weight)
+                yield pattern, rows[now][own], used[pattern] + rounds[own] * weight + seats[own]
+                used[pattern] += turns * weight * self.unique
+                seats = seats - weight
+            rows, ordinals = rows[~now], ordinals[~now] - min(turns * turn, 2**63 - 1)
+
+    def _reserves(self) -> Iterator[Pattern]:
+        """What follows when all patterns have run out: longer ones, then letters for digits and digits for letters."""
+        taken = list(self.patterns)
+        for pattern in _widened(self.patterns[0], self.max_length, swap=not self.checksum):
+            if not any(overlap(pattern, other) for other in taken):
+                taken.append(pattern)
+                yield pattern
+
+    def _spelt(self, pattern: Pattern, ranks: np.ndarray, seed: int) -> pa.Array:
+        """The last positions count through a shuffle, which keeps values apart; any before them are noise."""
+        alphabets = [np.frombuffer(characters(position).encode(), np.uint8) for position in pattern]
+        letters = np.empty((len("".join(characters(p)[0] for p in pattern).encode()), len(ranks)), np.uint8)
+        left, end = size(pattern), len(letters)
+        number = permute(ranks, left, seed) if self.unique else noise(ranks, seed) % left
+        for position, alphabet in zip(pattern[::-1], alphabets[::-1], strict=True):
+            if len(position) == 1:
+                letters[end - len(alphabet) : end] = alphabet[:, None]
+                end -= len(alphabet)
+                continue
+            if left < len(alphabet):
+                number, left = noise(ranks, seed, end), ENDLESS
+            rest = number // len(alphabet)
+            end, left = end - 1, left // len(alphabet)
+            letters[end], number = alphabet[number - rest * len(alphabet)], rest
+        if self.checksum:
+            (_set_luhn_digit if self.checksum == "luhn" else _set_iban_digits)(letters)
+        offsets = np.arange(len(ranks) + 1) * len(letters)
+        return pa.Array.from_buffers(TEXT, len(ranks), [None, pa.py_buffer(offsets), pa.py_buffer(letters.T.tobytes())])
+
+
+@cache
+def characters(position: str) -> str:
+    return re.sub(r"(.)-(.)", lambda ends: "".join(map(chr, range(ord(ends[1]), ord(ends[2]) + 1))), position)
+
+
+def size(pattern: Pattern) -> int:
+    """How many values a pattern gives: those of as many of its last positions as 62 bits can count."""
+    count = 1
+    for position in reversed(pattern):
+        if count * len(characters(position)) > ENDLESS:
+            break
+        count *= len(characters(position))
+    return count
+
+
+def overlap(first: Pattern, second: Pattern) -> bool:
+    pairs = zip(map(characters, first), map(characters, second), strict=False)
+    return len(first) == len(second) and all(set(ours) & set(theirs) for ours, theirs in pairs)
+
+
+def _widened(pattern: Pattern, max_length: int | None, swap: bool) -> Iterator[Pattern]:
+    end = max(index for index, position in enumerate(pattern) if len(position) > 1)
+    for _ in range(min((max_length or ENDLESS) - len(pattern), 64)):
+        pattern = (*pattern[:end], pattern[end], *pattern[end:])
+        yield pattern
+    letters = "a-z" if any("a-" in position for position in pattern) else "A-Z"
+    free = [index for index, position in enumerate(pattern) if len(position) > 1 and swap]
+    for index in free[:-16:-1]:
+        others = [kind for kind in ("0-9", letters) if not overlap((kind,), (pattern[index],))]
+        yield from ((*pattern[:index], kind, *pattern[index + 1 :]) for kind in others)
+        pattern = (*pattern[:index], "0-9" + letters, *pattern[index + 1 :])
+
+
+def _set_luhn_digit(letters: np.ndarray) -> None:
+    """`letters` is (positions, rows), and its last digit is still 0."""
+    places = np.flatnonzero((letters[:, 0] >= ord("0")) & (letters[:, 0] <= ord("9")))[::-1]
+    digits = letters[places] - ord("0")
+    digits[1::2] = 2 * digits[1::2] - 9 * (digits[1::2] > 4)
+    letters[places[0]] = ord("0") + -digits.sum(axis=0, dtype=np.int64) % 10
+
+
+def _set_iban_digits(letters: np.ndarray) -> None:
+    """ISO 13616: with its first four characters moved to the end and A read as 10, an IBAN is 1 modulo 97."""
+    rest = np.zeros(letters.shape[1], np.int64)
+    for codes in np.roll(letters, -4, axis=0):
+        if codes[0] != ord(" "):
+            rest = np.where(codes <= ord("9"), rest * 10 + (codes - 48), rest * 100 + ((codes | 32) - 87)) % 97
+    letters[2:4] = np.array(np.divmod(98 - rest, 10)) + ord("0")

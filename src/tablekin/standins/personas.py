@@ -1,0 +1,141 @@
+"""Personal details. All columns of one row describe the same invented person, who is chosen by the ordinal."""
+
+import math
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tablekin.record import Record
+from tablekin.seeds import derive_seed
+from tablekin.standins import pools
+from tablekin.standins.scramble import ENDLESS, noise, permute
+from tablekin.standins.strings import TEXT, Case, clipped, in_case, join, kept_apart, numbered_capacity
+
+DOMAINS = ("@example.com", "@example.org", "@example.net")  # reserved by RFC 2606, so no mail reaches anyone
+HOUSES = 9999
+PRIVATE_HOSTS, RESERVED_HOSTS = 2**24, 2**28 - 1  # 10.0.0.0/8, then 240.0.0.0/4 without the broadcast address
+
+Detail = Literal["first_name", "last_name", "name", "name_reversed", "email", "user_name", "url"]
+Entry = Literal[
+    "street_address", "address", "secondary_address", "company", "city", "administrative_unit", "country", "job"
+]
+
+
+class Person(Record):
+    form: Literal["person"] = "person"
+    detail: Detail
+    role: str = ""  # somebody else in the row, such as a spouse
+    locale: str
+    case: Case
+    unique: bool
+    max_length: int | None
+    separator: str = "."
+    prefix: str = ""
+
+    @property
+    def capacity(self) -> int:
+        return numbered_capacity(self._room, self._mark)
+
+    @property
+    def _room(self) -> int | None:
+        return self.max_length and self.max_length - len(self.prefix) - len(DOMAINS[0]) * (self.detail == "email")
+
+    @property
+    def _mark(self) -> str:
+        return "" if self.detail in ("email", "user_name", "url") else " #"
+
+    def make(self, ordinals: np.ndarray, seed: int, type: pa.DataType) -> pa.Array:
+        texts, distinct = self._texts(ordinals, derive_seed(seed, "person", self.role))
+        texts = in_case(texts, self.case)
+        if self.unique:
+            texts = kept_apart(texts, ordinals, distinct, self._room, self._mark)
+        else:
+            texts = clipped(texts, self._room)
+        if self.detail == "email":
+            return join(texts, pa.array(DOMAINS).take(noise(ordinals, seed, "domain") % len(DOMAINS)))
+        return join(self.prefix, texts)
+
+    def _texts(self, ordinals: np.ndarray, seed: int) -> tuple[pa.Array, int]:
+        """The texts, and for how many ordinals they differ.
+
+        The two lists of names have coprime lengths, so going round both at once meets every pair before any repeats.
+        """
+        plain = not self._mark
+        firsts, lasts = (pools.names(self.locale, what)[plain] for what in ("first_name", "last_name"))
+        while math.gcd(len(firsts), len(lasts)) > 1:
+            lasts = lasts[:-1]
+        first = firsts.take(permute(ordinals, len(firsts), seed))
+        last = lasts.take(permute(ordinals, len(lasts), seed + 1))
+        pairs = len(firsts) * len(lasts)
+        match self.detail:
+            case "first_name":
+                return first, len(firsts)
+            case "last_name":
+                return last, len(lasts)
+            case "name":
+                return join(first, " ", last), pairs
+            case "name_reversed":
+                return join(last, ", ", first), pairs
+        if self.case == "mixed":
+            first, last = pc.ascii_capitalize(first), pc.ascii_capitalize(last)
+        if self.separator:
+            return join(first, self.separator, last), pairs
+        return join(pc.utf8_slice_codeunits(first, 0, 1), last), len(lasts)
+
+
+class Listed(Record):
+    """One of Faker's addresses, companies, places or jobs."""
+
+    form: Literal["listed"] = "listed"
+    entry: Entry
+    locale: str
+    case: Case
+    unique: bool
+    max_length: int | None
+
+    @property
+    def capacity(self) -> int:
+        return numbered_capacity(self.max_length, " #")
+
+    def make(self, ordinals: np.ndarray, seed: int, type: pa.DataType) -> pa.Array:
+        entries = in_case(pools.pool(self.locale, self.entry), self.case)
+        fitting = entries.filter(pc.less_equal(pc.utf8_length(entries), self.max_length or ENDLESS))
+        entries = fitting if 10 * len(fitting) > len(entries) else entries
+        if self.entry in ("street_address", "address"):
+            texts, distinct = _renumbered(entries, ordinals, seed)
+        else:
+            texts, distinct = entries.take(permute(ordinals, len(entries), seed)), len(entries)
+        if self.unique:
+            return kept_apart(texts, ordinals, distinct, self.max_length, " #")
+        return clipped(texts, self.max_length)
+
+
+class Hosts(Record):
+    """IPv4 addresses that the internet does not route."""
+
+    form: Literal["hosts"] = "hosts"
+    unique: bool
+
+    @property
+    def capacity(self) -> int:
+        return PRIVATE_HOSTS + RESERVED_HOSTS
+
+    def make(self, ordinals: np.ndarray, seed: int, type: pa.DataType) -> pa.Array:
+        private = (10 << 24) + permute(ordinals, PRIVATE_HOSTS, seed)
+        reserved = (240 << 24) + permute(ordinals, RESERVED_HOSTS, seed)
+        hosts = np.where(self.unique & (ordinals >= PRIVATE_HOSTS), reserved, private)
+        return join(hosts >> 24, ".", hosts >> 16 & 255, ".", hosts >> 8 & 255, ".", hosts & 255)
+
+
+def _renumbered(addresses: pa.Array, ordinals: np.ndarray, seed: int) -> tuple[pa.Array, int]:
+    """Each street with any house number in the place of its first number, and how many such addresses there are."""
+    streets = pc.unique(pc.replace_substring_regex(addresses, "[0-9]+", "#", max_replacements=1))
+    streets = pc.split_pattern(streets.filter(pc.match_substring(streets, "#")), "#")
+    if not len(streets):
+        return addresses.take(permute(ordinals, len(addresses), seed)), len(addresses)
+    rounds, street = ordinals // len(streets), permute(ordinals, len(streets), seed)
+    house = 1 + (noise(street, seed) % 200 + rounds) % HOUSES
+    before, after = (pc.list_element(streets, side).cast(TEXT).take(street) for side in (0, 1))
+    return join(before, house, after), len(streets) * HOUSES

@@ -1,0 +1,71 @@
+"""Names and words from Faker, gathered once so that Arrow can combine them by the million."""
+
+import re
+import warnings
+from functools import cache
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+
+from tablekin.errors import unknown_name
+from tablekin.standins.strings import TEXT
+
+if TYPE_CHECKING:
+    from faker import Faker
+
+DRAWS = 5000
+FALLBACK_LOCALE = "en_US"
+
+
+@cache
+def known_locale(locale: str) -> str:
+    """Faker's spelling of a locale, so `de-de` is `de_DE`."""
+    if locale == FALLBACK_LOCALE:
+        return locale
+    from faker.config import AVAILABLE_LOCALES
+
+    for known in AVAILABLE_LOCALES:
+        if known.lower() == locale.replace("-", "_").lower():
+            return known
+    raise unknown_name("locale", locale, AVAILABLE_LOCALES)
+
+
+@cache
+def pool(locale: str, what: str) -> pa.Array:
+    """Different results of one Faker method, sorted. They differ in more than case, and hold no `#`."""
+    faker = _faker(locale)
+    if not hasattr(faker, what):
+        return pool(FALLBACK_LOCALE, what)
+    draw = getattr(faker, what)
+    texts = sorted({" ".join(draw().replace("\n", ", ").replace("#", "").split()) for _ in range(DRAWS)} - {""})
+    return pa.array({text.upper().casefold(): text for text in texts}.values(), TEXT)
+
+
+@cache
+def words(locale: str) -> pa.Array:
+    usable = [word.lower() for word in pool(locale, "word").to_pylist() if not re.search(r"[\d\s.,_-]", word)]
+    return pa.array(usable, TEXT)
+
+
+@cache
+def names(locale: str, what: str) -> tuple[pa.Array, pa.Array]:
+    """Names and their ASCII spellings, which all differ. A script that has none borrows English ones."""
+    from faker.decode import unidecode
+
+    spare = iter(names(FALLBACK_LOCALE, what)[1].to_pylist() if locale != FALLBACK_LOCALE else [])
+    spelt: dict[str, str] = {}
+    for name in pool(locale, what).to_pylist():
+        spelt.setdefault(re.sub("[^a-z]", "", unidecode(name).lower()) or next(spare, ""), name)
+    spelt.pop("", None)
+    single = {plain: name for plain, name in spelt.items() if " " not in name}
+    spelt = single if 2 * len(single) > len(spelt) else {plain: name.replace(" ", "-") for plain, name in spelt.items()}
+    return pa.array(spelt.values(), TEXT), pa.array(spelt.keys(), TEXT)
+
+
+def _faker(locale: str) -> "Faker":
+    from faker import Faker
+
+    with warnings.catch_warnings(action="ignore"):
+        faker = Faker(locale, use_weighting=False)
+    faker.seed_instance(0)
+    return faker

@@ -1,0 +1,84 @@
+"""Free text: random words, as long as the source's texts and in their style."""
+
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tablekin.record import Record
+from tablekin.standins import pools
+from tablekin.standins.column import QUANTILES, Column, Lengths
+from tablekin.standins.scramble import noise, permute, positions_within
+from tablekin.standins.strings import TEXT, Case, clipped, fit_case, in_case, join, kept_apart, numbered_capacity
+
+STREAM = 2**16  # texts are cut from a stream of this many words
+SENTENCE = 11  # words, on average
+UNKNOWN_LENGTHS = Lengths(quantiles=(20,) * len(QUANTILES))
+
+
+class Prose(Record):
+    """The opening words count through a shuffle, which keeps texts apart, and the others fill the length."""
+
+    form: Literal["prose"] = "prose"
+    lengths: Lengths
+    opening: int
+    style: Literal["title", "phrase", "sentences"]
+    case: Case
+    locale: str
+    unique: bool
+    max_length: int | None
+
+    @property
+    def capacity(self) -> int:
+        return numbered_capacity(self.max_length, " ")
+
+    def make(self, ordinals: np.ndarray, seed: int, type: pa.DataType) -> pa.Array:
+        words = pools.words(self.locale)
+        openings = len(words) ** self.opening
+        chosen = np.unravel_index(permute(ordinals, openings, seed), (len(words),) * self.opening)
+        texts = join(*[piece for index in chosen for piece in (" ", words.take(index))][1:])
+        missing = self.lengths.draw(ordinals, seed) - pc.utf8_length(texts).to_numpy()
+        texts = join(pc.utf8_capitalize(texts), self._filling(ordinals, missing, seed))
+        if self.style == "title":
+            texts = pc.utf8_title(texts)
+        elif self.style == "sentences":
+            texts = join(pc.utf8_rtrim(texts, "."), ".")
+        texts = in_case(texts, self.case)
+        if self.unique:
+            return kept_apart(texts, ordinals, openings, self.max_length, " ")
+        return clipped(texts, self.max_length)
+
+    def _filling(self, ordinals: np.ndarray, lengths: np.ndarray, seed: int) -> pa.Array:
+        """Whole words, each after a space, of about these lengths."""
+        words, places = pools.words(self.locale), np.arange(STREAM + max(self.lengths.quantiles))
+        stream = words.take(noise(places, seed, "stream") % len(words))
+        stops = (noise(places, seed, "stops") % (SENTENCE // 2) == 0) & (places % 2 == 0) & (self.style == "sentences")
+        stream = pc.if_else(stops, join(". ", pc.utf8_capitalize(stream)), join(" ", stream))
+        sizes = pc.utf8_length(stream).to_numpy()
+        ends = np.cumsum(sizes)
+        starts = noise(ordinals, seed, "start") % STREAM
+        slack = 0 if self.max_length and self.max_length < max(self.lengths.quantiles) + 5 else sizes.mean() // 2
+        counts = np.searchsorted(ends, ends[starts] - sizes[starts] + lengths + slack, "right") - starts
+        counts = counts.clip(0)
+        taken = stream.take(np.repeat(starts, counts) + positions_within(counts))
+        return pc.binary_join(pa.LargeListArray.from_arrays(np.append(0, counts.cumsum()), taken), pa.scalar("", TEXT))
+
+
+def fit_prose(column: Column) -> Prose:
+    def is_title(text: str) -> bool:
+        initials = [word[0].isupper() for word in text.split() if word[0].isalpha()]
+        return sum(initials) > len(initials) / 2
+
+    style = (
+        "sentences" if column.mostly(r".*[.!?。]\W*", 0.5) else "title" if column.mostly(is_title, 0.5) else "phrase"
+    )
+    return Prose(
+        lengths=column.lengths(pc.utf8_length(column.values)) if column.examples else UNKNOWN_LENGTHS,
+        opening=2 if column.unique and not column.mostly(r"\S+", 0.6) else 1,
+        style=style,
+        case=fit_case(column),
+        locale=column.locale,
+        unique=column.unique,
+        max_length=column.max_length,
+    )

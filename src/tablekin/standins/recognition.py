@@ -1,0 +1,163 @@
+"""Which personal detail a column holds, judged by the shape of its values and then by its name."""
+
+import ipaddress
+import re
+from dataclasses import replace
+from typing import get_args
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tablekin.standins import pools
+from tablekin.standins.column import Column, grouped
+from tablekin.standins.patterns import Patterned
+from tablekin.standins.personas import Detail, Entry, Hosts, Listed, Person
+from tablekin.standins.shapes import IPV6, fit_patterns
+from tablekin.standins.strings import fit_case
+
+MANY = 0.6
+LEAST_ROOM = 1000  # a unique column too short to number this many names takes its character pattern instead
+EMAIL = r"\s*[^@\s]+@[^@\s]+\.[^@\s]+\s*"
+URL = r"(?i)(https?://|www\.)\S+"
+CARD = r"[2-6]\d{3}([ -]?\d){9,15}"
+IBAN = r"[A-Z]{2}\d\d( ?[A-Z\d]){11,30}"
+WORDY = r".*[^\W\d_]{2}.*"
+STREET = r"\d+\w?,? [^\W\d_]{2,} .*[^\W\d_]{2}.*|[^\W\d_]{3}\D* \d{1,4}\w?"
+FULL_NAME = r"[A-ZÀ-Þ][a-zß-ž'-]+,?( [A-ZÀ-Þ][^\W\d_]*[.'-]?[^\W\d_]*){1,2}"
+OTHER_PEOPLE = {
+    *("emergency", "spouse", "partner", "mother", "father", "parent", "guardian", "kin", "child", "manager"),
+    *("supervisor", "doctor", "agent", "recipient", "receiver", "payee", "beneficiary", "middle", "maiden"),
+    *("secondary", "alternate", "alt", "backup", "to", "cc"),
+}
+# The first that matches wins. Each is searched for in the name's words, joined by spaces.
+NAMES: dict[Detail | Entry, str] = {
+    "email": r"e ?mail|\bmail\b|courriel|correo",
+    "url": r"\burl\b|web ?site|home ?page",
+    "user_name": r"user ?name|\blogin|nick|handle|screen ?name|benutzer|^user$",
+    "first_name": r"(first|given|fore|middle|\bf) ?name|name (first|given)|^first$|vorname|pr[eé]nom|^nombre$",
+    "last_name": r"(last|family|sur|maiden|\bl) ?name|name (last|family)|^last$|nachname|apellido|cognome|^nom$",
+    "company": r"compan|employer|organi[sz]ation|business|vendor|supplier|manufacturer|\bfirma?\b|empresa",
+    "city": r"(\b|home|birth)(city|town)\b|birth ?place|\b(stadt|ort|ville|ciudad)\b",
+    "country": r"country|\b(nation|land|pays|pa[ií]s)\b",
+    "administrative_unit": r"province|bundesland|(billing|shipping|home|birth|address) state",
+    "job": r"\bjob|occupation|profession|beruf",
+    "secondary_address": r"\b(apartment|apt|suite)\b",
+    "street_address": r"add?ress|\baddr\b|street|stra(ss|ß)e|anschrift|direcci[oó]n",
+    "name": r"name\b|\b(contact|author|owner|person|customer|patient|employee|holder)$",
+}
+
+
+def fit_by_shape(column: Column) -> Person | Hosts | Patterned | None:
+    """For the details that cannot be mistaken, whatever the column is called."""
+    if column.mostly(EMAIL, MANY):
+        return _fit_person(column, "email")
+    if column.mostly(URL, MANY):
+        return _fit_person(column, "url")
+    if column.mostly(lambda text: _ip_version(text) == 6, MANY) and (column.max_length or len(IPV6)) >= len(IPV6):
+        return Patterned(patterns=(IPV6,))
+    if column.mostly(_ip_version, MANY) and (column.max_length or 15) >= 15:
+        return Hosts(unique=column.unique)
+    if column.mostly(IBAN) and ("iban" in column.words or column.mostly(_passes_iban_check)):
+        return fit_patterns(_known_ibans(column), "iban")
+    return fit_cards(column)
+
+
+def fit_cards(column: Column) -> Patterned | None:
+    if column.mostly(CARD) and ({"card", "cc", "pan"} & set(column.words) or column.mostly(_passes_luhn_check)):
+        column = column.where(pc.match_substring_regex(column.values.cast(pa.large_string()), f"^{CARD}$"))
+        return fit_patterns(column, "luhn")
+    return None
+
+
+def fit_by_name(column: Column) -> Person | Listed | None:
+    if column.examples and not column.mostly(WORDY, MANY):
+        return None
+    name = " ".join(column.words)
+    found = next((detail for detail, words in NAMES.items() if re.search(words, name)), None)
+    if found == "street_address" and column.examples and not column.mostly(r".*\S\s+\S.*", MANY):
+        return None  # of a network card or a wallet
+    if found in get_args(Entry):
+        return _fit_listed(column, found)
+    return _fit_person(column, found) if found else None
+
+
+def fit_by_look(column: Column) -> Person | Listed | None:
+    """For a column known to be personal whose name says nothing."""
+    if column.mostly(STREET, MANY):
+        return _fit_listed(column, "street_address")
+    if column.mostly(FULL_NAME, MANY):
+        return _fit_person(column, "name")
+    for detail in ("first_name", "last_name"):
+        if column.mostly(r"[^\W\d_]{2,}", MANY):
+            known = set(pools.names(column.locale, detail)[1].to_pylist())
+            if column.mostly(lambda text, known=known: text.lower() in known, share=0.4):
+                return _fit_person(column, detail)
+    return None
+
+
+def _fit_person(column: Column, detail: Detail) -> Person | None:
+    prefix, separator = "", "."
+    if detail == "name" and column.examples:
+        if column.mostly("[^,]+, [^,]+", MANY):
+            detail = "name_reversed"
+        elif column.mostly(r"[A-Za-zÀ-ž]+", MANY):
+            detail = "first_name"
+    elif detail == "url":
+        prefix, separator = "www.example.com/" if column.mostly("(?i)www.*", MANY) else "https://example.com/", "-"
+    elif detail in ("email", "user_name") and column.examples:
+        column = replace(column, values=pc.replace_substring_regex(column.values, "@.*", ""))
+        separator = next(iter(grouped(column.examples, lambda text: "".join(re.findall("[._-]", text)[:1]))))
+    case = fit_case(column)
+    if detail == "url" or (detail in ("email", "user_name") and case == "mixed" and not column.mostly("[A-Z].*", MANY)):
+        case = "lower"
+    person = Person(
+        detail=detail,
+        role=" ".join(word for word in column.words if word in OTHER_PEOPLE),
+        locale=column.locale,
+        case=case,
+        unique=column.unique,
+        max_length=column.max_length,
+        separator=separator,
+        prefix=prefix,
+    )
+    return person if person.capacity >= (LEAST_ROOM if column.unique else 2) else None
+
+
+def _fit_listed(column: Column, entry: Entry) -> Listed | None:
+    if entry == "street_address" and re.search(r"(?i)(line|address)[ _]?2$", column.name):
+        entry = "secondary_address"
+    elif entry == "street_address" and column.mostly(r".+[,\n].*\b\d{4,6}\b.*[^\W\d].*|.+[,\n].*[^\W\d] \d{5}.*", MANY):
+        entry = "address"
+    if entry != "secondary_address" and column.mostly(".{1,3}", MANY):
+        return None  # codes, such as a country's
+    case = fit_case(column)
+    listed = Listed(entry=entry, locale=column.locale, case=case, unique=column.unique, max_length=column.max_length)
+    return listed if listed.capacity >= LEAST_ROOM or not column.unique else None
+
+
+def _known_ibans(column: Column) -> Column:
+    """The IBANs of countries that enough subjects have, or else Faker's for the locale."""
+    valid = [text for text in column.examples if re.fullmatch(IBAN, text)]
+    groups = column.shared(valid, lambda text: (text[:2], len(text))).values()
+    if common := [text for group in groups for text in group]:
+        return column.where(pc.is_in(column.values, pa.array(common, column.values.type)))
+    ibans = pools.pool(column.locale, "iban")
+    return replace(column, values=ibans, subjects=np.arange(len(ibans)))
+
+
+def _ip_version(text: str) -> int | None:
+    try:
+        return ipaddress.ip_interface(text).version
+    except ValueError:
+        return None
+
+
+def _passes_luhn_check(text: str) -> bool:
+    digits = [int(digit) for digit in reversed(re.findall(r"\d", text))]
+    return (sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])) % 10 == 0
+
+
+def _passes_iban_check(text: str) -> bool:
+    moved = re.findall("[A-Z0-9]", text[4:] + text[:4])[:40]
+    return int("0" + "".join(str(int(character, 36)) for character in moved)) % 97 == 1

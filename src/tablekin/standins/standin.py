@@ -1,0 +1,167 @@
+"""The fitted stand-in of a column, and how ordinals become its values."""
+
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import Field
+
+from tablekin.errors import TablekinError
+from tablekin.record import Record
+from tablekin.seeds import derive_seed
+from tablekin.standins.binary import Bytes
+from tablekin.standins.column import Lengths
+from tablekin.standins.numbers import WIDE, Numbers
+from tablekin.standins.patterns import Patterned
+from tablekin.standins.personas import Hosts, Listed, Person
+from tablekin.standins.prose import Prose
+from tablekin.standins.repeats import Repeats, draw_repeats
+from tablekin.standins.scramble import positions_within, uniform
+from tablekin.standins.strings import TEXT, join
+
+PRACTICAL_LIMIT = 2**48
+MAX_ITEMS = 4096
+
+
+class Nested(Record):
+    """A struct of its parts, or a list or map of its one part."""
+
+    form: Literal["nested"] = "nested"
+    parts: tuple["StandIn", ...]
+    lengths: Lengths | None = None
+
+    @property
+    def capacity(self) -> int:
+        most = max((part.maker.capacity for part in self.parts if part.unique), default=1)
+        return max(most // max(self.lengths.quantiles[-1], 1), 1) if self.lengths else most
+
+    def make(self, ordinals: np.ndarray, seed: int, type: pa.DataType) -> pa.Array:
+        if not self.lengths:
+            parts = [render(part, ordinals, field.type, seed) for part, field in zip(self.parts, type, strict=True)]
+            return pa.StructArray.from_arrays(parts, type=type) if parts else pa.array([{}] * len(ordinals), type)
+        counts = self.lengths.draw(ordinals, seed)
+        lists = ordinals % min(self.capacity, PRACTICAL_LIMIT) if self.parts[0].unique else ordinals % PRACTICAL_LIMIT
+        places = np.repeat(lists * self.lengths.quantiles[-1], counts) + positions_within(counts)
+        items, offsets = render(self.parts[0], places, type.field(0).type, seed), np.append(0, counts.cumsum())
+        if pa.types.is_map(type):
+            return pa.MapArray.from_arrays(offsets, items.field(0), items.field(1), type=type)
+        if pa.types.is_list_view(type) or pa.types.is_large_list_view(type):
+            views = pa.ListViewArray if pa.types.is_list_view(type) else pa.LargeListViewArray
+            return views.from_arrays(offsets[:-1], counts, items, type=type)
+        return pa.LargeListArray.from_arrays(offsets, items)
+
+
+class Document(Record):
+    """JSON text: literal pieces with made values between them."""
+
+    form: Literal["document"] = "document"
+    pieces: tuple["str | StandIn", ...]
+
+    @property
+    def capacity(self) -> int:
+        return max((p.maker.capacity for p in self.pieces if isinstance(p, StandIn) and p.unique), default=1)
+
+    def make(self, ordinals: np.ndarray, seed: int, type: pa.DataType) -> pa.Array:
+        texts = pa.repeat(pa.scalar("", TEXT), len(ordinals))
+        for piece in self.pieces:
+            if isinstance(piece, str):
+                texts = join(texts, piece)
+            else:
+                is_flag = isinstance(piece.maker, Numbers) and piece.maker.last == 1
+                values = render(piece, ordinals, pa.bool_() if is_flag else TEXT, seed).cast(TEXT)
+                texts = join(texts, pc.replace_substring_regex(values, r'["\\\x00-\x1f]', " "))
+        return texts
+
+
+Maker = Numbers | Patterned | Person | Listed | Hosts | Prose | Bytes | Nested | Document
+
+
+class StandIn(Record):
+    table: str
+    column: str
+    maker: Annotated[Maker, Field(discriminator="form")]
+    unique: bool  # different ordinals give different values
+    repeats: Repeats = {}
+    blank: str = ""
+    blank_share: float = 0  # where values are unique, ordinal 0 is the blank one
+
+
+def capacity(standin: StandIn) -> int | None:
+    """How many ordinals get different values, less one for each value to avoid. None if there is no practical limit."""
+    return standin.maker.capacity if standin.unique and standin.maker.capacity < PRACTICAL_LIMIT else None
+
+
+def draw_ordinals(standin: StandIn, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Ordinals for the cells of a column that is no key, repeating as the source's values do."""
+    ordinals = draw_repeats(standin.repeats, count, rng) if standin.repeats else np.arange(count)
+    if standin.repeats and (limit := capacity(standin)):
+        ordinals %= limit
+    if standin.unique and standin.blank_share:
+        return np.where(rng.random(count) < standin.blank_share, 0, ordinals.clip(1))
+    return ordinals
+
+
+def render(standin: StandIn, ordinals: np.ndarray, type: pa.DataType, seed: int, avoid: Sequence = ()) -> pa.Array:
+    """The values of these ordinals, which depend on nothing but the stand-in, the seed and what to `avoid`."""
+    if isinstance(type, pa.BaseExtensionType):
+        return pa.ExtensionArray.from_storage(type, render(standin, ordinals, type.storage_type, seed, avoid))
+    if pa.types.is_null(type):
+        return pa.nulls(len(ordinals))
+    ordinals = np.asarray(ordinals, np.int64)
+    stored = type.value_type if pa.types.is_dictionary(type) else type
+    values = _avoiding(standin, ordinals, stored, seed, avoid) if len(avoid) else _made(standin, ordinals, stored, seed)
+    try:
+        return values.dictionary_encode().cast(type) if pa.types.is_dictionary(type) else values
+    except pa.ArrowInvalid:
+        raise _too_narrow(standin, f"has more values than the {type.index_type} codes of its categories hold") from None
+
+
+def _avoiding(standin: StandIn, ordinals: np.ndarray, type: pa.DataType, seed: int, avoid: Sequence) -> pa.Array:
+    """The first ordinals are set aside, one for each value to avoid: enough to replace all that the others hit."""
+    avoided = pc.unique(avoid.cast(type) if isinstance(avoid, pa.Array | pa.ChunkedArray) else pa.array(avoid, type))
+    values = _made(standin, ordinals + len(avoided), type, seed)
+    hits = pc.is_in(values, avoided)
+    if not pc.any(hits).as_py():
+        return values
+    spares = _made(standin, np.arange(len(avoided) + MAX_ITEMS * (not standin.unique)), type, seed)
+    unmet = avoided.filter(pc.invert(pc.is_in(avoided, spares))) if standin.unique else avoided
+    spares = spares.filter(pc.invert(pc.is_in(spares, avoided)))
+    if not len(spares):
+        raise _too_narrow(standin, "has no values left to invent")
+    return pc.if_else(hits, spares.take(pc.index_in(values, unmet).fill_null(0).to_numpy() % len(spares)), values)
+
+
+def _made(standin: StandIn, ordinals: np.ndarray, type: pa.DataType, seed: int) -> pa.Array:
+    maker, needed = standin.maker, int(ordinals.max(initial=-1)) + 1
+    if standin.unique and needed > maker.capacity:
+        raise _too_narrow(standin, f"holds {maker.capacity:,} different values, and {needed:,} are needed")
+    own_seed = derive_seed(seed, standin.table, standin.column)
+    values = maker.make(ordinals, seed if isinstance(maker, Person) else own_seed, type)
+    if standin.blank_share:
+        is_blank = ordinals == 0 if standin.unique else uniform(ordinals, own_seed, "blank") < standin.blank_share
+        values = pc.if_else(is_blank, pa.scalar(standin.blank, TEXT).cast(_textual(values).type), _textual(values))
+    try:
+        return _converted(values, type)
+    except pa.ArrowInvalid:
+        raise _too_narrow(standin, f"has values that the type {type} cannot hold") from None
+
+
+def _textual(values: pa.Array) -> pa.Array:
+    return values if pa.types.is_large_binary(values.type) else values.cast(TEXT)
+
+
+def _converted(values: pa.Array, type: pa.DataType) -> pa.Array:
+    if pa.types.is_decimal(type) and pa.types.is_integer(values.type):
+        values = values.cast(WIDE)
+    elif pa.types.is_floating(type) and pa.types.is_decimal(values.type):
+        values = values.cast(TEXT).cast(pa.float64())  # Arrow's direct cast is off by one bit at times
+    return values.cast(type)
+
+
+def _too_narrow(standin: StandIn, fault: str) -> TablekinError:
+    return TablekinError(
+        f"Column {standin.column!r} of table {standin.table!r} {fault}. "
+        "Ask for fewer rows, or give the column a wider type in the source."
+    )
