@@ -77,6 +77,10 @@ def _place(table: str, columns: Sequence[str]) -> str:
     return f"{table} ({', '.join(columns[:4])}{', …' if len(columns) > 4 else ''})"
 
 
+def fault_level(fault: Fault) -> Level:
+    return FAULTS[fault.kind][0]
+
+
 def _fault(fault: Fault) -> Ranked:
     level, wording = FAULTS[fault.kind]
     problem = wording.format(detail=fault.detail, rows=counted(fault.rows, "row"))
@@ -167,16 +171,21 @@ def _utility(scores: Scores) -> Iterator[Ranked]:
         yield _finding(skill, "utility", "remark", f"{utility.table}.{utility.column}", problem, f"{MORE_EFFORT}.")
 
 
+def closeness_level(closeness: Closeness) -> Level | None:
+    if max(at_least(closeness.attack_auc), at_least(closeness.closer_to_training)) > UNSAFE_CLOSENESS:
+        return "fail"
+    return "remark" if too_close(closeness) else None
+
+
 def _closeness(closeness: Closeness) -> Iterator[Ranked]:
-    if too_close(closeness):
+    if level := closeness_level(closeness):
         attack, closer = closeness.attack_auc, closeness.closer_to_training
-        unsafe = max(at_least(attack), at_least(closer)) > UNSAFE_CLOSENESS
         problem = (
             f"Synthetic subjects sit closer to training subjects than to unseen ones: an attacker's AUC is "
             f"{attack.value:.2f}, and {closer.value:.0%} are nearest to a training subject (0.50 and 50% are safe)."
         )
         advice = "Train with a lower --effort or on more subjects. If the table is about nobody, set protect: false."
-        yield _finding(attack.value, "privacy", "fail" if unsafe else "remark", closeness.subject, problem, advice)
+        yield _finding(attack.value, "privacy", level, closeness.subject, problem, advice)
 
 
 def reuse_level(reuse: Reuse) -> Level | None:

@@ -10,6 +10,13 @@ from tablekin.evaluation.scores import Area, Distance, Scores
 
 LISTED_FINDINGS = 3
 KEY_CHECKS = ("primary key", "unique", "foreign key", "distinct")
+MEANINGS: dict[Area, str] = {
+    "privacy": "Do not share this data: it gives real subjects away.",
+    "validity": "It breaks the real database's keys, rules or types, so it may not load in its place.",
+    "fidelity": "Its columns do not behave like the real ones, so analyses of it would mislead.",
+    "relations": "Its rows are not linked as the real ones are, so joins and sequences would mislead.",
+    "detection": "Its rows are easy to tell from real ones.",
+}
 
 
 @dataclass(frozen=True)
@@ -37,6 +44,21 @@ def headline(scores: Scores) -> str:
         return f"failed on {', '.join(others)}{' and ' * bool(others)}{last}"
     remarks = f" with {counted(len(scores.findings), 'remark')}" if scores.findings else ""
     return f"passed{'' if scores.full else ' the basic checks'}{remarks}"
+
+
+def conclusion(scores: Scores) -> str:
+    """What the verdict means for someone who has to approve a release."""
+    statuses = {each.area: each.status for each in outcomes(scores)}
+    if not scores.passed:
+        return " ".join(meaning for area, meaning in MEANINGS.items() if statuses[area] == "fail")
+    likeness = "The synthetic data keeps the real database's keys and types, and no statistic here is far off."
+    if statuses["privacy"] == "unmeasured":
+        return f"{likeness} Its privacy was not measured."
+    if statuses["privacy"] == "remark":
+        return f"{likeness} Read the remarks on privacy before you share it."
+    if not scores.privacy.closeness:
+        return f"{likeness} It shows no sign of exact copying; near copies could not be tested without unseen subjects."
+    return f"{likeness} The privacy checks found no sign that it gives real subjects away."
 
 
 def outcomes(scores: Scores) -> list[Outcome]:
@@ -80,8 +102,8 @@ def _outcome(scores: Scores, area: Area, text: str | None) -> Outcome:
 def _why_not(scores: Scores, area: Area) -> str:
     if area == "privacy":
         if not scores.privacy.subjects:
-            return "not measured: no generated table is protected"
-        return f"not measured: {'too few' if any(scores.privacy.subjects.values()) else 'no'} unseen subjects"
+            return "no generated table is protected"
+        return f"{'too few' if any(scores.privacy.subjects.values()) else 'no'} unseen subjects to measure it against"
     if area == "utility" and not scores.target:
         return "no target was chosen"
     return "nothing to measure" if scores.full or area == "utility" else "not among the basic checks"
