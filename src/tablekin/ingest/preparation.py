@@ -1,44 +1,84 @@
 """From tables as they were read to typed tables with a complete, verified schema."""
 
-from typing import Any
+from collections.abc import Callable
 
-import pyarrow as pa
-
+from tablekin import spelling
+from tablekin.ingest import consistency
 from tablekin.ingest.declarations import combine
-from tablekin.ingest.profile import Profile, TableProfile
+from tablekin.ingest.draft import Draft
+from tablekin.ingest.foreign_keys import find_foreign_keys
+from tablekin.ingest.individuals import choose_owners, find_subjects
+from tablekin.ingest.kinds import guess_kinds, inherit_kinds, mark_key_kinds
+from tablekin.ingest.lookups import find_lookups
+from tablekin.ingest.profile import Profile, describe
+from tablekin.ingest.sequences import find_entity, find_sort_order
 from tablekin.ingest.settings import IngestSettings
+from tablekin.ingest.unique_keys import find_distinct_pairs, find_primary_key, find_unique_keys
 from tablekin.ingest.verification import verify_keys
 from tablekin.keys import Database
-from tablekin.schema import Kind, Schema
+from tablekin.schema import Schema
+from tablekin.storage.settings import ReadSettings
+
+_FORMS_OF_KIND = {
+    "numerical": ("integer", "fraction", "span"),
+    "datetime": ("moment", "span"),
+    "boolean": ("boolean",),
+}
 
 
 def prepare(
-    raw: Database, declared: Schema, from_source: Schema, settings: IngestSettings, read: Any
+    raw: Database, declared: Schema, from_source: Schema, settings: IngestSettings, read: ReadSettings
 ) -> tuple[Database, Schema, Profile]:
-    from tablekin import spelling
+    """Typed tables and their schema, in which every column has a kind, the owner comes first and every key holds.
 
+    `declared` is the user's schema and `from_source` a database's own constraints; detection fills in the rest.
+    """
     raw = {name: table for name, table in raw.items() if settings.wants(name)}
     said = combine(raw, declared, from_source, settings)
     typed = {name: spelling.parse(name, table, said[name].columns, read) for name, table in raw.items()}
-    tables = {}
-    for name, table in said.items():
-        keys = [
-            key.model_copy(update={"parent_columns": key.parent_columns or said[key.parent].primary_key})
-            for key in table.foreign_keys
-        ]
-        kinds = {field.name: table.columns.get(field.name) or _kind(field.type) for field in typed[name].schema}
-        update = {"foreign_keys": tuple(keys), "columns": kinds, "subject": table.subject or name}
-        tables[name] = table.model_copy(update=update)
-    schema = Schema(tables=tables)
-    typed = verify_keys(typed, schema, settings.drop_invalid_rows)
-    return typed, schema, Profile(tables={name: TableProfile(rows=len(table)) for name, table in typed.items()})
+    draft = Draft(typed, said, declared, from_source)
+    _detect(draft)
+    draft.replace_data(_parsed_again(draft, raw, read))
+    _each_table(draft, consistency.check_table)
+    _verify(draft, settings.drop_invalid_rows)
+    return draft.data, draft.schema, describe(draft)
 
 
-def _kind(of: pa.DataType) -> Kind:
-    if pa.types.is_boolean(of):
-        return "boolean"
-    if pa.types.is_date(of) or pa.types.is_timestamp(of):
-        return "datetime"
-    if pa.types.is_integer(of) or pa.types.is_floating(of) or pa.types.is_decimal(of) or pa.types.is_temporal(of):
-        return "numerical"
-    return "categorical"
+def _detect(draft: Draft) -> None:
+    _each_table(draft, consistency.check_keys_can_compare, guess_kinds, find_primary_key)
+    _each_table(draft, consistency.resolve_foreign_keys)
+    find_foreign_keys(draft)
+    _each_table(draft, consistency.resolve_foreign_keys, mark_key_kinds)
+    inherit_kinds(draft)
+    find_lookups(draft)
+    choose_owners(draft)
+    _each_table(draft, find_unique_keys, find_distinct_pairs, find_entity, find_sort_order)
+    find_subjects(draft)
+
+
+def _verify(draft: Draft, drop: bool) -> None:
+    """A guessed key tolerates a few faulty rows. Nobody asked for that key, so they are dropped and do not stop us."""
+    if not drop:
+        verify_keys(draft.data, draft.declared_keys(), drop=False)
+    draft.replace_data(verify_keys(draft.data, draft.schema, drop=True))
+
+
+def _each_table(draft: Draft, *steps: Callable[[Draft, str], None]) -> None:
+    for step in steps:
+        for table in draft.tables:
+            step(draft, table)
+
+
+def _parsed_again(draft: Draft, raw: Database, read: ReadSettings) -> Database:
+    """The tables, read anew where a key gave a column a kind that its first reading does not suit."""
+    tables = dict(draft.data)
+    for name, schema in draft.tables.items():
+        unsuited = {
+            label: kind
+            for label, kind in schema.columns.items()
+            if draft.columns[name][label].form not in _FORMS_OF_KIND.get(kind, ("integer", "text", "uuid", "opaque"))
+            and label not in draft.declared[name].columns
+        }
+        if unsuited:
+            tables[name] = spelling.parse(name, raw[name], draft.declared[name].columns | unsuited, read)
+    return tables

@@ -1,17 +1,97 @@
 """A few safe words about each column, and the reason for each guess."""
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import Field
+
+from tablekin.ingest.columns import Column
+from tablekin.ingest.draft import Draft
+from tablekin.ingest.subjects import subject_rows
 from tablekin.record import Record
+
+FEWEST_SUBJECTS = 20  # behind any value that a profile shows; well above what the output requires
+LISTED_VALUES = 3
+LONGEST_VALUE = 24
+SAMPLED_ROWS = 50_000
+LISTS = ("foreign_keys", "unique", "distinct")
 
 
 class TableProfile(Record):
     rows: int
-    columns: dict[str, str] = {}
+    columns: dict[str, str] = Field(default_factory=dict)
     """A summary of each column, free of personal and rare values."""
-    kind_reasons: dict[str, str] = {}
+    kind_reasons: dict[str, str] = Field(default_factory=dict)
     """Why a column got its kind, where that was a guess."""
-    reasons: dict[str, tuple[str, ...]] = {}
+    reasons: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     """Why a key of the schema got its value: one reason, or one for each item of a list of keys."""
 
 
 class Profile(Record):
-    tables: dict[str, TableProfile] = {}
+    tables: dict[str, TableProfile] = Field(default_factory=dict)
+
+
+def describe(draft: Draft) -> Profile:
+    return Profile(tables={table: _describe_table(draft, table) for table in draft.tables})
+
+
+def _describe_table(draft: Draft, table: str) -> TableProfile:
+    schema, guessed = draft.tables[table], draft.reasons[table]
+    step = draft.rows(table) // SAMPLED_ROWS + 1
+    rows = np.arange(0, draft.rows(table), step)
+    subjects = subject_rows(draft.schema, draft.data, table)[rows]
+    reasons = {
+        key: tuple(guessed.get((key, item), "") for item in (value if key in LISTS else [value]))
+        for key, value in schema
+        if key != "columns"
+    }
+    return TableProfile(
+        rows=draft.rows(table),
+        columns={
+            label: _summary(column, schema.columns[label], rows, subjects)
+            for label, column in draft.columns[table].items()
+        },
+        kind_reasons={label: reason for (key, label), reason in guessed.items() if key == "columns"},
+        reasons={key: each for key, each in reasons.items() if any(each)},
+    )
+
+
+def _summary(column: Column, kind: str, rows: np.ndarray, subjects: np.ndarray) -> str:
+    if not column.present:
+        return "empty"
+    parts = [] if column.form == "opaque" else [f"{len(column.distinct):,} distinct"]
+    if not column.complete:
+        parts.append(f"{min(max(1 - column.present / len(column.values), 0.01), 0.99):.0%} missing")
+    if kind in ("categorical", "boolean") and column.form in ("text", "integer", "boolean"):
+        parts += _common_values(column, column.values.take(rows), subjects)
+    elif kind in ("numerical", "datetime") and column.form in ("integer", "fraction", "moment"):
+        parts += _usual_range(column.values.take(rows), subjects)
+    return ", ".join(parts)
+
+
+def _common_values(column: Column, values: pa.ChunkedArray, subjects: np.ndarray) -> list[str]:
+    shown = []
+    for index in np.argsort(-column.counts, kind="stable")[:LISTED_VALUES]:
+        value = column.distinct[index]
+        holders = subjects[pc.equal(values, value).fill_null(False).to_numpy()]
+        if len(np.unique(holders)) >= FEWEST_SUBJECTS:
+            shown.append(f"{str(value.as_py())[:LONGEST_VALUE]!r} {column.counts[index] / len(column.values):.0%}")
+    return shown
+
+
+def _usual_range(values: pa.ChunkedArray, subjects: np.ndarray) -> list[str]:
+    """Rounded bounds, each with many subjects at or beyond it."""
+    is_date = pa.types.is_temporal(values.type)
+    if is_date and pa.types.is_timestamp(values.type):
+        values = values.cast(pa.timestamp(values.type.unit))
+    numbers = (pc.year(values) if is_date else values).cast(pa.float64(), safe=False).to_numpy()
+    known = np.flatnonzero(np.isfinite(numbers))
+    rising = known[np.argsort(numbers[known], kind="stable")]
+    bounds = []
+    for order in (rising, rising[::-1]):
+        newcomers = np.sort(np.unique(subjects[order], return_index=True)[1])
+        if len(newcomers) < 2 * FEWEST_SUBJECTS:
+            return []
+        bounds.append(numbers[order[max(newcomers[FEWEST_SUBJECTS - 1], len(order) // 20)]])
+    low, high = (f"{bound:.0f}" if 100 <= bound < 3_000 else f"{float(f'{bound:.2g}'):g}" for bound in sorted(bounds))
+    return [f"mostly {low} to {high}"]

@@ -6,7 +6,7 @@ import numpy as np
 
 from tablekin.errors import TablekinError
 from tablekin.keys import Database, follow, key_numbers, parent_rows
-from tablekin.schema import ForeignKey, Schema
+from tablekin.schema import ForeignKey, Schema, TableSchema
 
 
 def subject_rows(schema: Schema, tables: Database, name: str) -> np.ndarray:
@@ -56,10 +56,17 @@ def ancestors(name: str, keys_of: Callable[[str], Sequence[ForeignKey]]) -> dict
     return paths
 
 
+def subject_entity(table: TableSchema) -> tuple[str, ...]:
+    """The entity, if it identifies someone. One of plain labels, such as teams or departments, does not."""
+    linked = {column for key in table.foreign_keys for column in key.columns}
+    own = [column for column in table.entity if column not in linked] or table.entity
+    return table.entity if any(table.columns.get(column) in ("id", "pii") for column in own) else ()
+
+
 def _own_subjects(schema: Schema, tables: Database, name: str) -> np.ndarray:
     """The position of the first row of each row's entity, or its own."""
     positions = np.arange(len(tables[name]))
-    if not (entity := schema.tables[name].entity):
+    if not (entity := subject_entity(schema.tables[name])):
         return positions
     numbers = key_numbers([tables[name][column] for column in entity])
     _, first, inverse = np.unique(numbers, return_index=True, return_inverse=True)

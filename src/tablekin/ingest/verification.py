@@ -63,18 +63,19 @@ def _checks(table: pa.Table, tables: Database, schema: TableSchema) -> Iterator[
     if not len(table):
         return
     if schema.primary_key:
-        yield f"a missing value in the primary key {list(schema.primary_key)}", _incomplete(table, schema.primary_key)
+        yield f"a missing value in the primary key {list(schema.primary_key)}", incomplete(table, schema.primary_key)
     for columns in schema.unique_keys:
         role = "primary" if columns == schema.primary_key else "unique"
         yield f"a repeat of the {role} key {list(columns)}", repeats(table, columns)
     for key in schema.foreign_keys:
-        orphans = (parent_rows(table, tables[key.parent], key) < 0) & ~_incomplete(table, key.columns)
+        orphans = (parent_rows(table, tables[key.parent], key) < 0) & ~incomplete(table, key.columns)
         yield f"a foreign key {list(key.columns)} that matches no row of {key.parent!r}", orphans
     for first, second in schema.distinct:
         yield f"equal values in the distinct columns {[first, second]}", agree(table, first, second)
 
 
-def _incomplete(table: pa.Table, columns: Sequence[str]) -> np.ndarray:
+def incomplete(table: pa.Table, columns: Sequence[str]) -> np.ndarray:
+    """The rows where a part of the key is missing."""
     return np.any([plain(table[column]).is_null().to_numpy() for column in columns], axis=0)
 
 

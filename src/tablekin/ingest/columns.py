@@ -1,0 +1,152 @@
+"""Facts about one column's values, each worked out at most once."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tablekin.ingest.names import Name
+from tablekin.keys import key_numbers, plain
+
+Form = Literal["integer", "fraction", "text", "moment", "span", "boolean", "uuid", "opaque", "empty"]
+
+SAMPLED_VALUES = 200
+UUID = r"(?i)\{?[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\}?"
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    table: str
+    position: int
+    field: pa.Field
+    name: Name
+    stored: pa.ChunkedArray
+
+    @property
+    def label(self) -> str:
+        return self.field.name
+
+    @cached_property
+    def values(self) -> pa.ChunkedArray:
+        return plain(self.stored)
+
+    @cached_property
+    def form(self) -> Form:
+        """Whole numbers count as integers however they are stored, since a gap turns a DataFrame's ids into floats."""
+        stored, types = self.values.type, pa.types
+        if (self.field.metadata or {}).get(b"tablekin.json") is not None or isinstance(self.field.type, pa.JsonType):
+            return "opaque"
+        if types.is_floating(stored) or types.is_decimal(stored):
+            return "integer" if self.present and _integers(self.values) is not None else "fraction"
+        tests: dict[Form, bool] = {
+            "integer": types.is_integer(stored),
+            "text": types.is_string(stored) or types.is_large_string(stored),
+            "moment": types.is_date(stored) or types.is_timestamp(stored),
+            "span": types.is_time(stored) or types.is_duration(stored),
+            "boolean": types.is_boolean(stored),
+            "uuid": self.field.type == pa.uuid(),
+            "empty": types.is_null(stored),
+        }
+        return next((form for form, holds in tests.items() if holds), "opaque")
+
+    @property
+    def present(self) -> int:
+        return len(self.values) - self.values.null_count
+
+    @property
+    def complete(self) -> bool:
+        return self.present == len(self.values) > 0
+
+    @cached_property
+    def _tally(self) -> tuple[pa.Array, np.ndarray]:
+        if pa.types.is_nested(self.values.type) or not self.present:
+            return pa.array([], pa.string()), np.zeros(0, np.int64)
+        tally = pc.value_counts(self.values.drop_null())
+        return tally.field("values"), tally.field("counts").to_numpy()
+
+    @property
+    def distinct(self) -> pa.Array:
+        return self._tally[0]
+
+    @property
+    def counts(self) -> np.ndarray:
+        return self._tally[1]
+
+    @property
+    def variety(self) -> float:
+        """Distinct values per row that has one."""
+        return len(self.distinct) / max(self.present, 1)
+
+    @property
+    def repeats(self) -> bool:
+        return len(self.distinct) < self.present
+
+    @cached_property
+    def integers(self) -> np.ndarray | None:
+        """The distinct values, sorted, if all are whole numbers or are written as such."""
+        whole = _integers(self.distinct) if self.form in ("integer", "text") and self.present else None
+        return None if whole is None else np.sort(whole.to_numpy())
+
+    @cached_property
+    def texts(self) -> pa.Array:
+        """The distinct values as text, in which a key compares across types."""
+        if self.form in ("uuid", "opaque"):
+            values = self.distinct.to_pylist() if self.form == "uuid" else []
+            return pa.array([value.hex() for value in values], pa.large_string())
+        whole = _integers(self.distinct) if self.form == "integer" else None
+        return (self.distinct if whole is None else whole).cast(pa.large_string())
+
+    @cached_property
+    def sample(self) -> list[str]:
+        """Some distinct values as text, from all over the column, without blanks."""
+        if not len(self.distinct):
+            return []
+        spread = np.linspace(0, len(self.distinct) - 1, min(len(self.distinct), SAMPLED_VALUES)).astype(int)
+        few = Column(self.table, 0, self.field, self.name, pa.chunked_array([self.distinct.take(spread)]))
+        return [text for text in few.texts.to_pylist() if text.strip()]
+
+    def share(self, pattern: str) -> float:
+        """The share of sampled values that match a regular expression as a whole."""
+        matches = pc.match_substring_regex(pa.array(self.sample, pa.string()), f"^\\s*(?:{pattern})\\s*$")
+        return pc.mean(matches).as_py() or 0
+
+    @cached_property
+    def is_uuid(self) -> bool:
+        return self.form == "uuid" or (self.form == "text" and self.share(UUID) > 0.9)
+
+
+def columns_of(name: str, table: pa.Table) -> dict[str, Column]:
+    named = enumerate(zip(table.schema, Name.of_columns(table.column_names), table.columns, strict=True))
+    return {field.name: Column(name, position, field, words, values) for position, (field, words, values) in named}
+
+
+def unique_together(columns: Sequence[Column]) -> bool:
+    """Whether no complete combination of values repeats."""
+    if len(columns) == 1:
+        return not columns[0].repeats
+    for rows in dict.fromkeys((min(2_000, len(columns[0].values)), len(columns[0].values))):  # most fail early
+        numbers = key_numbers([column.values[:rows] for column in columns])
+        if numbers.max(initial=-1) + 1 < (numbers >= 0).sum():
+            return False
+    return True
+
+
+def expected_repeats(columns: Sequence[Column]) -> float:
+    """The pairs of rows that would agree in all these columns if they were independent: the evidence for a key."""
+    pairs = math.comb(min(column.present for column in columns), 2)
+    chances = [
+        (column.counts * (column.counts - 1.0)).sum() / 2 / max(math.comb(column.present, 2), 1) for column in columns
+    ]
+    return pairs * math.prod(chances)
+
+
+def _integers(values: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray | None:
+    try:
+        return values.cast(pa.int64())
+    except pa.ArrowInvalid:
+        return None

@@ -1,0 +1,86 @@
+"""The schema while detection fills it in: what was declared, what has been guessed so far, and why."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+from tablekin.ingest.columns import Column, columns_of
+from tablekin.ingest.names import Name
+from tablekin.keys import Database
+from tablekin.schema import ForeignKey, Kind, Schema, TableSchema
+
+
+class Draft:
+    def __init__(
+        self, data: Database, declared: dict[str, TableSchema], from_file: Schema, from_source: Schema
+    ) -> None:
+        self.data = data
+        self.declared = declared
+        self.from_file = from_file
+        self.source_has_keys = any(table.foreign_keys for table in from_source.tables.values())
+        self.tables = dict(declared)
+        self.names = {name: Name.of_table(name) for name in data}
+        self.columns = {name: columns_of(name, table) for name, table in data.items()}
+        self.reasons: dict[str, dict[tuple[str, Any], str]] = defaultdict(dict)
+        """By table, then by a key of the schema and the item that was guessed."""
+
+    @property
+    def schema(self) -> Schema:
+        return Schema(tables=self.tables)
+
+    def replace_data(self, data: Database) -> None:
+        self.columns |= {name: columns_of(name, table) for name, table in data.items() if table is not self.data[name]}
+        self.data = data
+
+    def is_guess(self, table: str, key: str, item: Any) -> bool:
+        return (key, item) in self.reasons[table]
+
+    def declared_keys(self) -> Schema:
+        """The schema less all guessed keys."""
+        tables = {}
+        for name, table in self.tables.items():
+            keys = tuple(key for key in table.foreign_keys if not self.is_guess(name, "foreign_keys", key))
+            tables[name] = self.declared[name].model_copy(update={"foreign_keys": keys})
+        return Schema(tables=tables)
+
+    def is_open(self, table: str, key: str) -> bool:
+        """Whether a key of the schema is left to detection."""
+        return key not in self.declared[table].model_fields_set
+
+    def in_file(self, table: str, key: str) -> bool:
+        return table in self.from_file.tables and key in self.from_file.tables[table].model_fields_set
+
+    def is_described(self, table: str) -> bool:
+        """Whether the schema file gives every column's kind. Its author has then looked, and wants no surprises."""
+        return self.in_file(table, "columns") and len(self.from_file.tables[table].columns) == len(self.columns[table])
+
+    def rows(self, table: str) -> int:
+        return len(self.data[table])
+
+    def pick(self, table: str, labels: Iterable[str]) -> list[Column]:
+        return [self.columns[table][label] for label in labels]
+
+    def kind(self, column: Column) -> Kind | None:
+        return self.tables[column.table].columns.get(column.label)
+
+    def linked(self, table: str) -> set[str]:
+        return {label for key in self.tables[table].foreign_keys for label in key.columns}
+
+    def references_to(self, table: str) -> list[tuple[str, ForeignKey]]:
+        return [(name, key) for name, child in self.tables.items() for key in child.foreign_keys if key.parent == table]
+
+    def update(self, table: str, **values: Any) -> None:
+        self.tables[table] = self.tables[table].model_copy(update=values)
+
+    def decide(self, table: str, key: str, value: Any, reason: str) -> None:
+        self.update(table, **{key: value})
+        self.reasons[table][key, value] = reason
+
+    def add(self, table: str, key: str, item: Any, reason: str) -> None:
+        """One more item in a list of keys."""
+        self.update(table, **{key: (*getattr(self.tables[table], key), item)})
+        self.reasons[table][key, item] = reason
+
+    def set_kind(self, column: Column, kind: Kind, reason: str) -> None:
+        self.update(column.table, columns=self.tables[column.table].columns | {column.label: kind})
+        self.reasons[column.table]["columns", column.label] = reason

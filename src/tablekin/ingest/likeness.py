@@ -1,0 +1,87 @@
+"""How strongly names and values suggest that a column refers to a key."""
+
+import math
+from enum import IntEnum
+
+import numpy as np
+
+from tablekin.ingest import words
+from tablekin.ingest.columns import Column
+from tablekin.ingest.draft import Draft
+from tablekin.ingest.names import vocabulary
+
+ACCIDENT = 1e-6
+_POINTERS = vocabulary("by to via")  # ReportsTo, created_by, ShipVia
+_GENERIC = vocabulary("name title label value date description")
+_FEWEST_CHARACTERS = 8
+
+
+class Likeness(IntEnum):
+    NONE = 0
+    ROLE = 1
+    """`manager_id` for a table of staff."""
+    MENTION = 2
+    """`billing_customer_id` or `cust_no` for `customers`."""
+    KEY_NAME = 3
+    """The same name as the key, which is not named after its table."""
+    TABLE_NAME = 4
+
+
+def name_likeness(draft: Draft, column: Column, key: Column) -> Likeness:
+    name, table = column.name, draft.names[key.table]
+    telling = bool(key.name.stem) and key.name.joined not in _GENERIC
+    if name.same_as(table) or name.joined == table.joined + key.name.joined:
+        return Likeness.TABLE_NAME
+    if telling and name.same_as(key.name) and bool(name.marker) >= bool(key.name.marker):
+        return Likeness.KEY_NAME
+    if is_pointer(column) or column.form != "integer":
+        if name.mentions(table) or (telling and name.mentions(key.name)):
+            return Likeness.MENTION
+    elif telling and not key.name.marker and name.stem[-1:] == key.name.stem and len(name.stem) == 2:
+        return Likeness.MENTION if name.stem[0] in ("from", "to", "home", "away") else Likeness.NONE
+    return Likeness.ROLE if _is_role(draft, column, key.table) else Likeness.NONE
+
+
+def is_pointer(column: Column) -> bool:
+    """Whether the name says that the column refers to something."""
+    return bool(column.name.marker) or column.name.ends_in(_POINTERS)
+
+
+def _is_role(draft: Draft, column: Column, parent: str) -> bool:
+    name, table = column.name, draft.names[parent]
+    if not is_pointer(column) and (len(name.words) > 1 or name.plural):
+        return False
+    if parent == column.table and name.has(words.OWN_KIND):
+        return not name.has(words.SUPERIORS) or table.ends_in(words.STAFF | vocabulary("user person"))
+    if name.has(words.ROLES | words.STAFF):
+        return table.ends_in(words.STAFF | vocabulary("user person member"))
+    return name.has(words.PARTIES | words.INDIVIDUALS) and table.ends_in(words.INDIVIDUALS - words.STAFF)
+
+
+def is_distinctive(column: Column, key: Column) -> bool:
+    """Whether the column's values could hardly all be among the key's by accident, as small integers can."""
+    if column.integers is None:
+        characters = sum(map(len, column.sample))
+        return column.form != "moment" and characters >= max(_FEWEST_CHARACTERS, 2 * len(column.sample))
+    if key.integers is None or len(column.integers) < 3:
+        return False
+    ours, theirs = column.integers, key.integers
+    # Around each of our values, how many of the numbers there are keys? Steps of 10 or 100 are no evidence.
+    step = max(int(np.gcd.reduce(np.diff(ours))), 1)
+    places = np.searchsorted(theirs, ours)
+    low, high = np.clip(places - 5, 0, len(theirs) - 1), np.clip(places + 5, 0, len(theirs) - 1)
+    density = np.clip((high - low) * step / np.maximum(theirs[high].astype(float) - theirs[low], 1), 1e-12, 1)
+    return bool(np.log(density).sum() < math.log(ACCIDENT) and np.median(density) < 0.9)
+
+
+def reach(column: Column, key: Column) -> float:
+    """The share of the key's values that lie within the column's range. A real reference spans most of them."""
+    if column.integers is None or key.integers is None:
+        return len(column.distinct) / len(key.distinct)
+    first, last = np.searchsorted(key.integers, column.integers[[0, -1]])
+    return float(last - first + 1) / len(key.integers)
+
+
+def spans(column: Column, key: Column) -> bool:
+    """Whether many values reach as near both ends of the key as random references would."""
+    return len(column.distinct) >= 15 and 1 - reach(column, key) <= min(0.1, 4 / len(column.distinct))

@@ -1,0 +1,162 @@
+"""Recognising personal data by a column's name and by its values."""
+
+import importlib
+import re
+from collections.abc import Collection
+from functools import cache
+
+from tablekin.ingest import words
+from tablekin.ingest.columns import Column
+from tablekin.ingest.names import ID_WORDS, Name, vocabulary
+
+PERSON_NAME, EMAIL = "a person's name", "an email address"
+# What a column holds: whole words of its name, and fragments that count inside compounds too.
+_NAMED = {
+    PERSON_NAME: (
+        "fname lname nom cognome imie имя фио",
+        """firstname lastname middlename fullname givenname familyname maidenname namefirst namelast namegiven surname
+        forename nickname vorname nachname geburtsname familienname prenom apellido sobrenome voornaam achternaam
+        nazwisko фамилия отчество 姓名 氏名 名前""",
+    ),
+    EMAIL: ("mail correo почта", "email courriel 邮箱 メール"),
+    "a phone number": (
+        "tel fax mobile cell handy movil celular gsm msisdn portable",
+        "phone telefon telefoon cellulare телефон 电话 手机 電話",
+    ),
+    "a network address": ("ip ipv imei", "ipaddr macaddr"),
+    "an address": (
+        "addr rue calle rua adres ulica",
+        "address adress street strasse anschrift direccion domicilio endereco indirizzo straat адрес 地址 住所",
+    ),
+    "a postal code": ("zip plz cep postal", "zipcode postcode postalcode postleitzahl pincode pocztowy 邮编 郵便番号"),
+    "an account or card number": (
+        "iban bban cvv cvc",
+        "cardnum cardno ccnum creditcard accountnum accountno bankaccount routingnum kontonummer kreditkarte",
+    ),
+    "an official number": (
+        "ssn nino dni nif cpf curp bsn pesel aadhaar passport plate паспорт снилс",
+        "socialsecurity nationalid taxid taxnum passportn licensen licencen driverslicen codicefiscale steuernummer 身份证",
+    ),
+    "a login or a secret": (
+        "login pwd pin secret token",
+        "username screenname password passwd passwort apikey benutzername",
+    ),
+}
+_PATTERNS = {
+    what: (vocabulary(whole), re.compile("|".join(vocabulary(fragments))))
+    for what, (whole, fragments) in _NAMED.items()
+}
+_NUMERIC = ("a phone number", "a postal code", "an account or card number", "an official number", "a login or a secret")
+_ABOUT_IT = words.CODE_LISTS | vocabulary("""
+    is has count total verified confirmed valid opt consent domain provider brand model carrier os plan subject template
+    date time duration length score fee price amount balance limit service
+""")
+_BARE_NAME = vocabulary("name nombre nome naam nazwa 名字")
+_EMPLOYER = vocabulary("company employer firma empresa entreprise azienda")
+_STREETS = "st|street|ave|avenue|rd|road|blvd|boulevard|lane|ln|drive|dr|way|court|ct|place|parkway|suite|apt"
+EMAIL_PATTERN = r"[^\s@]+@[^\s@]+\.\pL{2,}"
+_VALUES = {
+    EMAIL: EMAIL_PATTERN,
+    "a network address": r"((25[0-5]|2[0-4]\d|1?\d?\d)\.){3}(25[0-5]|2[0-4]\d|1?\d?\d)|(?i:([0-9a-f]{0,4}:){4,7}[0-9a-f]{1,4})",
+    "an official number": r"\d{3}-\d\d-\d{4}",
+    "a phone number": r"\+\d[\d ()./-]{7,20}(x\d+)?|(\d{1,3}[ .-])?(\(\d{2,5}\) ?\d{3,5}|\d{3}[ .-]\d{3})[ .-]?\d{4}(x\d+)?",
+    "an account or card number": r"[A-Z]{2}\d\d( ?[A-Z0-9]{4})( ?\d{4}){2}( ?[A-Z0-9]{1,4}){0,5}",
+    "an address": rf"(?is:\d+\w? .*\b({_STREETS})\b.*|.*(stra(ß|ss)e|str\.|weg|gasse|platz|straat) \d+.*"
+    r"|(\d+,? )?(rue|avenue|calle|avenida|rua|via|piazza) .*)",
+}
+_NAME_LOCALES = ("en_US", "en_GB", "en_IN", "de_DE", "fr_FR", "es_ES", "it_IT", "pt_BR", "nl_NL", "pl_PL", "ru_RU")
+_FEWEST_FOR_NAMES = 3
+
+
+def personal_data(column: Column, table: Name, beside: Collection[Column]) -> tuple[str, str] | None:
+    """What personal data the column holds, and how that shows."""
+    if column.form not in ("text", "integer", "empty"):
+        return None
+    if what := _by_name(column) or _by_context(column, table, beside):
+        return what, "by its name"
+    if what := _by_values(column):
+        return what, "by its values"
+    return None
+
+
+def _by_name(column: Column) -> str | None:
+    name = column.name
+    if column.present >= 50 and 0 < len(column.sample) <= 3 and column.share(r"[\pL ]{0,8}|\d") == 1:
+        return None  # `phone: yes`
+    for what, (whole, fragments) in _PATTERNS.items():
+        if not name.has(whole) and not fragments.search("".join(name.words)):
+            continue
+        if name.has(_ABOUT_IT) or (name.marker in ID_WORDS and not _is_id_of_person(column, what)):
+            return None
+        if column.form != "integer" or (what in _NUMERIC and column.share(r"\d{4,}") > 0.8):
+            return what
+    return None
+
+
+def _is_id_of_person(column: Column, what: str) -> bool:
+    """`tax_id` and `email_id` are personal; `address_id` is a key."""
+    return what in ("an official number", "a login or a secret") or column.share(EMAIL_PATTERN) > 0.5
+
+
+def _by_context(column: Column, table: Name, beside: Collection[Column]) -> str | None:
+    """Columns such as `name`, which are personal only among a person's other details."""
+    name = column.name
+    if column.form != "text" or name.marker:
+        return None
+    if name.has(_BARE_NAME) and name.has(words.INDIVIDUALS | words.PARTIES | vocabulary("ship billing spouse")):
+        return PERSON_NAME
+    if name.ends_in(words.INDIVIDUALS) and len(column.sample) > 5 and column.share(r"\p{Lu}\S*( \p{Lu}\S*){1,2}") > 0.8:
+        return PERSON_NAME
+    bare, employer = name.joined in _BARE_NAME, name.has(_EMPLOYER) and not name.has(_ABOUT_IT)
+    if not bare and not employer:
+        return None
+    if table.ends_in(words.INDIVIDUALS) or (bare and any(other.name.has(words.TRAITS) for other in beside)):
+        return PERSON_NAME if bare else "a person's company"
+    return None
+
+
+def _by_values(column: Column) -> str | None:
+    if not column.sample:
+        return None
+    if column.share(r"[2-6]([ -]?\d){12,18}") > 0.9 and len(column.sample) > 2 and _mostly_luhn(column.sample):
+        return "an account or card number"
+    if column.form != "text":
+        return None
+    for what, pattern in _VALUES.items():
+        if column.share(pattern) > (0.1 if what == EMAIL else 0.5):
+            return what
+    return PERSON_NAME if _holds_names(column) else None
+
+
+def _mostly_luhn(numbers: list[str]) -> bool:
+    def checks(number: str) -> bool:
+        digits = [int(digit) for digit in reversed(re.findall(r"[0-9]", number))]
+        return (sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])) % 10 == 0
+
+    return sum(map(checks, numbers)) > 0.8 * len(numbers)
+
+
+def _holds_names(column: Column) -> bool:
+    if len(column.sample) < _FEWEST_FOR_NAMES or column.name.ends_in(words.CODE_LISTS):
+        return False
+    if column.share(r"\p{Lu}[\pL.'-]+,?( [\pL.'-]+){0,3}") < 0.8 or column.share(r"\p{Lu}{1,4}") > 0.5:
+        return False
+    parts = [re.findall(r"[\w'-]+", text.casefold()) or [""] for text in column.sample]
+    first, last = _known_names()
+    # "Smith, Ann" and "Dr. Ann Smith" count too, if the other word is a known surname.
+    known = sum(each[0] in first or (each[0] in last and each[-1] in first) or _titled(each, first) for each in parts)
+    return known >= 0.6 * len(parts)
+
+
+def _titled(parts: list[str], first_names: frozenset[str]) -> bool:
+    return len(parts) > 1 and parts[0] in ("mr", "mrs", "ms", "miss", "dr", "prof") and parts[1] in first_names
+
+
+@cache
+def _known_names() -> tuple[frozenset[str], frozenset[str]]:
+    providers = [importlib.import_module(f"faker.providers.person.{locale}").Provider for locale in _NAME_LOCALES]
+    first, last = (
+        frozenset(name.casefold() for provider in providers for name in getattr(provider, part))
+        for part in ("first_names", "last_names")
+    )
+    return first, last
