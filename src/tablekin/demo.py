@@ -15,6 +15,7 @@ from tablekin.keys import Database, parent_rows
 
 CREDIT = "Demo data: the Lahman Baseball Database, by Sean Lahman and SABR (CC BY-SA 3.0)."
 SCHEMA_FILE = Path(__file__).with_name("demo_schema.yml")
+TARGET = "salaries.salary"  # what the report's utility score predicts
 FIRST_SEASON = 1985
 FILES = {
     "people": "People",

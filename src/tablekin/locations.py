@@ -4,23 +4,25 @@ import os
 import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from urllib.parse import quote, unquote
+from urllib.parse import quote
 
 from tablekin.errors import TablekinError
+from tablekin.storage import formats
 
 # The user part ends at the last `@`, as passwords are often written without escapes.
 _URL = re.compile(r"(?P<scheme>[\w+.-]+)://(?:(?P<user>[^:/@]*)(?::(?P<password>.*))?@)?(?P<rest>.*)", re.DOTALL)
 _SECRET_OPTION = re.compile(r"(?i)([?&;][\w-]*(?:password|passwd|pwd|secret|token|key)[\w-]*=)[^&;]*")
-FILE_SCHEMES = ("sqlite", "duckdb")
+FILE_SCHEMES = (None, "sqlite", "duckdb")
+REPORT_SUFFIXES = (".html", ".htm", ".json")
 
 
 def public(location: str) -> str:
     """The location as it may be shown and stored: a full path, or a URL without its password."""
-    url = _URL.fullmatch(location)
+    url = _URL.fullmatch(_SECRET_OPTION.sub(r"\1***", location))
     if not url:
         return str(Path(location).expanduser().resolve())
     user = f"{url['user']}@" if url["user"] else ""
-    return _SECRET_OPTION.sub(r"\1***", f"{url['scheme']}://{user}{url['rest']}")
+    return f"{url['scheme']}://{user}{url['rest']}"
 
 
 def with_credentials(location: str, role: str, credentials: Mapping[str, Mapping[str, str]]) -> str:
@@ -36,26 +38,23 @@ def with_credentials(location: str, role: str, credentials: Mapping[str, Mapping
 
 def local_path(location: str) -> Path | None:
     """The file or folder at this location; None for a database server."""
-    if url := _URL.fullmatch(location):
-        if url["scheme"].partition("+")[0] not in FILE_SCHEMES:
-            return None
-        location = unquote(location.partition(":///")[2].partition("?")[0])
-    return Path(location).expanduser().resolve()
+    return formats.local_path(location).resolve() if formats.url_scheme(location) in FILE_SCHEMES else None
 
 
 def keep_apart(target: str, kept: str, what: str, tables: Collection[str] = ()) -> None:
-    """Refuses a target that is `kept`, holds it, or is one of the `tables` inside it."""
+    """Refuses a target that is `kept`, holds it, or is a data file or one of the `tables` inside it."""
     path, other = local_path(target), local_path(kept)
     if path and other:
         same = path == other or (path.exists() and other.exists() and path.samefile(other))
         entry = path.relative_to(other).parts[0] if other in path.parents else None
         is_table = entry is not None and any(entry == table or entry.startswith(f"{table}.") for table in tables)
-        clash = same or path in other.parents or is_table
+        is_data = entry is not None and path.is_file() and path.suffix not in REPORT_SUFFIXES
+        clash = same or path in other.parents or is_table or is_data
     else:
         clash = not path and not other and _database(target) == _database(kept)
     if clash:
         raise TablekinError(
-            f"Writing to {public(target)} would replace {what}, which tablekin never does. Name another place."
+            f"Writing to {public(target)} could replace {what}, which tablekin never does. Name another place."
         )
 
 

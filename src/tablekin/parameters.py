@@ -11,7 +11,6 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from tablekin.errors import TablekinError, unknown_name
 from tablekin.evaluation.settings import EvaluationSettings
-from tablekin.ingest.plain_yaml import load_yaml
 from tablekin.ingest.settings import IngestSettings
 from tablekin.orchestration.settings import RunnerSettings
 from tablekin.ordering.settings import OrderingSettings
@@ -33,7 +32,7 @@ class Parameters(Record):
     source: str | None = Field(None, repr=False, exclude=True)
     holdout: str | None = Field(None, repr=False, exclude=True)
     output: str | None = Field(None, repr=False, exclude=True)
-    entries: dict[str, str] = Field({})  # table name to the name of an entry in the user's own catalog
+    entries: dict[str, str] = {}  # table name to the name of an entry in the user's own catalog
     schema_file: str | None = Field(None, alias="schema")
     workspace: str | None = None
     report: str | None = None
@@ -74,9 +73,12 @@ def parse_assignments(text: str) -> dict[str, Any]:
     if "=" not in text:
         if not Path(text).is_file():
             raise TablekinError("--params takes KEY=VALUE, such as privacy.min_subjects=10, or a YAML file.")
-        document = load_yaml(Path(text))
+        try:
+            document = yaml.safe_load(Path(text).read_bytes())
+        except yaml.YAMLError:  # its message quotes the line, which may hold a password
+            document = None
         if not isinstance(document, dict):
-            raise TablekinError(f"The parameters file {text} must hold a mapping, as in `seed: 1`.")
+            raise TablekinError(f"The parameters file {text} must be a YAML mapping, as in `seed: 1`.")
         return document
     pairs = (pair.partition("=") for pair in re.split(r",(?=\s*[\w.]+=)", text))
     return {key.strip(): _value(value) for key, _, value in pairs}

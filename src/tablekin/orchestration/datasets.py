@@ -19,6 +19,7 @@ from tablekin.keys import Database
 from tablekin.model_folder import read_network, write_network
 from tablekin.ordering import Associations
 from tablekin.schema import Schema
+from tablekin.storage.settings import ReadSettings
 
 
 class AtomicDataset(AbstractVersionedDataset):
@@ -149,10 +150,15 @@ class AssociationsDataset(ParquetDataset):
 
 
 class TokensDataset(AtomicDataset):
-    """A table's parts as a Hugging Face `DatasetDict`, which `datasets.load_from_disk` also opens. Memory-mapped."""
+    """A table's parts as a memory-mapped Hugging Face `DatasetDict`.
+
+    The stock `huggingface.ArrowDataset` opens the same folder, but importing it costs seconds: it loads transformers.
+    """
 
     def read(self, path: Path) -> Database:
-        parts = self._stock(path).load()
+        import datasets
+
+        parts = datasets.DatasetDict.load_from_disk(path, keep_in_memory=False)
         return {name: part.data.table.replace_schema_metadata() for name, part in parts.items()}
 
     def write(self, data: Database, path: Path) -> None:
@@ -163,15 +169,10 @@ class TokensDataset(AtomicDataset):
         bars = datasets.is_progress_bar_enabled()
         datasets.disable_progress_bars()
         try:
-            self._stock(path, num_shards=dict.fromkeys(parts, 1)).save(datasets.DatasetDict(parts))
+            datasets.DatasetDict(parts).save_to_disk(path, num_shards=dict.fromkeys(parts, 1))
         finally:
             if bars:
                 datasets.enable_progress_bars()
-
-    def _stock(self, path: Path, **save_args: Any) -> AbstractDataset:
-        from kedro_datasets import huggingface
-
-        return huggingface.ArrowDataset(path=path.as_posix(), save_args=save_args)
 
 
 class NetworkDataset(AtomicDataset):
@@ -188,7 +189,7 @@ class DatabaseDataset(AtomicDataset):
     """The exported database as a folder of Parquet files, for runs that name no output."""
 
     def read(self, path: Path) -> Database:
-        source = storage.open_source(path, storage.ReadSettings())
+        source = storage.open_source(path, ReadSettings())
         return {name: source.read(name) for name in source.table_names()}
 
     def write(self, data: tuple[Database, Schema], path: Path) -> None:

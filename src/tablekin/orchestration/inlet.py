@@ -17,7 +17,6 @@ from tablekin.pipelines.naming import slug
 from tablekin.schema import Schema
 
 DEMO = "the demo"
-FORMAT_OF_FRAMES = "parquet"
 
 
 class Inlet:
@@ -34,7 +33,7 @@ class Inlet:
     def origin(self) -> Origin:
         stored = list(demo.FILES) if self.is_demo else self._source.table_names() if self._source else []
         names = ingest.select_tables(list(dict.fromkeys([*stored, *self._parameters.entries])), self._parameters.ingest)
-        format = self._source.format if self._source and self._parameters.source else FORMAT_OF_FRAMES
+        format = self._source.format if self._parameters.source and self._source else "frames"
         return Origin(tables=tuple(names), format=format, location=self.location)
 
     def datasets(self, origin: Origin) -> dict[str, SourceDataset]:

@@ -114,7 +114,6 @@ class Job:
             keep_apart(target, str(self.origin.location), "the source", self.origin.tables)
         others = {
             "the holdout": self.parameters.holdout,
-            "the schema file": self.parameters.schema_file,
             "the workspace": self.parameters.workspace,
         }
         for what, location in others.items():

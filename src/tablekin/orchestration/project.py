@@ -12,10 +12,12 @@ from kedro.framework.session import KedroSession
 from kedro.io import DataCatalog
 from kedro.pipeline import Pipeline
 
+from tablekin import demo
 from tablekin.console import reporting_errors
 from tablekin.errors import TablekinError, unknown_name
 from tablekin.orchestration import workspace
 from tablekin.orchestration.datasets import AtomicDataset
+from tablekin.orchestration.inlet import DEMO
 from tablekin.orchestration.job import Job
 from tablekin.orchestration.runner import Runner
 from tablekin.orchestration.summary import summarize
@@ -39,14 +41,16 @@ class ProjectContext(KedroContext):
     def job(self) -> Job:
         """Unless the run ingests everything, its tables are those that the workspace last ingested."""
         given = self.config_loader["parameters"]
-        parameters = resolve(WITH_REPORT, given, {"workspace": given.get("workspace") or self.project_path / "data"})
-        job = Job(parameters, credentials=self._get_config_credentials())
+        layers = [WITH_REPORT, given, {"workspace": given.get("workspace") or self.project_path / "data"}]
+        job = Job(resolve(*layers), credentials=self._get_config_credentials())
         assert job.workspace
         recorded = DataCatalog.from_config(workspace.catalog_config(job.workspace))["origin"]
         if not self.ingests_all and recorded.exists():
             origin = recorded.load()
             if job.inlet.is_demo or origin.location == job.inlet.location:
                 job.origin = origin
+        if job.origin.location == DEMO and job.origin.tables == tuple(demo.FILES):
+            job.parameters = resolve({"evaluation.target": demo.TARGET}, *layers)
         return job
 
     @property

@@ -41,6 +41,10 @@ class Runner(AbstractRunner):
                 raise cause from None
             raise
 
+    @property
+    def _logger(self) -> logging.Logger:
+        return logging.getLogger("kedro.runner")
+
     def _get_executor(self, max_workers: int) -> None:
         """Kedro's own loop, which would call this, is not used."""
 
@@ -77,7 +81,7 @@ class _Schedule:
         queued: list[tuple[float, str]] = []
         running: dict[Future[Outcome], Node] = {}
         while self._order.is_active():
-            while ready := sorted(self._order.get_ready()):
+            while ready := sorted(self._order.get_ready(), key=_output_first):
                 for node in map(self._nodes.__getitem__, ready):
                     if self._skip_unchanged and self._stamps and self._stamps.unchanged(node):
                         logger.info("Skipping %s: nothing changed", node.name, extra={"stage": None})
@@ -116,6 +120,11 @@ class _Schedule:
             if not self._readers[name] and name not in self._kept:
                 self._catalog.release(name)
         self._order.done(node.name)
+
+
+def _output_first(name: str) -> tuple[bool, str]:
+    """The output is written before it is scored, so that stopping a long evaluation loses nothing."""
+    return name.startswith("evaluation."), name
 
 
 def _plain_cause(error: DatasetError) -> Exception | None:

@@ -34,8 +34,12 @@ def run(job: Job) -> Finished:
     return _run(job, job.pipelines, without="" if job.parameters.report else "render_report")
 
 
+def read(job: Job) -> Finished:
+    return _run(job, ["ingest"])
+
+
 def inspect(job: Job) -> str:
-    catalog = _run(job, ["ingest"]).catalog
+    catalog = read(job).catalog
     return ingest.schema_yaml(catalog.load("schema"), catalog.load("profile"))
 
 
@@ -54,7 +58,7 @@ def sample(job: Job, model: Fitted) -> Finished:
 
 def evaluate(job: Job, synthetic: Any, holdout: Any = None) -> Finished:
     """Scores any tool's output. Nothing is known of the rows that it was not trained on, save for `holdout`."""
-    ingested = _run(job, ["ingest"])
+    ingested = read(job)
     real, schema = ingested.per_table("typed"), ingested.catalog.load("schema")
     typed = typed_like(job.inlet.read_other(synthetic, "synthetic"), real, schema, job.parameters.read)
     given = {"schema": schema, "held_out": {}}

@@ -1,0 +1,60 @@
+"""The benchmark's default judge, on tablekin's own evaluation: `split DATABASE HALVES` and `score HALVES SYNTHETIC`."""
+
+import json
+import statistics
+import sys
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+
+import tablekin
+from tablekin import ingest, parameters, storage
+from tablekin.keys import Database, key_numbers, parent_rows
+from tablekin.orchestration import tasks
+from tablekin.orchestration.job import Job
+from tablekin.schema import Schema
+
+
+def split(database: Path, halves: Path) -> None:
+    """Deals out the subjects of the largest table. Tables that are not about them go to both halves."""
+    files = sorted(database.glob("*.sqlite")) if not (database / "schema.yml").exists() else []
+    ingested = tasks.read(Job(parameters.resolve({"source": files[0] if files else database})))
+    tables, schema = ingested.per_table("typed"), ingested.catalog.load("schema")
+    largest = max((name for name in tables if schema.tables[name].synthesize), key=lambda name: len(tables[name]))
+    about = [name for name in tables if schema.tables[name].subject == schema.tables[largest].subject]
+    subjects = {name: ingest.subject_rows(schema, tables, name) for name in about}
+    sides = np.random.default_rng(0).permutation(max(rows.max(initial=0) for rows in subjects.values()) + 1) % 2
+    for side, name in enumerate(("train", "holdout")):
+        half = tables | {table: tables[table].filter(sides[rows] == side) for table, rows in subjects.items()}
+        storage.open_destination(halves / name, "parquet", "parquet", False).write(
+            without_orphans(half, schema), schema
+        )
+        (halves / name / "schema.yml").write_text(ingest.schema_yaml(schema, ingest.Profile()), encoding="utf-8")
+
+
+def without_orphans(tables: Database, schema: Schema) -> Database:
+    kept = dict(tables)
+    for name, table in schema.tables.items():
+        for key in table.foreign_keys:
+            unlinked = key_numbers([kept[name][column] for column in key.columns]) < 0
+            kept[name] = kept[name].filter(unlinked | (parent_rows(kept[name], kept[key.parent], key) >= 0))
+    return kept if all(len(kept[name]) == len(tables[name]) for name in tables) else without_orphans(kept, schema)
+
+
+def score(halves: Path, synthetic: Path) -> None:
+    """Detection is against the unseen half, so that copying earns nothing."""
+    unseen = tablekin.evaluate(halves / "holdout", synthetic).to_dict()
+    seen = tablekin.evaluate(halves / "train", synthetic, holdout=halves / "holdout").to_dict()
+    detection = [each["auc"]["value"] for each in unseen["detection"]]
+    closeness = [each["closer_to_training"]["value"] for each in seen["privacy"]["closeness"]]
+    figures = {
+        "faults": Counter(fault["table"] for fault in seen["faults"]),
+        "closer_to_train": max(closeness, default=None),
+        "scores": {"detection": statistics.fmean(detection) if detection else None},
+    }
+    print(json.dumps(figures))
+
+
+if __name__ == "__main__":
+    {"split": split, "score": score}[sys.argv[1]](*map(Path, sys.argv[2:]))

@@ -1,0 +1,119 @@
+import os
+import threading
+import time
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from kedro.io import DataCatalog, MemoryDataset, Version
+from kedro.pipeline import Node, Pipeline
+
+from tablekin import TablekinError
+from tablekin.orchestration import stamps
+from tablekin.orchestration.datasets import ProvidedDataset, TextDataset
+from tablekin.orchestration.runner import Runner
+from tablekin.orchestration.settings import RunnerSettings
+from tablekin.orchestration.workspace import locked
+
+
+def run(nodes, given, workspace=None, **settings):
+    pipeline = Pipeline(nodes)
+    given = given | {"params:runner": RunnerSettings(**settings), "params:workspace": workspace}
+    catalog = DataCatalog({name: ProvidedDataset(value) for name, value in given.items()})
+    catalog["resources"] = MemoryDataset()
+    version = Version(None, str(time.time_ns()))
+    for name in pipeline.all_outputs():
+        catalog[name] = TextDataset(filepath=str(workspace / name), version=version) if workspace else MemoryDataset()
+    Runner().run(pipeline, catalog)
+    return catalog
+
+
+def test_only_what_changed_runs_again(tmp_path, monkeypatch):
+    nodes = [
+        Node(lambda text: text.upper(), "params:a", "upper", name="first"),
+        Node(lambda text, more: text + more, ["upper", "params:b"], "joined", name="second"),
+    ]
+
+    def ran(a, b, skip=True):
+        catalog = run(nodes, {"params:a": a, "params:b": b}, tmp_path, skip_unchanged=skip)
+        assert catalog.load("joined") == a.upper() + b
+        return [name for name, usage in catalog.load("resources").items() if not usage.skipped]
+
+    assert ran("x", "y") == ["first", "second"]
+    assert ran("x", "y") == []
+    assert ran("x", "z") == ["second"]
+    assert ran("w", "z") == ["first", "second"]
+    assert ran("w", "z", skip=False) == ["first", "second"]
+    max((tmp_path / "joined").glob("*/joined")).unlink()
+    assert ran("w", "z") == ["second"]
+    monkeypatch.setattr(stamps, "code_version", lambda: "edited")
+    assert ran("w", "z") == ["first", "second"]
+
+
+def test_gpu_nodes_run_side_by_side():
+    both = threading.Barrier(2, timeout=30)
+    catalog = run([Node(lambda _: both.wait(), "x", name, name=name, tags="gpu") for name in "ab"], {"x": 0}, workers=2)
+    assert {catalog.load("a"), catalog.load("b")} == {0, 1}
+
+
+def test_checks_come_first_and_then_the_largest_work():
+    started = []
+
+    def note(layout):
+        started.append(layout.work)
+        return True
+
+    work = {"a": 2, "b": 9, "c": 5, "z": 0}
+    nodes = [Node(note, f"{name}__layout", name, name=name, tags="gpu") for name in "abc"]
+    nodes.append(Node(lambda layout: note(layout) and None, "z__layout", None, name="z"))
+    run(nodes, {f"{name}__layout": SimpleNamespace(work=size) for name, size in work.items()}, workers=1)
+    assert started == [0, 9, 5, 2]
+
+
+def test_a_failure_stops_the_other_threads():
+    running, ended = threading.Event(), []
+
+    def endless(_):
+        try:
+            running.set()
+            for _ in range(3000):
+                time.sleep(0.01)
+        except KeyboardInterrupt:
+            ended.append("stopped")
+            raise
+
+    def failing(_):
+        running.wait()
+        raise TablekinError("no")
+
+    with pytest.raises(TablekinError):
+        run([Node(endless, "x", "a", tags="gpu"), Node(failing, "x", "b", tags="gpu")], {"x": 0}, workers=2)
+    assert ended == ["stopped"]
+
+
+@pytest.mark.parametrize(("executor", "gpu_processes"), [("processes", 1), ("isolated", 2)])
+def test_workers_last_for_the_run_or_for_one_node(executor, gpu_processes):
+    nodes = [Node(lambda _: os.getpid(), "x", name, name=name, tags="gpu") for name in "ab"]
+    catalog = run(nodes, {"x": 0}, executor=executor, workers=1)
+    used = {catalog.load("a"), catalog.load("b")}
+    assert len(used - {os.getpid()}) == gpu_processes
+    for process in used:
+        with pytest.raises(ProcessLookupError):
+            os.kill(process, 0)
+
+
+def test_each_nodes_peak_memory_is_its_own():
+    def hold(_):
+        block = np.ones(300 * 2**20, np.uint8)
+        time.sleep(0.3)
+        return len(block)
+
+    usage = run([Node(hold, "x", "a", name="large"), Node(lambda size: size, "a", "b", name="small")], {"x": 0}).load(
+        "resources"
+    )
+    assert usage["large"].peak_memory_mb > usage["small"].peak_memory_mb + 200
+
+
+def test_a_workspace_takes_one_run_at_a_time(tmp_path):
+    with locked(tmp_path), pytest.raises(TablekinError, match="Another run"):
+        run([Node(lambda text: text.upper(), "x", "a")], {"x": "x"}, tmp_path)

@@ -1,0 +1,28 @@
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from tablekin.files import read_parquet, staged
+
+
+def test_a_failed_write_leaves_the_old_folder_and_nothing_else(tmp_path):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out" / "old").touch()
+    with pytest.raises(KeyboardInterrupt), staged(tmp_path / "out") as draft:
+        draft.mkdir()
+        raise KeyboardInterrupt
+    assert sorted(path.name for path in tmp_path.rglob("*")) == ["old", "out"]
+    with staged(tmp_path / "out") as draft:
+        draft.mkdir()
+        (draft / "new").touch()
+    assert sorted(path.name for path in tmp_path.rglob("*")) == ["new", "out"]
+
+
+def test_parquet_gives_back_the_same_types_and_metadata(tmp_path):
+    types = [pa.timestamp("s", "Europe/Oslo"), pa.time32("s"), pa.date64(), pa.duration("s"), pa.uint32()]
+    columns = {str(kind): pa.array([0, None], kind) for kind in types}
+    columns["codes"] = pa.array([7, 7]).dictionary_encode().cast(pa.dictionary(pa.int8(), pa.int64()))
+    table = pa.table(columns, metadata={"written": "by hand"})
+    table = table.append_column(pa.field("marked", pa.string(), False, {"width": "2"}), [["a", "b"]])
+    pq.write_table(table, tmp_path / "t.parquet")
+    assert read_parquet(tmp_path / "t.parquet").equals(table, check_metadata=True)

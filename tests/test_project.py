@@ -1,0 +1,170 @@
+"""The Kedro project, in a copy of its configuration."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import yaml
+from kedro.framework.project import configure_project, settings
+from kedro.runner import SequentialRunner
+
+from tablekin import TablekinError
+from tablekin.pipelines.naming import slug
+
+ROOT = Path(__file__).parents[1]
+FITTING = ["ingest", "ordering", "tokenization", "training"]
+
+
+def make_project(folder):
+    shutil.copytree(ROOT / "conf", folder / "conf", ignore=shutil.ignore_patterns("local"))
+    shutil.copy(ROOT / "pyproject.toml", folder)
+    (folder / "src").mkdir()
+    (folder / "conf" / "local").mkdir()
+    (folder / "conf" / "local" / "parameters.yml").write_text("training: {effort: draft}\nevaluation: {full: false}")
+    return folder
+
+
+def session(project, **params):
+    configure_project("tablekin", preserve_logging=True)
+    return settings.SESSION_CLASS.create(project, runtime_params=params)
+
+
+def run(project, params=None, **options):
+    with session(project, **params or {}) as opened:
+        opened.run(**options)
+        return opened.load_context().catalog
+
+
+def kedro(project, *arguments):
+    environment = {name: value for name, value in os.environ.items() if name != "KEDRO_DISABLE_TELEMETRY"}
+    command = [sys.executable, "-m", "kedro", *arguments]
+    return subprocess.run(command, cwd=project, env=environment, capture_output=True, text=True, check=False)
+
+
+@pytest.fixture(scope="module")
+def trained(shop_folder, tmp_path_factory):
+    """A project whose stages ran one by one, and whose source is gone."""
+    project = make_project(tmp_path_factory.mktemp("project"))
+    source = shutil.copytree(shop_folder, project / "real")
+    run(project, {"source": str(source)}, pipeline_names=["ingest"])
+    shutil.rmtree(source)
+    for stage in [*FITTING[1:], "sampling", "evaluation"]:
+        run(project, pipeline_names=[stage])
+    return project
+
+
+@pytest.fixture
+def project(trained, tmp_path):
+    return shutil.copytree(trained, tmp_path / "project")
+
+
+def test_stages_alone_give_what_the_command_line_gives(trained, shop_model, tablekin_command, tmp_path):
+    tablekin_command("sample", shop_model, "-o", tmp_path / "fake")
+    [exported] = trained.glob("data/5_sampling/database/*/database")
+    for name in ("customers.parquet", "Order Lines.parquet"):
+        pd.testing.assert_frame_equal(pd.read_parquet(exported / name), pd.read_parquet(tmp_path / "fake" / name))
+    assert len(list(trained.glob("data/6_evaluation/report.html/*/report.html"))) == 1
+
+
+def test_one_table_trains_again_and_a_pin_brings_back_the_earlier_sample(project):
+    with session(project) as opened:
+        catalog = opened.load_context().catalog
+    first, version = catalog.load("customers__synthetic"), catalog["customers__network"].resolve_load_version()
+
+    usage = run(project, {"seed": 1}, pipeline_names=["training"], tags=["table.customers"]).load("resources")
+    assert list(usage) == ["training.train_customers"]
+    assert usage["training.train_customers"].peak_memory_mb > 50
+    assert not run(project, pipeline_names=["sampling"]).load("customers__synthetic").equals(first)
+    pinned = run(project, pipeline_names=["sampling"], load_versions={"customers__network": version})
+    assert pinned.load("customers__synthetic").equals(first)
+
+
+def test_a_network_that_meets_another_vocabulary_is_refused(project):
+    run(project, {"privacy": {"min_subjects": 15}}, pipeline_names=["ordering", "tokenization"])
+    with pytest.raises(TablekinError, match="vocabulary"):
+        run(project, pipeline_names=["sampling"])
+
+
+def test_unchanged_nodes_are_skipped_on_request(project, no_training):
+    usage = run(project, {"runner": {"skip_unchanged": True}}, pipeline_names=FITTING[1:]).load("resources")
+    assert usage
+    assert all(each.skipped for each in usage.values())
+
+
+@pytest.mark.parametrize("how", ["processes", "stock"])
+def test_other_executors_and_kedros_own_runner_agree(project, how):
+    params, runner = ({"runner": {"executor": how, "workers": 1}}, None) if how != "stock" else ({}, SequentialRunner())
+    catalog = run(project, params, pipeline_names=["sampling"], runner=runner)
+    name = f"{slug('Order Lines')}__synthetic"
+    new, old = (catalog.load(name, version) for version in catalog[name].list_versions(full_path=False))
+    assert new.equals(old)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"load_versions": {"custmers__network": "1"}}, "Did you mean 'customers__network'"),
+        ({"load_versions": {"customers__network": "1"}}, "Unknown version"),
+        ({"load_versions": {"customers__sampled": "1"}}, "writes it anew"),
+        ({"tags": ["table.custmers"]}, "Did you mean 'table.customers'"),
+        ({"node_names": ["sampling.sampel"]}, "Did you mean 'sampling.sample'"),
+        ({"pipeline_names": ["samplng"]}, "Did you mean 'sampling'"),
+        ({"pipeline_names": ["ingest"], "tags": ["table.customers"]}, "name it as `source`"),
+    ],
+)
+def test_a_bad_selection_is_refused(project, options, message):
+    with pytest.raises(TablekinError, match=message):
+        run(project, **{"pipeline_names": ["sampling"]} | options)
+
+
+def test_a_stage_needs_the_earlier_ones(tmp_path):
+    with pytest.raises(TablekinError, match="earlier pipelines"):
+        run(make_project(tmp_path), pipeline_names=["training"])
+
+
+def test_a_table_may_be_an_entry_of_the_users_catalog(shop_folder, shop_frames, tmp_path):
+    project = make_project(tmp_path)
+    shop_frames["customers"].head(7).to_json(project / "staff.json")
+    entry = {"crm_staff": {"type": "pandas.JSONDataset", "filepath": "staff.json"}}
+    (project / "conf" / "local" / "catalog.yml").write_text(yaml.safe_dump(entry))
+    alone = run(project, {"entries": {"staff": "crm_staff"}}, pipeline_names=["ingest"])
+    assert list(alone.load("schema").tables) == ["staff"]
+    assert alone.load("staff__typed")["age"].to_pylist() == list(shop_frames["customers"]["age"][:7])
+    both = run(project, {"source": str(shop_folder), "entries": {"staff": "crm_staff"}}, pipeline_names=["ingest"])
+    assert set(both.load("schema").tables) == {*shop_frames, "staff"}
+
+
+def test_a_password_reaches_neither_the_catalog_nor_the_workspace(shop_folder, tmp_path, monkeypatch, capsys, caplog):
+    from tablekin import storage
+
+    opened, open_source = [], storage.open_source
+    monkeypatch.setattr(storage, "open_source", lambda url, read: opened.append(url) or open_source(shop_folder, read))
+    project = make_project(tmp_path)
+    caplog.set_level("DEBUG")
+    catalog = run(project, {"source": "postgresql://ann:hunter2@localhost/shop"}, pipeline_names=["ingest"])
+    shown = repr(catalog) + json.dumps(catalog.load("parameters")) + capsys.readouterr().out
+    assert "hunter2" not in shown + "".join(
+        record.getMessage() for record in caplog.records if "tablekin" in record.name
+    )
+    assert not any(b"hunter2" in path.read_bytes() for path in project.rglob("*") if path.is_file())
+
+    (project / "conf" / "local" / "credentials.yml").write_text("source: {password: hunter2}")
+    run(project, {"source": "postgresql://ann@localhost/shop"}, pipeline_names=["ingest"])
+    assert set(opened) == {"postgresql://ann:hunter2@localhost/shop"}
+
+
+def test_kedro_run_reads_the_demo_and_reports_bad_input_plainly(project):
+    before = (project / "pyproject.toml").read_text()
+    result = kedro(project, "run", "--pipelines", "ingest")
+    assert result.returncode == 0, result.stderr
+    assert "ingest.read_batting" in result.stdout
+    assert "Sean Lahman" in result.stdout
+    assert (project / "pyproject.toml").read_text() == before  # telemetry would have added a project id
+
+    result = kedro(project, "run", "--params", "sed=1")
+    assert (result.returncode, result.stderr) == (2, "Error: Unknown parameter 'sed'. Did you mean 'seed'?\n")
