@@ -10,12 +10,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tablekin.ingest.names import Name
+from tablekin.ingest.names import ID_WORDS, Name
 from tablekin.keys import key_numbers, plain
 
 Form = Literal["integer", "fraction", "text", "moment", "span", "boolean", "uuid", "opaque", "empty"]
 
 SAMPLED_VALUES = 200
+UUID_BYTES = 16
 UUID = r"(?i)\{?[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\}?"
 
 
@@ -49,10 +50,17 @@ class Column:
             "moment": types.is_date(stored) or types.is_timestamp(stored),
             "span": types.is_time(stored) or types.is_duration(stored),
             "boolean": types.is_boolean(stored),
-            "uuid": self.field.type == pa.uuid(),
+            "uuid": self.field.type == pa.uuid() or self._is_binary_id(),
             "empty": types.is_null(stored),
         }
         return next((form for form, holds in tests.items() if holds), "opaque")
+
+    def _is_binary_id(self) -> bool:
+        """UUIDs as MySQL stores them."""
+        stored = self.values.type
+        if self.name.marker not in ID_WORDS or stored not in (pa.binary(), pa.large_binary(), pa.binary(UUID_BYTES)):
+            return False
+        return bool(pc.all(pc.equal(pc.binary_length(self.values), UUID_BYTES)).as_py())
 
     @property
     def present(self) -> int:

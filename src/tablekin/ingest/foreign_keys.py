@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 
 NEARLY_ALL = 0.95  # a well-named key may have this few matches: its orphans are faults in the data
 MOST = 0.5
+MANY_VALUES = 20
 MOST_PAIRINGS = 16
 _KEY_FORMS = ("integer", "text", "uuid", "moment")
 _REASONS = {
@@ -61,7 +62,8 @@ def find_foreign_keys(draft: Draft) -> None:
 
 
 def _accept(draft: Draft, link: _Link) -> None:
-    if link.matched < NEARLY_ALL:
+    # In a tree, dropping an orphan would take all rows below it too.
+    if link.matched < (1 if link.key.parent == link.table else NEARLY_ALL):
         log.warning(
             "Table %r: %s looks like a foreign key to %r, but only %d%% of its rows match, so it is not used as one. "
             "To use it, declare it and set ingest.drop_invalid_rows.",
@@ -108,7 +110,7 @@ def _best_link(draft: Draft, column: Column, held: dict[Column, set[str]]) -> _L
         if key is column or share < MOST or not _may_be_child(draft, column, key):
             continue
         likeness = name_likeness(draft, column, key)
-        if (share == 1 or likeness >= Likeness.KEY_NAME) and _is_plausible(draft, column, key, likeness):
+        if (share == 1 or _needed_share(draft, column, likeness) < 1) and _is_plausible(draft, column, key, likeness):
             is_primary = draft.tables[key.table].primary_key == (key.label,)
             is_top = key.label not in draft.linked(key.table) and is_own_id(draft, key)
             fit = round(reach(column, key), 2) if column.present else 0
@@ -117,13 +119,21 @@ def _best_link(draft: Draft, column: Column, held: dict[Column, set[str]]) -> _L
     if len(ranked) > 1 and ranked[0][0][:4] == ranked[1][0][:4] and not ranked[0][0][0] and column.form == "integer":
         return None  # two tables fit the numbers equally well
     links = [_link(draft, [column], [key], rank[0]) for rank, key in ranked[:3]]
-    needed = MOST if not _is_cautious(draft, column.table) else 1
-    links = [link for link in links if link.matched >= (needed if link.likeness >= Likeness.KEY_NAME else 1)]
+    links = [link for link in links if link.matched >= _needed_share(draft, column, link.likeness)]
     return max(links, key=lambda link: (link.likeness, link.matched >= NEARLY_ALL), default=None)
 
 
+def _needed_share(draft: Draft, column: Column, likeness: Likeness) -> float:
+    """The share of rows that must match for a link to be worth using or mentioning."""
+    if _is_cautious(draft, column.table):
+        return 1
+    if likeness >= Likeness.KEY_NAME:
+        return MOST
+    return NEARLY_ALL if column.integers is None and len(column.distinct) >= MANY_VALUES else 1
+
+
 def _may_be_child(draft: Draft, column: Column, key: Column) -> bool:
-    """Of two unique columns with the same values, the one that is named after its table or comes first is the parent."""
+    """Of two unique columns with the same values, the parent is named after its table, or else comes first."""
     if (column.form == "moment") != (key.form == "moment") and column.present:
         return False
     if column.repeats or not column.present or len(column.distinct) < len(key.distinct):

@@ -26,7 +26,7 @@ def _lists_parties_of_parent(draft: Draft, table: str) -> bool:
     """`film_actor` and `team_members` link to individuals who have a table of their own."""
     parents = [key.parent for key in draft.tables[table].foreign_keys if key.parent != table]
     linked = any(draft.names[parent].ends_in(words.INDIVIDUALS) for parent in parents)
-    return linked and len(draft.names[table].stem) > 1
+    return linked and (len(draft.names[table].stem) > 1 or len(draft.tables[table].primary_key) != 1)
 
 
 def _describes_person(draft: Draft, column: Column) -> bool:

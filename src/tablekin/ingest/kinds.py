@@ -93,11 +93,19 @@ def _guess(column: Column) -> Guess:
         return "id", "named like an identifier"
     if column.is_uuid:
         return "id", "UUIDs"
+    if _numbers_individuals(column):
+        return "id", "numbers that stand for individuals"
     if column.form == "integer":
         return _guess_integers(column)
     if column.form == "text":
         return _guess_texts(column)
     return _BY_FORM[column.form]
+
+
+def _numbers_individuals(column: Column) -> bool:
+    """`patient: 17` or `clerk: C0017`, but not the count `customers: 17`."""
+    named = len(column.name.words) == 1 and not column.name.plural and column.name.has(words.INDIVIDUALS)
+    return named and column.form in ("integer", "text") and len(column.distinct) >= 10 and column.share(r"\S*\d") > 0.9
 
 
 def _guess_integers(column: Column) -> Guess:

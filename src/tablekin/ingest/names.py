@@ -34,11 +34,27 @@ ID_WORDS = vocabulary("id key fk pk sk uuid guid uid ident identifier ref clave 
 CODE_WORDS = vocabulary("code cd cod codigo codice kod код 代码 コード")
 SERIAL_WORDS = vocabulary("no nr nbr num number numero nummer nro номер 编号 番号")
 KEY_WORDS = ID_WORDS | CODE_WORDS | SERIAL_WORDS
-_GLUED_ENDS = ("uuid", "guid", "id", "key", "code", "number", "nummer", "nr", "编号", "番号", "代码", "コード")
+_GLUED_ENDS = (
+    "uuid",
+    "guid",
+    "id",
+    "key",
+    "code",
+    "number",
+    "nummer",
+    "num",
+    "nr",
+    "no",
+    "编号",
+    "番号",
+    "代码",
+    "コード",
+)
 _GLUED_STARTS = ("id", "cod")
 _NOT_GLUED = re.compile(
     r".*(paid|valid|grid|brid|humid|liquid|solid|acid|fluid|rapid|void|roid|lipid|opioid|covid|caid|bid|morbid|madrid"
-    r"|onkey|turkey|hockey|jockey|whiskey|barcode|zipcode|postcode)|ide[an].*|idle.*|idiom.*|code.*|codi[nc].*|codo.*"
+    r"|[md]onkey|turkey|hockey|jockey|whiskey|barcode|zipcode|postcode|inum|[aioumn]no|[ou]rno|terno|[ru]eno)"
+    r"|ide[an].*|idle.*|idiom.*|code.*|codi[nc].*|codo.*"
 )
 _TABLE_FILLERS = vocabulary("tbl tb t dim fact fct stg raw ref lu lkp lookup data dataset table master info list dbo")
 

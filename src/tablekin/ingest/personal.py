@@ -35,7 +35,8 @@ _NAMED = {
     ),
     "an official number": (
         "ssn nino dni nif cpf curp bsn pesel aadhaar passport plate паспорт снилс",
-        "socialsecurity nationalid taxid taxnum passportn licensen licencen driverslicen codicefiscale steuernummer 身份证",
+        "socialsecurity nationalid taxid taxnum passportn licensen licencen driverslicen "
+        "codicefiscale steuernummer 身份证",
     ),
     "a login or a secret": (
         "login pwd pin secret token",
@@ -57,9 +58,11 @@ _STREETS = "st|street|ave|avenue|rd|road|blvd|boulevard|lane|ln|drive|dr|way|cou
 EMAIL_PATTERN = r"[^\s@]+@[^\s@]+\.\pL{2,}"
 _VALUES = {
     EMAIL: EMAIL_PATTERN,
-    "a network address": r"((25[0-5]|2[0-4]\d|1?\d?\d)\.){3}(25[0-5]|2[0-4]\d|1?\d?\d)|(?i:([0-9a-f]{0,4}:){4,7}[0-9a-f]{1,4})",
+    "a network address": r"((25[0-5]|2[0-4]\d|1?\d?\d)\.){3}(25[0-5]|2[0-4]\d|1?\d?\d)"
+    r"|(?i:([0-9a-f]{0,4}:){4,7}[0-9a-f]{1,4})",
     "an official number": r"\d{3}-\d\d-\d{4}",
-    "a phone number": r"\+\d[\d ()./-]{7,20}(x\d+)?|(\d{1,3}[ .-])?(\(\d{2,5}\) ?\d{3,5}|\d{3}[ .-]\d{3})[ .-]?\d{4}(x\d+)?",
+    "a phone number": r"\+\d[\d ()./-]{7,20}(x\d+)?"
+    r"|(\d{1,3}[ .-])?(\(\d{2,5}\) ?\d{3,5}|\d{3}[ .-]\d{3})[ .-]?\d{4}(x\d+)?",
     "an account or card number": r"[A-Z]{2}\d\d( ?[A-Z0-9]{4})( ?\d{4}){2}( ?[A-Z0-9]{1,4}){0,5}",
     "an address": rf"(?is:\d+\w? .*\b({_STREETS})\b.*|.*(stra(ß|ss)e|str\.|weg|gasse|platz|straat) \d+.*"
     r"|(\d+,? )?(rue|avenue|calle|avenida|rua|via|piazza) .*)",

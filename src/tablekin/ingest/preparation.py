@@ -1,5 +1,6 @@
 """From tables as they were read to typed tables with a complete, verified schema."""
 
+import logging
 from collections.abc import Callable
 
 from tablekin import spelling
@@ -14,11 +15,14 @@ from tablekin.ingest.profile import Profile, describe
 from tablekin.ingest.sequences import find_entity, find_sort_order
 from tablekin.ingest.settings import IngestSettings
 from tablekin.ingest.unique_keys import find_distinct_pairs, find_primary_key, find_unique_keys
-from tablekin.ingest.verification import verify_keys
+from tablekin.ingest.verification import verify_keys, without_invalid_rows
 from tablekin.keys import Database
 from tablekin.schema import Schema
 from tablekin.storage.settings import ReadSettings
 
+log = logging.getLogger(__name__)
+
+MOST_DROPPED_UNASKED = 0.1
 _FORMS_OF_KIND = {
     "numerical": ("integer", "fraction", "span"),
     "datetime": ("moment", "span"),
@@ -57,10 +61,14 @@ def _detect(draft: Draft) -> None:
 
 
 def _verify(draft: Draft, drop: bool) -> None:
-    """A guessed key tolerates a few faulty rows. Nobody asked for that key, so they are dropped and do not stop us."""
-    if not drop:
-        verify_keys(draft.data, draft.declared_keys(), drop=False)
-    draft.replace_data(verify_keys(draft.data, draft.schema, drop=True))
+    """Nobody asked for a guessed key, so the few rows that break one are dropped and do not stop the run."""
+    kept, faults = without_invalid_rows(draft.data, draft.schema)
+    if faults and not drop:
+        few = all(len(table) >= (1 - MOST_DROPPED_UNASKED) * draft.rows(name) for name, table in kept.items())
+        verify_keys(draft.data, draft.declared_keys() if few else draft.schema)
+    for fault in faults:
+        log.warning("Dropped from %s.", fault)
+    draft.replace_data(kept)
 
 
 def _each_table(draft: Draft, *steps: Callable[[Draft, str], None]) -> None:

@@ -93,5 +93,6 @@ def _usual_range(values: pa.ChunkedArray, subjects: np.ndarray) -> list[str]:
         if len(newcomers) < 2 * FEWEST_SUBJECTS:
             return []
         bounds.append(numbers[order[max(newcomers[FEWEST_SUBJECTS - 1], len(order) // 20)]])
-    low, high = (f"{bound:.0f}" if 100 <= bound < 3_000 else f"{float(f'{bound:.2g}'):g}" for bound in sorted(bounds))
+    is_year = is_date or all(1800 <= bound <= 2100 and bound % 1 == 0 for bound in bounds)
+    low, high = (f"{bound if is_year else float(f'{bound:.2g}'):g}" for bound in sorted(bounds))
     return [f"mostly {low} to {high}"]

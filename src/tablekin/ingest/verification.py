@@ -1,6 +1,6 @@
 """Finding, reporting and dropping the rows that break their own schema's keys. Nulls count as they do in SQL."""
 
-import logging
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -10,35 +10,42 @@ from tablekin.errors import TablekinError
 from tablekin.keys import Database, key_numbers, parent_rows, plain
 from tablekin.schema import ForeignKey, Schema, TableSchema
 
-log = logging.getLogger(__name__)
-
 LISTED_ROWS = 8
 LISTED_FAULTS = 20
 
 
-def verify_keys(tables: Database, schema: Schema, drop: bool) -> Database:
-    """The tables if every key holds. With `drop`, the tables without the faulty rows and those that depend on them."""
+def verify_keys(tables: Database, schema: Schema) -> None:
+    lines = [
+        _describe(name, problem, np.flatnonzero(rows) + 1)
+        for name, table in schema.tables.items()
+        for problem, rows in _faults(name, tables, table)
+    ]
+    if len(lines) > LISTED_FAULTS:
+        lines[LISTED_FAULTS:] = [f"and {len(lines) - LISTED_FAULTS} more"]
+    if lines:
+        raise TablekinError(
+            "\n  ".join(["The source breaks its own keys (data rows count from 1):", *lines])
+            + "\nCorrect the data or the schema, or drop these rows with --params ingest.drop_invalid_rows=true."
+        )
+
+
+def without_invalid_rows(tables: Database, schema: Schema) -> tuple[Database, list[str]]:
+    """The tables less their faulty rows and the rows that depend on those, and a line on each fault."""
     source_rows = {name: np.arange(1, len(table) + 1) for name, table in tables.items()}
+    dropped: dict[tuple[str, str], list[np.ndarray]] = defaultdict(list)
     tables, suspects = dict(tables), list(tables)
     while faults := [(name, *fault) for name in suspects for fault in _faults(name, tables, schema.tables[name])]:
-        lines = [_describe(name, problem, source_rows[name][rows]) for name, problem, rows in faults]
-        if not drop:
-            more = [f"and {len(lines) - LISTED_FAULTS} more"] if len(lines) > LISTED_FAULTS else []
-            raise TablekinError(
-                "\n  ".join(["The source breaks its own keys (data rows count from 1):", *lines[:LISTED_FAULTS], *more])
-                + "\nCorrect the data or the schema, or drop these rows with --params ingest.drop_invalid_rows=true."
-            )
-        for line in lines:
-            log.warning("Dropped from %s", line)
+        for name, problem, rows in faults:
+            dropped[name, problem].append(source_rows[name][rows])
         changed = {name for name, _, _ in faults}
         for name in changed:
             kept = ~np.any([rows for table, _, rows in faults if table == name], axis=0)
             tables[name], source_rows[name] = _filtered(tables[name], kept), source_rows[name][kept]
         suspects = [name for name in tables if any(key.parent in changed for key in schema.tables[name].foreign_keys)]
-    return tables
+    return tables, [_describe(*fault, np.sort(np.concatenate(rows))) for fault, rows in dropped.items()]
 
 
-def repeats(table: pa.Table, columns: Sequence[str]) -> np.ndarray:
+def _repeats(table: pa.Table, columns: Sequence[str]) -> np.ndarray:
     """The rows whose key is complete and came before."""
     numbers = key_numbers([table[column] for column in columns])
     repeated = numbers >= 0
@@ -66,7 +73,7 @@ def _checks(table: pa.Table, tables: Database, schema: TableSchema) -> Iterator[
         yield f"a missing value in the primary key {list(schema.primary_key)}", incomplete(table, schema.primary_key)
     for columns in schema.unique_keys:
         role = "primary" if columns == schema.primary_key else "unique"
-        yield f"a repeat of the {role} key {list(columns)}", repeats(table, columns)
+        yield f"a repeat of the {role} key {list(columns)}", _repeats(table, columns)
     for key in schema.foreign_keys:
         orphans = (parent_rows(table, tables[key.parent], key) < 0) & ~incomplete(table, key.columns)
         yield f"a foreign key {list(key.columns)} that matches no row of {key.parent!r}", orphans

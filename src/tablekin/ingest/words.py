@@ -26,8 +26,9 @@ PARTIES = vocabulary("""
 OWN_KIND = SUPERIORS | vocabulary("parent previous prev predecessor reply referred referrer padre pai eltern")
 
 PLACES = vocabulary("""
-    city town state province county region district country nation continent territory airport land stadt ort bundesland
-    ville pays ciudad pais provincia cidade estado citta paese regione comune stad plaats miasto kraj город страна 城市 国家
+    city town state province county region district country nation continent territory airport land stadt ort
+    bundesland ville pays ciudad pais provincia cidade estado citta paese regione comune stad plaats miasto kraj
+    город страна 城市 国家
 """)
 CLASSES = vocabulary("""
     type kind status category subcategory class genre group level tier priority reason method mode channel segment
