@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin.record import Record
-from tablekin.standins.column import QUANTILES, Column, Lengths
+from tablekin.standins.column import Column, Lengths
 from tablekin.standins.scramble import noise, permute, positions_within
 
 COUNTED = 7  # the last bytes count through a shuffle, which keeps values apart
@@ -40,7 +40,6 @@ class Bytes(Record):
 
 def fit_bytes(column: Column) -> Bytes:
     if pa.types.is_fixed_size_binary(column.values.type):
-        return Bytes(lengths=Lengths(quantiles=(column.values.type.byte_width,) * len(QUANTILES)))
-    seen = column.lengths(pc.binary_length(column.values)).quantiles if len(column.values) else [8] * len(QUANTILES)
-    lengths = np.clip(seen, 4 if column.unique else 1, min(column.max_length or LONGEST, LONGEST))
-    return Bytes(lengths=Lengths(quantiles=tuple(lengths.tolist())))
+        return Bytes(lengths=Lengths.of(column.values.type.byte_width))
+    lengths = column.lengths(pc.binary_length(column.values), default=UUID_BYTES)
+    return Bytes(lengths=lengths.within(4 if column.unique else 1, min(column.max_length or LONGEST, LONGEST)))

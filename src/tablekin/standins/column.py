@@ -11,11 +11,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tablekin.keys import plain
 from tablekin.record import Record
 from tablekin.standins.scramble import uniform
 
 EXAMPLES = 3000
 MOST = 0.9
+PATH = " > "
 QUANTILES = (0, 0.02, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99, 1)
 
 Examples = dict[str, set[int]]  # a text and the subjects who hold it
@@ -24,6 +26,13 @@ Trait = TypeVar("Trait", bound=Hashable)
 
 class Lengths(Record):
     quantiles: tuple[int, ...]
+
+    @classmethod
+    def of(cls, length: int) -> Self:
+        return cls(quantiles=(length,) * len(QUANTILES))
+
+    def within(self, least: int, most: int) -> "Lengths":
+        return Lengths(quantiles=tuple(min(max(length, least), most) for length in self.quantiles))
 
     def draw(self, ordinals: np.ndarray, seed: int) -> np.ndarray:
         return np.interp(uniform(ordinals, seed, "length"), QUANTILES, self.quantiles).round().astype(np.int64)
@@ -39,6 +48,19 @@ class Column:
     unique: bool
     locale: str
     max_length: int | None = None
+    is_json: bool = False
+
+    def holding(self, values: pa.Array | pa.ChunkedArray) -> Self:
+        """The column with these values in place of its own, less those that are missing."""
+        values = plain(pa.chunked_array([values]) if isinstance(values, pa.Array) else values)
+        if is_text(values.type) or pa.types.is_null(values.type):
+            values = values.cast(pa.large_string())
+        values = values.combine_chunks()
+        return replace(self, values=values).where(pc.invert(pc.is_null(values, nan_is_null=True)))
+
+    def part(self, name: str) -> Self:
+        """What lies under a name inside a nested or JSON value."""
+        return replace(self, name=f"{self.name}{PATH}{name}", max_length=None, is_json=False)
 
     def where(self, keep: np.ndarray | pa.Array) -> Self:
         keep = np.asarray(keep, bool)
@@ -47,7 +69,22 @@ class Column:
     @cached_property
     def words(self) -> list[str]:
         """The name in lower-case words: `BillingZIPCode2` has billing, zip and code."""
-        return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", self.name).lower())
+        name = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", self.name.rpartition(PATH)[2])
+        return re.findall(r"[^\W\d_]+", name.lower())
+
+    @cached_property
+    def blanks(self) -> np.ndarray:
+        if is_text(self.values.type):
+            return pc.binary_length(pc.utf8_trim_whitespace(self.values)).to_numpy() == 0
+        if is_binary(self.values.type):
+            return pc.binary_length(self.values).to_numpy() == 0
+        return np.zeros(len(self.values), bool)
+
+    @property
+    def variety(self) -> int:
+        """How many different values a sample has. Flags count for nothing, as no more of them can be made."""
+        sample = self.values.take(self.example_rows)
+        return -1 if sample.type == pa.bool_() else len(set(map(str, sample)))
 
     @cached_property
     def example_rows(self) -> np.ndarray:
@@ -81,13 +118,16 @@ class Column:
         order = np.argsort(numbers, kind="stable")
         ends = []
         for rows in (order, order[::-1]):
-            first_rows = np.sort(np.unique(self.subjects[rows], return_index=True)[1])
-            if len(first_rows) < self.min_subjects:
+            holders = self.subjects[rows]
+            in_order = pc.unique(pa.array(holders))
+            if len(in_order) < self.min_subjects:
                 return None
-            ends.append(int(numbers[rows[first_rows[self.min_subjects - 1]]]))
+            ends.append(int(numbers[rows[np.argmax(holders == in_order[self.min_subjects - 1].as_py())]]))
         return min(ends), max(ends)
 
-    def lengths(self, lengths: pa.Array) -> Lengths:
+    def lengths(self, lengths: pa.Array, default: int) -> Lengths:
+        if not len(lengths):
+            return Lengths.of(default)
         numbers = pc.cast(lengths, pa.int64()).to_numpy()
         typical = two_digits(int(np.median(numbers)))
         low, high = self.bounds(numbers) or (typical, typical)
@@ -107,3 +147,7 @@ def two_digits(number: int) -> int:
 
 def is_text(type: pa.DataType) -> bool:
     return pa.types.is_string(type) or pa.types.is_large_string(type)
+
+
+def is_binary(type: pa.DataType) -> bool:
+    return pa.types.is_binary(type) or pa.types.is_large_binary(type) or pa.types.is_fixed_size_binary(type)

@@ -17,14 +17,18 @@ from tablekin.standins.strings import join
 WIDE = pa.decimal256(50, 0)
 SPARSE = 10  # ids further apart than this were not counted out, unless the source has them in order
 MAX_PLACES = 6
+NEARLY_ALL = 0.99
 DAY = 86_400
+DAYS_TO_YEAR_10000 = 2_932_897
 TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
-DATE_FORMATS = ("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%Y-%m-%d %H:%M:%S", "%Y%m%d")
+DATE = r"((19|20)\d\d[-/]?[01]\d[-/]?[0-3]\d|[0-3]?\d[-/.][0-3]?\d[-/.](19|20)\d\d)([ T]\d\d:\d\d:\d\d)?"
+DAY_FORMATS = ("%Y-%m-%d", "%Y/%m/%d", "%Y%m%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y")
+DATE_FORMATS = (*DAY_FORMATS, "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S")
 NUMBERED = re.compile(r"(.*?)([0-9]{1,18})([^0-9]*)", re.DOTALL)
 
 
 class Numbers(Record):
-    """The first `span` whole numbers from `first` are shuffled, or climbed by `stride`; later ones follow one by one."""
+    """The `span` whole numbers from `first` are shuffled, or climbed by `stride`. Later ones follow one by one."""
 
     form: Literal["numbers"] = "numbers"
     first: int
@@ -38,6 +42,10 @@ class Numbers(Record):
     prefix: str = ""  # ...a padded number between literals
     width: int = 0
     suffix: str = ""
+
+    @property
+    def is_flag(self) -> bool:
+        return self.last == 1
 
     @property
     def capacity(self) -> int:
@@ -74,8 +82,10 @@ class Numbers(Record):
         return numbers
 
 
-def fit_numbers(column: Column) -> Numbers:
-    """For a column of integers, floats, decimals, booleans or times."""
+def fit_numbers(column: Column, shuffled: bool = False) -> Numbers:
+    """For integers, floats, decimals, booleans and times. Unique ones count upwards unless `shuffled`."""
+    if shuffled and column.unique:
+        return fit_numbers(replace(column, unique=False)).model_copy(update={"unique": True, "stride": None})
     type = column.values.type
     if pa.types.is_boolean(type):
         return Numbers(first=0, last=1, span=2, unique=column.unique)
@@ -86,8 +96,8 @@ def fit_numbers(column: Column) -> Numbers:
     if pa.types.is_integer(type):
         return _fit_range(column, column.values.to_numpy(), last)
     numbers = np.nan_to_num(column.values.cast(pa.float64()).to_numpy() * 10**places).round()
-    if not np.abs(numbers).max(initial=0) < 2**53 and pa.types.is_decimal(type) and not places:
-        numbers = column.values.cast(pa.decimal256(76, type.scale)).to_numpy(zero_copy_only=False) // 1
+    if pa.types.is_decimal(type) and not places and np.abs(numbers).max(initial=0) >= 2**53:
+        numbers = np.frompyfunc(int, 1, 1)(column.values.to_numpy(zero_copy_only=False))
     return _fit_range(column, numbers.clip(-last, last), last).model_copy(update={"places": places})
 
 
@@ -97,7 +107,7 @@ def fit_numbered_text(column: Column) -> Numbers | None:
     frame, texts = next(iter(frames.items()), (None, []))
     if column.mostly("[0-9]{1,18}", share=1):
         frame = ("", "")
-    elif not frame or len(texts) < max((1 + MOST) / 2 * len(column.examples), 2):
+    elif not frame or len(texts) < max(NEARLY_ALL * len(column.examples), 2):
         return None
     prefix, suffix = frame
     column = column.where(pc.and_(pc.starts_with(column.values, prefix), pc.ends_with(column.values, suffix)))
@@ -112,12 +122,14 @@ def fit_numbered_text(column: Column) -> Numbers | None:
 
 def fit_written_dates(column: Column) -> Numbers | None:
     """For dates written as text or as integers such as 19840623."""
+    if not column.mostly(DATE):
+        return None
     texts = column.values.cast(pa.large_string())
     for date_format in DATE_FORMATS:
         dates = pc.strptime(texts, date_format, "s", error_is_null=True)
-        if dates.null_count <= (1 - MOST) * len(dates) and column.mostly(r"\d{8}|\d+\D\d+\D.+"):
+        if dates.null_count <= (1 - MOST) * len(dates):
             days = replace(column, values=dates.cast(pa.date32())).where(dates.is_valid())
-            return _fit_times(days).model_copy(update={"date_format": date_format})
+            return fit_numbers(days, shuffled=True).model_copy(update={"date_format": date_format})
     return None
 
 
@@ -125,11 +137,11 @@ def _fit_times(column: Column) -> Numbers:
     type = column.values.type
     ticks = column.values.cast(f"int{type.bit_width}").to_numpy().astype(np.int64)
     if pa.types.is_date(type):
-        unit, last = (1 if type == pa.date32() else DAY * 1000), 2_932_896  # the end of the year 9999
+        unit, last = (1 if type == pa.date32() else DAY * 1000), DAYS_TO_YEAR_10000 - 1
     else:
         second = TICKS[type.unit]
-        unit = next(size for size in (DAY * second, 60 * second, second, 1) if not (ticks % size).any())
-        end = DAY * second if pa.types.is_time(type) else min(253_402_300_800 * second, 2**63)
+        end = DAY * second if pa.types.is_time(type) else min(DAYS_TO_YEAR_10000 * DAY * second, 2**63)
+        unit = next(size for size in (DAY * second, 60 * second, second, 1) if size < end and not (ticks % size).any())
         last = (end - 1) // unit
     return _fit_range(column, ticks // unit, last).model_copy(update={"unit": unit})
 
@@ -138,11 +150,10 @@ def _fit_range(column: Column, numbers: np.ndarray, last: int) -> Numbers:
     if not len(numbers):
         return Numbers(first=1, last=last, span=min(last, 100), unique=column.unique)
     distinct = np.unique(numbers)
-    bounds = column.bounds(numbers)
-    low, high = bounds if bounds and bounds[0] < bounds[1] else (int(distinct[0]), int(distinct[-1]))
+    low, high = column.bounds(numbers) or (int(distinct[len(distinct) // 2]),) * 2
     inside = int(((distinct >= low) & (distinct <= high)).sum())
     gap = (high - low + 1) / max(inside, 1)
-    first, end = _rounded_range(low, high, coarse=(low, high) != bounds)
+    first, end = _rounded_range(low, high)
     if distinct[0] in (0, 1) and (gap < SPARSE or first <= 1):
         first = int(distinct[0])
     first = max(first, -last)
@@ -158,11 +169,10 @@ def _fit_range(column: Column, numbers: np.ndarray, last: int) -> Numbers:
     return Numbers(first=first, last=last, span=steps * stride if stride > 1 else 0, stride=stride)
 
 
-def _rounded_range(low: int, high: int, coarse: bool) -> tuple[int, int]:
-    """Round numbers around a range, with as many digits as its ends. `coarse` hides the ends of very few subjects."""
-    spread = max(high - low, max(abs(low), abs(high)) if coarse else 0, 10)
-    grain = 10 ** (len(str(spread)) - 1)
-    first, end = low // grain * grain, (high // grain + 1) * grain
+def _rounded_range(low: int, high: int) -> tuple[int, int]:
+    """Round numbers around a range, with as many digits as its ends."""
+    grain = 10 ** max(len(str(high - low or abs(low))) - 2, 1)
+    first, end = low // grain * grain, -(-high // grain) * grain + 1
     if low > 0:
         return max(first, 10 ** (len(str(low)) - 1)), min(end, 10 ** len(str(high)))
     return first, end

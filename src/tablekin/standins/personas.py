@@ -71,9 +71,9 @@ class Person(Record):
         pairs = len(firsts) * len(lasts)
         match self.detail:
             case "first_name":
-                return first, len(firsts)
+                return self._doubled(first, firsts, ordinals)
             case "last_name":
-                return last, len(lasts)
+                return self._doubled(last, lasts, ordinals)
             case "name":
                 return join(first, " ", last), pairs
             case "name_reversed":
@@ -83,6 +83,13 @@ class Person(Record):
         if self.separator:
             return join(first, self.separator, last), pairs
         return join(pc.utf8_slice_codeunits(first, 0, 1), last), len(lasts)
+
+    def _doubled(self, texts: pa.Array, names: pa.Array, ordinals: np.ndarray) -> tuple[pa.Array, int]:
+        """Where names must differ, those that come round again get a second one."""
+        rounds = ordinals // len(names) * self.unique
+        if rounds.any():
+            texts = pc.if_else(rounds > 0, join(texts, "-", names.take((rounds + ordinals) % len(names))), texts)
+        return texts, len(names) ** 2
 
 
 class Listed(Record):
@@ -130,9 +137,9 @@ class Hosts(Record):
 
 
 def _renumbered(addresses: pa.Array, ordinals: np.ndarray, seed: int) -> tuple[pa.Array, int]:
-    """Each street with any house number in the place of its first number, and how many such addresses there are."""
+    """Each street with any house number in the place of the first one, and how many such addresses there are."""
     streets = pc.unique(pc.replace_substring_regex(addresses, "[0-9]+", "#", max_replacements=1))
-    streets = pc.split_pattern(streets.filter(pc.match_substring(streets, "#")), "#")
+    streets = pc.split_pattern(streets.filter(pc.match_substring_regex(streets, "^[^,]*#")), "#")
     if not len(streets):
         return addresses.take(permute(ordinals, len(addresses), seed)), len(addresses)
     rounds, street = ordinals // len(streets), permute(ordinals, len(streets), seed)

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from faker import Faker
 
 DRAWS = 5000
+FEWEST_NAMES = 5  # for some locales Faker has only John and Jane
 FALLBACK_LOCALE = "en_US"
 
 
@@ -31,13 +32,13 @@ def known_locale(locale: str) -> str:
 
 
 @cache
-def pool(locale: str, what: str) -> pa.Array:
+def pool(locale: str, what: str, draws: int = DRAWS) -> pa.Array:
     """Different results of one Faker method, sorted. They differ in more than case, and hold no `#`."""
     faker = _faker(locale)
     if not hasattr(faker, what):
-        return pool(FALLBACK_LOCALE, what)
+        return pool(FALLBACK_LOCALE, what, draws)
     draw = getattr(faker, what)
-    texts = sorted({" ".join(draw().replace("\n", ", ").replace("#", "").split()) for _ in range(DRAWS)} - {""})
+    texts = sorted({" ".join(draw().replace("\n", ", ").replace("#", "").split()) for _ in range(draws)} - {""})
     return pa.array({text.upper().casefold(): text for text in texts}.values(), TEXT)
 
 
@@ -49,16 +50,15 @@ def words(locale: str) -> pa.Array:
 
 @cache
 def names(locale: str, what: str) -> tuple[pa.Array, pa.Array]:
-    """Names and their ASCII spellings, which all differ. A script that has none borrows English ones."""
+    """One-word names and their ASCII spellings, which all differ. A script that has none borrows English ones."""
     from faker.decode import unidecode
 
     spare = iter(names(FALLBACK_LOCALE, what)[1].to_pylist() if locale != FALLBACK_LOCALE else [])
-    spelt: dict[str, str] = {}
-    for name in pool(locale, what).to_pylist():
-        spelt.setdefault(re.sub("[^a-z]", "", unidecode(name).lower()) or next(spare, ""), name)
+    singles = dict.fromkeys(re.split("[ -]", name)[-1] for name in pool(locale, what).to_pylist())
+    spelt = {re.sub("[^a-z]", "", unidecode(name).lower()) or next(spare, ""): name for name in singles if name}
     spelt.pop("", None)
-    single = {plain: name for plain, name in spelt.items() if " " not in name}
-    spelt = single if 2 * len(single) > len(spelt) else {plain: name.replace(" ", "-") for plain, name in spelt.items()}
+    if len(spelt) < FEWEST_NAMES:
+        return names(FALLBACK_LOCALE, what)
     return pa.array(spelt.values(), TEXT), pa.array(spelt.keys(), TEXT)
 
 
@@ -68,4 +68,7 @@ def _faker(locale: str) -> "Faker":
     with warnings.catch_warnings(action="ignore"):
         faker = Faker(locale, use_weighting=False)
     faker.seed_instance(0)
+    for provider in faker.get_providers():
+        if isinstance(cities := getattr(provider, "cities", None), list):
+            vars(provider)["cities"] = sorted(cities)  # Italy's come from a set, whose order differs between processes
     return faker

@@ -8,13 +8,14 @@ import pyarrow.compute as pc
 
 from tablekin.record import Record
 from tablekin.standins import pools
-from tablekin.standins.column import QUANTILES, Column, Lengths
+from tablekin.standins.column import Column, Lengths
 from tablekin.standins.scramble import noise, permute, positions_within
 from tablekin.standins.strings import TEXT, Case, clipped, fit_case, in_case, join, kept_apart, numbered_capacity
 
 STREAM = 2**16  # texts are cut from a stream of this many words
-SENTENCE = 11  # words, on average
-UNKNOWN_LENGTHS = Lengths(quantiles=(20,) * len(QUANTILES))
+SHORTEST_SENTENCE = 6  # words
+LONGEST_TITLE = 60
+BATCH_WORDS = 2**22
 
 
 class Prose(Record):
@@ -53,28 +54,33 @@ class Prose(Record):
         """Whole words, each after a space, of about these lengths."""
         words, places = pools.words(self.locale), np.arange(STREAM + max(self.lengths.quantiles))
         stream = words.take(noise(places, seed, "stream") % len(words))
-        stops = (noise(places, seed, "stops") % (SENTENCE // 2) == 0) & (places % 2 == 0) & (self.style == "sentences")
+        sentence_ends = np.cumsum(SHORTEST_SENTENCE + noise(places, seed, "stops") % (2 * SHORTEST_SENTENCE))
+        stops = np.isin(places, sentence_ends) & (self.style == "sentences")
         stream = pc.if_else(stops, join(". ", pc.utf8_capitalize(stream)), join(" ", stream))
         sizes = pc.utf8_length(stream).to_numpy()
         ends = np.cumsum(sizes)
         starts = noise(ordinals, seed, "start") % STREAM
         slack = 0 if self.max_length and self.max_length < max(self.lengths.quantiles) + 5 else sizes.mean() // 2
-        counts = np.searchsorted(ends, ends[starts] - sizes[starts] + lengths + slack, "right") - starts
-        counts = counts.clip(0)
-        taken = stream.take(np.repeat(starts, counts) + positions_within(counts))
-        return pc.binary_join(pa.LargeListArray.from_arrays(np.append(0, counts.cumsum()), taken), pa.scalar("", TEXT))
+        counts = (np.searchsorted(ends, ends[starts] - sizes[starts] + lengths + slack, "right") - starts).clip(0)
+        batches = np.array_split(np.arange(len(counts)), counts.sum() // BATCH_WORDS + 1)
+        return pa.concat_arrays([_cuts(stream, starts[rows], counts[rows]) for rows in batches])
+
+
+def _cuts(stream: pa.Array, starts: np.ndarray, counts: np.ndarray) -> pa.Array:
+    words = stream.take(np.repeat(starts, counts) + positions_within(counts))
+    return pc.binary_join(pa.LargeListArray.from_arrays(np.append(0, counts.cumsum()), words), pa.scalar("", TEXT))
 
 
 def fit_prose(column: Column) -> Prose:
     def is_title(text: str) -> bool:
         initials = [word[0].isupper() for word in text.split() if word[0].isalpha()]
-        return sum(initials) > len(initials) / 2
+        return sum(initials) > len(initials) / 2 and len(text) <= LONGEST_TITLE
 
     style = (
         "sentences" if column.mostly(r".*[.!?。]\W*", 0.5) else "title" if column.mostly(is_title, 0.5) else "phrase"
     )
     return Prose(
-        lengths=column.lengths(pc.utf8_length(column.values)) if column.examples else UNKNOWN_LENGTHS,
+        lengths=column.lengths(pc.utf8_length(column.values), default=20),
         opening=2 if column.unique and not column.mostly(r"\S+", 0.6) else 1,
         style=style,
         case=fit_case(column),

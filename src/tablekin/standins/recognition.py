@@ -3,7 +3,7 @@
 import ipaddress
 import re
 from dataclasses import replace
-from typing import get_args
+from typing import cast, get_args
 
 import numpy as np
 import pyarrow as pa
@@ -17,12 +17,13 @@ from tablekin.standins.shapes import IPV6, fit_patterns
 from tablekin.standins.strings import fit_case
 
 MANY = 0.6
-LEAST_ROOM = 1000  # a unique column too short to number this many names takes its character pattern instead
+LEAST_ROOM = 10**6  # a unique column too short to number this many names takes its character pattern instead
 EMAIL = r"\s*[^@\s]+@[^@\s]+\.[^@\s]+\s*"
 URL = r"(?i)(https?://|www\.)\S+"
-CARD = r"[2-6]\d{3}([ -]?\d){9,15}"
-IBAN = r"[A-Z]{2}\d\d( ?[A-Z\d]){11,30}"
-WORDY = r".*[^\W\d_]{2}.*"
+CARD = r"[2-6][0-9]{3}([ -]?[0-9]){9,15}"
+IBAN = r"[A-Z]{2}[0-9]{2}( ?[A-Z0-9]){11,30}"
+WORDY = r".*([^\W\d_]{3}|[^\W\x00-\x7f]).*"
+CODES = {"code", "zip", "postcode", "id", "ip", "mac", "number", "no", "phone", "vat", "hash"}
 STREET = r"\d+\w?,? [^\W\d_]{2,} .*[^\W\d_]{2}.*|[^\W\d_]{3}\D* \d{1,4}\w?"
 FULL_NAME = r"[A-ZÀ-Þ][a-zß-ž'-]+,?( [A-ZÀ-Þ][^\W\d_]*[.'-]?[^\W\d_]*){1,2}"
 OTHER_PEOPLE = {
@@ -40,7 +41,7 @@ NAMES: dict[Detail | Entry, str] = {
     "company": r"compan|employer|organi[sz]ation|business|vendor|supplier|manufacturer|\bfirma?\b|empresa",
     "city": r"(\b|home|birth)(city|town)\b|birth ?place|\b(stadt|ort|ville|ciudad)\b",
     "country": r"country|\b(nation|land|pays|pa[ií]s)\b",
-    "administrative_unit": r"province|bundesland|(billing|shipping|home|birth|address) state",
+    "administrative_unit": r"province|bundesland|\bstate$",
     "job": r"\bjob|occupation|profession|beruf",
     "secondary_address": r"\b(apartment|apt|suite)\b",
     "street_address": r"add?ress|\baddr\b|street|stra(ss|ß)e|anschrift|direcci[oó]n",
@@ -70,16 +71,21 @@ def fit_cards(column: Column) -> Patterned | None:
     return None
 
 
-def fit_by_name(column: Column) -> Person | Listed | None:
-    if column.examples and not column.mostly(WORDY, MANY):
+def fit_by_name(column: Column, is_personal: bool = True) -> Person | Listed | None:
+    """In a column that may be about anything, a `name` or a `state` must also look like one."""
+    if CODES & set(column.words[-1:]) or (column.examples and not column.mostly(WORDY, MANY)):
         return None
     name = " ".join(column.words)
     found = next((detail for detail, words in NAMES.items() if re.search(words, name)), None)
-    if found == "street_address" and column.examples and not column.mostly(r".*\S\s+\S.*", MANY):
+    if found == "street_address" and column.mostly(r"[!-~]+", MANY):
         return None  # of a network card or a wallet
+    if not is_personal and found == "name" and not _has_listed_values(column, "first_name", first_word=True):
+        return None
+    if not is_personal and found == "administrative_unit" and not _has_listed_values(column, found):
+        return None
     if found in get_args(Entry):
-        return _fit_listed(column, found)
-    return _fit_person(column, found) if found else None
+        return _fit_listed(column, cast(Entry, found))
+    return _fit_person(column, cast(Detail, found)) if found else None
 
 
 def fit_by_look(column: Column) -> Person | Listed | None:
@@ -88,12 +94,17 @@ def fit_by_look(column: Column) -> Person | Listed | None:
         return _fit_listed(column, "street_address")
     if column.mostly(FULL_NAME, MANY):
         return _fit_person(column, "name")
-    for detail in ("first_name", "last_name"):
-        if column.mostly(r"[^\W\d_]{2,}", MANY):
-            known = set(pools.names(column.locale, detail)[1].to_pylist())
-            if column.mostly(lambda text, known=known: text.lower() in known, share=0.4):
-                return _fit_person(column, detail)
+    if column.mostly(r"[^\W\d_]+", MANY):
+        if _has_listed_values(column, "first_name"):
+            return _fit_person(column, "first_name")
+        if _has_listed_values(column, "last_name"):
+            return _fit_person(column, "last_name")
     return None
+
+
+def _has_listed_values(column: Column, what: str, first_word: bool = False) -> bool:
+    listed = set(pc.utf8_lower(pools.pool(column.locale, what)).to_pylist())
+    return column.mostly(lambda text: (text.split()[0] if first_word else text).lower() in listed, share=0.4)
 
 
 def _fit_person(column: Column, detail: Detail) -> Person | None:
@@ -142,8 +153,8 @@ def _known_ibans(column: Column) -> Column:
     groups = column.shared(valid, lambda text: (text[:2], len(text))).values()
     if common := [text for group in groups for text in group]:
         return column.where(pc.is_in(column.values, pa.array(common, column.values.type)))
-    ibans = pools.pool(column.locale, "iban")
-    return replace(column, values=ibans, subjects=np.arange(len(ibans)))
+    ibans = pools.pool(column.locale, "iban", draws=20)
+    return replace(column, values=ibans, subjects=np.arange(len(ibans)), min_subjects=1)
 
 
 def _ip_version(text: str) -> int | None:

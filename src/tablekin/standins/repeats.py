@@ -13,12 +13,13 @@ def fit_repeats(column: Column) -> Repeats:
     """A value of few subjects counts no more often than those of `min_subjects` subjects do."""
     if not len(column.values):
         return {}
-    values = key_numbers([pa.chunked_array([column.values])])
+    comparable = column.values.view(pa.int16()) if pa.types.is_float16(column.values.type) else column.values
+    values = key_numbers([pa.chunked_array([comparable])])
     counts = np.bincount(values)
     if counts.max() == 1:
         return {}
-    pairs = np.unique(key_numbers([pa.chunked_array([values]), pa.chunked_array([column.subjects])]), return_index=True)
-    is_common = np.bincount(values[pairs[1]]) >= column.min_subjects
+    holders = key_numbers([pa.chunked_array([values]), pa.chunked_array([column.subjects])])
+    is_common = np.bincount(values[np.unique(holders, return_index=True)[1]]) >= column.min_subjects
     private = column.where(~is_common[values])
     _, most = private.bounds(counts[values][~is_common[values]]) or (1, 1)
     sizes, frequencies = np.unique(np.where(is_common, counts, counts.clip(max=most)), return_counts=True)

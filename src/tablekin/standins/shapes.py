@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from itertools import groupby
 
 from tablekin.standins.column import MOST, Column, grouped
 from tablekin.standins.patterns import Checksum, Pattern, Patterned, characters, overlap, size
@@ -24,13 +23,19 @@ def fit_uuids(column: Column) -> Patterned:
     return Patterned(patterns=(tuple(map(str.upper, pattern)) if column.mostly("[^a-f]*") else pattern,))
 
 
+def any_letters(column: Column) -> Patterned:
+    pattern = ("A-Z",) * min(column.max_length or 8, 8)
+    return Patterned(patterns=(pattern,), unique=column.unique, max_length=column.max_length)
+
+
 def fit_patterns(column: Column, checksum: Checksum | None = None) -> Patterned:
     kept: dict[Pattern, int] = {}
     for pattern, count in sorted(_candidates(column, checksum), key=lambda found: -found[1]):
-        pattern = _without_check_digits(pattern, checksum)[: column.max_length]
+        pattern = _without_check_digits(pattern[: column.max_length], checksum)
         if len(kept) < MAX_PATTERNS and size(pattern) > 1 and not any(overlap(pattern, other) for other in kept):
             kept[pattern] = count
-    kept = kept or {("A-Z",) * min(column.max_length or 8, 8): 1}
+    if not kept:
+        return any_letters(column)
     weights = [max(round(TURN * count / sum(kept.values())), 1) for count in kept.values()]
     return Patterned(
         patterns=tuple(kept),
@@ -55,27 +60,24 @@ def _layout(text: str) -> str:
 
 def _candidates(column: Column, checksum: Checksum | None) -> Iterator[tuple[Pattern, int]]:
     """Patterns and their counts. Where letters and digits mix freely, as in a hash, a layout has one pattern."""
-    layouts = column.shared(column.examples, _layout)
-    for texts in layouts.values():
+    issuer = {"luhn": 1, "iban": 2, None: 0}[checksum]  # a card's network or an account's country
+    layouts = column.shared(column.examples, lambda text: (text[:issuer], _layout(text)))
+    for (start, _), texts in layouts.items():
         masks = list(column.shared(texts, mask).values())[:MAX_CHOICES]
         if sum(map(len, masks)) >= MOST * len(texts) and len(masks) <= max(len(texts) // 4, 1):
-            for alike in masks:
-                yield from _with_literals(column, alike, head={"luhn": 1, "iban": 2, None: 0}[checksum])
+            found = [each for alike in masks for each in _with_literals(column, alike)]
         else:
-            yield _blended(texts, keep_start=True), len(texts)
+            found = [(_blended(texts, keep_start=True), len(texts))]
+        yield from (((*start, *pattern[issuer:]), count) for pattern, count in found)
     if not layouts and column.examples:
         yield _blended(next(iter(grouped(column.examples, _layout).values())), keep_start=False), 1
 
 
-def _with_literals(column: Column, texts: list[str], head: int) -> Iterator[tuple[Pattern, int]]:
+def _with_literals(column: Column, texts: list[str]) -> Iterator[tuple[Pattern, int]]:
     """Splits texts of one mask by the pieces that take few values. The most varied piece is never a literal."""
-    pieces, start = [], head
-    for kind, run in groupby(mask(texts[0])[head:]):
-        pieces.append(slice(start, start := start + len(list(run))))
-        if kind not in RANGES:
-            pieces.pop()
+    pieces = [slice(*run.span()) for run in re.finditer("9+|A+|a+", mask(texts[0]))]
     pieces.sort(key=lambda piece: len({text[piece] for text in texts}))
-    literal = [slice(head), *(piece for piece in pieces[:-1] if _takes_few_values(column, texts, piece))]
+    literal = [piece for piece in pieces[:-1] if _takes_few_values(column, texts, piece)]
     groups = column.shared(texts, lambda text: tuple(text[piece] for piece in literal))
     for alike in groups.values():
         pattern = list(_blended(alike, keep_start=True))
@@ -92,27 +94,36 @@ def _takes_few_values(column: Column, texts: list[str], piece: slice) -> bool:
 
 
 def _blended(texts: list[str], keep_start: bool) -> Pattern:
-    """The kinds of character at each position of texts with one layout, and the start that all of them share."""
-    columns = [set(seen) for seen in zip(*texts, strict=False)][:MAX_POSITIONS]
-    kinds = [set(mask("".join(seen))) for seen in columns]
-    tail = "".join(text[len(text) // 3 :] for text in texts)
-    is_hex = len(columns) >= 8 and re.fullmatch(r"[\W\da-fA-F]*", tail) and len(set(re.findall(r"(?i)[a-f]", tail))) > 2
-    letters = sorted(set(mask(tail)) & {"A", "a"})
+    """The kinds of character at each position of texts with one layout, and the starts of pieces that all share."""
+    seen = ["".join(sorted(set(position))) for position in zip(*texts, strict=False)][:MAX_POSITIONS]
+    kinds = ["", *("".join(sorted(set(mask(position)))) for position in seen)]  # kinds[i] comes before seen[i]
+    hex_digits = _hex_digits(texts)
     pattern = []
-    for index, (seen, kind) in enumerate(zip(columns, kinds, strict=True)):
-        if not kind <= RANGES.keys():
-            pattern.append(min(seen))
-        elif is_hex and re.fullmatch(r"[\da-fA-F]*", "".join(seen)):
-            pattern.append("0-9" + "".join(RANGES[case] for case in letters).replace("z", "f").replace("Z", "F"))
-        elif kind == {"9"} and "0" not in seen and (index == 0 or "9" not in kinds[index - 1]):
+    for position, before, kind in zip(seen, kinds, kinds[1:], strict=False):
+        if kind[0] not in RANGES:
+            pattern.append(position[0])
+        elif hex_digits and set(position) <= set(characters(hex_digits)):
+            pattern.append(hex_digits)
+        elif kind == "9" and "0" not in position and "9" not in before:
             pattern.append("1-9")
         else:
-            pattern.append("".join(RANGES[each] for each in sorted(kind)))
-    for index, seen in enumerate(columns if keep_start and len(texts) > 1 else []):
-        starts = index == 0 or len(pattern[index - 1]) == 1 or kinds[index] != kinds[index - 1]
-        if len(seen) == 1 and starts and size(tuple(pattern)) >= SPARE * len(texts) * len(characters(pattern[index])):
-            pattern[index] = min(seen)
+            pattern.append("".join(RANGES[each] for each in kind))
+    for index, position in enumerate(seen if keep_start and len(texts) > 1 else []):
+        starts = kinds[index] != kinds[index + 1] or len(pattern[index - 1]) == 1
+        if (
+            len(position) == 1
+            and starts
+            and size(tuple(pattern)) >= SPARE * len(texts) * len(characters(pattern[index]))
+        ):
+            pattern[index] = position
     return tuple(pattern)
+
+
+def _hex_digits(texts: list[str]) -> str | None:
+    """The alphabet of texts that are hexadecimal after any prefix."""
+    letters = set(re.findall(r"[^\W\d_]", "".join(text[len(text) // 2 :] for text in texts)))
+    alphabets = (each for each in (HEX, HEX.upper()) if letters <= set(characters(each)))
+    return next(alphabets, None) if len(texts[0]) >= 6 and len(letters) > 2 else None
 
 
 def _without_check_digits(pattern: Pattern, checksum: Checksum | None) -> Pattern:

@@ -22,7 +22,7 @@ from tablekin.standins.scramble import positions_within, uniform
 from tablekin.standins.strings import TEXT, join
 
 PRACTICAL_LIMIT = 2**48
-MAX_ITEMS = 4096
+SPARES = 100  # for values to avoid, where a spare may itself repeat
 
 
 class Nested(Record):
@@ -69,7 +69,7 @@ class Document(Record):
             if isinstance(piece, str):
                 texts = join(texts, piece)
             else:
-                is_flag = isinstance(piece.maker, Numbers) and piece.maker.last == 1
+                is_flag = isinstance(piece.maker, Numbers) and piece.maker.is_flag
                 values = render(piece, ordinals, pa.bool_() if is_flag else TEXT, seed).cast(TEXT)
                 texts = join(texts, pc.replace_substring_regex(values, r'["\\\x00-\x1f]', " "))
         return texts
@@ -83,7 +83,7 @@ class StandIn(Record):
     column: str
     maker: Annotated[Maker, Field(discriminator="form")]
     unique: bool  # different ordinals give different values
-    repeats: Repeats = {}
+    repeats: Repeats = Field(default_factory=dict)
     blank: str = ""
     blank_share: float = 0  # where values are unique, ordinal 0 is the blank one
 
@@ -96,11 +96,10 @@ def capacity(standin: StandIn) -> int | None:
 def draw_ordinals(standin: StandIn, count: int, rng: np.random.Generator) -> np.ndarray:
     """Ordinals for the cells of a column that is no key, repeating as the source's values do."""
     ordinals = draw_repeats(standin.repeats, count, rng) if standin.repeats else np.arange(count)
+    has_blank = standin.unique and standin.blank_share > 0
     if standin.repeats and (limit := capacity(standin)):
-        ordinals %= limit
-    if standin.unique and standin.blank_share:
-        return np.where(rng.random(count) < standin.blank_share, 0, ordinals.clip(1))
-    return ordinals
+        ordinals %= limit - has_blank
+    return np.where(rng.random(count) < standin.blank_share, 0, ordinals + 1) if has_blank else ordinals
 
 
 def render(standin: StandIn, ordinals: np.ndarray, type: pa.DataType, seed: int, avoid: Sequence = ()) -> pa.Array:
@@ -125,7 +124,7 @@ def _avoiding(standin: StandIn, ordinals: np.ndarray, type: pa.DataType, seed: i
     hits = pc.is_in(values, avoided)
     if not pc.any(hits).as_py():
         return values
-    spares = _made(standin, np.arange(len(avoided) + MAX_ITEMS * (not standin.unique)), type, seed)
+    spares = _made(standin, np.arange(len(avoided) + SPARES * (not standin.unique)), type, seed)
     unmet = avoided.filter(pc.invert(pc.is_in(avoided, spares))) if standin.unique else avoided
     spares = spares.filter(pc.invert(pc.is_in(spares, avoided)))
     if not len(spares):
@@ -137,19 +136,17 @@ def _made(standin: StandIn, ordinals: np.ndarray, type: pa.DataType, seed: int) 
     maker, needed = standin.maker, int(ordinals.max(initial=-1)) + 1
     if standin.unique and needed > maker.capacity:
         raise _too_narrow(standin, f"holds {maker.capacity:,} different values, and {needed:,} are needed")
-    own_seed = derive_seed(seed, standin.table, standin.column)
-    values = maker.make(ordinals, seed if isinstance(maker, Person) else own_seed, type)
+    table_seed = derive_seed(seed, standin.table)  # the columns of a table describe one person
+    column_seed = derive_seed(table_seed, standin.column)
+    values = maker.make(ordinals, table_seed if isinstance(maker, Person) else column_seed, type)
     if standin.blank_share:
-        is_blank = ordinals == 0 if standin.unique else uniform(ordinals, own_seed, "blank") < standin.blank_share
-        values = pc.if_else(is_blank, pa.scalar(standin.blank, TEXT).cast(_textual(values).type), _textual(values))
+        is_blank = ordinals == 0 if standin.unique else uniform(ordinals, column_seed, "blank") < standin.blank_share
+        values = values if isinstance(maker, Bytes) else values.cast(TEXT)
+        values = pc.if_else(is_blank, pa.scalar(standin.blank).cast(values.type), values)
     try:
         return _converted(values, type)
     except pa.ArrowInvalid:
         raise _too_narrow(standin, f"has values that the type {type} cannot hold") from None
-
-
-def _textual(values: pa.Array) -> pa.Array:
-    return values if pa.types.is_large_binary(values.type) else values.cast(TEXT)
 
 
 def _converted(values: pa.Array, type: pa.DataType) -> pa.Array:

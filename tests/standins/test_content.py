@@ -1,0 +1,110 @@
+"""Free text, labels, and binary, JSON and nested values."""
+
+import json
+import re
+from datetime import date
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from tablekin import standins
+from tablekin.errors import TablekinError
+
+rng = np.random.default_rng(0)
+DOCUMENTS = [
+    json.dumps({"email": f"p{n}@corp.io", "size": n / 4, "tags": ["red"], "meta": {"ok": n % 2 == 0}, f"key{n}": 1})
+    for n in range(40)
+]
+
+
+def test_text_has_the_sources_lengths(made):
+    reviews = [("Very good value. " * 40)[:length] + "." for length in rng.lognormal(4.5, 0.6, 2000).astype(int)]
+    texts = made(reviews, "text", 2000)
+    assert all(re.fullmatch(r"[A-Z][a-zA-Z .]*[a-z]?\.", text) and ".." not in text for text in texts)
+    real, fake = (np.quantile([len(text) for text in each], [0.1, 0.5, 0.9]) for each in (reviews, texts))
+    assert fake == pytest.approx(real, rel=0.1)
+
+
+@pytest.mark.parametrize("style", [str.title, str.upper, str.lower, str.capitalize])
+def test_titles_keep_their_style(made, style):
+    assert all(style(text) == text for text in made([style(f"the long road home {c}") for c in "abcdefgh"], "text"))
+
+
+@pytest.mark.parametrize("unique", [False, True])
+@pytest.mark.parametrize("length", [4, 12, 30])
+def test_text_fits_its_column(made, unique, length):
+    values = [f"{c} long line of a few plain words"[:length] for c in "abcdefghij"]
+    texts = made(values, "text", 3000, unique=unique, metadata={"tablekin.max_length": str(length)})
+    assert 0 < min(map(len, texts)) <= max(map(len, texts)) <= length
+    assert len(set(texts)) == 3000 or not unique
+
+
+@pytest.mark.parametrize(
+    ("name", "labels", "pattern"),
+    [
+        ("team", ["BOS", "NYA", "CHN", "SEA"], "[A-Z]{3}"),
+        ("grade", ["G1", "G2", "G3"], r"G\d+"),
+        ("genre", ["Rock", "Jazz", "Blues", "Latin"], "[A-Z][a-z]*( [A-Z][a-z]*)?"),
+        ("state", ["pending", "shipped"], "[a-z ]+"),
+        ("code", [10, 20, 30], r"\d+"),
+        ("rate", [0.99, 2.99, 4.99], r"\d+\.\d\d?"),
+        ("day", [date(2020, 1, 1), date(2020, 1, 2)], r"20\d\d-\d\d-\d\d"),
+    ],
+)
+def test_labels_look_like_the_real_ones_and_avoid_them(fit, name, labels, pattern):
+    standin, type = fit(labels * 9, "categorical", name=name), pa.array(labels).type
+    invented = standins.render(standin, np.arange(300), type, 0, avoid=labels).to_pylist()
+    assert len(set(invented) - set(labels)) == 300
+    assert all(re.fullmatch(pattern, str(label)) for label in invented)
+
+
+def test_countries_are_replaced_by_countries(made):
+    assert {"France", "Peru"} < set(made(["Brazil", "Norway"] * 9, "categorical", 300, name="BillingCountry"))
+
+
+def test_avoiding_uses_all_the_labels_that_are_left(fit):
+    standin = fit(list("ABCDE") * 9, "categorical", metadata={"tablekin.max_length": "1"})
+    avoid, left = list("ABCDEFGHIJ"), standins.capacity(standin) - 10
+    invented = standins.render(standin, np.arange(left), pa.string(), 0, avoid).to_pylist()
+    assert sorted(invented) == list("0123456789KLMNOPQRSTUVWXYZ")
+    assert [standins.render(standin, np.array([n]), pa.string(), 0, avoid)[0].as_py() for n in range(left)] == invented
+
+
+@pytest.mark.parametrize("unique", [False, True])
+@pytest.mark.parametrize("type", [pa.string(), pa.json_()])
+def test_json_keeps_its_common_structure(made, caplog, type, unique):
+    texts = made(DOCUMENTS, "text", type=type, unique=unique)
+    for document in map(json.loads, texts):
+        assert list(document) == ["email", "size", "tags", "meta"]
+        assert "@example." in document["email"] and 0 <= document["size"] <= 10
+        assert isinstance(document["tags"][0], str) and isinstance(document["meta"]["ok"], bool)
+    assert "Column 'c' of table 't' holds JSON" in caplog.text
+
+
+@pytest.mark.parametrize("unique", [False, True])
+@pytest.mark.parametrize("length", [5, 40, 200])
+@pytest.mark.parametrize("values", [DOCUMENTS, ["1", "2.5"], ['"a\\"b"', "null"], ["not json"], ["[NaN, 1e999]"], []])
+def test_json_is_valid_and_fits(made, values, length, unique):
+    metadata = {"tablekin.json": "1", "tablekin.max_length": str(length)}
+    texts = made(values, "text", type=pa.string(), unique=unique, metadata=metadata)
+    for text in texts:
+        json.loads(text, parse_constant=pytest.fail)
+    assert max(map(len, texts)) <= length
+    assert len(set(texts)) == len(texts) or not unique
+
+
+def test_binary_and_lists_keep_their_lengths(made, caplog):
+    assert {len(each) for each in made([bytes(20 + n % 3) for n in range(60)], "text")} == {20, 21, 22}
+    assert {len(each) for each in made([[1.5] * (n % 3) for n in range(60)], "text")} == {0, 1, 2}
+    assert "binary data" in caplog.text and "nested values" in caplog.text
+
+
+def test_a_map_has_no_key_twice(made):
+    maps = made([[("a", 1), ("b", 2), ("c", 3)]] * 9, "text", type=pa.map_(pa.string(), pa.int8()))
+    assert {len(dict(each)) for each in maps} == {3}
+
+
+def test_more_labels_than_a_dictionary_can_index_are_refused(made):
+    with pytest.raises(TablekinError, match="Column 'c' of table 't'"):
+        made(pa.array(["AB", "CD"], pa.dictionary(pa.int8(), pa.string())), "categorical", 200)
