@@ -15,6 +15,7 @@ from tablekin.evaluation.distances import rounded, shares
 from tablekin.evaluation.scales import count_holders
 from tablekin.evaluation.scores import Bar
 
+OTHER, MISSING = "(other)", "(missing)"
 NAMED_CATEGORIES = 6
 LONGEST_LABEL = 60
 MAX_STEPS = 16
@@ -40,7 +41,7 @@ class Samples:
 
 def categories(samples: Samples, common: pa.Array) -> tuple[Bar, ...]:
     labels = [str(value)[:LONGEST_LABEL] for value in common[:NAMED_CATEGORIES].to_pylist()]
-    bars = _bars(samples, [*labels, "(other)"], lambda values: np.minimum(values, len(labels)))
+    bars = _bars(samples, [*labels, OTHER], lambda values: np.minimum(values, len(labels)))
     return tuple(bar for bar in bars if bar.real is not None)
 
 
@@ -57,7 +58,7 @@ def histogram(samples: Samples, type_: pa.DataType | None = None) -> tuple[Bar, 
         labels = [_spell(edge, type_) for edge in edges]
     if not labels:
         return ()
-    return _bars(samples, [f"< {labels[0]}", *labels], lambda values: np.searchsorted(edges, values, side="right"))
+    return _bars(samples, [f"<{labels[0]}", *labels], lambda values: np.searchsorted(edges, values, side="right"))
 
 
 def _bars(samples: Samples, labels: list[str], code: Callable[[np.ndarray], np.ndarray]) -> tuple[Bar, ...]:
@@ -72,9 +73,9 @@ def _bars(samples: Samples, labels: list[str], code: Callable[[np.ndarray], np.n
         Bar(label=label, real=None, synthetic=None)
         if 0 < holders[index] < samples.min_subjects
         else Bar(label=label, real=rounded(ours[index]), synthetic=rounded(theirs[index]))
-        for index, label in enumerate([*labels, "(missing)"])
+        for index, label in enumerate([*labels, MISSING])
     ]
-    return tuple(bar for bar in bars if bar.real or bar.synthetic or bar.label not in ("(other)", "(missing)"))
+    return tuple(bar for bar in bars if bar.real or bar.synthetic or bar.label not in (OTHER, MISSING))
 
 
 def _common_span(samples: Samples) -> tuple[float, float] | None:

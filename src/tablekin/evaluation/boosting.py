@@ -1,11 +1,13 @@
 """The one kind of model that the detector and the utility score train."""
 
+from typing import TypeAlias
+
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
 from tablekin.evaluation.features import Feature
 
-Model = HistGradientBoostingClassifier | HistGradientBoostingRegressor
+Model: TypeAlias = HistGradientBoostingClassifier | HistGradientBoostingRegressor
 
 
 def fit_trees(features: list[Feature], inputs: np.ndarray, targets: np.ndarray, classify: bool) -> Model:

@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from tablekin.evaluation.bars import MISSING, OTHER
 from tablekin.evaluation.scores import Bar
 
 WIDTH, HEIGHT = 220, 96
 AXIS = 82
 LETTER_WIDTH = 5.2
-SHADES = 12
+SHADES = 20
 
 
 @dataclass(frozen=True)
@@ -41,32 +42,32 @@ def histogram(bars: Sequence[Bar]) -> Chart:
         )
 
     labels, right = [], float(WIDTH)
-    if bars[-1].label == "(missing)":
+    if bars[-1].label == MISSING:
         labels.append(Label("missing", WIDTH, HEIGHT - 3, "end"))
         right -= LETTER_WIDTH * len("missing ")
-    edges = {at: bar.label for at, bar in enumerate(bars) if at and bar.label != "(missing)"}
-    half = LETTER_WIDTH * max(map(len, edges.values()), default=0) / 2
-    fitting = [at for at in edges if half <= slot * (at + 0.5) <= right - half]
-    labels += [
-        Label(edges[at], slot * (at + 0.5), HEIGHT - 3, "middle") for at in fitting[:: int((2 * half + 12) / slot) + 1]
-    ]
+    edges = {slot * (at + 0.5): bar.label for at, bar in enumerate(bars) if bar.label != MISSING}
+    half = LETTER_WIDTH * max(map(len, list(edges.values())[1:]), default=0) / 2
+    fitting = [x for x, text in edges.items() if LETTER_WIDTH * len(text) / 2 <= min(x, right - x)]
+    labels += [Label(edges[x], x, HEIGHT - 3, "middle") for x in fitting[:: int((2 * half + 14) / slot) + 1]]
     return Chart(path("real", 0.08), path("synthetic", 0.5), labels, AXIS)
 
 
 def ranking(bars: Sequence[Bar]) -> Chart:
-    """Lying bars, each beside its category's name."""
-    slot, tallest = min(HEIGHT / len(bars), 22), _tallest(bars)
-    names = [shorten(bar.label, 17) for bar in bars]
+    """Lying bars, each beside its category's name. Where the others would dwarf them, those are given in figures."""
+    named = [bar for bar in bars if bar.label != OTHER] or bars
+    tallest = _tallest(bars) if _tallest(bars) < 2 * _tallest(named) else _tallest(named)
+    slot, names = min(HEIGHT / len(bars), 22), [shorten(bar.label, 17) for bar in bars]
     left = LETTER_WIDTH * max(map(len, names)) + 14
-
-    def path(side: str, offset: float) -> str:
-        lengths = ((WIDTH - left) * (getattr(bar, side) or 0) / tallest for bar in bars)
-        return "".join(
-            _box(left, slot * (at + offset), length, slot * 0.38) for at, length in enumerate(lengths) if length
-        )
-
-    labels = [Label(name, left - 5, slot * (at + 0.5) + 3, "end") for at, name in enumerate(names)]
-    return Chart(path("real", 0.1), path("synthetic", 0.5), labels)
+    labels, real, synthetic = [], "", ""
+    for at, (name, bar) in enumerate(zip(names, bars, strict=True)):
+        ours, theirs, baseline = bar.real or 0, bar.synthetic or 0, slot * (at + 0.5) + 3
+        labels.append(Label(name, left - 5, baseline, "end"))
+        if max(ours, theirs) > tallest:
+            labels.append(Label(f"{ours:.0%} real, {theirs:.0%} synthetic", left, baseline, "start"))
+        else:
+            real += _box(left, slot * (at + 0.1), (WIDTH - left) * ours / tallest, slot * 0.38)
+            synthetic += _box(left, slot * (at + 0.5), (WIDTH - left) * theirs / tallest, slot * 0.38)
+    return Chart(real, synthetic, labels)
 
 
 def shades(matrix: Sequence[Sequence[float]]) -> dict[float, str]:

@@ -7,8 +7,9 @@ from tablekin.evaluation.comparison import Comparison
 from tablekin.evaluation.distances import rounded
 from tablekin.evaluation.estimates import at_least, auc, auc_error, estimate
 from tablekin.evaluation.features import Feature, matrix, row_features
+from tablekin.evaluation.hashes import hash_rows
 from tablekin.evaluation.scores import Detection, Giveaway
-from tablekin.evaluation.side import Side
+from tablekin.evaluation.side import Side, learned_columns
 from tablekin.schema import ForeignKey
 
 MAX_TABLES = 12
@@ -66,13 +67,28 @@ def _parents(comparison: Comparison, name: str) -> list[ForeignKey]:
 
 def _halves(side: Side, name: str, parents: list[ForeignKey]) -> tuple[np.ndarray, np.ndarray]:
     """Rows to train and to test on that share no subject and no generated parent, so recognising one earns nothing."""
-    half = side.folds(name, np.arange(side.size(name))) % 2
+    half = _half(side, name)
     usable = np.ones(len(half), bool)
     for key in parents:
         if side.schema.tables[key.parent].synthesize:
             above = side.parents(name, key)
-            usable &= (above < 0) | (side.folds(key.parent, above) % 2 == half)
+            usable &= (above < 0) | (_half(side, key.parent)[above] == half)
     return np.flatnonzero(usable & (half == 0)), np.flatnonzero(usable & (half == 1))
+
+
+def _half(side: Side, name: str) -> np.ndarray:
+    """0 or 1 for each row, by subject.
+
+    A natural key, such as a team and a year, recurs on both sides. It gets the same half on both, or the detector
+    would learn it as real and be tested on it as synthetic, which flatters the generator.
+    """
+    halves = side.folds(name, np.arange(side.size(name))) % 2
+    subject = side.schema.tables[name].subject or name
+    key = side.schema.tables[subject].primary_key
+    if key and set(key) <= set(learned_columns(side.schema.tables[subject])):
+        linked = side.subjects(name) < side.size(subject)
+        halves[linked] = (hash_rows(side, subject, key) >> np.uint64(63))[side.subjects(name)[linked]]
+    return halves
 
 
 def _independent(side: Side, name: str, rows: np.ndarray, parents: list[ForeignKey]) -> int:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tablekin.evaluation.distances import rounded
-from tablekin.evaluation.scores import Estimate
+from tablekin.evaluation.scores import Estimate, Reuse
 
 # Chance passes this many standard errors once in 4,000 times, and a large database has hundreds of figures.
 SURE = 3.5
@@ -15,6 +15,15 @@ def estimate(value: float | np.floating, error: float | np.floating) -> Estimate
 
 def at_least(figure: Estimate) -> float:
     return figure.value - SURE * figure.error
+
+
+def surely_above(first: Estimate, second: Estimate) -> float:
+    """By how much the first is above the second at least."""
+    return first.value - second.value - SURE * float(np.hypot(first.error, second.error))
+
+
+def excess_reuse(reuse: Reuse) -> float:
+    return surely_above(reuse.share, reuse.reference)
 
 
 def auc(higher: np.ndarray, lower: np.ndarray) -> float:

@@ -11,7 +11,7 @@ from tablekin.evaluation.pairs import Binned, count_joints, cramers_v, score_pai
 from tablekin.evaluation.scales import Quantity, bin_count
 from tablekin.evaluation.scores import Bar, ChildCounts, ColumnScore, Distance, HeatMap, Pairs, TableScores
 from tablekin.evaluation.side import is_sequence
-from tablekin.keys import parent_rows
+from tablekin.keys import follow
 from tablekin.schema import ForeignKey, TableSchema
 
 MAX_CELLS = 2_000_000
@@ -48,17 +48,18 @@ def score_child_counts(comparison: Comparison) -> tuple[ChildCounts, ...]:
     )
 
 
-def link_label(parent: str, key: ForeignKey, child: TableSchema) -> str:
-    """The name of a link's far end, with the key's columns where the child has several keys to that parent."""
-    ambiguous = sum(other.parent == key.parent for other in child.foreign_keys) > 1
-    return f"{parent} ({', '.join(key.columns)})" if ambiguous else parent
+def link_label(end: str, key: ForeignKey, child: TableSchema) -> str:
+    """The name of a link's far end, with the columns that tell the key from others to the same parent."""
+    rivals = [set(other.columns) for other in child.foreign_keys if other.parent == key.parent and other != key]
+    own = [column for column in key.columns if not all(column in rival for rival in rivals)] or key.columns
+    return f"{end} ({', '.join(own)})" if rivals else end
 
 
 def telling_columns(comparison: Comparison, name: str, limit: int) -> list[str]:
     """All learned columns or, in a wide table, those that are most correlated with another."""
     columns = list(comparison.scales.of(name))
-    if len(columns) <= limit:
-        return columns
+    if len(columns) <= limit or not comparison.real.size(name):
+        return columns[:limit]
     rows = comparison.real.sample(name, SCREENING_ROWS)
     binned = comparison.scales.bins(comparison.real, name, columns, rows, bin_count(len(rows))).astype(np.float32)
     binned -= binned.mean(axis=1, keepdims=True)
@@ -162,11 +163,11 @@ def _child_counts(comparison: Comparison, name: str, key: ForeignKey) -> ChildCo
 
 
 def _lookup_use(comparison: Comparison, name: str, key: ForeignKey) -> Distance:
-    """A copied table keeps its size at any scale, so what counts is the share of the children that each row gets."""
-    real = comparison.real
+    """A copied table keeps its size at any scale, so compare its rows, busiest first, by their share of children."""
     rows = [side.sample(name, comparison.settings.max_rows) for side in comparison.sides]
-    ours, theirs = (
-        parent_rows(side.tables[name].select(list(key.columns)), real.tables[key.parent], key)[some] + 1
+    real, synthetic = (
+        follow(side.parents(name, key)[some], np.argsort(np.argsort(-side.child_counts(name, key)))) + 1
         for side, some in zip(comparison.sides, rows, strict=True)
     )
-    return between_codes(ours, theirs, real.folds(name, rows[0]), comparison.size_ratio(len(ours), len(theirs), name))
+    folds = comparison.real.folds(name, rows[0])
+    return between_codes(real, synthetic, folds, comparison.size_ratio(len(real), len(synthetic), name))

@@ -63,7 +63,7 @@ def score_pairs(joints: Joints, names: list[tuple[str, str]], size_ratio: float)
         distance=distance(values.mean(), references.mean(), limits.mean()),
         dependence=rounded(dependence.sum()),
         kept=rounded(1 - lost.sum() / dependence.sum()) if dependence.any() else None,
-        worst=tuple(map(pair, np.argsort(limits - values, kind="stable")[:LISTED_PAIRS])),
+        worst=tuple(map(pair, np.lexsort((references - values, np.minimum(limits - values, 0)))[:LISTED_PAIRS])),
         most_lost=pair(int(lost.argmax())) if lost.any() else None,
     )
 

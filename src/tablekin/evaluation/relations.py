@@ -16,7 +16,7 @@ from tablekin.keys import follow
 from tablekin.schema import ForeignKey, Schema
 
 MAX_LINKS = 3
-MAX_LONGER_PATHS = 12
+MAX_LONGER_PATHS = 10
 MAX_COLUMNS = 12
 MAX_ROWS = 20_000
 
@@ -40,7 +40,7 @@ Path = tuple[Step, ...]
 
 
 def score_relations(comparison: Comparison) -> tuple[Relation, ...]:
-    """Every single link, and the most direct of the longer paths."""
+    """Every single link, and of the longer paths the most direct ones through the largest tables."""
     schema = comparison.schema
     paths: list[Path] = [(step,) for name in schema.tables for step in _steps(schema, name)]
     relations = []
@@ -66,12 +66,21 @@ def _onward(schema: Schema, last: Step) -> list[Step]:
 def _each_once(comparison: Comparison, paths: list[Path]) -> Iterator[Path]:
     """Of a path and its reverse, the one with fewer downward steps, as each of those picks one child of many."""
     generated, taken = set(comparison.generated), set()
-    for path in sorted(paths, key=lambda path: sum(not step.upward for step in path)):
+
+    def priority(path: Path) -> tuple[bool, int, int]:
+        downward = sum(not step.upward for step in path)
+        return not _is_direct(comparison, path), downward, -min(comparison.real.size(step.child) for step in path)
+
+    for path in sorted(paths, key=priority):
         reverse = tuple(Step(step.child, step.key, not step.upward) for step in reversed(path))
         has_columns = comparison.scales.of(path[0].start) and comparison.scales.of(path[-1].end)
         if has_columns and reverse not in taken and path[0].child in generated:
             taken.add(path)
             yield path
+
+
+def _is_direct(comparison: Comparison, path: Path) -> bool:
+    return not any(comparison.scales.of(step.end) for step in path[:-1])
 
 
 def _relation(comparison: Comparison, path: Path) -> Relation | None:
@@ -99,6 +108,7 @@ def _relation(comparison: Comparison, path: Path) -> Relation | None:
     names = [(f"{start}.{ours}", f"{end}.{theirs}") for ours, theirs in product(left, right)]
     return Relation(
         tables=(start, *(step.end for step in path)),
+        direct=_is_direct(comparison, path),
         label=start + "".join(_arrow(comparison.schema, step) for step in path),
         pairs=score_pairs(joints, names, comparison.size_ratio(real_rows, synthetic_rows, *ends)),
     )

@@ -119,6 +119,8 @@ class Relation(Record):
 
     tables: tuple[str, ...]
     label: str
+    direct: bool
+    """One link, or a path through tables that hold nothing but keys."""
     pairs: Pairs
 
     @property

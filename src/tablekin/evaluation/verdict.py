@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from tablekin.evaluation.closeness import too_close
-from tablekin.evaluation.estimates import SURE, at_least
+from tablekin.evaluation.estimates import at_least, excess_reuse
 from tablekin.evaluation.scores import Area, Closeness, Fault, Finding, Level, Pairs, Reuse, Scores, TableScores
 from tablekin.evaluation.wording import counted, percent
 
@@ -20,6 +20,7 @@ DEPENDENCE_LOST = (0.05, 0.15)
 DETECTOR_AUC = (0.7, 0.9)
 PAIR_EXCESS = 0.1
 LEAST_KEPT = 0.5
+STRONG_LOSS = 0.35
 UTILITY_KEPT = 0.8
 UNSAFE_CLOSENESS = 0.55
 COPIES_EXCESS = (0.005, 0.02)
@@ -110,14 +111,17 @@ def _dependence(scores: Scores) -> Iterator[Ranked]:
     sequences = {f"{table.name}, row to row": table.sequence for table in scores.tables if table.sequence}
     yield from _pairs("relations", sequences, advice)
     advice = f"{MORE_EFFORT}. A table follows its first foreign key most closely, so list the one that matters first."
-    yield from _pairs("relations", {each.label: each.pairs for each in scores.relations if each.links == 1}, advice)
-    distant = {each.label: each.pairs for each in scores.relations if each.links > 1}
+    yield from _pairs("relations", {each.label: each.pairs for each in scores.relations if each.direct}, advice)
+    distant = {each.label: each.pairs for each in scores.relations if not each.direct}
     for size, finding in _pairs("relations", distant, advice):
         yield size / 2, finding.model_copy(update={"level": "remark"})
 
 
 def _pairs(area: Area, groups: dict[str, Pairs], advice: str) -> Iterator[Ranked]:
-    """A group fails if most of its dependence is lost, and that was strong or the other groups lost theirs too."""
+    """A group fails if most of its dependence is lost, unless that was weak and the other groups kept theirs.
+
+    It also fails if one strong pair has come apart.
+    """
     total = sum(pairs.dependence for pairs in groups.values())
     all_lost = sum(pairs.dependence * (pairs.kept or 0) for pairs in groups.values()) < LEAST_KEPT * total
     for where, pairs in groups.items():
@@ -125,6 +129,7 @@ def _pairs(area: Area, groups: dict[str, Pairs], advice: str) -> Iterator[Ranked
         lost = pair.dependence * (1 - (pair.kept or 0)) if pair else 0
         if pair and (pair.kept or 0) < LEAST_KEPT and lost > DEPENDENCE_LOST[0]:
             fails = (pairs.kept or 0) < LEAST_KEPT and (lost > DEPENDENCE_LOST[1] or all_lost)
+            fails |= lost > STRONG_LOSS
             problem = f"{pair.left} and {pair.right} go together in the real data; {pair.kept:.0%} of that is kept."
             if pairs.count > 1:
                 problem += f" Over all pairs of columns here, {pairs.kept:.0%} is kept."
@@ -190,7 +195,7 @@ def _closeness(closeness: Closeness) -> Iterator[Ranked]:
 
 def reuse_level(reuse: Reuse) -> Level | None:
     share, reference = reuse.share, reuse.reference
-    excess = share.value - reference.value - SURE * float(np.hypot(share.error, reference.error))
+    excess = excess_reuse(reuse)
     if reuse.matches_by_chance:
         return "fail" if excess > CHANCE_MATCHES else None
     # Where real subjects often match each other there are few possible values, and a good model finds more of them.

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from tablekin.evaluation.distances import mean_distance
+from tablekin.evaluation.estimates import excess_reuse
 from tablekin.evaluation.scores import Area, Distance, Scores
 
 LISTED_FINDINGS = 3
@@ -51,7 +52,9 @@ def conclusion(scores: Scores) -> str:
     statuses = {each.area: each.status for each in outcomes(scores)}
     if not scores.passed:
         return " ".join(meaning for area, meaning in MEANINGS.items() if statuses[area] == "fail")
-    likeness = "The synthetic data keeps the real database's keys and types, and no statistic here is far off."
+    likeness = "The synthetic data keeps the real database's keys and types, and its statistics are close."
+    if any(finding.area != "privacy" for finding in scores.findings):
+        likeness = "The synthetic data keeps the real database's keys and most of its statistics; see the remarks."
     if statuses["privacy"] == "unmeasured":
         return f"{likeness} Its privacy was not measured."
     if statuses["privacy"] == "remark":
@@ -72,7 +75,7 @@ def outcomes(scores: Scores) -> list[Outcome]:
         ),
         "relations": _distances(
             {
-                "links": [relation.pairs.distance for relation in scores.relations if relation.links == 1],
+                "links": [relation.pairs.distance for relation in scores.relations if relation.direct],
                 "child counts": [counts.distance for counts in scores.child_counts],
                 "sequences": [table.sequence.distance for table in scores.tables if table.sequence],
             }
@@ -89,7 +92,7 @@ def counted(number: int, noun: str) -> str:
 
 
 def percent(share: float) -> str:
-    return "under 0.1%" if 0 < share < 0.0005 else f"{share:.1%}".replace(".0%", "%")
+    return "under 0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
 
 
 def _outcome(scores: Scores, area: Area, text: str | None) -> Outcome:
@@ -148,11 +151,13 @@ def _privacy(scores: Scores) -> str | None:
         parts.append(
             f"a membership attack on {worst.subject} has AUC {auc.value:.2f} ± {2 * auc.error:.2f} (safe: 0.50)"
         )
-    if copies := [each for each in privacy.reuse if each.kind != "personal"]:
-        most = max(copies, key=lambda each: each.share.value - each.reference.value)
+    copies = [each for each in privacy.reuse if each.kind != "personal"]
+    if copies and excess_reuse(most := max(copies, key=excess_reuse)) > 0:
         parts.append(
-            f"exact copies in {most.table} {percent(most.share.value)} (real subjects: {percent(most.reference.value)})"
+            f"{percent(most.share.value)} exact copies in {most.table} (chance: {percent(most.reference.value)})"
         )
+    elif copies:
+        parts.append("no more exact copies than chance gives")
     elif privacy.reuse:
         parts.append("personal values compared")
     if parts and not privacy.closeness:

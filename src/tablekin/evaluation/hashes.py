@@ -1,0 +1,51 @@
+"""Rows and subjects as 64-bit numbers that are equal where their values are, on any side."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pandas.util import hash_array
+
+from tablekin.evaluation.side import CAST_ERRORS, Side, is_quantity, numbers
+from tablekin.keys import plain
+from tablekin.schema import Kind
+
+NOTHING = np.uint64(0)
+
+
+def hash_subjects(side: Side, subject: str, rows: dict[str, np.ndarray]) -> np.ndarray:
+    """For each row of the subject table, one hash of all that its subject holds, in any order."""
+    sums = np.zeros(side.size(subject), np.uint64)
+    for name, hashes in rows.items():
+        linked = side.subjects(name) < len(sums)
+        np.add.at(sums, side.subjects(name)[linked], hashes[linked])
+    return sums[side.subjects(subject)]
+
+
+def hash_rows(side: Side, name: str, columns: Sequence[str]) -> np.ndarray:
+    """`NOTHING` for a row that is missing in all of these columns."""
+    hashes, filled = np.zeros(side.size(name), np.uint64), np.zeros(side.size(name), bool)
+    for column in columns:
+        cells = _hash_cells(plain(side.tables[name][column]), side.schema.tables[name].columns[column])
+        hashes, filled = hash_array(hashes + np.uint64(1)) ^ cells, filled | (cells != NOTHING)
+    return np.where(filled, hashes, NOTHING)
+
+
+def _hash_cells(cells: pa.ChunkedArray, kind: Kind) -> np.ndarray:
+    if is_quantity(kind, cells.type):
+        values = numbers(cells)
+        return np.where(np.isnan(values), NOTHING, hash_array(values + 0.0) | np.uint64(1))
+    text = pc.utf8_trim_whitespace(pc.utf8_lower(as_text(cells)))
+    distinct = pc.unique(text).drop_null()
+    hashes = hash_array(distinct.to_numpy(zero_copy_only=False), categorize=False) | np.uint64(1)
+    return np.append(hashes, NOTHING)[np.asarray(pc.index_in(text, distinct).fill_null(-1), np.int64)]
+
+
+def as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    try:
+        return cells.cast(pa.large_string())
+    except CAST_ERRORS:  # bytes, lists and structures
+        return pa.chunked_array(
+            [[None if cell is None else repr(cell) for cell in cells.to_pylist()]], pa.large_string()
+        )

@@ -1,0 +1,94 @@
+import numpy as np
+import pyarrow as pa
+import pytest
+from evaluation.shop import SCHEMA, failed, places, replaced, schema_of, score, shop
+
+from tablekin import evaluation, ingest
+
+REAL, OTHER, HOLDOUT = shop(1), shop(2), shop(3)
+HELD_OUT = {name: ingest.subject_rows(SCHEMA, REAL, name) >= 520 for name in ("customers", "orders", "lines")}
+
+
+def near_copy():
+    """The training subjects under new names, and with no row left exactly as it was."""
+    copy = {name: table.filter(~HELD_OUT[name]) if name in HELD_OUT else table for name, table in REAL.items()}
+    customers, strangers = copy["customers"], OTHER["customers"].slice(0, len(copy["customers"]))
+    copy = replaced(copy, "orders", total=copy["orders"]["total"].to_numpy() + 0.01)
+    names = {column: strangers[column].combine_chunks() for column in ("name", "email")}
+    return replaced(copy, "customers", salary=pa.array(customers["salary"].to_numpy() + 1, from_pandas=True), **names)
+
+
+@pytest.mark.parametrize("unseen", [{}, {"holdout": HOLDOUT}, {"held_out": HELD_OUT}], ids=["none", "holdout", "masks"])
+def test_a_copy_fails_on_privacy_alone(unseen):
+    scores = score(REAL, dict(REAL), **unseen)
+    assert not scores.passed
+    assert failed(scores) == {"privacy"}
+    assert {"customers", "orders", "customers.email"} <= set(places(scores, "privacy"))
+
+
+def test_a_holdout_that_is_the_real_data_does_not_excuse_a_copy():
+    assert "orders" in places(score(REAL, REAL, holdout=REAL), "privacy")
+
+
+@pytest.mark.parametrize("full", [False, True])
+def test_a_near_copy_fails_and_logs_a_warning_that_names_the_table(full, caplog):
+    scores = score(REAL, near_copy(), held_out=HELD_OUT, full=full)
+    assert failed(scores) == {"privacy"}
+    (closeness,) = scores.privacy.closeness
+    assert closeness.unseen_subjects == 80
+    assert closeness.attack_auc.value > 0.95
+    assert [record.args[0] for record in caplog.records] == ["customers"]
+
+
+def test_with_a_holdout_of_equal_size_a_near_copy_is_closer_to_training():
+    (closeness,) = score(REAL, near_copy(), holdout=HOLDOUT).privacy.closeness
+    assert closeness.closer_to_training.value > 0.95
+    assert closeness.distance_to_training < closeness.distance_to_unseen / 5
+
+
+def test_new_subjects_log_no_warning_and_the_errors_are_honest(caplog):
+    runs = [
+        score(shop(seed, 150), shop(seed + 100, 150), holdout=shop(seed + 200, 40), full=False) for seed in range(40)
+    ]
+    assert not caplog.records
+    for figure in ("attack_auc", "closer_to_training"):
+        estimates = [getattr(scores.privacy.closeness[0], figure) for scores in runs]
+        deviations = np.array([(each.value - 0.5) / each.error for each in estimates])
+        assert abs(deviations.mean()) < 0.5
+        assert 0.7 < deviations.std() < 1.3
+
+
+def test_without_unseen_subjects_the_scores_say_so():
+    scores = score(REAL, OTHER)
+    assert scores.privacy.closeness == ()
+    assert scores.privacy.subjects == {"customers": 0}
+    assert "no unseen subjects" in evaluation.summary(scores)
+    assert "There were none for customers" in evaluation.render_report(scores)
+
+
+def test_reused_emails_fail_while_shared_first_names_do_not():
+    emails = REAL["customers"]["email"].to_pylist()[:90] + OTHER["customers"]["email"].to_pylist()[90:]
+    scores = score(REAL, replaced(OTHER, "customers", email=[email.upper() for email in emails]))
+    assert places(scores, "privacy")[0] == "customers.email"
+    assert "customers.name" not in places(scores, "privacy")
+    assert failed(scores) == {"privacy"}
+    assert next(each for each in scores.privacy.reuse if each.columns == ("name",)).share.value > 0.02
+
+
+def test_one_real_email_is_remarked_on():
+    emails = [REAL["customers"]["email"][0].as_py(), *OTHER["customers"]["email"].to_pylist()[1:]]
+    scores = score(REAL, replaced(OTHER, "customers", email=emails))
+    assert scores.passed
+    assert places(scores, "privacy") == ["customers.email"]
+
+
+def test_rows_that_many_subjects_share_are_no_copies():
+    table = {"votes": pa.table({"choice": np.arange(600) % 3})}
+    assert score(table, table, schema_of(votes={"columns": {"choice": "categorical"}})).passed
+
+
+def test_an_exempt_table_may_be_copied_and_the_page_says_that_it_was_not_checked():
+    table = {"parts": pa.table({"weight": np.random.default_rng(0).random(200)})}
+    scores = score(table, table, schema_of(parts={"protect": False, "columns": {"weight": "numerical"}}))
+    assert scores.passed
+    assert "about nobody, and not checked: parts" in evaluation.render_report(scores)
