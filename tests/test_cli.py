@@ -135,7 +135,8 @@ def test_help_and_errors_do_not_import_torch(shop_folder, tmp_path):
     script = f"""
 import sys
 from tablekin.cli import main
-for arguments, heavy in (["--help"], "pyarrow"), (["run", {str(shop_folder)!r}, "-o", "x", "--rows", "regions=9"], "torch"):
+refused = ["run", {str(shop_folder)!r}, "-o", "x", "--rows", "regions=9"]
+for arguments, heavy in (["--help"], "pyarrow"), (refused, "torch"):
     try:
         main(arguments)
     except SystemExit as end:

@@ -17,9 +17,9 @@ def arrange(plan: Plan, seed: int, names: list[str], *typed: pa.Table) -> list[A
     return [tokenization.copied_tables(plan, tables), held_out, *(arranged[name] for name in names)]
 
 
-def fit_codecs(name: str, plan: Plan, arranged: Parts, seed: int) -> TableCodecs:
+def fit_codecs(name: str, plan: Plan, arranged: Parts) -> TableCodecs:
     """Chooses the codes that stand for each column's values."""
-    return tokenization.fit_codecs(name, plan, arranged, seed)
+    return tokenization.fit_codecs(name, plan, arranged)
 
 
 def encode(name: str, plan: Plan, codecs: TableCodecs, arranged: Parts) -> Parts:

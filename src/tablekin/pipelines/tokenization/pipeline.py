@@ -9,7 +9,7 @@ STAGE = "tokenization"
 
 
 def create_pipeline(tables: Sequence[str]) -> Pipeline:
-    fit_inputs = ["params:name.{}", "plan", "{}__arranged", "params:seed"]
+    fit_inputs = ["params:name.{}", "plan", "{}__arranged"]
     encode_inputs = ["params:name.{}", "plan", "{}__codecs", "{}__arranged"]
     return Pipeline(
         [
