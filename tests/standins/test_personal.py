@@ -69,6 +69,9 @@ def test_other_people_and_other_phones_differ(made):
         ("x", real("first_name"), r"[A-Z][a-z]+"),
         ("employer", real("company"), r"[A-Z][a-z]+[ ,-].+"),
         ("born", [f"{day:%d.%m.%Y}" for day in real("date_object")], r"[0-3]\d\.[01]\d\.(19|20)\d\d"),
+        ("name", real("company"), r".+(-|, | [A-Z]{3}| Inc| Ltd| Group| and ).*"),
+        ("diagnosis", real("sentence"), r"[A-Z][A-Za-z .]*\."),
+        ("seen", [f"{at}Z" for at in real("iso8601")], r"(19|20)\d\d-[01]\d-[0-3]\dT[0-2]\d(:[0-5]\d){2}Z"),
         ("born", [int(f"{day:%Y%m%d}") for day in real("date_object")], r"(19|20)\d\d[01]\d[0-3]\d"),
         ("phone", [int(text) for text in real("numerify", text="%#########")], r"\d{10}"),
     ],
@@ -82,6 +85,10 @@ def test_cards_keep_their_network_and_pass_the_check(made, write):
     cards = made([write(number) for number in real("credit_card_number", card_type="visa16")], "pii", unique=True)
     assert all(luhn_sum(card) % 10 == 0 and write(str(card).replace(" ", "")) == card for card in cards)
     assert {str(card)[0] for card in cards} == {"4"}
+
+
+def test_cards_of_many_networks_pass_the_check(made):
+    assert {luhn_sum(card) % 10 for card in made(real("credit_card_number", 300), "pii")} == {0}
 
 
 def test_ibans_keep_their_common_countries_and_pass_the_check(made):

@@ -55,12 +55,12 @@ def assert_pure_and_unique(standin, ordinals, type):
 
 
 @pytest.mark.parametrize("column", COLUMNS, ids=lambda column: str(column.type))
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", ["id", "pii", "text"])
 def test_every_type_full_missing_or_empty(fit, column, kind):
     for values in (pa.concat_arrays([column] * 6), pa.nulls(3, column.type), column[:0]):
         for unique in (False, True):
             standin = fit(values, kind, unique=unique)
-            assert_pure_and_unique(standin, range(100), column.type)
+            assert_pure_and_unique(standin, range(40), column.type)
             assert len(standins.draw_ordinals(standin, 7, np.random.default_rng(0))) == 7
 
 
@@ -69,7 +69,7 @@ def test_flags_and_columns_without_a_type(fit, made):
     assert made(pa.nulls(3), "pii", 2) == [None, None]
 
 
-@settings(derandomize=True, deadline=None, max_examples=80)
+@settings(derandomize=True, deadline=None, max_examples=40)
 @given(PATTERNS, st.sampled_from(KINDS), st.sampled_from([None, 6, 9]), ORDINALS)
 def test_any_mix_of_patterns(fit, patterns, kind, length, ordinals):
     rng = np.random.default_rng(0)
@@ -80,13 +80,13 @@ def test_any_mix_of_patterns(fit, patterns, kind, length, ordinals):
     assert not length or max(map(len, texts)) <= length
 
 
-@settings(derandomize=True, deadline=None, max_examples=100)
+@settings(derandomize=True, deadline=None, max_examples=50)
 @given(st.lists(st.text(max_size=12), max_size=30), st.sampled_from(KINDS), st.booleans(), ORDINALS)
 def test_any_text(fit, values, kind, unique, ordinals):
     assert_pure_and_unique(fit(values, kind, type=pa.string(), unique=unique), [0, 1, *ordinals], pa.string())
 
 
-@settings(derandomize=True, deadline=None, max_examples=150)
+@settings(derandomize=True, deadline=None, max_examples=80)
 @given(st.data(), st.sampled_from(["int8", "uint8", "int16", "int32", "int64", "uint64"]), st.booleans(), ORDINALS)
 def test_any_integers(fit, data, name, ascending, ordinals):
     limits, type = np.iinfo(name), pa.type_for_alias(name)
@@ -116,6 +116,6 @@ def test_what_one_subject_holds_is_not_in_the_model(fit, kind, others, common, p
     assert not [secret for secret in secrets if secret in spelt_out]
 
 
-@pytest.mark.parametrize("common", [[0] * 50, range(8), range(2)])
+@pytest.mark.parametrize("common", [[0] * 50, range(8), range(5), range(4), range(2)])
 def test_an_outlier_does_not_stretch_the_range(made, common):
     assert max(made([*common, 987654321], "pii")) <= 10

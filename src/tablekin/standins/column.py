@@ -122,7 +122,8 @@ class Column:
             in_order = pc.unique(pa.array(holders))
             if len(in_order) < self.min_subjects:
                 return None
-            ends.append(int(numbers[rows[np.argmax(holders == in_order[self.min_subjects - 1].as_py())]]))
+            rank = min(self.min_subjects - 1, len(in_order) // 2)  # past the middle, it would be the other extreme
+            ends.append(int(numbers[rows[np.argmax(holders == in_order[rank].as_py())]]))
         return min(ends), max(ends)
 
     def lengths(self, lengths: pa.Array, default: int) -> Lengths:

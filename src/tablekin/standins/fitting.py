@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from tablekin.errors import TablekinError
 from tablekin.schema import Kind
+from tablekin.spelling.marks import JSON, MAX_LENGTH, mark
 from tablekin.standins import documents, recognition
 from tablekin.standins.binary import fit_bytes
 from tablekin.standins.column import Column, Lengths, is_binary, is_text
@@ -28,6 +29,8 @@ ROOM_FOR_WORDS = 8  # a shorter column cannot number its words to keep them apar
 ROOM_FOR_VALUE = 24  # the longest number in a JSON document
 LONGEST_INTEGER_CARD = 18
 WORDS = r"(?![A-Z]{1,5}$|.*_)\D*([^\W\d]{4}|[^\W\x00-\x7f])\D*"
+CODE = r"\S*([\d/_]|\.\w)\S*"
+PHRASE = r"(.* )?[^\W\d]{2,},? [^\W\d]+,? [^\W\d]{2}.*"
 PROPER_NAME = r"[A-Z][a-z]{2}\D*"
 
 
@@ -63,7 +66,6 @@ def fit_labels(
 def _column(
     field: pa.Field, values: pa.ChunkedArray, table: str, subjects: np.ndarray, least: int, locale: str, unique: bool
 ) -> Column:
-    metadata = field.metadata or {}
     return Column(
         table=table,
         name=field.name,
@@ -72,8 +74,8 @@ def _column(
         min_subjects=max(least, 1),
         unique=unique,
         locale=known_locale(locale),
-        max_length=max(int(metadata.get(b"tablekin.max_length", 0)), 0) or None,
-        is_json=b"tablekin.json" in metadata or isinstance(field.type, pa.JsonType),
+        max_length=max(int(mark(field, MAX_LENGTH) or 0), 0) or None,
+        is_json=mark(field, JSON) is not None or isinstance(field.type, pa.JsonType),
     ).holding(values)
 
 
@@ -114,17 +116,15 @@ def _fit_private_numbers(column: Column) -> Numbers | Patterned:
 def _fit_text(column: Column, kind: Kind) -> Maker:
     if column.mostly(UUID_TEXT):
         return fit_uuids(column)
-    if shaped := recognition.fit_by_shape(column):
+    if shaped := recognition.fit_by_shape(column) or fit_written_dates(column):
         return shaped
     has_room = not column.unique or (column.max_length or ROOM_FOR_WORDS) >= ROOM_FOR_WORDS
-    if kind == "text":
-        if column.mostly(r"\S*\d\S*"):
-            return fit_patterns(column)
+    if kind == "text" and not column.mostly(CODE):
         return fit_prose(column) if has_room else any_letters(column)
-    if dates := fit_written_dates(column):
-        return dates
-    if kind == "pii":
-        return recognition.fit_by_name(column) or recognition.fit_by_look(column) or fit_patterns(column)
+    if kind == "pii" and (detail := recognition.fit_by_name(column) or recognition.fit_by_look(column)):
+        return detail
+    if kind in ("pii", "text"):
+        return fit_prose(column) if has_room and column.mostly(PHRASE, recognition.MANY) else fit_patterns(column)
     if has_room and column.mostly(PROPER_NAME if kind == "id" else WORDS, recognition.MANY):
         return recognition.fit_by_name(column, is_personal=False) or fit_prose(column)
     return fit_numbered_text(column) or fit_patterns(column)

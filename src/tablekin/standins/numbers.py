@@ -21,7 +21,7 @@ NEARLY_ALL = 0.99
 DAY = 86_400
 DAYS_TO_YEAR_10000 = 2_932_897
 TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
-DATE = r"((19|20)\d\d[-/]?[01]\d[-/]?[0-3]\d|[0-3]?\d[-/.][0-3]?\d[-/.](19|20)\d\d)([ T]\d\d:\d\d:\d\d)?"
+DATE = r"((19|20)\d\d[-/]?[01]\d[-/]?[0-3]\d|[0-3]?\d[-/.][0-3]?\d[-/.](19|20)\d\d)([ T]\d\d:\d\d:\d\d.*)?"
 DAY_FORMATS = ("%Y-%m-%d", "%Y/%m/%d", "%Y%m%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y")
 DATE_FORMATS = (*DAY_FORMATS, "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S")
 NUMBERED = re.compile(r"(.*?)([0-9]{1,18})([^0-9]*)", re.DOTALL)
@@ -38,7 +38,7 @@ class Numbers(Record):
     unique: bool = True
     places: int = 0  # decimal places, or...
     unit: int = 1  # ...ticks of a time type, or...
-    date_format: str | None = None  # ...days as text, or...
+    date_format: str | None = None  # ...seconds as text, or...
     prefix: str = ""  # ...a padded number between literals
     width: int = 0
     suffix: str = ""
@@ -72,7 +72,7 @@ class Numbers(Record):
 
     def _written(self, numbers: pa.Array, type: pa.DataType) -> pa.Array:
         if self.date_format:
-            return pc.strftime(pc.multiply(numbers, DAY).cast(pa.timestamp("s")), self.date_format)
+            return pc.strftime(pc.multiply(numbers, self.unit).cast(pa.timestamp("s")), self.date_format)
         if self.places:
             return pc.multiply(numbers.cast(WIDE), pa.scalar(Decimal(1).scaleb(-self.places)))
         if pa.types.is_temporal(type):
@@ -124,12 +124,13 @@ def fit_written_dates(column: Column) -> Numbers | None:
     """For dates written as text or as integers such as 19840623."""
     if not column.mostly(DATE):
         return None
-    texts = column.values.cast(pa.large_string())
+    texts = pc.utf8_slice_codeunits(column.values.cast(pa.large_string()), 0, len("1984-06-23 12:00:00"))
+    zone = "Z" if column.mostly(r".*:.*(Z|[+-][\d:]+)") else ""
     for date_format in DATE_FORMATS:
         dates = pc.strptime(texts, date_format, "s", error_is_null=True)
         if dates.null_count <= (1 - MOST) * len(dates):
-            days = replace(column, values=dates.cast(pa.date32())).where(dates.is_valid())
-            return fit_numbers(days, shuffled=True).model_copy(update={"date_format": date_format})
+            numbers = fit_numbers(column.holding(dates), shuffled=True)
+            return numbers.model_copy(update={"date_format": date_format + zone})
     return None
 
 

@@ -11,9 +11,10 @@ from tablekin.record import Record
 from tablekin.seeds import derive_seed
 from tablekin.standins import pools
 from tablekin.standins.scramble import ENDLESS, noise, permute
-from tablekin.standins.strings import TEXT, Case, clipped, in_case, join, kept_apart, numbered_capacity
+from tablekin.standins.strings import TEXT, Wording, join
 
 DOMAINS = ("@example.com", "@example.org", "@example.net")  # reserved by RFC 2606, so no mail reaches anyone
+FAMILY_NAME_FIRST = ("hu", "ja", "ko", "vi", "zh")
 HOUSES = 9999
 PRIVATE_HOSTS, RESERVED_HOSTS = 2**24, 2**28 - 1  # 10.0.0.0/8, then 240.0.0.0/4 without the broadcast address
 
@@ -23,36 +24,24 @@ Entry = Literal[
 ]
 
 
-class Person(Record):
+class Person(Wording):
     form: Literal["person"] = "person"
     detail: Detail
     role: str = ""  # somebody else in the row, such as a spouse
-    locale: str
-    case: Case
-    unique: bool
-    max_length: int | None
     separator: str = "."
     prefix: str = ""
 
     @property
-    def capacity(self) -> int:
-        return numbered_capacity(self._room, self._mark)
-
-    @property
-    def _room(self) -> int | None:
+    def room(self) -> int | None:
         return self.max_length and self.max_length - len(self.prefix) - len(DOMAINS[0]) * (self.detail == "email")
 
     @property
-    def _mark(self) -> str:
+    def mark(self) -> str:
         return "" if self.detail in ("email", "user_name", "url") else " #"
 
     def make(self, ordinals: np.ndarray, seed: int, type: pa.DataType) -> pa.Array:
         texts, distinct = self._texts(ordinals, derive_seed(seed, "person", self.role))
-        texts = in_case(texts, self.case)
-        if self.unique:
-            texts = kept_apart(texts, ordinals, distinct, self._room, self._mark)
-        else:
-            texts = clipped(texts, self._room)
+        texts = self.finished(texts, ordinals, distinct)
         if self.detail == "email":
             return join(texts, pa.array(DOMAINS).take(noise(ordinals, seed, "domain") % len(DOMAINS)))
         return join(self.prefix, texts)
@@ -62,7 +51,7 @@ class Person(Record):
 
         The two lists of names have coprime lengths, so going round both at once meets every pair before any repeats.
         """
-        plain = not self._mark
+        plain = not self.mark
         firsts, lasts = (pools.names(self.locale, what)[plain] for what in ("first_name", "last_name"))
         while math.gcd(len(firsts), len(lasts)) > 1:
             lasts = lasts[:-1]
@@ -74,6 +63,8 @@ class Person(Record):
                 return self._doubled(first, firsts, ordinals)
             case "last_name":
                 return self._doubled(last, lasts, ordinals)
+            case "name" if self.locale[:2] in FAMILY_NAME_FIRST:
+                return join(last, " ", first), pairs
             case "name":
                 return join(first, " ", last), pairs
             case "name_reversed":
@@ -92,31 +83,21 @@ class Person(Record):
         return texts, len(names) ** 2
 
 
-class Listed(Record):
+class Listed(Wording):
     """One of Faker's addresses, companies, places or jobs."""
 
     form: Literal["listed"] = "listed"
     entry: Entry
-    locale: str
-    case: Case
-    unique: bool
-    max_length: int | None
-
-    @property
-    def capacity(self) -> int:
-        return numbered_capacity(self.max_length, " #")
 
     def make(self, ordinals: np.ndarray, seed: int, type: pa.DataType) -> pa.Array:
-        entries = in_case(pools.pool(self.locale, self.entry), self.case)
+        entries = pools.pool(self.locale, self.entry)
         fitting = entries.filter(pc.less_equal(pc.utf8_length(entries), self.max_length or ENDLESS))
         entries = fitting if 10 * len(fitting) > len(entries) else entries
         if self.entry in ("street_address", "address"):
             texts, distinct = _renumbered(entries, ordinals, seed)
         else:
             texts, distinct = entries.take(permute(ordinals, len(entries), seed)), len(entries)
-        if self.unique:
-            return kept_apart(texts, ordinals, distinct, self.max_length, " #")
-        return clipped(texts, self.max_length)
+        return self.finished(texts, ordinals, distinct)
 
 
 class Hosts(Record):

@@ -6,11 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tablekin.record import Record
 from tablekin.standins import pools
 from tablekin.standins.column import Column, Lengths
 from tablekin.standins.scramble import noise, permute, positions_within
-from tablekin.standins.strings import TEXT, Case, clipped, fit_case, in_case, join, kept_apart, numbered_capacity
+from tablekin.standins.strings import TEXT, Wording, fit_wording, join
 
 STREAM = 2**16  # texts are cut from a stream of this many words
 SHORTEST_SENTENCE = 6  # words
@@ -18,21 +17,17 @@ LONGEST_TITLE = 60
 BATCH_WORDS = 2**22
 
 
-class Prose(Record):
+class Prose(Wording):
     """The opening words count through a shuffle, which keeps texts apart, and the others fill the length."""
 
     form: Literal["prose"] = "prose"
     lengths: Lengths
     opening: int
     style: Literal["title", "phrase", "sentences"]
-    case: Case
-    locale: str
-    unique: bool
-    max_length: int | None
 
     @property
-    def capacity(self) -> int:
-        return numbered_capacity(self.max_length, " ")
+    def mark(self) -> str:
+        return " "
 
     def make(self, ordinals: np.ndarray, seed: int, type: pa.DataType) -> pa.Array:
         words = pools.words(self.locale)
@@ -45,10 +40,7 @@ class Prose(Record):
             texts = pc.utf8_title(texts)
         elif self.style == "sentences":
             texts = join(pc.utf8_rtrim(texts, "."), ".")
-        texts = in_case(texts, self.case)
-        if self.unique:
-            return kept_apart(texts, ordinals, openings, self.max_length, " ")
-        return clipped(texts, self.max_length)
+        return self.finished(texts, ordinals, openings)
 
     def _filling(self, ordinals: np.ndarray, lengths: np.ndarray, seed: int) -> pa.Array:
         """Whole words, each after a space, of about these lengths."""
@@ -83,8 +75,5 @@ def fit_prose(column: Column) -> Prose:
         lengths=column.lengths(pc.utf8_length(column.values), default=20),
         opening=2 if column.unique and not column.mostly(r"\S+", 0.6) else 1,
         style=style,
-        case=fit_case(column),
-        locale=column.locale,
-        unique=column.unique,
-        max_length=column.max_length,
+        **fit_wording(column),
     )

@@ -14,17 +14,18 @@ from tablekin.standins.column import Column, grouped
 from tablekin.standins.patterns import Patterned
 from tablekin.standins.personas import Detail, Entry, Hosts, Listed, Person
 from tablekin.standins.shapes import IPV6, fit_patterns
-from tablekin.standins.strings import fit_case
+from tablekin.standins.strings import fit_wording
 
-MANY = 0.6
+SOME, MANY = 0.15, 0.6
 LEAST_ROOM = 10**6  # a unique column too short to number this many names takes its character pattern instead
 EMAIL = r"\s*[^@\s]+@[^@\s]+\.[^@\s]+\s*"
 URL = r"(?i)(https?://|www\.)\S+"
-CARD = r"[2-6][0-9]{3}([ -]?[0-9]){9,15}"
+CARD = r"[0-9]{4}([ -]?[0-9]){8,15}"
 IBAN = r"[A-Z]{2}[0-9]{2}( ?[A-Z0-9]){11,30}"
 WORDY = r".*([^\W\d_]{3}|[^\W\x00-\x7f]).*"
 CODES = {"code", "zip", "postcode", "id", "ip", "mac", "number", "no", "phone", "vat", "hash"}
 STREET = r"\d+\w?,? [^\W\d_]{2,} .*[^\W\d_]{2}.*|[^\W\d_]{3}\D* \d{1,4}\w?"
+COMPANY = r"(?i).+ (inc|llc|ltd|plc|corp|co|gmbh|ag|s\.?a|group|company|sons)\.?"
 FULL_NAME = r"[A-ZÀ-Þ][a-zß-ž'-]+,?( [A-ZÀ-Þ][^\W\d_]*[.'-]?[^\W\d_]*){1,2}"
 OTHER_PEOPLE = {
     *("emergency", "spouse", "partner", "mother", "father", "parent", "guardian", "kin", "child", "manager"),
@@ -65,7 +66,8 @@ def fit_by_shape(column: Column) -> Person | Hosts | Patterned | None:
 
 
 def fit_cards(column: Column) -> Patterned | None:
-    if column.mostly(CARD) and ({"card", "cc", "pan"} & set(column.words) or column.mostly(_passes_luhn_check)):
+    is_named = {"card", "cc", "pan"} & set(column.words) and "id" not in column.words
+    if column.mostly(CARD) and (is_named or column.mostly(_passes_luhn_check)):
         column = column.where(pc.match_substring_regex(column.values.cast(pa.large_string()), f"^{CARD}$"))
         return fit_patterns(column, "luhn")
     return None
@@ -79,6 +81,8 @@ def fit_by_name(column: Column, is_personal: bool = True) -> Person | Listed | N
     found = next((detail for detail, words in NAMES.items() if re.search(words, name)), None)
     if found == "street_address" and column.mostly(r"[!-~]+", MANY):
         return None  # of a network card or a wallet
+    if found == "name" and column.mostly(COMPANY, SOME):
+        found = "company"
     if not is_personal and found == "name" and not _has_listed_values(column, "first_name", first_word=True):
         return None
     if not is_personal and found == "administrative_unit" and not _has_listed_values(column, found):
@@ -92,6 +96,8 @@ def fit_by_look(column: Column) -> Person | Listed | None:
     """For a column known to be personal whose name says nothing."""
     if column.mostly(STREET, MANY):
         return _fit_listed(column, "street_address")
+    if column.mostly(COMPANY, SOME):
+        return _fit_listed(column, "company")
     if column.mostly(FULL_NAME, MANY):
         return _fit_person(column, "name")
     if column.mostly(r"[^\W\d_]+", MANY):
@@ -119,19 +125,11 @@ def _fit_person(column: Column, detail: Detail) -> Person | None:
     elif detail in ("email", "user_name") and column.examples:
         column = replace(column, values=pc.replace_substring_regex(column.values, "@.*", ""))
         separator = next(iter(grouped(column.examples, lambda text: "".join(re.findall("[._-]", text)[:1]))))
-    case = fit_case(column)
-    if detail == "url" or (detail in ("email", "user_name") and case == "mixed" and not column.mostly("[A-Z].*", MANY)):
-        case = "lower"
-    person = Person(
-        detail=detail,
-        role=" ".join(word for word in column.words if word in OTHER_PEOPLE),
-        locale=column.locale,
-        case=case,
-        unique=column.unique,
-        max_length=column.max_length,
-        separator=separator,
-        prefix=prefix,
-    )
+    wording = fit_wording(column)
+    if detail == "url" or (detail in ("email", "user_name") and not column.mostly("[A-Z].*", MANY)):
+        wording["case"] = "lower"
+    role = " ".join(word for word in column.words if word in OTHER_PEOPLE)
+    person = Person(detail=detail, role=role, separator=separator, prefix=prefix, **wording)
     return person if person.capacity >= (LEAST_ROOM if column.unique else 2) else None
 
 
@@ -142,8 +140,7 @@ def _fit_listed(column: Column, entry: Entry) -> Listed | None:
         entry = "address"
     if entry != "secondary_address" and column.mostly(".{1,3}", MANY):
         return None  # codes, such as a country's
-    case = fit_case(column)
-    listed = Listed(entry=entry, locale=column.locale, case=case, unique=column.unique, max_length=column.max_length)
+    listed = Listed(entry=entry, **fit_wording(column))
     return listed if listed.capacity >= LEAST_ROOM or not column.unique else None
 
 

@@ -1,11 +1,12 @@
 """Building a column of text with Arrow's kernels."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tablekin.record import Record
 from tablekin.standins.column import Column
 from tablekin.standins.scramble import ENDLESS
 
@@ -19,34 +20,51 @@ def join(*pieces: pa.Array | np.ndarray | str) -> pa.Array:
     return pc.binary_join_element_wise(*texts, pa.scalar("", TEXT))
 
 
-def fit_case(column: Column) -> Case:
-    return "upper" if column.mostly(str.isupper) else "lower" if column.mostly(str.islower) else "mixed"
+class Wording(Record):
+    """What all stand-ins made of words share: their language, case and length, and how they are kept apart."""
+
+    locale: str
+    case: Case
+    unique: bool
+    max_length: int | None
+
+    @property
+    def room(self) -> int | None:
+        return self.max_length
+
+    @property
+    def mark(self) -> str:
+        """What stands before the number that tells equal texts apart. No text of its own ends in this and digits."""
+        return " #"
+
+    @property
+    def capacity(self) -> int:
+        return ENDLESS if self.room is None else 10 ** min(max(self.room - len(self.mark) - 1, 0), 19)
+
+    def finished(self, texts: pa.Array, ordinals: np.ndarray, distinct: int) -> pa.Array:
+        """The texts in their case and length. Those of the first `distinct` ordinals are known to differ.
+
+        Where all must differ, the others end in their ordinal, and so does any that has to be cut.
+        """
+        if self.case != "mixed":
+            texts = pc.utf8_upper(texts) if self.case == "upper" else pc.utf8_lower(texts)
+        if not self.unique:
+            return texts if self.room is None else _clipped(texts, self.room)
+        numbered = (ordinals >= distinct) | (pc.utf8_length(texts).to_numpy() > (self.room or ENDLESS))
+        heads, tails = texts.filter(numbered), join(self.mark, ordinals[numbered])
+        if self.room is not None:
+            widths = pc.utf8_length(tails).to_numpy()
+            for width in np.unique(widths).tolist():
+                heads = pc.if_else(widths == width, _clipped(heads, max(self.room - width, 0)), heads)
+        return pc.replace_with_mask(texts, pa.array(numbered), join(heads, tails))
 
 
-def in_case(texts: pa.Array, case: Case) -> pa.Array:
-    return texts if case == "mixed" else pc.utf8_upper(texts) if case == "upper" else pc.utf8_lower(texts)
+def fit_wording(column: Column) -> dict[str, Any]:
+    """The fields of a `Wording`."""
+    case = "upper" if column.mostly(str.isupper) else "lower" if column.mostly(str.islower) else "mixed"
+    return {"locale": column.locale, "case": case, "unique": column.unique, "max_length": column.max_length}
 
 
-def clipped(texts: pa.Array, length: int | None) -> pa.Array:
-    return texts if length is None else pc.utf8_rtrim(pc.utf8_slice_codeunits(texts, 0, length), " .,-_")
-
-
-def kept_apart(texts: pa.Array, ordinals: np.ndarray, distinct: int, length: int | None, mark: str) -> pa.Array:
-    """Texts that all differ, given that those of the first `distinct` ordinals do and that none ends in mark + digits.
-
-    The others, and any that is too long, end in their ordinal.
-    """
-    numbered = (ordinals >= distinct) | (pc.utf8_length(texts).to_numpy() > (length or ENDLESS))
-    if not numbered.any():
-        return texts
-    heads, tails = texts.filter(numbered), join(mark, ordinals[numbered])
-    if length is not None:
-        widths = pc.utf8_length(tails).to_numpy()
-        for width in np.unique(widths).tolist():
-            heads = pc.if_else(widths == width, clipped(heads, max(length - width, 0)), heads)
-    return pc.replace_with_mask(texts, pa.array(numbered), join(heads, tails))
-
-
-def numbered_capacity(length: int | None, mark: str) -> int:
-    """How many texts `kept_apart` can tell apart while each keeps a first letter."""
-    return ENDLESS if length is None else 10 ** min(max(length - len(mark) - 1, 0), 19)
+def _clipped(texts: pa.Array, length: int) -> pa.Array:
+    cut = pc.utf8_rtrim(pc.utf8_slice_codeunits(texts, 0, length), " .,-_")
+    return pc.if_else(pc.greater(pc.utf8_length(texts), length), cut, texts)
