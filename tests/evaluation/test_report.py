@@ -48,7 +48,7 @@ def test_planted_records_are_in_neither_page_nor_json(synthetic):
     assert {bar.label for bar in bars["shop"]} == {"Lyon", "Graz", "Turku", "Porto"}
     # Nor do the axes stretch towards them.
     assert float(bars["total"][-1].label) < 300
-    assert float(bars["salary"][-2].label.replace(",", "")) < 80_000
+    assert float(bars["salary"][-2].label.removesuffix("k")) < 80
     assert bars["day"][1].label > "2020"
     assert max(float(counts.bars[-1].label) for counts in scores.child_counts if counts.table == "orders") < 15
 

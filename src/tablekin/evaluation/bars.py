@@ -1,7 +1,7 @@
 """The bars of a column's chart: the only place where values reach the report, so nothing rare may pass.
 
-Categories are named only if enough subjects hold them. Numbers are cut at round steps between the values that enough
-subjects reach, with both ends open. A bar that too few real subjects stand behind has no height on either side.
+Categories and single numbers are named only if enough subjects hold them. Other numbers are cut at round steps between
+the values that enough subjects reach, with both ends open. A bar that too few real subjects stand behind has no height.
 """
 
 from collections.abc import Callable
@@ -11,8 +11,8 @@ from datetime import timedelta
 import numpy as np
 import pyarrow as pa
 
+from tablekin import privacy
 from tablekin.evaluation.distances import rounded, shares
-from tablekin.evaluation.scales import count_holders
 from tablekin.evaluation.scores import Bar
 
 OTHER, MISSING = "(other)", "(missing)"
@@ -20,6 +20,7 @@ NAMED_CATEGORIES = 6
 LONGEST_LABEL = 60
 MAX_STEPS = 16
 TAIL = 0.01
+FILLED = 0.9
 ROUND_NUMBERS = (1, 2, 5, 10)
 # Each NumPy unit with its length in seconds and the multiples of it that read well.
 CALENDAR_STEPS = (
@@ -46,11 +47,15 @@ def categories(samples: Samples, common: pa.Array) -> tuple[Bar, ...]:
 
 
 def histogram(samples: Samples, type_: pa.DataType | None = None) -> tuple[Bar, ...]:
-    """Each bar is labelled with its lower edge, but the first, which holds all below the second."""
+    """Unless there is a bar for each value, a bar is labelled with its lower edge, and the first is open below."""
+    is_date = type_ is not None and (pa.types.is_date(type_) or pa.types.is_timestamp(type_))
+    if not is_date and len(common := _few_values(samples)):
+        labels = [_spell(value, type_) for value in common]
+        return _bars(samples, [*labels, OTHER], lambda values: _positions(common, values))
     span = _common_span(samples)
     if span is None:
         return ()
-    if type_ is not None and (pa.types.is_date(type_) or pa.types.is_timestamp(type_)):
+    if is_date:
         edges, labels = _calendar_edges(*span)
     else:
         whole = bool(np.all(np.nan_to_num(samples.real) % 1 == 0))
@@ -67,7 +72,7 @@ def _bars(samples: Samples, labels: list[str], code: Callable[[np.ndarray], np.n
         np.where(np.isnan(values), size - 1, code(values)).astype(np.int64)
         for values in (samples.real, samples.synthetic)
     )
-    holders = count_holders(real, samples.holders, size)
+    holders = privacy.holders(real, samples.holders, size)
     ours, theirs = (shares(np.bincount(codes, minlength=size)) for codes in (real, synthetic))
     bars = [
         Bar(label=label, real=None, synthetic=None)
@@ -76,6 +81,18 @@ def _bars(samples: Samples, labels: list[str], code: Callable[[np.ndarray], np.n
         for index, label in enumerate([*labels, MISSING])
     ]
     return tuple(bar for bar in bars if bar.real or bar.synthetic or bar.label not in (OTHER, MISSING))
+
+
+def _few_values(samples: Samples) -> np.ndarray:
+    """The values that enough subjects hold, if they are a handful and fill nearly the whole column."""
+    present = ~np.isnan(samples.real)
+    values, codes = np.unique(samples.real[present], return_inverse=True)
+    common = privacy.holders(codes, samples.holders[present], len(values)) >= samples.min_subjects
+    return values[common] if 0 < common.sum() <= NAMED_CATEGORIES and common[codes].mean() > FILLED else values[:0]
+
+
+def _positions(common: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return np.where(np.isin(values, common), np.searchsorted(common, values), len(common))
 
 
 def _common_span(samples: Samples) -> tuple[float, float] | None:
@@ -113,4 +130,7 @@ def _calendar_edges(low: float, high: float) -> tuple[np.ndarray, list[str]]:
 def _spell(number: float, type_: pa.DataType | None) -> str:
     if type_ is not None and pa.types.is_temporal(type_) and 0 <= number < 1e12:
         return str(timedelta(seconds=number))
-    return f"{number:,.12g}" if abs(number) >= 10_000 else f"{number + 0:.10g}"
+    for unit, suffix in ((1e9, "bn"), (1e6, "m"), (1e3, "k")):
+        if max(unit, 10_000) <= abs(number) < 1_000 * unit and number % (unit / 10) == 0:
+            return f"{number / unit:g}{suffix}"
+    return f"{number + 0:.10g}"

@@ -9,6 +9,7 @@ from tablekin.evaluation.scores import Bar
 
 WIDTH, HEIGHT = 220, 96
 AXIS = 82
+WIDEST_SLOT = 55
 LETTER_WIDTH = 5.2
 SHADES = 20
 
@@ -33,7 +34,7 @@ class Chart:
 
 def histogram(bars: Sequence[Bar]) -> Chart:
     """Upright bars, with as many of their edges written below as there is room for."""
-    slot, tallest = WIDTH / len(bars), _tallest(bars)
+    slot, tallest = min(WIDTH / len(bars), WIDEST_SLOT), _tallest(bars)
 
     def path(side: str, offset: float) -> str:
         heights = (-(AXIS - 4) * (getattr(bar, side) or 0) / tallest for bar in bars)
@@ -43,8 +44,8 @@ def histogram(bars: Sequence[Bar]) -> Chart:
 
     labels, right = [], float(WIDTH)
     if bars[-1].label == MISSING:
-        labels.append(Label("missing", WIDTH, HEIGHT - 3, "end"))
-        right -= LETTER_WIDTH * len("missing ")
+        labels.append(Label("missing", slot * len(bars), HEIGHT - 3, "end"))
+        right = slot * len(bars) - LETTER_WIDTH * len("missing ")
     edges = {slot * (at + 0.5): bar.label for at, bar in enumerate(bars) if bar.label != MISSING}
     half = LETTER_WIDTH * max(map(len, list(edges.values())[1:]), default=0) / 2
     fitting = [x for x, text in edges.items() if LETTER_WIDTH * len(text) / 2 <= min(x, right - x)]

@@ -44,7 +44,9 @@ def chance(counts: np.ndarray, metric: Metric, size_ratio: float) -> tuple[np.nd
     distances = np.where(splittable, metric(shares(first) - shares(second)) * scale, 1)
     smaller = counts.sum(axis=(-1, -2)) * min(size_ratio or 1, 1)
     limit = distances.mean(axis=-1) + DEVIATIONS * distances.std(axis=-1) + 2 / np.maximum(smaller, 1)
-    return distances.mean(axis=-1).clip(max=1), limit.clip(max=1)
+    usable = splittable.sum(axis=-1)
+    mean = np.where(usable, (distances * splittable).sum(axis=-1) / np.maximum(usable, 1), 1)
+    return mean.clip(max=1), limit.clip(max=1)
 
 
 def between_codes(real: np.ndarray, synthetic: np.ndarray, folds: np.ndarray, size_ratio: float) -> Distance:

@@ -152,7 +152,7 @@ def _child_counts(comparison: Comparison, name: str, key: ForeignKey) -> ChildCo
         score = between_numbers(real, synthetic, comparison.real.folds(key.parent, np.arange(len(real))), ratio)
     else:
         score = _lookup_use(comparison, name, key)
-        synthetic *= comparison.real.size(name) / comparison.synthetic.size(name)
+        synthetic = (synthetic * comparison.real.size(name) / comparison.synthetic.size(name)).round()
     samples = bars.Samples(real, synthetic, comparison.real.holders(key.parent), comparison.settings.min_subjects)
     return ChildCounts(
         table=name,

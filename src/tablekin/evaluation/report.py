@@ -33,7 +33,11 @@ def render_report(scores: Scores) -> str:
         "reuse_level": reuse_level,
         "closeness_level": closeness_level,
     }
-    mapped = sorted((table for table in scores.tables if table.heat_map), key=_pair_error, reverse=True)
+    mapped = sorted(
+        (table for table in scores.tables if table.heat_map and len(table.heat_map.columns) > 2),
+        key=_pair_error,
+        reverse=True,
+    )
     counts = sorted(scores.child_counts, key=lambda each: each.distance.limit - each.distance.value)
     return environment.get_template("report.html").render(
         scores=scores,
@@ -44,6 +48,7 @@ def render_report(scores: Scores) -> str:
         tables={table.name: table for table in scores.tables},
         charted=_charted_columns(scores),
         mapped={table.name for table in mapped[:MAX_HEAT_MAPS]},
+        more_heat_maps=len(mapped) > MAX_HEAT_MAPS,
         charted_counts=[each for each in scores.child_counts if each in counts[:MAX_CHILD_CHARTS]],
     )
 

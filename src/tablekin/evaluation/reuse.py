@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
+from tablekin import privacy
 from tablekin.evaluation.comparison import Comparison, Rows
 from tablekin.evaluation.estimates import share_by_subject, surely_above
 from tablekin.evaluation.hashes import NOTHING, as_text, hash_rows, hash_subjects
-from tablekin.evaluation.scales import count_holders
 from tablekin.evaluation.scores import Estimate, Reuse
 from tablekin.evaluation.side import Side, learned_columns
 from tablekin.schema import Kind
@@ -46,7 +46,7 @@ def _reuse(comparison: Comparison, name: str, hashes: dict[Side, np.ndarray], **
     if not len(seen) or not len(made):
         return
     known, codes = np.unique(hashes[real][seen], return_inverse=True)
-    holders = count_holders(codes, real.subjects(name)[seen], len(known))
+    holders = privacy.holders(codes, real.subjects(name)[seen], len(known))
 
     def share(side: Side, rows: np.ndarray) -> Estimate:
         found = np.searchsorted(known, hashes[side][rows]).clip(max=len(known) - 1)

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tablekin import privacy
 from tablekin.evaluation.side import Side, is_quantity, learned_columns, numbers
 
 MAX_BINS = 10
@@ -95,15 +96,9 @@ class Scales:
             return Categories(pa.nulls(0))
         distinct = pc.unique(cells).drop_null()
         codes = np.asarray(pc.index_in(cells, distinct).fill_null(len(distinct)), np.int64)
-        holders = count_holders(codes, self._real.holders(name)[rows], len(distinct) + 1)[:-1]
+        holders = privacy.holders(codes, self._real.holders(name)[rows], len(distinct) + 1)[:-1]
         order = np.argsort(-np.bincount(codes, minlength=len(distinct) + 1)[:-1], kind="stable")
         return Categories(distinct.take(order[holders[order] >= self._min_subjects]))
-
-
-def count_holders(codes: np.ndarray, holders: np.ndarray, size: int) -> np.ndarray:
-    """For each code below `size`, the number of different subjects that hold it."""
-    pairs = np.sort(holders * size + codes)
-    return np.bincount(pairs[np.diff(pairs, prepend=pairs[:1] - 1) != 0] % size, minlength=size)
 
 
 def bin_count(rows: int) -> int:

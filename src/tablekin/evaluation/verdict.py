@@ -26,7 +26,7 @@ UNSAFE_CLOSENESS = 0.55
 COPIES_EXCESS = (0.005, 0.02)
 CHANCE_MATCHES = 0.5
 
-MORE_EFFORT = "Train for longer with --effort best"
+MORE_EFFORT = "Train for longer with `--effort best`"
 FAULTS: dict[str, tuple[Level, str]] = {
     "missing table": ("fail", "The table is missing."),
     "empty table": ("fail", "The table is empty, and the real one is not."),
@@ -98,16 +98,16 @@ def _columns(table: TableScores) -> Iterator[Ranked]:
             ("Its values are", column.shape) if by_shape else ("Its share of missing values is", column.missing)
         )
         problem = f"{what} off by {distance.value:.0%}, where a second real sample is off by {distance.reference:.0%}."
-        advice = f"{MORE_EFFORT}, and check the column's kind with tablekin inspect."
+        advice = f"{MORE_EFFORT}, and check the column's kind with `tablekin inspect`."
         if column.kind == "categorical" and by_shape:
-            advice = f"{MORE_EFFORT}. Rare categories are replaced, unless the table has protect: false."
+            advice = f"{MORE_EFFORT}. Rare categories are replaced unless the table has `protect: false`."
         yield _finding(column.excess, "fidelity", level, f"{table.name}.{column.name}", problem, advice)
 
 
 def _dependence(scores: Scores) -> Iterator[Ranked]:
-    advice = f"{MORE_EFFORT}. If a rule ties these columns together, declare it under rules: in the schema."
+    advice = f"{MORE_EFFORT}. If a rule ties these columns together, declare it under `rules`."
     yield from _pairs("fidelity", {table.name: table.pairs for table in scores.tables if table.pairs}, advice)
-    advice = f"{MORE_EFFORT}, and check that sort_by: in the schema gives the rows' real order."
+    advice = f"{MORE_EFFORT}, and check that `sort_by` gives the rows' real order."
     sequences = {f"{table.name}, row to row": table.sequence for table in scores.tables if table.sequence}
     yield from _pairs("relations", sequences, advice)
     advice = f"{MORE_EFFORT}. A table follows its first foreign key most closely, so list the one that matters first."
@@ -132,7 +132,7 @@ def _pairs(area: Area, groups: dict[str, Pairs], advice: str) -> Iterator[Ranked
             fails |= lost > STRONG_LOSS
             problem = f"{pair.left} and {pair.right} go together in the real data; {pair.kept:.0%} of that is kept."
             if pairs.count > 1:
-                problem += f" Over all pairs of columns here, {pairs.kept:.0%} is kept."
+                problem += f" Over all pairs here: {pairs.kept:.0%}."
             yield _finding(lost, area, "fail" if fails else "remark", where, problem, advice)
         elif worst.distance.excess > PAIR_EXCESS:
             problem = (
@@ -149,7 +149,7 @@ def _child_counts(scores: Scores) -> Iterator[Ranked]:
                 f"The numbers of children are off by {counts.distance.value:.0%}, "
                 f"where a second real sample is off by {counts.distance.reference:.0%}."
             )
-            advice = f"Sample without --rows, which changes the sizes of families. Otherwise, {MORE_EFFORT.lower()}."
+            advice = f"Sample without `--rows`, which changes the sizes of families. Otherwise, {MORE_EFFORT.lower()}."
             yield _finding(counts.distance.excess, "relations", level, counts.label, problem, advice)
 
 
@@ -157,10 +157,11 @@ def _detection(scores: Scores) -> Iterator[Ranked]:
     """One table that is easy to spot is a remark; the database fails when its tables are, on the whole."""
     overall = float(np.mean([at_least(each.auc) for each in scores.detection] or [0]))
     for each in scores.detection:
-        if level := _level(min(at_least(each.auc), max(overall, DETECTOR_AUC[1])), DETECTOR_AUC):
+        if each.auc.value > DETECTOR_AUC[0] and at_least(each.auc) > 0.5:
+            level: Level = "fail" if min(at_least(each.auc), overall) > DETECTOR_AUC[1] else "remark"
             by = ", mostly by " + ", ".join(giveaway.feature for giveaway in each.giveaways) if each.giveaways else ""
             problem = f"A detector tells its rows from real ones with an AUC of {each.auc.value:.2f}{by}."
-            advice = f"{MORE_EFFORT}. If a formula or rule ties these together, declare it under rules: in the schema."
+            advice = f"{MORE_EFFORT}. If a formula or rule ties these together, declare it under `rules`."
             yield _finding(each.auc.value - DETECTOR_AUC[0], "detection", level, each.table, problem, advice)
 
 
@@ -189,7 +190,9 @@ def _closeness(closeness: Closeness) -> Iterator[Ranked]:
             f"Synthetic subjects sit closer to training subjects than to unseen ones: an attacker's AUC is "
             f"{attack.value:.2f}, and {closer.value:.0%} are nearest to a training subject (0.50 and 50% are safe)."
         )
-        advice = "Train with a lower --effort or on more subjects. If the table is about nobody, set protect: false."
+        advice = (
+            "Train with a lower `--effort` or on more subjects. If the table is about nobody, set `protect: false`."
+        )
         yield _finding(attack.value, "privacy", level, closeness.subject, problem, advice)
 
 
@@ -214,7 +217,7 @@ def _reuse(reuse: Reuse) -> Iterator[Ranked]:
         problem = (
             f"{percent(reuse.share.value)} {what}, against {percent(reuse.reference.value)} for {reuse.reference_from}."
         )
-        advice = "Train with a lower --effort or on more subjects. If the table is public, set synthesize: false."
+        advice = "Train with a lower `--effort` or on more subjects. If the table is public, set `synthesize: false`."
         if reuse.kind == "personal":
-            advice = "Generate the data with these columns declared as pii or text, so that they are made up."
+            advice = "Generate the data with these columns declared as `pii` or `text`, to be made up."
         yield _finding(reuse.share.value, "privacy", level, _place(reuse.table, reuse.columns), problem, advice)
