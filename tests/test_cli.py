@@ -83,7 +83,9 @@ def test_a_changed_source_is_read_again(shop_frames, tablekin_command, tmp_path)
 
 
 def test_sample_takes_a_scale_and_a_format(shop_model, tablekin_command, tmp_path):
-    tablekin_command("sample", shop_model, "-o", tmp_path / "fake", "--scale", 2, "--format", "csv")
+    options = ("--scale", 2, "--format", "csv", "--params", "privacy.min_subjects=9")
+    result = tablekin_command("sample", shop_model, "-o", tmp_path / "fake", *options)
+    assert "no effect on `sample`: privacy.min_subjects" in result.stderr
     assert len(pd.read_csv(tmp_path / "fake" / "customers.csv")) == 160
 
 
@@ -108,7 +110,6 @@ def test_strict_fails_a_copy_of_the_real_data(shop_folder, tablekin_command, tmp
         (["--scale", "-1"], "sampling.scale"),
         (["--params", "privacy.min_subject=3"], "Did you mean 'privacy.min_subjects'"),
         (["--params", "evaluation.target=customers.ag"], "Did you mean"),
-        (["--params", "entries.extra=mine"], "catalog entry"),
         (["--format", "parket"], "parquet"),
         (["--schema", "absent.yml"], "absent.yml"),
         (["--report", "report.pdf"], "report.html"),

@@ -132,6 +132,8 @@ def test_a_table_may_be_an_entry_of_the_users_catalog(shop_folder, shop_frames, 
     shop_frames["customers"].head(7).to_json(project / "staff.json")
     entry = {"crm_staff": {"type": "pandas.JSONDataset", "filepath": "staff.json"}}
     (project / "conf" / "local" / "catalog.yml").write_text(yaml.safe_dump(entry))
+    with pytest.raises(TablekinError, match="Did you mean 'crm_staff'"):
+        run(project, {"entries": {"staff": "crm_staf"}})
     alone = run(project, {"entries": {"staff": "crm_staff"}}, pipeline_names=["ingest"])
     assert list(alone.load("schema").tables) == ["staff"]
     assert alone.load("staff__typed")["age"].to_pylist() == list(shop_frames["customers"]["age"][:7])
@@ -145,12 +147,12 @@ def test_a_password_reaches_neither_the_catalog_nor_the_workspace(shop_folder, t
     opened, open_source = [], storage.open_source
     monkeypatch.setattr(storage, "open_source", lambda url, read: opened.append(url) or open_source(shop_folder, read))
     project = make_project(tmp_path)
-    caplog.set_level("DEBUG")
+    for logger in ("kedro", "tablekin"):
+        caplog.set_level("DEBUG", logger)
     catalog = run(project, {"source": "postgresql://ann:hunter2@localhost/shop"}, pipeline_names=["ingest"])
     shown = repr(catalog) + json.dumps(catalog.load("parameters")) + capsys.readouterr().out
-    assert "hunter2" not in shown + "".join(
-        record.getMessage() for record in caplog.records if "tablekin" in record.name
-    )
+    assert "before_pipeline_run" in caplog.text
+    assert "hunter2" not in shown + caplog.text
     assert not any(b"hunter2" in path.read_bytes() for path in project.rglob("*") if path.is_file())
 
     (project / "conf" / "local" / "credentials.yml").write_text("source: {password: hunter2}")

@@ -45,7 +45,7 @@ class Model:
             if len(tables) > 1:
                 raise TablekinError(f"The model has several tables. Name one, as in rows={{{tables[0]!r}: {rows}}}.")
             rows = {tables[0]: rows}
-        job = Job(_resolve(params, {"sampling.scale": scale, "sampling.rows": rows, "seed": seed}))
+        job = Job(_resolve("sample", params, {"sampling.scale": scale, "sampling.rows": rows, "seed": seed}))
         return storage.to_frames(tasks.sample(job, self._fitted).per_table("synthetic"))
 
     def save(self, folder: Location, *, overwrite: bool = False) -> None:
@@ -95,7 +95,7 @@ def fit(
     `schema` is a YAML file or the same as a mapping; what it leaves out is detected. `params` takes any other
     parameter, as in `{"privacy.min_subjects": 10}`. The defaults are seed 0 and standard effort.
     """
-    fitted, _ = tasks.fit(_job(source, schema, params, {"seed": seed, "training.effort": effort}))
+    fitted, _ = tasks.fit(_job("fit", source, schema, params, {"seed": seed, "training.effort": effort}))
     return Model(fitted)
 
 
@@ -114,17 +114,18 @@ def evaluate(
     params: Params = None,
 ) -> Evaluation:
     """Scores any tool's output. The privacy scores need `holdout`: real rows that the generator never saw."""
-    job = _job(real, schema, {**parameters.WITH_REPORT, **(params or {})}, {"seed": seed})
+    job = _job("evaluate", real, schema, {**parameters.WITH_REPORT, **(params or {})}, {"seed": seed})
     return Evaluation(tasks.evaluate(job, synthetic, holdout).catalog.load("scores"))
 
 
-def _job(source: Data, schema: SchemaLike, params: Params, arguments: dict[str, Any]) -> Job:
+def _job(command: str, source: Data, schema: SchemaLike, params: Params, arguments: dict[str, Any]) -> Job:
     if source is None:
         raise TablekinError("Give DataFrames by table name, one DataFrame, a path or a URL, not None.")
     if isinstance(source, str | os.PathLike):
-        return Job(_resolve(params, arguments | {"source": os.fspath(source)}), schema=schema)
-    return Job(_resolve(params, arguments), frames=source, schema=schema)
+        return Job(_resolve(command, params, arguments | {"source": os.fspath(source)}), schema=schema)
+    return Job(_resolve(command, params, arguments), frames=source, schema=schema)
 
 
-def _resolve(params: Params, arguments: dict[str, Any]) -> parameters.Parameters:
-    return parameters.resolve(params or {}, {name: value for name, value in arguments.items() if value is not None})
+def _resolve(command: str, params: Params, arguments: dict[str, Any]) -> parameters.Parameters:
+    given = {name: value for name, value in arguments.items() if value is not None}
+    return parameters.resolve(parameters.SKIPPING, parameters.usable(command, params or {}), given)

@@ -151,10 +151,12 @@ def _job(options: dict[str, Any], in_full: bool = False) -> "Job":
     from tablekin.orchestration.job import Job
 
     flags = {PARAMETER_OF.get(name, name): value for name, value in options.items() if value is not None}
-    given = [*map(parameters.parse_assignments, flags.pop("params")), parameters.on_device(flags.pop("device", None))]
+    name = click.get_current_context().info_name or "run"
+    given = [parameters.usable(name, parameters.parse_assignments(text)) for text in flags.pop("params")]
+    given.append(parameters.on_device(flags.pop("device", None)))
     flags["sampling.rows"] = dict(map(_row_count, flags.pop("rows", ())))
-    implied = parameters.WITH_REPORT if in_full or "report" in flags else {}
-    return Job(parameters.resolve({"runner.skip_unchanged": True}, implied, *given, flags))
+    implied = parameters.WITH_REPORT if in_full or any("report" in layer for layer in (flags, *given)) else {}
+    return Job(parameters.resolve(parameters.SKIPPING, implied, *given, flags))
 
 
 def _row_count(text: str) -> tuple[str, int]:

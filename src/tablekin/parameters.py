@@ -1,6 +1,7 @@
 """Every parameter of a run, whether it comes from `conf/`, the command line or Python."""
 
 import difflib
+import logging
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -21,7 +22,19 @@ from tablekin.sampling.settings import SamplingSettings
 from tablekin.storage.settings import ReadSettings
 from tablekin.training.settings import TrainingSettings
 
+logger = logging.getLogger(__name__)
+
 WITH_REPORT = {"evaluation.full": True}
+SKIPPING = {"runner.skip_unchanged": True}
+_READING = {"schema", "read", "ingest", "runner"}
+_FITTING = _READING | {"seed", "overwrite", "workspace", "ordering", "planning", "privacy", "training"}
+USED_BY = {
+    "inspect": _READING,
+    "fit": _FITTING,
+    "sample": {"seed", "overwrite", "runner", "sampling", "format"},
+    "evaluate": _READING | {"seed", "overwrite", "holdout", "evaluation"},
+    "run": _FITTING | {"sampling", "format", "holdout", "evaluation", "report"},
+}
 
 
 class Parameters(Record):
@@ -66,6 +79,15 @@ def resolve(*layers: Mapping[str, Any]) -> Parameters:
     # The report calls rare what the model protected.
     evaluation = parameters.evaluation.model_copy(update={"min_subjects": parameters.privacy.min_subjects})
     return parameters.model_copy(update={"evaluation": evaluation})
+
+
+def usable(command: str, layer: Mapping[str, Any]) -> dict[str, Any]:
+    """The part of a user's parameters that this command acts on. One file may serve every command."""
+    resolve(layer)
+    kept = {key: value for key, value in layer.items() if key.partition(".")[0] in USED_BY[command]}
+    if unused := [key for key in layer if key not in kept]:
+        logger.warning("These parameters have no effect on `%s`: %s.", command, ", ".join(unused))
+    return kept
 
 
 def parse_assignments(text: str) -> dict[str, Any]:

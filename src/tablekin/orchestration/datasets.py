@@ -83,7 +83,7 @@ class RecordDataset(TextDataset):
 
     def __init__(self, *, record: str, by_name: bool = False, **options: Any) -> None:
         super().__init__(**options)
-        self._type = dict[str, load_obj(record)] if by_name else load_obj(record)  # type: ignore[misc]
+        self._type: Any = dict[str, load_obj(record)] if by_name else load_obj(record)  # type: ignore[misc]
         self._config: Any = {"ser_json_inf_nan": "constants"} if by_name else None
         self._parsed: dict[Path, Any] = {}
 

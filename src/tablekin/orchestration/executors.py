@@ -7,6 +7,7 @@ import threading
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Protocol
 
+import rich
 from kedro.framework import project
 from kedro.framework.hooks.manager import _NullPluginManager
 from kedro.io import DataCatalog
@@ -129,6 +130,7 @@ def _start_worker(package: str | None, log_level: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the runner ends its workers itself
     if package:
         project.configure_project(package, preserve_logging=True)
+    rich.reconfigure(force_terminal=False)  # the bars of several processes would overwrite each other
     logging.basicConfig(format="%(message)s")
     logging.getLogger("tablekin").setLevel(log_level)
 

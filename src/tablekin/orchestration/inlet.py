@@ -73,8 +73,8 @@ class Inlet:
         return self._open("holdout")
 
     @cached_property
-    def _fingerprint(self) -> str | None:
-        return self._source and self._source.fingerprint()
+    def _fingerprint(self) -> str:
+        return self._source.fingerprint() if self._source else ""
 
     def _open(self, role: str) -> storage.Source | None:
         location = getattr(self._parameters, role)
@@ -99,8 +99,8 @@ class Inlet:
     def _declarations(self, origin: Origin) -> Declarations:
         self._check_is(origin)
         schema = self._schema
-        if schema is None:
-            schema = demo.SCHEMA_FILE if self.is_demo else self._source and self._source.schema_file
+        if schema is None and self._source:
+            schema = demo.SCHEMA_FILE if self.is_demo else self._source.schema_file
         return Declarations(
             origin, ingest.read_schema(schema), self._source.declared_schema() if self._source else Schema()
         )

@@ -46,7 +46,9 @@ class Job:
 
     def provided(self) -> dict[str, AbstractDataset]:
         """The datasets that come from the parameters and not from `catalog.yml`."""
-        values = {f"params:{name}": value for name, value in self.parameters if isinstance(value, Record)}
+        values: dict[str, Any] = {
+            f"params:{name}": value for name, value in self.parameters if isinstance(value, Record)
+        }
         values |= {f"params:name.{slug(table)}": table for table in self.origin.tables}
         values |= {
             TABLE_NAMES: list(self.origin.tables),

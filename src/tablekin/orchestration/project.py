@@ -1,5 +1,6 @@
 """The classes that `settings.py` gives to Kedro, so that `kedro run` and `kedro viz` go through a `Job`."""
 
+from collections.abc import Mapping
 from contextlib import nullcontext
 from functools import cached_property
 from typing import Any, ClassVar
@@ -15,6 +16,7 @@ from kedro.pipeline import Pipeline
 from tablekin import demo
 from tablekin.console import reporting_errors
 from tablekin.errors import TablekinError, unknown_name
+from tablekin.locations import public
 from tablekin.orchestration import workspace
 from tablekin.orchestration.datasets import AtomicDataset
 from tablekin.orchestration.inlet import DEMO
@@ -22,6 +24,7 @@ from tablekin.orchestration.job import Job
 from tablekin.orchestration.runner import Runner
 from tablekin.orchestration.summary import summarize
 from tablekin.parameters import WITH_REPORT, resolve
+from tablekin.storage.formats import url_scheme
 
 NODE_FILTERS = ("tags", "node_names", "from_nodes", "to_nodes", "from_inputs", "to_outputs", "namespaces")
 
@@ -31,6 +34,7 @@ class ProjectContext(KedroContext):
 
     current: ClassVar["ProjectContext | None"] = None
     ingests_all = False
+    urls: Mapping[str, str] = {}  # with their passwords, which the session keeps out of Kedro's own records
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -41,7 +45,7 @@ class ProjectContext(KedroContext):
     def job(self) -> Job:
         """Unless the run ingests everything, its tables are those that the workspace last ingested."""
         given = self.config_loader["parameters"]
-        layers = [WITH_REPORT, given, {"workspace": given.get("workspace") or self.project_path / "data"}]
+        layers = [WITH_REPORT, given, self.urls, {"workspace": given.get("workspace") or self.project_path / "data"}]
         job = Job(resolve(*layers), credentials=self._get_config_credentials())
         assert job.workspace
         recorded = DataCatalog.from_config(workspace.catalog_config(job.workspace))["origin"]
@@ -67,8 +71,7 @@ class ProjectContext(KedroContext):
 
 def current_job() -> Job:
     if ProjectContext.current is None:  # `kedro registry` makes no context
-        with KedroSession.create(save_on_close=False) as session:
-            session.load_context()
+        KedroSession.create(save_on_close=False).load_context()
     assert ProjectContext.current
     return ProjectContext.current.job
 
@@ -83,6 +86,9 @@ class ProjectSession(KedroSession):
         if pipeline_name:
             options["pipeline_names"] = [pipeline_name]
         self._options = options
+        given = self.store.get("runtime_params", {})
+        self._urls = {name: value for name, value in given.items() if url_scheme(value)}
+        self._store["runtime_params"] = given | {name: public(url) for name, url in self._urls.items()}
         with reporting_errors() if command else nullcontext():
             return super().run(**options)
 
@@ -93,6 +99,7 @@ class ProjectSession(KedroSession):
             stages = options.get("pipeline_names") or ["__default__"]
             filtered = any(options.get(name) for name in NODE_FILTERS)
             context.ingests_all = not filtered and bool({"__default__", "ingest"} & set(stages))
+            context.urls = self._urls
             _check_selection(options, stages)
         return context
 
