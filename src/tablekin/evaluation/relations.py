@@ -17,6 +17,7 @@ from tablekin.schema import ForeignKey, Schema
 
 MAX_LINKS = 3
 MAX_LONGER_PATHS = 10
+MAX_EXTENDED_PATHS = 200
 MAX_COLUMNS = 12
 MAX_ROWS = 20_000
 
@@ -45,10 +46,11 @@ def score_relations(comparison: Comparison) -> tuple[Relation, ...]:
     paths: list[Path] = [(step,) for name in schema.tables for step in _steps(schema, name)]
     relations = []
     for links in range(1, MAX_LINKS + 1):
+        paths.sort(key=lambda path: _priority(comparison, path))
         chosen = list(_each_once(comparison, paths))[: MAX_LONGER_PATHS if links > 1 else None]
         relations += [relation for path in chosen if (relation := _relation(comparison, path))]
         if links < MAX_LINKS:
-            paths = [(*path, step) for path in paths for step in _onward(schema, path[-1])]
+            paths = [(*path, step) for path in paths[:MAX_EXTENDED_PATHS] for step in _onward(schema, path[-1])]
     return tuple(relations)
 
 
@@ -63,15 +65,16 @@ def _onward(schema: Schema, last: Step) -> list[Step]:
     return [step for step in steps if step.upward or schema.tables[last.end].synthesize]
 
 
+def _priority(comparison: Comparison, path: Path) -> tuple[bool, int, int]:
+    """Each downward step picks one child of many, and so tells less than an upward one."""
+    downward = sum(not step.upward for step in path)
+    return not _is_direct(comparison, path), downward, -min(comparison.real.size(step.child) for step in path)
+
+
 def _each_once(comparison: Comparison, paths: list[Path]) -> Iterator[Path]:
-    """Of a path and its reverse, the one with fewer downward steps, as each of those picks one child of many."""
+    """The paths with something to compare at both ends, and of a path and its reverse only the first."""
     generated, taken = set(comparison.generated), set()
-
-    def priority(path: Path) -> tuple[bool, int, int]:
-        downward = sum(not step.upward for step in path)
-        return not _is_direct(comparison, path), downward, -min(comparison.real.size(step.child) for step in path)
-
-    for path in sorted(paths, key=priority):
+    for path in paths:
         reverse = tuple(Step(step.child, step.key, not step.upward) for step in reversed(path))
         has_columns = comparison.scales.of(path[0].start) and comparison.scales.of(path[-1].end)
         if has_columns and reverse not in taken and path[0].child in generated:
