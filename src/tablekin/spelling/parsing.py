@@ -103,7 +103,7 @@ class _Column:
             values = pc.if_else(pc.is_nan(values), None, values) if pc.any(pc.is_nan(values)).as_py() else values
         elif values.type == pa.month_day_nano_interval():
             values = pa.chunked_array([map_distinct(values.combine_chunks(), _microseconds, pa.duration("us"))])
-        if not _has_kind(values.type, self.kind):
+        if not has_kind(values.type, self.kind):
             return self._from_other_type(values, known)
         if self.kind is None and _may_be_dates(values) and (dates := self._read(_digits(values), (read_dates,), known)):
             return dates
@@ -112,7 +112,7 @@ class _Column:
         return self._parsed(values, missing="NaN" if values.null_count and not self.values.null_count else None)
 
     def _from_other_type(self, values: pa.ChunkedArray, known: Conventions) -> _Parsed:
-        if values.null_count == len(values) or _has_kind(values.type, "numerical"):
+        if values.null_count == len(values) or has_kind(values.type, "numerical"):
             return self._from_text(_digits(values), known)
         raise TablekinError(f"{self.place} is declared {self.kind} but holds {values.type}. Declare another kind.")
 
@@ -210,7 +210,7 @@ def _may_read(read: Reader, texts: pa.Array, declared: bool) -> bool:
     return read(texts, Conventions(True, "."), declared or read is read_booleans) is not None
 
 
-def _has_kind(stored: pa.DataType, kind: Kind | None) -> bool:
+def has_kind(stored: pa.DataType, kind: Kind | None) -> bool:
     types = pa.types
     tests = {
         "numerical": (types.is_integer, types.is_floating, types.is_decimal, types.is_duration, types.is_time),

@@ -1,0 +1,49 @@
+"""Reading a table as another one was read, so that the two can be compared."""
+
+import pyarrow as pa
+
+from tablekin.schema import Kind
+from tablekin.spelling import marks
+from tablekin.spelling.calendars import MONTH_FIRST_TWINS
+from tablekin.spelling.dates import DateStyle
+from tablekin.spelling.numbers import NumberStyle
+from tablekin.spelling.parsing import has_kind, parse
+from tablekin.spelling.texts import is_text
+from tablekin.spelling.writing import Spelling, with_columns
+from tablekin.storage.settings import ReadSettings
+
+TYPED_KINDS: tuple[Kind, ...] = ("boolean", "datetime", "numerical")
+
+
+def parse_like(name: str, table: pa.Table, model: pa.Schema, settings: ReadSettings) -> pa.Table:
+    """Like `parse`, with each column in the kind, the conventions and, if it fits, the type that it has in `model`."""
+    columns = []
+    for field, values in zip(table.schema, table.columns, strict=True):
+        like = model.field(field.name) if field.name in model.names else None
+        if like is not None:
+            kind = next((kind for kind in TYPED_KINDS if has_kind(like.type, kind)), None)
+            if kind or not is_text(field.type) or marks.mark(like, marks.SPELLING):
+                alone = with_columns(table, [(field, values)])
+                parsed = parse(name, alone, {field.name: kind or "text"}, _conventions(like, settings))
+                field, values = parsed.field(0), parsed[0]
+            values = _cast_if_exact(values, like.type)
+        columns.append((field.with_type(values.type), values))
+    return with_columns(table, columns)
+
+
+def _conventions(like: pa.Field, settings: ReadSettings) -> ReadSettings:
+    spelling = marks.recall(like, marks.SPELLING, Spelling)
+    style = spelling.style if spelling else None
+    if isinstance(style, DateStyle):
+        return settings.model_copy(update={"day_first": style.calendar.pattern not in MONTH_FIRST_TWINS.values()})
+    if isinstance(style, NumberStyle):
+        return settings.model_copy(update={"decimal_mark": "," if style.group == "." else style.mark})
+    return settings
+
+
+def _cast_if_exact(values: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
+    try:
+        cast = values.cast(kind)
+        return cast if cast.cast(values.type).equals(values) else values
+    except pa.ArrowException:
+        return values

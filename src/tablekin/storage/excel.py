@@ -1,0 +1,213 @@
+"""Excel workbooks, a table to a sheet."""
+
+import datetime as dt
+import math
+import re
+import warnings
+import zipfile
+import zlib
+from collections.abc import Collection, Iterator
+from contextlib import closing, contextmanager
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import openpyxl
+import pyarrow as pa
+import pyarrow.compute as pc
+from openpyxl.cell import WriteOnlyCell
+from openpyxl.utils import range_boundaries
+from openpyxl.utils.escape import unescape
+
+from tablekin.errors import TablekinError, unknown_name
+from tablekin.keys import Database
+from tablekin.schema import Schema
+from tablekin.spelling import marks, spell, spell_typed
+from tablekin.storage import cells, grid
+from tablekin.storage.files import fingerprint
+from tablekin.storage.formats import split_name
+from tablekin.storage.limits import check_expansion, check_names, check_table
+from tablekin.storage.names import fit_names, report_changes
+from tablekin.storage.rendering import bare, coarsest, is_bytes, render
+from tablekin.storage.settings import ReadSettings
+from tablekin.storage.staging import check_writable, refuse_existing, staged
+
+FROM_SHEET = b"tablekin.from_sheet"
+MOST_ROWS, MOST_COLUMNS, LONGEST_TEXT, LONGEST_TITLE, EXACT_DIGITS = 1_048_575, 16_384, 32_767, 31, 15
+FIRST_YEAR = 1901
+UNCALCULATED = re.compile(rb'<c (?![^>]*t="str")[^>]*><f[^>]*?(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>')
+MERGED = re.compile(rb'<mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
+NEEDS_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]")
+DAMAGE = (zipfile.BadZipFile, zlib.error, KeyError, SyntaxError, EOFError, ValueError, TypeError, IndexError, OSError)
+
+
+class WorkbookSource:
+    format = "excel"
+    schema_file: Path | None = None
+
+    def __init__(self, paths: list[Path], settings: ReadSettings) -> None:
+        self._settings = settings
+        self._sheets: dict[str, tuple[Path, str]] = {}
+        for path in paths:
+            with _workbook(path, settings) as book:
+                titles = [sheet.title for sheet in book.worksheets if _holds_a_table(sheet, len(book.worksheets))]
+            stem = split_name(path).table
+            for title in titles:
+                name = title if len(paths) == 1 else stem if len(titles) == 1 else f"{stem}.{title}"
+                self._sheets[name] = (path, title)
+            if not titles:
+                raise TablekinError(f"{path.name} has no sheet with a table on it.")
+
+    def table_names(self) -> list[str]:
+        return list(self._sheets)
+
+    def read(self, name: str) -> pa.Table:
+        if name not in self._sheets:
+            raise unknown_name("table", name, self._sheets)
+        path, title = self._sheets[name]
+        with _workbook(path, self._settings) as book:
+            rows = _rows(name, book[title])
+        return check_table(name, marks.marked_table(_table(name, rows, self._settings), FROM_SHEET), self._settings)
+
+    def declared_schema(self) -> Schema:
+        return Schema()
+
+    def fingerprint(self) -> str:
+        return fingerprint(path for path, _ in self._sheets.values())
+
+
+@contextmanager
+def _workbook(path: Path, settings: ReadSettings) -> Iterator[Any]:
+    if path.suffix.lower() not in (".xlsx", ".xlsm"):
+        raise TablekinError(f"{path.name} is in a workbook format that is not read. Save it as .xlsx.")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            check_expansion(path, sum(member.file_size for member in archive.infolist()), settings)
+        with (
+            warnings.catch_warnings(action="ignore"),
+            closing(openpyxl.load_workbook(path, True, data_only=True)) as book,
+        ):
+            yield book
+    except TablekinError:
+        raise
+    except DAMAGE:
+        raise TablekinError(
+            f"{path.name} is empty, damaged or locked with a password. Save it again as .xlsx."
+        ) from None
+
+
+def _holds_a_table(sheet: Any, sheets: int) -> bool:
+    sheet.reset_dimensions()  # Some programs record the wrong size.
+    filled = (row for row in sheet.iter_rows(values_only=True) if any(value is not None for value in row))
+    return (sheet.sheet_state == "visible" or sheets == 1) and next(filled, None) is not None
+
+
+def _rows(name: str, sheet: Any) -> list[list[Any]]:
+    with sheet._get_source() as source:  # openpyxl's streaming reader tells neither of these.
+        xml = source.read()
+    if UNCALCULATED.search(xml):
+        raise TablekinError(f"Sheet {name!r} has formulas that were never calculated. Open it in Excel and save it.")
+    sheet.reset_dimensions()
+    rows = [[_value(cell) for cell in row] for row in sheet.iter_rows()]
+    for left, top, right, bottom in (range_boundaries(found.decode()) for found in MERGED.findall(xml)):
+        if left == right and top <= len(rows) and left <= len(rows[top - 1]):
+            for row in rows[top:bottom]:
+                row.extend([None] * (left - len(row)))
+                row[left - 1] = rows[top - 1][left - 1]
+    return rows
+
+
+def _value(cell: Any) -> Any:
+    """What the cell shows: a date without its midnight, a postcode with its zeros."""
+    value = cell.value
+    if isinstance(value, str):
+        return None if cell.data_type == "e" else unescape(value).replace("\r\n", "\n").strip() or None
+    if isinstance(value, dt.datetime):
+        return value.date() if value.time() == dt.time() and "h" not in cell.number_format.lower() else value
+    if isinstance(value, float) and value.is_integer() and abs(value) < 10**EXACT_DIGITS:
+        value = int(value)
+    if type(value) is int and re.fullmatch("00+", cell.number_format):
+        return str(value).zfill(len(cell.number_format))
+    return value
+
+
+def _table(name: str, rows: list[list[Any]], settings: ReadSettings) -> pa.Table:
+    used = sorted({position for row in rows for position, value in enumerate(row) if value is not None})
+    check_names(name, list(map(str, used)), settings)
+    rows = [[row[position] if position < len(row) else None for position in used] if row else row for row in rows]
+    glance = [["" if value is None else str(value) for value in row] for row in rows[: grid.GLANCE_ROWS]]
+    position = grid.find_header(name, glance, settings)
+    header, body = ([], rows) if position is None else (glance[position], rows[position + 1 :])
+    values = list(zip(*filter(None, body), strict=True)) or [()] * len(used)
+    texts = [pa.chunked_array([[None if v is None else str(v) for v in column]], pa.string()) for column in values]
+    keep = grid.body_rows(name, header, texts)
+    columns = [cells.from_values("", [v for v, kept in zip(column, keep, strict=True) if kept]) for column in values]
+    columns = [(marks.marked(f, marks.UNTYPED, marks.ANY) if f.type == pa.string() else f, v) for f, v in columns]
+    return cells.as_table(grid.name_columns(header, columns))
+
+
+class WorkbookDestination:
+    format = "excel"
+
+    def __init__(self, path: Path, overwrite: bool) -> None:
+        self._path, self._overwrite = path, overwrite
+
+    def check(self, table_names: Collection[str]) -> None:
+        if self._path.suffix.lower() != ".xlsx":
+            raise TablekinError(f"Workbooks are written as .xlsx. Give {self._path.stem}.xlsx as --output.")
+        check_writable(self._path.parent)
+        refuse_existing(self._path, self._overwrite)
+
+    def write(self, tables: Database, schema: Schema) -> None:
+        self.check(tables)
+        titles = fit_names(tables, longest=LONGEST_TITLE, folds_case=True, barred=r"[\[\]:*?/\\\x00-\x1f]|^'|'$")
+        report_changes(titles, "A workbook")
+        contents = {name: _sheet_columns(name, table) for name, table in tables.items()}
+        book = openpyxl.Workbook(write_only=True)
+        with staged(self._path.parent) as stage:
+            for name, columns in contents.items():
+                sheet = book.create_sheet(titles[name])
+                sheet.freeze_panes = "A2"
+                for row in zip(*columns, strict=True):
+                    sheet.append([_text_cell(sheet, value) if isinstance(value, str) else value for value in row])
+            book.save(stage / self._path.name)
+
+
+def _sheet_columns(name: str, table: pa.Table) -> list[list[Any]]:
+    if len(table) > MOST_ROWS or table.num_columns > MOST_COLUMNS:
+        raise TablekinError(f"Table {name!r} is too large for a sheet ({MOST_ROWS:,} rows). Choose another format.")
+    table = spell(table) if marks.mark(table.schema, FROM_SHEET) else spell_typed(table)
+    columns = []
+    for heading, field, column in zip(grid.headings(table.schema), table.schema, table.columns, strict=True):
+        values = [heading or None, *_cell_values(field, bare(coarsest(column)))]
+        if any(isinstance(value, str) and len(value) > LONGEST_TEXT for value in values):
+            raise TablekinError(
+                f"Table {name!r}, column {field.name!r} has text too long for Excel. Choose another format."
+            )
+        columns.append(values)
+    return columns
+
+
+def _cell_values(field: pa.Field, values: pa.Array) -> list[Any]:
+    """Values that Excel would round, shift or refuse go in as text."""
+    kind = values.type
+    dated = pa.types.is_date(kind) or pa.types.is_timestamp(kind)
+    as_text = pa.types.is_nested(kind) or is_bytes(kind) or pa.types.is_interval(kind) or getattr(kind, "tz", None)
+    as_text = as_text or getattr(kind, "unit", "") in ("us", "ns")
+    if as_text or (dated and pc.any(pc.less(pc.year(values), FIRST_YEAR)).as_py()):
+        return render(values).to_pylist()
+    return [value if _fits_a_cell(value) else str(value) for value in cells.to_values(field, values)]
+
+
+def _fits_a_cell(value: Any) -> bool:
+    if isinstance(value, int | Decimal):
+        return len(Decimal(value).as_tuple().digits) <= EXACT_DIGITS
+    return math.isfinite(value) if isinstance(value, float) else not isinstance(value, bytes)
+
+
+def _text_cell(sheet: Any, text: str) -> Any:
+    cell = WriteOnlyCell(sheet, NEEDS_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", text))
+    cell.data_type = "s"  # Never a formula or an error, whatever it starts with.
+    if text.startswith(("=", "+", "-", "@")):
+        cell.quotePrefix = True
+    return cell

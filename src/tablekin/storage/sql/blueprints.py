@@ -1,0 +1,204 @@
+"""What each table is to be in the destination: its source's definition, translated, or one made from the schema."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from tablekin.keys import Database, key_numbers
+from tablekin.schema import Schema, TableSchema
+from tablekin.spelling import marks, spell, spell_typed
+from tablekin.storage.names import fit_names, report_changes
+from tablekin.storage.sql import types
+from tablekin.storage.sql.backend import BACKENDS, Backend
+from tablekin.storage.sql.definition import DEFINITION, Check, Column, Definition, Index, Key, Link
+from tablekin.storage.sql.expressions import one_of, translate
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """All names are the destination's. `stored` is `typed` in the types that the definition was made for."""
+
+    definition: Definition
+    typed: pa.Table
+    stored: pa.Table
+    lost: tuple[str, ...] = ()
+
+
+def written_names(names: list[str], database: Backend) -> dict[str, str]:
+    return fit_names(
+        names, longest=database.longest_name, folds_case=database.folds_case, barred=database.barred_in_names
+    )
+
+
+def draw(tables: Database, schema: Schema, database: Backend) -> dict[str, Blueprint]:
+    sources = {name: marks.recall(table.schema, DEFINITION, Definition) for name, table in tables.items()}
+    if all(source and source.dialect == database.dialect for source in sources.values()):
+        return {name: _same(source, tables[name], tables) for name, source in sources.items() if source}
+    drafts = {
+        name: source or _from_schema(name, schema.tables.get(name, TableSchema())) for name, source in sources.items()
+    }
+    return _Translation(tables, drafts, database).blueprints()
+
+
+def _same(source: Definition, table: pa.Table, tables: Database) -> Blueprint:
+    links = tuple(link for link in source.links if link.parent in tables)
+    lost = (*source.not_carried, *(f"the foreign key to {link.parent!r}" for link in source.links if link not in links))
+    if links != source.links:
+        # Without the statement, a computed column whose formula only the statement holds is an ordinary one.
+        columns = tuple(c.model_copy(update={"computed": c.computed and bool(c.clause)}) for c in source.columns)
+        source = source.model_copy(update={"links": links, "statement": None, "columns": columns})
+    return Blueprint(source, table, spell(table), lost)
+
+
+def _from_schema(name: str, schema: TableSchema) -> Definition:
+    return Definition(
+        dialect="",
+        name=name,
+        columns=(),
+        primary_key=Key(columns=schema.primary_key) if schema.primary_key else None,
+        unique=tuple(Key(columns=key) for key in schema.unique if key != schema.primary_key),
+        links=tuple(
+            Link(columns=k.columns, parent=k.parent, parent_columns=k.parent_columns) for k in schema.foreign_keys
+        ),
+    )
+
+
+class _Translation:
+    def __init__(self, tables: Database, drafts: Mapping[str, Definition], database: Backend) -> None:
+        self._typed, self._drafts, self._database = tables, dict(drafts), database
+        self._stored = {name: spell_typed(table) for name, table in tables.items()}
+        self._tables = written_names(list(tables), database)
+        self._columns = {name: written_names(table.column_names, database) for name, table in tables.items()}
+        self._lost: dict[str, list[str]] = {name: list(draft.not_carried) for name, draft in drafts.items()}
+        self._keys = {name: self._constraint_keys(draft) for name, draft in drafts.items()}
+        self._links = {
+            name: [kept for link in drafts[name].links if (kept := self._link(name, link))] for name in tables
+        }
+        taken = set(self._tables.values())
+        indexes = [(name, index.name) for name, draft in drafts.items() for index in draft.indexes]
+        titles = [title for _, title in indexes]
+        wanted = {(n, t): f"{n}_{t}" if titles.count(t) > 1 or t in taken else t for n, t in indexes}
+        fitted = written_names(list(wanted.values()), database)
+        self._indexes = {key: fitted[title] for key, title in wanted.items()}
+
+    def blueprints(self) -> dict[str, Blueprint]:
+        for fitted in (self._tables, *self._columns.values()):
+            report_changes(fitted, BACKENDS[self._database.dialect])
+        return {self._tables[name]: self._blueprint(name) for name in self._typed}
+
+    def _constraint_keys(self, draft: Definition) -> list[tuple[str, ...]]:
+        return [key.columns for key in (draft.primary_key, *draft.unique) if key]
+
+    def _link(self, name: str, link: Link) -> Link | None:
+        """In the order of the parent's key, which becomes a unique constraint if it was not declared as one."""
+        if link.parent in self._typed:
+            keys, parent = self._keys[link.parent], self._stored[link.parent]
+            theirs = link.parent_columns or next(iter(keys), ())
+            if len(theirs) == len(link.columns) and set(theirs) <= set(parent.column_names):
+                if set(theirs) not in map(set, keys) and _is_unique(parent, theirs):
+                    keys.append(theirs)
+                if key := next((key for key in keys if set(key) == set(theirs)), None):
+                    ours = tuple(link.columns[theirs.index(column)] for column in key)
+                    return link.model_copy(update={"columns": ours, "parent_columns": key})
+        self._lost[name].append(f"the foreign key to {link.parent!r}")
+        return None
+
+    def _blueprint(self, name: str) -> Blueprint:
+        draft, written = self._drafts[name], self._columns[name]
+        keys = [Key(columns=self._renamed(name, key)) for key in self._keys[name]]
+        links = [
+            Link(
+                columns=self._renamed(name, link.columns),
+                parent=self._tables[link.parent],
+                parent_columns=self._renamed(link.parent, link.parent_columns),
+                actions=link.actions if self._database.dialect != "mysql" else link.actions.partition("DEFERRABLE")[0],
+            )
+            for link in self._links[name]
+        ]
+        self._lost[name] += [f"the index {index.name!r}" for index in draft.indexes if not index.columns]
+        definition = Definition(
+            dialect=self._database.dialect,
+            name=self._tables[name],
+            columns=tuple(self._column(name, column) for column in written),
+            primary_key=keys[0] if draft.primary_key else None,
+            unique=tuple(dict.fromkeys(keys[1:] if draft.primary_key else keys)),
+            links=tuple(dict.fromkeys(links)),
+            checks=tuple(self._checks(name)),
+            indexes=tuple(
+                Index(name=self._indexes[name, i.name], unique=i.unique, columns=self._renamed(name, i.columns))
+                for i in draft.indexes
+                if i.columns
+            ),
+        )
+        typed, stored = (_with_names(tables[name], list(written.values())) for tables in (self._typed, self._stored))
+        return Blueprint(definition, typed, stored, tuple(self._lost[name]))
+
+    def _renamed(self, table: str, columns: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(self._columns[table][column] for column in columns)
+
+    def _checks(self, name: str) -> list[Check]:
+        draft, written, dialect = self._drafts[name], self._columns[name], self._database.dialect
+        checks = [Check(condition=one_of(written[c.name], c.choices, dialect)) for c in draft.columns if c.choices]
+        for check in draft.checks:
+            if "json_valid(" in check.condition:
+                continue
+            if condition := translate(check.condition, draft.dialect, dialect, written):
+                checks.append(Check(condition=condition))
+            else:
+                self._lost[name].append(f"CHECK ({check.condition})")
+        return checks
+
+    def _column(self, table: str, name: str) -> Column:
+        draft = self._drafts[table]
+        source = next((column for column in draft.columns if column.name == name), Column(name=name, type=""))
+        field = self._stored[table].schema.field(name)
+        key = draft.primary_key.columns if draft.primary_key else ()
+        refers = any(name in link.columns for link in self._links[table])
+        counts_up = source.counts_up and key == (name,) and not refers and types.family(field).startswith("int")
+        default = None
+        if source.default and source.default.upper() != "NULL" and not source.counts_up:
+            default = translate(source.default, draft.dialect, self._database.dialect, {})
+            if types.family(field) == "boolean":
+                default = {"0": "FALSE", "1": "TRUE"}.get(default or "", default)
+            self._lost[table] += [] if default else [f"the default of {name!r}"]
+        self._lost[table] += [f"the formula of {name!r}"] * source.computed
+        return Column(
+            name=self._columns[table][name],
+            type=self._type(*self._origin(table, name)),
+            nullable=field.nullable and name not in key,
+            default=default,
+            clause=self._database.counter_clause * counts_up,
+        )
+
+    def _origin(self, table: str, name: str) -> tuple[str, str]:
+        """The key that a column refers to in the end. Databases want both to have one type."""
+        seen = set()
+        while (table, name) not in seen:
+            seen.add((table, name))
+            if link := next((link for link in self._links[table] if name in link.columns), None):
+                table, name = link.parent, link.parent_columns[link.columns.index(name)]
+        return table, name
+
+    def _type(self, table: str, name: str) -> str:
+        database, stored = self._database, self._stored[table]
+        if not database.holds_exactly(stored[name]):
+            return database.types["text"]
+        keys = [*self._keys[table], *(index.columns for index in self._drafts[table].indexes)]
+        indexed = any(name in key for key in keys)
+        return database.native_type(stored[name]) or types.sql_type(
+            stored.schema.field(name), stored[name], database.types, indexed
+        )
+
+
+def _with_names(table: pa.Table, names: list[str]) -> pa.Table:
+    fields = [field.with_name(name) for field, name in zip(table.schema, names, strict=True)]
+    return pa.Table.from_arrays(table.columns, schema=pa.schema(fields))
+
+
+def _is_unique(table: pa.Table, columns: tuple[str, ...]) -> bool:
+    numbers = key_numbers([table[column] for column in columns])
+    return bool(numbers.max(initial=-1) + 1 == (numbers >= 0).sum())

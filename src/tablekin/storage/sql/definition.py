@@ -1,0 +1,99 @@
+"""A table as its database defines it. SQL in it is in the definition's own dialect."""
+
+from collections.abc import Iterable
+
+from tablekin.record import Record
+
+DEFINITION = b"tablekin.definition"
+
+
+class Column(Record):
+    name: str
+    type: str
+    nullable: bool = True
+    default: str | None = None
+    # What follows the type in its own dialect alone: a collation, an identity, a generating expression.
+    clause: str = ""
+    counts_up: bool = False
+    sequence: str | None = None
+    computed: bool = False
+    formula: str | None = None
+    choices: tuple[str, ...] = ()
+
+
+class Key(Record):
+    columns: tuple[str, ...]
+    name: str | None = None
+
+
+class Link(Record):
+    columns: tuple[str, ...]
+    parent: str
+    parent_columns: tuple[str, ...]
+    name: str | None = None
+    actions: str = ""
+
+
+class Check(Record):
+    condition: str
+    # Part of a column's type in its own dialect, and a constraint of the table in any other.
+    of_type: bool = False
+    name: str | None = None
+
+
+class Index(Record):
+    name: str
+    unique: bool = False
+    # Empty unless the index is on whole columns of all rows; then only the statement can make it again.
+    columns: tuple[str, ...] = ()
+    statement: str | None = None
+
+
+class Definition(Record):
+    dialect: str
+    name: str
+    columns: tuple[Column, ...]
+    primary_key: Key | None = None
+    unique: tuple[Key, ...] = ()
+    links: tuple[Link, ...] = ()
+    checks: tuple[Check, ...] = ()
+    indexes: tuple[Index, ...] = ()
+    # The database's own CREATE TABLE, where it keeps one that can be run again.
+    statement: str | None = None
+    # Statements that make the types and sequences which the table uses.
+    prerequisites: tuple[str, ...] = ()
+    not_carried: tuple[str, ...] = ()
+
+    @property
+    def column_names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @property
+    def unique_keys(self) -> list[tuple[str, ...]]:
+        keys = [key.columns for key in (self.primary_key, *self.unique) if key]
+        return list(dict.fromkeys(keys + [index.columns for index in self.indexes if index.unique and index.columns]))
+
+
+def link_actions(on_delete: str, on_update: str) -> str:
+    actions = {"DELETE": on_delete, "UPDATE": on_update}
+    return " ".join(f"ON {event} {action}" for event, action in actions.items() if action != "NO ACTION")
+
+
+def parents_first(definitions: Iterable[Definition]) -> tuple[list[Definition], list[tuple[Definition, Link]]]:
+    """An order in which to fill the tables, and the links that point ahead in it because they close a cycle."""
+    waiting = {definition.name: definition for definition in definitions}
+    order, ahead = [], []
+
+    def open_links(definition: Definition) -> list[Link]:
+        return [link for link in definition.links if link.parent in waiting and link.parent != definition.name]
+
+    while waiting:
+        chosen = next((each for each in waiting.values() if not open_links(each)), None)
+        if chosen is None:
+            # Following open links for long enough ends on a cycle.
+            chosen = next(iter(waiting.values()))
+            for _ in waiting:
+                chosen = waiting[open_links(chosen)[0].parent]
+        ahead += [(chosen, link) for link in open_links(chosen)]
+        order.append(waiting.pop(chosen.name))
+    return order, ahead

@@ -1,0 +1,235 @@
+"""DuckDB, which speaks Arrow, and checks each foreign key as its row goes in."""
+
+import logging
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import ClassVar, Self
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tablekin.errors import TablekinError
+from tablekin.keys import parent_rows
+from tablekin.schema import ForeignKey
+from tablekin.storage import cells
+from tablekin.storage.rendering import bare, render
+from tablekin.storage.sql import types
+from tablekin.storage.sql.backend import Backend, without_values
+from tablekin.storage.sql.definition import Check, Column, Definition, Index, Key, Link, parents_first
+from tablekin.storage.sql.expressions import string_literals
+
+log = logging.getLogger(__name__)
+
+# A database file must not make us fetch extensions or read other files.
+CONFIG = {"autoinstall_known_extensions": False, "enable_external_access": False}
+HERE = "database_name = current_database() AND schema_name = 'main'"
+AS_TEXT = re.compile(r"BIT|BIGNUM|VARINT|TIME WITH TIME ZONE|UHUGEINT")
+ROWS = "tablekin_rows"
+
+
+class DuckDB(Backend):
+    dialect = "duckdb"
+    types: ClassVar[dict[str, str]] = {
+        **{name: name.upper() for name in ("boolean", "date", "time", "timestamp", "json", "uuid")},
+        "int16": "SMALLINT",
+        "int32": "INTEGER",
+        "int64": "BIGINT",
+        "uint64": "UBIGINT",
+        "float32": "FLOAT",
+        "float64": "DOUBLE",
+        "decimal": "DECIMAL({},{})",
+        "zoned": "TIMESTAMPTZ",
+        "duration": "INTERVAL",
+        "bytes": "BLOB",
+        "text": "VARCHAR",
+    }
+
+    @classmethod
+    @contextmanager
+    def connect(cls, location: str | Path, writing: bool) -> Iterator[Self]:
+        path = Path(location).resolve()
+        try:
+            with closing(duckdb.connect(path, read_only=not writing, config={**CONFIG})) as connection:
+                connection.execute("BEGIN")
+                yield cls(connection)
+                connection.execute("COMMIT")
+                if writing:
+                    connection.execute("CHECKPOINT")
+        except duckdb.Error as error:
+            reason = without_values(str(error))
+            raise TablekinError(f"Cannot {'write' if writing else 'read'} {path.name}: {reason}.") from None
+
+    def table_names(self) -> list[str]:
+        return [row[0] for row in self.run(f"SELECT table_name FROM duckdb_tables() WHERE {HERE} ORDER BY table_name")]
+
+    def _about(self, catalog: str, fields: str, name: str) -> list[tuple]:
+        return self.run(f"SELECT {fields} FROM {catalog}() WHERE {HERE} AND table_name = ?", [name])
+
+    def describe(self, name: str) -> Definition:
+        ((statement,),) = self._about("duckdb_tables", "sql", name)
+        rows = self._about("duckdb_columns", "column_name, data_type, is_nullable, column_default", name)
+        fields = "constraint_type, constraint_column_names, expression, referenced_table, referenced_column_names"
+        constraints = self._about("duckdb_constraints", fields, name)
+        keys = {
+            kind: [Key(columns=row[1]) for row in constraints if row[0] == kind] for kind in ("PRIMARY KEY", "UNIQUE")
+        }
+        links = [row for row in constraints if row[0] == "FOREIGN KEY"]
+        columns = tuple(_column(statement, *row) for row in rows)
+        indexes = self._about("duckdb_indexes", "index_name, is_unique, sql", name)
+        return Definition(
+            dialect=self.dialect,
+            name=name,
+            columns=columns,
+            primary_key=next(iter(keys["PRIMARY KEY"]), None),
+            unique=tuple(keys["UNIQUE"]),
+            links=tuple(dict.fromkeys(Link(columns=row[1], parent=row[3], parent_columns=row[4]) for row in links)),
+            checks=tuple(Check(condition=row[2]) for row in constraints if row[0] == "CHECK"),
+            indexes=tuple(
+                Index(name=title, unique=unique, statement=sql, columns=_indexed(sql, columns))
+                for title, unique, sql in indexes
+            ),
+        )
+
+    def read(self, definition: Definition) -> pa.Table:
+        chosen = ", ".join(
+            self.quote(c.name) + "::VARCHAR" * bool(AS_TEXT.fullmatch(c.type)) for c in definition.columns
+        )
+        table = pa.table(self.connection.sql(f"SELECT {chosen} FROM {self.table(definition.name)}"))
+        columns = []
+        for column, values in zip(definition.columns, table.columns, strict=True):
+            if column.type == "UUID":
+                digits = [text and bytes.fromhex(text.replace("-", "")) for text in values.to_pylist()]
+                values = pa.array(digits, pa.binary(16)).cast(pa.uuid())
+            elif getattr(values.type, "tz", None):
+                values = values.cast(pa.timestamp(values.type.unit, "UTC"))
+            columns.append((types.described(pa.field(column.name, values.type), column, values), values))
+        return cells.as_table(columns)
+
+    def native_type(self, values: pa.ChunkedArray) -> str | None:
+        nanoseconds = values.type == pa.timestamp("ns") and pc.any(pc.not_equal(pc.nanosecond(values), 0)).as_py()
+        if pa.types.is_nested(values.type) or nanoseconds:
+            return str(self.connection.from_arrow(pa.table({"values": values[:0]})).types[0])
+        return None
+
+    def holds_exactly(self, values: pa.ChunkedArray) -> bool:
+        return getattr(values.type, "precision", 0) <= types.DECIMAL_DIGITS
+
+    def accepts(self, definition: Definition) -> bool:
+        with closing(duckdb.connect(config={**CONFIG})) as scratch:
+            try:
+                DuckDB(scratch).provide(definition, pa.table({}))
+                scratch.execute(self.probe_sql(definition, temporary=False))
+            except duckdb.Error:
+                return False
+        return True
+
+    def run(self, sql: str, parameters: Sequence[object] | None = None) -> list[tuple]:
+        if len(self.connection.extract_statements(sql)) != 1:
+            raise TablekinError("A table's saved definition is damaged. Fit the model again.")
+        return super().run(sql, parameters)
+
+    def adapt(self, definitions: list[Definition]) -> list[Definition]:
+        order, ahead = parents_first(definitions)
+        for definition, link in ahead:
+            log.warning(
+                "DuckDB cannot declare foreign keys that form a cycle: the one from %r to %r is checked, not declared.",
+                *(definition.name, link.parent),
+            )
+        if any(link.actions for definition in definitions for link in definition.links):
+            log.warning("DuckDB has no ON DELETE or ON UPDATE actions: foreign keys are declared without them.")
+        self._undeclared = [(definition.name, link) for definition, link in ahead]
+        kept = {d.name: [link for link in d.links if (d.name, link) not in self._undeclared] for d in order}
+        bare_links = {
+            name: tuple(link.model_copy(update={"actions": ""}) for link in links) for name, links in kept.items()
+        }
+        return [definition.model_copy(update={"links": bare_links[definition.name]}) for definition in order]
+
+    def provide(self, definition: Definition, table: pa.Table) -> None:
+        for column in definition.columns:
+            if column.sequence:
+                largest = pc.max(table[column.name]).as_py() if column.name in table.column_names else None
+                start = max(largest, 0) + 1 if isinstance(largest, int) else 1
+                self.run(f"CREATE SEQUENCE IF NOT EXISTS {self.quote(column.sequence)} START {start}")
+
+    def clear(self, emptied: Sequence[Definition], dropped: Sequence[Definition]) -> None:
+        # Rows that others refer to cannot be deleted in the transaction that deleted those others; tables can.
+        remade = list(emptied) if any(self.has_rows(definition.name) for definition in emptied) else []
+        for definition in reversed(parents_first([*remade, *dropped])[0]):
+            self.run(f"DROP TABLE {self.table(definition.name)}")
+        for definition in parents_first(remade)[0]:
+            self.create(definition)
+            for index in definition.indexes:
+                self.create_index(definition, index)
+
+    def load(self, definition: Definition, table: pa.Table) -> None:
+        as_text = {column.name for column in definition.columns if column.type == "VARCHAR"}
+        columns = [render(table[i]) if name in as_text else bare(table[i]) for i, name in enumerate(table.column_names)]
+        rows = pa.table(columns, names=[str(position) for position in range(len(columns))])
+        for generation in _generations(definition, table):
+            self.connection.register(ROWS, rows if generation.all() else rows.filter(generation))
+            self.run(f"INSERT INTO {self.table(definition.name)} ({self.listed(table.column_names)}) FROM {ROWS}")
+        self.connection.unregister(ROWS)
+
+    def finish(self, created: Sequence[Definition], filled: Sequence[Definition]) -> None:
+        for child, link in self._undeclared:
+            self.verify_link(child, link)
+        for definition in (*created, *filled):
+            for column in definition.columns:
+                if column.sequence and "INT" in column.type:
+                    self._advance(
+                        column.sequence, f"SELECT max({self.quote(column.name)}) FROM {self.table(definition.name)}"
+                    )
+
+    def _advance(self, sequence: str, largest_key: str) -> None:
+        ((largest,),) = self.run(largest_key)
+        state = f"SELECT start_value, increment_by FROM duckdb_sequences() WHERE {HERE} AND sequence_name = ?"
+        for start, step in self.run(state, [sequence]):
+            if step > 0 and largest is not None and largest >= start:
+                literal = "'" + self.quote(sequence).replace("'", "''") + "'"
+                ((drawn,),) = self.run(f"SELECT nextval({literal})")
+                self.run(f"SELECT max(nextval({literal})) FROM range({max(largest - drawn, 0) // step})")
+
+
+def _column(statement: str, name: str, kind: str, nullable: bool, default: str | None) -> Column:
+    computed = default is not None and f"GENERATED ALWAYS AS({default})" in statement
+    sequence = re.fullmatch(r"nextval\('(?:main\.)?\"?([^'\"]+)\"?'\)", default or "")
+    return Column(
+        name=name,
+        type=kind,
+        nullable=nullable,
+        default=None if computed else default,
+        clause=f"GENERATED ALWAYS AS ({default})" if computed else "",
+        computed=computed,
+        counts_up=bool(sequence),
+        sequence=sequence[1] if sequence else None,
+        choices=string_literals(kind, "duckdb") if kind.startswith("ENUM(") and kind.endswith(")") else (),
+    )
+
+
+def _indexed(statement: str, columns: Sequence[Column]) -> tuple[str, ...]:
+    listed = re.search(r"\(([^()]*)\);?$", statement)
+    names = (
+        tuple(name.strip().strip('"') for name in listed[1].split(",")) if listed and statement.count("(") == 1 else ()
+    )
+    return names if set(names) <= {column.name for column in columns} else ()
+
+
+def _generations(definition: Definition, table: pa.Table) -> Iterator[np.ndarray]:
+    """Masks of rows, such that a row's parents in its own table are in an earlier one."""
+    own = [link for link in definition.links if link.parent == definition.name]
+    keys = [ForeignKey(columns=link.columns, parent=link.parent, parent_columns=link.parent_columns) for link in own]
+    parents = [
+        parent_rows(table, table, key) for key in keys if {*key.columns, *key.parent_columns} <= set(table.column_names)
+    ]
+    done = np.append(np.zeros(len(table), bool), True)
+    while not done.all():
+        ready = ~done[:-1]
+        for rows in parents:
+            ready &= done[rows]
+        ready = ready if ready.any() else ~done[:-1]
+        done[:-1] |= ready
+        yield ready

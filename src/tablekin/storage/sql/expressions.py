@@ -1,0 +1,80 @@
+"""CHECK conditions and defaults, from one SQL dialect to another."""
+
+from collections.abc import Mapping
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.tokens import TokenType
+
+DIALECTS = {"postgresql": "postgres"}
+
+
+def translate(sql: str, source: str, target: str, names: Mapping[str, str]) -> str | None:
+    """`names` gives each column's name in the target. None if the expression has no translation."""
+    folded = {name.lower(): written for name, written in names.items()}
+
+    def rename(node: exp.Expression) -> exp.Expression:
+        if not isinstance(node, exp.Column):
+            return node
+        name = names.get(node.name, folded.get(node.name.lower()))
+        # SQLite takes "text" for a string where there is no such column.
+        return exp.Literal.string(node.name) if name is None else exp.column(name, quoted=True)
+
+    try:
+        tree = exp.paren(sqlglot.parse_one(sql, read=DIALECTS.get(source, source)))
+        for node in reversed(list(tree.walk())):
+            if (simple := rename(_simplified(node, source))) is not node:
+                node.replace(simple)
+        dialect = DIALECTS.get(target, target)
+        return tree.unnest().sql(dialect, comments=False, unsupported_level=sqlglot.ErrorLevel.RAISE)
+    except sqlglot.errors.SqlglotError:
+        return None
+
+
+def _simplified(node: exp.Expression, source: str) -> exp.Expression:
+    """Undoes what servers add when they store an expression: casts, character sets, `= ANY (ARRAY[...])`."""
+    if isinstance(node, exp.Introducer):
+        return node.expression
+    if isinstance(node, exp.Cast) and source in ("postgresql", "duckdb"):
+        inner = node.this.unnest()
+        if isinstance(inner, exp.Literal) and node.to.is_type(*exp.DataType.NUMERIC_TYPES):
+            return exp.Literal.number(inner.name)
+        if isinstance(inner, exp.Literal) and node.to.is_type("boolean"):
+            return exp.Boolean(this=inner.name.lower() in ("t", "true", "1"))
+        if isinstance(inner, exp.Literal | exp.Array | exp.Null):
+            return inner
+        if isinstance(inner, exp.Column) and node.to.is_type("text", "decimal", "double") and source == "postgresql":
+            return inner
+    if isinstance(node, exp.EQ | exp.NEQ):
+        wanted, side = "ANY" if isinstance(node, exp.EQ) else "ALL", node.expression
+        quantifier = side.name.upper() if isinstance(side, exp.Anonymous) else side.key.upper()
+        if quantifier == wanted and (array := side.find(exp.Array)):
+            among = exp.In(this=node.this, expressions=array.expressions)
+            return among if wanted == "ANY" else exp.not_(among)
+    return node
+
+
+def one_of(column: str, choices: tuple[str, ...], dialect: str) -> str:
+    among = exp.In(this=exp.column(column, quoted=True), expressions=list(map(exp.Literal.string, choices)))
+    return among.sql(DIALECTS.get(dialect, dialect))
+
+
+def string_literals(sql: str, dialect: str) -> tuple[str, ...]:
+    return tuple(token.text for token in sqlglot.tokenize(sql, dialect) if token.token_type == TokenType.STRING)
+
+
+def sqlite_checks(statement: str) -> list[tuple[str | None, str]]:
+    """The name and condition of each CHECK. Only tokens are read, as SQLite's types follow no grammar."""
+    tokens = sqlglot.tokenize(statement, "sqlite")
+    checks = []
+    for position, token in enumerate(tokens[:-1]):
+        if statement[token.start : token.end + 1].upper() != "CHECK" or tokens[position + 1].text != "(":
+            continue
+        depth = 0
+        for last in tokens[position + 1 :]:
+            depth += {TokenType.L_PAREN: 1, TokenType.R_PAREN: -1}.get(last.token_type, 0)
+            if not depth:
+                break
+        name = tokens[position - 1].text if tokens[position - 2].token_type == TokenType.CONSTRAINT else None
+        checks.append((name, statement[tokens[position + 1].end + 1 : last.start].strip()))
+    return checks

@@ -1,0 +1,241 @@
+"""MySQL and MariaDB. They cannot undo CREATE TABLE, so the tables that a failed write made are dropped again."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from itertools import groupby
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pymysql
+from sqlalchemy.dialects.mysql.pymysql import MySQLDialect_pymysql
+
+from tablekin.spelling import marks
+from tablekin.storage import cells
+from tablekin.storage.sql import types
+from tablekin.storage.sql.backend import PROBE, Backend
+from tablekin.storage.sql.definition import Check, Column, Definition, Index, Key, Link, link_actions
+from tablekin.storage.sql.expressions import string_literals
+from tablekin.storage.sql.servers import CONNECT_SECONDS, parse_url, server_error
+
+ARROW_TYPES = {
+    "bigint.* unsigned": pa.uint64(),
+    "(tiny|small|medium|big)?int|year|bit": pa.int64(),
+    "float|double": pa.float64(),
+    "datetime|timestamp": pa.timestamp("us"),
+    "date": pa.date32(),
+    "time": pa.duration("us"),
+    ".*(binary|blob)": pa.binary(),
+}
+OURS = "table_schema = DATABASE() AND table_name = %s AND BINARY table_name = %s"
+COLUMNS = f"""SELECT column_name, column_type, is_nullable, column_default, extra, generation_expression
+FROM information_schema.columns WHERE {OURS} ORDER BY ordinal_position"""
+INDEXES = f"""SELECT index_name, non_unique, index_type, column_name, sub_part
+FROM information_schema.statistics WHERE {OURS} ORDER BY index_name, seq_in_index"""
+LINKS = """
+SELECT k.table_name, k.constraint_name, delete_rule, update_rule,
+       IF(referenced_table_schema = DATABASE(), k.referenced_table_name,
+          CONCAT(referenced_table_schema, '.', k.referenced_table_name)),
+       column_name, referenced_column_name
+FROM information_schema.key_column_usage k JOIN information_schema.referential_constraints r
+ON (r.constraint_schema, r.table_name, r.constraint_name) = (k.constraint_schema, k.table_name, k.constraint_name)
+WHERE k.table_schema = DATABASE() AND r.constraint_schema = DATABASE() AND referenced_column_name IS NOT NULL
+ORDER BY 1, 2, ordinal_position"""
+TRIGGERS = (
+    "SELECT trigger_name FROM information_schema.triggers WHERE trigger_schema = DATABASE() AND event_object_table = %s"
+)
+CHECK = re.compile(r"(?m)^  .*?\bCHECK (\(.*\))(?: /\*.*\*/)?,?$")
+# Strict, so that a value which does not fit is refused, not cut; and a key of 0 stays 0.
+SESSION = "SET time_zone = '+00:00', sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO', foreign_key_checks = 0"
+
+
+class MySQL(Backend):
+    dialect = "mysql"
+    counter_clause = "AUTO_INCREMENT"
+    longest_name = 64
+    barred_in_names = r"[\x00\U00010000-\U0010ffff]| $"
+    undoes_drops = False
+    # Binary, so that keys which differ only in case or accents stay different.
+    table_options = " CHARACTER SET utf8mb4 COLLATE utf8mb4_bin"
+    types: ClassVar[dict[str, str]] = {
+        **{name: name.upper() for name in ("boolean", "date", "json")},
+        **dict.fromkeys(("timestamp", "zoned"), "DATETIME(6)"),
+        **dict.fromkeys(("time", "duration"), "TIME(6)"),
+        **dict.fromkeys(("float32", "float64"), "DOUBLE"),
+        "int16": "SMALLINT",
+        "int32": "INT",
+        "int64": "BIGINT",
+        "uint64": "BIGINT UNSIGNED",
+        "decimal": "DECIMAL({},{})",
+        "uuid": "CHAR(36)",
+        "text": "LONGTEXT",
+        "indexed text": "VARCHAR({})",
+        "bytes": "LONGBLOB",
+        "indexed bytes": "VARBINARY({})",
+    }
+
+    def __init__(self, connection: Any) -> None:
+        super().__init__(connection)
+        self._made: list[str] = []
+
+    @classmethod
+    @contextmanager
+    def connect(cls, location: str | Path, writing: bool) -> Iterator[Self]:
+        url = parse_url(location)
+        options = {"connect_timeout": CONNECT_SECONDS, "password": os.environ.get("MYSQL_PWD", "")}
+        try:
+            options |= {**MySQLDialect_pymysql().create_connect_args(url)[1], "charset": "utf8mb4"}
+            connection = pymysql.connect(**options)
+        except (pymysql.Error, TypeError) as error:
+            raise server_error(
+                url, "connect to", str(error.args[-1]), "Check the URL, and the password in it or in MYSQL_PWD."
+            ) from None
+        with closing(connection):
+            database = cls(connection)
+            try:
+                database.run(SESSION)
+                database.run(f"START TRANSACTION READ {'WRITE' if writing else 'ONLY'}")
+                yield database
+                connection.commit()
+                database._made = []
+            except pymysql.Error as error:
+                raise server_error(url, "write" if writing else "read", str(error.args[-1])) from None
+            finally:
+                database._undo()
+
+    def _undo(self) -> None:
+        with suppress(pymysql.Error):
+            self.connection.rollback()
+            for name in self._made:
+                self.run(f"DROP TABLE {self.table(name)}")
+
+    def run(self, sql: str, parameters: Sequence[Any] | None = None) -> list[Any]:
+        with self.connection.cursor() as cursor:
+            cursor.execute(sql, parameters)
+            return list(cursor.fetchall())
+
+    def quote(self, name: str) -> str:
+        return "`" + name.replace("`", "``") + "`"
+
+    def table_names(self) -> list[str]:
+        return [name for name, kind in self.run("SHOW FULL TABLES") if kind in ("BASE TABLE", "SYSTEM VERSIONED")]
+
+    def checksum(self, name: str) -> str:
+        return str(self.run(f"CHECKSUM TABLE {self.table(name)}"))
+
+    def describe(self, name: str) -> Definition:
+        statement = self.run(f"SHOW CREATE TABLE {self.table(name)}")[0][1]
+        indexes = []
+        for (title, repeats, method), group in groupby(self.run(INDEXES, [name, name]), key=lambda row: row[:3]):
+            columns, prefixes = zip(*(row[3:] for row in group), strict=True)
+            whole = method in ("BTREE", "HASH") and None not in columns and not any(prefixes)
+            indexes.append(Index(name=title, unique=not int(repeats), columns=columns if whole else ()))
+        return Definition(
+            dialect=self.dialect,
+            name=name,
+            columns=tuple(_column(*row) for row in self.run(COLUMNS, [name, name])),
+            primary_key=next((Key(columns=i.columns) for i in indexes if i.name == "PRIMARY" and i.columns), None),
+            links=tuple(link for child, link in self._links() if child == name),
+            checks=tuple(Check(condition=condition) for condition in CHECK.findall(statement)),
+            indexes=tuple(index for index in indexes if index.name != "PRIMARY"),
+            statement=re.sub(r"(?m)^(\) ENGINE=\w+) AUTO_INCREMENT=\d+", r"\1", statement),
+            not_carried=tuple(f"the trigger {row[0]!r}" for row in self.run(TRIGGERS, [name])),
+        )
+
+    def _links(self) -> Iterator[tuple[str, Link]]:
+        for (child, name, on_delete, on_update, parent), group in groupby(self.run(LINKS), key=lambda row: row[:5]):
+            ours, theirs = zip(*(row[5:] for row in group), strict=True)
+            actions = link_actions(*(rule.replace("RESTRICT", "NO ACTION") for rule in (on_delete, on_update)))
+            yield child, Link(name=name, columns=ours, parent=parent, parent_columns=theirs, actions=actions)
+
+    def read(self, definition: Definition) -> pa.Table:
+        chosen = ", ".join(self.quote(c.name) + " + 0" * c.type.startswith("bit") for c in definition.columns)
+        order = f" ORDER BY {self.listed(definition.primary_key.columns)}" if definition.primary_key else ""
+        with self.connection.cursor(pymysql.cursors.SSCursor) as cursor:
+            cursor.execute(f"SELECT {chosen} FROM {self.table(definition.name)}{order}")
+            stored = types.fetch(cursor, definition.column_names, [_arrow_type(c.type) for c in definition.columns])
+        columns = []
+        for column, (field, values) in zip(definition.columns, stored, strict=True):
+            if column.type == "tinyint(1)" and set(pc.unique(values).to_pylist()) <= {0, 1, None}:
+                values = values.cast(pa.bool_())
+            field = types.described(field.with_type(values.type), column, values)
+            # MariaDB's JSON is text with this check.
+            is_json = Check(condition=f"(json_valid({self.quote(column.name)}))") in definition.checks
+            columns.append((marks.marked(field, marks.JSON) if is_json else field, values))
+        return cells.as_table(columns)
+
+    def native_type(self, values: pa.ChunkedArray) -> str | None:
+        whole_seconds = pa.types.is_timestamp(values.type) and not pc.max(pc.subsecond(values)).as_py()
+        return "DATETIME" if whole_seconds else None
+
+    def holds_exactly(self, values: pa.ChunkedArray) -> bool:
+        return not (pa.types.is_floating(values.type) and pc.any(pc.is_inf(values)).as_py())
+
+    def accepts(self, definition: Definition) -> bool:
+        columns = tuple(column.model_copy(update={"clause": ""}) for column in definition.columns)
+        try:
+            self.run(self.probe_sql(definition.model_copy(update={"columns": columns})))
+        except pymysql.DatabaseError:
+            return False
+        self.run(f"DROP TEMPORARY TABLE {PROBE}")
+        return True
+
+    def create(self, definition: Definition) -> None:
+        # Any CREATE commits what came before it, so indexes are made here, ahead of the first row.
+        super().create(definition)
+        self._made.append(definition.name)
+        for index in definition.indexes:
+            if index.columns and not definition.statement:
+                super().create_index(definition, index)
+
+    def create_index(self, definition: Definition, index: Index) -> None:
+        """Made with the table."""
+
+    def clear(self, emptied: Sequence[Definition], dropped: Sequence[Definition]) -> None:
+        """Left to `load`, which comes after the last CREATE and can be undone."""
+
+    def load(self, definition: Definition, table: pa.Table) -> None:
+        self.run(f"DELETE FROM {self.table(definition.name)}")
+        for position, field in enumerate(table.schema):
+            if getattr(field.type, "tz", None):
+                table = table.set_column(position, field.name, table[position].cast(pa.timestamp(field.type.unit)))
+        # The driver fills values in with %, and sends many rows in each statement.
+        target = f"{self.table(definition.name)} ({self.listed(table.column_names)})".replace("%", "%%")
+        with self.connection.cursor() as cursor:
+            for rows in types.driver_rows(table):
+                cursor.executemany(f"INSERT INTO {target} VALUES ({', '.join(['%s'] * table.num_columns)})", rows)
+
+    def finish(self, created: Sequence[Definition], filled: Sequence[Definition]) -> None:
+        written, tables = {definition.name for definition in (*created, *filled)}, self.table_names()
+        for child, link in self._links():
+            if written & {child, link.parent} and link.parent in tables:
+                self.verify_link(child, link)
+
+
+def _column(name: str, kind: str, nullable: str, default: str | None, extra: str, formula: str | None) -> Column:
+    # MariaDB gives a default as SQL; MySQL gives a constant one as bare text.
+    if default is not None and not re.fullmatch(
+        r"(?i)'.*'|-?[\d.]+|NULL|current_timestamp.*|.*\(.*\)|b'[01]+'", default
+    ):
+        default = "'" + default.replace("\\", "\\\\").replace("'", "''") + "'"
+    counts_up = "auto_increment" in extra
+    return Column(
+        name=name,
+        type=kind,
+        nullable=nullable == "YES",
+        default=default,
+        clause=f"GENERATED ALWAYS AS ({formula})" if formula else "AUTO_INCREMENT" * counts_up,
+        counts_up=counts_up,
+        computed=bool(formula),
+        formula=formula or None,
+        choices=string_literals(kind, "mysql") if kind.startswith("enum(") else (),
+    )
+
+
+def _arrow_type(sql_type: str) -> pa.DataType | None:
+    words = sql_type if "'" not in sql_type else "text"
+    found = (kind for pattern, kind in ARROW_TYPES.items() if re.match(rf"(?:{pattern})\b", words))
+    return next(found, types.declared_decimal(words))

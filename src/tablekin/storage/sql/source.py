@@ -1,0 +1,84 @@
+"""A database as a source: its tables, each with its definition, and its keys as a schema."""
+
+import hashlib
+import logging
+from pathlib import Path
+
+import pyarrow as pa
+
+from tablekin.errors import TablekinError, unknown_name
+from tablekin.schema import ForeignKey, Schema, TableSchema
+from tablekin.spelling import marks
+from tablekin.storage import files
+from tablekin.storage.limits import check_table
+from tablekin.storage.settings import ReadSettings
+from tablekin.storage.sql.backend import backend_for
+from tablekin.storage.sql.definition import DEFINITION, Definition
+from tablekin.storage.sql.expressions import one_of, translate
+
+log = logging.getLogger(__name__)
+
+RULE_DIALECT = "duckdb"
+
+
+class DatabaseSource:
+    schema_file: Path | None = None
+
+    def __init__(self, format: str, location: str | Path, settings: ReadSettings) -> None:
+        self.format = format
+        self._backend, self._location, self._settings = backend_for(format), location, settings
+        with self._backend.connect(location, writing=False) as database:
+            self._names = database.table_names()
+        if not self._names:
+            remedy = " If they are in another schema, add ?schema=NAME to the URL." * (format == "postgresql")
+            raise TablekinError(f"The source database has no tables.{remedy}")
+
+    def table_names(self) -> list[str]:
+        return list(self._names)
+
+    def read(self, name: str) -> pa.Table:
+        if name not in self._names:
+            raise unknown_name("table", name, self._names)
+        with self._backend.connect(self._location, writing=False) as database:
+            definition = database.describe(name)
+            table = database.read(definition)
+        return marks.marked_table(check_table(name, table, self._settings), DEFINITION, definition)
+
+    def declared_schema(self) -> Schema:
+        with self._backend.connect(self._location, writing=False) as database:
+            definitions = [database.describe(name) for name in self._names]
+        return Schema(tables={definition.name: _table_schema(definition, self._names) for definition in definitions})
+
+    def fingerprint(self) -> str:
+        if isinstance(self._location, Path):
+            return files.fingerprint(Path(f"{self._location}{log_suffix}") for log_suffix in ("", "-wal", ".wal"))
+        with self._backend.connect(self._location, writing=False) as database:
+            facts = [(database.describe(name).model_dump_json(), database.checksum(name)) for name in self._names]
+        return hashlib.sha256(repr(facts).encode()).hexdigest()
+
+
+def _table_schema(definition: Definition, tables: list[str]) -> TableSchema:
+    """Only what the database declares is set; the rest is left to detection."""
+    primary_key = definition.primary_key.columns if definition.primary_key else ()
+    links = [
+        link for link in definition.links if link.parent in tables and len(link.columns) == len(link.parent_columns)
+    ]
+    keys = [ForeignKey(columns=link.columns, parent=link.parent, parent_columns=link.parent_columns) for link in links]
+    said = {
+        "primary_key": primary_key,
+        "foreign_keys": tuple(dict.fromkeys(keys)),
+        "unique": tuple(key for key in definition.unique_keys if key != primary_key),
+        "rules": _rules(definition),
+    }
+    return TableSchema.model_validate({key: value for key, value in said.items() if value})
+
+
+def _rules(definition: Definition) -> tuple[str, ...]:
+    names = {name: name for name in definition.column_names}
+    rules = [one_of(column.name, column.choices, RULE_DIALECT) for column in definition.columns if column.choices]
+    for check in definition.checks:
+        if rule := translate(check.condition, definition.dialect, RULE_DIALECT, names):
+            rules += [] if rule.startswith("JSON_VALID(") else [rule]
+        else:
+            log.warning("Table %r has a CHECK that cannot be read, so new rows may break it.", definition.name)
+    return tuple(dict.fromkeys(rules))

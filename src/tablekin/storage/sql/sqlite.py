@@ -1,0 +1,189 @@
+"""SQLite, whose columns may hold any type whatever they declare."""
+
+import re
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from itertools import groupby
+from pathlib import Path
+from typing import ClassVar, Self
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tablekin.errors import TablekinError
+from tablekin.spelling import marks
+from tablekin.storage import cells
+from tablekin.storage.sql import types
+from tablekin.storage.sql.backend import Backend, broken_link, without_values
+from tablekin.storage.sql.definition import Check, Column, Definition, Index, Key, Link, link_actions
+from tablekin.storage.sql.expressions import sqlite_checks
+
+# What a column without a single value is taken to hold, by the first of these words in its declared type.
+EMPTY_TYPES = {
+    "INT": pa.int64(),
+    "CHAR|TEXT|CLOB": pa.string(),
+    "BLOB": pa.binary(),
+    "REAL|FLOA|DOUB|NUM|DEC": pa.float64(),
+}
+TEMPORAL = re.compile(r"(?i)DATE|TIME|DURATION")
+EXACT_DIGITS = 15
+
+
+class SQLite(Backend):
+    dialect = "sqlite"
+    barred_in_names = r"\x00|(?i:^sqlite(?=_))"
+    types: ClassVar[dict[str, str]] = {
+        **dict.fromkeys(("int16", "int32", "int64"), "INTEGER"),
+        **dict.fromkeys(("float32", "float64"), "REAL"),
+        **dict.fromkeys(("text", "uuid"), "TEXT"),
+        **dict.fromkeys(("timestamp", "zoned"), "TIMESTAMP"),
+        **{name: name.upper() for name in ("boolean", "date", "time", "duration", "json")},
+        "uint64": "NUMERIC(20,0)",
+        "decimal": "NUMERIC({},{})",
+        "bytes": "BLOB",
+    }
+
+    @classmethod
+    @contextmanager
+    def connect(cls, location: str | Path, writing: bool) -> Iterator[Self]:
+        path = Path(location)
+        try:
+            address = f"{path.resolve().as_uri()}?mode={'rwc' if writing else 'ro'}"
+            with closing(sqlite3.connect(address, uri=True, isolation_level=None)) as connection:
+                connection.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
+                yield cls(connection)
+                connection.execute("COMMIT")
+        except (sqlite3.Error, OverflowError) as error:
+            reason = without_values(str(error).partition(" with text ")[0])
+            raise TablekinError(f"Cannot {'write' if writing else 'read'} {path.name}: {reason}.") from None
+
+    def table_names(self) -> list[str]:
+        ours = "SELECT name FROM pragma_table_list WHERE schema = 'main' AND type = 'table'"
+        listed = f"SELECT name FROM sqlite_master WHERE type = 'table' AND name IN ({ours}) ORDER BY rowid"
+        return [name for (name,) in self.run(listed) if not name.startswith("sqlite_")]
+
+    def describe(self, name: str) -> Definition:
+        objects = self.run("SELECT type, name, sql FROM sqlite_master WHERE tbl_name = ? COLLATE NOCASE", [name])
+        statements = {(kind, title): sql for kind, title, sql in objects}
+        rows = self.run('SELECT name, type, "notnull", dflt_value, hidden FROM pragma_table_xinfo(?)', [name])
+        key = self._primary_key(name)
+        columns = [
+            Column(
+                name=column,
+                type=kind,
+                nullable=not required and column not in key,
+                default=default,
+                counts_up=key == (column,) and kind.upper() == "INTEGER",
+                computed=hidden > 1,
+            )
+            for column, kind, required, default, hidden in rows
+        ]
+        indexes = self._indexes(name, statements)
+        return Definition(
+            dialect=self.dialect,
+            name=name,
+            columns=tuple(columns),
+            primary_key=Key(columns=key) if key else None,
+            unique=tuple(
+                Key(columns=index.columns) for index in indexes if not index.statement and index.columns != key
+            ),
+            links=self._links(name),
+            checks=tuple(Check(name=title, condition=sql) for title, sql in sqlite_checks(statements["table", name])),
+            indexes=tuple(index for index in indexes if index.statement),
+            statement=statements["table", name],
+            not_carried=tuple(f"the trigger {title!r}" for kind, title in statements if kind == "trigger"),
+        )
+
+    def _primary_key(self, name: str) -> tuple[str, ...]:
+        return tuple(row[0] for row in self.run("SELECT name FROM pragma_table_info(?) WHERE pk ORDER BY pk", [name]))
+
+    def _indexes(self, name: str, statements: dict[tuple[str, str], str]) -> list[Index]:
+        indexes = []
+        for title, unique, partial in self.run('SELECT name, "unique", partial FROM pragma_index_list(?)', [name]):
+            columns = tuple(row[0] for row in self.run("SELECT name FROM pragma_index_info(?)", [title]))
+            whole = () if partial or None in columns else columns
+            indexes.append(Index(name=title, unique=unique, columns=whole, statement=statements.get(("index", title))))
+        return indexes[::-1]
+
+    def _links(self, name: str) -> tuple[Link, ...]:
+        # A reference may spell names in another case, leave the parent's columns out, or name no table at all.
+        tables = {table.lower(): table for table in self.table_names()}
+        listed = 'SELECT id, "table", on_delete, on_update, "from", "to" FROM pragma_foreign_key_list(?)'
+        links = []
+        for (_, said, on_delete, on_update), group in groupby(
+            self.run(f"{listed} ORDER BY id DESC, seq", [name]), key=lambda row: row[:4]
+        ):
+            ours, theirs = zip(*(row[4:] for row in group), strict=True)
+            parent = tables.get(said.lower(), said)
+            names = {row[0].lower(): row[0] for row in self.run("SELECT name FROM pragma_table_xinfo(?)", [parent])}
+            theirs = self._primary_key(parent) if None in theirs else tuple(names.get(c.lower(), c) for c in theirs)
+            links.append(
+                Link(columns=ours, parent=parent, parent_columns=theirs, actions=link_actions(on_delete, on_update))
+            )
+        return tuple(links)
+
+    def read(self, definition: Definition) -> pa.Table:
+        names = definition.column_names
+        cursor = self.connection.execute(f"SELECT {self.listed(names)} FROM {self.table(definition.name)} NOT INDEXED")
+        stored = types.fetch(cursor, names, [None] * len(names))
+        return cells.as_table(
+            [_as_declared(column, *each) for column, each in zip(definition.columns, stored, strict=True)]
+        )
+
+    def accepts(self, definition: Definition) -> bool:
+        with closing(sqlite3.connect(":memory:")) as scratch:
+            try:
+                scratch.execute(self.probe_sql(definition))
+            except sqlite3.Error:
+                return False
+        return True
+
+    def load(self, definition: Definition, table: pa.Table) -> None:
+        places = ", ".join("?" * table.num_columns)
+        insert = (
+            f"INSERT OR ABORT INTO {self.table(definition.name)} ({self.listed(table.column_names)}) VALUES ({places})"
+        )
+        for rows in types.driver_rows(table):
+            self.connection.executemany(insert, rows)
+
+    def holds_exactly(self, values: pa.ChunkedArray) -> bool:
+        if not (pa.types.is_decimal(values.type) or values.type == pa.uint64()):
+            return True
+        scale = getattr(values.type, "scale", 0)
+        extremes = [abs(bound.as_py() or 0) for bound in pc.min_max(values).values()]
+        return max(extremes) < (10 ** (EXACT_DIGITS - scale) if scale else 2**63)
+
+    def finish(self, created: Sequence[Definition], filled: Sequence[Definition]) -> None:
+        written = {definition.name for definition in (*created, *filled)}
+        for name in self.table_names():
+            links = [link for link in self._links(name) if name in written or link.parent in written]
+            try:
+                orphans = self.run("SELECT DISTINCT parent FROM pragma_foreign_key_check(?)", [name]) if links else []
+            except sqlite3.OperationalError:  # A link to columns that are no key, which SQLite refuses to check.
+                orphans = []
+                for link in links:
+                    self.verify_link(name, link)
+            for (parent,) in orphans:
+                if parent.lower() in (link.parent.lower() for link in links):
+                    raise broken_link(name, parent)
+
+
+def _as_declared(column: Column, field: pa.Field, values: pa.Array | pa.ChunkedArray) -> cells.Column:
+    """The values in the declared type, if all of them fit it."""
+    declared = column.type.upper()
+    if values.null_count == len(values):
+        values = pa.nulls(len(values), next((k for w, k in EMPTY_TYPES.items() if re.search(w, declared)), pa.string()))
+    if (
+        "BOOL" in declared
+        and pc.all(pc.is_in(values.cast(pa.string()), pa.array(["0", "1", None])), min_count=0).as_py()
+    ):
+        values = values if values.type == pa.string() and values.null_count < len(values) else values.cast(pa.bool_())
+    decimal = types.declared_decimal(declared)
+    if decimal and values.type in (pa.int64(), pa.float64()):
+        with suppress(pa.ArrowInvalid):  # SQLite enforces neither precision nor scale.
+            values = values.cast(pa.string()).cast(decimal)
+    field = field.with_type(values.type)
+    if values.type == pa.string() and TEMPORAL.search(declared) and not field.metadata:
+        field = marks.marked(field, marks.UNTYPED, marks.DATES)
+    return types.described(field, column, values), values

@@ -1,0 +1,134 @@
+"""From Arrow types to SQL types, and from a driver's rows to Arrow and back."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tablekin.spelling import marks
+from tablekin.spelling.numbers import NumberStyle
+from tablekin.spelling.writing import Spelling
+from tablekin.storage import cells
+from tablekin.storage.rendering import bare, coarsest, is_bytes, render
+from tablekin.storage.sql.backend import BATCH_ROWS, batches
+from tablekin.storage.sql.definition import Column
+
+DECIMAL_DIGITS, MONEY_DIGITS, LONGEST_VARCHAR = 38, 18, 4000
+
+
+def family(field: pa.Field) -> str:
+    """The key into a backend's `types`."""
+    kind, types = field.type, pa.types
+    if kind == pa.uuid():
+        return "uuid"
+    kind = bare(pa.chunked_array([], kind)).type
+    if marks.mark(field, marks.JSON) or types.is_nested(kind):
+        return "json"
+    if types.is_integer(kind):
+        bits = max(kind.bit_width * (1 + types.is_unsigned_integer(kind)), 16)
+        return "uint64" if bits > 64 else f"int{bits}"
+    if types.is_timestamp(kind):
+        return "zoned" if kind.tz else "timestamp"
+    tests = {
+        "boolean": types.is_boolean,
+        "float32": types.is_float32,
+        "float64": types.is_floating,
+        "decimal": types.is_decimal,
+        "date": types.is_date,
+        "time": types.is_time,
+        "duration": lambda kind: types.is_duration(kind) or types.is_interval(kind),
+        "bytes": is_bytes,
+    }
+    return next((name for name, test in tests.items() if test(kind)), "text")
+
+
+def sql_type(field: pa.Field, values: pa.ChunkedArray, types: dict[str, str], indexed: bool) -> str:
+    name = family(field)
+    if name == "decimal":
+        kind = bare(values[:0]).type
+        return types[name].format(kind.precision, kind.scale)
+    if name == "float64" and (places := _fixed_places(field, values)):
+        return types["decimal"].format(MONEY_DIGITS, places)
+    if name not in ("text", "bytes") or pa.types.is_null(field.type):
+        return types[name]
+    measure = pc.utf8_length if name == "text" else pc.binary_length
+    longest = pc.max(measure(render(values) if name == "text" else bare(values))).as_py() or 0
+    limit = int(marks.mark(field, marks.MAX_LENGTH) or 0)
+    if name == "text" and max(longest, 1) <= limit <= LONGEST_VARCHAR:
+        return f"VARCHAR({limit})"
+    return types.get(f"indexed {name}" if indexed else name, types[name]).format(max(longest, 191))
+
+
+def _fixed_places(field: pa.Field, values: pa.ChunkedArray) -> int | None:
+    """Text such as 12.50 in every row is a decimal by its nature."""
+    spelling = marks.recall(field, marks.SPELLING, Spelling)
+    places = spelling.style.places if spelling and isinstance(spelling.style, NumberStyle) else None
+    largest = pc.max(pc.abs(values)).as_py() or 0
+    return places if places and places > 1 and largest < 10 ** (MONEY_DIGITS - places) else None
+
+
+def type_arguments(sql_type: str) -> list[int]:
+    found = re.search(r"\(([\d\s,]+)\)", sql_type)
+    return [int(number) for number in re.findall(r"\d+", found[1])] if found else []
+
+
+def declared_decimal(sql_type: str) -> pa.DataType | None:
+    precision, scale, *_ = [*type_arguments(sql_type), 0, 0]
+    if not re.match(r"(?i)\s*(numeric|decimal|number)", sql_type) or not scale <= precision <= 2 * DECIMAL_DIGITS:
+        return None
+    return (pa.decimal128 if precision <= DECIMAL_DIGITS else pa.decimal256)(precision, scale) if precision else None
+
+
+def described(field: pa.Field, column: Column, values: pa.Array | pa.ChunkedArray) -> pa.Field:
+    """The field with what the column's definition promises, as far as the values keep the promise."""
+    field = field.with_nullable(column.nullable or values.null_count > 0)
+    limit = type_arguments(column.type) if re.search(r"(?i)char", column.type) else []
+    if limit and field.type == pa.string() and (pc.max(pc.utf8_length(values)).as_py() or 0) <= limit[0]:
+        field = marks.marked(field, marks.MAX_LENGTH, str(limit[0]).encode())
+    return marks.marked(field, marks.JSON) if re.fullmatch(r"(?i)jsonb?", column.type) else field
+
+
+def fetch(cursor: Any, names: Sequence[str], kinds: Sequence[pa.DataType | None]) -> list[cells.Column]:
+    """A cursor's rows as columns. One with no type, or with values beyond it, gets the type that its values need."""
+    pieces: list[list[Any]] = [[] for _ in names]
+    while rows := cursor.fetchmany(BATCH_ROWS):
+        for piece, kind, values in zip(pieces, kinds, zip(*rows, strict=True), strict=True):
+            piece.append(_packed(values, kind))
+    return [_joined(*each) for each in zip(names, kinds, pieces, strict=True)]
+
+
+def _packed(values: Sequence[Any], kind: pa.DataType | None) -> pa.Array | Sequence[Any]:
+    """As Arrow at once where that is exact, since Python objects take ten times the memory."""
+    if kind is None and len(set(map(type, values)) - {type(None)}) > 1:
+        return values
+    try:
+        return pa.array(values, kind)
+    except cells.UNFIT:
+        return values
+
+
+def _joined(name: str, kind: pa.DataType | None, pieces: list[Any]) -> cells.Column:
+    if all(isinstance(piece, pa.Array) for piece in pieces):
+        kinds = {piece.type for piece in pieces} - {pa.null()} or {kind or pa.string()}
+        if len(kinds) == 1:
+            common = kinds.pop()
+            return pa.field(name, common), pa.chunked_array([piece.cast(common) for piece in pieces], common)
+    listed = (piece.to_pylist() if isinstance(piece, pa.Array) else piece for piece in pieces)
+    return cells.from_values(name, [value for piece in listed for value in piece])
+
+
+def driver_rows(table: pa.Table) -> Iterator[list[tuple[Any, ...]]]:
+    """Batches of rows that hold only numbers, bytes and text."""
+    columns = pa.table([coarsest(column) for column in table.columns], names=table.column_names)
+    for batch in batches(columns):
+        yield list(zip(*map(_driver_values, table.schema, batch.columns), strict=True))
+
+
+def _driver_values(field: pa.Field, column: pa.ChunkedArray) -> list[Any]:
+    if marks.mark(field, cells.MIXED) and not marks.mark(field, marks.JSON):
+        values = cells.to_values(field, column)
+        return [value if isinstance(value, int | float | bytes | None) else str(value) for value in values]
+    native = family(field) in ("int16", "int32", "int64", "float64", "boolean", "bytes")
+    return (bare(column) if native else render(column)).to_pylist()

@@ -1,0 +1,59 @@
+"""What the storage tests do again and again: load, save, and query a database with its own driver."""
+
+import sqlite3
+from contextlib import closing
+
+from sqlalchemy import make_url
+
+from tablekin import spelling, storage
+from tablekin.schema import Schema
+from tablekin.storage.settings import ReadSettings
+
+DIALECTS = ["sqlite", "duckdb", "postgresql", "mysql"]
+
+
+def load(location, kinds=None, **settings):
+    settings = ReadSettings(**settings)
+    source = storage.open_source(location, settings)
+    return {name: spelling.parse(name, source.read(name), kinds or {}, settings) for name in source.table_names()}
+
+
+def save(tables, location, format=None, schema=None, overwrite=False, source_format="parquet"):
+    storage.open_destination(location, format, source_format, overwrite).write(tables, schema or Schema())
+    return location
+
+
+def declared(location):
+    return storage.open_source(location, ReadSettings()).declared_schema()
+
+
+def contents(tables):
+    return {name: table.to_pydict() for name, table in tables.items()}
+
+
+def sql(location, *statements):
+    """The rows of the last statement. Names are in double quotes in every dialect, and foreign keys are enforced."""
+    with closing(_connect(str(location))) as connection:
+        cursor = connection.cursor()
+        for statement in statements:
+            cursor.execute(statement)
+        return [tuple(row) for row in cursor.fetchall()] if cursor.description else None
+
+
+def _connect(location):
+    if location.startswith("postgresql"):
+        import psycopg
+
+        return psycopg.connect(location, autocommit=True)
+    if location.startswith("mysql"):
+        import pymysql
+
+        address = make_url(location).translate_connect_args(username="user")
+        return pymysql.connect(**address, autocommit=True, sql_mode="ANSI_QUOTES,STRICT_ALL_TABLES")
+    if location.endswith("duckdb"):
+        import duckdb
+
+        return duckdb.connect(location)
+    connection = sqlite3.connect(location, isolation_level=None)
+    connection.execute("PRAGMA foreign_keys = ON")
+    return connection
