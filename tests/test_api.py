@@ -34,6 +34,8 @@ def test_evaluate_tells_valid_output_from_broken_keys(model, shop_frames, shop_s
     assert tablekin.evaluate(shop_frames, tables, schema=shop_schema).to_dict()["faults"] == []
     broken = tablekin.evaluate(shop_frames, tables | {"customers": tables["customers"].head(9)}, schema=shop_schema)
     assert not broken.passed
+    lacking = tablekin.evaluate(shop_frames, {"customers": tables["customers"]}, schema=shop_schema)
+    assert {fault["table"] for fault in lacking.to_dict()["faults"]} >= {"regions", "Order Lines"}
     broken.save(tmp_path / "report.html")
     assert "Order Lines" in (tmp_path / "report.html").read_text()
 
@@ -47,8 +49,6 @@ def test_bad_input_raises_tablekins_own_error(model, shop_frames, tmp_path):
         tablekin.fit(shop_frames, effort="quick")
     with pytest.raises(tablekin.TablekinError, match="absent"):
         tablekin.fit(tmp_path / "absent")
-    with pytest.raises(tablekin.TablekinError, match="no table 'regions'"):
-        tablekin.evaluate(shop_frames, {"customers": shop_frames["customers"]})
 
 
 def test_a_plain_script_keeps_its_logging_its_hooks_and_its_folder(tmp_path):

@@ -121,6 +121,8 @@ def fit(model: str, **options: Any) -> None:
 @output_option
 def sample(model: str, **options: Any) -> None:
     """Write a synthetic database from a saved MODEL."""
+    if options["device"] == "cuda":
+        raise TablekinError("Sampling runs on the CPU, wherever the model was trained. Leave out --device cuda.")
     job = _job(options)
     from tablekin import locations, model_folder
     from tablekin.orchestration import tasks

@@ -60,10 +60,10 @@ def evaluate(job: Job, synthetic: Any, holdout: Any = None) -> Finished:
     """Scores any tool's output. Nothing is known of the rows that it was not trained on, save for `holdout`."""
     ingested = read(job)
     real, schema = ingested.per_table("typed"), ingested.catalog.load("schema")
-    typed = typed_like(job.inlet.read_other(synthetic, "synthetic"), real, schema, job.parameters.read)
+    typed = typed_like(job.inlet.read_other(synthetic, "synthetic"), real, job.parameters.read)
     given = {"schema": schema, "held_out": {}}
     given |= {name: real[table] for table, name in _names(job, "typed").items()}
-    given |= {name: typed[table] for table, name in _names(job, "synthetic").items()}
+    given |= {name: typed.get(table) for table, name in _names(job, "synthetic").items()}  # a missing one is a fault
     if holdout is not None:
         given["holdout"] = job.inlet.read_other(holdout, "holdout")
     return _run(job, ["evaluation"], given=given, without="" if job.parameters.report else "render_report")

@@ -1,7 +1,6 @@
 import pyarrow as pa
 
 from tablekin import evaluation, spelling
-from tablekin.errors import TablekinError
 from tablekin.evaluation import Scores
 from tablekin.keys import Database
 from tablekin.parameters import EvaluationSettings, ReadSettings
@@ -22,26 +21,19 @@ def score(
     reading: ReadSettings,
     seed: int,
     names: list[str],
-    *per_table: pa.Table,
+    *per_table: pa.Table | None,
 ) -> Scores:
     """Compares the synthetic tables with the real ones, and with real rows that training never saw."""
     real, synthetic = by_table(names, *per_table)
+    synthetic = {name: table for name, table in synthetic.items() if table is not None}
     masks = {name: table["held_out"].to_numpy() for name, table in held_out.items()}
-    unseen = typed_like(holdout, real, schema, reading) if holdout else None
+    unseen = typed_like(holdout, real, reading) if holdout else None
     return evaluation.score(real, synthetic, schema, settings, seed, unseen, masks or None)
 
 
-def typed_like(raw: Database, real: Database, schema: Schema, reading: ReadSettings) -> Database:
-    """Another database's tables, read as the kinds that the real ones have."""
-    typed = {}
-    for name in real:
-        if name not in raw:
-            raise TablekinError(f"The data to compare has no table {name!r}. Add it, or leave it out with --exclude.")
-        kinds = {
-            column: kind for column, kind in schema.tables[name].columns.items() if column in raw[name].column_names
-        }
-        typed[name] = spelling.parse(name, raw[name], kinds, reading)
-    return typed
+def typed_like(raw: Database, real: Database, reading: ReadSettings) -> Database:
+    """Another database's tables, read as the real ones were."""
+    return {name: spelling.parse_like(name, table, real[name].schema, reading) for name, table in raw.items()}
 
 
 def render_report(scores: Scores) -> str:
