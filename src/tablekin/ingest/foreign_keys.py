@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 NEARLY_ALL = 0.95  # a well-named key may have this few matches: its orphans are faults in the data
 MOST = 0.5
 MANY_VALUES = 20
+MOST_RIVALS = 3
 MOST_PAIRINGS = 16
 _KEY_FORMS = ("integer", "text", "uuid", "moment")
 _REASONS = {
@@ -118,8 +119,12 @@ def _best_link(draft: Draft, column: Column, held: dict[Column, set[str]]) -> _L
     ranked.sort(key=lambda each: each[0], reverse=True)
     if len(ranked) > 1 and ranked[0][0][:4] == ranked[1][0][:4] and not ranked[0][0][0] and column.form == "integer":
         return None  # two tables fit the numbers equally well
-    links = [_link(draft, [column], [key], rank[0]) for rank, key in ranked[:3]]
-    links = [link for link in links if link.matched >= _needed_share(draft, column, link.likeness)]
+    links = []
+    for (likeness, *_), key in ranked[:MOST_RIVALS]:
+        link = _link(draft, [column], [key], likeness)
+        links += [link] if link.matched >= _needed_share(draft, column, likeness) else []
+        if link.matched == 1:
+            break
     return max(links, key=lambda link: (link.likeness, link.matched >= NEARLY_ALL), default=None)
 
 
@@ -166,7 +171,7 @@ def _is_plausible(draft: Draft, column: Column, key: Column, likeness: Likeness)
     if likeness > Likeness.NONE and (is_pointer(column) or column.table == key.table):
         return not _counts_its_rows(draft, column) or is_distinctive(column, key)
     if _counts_its_rows(draft, column) or (draft.kind(column) == "numerical" and not likeness):
-        return is_distinctive(column, key) and column.integers[0] >= 1_000
+        return column.integers[0] >= 1_000 and is_distinctive(column, key)
     return is_distinctive(column, key) or (spans(column, key) and column.table != key.table)
 
 

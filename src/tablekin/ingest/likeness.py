@@ -66,6 +66,8 @@ def is_distinctive(column: Column, key: Column) -> bool:
     if key.integers is None or len(column.integers) < 3:
         return False
     ours, theirs = column.integers, key.integers
+    if int(theirs[-1]) - int(theirs[0]) < len(theirs):
+        return False
     # Around each of our values, how many of the numbers there are keys? Steps of 10 or 100 are no evidence.
     step = max(int(np.gcd.reduce(np.diff(ours))), 1)
     places = np.searchsorted(theirs, ours)

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Self
 
 # An acronym, a word or a number. "teamIDwinner" is team, ID, winner; other scripts part at spaces and signs.
@@ -139,6 +139,7 @@ class Name:
         return any(_forms(word) & _forms(name) or _abbreviates(word, name) for word in self.stem for name in theirs)
 
 
+@lru_cache(maxsize=2**16)
 def _forms(word: str) -> set[str]:
     """The word less the plural and case endings of common languages: Kunde and Kunden, cliente and clienti."""
     endings = ("e", "en", "n", "i", "o", "a", "x", "y", "ы", "и")

@@ -55,7 +55,7 @@ _ABOUT_IT = words.CODE_LISTS | vocabulary("""
 _BARE_NAME = vocabulary("name nombre nome naam nazwa 名字")
 _EMPLOYER = vocabulary("company employer firma empresa entreprise azienda")
 _STREETS = "st|street|ave|avenue|rd|road|blvd|boulevard|lane|ln|drive|dr|way|court|ct|place|parkway|suite|apt"
-EMAIL_PATTERN = r"[^\s@]+@[^\s@]+\.\pL{2,}"
+EMAIL_PATTERN = r"[^\s@]+@[^\s@]+\.[^\s@\d.]{2,}"
 _VALUES = {
     EMAIL: EMAIL_PATTERN,
     "a network address": r"((25[0-5]|2[0-4]\d|1?\d?\d)\.){3}(25[0-5]|2[0-4]\d|1?\d?\d)"
@@ -84,13 +84,13 @@ def personal_data(column: Column, table: Name, beside: Collection[Column]) -> tu
 
 def _by_name(column: Column) -> str | None:
     name = column.name
-    if column.present >= 50 and 0 < len(column.sample) <= 3 and column.share(r"[\pL ]{0,8}|\d") == 1:
-        return None  # `phone: yes`
     for what, (whole, fragments) in _PATTERNS.items():
         if not name.has(whole) and not fragments.search("".join(name.words)):
             continue
         if name.has(_ABOUT_IT) or (name.marker in ID_WORDS and not _is_id_of_person(column, what)):
             return None
+        if column.present >= 50 and 0 < len(column.sample) <= 3 and column.share(r"[^\d@]{0,8}|\d") == 1:
+            return None  # `phone: yes`
         if column.form != "integer" or (what in _NUMERIC and column.share(r"\d{4,}") > 0.8):
             return what
     return None
@@ -121,7 +121,7 @@ def _by_context(column: Column, table: Name, beside: Collection[Column]) -> str 
 def _by_values(column: Column) -> str | None:
     if not column.sample:
         return None
-    if column.share(r"[2-6]([ -]?\d){12,18}") > 0.9 and len(column.sample) > 2 and _mostly_luhn(column.sample):
+    if column.share(r"[1-6]([ -]?\d){11,18}") > 0.9 and len(column.sample) > 2 and _mostly_luhn(column.sample):
         return "an account or card number"
     if column.form != "text":
         return None
@@ -140,9 +140,11 @@ def _mostly_luhn(numbers: list[str]) -> bool:
 
 
 def _holds_names(column: Column) -> bool:
-    if len(column.sample) < _FEWEST_FOR_NAMES or column.name.ends_in(words.CODE_LISTS):
+    exempt = words.PLACES if column.share(r"\S+ .*") > 0.5 else words.CODE_LISTS  # Amber is a colour too
+    if len(column.sample) < _FEWEST_FOR_NAMES or column.name.ends_in(exempt):
         return False
-    if column.share(r"\p{Lu}[\pL.'-]+,?( [\pL.'-]+){0,3}") < 0.8 or column.share(r"\p{Lu}{1,4}") > 0.5:
+    capitalised = sum(text[0].isupper() and not (text.isupper() and len(text) < 5) for text in column.sample)
+    if capitalised < 0.8 * len(column.sample) or column.share(r"[^\s\d]+( [^\s\d]+){0,3}") < 0.8:
         return False
     parts = [re.findall(r"[\w'-]+", text.casefold()) or [""] for text in column.sample]
     first, last = _known_names()

@@ -13,7 +13,7 @@ from tablekin.record import Record
 FEWEST_SUBJECTS = 20  # behind any value that a profile shows; well above what the output requires
 LISTED_VALUES = 3
 LONGEST_VALUE = 24
-SAMPLED_ROWS = 50_000
+SAMPLED_ROWS = 20_000
 LISTS = ("foreign_keys", "unique", "distinct")
 
 

@@ -135,7 +135,9 @@ def _is_calendar(draft: Draft, column: Column) -> bool:
     """Dates or years at such regular steps that chance would repeat some."""
     if not is_time(draft, column) or column.present < FEWEST_ROWS:
         return False
-    moments = np.sort(column.distinct.to_numpy(zero_copy_only=False))
+    moments = np.unique(column.distinct.to_numpy(zero_copy_only=False).astype(float))
+    if len(moments) < column.present:
+        return False
     steps = (moments[-1] - moments[0]) / np.diff(moments).min()
     return bool(math.comb(column.present, 2) / steps >= EVIDENCE)
 

@@ -10,6 +10,7 @@ from tablekin.schema import ForeignKey, Schema, TableSchema
 
 HEADER = "# Edit freely. What you leave out is detected again; an empty list switches that detection off."
 COMMENT_COLUMN = 40
+LONGEST_PLAIN_KEY = 250  # YAML marks longer keys with `?`
 
 
 def schema_yaml(schema: Schema, profile: Profile, found_rules: Mapping[str, Sequence[str]] | None = None) -> str:
@@ -17,7 +18,7 @@ def schema_yaml(schema: Schema, profile: Profile, found_rules: Mapping[str, Sequ
     lines = [HEADER, "tables:"]
     for name, table in schema.tables.items():
         about = profile.tables.get(name)
-        lines.append(_line(1, f"{_quoted(name)}:", f"{about.rows:,} rows" if about else ""))
+        lines.append(_line(1, _key(1, name), f"{about.rows:,} rows" if about else ""))
         lines += _table_lines(table, about or TableProfile(rows=0), (found_rules or {}).get(name, ()))
         lines.append("")
     return "\n".join(lines)
@@ -30,7 +31,7 @@ def _table_lines(table: TableSchema, about: TableProfile, found_rules: Sequence[
             yield _line(2, "columns:")
             for column, kind in table.columns.items():
                 notes = filter(None, (about.columns.get(column), about.kind_reasons.get(column)))
-                yield _line(3, f"{_quoted(column)}: {kind}", " | ".join(notes))
+                yield _line(3, f"{_key(3, column)} {kind}", " | ".join(notes))
         elif key == "rules":
             yield from [_line(2, "rules:")] if value or found_rules else []
             yield from (_line(3, f"- {_quoted(rule)}") for rule in value)
@@ -49,6 +50,11 @@ def _flow(value: ForeignKey | tuple[str, ...] | str | bool) -> str:
     if isinstance(value, tuple):
         return "[" + ", ".join(map(_quoted, value)) + "]"
     return str(value).lower() if isinstance(value, bool) else _quoted(value)
+
+
+def _key(depth: int, name: str) -> str:
+    quoted = _quoted(name)
+    return f"{quoted}:" if len(quoted) <= LONGEST_PLAIN_KEY else f"? {quoted}\n{'  ' * depth}:"
 
 
 def _quoted(text: str) -> str:

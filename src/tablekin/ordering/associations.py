@@ -18,8 +18,8 @@ from tablekin.seeds import generator
 
 FEWEST_ROWS_IN_LEVEL = 3
 MOST_LEVELS = 400
-MOST_LEVELS_IN_TABLE = 24_000
-MOST_CATEGORY_PAIR_ROWS = 4e9  # beyond this, tables with very many categorical columns get a smaller sample
+MOST_LEVELS_IN_TABLE = 16_000
+MOST_CATEGORY_PAIR_ROWS = 3e9  # beyond this, tables with very many categorical columns get a smaller sample
 FEWEST_COLUMNS_FOR_GPU = 200  # below this, starting CUDA takes longer than the work
 
 

@@ -5,11 +5,14 @@
 for what their number of levels would explain by chance.
 """
 
+from collections.abc import Iterator
+from itertools import accumulate
 from types import ModuleType
 from typing import Any, TypeAlias
 
 Array: TypeAlias = Any  # numpy.ndarray or cupy.ndarray
 
+LEVELS_AT_ONCE = 1_024
 ROUNDING = 1e-4  # a variance this small beside its sum of squares is float32 noise
 
 
@@ -29,10 +32,9 @@ def correlation_ratio(xp: ModuleType, codes: Array, numbers: Array) -> tuple[Arr
     count, total = present.sum(1), values.sum(1)
     spread = _spread(xp, (values * values).sum(1), total, xp.maximum(count, 1))
     eta, explained = xp.zeros((2, len(codes), len(numbers)), xp.float32)
-    for index, column in enumerate(codes):
-        members = (column == xp.arange(int(column.max()) + 1)[:, None]).astype(xp.float32)
-        sizes = members @ present.T
-        shifts = (members @ values.T - sizes * _ratio(xp, total, count)) ** 2
+    for index, by_level in enumerate(_sums_by_level(xp, codes, xp.concatenate([present, values]))):
+        sizes, sums = xp.split(by_level, 2, axis=1)
+        shifts = (sums - sizes * _ratio(xp, total, count)) ** 2
         between = _ratio(xp, _ratio(xp, shifts, sizes).sum(0), spread)
         eta[index] = xp.sqrt(_beyond_chance(xp, between, (sizes > 0).sum(0), count))
         impurity = count - _ratio(xp, (sizes * sizes).sum(0), count)
@@ -65,6 +67,17 @@ def cramers_v(xp: ModuleType, codes: Array) -> tuple[Array, Array]:
     blind_hits = xp.bincount(column_of, sizes.astype(xp.float64) ** 2) / rows
     tau = _ratio(xp, hits - blind_hits, rows - blind_hits)
     return xp.minimum(v, 1), _beyond_chance(xp, tau, levels[:, None], rows)
+
+
+def _sums_by_level(xp: ModuleType, codes: Array, addends: Array) -> Iterator[Array]:
+    """For each column of codes, (levels, addends). Many columns share one product, which is bound by memory."""
+    levels = (codes.max(1) + 1).tolist()
+    step = max(LEVELS_AT_ONCE // max(levels), 1)
+    for first in range(0, len(codes), step):
+        batch = range(first, min(first + step, len(codes)))
+        members = xp.concatenate([codes[index] == xp.arange(levels[index])[:, None] for index in batch])
+        ends = list(accumulate(levels[index] for index in batch))
+        yield from xp.split(members.astype(xp.float32) @ addends.T, ends[:-1])
 
 
 def _values_and_presence(xp: ModuleType, numbers: Array) -> tuple[Array, Array]:

@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+from ingest.detect import detected, prepared
+
+from tablekin.ingest import subject_rows
+
+
+def test_the_subject_is_the_customer_and_not_the_staff(store):
+    assert {name: table.subject for name, table in detected(store).items()} == {
+        "Genre": "Genre",
+        "Track": "Track",
+        "Employee": "Employee",
+        "Customer": "Customer",
+        "Invoice": "Customer",
+        "InvoiceLine": "Customer",
+    }
+
+
+@pytest.mark.parametrize(
+    ("parent", "rows", "expected"), [("store", 45, "events"), ("store", 900, "store"), ("patient", 8, "patient")]
+)
+def test_a_small_parent_is_the_subject_only_if_it_holds_individuals(parent, rows, expected):
+    tables = {parent: {"id": np.arange(rows)}, "events": {f"{parent}_id": np.arange(2000) % rows}}
+    assert detected(tables)["events"].subject == expected
+
+
+def test_stock_is_not_about_the_manager_of_its_store():
+    tables = {
+        "staff": {"staff_id": [1, 2], "store_id": [1, 2]},
+        "store": {"store_id": [1, 2], "manager_staff_id": [1, 2]},
+        "stock": {"store_id": [1, 2] * 50},
+    }
+    assert [table.subject for table in detected(tables).values()] == ["staff", "store", "stock"]
+
+
+def test_subjects_are_positions_in_the_subject_table(store):
+    tables, schema, _ = prepared(store)
+    customers = store["Invoice"]["CustomerId"] - 1
+    assert subject_rows(schema, tables, "Customer").tolist() == list(range(60))
+    assert subject_rows(schema, tables, "Invoice").tolist() == customers.tolist()
+    lines = customers[store["InvoiceLine"]["InvoiceId"] - 1]
+    assert subject_rows(schema, tables, "InvoiceLine").tolist() == lines.tolist()
+
+
+def test_a_declared_subject_is_followed_however_far(store):
+    tables, schema, _ = prepared(store, {"InvoiceLine": {"subject": "Employee"}})
+    assert set(subject_rows(schema, tables, "InvoiceLine")) == {1, 2}
+
+
+def test_a_row_with_a_null_link_is_its_own_subject_and_that_of_its_children():
+    tables, schema, _ = prepared(
+        {
+            "users": {"id": [7, 8]},
+            "orders": {"id": [1, 2, 3], "user_id": [8, None, None]},
+            "items": {"order_id": [1, 2, 2, None, None]},
+        }
+    )
+    orders, items = (subject_rows(schema, tables, name).tolist() for name in ("orders", "items"))
+    assert orders[0] == 1
+    assert items[:3] == [orders[0], orders[1], orders[1]]
+    assert len({0, *orders, *items}) == 6
+
+
+@pytest.mark.parametrize(
+    ("kinds", "expected"), [({}, [0, 1, 0, 3, 4]), ({"who": "categorical"}, [0, 1, 2, 3, 4])], ids=["ids", "labels"]
+)
+def test_an_entity_is_the_subject_unless_it_is_a_plain_label(kinds, expected):
+    tables, schema, _ = prepared(
+        {"t": {"who": ["x", "y", "x", None, None]}}, {"t": {"entity": "who", "columns": kinds}}
+    )
+    assert subject_rows(schema, tables, "t").tolist() == expected
