@@ -1,0 +1,126 @@
+"""Dates and timestamps, digit by digit as a calendar and a clock show them, so that their habits can be learned."""
+
+from collections.abc import Callable
+from typing import Literal
+
+import numpy as np
+
+from tablekin import dates
+from tablekin.codecs.bins import MAX_POINTS, Bins
+from tablekin.codecs.codec import Codec, Limits
+from tablekin.codecs.grid import Grid
+from tablekin.dates import DAY
+from tablekin.privacy import safe_range
+
+READINGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "days": lambda seconds: seconds // DAY,
+    "months": dates.months,
+    "years": lambda seconds: dates.months(seconds) // 12,
+    "month": lambda seconds: dates.months(seconds) % 12,
+    "day": dates.day_or_last,
+    "weekday": dates.weekday,
+    "hour": lambda seconds: seconds % DAY // 3600,
+    "minute": lambda seconds: seconds % 3600 // 60,
+    "second": lambda seconds: np.round(seconds % 60, 6),
+}
+CLOCK = {"hour": 3600, "minute": 60, "second": 1}
+UNEVEN_WEEK = 25  # chi-squared with six degrees of freedom passes this once in 3,000 times
+
+
+class Calendar(Codec):
+    kind: Literal["calendar"] = "calendar"
+    units: tuple[str, ...]
+    precision: Grid
+    first: float
+    last: float
+    weekly: bool
+
+    @classmethod
+    def fit(cls, values: np.ndarray, subjects: np.ndarray, min_subjects: int) -> "Calendar":
+        known = ~np.isnan(values)
+        precision = moment_grid(values[known])
+        first, last = safe_range(values[known], subjects[known], min_subjects) if known.any() else (0.0, 0.0)
+        first, last = sorted((float(precision.up(np.array(first))), float(precision.down(np.array(last)))))
+        values = np.clip(values, first, last)
+        units = _units(values[known], precision)
+        digits = [Bins.fit(READINGS[units[0]](values), subjects, min_subjects)]
+        for unit in units[1:]:
+            digits.append(
+                Bins.fit(READINGS[unit](values[known]), subjects[known], 1 if unit == "weekday" else min_subjects)
+            )
+        week = np.bincount(dates.weekday(values[known]).astype(int), minlength=7)
+        weekly = known.any() and ((week - week.mean()) ** 2).sum() > UNEVEN_WEEK * week.mean()
+        return cls(digits=digits, units=units, precision=precision, first=first, last=last, weekly=weekly)
+
+    @property
+    def grid(self) -> Grid:
+        return self.precision
+
+    @property
+    def span(self) -> tuple[float, float]:
+        return self.first, self.last
+
+    def split(self, values: np.ndarray) -> np.ndarray:
+        return np.column_stack([READINGS[unit](values) for unit in self.units])
+
+    def is_learned(self, digit: int) -> bool:
+        return self.units[digit] != "weekday" and super().is_learned(digit)
+
+    def digit_limits(self, leading: np.ndarray, limits: Limits) -> Limits:
+        digit = leading.shape[1]
+        if self.units[digit] == "weekday":
+            weekday = dates.weekday(self._start(leading))
+            return Limits(weekday, weekday)
+        # A limit binds a digit only while the digits before it are the limit's own.
+        low, high = (self.split(limit) for limit in self._within_span(limits))
+        absent = 0 * leading.sum(1)
+        return Limits(
+            np.where((leading == low[:, :digit]).all(1), low[:, digit], -np.inf) + absent,
+            np.where((leading == high[:, :digit]).all(1), high[:, digit], np.inf) + absent,
+        )
+
+    def landmarks(self, leading: np.ndarray) -> list[np.ndarray]:
+        if self.units[leading.shape[1]] != "day" or not self.weekly:
+            return []
+        first_sunday = 1 + (7 - dates.weekday(self._start(leading))) % 7
+        return [np.minimum(first_sunday + 7 * week, dates.LAST_DAY) for week in range(5)]
+
+    def join(self, leading: np.ndarray, limits: Limits, rng: np.random.Generator) -> np.ndarray:
+        rest = [
+            bins.draw(
+                rng.integers(bins.missing or 1, size=len(leading)), *Limits.none(len(leading)), rng.random(len(leading))
+            )
+            for bins in self.digits[leading.shape[1] :]
+        ]
+        return np.clip(self.precision.down(self._start(np.column_stack([leading, *rest]))), *self._within_span(limits))
+
+    def _within_span(self, limits: Limits) -> Limits:
+        low, high = self.precision.up(limits.low), self.precision.down(limits.high)
+        return Limits(np.clip(self.first, low, high), np.clip(self.last, low, high))
+
+    def _start(self, leading: np.ndarray) -> np.ndarray:
+        read = dict(zip(self.units, leading.T, strict=False))
+        if "days" in read:
+            start = read["days"] * DAY
+        else:
+            month = read["months"] if "months" in read else read["years"] * 12 + read.get("month", 0)
+            start = dates.midnight(month, read.get("day", np.ones(len(leading))))
+        return start + sum(read[unit] * seconds for unit, seconds in CLOCK.items() if unit in read)
+
+
+def moment_grid(seconds: np.ndarray) -> Grid:
+    """Like `Grid.fit`, but even a few moments show whether they are whole days, hours or minutes."""
+    grid = Grid.fit(np.round(seconds, 6))
+    whole = next((unit for unit in (DAY, 3600, 60) if not (seconds % unit > 0).any()), 0)
+    return Grid(step=whole) if whole > grid.step else grid if grid.step else Grid(step=1e-6, decimals=6)
+
+
+def _units(seconds: np.ndarray, precision: Grid) -> tuple[str, ...]:
+    days = np.unique(seconds // DAY)
+    reach = np.ptp(days) if len(days) else 0
+    if reach <= MAX_POINTS or (precision.step > DAY) or (len(days) <= MAX_POINTS and len(seconds) >= 10 * len(days)):
+        date: tuple[str, ...] = ("days",)
+    else:
+        date = ("months", "day") if reach <= MAX_POINTS * 30 else ("years", "month", "day")
+    clock = [unit for unit in CLOCK if (READINGS[unit](seconds) > 0).any()]
+    return (*date, "weekday", *clock)

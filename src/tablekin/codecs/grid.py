@@ -1,0 +1,48 @@
+"""The precision of a column: the evenly spaced values that it can take."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from tablekin.record import Record
+
+MAX_DECIMALS = 9
+MIN_VALUES_FOR_A_STEP = 6  # fewer may share a divisor by chance, which would give them away
+SLACK = 1e-4  # of a step, for floating-point error
+
+
+class Grid(Record):
+    step: float = 0  # 0 for a column with no fixed precision
+    offset: float = 0
+    decimals: int = 0
+
+    @classmethod
+    def fit(cls, values: np.ndarray) -> "Grid":
+        distinct = np.unique(values[~np.isnan(values)])
+        largest = np.abs(distinct).max(initial=0)
+        for decimals in range(MAX_DECIMALS + 1):
+            if largest >= 2**53 / 10**decimals:
+                break
+            if (np.round(distinct, decimals) == distinct).all():
+                whole = np.rint(distinct * 10**decimals).astype(np.int64)
+                step = int(np.gcd.reduce(np.diff(whole))) if len(whole) >= MIN_VALUES_FOR_A_STEP else 1
+                offset = whole[0] % step if len(whole) else 0
+                return cls(step=step / 10**decimals, offset=offset / 10**decimals, decimals=decimals)
+        return cls()
+
+    def down(self, values: np.ndarray) -> np.ndarray:
+        return self._snap(values, lambda steps: np.floor(steps + SLACK))
+
+    def up(self, values: np.ndarray) -> np.ndarray:
+        return self._snap(values, lambda steps: np.ceil(steps - SLACK))
+
+    def above(self, values: np.ndarray) -> np.ndarray:
+        return self.down(self.down(values) + self.step) if self.step else np.nextafter(values, np.inf)
+
+    def below(self, values: np.ndarray) -> np.ndarray:
+        return self.up(self.up(values) - self.step) if self.step else np.nextafter(values, -np.inf)
+
+    def _snap(self, values: np.ndarray, whole: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        if not self.step:
+            return values
+        return np.round(whole((values - self.offset) / self.step) * self.step + self.offset, self.decimals) + 0.0

@@ -1,0 +1,57 @@
+"""Rows of examples as tensors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+
+import pyarrow as pa
+import torch
+from torch import Tensor
+
+from tablekin.tokenization.layout import Layout
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Every tensor is [rows, ...], with the rows of a family next to each other."""
+
+    layout: Layout
+    codes: Tensor  # [rows, fields]
+    learn: Tensor  # [rows, fields]
+    references: Tensor  # [rows, all fields' references]
+    context: Tensor  # [rows, context fields]
+    parents: Tensor  # [rows, all pointers' fields]
+    rivals: Tensor  # [rows, pointers]
+    follows: Tensor  # [rows]: the row above is this one's history
+
+    @classmethod
+    def from_examples(cls, layout: Layout, examples: pa.Table) -> "Batch":
+        def matrix(name: str) -> Tensor:
+            if name not in examples.column_names:
+                return torch.empty(len(examples), 0, dtype=torch.int16)
+            return torch.tensor(examples[name].combine_chunks().flatten().to_numpy()).view(len(examples), -1)
+
+        matrices = {name: matrix(name) for name in ("codes", "references", "context", "parents", "rivals")}
+        return cls(
+            layout, learn=matrix("learn").bool(), follows=torch.tensor(examples["place"].to_numpy() > 0), **matrices
+        )
+
+    @classmethod
+    def merge(cls, batches: Sequence["Batch"]) -> "Batch":
+        if any(batch.layout != batches[0].layout for batch in batches):
+            raise TypeError("Batches with different layouts cannot be merged: their codes mean different things.")
+        return replace(
+            batches[0], **{name: torch.cat([batch.tensors[name] for batch in batches]) for name in batches[0].tensors}
+        )
+
+    @property
+    def tensors(self) -> dict[str, Tensor]:
+        return {field.name: getattr(self, field.name) for field in fields(self) if field.name != "layout"}
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: Tensor | slice) -> "Batch":
+        return Batch(self.layout, **{name: tensor[rows] for name, tensor in self.tensors.items()})
+
+    def to(self, device: torch.device) -> "Batch":
+        return Batch(self.layout, **{name: tensor.to(device) for name, tensor in self.tensors.items()})

@@ -1,0 +1,123 @@
+"""Arrow columns as floats, and back.
+
+Numbers stay themselves, and moments and spans become seconds. Anything else becomes a hash of its text, so equal
+values are equal numbers in every table, whatever their vocabularies.
+"""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tablekin.dates import DAY
+from tablekin.keys import plain
+from tablekin.record import Record
+from tablekin.schema import Kind
+
+EXACT = 2**52  # floats hold every whole number up to here; invented labels count down from its negative
+TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+
+
+class Numbering(Record):
+    hashed: bool = False
+    origin: int = 0  # subtracted from integers that floats cannot hold
+    wall_clock: bool = False  # local midnights are a regular grid only on the local clock
+
+    @classmethod
+    def fit(cls, column: pa.ChunkedArray, kind: Kind) -> "Numbering":
+        column = plain(column)
+        if not is_quantity(column.type):
+            return cls(hashed=True)
+        if pa.types.is_integer(column.type) and (np.abs(cls().numbers(column)) >= EXACT).any():
+            middle = np.sort(column.drop_null().to_numpy())[(len(column) - column.null_count) // 2]
+            return cls(origin=int(middle) >> 32 << 32) if kind == "numerical" else cls(hashed=True)
+        if pa.types.is_timestamp(column.type) and column.type.tz:
+            return cls(wall_clock=not (cls(wall_clock=True).numbers(column) % DAY > 0).any())
+        return cls()
+
+    def numbers(self, column: pa.ChunkedArray) -> np.ndarray:
+        column = plain(column)
+        if self.hashed:
+            return _hashes(column)
+        if self.origin:
+            column = pc.subtract(column.cast(pa.decimal128(21)), pa.scalar(self.origin).cast(pa.decimal128(21)))
+        if pa.types.is_temporal(column.type):
+            column = pc.local_timestamp(column) if self.wall_clock else column
+            whole, part = np.divmod(_ticks(column), _ticks_per_second(column.type) or 1)
+            seconds = whole + part / ticks if (ticks := _ticks_per_second(column.type)) else whole * float(DAY)
+            return np.where(column.is_null().to_numpy(), np.nan, seconds)
+        if pa.types.is_decimal(column.type) or pa.types.is_float32(column.type):
+            column = column.cast(pa.string())  # by way of text, 0.1 becomes the float that is written 0.1
+        values = column.cast(pa.float64(), safe=False).fill_null(np.nan).to_numpy()
+        return np.where(np.isinf(values), np.nan, values)
+
+    def values(self, numbers: np.ndarray, type: pa.DataType) -> pa.Array:
+        """The inverse of `numbers` for a column that is not hashed."""
+        missing = np.isnan(numbers)
+        numbers = np.where(missing, 0, numbers)
+        if pa.types.is_null(type):
+            return pa.nulls(len(numbers))
+        if pa.types.is_temporal(type):
+            return self._moments(numbers, missing, type)
+        if pa.types.is_integer(type):
+            limits = np.iinfo(type.to_pandas_dtype())
+            low, high = (float(limit - self.origin) * (1 - 2**-52) for limit in (limits.min, limits.max))
+            offsets = np.rint(np.clip(numbers, low, high))
+            unsigned = np.abs(offsets).astype(np.uint64)
+            wrapped = np.where(offsets < 0, -unsigned, unsigned) + np.uint64(self.origin % 2**64)
+            return pa.array(wrapped.astype(limits.dtype), mask=missing)
+        if pa.types.is_decimal(type):
+            largest = 10.0 ** (type.precision - type.scale) * (1 - 1e-15) - 10.0**-type.scale
+            text = pa.array(np.round(np.clip(numbers, -largest, largest), type.scale), mask=missing).cast(pa.string())
+            return text.cast(type, safe=False)
+        return pa.array(numbers, mask=missing).cast(type, safe=False)
+
+    def _moments(self, seconds: np.ndarray, missing: np.ndarray, type: pa.DataType) -> pa.Array:
+        whole = np.floor(seconds % DAY if pa.types.is_time(type) else seconds)
+        if per_second := _ticks_per_second(type):
+            fraction = np.rint(np.round(seconds % 1, 6) * per_second)
+            ticks = whole.astype(np.int64) * per_second + fraction.astype(np.int64)
+        else:
+            ticks = whole // DAY
+        stored = pa.array(ticks.astype(f"int{type.bit_width}"), mask=missing)
+        if not self.wall_clock:
+            return stored.view(type)
+        local = stored.view(pa.timestamp(type.unit))
+        return pc.assume_timezone(local, type.tz, ambiguous="earliest", nonexistent="latest")
+
+
+def is_quantity(type: pa.DataType) -> bool:
+    tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean, pa.types.is_null)
+    return any(test(type) for test in tests) or (pa.types.is_temporal(type) and not pa.types.is_interval(type))
+
+
+def as_text(column: pa.ChunkedArray | pa.Array) -> list[str]:
+    """Distinct labels as text; bytes as hexadecimal."""
+    return [value.hex() if isinstance(value, bytes) else str(value) for value in column.to_pylist()]
+
+
+def from_text(labels: list[str], type: pa.DataType) -> pa.Array:
+    if pa.types.is_binary(type) or pa.types.is_large_binary(type) or pa.types.is_fixed_size_binary(type):
+        return pa.array(map(bytes.fromhex, labels), type)
+    return pa.array(labels, pa.string()).cast(type)
+
+
+def _hashes(column: pa.ChunkedArray) -> np.ndarray:
+    if pa.types.is_nested(column.type) or pa.types.is_interval(column.type):  # only their presence is learned
+        return np.where(column.is_null().to_numpy(), np.nan, np.arange(len(column)))
+    distinct = pc.unique(column).drop_null()
+    text = distinct.cast(pa.string()) if is_quantity(distinct.type) else distinct
+    hashes = pd.util.hash_array(text.to_numpy(zero_copy_only=False), categorize=False) >> np.uint64(12)
+    return np.append(hashes.astype(float), np.nan)[pc.index_in(column, distinct).fill_null(-1).to_numpy()]
+
+
+def _ticks(column: pa.ChunkedArray) -> np.ndarray:
+    stored = column.cast(pa.int32() if column.type.bit_width == 32 else pa.int64())
+    return stored.fill_null(0).to_numpy().astype(np.int64)
+
+
+def _ticks_per_second(type: pa.DataType) -> int | None:
+    """None for a type that counts days."""
+    if pa.types.is_date32(type):
+        return None
+    return TICKS["ms" if pa.types.is_date64(type) else type.unit]

@@ -1,0 +1,49 @@
+"""Formulas turn drawn columns into computed ones, and move them behind what they are computed from."""
+
+from tablekin.planning.plan import Choice, Derive, Draw, Point, Step
+from tablekin.rules.rule import Formula
+from tablekin.terms import needs
+
+
+def apply_formulas(steps: list[Step], formulas: list[Formula]) -> tuple[list[Step], list[Formula]]:
+    """Also gives the formulas that could not be used: their column is settled otherwise, or they form a circle."""
+    by_column = {step.column: step for step in steps}
+    unused = []
+    for formula in formulas:
+        step = by_column.get(formula.column)
+        circular = formula.column in _all_inputs(needs(formula.value, formula.when), by_column)
+        if not isinstance(step, Draw) or circular or (step.given and (formula.always or not step.when)):
+            unused.append(formula)
+        elif formula.always:
+            by_column[step.column] = step.model_copy(update={"given": formula.value, "when": formula.when})
+        else:
+            by_column[step.column] = step.model_copy(update={"shortcuts": (*step.shortcuts, formula.value)})
+    return _inputs_first(by_column), unused
+
+
+def inputs(step: Step) -> set[str]:
+    if isinstance(step, Derive):
+        return needs(step.value)
+    assert isinstance(step, Choice)
+    return needs(step.given, step.when, *(step.agree.ours if isinstance(step, Point) else step.shortcuts))
+
+
+def _all_inputs(columns: set[str], steps: dict[str, Step]) -> set[str]:
+    found = frontier = columns
+    while frontier := {name for column in frontier if column in steps for name in inputs(steps[column])} - found:
+        found = found | frontier
+    return found
+
+
+def _inputs_first(steps: dict[str, Step]) -> list[Step]:
+    """The same order, but that a step waits for its inputs."""
+    ordered: dict[str, Step] = {}
+    waiting: list[Step] = []
+    for step in steps.values():
+        waiting.append(step)
+        while ready := next(
+            (each for each in waiting if all(name in ordered or name not in steps for name in inputs(each))), None
+        ):
+            ordered[ready.column] = ready
+            waiting.remove(ready)
+    return list(ordered.values())

@@ -1,0 +1,198 @@
+"""From a schema to parts: the order in which they are drawn, and the role and bounds of every link."""
+
+import numpy as np
+import pyarrow as pa
+
+from tablekin.frames import occurrence
+from tablekin.keys import Database, key_numbers, parent_rows
+from tablekin.numbering import Numbering
+from tablekin.planning.entities import part_table, split_entities
+from tablekin.planning.plan import Column, Link, Part, links_into
+from tablekin.privacy import PrivacySettings
+from tablekin.schema import LEARNED_KINDS, ForeignKey, Schema, TableSchema
+
+MIN_PARENTS_FOR_A_BOUND = 5
+MIN_PARENTS_FOR_AT_MOST_TWO = 20
+MIN_ECHO = 0.6  # the share of rows that must repeat a sibling's key
+
+
+def outline(schema: Schema, tables: Database, privacy: PrivacySettings) -> dict[str, Part]:
+    parts = {
+        part.name: part
+        for name, table in schema.tables.items()
+        for part in split_entities(_whole(name, table, tables[name], privacy), table.entity, tables[name])
+    }
+    data = {name: part_table(part, tables[part.table]) for name, part in parts.items()}
+    parts = {
+        name: _with_links(part, [_measure(part, link, parts, data) for link in part.links])
+        for name, part in parts.items()
+    }
+    parts = {part.name: _with_roles(part, parts) for part in _drawing_order(parts)}
+    return {name: _with_anchor(part, parts, data) for name, part in parts.items()}
+
+
+def link_rows(part: Part, link: Link, data: Database) -> np.ndarray:
+    key = ForeignKey(columns=link.columns, parent=link.parent, parent_columns=link.parent_columns)
+    return parent_rows(data[part.name], data[link.parent], key)
+
+
+def _whole(name: str, schema: TableSchema, table: pa.Table, privacy: PrivacySettings) -> Part:
+    keys = dict.fromkeys(schema.foreign_keys)
+    return Part(
+        name=name,
+        table=name,
+        rows=len(table),
+        copied=not schema.synthesize,
+        min_subjects=privacy.min_subjects if schema.protect else 1,
+        columns={
+            column: Column(kind=kind, numbering=Numbering.fit(table[column], kind), origin=(name, column))
+            for column, kind in schema.columns.items()
+        },
+        links=[Link(name=f"tablekin:link {i}:{key.parent}", role="pointer", **dict(key)) for i, key in enumerate(keys)],
+        sort_by=schema.sort_by,
+        unique_keys=schema.unique_keys,
+        distinct=schema.distinct,
+    )
+
+
+def _with_links(part: Part, links: list[Link]) -> Part:
+    return part.model_copy(update={"links": tuple(links)})
+
+
+def _measure(part: Part, link: Link, parts: dict[str, Part], data: Database) -> Link:
+    """Adds how often the link is set, and the bounds on children that enough parents bear out."""
+    rows = link_rows(part, link, data)
+    counts = np.bincount(rows[rows >= 0], minlength=len(data[link.parent]))
+    fewest, most = (int(counts.min()), int(counts.max())) if len(counts) else (0, 0)
+    low, high = 0, None
+    if not (counted := not parts[link.parent].copied and not part.copied) or not most:
+        pass
+    elif fewest == most and (len(counts) >= MIN_PARENTS_FOR_A_BOUND or most == 1):
+        low, high = fewest, most
+    else:
+        low = min(fewest, 1)
+        high = most if most <= 2 and (counts > 0).sum() >= MIN_PARENTS_FOR_AT_MOST_TWO else None
+    if any(set(key) <= set(link.columns) for key in part.unique_keys):
+        high = 1
+    count = f"tablekin:count:{part.name}:{link.name.removeprefix('tablekin:')}" if counted else None
+    share = float((rows >= 0).mean()) if len(rows) else 1.0
+    return link.model_copy(update={"low": low, "high": high, "share": share, "count": count})
+
+
+def _drawing_order(parts: dict[str, Part]) -> list[Part]:
+    """Parents first. A table's links to itself are deferred, and so is one link of each cycle."""
+    ordered = [part for part in parts.values() if part.copied]
+    waiting = {name: _defer(part, name) for name, part in parts.items() if not part.copied}
+    while waiting:
+        if ready := next((part for part in waiting.values() if not _awaited(part, waiting)), None):
+            ordered.append(waiting.pop(ready.name))
+        else:
+            part, link = min(_links_on_cycles(waiting), key=lambda pair: _cost_of_deferring(*pair, parts))
+            waiting[part.name] = _defer(part, link.parent)
+    return ordered
+
+
+def _defer(part: Part, parent: str) -> Part:
+    deferred = {"role": "deferred"}
+    return _with_links(
+        part, [link.model_copy(update=deferred) if link.parent == parent else link for link in part.links]
+    )
+
+
+def _awaited(part: Part, waiting: dict[str, Part]) -> list[Link]:
+    return [link for link in part.links if link.role != "deferred" and link.parent in waiting]
+
+
+def _links_on_cycles(waiting: dict[str, Part]) -> list[tuple[Part, Link]]:
+    def ancestors(name: str) -> set[str]:
+        found, frontier = {name}, {name}
+        while frontier := {link.parent for at in frontier for link in _awaited(waiting[at], waiting)} - found:
+            found |= frontier
+        return found
+
+    return [
+        (part, link)
+        for part in waiting.values()
+        for link in _awaited(part, waiting)
+        if part.name in ancestors(link.parent)
+    ]
+
+
+def _cost_of_deferring(part: Part, link: Link, parts: dict[str, Part]) -> tuple[bool, bool, bool, bool, int]:
+    referenced = {column for _, other in links_into(parts, part.name) for column in other.parent_columns}
+    in_key = any(set(link.columns) < set(key) for key in part.unique_keys)
+    return link.role == "owner", referenced >= set(link.columns), link.share == 1, in_key or link.high != 1, part.rows
+
+
+def _with_roles(part: Part, parts: dict[str, Part]) -> Part:
+    """The first link to a drawn table is the owner. Of the others, those that settle most columns come first."""
+    if part.copied:
+        return _with_links(part, [link.model_copy(update={"role": "lookup"}) for link in part.links])
+    owner = next((link for link in part.links if link.role != "deferred" and link.count and link.share), None)
+    others = sorted(
+        (link for link in part.links if link != owner),
+        key=lambda link: (link.role == "deferred", link.share < 1, -len(link.columns)),
+    )
+    links = [owner.model_copy(update={"role": "owner"})] if owner else []
+    for link in others:
+        shared = any(set(link.columns) & set(other.columns) for other in part.links if other != link)
+        is_category = parts[link.parent].copied and not shared and link.high is None
+        links.append(link.model_copy(update={"role": "lookup"}) if is_category else link)
+    return _with_links(part, links)
+
+
+def _with_anchor(part: Part, parts: dict[str, Part], data: Database) -> Part:
+    """Where most rows repeat a key of an earlier sibling's rows (a salary, its season), they are laid out under them."""
+    owner = part.owner
+    if not owner or any(link.low or link.high for link in part.links):
+        return part
+    earlier = list(parts.values())[: list(parts).index(part.name)]
+    siblings = [other for other in earlier if other.owner and other.owner.parent == owner.parent and other.rows]
+    anchors = [anchor for sibling in siblings if (anchor := _echo(part, sibling, data))]
+    if not anchors:
+        return part
+    anchor = max(anchors, key=lambda link: (len(link.columns), link.share))
+    return _with_links(part, [owner, anchor, *part.links[1:]])
+
+
+def _echo(part: Part, sibling: Part, data: Database) -> Link | None:
+    assert part.owner and sibling.owner
+    links = [link for link in part.links[1:] if link.role != "deferred" and twin(link, sibling)]
+    linked = {name for link in links for name in link.columns}
+    unavailable = {name for link in part.links if link not in links for name in link.columns}
+    keyed = {
+        name for key in (part.sort_by, *part.unique_keys) for name in key if part.columns[name].kind in LEARNED_KINDS
+    }
+    shared = [
+        name
+        for name in part.columns
+        if name in (keyed | linked) - unavailable
+        and name in sibling.columns
+        and sibling.columns[name].kind == part.columns[name].kind
+    ]
+    if not shared or sibling.owner.parent_columns != part.owner.parent_columns or not part.rows:
+        return None
+    anchor = Link(
+        name=f"tablekin:anchor:{sibling.name}",
+        role="anchor",
+        parent=sibling.name,
+        columns=(*part.owner.columns, *shared),
+        parent_columns=(*sibling.owner.columns, *shared),
+        count=f"tablekin:count:{part.name}:anchor",
+    )
+    rows = link_rows(part, anchor, data)
+    keys = key_numbers([data[sibling.name][name] for name in anchor.parent_columns])
+    # A key that most of the sibling's rows repeat is a category, which context carries well enough.
+    if (rows >= 0).mean() < MIN_ECHO or (occurrence(keys) > 0).mean() > 0.5:
+        return None
+    high = 1 if any(set(key) <= set(anchor.columns) for key in part.unique_keys) else None
+    return anchor.model_copy(update={"share": float((rows >= 0).mean()), "high": high})
+
+
+def twin(link: Link, sibling: Part) -> Link | None:
+    """The sibling's link with the same columns to the same parent."""
+    key = (link.columns, link.parent, link.parent_columns)
+    return next(
+        (it for it in sibling.links if it.role != "deferred" and (it.columns, it.parent, it.parent_columns) == key),
+        None,
+    )

@@ -1,0 +1,182 @@
+"""The plan: for each part of the database, its links, its context, and the steps that make one row."""
+
+from typing import Literal
+
+from tablekin.numbering import Numbering
+from tablekin.record import Record
+from tablekin.rules.rule import Sum
+from tablekin.schema import Kind, Schema
+from tablekin.terms import Cell, Term
+
+Role = Literal["owner", "anchor", "lookup", "pointer", "deferred"]
+
+
+class Link(Record):
+    """A column of parent row numbers.
+
+    owner: rows are laid out in families under it.
+    anchor: the row of an earlier sibling table that this row echoes, laid out likewise.
+    lookup: a category over the rows of a copied table.
+    pointer: chosen among the parent's rows.
+    deferred: a pointer that waits for its parent, which is the table itself or closes a cycle.
+    """
+
+    name: str
+    role: Role
+    parent: str
+    columns: tuple[str, ...]
+    parent_columns: tuple[str, ...]
+    inherited: tuple[str, ...] = ()  # further columns that the parent holds for its children
+    count: str | None = None  # the parent's column that counts the children
+    share: float = 1  # of the rows that have a parent
+    low: int = 0  # hard bounds on a parent's children
+    high: int | None = None
+
+    @property
+    def pairs(self) -> dict[str, str]:
+        return dict(zip(self.columns + self.inherited, self.parent_columns + self.inherited, strict=True))
+
+
+class Match(Record):
+    """A row and a candidate parent match when these terms are equal, pair by pair."""
+
+    ours: tuple[Term, ...] = ()
+    theirs: tuple[Term, ...] = ()
+
+
+class Holds(Record):
+    condition: Term
+
+
+class Bound(Record):
+    """Steers the draw, and is given up where it would leave no value. A rule's `Holds` is what refuses."""
+
+    side: Literal["low", "high"]
+    limit: Term
+    strict: bool = False
+
+
+class Unique(Record):
+    key: tuple[Term, ...]
+
+
+class Exists(Record):
+    """Part of a foreign key that is drawn ahead of its pointer must leave some parent to point at."""
+
+    parent: str
+    match: Match
+
+
+Constraint = Holds | Bound | Unique | Exists
+
+
+class Derive(Record):
+    """A column that the network neither draws nor sees: a fresh id, or a key copied from a parent."""
+
+    column: str
+    value: Term
+
+
+class Choice(Record):
+    column: str
+    given: Term | None = None  # the value, which is then not drawn...
+    when: Term | None = None  # ...in the rows where this is true, or in all
+    constraints: tuple[Constraint, ...] = ()
+
+
+class Draw(Choice):
+    shortcuts: tuple[Term, ...] = ()  # exact values that the network may choose instead of drawing one
+    references: tuple[Term, ...] = ()  # values that it is often at or near
+    partner: str | None = None  # the earlier column that says most about it
+
+
+class Point(Choice):
+    agree: Match  # every candidate must
+    optional: bool  # whether the network may choose no parent
+    scopes: tuple[Match, ...] = ()  # the network chooses the first that the parent is to match, or none
+    describe: tuple[Cell, ...] = ()  # what the network sees of a parent
+
+
+Step = Derive | Draw | Point
+
+
+class Summary(Record):
+    """What an earlier sibling table holds in one column for the same owner."""
+
+    part: str
+    column: str
+
+
+class Column(Record):
+    kind: Kind
+    numbering: Numbering
+    origin: tuple[str, str]  # the part and column whose labels or stand-ins these values are
+    unique: bool = False
+
+
+class Part(Record):
+    """A table, or the entities of a table, which are drawn first and own its rows."""
+
+    name: str
+    table: str
+    entity: tuple[str, ...] = ()  # set on the part of entities
+    rows: int
+    copied: bool = False
+    min_subjects: int
+    columns: dict[str, Column]
+    links: tuple[Link, ...] = ()
+    sort_by: tuple[str, ...] = ()
+    unique_keys: tuple[tuple[str, ...], ...] = ()
+    distinct: tuple[tuple[str, str], ...] = ()
+    context: tuple[Cell | Summary, ...] = ()
+    steps: tuple[Step, ...] = ()
+    sums: tuple[Sum, ...] = ()  # filled in once the children are drawn
+    rules: tuple[str, ...] = ()  # for people to read
+
+    @property
+    def label(self) -> str:
+        """Its name among the parts of its table."""
+        return "entities" if self.entity else "rows"
+
+    @property
+    def owner(self) -> Link | None:
+        return next(iter(self.links_as("owner")), None)
+
+    @property
+    def anchor(self) -> Link | None:
+        return next(iter(self.links_as("anchor")), None)
+
+    @property
+    def parents(self) -> dict[str, str]:
+        return {link.name: link.parent for link in self.links}
+
+    @property
+    def ordered(self) -> bool:
+        """Whether the order of a family's rows means something."""
+        return bool(self.sort_by or self.anchor)
+
+    def links_as(self, *roles: Role) -> list[Link]:
+        return [link for link in self.links if link.role in roles]
+
+    def link(self, name: str) -> Link:
+        return next(link for link in self.links if link.name == name)
+
+
+class Plan(Record):
+    version: Literal[1] = 1
+    database_schema: Schema
+    locale: str
+    parts: dict[str, Part]  # in the order in which they are drawn
+
+    def parts_of(self, table: str) -> list[Part]:
+        return [part for part in self.parts.values() if part.table == table]
+
+
+def links_into(parts: dict[str, Part], parent: str) -> list[tuple[Part, Link]]:
+    return [(child, link) for child in parts.values() for link in child.links if link.parent == parent]
+
+
+def part_at(parts: dict[str, Part], part: Part, path: tuple[str, ...]) -> Part:
+    for link in path:
+        part = parts[part.parents[link]]
+    return part

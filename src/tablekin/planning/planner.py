@@ -1,0 +1,84 @@
+"""Makes the plan. Keys and rules order the steps first; importance decides the rest."""
+
+import numpy as np
+
+from tablekin.frames import Frame, View
+from tablekin.keys import Database
+from tablekin.ordering import Associations, OrderingSettings, importance_order
+from tablekin.planning.arrangement import arrange_frames
+from tablekin.planning.constraints import constrain
+from tablekin.planning.context import choose_context, describe
+from tablekin.planning.origins import with_key_columns, with_origins
+from tablekin.planning.outline import outline
+from tablekin.planning.plan import Draw, Part, Plan, Point, Step
+from tablekin.planning.references import find_references
+from tablekin.planning.scopes import find_scopes
+from tablekin.planning.settings import PlanningSettings
+from tablekin.planning.steps import key_steps
+from tablekin.privacy import PrivacySettings
+from tablekin.schema import LEARNED_KINDS, Schema
+from tablekin.seeds import generator
+from tablekin.terms import Cell
+
+SAMPLE_ROWS = 4000
+NEIGHBOURS = 6  # the most associated earlier columns are tried as references
+
+
+def make_plan(
+    schema: Schema,
+    tables: Database,
+    associations: dict[str, Associations],
+    ordering: OrderingSettings,
+    settings: PlanningSettings,
+    privacy: PrivacySettings,
+    seed: int,
+) -> Plan:
+    parts = outline(schema, tables, privacy)
+    frames = arrange_frames(parts, schema, tables, seed).frames
+    drawn = [name for name, part in parts.items() if not part.copied]
+    for name in drawn:
+        steps = key_steps(parts[name], parts, frames, importance_order(associations[parts[name].table], ordering))
+        part = with_key_columns(parts[name], steps)
+        parts[name] = part.model_copy(update={"steps": tuple(constrain(part, steps, [], View.whole(frames, name)))})
+    for name in drawn:
+        sample = _sample(frames, name, seed)
+        part = parts[name].model_copy(
+            update={"context": choose_context(parts[name], parts, sample, settings.context_columns)}
+        )
+        parts[name] = part.model_copy(update={"steps": _with_hints(part, parts, sample, associations[part.table])})
+    return Plan(database_schema=schema, locale=privacy.locale, parts=with_origins(parts))
+
+
+def _sample(frames: dict[str, Frame], name: str, seed: int) -> View:
+    return View(frames, name, generator(seed, name, "planning").permutation(len(frames[name]))[:SAMPLE_ROWS])
+
+
+def _with_hints(part: Part, parts: dict[str, Part], sample: View, associations: Associations) -> tuple[Step, ...]:
+    """Tells the network where to look for each step: at which values, columns and groups of parents."""
+    index = {name: place for place, name in enumerate(associations.columns)}
+    outside = [cell for cell in part.context if isinstance(cell, Cell)]
+    steps: list[Step] = []
+    measured: list[str] = []
+    for step in part.steps:
+        if isinstance(step, Point):
+            link = part.link(step.column)
+            cells = describe(parts[link.parent], parts, link.count)
+            step = step.model_copy(update={"scopes": find_scopes(step, steps, part, parts, sample), "describe": cells})
+            outside += [
+                cell.model_copy(update={"path": (link.name, *cell.path)}) for cell in cells if link.role == "pointer"
+            ]
+        elif isinstance(step, Draw) and (step.when or not step.given):
+            if step.column in index:
+                strengths = associations.matrix[index[step.column], [index[name] for name in measured]]
+                neighbours = [measured[place] for place in np.argsort(-strengths, kind="stable")[:NEIGHBOURS]]
+            else:
+                neighbours = [
+                    each.column for each in steps if isinstance(each, Draw) and each.column not in part.columns
+                ][-NEIGHBOURS:]
+            is_made = step.column in part.columns and part.columns[step.column].kind not in LEARNED_KINDS
+            candidates = [] if is_made else [*(Cell(column=name) for name in neighbours), *outside]
+            references = find_references(step.column, candidates, part, parts, sample)
+            step = step.model_copy(update={"references": references, "partner": next(iter(neighbours), None)})
+        steps.append(step)
+        measured += [step.column] if isinstance(step, Draw) and step.column in index else []
+    return tuple(steps)

@@ -1,0 +1,7 @@
+from pydantic import Field
+
+from tablekin.record import Record
+
+
+class PlanningSettings(Record):
+    context_columns: int = Field(48, ge=0, description="The most columns of other tables that a row is drawn from.")

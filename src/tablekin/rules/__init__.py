@@ -1,0 +1,1 @@
+"""Rules that rows obey: declared in SQL, or discovered in the data."""

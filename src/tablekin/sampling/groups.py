@@ -1,0 +1,32 @@
+"""Rows indexed by the values of some terms."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tablekin.frames import View, fingerprints
+from tablekin.terms import Term
+
+
+def keys_of(terms: Sequence[Term], view: View) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's hash of the terms, and whether none of them is missing."""
+    columns = [term(view) for term in terms]
+    return fingerprints(columns, len(view)), ~np.isnan(columns).any(0) if columns else np.ones(len(view), bool)
+
+
+class Groups:
+    def __init__(self, terms: Sequence[Term], view: View) -> None:
+        keys, whole = keys_of(terms, view)
+        order = np.flatnonzero(whole)[np.argsort(keys[whole], kind="stable")]
+        self.keys, self.members = keys[order], view.rows[order]
+
+    def spans(self, terms: Sequence[Term], view: View) -> tuple[np.ndarray, np.ndarray]:
+        """For each row, where the members that equal it in these terms start and end."""
+        keys, _ = keys_of(terms, view)
+        return np.searchsorted(self.keys, keys), np.searchsorted(self.keys, keys, side="right")
+
+    def pick(self, terms: Sequence[Term], view: View, rng: np.random.Generator) -> np.ndarray:
+        """For each row a random member that equals it, or -1."""
+        start, end = self.spans(terms, view)
+        at = start + (rng.random(len(view)) * (end - start)).astype(int)
+        return np.append(self.members, -1)[np.where(start < end, at, -1)]

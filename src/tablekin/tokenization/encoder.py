@@ -1,0 +1,140 @@
+"""A part's rows as the network sees them: the fields of its steps, its context, and its pointers' parents."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from tablekin.frames import FAMILY_SIZE, POSITION, Frame, View, as_rows
+from tablekin.planning.plan import Draw, Part, Plan, Point, Summary, part_at
+from tablekin.terms import Cell
+from tablekin.tokenization.fields import DrawFields, PointFields
+from tablekin.tokenization.fitting import PartCodecs
+from tablekin.tokenization.layout import Field, Layout, Pointer
+
+COUNT_EDGES = np.unique(np.r_[np.arange(1, 24), np.geomspace(24, 50_000, 40).round()])
+PROGRESS_BINS = 32
+FAMILY_FIELDS = (
+    *(
+        Field(name=name, size=len(COUNT_EDGES) + 2, ordered=True)
+        for name in ("position", "family size", "rows to come")
+    ),
+    Field(name="progress", size=PROGRESS_BINS + 1, ordered=True),
+)
+
+
+class RowEncoder:
+    def __init__(self, part: Part, plan: Plan, codecs: Mapping[str, PartCodecs]) -> None:
+        self.part, self.plan, self.codecs = part, plan, codecs
+        self.steps: dict[str, DrawFields | PointFields] = {}
+        first = 0
+        for step in part.steps:
+            if isinstance(step, Draw):
+                partner = self.steps.get(step.partner or "")
+                partner_field = (
+                    min(partner.digit_fields.values(), default=None) if isinstance(partner, DrawFields) else None
+                )
+                self.steps[step.column] = DrawFields(step, codecs[part.name].codecs[step.column], first, partner_field)
+            elif isinstance(step, Point):
+                self.steps[step.column] = PointFields(step, first)
+            first += len(self.steps[step.column].fields) if step.column in self.steps else 0
+
+    @property
+    def pointers(self) -> list[PointFields]:
+        return [each for each in self.steps.values() if isinstance(each, PointFields)]
+
+    @cached_property
+    def layout(self) -> Layout:
+        pointers = []
+        for each in self.pointers:
+            link = self.part.link(each.step.column)
+            describe = self._fields(self.plan.parts[link.parent], each.step.describe)
+            pointers.append(Pointer(field=each.first, describe=describe, deferred=link.role == "deferred"))
+        owner = self.part.owner
+        return Layout(
+            fields=[field for each in self.steps.values() for field in each.fields],
+            context=[*(FAMILY_FIELDS if owner else ()), *self._fields(self.part, self.part.context)],
+            pointers=pointers,
+            history=owner is not None and owner.high != 1,
+            rows=self.part.rows,
+        )
+
+    @property
+    def vocabulary(self) -> bytes:
+        """Changes whenever a code that this part's network reads or writes changes its meaning."""
+        seen = [(self.part, self.part.context)]
+        seen += [(self.plan.parts[self.part.parents[each.step.column]], each.step.describe) for each in self.pointers]
+        codecs = [
+            self.codecs[self._holder(part, source)].codecs[source.column]
+            for part, sources in seen
+            for source in sources
+        ]
+        records = [self.part, *self.codecs[self.part.name].codecs.values(), *codecs]
+        return hashlib.sha256("".join(record.model_dump_json() for record in records).encode()).digest()
+
+    def context(self, view: View) -> np.ndarray:
+        """[rows, context fields] codes."""
+        if not self.part.owner:
+            return np.empty((len(view), 0), np.int16)
+        position, size = view[POSITION], view[FAMILY_SIZE]
+        family = np.searchsorted(COUNT_EDGES, np.column_stack([position, size, size - position - 1]), side="right")
+        family = np.column_stack([family, position * PROGRESS_BINS // size]).astype(np.int16)
+        return np.hstack([family, self._codes(view, self.part.context)])
+
+    def describe(self, step: Point, parents: View) -> np.ndarray:
+        return self._codes(parents, step.describe)
+
+    def _holder(self, part: Part, source: Cell | Summary) -> str:
+        return source.part if isinstance(source, Summary) else part_at(self.plan.parts, part, source.path).name
+
+    def _digits(self, part: Part, source: Cell | Summary) -> dict[int, Field]:
+        """Other tables show the coarse digits of a column, which are enough to tell its rows apart."""
+        digits = self.codecs[self._holder(part, source)].codecs[source.column].digits
+        telling = [
+            digit for digit, bins in enumerate(digits) if bins.possible.sum() > 1 and (bins.ordered or not digit)
+        ]
+        shown = telling[: 1 if isinstance(source, Summary) else 3]
+        return {
+            digit: Field(name=source.column, size=digits[digit].missing + 1, ordered=digits[digit].ordered)
+            for digit in shown
+        }
+
+    def _fields(self, part: Part, sources: Sequence[Cell | Summary]) -> list[Field]:
+        return [field for source in sources for field in self._digits(part, source).values()]
+
+    def _codes(self, view: View, sources: Sequence[Cell | Summary]) -> np.ndarray:
+        columns = []
+        for source in sources:
+            for digit, field in self._digits(self.plan.parts[view.name], source).items():
+                if isinstance(source, Summary):
+                    assert self.part.owner
+                    rows, codes = (
+                        view.follow(self.part.owner.name).rows,
+                        self._summarise(source, digit, field, view.frames),
+                    )
+                else:
+                    holder = view.follow(*source.path)
+                    rows, codes = holder.rows, holder.frame.codes[source.column][:, digit]
+                columns.append(np.append(codes, np.int16(field.size - 1))[rows])
+        return np.column_stack([np.empty((len(view), 0), np.int16), *columns])
+
+    def _summarise(self, summary: Summary, digit: int, field: Field, frames: Mapping[str, Frame]) -> np.ndarray:
+        """For each owner, the mean of an ordered field over the sibling's rows, or else the last row's code."""
+        link = self.plan.parts[summary.part].owner
+        assert link
+        owners, codes = (
+            as_rows(frames[summary.part].numbers[link.name]),
+            frames[summary.part].codes[summary.column][:, digit],
+        )
+        known = (owners >= 0) & (codes < field.size - 1)
+        owners, codes = owners[known], codes[known]
+        summarised = np.full(len(frames[link.parent]), field.size - 1, np.int16)
+        summarised[owners] = (
+            np.rint(np.bincount(owners, codes)[owners] / np.bincount(owners)[owners]) if field.ordered else codes
+        )
+        return summarised
+
+
+def table_vocabulary(encoders: Sequence[RowEncoder]) -> str:
+    return hashlib.sha256(b"".join(encoder.vocabulary for encoder in encoders)).hexdigest()[:16]

@@ -1,0 +1,134 @@
+"""How each step appears to the network. Training and sampling both encode through here, so they cannot differ."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from tablekin.codecs import Codec
+from tablekin.frames import View, fingerprints
+from tablekin.planning.plan import Choice, Draw, Point
+from tablekin.planning.scopes import matches
+from tablekin.tokenization.layout import Field
+
+NO_REFERENCE = -1
+
+
+class Encoded(NamedTuple):
+    """One field of some rows."""
+
+    codes: np.ndarray
+    learn: np.ndarray  # false where the code was not the network's to choose
+    references: np.ndarray  # [rows, references] codes
+
+
+def is_given(step: Choice, view: View) -> np.ndarray:
+    return step.when(view) == 1 if step.when else np.full(len(view), step.given is not None)
+
+
+@dataclass
+class DrawFields:
+    """A field for the choice of a shortcut, if there are any, and one for each digit that says something."""
+
+    step: Draw
+    codec: Codec
+    first: int  # the index of its first field in the row
+    partner: int | None
+
+    @cached_property
+    def digit_fields(self) -> dict[int, int]:
+        telling = [j for j, bins in enumerate(self.codec.digits) if bins.possible.sum() > 1]
+        return {digit: self.first + bool(self.step.shortcuts) + place for place, digit in enumerate(telling)}
+
+    @cached_property
+    def fields(self) -> list[Field]:
+        step = self.step
+        drawn = step.when is not None or step.given is None
+        fields = (
+            [Field(name=f"{step.column} (shortcut)", size=len(step.shortcuts) + 2, learned=drawn)]
+            if step.shortcuts
+            else []
+        )
+        for digit in self.digit_fields:
+            bins, learned = self.codec.digits[digit], drawn and self.codec.is_learned(digit)
+            landmarks = len(self.codec.landmarks(np.empty((0, digit))))
+            fields.append(
+                Field(
+                    name=f"{step.column} ({digit})" if digit else step.column,
+                    size=bins.missing + 1,
+                    ordered=bins.ordered,
+                    learned=learned,
+                    references=(len(step.references) + landmarks) * learned,
+                    partner=self.partner,
+                )
+            )
+        return fields
+
+    def reference_digits(self, view: View) -> np.ndarray:
+        """[rows, references, digits]"""
+        split = [self.codec.split(term(view)) for term in self.step.references]
+        return np.stack(split, 1) if split else np.empty((len(view), 0, len(self.codec.digits)))
+
+    def reference_codes(self, references: np.ndarray, leading: np.ndarray) -> np.ndarray:
+        digit = leading.shape[1]
+        values = np.column_stack([references[:, :, digit], *self.codec.landmarks(leading)])
+        return np.where(np.isnan(values), NO_REFERENCE, self.codec.digits[digit].encode(values))
+
+    def encode(self, view: View) -> list[Encoded]:
+        values, codes = view[self.step.column], view.frame.codes[self.step.column][view.rows]
+        nothing = np.empty((len(view), 0), int)
+        free = ~is_given(self.step, view)
+        encoded = []
+        if self.step.shortcuts:
+            taken = np.column_stack(
+                [np.zeros(len(view), bool), *(term(view) == values for term in self.step.shortcuts)]
+            )
+            encoded.append(Encoded(taken.argmax(1), free, nothing))
+            free = free & ~taken.any(1)
+        digits, references = self.codec.split(values), self.reference_digits(view)
+        for digit, index in self.digit_fields.items():
+            near = (
+                self.reference_codes(references, digits[:, :digit])
+                if self.fields[index - self.first].references
+                else nothing
+            )
+            encoded.append(Encoded(codes[:, digit], free & self.codec.digits[digit].possible[codes[:, digit]], near))
+        return encoded
+
+
+@dataclass
+class PointFields:
+    """One field: the first scope that the parent matches, no scope, or no parent."""
+
+    step: Point
+    first: int
+
+    @property
+    def anywhere(self) -> int:
+        return len(self.step.scopes)
+
+    @property
+    def nowhere(self) -> int:
+        return self.anywhere + 1
+
+    @property
+    def fields(self) -> list[Field]:
+        return [Field(name=self.step.column, size=self.nowhere + 1)]
+
+    def scope_of(self, rows: View, parents: View) -> np.ndarray:
+        hits = np.column_stack(
+            [*(matches(scope, rows, parents) for scope in self.step.scopes), np.ones(len(rows), bool)]
+        )
+        return np.where(parents.rows < 0, self.nowhere, hits.argmax(1))
+
+    def encode(self, view: View) -> list[Encoded]:
+        codes = self.scope_of(view, view.follow(self.step.column))
+        return [Encoded(codes, ~is_given(self.step, view), np.empty((len(view), 0), int))]
+
+    def rivals(self, view: View) -> np.ndarray:
+        """Rows with equal numbers could have had each other's parents. -1 where there was no choice."""
+        groups = np.unique(fingerprints([term(view) for term in self.step.agree.ours], len(view)), return_inverse=True)[
+            1
+        ]
+        return np.where(np.isnan(view[self.step.column]) | is_given(self.step, view), -1, groups)

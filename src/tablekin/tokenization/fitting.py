@@ -1,0 +1,137 @@
+"""Fits all that a model remembers of one table's columns: codecs, labels, stand-ins and types."""
+
+import base64
+import logging
+
+import numpy as np
+import pyarrow as pa
+
+from tablekin.codecs import AnyCodec, Calendar, Category, Number, Presence
+from tablekin.frames import DEPTH, SUBJECT, find
+from tablekin.keys import plain
+from tablekin.numbering import as_text
+from tablekin.planning.plan import Draw, Part, Plan, links_into
+from tablekin.record import Record
+from tablekin.schema import LEARNED_KINDS
+from tablekin.standins import StandIn, fit_labels, fit_standin
+
+logger = logging.getLogger(__name__)
+
+SOURCE = "source"  # among a table's arranged parts, its typed rows in the order of the part "rows"
+FEW_SUBJECTS = 4  # times `min_subjects`
+
+
+class Labels(Record):
+    numbers: tuple[float, ...]
+    texts: tuple[str, ...]
+
+
+class PartCodecs(Record):
+    codecs: dict[str, AnyCodec] = {}
+    labels: dict[str, Labels] = {}
+    standins: dict[str, StandIn] = {}  # for a category, what invents its further labels
+
+
+class TableCodecs(Record):
+    types: str  # the Arrow schema, serialised
+    parts: dict[str, PartCodecs]
+
+    @property
+    def arrow_schema(self) -> pa.Schema:
+        return pa.ipc.read_schema(pa.py_buffer(base64.b64decode(self.types)))
+
+
+def fit_codecs(name: str, plan: Plan, arranged: dict[str, pa.Table]) -> TableCodecs:
+    _warn_of_few_subjects(plan.parts[name], arranged["rows"])
+    return TableCodecs(
+        types=base64.b64encode(arranged[SOURCE].schema.serialize()).decode(),
+        parts={part.name: _fit_part(part, plan, arranged) for part in plan.parts_of(name)},
+    )
+
+
+def by_part(codecs: dict[str, TableCodecs]) -> dict[str, PartCodecs]:
+    return {name: part for table in codecs.values() for name, part in table.parts.items()}
+
+
+def _warn_of_few_subjects(part: Part, rows: pa.Table) -> None:
+    subjects = len(np.unique(rows[SUBJECT].to_numpy()))
+    if not part.copied and part.min_subjects > 1 and 0 < subjects < FEW_SUBJECTS * part.min_subjects:
+        logger.warning(
+            "Table %r is about only %d subjects, too few to hide among: most of its labels are invented and its ranges "
+            "stay near the real ones. If it is about nobody, set `protect: false` or `synthesize: false` for it.",
+            part.table,
+            subjects,
+        )
+
+
+def _fit_part(part: Part, plan: Plan, arranged: dict[str, pa.Table]) -> PartCodecs:
+    source, rows = arranged[SOURCE], arranged["rows"]
+    codecs = {
+        step.column: _fit_codec(step.column, part, plan, arranged) for step in part.steps if isinstance(step, Draw)
+    }
+    referenced = {name for _, link in links_into(plan.parts, part.name) for name in link.parent_columns}
+    subjects = rows[SUBJECT].to_numpy().astype(np.int64)
+    labels, standins = {}, {}
+    for name, column in part.columns.items():
+        codec, field = codecs.get(name), source.schema.field(name)
+        if column.numbering.hashed and isinstance(codec, Category):
+            labels[name] = _labels(source[name], rows[name].to_numpy(), np.array(codec.kept))
+        elif column.numbering.hashed and part.copied and (name in referenced or column.kind == "categorical"):
+            labels[name] = _labels(
+                source[name], numbers := rows[name].to_numpy(), np.unique(numbers[~np.isnan(numbers)])
+            )
+        if part.copied or (codec is None and column.origin != (part.name, name)):
+            continue
+        if column.kind == "categorical":
+            standins[name] = fit_labels(
+                field,
+                source[name],
+                table=part.table,
+                subjects=subjects,
+                min_subjects=part.min_subjects,
+                locale=plan.locale,
+            )
+        elif column.kind not in LEARNED_KINDS:
+            at = _own_rows(part, name, arranged)
+            standins[name] = fit_standin(
+                field,
+                source[name].take(at),
+                column.kind,
+                table=part.table,
+                unique=column.unique,
+                subjects=subjects[at],
+                min_subjects=part.min_subjects,
+                locale=plan.locale,
+            )
+    return PartCodecs(codecs=codecs, labels=labels, standins=standins)
+
+
+def _own_rows(part: Part, name: str, arranged: dict[str, pa.Table]) -> np.ndarray:
+    """The source rows that give a column's values as often as the part holds them."""
+    if not part.entity:
+        return np.arange(part.rows)
+    entities, firsts = np.unique(arranged["rows"]["tablekin:entity"].to_numpy(), return_index=True)
+    return firsts[~np.isnan(entities)]
+
+
+def _fit_codec(name: str, part: Part, plan: Plan, arranged: dict[str, pa.Table]) -> AnyCodec:
+    kind = part.columns[name].kind if name in part.columns else "numerical"
+    # An entity's label is held by the subjects of all its rows.
+    table = arranged["rows" if kind == "categorical" else part.label]
+    values, subjects = table[name].to_numpy(), table[SUBJECT].to_numpy().astype(np.int64)
+    if name in part.parents:
+        return Category.fit(values, subjects, part.min_subjects, choices=plan.parts[part.parents[name]].rows)
+    if kind == "categorical":
+        return Category.fit(values, subjects, part.min_subjects)
+    if kind == "boolean":
+        return Category.fit(values, subjects, part.min_subjects, choices=2)
+    if kind not in LEARNED_KINDS:
+        return Presence.fit(values)
+    if kind == "datetime" and not pa.types.is_time(arranged[SOURCE].schema.field(name).type):
+        return Calendar.fit(values, subjects, part.min_subjects)
+    return Number.fit(values, subjects, 1 if name == DEPTH else part.min_subjects)
+
+
+def _labels(column: pa.ChunkedArray, numbers: np.ndarray, wanted: np.ndarray) -> Labels:
+    distinct, firsts = np.unique(numbers, return_index=True)
+    return Labels(numbers=wanted.tolist(), texts=as_text(plain(column).take(firsts[find(distinct, wanted)])))

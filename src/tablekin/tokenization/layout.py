@@ -1,0 +1,43 @@
+"""The shape of a network's input and output: all that it knows about a table."""
+
+from tablekin.record import Record
+
+
+class Field(Record):
+    """One small vocabulary. Its last code stands for a missing value."""
+
+    name: str
+    size: int
+    ordered: bool = False
+    learned: bool = True  # otherwise it is only read
+    references: int = 0
+    partner: int | None = None  # an earlier field that it reads directly
+
+
+class Pointer(Record):
+    field: int  # the parent is chosen after this field
+    describe: tuple[Field, ...]
+    deferred: bool  # later fields are drawn before the parent is known
+
+
+class Layout(Record):
+    fields: tuple[Field, ...]
+    context: tuple[Field, ...]
+    pointers: tuple[Pointer, ...]
+    history: bool
+    rows: int
+
+    @property
+    def has_lessons(self) -> bool:
+        return bool(self.rows and (self.pointers or any(field.learned for field in self.fields)))
+
+
+class TableLayout(Record):
+    table: str
+    vocabulary: str  # a hash of the plan and the codecs that give the codes their meaning
+    parts: dict[str, Layout]
+
+    @property
+    def work(self) -> float:
+        """Grows with the time that training takes."""
+        return sum(layout.rows**0.5 * (len(layout.fields) + 5) for layout in self.parts.values())

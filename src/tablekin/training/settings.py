@@ -1,0 +1,14 @@
+from typing import Literal
+
+from pydantic import Field
+
+from tablekin.record import Record
+
+
+class TrainingSettings(Record):
+    effort: Literal["draft", "standard", "best"] = "standard"
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    steps: int | None = Field(None, ge=1, description="For each table; by default set by the effort and the rows.")
+    width: int = Field(64, ge=8, description="Of the network.")
+    batch_rows: int = Field(256, ge=8, description="Fewer are taken from very wide tables.")
+    learning_rate: float = Field(0.003, gt=0, description="AdamW's; Muon's is in proportion.")
