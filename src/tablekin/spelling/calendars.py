@@ -22,8 +22,10 @@ def _names(names: list[str]) -> str:
     return "(?i:" + "|".join([*names, *(name[:3] for name in names)]) + ")"
 
 
+# Y is any year and C a usual one; M and D are the month and day with their zeros, m and d with or without.
 FIELDS = {
     "Y": r"\d{4}",
+    "C": r"(?:19|20)\d\d",
     "y": r"\d\d",
     "m": r"0?[1-9]|1[0-2]",
     "d": r"0?[1-9]|[12]\d|3[01]",
@@ -46,10 +48,10 @@ PATTERNS = [
     *("{b} {d}, {Y}", "{b} {d} {Y}", "{b}. {d}, {Y}", "{b}-{d}-{Y}", "{Y}-{b}-{d}", "{d} {b}, {Y}", "{d}. {b} {Y}"),
     *("{b} {d}{th}, {Y}", "{d}{th} {b} {Y}", "{a}, {d} {b} {Y}", "{a} {d} {b} {Y}", "{a}, {b} {d}, {Y}"),
     *("{a} {b} {d} {Y}", "{Y}年{m}月{d}日", "{Y}{M}{D}"),
-    *("{Y}-{M}", "{Y}/{M}", "{M}/{Y}", "{b} {Y}", "{b}-{Y}"),
+    *("{C}-{M}", "{C}/{M}", "{M}/{C}", "{b} {Y}", "{b}-{Y}"),
 ]
 # Too like other things to be read as dates unless the schema says so.
-DECLARED_PATTERNS = ["{Y}{M}", "{y}{M}{D}", "{Y}", "{b}-{y}", "{d}.{m}.{y}", "{m}/{Y}", "{Y}-{m}"]
+DECLARED_PATTERNS = ["{C}{M}", "{y}{M}{D}", "{Y}", "{b}-{y}", "{d}.{m}.{y}", "{m}/{Y}", "{Y}-{m}"]
 
 
 def pattern_regex(pattern: str) -> str:
@@ -67,7 +69,8 @@ class Days:
 
 def count_days(piece: dict[str, pa.Array]) -> Days:
     first = FIRST_TWO_DIGIT_YEAR
-    year = integers(piece["Y"]) if "Y" in piece else (integers(piece["y"]) - first) % 100 + first
+    year = next(integers(piece[key]) for key in "YCy" if key in piece)
+    year = (year - first) % 100 + first if "y" in piece else year
     month, day = (next((integers(piece[key]) for key in keys if key in piece), 1) for keys in ("mM", "dD"))
     if "b" in piece:
         short = pc.utf8_title(pc.utf8_slice_codeunits(piece["b"], 0, 3))
@@ -88,7 +91,7 @@ class CalendarStyle(Record):
         months = days.astype("datetime64[M]")
         year, month = np.divmod(months.astype(np.int64) + 1970 * 12, 12)
         day = (days - months).astype(np.int64) + 1
-        counted = {"Y": year, "y": year % 100, "m": month + 1, "M": month + 1, "d": day, "D": day}
+        counted = {"Y": year, "C": year, "y": year % 100, "m": month + 1, "M": month + 1, "d": day, "D": day}
         named = {"b": (MONTHS, month), "a": (WEEKDAYS, numbers % 7), "th": (ORDINALS, day)}
         pieces: list[pa.Array | str] = []
         for text, key, *_ in Formatter().parse(self.pattern):

@@ -29,13 +29,8 @@ TIME = rf"(?:(?P<gap>T|,? {{1,2}}){CLOCK}(?P<zone>{ZONE})?)?"
 TIME_FIELDS = ("gap", "hour", "minute", "second", "point", "fraction", "half", "zone")
 MOST_PATTERNS_IN_A_COLUMN = 4
 NANOSECOND_DAYS = 106_000
-# Digits alone, and years with months, are dates only in the years in which such dates are usual.
-DOUBTFUL = {
-    "{Y}{M}{D}": r"(?:18|19|20|21)\d{6}|99991231|\d{8}\D.*",
-    "{Y}-{M}": "(?:19|20).*",
-    "{Y}/{M}": "(?:19|20).*",
-    "{M}/{Y}": ".*/(?:19|20)..",
-}
+# Eight digits alone are a date only in the years in which such dates are usual.
+COMPACT, USUAL_COMPACT = "{Y}{M}{D}", r"(?:18|19|20|21)\d{6}|99991231|\d{8}\D.*"
 
 
 class DateStyle(Record):
@@ -85,6 +80,8 @@ def read_dates(texts: pa.Array, known: Conventions, declared: bool) -> Reading |
         spaced = pc.replace_substring_regex(texts, r"(\d{8})(\d\d)(\d\d)(\d\d)", r"\1 \2:\3:\4")
         found = read_dates(spaced, known, declared)
         return found and Reading(found.values, found.style.model_copy(update={"digits_only": True}))
+    if declared and matches(texts, r"\d{3,6}").all() and lengths(texts).max() > 4:
+        texts = pc.utf8_lpad(texts, 6, "0")  # As an integer, yymmdd loses the zeros of the years 2000 to 2009.
     patterns = calendars.PATTERNS + calendars.DECLARED_PATTERNS * declared
     orders = {True: set(MONTH_FIRST_TWINS.values()), False: set(MONTH_FIRST_TWINS)}
     readings = {}
@@ -148,7 +145,7 @@ def _group(texts: pa.Array, patterns: list[str], declared: bool) -> list[_Group]
         pattern, found = max(((each, matches(rest, _regex(each))) for each in fitting), key=lambda pair: pair[1].sum())
         piece = parts(rest.filter(found), _regex(pattern))
         days = calendars.count_days(piece)
-        unusual = not declared and pattern in DOUBTFUL and not matches(rest.filter(found), DOUBTFUL[pattern]).all()
+        unusual = not declared and pattern == COMPACT and not matches(rest.filter(found), USUAL_COMPACT).all()
         if unusual or not days.real.all():
             return None
         groups.append(_Group(pattern, left[found], piece, days.numbers))

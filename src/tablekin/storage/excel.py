@@ -17,7 +17,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from openpyxl.cell import WriteOnlyCell
 from openpyxl.utils import range_boundaries
-from openpyxl.utils.escape import unescape
 
 from tablekin.errors import TablekinError, unknown_name
 from tablekin.keys import Database
@@ -37,7 +36,8 @@ MOST_ROWS, MOST_COLUMNS, LONGEST_TEXT, LONGEST_TITLE, EXACT_DIGITS = 1_048_575, 
 FIRST_YEAR = 1901
 UNCALCULATED = re.compile(rb'<c (?![^>]*t="str")[^>]*><f[^>]*?(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>')
 MERGED = re.compile(rb'<mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
-NEEDS_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]")
+NEEDS_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+ESCAPED = re.compile(r"_x(00[01][0-9A-F]|005F|FFF[EF])_")
 DAMAGE = (zipfile.BadZipFile, zlib.error, KeyError, SyntaxError, EOFError, ValueError, TypeError, IndexError, OSError)
 
 
@@ -121,7 +121,8 @@ def _value(cell: Any) -> Any:
     """What the cell shows: a date without its midnight, a postcode with its zeros."""
     value = cell.value
     if isinstance(value, str):
-        return None if cell.data_type == "e" else unescape(value).replace("\r\n", "\n").strip() or None
+        text = ESCAPED.sub(lambda found: chr(int(found[1], 16)), value)
+        return None if cell.data_type == "e" else text.replace("\r\n", "\n").strip() or None
     if isinstance(value, dt.datetime):
         return value.date() if value.time() == dt.time() and "h" not in cell.number_format.lower() else value
     if isinstance(value, float) and value.is_integer() and abs(value) < 10**EXACT_DIGITS:

@@ -33,6 +33,7 @@ class _Series(Record):
     in_index: bool = False
     # Only of ordered categories: their order is part of the type, while other categories are merely data.
     ranking: list[Any] | None = None
+    sparse_fill: Any = None
 
 
 class FrameSource:
@@ -101,6 +102,8 @@ def _from_series(table: str, name: str, label: Hashable, series: pd.Series, in_i
     if isinstance(dtype, pd.StringDtype) and dtype_name == "string":
         dtype_name = f"string[{dtype.storage}]"
     note = _Series(label=_pack(label), dtype=dtype_name, in_index=in_index, ranking=ranking)
+    if isinstance(dtype, pd.SparseDtype):
+        note = note.model_copy(update={"sparse_fill": _pack(dtype.fill_value)})
     return marks.marked(field, FRAME, note), array
 
 
@@ -155,6 +158,8 @@ def _to_series(field: pa.Field, column: pa.ChunkedArray, note: _Series) -> pd.Se
     else:
         series = column.to_pandas()
     series = series.rename(None)
+    if note.dtype.startswith("Sparse"):
+        return series.astype(pd.SparseDtype(series.dtype, note.sparse_fill))
     if note.dtype.startswith("period"):
         return series.dt.to_period(pd.api.types.pandas_dtype(note.dtype).freq)
     cannot_hold_gaps = column.null_count and note.dtype.startswith(("int", "uint", "bool"))

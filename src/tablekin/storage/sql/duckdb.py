@@ -195,15 +195,17 @@ class DuckDB(Backend):
 
 
 def _column(statement: str, name: str, kind: str, nullable: bool, default: str | None) -> Column:
-    computed = default is not None and f"GENERATED ALWAYS AS({default})" in statement
+    formula = (default or "").removeprefix("CAST(").removesuffix(f" AS {kind})")
+    computed = f"GENERATED ALWAYS AS({formula})" in statement
     sequence = re.fullmatch(r"nextval\('(?:main\.)?\"?([^'\"]+)\"?'\)", default or "")
     return Column(
         name=name,
         type=kind,
         nullable=nullable,
         default=None if computed else default,
-        clause=f"GENERATED ALWAYS AS ({default})" if computed else "",
+        clause=f"GENERATED ALWAYS AS ({formula})" if computed else "",
         computed=computed,
+        formula=formula if computed else None,
         counts_up=bool(sequence),
         sequence=sequence[1] if sequence else None,
         choices=string_literals(kind, "duckdb") if kind.startswith("ENUM(") and kind.endswith(")") else (),

@@ -1,0 +1,134 @@
+"""What is particular to one database."""
+
+import datetime as dt
+import sys
+
+import pyarrow as pa
+import pytest
+from storage_steps import contents, declared, load, save, sql
+
+from tablekin.errors import TablekinError
+from tablekin.schema import Schema
+from tablekin.spelling import marks
+
+POSTGRESQL = [
+    "CREATE SCHEMA shop",
+    "CREATE TYPE mood AS ENUM ('sad', 'it''s ok')",
+    "CREATE DOMAIN year AS integer CHECK (VALUE > 1900)",
+    "CREATE FUNCTION luck() RETURNS int LANGUAGE sql AS 'SELECT 4'",
+    """CREATE TABLE shop.t (id uuid PRIMARY KEY, mood mood, born year, tags text[], doc jsonb, ip inet, n numeric,
+       until timestamptz, code char(3), wait interval, luck int DEFAULT luck(), cash money, bits bit(2))""",
+    "CREATE INDEX recent ON shop.t (lower(code)) WHERE born > 2000",
+    """INSERT INTO shop.t VALUES (gen_random_uuid(), 'sad', 1999, '{a,"b c"}', '{"a": 1}', '127.0.0.1', 1.125,
+       'infinity', 'ab', '2 days', 1, 2.5, '01')""",
+]
+
+
+def test_sqlite_columns_hold_what_they_like(new_database):
+    sql(
+        source := new_database("sqlite"),
+        "CREATE TABLE t (n INT, anything, price NUMERIC(4,2), day DATE, code VARCHAR(2), notes BLOB SUB_TYPE TEXT)",
+        "INSERT INTO t VALUES (1, 1, 1.005, '23/06/2023', 'long', 'a'), ('', 'one', 2, NULL, '7', NULL)",
+        "INSERT INTO t VALUES (3, x'00', NULL, '02/01/2023', NULL, NULL)",
+    )
+    before = source.read_bytes()
+    tables = load(source)
+    assert tables["t"]["n"].to_pylist() == [1, None, 3]
+    assert tables["t"]["day"][2].as_py() == dt.date(2023, 1, 2)
+    assert marks.mark(tables["t"].field("code"), marks.MAX_LENGTH) is None
+    output = save(tables, new_database("sqlite"))
+    for query in ("SELECT * FROM t", "SELECT sql FROM sqlite_master"):
+        assert sql(output, query) == sql(source, query)
+    assert sql(save(tables, new_database("duckdb")), "SELECT n, day FROM t")[0] == (1, dt.date(2023, 6, 23))
+    assert source.read_bytes() == before
+
+
+def test_detected_keys_are_not_added_to_the_same_database(new_database):
+    sql(source := new_database("sqlite"), "CREATE TABLE a (id INTEGER PRIMARY KEY)", "CREATE TABLE b (a INT)")
+    schema = Schema(tables={"b": {"foreign_keys": [{"columns": ["a"], "parent": "a", "parent_columns": ["id"]}]}})
+    assert declared(save(load(source), new_database("sqlite"), schema=schema)) == declared(source)
+
+
+def test_what_another_dialect_cannot_take_is_named(new_database, caplog):
+    sql(
+        source := new_database("sqlite"),
+        "CREATE TABLE t (id INTEGER PRIMARY KEY, a TEXT CHECK (length(a) < 5) CHECK (zeroblob(1) <> a))",
+        "CREATE INDEX partial ON t (a) WHERE id > 1",
+        "CREATE TRIGGER audit AFTER INSERT ON t BEGIN SELECT 1; END",
+        "INSERT INTO t VALUES (7, '1')",
+    )
+    output = save(load(source), new_database("postgresql"))
+    assert all(word in caplog.text.lower() for word in ("zeroblob", "'partial'", "'audit'"))
+    assert sql(output, "INSERT INTO t (a) VALUES ('2') RETURNING id") == [(8,)]
+    with pytest.raises(Exception, match="check constraint"):
+        sql(output, "INSERT INTO t (a) VALUES ('too long')")
+
+
+def test_postgresql_types_and_schemas_come_back(new_database, caplog):
+    source, output = new_database("postgresql"), new_database("postgresql")
+    sql(source, *POSTGRESQL)
+    with pytest.raises(TablekinError, match="schema=NAME"):
+        load(source)
+    tables = load(f"{source}?schema=shop")
+    assert marks.mark(tables["t"].field("doc"), marks.JSON)
+    assert declared(f"{source}?schema=shop").tables["t"].rules == ("\"mood\" IN ('sad', 'it''s ok')", '"born" > 1900')
+    save(tables, f"{output}?schema=fake")
+    assert "the default of 'luck'" in caplog.text
+    assert contents(load(f"{output}?options=-csearch_path%3Dfake")) == contents(tables)
+    kinds = "SELECT udt_name, domain_name FROM information_schema.columns WHERE table_name = 't' ORDER BY column_name"
+    assert sql(output, kinds) == sql(source, kinds)
+    assert sql(output, "SELECT count(*) FROM pg_indexes WHERE indexname = 'recent'") == [(1,)]
+    for dialect in ("sqlite", "duckdb", "mysql"):
+        assert sql(save(tables, new_database(dialect)), "SELECT mood, born FROM t") == [("sad", 1999)]
+
+
+def test_duckdb_types_come_back(new_database):
+    sql(
+        source := new_database("duckdb"),
+        """CREATE TABLE t AS SELECT 'a'::ENUM('a', 'b') e, {'x': [1]} s, MAP {'k': 1} m, 5::HUGEINT h, uuid() u,
+           '{"a": 1}'::JSON j, INTERVAL 3 DAY i, '2023-06-23 10:00:00.000000001'::TIMESTAMP_NS n, [1, 2]::INT[2] f""",
+    )
+    output = save(load(source), new_database("duckdb"))
+    assert sql(output, "DESCRIBE t") == sql(source, "DESCRIBE t")
+    assert load(output)["t"].equals(load(source)["t"])
+
+
+def test_mysql_types_come_back(new_database):
+    sql(
+        source := new_database("mysql"),
+        """CREATE TABLE t (e ENUM('a', 'b'), s SET('x', 'y'), u BIGINT UNSIGNED, ok BOOLEAN, y YEAR, b BIT(3), j JSON,
+           d DATE, f FLOAT, t TIME)""",
+        "INSERT INTO t VALUES ('b', 'x,y', 18446744073709551615, 1, 2006, 5, '[1]', '0000-00-00', 0.1, '10:00')",
+        "INSERT INTO t (d) VALUES ('2023-06-23')",
+    )
+    tables = load(source)
+    assert tables["t"]["d"].to_pylist() == [None, dt.date(2023, 6, 23)]
+    assert marks.mark(tables["t"].field("j"), marks.JSON)
+    output = save(tables, new_database("mysql"))
+    for query in ("SELECT * FROM t", "SHOW CREATE TABLE t"):
+        assert sql(output, query) == sql(source, query)
+
+
+def test_text_dates_fill_a_date_column(new_database):
+    sql(output := new_database("postgresql"), "CREATE TABLE t (day date, added int DEFAULT 1)")
+    save(load({"t": pa.table({"day": ["02.01.2023"]})}), output)
+    assert sql(output, "SELECT * FROM t") == [(dt.date(2023, 1, 2), 1)]
+
+
+@pytest.mark.parametrize(("dialect", "variable"), [("postgresql", "PGPASSWORD"), ("mysql", "MYSQL_PWD")])
+def test_passwords(new_database, monkeypatch, dialect, variable):
+    url = save({"t": pa.table({"x": [1]})}, new_database(dialect))
+    password = url.split(":")[2].split("@")[0]
+    assert password.encode() not in load(url)["t"].schema.serialize().to_pybytes()
+    with pytest.raises(TablekinError, match=variable) as error:
+        load(url.replace(password, "wrong-word"))
+    assert "wrong-word" not in str(error.value)
+    monkeypatch.setenv(variable, password)
+    assert list(load(url.replace(f":{password}", ""))) == ["t"]
+
+
+def test_a_missing_driver_names_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "psycopg", None)
+    monkeypatch.delitem(sys.modules, "tablekin.storage.sql.postgresql", raising=False)
+    with pytest.raises(TablekinError, match=r"tablekin\[postgres\]"):
+        load("postgresql://127.0.0.1/never_reached")

@@ -1,0 +1,134 @@
+import datetime as dt
+import errno
+from decimal import Decimal
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from storage_steps import contents, load, save
+
+from tablekin import storage
+from tablekin.errors import TablekinError
+from tablekin.storage.settings import ReadSettings
+
+TABLES = {"a": pa.table({"x": [1, 2]}), "b": pa.table({"y": ["p", "q"]})}
+
+
+def listing(folder):
+    return sorted(str(path.relative_to(folder)) for path in folder.rglob("*"))
+
+
+def test_parquet_keeps_every_type(tmp_path):
+    table = pa.table(
+        {
+            "money": pa.array([Decimal("1.50")], pa.decimal128(6, 2)),
+            "when": pa.array([10**18 + 1], pa.timestamp("ns", "Asia/Tokyo")),
+            "text date": ["23 Jun 2023"],
+            "number date": [20230623],
+            "nested": [{"a": [1]}],
+            "uuid": pa.array([b"0" * 16], pa.uuid()),
+        }
+    )
+    pq.write_table(table, tmp_path / "t.parquet")
+    tables = load(tmp_path / "t.parquet")
+    assert tables["t"]["text date"].to_pylist() == [dt.date(2023, 6, 23)]
+    written = pq.read_table(save(tables, tmp_path / "out.parquet"))
+    assert written.equals(pq.read_table(tmp_path / "t.parquet"), check_metadata=True)
+
+
+def test_csv_gets_real_types_in_parquet(tmp_path):
+    (tmp_path / "t.csv").write_text("n;day;ok\n1,5;23.06.2023;yes\n2;24.06.2023;no\n")
+    written = pq.read_table(save(load(tmp_path / "t.csv"), tmp_path / "t.parquet"))
+    assert written.schema.types == [pa.float64(), pa.date32(), pa.bool_()]
+
+
+def test_partitions_come_back(tmp_path):
+    table = pa.table({"x": [1, 2, 3], "year": [2022, 2023, 2023], "zip": ["00501", "00501", "a/b"]})
+    pq.write_to_dataset(table, tmp_path / "in" / "sales", ["year", "zip"])
+    (tmp_path / "in" / "sales" / "_SUCCESS").touch()
+    assert contents(load(tmp_path / "in")) == contents(load(tmp_path / "in" / "sales")) == {"sales": table.to_pydict()}
+    save(load(tmp_path / "in"), tmp_path / "out")
+    assert "sales/year=2022/zip=00501" in listing(tmp_path / "out")
+    assert contents(load(tmp_path / "out")) == {"sales": table.to_pydict()}
+
+
+@pytest.mark.parametrize("format", ["csv", "parquet", "jsonl"])
+def test_no_table_name_steers_a_path(tmp_path, format):
+    names = ["../up", "/root", "a.b", "A.B", ".hidden", "con", "50%25", "顧客", "a\\b:c", "1", "_x", "k=v", "a.csv"]
+    tables = {name: pa.table({"x y": [number]}) for number, name in enumerate(names)}
+    save(tables, tmp_path / "out", format)
+    assert len(listing(tmp_path)) == len({name.lower() for name in listing(tmp_path)}) == len(names) + 1
+    assert contents(load(tmp_path / "out")) == contents(tables)
+
+
+def test_overwrite_replaces_only_the_generated_tables(tmp_path):
+    save({**TABLES, "other": TABLES["a"]}, tmp_path, "csv")
+    with pytest.raises(TablekinError, match="--overwrite"):
+        storage.open_destination(tmp_path, "parquet", "csv", overwrite=False).check(["a"])
+    save(TABLES, tmp_path, "parquet", overwrite=True)
+    assert listing(tmp_path) == ["a.parquet", "b.parquet", "other.csv"]
+
+
+def test_a_full_disk_leaves_everything_as_it_was(tmp_path, monkeypatch):
+    save({"a": TABLES["b"]}, tmp_path / "old")
+    write = pq.write_table
+
+    def fill_up(table, path):
+        write(table, path)
+        if path.stem == "b":
+            raise OSError(errno.ENOSPC, "full")
+
+    monkeypatch.setattr(pq, "write_table", fill_up)
+    for folder in ("old", "new/deep"):
+        with pytest.raises(TablekinError, match="No space left"):
+            save(TABLES, tmp_path / folder, overwrite=True)
+    assert listing(tmp_path) == ["old", "old/a.parquet"]
+    assert contents(load(tmp_path / "old")) == {"a": TABLES["b"].to_pydict()}
+
+
+@pytest.mark.parametrize(
+    ("location", "format", "source_format", "written"),
+    [
+        ("out", None, "tsv", "out/a.tsv"),
+        ("out", None, "postgresql", "out/a.parquet"),
+        ("out/", None, "sqlite", "out/synthetic.sqlite"),
+        ("out", "xlsx", "csv", "out/synthetic.xlsx"),
+        ("out.db", None, "csv", "out.db"),
+        ("out.csv/", None, "jsonl", "out.csv/a.jsonl"),
+    ],
+)
+def test_the_format_is_the_sources_unless_told(tmp_path, location, format, source_format, written):
+    save(TABLES, f"{tmp_path}/{location}", format, source_format=source_format)
+    assert written in listing(tmp_path)
+    assert contents(load(tmp_path / location)) == contents(TABLES)
+
+
+@pytest.mark.parametrize(
+    ("location", "format", "message"),
+    [
+        ("x.csv", None, "one table"),
+        ("x", "parqet", "'parquet'"),
+        ("x.sqlite", "csv", "does not go"),
+        ("x", "mysql", "URL"),
+    ],
+)
+def test_an_impossible_destination_is_refused_before_training(tmp_path, location, format, message):
+    with pytest.raises(TablekinError, match=message):
+        storage.open_destination(tmp_path / location, format, "csv", overwrite=False).check(list(TABLES))
+
+
+def test_a_folder_source(tmp_path):
+    for location, message in ((tmp_path / "absent", "does not exist"), (tmp_path, "no tables")):
+        with pytest.raises(TablekinError, match=message):
+            load(location)
+    save(TABLES, tmp_path, "csv")
+    for name in ("schema.yml", "README.txt", "._a.csv"):
+        (tmp_path / name).write_text("x")
+    source = storage.open_source(tmp_path, ReadSettings())
+    assert (source.format, source.table_names(), source.schema_file) == ("csv", ["a", "b"], tmp_path / "schema.yml")
+    before = source.fingerprint()
+    (tmp_path / "a.csv").write_text("x\n3\n")
+    assert source.fingerprint() != before
+    (tmp_path / "a.tsv").write_text("x\n3\n")
+    with pytest.raises(TablekinError, match=r"a\.csv and a\.tsv"):
+        load(tmp_path)
