@@ -13,6 +13,10 @@ from tablekin.ordering import OrderingSettings, measure_associations
 
 ROWS = range(120)
 WORDS = [f"w{chr(97 + row % 26)}{chr(97 + row // 26)}" for row in ROWS]
+PERSONAL_NAMES = """
+    FirstName last_name nameLast Nachname prénom apellido_1 E-Mail Telefonnummer teléfono BillingAddress Straße
+    dirección CodePostal PLZ iban ip_address password_hash customer_name фамилия 電話番号
+"""
 
 
 def kind(name, values, table="things"):
@@ -28,6 +32,9 @@ def kind(name, values, table="things"):
         ("prepaid", [row * 7 for row in ROWS], "numerical"),
         ("yearID", [1990 + row % 5 for row in ROWS], "numerical"),
         ("phone_calls", [row % 30 for row in ROWS], "numerical"),
+        ("last_login", [1_700_000_000 + row for row in ROWS], "numerical"),
+        ("category", ["books", "toys", "food", "garden", "toys"], "categorical"),
+        ("nom", WORDS, "text"),
         ("status", [row % 4 for row in ROWS], "categorical"),
         ("open", [row % 2 for row in ROWS], "categorical"),
         ("region_code", [100 + row % 20 for row in ROWS], "categorical"),
@@ -54,31 +61,7 @@ def test_kinds(name, values, expected):
     assert kind(name, values) == expected
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "FirstName",
-        "last_name",
-        "nameLast",
-        "Nachname",
-        "prénom",
-        "apellido_1",
-        "E-Mail",
-        "Telefonnummer",
-        "teléfono",
-        "BillingAddress",
-        "Straße",
-        "dirección",
-        "CodePostal",
-        "PLZ",
-        "iban",
-        "ip_address",
-        "password_hash",
-        "customer_name",
-        "фамилия",
-        "電話番号",
-    ],
-)
+@pytest.mark.parametrize("name", PERSONAL_NAMES.split())
 def test_personal_data_is_known_by_name(name):
     assert kind(name, WORDS) == "pii"
 
@@ -94,6 +77,7 @@ def test_personal_data_is_known_by_values(what):
 
 def test_a_bare_name_is_personal_only_for_individuals():
     assert (kind("name", WORDS, "patients"), kind("name", WORDS, "products")) == ("pii", "text")
+    assert detected({"dossiers": {"nom": WORDS, "prénom": WORDS}})["dossiers"].columns["nom"] == "pii"
 
 
 def test_json_is_text():

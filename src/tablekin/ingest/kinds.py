@@ -16,6 +16,7 @@ log = logging.getLogger(__name__)
 
 Guess = tuple[Kind, str]
 
+FEW_VALUES = 100
 MOST_CODES = 2_000
 ROWS_PER_CODE = 20  # a code that recurs this often is a category, which is learned; a rarer one identifies
 _BY_FORM: dict[str, Guess] = {
@@ -133,6 +134,8 @@ def _guess_texts(column: Column) -> Guess:
         return "text", "free text with email addresses in it"
     if column.name.marker and column.share(r"\S+( \S+)?") > 0.9:
         return _code_or_id(column)
+    if column.name.ends_in(words.CLASSES) and len(column.distinct) <= FEW_VALUES:
+        return "categorical", "labels"
     long = column.share(r"(?s)(\S+\s+){5}.*|.{60,}") > 0.3
     if (long or column.name.ends_in(words.FREE_TEXT)) and column.variety > 0.1 and not _is_small_set(column):
         return "text", "free text"
@@ -153,4 +156,4 @@ def _code_or_id(column: Column) -> Guess:
 
 
 def _is_small_set(column: Column) -> bool:
-    return len(column.distinct) <= 100 and column.variety <= (0.7 if column.present < 30 else 0.3)
+    return len(column.distinct) <= FEW_VALUES and column.variety <= (0.7 if column.present < 30 else 0.3)

@@ -13,7 +13,7 @@ PERSON_NAME, EMAIL = "a person's name", "an email address"
 # What a column holds: whole words of its name, and fragments that count inside compounds too.
 _NAMED = {
     PERSON_NAME: (
-        "fname lname nom cognome imie имя фио",
+        "fname lname cognome imie имя фио",
         """firstname lastname middlename fullname givenname familyname maidenname namefirst namelast namegiven surname
         forename nickname vorname nachname geburtsname familienname prenom apellido sobrenome voornaam achternaam
         nazwisko фамилия отчество 姓名 氏名 名前""",
@@ -30,7 +30,7 @@ _NAMED = {
     ),
     "a postal code": ("zip plz cep postal", "zipcode postcode postalcode postleitzahl pincode pocztowy 邮编 郵便番号"),
     "an account or card number": (
-        "iban bban cvv cvc",
+        "iban bban cvv cvc pin",
         "cardnum cardno ccnum creditcard accountnum accountno bankaccount routingnum kontonummer kreditkarte",
     ),
     "an official number": (
@@ -39,7 +39,7 @@ _NAMED = {
         "codicefiscale steuernummer 身份证",
     ),
     "a login or a secret": (
-        "login pwd pin secret token",
+        "login pwd secret token",
         "username screenname password passwd passwort apikey benutzername",
     ),
 }
@@ -47,12 +47,12 @@ _PATTERNS = {
     what: (vocabulary(whole), re.compile("|".join(vocabulary(fragments))))
     for what, (whole, fragments) in _NAMED.items()
 }
-_NUMERIC = ("a phone number", "a postal code", "an account or card number", "an official number", "a login or a secret")
+_NUMERIC = ("a phone number", "a postal code", "an account or card number", "an official number")
 _ABOUT_IT = words.CODE_LISTS | vocabulary("""
     is has count total verified confirmed valid opt consent domain provider brand model carrier os plan subject template
     date time duration length score fee price amount balance limit service
 """)
-_BARE_NAME = vocabulary("name nombre nome naam nazwa 名字")
+_BARE_NAME = vocabulary("name nom nombre nome naam nazwa 名字")
 _EMPLOYER = vocabulary("company employer firma empresa entreprise azienda")
 _STREETS = "st|street|ave|avenue|rd|road|blvd|boulevard|lane|ln|drive|dr|way|court|ct|place|parkway|suite|apt"
 EMAIL_PATTERN = r"[^\s@]+@[^\s@]+\.[^\s@\d.]{2,}"
@@ -98,7 +98,7 @@ def _by_name(column: Column) -> str | None:
 
 def _is_id_of_person(column: Column, what: str) -> bool:
     """`tax_id` and `email_id` are personal; `address_id` is a key."""
-    return what in ("an official number", "a login or a secret") or column.share(EMAIL_PATTERN) > 0.5
+    return what == "an official number" or column.share(EMAIL_PATTERN) > 0.5
 
 
 def _by_context(column: Column, table: Name, beside: Collection[Column]) -> str | None:
@@ -113,9 +113,13 @@ def _by_context(column: Column, table: Name, beside: Collection[Column]) -> str 
     bare, employer = name.joined in _BARE_NAME, name.has(_EMPLOYER) and not name.has(_ABOUT_IT)
     if not bare and not employer:
         return None
-    if table.ends_in(words.INDIVIDUALS) or (bare and any(other.name.has(words.TRAITS) for other in beside)):
+    if table.ends_in(words.INDIVIDUALS) or (bare and any(map(_belongs_to_person, beside))):
         return PERSON_NAME if bare else "a person's company"
     return None
+
+
+def _belongs_to_person(column: Column) -> bool:
+    return column.name.has(words.TRAITS) or _by_name(column) in (PERSON_NAME, EMAIL)
 
 
 def _by_values(column: Column) -> str | None:

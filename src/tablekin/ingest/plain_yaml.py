@@ -68,7 +68,7 @@ def _value(node: yaml.Node | None) -> Any:
         return [_value(item) for item in node.value]
     if isinstance(node, yaml.MappingNode):
         return _mapping(node)
-    return node.value if node and (node.value or node.style) else None
+    return node.value if isinstance(node, yaml.ScalarNode) and (node.value or node.style) else None
 
 
 def _mapping(node: yaml.MappingNode) -> dict[str, Any]:
