@@ -4,7 +4,6 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from tablekin.errors import TablekinError
 from tablekin.ordering import Associations, OrderingSettings, importance_order, measure_associations, near_duplicates
 from tablekin.schema import TableSchema
 
@@ -103,10 +102,8 @@ def test_associations_survive_saving(columns):
     np.testing.assert_array_equal([loaded.matrix, loaded.explained], [measured.matrix, measured.explained])
 
 
-def test_cuda_agrees_with_the_cpu_or_is_refused(rng):
+def test_cuda_agrees_with_the_cpu_and_says_if_it_is_not_used(rng, caplog):
     columns = {"a": rng.normal(size=99), "b": rng.integers(0, 3, 99).astype(str), "c": ["x", "y", "z"] * 33}
-    if importlib.util.find_spec("cupy") and pytest.importorskip("cupy").is_available():
-        np.testing.assert_allclose(measure(columns, device="cuda").matrix, measure(columns).matrix, atol=1e-3)
-    else:
-        with pytest.raises(TablekinError, match=r"tablekin\[gpu\]"):
-            measure(columns, device="cuda")
+    np.testing.assert_allclose(measure(columns, device="cuda").matrix, measure(columns).matrix, atol=1e-3)
+    has_gpu = importlib.util.find_spec("cupy") and importlib.import_module("cupy").is_available()
+    assert ("tablekin[gpu]" in caplog.text) == (not has_gpu)

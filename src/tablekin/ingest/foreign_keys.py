@@ -22,6 +22,7 @@ from tablekin.schema import ForeignKey
 log = logging.getLogger(__name__)
 
 NEARLY_ALL = 0.95  # a well-named key may have this few matches: its orphans are faults in the data
+ALL_BUT_A_FEW = 0.99  # the same, where only the values speak for the key
 MOST = 0.5
 MANY_VALUES = 20
 MOST_RIVALS = 3
@@ -134,7 +135,7 @@ def _needed_share(draft: Draft, column: Column, likeness: Likeness) -> float:
         return 1
     if likeness >= Likeness.KEY_NAME:
         return MOST
-    return NEARLY_ALL if column.integers is None and len(column.distinct) >= MANY_VALUES else 1
+    return ALL_BUT_A_FEW if column.integers is None and len(column.distinct) >= MANY_VALUES else 1
 
 
 def _may_be_child(draft: Draft, column: Column, key: Column) -> bool:

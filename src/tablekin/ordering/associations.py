@@ -1,6 +1,7 @@
 """Associations between all learned columns of a table, measured on a sample of its rows."""
 
 import importlib
+import logging
 import math
 from dataclasses import dataclass
 from types import ModuleType
@@ -9,12 +10,13 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
-from tablekin.errors import TablekinError
 from tablekin.keys import key_numbers, plain
 from tablekin.ordering import measures
 from tablekin.ordering.settings import OrderingSettings
 from tablekin.schema import LEARNED_KINDS, TableSchema
 from tablekin.seeds import generator
+
+log = logging.getLogger(__name__)
 
 FEWEST_ROWS_IN_LEVEL = 3
 MOST_LEVELS = 400
@@ -86,12 +88,10 @@ def _array_module(device: str, columns: int) -> ModuleType:
     try:
         cupy = importlib.import_module("cupy")
         cupy.zeros(1).sum()  # fails without a device, a driver or a kernel compiler
-    except (ImportError, OSError, RuntimeError) as error:
-        if device == "auto":
-            return np
-        raise TablekinError(
-            "Ordering on 'cuda' needs CuPy and an NVIDIA GPU. Install tablekin[gpu], or choose the device 'cpu'."
-        ) from error
+    except (ImportError, OSError, RuntimeError):
+        if device == "cuda":  # no reason to stop: training needs only torch for the GPU
+            log.warning("Columns are ordered on the CPU. The GPU needs CuPy, which comes with tablekin[gpu].")
+        return np
     return cupy
 
 
