@@ -125,6 +125,10 @@ def test_mixed_spellings_come_back_in_the_commonest():
     assert spelling.spell(typed)["x"].to_pylist() == ["2023-06-23", "2023-01-02", "2023-06-23"]
 
 
+def test_full_width_digits_are_digits():
+    assert parse(text_file(x=["\uff11\uff12\uff0e\uff15", "3"]))["x"].to_pylist() == [12.5, 3]
+
+
 def test_changing_offsets_keep_the_instant():
     typed = parse(text_file(x=["2023-01-02T12:00+01:00", "2023-06-23T12:00+02:00"]))
     assert [value.astimezone(dt.UTC).hour for value in typed["x"].to_pylist()] == [11, 10]
@@ -142,6 +146,8 @@ def test_changing_offsets_keep_the_instant():
         ("datetime", pa.array([930101]), [dt.date(1993, 1, 1)]),
         ("datetime", pa.array([50623, 991231]), [dt.date(2005, 6, 23), dt.date(1999, 12, 31)]),
         ("datetime", pa.array([20230623.0, None]), [JUNE_23, None]),
+        ("datetime", pa.array([45100, 44928]), [JUNE_23, JANUARY_2]),
+        ("datetime", pa.array([45100.5]), [dt.datetime(2023, 6, 23, 12)]),
         ("datetime", pa.array([1999]), [dt.date(1999, 1, 1)]),
         ("datetime", pa.array([1687514400]), [dt.datetime(2023, 6, 23, 10)]),
         ("datetime", pa.array(["2023-06-23"]).dictionary_encode(), [JUNE_23]),

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pytest
 from storage_steps import contents, declared, load, save, sql
 
+from tablekin import storage
 from tablekin.errors import TablekinError
 from tablekin.schema import Schema
 from tablekin.spelling import marks
@@ -132,3 +133,19 @@ def test_a_missing_driver_names_the_extra(monkeypatch):
     monkeypatch.delitem(sys.modules, "tablekin.storage.sql.postgresql", raising=False)
     with pytest.raises(TablekinError, match=r"tablekin\[postgres\]"):
         load("postgresql://127.0.0.1/never_reached")
+
+
+def test_sqlite_full_text_indexes_are_no_tables(new_database):
+    sql(source := new_database("sqlite"), "CREATE TABLE find_log (x)", "CREATE VIRTUAL TABLE find USING fts5(x)")
+    assert list(load(source)) == ["find_log"]
+
+
+def test_a_user_without_rights_fills_tables_but_is_told_early_that_it_cannot_make_them(new_database):
+    url = new_database("postgresql")
+    user = "user_" + url.rpartition("/")[2]
+    sql(url, "CREATE TABLE t (x int)", f"CREATE USER {user} PASSWORD 'guest'", f"GRANT SELECT, INSERT ON t TO {user}")
+    sql(url, "REVOKE CREATE ON SCHEMA public FROM PUBLIC")
+    output = f"postgresql://{user}:guest@{url.partition('@')[2]}"
+    with pytest.raises(TablekinError, match="may not create"):
+        storage.open_destination(output, None, "csv", overwrite=False).check(["t", "new"])
+    assert sql(save({"t": pa.table({"x": [1]})}, output), "SELECT x FROM t") == [(1,)]

@@ -14,6 +14,7 @@ def workbook(path, rows, change=lambda sheet: None):
         book.active.append(row)
     change(book.active)
     book.create_sheet("Empty")
+    book.create_sheet("About", 0).append(["Exported from the till"])
     book.save(path)
     return path
 

@@ -44,6 +44,8 @@ UNTIDY = {
     "empty first column": "".join(f",{line}" for line in CLEAN.splitlines(keepends=True)),
     "no last line end": CLEAN.rstrip(),
     "header again": CLEAN.replace("\n3", "\nid,name,price,day\n3"),
+    "headings over groups": f"Who,,What,\n{CLEAN}",
+    "units": CLEAN.replace("day\n", "day\n,,$,\n"),
     "totals": f"{CLEAN}Total,,1234.75,\n",
 }
 
@@ -73,6 +75,7 @@ def test_an_untidy_file_reads_like_a_clean_one(tmp_path, text):
         ('a\tb\n"Weird" Al\tx\n', {"a": ['"Weird" Al'], "b": ["x"]}),
         ("price\n1,5\n2,25\n", {"price": [1.5, 2.25]}),
         ("tags\na;b\nc\nd\n", {"tags": ["a;b", "c", "d"]}),
+        ("a,b\nx,n/a\ny,1\nz,2\n", {"a": ["x", "y", "z"], "b": [None, 1, 2]}),
         ("a,b\n", {"a": [], "b": []}),
         (",a\n0,x\n1,y\n", {"column_1": [0, 1], "a": ["x", "y"]}),
         ("0,1,2\n5,3,9\n", {"0": [5], "1": [3], "2": [9]}),

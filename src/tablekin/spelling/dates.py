@@ -55,16 +55,6 @@ class DateStyle(Record):
         return pc.if_else(values.is_valid(), texts, None)
 
 
-class EpochStyle(Record):
-    """Seconds, or a fraction of them, since 1970."""
-
-    of: Literal["epoch"]
-    unit: str
-
-    def write(self, values: pa.Array) -> pa.Array:
-        return values.cast(pa.timestamp(self.unit), safe=False).view(pa.int64()).cast(pa.string())
-
-
 @dataclass(frozen=True)
 class _Group:
     """The texts of a column that one pattern reads."""
@@ -91,17 +81,6 @@ def read_dates(texts: pa.Array, known: Conventions, declared: bool) -> Reading |
             if day_first and not any(group.pattern in MONTH_FIRST_TWINS or "{y}" in group.pattern for group in groups):
                 return _reading(groups, Conventions())
     return _choose(readings, known)
-
-
-def read_epochs(texts: pa.Array, known: Conventions, declared: bool) -> Reading | None:
-    if not matches(texts, r"-?\d{1,18}|1\d{18}").all():
-        return None
-    ticks = texts.cast(pa.int64())
-    digits = len(str(pc.max(pc.abs(ticks)).as_py()))
-    if digits < 9:
-        return None
-    unit = list(PER_SECOND)[(digits - 9) // 3]
-    return Reading(ticks.view(pa.timestamp(unit)), EpochStyle(of="epoch", unit=unit))
 
 
 def date_regex() -> str:

@@ -14,9 +14,19 @@ from tablekin.schema import Kind
 from tablekin.spelling import marks
 from tablekin.spelling.booleans import read_booleans
 from tablekin.spelling.clocks import CLOCK, DAY, NANOSECONDS, read_durations, read_times
-from tablekin.spelling.dates import date_regex, read_dates, read_epochs
+from tablekin.spelling.dates import date_regex, read_dates
+from tablekin.spelling.epochs import read_epochs, read_serials
 from tablekin.spelling.numbers import NUMBER, read_integers, read_numbers
-from tablekin.spelling.texts import AmbiguousError, Conventions, Reading, commonest, is_text, map_distinct, matches
+from tablekin.spelling.texts import (
+    MISSING,
+    AmbiguousError,
+    Conventions,
+    Reading,
+    commonest,
+    is_text,
+    map_distinct,
+    matches,
+)
 from tablekin.spelling.writing import Spelling, with_columns
 from tablekin.storage.settings import ReadSettings
 
@@ -25,15 +35,13 @@ log = logging.getLogger(__name__)
 Reader = Callable[[pa.Array, Conventions, bool], Reading | None]
 DECLARED_READERS: dict[str | None, tuple[Reader, ...]] = {
     "numerical": (read_numbers, read_times, read_durations),
-    "datetime": (read_dates, read_times, read_epochs),
+    "datetime": (read_dates, read_times, read_epochs, read_serials),
     "boolean": (read_booleans,),
 }
-# These mean "missing" among numbers, dates and truth values. Among words, NA is Namibia.
-MISSING = r"(?i:|na|n/a|n\.a\.|#n/a|<na>|-?nan|nat|null|\(null\)|none|nil|missing|\\N|\?|\.|--?|\x{2013}|\x{2014})"
-MISSING += r"|#(?:DIV/0!|VALUE!|REF!|NUM!|NAME\?)|0000-00-00(?: 00:00:00)?"
 MISSING_IN_EXPORTS = ("NULL", r"\N")
+FULL_WIDTH_DIGIT = "[\uff10-\uff19]"
 GLANCE = 64
-NEARLY_ALL = 0.95
+STRAY_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -151,6 +159,8 @@ class _Column:
         """The distinct texts that stand for a value: as stored, and trimmed."""
         distinct = pc.unique(texts.cast(pa.large_string())).drop_null()
         trimmed = pc.utf8_trim_whitespace(distinct)
+        if pc.any(pc.match_substring_regex(trimmed, FULL_WIDTH_DIGIT)).as_py():
+            trimmed = pc.utf8_normalize(trimmed, "NFKC")
         named = pc.is_in(trimmed, pa.array(self.settings.missing_values, trimmed.type)).to_numpy(zero_copy_only=False)
         present = ~(matches(trimmed, MISSING) | named)
         return distinct.filter(present), trimmed.filter(present).cast(pa.string())
@@ -194,7 +204,7 @@ class _Column:
             glance = texts[:GLANCE].drop_null()
             if len(glance) and matches(glance, pattern).mean() > 0.5 and not matches(glance, r"0\d+").any():
                 strays = ~matches(texts.fill_null(""), f"{pattern}|{MISSING}")
-                if 0 < strays.mean() < 1 - NEARLY_ALL:
+                if 0 < strays.sum() <= max(1, STRAY_SHARE * len(strays)):
                     log.warning(
                         "%s is read as text: it holds %s except in %d rows, the first being row %d. If those mean "
                         "'missing', add their text to read.missing_values.",

@@ -11,6 +11,10 @@ import pyarrow.compute as pc
 from tablekin.record import Record
 
 SPACES = " \u00a0\u202f\u2009"
+# These mean "missing" among numbers, dates and truth values. Among words, NA is Namibia.
+MISSING = r"(?i:|na|n/a|n\.a\.|#n/a|<na>|-?nan|nat|null|\(null\)|none|nil|missing|\\N|\?|\.|--?)"
+MISSING += r"|#(?:DIV/0!|VALUE!|REF!|NUM!|NAME\?)|0000-00-00(?: 00:00:00)?"
+MISSING += "|\u2013|\u2014"
 
 
 @dataclass(frozen=True)

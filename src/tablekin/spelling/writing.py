@@ -11,7 +11,8 @@ from tablekin.record import Record
 from tablekin.spelling import marks
 from tablekin.spelling.booleans import BooleanStyle
 from tablekin.spelling.clocks import ClockStyle
-from tablekin.spelling.dates import DateStyle, EpochStyle
+from tablekin.spelling.dates import DateStyle
+from tablekin.spelling.epochs import EpochStyle, SerialStyle
 from tablekin.spelling.numbers import NumberStyle
 from tablekin.spelling.texts import map_distinct
 
@@ -20,7 +21,7 @@ BATCH_ROWS = 500_000
 
 class Spelling(Record):
     stored: str
-    style: BooleanStyle | ClockStyle | DateStyle | EpochStyle | NumberStyle | None = None
+    style: BooleanStyle | ClockStyle | DateStyle | EpochStyle | NumberStyle | SerialStyle | None = None
     missing: str | None = None
 
     @classmethod

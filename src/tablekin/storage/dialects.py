@@ -40,8 +40,9 @@ def first_rows(data: bytes, delimiter: str, quoted: bool = True) -> list[tuple[l
         offset += len(text.encode())
         return text
 
-    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-    reader = csv.reader(iter(line, ""), delimiter=delimiter, quoting=quoting, skipinitialspace=delimiter != " ")
+    reader = csv.reader(
+        iter(line, ""), delimiter=delimiter, quotechar='"' if quoted else None, skipinitialspace=delimiter != " "
+    )
     try:
         for row in islice(reader, GLANCE_ROWS):
             rows.append(([cell.strip() for cell in row], offset))

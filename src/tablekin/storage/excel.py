@@ -1,6 +1,7 @@
 """Excel workbooks, a table to a sheet."""
 
 import datetime as dt
+import logging
 import math
 import re
 import warnings
@@ -9,6 +10,7 @@ import zlib
 from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
 from decimal import Decimal
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -31,9 +33,12 @@ from tablekin.storage.rendering import bare, coarsest, is_bytes, render
 from tablekin.storage.settings import ReadSettings
 from tablekin.storage.staging import check_writable, refuse_existing, staged
 
+log = logging.getLogger(__name__)
+
 FROM_SHEET = b"tablekin.from_sheet"
 MOST_ROWS, MOST_COLUMNS, LONGEST_TEXT, LONGEST_TITLE, EXACT_DIGITS = 1_048_575, 16_384, 32_767, 31, 15
 FIRST_YEAR = 1901
+NOTE_LINES = 20
 UNCALCULATED = re.compile(rb'<c (?![^>]*t="str")[^>]*><f[^>]*?(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>')
 MERGED = re.compile(rb'<mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 NEEDS_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
@@ -98,8 +103,15 @@ def _workbook(path: Path, settings: ReadSettings) -> Iterator[Any]:
 
 def _holds_a_table(sheet: Any, sheets: int) -> bool:
     sheet.reset_dimensions()  # Some programs record the wrong size.
-    filled = (row for row in sheet.iter_rows(values_only=True) if any(value is not None for value in row))
-    return (sheet.sheet_state == "visible" or sheets == 1) and next(filled, None) is not None
+    rows = ([value for value in row if value is not None] for row in sheet.iter_rows(values_only=True))
+    first = list(islice(filter(None, rows), NOTE_LINES))
+    if not first or sheets == 1:
+        return bool(first)
+    notes = len(first) < NOTE_LINES and max(map(len, first)) == 1 and len(str(first[0][0]).split()) > 2
+    if notes or sheet.sheet_state != "visible":
+        log.warning("The sheet %r is left out, because it %s.", sheet.title, "holds notes" if notes else "is hidden")
+        return False
+    return True
 
 
 def _rows(name: str, sheet: Any) -> list[list[Any]]:

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from tablekin.errors import TablekinError
 from tablekin.spelling import marks
+from tablekin.spelling.texts import MISSING
 from tablekin.storage.settings import ReadSettings
 
 log = logging.getLogger(__name__)
@@ -50,30 +51,41 @@ def find_header(table: str, rows: Rows, settings: ReadSettings) -> int | None:
 
 
 def _below_titles(rows: Rows, filled: list[int]) -> int:
+    """The first row that spans the table, if all above it is clearly something else; otherwise the very first."""
     widths = Counter(extent(rows[position]) for position in filled)
     width = max(widths, key=lambda each: (widths[each], each))
-    for position in filled:
-        row, above = rows[position], [rows[earlier] for earlier in filled if earlier < position]
-        cells = _count(row)
-        wider = cells > max(map(_count, above), default=0)
-        lone_title = cells == 1 and position + 1 not in filled and position == filled[0] and len(filled) > 2
-        if (extent(row) >= width and not lone_title and (cells > 1 or len(row) <= 2)) or (
-            len(row) >= width and cells > max(1, width / 2) and position + 1 in filled
-        ):
-            titles = all(_count(each) == 1 or each[0].startswith("#") for each in above) or position - 1 not in filled
-            names = not any(VALUE.fullmatch(cell) and not YEAR.fullmatch(cell) for cell in row)
-            return position if titles and names and wider else filled[0]
-    return filled[0]
+    header = next((position for position in filled if _spans(rows, position, width)), filled[0])
+    row, above = rows[header], [rows[position] for position in filled if position < header]
+    if not above or _count(row) <= max(map(_count, above)):
+        return filled[0]
+    if any(VALUE.fullmatch(cell) and not YEAR.fullmatch(cell) for cell in row):
+        return filled[0]
+    titles = all(_count(each) == 1 or each[0].startswith("#") for each in above)
+    # Headings over groups of columns are few, and it takes numbers below to tell names from data.
+    groups = _count(above[-1]) <= _count(row) / 2 and any(_above_values(row, rows[header + 1 :]))
+    return header if titles or groups or header - 1 not in filled else filled[0]
+
+
+def _spans(rows: Rows, position: int, width: int) -> bool:
+    row, followed = rows[position], any(map(any, rows[position + 1 : position + 2]))
+    if _count(row) == 1:
+        return len(row) <= 2 and extent(row) >= width and (followed or len(rows) < position + 4)
+    return _count(row) > width / 2 and (extent(row) >= width or (len(row) >= width and followed))
 
 
 def _count(row: Sequence[str]) -> int:
     return sum(map(bool, row))
 
 
+def _above_values(row: Sequence[str], below: Rows) -> list[str]:
+    """The row's cells in the columns that hold only numbers or dates further down."""
+    columns = [[other[i] for other in below if i < len(other) and other[i]] for i in range(len(row))]
+    return [cell for cell, cells in zip(row, columns, strict=True) if cells and all(map(VALUE.fullmatch, cells))]
+
+
 def _check_header(table: str, header: Sequence[str], body: Rows) -> None:
     """Refuses a first row that is like the others: it would be lost as data, and published as names."""
-    columns = [[row[i] for row in body if i < len(row) and row[i]] for i in range(len(header))]
-    above = [name for name, cells in zip(header, columns, strict=True) if cells and all(map(VALUE.fullmatch, cells))]
+    above = _above_values(header, body)
     if not any(above) or not all(VALUE.fullmatch(name) for name in above if name):
         return
     numbers = [int(name) for name in above if name.isdecimal()]
@@ -88,7 +100,7 @@ def _check_header(table: str, header: Sequence[str], body: Rows) -> None:
 
 
 def body_rows(table: str, header: Sequence[str], texts: Sequence[pa.ChunkedArray]) -> np.ndarray:
-    """Which rows are data: not empty, not the names once more, and not a closing line of totals."""
+    """Which rows are data: not empty, not the names once more, and no line of units or of totals."""
     count = len(texts[0])
     filled, repeats = np.zeros(count, np.int64), np.full(count, sum(map(bool, header)) > 1)
     for name, column in zip(header, texts, strict=False):
@@ -97,15 +109,32 @@ def body_rows(table: str, header: Sequence[str], texts: Sequence[pa.ChunkedArray
     for column in texts:
         filled += column.is_valid().to_numpy()
     keep = (filled > 0) & ~repeats
-    if keep.sum() > 2:
-        last = int(np.flatnonzero(keep)[-1])
-        labels = next(column for column in texts if column[last].is_valid)
-        cells = [column[last].as_py() for column in texts if column[last].as_py()]
-        closing = len(cells) > 1 and TOTAL.fullmatch(cells[0]) and all(map(VALUE.fullmatch, cells[1:]))
-        if closing and pc.index(labels, cells[0]).as_py() == last:
-            log.warning("Table %r: the last row is a line of totals, and is left out.", table)
-            keep[last] = False
+    rows = np.flatnonzero(keep)
+    if len(rows) > 2 and _are_totals(texts, int(rows[-1])):
+        log.warning("Table %r: the last row is a line of totals, and is left out.", table)
+        keep[rows[-1]] = False
+    if len(rows) > 2 and header and _are_units(texts, rows[:GLANCE_ROWS]):
+        log.warning("Table %r: the row under the column names gives units, and is left out.", table)
+        keep[rows[0]] = False
     return keep
+
+
+def _are_totals(texts: Sequence[pa.ChunkedArray], row: int) -> bool:
+    filled = [column for column in texts if column[row].as_py()]
+    if len(filled) < 2 or not TOTAL.fullmatch(label := filled[0][row].as_py()):
+        return False
+    return all(VALUE.fullmatch(each[row].as_py()) for each in filled[1:]) and pc.index(filled[0], label).as_py() == row
+
+
+def _are_units(texts: Sequence[pa.ChunkedArray], rows: np.ndarray) -> bool:
+    """Words above columns of numbers, in a row that has no number and little else."""
+    first = [column[int(rows[0])].as_py() or "" for column in texts]
+    if any(map(VALUE.fullmatch, first)):
+        return False
+    below = list(zip(*(column.take(rows[1:]).to_pylist() for column in texts), strict=True))
+    above = [cell for cell in _above_values(first, below) if cell]
+    units = [cell for cell in above if not re.fullmatch(MISSING, cell)]
+    return bool(units) and len(first) > 1 and (len(units) > 1 or len(above) == _count(first))
 
 
 def name_columns(

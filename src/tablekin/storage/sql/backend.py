@@ -83,6 +83,10 @@ class Backend(ABC):
         """For servers, which have no file to look at."""
         raise NotImplementedError
 
+    def may_create(self) -> bool:
+        """False where it is known that this user cannot make tables here."""
+        return True
+
     def adapt(self, definitions: list[Definition]) -> list[Definition]:
         """The new tables' definitions, less what this database cannot express."""
         return definitions

@@ -34,7 +34,9 @@ class DatabaseDestination:
             refuse_existing(path, self._overwrite or (path.exists() and not path.stat().st_size))
             return
         with self._backend.connect(self._location, writing=False) as database:
-            self._existing(database, list(written_names(list(table_names), database).values()))
+            found = self._existing(database, list(written_names(list(table_names), database).values()))
+            if len(found) < len(table_names) and not database.may_create():
+                raise TablekinError("This user may not create tables in the output database. Grant it CREATE there.")
 
     def write(self, tables: Database, schema: Schema) -> None:
         self.check(tables)

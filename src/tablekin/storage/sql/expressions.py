@@ -13,7 +13,7 @@ def translate(sql: str, source: str, target: str, names: Mapping[str, str]) -> s
     """`names` gives each column's name in the target. None if the expression has no translation."""
     folded = {name.lower(): written for name, written in names.items()}
 
-    def rename(node: exp.Expression) -> exp.Expression:
+    def rename(node: exp.Expr) -> exp.Expr:
         if not isinstance(node, exp.Column):
             return node
         name = names.get(node.name, folded.get(node.name.lower()))
@@ -31,7 +31,7 @@ def translate(sql: str, source: str, target: str, names: Mapping[str, str]) -> s
         return None
 
 
-def _simplified(node: exp.Expression, source: str) -> exp.Expression:
+def _simplified(node: exp.Expr, source: str) -> exp.Expr:
     """Undoes what servers add when they store an expression: casts, character sets, `= ANY (ARRAY[...])`."""
     if isinstance(node, exp.Introducer):
         return node.expression

@@ -121,6 +121,11 @@ class PostgreSQL(Backend):
     def describe(self, name: str) -> Definition:
         return postgresql_catalog.describe(name, lambda query: self.run(query, [self.table(name)]))
 
+    def may_create(self) -> bool:
+        in_schema = "SELECT has_schema_privilege(oid, 'CREATE') FROM pg_namespace WHERE nspname = %s"
+        in_database = "SELECT has_database_privilege(current_database(), 'CREATE')"
+        return bool((self.run(in_schema, [self._schema]) or self.run(in_database))[0][0])
+
     def checksum(self, name: str) -> str:
         return str(self.run(f"SELECT count(*), sum(hashtextextended(ROW(t.*)::text, 0)) FROM {self.table(name)} t"))
 

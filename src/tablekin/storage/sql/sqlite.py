@@ -28,6 +28,7 @@ EMPTY_TYPES = {
 }
 TEMPORAL = re.compile(r"(?i)DATE|TIME|DURATION")
 EXACT_DIGITS = 15
+SHADOWS = "config content data docsize idx node parent rowid segdir segments stat"
 
 
 class SQLite(Backend):
@@ -59,9 +60,10 @@ class SQLite(Backend):
             raise TablekinError(f"Cannot {'write' if writing else 'read'} {path.name}: {reason}.") from None
 
     def table_names(self) -> list[str]:
-        ours = "SELECT name FROM pragma_table_list WHERE schema = 'main' AND type = 'table'"
-        listed = f"SELECT name FROM sqlite_master WHERE type = 'table' AND name IN ({ours}) ORDER BY rowid"
-        return [name for (name,) in self.run(listed) if not name.startswith("sqlite_")]
+        """Without virtual tables, such as full-text indexes, and the tables that they keep their state in."""
+        rows = self.run("SELECT name, rootpage = 0 FROM sqlite_master WHERE type = 'table' ORDER BY rowid")
+        inner = {f"{name}_{part}" for name, virtual in rows if virtual for part in SHADOWS.split()}
+        return [name for name, virtual in rows if not (virtual or name in inner or name.startswith("sqlite_"))]
 
     def describe(self, name: str) -> Definition:
         objects = self.run("SELECT type, name, sql FROM sqlite_master WHERE tbl_name = ? COLLATE NOCASE", [name])
