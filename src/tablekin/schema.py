@@ -24,6 +24,7 @@ class TableSchema(Record):
     unique: tuple[tuple[str, ...], ...] = ()
     distinct: tuple[tuple[str, str], ...] = ()
     rules: tuple[str, ...] = ()
+    ignore_rules: tuple[str, ...] = ()
     synthesize: bool = True
     subject: str | None = None
     protect: bool = True

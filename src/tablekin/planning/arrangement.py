@@ -84,10 +84,12 @@ def _held_out(part: Part, numbers: dict[str, np.ndarray], frames: dict[str, Fram
         subjects = members = np.arange(len(members))
     count = min(round(HELD_OUT_SHARE * len(subjects)), MAX_HELD_OUT) if len(subjects) >= MIN_FAMILIES else 0
     own = (generator(seed, part.name, "held out").permutation(len(subjects)) < count)[members] & (not part.copied)
+    if part.entity and not part.owner and all(part.columns[name].kind == "categorical" for name in part.entity):
+        return np.zeros(len(own))  # nothing can be said of a label that was never seen
     if not part.owner:
         return own.astype(float)
     owners = as_rows(numbers[part.owner.name])
-    if len(np.unique(owners)) < MIN_FAMILIES:
+    if len(np.unique(owners)) < MIN_FAMILIES or not frames[part.owner.parent].numbers[HELD_OUT].any():
         return own.astype(float)
     return np.where(owners < 0, own, frames[part.owner.parent].numbers[HELD_OUT][owners])
 

@@ -131,7 +131,7 @@ class Part(Record):
     context: tuple[Cell | Summary, ...] = ()
     steps: tuple[Step, ...] = ()
     sums: tuple[Sum, ...] = ()  # filled in once the children are drawn
-    rules: tuple[str, ...] = ()  # for people to read
+    rules: tuple[str, ...] = ()  # the discovered ones, for people to read
 
     @property
     def label(self) -> str:
@@ -167,6 +167,11 @@ class Plan(Record):
     database_schema: Schema
     locale: str
     parts: dict[str, Part]  # in the order in which they are drawn
+
+    @property
+    def discovered_rules(self) -> dict[str, list[str]]:
+        tables = self.database_schema.tables
+        return {table: [rule for part in self.parts_of(table) for rule in part.rules] for table in tables}
 
     def parts_of(self, table: str) -> list[Part]:
         return [part for part in self.parts.values() if part.table == table]

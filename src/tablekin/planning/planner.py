@@ -6,16 +6,18 @@ from tablekin.frames import Frame, View
 from tablekin.keys import Database
 from tablekin.ordering import Associations, OrderingSettings, importance_order
 from tablekin.planning.arrangement import arrange_frames
-from tablekin.planning.constraints import constrain
 from tablekin.planning.context import choose_context, describe
 from tablekin.planning.origins import with_key_columns, with_origins
 from tablekin.planning.outline import outline
 from tablekin.planning.plan import Draw, Part, Plan, Point, Step
 from tablekin.planning.references import find_references
+from tablekin.planning.ruling import RuleChoice, with_rules
 from tablekin.planning.scopes import find_scopes
 from tablekin.planning.settings import PlanningSettings
 from tablekin.planning.steps import key_steps
 from tablekin.privacy import PrivacySettings
+from tablekin.rules.declared import declared_rules
+from tablekin.rules.discovery import Survey
 from tablekin.schema import LEARNED_KINDS, Schema
 from tablekin.seeds import generator
 from tablekin.terms import Cell
@@ -38,8 +40,13 @@ def make_plan(
     drawn = [name for name, part in parts.items() if not part.copied]
     for name in drawn:
         steps = key_steps(parts[name], parts, frames, importance_order(associations[parts[name].table], ordering))
-        part = with_key_columns(parts[name], steps)
-        parts[name] = part.model_copy(update={"steps": tuple(constrain(part, steps, [], View.whole(frames, name)))})
+        parts[name] = with_key_columns(parts[name], steps).model_copy(update={"steps": tuple(steps)})
+    declared = declared_rules(parts, frames, schema, tables)
+    choice = RuleChoice(schema, settings.discover_rules)
+    for name in drawn:
+        survey = Survey(parts[name], parts, _sample(frames, name, seed))
+        parts[name] = with_rules(survey, declared.get(name, []), choice)
+    choice.report_unknown()
     for name in drawn:
         sample = _sample(frames, name, seed)
         part = parts[name].model_copy(

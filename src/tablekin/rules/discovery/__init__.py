@@ -1,0 +1,42 @@
+"""Finds the rules that the real rows obey. Each is screened on a sample, then checked on every row."""
+
+from collections.abc import Callable, Iterable
+
+from tablekin.rules.discovery.arithmetic import find_arithmetic, find_copies
+from tablekin.rules.discovery.combinations import find_combinations, find_missing_together, find_weekdays
+from tablekin.rules.discovery.dependencies import find_dependencies
+from tablekin.rules.discovery.order import find_orders
+from tablekin.rules.discovery.sequences import find_repeats, find_running_totals, find_steps
+from tablekin.rules.discovery.sums import find_sums
+from tablekin.rules.discovery.survey import Survey
+from tablekin.rules.rule import Rule
+
+# A column keeps the first formula that always holds, so the most telling kinds come first.
+FINDERS: tuple[Callable[[Survey], Iterable[Rule]], ...] = (
+    find_sums,
+    find_steps,
+    find_copies,
+    find_arithmetic,
+    find_running_totals,
+    find_dependencies,
+    find_repeats,
+    find_orders,
+    find_missing_together,
+    find_combinations,
+    find_weekdays,
+)
+
+
+def discover(survey: Survey, is_wanted: Callable[[str], bool]) -> list[Rule]:
+    """`is_wanted` is asked about each rule's text."""
+    found = (rule for finder in FINDERS for rule in finder(survey)) if survey.part.rows else ()
+    rules, refused = [], set()
+    for rule in found:
+        if rule.text not in refused and is_wanted(rule.text) and survey.adopt(rule):
+            rules.append(rule)
+        else:
+            refused.add(rule.text)  # with it go the conditions that come with a formula
+    return rules
+
+
+__all__ = ["Survey", "discover"]

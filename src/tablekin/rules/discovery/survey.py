@@ -1,0 +1,150 @@
+"""What discovery looks at in one part, and how much evidence a rule needs."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from tablekin.codecs.grid import Grid
+from tablekin.frames import SUBJECT, View
+from tablekin.planning.plan import Draw, Part, part_at
+from tablekin.planning.scopes import paths_up
+from tablekin.rules.rule import Formula, Rule, Sum
+from tablekin.schema import LEARNED_KINDS
+from tablekin.terms import Cell, Term, call, needs
+
+# A rule is believed if chance would have broken it this many times. Chance spares a false one with odds of e^-15.
+EVIDENCE = 15
+ROWS_PER_SUBJECT = 2  # a subject's further rows are too alike to count as evidence
+MAX_OUTSIDE = 40  # columns of parents
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    """A term with its values in the sample."""
+
+    term: Term
+    name: str
+    kind: str
+    values: np.ndarray
+    column: str | None = None  # set if it is a column that this part draws
+
+    @cached_property
+    def levels(self) -> np.ndarray:
+        """Equal values, and all missing ones, share a number."""
+        return np.unique(self.values, return_inverse=True)[1]
+
+    @cached_property
+    def shares(self) -> np.ndarray:
+        return np.bincount(self.levels) / len(self.levels)
+
+    @cached_property
+    def grid(self) -> Grid:
+        return Grid.fit(self.values)
+
+    @property
+    def is_category(self) -> bool:
+        return self.kind in ("categorical", "boolean", "link")
+
+    @property
+    def is_quantity(self) -> bool:
+        return self.kind in ("numerical", "datetime")
+
+
+class Survey:
+    def __init__(self, part: Part, parts: dict[str, Part], sample: View) -> None:
+        self.part, self.parts, self.sample = part, parts, sample
+        self.whole = View.whole(sample.frames, part.name)
+        self.subjects = self.whole[SUBJECT].astype(np.int64)
+        self.evidence = min(len(self.whole), ROWS_PER_SUBJECT * len(np.unique(self.subjects)))
+        self.settled: set[str] = set()  # columns that a rule computes
+        self.summed: set[str] = set()  # columns that change once the children are drawn
+        self.inputs: dict[str, set[str]] = {}
+        drawn = [step.column for step in part.steps if isinstance(step, Draw) and step.given is None]
+        self.own = [self._variable(name, ()) for name in drawn if name in part.columns or name in part.parents]
+        self.own = [variable for variable in self.own if len(variable.shares) > 1]
+
+    @property
+    def free(self) -> list[Variable]:
+        """The part's columns that are still drawn, in the order of their steps."""
+        return [variable for variable in self.own if variable.column not in self.settled]
+
+    @property
+    def targets(self) -> list[Variable]:
+        """Those that a formula may compute: keys and sort columns must stay free to meet their constraints."""
+        keyed = {name for key in (*self.part.unique_keys, self.part.sort_by) for name in key}
+        keyed |= {name for link in self.part.links for name in link.columns}
+        keyed |= {
+            link.name for link in self.part.links if any(set(link.columns) & set(key) for key in self.part.unique_keys)
+        }
+        return [variable for variable in self.free if variable.column not in keyed]
+
+    @cached_property
+    def outside(self) -> list[Variable]:
+        """The columns of parents and further ancestors, nearest first."""
+        paths = [path for path in paths_up(self.part, self.parts) if path and self.part.link(path[0]).role != "anchor"]
+        cells = [(name, path) for path in paths for name in self._columns_of(part_at(self.parts, self.part, path))]
+        keys = {
+            (name, (link.name,)) for link in self.part.links for name in link.parent_columns if link.role != "owner"
+        }
+        variables = [self._variable(*cell) for cell in cells[:MAX_OUTSIDE] if cell not in keys]
+        return [variable for variable in variables if len(variable.shares) > 1]
+
+    def inputs_for(self, target: Variable) -> list[Variable]:
+        """What a formula for the target may read, without going round in a circle."""
+        own = [each for each in self.own if each is not target and each.column not in self.summed]
+        return [*(each for each in own if target.column not in self.inputs.get(str(each.column), ())), *self.outside]
+
+    def derived(self, function: str, variable: Variable, kind: str) -> Variable:
+        term = call(function, variable.term)
+        return Variable(term, f"{function.upper()}({variable.name})", kind, term(self.sample))
+
+    def is_evident(self, share_broken_by_chance: float) -> bool:
+        return share_broken_by_chance * self.evidence >= EVIDENCE
+
+    def always(self, condition: Term) -> bool:
+        return not (condition(self.sample) == 0).any() and not (condition(self.whole) == 0).any()
+
+    def adopt(self, rule: Rule) -> bool:
+        """Notes what a rule means for those found after it. False if it would close a circle of formulas."""
+        if isinstance(rule, Sum):
+            self.summed.add(rule.column)
+            self.settled.add(rule.column)
+        elif isinstance(rule, Formula):
+            direct = needs(rule.value, rule.when)
+            read = direct.union(*(self.inputs.get(name, ()) for name in direct))
+            if rule.column in read:
+                return False
+            for name in [rule.column, *(name for name, inputs in self.inputs.items() if rule.column in inputs)]:
+                self.inputs[name] = self.inputs.get(name, set()) | read
+            self.settled |= {rule.column} if rule.always else set()
+        return True
+
+    @staticmethod
+    def _columns_of(parent: Part) -> list[str]:
+        summed = {total.column for total in parent.sums}
+        drawn = [step.column for step in parent.steps if isinstance(step, Draw) and step.column in parent.columns]
+        public = [name for name, column in parent.columns.items() if column.kind in LEARNED_KINDS]
+        return [name for name in (public if parent.copied else drawn) if name not in summed]
+
+    def _variable(self, column: str, path: tuple[str, ...]) -> Variable:
+        holder, cell = part_at(self.parts, self.part, path), Cell(column=column, path=path)
+        if column in holder.parents:
+            kind, name = "link", ", ".join(map(quoted, holder.link(column).columns))
+        else:
+            kind, name = holder.columns[column].kind, quoted(column)
+        if path and holder.table != self.part.table:
+            through = self.part.link(path[0])
+            is_ambiguous = sum(link.parent == through.parent for link in self.part.links) > 1
+            name = f"{quoted(holder.table)}.{name}" + (f" BY {quoted(through.columns[-1])}" if is_ambiguous else "")
+        return Variable(cell, name, kind, cell(self.sample), None if path else column)
+
+
+def quoted(name: str) -> str:
+    return name if re.fullmatch(r"[^\W\d]\w*", name) else '"' + name.replace('"', '""') + '"'
+
+
+def shuffled(values: np.ndarray) -> np.ndarray:
+    """The sample is in random order, so a turn of the last axis pairs each row with a stranger."""
+    return np.roll(values, values.shape[-1] // 2, axis=-1)
