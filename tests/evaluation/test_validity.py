@@ -89,6 +89,14 @@ def test_composite_nullable_and_distinct_keys():
     assert [(fault.kind, fault.rows) for fault in faults] == [("foreign key", 1), ("distinct", 1)]
 
 
+def test_a_rule_that_was_not_checked_is_not_counted_as_kept():
+    table = {"parts": pa.table({"weight": np.arange(50) % 5})}
+    scores = score(table, table, schema_of(parts={"rules": ["no_such_column > 0"], "columns": {"weight": "numerical"}}))
+    assert [fault.kind for fault in scores.faults] == ["unchecked rule"]
+    assert "rule" not in evaluation.summary(scores)
+    assert "was not checked" in evaluation.render_report(scores)
+
+
 def odd_database(seed, size):
     random = np.random.default_rng(seed)
     whole = random.integers(0, 1_000, size)

@@ -32,6 +32,7 @@ def check_validity(real: Database, synthetic: Database, schema: Schema) -> list[
             faults.append(Fault(kind="empty table", table=name))
         faults += _column_faults(name, real[name], synthetic[name])
         faults += [fault for fault in _key_checks(name, table, synthetic) if fault.rows]
+        faults += [Fault(kind="unchecked rule", table=name, detail=rule) for rule in table.rules]
     return faults
 
 

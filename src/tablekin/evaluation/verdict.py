@@ -42,7 +42,7 @@ FAULTS: dict[str, tuple[Level, str]] = {
     "foreign key": ("fail", "The foreign key matches nothing in {detail} in {rows}."),
     "distinct": ("fail", "Columns that must differ are equal in {rows}."),
     "rule": ("fail", "The rule {detail} is broken in {rows}."),
-    "unchecked rule": ("fail", "The rule {detail} cannot be checked on these columns."),
+    "unchecked rule": ("remark", "The rule {detail} was not checked."),
 }
 
 Ranked = tuple[float, Finding]
@@ -86,6 +86,8 @@ def _fault(fault: Fault) -> Ranked:
     level, wording = FAULTS[fault.kind]
     problem = wording.format(detail=fault.detail, rows=counted(fault.rows, "row"))
     advice = "Generate the data again from the same source and schema file, and check any step that converts it."
+    if fault.kind == "unchecked rule":
+        advice = "Check it with a query on the output."
     return _finding(fault.rows, "validity", level, _place(fault.table, fault.columns), problem, advice)
 
 

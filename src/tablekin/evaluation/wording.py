@@ -114,7 +114,8 @@ def _why_not(scores: Scores, area: Area) -> str:
 
 def _validity(scores: Scores) -> str:
     checked = [counted(sum(scores.checks.get(kind, 0) for kind in KEY_CHECKS), "key")]
-    checked += [counted(scores.checks["rule"], "rule")] if scores.checks.get("rule") else []
+    if rules := scores.checks.get("rule", 0) - sum(fault.kind == "unchecked rule" for fault in scores.faults):
+        checked.append(counted(rules, "rule"))
     faults = sum(finding.area == "validity" and finding.level == "fail" for finding in scores.findings)
     columns = counted(scores.checks.get("column", 0), "column")
     return f"{', '.join(checked)} and {columns} checked, {counted(faults, 'fault') if faults else 'no faults'}"
