@@ -140,6 +140,8 @@ def test_changing_offsets_keep_the_instant():
         (None, pa.array([20230623, None, 20230102], pa.int32()), [JUNE_23, None, JANUARY_2]),
         (None, pa.array([20230601, 20230602]), [20230601, 20230602]),
         (None, pa.array(["23.06.2023", "n/a"], pa.large_string()), [JUNE_23, None]),
+        (None, pa.array(["29.85", " ", "108"]), [29.85, None, 108]),
+        (None, pa.array(["250.0", "250.00", "250"]), ["250.0", "250.00", "250"]),
         (None, pa.array(["12", "13"]), ["12", "13"]),
         (None, pa.array([(0, 1, 5000)], pa.month_day_nano_interval()), [dt.timedelta(1, microseconds=5)]),
         ("id", pa.array([20230623, 20230102]), [20230623, 20230102]),
@@ -161,6 +163,12 @@ def test_typed_sources_get_their_own_type_back(kind, stored, values):
     typed = parse(table, kind)
     assert typed["x"].to_pylist() == values
     assert spelling.spell(typed).equals(table)
+
+
+def test_a_table_imported_as_text_has_its_numbers_read():
+    table = pa.table({"age": ["34"], "zip": ["00501"], "name": ["x"]})
+    assert parse(table).to_pylist() == [{"age": 34, "zip": "00501", "name": "x"}]
+    assert spelling.spell(parse(table)).equals(table)
 
 
 def test_nan_is_missing_and_comes_back():

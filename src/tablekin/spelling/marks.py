@@ -10,7 +10,7 @@ PREFIX = b"tablekin."
 MAX_LENGTH = b"tablekin.max_length"
 JSON = b"tablekin.json"
 SPELLING = b"tablekin.spelling"
-# Text that stands in for a type the source lacks: ANY type in a CSV file, DATES in JSON Lines or SQLite.
+# Text that stands in for a type the source lacks: ANY type in a CSV file, DATES in SQLite.
 UNTYPED = b"tablekin.untyped"
 ANY, DATES = b"any", b"dates"
 # On a table whose writer is likely to have used decimal commas.

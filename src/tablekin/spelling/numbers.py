@@ -93,6 +93,18 @@ def read_integers(texts: pa.Array, known: Conventions, declared: bool) -> Readin
     return None
 
 
+def read_exact_numbers(texts: pa.Array, known: Conventions, declared: bool) -> Reading | None:
+    """For a source that chose text over its own number types: only if every text would be written back as it is."""
+    reading = read_numbers(texts, known, declared=False)
+    exact = reading and isinstance(reading.style, NumberStyle) and reading.style.write(reading.values).equals(texts)
+    return reading if exact else None
+
+
+def read_amounts(texts: pa.Array, known: Conventions, declared: bool) -> Reading | None:
+    """The same, but not bare digits, which were made text because they are codes."""
+    return None if matches(texts, r"\d+").all() else read_exact_numbers(texts, known, declared)
+
+
 def read_numbers(texts: pa.Array, known: Conventions, declared: bool) -> Reading | None:
     infinite = matches(texts, INFINITY)
     piece = _pieces(texts.filter(~infinite))

@@ -16,7 +16,7 @@ from tablekin.spelling.booleans import read_booleans
 from tablekin.spelling.clocks import CLOCK, DAY, NANOSECONDS, read_durations, read_times
 from tablekin.spelling.dates import date_regex, read_dates
 from tablekin.spelling.epochs import read_epochs, read_serials
-from tablekin.spelling.numbers import NUMBER, read_integers, read_numbers
+from tablekin.spelling.numbers import NUMBER, read_amounts, read_exact_numbers, read_integers, read_numbers
 from tablekin.spelling.texts import (
     MISSING,
     AmbiguousError,
@@ -53,7 +53,8 @@ class _Parsed:
 
 def parse(name: str, table: pa.Table, kinds: Mapping[str, Kind], settings: ReadSettings) -> pa.Table:
     """The table with typed columns, each of which remembers how it was stored. `kinds` are the declared ones."""
-    columns = [_Column(name, field, table[i], kinds.get(field.name), settings) for i, field in enumerate(table.schema)]
+    all_text = table.num_columns > 2 and all(map(is_text, table.schema.types))
+    columns = [_Column(name, f, table[i], kinds.get(f.name), settings, all_text) for i, f in enumerate(table.schema)]
     parsed: dict[int, _Parsed] = {}
     for position, column in enumerate(columns):
         try:
@@ -87,6 +88,8 @@ class _Column:
     values: pa.ChunkedArray
     kind: Kind | None
     settings: ReadSettings
+    # A table of nothing but text was probably imported from a text file without its types.
+    among_text: bool
 
     @property
     def place(self) -> str:
@@ -139,7 +142,9 @@ class _Column:
     def _readers(self) -> tuple[Reader, ...]:
         if self.kind is not None:
             return DECLARED_READERS.get(self.kind, (read_integers,) * self.untyped)
-        return (read_dates, read_times, read_durations, *(read_booleans, read_numbers) * self.untyped)
+        if self.untyped:
+            return (read_dates, read_times, read_durations, read_booleans, read_numbers)
+        return (read_dates, read_times, read_durations, read_exact_numbers if self.among_text else read_amounts)
 
     def _read(self, texts: pa.ChunkedArray, readers: tuple[Reader, ...], known: Conventions) -> _Parsed | None:
         glance = self._present(texts[:GLANCE])[1]
@@ -215,7 +220,7 @@ class _Column:
 
 def _may_read(read: Reader, texts: pa.Array, declared: bool) -> bool:
     """Whether a column that starts with these texts may be the reader's."""
-    if read is read_numbers and not declared:
+    if read in (read_numbers, read_exact_numbers, read_amounts) and not declared:
         return bool(matches(texts, f"{NUMBER}|(?i:[-+]?inf.*)").all())
     return read(texts, Conventions(True, "."), declared or read is read_booleans) is not None
 

@@ -41,14 +41,13 @@ def read(name: str, path: Path, settings: ReadSettings) -> pa.Table:
         columns = [cells.from_values(key, [record.get(key) for record in records]) for key in names]
     except UnicodeError:
         raise TablekinError(f"{path.name} holds half of a \\u surrogate pair. Export it again.") from None
-    columns = [(_dates_untyped(field), values) for field, values in columns]
+    columns = [(_untyped(field), values) for field, values in columns]
     return marks.marked_table(cells.as_table(columns), LAYOUT, Layout(array=array))
 
 
-def _dates_untyped(field: pa.Field) -> pa.Field:
-    return (
-        marks.marked(field, marks.UNTYPED, marks.DATES) if field.type == pa.string() and not field.metadata else field
-    )
+def _untyped(field: pa.Field) -> pa.Field:
+    """JSON has no dates, and many programs put numbers in quotes."""
+    return marks.marked(field, marks.UNTYPED, marks.ANY) if field.type == pa.string() and not field.metadata else field
 
 
 def _documents(path: Path, text: str) -> Iterator[Any]:
