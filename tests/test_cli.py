@@ -95,6 +95,17 @@ def test_inspect_prints_only_a_schema(shop_folder, tablekin_command):
     assert tables["Order Lines"]["columns"]["gift"] == "boolean"
 
 
+def test_inspect_lists_found_rules_and_its_output_reads_back(tablekin_command, tmp_path):
+    tries = pd.Series(range(600)) * 37 % 211
+    pd.DataFrame({"tries": tries, "hits": tries * (tries.index * 13 % 11) // 10}).to_csv(
+        tmp_path / "t.csv", index=False
+    )
+    printed = tablekin_command("inspect", tmp_path).stdout
+    assert any("hits" in line and "tries" in line and "found in the data" in line for line in printed.splitlines())
+    (tmp_path / "schema.yml").write_text(printed)
+    assert yaml.safe_load(tablekin_command("inspect", tmp_path).stdout) == yaml.safe_load(printed)
+
+
 def test_strict_fails_a_copy_of_the_real_data(shop_folder, tablekin_command, tmp_path):
     tablekin_command("evaluate", shop_folder, shop_folder, "-o", tmp_path / "report.html", "--strict", status=1)
     assert not json.loads((tmp_path / "report.json").read_text())["passed"]

@@ -27,9 +27,10 @@ logger = logging.getLogger(__name__)
 WITH_REPORT = {"evaluation.full": True}
 SKIPPING = {"runner.skip_unchanged": True}
 _READING = {"schema", "read", "ingest", "runner"}
-_FITTING = _READING | {"seed", "overwrite", "workspace", "ordering", "planning", "privacy", "training"}
+_PLANNING = _READING | {"seed", "ordering", "planning", "privacy"}
+_FITTING = _PLANNING | {"overwrite", "workspace", "training"}
 USED_BY = {
-    "inspect": _READING,
+    "inspect": _PLANNING,
     "fit": _FITTING,
     "sample": {"seed", "overwrite", "runner", "sampling", "format"},
     "evaluate": _READING | {"seed", "overwrite", "holdout", "evaluation"},

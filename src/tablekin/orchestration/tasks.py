@@ -39,8 +39,9 @@ def read(job: Job) -> Finished:
 
 
 def inspect(job: Job) -> str:
-    catalog = read(job).catalog
-    return ingest.schema_yaml(catalog.load("schema"), catalog.load("profile"))
+    """The schema as YAML. The rules in it are found by planning."""
+    load = _run(job, ["ingest", "ordering"], keep=["schema", "plan"]).catalog.load
+    return ingest.schema_yaml(load("schema"), load("profile"), load("plan").discovered_rules)
 
 
 def fit(job: Job) -> tuple[Fitted, Finished]:
