@@ -1,7 +1,7 @@
 import numpy as np
 import pyarrow as pa
 import pytest
-from evaluation.shop import SCHEMA, failed, places, replaced, schema_of, score, shop
+from evaluation.shop import SCHEMA, failed, link, places, replaced, schema_of, score, shop
 
 from tablekin import evaluation, ingest
 
@@ -56,6 +56,29 @@ def test_new_subjects_log_no_warning_and_the_errors_are_honest(caplog):
         deviations = np.array([(each.value - 0.5) / each.error for each in estimates])
         assert abs(deviations.mean()) < 0.5
         assert 0.7 < deviations.std() < 1.3
+
+
+def test_subjects_held_out_by_the_branch_raise_no_false_alarm(caplog):
+    random = np.random.default_rng(0)
+    usual, branch = random.normal(size=(3, 40)), np.arange(2_000) // 50
+
+    def clients(branch):
+        columns = {
+            name: each[branch] + random.normal(0, 0.7, len(branch)) for name, each in zip("xyz", usual, strict=True)
+        }
+        return {"branches": pa.table({"id": np.arange(40)}), "clients": pa.table({"branch": branch, **columns})}
+
+    schema = schema_of(
+        branches={"columns": {"id": "id"}},
+        clients={
+            "foreign_keys": [link("branch", "branches")],
+            "columns": {"branch": "id", **dict.fromkeys("xyz", "numerical")},
+        },
+    )
+    usual[:, 36:] += 2  # the four unseen branches happen to be unusual
+    scores = score(clients(branch), clients(branch % 36), schema, held_out={"clients": branch >= 36}, full=False)
+    assert scores.privacy.closeness[0].attack_auc.value > 0.58
+    assert not caplog.records
 
 
 def test_without_unseen_subjects_the_scores_say_so():

@@ -80,6 +80,18 @@ def test_shuffled_links_of_a_table_of_keys_fail_on_relations():
     assert "relations" in failed(score(papers(1), shuffled(papers(2), "cites", "cited"), schema))
 
 
+def test_one_small_table_that_came_apart_is_a_remark():
+    def with_prizes(tables, seed):
+        rank = np.random.default_rng(seed).integers(0, 3, 200)
+        return tables | {"prizes": pa.table({"rank": rank, "medal": rank})}
+
+    prizes = schema_of(prizes={"columns": {"rank": "numerical", "medal": "categorical"}})
+    schema = SCHEMA.model_copy(update={"tables": SCHEMA.tables | prizes.tables})
+    scores = score(with_prizes(REAL, 1), shuffled(with_prizes(OTHER, 2), "prizes", "medal"), schema, full=False)
+    assert places(scores, "fidelity") == ["prizes"]
+    assert scores.passed
+
+
 def test_a_shifted_column_is_named_first_and_gives_the_rows_away():
     scores = score(REAL, replaced(OTHER, "orders", total=OTHER["orders"]["total"].to_numpy() + 60))
     assert places(scores, "fidelity")[0] == "orders.total"

@@ -63,7 +63,22 @@ def measure_closeness(comparison: Comparison, subject: str, tables: list[str]) -
         _profiles(comparison, group.side, random.permutation(among)[:limit], columns, budget)
         for group, among, limit in zip(groups, subjects, limits, strict=True)
     )
-    return _compare(subject, len(subjects[1]), training, unseen, synthetic, random)
+    closeness = _compare(subject, len(subjects[1]), training, unseen, synthetic, random)
+    widening = np.sqrt(max(len(unseen) / _independent_draws(comparison, subject), 1))
+    figures = {"attack_auc": closeness.attack_auc, "closer_to_training": closeness.closer_to_training}
+    return closeness.model_copy(
+        update={name: estimate(each.value, each.error * widening) for name, each in figures.items()}
+    )
+
+
+def _independent_draws(comparison: Comparison, subject: str) -> int:
+    """Subjects held out in whole families, such as all the customers of a branch, count as one for each family."""
+    unseen = comparison.unseen.of(subject)
+    if comparison.unseen.side is not comparison.real:
+        return len(unseen)
+    families = comparison.real.families(subject)
+    whole = (families[unseen] >= 0) & ~np.isin(families[unseen], families[comparison.training.of(subject)])
+    return len(np.unique(families[unseen][whole])) + int((~whole).sum())
 
 
 def too_close(closeness: Closeness) -> bool:

@@ -60,6 +60,7 @@ def score_pairs(joints: Joints, names: list[tuple[str, str]], size_ratio: float)
 
     return Pairs(
         count=len(names),
+        rows=int(joints.real_totals[0].sum()),
         distance=distance(values.mean(), references.mean(), limits.mean()),
         dependence=rounded(dependence.sum()),
         kept=rounded(1 - lost.sum() / dependence.sum()) if dependence.any() else None,

@@ -91,6 +91,7 @@ class Pairs(Record):
     """Many pairs of columns, summed up."""
 
     count: int
+    rows: int
     distance: Distance
     dependence: float
     kept: float | None

@@ -66,13 +66,17 @@ class Side:
             return rows
         return np.sort(self.random("rows", name).choice(rows, limit, replace=False, shuffle=False))
 
+    def families(self, name: str) -> np.ndarray:
+        """Each row's entity or owner, or -1."""
+        schema = self.schema.tables[name]
+        if schema.entity:
+            return key_numbers([self.tables[name][column] for column in schema.entity])
+        return self.parents(name, schema.foreign_keys[0]) if schema.foreign_keys else np.full(self.size(name), -1)
+
     def previous_rows(self, name: str) -> np.ndarray:
         """The row before each one in its family, or -1."""
         schema, table = self.schema.tables[name], self.tables[name]
-        if schema.entity:
-            families = key_numbers([table[column] for column in schema.entity])
-        else:
-            families = self.parents(name, schema.foreign_keys[0])
+        families = self.families(name)
         keys = [pa.array(families), *(plain(table[column]) for column in schema.sort_by)]
         by = pa.table(keys, names=list(map(str, range(len(keys)))))
         order = np.asarray(pc.sort_indices(by, [(key, "ascending") for key in by.column_names]), np.int64)

@@ -21,6 +21,7 @@ DETECTOR_AUC = (0.7, 0.9)
 PAIR_EXCESS = 0.1
 LEAST_KEPT = 0.5
 STRONG_LOSS = 0.35
+ROWS_TO_LEARN_FROM = 500
 UTILITY_KEPT = 0.8
 UNSAFE_CLOSENESS = 0.55
 COPIES_EXCESS = (0.005, 0.02)
@@ -120,18 +121,13 @@ def _dependence(scores: Scores) -> Iterator[Ranked]:
 
 
 def _pairs(area: Area, groups: dict[str, Pairs], advice: str) -> Iterator[Ranked]:
-    """A group fails if most of its dependence is lost, unless that was weak and the other groups kept theirs.
-
-    It also fails if one strong pair has come apart.
-    """
     total = sum(pairs.dependence for pairs in groups.values())
     all_lost = sum(pairs.dependence * (pairs.kept or 0) for pairs in groups.values()) < LEAST_KEPT * total
     for where, pairs in groups.items():
         pair, worst = pairs.most_lost, pairs.worst[0]
         lost = pair.dependence * (1 - (pair.kept or 0)) if pair else 0
         if pair and (pair.kept or 0) < LEAST_KEPT and lost > DEPENDENCE_LOST[0]:
-            fails = (pairs.kept or 0) < LEAST_KEPT and (lost > DEPENDENCE_LOST[1] or all_lost)
-            fails |= lost > STRONG_LOSS
+            fails = _has_come_apart(pairs, lost - pair.distance.limit, all_lost)
             problem = f"{pair.left} and {pair.right} go together in the real data; {pair.kept:.0%} of that is kept."
             if pairs.count > 1:
                 problem += f" Over all pairs here: {pairs.kept:.0%}."
@@ -142,6 +138,14 @@ def _pairs(area: Area, groups: dict[str, Pairs], advice: str) -> Iterator[Ranked
                 f"where a second real sample is off by {worst.distance.reference:.0%}."
             )
             yield _finding(worst.distance.excess / 2, area, "remark", where, problem, advice)
+
+
+def _has_come_apart(pairs: Pairs, surely_lost: float, all_lost: bool) -> bool:
+    """Where the other tables or links kept their dependence, one fails only if it had rows enough to learn from."""
+    mostly_lost = (pairs.kept or 0) < LEAST_KEPT
+    if mostly_lost and all_lost:
+        return True
+    return pairs.rows >= ROWS_TO_LEARN_FROM and surely_lost > (DEPENDENCE_LOST[1] if mostly_lost else STRONG_LOSS)
 
 
 def _child_counts(scores: Scores) -> Iterator[Ranked]:
