@@ -4,6 +4,8 @@ Numbers stay themselves, and moments and spans become seconds. Anything else bec
 values are equal numbers in every table, whatever their vocabularies.
 """
 
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -40,7 +42,7 @@ class Numbering(Record):
         if self.hashed:
             return _hashes(column)
         if self.origin:
-            column = pc.subtract(column.cast(pa.decimal128(21)), pa.scalar(self.origin).cast(pa.decimal128(21)))
+            column = pc.subtract(column.cast(pa.decimal128(21)), pa.scalar(Decimal(self.origin), pa.decimal128(21)))
         if pa.types.is_temporal(column.type):
             column = pc.local_timestamp(column) if self.wall_clock else column
             whole, part = np.divmod(_ticks(column), _ticks_per_second(column.type) or 1)

@@ -125,6 +125,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "unique": lambda value: tuple(map(_key, _list(value))),
     "distinct": _pairs,
     "rules": lambda value: tuple(map(_name, _list(value))),
+    "ignore_rules": lambda value: tuple(map(_name, _list(value))),
     "synthesize": _flag,
     "subject": _name,
     "protect": _flag,

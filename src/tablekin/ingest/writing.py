@@ -14,7 +14,7 @@ LONGEST_PLAIN_KEY = 250  # YAML marks longer keys with `?`
 
 
 def schema_yaml(schema: Schema, profile: Profile, found_rules: Mapping[str, Sequence[str]] | None = None) -> str:
-    """YAML that reads back to `schema`. Each table's `found_rules` are listed as comments under its `rules`."""
+    """YAML that reads back to `schema`. Each table's `found_rules` are listed as comments under `ignore_rules`."""
     lines = [HEADER, "tables:"]
     for name, table in schema.tables.items():
         about = profile.tables.get(name)
@@ -32,15 +32,17 @@ def _table_lines(table: TableSchema, about: TableProfile, found_rules: Sequence[
             for column, kind in table.columns.items():
                 notes = filter(None, (about.columns.get(column), about.kind_reasons.get(column)))
                 yield _line(3, f"{_key(3, column)} {kind}", " | ".join(notes))
-        elif key == "rules":
-            yield from [_line(2, "rules:")] if value or found_rules else []
+        elif key in ("rules", "ignore_rules"):
+            found = found_rules if key == "ignore_rules" else ()
+            if value or found:
+                yield _line(2, f"{key}:", "found in the data; take away a rule's # to switch it off" if found else "")
             yield from (_line(3, f"- {_quoted(rule)}") for rule in value)
-            yield from (_line(3, f"# - {_quoted(rule)}", "found in the data") for rule in found_rules)
+            yield from (_line(3, f"# - {_quoted(rule)}") for rule in found)
         elif key in ("foreign_keys", "unique", "distinct") and value:
             yield _line(2, f"{key}:")
             for index, item in enumerate(value):
                 yield _line(3, f"- {_flow(item)}", reasons[index] if index < len(reasons) else "")
-        elif value is not None and (key != "protect" or not value):
+        elif value is not None and key != "checks" and (key != "protect" or not value):
             yield _line(2, f"{key}: {_flow(value)}", "; ".join(reasons))
 
 

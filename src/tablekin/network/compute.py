@@ -24,9 +24,11 @@ def one_thread() -> Iterator[None]:
     with _lock:
         _callers_threads.append(_callers_threads[0] if _callers_threads else torch.get_num_threads())
         torch.set_num_threads(1)
+    torch.set_flush_denormal(True)  # the tails of sharp softmaxes would slow some processors a hundredfold
     try:
         yield
     finally:
+        torch.set_flush_denormal(False)
         with _lock:
             threads = _callers_threads.pop()
             if not _callers_threads:

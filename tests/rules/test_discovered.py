@@ -1,0 +1,173 @@
+import numpy as np
+import pandas as pd
+import pytest
+from stages import child_of, planned
+
+import tablekin
+
+CUSTOMERS, ORDERS = 300, 1200
+SCHEMA = {
+    "customers": {"primary_key": ["id"], "columns": {"street": "pii", "city": "categorical", "country": "categorical"}},
+    "orders": child_of(
+        "customers",
+        "customer",
+        primary_key=["id"],
+        sort_by=["placed"],
+        columns={"street": "pii", "weekday": "categorical"},
+    ),
+    "lines": child_of("orders", "order", primary_key=[]),
+    "ledger": child_of("customers", "customer", primary_key=[], sort_by=["month"]),
+}
+
+
+def days(counts):
+    return pd.to_timedelta(counts, "D")
+
+
+@pytest.fixture(scope="module")
+def real():
+    rng = np.random.default_rng(0)
+    cities = np.where(rng.random(CUSTOMERS) < 0.5, rng.integers(0, 8, CUSTOMERS), rng.integers(8, 150, CUSTOMERS))
+    customers = pd.DataFrame(
+        {
+            "id": np.arange(CUSTOMERS),
+            "street": [f"{number} Long Road" for number in range(CUSTOMERS)],
+            "city": [f"city {number}" for number in cities],
+            "country": np.array(["DE", "FR", "PL"])[cities % 3],
+            "joined": pd.Timestamp("2020-01-01") + days(rng.integers(0, 700, CUSTOMERS)),
+        }
+    )
+    buyers = customers.iloc[np.sort(rng.integers(0, CUSTOMERS, ORDERS))].reset_index(drop=True)
+    orders = pd.DataFrame({"id": np.arange(ORDERS), "customer": buyers["id"], "street": buyers["street"]})
+    orders["placed"] = buyers["joined"] + days(rng.integers(0, 300, ORDERS)) + pd.offsets.BDay(0)
+    orders["weekday"] = orders["placed"].dt.day_name()
+    orders["status"] = rng.choice(["open", "shipped"], ORDERS)
+    orders["shipped"] = (orders["placed"] + days(rng.integers(0, 40, ORDERS))).where(orders["status"] == "shipped")
+    orders["postage"] = pd.Series(rng.gamma(3, 2, ORDERS).round(2)).where(orders["status"] == "shipped")
+    lines = pd.DataFrame({"order": np.repeat(orders["id"], rng.integers(1, 4, ORDERS))}).reset_index(drop=True)
+    lines["price"], lines["quantity"] = rng.lognormal(2, 1, len(lines)).round(2), rng.integers(1, 9, len(lines))
+    lines["amount"] = (lines["price"] * lines["quantity"]).round(2)
+    lines["tax"] = np.where(
+        rng.random(len(lines)) < 0.7, np.floor(lines["amount"] * 19 + 0.500001) / 100, rng.random(len(lines)).round(2)
+    )
+    orders["total"] = lines.groupby("order")["amount"].sum().round(2)
+    ledger = pd.DataFrame({"customer": np.repeat(customers["id"], 6)}).reset_index(drop=True)
+    ledger["month"] = (np.repeat(rng.integers(500, 620, CUSTOMERS), 6) + np.tile(np.arange(1, 7), CUSTOMERS)).astype(
+        "datetime64[M]"
+    ).astype("datetime64[s]") - np.timedelta64(1, "D")
+    ledger["type"] = rng.choice(["in", "out"], len(ledger))
+    rents = np.repeat(rng.integers(100, 90_000, CUSTOMERS), 6)
+    ledger["amount"] = np.where(ledger["type"] == "out", rents, rng.integers(100, 90_000, len(ledger)))
+    ledger["balance"] = signed(ledger).groupby(ledger["customer"]).cumsum()
+    return {"customers": customers, "orders": orders, "lines": lines, "ledger": ledger}
+
+
+def signed(ledger):
+    return ledger["amount"].where(ledger["type"] == "in", -ledger["amount"])
+
+
+@pytest.fixture(scope="module")
+def fake(real):
+    return tablekin.fit(real, schema={"tables": SCHEMA}, params={"training.steps": 60, "training.width": 32}).sample()
+
+
+def test_the_row_counts_stay(real, fake):
+    for name in real:
+        assert len(fake[name]) == pytest.approx(len(real[name]), rel=0.02)
+
+
+def test_order_holds_in_a_row_and_against_parents_without_piling_up(fake):
+    orders = fake["orders"].merge(fake["customers"], left_on="customer", right_on="id")
+    for later, earlier in (("shipped", "placed"), ("placed", "joined")):
+        assert not (orders[later] < orders[earlier]).any()
+        assert (orders[later] == orders[earlier]).mean() < 0.1
+
+
+def test_formulas_hold_always_or_at_their_real_rate(fake):
+    lines = fake["lines"]
+    assert np.allclose(lines["amount"], lines["price"] * lines["quantity"])
+    assert ((lines["tax"] - 0.19 * lines["amount"]).abs() < 0.0051).mean() == pytest.approx(0.7, abs=0.07)
+
+
+def test_totals_add_up(fake):
+    assert np.allclose(
+        fake["orders"].set_index("id")["total"].sort_index(), fake["lines"].groupby("order")["amount"].sum()
+    )
+    ledger = fake["ledger"]
+    assert (signed(ledger).groupby(ledger["customer"]).cumsum() == ledger["balance"]).all()
+
+
+def test_a_parents_personal_data_is_copied_to_its_children(fake):
+    assert (
+        fake["orders"]["street"] == fake["orders"]["customer"].map(fake["customers"].set_index("id")["street"])
+    ).all()
+
+
+def test_dependencies_hold_also_for_invented_labels(real, fake):
+    assert fake["customers"].groupby("city")["country"].nunique().max() == 1
+    assert not fake["customers"]["city"].isin(real["customers"]["city"]).all()
+    assert (fake["orders"]["weekday"] == fake["orders"]["placed"].dt.day_name()).all()
+
+
+def test_gaps_go_together_and_weekends_stay_free(fake):
+    orders = fake["orders"]
+    assert (orders["shipped"].isna() == orders["postage"].isna()).all()
+    assert (orders["shipped"].isna() == (orders["status"] == "open")).all()
+    assert orders["placed"].dt.weekday.max() == 4
+
+
+def test_families_come_in_order_and_a_monthly_grid_stays_regular(fake):
+    assert (fake["orders"].groupby("customer")["placed"].diff().dropna() >= days(0)).all()
+    months = fake["ledger"]["month"]
+    assert set((months.dt.year * 12 + months.dt.month).groupby(fake["ledger"]["customer"]).diff().dropna()) == {1}
+    assert months.dt.is_month_end.all()
+
+
+def test_a_family_repeats_its_own_values_at_the_real_rate(real, fake):
+    rates = [tables["ledger"].duplicated(["customer", "amount"]).mean() for tables in (real, fake)]
+    assert rates[1] == pytest.approx(rates[0], abs=0.05)
+
+
+def test_a_rule_can_be_removed_and_a_misspelt_one_is_pointed_out(real, caplog):
+    assert (
+        "shipped >= placed" in (rules := planned(real, SCHEMA)[0].discovered_rules["orders"])
+        or "placed <= shipped" in rules
+    )
+    ignored = SCHEMA | {
+        "orders": SCHEMA["orders"] | {"ignore_rules": ["street = customers.street", "street = customer.street"]}
+    }
+    assert set(rules) - set(planned(real, ignored)[0].discovered_rules["orders"]) == {"street = customers.street"}
+    assert "Did you mean 'street = customers.street'" in caplog.text
+
+
+@pytest.mark.parametrize("rows", [5, 12, 40, 200, 3000])
+@pytest.mark.parametrize("seed", range(3))
+def test_independent_columns_have_no_rules(rows, seed):
+    rng = np.random.default_rng(seed)
+
+    def noise(count):
+        columns = {f"n{top}": rng.integers(0, top, count) for top in (2, 3, 10, 11, 1000)}
+        columns |= {
+            f"c{top}": rng.zipf(1.7, count).clip(max=top).astype(str).astype(object) + "x" for top in (2, 5, 50)
+        }
+        columns |= {
+            f"x{at}": np.where(rng.random(count) < 0.2, np.nan, rng.normal(at, 1, count).round(1)) for at in range(4)
+        }
+        columns |= {f"d{at}": pd.Timestamp("2020-01-01") + days(rng.integers(0, 400, count)) for at in range(2)}
+        return pd.DataFrame(columns)
+
+    tables = {
+        "a": noise(rows).assign(id=np.arange(rows)),
+        "b": noise(3 * rows).assign(a=rng.integers(0, rows, 3 * rows)),
+    }
+    schema = {"a": {"primary_key": ["id"], "synthesize": True}, "b": child_of("a", "a", primary_key=[], sort_by=["d0"])}
+    assert planned(tables, schema)[0].discovered_rules == {"a": [], "b": []}
+
+
+def test_a_unique_key_is_never_a_closed_combination():
+    pairs = pd.DataFrame(
+        [(f"a{a}", f"b{b}") for a in range(40) for b in range(40) if a // 20 == b // 20], columns=["a", "b"]
+    )
+    kinds = {"columns": {"a": "categorical", "b": "categorical"}, "protect": False, "entity": []}
+    assert planned({"t": pairs}, {"t": kinds | {"primary_key": ["a", "b"]}})[0].discovered_rules["t"] == []
+    assert planned({"t": pairs}, {"t": kinds | {"primary_key": [], "unique": []}})[0].discovered_rules["t"]

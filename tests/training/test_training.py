@@ -1,0 +1,132 @@
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from stages import child_of, examples_of
+
+from tablekin.errors import TablekinError
+from tablekin.network.batch import Batch
+from tablekin.network.decoder import Decoder
+from tablekin.network.rows import RowNetwork
+from tablekin.training import TrainingSettings, train
+from tablekin.training.loader import Loader
+
+
+@pytest.fixture(scope="module")
+def joined():
+    """Sensors whose readings wander; the first has a family many windows long."""
+    rng = np.random.default_rng(0)
+    sensors = pd.DataFrame({"id": np.arange(60), "kind": rng.choice(["a", "b"], 60), "size": rng.normal(size=60)})
+    owners = np.repeat(sensors["id"], np.r_[400, rng.integers(1, 12, 59)])
+    readings = pd.DataFrame({"sensor": owners, "at": np.arange(len(owners)) * 3 + rng.integers(0, 3, len(owners))})
+    readings["level"] = rng.normal(size=len(owners)).cumsum().round(1)
+    readings["state"] = np.where(readings["level"].diff() > rng.normal(size=len(owners)), "up", "down")
+    schema = {
+        "sensors": {"primary_key": ["id"]},
+        "readings": child_of("sensors", "sensor", sort_by=["at"], primary_key=[]),
+    }
+    return examples_of({"sensors": sensors, "readings": readings}, schema)
+
+
+def whole(joined, name):
+    layout, examples = joined[name]
+    return Batch.from_examples(layout.parts["rows"], examples["rows"])
+
+
+def trained(joined, name="readings", seed=0, **settings):
+    network, metrics = train(*joined[name], TrainingSettings(width=16, **{"steps": 20} | settings), seed)
+    return network, metrics.parts["rows"]
+
+
+def test_unlike_batches_do_not_merge(joined):
+    readings = whole(joined, "readings")
+    assert len(Batch.merge([readings[:3], readings[:4]])) == 7
+    with pytest.raises(TypeError, match="different layouts"):
+        Batch.merge([readings, whole(joined, "sensors")])
+
+
+def test_an_epoch_teaches_every_row_of_every_family_once_after_its_predecessor(joined):
+    rows = whole(joined, "readings")
+    rows.codes[:, 0], rows.learn[:, 0] = torch.arange(len(rows)), True
+    batches = list(Loader(rows, np.ones(len(rows), bool), 50, np.random.default_rng(0)).once(limit=10**6))
+    taught = torch.cat([batch.codes[batch.learn[:, 0], 0] for batch in batches])
+    assert sorted(taught.tolist()) == list(range(len(rows)))
+    for batch in batches:
+        numbers, lessons = batch.codes[:, 0].long(), batch.learn[:, 0]
+        assert (batch.follows == rows.follows[numbers])[lessons].all()
+        assert (numbers.diff()[batch.follows[1:]] == 1).all()
+
+
+def test_validation_holds_out_whole_families(joined):
+    examples = joined["readings"][1]["rows"]
+    families = pd.Series(examples["held_out"].to_numpy()).groupby((examples["place"].to_numpy() == 0).cumsum())
+    assert families.nunique().max() == 1
+    assert families.max().sum() == 6
+
+
+def test_sampling_sees_the_logits_that_training_scores(joined):
+    rows = whole(joined, "readings")[:20]
+    network = RowNetwork(rows.layout, 16)
+    network.load_state_dict(
+        {name[len("rows.") :]: torch.tensor(value) for name, value in trained(joined)[0].weights.items()}
+    )
+    decoder, loss = Decoder(network), 0
+    memory, previous = np.zeros((1, decoder.memory_size), np.float32), np.full((1, len(rows.layout.fields)), -1)
+    for row in (rows[at : at + 1] for at in range(len(rows))):
+        state = decoder.begin(row.context.numpy(), memory, previous)
+        for index, field in enumerate(rows.layout.fields):
+            references = row.references[
+                :, network.reference_starts[index] : network.reference_starts[index + 1]
+            ].numpy()
+            if field.learned and row.learn[0, index]:
+                loss -= torch.tensor(decoder.logits(state, index, references)).log_softmax(1)[0, row.codes[0, index]]
+            decoder.advance(state, index, row.codes[:, index].numpy(), references)
+        memory, previous = decoder.remember(state, memory), row.codes.numpy()
+    assert float(loss) == pytest.approx(float(network(rows).sum()), rel=1e-4)
+
+
+def test_the_seed_decides_the_weights(joined):
+    first, again, other = (trained(joined, seed=seed, steps=5)[0].weights["rows.up"] for seed in (1, 1, 2))
+    assert np.array_equal(first, again)
+    assert not np.array_equal(first, other)
+
+
+def test_training_lowers_the_held_out_loss(joined):
+    curve = trained(joined, steps=60)[1].curve
+    assert min(point.validation_loss for point in curve) < curve[0].validation_loss - 0.3
+
+
+def test_noise_stops_on_a_plateau():
+    noise = pd.DataFrame(np.random.default_rng(0).integers(0, 30, (300, 4)), columns=list("abcd"))
+    _, metrics = trained(examples_of({"noise": noise}), "noise", steps=300)
+    assert metrics.ending == "plateau"
+    assert metrics.curve[-1].step < 300
+
+
+def test_a_loss_near_zero_ends_training():
+    nearly_constant = pd.DataFrame({"a": np.arange(20_000) < 5})
+    _, metrics = trained(examples_of({"t": nearly_constant}), "t", steps=400)
+    assert metrics.ending == "nothing left to learn"
+    assert metrics.curve[-1].step < 400
+
+
+def test_divergence_restarts_at_a_lower_rate(joined, caplog):
+    network, metrics = trained(joined, learning_rate=30, steps=30)
+    assert metrics.restarts > 0
+    assert all(np.isfinite(weights).all() for weights in network.weights.values())
+    assert "'readings' diverged" in caplog.text
+    with pytest.raises(TablekinError, match=r"'readings' keeps diverging.*learning_rate"):
+        trained(joined, learning_rate=1e12)
+
+
+def test_running_out_of_memory_halves_the_batch(joined, monkeypatch, caplog):
+    forward = RowNetwork.forward
+
+    def cramped(network, batch, *more):
+        if len(batch) > 40:
+            raise RuntimeError("DefaultCPUAllocator: can't allocate memory")
+        return forward(network, batch, *more)
+
+    monkeypatch.setattr(RowNetwork, "forward", cramped)
+    assert trained(joined, batch_rows=128, steps=5)[1].batch_rows <= 32
+    assert "ran out of memory" in caplog.text
