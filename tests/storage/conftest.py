@@ -69,7 +69,7 @@ def postgresql_server():
         def connect():
             return psycopg.connect(f"{base}/postgres", autocommit=True)
 
-        with running(command, folder, connect, psycopg.OperationalError, signal.SIGINT) as admin:
+        with running(command, folder, connect, psycopg.OperationalError, signal.SIGQUIT) as admin:
             yield base, admin
 
 
@@ -79,16 +79,17 @@ def mysql_server():
     daemon, install = program("mariadbd", "/usr/sbin"), program("mariadb-install-db")
     with server_folder() as folder:
         options = ["--no-defaults", f"--datadir={folder}/data", "--innodb-log-file-size=8M", "--skip-name-resolve"]
+        options.append("--innodb-file-per-table=0")
         subprocess.run([install, *options, "--skip-test-db"], cwd=folder, check=True, capture_output=True, **AS_USER)
         (folder / "init.sql").write_text(f"GRANT ALL ON *.* TO tester@'127.0.0.1' IDENTIFIED BY '{PASSWORD}';\n")
         port = free_port()
         command = [daemon, *options, "--bind-address=127.0.0.1", f"--port={port}", f"--socket={folder}/socket"]
-        command += [f"--init-file={folder}/init.sql", "--innodb-flush-log-at-trx-commit=0"]
+        command += [f"--init-file={folder}/init.sql", "--innodb-flush-log-at-trx-commit=0", "--debug-no-sync"]
 
         def connect():
             return pymysql.connect(host="127.0.0.1", port=port, user="tester", password=PASSWORD)
 
-        with running(command, folder, connect, pymysql.OperationalError, signal.SIGTERM) as admin:
+        with running(command, folder, connect, pymysql.OperationalError, signal.SIGKILL) as admin:
             yield f"mysql://tester:{PASSWORD}@127.0.0.1:{port}", admin
 
 
@@ -102,6 +103,8 @@ def new_database(request, tmp_path):
             return tmp_path / f"{name}.{dialect}"
         base, admin = request.getfixturevalue(f"{dialect}_server")
         admin.cursor().execute(f"CREATE DATABASE {name}")
+        # At once, while its files are still only in the cache and quick to delete.
+        request.addfinalizer(lambda: admin.cursor().execute(f"DROP DATABASE {name}"))
         return f"{base}/{name}"
 
     return make
