@@ -24,6 +24,7 @@ class TableSchema(Record):
     unique: tuple[tuple[str, ...], ...] = ()
     distinct: tuple[tuple[str, str], ...] = ()
     rules: tuple[str, ...] = ()
+    checks: tuple[str, ...] = ()  # those of the rules that are a source database's own; no part of `schema.yml`
     ignore_rules: tuple[str, ...] = ()
     synthesize: bool = True
     subject: str | None = None

@@ -100,6 +100,26 @@ def substitute(term: Term, definitions: Mapping[str, Term]) -> Term:
     return term.model_copy(update={"arguments": tuple(substitute(part, definitions) for part in term.arguments)})
 
 
+def rewrite(term: Term, change: Callable[[Term], Term]) -> Term:
+    """The term with `change` applied to each of its parts, innermost first."""
+    if isinstance(term, Call | Table):
+        term = term.model_copy(update={"arguments": tuple(rewrite(part, change) for part in term.arguments)})
+    return change(term)
+
+
+def joined(term: Term, connective: str) -> list[Term]:
+    """The operands of a run of `and` or of `or`."""
+    if isinstance(term, Call) and term.function == connective:
+        return [operand for part in term.arguments for operand in joined(part, connective)]
+    return [term]
+
+
+def constant_value(term: Term) -> float | None:
+    """The value of a term that reads no column. None if it reads one, or is missing."""
+    value = np.nan if next(cells(term), None) else term(View({}, "", np.zeros(1, np.int64)))[0]
+    return None if np.isnan(value) else float(value)
+
+
 def _as_term(value: Term | str | float | None) -> Term:
     if isinstance(value, str):
         return Cell(column=value)
@@ -116,12 +136,23 @@ def _sum(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return _tidy(a + b, np.maximum(np.abs(a), np.abs(b)))
 
 
+def _remainder(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """As in decimal arithmetic, where 0.15 % 0.05 is 0."""
+    return np.fmod(_tidy(np.fmod(a, b), a), b)
+
+
 def _round(a: np.ndarray, digits: np.ndarray) -> np.ndarray:
     shifted = _tidy(a * 10**digits, a * 10**digits)
     return np.sign(a) * np.floor(np.abs(shifted) + 0.5) / 10**digits
 
 
-def _comparison(test: np.ufunc) -> Callable[..., np.ndarray]:
+def _near(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Equal but for the rounding errors of a long calculation. Whole numbers have none."""
+    slack = 1e-12 * np.abs(a) + np.minimum(1e-8, 1e-6 * np.abs(a))
+    return np.abs(a - b) <= np.where((a == np.rint(a)) & (b == np.rint(b)), 0, slack)
+
+
+def _comparison(test: Callable[..., np.ndarray]) -> Callable[..., np.ndarray]:
     return lambda a, b: np.where(np.isnan(a) | np.isnan(b), np.nan, test(a, b))
 
 
@@ -130,7 +161,14 @@ FUNCTIONS: dict[str, Callable[..., np.ndarray]] = {
     "-": lambda a, b: _sum(a, -b),
     "*": lambda a, b: _tidy(a * b, a * b),
     "/": lambda a, b: _tidy(a / b, a / b),
-    "%": np.fmod,
+    "float +": np.add,
+    "float -": np.subtract,
+    "float *": np.multiply,
+    "float /": np.divide,
+    "%": _remainder,
+    "power": lambda a, b: np.where(np.isnan(a + b), np.nan, np.power(a, b)),
+    "ln": np.log,
+    "exp": np.exp,
     "abs": np.abs,
     "floor": np.floor,
     "ceil": np.ceil,
@@ -143,6 +181,7 @@ FUNCTIONS: dict[str, Callable[..., np.ndarray]] = {
     "<=": _comparison(np.less_equal),
     ">": _comparison(np.greater),
     ">=": _comparison(np.greater_equal),
+    "near": _comparison(_near),
     "is": lambda a, b: same_value(a, b).astype(float),
     "known": lambda a: (~np.isnan(a)).astype(float),
     "not": lambda a: 1 - a,

@@ -6,8 +6,10 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
+from tablekin.errors import TablekinError
 from tablekin.evaluation.scores import Fault, FaultKind
 from tablekin.keys import Database, key_numbers, parent_rows, plain
+from tablekin.rules import count_violations
 from tablekin.schema import ForeignKey, Schema, TableSchema
 
 TYPE_FAMILIES = (
@@ -32,7 +34,7 @@ def check_validity(real: Database, synthetic: Database, schema: Schema) -> list[
             faults.append(Fault(kind="empty table", table=name))
         faults += _column_faults(name, real[name], synthetic[name])
         faults += [fault for fault in _key_checks(name, table, synthetic) if fault.rows]
-        faults += [Fault(kind="unchecked rule", table=name, detail=rule) for rule in table.rules]
+        faults += _rule_faults(name, schema, real, synthetic)
     return faults
 
 
@@ -93,6 +95,21 @@ def _key_checks(name: str, schema: TableSchema, tables: Database) -> Iterator[Fa
     for pair in schema.distinct:
         if _has(tables, name, pair):
             yield Fault(kind="distinct", table=name, columns=pair, rows=_equal_rows(table, *pair))
+
+
+def _rule_faults(name: str, schema: Schema, real: Database, synthetic: Database) -> Iterator[Fault]:
+    """A CHECK that the real rows break, as it is read here, cannot be held against the synthetic ones."""
+    table = schema.tables[name]
+    for rule in table.rules:
+        try:
+            rows = count_violations(rule, name, schema, synthetic)
+            checked = not (rows and rule in table.checks and count_violations(rule, name, schema, real))
+        except TablekinError:
+            checked = False
+        if not checked:
+            yield Fault(kind="unchecked rule", table=name, detail=rule)
+        elif rows:
+            yield Fault(kind="rule", table=name, detail=rule, rows=rows)
 
 
 def _has(tables: Database, name: str, columns: tuple[str, ...]) -> bool:

@@ -26,6 +26,7 @@ def combine(raw: Database, declared: Schema, from_source: Schema, settings: Inge
         said = {key: value for key, value in theirs if value != TableSchema.model_fields[key].default}
         said |= {key: getattr(ours, key) for key in ours.model_fields_set}
         said |= {"rules": tuple(dict.fromkeys(ours.rules + theirs.rules)), "columns": theirs.columns | ours.columns}
+        said |= {"checks": theirs.rules}
         _check_columns(name, TableSchema(**said), raw)
         combined[name] = TableSchema(**_without_absent_parents(name, said, raw))
         _warn_of_replaced_keys(name, combined[name], theirs, raw)

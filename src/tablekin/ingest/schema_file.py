@@ -24,7 +24,7 @@ def read_schema(given: str | os.PathLike[str] | Mapping[str, Any] | Schema | Non
     for name, entry in entries.items():
         said = {}
         with located(f"Schema of table {name!r}"):
-            entry = _entry(entry, TableSchema.model_fields)
+            entry = _entry(entry, _READERS)
         for key, value in entry.items():
             with located(f"Schema of table {name!r}, {key}"):
                 said[key] = _READERS[key](value)

@@ -1,0 +1,63 @@
+"""A parsed expression: a term over numbers, and the inputs that give those numbers."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from tablekin.record import Record
+from tablekin.schema import ForeignKey
+from tablekin.terms import Term, needs
+
+
+class Source(Record):
+    """A column of the row, or of the ancestor at the end of `path`."""
+
+    column: str
+    path: tuple[ForeignKey, ...] = ()
+
+
+class Text(Record):
+    """A function of text. As an input, it is one that gives a number or a truth value."""
+
+    function: str
+    arguments: tuple["Text | Source | str | int | None", ...]
+
+
+class Aggregate(Record):
+    """A figure of the row's children. Children for which `of` is missing do not count."""
+
+    function: Literal["sum", "count", "min", "max", "avg"]
+    child: str
+    key: ForeignKey
+    of: "Expression"
+
+
+Input = Source | Text | Aggregate
+
+
+class Expression(Record):
+    term: Term  # its cells name the inputs
+    inputs: dict[str, Input]
+
+    def with_term(self, term: Term) -> "Expression":
+        return Expression(term=term, inputs={name: self.inputs[name] for name in sorted(needs(term))})
+
+    @property
+    def sources(self) -> list[Source]:
+        """The columns that it reads, other than in children."""
+        return list(dict.fromkeys(source for each in self.inputs.values() for source in sources(each)))
+
+
+def leaves(value: Input | str | int | None) -> Iterator[Source | str]:
+    """The columns and the literal texts in an input."""
+    if isinstance(value, Source | str):
+        yield value
+    elif isinstance(value, Text):
+        for argument in value.arguments:
+            yield from leaves(argument)
+
+
+def sources(value: Input) -> list[Source]:
+    return list(dict.fromkeys(leaf for leaf in leaves(value) if isinstance(leaf, Source)))
+
+
+Aggregate.model_rebuild()

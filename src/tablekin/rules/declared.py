@@ -1,0 +1,2 @@
+def declared_rules(parts, frames, schema, tables):
+    return {}
