@@ -181,8 +181,9 @@ class WorkbookDestination:
             for name, columns in contents.items():
                 sheet = book.create_sheet(titles[name])
                 sheet.freeze_panes = "A2"
-                for row in zip(*columns, strict=True):
-                    sheet.append([_text_cell(sheet, value) if isinstance(value, str) else value for value in row])
+                with closing(sheet):  # Or a full disk would be reported once more when the sheet is collected.
+                    for row in zip(*columns, strict=True):
+                        sheet.append([_text_cell(sheet, value) if isinstance(value, str) else value for value in row])
             book.save(stage / self._path.name)
 
 
