@@ -89,6 +89,15 @@ def test_composite_nullable_and_distinct_keys():
     assert [(fault.kind, fault.rows) for fault in faults] == [("foreign key", 1), ("distinct", 1)]
 
 
+def test_a_broken_rule_fails():
+    schema = schema_of(parts={"rules": ["weight < 5"], "columns": {"weight": "numerical"}})
+    real, synthetic = ({"parts": pa.table({"weight": np.arange(60) % limit})} for limit in (5, 6))
+    assert "1 rule and 1 column checked, no faults" in evaluation.summary(score(real, real, schema))
+    scores = score(real, synthetic, schema)
+    assert [(fault.kind, fault.rows) for fault in scores.faults] == [("rule", 10)]
+    assert "validity" in failed(scores)
+
+
 def test_a_rule_that_was_not_checked_is_not_counted_as_kept():
     table = {"parts": pa.table({"weight": np.arange(50) % 5})}
     scores = score(table, table, schema_of(parts={"rules": ["no_such_column > 0"], "columns": {"weight": "numerical"}}))

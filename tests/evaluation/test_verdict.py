@@ -94,7 +94,7 @@ def test_one_small_table_that_came_apart_is_a_remark():
 
 def test_a_shifted_column_is_named_first_and_gives_the_rows_away():
     scores = score(REAL, replaced(OTHER, "orders", total=OTHER["orders"]["total"].to_numpy() + 60))
-    assert places(scores, "fidelity")[0] == "orders.total"
+    assert places(scores, "fidelity") == ["orders.total"]
     assert "fidelity" in failed(scores)
     orders = next(each for each in scores.detection if each.table == "orders")
     assert orders.auc.value > 0.9

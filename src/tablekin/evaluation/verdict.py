@@ -10,7 +10,18 @@ import numpy as np
 
 from tablekin.evaluation.closeness import too_close
 from tablekin.evaluation.estimates import at_least, excess_reuse
-from tablekin.evaluation.scores import Area, Closeness, Fault, Finding, Level, Pairs, Reuse, Scores, TableScores
+from tablekin.evaluation.scores import (
+    Area,
+    Closeness,
+    Fault,
+    Finding,
+    Level,
+    Pairs,
+    PairScore,
+    Reuse,
+    Scores,
+    TableScores,
+)
 from tablekin.evaluation.wording import counted, percent
 
 # Each pair is where a remark begins and where a failure does.
@@ -27,6 +38,7 @@ UNSAFE_CLOSENESS = 0.55
 COPIES_EXCESS = (0.005, 0.02)
 CHANCE_MATCHES = 0.5
 
+ROW_TO_ROW = ", row to row"
 MORE_EFFORT = "Train for longer with `--effort best`"
 FAULTS: dict[str, tuple[Level, str]] = {
     "missing table": ("fail", "The table is missing."),
@@ -108,19 +120,26 @@ def _columns(table: TableScores) -> Iterator[Ranked]:
 
 
 def _dependence(scores: Scores) -> Iterator[Ranked]:
-    advice = f"{MORE_EFFORT}. If a rule ties these columns together, declare it under `rules`."
-    yield from _pairs("fidelity", {table.name: table.pairs for table in scores.tables if table.pairs}, advice)
+    # A column that is off by itself puts every pair with it off, which needs saying only once.
+    off = {
+        f"{table.name}.{each.name}"
+        for table in scores.tables
+        for each in table.columns
+        if each.excess > COLUMN_EXCESS[0]
+    }
+    advice = f"{MORE_EFFORT}. If a rule ties them, declare it under `rules`."
+    yield from _pairs("fidelity", {table.name: table.pairs for table in scores.tables if table.pairs}, advice, off)
     advice = f"{MORE_EFFORT}, and check that `sort_by` gives the rows' real order."
-    sequences = {f"{table.name}, row to row": table.sequence for table in scores.tables if table.sequence}
-    yield from _pairs("relations", sequences, advice)
-    advice = f"{MORE_EFFORT}. A table follows its first foreign key most closely, so list the one that matters first."
-    yield from _pairs("relations", {each.label: each.pairs for each in scores.relations if each.direct}, advice)
+    sequences = {table.name + ROW_TO_ROW: table.sequence for table in scores.tables if table.sequence}
+    yield from _pairs("relations", sequences, advice, off)
+    advice = f"{MORE_EFFORT}. Or list the foreign key that matters most first."
+    yield from _pairs("relations", {each.label: each.pairs for each in scores.relations if each.direct}, advice, off)
     distant = {each.label: each.pairs for each in scores.relations if not each.direct}
-    for size, finding in _pairs("relations", distant, advice):
+    for size, finding in _pairs("relations", distant, advice, off):
         yield size / 2, finding.model_copy(update={"level": "remark"})
 
 
-def _pairs(area: Area, groups: dict[str, Pairs], advice: str) -> Iterator[Ranked]:
+def _pairs(area: Area, groups: dict[str, Pairs], advice: str, off: set[str]) -> Iterator[Ranked]:
     total = sum(pairs.dependence for pairs in groups.values())
     all_lost = sum(pairs.dependence * (pairs.kept or 0) for pairs in groups.values()) < LEAST_KEPT * total
     for where, pairs in groups.items():
@@ -132,12 +151,17 @@ def _pairs(area: Area, groups: dict[str, Pairs], advice: str) -> Iterator[Ranked
             if pairs.count > 1:
                 problem += f" Over all pairs here: {pairs.kept:.0%}."
             yield _finding(lost, area, "fail" if fails else "remark", where, problem, advice)
-        elif worst.distance.excess > PAIR_EXCESS:
+        elif worst.distance.excess > PAIR_EXCESS and not off & _full_names(where, worst):
             problem = (
                 f"The combinations of {worst.left} and {worst.right} are off by {worst.distance.value:.0%}, "
                 f"where a second real sample is off by {worst.distance.reference:.0%}."
             )
             yield _finding(worst.distance.excess / 2, area, "remark", where, problem, advice)
+
+
+def _full_names(where: str, pair: PairScore) -> set[str]:
+    """Pairs across links name their tables already, and pairs within a table do not."""
+    return {prefix + name for name in (pair.left, pair.right) for prefix in ("", f"{where.removesuffix(ROW_TO_ROW)}.")}
 
 
 def _has_come_apart(pairs: Pairs, surely_lost: float, all_lost: bool) -> bool:
@@ -167,7 +191,7 @@ def _detection(scores: Scores) -> Iterator[Ranked]:
             level: Level = "fail" if min(at_least(each.auc), overall) > DETECTOR_AUC[1] else "remark"
             by = ", mostly by " + ", ".join(giveaway.feature for giveaway in each.giveaways) if each.giveaways else ""
             problem = f"A detector tells its rows from real ones with an AUC of {each.auc.value:.2f}{by}."
-            advice = f"{MORE_EFFORT}. If a formula or rule ties these together, declare it under `rules`."
+            advice = f"{MORE_EFFORT}. If a rule ties them, declare it under `rules`."
             yield _finding(each.auc.value - DETECTOR_AUC[0], "detection", level, each.table, problem, advice)
 
 
@@ -180,7 +204,14 @@ def _utility(scores: Scores) -> Iterator[Ranked]:
             f"A model trained on synthetic rows scores {utility.metric} {utility.synthetic:.2f} on real rows, "
             f"and one trained on real rows scores {utility.real:.2f}."
         )
-        yield _finding(skill, "utility", "remark", f"{utility.table}.{utility.column}", problem, f"{MORE_EFFORT}.")
+        yield _finding(
+            utility.real - utility.synthetic,
+            "utility",
+            "remark",
+            f"{utility.table}.{utility.column}",
+            problem,
+            f"{MORE_EFFORT}.",
+        )
 
 
 def closeness_level(closeness: Closeness) -> Level | None:
