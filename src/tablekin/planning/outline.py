@@ -144,7 +144,7 @@ def _with_roles(part: Part, parts: dict[str, Part]) -> Part:
 def _with_anchor(part: Part, parts: dict[str, Part], data: Database) -> Part:
     """Where most rows repeat a key of an earlier sibling's rows (a salary, its season), they are laid out under them."""
     owner = part.owner
-    if not owner or any(link.low or link.high for link in part.links):
+    if not owner or owner.low > 1 or any(link.high for link in part.links):
         return part
     earlier = list(parts.values())[: list(parts).index(part.name)]
     siblings = [other for other in earlier if other.owner and other.owner.parent == owner.parent and other.rows]

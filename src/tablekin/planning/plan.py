@@ -1,5 +1,6 @@
 """The plan: for each part of the database, its links, its context, and the steps that make one row."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from tablekin.numbering import Numbering
@@ -42,6 +43,18 @@ class Match(Record):
 
     ours: tuple[Term, ...] = ()
     theirs: tuple[Term, ...] = ()
+
+    @classmethod
+    def of(cls, pairs: Iterable[tuple[Term, Term]]) -> "Match":
+        listed = list(pairs)
+        return cls(ours=[ours for ours, _ in listed], theirs=[theirs for _, theirs in listed])
+
+    @property
+    def pairs(self) -> list[tuple[Term, Term]]:
+        return list(zip(self.ours, self.theirs, strict=True))
+
+    def __add__(self, other: "Match") -> "Match":
+        return Match(ours=self.ours + other.ours, theirs=self.theirs + other.theirs)
 
 
 class Holds(Record):
@@ -92,6 +105,8 @@ class Draw(Choice):
 
 class Point(Choice):
     agree: Match  # every candidate must
+    always: Match = Match()  # every real parent does: the diamonds, which are given up only for want of a candidate
+    popularity: tuple[float, ...] = ()  # of a copied parent's rows, which have no counts of their own
     optional: bool  # whether the network may choose no parent
     scopes: tuple[Match, ...] = ()  # the network chooses the first that the parent is to match, or none
     describe: tuple[Cell, ...] = ()  # what the network sees of a parent

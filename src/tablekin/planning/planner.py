@@ -12,7 +12,7 @@ from tablekin.planning.outline import outline
 from tablekin.planning.plan import Draw, Part, Plan, Point, Step
 from tablekin.planning.references import find_references
 from tablekin.planning.ruling import RuleChoice, with_rules
-from tablekin.planning.scopes import find_scopes
+from tablekin.planning.scopes import with_scopes
 from tablekin.planning.settings import PlanningSettings
 from tablekin.planning.steps import key_steps
 from tablekin.privacy import PrivacySettings
@@ -70,7 +70,7 @@ def _with_hints(part: Part, parts: dict[str, Part], sample: View, associations: 
         if isinstance(step, Point):
             link = part.link(step.column)
             cells = describe(parts[link.parent], parts, link.count)
-            step = step.model_copy(update={"scopes": find_scopes(step, steps, part, parts, sample), "describe": cells})
+            step = with_scopes(step, steps, part, parts, sample).model_copy(update={"describe": cells})
             outside += [
                 cell.model_copy(update={"path": (link.name, *cell.path)}) for cell in cells if link.role == "pointer"
             ]

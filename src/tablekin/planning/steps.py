@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tablekin.frames import DEPTH, POSITION, ROW, Frame, View, as_rows
+from tablekin.frames import DEPTH, POSITION, ROW, SUBJECT, Frame, View, as_rows
 from tablekin.planning.outline import twin
 from tablekin.planning.plan import Derive, Draw, Link, Match, Part, Point, Step, links_into
+from tablekin.privacy import holders
 from tablekin.schema import LEARNED_KINDS
 from tablekin.terms import Cell, Term, call
 
@@ -100,11 +101,20 @@ def _choose(part: Part, link: Link, parts: dict[str, Part], before: list[Step], 
     if link.role == "lookup":
         return Draw(column=link.name, given=given, when=when)
     settled = [name for name in link.columns if any(step.column == name for step in before)]
-    agree = Match(
-        ours=[Cell(column=name) for name in settled], theirs=[Cell(column=link.pairs[name]) for name in settled]
-    )
+    agree = Match.of((Cell(column=name), Cell(column=link.pairs[name])) for name in settled)
     optional = bool((np.isnan(view[link.name]) & (when(view) != 1 if when else True)).any())
-    return Point(column=link.name, given=given, when=when, agree=agree, optional=optional)
+    popularity = _popularity(part, link, parts[link.parent], view) if parts[link.parent].copied else ()
+    return Point(column=link.name, given=given, when=when, agree=agree, optional=optional, popularity=popularity)
+
+
+def _popularity(part: Part, link: Link, parent: Part, view: View) -> tuple[float, ...]:
+    """Each parent's children. Those that too few subjects point at share theirs evenly."""
+    linked = view.take(np.flatnonzero(~np.isnan(view[link.name])))
+    rows = as_rows(linked[link.name])
+    counts = np.bincount(rows, minlength=parent.rows).astype(float)
+    rare = holders(rows, linked[SUBJECT].astype(np.int64), parent.rows) < part.min_subjects
+    counts[rare] = counts[rare].sum() / max(rare.sum(), 1)
+    return tuple(counts.round(3).tolist())
 
 
 def _given_parent(part: Part, link: Link, parts: dict[str, Part], view: View) -> tuple[Term | None, Term | None]:

@@ -6,6 +6,7 @@ from tablekin.codecs import Limits
 from tablekin.frames import View
 from tablekin.network.decoder import Decoder, RowState
 from tablekin.planning.plan import Unique
+from tablekin.sampling import balance
 from tablekin.sampling.chance import choose
 from tablekin.sampling.checks import Checks
 from tablekin.tokenization.fields import DrawFields, is_given
@@ -22,6 +23,9 @@ class ColumnDrawer:
     def __init__(self, fields: DrawFields, decoder: Decoder, checks: Checks, rng: np.random.Generator) -> None:
         self.fields, self.decoder, self.checks, self.rng = fields, decoder, checks, rng
         self.step, self.codec, self.column = fields.step, fields.codec, fields.step.column
+        self.is_key = any(isinstance(constraint, Unique) for constraint in self.step.constraints)
+        # A column's shares are a fair aim for a batch only if its rows are a fair sample, and all of them draw it.
+        self.keeps_shares = not (decoder.memory_size or self.step.given or self.step.shortcuts or self.is_key)
 
     def draw(self, view: View, state: RowState, last_resort: bool) -> np.ndarray:
         """Writes the values, tells the network, and says which rows got one."""
@@ -90,7 +94,11 @@ class ColumnDrawer:
                 if field is not None and self.codec.is_learned(digit)
                 else np.zeros(allowed.shape)
             )
-            codes = np.where(np.isnan(low), bins.missing, choose(logits, allowed, self.rng))
+            codes, rows = np.full(len(view), bins.missing), np.flatnonzero(~np.isnan(low))
+            if self.keeps_shares and not sieve and len(rows) >= balance.MIN_ROWS and self.codec.is_learned(digit):
+                codes[rows] = balance.balanced(logits[rows], allowed[rows], np.array(bins.shares), self.rng)
+            else:
+                codes[rows] = choose(logits[rows], allowed[rows], self.rng)
             leading = np.column_stack([leading, bins.draw(codes, low, high, uniform)])
             if field is not None and digit + 1 < len(self.codec.digits):
                 self.decoder.advance(state, field, codes, near)
@@ -118,9 +126,7 @@ class ColumnDrawer:
         """Values from outside the learned ones: a parent's, or new ones for a key that has run out."""
         if (suggested := self.checks.suggest(view, self.rng)) is not None:
             return suggested
-        if any(isinstance(constraint, Unique) for constraint in self.step.constraints):
-            return self._beyond(self.rng.integers(2**doubling, size=len(view)))
-        return None
+        return self._beyond(self.rng.integers(2**doubling, size=len(view))) if self.is_key else None
 
     def _beyond(self, taken: np.ndarray) -> np.ndarray:
         return self.codec.beyond(taken, self.rng)
@@ -129,8 +135,17 @@ class ColumnDrawer:
 class StandInDrawer(ColumnDrawer):
     """A cell that is present gets its row's ordinal or, if that is refused and may repeat, another row's."""
 
-    ordinals: np.ndarray
-    unique: bool
+    def __init__(
+        self,
+        fields: DrawFields,
+        decoder: Decoder,
+        checks: Checks,
+        rng: np.random.Generator,
+        ordinals: np.ndarray,
+        unique: bool,
+    ) -> None:
+        super().__init__(fields, decoder, checks, rng)
+        self.ordinals, self.unique = ordinals, unique
 
     def _join(self, view: View, leading: np.ndarray, limits: Limits, again: bool) -> np.ndarray:
         rows = self.rng.integers(len(self.ordinals), size=len(view)) if again and not self.unique else view.rows
@@ -143,7 +158,11 @@ class StandInDrawer(ColumnDrawer):
 class CountDrawer(ColumnDrawer):
     """Also notes how large a count the network expected, which ranks the parents that drew the same one."""
 
-    expected: np.ndarray
+    def __init__(
+        self, fields: DrawFields, decoder: Decoder, checks: Checks, rng: np.random.Generator, rows: int
+    ) -> None:
+        super().__init__(fields, decoder, checks, rng)
+        self.expected = np.zeros(rows)
 
     def _logits(self, view: View, state: RowState, field: int, references: np.ndarray) -> np.ndarray:
         logits = super()._logits(view, state, field, references)

@@ -10,23 +10,37 @@ UNBOUNDED = 2**31
 
 def reshaped(drawn: np.ndarray, expected: np.ndarray, bins: Bins, rng: np.random.Generator) -> np.ndarray:
     """Counts with the distribution of the bins, in the order of the drawn ones. `expected` breaks ties."""
-    if not len(drawn) or not bins.low:
-        return np.zeros(len(drawn))
-    codes = np.searchsorted(np.cumsum(bins.shares)[: bins.missing - 1], stratified(len(drawn), rng))
-    counts = np.empty(len(drawn))
-    counts[np.lexsort((rng.random(len(drawn)), expected, drawn))] = np.sort(
-        bins.draw(codes, *Limits.none(len(drawn)), stratified(len(drawn), rng))
-    )
+    size = len(drawn)
+    counts = np.zeros(size)
+    if size and bins.low:
+        codes = np.searchsorted(np.cumsum(bins.shares)[: bins.missing - 1], stratified(size, rng))
+        values = bins.draw(codes, *Limits.none(size), stratified(size, rng))
+        counts[np.lexsort((rng.random(size), expected, drawn))] = np.sort(values)
     return counts
 
 
-def with_total(counts: np.ndarray, total: int, low: int, high: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Counts within their bounds that add up as near to `total` as those allow. Large ones change most."""
-    lows = np.minimum(low, high)
-    counts = np.clip(counts.astype(np.int64), lows, high)
-    total = int(np.clip(total, lows.sum(), high.sum()))
-    while gap := total - int(counts.sum()):
-        room = high - counts if gap > 0 else counts - lows
+def sums(groups: np.ndarray, counts: np.ndarray, size: int) -> np.ndarray:
+    return np.bincount(groups, counts, size).astype(np.int64)
+
+
+def with_total(counts: np.ndarray, total: int, bounds: Limits, rng: np.random.Generator) -> np.ndarray:
+    return with_totals(counts, np.zeros(len(counts), np.int64), np.array([total]), bounds, rng)
+
+
+def with_totals(
+    counts: np.ndarray, groups: np.ndarray, totals: np.ndarray, bounds: Limits, rng: np.random.Generator
+) -> np.ndarray:
+    """Counts that add up as near to each group's total as their bounds allow, changed in proportion to their size."""
+    size, low, high = len(totals), np.minimum(*bounds), bounds.high
+    counts = np.clip(np.floor(counts + rng.random(len(counts))).astype(np.int64), low, high)
+    totals = np.clip(totals, sums(groups, low, size), sums(groups, high, size))
+    order = np.lexsort((rng.random(len(counts)), groups))
+    while (gaps := (totals - sums(groups, counts, size))[groups]).any():
+        room = np.where(gaps > 0, high - counts, counts - low)
         weights = np.where(room > 0, counts + 1e-6, 0)
-        counts += np.sign(gap) * np.minimum(rng.multinomial(abs(gap), weights / weights.sum()), room)
+        due = np.abs(gaps) * weights / (np.bincount(groups, weights)[groups] + 1e-30)
+        # Each group's dues add up to a whole number, so rounding their running sum keeps every total.
+        steps = np.empty(len(counts), np.int64)
+        steps[order] = np.diff(np.floor(due[order].cumsum() + rng.uniform(0.01, 0.99)), prepend=0)
+        counts += np.sign(gaps) * np.minimum(steps, room)
     return counts

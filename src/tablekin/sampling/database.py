@@ -14,13 +14,11 @@ from tablekin.network.decoder import Decoder
 from tablekin.network.rows import RowNetwork
 from tablekin.planning.outline import link_rows
 from tablekin.planning.plan import Part, Plan
-from tablekin.sampling.counts import with_total
 from tablekin.sampling.inverse import FAMILY, check_capacity
-from tablekin.sampling.pointers import DeferredDrawer, PointerDrawer
-from tablekin.sampling.rows import BATCH_ROWS, RowDrawer
-from tablekin.sampling.seating import most_children, seat
+from tablekin.sampling.linking import point_deferred, settle_pointers
+from tablekin.sampling.rows import RowDrawer
+from tablekin.sampling.seating import seat
 from tablekin.sampling.settings import SamplingSettings
-from tablekin.sampling.settling import settle
 from tablekin.sampling.sizes import Sizes, check_sizes
 from tablekin.seeds import generator
 from tablekin.tokenization.encoder import RowEncoder, table_vocabulary
@@ -42,24 +40,33 @@ def sample_database(
     check_capacity(plan, fitted, sizes.rows)
     encoders = {name: RowEncoder(part, plan, fitted) for name, part in plan.parts.items()}
     for table, network in networks.items():
-        if network.config.vocabulary != table_vocabulary([encoders[part.name] for part in plan.parts_of(table)]):
-            raise TablekinError(
-                f"The network of table {table!r} was trained on another version of the plan or the vocabulary. "
-                "Train it again, or load the versions that belong together."
-            )
-    frames = {name: _copied_frame(plan.parts[name], copied) for name in copied}
-    waiting: list[tuple[RowDrawer, DeferredDrawer]] = []
+        _check_vocabulary(table, network, [encoders[part.name] for part in plan.parts_of(table)])
+    # Until a part is drawn its frame is empty, and whatever is read from it is missing.
+    frames = {name: Frame(part.parents, {ROW: np.empty(0)}) for name, part in plan.parts.items()}
+    frames |= {name: _copied_frame(plan.parts[name], copied) for name in copied}
+    waiting: list[RowDrawer] = []
     with one_thread():
         for name, part in plan.parts.items():
-            if not part.copied:
-                decoder = _decoder(encoders[name], networks[part.table])
-                rows = _draw_part(encoders[name], decoder, frames, sizes, generator(seed, name, "sampling", 0))
-                waiting += [(rows, drawer) for drawer in rows.drawers.values() if isinstance(drawer, DeferredDrawer)]
-                for child, pointer in (each for each in waiting if each[1].link.parent == name):
-                    _point_deferred(child, pointer)
+            if part.copied:
+                continue
+            decoder = _decoder(encoders[name], networks[part.table])
+            rows = _draw_part(encoders[name], decoder, frames, sizes, generator(seed, name, "sampling", 0))
+            waiting += [rows] if rows.deferred else []
+            for child in waiting:
+                for pointer in child.deferred.values():
+                    if pointer.link.parent == name:
+                        point_deferred(child, pointer)
     for part in reversed(plan.parts.values()):
         _fill_sums(part, frames)
     return {table: _as_table(plan.parts[table], plan, frames) for table in plan.database_schema.tables}
+
+
+def _check_vocabulary(table: str, network: TrainedNetwork, encoders: list[RowEncoder]) -> None:
+    if network.config.vocabulary != table_vocabulary(encoders):
+        raise TablekinError(
+            f"The network of table {table!r} was trained on another version of the plan or the vocabulary. "
+            "Train it again, or load the versions that belong together."
+        )
 
 
 def _copied_frame(part: Part, copied: Database) -> Frame:
@@ -85,69 +92,28 @@ def _draw_part(
 ) -> RowDrawer:
     part = encoder.part
     frames[part.name] = seat(part, encoder.plan, frames, sizes, rng)
-    for link in part.links_as("owner", "anchor"):
-        _encode_again(encoder, frames, link.parent, str(link.count))
-    rows = RowDrawer(encoder, decoder, frames, rng)
-    pointers = [drawer for drawer in rows.drawers.values() if type(drawer) is PointerDrawer]
-    for pointer in pointers:
-        _open(rows, pointer, round(len(rows.frame) * pointer.link.share))
+    for link in part.links_as("owner", "anchor"):  # seating has changed these counts, which later tables read
+        parent, count = frames[link.parent], str(link.count)
+        parent.codes[count] = encoder.codecs[link.parent].codecs[count].encode(parent.numbers[count])
+    planned, rows = len(frames[part.name]), RowDrawer(encoder, decoder, frames, rng)
     rows.draw()
-    if lost := int((~rows.kept).sum()):
-        logger.warning(
-            "Table %r has %d rows fewer than planned: its keys and rules left no values for them.", part.table, lost
-        )
-        _compact(rows)
-    for pointer in pointers:
-        _settle(rows, pointer)
+    settle_pointers(rows)
     rows.reshape_counts()
+    _report_shortfall(part, planned, len(rows.frame), sizes)
     return rows
 
 
-def _encode_again(encoder: RowEncoder, frames: dict[str, Frame], part: str, column: str) -> None:
-    frames[part].codes[column] = encoder.codecs[part].codecs[column].encode(frames[part].numbers[column])
-
-
-def _compact(rows: RowDrawer) -> None:
-    frame = rows.frame
-    frame.numbers = {name: values[rows.kept] for name, values in frame.numbers.items()}
-    frame.codes = {name: codes[rows.kept] for name, codes in frame.codes.items()}
-    frame.numbers[ROW] = np.arange(len(frame), dtype=float)
-
-
-def _open(rows: RowDrawer, pointer: PointerDrawer, children: int) -> None:
-    link, parents = pointer.link, View.whole(rows.frames, pointer.link.parent)
-    most = most_children(rows.part, link, rows.frames)
-    wanted = with_total(
-        parents[link.count] if link.count else np.ones(len(parents)), children, link.low, most, rows.rng
-    )
-    pointer.open(parents, rows.encoder.describe(pointer.step, parents), wanted, most)
-
-
-def _point_deferred(rows: RowDrawer, pointer: DeferredDrawer) -> None:
-    view, scopes, queries = (
-        View.whole(rows.frames, rows.part.name),
-        pointer.scopes[rows.kept],
-        pointer.queries[rows.kept],
-    )
-    _open(rows, pointer, int((scopes != pointer.fields.nowhere).sum()))
-    for batch in np.array_split(rows.rng.permutation(len(view)), len(view) // BATCH_ROWS + 1):
-        if not pointer.point(view.take(batch), scopes[batch], queries[batch], last_resort=True).all():
-            raise TablekinError(
-                f"Some rows of table {rows.part.table!r} find no parent for {list(pointer.link.columns)} in "
-                f"{pointer.link.parent!r} at this size. Ask for more rows."
-            )
-    rows.recompute(view)
-    _settle(rows, pointer)
-
-
-def _settle(rows: RowDrawer, pointer: PointerDrawer) -> None:
-    if out_of_bounds := settle(rows, pointer):
-        logger.warning(
-            "%d rows of table %r have fewer or more children in %r than any row of the source: no rows could be moved.",
-            out_of_bounds,
-            pointer.link.parent,
-            rows.part.table,
+def _report_shortfall(part: Part, planned: int, drawn: int, sizes: Sizes) -> None:
+    if drawn < planned and part.name in sizes.named:
+        raise TablekinError(
+            f"Table {part.table!r} cannot have {planned:,} rows: its keys and rules left values for {drawn:,}. "
+            "Ask for fewer, or for more rows in its parents."
         )
+    if drawn < planned:
+        lost = planned - drawn
+        logger.warning("Table %r has %d rows fewer than planned: its keys and rules left no values.", part.table, lost)
+    elif sizes.rows[part.name] and not drawn:
+        logger.warning("Table %r is empty: the parents that were drawn for it do not go together.", part.table)
 
 
 def _fill_sums(part: Part, frames: dict[str, Frame]) -> None:

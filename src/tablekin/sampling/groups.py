@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tablekin.frames import View, fingerprints
+from tablekin.frames import View, fingerprints, occurrence
+from tablekin.planning.plan import Match
 from tablekin.terms import Term
 
 
@@ -12,6 +13,20 @@ def keys_of(terms: Sequence[Term], view: View) -> tuple[np.ndarray, np.ndarray]:
     """Each row's hash of the terms, and whether none of them is missing."""
     columns = [term(view) for term in terms]
     return fingerprints(columns, len(view)), ~np.isnan(columns).any(0) if columns else np.ones(len(view), bool)
+
+
+def repeats(terms: Sequence[Term], view: View) -> np.ndarray:
+    """The rows whose terms are complete and came before."""
+    keys, whole = keys_of(terms, view)
+    return whole & (occurrence(keys) > 0)
+
+
+def group_numbers(match: Match, ours: View, theirs: View) -> tuple[np.ndarray, np.ndarray, int]:
+    """Equal numbers for the rows of both sides that match, and how many numbers there are."""
+    (our_keys, _), (their_keys, whole) = keys_of(match.ours, ours), keys_of(match.theirs, theirs)
+    # A missing value matches nothing, so on one side it gets another hash.
+    distinct, numbers = np.unique(np.r_[our_keys, np.where(whole, their_keys, ~their_keys)], return_inverse=True)
+    return numbers[: len(ours)], numbers[len(ours) :], len(distinct)
 
 
 class Groups:

@@ -1,28 +1,27 @@
 """Draws the rows of one part: many families side by side, each row step by step."""
 
-import logging
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
 from tablekin.codecs import Presence
 from tablekin.frames import PLACE, ROW, Frame, View
-from tablekin.network.decoder import Decoder
-from tablekin.network.rows import KEY_WIDTH
-from tablekin.planning.plan import Derive, Draw
+from tablekin.network.decoder import Decoder, RowState
+from tablekin.planning.constraints import definitions
+from tablekin.planning.plan import Derive, Draw, Point, links_into
 from tablekin.progress import progress
 from tablekin.sampling.checks import Checks
 from tablekin.sampling.columns import ColumnDrawer, CountDrawer, StandInDrawer
 from tablekin.sampling.counts import reshaped
-from tablekin.sampling.pointers import DeferredDrawer, PointerDrawer
+from tablekin.sampling.pointers import AheadDrawer, DeferredDrawer, PointerDrawer
 from tablekin.standins import draw_ordinals
+from tablekin.terms import Term, needs
 from tablekin.tokenization.encoder import RowEncoder
-from tablekin.tokenization.fields import DrawFields, PointFields
-
-logger = logging.getLogger(__name__)
+from tablekin.tokenization.fields import DrawFields
 
 BATCH_ROWS = 2048
-ATTEMPTS = 5
+MIN_TICKS_FOR_QUOTAS = 100
+ATTEMPTS, LAST_RESORTS = 3, 12  # the latter are counted from the last one that helped a row
 
 
 class RowDrawer:
@@ -32,108 +31,137 @@ class RowDrawer:
         self.part, self.encoder, self.decoder, self.frames, self.rng = encoder.part, encoder, decoder, frames, rng
         self.frame = frames[self.part.name]
         self.frame.numbers |= {step.column: np.full(len(self.frame), np.nan) for step in self.part.steps}
-        self.drawers = {column: self._drawer(fields) for column, fields in encoder.steps.items()}
-        self.kept = np.ones(len(self.frame), bool)
+        self.seats = np.arange(len(self.frame))  # where each row was before any was dropped
+        self.pointers: dict[str, PointerDrawer] = {}
+        self.deferred: dict[str, DeferredDrawer] = {}
+        for fields in encoder.pointers:
+            tools = (self.view, fields, encoder, decoder, Checks.of(fields.step.constraints, frames), rng)
+            if self.part.link(fields.step.column).role == "deferred":
+                self.deferred[fields.step.column] = DeferredDrawer(*tools)
+            else:
+                self.pointers[fields.step.column] = PointerDrawer(*tools)
+        counts = {link.count for _, link in links_into(encoder.plan.parts, self.part.name)}
+        self.columns = {
+            column: self._column_drawer(fields, counts)
+            for column, fields in encoder.steps.items()
+            if isinstance(fields, DrawFields)
+        }
+
+    @property
+    def view(self) -> View:
+        return View.whole(self.frames, self.part.name)
 
     def draw(self) -> None:
         """Fills the frame. A family ends early at a row that no values can be found for."""
-        view = View.whole(self.frames, self.part.name)
+        view = self.view
         context, first = self.encoder.context(view), view[PLACE] == 0
-        strand = np.cumsum(first) - 1
-        ticks = self._ticks(strand)
-        # A strand's memory is only kept while it is being drawn.
+        strand, filled = np.cumsum(first) - 1, np.zeros(len(view), bool)
+        # A strand's memory is only kept while it is being drawn. The last lane is a blank one, for new strands.
         lanes, memory = np.empty(0, np.int64), np.zeros((1, self.decoder.memory_size), np.float32)
         previous = np.full((1, len(self.decoder.fields)), -1)
         with progress(f"Sampling {self.part.table}", len(view)) as advance:
-            for rows in ticks:
-                self.kept[rows] = first[rows] | self.kept[rows - 1]
-                advance(len(rows))
-                rows = rows[self.kept[rows]]
-                lane = np.where(first[rows], -1, np.searchsorted(lanes, strand[rows]))
-                lanes, memory, previous = strand[rows], memory[np.append(lane, -1)], previous[np.append(lane, -1)]
-                self._draw_batch(view.take(rows), context[rows], memory, previous)
+            for tick in self._ticks(strand):
+                rows = tick[first[tick] | filled[tick - 1]]
+                lane = np.append(np.where(first[rows], -1, np.searchsorted(lanes, strand[rows])), -1)
+                lanes, memory, previous = strand[rows], memory[lane], previous[lane]
+                filled[rows] = self._draw_batch(view.take(rows), context[rows], memory, previous)
+                advance(len(tick))
+        self.drop(~filled)
+
+    def drop(self, lost: np.ndarray) -> None:
+        if lost.any():
+            self.frame.numbers = {name: values[~lost] for name, values in self.frame.numbers.items()}
+            self.frame.codes = {name: codes[~lost] for name, codes in self.frame.codes.items()}
+            self.frame.numbers[ROW] = np.arange(len(self.frame), dtype=float)
+            self.seats = self.seats[~lost]
 
     def reshape_counts(self) -> None:
-        view = View.whole(self.frames, self.part.name)
-        for drawer in self.drawers.values():
+        view = self.view
+        for column, drawer in self.columns.items():
             if isinstance(drawer, CountDrawer):
                 drawer.write(
-                    view, reshaped(view[drawer.column], drawer.expected[self.kept], drawer.codec.digits[0], self.rng)
+                    view, reshaped(view[column], drawer.expected[self.seats], drawer.codec.digits[0], self.rng)
                 )
 
-    def recompute(self, view: View) -> None:
-        """Brings the columns that no row draws up to date."""
-        for step in self.part.steps:
-            if isinstance(step, Derive):
-                self.frame.numbers[step.column][view.rows] = step.value(view)
-            elif isinstance(step, Draw) and step.given and not step.when:
-                self.drawers[step.column].write(view, step.given(view))
+    def computed_from(self, columns: Collection[str]) -> dict[str, Term]:
+        """The columns that no row draws and that change with these, in the order of their steps."""
+        computed: dict[str, Term] = {}
+        for column, term in definitions(list(self.part.steps)).items():
+            if needs(term) & {*columns, *computed}:
+                computed[column] = term
+        return computed
+
+    def rewrite(self, trial: View) -> None:
+        """Writes the proposed values, and all that is computed from them."""
+        view = View(self.frames, trial.name, trial.rows)
+        for column, values in trial.proposed.items():
+            self._write(view, column, values)
+        for column, term in self.computed_from(trial.proposed).items():
+            self._write(view, column, term(view))
+
+    def _write(self, view: View, column: str, values: np.ndarray) -> None:
+        if column in self.columns:
+            self.columns[column].write(view, values)
+        else:
+            self.frame.numbers[column][view.rows] = values
 
     def _ticks(self, strand: np.ndarray) -> Iterator[np.ndarray]:
-        """The rows to draw together. Strands start at random ticks, so that quotas run down evenly for all positions."""
+        """The rows to draw together. Strands start at random ticks, so quotas run down evenly for all positions."""
         lengths = np.bincount(strand)
         count = max(lengths.max(initial=1), -(-len(strand) // BATCH_ROWS))
-        count *= 2 if self.part.links_as("pointer") and count < 100 else 1
-        starts = (self.rng.random(len(lengths)) * (count - lengths + 1)).astype(np.int64)
+        if self.pointers and count < MIN_TICKS_FOR_QUOTAS:
+            count *= 2
+        starts = self.rng.integers(count - lengths + 1)
         tick = starts[strand] + self.frame.numbers[PLACE].astype(np.int64)
         order = np.argsort(tick, kind="stable")
         return (rows for rows in np.split(order, np.flatnonzero(np.diff(tick[order])) + 1) if len(rows))
 
-    def _draw_batch(self, view: View, context: np.ndarray, memory: np.ndarray, previous: np.ndarray) -> None:
-        """A row that meets a dead end starts again. `memory` and `previous` are updated in place."""
-        pending = np.arange(len(view))
-        for attempt in range(ATTEMPTS):
-            if not len(pending):
-                return
+    def _draw_batch(self, view: View, context: np.ndarray, memory: np.ndarray, previous: np.ndarray) -> np.ndarray:
+        """Which rows got values. One that meets a dead end starts again. `memory` and `previous` are updated."""
+        filled, attempt, end = np.zeros(len(view), bool), 0, ATTEMPTS + LAST_RESORTS
+        while attempt < end and len(pending := np.flatnonzero(~filled)):
             state = self.decoder.begin(context[pending], memory[pending], previous[pending])
-            alive, trial = pending, view.take(pending)
-            for place, step in enumerate(self.part.steps):
-                if isinstance(step, Derive):
-                    self.frame.numbers[step.column][trial.rows] = step.value(trial)
-                    continue
-                drawer = self.drawers[step.column]
-                done = drawer.draw(trial, state, last_resort=attempt == ATTEMPTS - 1)
-                if type(drawer) is PointerDrawer:
-                    self.decoder.join(
-                        state, drawer.index, self.encoder.describe(drawer.step, trial.follow(step.column))
-                    )
-                if not done.all():
-                    self._release(trial.take(np.flatnonzero(~done)), place)
-                    alive, trial, state = (
-                        alive[done],
-                        trial.take(np.flatnonzero(done)),
-                        state.take(np.flatnonzero(done)),
-                    )
-                    if not len(alive):
-                        break
-            memory[alive], previous[alive] = self.decoder.remember(state, memory[alive]), state.codes.numpy()
-            pending = np.setdiff1d(pending, alive, assume_unique=True)
-        self.kept[view.rows[pending]] = False
+            alive, state = self._draw_steps(view.take(pending), state, last_resort=attempt >= ATTEMPTS)
+            attempt += 1
+            if len(rows := pending[alive]):
+                memory[rows], previous[rows] = self.decoder.remember(state, memory[rows]), state.codes.numpy()
+                filled[rows], end = True, max(end, attempt + LAST_RESORTS)
+        return filled
+
+    def _draw_steps(self, view: View, state: RowState, last_resort: bool) -> tuple[np.ndarray, RowState]:
+        """The rows that get through every step, and their state."""
+        alive = np.arange(len(view))
+        for place, step in enumerate(self.part.steps):
+            if isinstance(step, Derive):
+                self._write(view, step.column, step.value(view))
+                continue
+            drawer = self.columns.get(step.column) or self.pointers.get(step.column) or self.deferred[step.column]
+            done = drawer.draw(view, state, last_resort)
+            if not done.all():
+                self._release(view.take(np.flatnonzero(~done)), place)
+                kept = np.flatnonzero(done)
+                alive, view, state = alive[kept], view.take(kept), state.take(kept)
+            if not len(alive):
+                break
+        return alive, state
 
     def _release(self, view: View, steps: int) -> None:
-        for drawer in (self.drawers.get(step.column) for step in self.part.steps[:steps]):
-            if drawer and not isinstance(drawer, DeferredDrawer):
-                drawer.checks.release(view)
-            if type(drawer) is PointerDrawer:
-                drawer.quota.count(view.follow(drawer.column).rows, -1)
+        for step in self.part.steps[:steps]:
+            if isinstance(step, Draw):
+                self.columns[step.column].checks.release(view)
+            elif isinstance(step, Point) and step.column in self.pointers:
+                self.pointers[step.column].chooser.release(view)
 
-    def _drawer(self, fields: DrawFields | PointFields) -> ColumnDrawer | PointerDrawer:
-        column, rows = fields.step.column, len(self.frame.numbers[ROW])
-        tools = (self.decoder, Checks.of(fields.step.constraints, self.frames), self.rng)
-        if isinstance(fields, PointFields):
-            pointing = (fields, self.encoder.pointers.index(fields), self.part.link(column), *tools)
-            if self.part.link(column).role != "deferred":
-                return PointerDrawer(*pointing)
-            deferred = DeferredDrawer(*pointing)
-            deferred.scopes, deferred.queries = np.zeros(rows, int), np.zeros((rows, KEY_WIDTH), np.float32)
-            return deferred
+    def _column_drawer(self, fields: DrawFields, counts: Collection[str | None]) -> ColumnDrawer:
+        column, rows = fields.step.column, len(self.frame)
+        tools = (fields, self.decoder, Checks.of(fields.step.constraints, self.frames), self.rng)
         self.frame.codes[column] = np.zeros((rows, len(fields.codec.digits)), np.int16)
         if isinstance(fields.codec, Presence):
-            made, standin = StandInDrawer(fields, *tools), self.encoder.codecs[self.part.name].standins[column]
-            made.ordinals, made.unique = draw_ordinals(standin, rows, self.rng), self.part.columns[column].unique
-            return made
-        if column.startswith("tablekin:count:"):
-            counted = CountDrawer(fields, *tools)
-            counted.expected = np.zeros(rows)
-            return counted
-        return ColumnDrawer(fields, *tools)
+            ordinals = draw_ordinals(self.encoder.codecs[self.part.name].standins[column], rows, self.rng)
+            return StandInDrawer(*tools, ordinals, self.part.columns[column].unique)
+        if column in counts:
+            return CountDrawer(*tools, rows)
+        for pointer in self.pointers.values():
+            if column in needs(*pointer.step.agree.ours) and pointer.link.share == 1:
+                return AheadDrawer(*tools, pointer, View.whole(self.frames, pointer.link.parent))
+        return ColumnDrawer(*tools)

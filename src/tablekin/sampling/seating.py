@@ -1,96 +1,137 @@
 """Lays out a part's empty rows: how many there are, and under which owner each one sits."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
-from tablekin.frames import Frame, View, as_link, as_rows, family_columns, occurrence
+from tablekin.codecs import Limits
+from tablekin.errors import TablekinError
+from tablekin.frames import Frame, as_link, as_rows, family_columns
 from tablekin.keys import follow
-from tablekin.planning.constraints import definitions
-from tablekin.planning.plan import Link, Part, Plan, Point, links_into
-from tablekin.sampling.counts import UNBOUNDED, with_total
-from tablekin.sampling.groups import Groups, keys_of
-from tablekin.sampling.sizes import Sizes, must_differ, pair_keys
-from tablekin.terms import Cell, needs, substitute
+from tablekin.planning.plan import Link, Part, Plan, links_into
+from tablekin.sampling.counts import UNBOUNDED, sums, with_total, with_totals
+from tablekin.sampling.partners import Frames, child_bounds, demands, partner_limit
+from tablekin.sampling.sizes import Sizes
 
-TOLERANCE = 0.02
+# A total is left as the families fell if it is this near, or within one family that is not too large a share.
+TOLERANCE, LARGEST_FAMILY = 0.02, 0.2
+PASSES = 6  # over demands that may undo each other
 
 
-def seat(part: Part, plan: Plan, frames: Mapping[str, Frame], sizes: Sizes, rng: np.random.Generator) -> Frame:
+def seat(part: Part, plan: Plan, frames: Frames, sizes: Sizes, rng: np.random.Generator) -> Frame:
+    """The part's frame. The parents' counts become those that are seated."""
     fewest, most = _range_of_rows(part, plan, frames)
-    rows = int(np.clip(sizes.rows[part.name], fewest, most))
-    owner, anchor = part.owner, part.anchor
-    if not owner:
+    named = part.name in sizes.named
+    rows = sizes.rows[part.name] if named else int(np.clip(sizes.rows[part.name], fewest, most))
+    if not part.owner:
         return Frame(part.parents, family_columns(np.full(rows, -1), part.ordered))
-    unowned = min(round(rows * (1 - owner.share)), rows - owner.low * len(frames[owner.parent]))
-    unowned = max(unowned, 0) if len(frames[owner.parent]) else rows * (owner.share < 1)
-    anchors = owners = np.empty(0, np.int64)
-    if anchor:
-        anchors = _children(part, anchor, frames, round(rows * anchor.share), (0, rows - unowned), rng)
-        sibling = plan.parts[anchor.parent].owner
-        assert sibling
-        owners = follow(anchors, as_rows(frames[anchor.parent].numbers[sibling.name]))
-    rest = rows - unowned - len(owners)
-    room = (rest, rest) if part.name in sizes.exact else (max(fewest, min(rows, 1)) - rows + rest, most - rows + rest)
-    owners = np.r_[owners, _children(part, owner, frames, rest, room, rng), np.full(unowned, -1)]
+    anchors, anchored = _anchored_rows(part, plan, frames, rows, rng)
+    seating = _Seating(part, plan, frames, anchored, rng)
+    owned = round(rows * part.owner.share)
+    if part.name not in sizes.exact and seating.is_near(owned):
+        owned = int(np.clip(seating.drawn.sum(), max(fewest, min(rows, 1)), most))
+        rows = round(owned / part.owner.share)
+    counts = seating.counts(min(owned, rows), exact=named)
+    unowned = max(rows - counts.sum(), 0) if part.owner.share < 1 else 0
+    if named and counts.sum() + unowned != rows:
+        raise TablekinError(
+            f"Table {part.table!r} cannot have {rows:,} rows: the parents that were drawn for it allow "
+            f"{counts.sum():,}. Set --rows to that, or set it for the parent tables too."
+        )
+    free = counts - seating.anchored
+    frames[part.owner.parent].numbers[str(part.owner.count)][:] = free
+    owners = np.r_[anchored, np.arange(len(free)).repeat(free), np.full(unowned, -1)]
     order = np.argsort(owners.astype(np.uint64), kind="stable")
-    numbers = family_columns(owners[order], part.ordered) | {owner.name: as_link(owners[order])}
-    if anchor:
-        numbers[anchor.name] = as_link(np.r_[anchors, np.full(len(owners) - len(anchors), -1)][order])
+    numbers = family_columns(owners[order], part.ordered) | {part.owner.name: as_link(owners[order])}
+    if part.anchor:
+        numbers[part.anchor.name] = as_link(np.r_[anchors, np.full(len(owners) - len(anchors), -1)][order])
     return Frame(part.parents, numbers)
 
 
-def most_children(part: Part, link: Link, frames: Mapping[str, Frame]) -> np.ndarray:
-    """Each parent's hard limit: the link's own, none without a key, and no more than there are partners."""
-    parents = View.whole(frames, link.parent)
-    most = np.where(keys_of([Cell(column=name) for name in link.parent_columns], parents)[1], link.high or UNBOUNDED, 0)
-    for key in (key for key in part.unique_keys if set(key) <= set(link.columns)):
-        most[occurrence(keys_of([Cell(column=link.pairs[name]) for name in key], parents)[0]) > 0] = 0
-    return most
+class _Seating:
+    """The number of rows under each owner, those with an anchor included."""
+
+    def __init__(self, part: Part, plan: Plan, frames: Frames, anchored: np.ndarray, rng: np.random.Generator) -> None:
+        assert part.owner
+        self.part, self.owner, self.plan, self.frames, self.rng = part, part.owner, plan, frames, rng
+        owners = frames[self.owner.parent]
+        self.anchored = np.bincount(anchored, minlength=len(owners))
+        self.drawn = self.anchored + owners.numbers[str(self.owner.count)].astype(np.int64)
+
+    def is_near(self, total: int) -> bool:
+        slack = max(TOLERANCE * total, min(self.drawn.max(initial=0), LARGEST_FAMILY * total))
+        return abs(self.drawn.sum() - total) <= slack
+
+    def counts(self, total: int, exact: bool) -> np.ndarray:
+        """Keys come first, then hard bounds, then diamonds, and the total last unless it must be exact."""
+        hard = self._bounds(diamonds=False)
+        bounds = Limits(hard.low, np.maximum(self._bounds(diamonds=True).high, np.minimum(*hard)))
+        if bounds.high.sum() < (total if exact else min(total, 1)):
+            bounds = hard
+        free = Limits(*(bound - self.anchored for bound in bounds))
+        counts = self.anchored + with_total(self.drawn - self.anchored, total - self.anchored.sum(), free, self.rng)
+        counts = self._meet_demands(counts, bounds, hard, total)
+        if exact or not counts.any():
+            return with_total(counts, total if exact else min(total, 1), bounds, self.rng)
+        return counts
+
+    def _bounds(self, diamonds: bool) -> Limits:
+        low, high = child_bounds(self.part, self.owner, self.frames)
+        high = np.minimum(high, partner_limit(self.part, self.owner, self.frames, diamonds))
+        return Limits(np.maximum(low, self.anchored), np.maximum(high, self.anchored))
+
+    def _meet_demands(self, counts: np.ndarray, soft: Limits, hard: Limits, total: int) -> np.ndarray:
+        asked = [
+            (demand, soft if diamonds else hard)
+            for diamonds in (True, False)
+            for demand in demands(self.part, self.plan, self.frames, diamonds)
+        ]
+        for _ in range(PASSES):
+            before = counts
+            for (groups, wanted), bounds in asked:
+                size = len(wanted.low)
+                found = sums(groups, counts, size)
+                low, high = sums(groups, np.minimum(*bounds), size), sums(groups, bounds.high, size)
+                allowed = Limits(np.clip(wanted.low, low, high), np.clip(wanted.high, low, high))
+                if (found < np.minimum(*allowed)).any() or (found > allowed.high).any():
+                    counts = with_totals(counts, groups, with_total(found, total, allowed, self.rng), bounds, self.rng)
+            if counts is before:
+                break
+        return counts
 
 
-def _children(
-    part: Part, link: Link, frames: Mapping[str, Frame], total: int, room: tuple[int, int], rng: np.random.Generator
-) -> np.ndarray:
-    """Each row's parent. The drawn counts stay if their sum is near the total and within `room`."""
-    most = most_children(part, link, frames)
-    if link.role == "owner":
-        most = np.minimum(most, _partners(part, link, frames))
-    drawn = frames[link.parent].numbers[str(link.count)]
-    near = abs(drawn.sum() - total) <= max(TOLERANCE * total, min(drawn.max(initial=0), 0.2 * total))
-    counts = with_total(drawn, int(np.clip(drawn.sum() if near else total, *room)), link.low, most, rng)
+def _anchored_rows(
+    part: Part, plan: Plan, frames: Frames, rows: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """The anchor and the owner of each row that echoes a sibling's."""
+    anchor, owner = part.anchor, part.owner
+    if not anchor or not owner:
+        return np.empty(0, np.int64), np.empty(0, np.int64)
+    sibling, their_owner = frames[anchor.parent], plan.parts[anchor.parent].owner
+    assert their_owner
+    owners, drawn = as_rows(sibling.numbers[their_owner.name]), sibling.numbers[str(anchor.count)]
+    low, high = child_bounds(part, anchor, frames)
+    bounds = Limits(low, high * np.append(partner_limit(part, owner, frames, diamonds=False) > 0, False)[owners])
+    counts = with_total(drawn, round(rows * anchor.share), bounds, rng)
+    # Owners that need a row and have no anchored one must still fit into the total.
+    while (excess := counts.sum() + _unserved(owner, owners[counts > 0], frames) - rows) > 0 and counts.any():
+        counts = with_total(counts, counts.sum() - excess, bounds, rng)
     drawn[:] = counts
-    return np.arange(len(counts)).repeat(counts)
+    anchors = np.arange(len(counts)).repeat(counts)
+    return anchors, follow(anchors, owners)
 
 
-def _partners(part: Part, owner: Link, frames: Mapping[str, Frame]) -> np.ndarray:
-    """How many rows each owner can have, given the parents that its rows must also point at."""
-    owners = np.arange(len(frames[owner.parent]))
-    trial = View({**frames, part.name: Frame(part.parents, {})}, part.name, owners, {owner.name: as_link(owners)})
-    most = np.full(len(owners), UNBOUNDED)
-    known = definitions(list(part.steps))
-    for link in (link for link in part.links_as("pointer", "lookup") if link.share == 1):
-        step = next(step for step in part.steps if step.column == link.name)
-        pairs = zip(step.agree.ours, step.agree.theirs, strict=True) if isinstance(step, Point) else ()
-        settled = [(term, theirs) for ours, theirs in pairs if needs(term := substitute(ours, known)) == {owner.name}]
-        groups = Groups([theirs for _, theirs in settled], View.whole(frames, link.parent))
-        start, end = groups.spans([ours for ours, _ in settled], trial)
-        partners = np.maximum(end - start - must_differ(part, owner, link), 0)
-        each = 1 if link in pair_keys(part, owner) else link.high or UNBOUNDED
-        most = np.minimum(most, partners * each)
-    return most
+def _unserved(owner: Link, served: np.ndarray, frames: Frames) -> int:
+    return owner.low * (len(frames[owner.parent]) - len(np.unique(served)))
 
 
-def _range_of_rows(part: Part, plan: Plan, frames: Mapping[str, Frame]) -> tuple[int, int]:
+def _range_of_rows(part: Part, plan: Plan, frames: Frames) -> tuple[int, int]:
     """What the hard bounds of links to and from the tables drawn so far allow."""
     fewest, most = 0, UNBOUNDED
-    for link in part.links_as("pointer"):
-        fewest = max(fewest, link.low * len(frames[link.parent]))
-        if link.high and link.share == 1:
-            most = min(most, int(most_children(part, link, frames).sum()))
+    for link in part.links_as("pointer", "lookup"):
+        low, high = child_bounds(part, link, frames)
+        fewest = max(fewest, int(low.sum()))
+        most = min(most, int(high.sum())) if link.share == 1 else most
     for child, link in links_into(plan.parts, part.name):
-        if link.role == "deferred" and child.name in frames and link.share == 1:
-            rows = len(frames[child.name])
-            fewest = max(fewest, -(-rows // (link.high or UNBOUNDED)))
-            most = min(most, max(rows // link.low, 1) if link.low else most)
+        if link.role == "deferred" and (rows := len(frames[child.name])):
+            fewest = max(fewest, -(-rows // (link.high or UNBOUNDED))) if link.share == 1 else fewest
+            most = min(most, max(rows // link.low, 1)) if link.low else most
     return min(fewest, most), most

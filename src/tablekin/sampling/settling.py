@@ -1,51 +1,143 @@
-"""Keeps a pointer's hard bounds where its quotas could not: moves a few rows to the parents that lack them."""
+"""Keeps a pointer's keys and hard bounds where its quotas could not, by moving a few rows to other parents."""
+
+from collections.abc import Iterator
 
 import numpy as np
 
 from tablekin.frames import View, as_link, as_rows, occurrence
-from tablekin.sampling.checks import Checks
-from tablekin.sampling.groups import Groups
-from tablekin.sampling.pointers import PointerDrawer
+from tablekin.planning.plan import Choice, Draw, Holds, Match
+from tablekin.sampling.choosing import Chooser
+from tablekin.sampling.groups import Groups, keys_of, repeats
 from tablekin.sampling.rows import RowDrawer
+from tablekin.terms import Cell, Term, call, needs, substitute
 
-ROUNDS_PER_SCOPE = 4
-MAX_ROUNDS = 120
-SHUFFLE_EVERY = 5  # rounds; a row may then leave a parent that cannot spare it, which opens new moves
-
-
-def settle(rows: RowDrawer, pointer: PointerDrawer) -> int:
-    """Returns how many parents are still out of bounds."""
-    quota, rng, view = pointer.quota, rows.rng, View.whole(rows.frames, rows.part.name)
-    low = np.minimum(pointer.link.low, quota.most)
-    checks = Checks(
-        [check for drawer in rows.drawers.values() for check in drawer.checks if pointer.column in check.reads]
-    )
-    for round in range(MAX_ROUNDS):
-        parents = as_rows(view[pointer.column])
-        used = np.bincount(parents[parents >= 0], minlength=len(low))
-        short, over = used < low, used > quota.most
-        if not short.any() and not over.any():
-            break
-        # Narrow scopes are tried first, so that a moved row still agrees with its parent where it can.
-        match = quota.matches[min(round // ROUNDS_PER_SCOPE, len(quota.matches) - 1)]
-        givers = over if over.any() else used > low
-        shuffling = round > ROUNDS_PER_SCOPE * len(quota.matches) and round % SHUFFLE_EVERY == 0
-        movable = view.take(
-            np.flatnonzero(np.append(givers | (shuffling and short.any()), shuffling and short.any())[parents])
-        )
-        takers = np.flatnonzero(short if short.any() else used < quota.most)
-        moving = Groups(match.ours, movable).pick(
-            match.theirs, View(rows.frames, pointer.link.parent, takers := rng.permutation(takers)), rng
-        )
-        takers, moving = takers[found := (moving >= 0) & (occurrence(moving) == 0)], moving[found]
-        spare = np.append(np.maximum(used - (quota.most if over.any() else low), shuffling), len(view))
-        spared = occurrence(parents[moving]) < spare[parents[moving]]
-        _move(rows, checks, view.take(moving[spared]), pointer, takers[spared])
-    return int((short | over).sum())
+ROUNDS_PER_MATCH = 2
+MAX_ROUNDS = 300
+MAX_STALLS = 30  # rounds without a gain
+ROUGH_EVERY = 3  # stalled rounds; a move may then only pass a fault on, which opens new moves
+MAX_TRIES, MAX_PAIRS = 256, 20_000  # for one row or parent, and for all in one round
 
 
-def _move(rows: RowDrawer, checks: Checks, view: View, pointer: PointerDrawer, parents: np.ndarray) -> None:
-    won = np.flatnonzero(checks.claim(view.proposing({pointer.column: as_link(parents)})))
-    checks.release(view.take(won))
-    pointer.write(view.take(won), as_link(parents[won]))
-    rows.recompute(view.take(won))
+class Settler:
+    """It reads the finished frame alone, so it also sees what the checks were made to let through."""
+
+    def __init__(self, rows: RowDrawer, chooser: Chooser) -> None:
+        self.rows, self.part, self.link, self.rng = rows, rows.part, chooser.link, rows.rng
+        self.view, self.parents = rows.view, View.whole(rows.frames, chooser.link.parent)
+        self.low, self.high = chooser.quota.bounds
+        agree = chooser.fields.step.agree
+        drawn = {step.column for step in self.part.steps if isinstance(step, Draw) and not step.given}
+        # Parts of the key that were drawn ahead of the pointer move with it, if nothing else helps.
+        self.ahead = sorted(needs(*agree.ours) & drawn) if self.link.role == "pointer" else []
+        loosest = Match.of(pair for pair in agree.pairs if not needs(pair[0]) & set(self.ahead))
+        self.matches = [*chooser.quota.matches, loosest]
+        self.moving = {self.link.name, *self.ahead}
+        self.computed = rows.computed_from(self.moving)
+        self.conditions = self._touched(list(self._conditions()))
+        keys = {key: [substitute(Cell(column=name), self.computed) for name in key] for key in self.part.unique_keys}
+        self.keys = {key: terms for key, terms in keys.items() if needs(*terms) & self.moving}
+        # A key within the link is a bound on its parents, which a rough move may break for a while.
+        self.wider_keys = [terms for key, terms in self.keys.items() if not set(key) <= set(self.link.columns)]
+
+    def settle(self) -> None:
+        """Narrow matches are tried first, so that a moved row still agrees with its parent where it can."""
+        fewest, stalls = np.inf, 0
+        for round in range(MAX_ROUNDS):
+            unsound = self._unsound(self.wider_keys)
+            faults = unsound.sum() + self.misplaced().sum()
+            stage = round // ROUNDS_PER_MATCH
+            fewest, stalls = min(faults, fewest), 0 if faults < fewest or stage < len(self.matches) else stalls + 1
+            if not faults or stalls > MAX_STALLS:
+                break
+            match, rough = self.matches[min(stage, len(self.matches) - 1)], stalls % ROUGH_EVERY == ROUGH_EVERY - 1
+            self._push(unsound, match, rough)
+            self._pull(match, rough)
+        if self.link.share < 1 and (broken := np.flatnonzero(self.broken())).size:
+            self._move(broken, np.full(len(broken), -1), np.full(len(self.low) + 1, len(broken)), None)
+
+    def misplaced(self) -> np.ndarray:
+        """For each parent, how many children it has too few or too many."""
+        used = self._used()
+        return np.abs(used - np.clip(used, self.low, self.high))
+
+    def broken(self) -> np.ndarray:
+        """The rows that break a key or a rule."""
+        return self._unsound(list(self.keys.values()))
+
+    def _conditions(self) -> Iterator[Term]:
+        for step in self.part.steps:
+            if isinstance(step, Choice):
+                yield from (each.condition for each in step.constraints if isinstance(each, Holds))
+        for link in self.part.links_as("pointer", "deferred"):
+            yield from (call("=", name, Cell(column=theirs, path=(link.name,))) for name, theirs in link.pairs.items())
+            if link.role == "pointer" or link == self.link:
+                parent_or_gap: Term = call("known", link.name)
+                for name in link.columns:
+                    parent_or_gap = call("or", parent_or_gap, call("not", call("known", name)))
+                yield parent_or_gap
+
+    def _touched(self, terms: list[Term]) -> list[Term]:
+        written_out = [substitute(term, self.computed) for term in terms]
+        return [term for term in written_out if needs(term) & self.moving]
+
+    def _used(self) -> np.ndarray:
+        parents = as_rows(self.view[self.link.name])
+        return np.bincount(parents[parents >= 0], minlength=len(self.low))
+
+    def _unsound(self, keys: list[list[Term]]) -> np.ndarray:
+        return np.any([~self._hold(self.view), *(repeats(terms, self.view) for terms in keys)], axis=0)
+
+    def _hold(self, view: View) -> np.ndarray:
+        return np.all([condition(view) != 0 for condition in self.conditions], axis=0)
+
+    def _push(self, unsound: np.ndarray, match: Match, rough: bool) -> None:
+        """Moves unsound rows, and those of parents with too many, to parents with room."""
+        for is_unsound in (True, False):
+            used = self._used()
+            excess, room = np.append(used - self.high, 0), np.maximum(self.high - used, rough & (self.high > 0))
+            rows = self._tries(unsound if is_unsound else excess[as_rows(self.view[self.link.name])] > 0)
+            if len(rows):
+                takers = Groups(match.theirs, self.parents.take(np.flatnonzero(room > 0)))
+                parents = takers.pick(match.ours, self.view.take(rows), self.rng)
+                self._move(rows[parents >= 0], parents[parents >= 0], room, None if is_unsound else excess)
+
+    def _pull(self, match: Match, rough: bool) -> None:
+        """Gives the parents with too few rows some that others can spare."""
+        used = self._used()
+        if len(parents := self._tries(used < self.low)):
+            spare = np.maximum(np.append(used - self.low, 0), rough)
+            movable = self.view.take(np.flatnonzero(spare[as_rows(self.view[self.link.name])] > 0))
+            rows = Groups(match.ours, movable).pick(match.theirs, self.parents.take(parents), self.rng)
+            self._move(rows[rows >= 0], parents[rows >= 0], self.low - used, spare)
+
+    def _tries(self, wanted: np.ndarray) -> np.ndarray:
+        found = np.flatnonzero(wanted)
+        return self.rng.permutation(found.repeat(np.clip(MAX_PAIRS // max(len(found), 1), 1, MAX_TRIES)))
+
+    def _move(self, rows: np.ndarray, parents: np.ndarray, room: np.ndarray, spare: np.ndarray | None) -> None:
+        """Makes the moves that break nothing, as far as the new parents have room and the old ones rows to spare."""
+        targets = View(self.view.frames, self.link.parent, parents)
+        ahead = {
+            name: np.where(parents < 0, self.view[name][rows], targets[self.link.pairs[name]]) for name in self.ahead
+        }
+        trial = self.view.take(rows).proposing({self.link.name: as_link(parents), **ahead})
+        trial = trial.take(np.flatnonzero(self._hold(trial) & (parents != self.view.follow(self.link.name).rows[rows])))
+        trial = self._with_free_keys(trial)
+        parents = as_rows(trial[self.link.name])
+        trial = trial.take(np.flatnonzero(occurrence(parents) < room[parents]))
+        if spare is not None:
+            before = as_rows(self.view[self.link.name])[trial.rows]
+            trial = trial.take(np.flatnonzero(occurrence(before) < spare[before]))
+        self.rows.rewrite(trial)
+
+    def _with_free_keys(self, trial: View) -> View:
+        """One move for each row, to keys that no other row has or moves to."""
+        for terms in self.wider_keys:
+            (taken, _), (keys, whole) = keys_of(terms, self.view), keys_of(terms, trial)
+            ordered = np.sort(taken)
+            holders = np.searchsorted(ordered, keys, "right") - np.searchsorted(ordered, keys)
+            trial = trial.take(np.flatnonzero(~whole | (holders == (keys == taken[trial.rows]))))
+        trial = trial.take(np.flatnonzero(occurrence(trial.rows) == 0))
+        for terms in self.wider_keys:
+            trial = trial.take(np.flatnonzero(~repeats(terms, trial)))
+        return trial

@@ -1,10 +1,13 @@
 """How many rows each part gets: what was asked for, reconciled with the hard bounds of every link."""
 
 import math
+from collections.abc import Iterator
+from collections.abc import Set as AbstractSet
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from tablekin.errors import TablekinError, unknown_name
-from tablekin.planning.plan import Link, Part, Plan
+from tablekin.planning.plan import Link, Part, Plan, links_into
 from tablekin.sampling.settings import SamplingSettings
 
 MAX_ROWS = 2**31 - 1
@@ -15,49 +18,52 @@ ENTITIES_THAT_OVERLAP = 4  # enough that two of them are likely to share a date
 @dataclass
 class Sizes:
     rows: dict[str, int]
+    named: set[str]  # by the user
     exact: set[str]  # other parts may come out a little off, as their families fall
+
+
+class FiniteKey(NamedTuple):
+    """A unique key that cannot be given new values, as it consists of links and booleans."""
+
+    columns: tuple[str, ...]
+    links: list[Link]
+    flags: int
 
 
 def check_sizes(plan: Plan, settings: SamplingSettings) -> Sizes:
     """Refuses what cannot be met, with the limit."""
     _check_names(plan, settings)
-    factors = _factors(plan, settings)
-    rows = {}
-    for name, part in plan.parts.items():
-        entities = plan.parts[part.owner.parent] if part.owner and plan.parts[part.owner.parent].entity else None
-        factor = rows[entities.name] / entities.rows if entities else factors[name]
-        rows[name] = settings.rows.get(name, max(round(part.rows * factor), min(part.rows, _fewest(part, plan))))
-        if rows[name] > MAX_ROWS:
-            raise TablekinError(f"Table {part.table!r} would have {rows[name]:,} rows; the limit is {MAX_ROWS:,}.")
-    fixed = {*settings.rows, *(name for name, part in plan.parts.items() if part.copied)}
-    links = [(part, link) for part in plan.parts.values() for link in part.links if not part.copied and part.rows]
-    for _ in range(MAX_PASSES):
-        if not any(_reconcile(part, link, plan, rows, fixed, set(settings.rows)) for part, link in links):
-            break
-    for name in settings.rows:
-        _check_combinations(plan.parts[name], rows)
-    exact = {*settings.rows, *(link.parent for _, link in links if link.low == link.high and link.role != "owner")}
-    for part in reversed(plan.parts.values()):
-        exact |= {link.parent for link in part.links if part.name in exact and (link.low or link.high)}
-    return Sizes(rows, exact)
+    rows = _Reconciliation(plan, _asked_rows(plan, settings), set(settings.rows)).settled()
+    for name, size in rows.items():
+        if size > MAX_ROWS:
+            raise TablekinError(
+                f"Table {plan.parts[name].table!r} would have {size:,} rows; the limit is {MAX_ROWS:,}."
+            )
+    return Sizes(rows, set(settings.rows), _exact_parts(plan, set(settings.rows)))
+
+
+def finite_keys(part: Part, known: AbstractSet[str] = frozenset()) -> Iterator[FiniteKey]:
+    """The keys whose columns, apart from the `known` ones, can only take so many values."""
+    for key in part.unique_keys:
+        left, links = set(key) - known, []
+        candidates = [link for link in part.links if link.share == 1 and link.role != "anchor"]
+        for link in sorted(candidates, key=lambda link: -len(left & set(link.columns))):
+            if left & set(link.columns):
+                left, links = left - set(link.columns), [*links, link]
+        if (left or links) and all(part.columns[name].kind == "boolean" for name in left):
+            yield FiniteKey(key, links, len(left))
 
 
 def pair_keys(part: Part, link: Link) -> list[Link]:
     """The other links that, together with this one, may occur only once."""
-    return [
-        other
-        for other in part.links
-        if other != link and other.role != "anchor"
-        if any(
-            set(key) <= {*link.columns, *other.columns} and not set(key) <= set(link.columns)
-            for key in part.unique_keys
-        )
-    ]
+    keys = [set(key) for key in part.unique_keys if not set(key) <= set(link.columns)]
+    others = [other for other in part.links if other != link and other.role != "anchor"]
+    return [other for other in others if any(key <= {*link.columns, *other.columns} for key in keys)]
 
 
 def must_differ(part: Part, link: Link, other: Link) -> bool:
     pairs = [{ours, theirs} for ours in link.columns for theirs in other.columns]
-    return link.parent == other.parent and any(set(pair) in pairs for pair in part.distinct)
+    return link != other and link.parent == other.parent and any(set(pair) in pairs for pair in part.distinct)
 
 
 def _check_names(plan: Plan, settings: SamplingSettings) -> None:
@@ -73,15 +79,28 @@ def _check_names(plan: Plan, settings: SamplingSettings) -> None:
             raise TablekinError(f"Table {name!r} is empty in the source, so no rows can be made for it.")
 
 
+def _asked_rows(plan: Plan, settings: SamplingSettings) -> dict[str, int]:
+    factors = _factors(plan, settings)
+    rows: dict[str, int] = {}
+    for name, part in plan.parts.items():
+        if part.owner and (entities := plan.parts[part.owner.parent]).entity and name not in settings.rows:
+            factors[name] = rows[entities.name] / entities.rows  # whole entities, with families of the real size
+        scaled = max(round(part.rows * factors[name]), min(part.rows, _fewest(part, plan)))
+        rows[name] = settings.rows.get(name, scaled)
+    return rows
+
+
 def _factors(plan: Plan, settings: SamplingSettings) -> dict[str, float]:
     """A named table's factor passes to the tables that it owns, and to those that are tied to it row for row."""
     factors = {name: rows / plan.parts[name].rows for name, rows in settings.rows.items() if plan.parts[name].rows}
-    ties = []
+    passes = []
     for part in plan.parts.values():
-        for link in (link for link in part.links if link.count):
-            tied = link.low == link.high or bool(plan.parts[link.parent].entity)
-            ties += [(link.parent, part.name)] * (tied or link.role == "owner") + [(part.name, link.parent)] * tied
-    while passed := {to: factors[source] for source, to in ties if source in factors and to not in factors}:
+        for link in part.links:
+            if link.count and (link.low == link.high or plan.parts[link.parent].entity):
+                passes += [(link.parent, part.name), (part.name, link.parent)]
+            elif link.role == "owner":
+                passes.append((link.parent, part.name))
+    while passed := {to: factors[source] for source, to in passes if source in factors and to not in factors}:
         factors |= passed
     return {name: 1.0 if part.copied else factors.get(name, settings.scale) for name, part in plan.parts.items()}
 
@@ -89,49 +108,110 @@ def _factors(plan: Plan, settings: SamplingSettings) -> dict[str, float]:
 def _fewest(part: Part, plan: Plan) -> int:
     """A table keeps a row, and as many as its children need for different partners."""
     fewest = 1
-    for child in plan.parts.values():
-        for link in child.links:
-            differ = any(must_differ(child, link, other) for other in child.links if other != link)
-            if link.parent == part.name:
-                needed = max([other.low for other in pair_keys(child, link)], default=1)
-                fewest = max(fewest, max(needed, 1) + (differ or (child.name == part.name and link.share == 1)))
-            elif differ and part.entity and link.parent == part.table:
-                fewest = max(fewest, ENTITIES_THAT_OVERLAP)
+    for child, link in links_into(plan.parts, part.table):
+        others = sum(must_differ(child, link, other) for other in child.links)
+        if part.entity:
+            fewest = max(fewest, ENTITIES_THAT_OVERLAP * bool(others))
+        else:
+            needed = max([1, *(other.low for other in pair_keys(child, link))])
+            fewest = max(fewest, needed + others + (child.name == part.name and link.share == 1))
     return fewest
 
 
-def _reconcile(part: Part, link: Link, plan: Plan, rows: dict[str, int], fixed: set[str], named: set[str]) -> bool:
-    """Mends one broken bound by growing a table or, if that one is fixed, by shrinking the other. True if it did."""
-    parent, share = plan.parts[link.parent], link.share or 1
-    children, parents = rows[part.name], rows[parent.name]
-    fewest = math.ceil(link.low * parents / share - 1e-9)
-    most = math.floor(link.high * parents / share + 1e-9) if link.high else MAX_ROWS * bool(parents or link.share < 1)
-    if fewest > most or fewest <= children <= most or link.role == "anchor" or parent.name == part.name:
-        return False
-    if children < fewest:
-        grow, shrink = (part.name, fewest), (parent.name, math.floor(children * share / link.low))
-        limit = f"at least {fewest:,}, as each row of {parent.table!r} has at least {link.low}"
-    else:
-        grow, shrink = (parent.name, math.ceil(children * share / (link.high or children))), (part.name, most)
-        limit = f"at most {most:,}, as each row of {parent.table!r} has at most {link.high or 0}"
-    # Resizing the owner to suit a named table would leave every family at one extreme.
-    if not (link.role == "owner" and part.name in named and not parent.entity) and not parent.copied:
-        for (name, size), then_fixed in ((grow, set()), (shrink, {shrink[0]})):
-            if name not in fixed:
-                rows[name] = size
-                fixed |= then_fixed
-                return True
-    raise TablekinError(
-        f"Table {part.table!r} cannot have {children:,} rows beside {parents:,} in {parent.table!r}: it takes {limit}. "
-        "Change --scale, or set --rows for both tables."
-    )
+def _exact_parts(plan: Plan, named: set[str]) -> set[str]:
+    """The parts whose sizes were reconciled with more than their owner's, and all that those depend on."""
+    exact = set(named)
+    for part in plan.parts.values():
+        if any((link.low or link.high) for link in part.links_as("pointer", "deferred")) or any(finite_keys(part)):
+            exact |= {part.name, *part.parents.values()}
+    for part in reversed(plan.parts.values()):
+        if part.name in exact:
+            exact |= set(part.parents.values())
+    return exact
 
 
-def _check_combinations(part: Part, rows: dict[str, int]) -> None:
-    for link in (link for link in part.links if link.share == 1):
-        for other in (other for other in pair_keys(part, link) if other.share == 1):
-            if rows[part.name] > (most := rows[link.parent] * (rows[other.parent] - must_differ(part, link, other))):
-                raise TablekinError(
-                    f"Table {part.table!r} cannot have {rows[part.name]:,} rows: {link.parent!r} and {other.parent!r} "
-                    f"make at most {most:,} different pairs. Ask for fewer, or for more rows in those tables."
-                )
+class _Reconciliation:
+    """Mends one broken bound at a time: by growing a table or, if that one is fixed, by shrinking the other."""
+
+    def __init__(self, plan: Plan, rows: dict[str, int], named: set[str]) -> None:
+        self.parts, self.rows, self.named = plan.parts, rows, named
+        self.drawn = [part for part in plan.parts.values() if part.rows and not part.copied]
+        self.fixed = named | {name for name, part in plan.parts.items() if part.copied}
+
+    def settled(self) -> dict[str, int]:
+        for part in self.drawn:
+            for key in finite_keys(part):
+                self._cap(part, key)
+        for _ in range(MAX_PASSES):
+            before = dict(self.rows)
+            for part in self.drawn:
+                for link in part.links:
+                    self._mend_link(part, link)
+                for key in finite_keys(part):
+                    self._mend_key(part, key)
+            if self.rows == before:
+                break
+        return self.rows
+
+    def _capacity(self, part: Part, key: FiniteKey) -> int:
+        most = 2**key.flags
+        for place, link in enumerate(key.links):
+            taken = sum(must_differ(part, link, other) for other in key.links[:place])
+            most *= max(self.rows[link.parent] - taken, 0)
+        return most
+
+    def _cap(self, part: Part, key: FiniteKey) -> None:
+        """Pairs get scarce faster than rows when their parents shrink."""
+        shrunk = any(self.rows[link.parent] < self.parts[link.parent].rows for link in key.links)
+        if shrunk and len(key.links) > 1 and part.name not in self.named:
+            self.rows[part.name] = min(self.rows[part.name], max(self._capacity(part, key), 1))
+
+    def _mend_key(self, part: Part, key: FiniteKey) -> None:
+        rows, most = self.rows[part.name], self._capacity(part, key)
+        if rows <= most:
+            return
+        free = [link.parent for link in key.links if link.parent not in self.fixed and link.parent != part.name]
+        if free and part.name not in self.named:
+            name = min(free, key=self.rows.__getitem__)
+            self.rows[name] = max(self.rows[name] + 1, int(self.rows[name] * (rows / max(most, 1)) ** 0.5))
+        elif part.name not in self.fixed and not all(self.parts[link.parent].copied for link in key.links):
+            self._shrink(part.name, most)
+        else:
+            raise TablekinError(
+                f"Table {part.table!r} cannot have {rows:,} rows: its key {list(key.columns)} takes at most {most:,} "
+                f"different values. Ask for fewer with --rows {part.table}=N, or for more rows in its parents."
+            )
+
+    def _mend_link(self, part: Part, link: Link) -> None:
+        if link.role == "anchor" or link.parent == part.name or not link.share:
+            return
+        parent = self.parts[link.parent]
+        children, parents = self.rows[part.name], self.rows[parent.name]
+        fewest = math.ceil(link.low * parents / link.share - 1e-9)
+        most = math.floor(link.high * parents / link.share + 1e-9) if link.high else math.inf if parents else 0
+        if link.share < 1 and (not parents or self.fixed >= {part.name, parent.name}):
+            fewest, most = link.low * parents, math.inf  # only the share of rows without a parent suffers
+        if fewest > most or fewest <= children <= most:
+            return
+        if children < fewest:
+            grow, shrink = (part.name, fewest), (parent.name, math.floor(children * link.share / link.low))
+            limit = f"at least {fewest:,}, as each row of {parent.table!r} has at least {link.low}"
+        else:
+            grow = (parent.name, max(math.ceil(children * link.share / (link.high or children)), 1))
+            shrink = (part.name, int(most))
+            limit = f"at most {most:,}, as each row of {parent.table!r} has at most {link.high or 0}"
+        # Resizing the owner to suit a named table would leave every family at one extreme.
+        unsuitable = parent.copied or (link.role == "owner" and part.name in self.named and not parent.entity)
+        if unsuitable or self.fixed >= {part.name, parent.name}:
+            raise TablekinError(
+                f"Table {part.table!r} cannot have {children:,} rows beside {parents:,} in {parent.table!r}: it takes "
+                f"{limit}. Change --scale, or set --rows for {'it' if parent.copied else 'both tables'}."
+            )
+        if grow[0] in self.fixed:
+            self._shrink(*shrink)
+        else:
+            self.rows[grow[0]] = grow[1]
+
+    def _shrink(self, name: str, size: int) -> None:
+        self.rows[name] = size
+        self.fixed.add(name)

@@ -1,0 +1,58 @@
+"""Finishes a part's links: settles its pointers, and points those that had to wait for their parents."""
+
+import logging
+
+import numpy as np
+
+from tablekin.errors import TablekinError
+from tablekin.frames import DEPTH
+from tablekin.sampling.hierarchy import closed_depths
+from tablekin.sampling.pointers import DeferredDrawer
+from tablekin.sampling.rows import BATCH_ROWS, RowDrawer
+from tablekin.sampling.settling import Settler
+
+logger = logging.getLogger(__name__)
+
+
+def settle_pointers(rows: RowDrawer) -> None:
+    """Rows that still break a key afterwards are dropped."""
+    settlers = [Settler(rows, pointer.chooser) for pointer in rows.pointers.values()]
+    for settler in settlers:
+        settler.settle()
+    for settler in settlers:
+        _warn_of_bounds(settler)
+    rows.drop(np.any([np.zeros(len(rows.frame), bool), *(settler.broken() for settler in settlers)], axis=0))
+
+
+def point_deferred(rows: RowDrawer, pointer: DeferredDrawer) -> None:
+    """Other tables may hang on these rows by now, so none can be dropped."""
+    view, link = rows.view, pointer.link
+    scopes, queries = pointer.scopes[rows.seats], pointer.queries[rows.seats]
+    if pointer.is_hierarchy and link == next(each for each in rows.part.links if each.parent == link.parent):
+        rows.rewrite(view.proposing({DEPTH: closed_depths(view, pointer.step, link)}))
+    chooser = pointer.open(view, scopes)
+    for batch in np.array_split(rows.rng.permutation(len(view)), len(view) // BATCH_ROWS + 1):
+        some = view.take(batch)
+        chooser.point(some, chooser.quota.spans(some), scopes[batch], queries[batch], last_resort=True)
+    rows.rewrite(view.proposing({link.name: view[link.name]}))
+    settler = Settler(rows, chooser)
+    settler.settle()
+    if pointer.is_hierarchy and pointer.step.given and (broken := settler.broken()).any():
+        roots = view.take(np.flatnonzero(broken))
+        rows.rewrite(roots.proposing({DEPTH: np.zeros(len(roots)), link.name: pointer.step.given(roots)}))
+    if settler.broken().any() or (link.share == 1 and np.isnan(view[link.name]).any()):
+        raise TablekinError(
+            f"Some rows of table {rows.part.table!r} find no parent for {list(link.columns)} in {link.parent!r} at "
+            "this size. Ask for more rows."
+        )
+    _warn_of_bounds(settler)
+
+
+def _warn_of_bounds(settler: Settler) -> None:
+    if parents := np.count_nonzero(settler.misplaced()):
+        logger.warning(
+            "%d rows of table %r have fewer or more children in %r than any row of the source: no rows could be moved.",
+            parents,
+            settler.link.parent,
+            settler.part.table,
+        )

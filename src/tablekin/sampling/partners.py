@@ -1,0 +1,138 @@
+"""What a table's other links mean for the number of rows under each of its owners.
+
+Two links of a row are tied by the columns that they share and, less strictly, by the diamonds that always agree in
+the source. Their parents then fall into groups (the tenants, or the customers), and each group must add up alone.
+"""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from tablekin.codecs import Limits
+from tablekin.frames import Frame, View
+from tablekin.planning.plan import Link, Match, Part, Plan, Point, links_into
+from tablekin.sampling.counts import UNBOUNDED, sums
+from tablekin.sampling.groups import group_numbers, keys_of, repeats
+from tablekin.sampling.sizes import finite_keys, must_differ, pair_keys
+from tablekin.terms import Cell, Term
+
+Frames = Mapping[str, Frame]
+
+
+class Demand(NamedTuple):
+    """Bounds on the rows under each group of owners."""
+
+    groups: np.ndarray
+    bounds: Limits
+
+
+def child_bounds(part: Part, link: Link, frames: Frames) -> Limits:
+    """The link's own bounds for each parent, but no children without a key, or where a unique key would repeat."""
+    parents = View.whole(frames, link.parent)
+    usable = keys_of([Cell(column=name) for name in link.parent_columns], parents)[1]
+    for key in part.unique_keys:
+        if set(key) <= set(link.columns):
+            usable &= ~repeats([Cell(column=link.pairs[name]) for name in key], parents)
+    return Limits(link.low * usable, (link.high or UNBOUNDED) * usable)
+
+
+def partner_limit(part: Part, owner: Link, frames: Frames, diamonds: bool) -> np.ndarray:
+    """How many rows each owner can have, given the parents that its rows must also point at."""
+    most = np.full(len(frames[owner.parent]), float(UNBOUNDED))
+    for link in part.links_as("pointer", "lookup"):
+        if link.share == 1:
+            most *= _partners(part, owner, link, link.columns, frames, diamonds) > 0
+    for key in finite_keys(part, known=set(owner.pairs)):
+        if all(link.role != "deferred" for link in key.links):
+            partners = [_partners(part, owner, link, key.columns, frames, diamonds) for link in key.links]
+            most = np.minimum(most, np.prod(partners, axis=0, dtype=float) * 2**key.flags)
+    return most.astype(np.int64)
+
+
+def demands(part: Part, plan: Plan, frames: Frames, diamonds: bool) -> Iterator[Demand]:
+    """What the table's own further parents need and can take, and what the tables that point at it will need."""
+    owner = part.owner
+    assert owner
+    owners = View.whole(frames, owner.parent)
+    for link in part.links_as("pointer"):
+        tie = _tie(part, owner, link, diamonds)
+        if tie.ours:
+            groups, theirs, size = group_numbers(tie, owners, View.whole(frames, link.parent))
+            low, high = (sums(theirs, bound, size) for bound in child_bounds(part, link, frames))
+            yield Demand(groups, Limits(low, high if link.share == 1 else np.full(size, UNBOUNDED)))
+    for child, link in links_into(plan.parts, part.name):
+        if child.name != part.name and child.rows and link.role != "anchor":
+            yield from _demands_of_child(part, child, link, frames, diamonds)
+
+
+def _demands_of_child(part: Part, child: Part, link: Link, frames: Frames, diamonds: bool) -> Iterator[Demand]:
+    if link.role == "deferred":
+        step = point_step(child, link)
+        tie = step.agree + step.always if diamonds else step.agree
+        yield from _demand(part, link, Match(ours=tie.theirs, theirs=tie.ours), View.whole(frames, child.name), frames)
+        return
+    for other in child.links_as("owner", "pointer"):
+        if other != link:
+            tie, others = _tie(child, link, other, diamonds), View.whole(frames, other.parent)
+            yield from _demand(part, link, tie, others, frames, other, paired=other in pair_keys(child, link))
+
+
+def _demand(
+    part: Part, link: Link, tie: Match, others: View, frames: Frames, other: Link | None = None, paired: bool = False
+) -> Iterator[Demand]:
+    """The rows that a child's link needs: for its other parents' children or, with no `other`, for its own rows."""
+    assert part.owner
+    tie = Match.of((term, theirs) for ours, theirs in tie.pairs if (term := seen_from(part.owner, ours)))
+    if not tie.ours or not len(others):
+        return
+    groups, theirs, size = group_numbers(tie, View.whole(frames, part.owner.parent), others)
+    counts = np.bincount(theirs, minlength=size)
+    each_low, each_high, share = (other.low, other.high or UNBOUNDED, other.share) if other else (1, 1, 1)
+    low, high = np.zeros(size, np.int64), np.full(size, UNBOUNDED)
+    if link.share == 1:
+        low = np.maximum(-(-counts * each_low // (link.high or UNBOUNDED)), (counts > 0) * each_low * paired)
+        fullest = np.argmax(counts * np.isin(np.arange(size), groups))
+        low[fullest] = max(low[fullest], 1)  # or the child might stay empty
+    if link.low and share == 1:
+        high = np.minimum(counts * each_high // link.low, UNBOUNDED) * (counts >= link.low * paired)
+    yield Demand(groups, Limits(low, high))
+
+
+def point_step(part: Part, link: Link) -> Point:
+    return next(step for step in part.steps if isinstance(step, Point) and step.column == link.name)
+
+
+def seen_from(link: Link, term: Term) -> Cell | None:
+    """The same value as a cell of the link's parent, if the link alone settles it."""
+    if not isinstance(term, Cell) or term.earlier is not None:
+        return None
+    if term.path:
+        return Cell(column=term.column, path=term.path[1:]) if term.path[0] == link.name else None
+    return Cell(column=link.pairs[term.column]) if term.column in link.pairs else None
+
+
+def _tie(part: Part, first: Link, second: Link, diamonds: bool) -> Match:
+    """What is equal in the first link's parent and the second's, in any row that has both."""
+    shared = [name for name in first.pairs if name in second.pairs]
+    pairs: list[tuple[Term, Term]] = [
+        (Cell(column=first.pairs[name]), Cell(column=second.pairs[name])) for name in shared
+    ]
+    if diamonds and second.role == "pointer":
+        always = point_step(part, second).always.pairs
+        pairs += [(cell, theirs) for ours, theirs in always if (cell := seen_from(first, ours))]
+    if diamonds and first.role == "pointer":
+        always = point_step(part, first).always.pairs
+        pairs += [(theirs, cell) for ours, theirs in always if (cell := seen_from(second, ours))]
+    return Match.of(pairs)
+
+
+def _partners(
+    part: Part, owner: Link, link: Link, columns: tuple[str, ...], frames: Frames, diamonds: bool
+) -> np.ndarray:
+    """For each owner, how many different values the link's parents offer for these columns."""
+    tie, parents = _tie(part, owner, link, diamonds), View.whole(frames, link.parent)
+    offered = [*tie.theirs, *(Cell(column=link.pairs[name]) for name in columns if name in link.pairs)]
+    groups, theirs, size = group_numbers(tie, View.whole(frames, owner.parent), parents)
+    counts = sums(theirs, keys_of(offered, parents)[1] & ~repeats(offered, parents), size)
+    return np.maximum(counts[groups] - must_differ(part, owner, link), 0)
