@@ -3,7 +3,8 @@
 Logic is SQL's: true is 1, false is 0, and unknown is NaN.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -52,14 +53,20 @@ class Table(Record):
     otherwise: float | None = None
 
     @cached_property
-    def _index(self) -> tuple[np.ndarray, np.ndarray]:
+    def _index(self) -> "_Index":
         hashes = fingerprints([np.array(column, float) for column in self.keys], len(self.values))
         order = np.argsort(hashes)
-        return hashes[order], np.append(np.array(self.values)[order], np.array(self.otherwise, float))
+        return _Index(hashes[order], np.append(np.array(self.values)[order], np.array(self.otherwise, float)))
 
     def __call__(self, view: View) -> np.ndarray:
-        hashes, values = self._index
-        return values[find(hashes, fingerprints([argument(view) for argument in self.arguments], len(view)))]
+        hashes = fingerprints([argument(view) for argument in self.arguments], len(view))
+        return self._index.values[find(self._index.hashes, hashes)]
+
+
+@dataclass(eq=False)  # comparing tables must not compare these arrays
+class _Index:
+    hashes: np.ndarray
+    values: np.ndarray
 
 
 Term = Cell | Constant | Call | Table
@@ -112,6 +119,21 @@ def joined(term: Term, connective: str) -> list[Term]:
     if isinstance(term, Call) and term.function == connective:
         return [operand for part in term.arguments for operand in joined(part, connective)]
     return [term]
+
+
+def balanced(connective: str, terms: Sequence[Term]) -> Term:
+    """The inverse of `joined`, as a shallow tree: a list can be thousands long."""
+    half = len(terms) // 2
+    return (
+        call(connective, balanced(connective, terms[:half]), balanced(connective, terms[half:])) if half else terms[0]
+    )
+
+
+def constants(term: Term) -> Iterator[float]:
+    if isinstance(term, Call):
+        yield from (value for argument in term.arguments for value in constants(argument))
+    elif isinstance(term, Constant) and term.value is not None:
+        yield term.value
 
 
 def constant_value(term: Term) -> float | None:

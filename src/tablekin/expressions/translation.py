@@ -1,7 +1,6 @@
 """Turns a tree of SQL into a typed term."""
 
 from collections.abc import Callable
-from functools import reduce
 
 from sqlglot import exp
 
@@ -11,7 +10,7 @@ from tablekin.expressions.expression import Aggregate
 from tablekin.expressions.names import Names
 from tablekin.expressions.syntax import arguments, function_name, listed, unsupported
 from tablekin.expressions.typed import MOMENTS, NULL, Type, Value, arithmetic, from_literal, interval, number
-from tablekin.terms import Constant, Term, call
+from tablekin.terms import Constant, Term, balanced, call
 
 COMPARISONS = {"eq": "=", "neq": "<>", "lt": "<", "lte": "<=", "gt": ">", "gte": ">="}
 ARITHMETIC = {"add": "+", "sub": "-", "mul": "*", "div": "/", "mod": "%"}
@@ -156,13 +155,6 @@ class Translator(Builder):
         parts = {"key": inner.names.through, "of": inner.expression(term)}
         type = "number" if value.type == "boolean" else value.type
         return Value(type, self.input(Aggregate.model_validate(aggregate | parts)))
-
-
-def balanced(operator: str, terms: list[Term]) -> Term:
-    """Joins the terms in a shallow tree, as a list can be thousands long."""
-    if len(terms) <= 2:
-        return reduce(lambda first, second: call(operator, first, second), terms)
-    return call(operator, balanced(operator, terms[: len(terms) // 2]), balanced(operator, terms[len(terms) // 2 :]))
 
 
 _FORMS: dict[str, Callable[[Translator, exp.Expr], Value]] = {

@@ -1,46 +1,51 @@
 """Keys and rules become one kind of thing: a constraint on the last step that can still decide them."""
 
-from collections.abc import Iterator
-from typing import Literal
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from tablekin.codecs.calendar import moment_grid
 from tablekin.codecs.grid import Grid
-from tablekin.dates import DAY
 from tablekin.frames import DEPTH, FAMILY_SIZE, POSITION, ROW, SUBJECT, View
+from tablekin.planning.bounds import bounds
 from tablekin.planning.plan import (
-    Bound,
     Choice,
     Constraint,
     Derive,
     Draw,
     Exists,
     Holds,
+    Link,
     Match,
     Part,
     Point,
+    Spend,
     Step,
     Unique,
 )
 from tablekin.privacy import safe_range
-from tablekin.terms import Call, Cell, Term, call, needs, previous, substitute
-
-SIDES: dict[str, Literal["low", "high"]] = {">": "low", ">=": "low", "<": "high", "<=": "high"}
-MIRRORED = {">": "<", ">=": "<=", "<": ">", "<=": ">=", "=": "="}
+from tablekin.rules.rule import TOTAL, Bound, Budget, Condition, Count, Rule
+from tablekin.terms import Cell, Constant, Term, call, constant_value, needs, previous, substitute
 
 
-def constrain(part: Part, steps: list[Step], conditions: list[Term], view: View) -> list[Step]:
+def constrain(part: Part, steps: list[Step], rules: Sequence[Rule], view: View) -> list[Step]:
     known = definitions(steps)
     places = {step.column: place for place, step in enumerate(steps) if step.column not in known}
-    found: dict[str, list[Constraint]] = {column: [] for column in places}
+    found: dict[str, list[Constraint]] = {
+        step.column: [*step.constraints] for step in steps if isinstance(step, Choice)
+    }
 
     def last(*terms: Term) -> str | None:
         return max(needs(*terms) & set(places), key=places.__getitem__, default=None)
 
-    for condition in [*_key_conditions(part, view), *conditions]:
+    for condition in [*_key_conditions(part, view), *(rule.holds for rule in rules if isinstance(rule, Condition))]:
         if column := last(condition := substitute(condition, known)):
             found[column] += [Holds(condition=condition), *bounds(condition, column)]
+    for budget in (rule for rule in rules if isinstance(rule, Budget)):
+        budget = budget.model_copy(update={"term": substitute(budget.term, known)})
+        columns = sorted((needs(budget.term) | {budget.path[0]}) & set(places) & set(found), key=places.__getitem__)
+        for name, spend in _spending(budget, part, columns, view):
+            found[name].append(spend)
     for key in part.unique_keys:
         terms = [substitute(Cell(column=name), known) for name in key]
         if not any(part.columns[name].unique for name in key) and (column := last(*terms)):
@@ -64,41 +69,29 @@ def definitions(steps: list[Step]) -> dict[str, Term]:
     }
 
 
-def bounds(condition: Term, column: str) -> Iterator[Bound]:
-    """The limits that a condition puts on a column, where it can be solved for it."""
-    if not isinstance(condition, Call) or len(condition.arguments) != 2:
-        return
-    first, second = condition.arguments
-    if condition.function == "and":
-        yield from (*bounds(first, column), *bounds(second, column))
-    elif (column in needs(first)) == (column in needs(second)):
-        return
-    elif condition.function == "or":
-        excuse, rest = (second, first) if column in needs(first) else (first, second)
-        for bound in bounds(rest, column):
-            yield bound.model_copy(update={"limit": call("if", call("not", excuse), bound.limit, None)})
-    elif condition.function in MIRRORED:
-        flipped = column in needs(second)
-        relation = MIRRORED[condition.function] if flipped else condition.function
-        for each in (">=", "<=") if relation == "=" else (relation,):
-            yield from _solve(*((second, each, first) if flipped else (first, each, second)), column)
+def with_counts(link: Link, counts: Sequence[Count]) -> Link:
+    """A limit that is the same for all parents also bounds the sizes of the tables."""
+    own = [count for count in counts if count.link == link.name]
+    firm = [count.bound for count in own if count.firm]
+    fixed = [(bound.side, int(limit)) for bound in firm if (limit := constant_value(bound.limit)) is not None]
+    low = max([link.low, *(limit for side, limit in fixed if side == "low")])
+    high = min(filter(None, [link.high, *(limit for side, limit in fixed if side == "high")]), default=None)
+    return link.model_copy(update={"limits": tuple(own), "low": low, "high": high})
 
 
-def _solve(side: Term, relation: str, limit: Term, column: str) -> Iterator[Bound]:
-    if side == Cell(column=column):
-        yield Bound(side=SIDES[relation], limit=limit, strict="=" not in relation)
-    elif isinstance(side, Call) and side.function == "date":
-        next_day = relation in (">", "<=")
-        relation = ">=" if SIDES[relation] == "low" else "<"
-        yield from _solve(side.arguments[0], relation, call("+", limit, DAY) if next_day else limit, column)
-    elif isinstance(side, Call) and side.function in ("+", "-"):
-        left, right = side.arguments
-        if column not in needs(right):
-            yield from _solve(left, relation, call("-" if side.function == "+" else "+", limit, right), column)
-        elif column not in needs(left) and side.function == "+":
-            yield from _solve(right, relation, call("-", limit, left), column)
-        elif column not in needs(left):
-            yield from _solve(right, MIRRORED[relation], call("-", left, limit), column)
+def _spending(budget: Budget, part: Part, columns: list[str], view: View) -> Iterator[tuple[str, Spend]]:
+    """Of `price * quantity`, the price is kept low enough for the most favourable quantity."""
+    seated, term = part.link(budget.path[0]).role == "owner", budget.term
+    for column in reversed(columns):
+        within = bounds(call("<" if budget.strict else "<=", term, TOTAL), column)
+        yield column, Spend(budget=budget, seated=seated, bounds=within, pays=column == columns[-1])
+        if not len(known := np.flatnonzero(~np.isnan(view[column]))):
+            return
+        ends = safe_range(view[column][known], view[SUBJECT][known].astype(int), part.min_subjects)
+        if column not in part.columns or part.columns[column].numbering.hashed:
+            return
+        options = [substitute(term, {column: Constant(value=end)}) for end in ends]
+        term = min(options, key=lambda option: np.nansum(option(view)))
 
 
 def _key_conditions(part: Part, view: View) -> Iterator[Term]:

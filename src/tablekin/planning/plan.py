@@ -5,7 +5,7 @@ from typing import Literal
 
 from tablekin.numbering import Numbering
 from tablekin.record import Record
-from tablekin.rules.rule import Sum
+from tablekin.rules.rule import Bound, Budget, Count, Demand, Sum
 from tablekin.schema import Kind, Schema
 from tablekin.terms import Cell, Term
 
@@ -32,6 +32,7 @@ class Link(Record):
     share: float = 1  # of the rows that have a parent
     low: int = 0  # hard bounds on a parent's children
     high: int | None = None
+    limits: tuple[Count, ...] = ()  # further bounds, from rules
 
     @property
     def pairs(self) -> dict[str, str]:
@@ -61,12 +62,13 @@ class Holds(Record):
     condition: Term
 
 
-class Bound(Record):
-    """Steers the draw, and is given up where it would leave no value. A rule's `Holds` is what refuses."""
+class Spend(Record):
+    """A budget on a step. The last step that decides the cost `pays` it, and earlier ones only keep it in reach."""
 
-    side: Literal["low", "high"]
-    limit: Term
-    strict: bool = False
+    budget: Budget
+    seated: bool  # whether each row's parent is known in advance
+    bounds: tuple[Bound, ...]  # which read what the row may cost as `TOTAL`
+    pays: bool
 
 
 class Unique(Record):
@@ -80,7 +82,7 @@ class Exists(Record):
     match: Match
 
 
-Constraint = Holds | Bound | Unique | Exists
+Constraint = Holds | Bound | Spend | Unique | Exists
 
 
 class Derive(Record):
@@ -146,6 +148,7 @@ class Part(Record):
     context: tuple[Cell | Summary, ...] = ()
     steps: tuple[Step, ...] = ()
     sums: tuple[Sum, ...] = ()  # filled in once the children are drawn
+    demands: tuple[Demand, ...] = ()
     rules: tuple[str, ...] = ()  # the discovered ones, for people to read
 
     @property

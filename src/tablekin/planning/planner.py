@@ -45,7 +45,7 @@ def make_plan(
     choice = RuleChoice(schema, settings.discover_rules)
     for name in drawn:
         survey = Survey(parts[name], parts, _sample(frames, name, seed))
-        parts[name] = with_rules(survey, declared.get(name, []), choice)
+        parts[name] = with_rules(survey, declared, choice)
     choice.report_unknown()
     for name in drawn:
         sample = _sample(frames, name, seed)

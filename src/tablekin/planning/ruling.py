@@ -3,11 +3,12 @@
 import logging
 
 from tablekin.errors import unknown_name
-from tablekin.planning.constraints import constrain
+from tablekin.planning.constraints import constrain, with_counts
 from tablekin.planning.formulas import apply_formulas
 from tablekin.planning.plan import Part
+from tablekin.rules.declared.precedence import yielding
 from tablekin.rules.discovery import Survey, discover
-from tablekin.rules.rule import Condition, Formula, Rule, Sum
+from tablekin.rules.rule import Count, Demand, Formula, Rule, Sum
 from tablekin.schema import Schema
 
 logger = logging.getLogger(__name__)
@@ -35,16 +36,20 @@ class RuleChoice:
                 logger.warning("`ignore_rules` of table %r: %s", table, unknown_name("rule", text, self.seen[table]))
 
 
-def with_rules(survey: Survey, declared: list[Rule], choice: RuleChoice) -> Part:
-    for rule in declared:
+def with_rules(survey: Survey, declared: dict[str, list[Rule]], choice: RuleChoice) -> Part:
+    """`declared` has every part's rules, and gains those that a discovered sum needs of the children."""
+    part = survey.part
+    for rule in declared[part.name]:
         survey.adopt(rule)
-    discovered = choice.discover(survey)
-    rules, part = [*declared, *discovered], survey.part
+    discovered = yielding(choice.discover(survey), part, declared, survey.parts, survey.whole.frames)
+    rules = [*declared[part.name], *discovered]
     steps, unused = apply_formulas(list(part.steps), [rule for rule in rules if isinstance(rule, Formula)])
-    conditions = [rule.holds for rule in rules if isinstance(rule, Condition)]
+    counts = [rule for rule in rules if isinstance(rule, Count)]
     return part.model_copy(
         update={
-            "steps": tuple(constrain(part, steps, conditions, survey.whole)),
+            "steps": tuple(constrain(part, steps, rules, survey.whole)),
+            "links": tuple(with_counts(link, counts) for link in part.links),
+            "demands": tuple(rule for rule in rules if isinstance(rule, Demand)),
             "sums": tuple(rule for rule in rules if isinstance(rule, Sum)),
             "rules": tuple(dict.fromkeys(rule.text for rule in discovered if not any(rule is each for each in unused))),
         }

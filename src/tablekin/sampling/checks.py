@@ -7,9 +7,11 @@ import numpy as np
 from tablekin.codecs import Limits
 from tablekin.codecs.grid import Grid
 from tablekin.frames import Frame, View, find, occurrence
-from tablekin.planning.plan import Bound, Constraint, Exists, Holds, Unique
+from tablekin.planning.plan import Constraint, Exists, Holds, Spend, Unique
+from tablekin.rules.rule import TOTAL, Bound, Budget
+from tablekin.sampling.budgets import Ledger
 from tablekin.sampling.groups import Groups, keys_of
-from tablekin.terms import needs
+from tablekin.terms import call, constants, joined, needs
 
 
 class Check:
@@ -40,6 +42,13 @@ class ConditionCheck(Check):
     def admits(self, view: View) -> np.ndarray:
         return self.condition(view) != 0
 
+    def suggest(self, view: View, rng: np.random.Generator) -> np.ndarray | None:
+        """A list of numbers names its own values, which may all be too rare to have been learned."""
+        options, values = joined(self.condition, "or"), list(constants(self.condition))
+        column = next(iter(self.reads))
+        is_list = len(options) > 1 and options == [call("=", column, value) for value in values]
+        return rng.choice(values, len(view)) if is_list else None
+
 
 class BoundCheck(Check):
     def __init__(self, bound: Bound) -> None:
@@ -52,6 +61,30 @@ class BoundCheck(Check):
         else:
             narrowed = Limits(limits.low, np.fmin(limits.high, grid.below(limit) if bound.strict else limit))
         return Limits(*np.where(grid.up(narrowed.low) <= narrowed.high, narrowed, limits))
+
+
+class BudgetCheck(Check):
+    def __init__(self, spend: Spend, ledgers: dict[Budget, Ledger]) -> None:
+        self.spend, self.ledgers, self.reads = spend, ledgers, needs(spend.budget.term)
+
+    def narrow(self, view: View, limits: Limits, grid: Grid) -> Limits:
+        view = view.proposing({TOTAL: self._ledger(view).allowance(view)})
+        return Checks([BoundCheck(bound) for bound in self.spend.bounds]).narrow(view, limits, grid)
+
+    def admits(self, view: View) -> np.ndarray:
+        return self._ledger(view).can_pay(view) if self.spend.pays else super().admits(view)
+
+    def claim(self, view: View) -> np.ndarray:
+        return self._ledger(view).pay(view) if self.spend.pays else super().admits(view)
+
+    def release(self, view: View) -> None:
+        if self.spend.pays:
+            self._ledger(view).book(view, -1)
+
+    def _ledger(self, view: View) -> Ledger:
+        if (budget := self.spend.budget) not in self.ledgers:
+            self.ledgers[budget] = Ledger(budget, View.whole(view.frames, view.name), self.spend.seated)
+        return self.ledgers[budget]
 
 
 class UniqueCheck(Check):
@@ -113,8 +146,11 @@ class Checks(Check):
         self.checks = checks
 
     @classmethod
-    def of(cls, constraints: Sequence[Constraint], frames: Mapping[str, Frame]) -> "Checks":
-        return cls([_check(constraint, frames) for constraint in constraints])
+    def of(
+        cls, constraints: Sequence[Constraint], frames: Mapping[str, Frame], ledgers: dict[Budget, Ledger]
+    ) -> "Checks":
+        """The steps of a part share its `ledgers`."""
+        return cls([_check(constraint, frames, ledgers) for constraint in constraints])
 
     def __iter__(self) -> Iterator[Check]:
         return iter(self.checks)
@@ -145,12 +181,14 @@ class Checks(Check):
         return next((values for check in self.checks if (values := check.suggest(view, rng)) is not None), None)
 
 
-def _check(constraint: Constraint, frames: Mapping[str, Frame]) -> Check:
+def _check(constraint: Constraint, frames: Mapping[str, Frame], ledgers: dict[Budget, Ledger]) -> Check:
     match constraint:
         case Holds():
             return ConditionCheck(constraint)
         case Bound():
             return BoundCheck(constraint)
+        case Spend():
+            return BudgetCheck(constraint, ledgers)
         case Unique():
             return UniqueCheck(constraint)
         case Exists():

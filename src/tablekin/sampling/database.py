@@ -7,7 +7,7 @@ import pyarrow as pa
 import torch
 
 from tablekin.errors import TablekinError
-from tablekin.frames import ROW, Frame, View, as_link, as_rows
+from tablekin.frames import ROW, Frame, View, as_link
 from tablekin.keys import Database
 from tablekin.network.compute import one_thread
 from tablekin.network.decoder import Decoder
@@ -20,6 +20,7 @@ from tablekin.sampling.rows import RowDrawer
 from tablekin.sampling.seating import seat
 from tablekin.sampling.settings import SamplingSettings
 from tablekin.sampling.sizes import Sizes, check_sizes
+from tablekin.sampling.totals import fill_sums, report_missed_limits
 from tablekin.seeds import generator
 from tablekin.tokenization.encoder import RowEncoder, table_vocabulary
 from tablekin.tokenization.fitting import TableCodecs, by_part
@@ -57,7 +58,8 @@ def sample_database(
                     if pointer.link.parent == name:
                         point_deferred(child, pointer)
     for part in reversed(plan.parts.values()):
-        _fill_sums(part, frames)
+        fill_sums(part, frames)
+        report_missed_limits(part, frames)
     return {table: _as_table(plan.parts[table], plan, frames) for table in plan.database_schema.tables}
 
 
@@ -76,7 +78,7 @@ def _copied_frame(part: Part, copied: Database) -> Frame:
 
 
 def _decoder(encoder: RowEncoder, trained: TrainedNetwork) -> Decoder:
-    network, prefix = RowNetwork(encoder.layout, trained.config.width), f"{encoder.part.label}."
+    network, prefix = RowNetwork(encoder.layout, trained.config.width, trained.config.history), f"{encoder.part.label}."
     weights = {
         name.removeprefix(prefix): torch.tensor(value)
         for name, value in trained.weights.items()
@@ -91,7 +93,7 @@ def _draw_part(
     encoder: RowEncoder, decoder: Decoder, frames: dict[str, Frame], sizes: Sizes, rng: np.random.Generator
 ) -> RowDrawer:
     part = encoder.part
-    frames[part.name] = seat(part, encoder.plan, frames, sizes, rng)
+    frames[part.name] = seat(part, encoder.plan, encoder.codecs, frames, sizes, rng)
     for link in part.links_as("owner", "anchor"):  # seating has changed these counts, which later tables read
         parent, count = frames[link.parent], str(link.count)
         parent.codes[count] = encoder.codecs[link.parent].codecs[count].encode(parent.numbers[count])
@@ -114,13 +116,6 @@ def _report_shortfall(part: Part, planned: int, drawn: int, sizes: Sizes) -> Non
         logger.warning("Table %r has %d rows fewer than planned: its keys and rules left no values.", part.table, lost)
     elif sizes.rows[part.name] and not drawn:
         logger.warning("Table %r is empty: the parents that were drawn for it do not go together.", part.table)
-
-
-def _fill_sums(part: Part, frames: dict[str, Frame]) -> None:
-    for total in part.sums:
-        children, frame = View.whole(frames, total.child), frames[part.name]
-        parents, terms = as_rows(children[total.link]), np.nan_to_num(total.term(children))
-        frame.numbers[total.column] = np.bincount(parents[parents >= 0], terms[parents >= 0], len(frame)).round(8)
 
 
 def _as_table(part: Part, plan: Plan, frames: dict[str, Frame]) -> pa.Table:

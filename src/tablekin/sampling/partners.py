@@ -34,7 +34,11 @@ def child_bounds(part: Part, link: Link, frames: Frames) -> Limits:
     for key in part.unique_keys:
         if set(key) <= set(link.columns):
             usable &= ~repeats([Cell(column=link.pairs[name]) for name in key], parents)
-    return Limits(link.low * usable, (link.high or UNBOUNDED) * usable)
+    low, high = link.low * usable, (link.high or UNBOUNDED) * usable
+    for count in sorted(link.limits, key=lambda count: not count.firm):
+        limit = np.clip(count.bound.limit(parents), 0 if count.firm else low, UNBOUNDED)
+        low, high = (np.fmax(low, limit), high) if count.bound.side == "low" else (low, np.fmin(high, limit))
+    return Limits(np.minimum(low, high).astype(np.int64), high.astype(np.int64))
 
 
 def partner_limit(part: Part, owner: Link, frames: Frames, diamonds: bool) -> np.ndarray:

@@ -8,8 +8,10 @@ from tablekin.codecs import Presence
 from tablekin.frames import PLACE, ROW, Frame, View
 from tablekin.network.decoder import Decoder, RowState
 from tablekin.planning.constraints import definitions
-from tablekin.planning.plan import Derive, Draw, Point, links_into
+from tablekin.planning.plan import Derive, Draw, Part, Point, Step, Unique, links_into
 from tablekin.progress import progress
+from tablekin.rules.rule import Budget
+from tablekin.sampling.budgets import Ledger
 from tablekin.sampling.checks import Checks
 from tablekin.sampling.columns import ColumnDrawer, CountDrawer, StandInDrawer
 from tablekin.sampling.counts import reshaped
@@ -32,10 +34,11 @@ class RowDrawer:
         self.frame = frames[self.part.name]
         self.frame.numbers |= {step.column: np.full(len(self.frame), np.nan) for step in self.part.steps}
         self.seats = np.arange(len(self.frame))  # where each row was before any was dropped
+        self.ledgers: dict[Budget, Ledger] = {}
         self.pointers: dict[str, PointerDrawer] = {}
         self.deferred: dict[str, DeferredDrawer] = {}
         for fields in encoder.pointers:
-            tools = (self.view, fields, encoder, decoder, Checks.of(fields.step.constraints, frames), rng)
+            tools = (self.view, fields, encoder, decoder, Checks.of(fields.step.constraints, frames, self.ledgers), rng)
             if self.part.link(fields.step.column).role == "deferred":
                 self.deferred[fields.step.column] = DeferredDrawer(*tools)
             else:
@@ -46,6 +49,7 @@ class RowDrawer:
             for column, fields in encoder.steps.items()
             if isinstance(fields, DrawFields)
         }
+        self.lone_keys = {step.column for step in self.part.steps if _is_lone_key(step, self.part)}
 
     @property
     def view(self) -> View:
@@ -136,7 +140,7 @@ class RowDrawer:
                 self._write(view, step.column, step.value(view))
                 continue
             drawer = self.columns.get(step.column) or self.pointers.get(step.column) or self.deferred[step.column]
-            done = drawer.draw(view, state, last_resort)
+            done = drawer.draw(view, state, last_resort or step.column in self.lone_keys)
             if not done.all():
                 self._release(view.take(np.flatnonzero(~done)), place)
                 kept = np.flatnonzero(done)
@@ -154,7 +158,7 @@ class RowDrawer:
 
     def _column_drawer(self, fields: DrawFields, counts: Collection[str | None]) -> ColumnDrawer:
         column, rows = fields.step.column, len(self.frame)
-        tools = (fields, self.decoder, Checks.of(fields.step.constraints, self.frames), self.rng)
+        tools = (fields, self.decoder, Checks.of(fields.step.constraints, self.frames, self.ledgers), self.rng)
         self.frame.codes[column] = np.zeros((rows, len(fields.codec.digits)), np.int16)
         if isinstance(fields.codec, Presence):
             ordinals = draw_ordinals(self.encoder.codecs[self.part.name].standins[column], rows, self.rng)
@@ -165,3 +169,11 @@ class RowDrawer:
             if column in needs(*pointer.step.agree.ours) and pointer.link.share == 1:
                 return AheadDrawer(*tools, pointer, View.whole(self.frames, pointer.link.parent))
         return ColumnDrawer(*tools)
+
+
+def _is_lone_key(step: Step, part: Part) -> bool:
+    """Whether the step ends a key that no earlier draw has a share in, so that starting again would not help it."""
+    if not isinstance(step, Draw) or step.given:
+        return False
+    keys = [needs(*constraint.key) for constraint in step.constraints if isinstance(constraint, Unique)]
+    return bool(keys) and all(key <= {step.column, part.owner and part.owner.name} for key in keys)

@@ -1,22 +1,27 @@
 """Lays out a part's empty rows: how many there are, and under which owner each one sits."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
-from tablekin.codecs import Limits
+from tablekin.codecs import Bins, Limits
 from tablekin.errors import TablekinError
-from tablekin.frames import Frame, as_link, as_rows, family_columns
+from tablekin.frames import Frame, as_link, as_rows, family_columns, occurrence
 from tablekin.keys import follow
 from tablekin.planning.plan import Link, Part, Plan, links_into
-from tablekin.sampling.counts import UNBOUNDED, sums, with_total, with_totals
+from tablekin.sampling.counts import UNBOUNDED, nudged, sums, with_total, with_totals
 from tablekin.sampling.partners import Frames, child_bounds, demands, partner_limit
 from tablekin.sampling.sizes import Sizes
+from tablekin.tokenization.fitting import PartCodecs
 
 # A total is left as the families fell if it is this near, or within one family that is not too large a share.
 TOLERANCE, LARGEST_FAMILY = 0.02, 0.2
 PASSES = 6  # over demands that may undo each other
 
 
-def seat(part: Part, plan: Plan, frames: Frames, sizes: Sizes, rng: np.random.Generator) -> Frame:
+def seat(
+    part: Part, plan: Plan, codecs: Mapping[str, PartCodecs], frames: Frames, sizes: Sizes, rng: np.random.Generator
+) -> Frame:
     """The part's frame. The parents' counts become those that are seated."""
     fewest, most = _range_of_rows(part, plan, frames)
     named = part.name in sizes.named
@@ -29,7 +34,8 @@ def seat(part: Part, plan: Plan, frames: Frames, sizes: Sizes, rng: np.random.Ge
     if part.name not in sizes.exact and seating.is_near(owned):
         owned = int(np.clip(seating.drawn.sum(), max(fewest, min(rows, 1)), most))
         rows = round(owned / part.owner.share)
-    counts = seating.counts(min(owned, rows), exact=named)
+    bins = codecs[part.owner.parent].codecs[str(part.owner.count)].digits[0]
+    counts = seating.counts(min(owned, rows), bins, exact=named)
     unowned = max(rows - counts.sum(), 0) if part.owner.share < 1 else 0
     if named and counts.sum() + unowned != rows:
         raise TablekinError(
@@ -60,14 +66,16 @@ class _Seating:
         slack = max(TOLERANCE * total, min(self.drawn.max(initial=0), LARGEST_FAMILY * total))
         return abs(self.drawn.sum() - total) <= slack
 
-    def counts(self, total: int, exact: bool) -> np.ndarray:
+    def counts(self, total: int, bins: Bins, exact: bool) -> np.ndarray:
         """Keys come first, then hard bounds, then diamonds, and the total last unless it must be exact."""
         hard = self._bounds(diamonds=False)
         bounds = Limits(hard.low, np.maximum(self._bounds(diamonds=True).high, np.minimum(*hard)))
         if bounds.high.sum() < (total if exact else min(total, 1)):
             bounds = hard
-        free = Limits(*(bound - self.anchored for bound in bounds))
-        counts = self.anchored + with_total(self.drawn - self.anchored, total - self.anchored.sum(), free, self.rng)
+        rest, room = total - self.anchored.sum(), Limits(*(bound - self.anchored for bound in bounds))
+        counts = self.anchored + with_total(
+            nudged(self.drawn - self.anchored, rest, bins, self.rng), rest, room, self.rng
+        )
         counts = self._meet_demands(counts, bounds, hard, total)
         if exact or not counts.any():
             return with_total(counts, total if exact else min(total, 1), bounds, self.rng)
@@ -114,8 +122,10 @@ def _anchored_rows(
     # Owners that need a row and have no anchored one must still fit into the total.
     while (excess := counts.sum() + _unserved(owner, owners[counts > 0], frames) - rows) > 0 and counts.any():
         counts = with_total(counts, counts.sum() - excess, bounds, rng)
-    drawn[:] = counts
     anchors = np.arange(len(counts)).repeat(counts)
+    if owner.limits:
+        anchors = anchors[occurrence(owners[anchors]) < child_bounds(part, owner, frames).high[owners[anchors]]]
+    drawn[:] = np.bincount(anchors, minlength=len(counts))
     return anchors, follow(anchors, owners)
 
 

@@ -5,6 +5,7 @@ import logging
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tablekin.codecs import AnyCodec, Calendar, Category, Number, Presence
 from tablekin.frames import DEPTH, SUBJECT, find
@@ -12,6 +13,7 @@ from tablekin.keys import plain
 from tablekin.numbering import as_text
 from tablekin.planning.plan import Draw, Part, Plan, links_into
 from tablekin.record import Record
+from tablekin.rules.demands import Obedient
 from tablekin.schema import LEARNED_KINDS
 from tablekin.standins import StandIn, fit_labels, fit_standin
 
@@ -103,7 +105,20 @@ def _fit_part(part: Part, plan: Plan, arranged: dict[str, pa.Table]) -> PartCode
                 min_subjects=part.min_subjects,
                 locale=plan.locale,
             )
+    for name, standin in standins.items():
+        _check_demands(name, standin, codecs.get(name), part, plan, arranged)
     return PartCodecs(codecs=codecs, labels=labels, standins=standins)
+
+
+def _check_demands(
+    name: str, standin: StandIn, codec: AnyCodec | None, part: Part, plan: Plan, arranged: dict[str, pa.Table]
+) -> None:
+    """Says before training if the column's made-up values cannot obey its declared rules."""
+    if any(each.demands for each in plan.parts.values()) and (not isinstance(codec, Category) or codec.invented):
+        values = plain(arranged[SOURCE][name])
+        is_kept = np.isin(arranged["rows"][name].to_numpy(), getattr(codec, "kept", ()))
+        kept = pc.unique(values.filter(is_kept)) if is_kept.any() else ()
+        Obedient.of(plan, (part.name, name), standin, values.type, 0, kept).check()
 
 
 def _own_rows(part: Part, name: str, arranged: dict[str, pa.Table]) -> np.ndarray:

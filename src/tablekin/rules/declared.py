@@ -1,2 +1,0 @@
-def declared_rules(parts, frames, schema, tables):
-    return {}

@@ -1,0 +1,126 @@
+"""Takes each declared rule apart into copies, totals and clauses."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from tablekin.errors import TablekinError
+from tablekin.expressions import Aggregate, Expression
+from tablekin.frames import Frame, View, same_value
+from tablekin.keys import Database
+from tablekin.planning.constraints import definitions
+from tablekin.planning.plan import Part
+from tablekin.rules.declared.binding import Binder, compared_columns
+from tablekin.rules.declared.clauses import clauses
+from tablekin.rules.declared.columns import Columns, Domain
+from tablekin.rules.declared.placing import Placer, one_up
+from tablekin.rules.declared.summed import around_sum
+from tablekin.rules.declared.totals import Total
+from tablekin.rules.reporting import reporting
+from tablekin.rules.rule import TOTAL, Declaration, Formula, Rule, Sum
+from tablekin.terms import Call, Cell, Term, call, joined, needs, rewrite, substitute
+
+
+class Keeper:
+    def __init__(self, parts: dict[str, Part], frames: Mapping[str, Frame], tables: Database) -> None:
+        self.parts, self.frames = parts, frames
+        self.columns, self.placer = Columns(parts, frames, tables), Placer(parts, frames)
+        self.alike: dict[Domain, np.ndarray] = {}
+
+    def keep(self, declared: dict[Declaration, Expression]) -> dict[str, list[Rule]]:
+        for rule, expression in declared.items():
+            for term in joined(expression.term, "and"):
+                with reporting(rule, "cannot be kept"):
+                    self._keep(rule, expression.with_term(term))
+        by_text, rules = {rule.text: rule for rule in declared}, self.placer.rules
+        for part in self.parts.values():
+            for total in [rule for rule in rules[part.name] if isinstance(rule, Sum)]:
+                for text, further in around_sum(total, part, rules, self.parts, self.frames):
+                    with reporting(by_text[text], f"cannot be kept together with `{total.text}`"):
+                        self.placer.add(further)
+        for part in reversed(self.parts.values()):
+            self.placer.draw_conclusions(part)
+        return rules
+
+    def _keep(self, rule: Declaration, expression: Expression) -> None:
+        part = self.parts[rule.table]
+        totals = {name: each for name, each in expression.inputs.items() if isinstance(each, Aggregate)}
+        if not part.rows or (part.copied and not totals) or self._copy(rule.text, part, expression):
+            return
+        if len(totals) > 1:
+            raise TablekinError("It has several sums or counts in one comparison. Give each a column or a rule.")
+        term = substitute(self._bind(rule, part, expression), dict.fromkeys(totals, Cell(column=TOTAL)))
+        for aggregate in totals.values():
+            self._keep_total(rule, part, term, aggregate)
+        for clause in () if totals else clauses(term):
+            self.placer.place(rule.text, part, clause)
+
+    def _bind(self, rule: Declaration, part: Part, expression: Expression, is_condition: bool = True) -> Term:
+        binder = Binder(rule, part, self.columns, self.alike)
+        term = binder.bind(expression)
+        has_totals = any(isinstance(each, Aggregate) for each in expression.inputs.values())
+        if binder.tests_stand_ins and is_condition and not has_totals and not self.placer.obeys(part, term):
+            raise TablekinError(
+                "It asks for different made-up values in different rows, and those of a column are all made in one "
+                "way. Make the column categorical, or remove the rule."
+            )
+        for guard in binder.guards:
+            self.placer.place(rule.text, part, guard)
+        self.placer.add(binder.demands)
+        return term
+
+    def _copy(self, text: str, part: Part, expression: Expression) -> bool:
+        """Made-up values can be equal only if one column takes the other's."""
+        if not (pair := compared_columns(expression)) or pair[0] != "=":
+            return False
+        domains = [self.columns.domain(part, source) for source in pair[1:]]
+        if not any(each.may_be_made for each in domains) or any(each.part.copied for each in domains):
+            return False
+        sides = [substitute(self.columns.cell(part, source), definitions(list(part.steps))) for source in pair[1:]]
+        if part.owner and self.parts[part.owner.parent].entity and needs(*sides) == {part.owner.name}:
+            part, sides = self.parts[part.owner.parent], [one_up(side) for side in sides]
+        is_exact = same_value(*(side(View.whole(self.frames, part.name)) for side in sides)).all()
+        for target, value in (sides, sides[::-1]) if is_exact or domains[0].is_stand_in else ():
+            if isinstance(target, Cell) and not target.path and target.column in self.placer.free(part):
+                when = None if is_exact else call("known", value)
+                if self.placer.adopt(part, Formula(text=text, column=target.column, value=value, when=when)):
+                    return True
+        return False
+
+    def _keep_total(self, rule: Declaration, part: Part, term: Term, aggregate: Aggregate) -> None:
+        total, plain = self._total(rule, aggregate), rewrite(term, _without_coalesce)
+        from_zero = aggregate.function == "count" or plain.model_dump() != term.model_dump()
+        for clause in clauses(plain):
+            if TOTAL not in needs(clause):
+                self.placer.place(rule.text, part, clause)
+                continue
+            free = {name for name in self.placer.free(part) if part.columns[name].kind in ("numerical", "categorical")}
+            sums = total.sums(rule.text, clause, free)
+            self.placer.add(sums or total.limits(rule.text, clause))
+            if from_zero and (sums[-1][1].keeps if sums else not total.is_count):
+                self.placer.add(total.limits_without_children(rule.text, clause))
+            if aggregate.function == "count" and not sums and not total.is_count:
+                self.placer.add(total.enough_children(rule.text, clause))
+
+    def _total(self, rule: Declaration, aggregate: Aggregate) -> Total:
+        if aggregate.function not in ("sum", "count"):
+            raise TablekinError("Of all aggregates, only SUM and COUNT are kept. Write a rule for each child instead.")
+        if any(isinstance(each, Aggregate) for each in aggregate.of.inputs.values()):
+            raise TablekinError("It has a sum or count within another. Give the inner one a column.")
+        child = self.parts[aggregate.child]
+        term = self._bind(rule, child, aggregate.of, is_condition=False)
+        total = Total(self.parts, self.frames, child, self.columns.links(child, aggregate.key), term)
+        counts_all = aggregate.function == "count" and (total.real() == total.count.real()).all()
+        return (
+            total.count
+            if counts_all and all(_is_presence(aggregate.of, name) for name in aggregate.of.inputs)
+            else total
+        )
+
+
+def _is_presence(counted: Expression, name: str) -> bool:
+    return counted.term == call("if", call("known", name), 1, None)
+
+
+def _without_coalesce(term: Term) -> Term:
+    return Cell(column=TOTAL) if isinstance(term, Call) and term == call("coalesce", TOTAL, 0) else term

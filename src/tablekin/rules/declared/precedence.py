@@ -1,0 +1,62 @@
+"""Declared rules come first: no formula or sum may take a column out of their reach."""
+
+from collections.abc import Mapping
+
+from tablekin.errors import TablekinError
+from tablekin.frames import Frame
+from tablekin.planning.constraints import definitions
+from tablekin.planning.plan import Choice, Part
+from tablekin.rules.declared.equations import computed
+from tablekin.rules.declared.summed import around_sum
+from tablekin.rules.rule import Budget, Condition, Formula, Rule, Sum
+from tablekin.terms import Constant, needs, substitute
+
+
+def yielding(
+    discovered: list[Rule],
+    part: Part,
+    declared: dict[str, list[Rule]],
+    parts: dict[str, Part],
+    frames: Mapping[str, Frame],
+) -> list[Rule]:
+    """The discovered rules that leave the declared ones intact. A sum adds what that takes to the children's."""
+    rules = [
+        rule
+        for rule in discovered
+        if not isinstance(rule, Sum) or _make_room(rule, discovered, part, declared, parts, frames)
+    ]
+    known = definitions(list(part.steps)) | computed([*declared[part.name], *rules])
+    drawn = {step.column for step in part.steps if isinstance(step, Choice)}
+    terms = [rule.holds for rule in declared[part.name] if isinstance(rule, Condition)]
+    terms += [rule.term for rule in declared[part.name] if isinstance(rule, Budget)]
+    undecided = [term for term in terms if not needs(substitute(term, known)) & drawn]
+    pinned = needs(*(substitute(term, computed(declared[part.name])) for term in undecided))
+    # With a `when`, the formula's value is only offered, and is drawn instead where a rule refuses it.
+    return [
+        rule.model_copy(update={"when": rule.when or Constant(value=1)})
+        if isinstance(rule, Formula) and rule.always and rule.column in pinned
+        else rule
+        for rule in rules
+    ]
+
+
+def _make_room(
+    total: Sum,
+    discovered: list[Rule],
+    part: Part,
+    declared: dict[str, list[Rule]],
+    parts: dict[str, Part],
+    frames: Mapping[str, Frame],
+) -> bool:
+    beside = [rule for rule in discovered if isinstance(rule, Formula | Sum)]
+    rules = declared | {part.name: [*declared[part.name], *beside]}
+    try:
+        further = [pair for _, pairs in around_sum(total, part, rules, parts, frames) for pair in pairs]
+    except TablekinError:
+        return False
+    order = list(parts)
+    if any(order.index(name) <= order.index(part.name) for name, _ in further):
+        return False
+    for name, rule in further:
+        declared[name].append(rule)
+    return True

@@ -1,0 +1,46 @@
+"""Reads the declared rules, and holds them against each other and against the source."""
+
+import numpy as np
+
+from tablekin.errors import TablekinError
+from tablekin.expressions import Expression
+from tablekin.keys import Database
+from tablekin.rules.declared.contradictions import find_contradiction
+from tablekin.rules.judging import broken_rows, read_rule
+from tablekin.rules.reporting import reporting
+from tablekin.rules.rule import Declaration
+from tablekin.schema import Schema
+
+LISTED_ROWS = 5
+
+
+def verified_rules(schema: Schema, tables: Database) -> dict[Declaration, Expression]:
+    """The rules that can be read and that the source obeys."""
+    read, broken = {}, {}
+    for name, table in schema.tables.items():
+        for rule in (Declaration(text=text, table=name, is_check=text in table.checks) for text in table.rules):
+            with reporting(rule, "cannot be read"):
+                expression = read_rule(rule.text, name, schema, tables)
+                broken[rule], read[rule] = np.flatnonzero(broken_rows(expression, name, tables)), expression
+    # Only rules that the source breaks can contradict others: its rows show that the rest go together.
+    for rule in (rule for rule in read if len(broken[rule])):
+        if not rule.is_check:
+            _refuse_contradiction(rule, read, tables)
+        with reporting(rule, "does not hold in the source"):
+            listed = ", ".join(map(str, broken[rule][:LISTED_ROWS] + 1)) + ", ..." * (len(broken[rule]) > LISTED_ROWS)
+            raise TablekinError(
+                f"It is false in {len(broken[rule]):,} of {len(tables[rule.table]):,} rows (counting from 1: {listed}). "
+                "Correct those rows, or change the rule."
+            )
+    return {rule: expression for rule, expression in read.items() if not len(broken[rule])}
+
+
+def _refuse_contradiction(rule: Declaration, read: dict[Declaration, Expression], tables: Database) -> None:
+    if (others := find_contradiction(rule, read, tables)) is not None:
+        named = " and ".join(
+            f"`{other.text}`" + (f" of table {other.table!r}" if other.table != rule.table else "") for other in others
+        )
+        raise TablekinError(
+            f"The rule `{rule.text}` of table {rule.table!r} contradicts {named or 'itself'}: no values can meet "
+            f"{'them all' if others else 'it'}. Correct or remove {'one' if others else 'it'}."
+        )

@@ -1,0 +1,69 @@
+"""Keeps the sum over each parent's rows within a limit, while those rows are drawn."""
+
+import numpy as np
+import pandas as pd
+
+from tablekin.frames import View
+from tablekin.rules.rule import Budget
+
+DECIMALS = 8  # as in the sums that are filled in
+
+
+class Ledger:
+    """What each parent has spent, and how many of its rows are still to come, where they are seated in advance."""
+
+    def __init__(self, budget: Budget, rows: View, is_seated: bool) -> None:
+        self.budget, self.step = budget, int(is_seated)
+        size = len(rows.follow(*budget.path).frame) + 1
+        self.spent = np.zeros(size)
+        self.to_come = np.bincount(self._parents(rows), minlength=size) if is_seated else np.ones(size, np.int64)
+
+    def allowance(self, view: View) -> np.ndarray:
+        """What a row should cost at most. The rest keep more than the least, or they would be squeezed against it."""
+        left, rest = self._left(view), self.to_come[self._parents(view)] - 1
+        fair = left / (rest + 1)
+        reserve = np.minimum(fair, (self.budget.least + np.minimum(fair, self.budget.usual)) / 2)
+        return (left - rest * reserve).round(DECIMALS)
+
+    def can_pay(self, view: View) -> np.ndarray:
+        return self._fits(view, self._costs(view), 1)
+
+    def pay(self, view: View) -> np.ndarray:
+        """Siblings pay in turn, up to the first that cannot."""
+        parents, costs = self._parents(view), pd.Series(self._costs(view))
+        turns = costs.groupby(parents)
+        fits = self._fits(view, turns.cumsum().to_numpy(), turns.cumcount().to_numpy() * self.step + 1)
+        paid = pd.Series(fits).groupby(parents).cummin().to_numpy(bool)
+        self.book(view.take(np.flatnonzero(paid)), 1)
+        return paid
+
+    def book(self, view: View, sign: int) -> None:
+        np.add.at(self.spent, self._parents(view), sign * self._costs(view))
+        np.add.at(self.to_come, self._parents(view), -sign * self.step)
+
+    def overspent(self, rows: View) -> int:
+        """How many parents the finished rows leave over the limit."""
+        parents = self._parents(rows)
+        spare = self.budget.limit(rows.follow(*self.budget.path)) - np.bincount(parents, self._costs(rows))[parents]
+        return len(np.unique(parents[self._is_short(spare) & (parents > 0)]))
+
+    def _fits(self, view: View, costs: np.ndarray, rows: np.ndarray | int) -> np.ndarray:
+        """Rows to come can only make up for a cost if theirs can be negative."""
+        left, to_come = self._left(view), self.to_come[self._parents(view)]
+        relief = np.minimum(min(self.budget.least, 0), left / to_come)
+        return ~self._is_short(left - costs - (to_come - rows) * relief)
+
+    def _is_short(self, spare: np.ndarray) -> np.ndarray:
+        spare = spare.round(DECIMALS)
+        return spare <= 0 if self.budget.strict else spare < 0
+
+    def _left(self, view: View) -> np.ndarray:
+        """Missing for a row with no parent or no limit, which lets it pass."""
+        parents = view.follow(*self.budget.path)
+        return np.where(parents.rows < 0, np.nan, self.budget.limit(parents) - self.spent[parents.rows + 1])
+
+    def _parents(self, view: View) -> np.ndarray:
+        return view.follow(*self.budget.path).rows + 1
+
+    def _costs(self, view: View) -> np.ndarray:
+        return np.nan_to_num(self.budget.term(view))
