@@ -49,7 +49,7 @@ class Decoder:
     def begin(self, context: np.ndarray, memory: np.ndarray, previous: np.ndarray) -> RowState:
         network = self.network
         total = network.start + network.context.summed(_long(context))
-        recalled = torch.from_numpy(memory) @ network.history.recall if network.history else torch.zeros_like(total)
+        recalled = network.history.recall(torch.from_numpy(memory)) if network.history else torch.zeros_like(total)
         return RowState(recalled, total, torch.zeros(previous.shape, dtype=torch.long), _long(previous))
 
     def logits(self, state: RowState, field: int, references: np.ndarray) -> np.ndarray:

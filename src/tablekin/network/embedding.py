@@ -40,6 +40,10 @@ class Embedding(nn.Module):
         self.free = nn.Parameter(torch.empty(starts[-1], width))
         self.smooth = nn.Parameter(torch.empty(len(fields), WAVES, width))
 
+    @property
+    def ordered_codes(self) -> Tensor:
+        return self.waves.any(1, keepdim=True)
+
     def forward(self, codes: Tensor) -> Tensor:
         """[rows, fields] codes -> [fields, rows, width]"""
         index = (codes + self.starts).T

@@ -63,6 +63,10 @@ class Head(nn.Module):
         self.shape = nn.Parameter(torch.zeros(count, width, 2 + (WINDOW + 1) * self.references))
         self.shape_bias = nn.Parameter(torch.zeros(count, 1, self.shape.shape[-1]))
 
+    @property
+    def ordered_codes(self) -> Tensor:
+        return self.ranked > 0
+
     def forward(self, states: Tensor, references: Tensor, only: slice | None = None) -> Tensor:
         """[fields, rows, width] states and [fields, rows, references] codes -> [fields, rows, codes]"""
 

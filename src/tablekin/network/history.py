@@ -14,10 +14,10 @@ class History(nn.Module):
         self.read = nn.Parameter(torch.empty(width, 2 * width))
         self.write = nn.Parameter(torch.empty(2 * width, 5 * width))
         self.patience = nn.Parameter(torch.linspace(-1, 3, 2 * width))
-        self.recall = nn.Parameter(torch.empty(self.size, width))
+        self.out = nn.Parameter(torch.empty(self.size, width))
 
     def forward(self, rows: Tensor, follows: Tensor) -> Tensor:
-        """[rows, width] summaries -> the memory that each row starts with."""
+        """[rows, width] summaries -> what each row recalls of those before it."""
         keep, added, latest = self._gates(rows)
         keep = keep * follows[:, None]
         reach = 1
@@ -25,7 +25,10 @@ class History(nn.Module):
             added = torch.addcmul(added, keep, shifted(added, reach))
             keep = keep * shifted(keep, reach)
             reach *= 2
-        return shifted(torch.cat([added, latest], 1)) * follows[:, None]
+        return shifted(self.recall(torch.cat([added, latest], 1))) * follows[:, None]
+
+    def recall(self, memory: Tensor) -> Tensor:
+        return memory @ self.out
 
     def step(self, rows: Tensor, memory: Tensor) -> Tensor:
         keep, added, latest = self._gates(rows)

@@ -1,6 +1,8 @@
 """The network: a row's context and history, plus its earlier fields, give each field's logits."""
 
 import itertools
+import threading
+from typing import TYPE_CHECKING
 
 import torch
 import torch.nn.functional as F
@@ -12,8 +14,13 @@ from tablekin.network.head import NEVER, Head, group_fields
 from tablekin.network.history import History, shifted
 from tablekin.tokenization.layout import Layout
 
+if TYPE_CHECKING:
+    from tablekin.network.gpt2 import AttendedHistory
+
 BLOCKS = 2
 KEY_WIDTH = 32
+
+_importing = threading.Lock()
 
 
 class Pointing(nn.Module):
@@ -39,7 +46,7 @@ class RowNetwork(nn.Module):
     reference_fields: Tensor
     reference_ordered: Tensor
 
-    def __init__(self, layout: Layout, width: int) -> None:
+    def __init__(self, layout: Layout, width: int, history: str = "scan") -> None:
         super().__init__()
         self.layout, self.width = layout, width
         fields = layout.fields
@@ -65,7 +72,7 @@ class RowNetwork(nn.Module):
         self.own, self.context = Embedding(fields, width), Embedding(layout.context, width)
         self.offsets = nn.Parameter(torch.empty(len(referring) * OFFSET_CLASSES, width))
         self.start = nn.Parameter(torch.empty(width))
-        self.history = History(width) if layout.history else None
+        self.history = _history(history, width) if layout.history else None
         self.scale = nn.Parameter(torch.ones(len(slots), 1, width))
         self.shift = nn.Parameter(torch.empty(len(slots), 1, width))
         self.from_partner = nn.Parameter(torch.ones(len(slots), 1, width))
@@ -75,8 +82,8 @@ class RowNetwork(nn.Module):
         self.heads = nn.ModuleList(Head([fields[index] for index in group], width) for group in self.groups)
         self.pointers = nn.ModuleList(Pointing(Embedding(each.describe, width), width) for each in layout.pointers)
 
-    def forward(self, batch: Batch, noise: Tensor | None = None) -> Tensor:
-        """The loss of each slot, summed over the rows. `noise` multiplies the states, as dropout does."""
+    def forward(self, batch: Batch) -> Tensor:
+        """The loss of each slot, summed over the rows."""
         codes, references = batch.codes.long(), batch.references.long().T
         plain = self.own(codes)
         classes = offset_classes(codes.T[self.reference_fields], references, self.reference_ordered)
@@ -91,9 +98,9 @@ class RowNetwork(nn.Module):
         base = self.start + self.context.summed(batch.context.long())
         direct = self.from_partner * self.has_partner * plain.index_select(0, self.partners)
         if self.history:
-            base = base + self.history(base + added.sum(0), batch.follows) @ self.history.recall
+            base = base + self.history(base + added.sum(0), batch.follows)
             direct = direct + self.from_previous * shifted(plain.index_select(0, self.slots)) * batch.follows[:, None]
-        states = self.decode(self._sums_before(added) + base, direct, self.scale, self.shift, noise)
+        states = self.decode(self._sums_before(added) + base, direct, self.scale, self.shift)
 
         sizes = [*map(len, self.groups), *[1] * len(parents)]
         by_head = iter(states.split(sizes))
@@ -104,9 +111,9 @@ class RowNetwork(nn.Module):
         losses += [self._pointer_loss(index, next(by_head)[0], parent, batch) for index, parent in enumerate(parents)]
         return torch.cat(losses)
 
-    def decode(self, sums: Tensor, direct: Tensor, scale: Tensor, shift: Tensor, noise: Tensor | None = None) -> Tensor:
+    def decode(self, sums: Tensor, direct: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
         states = torch.addcmul(direct + shift, F.layer_norm(sums, (self.width,)), scale)
-        flat = (states if noise is None else states * noise).flatten(0, -2)
+        flat = states.flatten(0, -2)
         for up, down in zip(self.up, self.down, strict=True):
             flat = torch.addmm(flat, F.relu(F.layer_norm(flat, (self.width,)) @ up, inplace=True), down)
         return F.layer_norm(flat, (self.width,)).view(states.shape)
@@ -142,7 +149,20 @@ class RowNetwork(nn.Module):
         return -(logits.log_softmax(1).diagonal() * learn).sum(0, keepdim=True)
 
 
-HIDDEN = ("up", "down", "read", "write", "recall")  # the matrices that Muon trains
+def _history(kind: str, width: int) -> "History | AttendedHistory":
+    if kind == "scan":
+        return History(width)
+    with _importing:  # transformers loads its models lazily, which is not safe in threads
+        from tablekin.network.gpt2 import AttendedHistory
+
+    return AttendedHistory(width)
+
+
+def is_hidden(parameter: str) -> bool:
+    """Whether it is a matrix between two states."""
+    return parameter.endswith(("up", "down", "read", "write", "out", "c_attn.weight", "c_proj.weight", "c_fc.weight"))
+
+
 SPREADS = {"free": 0.1, "smooth": 0.15, "offsets": 0.1, "start": 0.3, "shift": 0.5}
 
 
@@ -151,8 +171,10 @@ def initialise(network: RowNetwork, examples: Batch, generator: torch.Generator)
     """Random weights, and output biases that start at each field's marginal."""
     for name, parameter in network.named_parameters():
         kind = name.rpartition(".")[2]
-        if kind in (*HIDDEN, "key"):
+        if is_hidden(name) or kind == "key":
             parameter.normal_(0, parameter.shape[-2] ** -0.5, generator=generator)
+        elif name.endswith(("wte.weight", "wpe.weight")):
+            parameter.zero_()
         elif kind in SPREADS and not name.startswith("heads"):
             parameter.normal_(0, SPREADS[kind], generator=generator)
     for head, group in zip(network.heads, network.groups, strict=True):

@@ -44,7 +44,10 @@ class ColumnDrawer:
         for round in range(MAX_ROUNDS):
             if not len(rows := np.flatnonzero(free & ~done & (strikes < STRIKES))):
                 break
-            offer(rows, self._propose(view.take(rows), state.take(rows), limits.take(rows), sieve=round > 0))
+            proposed = self._propose(view.take(rows), state.take(rows), limits.take(rows), sieve=round > 0)
+            # Missing is never taken, so a key would end up missing wherever its value was.
+            fair = ~(self.is_key & np.isnan(proposed) & ~np.isnan(values[rows]))
+            offer(rows[fair], proposed[fair])
             # Losing a value to another row of the batch is no sign that none is left.
             strikes[rows] += round > 0 and not done[rows].any()
         for doubling in range(MAX_DOUBLINGS * last_resort):
@@ -53,6 +56,8 @@ class ColumnDrawer:
                 and (rescued := self._rescue(view.take(rows), doubling)) is not None
             ):
                 offer(rows, rescued)
+        if last_resort and self.is_key and self.codec.digits[0].possible[-1]:
+            offer(rows := np.flatnonzero(free & ~done), np.full(len(rows), np.nan))
         self.write(view, values)
         for index, field in enumerate(self.fields.encode(view), self.fields.first):
             self.decoder.advance(state, index, field.codes, field.references)

@@ -3,18 +3,27 @@
 The network has dozens of tiny tensors, so `torch.optim` would spend its time on calls rather than arithmetic.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import cast
+
 import torch
 from torch import Tensor
 
-from tablekin.network.rows import HIDDEN, RowNetwork
+from tablekin.network.embedding import Embedding
+from tablekin.network.head import Head
+from tablekin.network.rows import RowNetwork, is_hidden
 
-MUON_RATE = 6.0  # times AdamW's
+MUON_RATE = 2.5  # times AdamW's
 MOMENTUM, SECOND_MOMENTUM = 0.9, 0.98
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)  # Jordan et al. 2024
+FULL_DECAY_ROWS = 2000
+DECAY = {"free ordered": 30.0, "free": 3.0, "smooth": 8.0, "offsets": 8.0, "query": 8.0, "key": 8.0, "shape": 1.0}
+HIDDEN_DECAY = 0.1
 
 
 class Optimizer:
-    def __init__(self, network: RowNetwork, weight_decay: float) -> None:
+    def __init__(self, network: RowNetwork, rows: int, families: int) -> None:
         named = dict(network.named_parameters())
         self.parameters = list(named.values())
         self.weights = torch.cat([parameter.detach().flatten() for parameter in self.parameters])
@@ -25,9 +34,12 @@ class Optimizer:
         for name, parameter in named.items():
             span = slice(start, start := start + parameter.numel())
             parameter.data = self.weights[span].view(parameter.shape)
-            kind = name.rpartition(".")[2]
-            self.decay[span] = weight_decay * (kind in (*HIDDEN, "free", "smooth", "offsets", "shape", "query", "key"))
-            self.hidden += [(span, parameter.shape)] if kind in HIDDEN else []
+            self.decay[span] = (
+                _decay(network, name, families if name.startswith("context") else rows)
+                .expand(parameter.shape)
+                .flatten()
+            )
+            self.hidden += [(span, parameter.shape)] if is_hidden(name) else []
         self.restart(self.weights.clone())
 
     def restart(self, weights: Tensor) -> None:
@@ -35,6 +47,14 @@ class Optimizer:
         self.average = weights.clone()
         self.mean, self.variance = torch.zeros_like(weights), torch.zeros_like(weights)
         self.steps = 0
+
+    @contextmanager
+    def averaged(self) -> Iterator[None]:
+        """For a while, the network has the moving average of its weights."""
+        current = self.weights.clone()
+        self.weights.copy_(self.average)
+        yield
+        self.weights.copy_(current)
 
     def step(self, loss: Tensor, rate: float, averaging: float) -> None:
         parts = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
@@ -49,6 +69,16 @@ class Optimizer:
             self.update[span] = MUON_RATE * _orthogonal(ahead).flatten()
         self.weights.sub_(self.update.addcmul_(self.decay, self.weights), alpha=rate)
         self.average.lerp_(self.weights, max(averaging, 1 / self.steps))
+
+
+def _decay(network: RowNetwork, name: str, examples: int) -> Tensor:
+    """Weight decay is a prior, so it weakens as examples grow. What can single out one ordered code decays most."""
+    module, _, kind = name.rpartition(".")
+    strength = min(FULL_DECAY_ROWS / examples, 1)
+    if kind == "free":
+        ordered = cast(Embedding | Head, network.get_submodule(module)).ordered_codes
+        return torch.where(ordered, DECAY["free ordered"], DECAY["free"]) * strength
+    return torch.tensor(HIDDEN_DECAY if is_hidden(name) else DECAY.get(kind, 0) * strength)
 
 
 def _orthogonal(matrices: Tensor) -> Tensor:

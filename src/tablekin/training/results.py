@@ -7,12 +7,15 @@ import numpy as np
 
 from tablekin.record import Record
 
+Ending = Literal["finished", "plateau", "nothing left to learn"]
+
 
 class NetworkConfig(Record):
     engine: Literal["rows"] = "rows"
     table: str
     vocabulary: str
     width: int
+    history: Literal["scan", "gpt2"]
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,7 @@ class PartMetrics(Record):
     planned_steps: int
     batch_rows: int
     restarts: int
-    ending: Literal["finished", "plateau", "nothing left to learn"]
+    ending: Ending
     curve: tuple[Measurement, ...]
 
 
