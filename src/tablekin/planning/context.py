@@ -1,6 +1,6 @@
 """What the network sees of other tables: a row's ancestors, their other parents, and its earlier siblings."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -17,15 +17,10 @@ RANKED_ROWS = 2000
 def choose_context(part: Part, parts: dict[str, Part], sample: View, limit: int) -> tuple[Cell | Summary, ...]:
     """Over the limit, the columns that go most with the table's own are kept."""
     summaries = list(_summaries(part, parts))[: limit // 3]
-    cells = [
-        Cell(column=name, path=path)
-        for path in _ancestry(part, parts)
-        for name in informative(part_at(parts, part, path))
-    ]
-    counts = [
-        cell for cell in cells if any(cell.path == (link.name,) and cell.column == link.count for link in part.links)
-    ]
-    cells = [cell for cell in cells if cell not in counts]
+    cells = _informative_cells(part, parts, _ancestry(part, parts))
+    # The family's size is seen anyway.
+    own_counts = {Cell(column=link.count, path=(link.name,)) for link in part.links if link.count}
+    cells = [cell for cell in cells if cell not in own_counts]
     if len(cells) > (room := limit - len(summaries)):
         relevance = _relevance(cells, part, sample.take(np.arange(min(len(sample), RANKED_ROWS))))
         cells = [cells[index] for index in sorted(np.argsort(-relevance, kind="stable")[:room])]
@@ -35,11 +30,7 @@ def choose_context(part: Part, parts: dict[str, Part], sample: View, limit: int)
 def describe(parent: Part, parts: dict[str, Part], count: str | None) -> tuple[Cell, ...]:
     """The most important columns of a parent and of its owner, by which a pointer tells parents apart."""
     paths = [(), *([(parent.owner.name,)] if parent.owner else [])]
-    cells = [
-        Cell(column=name, path=path)
-        for path in paths
-        for name in informative(part_at(parts, parent, path))[:PARENT_COLUMNS]
-    ]
+    cells = _informative_cells(parent, parts, paths, PARENT_COLUMNS)
     return tuple(dict.fromkeys([*cells, *([Cell(column=count)] if count else [])]))
 
 
@@ -47,6 +38,12 @@ def informative(part: Part) -> list[str]:
     """The columns that the network knows, in the order of their steps, which is that of their importance."""
     drawn = [step.column for step in part.steps if isinstance(step, Draw)]
     return [name for name in drawn if name not in part.columns or part.columns[name].kind in LEARNED_KINDS]
+
+
+def _informative_cells(
+    part: Part, parts: dict[str, Part], paths: Iterable[tuple[str, ...]], most: int | None = None
+) -> list[Cell]:
+    return [Cell(column=name, path=path) for path in paths for name in informative(part_at(parts, part, path))[:most]]
 
 
 def _ancestry(part: Part, parts: dict[str, Part]) -> Iterator[tuple[str, ...]]:
@@ -73,9 +70,8 @@ def _relevance(cells: list[Cell], part: Part, sample: View) -> np.ndarray:
     own = [sample[name] for name in informative(part)[: PARENT_COLUMNS * 4]]
     if not own or not len(sample):
         return np.zeros(len(cells))
-    ours, theirs = (
-        np.vstack([_indicators(values) for values in side]) for side in (own, [cell(sample) for cell in cells])
-    )
+    ours = np.vstack([_indicators(values) for values in own])
+    theirs = np.vstack([_indicators(cell(sample)) for cell in cells])
     return np.abs(theirs @ ours.T).reshape(len(cells), -1).max(1)
 
 

@@ -15,35 +15,21 @@ def split_entities(part: Part, entity: tuple[str, ...], table: pa.Table) -> list
         return [part]
     if owner := next((link for link in part.links if set(link.columns) == set(entity)), None):
         return [part.model_copy(update={"links": (owner, *(link for link in part.links if link != owner))})]
-    firsts = first_rows(table, entity)
-    constant = set(entity) | _constant_columns(part, entity, table, firsts)
-    moved = [link for link in part.links if constant >= set(link.columns) and link.parent != part.name]
+    numbers, firsts = key_numbers([table[name] for name in entity]), first_rows(table, entity)
+    constant = set(entity) | _constant_columns(part, table, numbers, firsts)
+    moved = [link for link in part.links if constant >= set(link.columns) and _can_move(link, table, numbers, part)]
     staying = [link for link in part.links if link not in moved]
-    held = {column for link in moved for column in link.columns} | set(entity)
-    held |= constant - {column for link in staying for column in link.columns}
-    free = set(entity) - {column for link in moved for column in link.columns}
-    if len(firsts) in (0, len(table)) or any(free & set(link.columns) for link in staying):
+    if len(firsts) in (0, len(table)) or (set(entity) - _columns_of(moved)) & _columns_of(staying):
         return [part]
-    entities = part.model_copy(
-        update={
-            "name": f"tablekin:entities:{part.name}",
-            "entity": entity,
-            "rows": len(firsts),
-            "columns": {name: column for name, column in part.columns.items() if name in held},
-            "links": tuple(moved),
-            "sort_by": (),
-            "unique_keys": (entity,),
-            "distinct": tuple(pair for pair in part.distinct if held >= set(pair)),
-        }
-    )
-    inherited = tuple(name for name in entities.columns if name not in entity)
+    held = set(entity) | _columns_of(moved) | (constant - _columns_of(staying))
+    entities = _entities(part, entity, len(firsts), held, moved)
     owner = Link(
         name="tablekin:entity",
         role="owner",
         parent=entities.name,
         columns=entity,
         parent_columns=entity,
-        inherited=inherited,
+        inherited=[name for name in entities.columns if name not in entity],
     )
     sort_by = tuple(name for name in part.sort_by or _key_order(part) if name not in held)
     return [entities, part.model_copy(update={"links": (owner, *staying), "sort_by": sort_by})]
@@ -58,17 +44,45 @@ def part_table(part: Part, table: pa.Table) -> pa.Table:
     return table.select(list(part.columns)).take(first_rows(table, part.entity)) if part.entity else table
 
 
-def _constant_columns(part: Part, entity: tuple[str, ...], table: pa.Table, firsts: np.ndarray) -> set[str]:
-    entities = key_numbers([table[name] for name in entity])
+def _entities(part: Part, entity: tuple[str, ...], rows: int, held: set[str], links: list[Link]) -> Part:
+    return part.model_copy(
+        update={
+            "name": f"tablekin:entities:{part.name}",
+            "entity": entity,
+            "rows": rows,
+            "columns": {name: column for name, column in part.columns.items() if name in held},
+            "links": tuple(links),
+            "sort_by": (),
+            "unique_keys": (entity,),
+            "distinct": tuple(pair for pair in part.distinct if held >= set(pair)),
+        }
+    )
+
+
+def _columns_of(links: list[Link]) -> set[str]:
+    return {column for link in links for column in link.columns}
+
+
+def _can_move(link: Link, table: pa.Table, entities: np.ndarray, part: Part) -> bool:
+    """A link stays with the rows if it points at them, or if a row with no entity has a value for it."""
+    unowned = entities < 0
+    return link.parent != part.name and not any(
+        table[name].is_valid().to_numpy()[unowned].any() for name in link.columns
+    )
+
+
+def _constant_columns(part: Part, table: pa.Table, entities: np.ndarray, firsts: np.ndarray) -> set[str]:
     rows = np.flatnonzero(entities >= 0)
     if len(rows) - len(firsts) < MIN_REPEATS:
         return set()
     leaders = firsts[np.searchsorted(entities[firsts], entities[rows])]
+
+    def is_constant(name: str) -> bool:
+        values = part.columns[name].numbering.numbers(table[name])
+        return np.array_equal(values[rows], values[leaders], equal_nan=True)
+
     keyed = {name for key in (*part.unique_keys, part.sort_by) for name in key}
-    numbers = {
-        name: column.numbering.numbers(table[name]) for name, column in part.columns.items() if name not in keyed
-    }
-    return {name for name, values in numbers.items() if np.array_equal(values[rows], values[leaders], equal_nan=True)}
+    return {name for name in part.columns if name not in keyed and is_constant(name)}
 
 
 def _key_order(part: Part) -> tuple[str, ...]:

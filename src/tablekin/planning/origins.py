@@ -1,7 +1,9 @@
 """Columns that hold the same values, through keys or copying, take their labels and stand-ins from one of them."""
 
+from collections.abc import Iterator
+
 from tablekin.frames import POSITION, ROW
-from tablekin.planning.plan import Derive, Draw, Part, Step, part_at
+from tablekin.planning.plan import Column, Derive, Draw, Part, Step, part_at
 from tablekin.schema import LEARNED_KINDS
 from tablekin.terms import Cell, needs
 
@@ -36,30 +38,20 @@ def with_origins(parts: dict[str, Part]) -> dict[str, Part]:
                 ours, theirs = theirs, ours
             if ours != theirs:
                 above[ours] = theirs
-    return {
-        part.name: part.model_copy(
-            update={
-                "columns": {
-                    name: about.model_copy(update={"origin": origin((part.name, name))})
-                    for name, about in part.columns.items()
-                }
-            }
-        )
-        for part in parts.values()
-    }
+
+    def columns(part: Part) -> dict[str, Column]:
+        origins = {name: origin((part.name, name)) for name in part.columns}
+        return {name: about.model_copy(update={"origin": origins[name]}) for name, about in part.columns.items()}
+
+    return {name: part.model_copy(update={"columns": columns(part)}) for name, part in parts.items()}
 
 
-def _sources(part: Part, parts: dict[str, Part]) -> list[tuple[str, tuple[str, str]]]:
-    keys = [
-        (name, (link.parent, theirs))
-        for link in part.links
-        if link.role != "anchor"
-        for name, theirs in link.pairs.items()
-    ]
-    copies = [
-        (step.column, (holder.name, step.given.column))
-        for step in part.steps
-        if isinstance(step, Draw) and isinstance(step.given, Cell) and step.column in part.columns
-        if step.given.column in (holder := part_at(parts, part, step.given.path)).columns
-    ]
-    return keys + copies
+def _sources(part: Part, parts: dict[str, Part]) -> Iterator[tuple[str, tuple[str, str]]]:
+    """Each column that takes its values from another, with that one's part and name."""
+    for link in part.links_as("owner", "lookup", "pointer", "deferred"):
+        yield from ((name, (link.parent, theirs)) for name, theirs in link.pairs.items())
+    for step in part.steps:
+        if isinstance(step, Draw) and isinstance(step.given, Cell) and step.column in part.columns:
+            holder = part_at(parts, part, step.given.path)
+            if step.given.column in holder.columns:
+                yield step.column, (holder.name, step.given.column)

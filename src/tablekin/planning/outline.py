@@ -60,23 +60,30 @@ def _with_links(part: Part, links: list[Link]) -> Part:
 
 
 def _measure(part: Part, link: Link, parts: dict[str, Part], data: Database) -> Link:
-    """Adds how often the link is set, and the bounds on children that enough parents bear out."""
+    """Adds how often the link is set and, between drawn tables, the count of children and its bounds."""
     rows = link_rows(part, link, data)
-    counts = np.bincount(rows[rows >= 0], minlength=len(data[link.parent]))
-    fewest, most = (int(counts.min()), int(counts.max())) if len(counts) else (0, 0)
-    low, high = 0, None
-    if not (counted := not parts[link.parent].copied and not part.copied) or not most:
-        pass
-    elif fewest == most and (len(counts) >= MIN_PARENTS_FOR_A_BOUND or most == 1):
-        low, high = fewest, most
-    else:
-        low = min(fewest, 1)
-        high = most if most <= 2 and (counts > 0).sum() >= MIN_PARENTS_FOR_AT_MOST_TWO else None
-    if any(set(key) <= set(link.columns) for key in part.unique_keys):
+    low, high, count = 0, None, None
+    if not part.copied and not parts[link.parent].copied:
+        low, high = _bounds(np.bincount(rows[rows >= 0], minlength=len(data[link.parent])))
+        count = f"tablekin:count:{part.name}:{link.name.removeprefix('tablekin:')}"
+    if _holds_a_key(link, part):
         high = 1
-    count = f"tablekin:count:{part.name}:{link.name.removeprefix('tablekin:')}" if counted else None
     share = float((rows >= 0).mean()) if len(rows) else 1.0
     return link.model_copy(update={"low": low, "high": high, "share": share, "count": count})
+
+
+def _bounds(counts: np.ndarray) -> tuple[int, int | None]:
+    """The fewest and most children of a parent, where enough parents bear them out."""
+    if not counts.any():
+        return 0, None
+    fewest, most = int(counts.min()), int(counts.max())
+    if fewest == most and (len(counts) >= MIN_PARENTS_FOR_A_BOUND or most == 1):
+        return fewest, most
+    return min(fewest, 1), most if most <= 2 and np.count_nonzero(counts) >= MIN_PARENTS_FOR_AT_MOST_TWO else None
+
+
+def _holds_a_key(link: Link, part: Part) -> bool:
+    return any(set(key) <= set(link.columns) for key in part.unique_keys)
 
 
 def _drawing_order(parts: dict[str, Part]) -> list[Part]:
@@ -142,57 +149,53 @@ def _with_roles(part: Part, parts: dict[str, Part]) -> Part:
 
 
 def _with_anchor(part: Part, parts: dict[str, Part], data: Database) -> Part:
-    """Where most rows repeat a key of an earlier sibling's rows (a salary, its season), they are laid out under them."""
+    """Rows that mostly repeat a key of an earlier sibling's rows (a salary, its season) are laid out under those."""
     owner = part.owner
-    if not owner or owner.low > 1 or any(link.high for link in part.links):
+    if not owner or not part.rows or owner.low > 1 or any(link.high for link in part.links):
         return part
     earlier = list(parts.values())[: list(parts).index(part.name)]
-    siblings = [other for other in earlier if other.owner and other.owner.parent == owner.parent and other.rows]
-    anchors = [anchor for sibling in siblings if (anchor := _echo(part, sibling, data))]
+    anchors = [anchor for sibling in earlier if (anchor := _echo(part, owner, sibling, data))]
     if not anchors:
         return part
     anchor = max(anchors, key=lambda link: (len(link.columns), link.share))
     return _with_links(part, [owner, anchor, *part.links[1:]])
 
 
-def _echo(part: Part, sibling: Part, data: Database) -> Link | None:
-    assert part.owner and sibling.owner
-    links = [link for link in part.links[1:] if link.role != "deferred" and twin(link, sibling)]
-    linked = {name for link in links for name in link.columns}
-    unavailable = {name for link in part.links if link not in links for name in link.columns}
-    keyed = {
-        name for key in (part.sort_by, *part.unique_keys) for name in key if part.columns[name].kind in LEARNED_KINDS
-    }
-    shared = [
-        name
-        for name in part.columns
-        if name in (keyed | linked) - unavailable
-        and name in sibling.columns
-        and sibling.columns[name].kind == part.columns[name].kind
-    ]
-    if not shared or sibling.owner.parent_columns != part.owner.parent_columns or not part.rows:
+def _echo(part: Part, owner: Link, sibling: Part, data: Database) -> Link | None:
+    theirs = sibling.owner
+    if not theirs or (theirs.parent, theirs.parent_columns) != (owner.parent, owner.parent_columns):
+        return None
+    if not sibling.rows or not (shared := _shared_key_columns(part, sibling)):
         return None
     anchor = Link(
         name=f"tablekin:anchor:{sibling.name}",
         role="anchor",
         parent=sibling.name,
-        columns=(*part.owner.columns, *shared),
-        parent_columns=(*sibling.owner.columns, *shared),
+        columns=(*owner.columns, *shared),
+        parent_columns=(*theirs.columns, *shared),
         count=f"tablekin:count:{part.name}:anchor",
     )
-    rows = link_rows(part, anchor, data)
+    share = float((link_rows(part, anchor, data) >= 0).mean())
     keys = key_numbers([data[sibling.name][name] for name in anchor.parent_columns])
     # A key that most of the sibling's rows repeat is a category, which context carries well enough.
-    if (rows >= 0).mean() < MIN_ECHO or (occurrence(keys) > 0).mean() > 0.5:
+    if share < MIN_ECHO or (occurrence(keys) > 0).mean() > 0.5:
         return None
-    high = 1 if any(set(key) <= set(anchor.columns) for key in part.unique_keys) else None
-    return anchor.model_copy(update={"share": float((rows >= 0).mean()), "high": high})
+    return anchor.model_copy(update={"share": share, "high": 1 if _holds_a_key(anchor, part) else None})
+
+
+def _shared_key_columns(part: Part, sibling: Part) -> list[str]:
+    """The columns that both tables have, among those that sort this one, are in its keys, or link both alike."""
+    twins = [link for link in part.links_as("pointer", "lookup") if twin(link, sibling)]
+    keyed = {name for key in (part.sort_by, *part.unique_keys) for name in key}
+    names = {name for name in keyed if part.columns[name].kind in LEARNED_KINDS}
+    names |= {name for link in twins for name in link.columns}
+    names -= {name for link in part.links if link not in twins for name in link.columns}
+    alike = {name for name in names & set(sibling.columns) if sibling.columns[name].kind == part.columns[name].kind}
+    return [name for name in part.columns if name in alike]
 
 
 def twin(link: Link, sibling: Part) -> Link | None:
     """The sibling's link with the same columns to the same parent."""
     key = (link.columns, link.parent, link.parent_columns)
-    return next(
-        (it for it in sibling.links if it.role != "deferred" and (it.columns, it.parent, it.parent_columns) == key),
-        None,
-    )
+    drawn = sibling.links_as("owner", "lookup", "pointer")
+    return next((other for other in drawn if (other.columns, other.parent, other.parent_columns) == key), None)

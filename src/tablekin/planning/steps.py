@@ -6,7 +6,7 @@ import numpy as np
 
 from tablekin.frames import DEPTH, POSITION, ROW, SUBJECT, Frame, View, as_rows
 from tablekin.planning.outline import twin
-from tablekin.planning.plan import Derive, Draw, Link, Match, Part, Point, Step, links_into
+from tablekin.planning.plan import Derive, Draw, Holds, Link, Match, Part, Point, Step, links_into
 from tablekin.privacy import holders
 from tablekin.schema import LEARNED_KINDS
 from tablekin.terms import Cell, Term, call
@@ -17,22 +17,21 @@ MAX_VALUES_AHEAD = 160  # a sort column inside a foreign key is drawn before the
 def key_steps(part: Part, parts: dict[str, Part], frames: dict[str, Frame], importance: list[str]) -> list[Step]:
     view = View.whole(frames, part.name)
     fillers = _fillers(part, parts, view)
-    own = [
-        name
-        for name in dict.fromkeys([*part.sort_by, *importance, *part.columns])
-        if name in part.columns and name not in fillers
-    ]
+    ordered = dict.fromkeys([*part.sort_by, *importance, *part.columns])
+    own = [name for name in ordered if name in part.columns and name not in fillers]
     counted = {name: Derive(column=name, value=value) for name in own if (value := _count_up(part, name, view))}
-    linked = {name for link in part.links for name in link.columns}
-    early = [name for name in own if name not in counted and (name in part.sort_by or name in linked)]
-    late = [name for name in own if name not in counted and name not in early]
+    incoming = [link for child, link in links_into(parts, part.name) if child.rows]
+    referenced = {name for link in incoming for name in link.parent_columns}
+    draws = [_draw(part, name, name in referenced, view) for name in own if name not in counted]
+    early = {*part.sort_by, *(name for link in part.links for name in link.columns)}
 
-    steps: list[Step] = [*_fills(part.owner, fillers), *counted.values(), *(_draw(part, name) for name in early)]
+    steps: list[Step] = [*_fills(part.owner, fillers), *counted.values()]
+    steps += [draw for draw in draws if draw.column in early]
     for link in part.links_as("lookup", "pointer"):
         steps += [_choose(part, link, parts, steps, view), *_fills(link, fillers)]
     if DEPTH in view.frame.numbers:
         steps.append(Draw(column=DEPTH))
-    steps += [_draw(part, name) for name in late]
+    steps += [draw for draw in draws if draw.column not in early]
     for link in part.links_as("deferred"):
         steps += [_choose(part, link, parts, steps, view), *_fills(link, fillers)]
     return steps + [Draw(column=link.count) for _, link in links_into(parts, part.name) if link.count]
@@ -40,32 +39,36 @@ def key_steps(part: Part, parts: dict[str, Part], frames: dict[str, Frame], impo
 
 def _fillers(part: Part, parts: dict[str, Part], view: View) -> dict[str, Link]:
     """The link that gives each key column its value. Any further link over that column must agree."""
-    referenced = {name for _, link in links_into(parts, part.name) for name in link.parent_columns}
     fillers: dict[str, Link] = {}
     seen: set[str] = set()
     for link in part.links_as("owner", "lookup", "pointer", "deferred"):
         unseen = [name for name in link.pairs if name not in seen]
-        # One column is always missing with its link, or a row with no parent could name one.
-        emptiest = max(
-            set(unseen) & set(link.columns), key=lambda name: (np.isnan(view[name]).sum(), name), default=None
-        )
-        for name in unseen:
-            outlives_link = name != emptiest and (np.isnan(view[link.name]) & ~np.isnan(view[name])).any()
-            needed_sooner = link.role == "deferred" and name in referenced
-            if not (outlives_link or needed_sooner or _sorts_ahead(part, link, name, view)):
-                fillers[name] = link
+        ahead = _outliving(link, unseen, view) | _needed_sooner(part, link, parts)
+        fillers |= {name: link for name in unseen if name not in ahead and not _sorts_ahead(part, link, name, view)}
         seen |= set(link.pairs)
     return fillers
 
 
+def _outliving(link: Link, names: list[str], view: View) -> set[str]:
+    """The columns that have values in rows with no parent. One never does, or such a row could name a parent."""
+    missing = {name: np.isnan(view[name]) for name in names}
+    emptiest = max((name for name in link.columns if name in names), key=lambda name: missing[name].sum(), default=None)
+    return {name for name in names if name != emptiest and (np.isnan(view[link.name]) & ~missing[name]).any()}
+
+
+def _needed_sooner(part: Part, link: Link, parts: dict[str, Part]) -> set[str]:
+    """The columns that other links refer to before this one is pointed."""
+    if link.role != "deferred":
+        return set()
+    so_far = list(parts)[: list(parts).index(link.parent) + 1]
+    referring = [other for child, other in links_into(parts, part.name) if child.name in so_far]
+    return {name for other in referring for name in other.parent_columns}
+
+
 def _sorts_ahead(part: Part, link: Link, name: str, view: View) -> bool:
-    ordered = (
-        link.role == "pointer"
-        and (link.share == 1 or not np.isnan(view[name]).any())
-        and name in part.sort_by
-        and part.columns[name].kind in ("numerical", "datetime")
-    )
-    return ordered and len(np.unique(view[name])) <= MAX_VALUES_AHEAD
+    if link.role != "pointer" or name not in part.sort_by or part.columns[name].kind not in ("numerical", "datetime"):
+        return False
+    return not np.isnan(view[name]).any() and len(np.unique(view[name])) <= MAX_VALUES_AHEAD
 
 
 def _fills(link: Link | None, fillers: dict[str, Link]) -> Iterator[Derive]:
@@ -87,12 +90,14 @@ def _count_up(part: Part, name: str, view: View) -> Term | None:
     return Cell(column=ROW) if is_fresh else None
 
 
-def _draw(part: Part, name: str) -> Draw:
+def _draw(part: Part, name: str, referenced: bool, view: View) -> Draw:
     for link in part.links_as("owner", "anchor"):
         if name in link.pairs:
-            return Draw(
-                column=name, given=Cell(column=link.pairs[name], path=(link.name,)), when=call("known", link.name)
-            )
+            given = Cell(column=link.pairs[name], path=(link.name,))
+            return Draw(column=name, given=given, when=call("known", link.name))
+    if referenced and 0 < np.isnan(view[name]).sum() < len(view):
+        # However few rows are drawn, the first can be referred to.
+        return Draw(column=name, constraints=[Holds(condition=call("or", call("known", name), call(">", ROW, 0)))])
     return Draw(column=name)
 
 

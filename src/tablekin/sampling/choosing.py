@@ -92,14 +92,16 @@ class _Search:
             match[onward], strict[onward] = np.where(strict[onward], anywhere, match[onward] + 1), False
 
     def force(self) -> None:
-        """Any parent that agrees: over its limit and, failing that, against the checks. Settling mends both."""
+        """A parent over its limit or, failing that, one against the checks or the key. Settling mends all three."""
         agreeing, terms = self.quota.groups[-1], self.quota.matches[-1].ours
-        for tried in range(FORCED_TRIES):
-            if self.done.all():
+        for _ in range(FORCED_TRIES):
+            if self.done.all() or not len(agreeing.members):
                 return
             rows = np.flatnonzero(~self.done)
             parents = agreeing.pick(terms, self.view.take(rows), self.rng)
-            (self.offer if tried < FORCED_TRIES - 1 else self._take)(rows[parents >= 0], parents[parents >= 0])
+            self.offer(rows[parents >= 0], parents[parents >= 0])
+        parents = np.where(parents < 0, self.rng.choice(agreeing.members, len(rows)), parents)
+        self._take(rows[~self.done[rows]], parents[~self.done[rows]])
 
     def _take(self, rows: np.ndarray, parents: np.ndarray) -> None:
         self.parents[rows], self.done[rows] = parents, True

@@ -6,6 +6,7 @@ from tablekin.codecs import Bins, Limits
 from tablekin.sampling.chance import stratified
 
 UNBOUNDED = 2**31
+SMALL_GAP = 0.1
 
 
 def reshaped(drawn: np.ndarray, expected: np.ndarray, bins: Bins, rng: np.random.Generator) -> np.ndarray:
@@ -16,6 +17,16 @@ def reshaped(drawn: np.ndarray, expected: np.ndarray, bins: Bins, rng: np.random
         codes = np.searchsorted(np.cumsum(bins.shares)[: bins.missing - 1], stratified(size, rng))
         values = bins.draw(codes, *Limits.none(size), stratified(size, rng))
         counts[np.lexsort((rng.random(size), expected, drawn))] = np.sort(values)
+    return counts
+
+
+def nudged(counts: np.ndarray, total: int, bins: Bins, rng: np.random.Generator) -> np.ndarray:
+    """Closes a small gap to the total with the counts that the bins leave vague, then within the range of the bins."""
+    if not bins.low or abs(counts.sum() - total) > SMALL_GAP * total:
+        return counts
+    codes = bins.encode(counts)
+    for low, high in ((codes, codes), (0 * codes, 0 * codes + bins.missing - 1)):
+        counts = with_total(counts, total, Limits(bins.lows[low].astype(int), bins.highs[high].astype(int)), rng)
     return counts
 
 

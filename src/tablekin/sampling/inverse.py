@@ -88,7 +88,7 @@ class _Inverse:
 
     def _made(self, ordinals: np.ndarray, origin: Column, kept: pa.Array | tuple[()] = ()) -> pa.Array:
         standin = self.fitted[origin.origin[0]].standins[origin.origin[1]]
-        maker = Obedient.of(self.plan, origin.origin, standin, self._stored(origin), self.seed, kept)
+        maker = Obedient(self.plan, origin.origin, standin, self._stored(origin), self.seed, kept)
         return maker.render(ordinals.astype(np.int64))
 
     def _labels(self, distinct: np.ndarray, origin: Column) -> pa.Array:

@@ -12,7 +12,7 @@ from tablekin.sampling.chance import choose
 from tablekin.sampling.checks import Checks
 from tablekin.sampling.choosing import Chooser
 from tablekin.sampling.columns import NO_REFERENCES, ColumnDrawer
-from tablekin.sampling.counts import with_total, with_totals
+from tablekin.sampling.counts import nudged, with_total, with_totals
 from tablekin.sampling.groups import group_numbers, keys_of
 from tablekin.sampling.partners import child_bounds, seen_from
 from tablekin.sampling.quota import Quota
@@ -49,7 +49,11 @@ class Pointing:
         ours, theirs, size = group_numbers(known, rows, parents)
         possible = np.bincount(ours, keys_of(known.ours, rows)[1], size).astype(np.int64)
         totals = with_total(possible, children, Limits(0 * possible, possible), self.rng)
-        drawn = parents[self.link.count] if self.link.count else np.array(step.popularity)
+        if self.link.count:
+            bins = self.encoder.codecs[self.link.parent].codecs[self.link.count].digits[0]
+            drawn = nudged(parents[self.link.count], children, bins, self.rng)
+        else:
+            drawn = np.array(step.popularity)
         anywhere = step.agree + step.always
         matches = [*(anywhere + scope for scope in step.scopes), anywhere, *([step.agree] if step.always.ours else [])]
         quota = Quota(parents, matches, with_totals(drawn, theirs, totals, bounds, self.rng), bounds)

@@ -29,7 +29,8 @@ class Quota:
     def __init__(self, parents: View, matches: list[Match], wanted: np.ndarray, bounds: Limits) -> None:
         self.matches, self.wanted, self.bounds = matches, wanted, bounds
         self.used = np.zeros(len(wanted), np.int64)
-        self.groups = [Groups(match.theirs, parents) for match in matches]
+        usable = parents.take(np.flatnonzero(bounds.high > 0))
+        self.groups = [Groups(match.theirs, usable) for match in matches]
         self.offsets = np.cumsum([0, *(len(group.members) for group in self.groups[:-1])])
         self.index = np.concatenate([group.members for group in self.groups])
         self.places = np.full((len(parents), len(matches)), -1)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tablekin.frames import View, as_link, as_rows, occurrence
+from tablekin.frames import ROW, View, as_link, as_rows, occurrence
 from tablekin.planning.plan import Choice, Draw, Holds, Match
 from tablekin.sampling.choosing import Chooser
 from tablekin.sampling.groups import Groups, keys_of, repeats
@@ -34,6 +34,8 @@ class Settler:
         self.moving = {self.link.name, *self.ahead}
         self.computed = rows.computed_from(self.moving)
         self.conditions = self._touched(list(self._conditions()))
+        # A row that is alone in a table or tenant whose rows must all point at one another points at itself.
+        self.musts = [each for each in self.conditions if each != call("<>", self.link.name, ROW)]
         keys = {key: [substitute(Cell(column=name), self.computed) for name in key] for key in self.part.unique_keys}
         self.keys = {key: terms for key, terms in keys.items() if needs(*terms) & self.moving}
         # A key within the link is a bound on its parents, which a rough move may break for a while.
@@ -43,7 +45,7 @@ class Settler:
         """Narrow matches are tried first, so that a moved row still agrees with its parent where it can."""
         fewest, stalls = np.inf, 0
         for round in range(MAX_ROUNDS):
-            unsound = self._unsound(self.wider_keys)
+            unsound = self._unsound(self.conditions, self.wider_keys)
             faults = unsound.sum() + self.misplaced().sum()
             stage = round // ROUNDS_PER_MATCH
             fewest, stalls = min(faults, fewest), 0 if faults < fewest or stage < len(self.matches) else stalls + 1
@@ -62,7 +64,7 @@ class Settler:
 
     def broken(self) -> np.ndarray:
         """The rows that break a key or a rule."""
-        return self._unsound(list(self.keys.values()))
+        return self._unsound(self.musts, list(self.keys.values()))
 
     def _conditions(self) -> Iterator[Term]:
         for step in self.part.steps:
@@ -84,11 +86,8 @@ class Settler:
         parents = as_rows(self.view[self.link.name])
         return np.bincount(parents[parents >= 0], minlength=len(self.low))
 
-    def _unsound(self, keys: list[list[Term]]) -> np.ndarray:
-        return np.any([~self._hold(self.view), *(repeats(terms, self.view) for terms in keys)], axis=0)
-
-    def _hold(self, view: View) -> np.ndarray:
-        return np.all([condition(view) != 0 for condition in self.conditions], axis=0)
+    def _unsound(self, conditions: list[Term], keys: list[list[Term]]) -> np.ndarray:
+        return np.any([~_hold(conditions, self.view), *(repeats(terms, self.view) for terms in keys)], axis=0)
 
     def _push(self, unsound: np.ndarray, match: Match, rough: bool) -> None:
         """Moves unsound rows, and those of parents with too many, to parents with room."""
@@ -121,7 +120,9 @@ class Settler:
             name: np.where(parents < 0, self.view[name][rows], targets[self.link.pairs[name]]) for name in self.ahead
         }
         trial = self.view.take(rows).proposing({self.link.name: as_link(parents), **ahead})
-        trial = trial.take(np.flatnonzero(self._hold(trial) & (parents != self.view.follow(self.link.name).rows[rows])))
+        trial = trial.take(
+            np.flatnonzero(_hold(self.conditions, trial) & (parents != self.view.follow(self.link.name).rows[rows]))
+        )
         trial = self._with_free_keys(trial)
         parents = as_rows(trial[self.link.name])
         trial = trial.take(np.flatnonzero(occurrence(parents) < room[parents]))
@@ -141,3 +142,7 @@ class Settler:
         for terms in self.wider_keys:
             trial = trial.take(np.flatnonzero(~repeats(terms, trial)))
         return trial
+
+
+def _hold(conditions: list[Term], view: View) -> np.ndarray:
+    return np.all([condition(view) != 0 for condition in conditions], axis=0)

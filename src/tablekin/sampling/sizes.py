@@ -12,6 +12,7 @@ from tablekin.sampling.settings import SamplingSettings
 
 MAX_ROWS = 2**31 - 1
 MAX_PASSES = 1000
+PLAY = 1.5  # a size within this factor of a bound must be met exactly
 ENTITIES_THAT_OVERLAP = 4  # enough that two of them are likely to share a date
 
 
@@ -39,7 +40,7 @@ def check_sizes(plan: Plan, settings: SamplingSettings) -> Sizes:
             raise TablekinError(
                 f"Table {plan.parts[name].table!r} would have {size:,} rows; the limit is {MAX_ROWS:,}."
             )
-    return Sizes(rows, set(settings.rows), _exact_parts(plan, set(settings.rows)))
+    return Sizes(rows, set(settings.rows), _exact_parts(plan, rows, set(settings.rows)))
 
 
 def finite_keys(part: Part, known: AbstractSet[str] = frozenset()) -> Iterator[FiniteKey]:
@@ -62,8 +63,8 @@ def pair_keys(part: Part, link: Link) -> list[Link]:
 
 
 def must_differ(part: Part, link: Link, other: Link) -> bool:
-    pairs = [{ours, theirs} for ours in link.columns for theirs in other.columns]
-    return link != other and link.parent == other.parent and any(set(pair) in pairs for pair in part.distinct)
+    pairs = [{ours, theirs} for ours in link.columns for theirs in other.columns if ours not in other.columns]
+    return any({a, b} in pairs and part.columns[a].origin == part.columns[b].origin for a, b in part.distinct)
 
 
 def _check_names(plan: Plan, settings: SamplingSettings) -> None:
@@ -118,16 +119,20 @@ def _fewest(part: Part, plan: Plan) -> int:
     return fewest
 
 
-def _exact_parts(plan: Plan, named: set[str]) -> set[str]:
-    """The parts whose sizes were reconciled with more than their owner's, and all that those depend on."""
+def _exact_parts(plan: Plan, rows: dict[str, int], named: set[str]) -> set[str]:
+    """The named parts, and those that another part's bounds leave little play."""
     exact = set(named)
-    for part in plan.parts.values():
-        if any((link.low or link.high) for link in part.links_as("pointer", "deferred")) or any(finite_keys(part)):
-            exact |= {part.name, *part.parents.values()}
     for part in reversed(plan.parts.values()):
-        if part.name in exact:
-            exact |= set(part.parents.values())
+        tight = [link for link in part.links if _is_tight(link, rows[part.name], rows[link.parent])]
+        tight += [link for key in finite_keys(part) for link in key.links if len(key.links) > 1 and part.name in named]
+        if part.name in exact or any(link.role != "owner" for link in tight):
+            exact |= {part.name, *(link.parent for link in tight)}
     return exact
+
+
+def _is_tight(link: Link, children: int, parents: int) -> bool:
+    linked = children * link.share
+    return linked < PLAY * link.low * parents or linked * PLAY > (link.high or math.inf) * max(parents, 1)
 
 
 class _Reconciliation:

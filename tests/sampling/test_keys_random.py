@@ -1,0 +1,37 @@
+"""Random schemas and data in every supported shape, at several sizes."""
+
+import logging
+
+import numpy as np
+import pytest
+from sampling.key_checks import fit
+from sampling.random_databases import random_database
+
+from tablekin import sampling
+from tablekin.errors import TablekinError
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_no_key_bound_or_row_is_lost(seed, caplog):
+    model, rng = fit(*random_database(seed)), np.random.default_rng(seed)
+    name = str(rng.choice(sorted(name for name, table in model.real.items() if len(table))))
+    rows = {name: max(int(len(model.real[name]) * rng.uniform(0.5, 2)), 1)}
+    for settings in ({"scale": 0.01}, {"scale": 0.3}, {"scale": 1}, {"scale": 3}, {"rows": rows}):
+        if not can_be_met(model, settings):
+            assert "rows" in settings or (model.copied and settings["scale"] > 1)
+            continue
+        caplog.clear()
+        with caplog.at_level(logging.WARNING):
+            made = model.sample(seed, **settings)
+        assert model.faults(made) == [], settings
+        assert caplog.messages == []
+        assert all(len(made[name]) == size for name, size in settings.get("rows", {}).items())
+
+
+def can_be_met(model, settings):
+    try:
+        sampling.check_sizes(model.plan, sampling.SamplingSettings(**settings))
+    except TablekinError as error:
+        assert any(limit in str(error) for limit in ("at most", "at least", "is copied"))
+        return False
+    return True

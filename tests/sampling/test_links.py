@@ -1,0 +1,190 @@
+"""What links say: how many children, which rows have none, how deep, and who goes with whom."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sampling.key_checks import child_counts, depths, fit, link, parent_positions, valid_sample
+
+STEPS = 80
+
+
+def identified(name, *foreign_keys, **more):
+    """The schema of a drawn table whose primary key is an id."""
+    keys = {"primary_key": [name], "foreign_keys": list(foreign_keys)}
+    return {**keys, "synthesize": True, "columns": {name: "id"}, **more}
+
+
+@pytest.fixture(scope="module")
+def school():
+    """Large schools have 8 pupils and small ones 2; a desk seats two; boarders alone have a house and no school."""
+    rng = np.random.default_rng(0)
+    large = rng.permutation(228) < 114
+    schools = np.r_[np.arange(228).repeat(np.where(large, 8, 2)), np.full(260, -1)]
+    boards = schools < 0
+    pupils = {
+        "pupil": range(1400),
+        "school": pd.array(np.where(boards, None, schools), "Int64"),
+        "desk": rng.permutation(1400) // 2,
+        "club": rng.permutation(np.arange(60).repeat(np.tile([5, 15, 50], 20))),
+        "house": pd.array(np.where(boards, rng.integers(20, size=1400), None), "Int64"),
+        "boards": boards,
+    }
+    tables = {
+        "schools": {"school": range(228), "large": large},
+        "desks": {"desk": range(700)},
+        "clubs": {"club": range(60), "big": np.tile([False, False, True], 20)},
+        "houses": {"house": range(20)},
+        "pupils": pupils,
+    }
+    schema = {name: identified(name[:-1]) for name in tables}
+    schema["pupils"] = identified("pupil", *(link(name[:-1], name) for name in tables if name != "pupils"))
+    model = fit(tables, {"tables": schema}, steps=STEPS)
+    return valid_sample(model)
+
+
+def counts(made, child, parent):
+    return child_counts(made[child], made[parent], [parent[:-1]], [parent[:-1]])
+
+
+def test_an_owners_children_follow_the_real_counts_and_its_values(school):
+    found, large = counts(school, "pupils", "schools"), school["schools"].large.to_numpy(bool)
+    assert np.isin(found, [2, 8]).mean() > 0.9
+    assert found[large].mean() > 7.5 > 2.5 > found[~large].mean()
+
+
+def test_a_further_parents_children_follow_the_real_counts_and_its_values(school):
+    found, big = counts(school, "pupils", "clubs"), school["clubs"].big.to_numpy(bool)
+    assert np.quantile(found, [1 / 6, 1 / 2, 5 / 6]) == pytest.approx([5, 15, 50], abs=2)
+    assert found[big].mean() > 2 * found[~big].mean()
+
+
+def test_exactly_two_stays_exactly_two(school):
+    assert set(counts(school, "pupils", "desks")) == {2}
+
+
+def test_keys_are_null_at_the_real_rate_and_in_the_same_kind_of_row(school):
+    pupils = school["pupils"]
+    assert pupils.school.isna().mean() == pytest.approx(260 / 1400, abs=0.01)
+    assert (pupils.school.isna() == pupils.boards).mean() > 0.97
+    assert (pupils.house.notna() == pupils.boards).mean() > 0.97
+
+
+def staff(bosses):
+    table = {"id": range(len(bosses)), "boss": pd.array(np.where(bosses < 0, None, bosses), "Int64")}
+    return fit({"staff": table}, {"tables": {"staff": identified("id", link("boss", "staff"))}}, steps=20)
+
+
+@pytest.mark.parametrize(
+    "bosses",
+    [
+        (np.arange(400) - 1) // 3,
+        np.where(np.arange(400) % 40, np.arange(400) - 1, -1),
+        np.maximum(np.arange(400) - 1, 0) // 5,
+    ],
+    ids=["tree", "chains", "root is its own boss"],
+)
+def test_a_hierarchy_has_no_loop_and_a_similar_depth(bosses):
+    model, real = staff(bosses), depths(bosses)
+    made = valid_sample(model)["staff"]
+    depth = depths(parent_positions(made, made, ["boss"], ["id"]))
+    assert depth.mean() == pytest.approx(real.mean(), rel=0.25)
+    assert (depth == 0).mean() == pytest.approx((real == 0).mean(), abs=0.02)
+    valid_sample(model, scale=0.02)
+
+
+def shop(agreeing):
+    """An order's line goes into a shipment of the same customer, this often. Some customers have neither."""
+    rng = np.random.default_rng(0)
+    buyers = np.arange(120).repeat(rng.integers(1, 4, 120))
+    orders = np.arange(len(buyers)).repeat(rng.integers(2, 5, len(buyers)))
+    shipments = 2 * buyers[orders] + np.arange(len(orders)) % 2
+    strays = np.flatnonzero(rng.random(len(orders)) > agreeing)
+    shipments[strays] = shipments[rng.permutation(strays)]
+    tables = {
+        "customers": {"customer": range(160)},
+        "orders": {"order": range(len(buyers)), "customer": buyers},
+        "shipments": {"shipment": range(240), "customer": np.arange(240) // 2},
+        "lines": {"line": range(len(orders)), "order": orders, "shipment": shipments},
+    }
+    schema = {name: identified(name[:-1], link("customer", "customers")) for name in ("orders", "shipments")}
+    schema |= {
+        "customers": identified("customer"),
+        "lines": identified("line", link("order", "orders"), link("shipment", "shipments")),
+    }
+    return fit(tables, {"tables": schema}, steps=STEPS if agreeing < 1 else 1)
+
+
+def agreement(tables):
+    lines = tables["lines"].merge(tables["orders"], on="order").merge(tables["shipments"], on="shipment")
+    return (lines.customer_x == lines.customer_y).mean()
+
+
+def test_a_diamond_that_always_agrees_always_does():
+    model = shop(agreeing=1)
+    assert [agreement(valid_sample(model, scale=scale)) for scale in (0.1, 1, 3)] == [1, 1, 1]
+
+
+def test_a_diamond_agrees_as_often_as_in_the_source():
+    model = shop(agreeing=0.7)
+    assert agreement(valid_sample(model, scale=2)) == pytest.approx(agreement(model.real), abs=0.06)
+
+
+def test_a_store_is_managed_by_one_of_its_own_staff():
+    tables = {
+        "stores": {"store": range(30), "manager": np.arange(30) * 4},
+        "staff": {"id": range(120), "store": np.arange(120) // 4},
+    }
+    schema = {
+        "stores": identified("store", link("manager", "staff")),
+        "staff": identified("id", link("store", "stores")),
+    }
+    made = valid_sample(fit(tables, {"tables": schema}), scale=2)
+    managed = made["stores"].merge(made["staff"], left_on="manager", right_on="id")
+    assert (managed.store_x == managed.store_y).all()
+
+
+def test_events_of_an_entity_are_a_sequence():
+    rng = np.random.default_rng(0)
+    sensors, days = np.divmod(np.arange(60 * 12), 12)
+    events = {
+        "sensor": [f"S{number:03}" for number in sensors],
+        "day": days,
+        "model": np.array(["old", "new"])[sensors % 2],
+        "level": (rng.integers(0, 30, 60)[sensors] + rng.integers(0, 2, len(days))),
+    }
+    schema = {"events": {"entity": ["sensor"], "sort_by": ["day"], "columns": {"sensor": "id", "level": "numerical"}}}
+    made = valid_sample(fit({"events": events}, {"tables": schema}, steps=STEPS))["events"]
+    by_sensor = made.groupby("sensor")
+    assert set(by_sensor.size()) == {12}
+    assert set(by_sensor.model.nunique()) == {1}
+    assert (by_sensor.day.diff().dropna() > 0).all()
+    assert by_sensor["level"].diff().abs().median() <= 2
+
+
+def test_a_row_echoes_its_siblings_key():
+    """Most seasons have a wage, for the same year and club, and every player has one."""
+    rng = np.random.default_rng(0)
+    players, years = np.divmod(np.arange(400), 4)
+    seasons = pd.DataFrame({"player": players, "year": years + players % 7, "club": rng.integers(20, size=400)})
+    keys = {"primary_key": ["player", "year"], "foreign_keys": [link("player", "players"), link("club", "clubs")]}
+    schema = {"players": identified("player"), "clubs": identified("club"), "seasons": keys, "wages": keys}
+    wages = seasons[(years == 0) | (rng.random(400) < 0.6)]
+    tables = {"players": {"player": range(100)}, "clubs": {"club": range(20)}, "seasons": seasons, "wages": wages}
+    made = valid_sample(fit(tables, {"tables": schema}))
+    assert len(made["wages"].merge(made["seasons"])) > 0.85 * len(made["wages"])
+
+
+def test_overlapping_keys_to_lookups_keep_their_popularity():
+    cities = pd.DataFrame({"land": list("aabb"), "city": [1, 2, 1, 2]})
+    tables = {
+        "lands": {"land": list("ab")},
+        "cities": cities,
+        "homes": cities.iloc[np.arange(4).repeat([200, 20, 60, 20])],
+    }
+    schema = {
+        "lands": {"primary_key": ["land"], "synthesize": False},
+        "cities": {"primary_key": ["land", "city"], "synthesize": False},
+        "homes": {"foreign_keys": [link("land", "lands"), link(["land", "city"], "cities")], "entity": []},
+    }
+    homes = valid_sample(fit(tables, {"tables": schema}))["homes"]
+    assert homes.value_counts().sort_index().tolist() == pytest.approx([200, 20, 60, 20], abs=5)
