@@ -168,6 +168,10 @@ def _round(a: np.ndarray, digits: np.ndarray) -> np.ndarray:
     return np.sign(a) * np.floor(np.abs(shifted) + 0.5) / 10**digits
 
 
+def _choose(test: np.ndarray, then: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
+    return np.where(test == 1, then, otherwise)
+
+
 def _near(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Equal but for the rounding errors of a long calculation. Whole numbers have none."""
     slack = 1e-12 * np.abs(a) + np.minimum(1e-8, 1e-6 * np.abs(a))
@@ -209,8 +213,8 @@ FUNCTIONS: dict[str, Callable[..., np.ndarray]] = {
     "not": lambda a: 1 - a,
     "and": lambda a, b: np.where((a == 0) | (b == 0), 0, a * b),
     "or": lambda a, b: np.where((a == 1) | (b == 1), 1, a + b),
-    "if": lambda test, then, otherwise: np.where(test == 1, then, otherwise),
-    "coalesce": lambda a, b: np.where(np.isnan(a), b, a),
+    "if": _choose,
+    "coalesce": lambda a, b: _choose(np.isnan(a), b, a),
     "date": lambda a: np.floor(a / dates.DAY) * dates.DAY,
     "year": lambda a: dates.months(a) // 12 + 1970,
     "month": lambda a: dates.months(a) % 12 + 1,

@@ -2,6 +2,7 @@
 
 import logging
 import sqlite3
+from decimal import ROUND_HALF_UP, Decimal
 
 import duckdb
 import numpy as np
@@ -201,7 +202,9 @@ def test_discovered_rules_give_way_to_declared_ones(real):
     rules = {"people": [], "orders": ["total > 0", "total <= people.credit", "tier <> 'basic'"], "lines": []}
     schema = {name: table | {"rules": rules[name]} for name, table in SCHEMA.items()}
     tier = real["orders"]["person"].map(real["people"].set_index("id")["tier"])
-    made = synthesize(real | {"orders": real["orders"].assign(tier=tier)}, schema, 2, **{"planning.discover_rules": True})
+    made = synthesize(
+        real | {"orders": real["orders"].assign(tier=tier)}, schema, 2, **{"planning.discover_rules": True}
+    )
     assert broken_rules(made, schema) == {}
     sums = made["lines"].groupby("order_id")["amount"].sum()
     assert np.allclose(made["orders"].set_index("id")["total"], sums)
@@ -260,3 +263,76 @@ def test_a_database_takes_the_output_under_its_own_checks(tmp_path, tablekin_com
     with sqlite3.connect(tmp_path / "new.sqlite") as output:
         assert "price" in output.execute("SELECT sql FROM sqlite_master").fetchone()[0].partition("CHECK")[2]
         assert output.execute("SELECT count(*), sum(total = price * n) FROM t").fetchone() == (600, 600)
+
+
+def assert_kept(frames, schema):
+    made = synthesize(frames, schema, **{"training.steps": 3})
+    assert broken_rules(made, schema) == {}
+    for name, frame in frames.items():
+        assert len(made[name]) == pytest.approx(
+            len(frame) * (3 if schema[name].get("synthesize", True) else 1), rel=0.03
+        )
+    return made
+
+
+def test_rules_on_times_decimals_and_empty_columns():
+    rng = np.random.default_rng(4)
+    minutes = rng.integers(0, 400, 100) * 1440 + rng.integers(9 * 60, 16 * 60, 100)
+    frame = pd.DataFrame(
+        {"start": pd.Timestamp("2023-01-01", tz="UTC") + pd.to_timedelta(minutes, "min"), "none": None}
+    )
+    frame["minutes"], frame["day"] = rng.integers(1, 120, 100), frame["start"].dt.date
+    frame["end"] = frame["start"] + pd.to_timedelta(frame["minutes"], "min")
+    frame["price"] = [Decimal(int(cents)) / 100 for cents in rng.integers(100, 9999, 100)]
+    frame["tax"] = [(price * Decimal("0.19")).quantize(Decimal("0.01"), ROUND_HALF_UP) for price in frame["price"]]
+    rules = ["minutes = date_diff('minute', start, \"end\")", "day = start", "hour(start) BETWEEN 9 AND 15"]
+    rules += ["tax = round(price * 0.19, 2)", "none <> 'a'"]
+    assert_kept({"t": frame}, {"t": {"primary_key": [], "unique": [], "sort_by": [], "rules": rules}})
+
+
+def test_rules_between_labels_and_on_what_is_missing():
+    rng = np.random.default_rng(5)
+    frame = pd.DataFrame({"a": rng.integers(0, 50, 150), "b": rng.integers(0, 30, 150)})
+    frame["c"], frame["pair"] = 100 - frame["a"] - frame["b"], (frame["a"] + frame["b"]).where(rng.random(150) < 0.5)
+    frame["zip"], frame["src"] = rng.choice([10115, 20095], 150), rng.choice(["AA", "BB", "CC"], 150)
+    frame["dst"] = np.where(frame["src"] == "AA", "BB", [f"Z{n}" if n % 2 else "AA" for n in range(150)])
+    frame["email"] = pd.Series([f"u{n}@shop.example" for n in range(150)]).where(frame["a"] > 20)
+    frame["phone"] = pd.Series([f"+49 30 1000{n:03}" for n in range(150)]).where(frame["a"] <= 20)
+    rules = ["a + b + c = 100", "pair = a + b", "length(zip) = 5", "lower(src) <> lower(dst)"]
+    rules += ["num_nonnulls(email, phone) < 2", "coalesce(email, phone) IS NOT NULL"]
+    kinds = {"zip": "categorical", "dst": "categorical", "email": "pii", "phone": "pii"}
+    made = assert_kept({"t": frame}, {"t": {"primary_key": [], "rules": rules, "columns": kinds}})
+    assert 0.3 < made["t"]["pair"].isna().mean() < 0.7
+
+
+def test_rules_through_lookup_tables_and_hierarchies():
+    rng = np.random.default_rng(6)
+    grades = pd.DataFrame({"id": list("xyz"), "name": ["Junior", "Senior", "Unused"], "cap": [5, 20, 40]})
+    staff = pd.DataFrame(
+        {"id": np.arange(100), "grade": rng.choice(["x", "y"], 100), "pay": 9000 - 40 * np.arange(100)}
+    )
+    staff["boss"] = pd.array([None, *rng.integers(0, np.arange(3, 102) // 3)], "Int64")
+    staff["leave"] = rng.integers(1, np.where(staff["grade"] == "x", 6, 21))
+    keys = [key for pair in (("grades", "grade"), ("staff", "boss")) for key in child_of(*pair)["foreign_keys"]]
+    rules = ["boss <> id", "pay <= boss.pay", "leave <= grades.cap", "grades.name = 'Senior' OR leave < 6"]
+    schema = {
+        "grades": {"primary_key": ["id"], "synthesize": False, "rules": ["cap > 0"]},
+        "staff": {"primary_key": ["id"], "foreign_keys": keys, "rules": rules},
+    }
+    assert_kept({"grades": grades, "staff": staff}, schema)
+
+
+def test_sums_with_gaps_charges_and_limits_of_their_own():
+    rng = np.random.default_rng(7)
+    items = pd.DataFrame({"cart": rng.integers(0, 100, 160), "cost": rng.integers(1, 20, 160)})
+    carts = pd.DataFrame({"id": np.arange(100), "fee": rng.integers(1, 30, 100)})
+    carts["net"] = items.groupby("cart")["cost"].sum()
+    carts["gross"] = carts["net"].fillna(0) + carts["fee"]
+    items["fee"] = items["cart"].map(carts["fee"])
+    limit = f"gross = COALESCE(SUM(items.cost), 0) + fee AND gross <= {carts['gross'].max()}"
+    schema = {
+        "carts": {"primary_key": ["id"], "rules": ["net = SUM(items.cost)", limit]},
+        "items": child_of("carts", "cart", rules=["fee = carts.fee", "fee <= 29"]),
+    }
+    made = assert_kept({"carts": carts, "items": items}, schema)
+    assert made["carts"]["net"].isna().mean() == pytest.approx(carts["net"].isna().mean(), abs=0.1)

@@ -27,6 +27,8 @@ class Builder:
         return Value(column_type(values), self.input(source), source)
 
     def known(self, value: Value) -> Term:
+        if isinstance(value.text, Text) and value.text.function == "coalesce":
+            return call("or", *(self.known(self._operand(each)) for each in value.text.arguments))
         if value.type == "text" and not isinstance(value.text, Source):
             return self.of_text("known", value)
         return call("known", value.term)
@@ -81,6 +83,10 @@ class Builder:
     def of_text(self, function: str, *arguments: Value | str | int) -> Term:
         """A function of text that gives a number or a truth value."""
         return self._apply(function, arguments, lambda text: Value("number", self.input(text))).term
+
+    def _operand(self, text: Text | Source | str | int | None) -> Value:
+        assert not isinstance(text, int)
+        return Value("text", self.input(text) if isinstance(text, Source) else NULL_TERM, text)
 
     def _apply(self, function: str, arguments: tuple[Value | str | int, ...], finish: Callable[[Text], Value]) -> Value:
         def plain(*values: Value) -> Value:

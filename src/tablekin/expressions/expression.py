@@ -42,6 +42,10 @@ class Expression(Record):
         return Expression(term=term, inputs={name: self.inputs[name] for name in sorted(needs(term))})
 
     @property
+    def aggregates(self) -> dict[str, Aggregate]:
+        return {name: each for name, each in self.inputs.items() if isinstance(each, Aggregate)}
+
+    @property
     def sources(self) -> list[Source]:
         """The columns that it reads, other than in children."""
         return list(dict.fromkeys(source for each in self.inputs.values() for source in sources(each)))

@@ -50,11 +50,12 @@ def constrain(part: Part, steps: list[Step], rules: Sequence[Rule], view: View) 
         terms = [substitute(Cell(column=name), known) for name in key]
         if not any(part.columns[name].unique for name in key) and (column := last(*terms)):
             found[column].append(Unique(key=terms))
-    for column, constraint in [*_existence(part, steps, known), *_sort_order(part, view)]:
-        if column in places and (
-            isinstance(constraint, Exists) or places[last(constraint.limit) or column] <= places[column]
-        ):
-            found[column].append(constraint)
+    for name, exists in _existence(part, steps, known):
+        if name in places:
+            found[name].append(exists)
+    for name, bound in _sort_order(part, view):
+        if name in places and places[last(bound.limit) or name] <= places[name]:
+            found[name].append(bound)
     return [
         step.model_copy(update={"constraints": tuple(found.get(step.column, ()))}) if isinstance(step, Choice) else step
         for step in steps

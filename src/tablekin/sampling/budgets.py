@@ -20,10 +20,11 @@ class Ledger:
 
     def allowance(self, view: View) -> np.ndarray:
         """What a row should cost at most. The rest keep more than the least, or they would be squeezed against it."""
-        left, rest = self._left(view), self.to_come[self._parents(view)] - 1
-        fair = left / (rest + 1)
+        left, parents = self._left(view), self._parents(view)
+        to_come = self.to_come[parents]
+        side_by_side, fair = np.minimum(np.bincount(parents)[parents], to_come), left / to_come
         reserve = np.minimum(fair, (self.budget.least + np.minimum(fair, self.budget.usual)) / 2)
-        return (left - rest * reserve).round(DECIMALS)
+        return ((left - (to_come - side_by_side) * reserve) / side_by_side).round(DECIMALS)
 
     def can_pay(self, view: View) -> np.ndarray:
         return self._fits(view, self._costs(view), 1)

@@ -118,7 +118,7 @@ def _check_demands(
         values = plain(arranged[SOURCE][name])
         is_kept = np.isin(arranged["rows"][name].to_numpy(), getattr(codec, "kept", ()))
         kept = pc.unique(values.filter(is_kept)) if is_kept.any() else ()
-        Obedient.of(plan, (part.name, name), standin, values.type, 0, kept).check()
+        Obedient(plan, (part.name, name), standin, values.type, 0, kept).report(checks_too=True)
 
 
 def _own_rows(part: Part, name: str, arranged: dict[str, pa.Table]) -> np.ndarray:

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from tablekin.errors import TablekinError
-from tablekin.expressions import Aggregate, Expression, Source, Text, evaluate_on
+from tablekin.expressions import Expression, Source, Text, evaluate_on
 from tablekin.numbering import EXACT
 from tablekin.planning.plan import Part, part_at
 from tablekin.rules.declared.columns import Columns, Domain
@@ -36,7 +36,7 @@ class Binder:
         """Sums and counts stay as they are: cells that bear the names of their inputs."""
         term, sources = expression.term, expression.sources
         domains = [self.columns.domain(self.part, source) for source in sources]
-        has_totals = any(isinstance(each, Aggregate) for each in expression.inputs.values())
+        has_totals = bool(expression.aggregates)
         if not sources and not has_totals:
             return Constant(value=_or_none(evaluate_on(expression, {Source(column=""): pa.nulls(1)})[0]))
         if presence := self._presence(expression):

@@ -14,7 +14,7 @@ from tablekin.rules.declared.binding import Binder, compared_columns
 from tablekin.rules.declared.clauses import clauses
 from tablekin.rules.declared.columns import Columns, Domain
 from tablekin.rules.declared.placing import Placer, one_up
-from tablekin.rules.declared.summed import around_sum
+from tablekin.rules.declared.summed import Summed
 from tablekin.rules.declared.totals import Total
 from tablekin.rules.reporting import reporting
 from tablekin.rules.rule import TOTAL, Declaration, Formula, Rule, Sum
@@ -32,19 +32,27 @@ class Keeper:
             for term in joined(expression.term, "and"):
                 with reporting(rule, "cannot be kept"):
                     self._keep(rule, expression.with_term(term))
-        by_text, rules = {rule.text: rule for rule in declared}, self.placer.rules
+        by_text = {rule.text: rule for rule in declared}
+        for part in reversed(self.parts.values()):
+            for each in list(self.placer.rules[part.name]):
+                with reporting(by_text[each.text], "cannot be kept"):
+                    self.placer.place_again(part, each)
         for part in self.parts.values():
-            for total in [rule for rule in rules[part.name] if isinstance(rule, Sum)]:
-                for text, further in around_sum(total, part, rules, self.parts, self.frames):
-                    with reporting(by_text[text], f"cannot be kept together with `{total.text}`"):
-                        self.placer.add(further)
+            self._keep_around_sums(part, by_text)
         for part in reversed(self.parts.values()):
             self.placer.draw_conclusions(part)
-        return rules
+        return self.placer.rules
+
+    def _keep_around_sums(self, part: Part, by_text: dict[str, Declaration]) -> None:
+        for total in [rule for rule in self.placer.rules[part.name] if isinstance(rule, Sum)]:
+            summed = Summed(total, part, self.placer.rules, self.parts, self.frames)
+            for name, rule in summed.readers():
+                with reporting(by_text[rule.text], f"cannot be kept together with `{total.text}`"):
+                    self.placer.add(summed.further_rules(name, rule))
 
     def _keep(self, rule: Declaration, expression: Expression) -> None:
         part = self.parts[rule.table]
-        totals = {name: each for name, each in expression.inputs.items() if isinstance(each, Aggregate)}
+        totals = expression.aggregates
         if not part.rows or (part.copied and not totals) or self._copy(rule.text, part, expression):
             return
         if len(totals) > 1:
@@ -58,8 +66,7 @@ class Keeper:
     def _bind(self, rule: Declaration, part: Part, expression: Expression, is_condition: bool = True) -> Term:
         binder = Binder(rule, part, self.columns, self.alike)
         term = binder.bind(expression)
-        has_totals = any(isinstance(each, Aggregate) for each in expression.inputs.values())
-        if binder.tests_stand_ins and is_condition and not has_totals and not self.placer.obeys(part, term):
+        if binder.tests_stand_ins and is_condition and not expression.aggregates and not self.placer.obeys(part, term):
             raise TablekinError(
                 "It asks for different made-up values in different rows, and those of a column are all made in one "
                 "way. Make the column categorical, or remove the rule."
@@ -105,21 +112,15 @@ class Keeper:
     def _total(self, rule: Declaration, aggregate: Aggregate) -> Total:
         if aggregate.function not in ("sum", "count"):
             raise TablekinError("Of all aggregates, only SUM and COUNT are kept. Write a rule for each child instead.")
-        if any(isinstance(each, Aggregate) for each in aggregate.of.inputs.values()):
+        if aggregate.of.aggregates:
             raise TablekinError("It has a sum or count within another. Give the inner one a column.")
+        if any(source.path[:1] == (aggregate.key,) for source in aggregate.of.sources):
+            raise TablekinError("It reads the parent inside a sum or count. Move that column outside.")
         child = self.parts[aggregate.child]
         term = self._bind(rule, child, aggregate.of, is_condition=False)
         total = Total(self.parts, self.frames, child, self.columns.links(child, aggregate.key), term)
-        counts_all = aggregate.function == "count" and (total.real() == total.count.real()).all()
-        return (
-            total.count
-            if counts_all and all(_is_presence(aggregate.of, name) for name in aggregate.of.inputs)
-            else total
-        )
-
-
-def _is_presence(counted: Expression, name: str) -> bool:
-    return counted.term == call("if", call("known", name), 1, None)
+        is_presence = any(aggregate.of.term == call("if", call("known", name), 1, None) for name in aggregate.of.inputs)
+        return total.count if is_presence and (total.real() == total.count.real()).all() else total
 
 
 def _without_coalesce(term: Term) -> Term:

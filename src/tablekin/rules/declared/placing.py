@@ -13,7 +13,7 @@ from tablekin.rules.declared.clauses import implied
 from tablekin.rules.declared.equations import computed, formulas, free_columns, sign_of
 from tablekin.rules.declared.totals import Total
 from tablekin.rules.judging import in_floats
-from tablekin.rules.rule import TOTAL, Condition, Count, Formula, Rule, Sum
+from tablekin.rules.rule import TOTAL, Budget, Condition, Count, Formula, Rule, Sum
 from tablekin.schema import LEARNED_KINDS
 from tablekin.terms import Cell, Constant, Term, call, cells, needs, rewrite, substitute
 
@@ -58,12 +58,16 @@ class Placer:
         self.rules[part.name].append(formula)
         return True
 
+    def place_again(self, part: Part, rule: Rule) -> None:
+        """Formulas may have come to compute all of a rule's columns from the owner's."""
+        known = definitions(list(part.steps)) | computed(self.rules[part.name])
+        if isinstance(rule, Condition) and not _is_drawn(part, needs(clause := substitute(rule.holds, known))):
+            self.place(rule.text, part, clause)
+        elif isinstance(rule, Budget) and not _is_drawn(part, needs(substitute(rule.term, known))):
+            raise TablekinError(f"No column that is drawn for the rows of {part.table!r} decides it.")
+
     def draw_conclusions(self, part: Part) -> None:
         """Keeps earlier steps and parents from leaving a later step no value."""
-        known = computed(self.rules[part.name])
-        for rule in self._conditions(part):
-            if needs(rule.holds) & set(known) and not _is_drawn(part, needs(clause := substitute(rule.holds, known))):
-                self._try(rule.text, part, clause)
         later: set[str] = set()
         for step in reversed(part.steps):
             rules = [

@@ -7,7 +7,7 @@ from tablekin.frames import Frame
 from tablekin.planning.constraints import definitions
 from tablekin.planning.plan import Choice, Part
 from tablekin.rules.declared.equations import computed
-from tablekin.rules.declared.summed import around_sum
+from tablekin.rules.declared.summed import Summed
 from tablekin.rules.rule import Budget, Condition, Formula, Rule, Sum
 from tablekin.terms import Constant, needs, substitute
 
@@ -49,9 +49,9 @@ def _make_room(
     frames: Mapping[str, Frame],
 ) -> bool:
     beside = [rule for rule in discovered if isinstance(rule, Formula | Sum)]
-    rules = declared | {part.name: [*declared[part.name], *beside]}
+    summed = Summed(total, part, declared | {part.name: [*declared[part.name], *beside]}, parts, frames)
     try:
-        further = [pair for _, pairs in around_sum(total, part, rules, parts, frames) for pair in pairs]
+        further = [pair for reader in summed.readers() for pair in summed.further_rules(*reader)]
     except TablekinError:
         return False
     order = list(parts)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from tablekin.codecs.grid import Grid
 from tablekin.errors import TablekinError
 from tablekin.frames import POSITION, SUBJECT, Frame, View
 from tablekin.planning.bounds import bounds, solve
@@ -72,6 +73,8 @@ class Total:
             return []
         column = max(solved, key=lambda name: np.nansum(np.abs(view[name])))  # the total, and not a charge in it
         real, value = view[column], solved[column]
+        if not self._fits(value, real, view):
+            return []
         keeps = bool(np.isnan(real).any() or not np.allclose(value(view), real))
         child, term, found = self.child, self.term, []
         for link in self.path[:-1]:  # through the child's entities
@@ -81,6 +84,12 @@ class Total:
         value = None if isinstance(value, Cell) else value
         total = Sum(text=text, column=column, child=child.name, link=self.path[-1], term=term, value=value, keeps=keeps)
         return [*found, (self.parent.name, total)]
+
+    def _fits(self, value: Term, real: np.ndarray, view: View) -> bool:
+        """Whether the column's precision holds the value for other totals than the real ones."""
+        grid, terms = Grid.fit(real), np.nan_to_num(self.term(View.whole(self.frames, self.child.name)))
+        results = value(view.proposing({TOTAL: np.resize(terms, len(view))}))
+        return not grid.step or np.allclose(np.round(results, grid.decimals), results, 0, 1e-8, equal_nan=True)
 
     def _exact_bounds(self, clause: Term) -> list[Bound]:
         """The clause as limits. Trials show whether they say all that it does."""

@@ -29,8 +29,8 @@ def verified_rules(schema: Schema, tables: Database) -> dict[Declaration, Expres
         with reporting(rule, "does not hold in the source"):
             listed = ", ".join(map(str, broken[rule][:LISTED_ROWS] + 1)) + ", ..." * (len(broken[rule]) > LISTED_ROWS)
             raise TablekinError(
-                f"It is false in {len(broken[rule]):,} of {len(tables[rule.table]):,} rows (counting from 1: {listed}). "
-                "Correct those rows, or change the rule."
+                f"It is false in {len(broken[rule]):,} of {len(tables[rule.table]):,} rows "
+                f"(counting from 1: {listed}). Correct those rows, or change the rule."
             )
     return {rule: expression for rule, expression in read.items() if not len(broken[rule])}
 
