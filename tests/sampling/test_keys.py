@@ -186,3 +186,16 @@ def test_entities_keep_their_links_where_some_rows_have_no_entity():
         "events": {"entity": ["sensor"], "foreign_keys": [link("site", "sites")], "sort_by": ["hour"]},
     }
     valid_sample(fit({"sites": {"site": range(6)}, "events": events}, {"tables": schema}), scale=2)
+
+
+@pytest.mark.parametrize("second", ["currency", "peak"])
+def test_a_key_of_a_date_and_a_lookup_or_flag_goes_on_to_new_dates(second):
+    days = pd.date_range("2024-01-01", periods=40).repeat(2)
+    rates = {"day": days, second: np.tile(["EUR", "USD"] if second == "currency" else [True, False], 40)}
+    links = [link("currency", "currencies")] * (second == "currency")
+    schema = {
+        "currencies": {"primary_key": ["currency"], "synthesize": False},
+        "rates": {"primary_key": ["day", second], "foreign_keys": links, "sort_by": ["day"], "entity": []},
+    }
+    model = fit({"currencies": {"currency": ["EUR", "USD"]}, "rates": rates}, {"tables": schema})
+    assert len(valid_sample(model, scale=3)["rates"]) == 240

@@ -23,7 +23,7 @@ def key_steps(part: Part, parts: dict[str, Part], frames: dict[str, Frame], impo
     incoming = [link for child, link in links_into(parts, part.name) if child.rows]
     referenced = {name for link in incoming for name in link.parent_columns}
     draws = [_draw(part, name, name in referenced, view) for name in own if name not in counted]
-    early = {*part.sort_by, *(name for link in part.links for name in link.columns)}
+    early = _early_columns(part)
 
     steps: list[Step] = [*_fills(part.owner, fillers), *counted.values()]
     steps += [draw for draw in draws if draw.column in early]
@@ -35,6 +35,19 @@ def key_steps(part: Part, parts: dict[str, Part], frames: dict[str, Frame], impo
     for link in part.links_as("deferred"):
         steps += [_choose(part, link, parts, steps, view), *_fills(link, fillers)]
     return steps + [Draw(column=link.count) for _, link in links_into(parts, part.name) if link.count]
+
+
+def _early_columns(part: Part) -> set[str]:
+    """Those drawn before the links. A key that no family bounds ends on a column that can be given new values."""
+    linked = {name for link in part.links for name in link.columns}
+    early = {*part.sort_by, *linked}
+    for key in part.unique_keys:
+        flags = {name for name in key if part.columns[name].kind == "boolean"}
+        in_family = part.owner and set(part.owner.columns) <= set(key)
+        early |= flags
+        if not in_family and (flags | linked) & set(key):
+            early -= set([name for name in key if name not in flags | linked][-1:])
+    return early
 
 
 def _fillers(part: Part, parts: dict[str, Part], view: View) -> dict[str, Link]:
@@ -80,7 +93,7 @@ def _fills(link: Link | None, fillers: dict[str, Link]) -> Iterator[Derive]:
 def _count_up(part: Part, name: str, view: View) -> Term | None:
     """A fresh id counts the table's rows, and a running number those of its family."""
     keys, values = [key for key in part.unique_keys if name in key], view[name]
-    if not keys or not len(values) or np.isnan(values).any():
+    if not keys or not len(values) or np.isnan(values).any() or part.columns[name].kind == "boolean":
         return None
     if part.owner and any(set(key) == {name, *part.owner.columns} for key in keys) and view[POSITION].any():
         in_order = values[np.lexsort((values, as_rows(view[part.owner.name]).astype(np.uint64)))]

@@ -37,9 +37,8 @@ class Chooser:
             search.offer(np.flatnonzero(given), as_rows(step.given(view))[given])
         search.leave_empty(~given & (scopes == self.fields.nowhere))
         search.run(~given | last_resort, scopes)
-        if last_resort and self.link.share < 1:
-            search.leave_empty(~search.done)
         if last_resort:
+            search.leave_empty(~search.done)
             search.force()
         view.frame.numbers[step.column][view.rows] = as_link(search.parents)
         return search.done
@@ -67,7 +66,8 @@ class _Search:
         settled = self.chooser.fields.step.agree.ours
         if len(settled) == len(self.chooser.link.columns):
             wanted = wanted & ~keys_of(settled, self.view)[1]
-        self.offer(np.flatnonzero(wanted), self.parents[wanted])
+        if self.chooser.link.share < 1:
+            self.offer(np.flatnonzero(wanted), self.parents[wanted])
 
     def run(self, searching: np.ndarray, scopes: np.ndarray) -> None:
         anywhere, ends = self.chooser.fields.anywhere, len(self.quota.matches)

@@ -16,10 +16,11 @@ from tablekin.planning.outline import link_rows
 from tablekin.planning.plan import Part, Plan
 from tablekin.sampling.inverse import FAMILY, check_capacity
 from tablekin.sampling.linking import point_deferred, settle_pointers
+from tablekin.sampling.pointers import DeferredDrawer
 from tablekin.sampling.rows import RowDrawer
 from tablekin.sampling.seating import seat
 from tablekin.sampling.settings import SamplingSettings
-from tablekin.sampling.sizes import Sizes, check_sizes
+from tablekin.sampling.sizes import Sizes, TooFewParents, check_sizes, with_more_parents
 from tablekin.sampling.totals import fill_sums, report_missed_limits
 from tablekin.seeds import generator
 from tablekin.tokenization.encoder import RowEncoder, table_vocabulary
@@ -42,25 +43,42 @@ def sample_database(
     encoders = {name: RowEncoder(part, plan, fitted) for name, part in plan.parts.items()}
     for table, network in networks.items():
         _check_vocabulary(table, network, [encoders[part.name] for part in plan.parts_of(table)])
-    # Until a part is drawn its frame is empty, and whatever is read from it is missing.
-    frames = {name: Frame(part.parents, {ROW: np.empty(0)}) for name, part in plan.parts.items()}
-    frames |= {name: _copied_frame(plan.parts[name], copied) for name in copied}
-    waiting: list[RowDrawer] = []
     with one_thread():
-        for name, part in plan.parts.items():
-            if part.copied:
-                continue
-            decoder = _decoder(encoders[name], networks[part.table])
-            rows = _draw_part(encoders[name], decoder, frames, sizes, generator(seed, name, "sampling", 0))
-            waiting += [rows] if rows.deferred else []
-            for child in waiting:
-                for pointer in child.deferred.values():
-                    if pointer.link.parent == name:
-                        point_deferred(child, pointer)
+        while True:
+            try:
+                frames = _draw_parts(plan, encoders, networks, copied, sizes, seed)
+                break
+            except TooFewParents as shortage:
+                if not (larger := with_more_parents(shortage.part, plan, sizes)):
+                    raise
+                sizes = larger
     for part in reversed(plan.parts.values()):
         fill_sums(part, frames)
         report_missed_limits(part, frames)
     return {table: _as_table(plan.parts[table], plan, frames) for table in plan.database_schema.tables}
+
+
+def _draw_parts(
+    plan: Plan,
+    encoders: dict[str, RowEncoder],
+    networks: dict[str, TrainedNetwork],
+    copied: Database,
+    sizes: Sizes,
+    seed: int,
+) -> dict[str, Frame]:
+    # Until a part is drawn its frame is empty, and whatever is read from it is missing.
+    frames = {name: Frame(part.parents, {ROW: np.empty(0)}) for name, part in plan.parts.items()}
+    frames |= {name: _copied_frame(plan.parts[name], copied) for name in copied}
+    waiting: list[tuple[RowDrawer, DeferredDrawer]] = []
+    for name, part in plan.parts.items():
+        if not part.copied:
+            decoder = _decoder(encoders[name], networks[part.table])
+            rows = _draw_part(encoders[name], decoder, frames, sizes, generator(seed, name, "sampling", 0))
+            waiting += [(rows, pointer) for pointer in rows.deferred.values()]
+            for child, pointer in waiting:
+                if pointer.link.parent == name:
+                    point_deferred(child, pointer)
+    return frames
 
 
 def _check_vocabulary(table: str, network: TrainedNetwork, encoders: list[RowEncoder]) -> None:
@@ -111,11 +129,11 @@ def _report_shortfall(part: Part, planned: int, drawn: int, sizes: Sizes) -> Non
             f"Table {part.table!r} cannot have {planned:,} rows: its keys and rules left values for {drawn:,}. "
             "Ask for fewer, or for more rows in its parents."
         )
+    if sizes.rows[part.name] and not drawn:
+        raise TooFewParents(part)
     if drawn < planned:
         lost = planned - drawn
         logger.warning("Table %r has %d rows fewer than planned: its keys and rules left no values.", part.table, lost)
-    elif sizes.rows[part.name] and not drawn:
-        logger.warning("Table %r is empty: the parents that were drawn for it do not go together.", part.table)
 
 
 def _as_table(part: Part, plan: Plan, frames: dict[str, Frame]) -> pa.Table:

@@ -4,12 +4,12 @@ import logging
 
 import numpy as np
 
-from tablekin.errors import TablekinError
 from tablekin.frames import DEPTH
 from tablekin.sampling.hierarchy import closed_depths
 from tablekin.sampling.pointers import DeferredDrawer
 from tablekin.sampling.rows import BATCH_ROWS, RowDrawer
 from tablekin.sampling.settling import Settler
+from tablekin.sampling.sizes import TooFewParents
 
 logger = logging.getLogger(__name__)
 
@@ -41,10 +41,7 @@ def point_deferred(rows: RowDrawer, pointer: DeferredDrawer) -> None:
         roots = view.take(np.flatnonzero(broken))
         rows.rewrite(roots.proposing({DEPTH: np.zeros(len(roots)), link.name: pointer.step.given(roots)}))
     if settler.broken().any() or (link.share == 1 and np.isnan(view[link.name]).any()):
-        raise TablekinError(
-            f"Some rows of table {rows.part.table!r} find no parent for {list(link.columns)} in {link.parent!r} at "
-            "this size. Ask for more rows."
-        )
+        raise TooFewParents(rows.part)
     _warn_of_bounds(settler)
 
 

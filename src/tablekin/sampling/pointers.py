@@ -11,16 +11,13 @@ from tablekin.planning.scopes import ONE_LEVEL_UP
 from tablekin.sampling.chance import choose
 from tablekin.sampling.checks import Checks
 from tablekin.sampling.choosing import Chooser
-from tablekin.sampling.columns import NO_REFERENCES, ColumnDrawer
+from tablekin.sampling.columns import NO_REFERENCES
 from tablekin.sampling.counts import nudged, with_total, with_totals
 from tablekin.sampling.groups import group_numbers, keys_of
 from tablekin.sampling.partners import child_bounds, seen_from
 from tablekin.sampling.quota import Quota
 from tablekin.tokenization.encoder import RowEncoder
-from tablekin.tokenization.fields import DrawFields, PointFields, is_given
-
-PULL = 3.0  # how hard a value drawn ahead of its pointer is pulled towards the parents' quotas
-PATIENCE = 20  # rows; a smaller gap between a value and its quota is put down to chance
+from tablekin.tokenization.fields import PointFields, is_given
 
 
 class Pointing:
@@ -125,34 +122,3 @@ class DeferredDrawer(Pointing):
         pointing = rows.take(np.flatnonzero((scopes != self.fields.nowhere) & ~is_given(self.step, rows)))
         known = self.step.agree + self.step.always + (ONE_LEVEL_UP if self.is_hierarchy else Match())
         return self._chooser(pointing, len(pointing), known, self._described(View.whole(rows.frames, self.link.parent)))
-
-
-class AheadDrawer(ColumnDrawer):
-    """A part of a foreign key that is drawn before its pointer, such as a year, leans to where places are open."""
-
-    def __init__(
-        self,
-        fields: DrawFields,
-        decoder: Decoder,
-        checks: Checks,
-        rng: np.random.Generator,
-        pointer: PointerDrawer,
-        parents: View,
-    ) -> None:
-        super().__init__(fields, decoder, checks, rng)
-        self.size = self.codec.digits[0].missing + 1
-        codes = self.codec.encode(parents[pointer.link.pairs[self.column]])[:, 0]
-        wanted = np.bincount(codes, pointer.chooser.quota.wanted, self.size)
-        self.shares, self.drawn = wanted / max(wanted.sum(), 1), np.zeros(self.size)
-
-    def draw(self, view: View, state: RowState, last_resort: bool) -> np.ndarray:
-        done = super().draw(view, state, last_resort)
-        self.drawn += np.bincount(view.frame.codes[self.column][view.rows[done], 0], minlength=self.size)
-        return done
-
-    def _logits(self, view: View, state: RowState, field: int, references: np.ndarray) -> np.ndarray:
-        logits = super()._logits(view, state, field, references)
-        if field != self.fields.digit_fields.get(0):
-            return logits
-        due = self.shares * self.drawn.sum()
-        return logits + (PULL * np.log((due + PATIENCE) / (self.drawn + PATIENCE))).astype(np.float32)

@@ -15,7 +15,7 @@ from tablekin.sampling.budgets import Ledger
 from tablekin.sampling.checks import Checks
 from tablekin.sampling.columns import ColumnDrawer, CountDrawer, StandInDrawer
 from tablekin.sampling.counts import reshaped
-from tablekin.sampling.pointers import AheadDrawer, DeferredDrawer, PointerDrawer
+from tablekin.sampling.pointers import DeferredDrawer, PointerDrawer
 from tablekin.standins import draw_ordinals
 from tablekin.terms import Term, needs
 from tablekin.tokenization.encoder import RowEncoder
@@ -165,9 +165,6 @@ class RowDrawer:
             return StandInDrawer(*tools, ordinals, self.part.columns[column].unique)
         if column in counts:
             return CountDrawer(*tools, rows)
-        for pointer in self.pointers.values():
-            if column in needs(*pointer.step.agree.ours) and pointer.link.share == 1:
-                return AheadDrawer(*tools, pointer, View.whole(self.frames, pointer.link.parent))
         return ColumnDrawer(*tools)
 
 

@@ -13,7 +13,7 @@ from tablekin.sampling.settings import SamplingSettings
 MAX_ROWS = 2**31 - 1
 MAX_PASSES = 1000
 PLAY = 1.5  # a size within this factor of a bound must be met exactly
-ENTITIES_THAT_OVERLAP = 4  # enough that two of them are likely to share a date
+FEW_PARENTS = 256
 
 
 @dataclass
@@ -31,16 +31,41 @@ class FiniteKey(NamedTuple):
     flags: int
 
 
+class TooFewParents(TablekinError):
+    def __init__(self, part: Part) -> None:
+        super().__init__(
+            f"Table {part.table!r} cannot be filled: its keys and rules leave no values beside the rows that were "
+            "drawn for its parents. Ask for more rows, or check its rules."
+        )
+        self.part = part
+
+
 def check_sizes(plan: Plan, settings: SamplingSettings) -> Sizes:
     """Refuses what cannot be met, with the limit."""
     _check_names(plan, settings)
-    rows = _Reconciliation(plan, _asked_rows(plan, settings), set(settings.rows)).settled()
+    return _reconciled(plan, _asked_rows(plan, settings), set(settings.rows))
+
+
+def with_more_parents(part: Part, plan: Plan, sizes: Sizes) -> Sizes | None:
+    """A handful of parents may not go together. These sizes double the ancestors that were scaled down to so few."""
+    ancestors: set[str] = set()
+    frontier = {part.name}
+    while frontier := {parent for name in frontier for parent in plan.parts[name].parents.values()} - ancestors:
+        ancestors |= frontier
+    rows = dict(sizes.rows)
+    for name in ancestors - sizes.named:
+        rows[name] = max(rows[name], min(2 * rows[name], plan.parts[name].rows, FEW_PARENTS))
+    larger = _reconciled(plan, rows, sizes.named)
+    return larger if sum(larger.rows.values()) > sum(sizes.rows.values()) else None
+
+
+def _reconciled(plan: Plan, asked: dict[str, int], named: set[str]) -> Sizes:
+    rows = _Reconciliation(plan, asked, named).settled()
     for name, size in rows.items():
         if size > MAX_ROWS:
-            raise TablekinError(
-                f"Table {plan.parts[name].table!r} would have {size:,} rows; the limit is {MAX_ROWS:,}."
-            )
-    return Sizes(rows, set(settings.rows), _exact_parts(plan, rows, set(settings.rows)))
+            table = plan.parts[name].table
+            raise TablekinError(f"Table {table!r} would have {size:,} rows; the limit is {MAX_ROWS:,}.")
+    return Sizes(rows, named, _exact_parts(plan, rows, named))
 
 
 def finite_keys(part: Part, known: AbstractSet[str] = frozenset()) -> Iterator[FiniteKey]:
@@ -109,13 +134,10 @@ def _factors(plan: Plan, settings: SamplingSettings) -> dict[str, float]:
 def _fewest(part: Part, plan: Plan) -> int:
     """A table keeps a row, and as many as its children need for different partners."""
     fewest = 1
-    for child, link in links_into(plan.parts, part.table):
+    for child, link in links_into(plan.parts, part.name):
+        needed = max([1, *(other.low for other in pair_keys(child, link))])
         others = sum(must_differ(child, link, other) for other in child.links)
-        if part.entity:
-            fewest = max(fewest, ENTITIES_THAT_OVERLAP * bool(others))
-        else:
-            needed = max([1, *(other.low for other in pair_keys(child, link))])
-            fewest = max(fewest, needed + others + (child.name == part.name and link.share == 1))
+        fewest = max(fewest, needed + others + (child.name == part.name and link.share == 1))
     return fewest
 
 
