@@ -4,8 +4,6 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from tablekin.codecs.calendar import moment_grid
-from tablekin.codecs.grid import Grid
 from tablekin.frames import DEPTH, FAMILY_SIZE, POSITION, ROW, SUBJECT, View
 from tablekin.planning.bounds import bounds
 from tablekin.planning.plan import (
@@ -26,6 +24,8 @@ from tablekin.planning.plan import (
 from tablekin.privacy import safe_range
 from tablekin.rules.rule import TOTAL, Bound, Budget, Condition, Count, Rule
 from tablekin.terms import Cell, Constant, Term, call, constant_value, needs, previous, substitute
+
+CRAMPED_SHARE = 0.01
 
 
 def constrain(part: Part, steps: list[Step], rules: Sequence[Rule], view: View) -> list[Step]:
@@ -73,8 +73,7 @@ def definitions(steps: list[Step]) -> dict[str, Term]:
 def with_counts(link: Link, counts: Sequence[Count]) -> Link:
     """A limit that is the same for all parents also bounds the sizes of the tables."""
     own = [count for count in counts if count.link == link.name]
-    firm = [count.bound for count in own if count.firm]
-    fixed = [(bound.side, int(limit)) for bound in firm if (limit := constant_value(bound.limit)) is not None]
+    fixed = [(each.bound.side, int(limit)) for each in own if (limit := constant_value(each.bound.limit)) is not None]
     low = max([link.low, *(limit for side, limit in fixed if side == "low")])
     high = min(filter(None, [link.high, *(limit for side, limit in fixed if side == "high")]), default=None)
     return link.model_copy(update={"limits": tuple(own), "low": low, "high": high})
@@ -84,15 +83,27 @@ def _spending(budget: Budget, part: Part, columns: list[str], view: View) -> Ite
     """Of `price * quantity`, the price is kept low enough for the most favourable quantity."""
     seated, term = part.link(budget.path[0]).role == "owner", budget.term
     for column in reversed(columns):
-        within = bounds(call("<" if budget.strict else "<=", term, TOTAL), column)
+        ends = _range(column, part, view)
+        within = list(bounds(call("<" if budget.strict else "<=", term, TOTAL), column))
+        if ends and budget.least > 0:  # no more rows are seated than can be paid for with ordinary values
+            within = [_not_beyond(bound, *ends) for bound in within]
         yield column, Spend(budget=budget, seated=seated, bounds=within, pays=column == columns[-1])
-        if not len(known := np.flatnonzero(~np.isnan(view[column]))):
-            return
-        ends = safe_range(view[column][known], view[SUBJECT][known].astype(int), part.min_subjects)
-        if column not in part.columns or part.columns[column].numbering.hashed:
+        if not ends:
             return
         options = [substitute(term, {column: Constant(value=end)}) for end in ends]
         term = min(options, key=lambda option: np.nansum(option(view)))
+
+
+def _range(column: str, part: Part, view: View) -> tuple[float, float] | None:
+    known = view.take(np.flatnonzero(~np.isnan(view[column])))
+    if not len(known) or column not in part.columns or part.columns[column].kind not in ("numerical", "datetime"):
+        return None
+    return safe_range(known[column], known[SUBJECT].astype(int), part.min_subjects)
+
+
+def _not_beyond(bound: Bound, low: float, high: float) -> Bound:
+    relation, end = ("<=", low) if bound.side == "high" else (">=", high)
+    return Bound(side=bound.side, limit=call("if", call(relation, bound.limit, end), end, bound.limit))
 
 
 def _key_conditions(part: Part, view: View) -> Iterator[Term]:
@@ -130,18 +141,15 @@ def _sort_order(part: Part, view: View) -> Iterator[tuple[str, Bound]]:
         strict = not (before(view) == view[name]).any() and (before(view) < view[name]).sum() >= 20
         strict |= any(set(key) <= {*part.owner.columns, *part.sort_by[: place + 1]} for key in part.unique_keys)
         yield name, Bound(side="low", limit=before, strict=strict)
-        if strict and not tied and (known := ~np.isnan(view[name])).any():
+        if not tied and (known := ~np.isnan(view[name])).any():
             yield name, _room_for_the_rest(part, name, view.take(np.flatnonzero(known)))
         tied.append(call("=", previous(name), name))
 
 
 def _room_for_the_rest(part: Part, name: str, view: View) -> Bound:
-    """A rising column starts early enough for the whole family to end within its range."""
-    grid = (moment_grid if part.columns[name].kind == "datetime" else Grid.fit)(view[name])
-    gaps = view[name] - previous(name)(view)
-    gap = (
-        float(np.nanmin(gaps, initial=np.inf)) if (gaps == np.nanmin(gaps, initial=np.inf)).mean() > 0.1 else grid.step
-    )
+    """A rising column leaves the rows to come the room that nearly all real ones had, so none pile up at the end."""
     _, end = safe_range(view[name], view[SUBJECT].astype(int), part.min_subjects)
     rows_to_come = call("-", call("-", FAMILY_SIZE, POSITION), 1)
+    room = call("/", call("-", end, name), rows_to_come)(view)
+    gap = max(float(np.nanquantile(room, CRAMPED_SHARE)), 0) if not np.isnan(room).all() else 0
     return Bound(side="high", limit=call("-", end, call("*", rows_to_come, gap)))

@@ -79,9 +79,10 @@ def _with_hints(part: Part, parts: dict[str, Part], sample: View, associations: 
                 strengths = associations.matrix[index[step.column], [index[name] for name in measured]]
                 neighbours = [measured[place] for place in np.argsort(-strengths, kind="stable")[:NEIGHBOURS]]
             else:
-                neighbours = [
+                unmeasured = [
                     each.column for each in steps if isinstance(each, Draw) and each.column not in part.columns
-                ][-NEIGHBOURS:]
+                ]
+                neighbours = [*unmeasured[::-1][:NEIGHBOURS], *measured[:NEIGHBOURS]]
             is_made = step.column in part.columns and part.columns[step.column].kind not in LEARNED_KINDS
             candidates = [] if is_made else [*(Cell(column=name) for name in neighbours), *outside]
             references = find_references(step.column, candidates, part, parts, sample)

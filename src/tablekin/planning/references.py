@@ -1,44 +1,82 @@
 """References: the values that a column is often at or near, such as its previous one or its parent's."""
 
+import itertools
+from collections.abc import Callable
+
 import numpy as np
 
-from tablekin.dates import DAY
-from tablekin.frames import PLACE, View
+from tablekin.frames import FAMILY_SIZE, PLACE, POSITION, SUBJECT, View
 from tablekin.planning.plan import Part, part_at
+from tablekin.privacy import safe_range
 from tablekin.terms import Cell, Term, call, previous
 
 MAX_REFERENCES = 2  # besides the previous row
 NEAR = 0.03  # of the column's rows lie between a value and one that is near it
 MIN_GAIN = 0.08
-SHIFT_COST = 0.05  # a value as it stands wins a close contest, as it may be hit exactly
+FIT_COST = 0.05  # a value as it stands wins a close contest, as it may be hit exactly
 MIN_ROWS_FOR_A_FIT = 50
-YEAR = 365.2425 * DAY
+MAX_LAG = 5
+MIN_LAG_GAIN = 0.005
+CATEGORIES = ("categorical", "boolean")
+QUANTITIES = ("numerical", "datetime")
 
 
 def find_references(
     column: str, candidates: list[Cell], part: Part, parts: dict[str, Part], sample: View
 ) -> tuple[Term, ...]:
-    history: list[Term] = [previous(column)] if sample[PLACE].any() else []
     values, kind = sample[column], _kind(Cell(column=column), part, parts)
     if not len(values):
-        return tuple(history)
-    scale = np.sort(values) if kind in ("numerical", "datetime") else None
+        return ()
+    scale = np.sort(values) if kind in QUANTITIES else None
 
     def gain(term: Term) -> float:
         seen = term(sample)
         return _closeness(values, seen, scale) - _closeness(values, seen[::-1], scale)
 
+    history: list[Term] = []
+    if sample[PLACE].any():
+        kinds = [cell.column for cell in candidates if not cell.path and _kind(cell, part, parts) in CATEGORIES]
+        history = [previous(column), *_pace(column, part, sample)]
+        history += [*_same_kind(column, kinds, gain), *(_further_back(column, sample) if scale is None else ())]
     rated = []
     for cell in candidates:
-        if term := _in_unit(cell, _kind(cell, part, parts), kind):
-            fitted = (
-                []
-                if scale is None
-                else [(gain(each) - SHIFT_COST, each) for each in _fitted(term, term(sample), values)]
-            )
-            rated.append(max([(gain(term), term), *fitted], key=lambda pair: pair[0]))
+        theirs = _kind(cell, part, parts)
+        plain = [cell] if theirs == kind else [call("year", cell)] * ((theirs, kind) == ("datetime", "numerical"))
+        lines = _lines(cell, cell(sample), values) if scale is not None and theirs in QUANTITIES else []
+        options = [(gain(term), term) for term in plain] + [(gain(term) - FIT_COST, term) for term in lines]
+        rated += sorted(options, key=lambda pair: -pair[0])[:1]
     best = sorted(rated, key=lambda pair: -pair[0])[:MAX_REFERENCES]
     return (*history, *(term for gained, term in best if gained > MIN_GAIN + 1 / np.sqrt(len(values))))
+
+
+def _pace(column: str, part: Part, sample: View) -> list[Term]:
+    """Where the sort column would be if the family's rows spread evenly over the time left, so none pile up at its end."""
+    known = ~np.isnan(sample[column])
+    if part.sort_by[:1] != (column,) or part.anchor or part.columns[column].numbering.hashed or not known.any():
+        return []
+    start, end = safe_range(sample[column][known], sample[SUBJECT][known].astype(int), part.min_subjects)
+    before, slices = call("coalesce", previous(column), start), call("+", call("-", FAMILY_SIZE, POSITION), 1)
+    return [call("+", before, call("/", call("-", end, before), slices))]
+
+
+def _same_kind(column: str, kinds: list[str], gain: Callable[[Term], float]) -> list[Term]:
+    """The latest value on the same weekday or for the same type, if that is nearer than the last one."""
+    alike = [*itertools.combinations(kinds, 1), *itertools.combinations(kinds[:3], 2)]
+    best = max((previous(column, same) for same in alike), key=gain, default=None)
+    return [best] if best and gain(best) > gain(previous(column)) + FIT_COST / 2 else []
+
+
+def _further_back(column: str, sample: View) -> list[Term]:
+    """A family may go back and forth among a few of many categories."""
+    values = sample[column]
+    seen, by_chance = previous(column)(sample) == values, (values == values[::-1]).mean()
+    found: list[Term] = []
+    for earlier in (previous(column, nth=nth) for nth in range(2, MAX_LAG + 1)):
+        hits = (earlier(sample) == values) & ~seen
+        if hits.sum() > 2 * by_chance * (~seen).sum() + MIN_LAG_GAIN * len(values):
+            found.append(earlier)
+            seen |= hits
+    return found
 
 
 def _kind(cell: Cell, part: Part, parts: dict[str, Part]) -> str:
@@ -48,24 +86,20 @@ def _kind(cell: Cell, part: Part, parts: dict[str, Part]) -> str:
     return holder.columns[cell.column].kind if cell.column in holder.columns else "numerical"
 
 
-def _in_unit(cell: Cell, kind: str, wanted: str) -> Term | None:
-    """A number beside a date may be a year."""
-    if (kind, wanted) == ("datetime", "numerical"):
-        return call("year", cell)
-    if (kind, wanted) == ("numerical", "datetime"):
-        return call("*", call("-", cell, 1969.5), YEAR)
-    return cell if kind == wanted else None
-
-
-def _fitted(term: Term, seen: np.ndarray, values: np.ndarray) -> list[Term]:
-    """The term moved by the usual difference (an age), and scaled by the usual ratio (hits for each turn)."""
-    known = ~np.isnan(seen + values) & (seen != 0)
+def _lines(cell: Cell, seen: np.ndarray, values: np.ndarray) -> list[Term]:
+    """Straight lines through the medians of the lower and upper half, and through zero and the upper half."""
+    known = ~np.isnan(seen + values) & ((values != 0) | ((values == 0).mean() < 0.3))
     if known.sum() < MIN_ROWS_FOR_A_FIT:
         return []
-    seen, values = seen[known], values[known]
-    large = np.abs(seen) >= np.median(np.abs(seen))
-    shift, ratio = (float(f"{np.median(each):.3g}") for each in (values - seen, values[large] / seen[large]))
-    return [call("+", term, shift), call("*", term, ratio)]
+    order = np.argsort(seen[known])
+    (x0, x1), (y0, y1) = (
+        [np.median(half) for half in np.array_split(each[known][order], 2)] for each in (seen, values)
+    )
+    if x0 == x1 or y0 == y1:
+        return []
+    slope, precision = float(f"{(y1 - y0) / (x1 - x0):.3g}"), abs(y1 - y0) / 100
+    intercept = float(np.round(np.median((values - slope * seen)[known]) / precision) * precision)
+    return [call("+", call("*", cell, slope), intercept), *([call("*", cell, float(f"{y1 / x1:.3g}"))] if x1 else [])]
 
 
 def _closeness(values: np.ndarray, references: np.ndarray, scale: np.ndarray | None) -> float:
@@ -74,4 +108,5 @@ def _closeness(values: np.ndarray, references: np.ndarray, scale: np.ndarray | N
     low, high = np.minimum(values, references), np.maximum(values, references)
     between = np.searchsorted(scale, high, "left") - np.searchsorted(scale, low, "right")
     inside = (low >= scale[0]) & (high <= np.fmax.reduce(scale))
-    return float(((between <= NEAR * len(scale)) & inside).mean())
+    telling = values != 0 if (values == 0).mean() < 0.95 else values == values  # any guess is near a run of zeros
+    return float(((between <= NEAR * len(scale)) & inside)[telling].mean())

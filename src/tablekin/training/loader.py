@@ -9,6 +9,8 @@ import torch
 from tablekin.network.batch import Batch
 
 WINDOW = 32
+FIRST_ROW_SHARE = 0.12
+MAX_EXTRA_SERVINGS = 3
 
 
 class Loader:
@@ -24,17 +26,22 @@ class Loader:
 
     def next_batch(self) -> Batch:
         while len(self.left) <= self.batch_rows:
-            self.left = Batch.merge([self.left, self._epoch()])
+            self.left = Batch.merge([self.left, self._epoch(self._with_more_beginnings())])
         batch, self.left = self.left[: self.batch_rows + 1], self.left[self.batch_rows :]
         return _without_first_lesson(batch)
 
     def once(self, limit: int) -> Iterator[Batch]:
-        epoch = Batch.merge([self.examples[:1], self._epoch()[:limit]])
+        epoch = Batch.merge([self.examples[:1], self._epoch(self.rows)[:limit]])
         for start in range(0, len(epoch) - 1, self.batch_rows):
             yield _without_first_lesson(epoch[start : start + self.batch_rows + 1])
 
-    def _epoch(self) -> Batch:
-        rows = self.rows
+    def _with_more_beginnings(self) -> np.ndarray:
+        """A family's first row sets its course, so long families' first rows are served several times."""
+        firsts = self.rows[~self.follows[self.rows] & np.append(self.follows[1:], False)[self.rows]]
+        times = min(FIRST_ROW_SHARE * len(self.rows) / max(len(firsts), 1) - 1, MAX_EXTRA_SERVINGS)
+        return np.append(self.rows, self.rng.choice(firsts, int(times * len(firsts))) if times > 0 else firsts[:0])
+
+    def _epoch(self, rows: np.ndarray) -> Batch:
         begins = ~self.follows[rows] | (np.diff(rows, prepend=-2) > 1)
         run = np.cumsum(begins) - 1
         is_long = np.bincount(run)[run] > WINDOW

@@ -25,7 +25,8 @@ logger = logging.getLogger(__name__)
 
 EFFORTS = {"draft": 0.3, "standard": 1, "best": 4}
 STEPS_PER_ROOT_ROW = 4
-FEWEST_STEPS = 200
+FEWEST_STEPS = 200  # ...unless that takes more than so many epochs
+MOST_EPOCHS = 20
 LEVELS_OFF_AT = 1_000_000  # rows
 SMALL_TABLE = 12_000  # rows; such a table gains more from steps than from large batches
 MAX_CELLS = 16_000  # in a batch
@@ -81,7 +82,8 @@ class Trainer:
         self.optimizer = Optimizer(self.network.to(device), layout.rows, families=int((~rows.follows).sum()))
         batch_rows = settings.batch_rows or _batch_rows(layout)
         self.loader = Loader(rows.to(device), ~self.held_out, batch_rows, np.random.default_rng(seed))
-        standard = max(STEPS_PER_ROOT_ROW * min(layout.rows, LEVELS_OFF_AT) ** 0.5, FEWEST_STEPS)
+        fewest = np.clip(MOST_EPOCHS * layout.rows / batch_rows, 2 * WARM_UP, FEWEST_STEPS)
+        standard = max(STEPS_PER_ROOT_ROW * min(layout.rows, LEVELS_OFF_AT) ** 0.5, fewest)
         self.planned = settings.steps or math.ceil(EFFORTS[settings.effort] * standard)
         self.kept = self.optimizer.weights.clone()
         self.restarts = 0
@@ -166,5 +168,5 @@ class Trainer:
 
 
 def _batch_rows(layout: Layout) -> int:
-    usual = 128 if layout.rows < SMALL_TABLE else 256
+    usual = 256 if layout.rows >= SMALL_TABLE else 128 if layout.rows >= SMALL_TABLE / 10 else 64
     return min(usual, max(MAX_CELLS // len(layout.fields), 32), max(layout.rows, MIN_BATCH_ROWS))

@@ -14,8 +14,8 @@ from tablekin.terms import Term, call, previous
 
 MANY_ROWS = 0.3
 MAX_COLUMNS = 12
-MAX_REPEATS = 5
-MIN_REPEAT_SHARE = 0.015
+MAX_REPEATS = 10
+MIN_REPEATS, MIN_REPEAT_SHARE = 0.015, 0.003  # of the rows, for the first way of repeating and for each further one
 
 
 def find_steps(survey: Survey) -> Iterator[Formula]:
@@ -143,13 +143,13 @@ def find_repeats(survey: Survey) -> Iterator[Formula]:
         hits = {
             cell: cell(survey.sample) == column.values
             for same in alike
-            for nth in (1, 2, 3)
+            for nth in range(1, 6)
             if (cell := previous(name, same, nth))
         }
         by_chance = (shuffled(column.values) == column.values)[left].sum()
-        for _ in range(MAX_REPEATS):
+        for share in (MIN_REPEATS, *[MIN_REPEAT_SHARE] * (MAX_REPEATS - 1)):
             best = max(hits, key=lambda cell: (hits[cell] & left).sum())
-            if (hits[best] & left).sum() < max(MIN_REPEAT_SHARE * len(left), EVIDENCE) + 3 * by_chance:
+            if (hits[best] & left).sum() < max(share * len(left), EVIDENCE) + 3 * by_chance:
                 break
             left &= ~hits[best]
             yield Formula(text=f"OFTEN {column.name} REPEATS", column=name, value=best, always=False)
