@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from stages import planned
 
 import tablekin
 from tablekin.rules import count_violations
@@ -286,8 +287,12 @@ def test_rules_on_times_decimals_and_empty_columns():
     frame["price"] = [Decimal(int(cents)) / 100 for cents in rng.integers(100, 9999, 100)]
     frame["tax"] = [(price * Decimal("0.19")).quantize(Decimal("0.01"), ROUND_HALF_UP) for price in frame["price"]]
     rules = ["minutes = date_diff('minute', start, \"end\")", "day = start", "hour(start) BETWEEN 9 AND 15"]
-    rules += ["tax = round(price * 0.19, 2)", "none <> 'a'"]
-    assert_kept({"t": frame}, {"t": {"primary_key": [], "unique": [], "sort_by": [], "rules": rules}})
+    frame["label"] = pd.Series([None] * 100, dtype="string")
+    rules += ["tax = round(price * 0.19, 2)", "none <> 'a'", "label LIKE '_a_'"]
+    assert_kept(
+        {"t": frame},
+        {"t": {"primary_key": [], "unique": [], "sort_by": [], "rules": rules, "columns": {"label": "categorical"}}},
+    )
 
 
 def test_rules_between_labels_and_on_what_is_missing():
@@ -336,3 +341,49 @@ def test_sums_with_gaps_charges_and_limits_of_their_own():
     }
     made = assert_kept({"carts": carts, "items": items}, schema)
     assert made["carts"]["net"].isna().mean() == pytest.approx(carts["net"].isna().mean(), abs=0.1)
+
+
+def test_a_tight_limit_on_a_sum_of_sums_leaves_ordinary_values():
+    rng = np.random.default_rng(8)
+    sizes = rng.permuted(np.tile([1, 2, 9], (40, 1)), axis=1).ravel()
+    lines = pd.DataFrame({"bill": np.arange(120).repeat(sizes), "units": 1})
+    lines["price"] = np.where(rng.random(len(lines)) < 0.1, 2, 1)
+    bills = pd.DataFrame({"id": np.arange(120), "client": np.arange(120) // 3})
+    bills["total"] = lines.groupby("bill")["price"].sum()
+    most = bills.groupby("client")["total"].sum().max()
+    schema = {
+        "clients": {"primary_key": ["id"], "synthesize": True, "rules": [f"SUM(bills.total) <= {most}"]},
+        "bills": child_of("clients", "client", rules=["total = SUM(lines.price * lines.units)", "total > 0"]),
+        "lines": child_of("bills", "bill", columns={"units": "numerical", "price": "numerical"}),
+    }
+    made = assert_kept({"clients": pd.DataFrame({"id": np.arange(40)}), "bills": bills, "lines": lines}, schema)
+    assert set(made["lines"]["units"]) == {1}
+    assert set(made["lines"]["price"]) == {1, 2}
+
+
+def test_totals_over_children_with_entities_or_anchors():
+    rng = np.random.default_rng(9)
+    sales = pd.DataFrame({"shop": np.arange(60).repeat(6), "aisle": np.tile(np.repeat(["a", "b"], 3), 60)})
+    sales["week"], sales["sold"] = np.tile([1, 2, 3], 120), rng.integers(1, 99, 360)
+    shops = pd.DataFrame({"id": np.arange(60), "sold": sales.groupby("shop")["sold"].sum()}).reset_index(drop=True)
+    years = pd.DataFrame({"shop": np.arange(60).repeat(5), "year": np.tile(np.arange(2000, 2005), 60)})
+    audits = years[rng.random(300) < 0.5].groupby("shop").head(3).assign(score=lambda rows: rows["year"] % 7)
+    rules = ["sold = SUM(sales.sold)", "sold < 600", "COUNT(sales) > 0", "COUNT(audits) <= 3"]
+    schema = {
+        "shops": {"primary_key": ["id"], "synthesize": True, "rules": rules},
+        "sales": child_of("shops", "shop", entity=["shop", "aisle"], sort_by=["week"]),
+        **{name: child_of("shops", "shop", primary_key=["shop", "year"]) for name in ("years", "audits")},
+    }
+    frames = {"shops": shops, "sales": sales, "years": years, "audits": audits}
+    plan, _ = planned(frames, schema)
+    assert plan.parts["audits"].anchor
+    assert len(plan.parts_of("sales")) == 2
+    assert_kept(frames, schema)
+
+
+def test_the_evaluation_counts_the_rows_that_break_a_rule():
+    real = pd.DataFrame({"low": np.arange(60) % 9, "high": np.arange(60) % 9 + 1})
+    other = real.assign(high=real["high"].where(real.index > 2, -1))
+    scores = tablekin.evaluate({"t": real}, {"t": other}, schema={"tables": {"t": {"rules": ["low < high"]}}})
+    assert [(fault["kind"], fault["rows"]) for fault in scores.to_dict()["faults"]] == [("rule", 3)]
+    assert not scores.passed

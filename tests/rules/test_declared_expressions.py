@@ -13,6 +13,7 @@ from tablekin.errors import TablekinError
 from tablekin.expressions import evaluate, parse_condition
 from tablekin.rules import count_violations
 from tablekin.schema import ForeignKey, Schema, TableSchema
+from tablekin.storage.sql.expressions import translate
 
 ROWS = 80
 ONE_TABLE = Schema(tables={"t": TableSchema()})
@@ -230,3 +231,24 @@ def test_rules_reach_ancestors_and_children(table, rule, count):
 def test_what_cannot_be_read_is_one_clear_error(table, rule, message):
     with pytest.raises(TablekinError, match=message):
         count_violations(rule, table, FAMILY, TABLES)
+
+
+@pytest.mark.parametrize(
+    ("check", "meaning"),
+    [
+        ("((s)::text = ANY ((ARRAY['a'::character varying, 'ab'::character varying])::text[]))", "s IN ('a', 'ab')"),
+        ("((s)::text <> ALL (ARRAY['a'::text, 'A'::text]))", "s NOT IN ('a', 'A')"),
+        ("(((s)::text ~~ 'a%'::text) OR (s !~~* '%B%'::text))", "s LIKE 'a%' OR s NOT ILIKE '%b%'"),
+        ("((s)::text ~ '^[a-z]+$'::text)", "regexp_matches(s, '^[a-z]+$')"),
+        ("(char_length(btrim(s)) > 1)", "length(trim(s)) > 1"),
+        ("((a)::numeric > (1)::numeric)", "a > 1"),
+        ("(a >= '-1'::integer)", "a >= -1"),
+        ("(e > (d + '1 mon'::interval))", "e > d + INTERVAL 1 MONTH"),
+        ("(d >= '2024-01-15'::date)", "d >= DATE '2024-01-15'"),
+        ("(ts < '2024-01-20 12:00:00'::timestamp without time zone)", "ts < TIMESTAMP '2024-01-20 12:00'"),
+        ("(EXTRACT(month FROM d) = (1)::numeric)", "month(d) = 1"),
+    ],
+)
+def test_checks_as_postgresql_stores_them(check, meaning):
+    rule = translate(check, "postgresql", "duckdb", {name: name for name in TABLE.column_names})
+    assert count_violations(rule, "t", ONE_TABLE, {"t": TABLE}) == (assert_agrees(meaning) == 0).sum() > 0

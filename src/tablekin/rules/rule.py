@@ -60,7 +60,6 @@ class Count(Record):
     text: str
     link: str
     bound: Bound
-    firm: bool = True  # if not, it is an upper limit that only eases another rule, and gives way to lower limits
 
 
 class Budget(Record):

@@ -4,9 +4,21 @@ import numpy as np
 import pandas as pd
 
 from tablekin.frames import View
+from tablekin.planning.plan import Choice, Part, Spend
 from tablekin.rules.rule import Budget
 
 DECIMALS = 8  # as in the sums that are filled in
+
+
+def budgets_of(part: Part) -> list[Budget]:
+    constraints = [each for step in part.steps if isinstance(step, Choice) for each in step.constraints]
+    return [each.budget for each in constraints if isinstance(each, Spend) and each.pays]
+
+
+def affordable_rows(budget: Budget, parents: View) -> np.ndarray:
+    """How many rows each parent can pay for. Missing where there is no limit."""
+    rows = (budget.limit(parents) / (budget.least if budget.least > 0 else np.nan)).round(DECIMALS)
+    return np.maximum(np.ceil(rows) - 1 if budget.strict else np.floor(rows), 0)
 
 
 class Ledger:
@@ -49,10 +61,11 @@ class Ledger:
         return len(np.unique(parents[self._is_short(spare) & (parents > 0)]))
 
     def _fits(self, view: View, costs: np.ndarray, rows: np.ndarray | int) -> np.ndarray:
-        """Rows to come can only make up for a cost if theirs can be negative."""
+        """Each row to come keeps the least that it may cost, if there is that much for all."""
         left, to_come = self._left(view), self.to_come[self._parents(view)]
-        relief = np.minimum(min(self.budget.least, 0), left / to_come)
-        return ~self._is_short(left - costs - (to_come - rows) * relief)
+        fair = (left / to_come).round(DECIMALS)
+        reserve = np.where(fair >= self.budget.least, self.budget.least, np.minimum(left / to_come, 0))
+        return ~self._is_short(left - costs - (to_come - rows) * reserve)
 
     def _is_short(self, spare: np.ndarray) -> np.ndarray:
         spare = spare.round(DECIMALS)

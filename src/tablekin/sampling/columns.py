@@ -88,7 +88,7 @@ class ColumnDrawer:
             low, high = self.codec.digit_limits(leading, limits)
             field, near = self.fields.digit_fields.get(digit), self.fields.reference_codes(references, leading)
             allowed = bins.allowed(low, high)
-            if len(cornered := np.flatnonzero(~allowed[:, :-1].any(1))) and bins.low:
+            if len(cornered := np.flatnonzero(~allowed[:, :-1].any(1))) and bins.possible[:-1].any():
                 allowed[cornered, bins.encode(np.clip(bins.low[0], low[cornered], high[cornered]))] = True
             uniform = self.rng.random(len(view))
             if sieve:

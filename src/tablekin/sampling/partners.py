@@ -12,6 +12,7 @@ import numpy as np
 from tablekin.codecs import Limits
 from tablekin.frames import Frame, View
 from tablekin.planning.plan import Link, Match, Part, Plan, Point, links_into
+from tablekin.sampling.budgets import affordable_rows, budgets_of
 from tablekin.sampling.counts import UNBOUNDED, sums
 from tablekin.sampling.groups import group_numbers, keys_of, repeats
 from tablekin.sampling.sizes import finite_keys, must_differ, pair_keys
@@ -35,8 +36,8 @@ def child_bounds(part: Part, link: Link, frames: Frames) -> Limits:
         if set(key) <= set(link.columns):
             usable &= ~repeats([Cell(column=link.pairs[name]) for name in key], parents)
     low, high = link.low * usable, (link.high or UNBOUNDED) * usable
-    for count in sorted(link.limits, key=lambda count: not count.firm):
-        limit = np.clip(count.bound.limit(parents), 0 if count.firm else low, UNBOUNDED)
+    for count in link.limits:
+        limit = np.clip(count.bound.limit(parents), 0, UNBOUNDED)
         low, high = (np.fmax(low, limit), high) if count.bound.side == "low" else (low, np.fmin(high, limit))
     return Limits(np.minimum(low, high).astype(np.int64), high.astype(np.int64))
 
@@ -46,7 +47,7 @@ def partner_limit(part: Part, owner: Link, frames: Frames, diamonds: bool) -> np
     most = np.full(len(frames[owner.parent]), float(UNBOUNDED))
     for link in part.links_as("pointer", "lookup"):
         if link.share == 1:
-            most *= _partners(part, owner, link, link.columns, frames, diamonds) > 0
+            most = np.minimum(most, _partners(part, owner, link, link.columns, frames, diamonds) * (link.high or most))
     for key in finite_keys(part, known=set(owner.pairs)):
         if all(link.role != "deferred" for link in key.links):
             partners = [_partners(part, owner, link, key.columns, frames, diamonds) for link in key.links]
@@ -65,6 +66,11 @@ def demands(part: Part, plan: Plan, frames: Frames, diamonds: bool) -> Iterator[
             groups, theirs, size = group_numbers(tie, owners, View.whole(frames, link.parent))
             low, high = (sums(theirs, bound, size) for bound in child_bounds(part, link, frames))
             yield Demand(groups, Limits(low, high if link.share == 1 else np.full(size, UNBOUNDED)))
+    for budget in budgets_of(part):
+        if budget.path[0] == owner.name and budget.least > 0:
+            payers = owners.follow(*budget.path[1:])
+            most = np.fmin(affordable_rows(budget, View.whole(frames, payers.name)), UNBOUNDED).astype(np.int64)
+            yield Demand(payers.rows + 1, Limits(np.zeros(len(most) + 1, np.int64), np.r_[UNBOUNDED, most]))
     for child, link in links_into(plan.parts, part.name):
         if child.name != part.name and child.rows and link.role != "anchor":
             yield from _demands_of_child(part, child, link, frames, diamonds)

@@ -7,9 +7,9 @@ import numpy as np
 
 from tablekin.frames import Frame, View, as_rows
 from tablekin.planning.constraints import definitions
-from tablekin.planning.plan import Choice, Part, Spend
+from tablekin.planning.plan import Part
 from tablekin.rules.rule import TOTAL
-from tablekin.sampling.budgets import DECIMALS, Ledger
+from tablekin.sampling.budgets import DECIMALS, Ledger, budgets_of
 from tablekin.terms import needs
 
 logger = logging.getLogger(__name__)
@@ -35,12 +35,10 @@ def fill_sums(part: Part, frames: Mapping[str, Frame]) -> None:
 def report_missed_limits(part: Part, frames: Mapping[str, Frame]) -> None:
     """Keys come first, so a row may have been moved or dropped against a rule on its parent."""
     rows = View.whole(frames, part.name)
-    constraints = [each for step in part.steps if isinstance(step, Choice) for each in step.constraints]
-    budgets = [each.budget for each in constraints if isinstance(each, Spend) and each.pays]
-    missed = [(budget.text, Ledger(budget, rows, False).overspent(rows)) for budget in budgets]
+    missed = [(budget.text, Ledger(budget, rows, False).overspent(rows)) for budget in budgets_of(part)]
     for link in part.links:
         parents = View.whole(frames, link.parent)
-        for count in (count for count in link.limits if count.firm):
+        for count in link.limits:
             spare = (
                 count.bound.limit(parents) - np.bincount(as_rows(rows[link.name]) + 1, minlength=len(parents) + 1)[1:]
             )

@@ -82,7 +82,7 @@ class Placer:
     def _steer_count(self, part: Part, link: Link) -> None:
         """A parent that draws its count within the limits is not cut back to them, and its own columns leave room."""
         counts = [rule for rule in self.rules[part.name] if isinstance(rule, Count) and rule.link == link.name]
-        if link.count and not part.anchor and (counts := [count for count in counts if count.firm]):
+        if link.count and not part.anchor and counts:
             parent = self.parts[link.parent]
             self._try(counts[0].text, parent, call(">=", link.count, link.low))
             for count in counts:

@@ -61,7 +61,7 @@ class Summed:
         """Whether the rule holds by itself, as its column is computed once the sum is in."""
         own = self.rules[self.part.name]
         if isinstance(rule, Count):
-            return not rule.firm or (self.total.keeps and rule.text == self.total.text)
+            return self.total.keeps and rule.text == self.total.text
         if isinstance(rule, Sum) and name == self.part.name:
             return own.index(rule) >= own.index(self.total) and not needs(rule.value) & set(computed(own))
         if not isinstance(rule, Condition) or name != self.part.name:

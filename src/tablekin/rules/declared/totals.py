@@ -135,11 +135,7 @@ class Total:
         if needs(substitute(self.term, definitions(list(self.child.steps)))) <= {self.path[0], POSITION}:
             raise TablekinError(f"No column that is drawn for the rows of {self.child.table!r} decides it.")
         term, limit = (call("-", 0, each) if is_low else each for each in (self.term, bound.limit))
-        name, budget = self.budget(text, limit, bound.strict, term, self.path)
-        yield name, budget
-        if budget.least > 0 and len(self.path) == 1 and not self.child.anchor:
-            affordable = Bound(side="high", limit=call("floor", call("/", limit, budget.least)))
-            yield name, Count(text=text, link=self.path[0], bound=affordable, firm=False)
+        yield self.budget(text, limit, bound.strict, term, self.path)
 
     def budget(self, text: str, limit: Term, strict: bool, term: Term, path: tuple[str, ...]) -> tuple[str, Budget]:
         children = View.whole(self.frames, self.child.name)
