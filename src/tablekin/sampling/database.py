@@ -45,40 +45,71 @@ def sample_database(
         _check_vocabulary(table, network, [encoders[part.name] for part in plan.parts_of(table)])
     with one_thread():
         while True:
+            attempt = _Attempt(plan, copied, sizes, seed)
             try:
-                frames = _draw_parts(plan, encoders, networks, copied, sizes, seed)
-                break
+                for name, part in plan.parts.items():
+                    if not part.copied:
+                        attempt.draw(encoders[name], _decoder(encoders[name], networks[part.table]))
+                return attempt.finish()
             except TooFewParents as shortage:
-                if not (larger := with_more_parents(shortage.part, plan, sizes)):
+                if not (larger := with_more_parents(shortage.parents, plan, sizes)):
                     raise
                 sizes = larger
-    for part in reversed(plan.parts.values()):
-        fill_sums(part, frames)
-        report_missed_limits(part, frames)
-    return {table: _as_table(plan.parts[table], plan, frames) for table in plan.database_schema.tables}
 
 
-def _draw_parts(
-    plan: Plan,
-    encoders: dict[str, RowEncoder],
-    networks: dict[str, TrainedNetwork],
-    copied: Database,
-    sizes: Sizes,
-    seed: int,
-) -> dict[str, Frame]:
-    # Until a part is drawn its frame is empty, and whatever is read from it is missing.
-    frames = {name: Frame(part.parents, {ROW: np.empty(0)}) for name, part in plan.parts.items()}
-    frames |= {name: _copied_frame(plan.parts[name], copied) for name in copied}
-    waiting: list[tuple[RowDrawer, DeferredDrawer]] = []
-    for name, part in plan.parts.items():
-        if not part.copied:
-            decoder = _decoder(encoders[name], networks[part.table])
-            rows = _draw_part(encoders[name], decoder, frames, sizes, generator(seed, name, "sampling", 0))
-            waiting += [(rows, pointer) for pointer in rows.deferred.values()]
-            for child, pointer in waiting:
-                if pointer.link.parent == name:
-                    point_deferred(child, pointer)
-    return frames
+class _Attempt:
+    """The database at one set of sizes. Its warnings wait until it is known to be the one that is kept."""
+
+    def __init__(self, plan: Plan, copied: Database, sizes: Sizes, seed: int) -> None:
+        self.plan, self.sizes, self.seed = plan, sizes, seed
+        # Until a part is drawn its frame is empty, and whatever is read from it is missing.
+        self.frames = {name: Frame(part.parents, {ROW: np.empty(0)}) for name, part in plan.parts.items()}
+        self.frames |= {name: _copied_frame(plan.parts[name], copied) for name in copied}
+        self.waiting: list[tuple[RowDrawer, DeferredDrawer]] = []
+        self.warnings: list[str] = []
+
+    def draw(self, encoder: RowEncoder, decoder: Decoder) -> None:
+        part, frames = encoder.part, self.frames
+        rng = generator(self.seed, part.name, "sampling", 0)
+        frames[part.name] = seat(part, self.plan, encoder.codecs, frames, self.sizes, rng)
+        for link in part.links_as("owner", "anchor"):  # seating has changed these counts, which later tables read
+            parent, count = frames[link.parent], str(link.count)
+            parent.codes[count] = encoder.codecs[link.parent].codecs[count].encode(parent.numbers[count])
+        planned, rows = len(frames[part.name]), RowDrawer(encoder, decoder, frames, rng)
+        rows.draw()
+        self.warnings += settle_pointers(rows)
+        rows.reshape_counts()
+        self._check_size(part, planned, len(rows.frame))
+        self.waiting += [(rows, pointer) for pointer in rows.deferred.values()]
+        for child, pointer in self.waiting:
+            if pointer.link.parent == part.name:
+                self.warnings += point_deferred(child, pointer)
+
+    def finish(self) -> Database:
+        for warning in self.warnings:
+            logger.warning("%s", warning)
+        for part in reversed(self.plan.parts.values()):
+            fill_sums(part, self.frames)
+            report_missed_limits(part, self.frames)
+        tables = self.plan.database_schema.tables
+        return {table: _as_table(self.plan.parts[table], self.plan, self.frames) for table in tables}
+
+    def _check_size(self, part: Part, planned: int, drawn: int) -> None:
+        if self.sizes.rows[part.name] and not drawn:
+            raise TooFewParents(part, part.links)
+        if drawn == planned:
+            return
+        shortage = TooFewParents(part, part.links_as("pointer"))
+        if with_more_parents(shortage.parents, self.plan, self.sizes):
+            raise shortage
+        if part.name in self.sizes.named:
+            raise TablekinError(
+                f"Table {part.table!r} cannot have {planned:,} rows: its keys and rules left values for {drawn:,}. "
+                "Ask for fewer, or for more rows in its parents."
+            )
+        self.warnings.append(
+            f"Table {part.table!r} has {planned - drawn} rows fewer than planned: its keys and rules left no values."
+        )
 
 
 def _check_vocabulary(table: str, network: TrainedNetwork, encoders: list[RowEncoder]) -> None:
@@ -105,35 +136,6 @@ def _decoder(encoder: RowEncoder, trained: TrainedNetwork) -> Decoder:
     if encoder.layout.has_lessons:
         network.load_state_dict(weights)
     return Decoder(network)
-
-
-def _draw_part(
-    encoder: RowEncoder, decoder: Decoder, frames: dict[str, Frame], sizes: Sizes, rng: np.random.Generator
-) -> RowDrawer:
-    part = encoder.part
-    frames[part.name] = seat(part, encoder.plan, encoder.codecs, frames, sizes, rng)
-    for link in part.links_as("owner", "anchor"):  # seating has changed these counts, which later tables read
-        parent, count = frames[link.parent], str(link.count)
-        parent.codes[count] = encoder.codecs[link.parent].codecs[count].encode(parent.numbers[count])
-    planned, rows = len(frames[part.name]), RowDrawer(encoder, decoder, frames, rng)
-    rows.draw()
-    settle_pointers(rows)
-    rows.reshape_counts()
-    _report_shortfall(part, planned, len(rows.frame), sizes)
-    return rows
-
-
-def _report_shortfall(part: Part, planned: int, drawn: int, sizes: Sizes) -> None:
-    if drawn < planned and part.name in sizes.named:
-        raise TablekinError(
-            f"Table {part.table!r} cannot have {planned:,} rows: its keys and rules left values for {drawn:,}. "
-            "Ask for fewer, or for more rows in its parents."
-        )
-    if sizes.rows[part.name] and not drawn:
-        raise TooFewParents(part)
-    if drawn < planned:
-        lost = planned - drawn
-        logger.warning("Table %r has %d rows fewer than planned: its keys and rules left no values.", part.table, lost)
 
 
 def _as_table(part: Part, plan: Plan, frames: dict[str, Frame]) -> pa.Table:

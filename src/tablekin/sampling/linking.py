@@ -1,7 +1,5 @@
 """Finishes a part's links: settles its pointers, and points those that had to wait for their parents."""
 
-import logging
-
 import numpy as np
 
 from tablekin.frames import DEPTH
@@ -11,20 +9,18 @@ from tablekin.sampling.rows import BATCH_ROWS, RowDrawer
 from tablekin.sampling.settling import Settler
 from tablekin.sampling.sizes import TooFewParents
 
-logger = logging.getLogger(__name__)
 
-
-def settle_pointers(rows: RowDrawer) -> None:
-    """Rows that still break a key afterwards are dropped."""
+def settle_pointers(rows: RowDrawer) -> list[str]:
+    """Rows that still break a key afterwards are dropped. Returns a warning for each bound that is still broken."""
     settlers = [Settler(rows, pointer.chooser) for pointer in rows.pointers.values()]
     for settler in settlers:
         settler.settle()
-    for settler in settlers:
-        _warn_of_bounds(settler)
+    warnings = [warning for settler in settlers for warning in _broken_bounds(settler)]
     rows.drop(np.any([np.zeros(len(rows.frame), bool), *(settler.broken() for settler in settlers)], axis=0))
+    return warnings
 
 
-def point_deferred(rows: RowDrawer, pointer: DeferredDrawer) -> None:
+def point_deferred(rows: RowDrawer, pointer: DeferredDrawer) -> list[str]:
     """Other tables may hang on these rows by now, so none can be dropped."""
     view, link = rows.view, pointer.link
     scopes, queries = pointer.scopes[rows.seats], pointer.queries[rows.seats]
@@ -41,15 +37,14 @@ def point_deferred(rows: RowDrawer, pointer: DeferredDrawer) -> None:
         roots = view.take(np.flatnonzero(broken))
         rows.rewrite(roots.proposing({DEPTH: np.zeros(len(roots)), link.name: pointer.step.given(roots)}))
     if settler.broken().any() or (link.share == 1 and np.isnan(view[link.name]).any()):
-        raise TooFewParents(rows.part)
-    _warn_of_bounds(settler)
+        raise TooFewParents(rows.part, rows.part.links)
+    return _broken_bounds(settler)
 
 
-def _warn_of_bounds(settler: Settler) -> None:
-    if parents := np.count_nonzero(settler.misplaced()):
-        logger.warning(
-            "%d rows of table %r have fewer or more children in %r than any row of the source: no rows could be moved.",
-            parents,
-            settler.link.parent,
-            settler.part.table,
-        )
+def _broken_bounds(settler: Settler) -> list[str]:
+    if not (parents := np.count_nonzero(settler.misplaced())):
+        return []
+    return [
+        f"{parents} rows of table {settler.link.parent!r} have fewer or more children in {settler.part.table!r} than "
+        "any row of the source: no rows could be moved."
+    ]

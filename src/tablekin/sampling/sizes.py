@@ -1,7 +1,7 @@
 """How many rows each part gets: what was asked for, reconciled with the hard bounds of every link."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from collections.abc import Set as AbstractSet
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -32,12 +32,12 @@ class FiniteKey(NamedTuple):
 
 
 class TooFewParents(TablekinError):
-    def __init__(self, part: Part) -> None:
+    def __init__(self, part: Part, links: Iterable[Link]) -> None:
         super().__init__(
             f"Table {part.table!r} cannot be filled: its keys and rules leave no values beside the rows that were "
             "drawn for its parents. Ask for more rows, or check its rules."
         )
-        self.part = part
+        self.parents = {link.parent for link in links}
 
 
 def check_sizes(plan: Plan, settings: SamplingSettings) -> Sizes:
@@ -46,10 +46,9 @@ def check_sizes(plan: Plan, settings: SamplingSettings) -> Sizes:
     return _reconciled(plan, _asked_rows(plan, settings), set(settings.rows))
 
 
-def with_more_parents(part: Part, plan: Plan, sizes: Sizes) -> Sizes | None:
-    """A handful of parents may not go together. These sizes double the ancestors that were scaled down to so few."""
-    ancestors: set[str] = set()
-    frontier = {part.name}
+def with_more_parents(parents: set[str], plan: Plan, sizes: Sizes) -> Sizes | None:
+    """A handful of parents may not go together. These sizes double those, and their ancestors, that shrank so far."""
+    ancestors, frontier = set(parents), parents
     while frontier := {parent for name in frontier for parent in plan.parts[name].parents.values()} - ancestors:
         ancestors |= frontier
     rows = dict(sizes.rows)
