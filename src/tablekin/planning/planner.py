@@ -22,7 +22,7 @@ from tablekin.schema import LEARNED_KINDS, Schema
 from tablekin.seeds import generator
 from tablekin.terms import Cell
 
-SAMPLE_ROWS = 4000
+SAMPLE_ROWS = 5000
 NEIGHBOURS = 6  # the most associated earlier columns are tried as references
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from tablekin.frames import FAMILY_SIZE, PLACE, POSITION, SUBJECT, View
 from tablekin.planning.plan import Part, part_at
 from tablekin.privacy import safe_range
+from tablekin.rules.discovery.dependencies import lookup
 from tablekin.terms import Cell, Term, call, previous
 
 MAX_REFERENCES = 2  # besides the previous row
@@ -15,6 +16,8 @@ NEAR = 0.03  # of the column's rows lie between a value and one that is near it
 MIN_GAIN = 0.08
 FIT_COST = 0.05  # a value as it stands wins a close contest, as it may be hit exactly
 MIN_ROWS_FOR_A_FIT = 50
+MIN_ROWS_FOR_A_LABEL = 12
+MANY_LABELS = 8
 MAX_LAG = 5
 MIN_LAG_GAIN = 0.005
 CATEGORIES = ("categorical", "boolean")
@@ -43,6 +46,8 @@ def find_references(
         theirs = _kind(cell, part, parts)
         plain = [cell] if theirs == kind else [call("year", cell)] * ((theirs, kind) == ("datetime", "numerical"))
         lines = _lines(cell, cell(sample), values) if scale is not None and theirs in QUANTITIES else []
+        if theirs == "categorical" or theirs.startswith("row of"):
+            lines = _typical(cell, values, sample, part.min_subjects, is_quantity=scale is not None)
         options = [(gain(term), term) for term in plain] + [(gain(term) - FIT_COST, term) for term in lines]
         rated += sorted(options, key=lambda pair: -pair[0])[:1]
     best = sorted(rated, key=lambda pair: -pair[0])[:MAX_REFERENCES]
@@ -50,13 +55,18 @@ def find_references(
 
 
 def _pace(column: str, part: Part, sample: View) -> list[Term]:
-    """Where the sort column would be if the family's rows spread evenly over the time left, so none pile up at its end."""
+    """Where the sort column would be if the family's remaining rows were spread evenly over the time left."""
     known = ~np.isnan(sample[column])
     if part.sort_by[:1] != (column,) or part.anchor or part.columns[column].numbering.hashed or not known.any():
         return []
     start, end = safe_range(sample[column][known], sample[SUBJECT][known].astype(int), part.min_subjects)
     before, slices = call("coalesce", previous(column), start), call("+", call("-", FAMILY_SIZE, POSITION), 1)
-    return [call("+", before, call("/", call("-", end, before), slices))]
+    evenly = call("+", before, call("/", call("-", end, before), slices))
+    gaps = sample[column] - previous(column)(sample)
+    if np.isnan(gaps).all():
+        return [evenly]
+    # Many sequences run until the data ends, and so start as late as their length allows.
+    return [evenly, call("-", end, call("*", call("-", slices, 2), float(f"{np.nanmean(gaps):.3g}")))]
 
 
 def _same_kind(column: str, kinds: list[str], gain: Callable[[Term], float]) -> list[Term]:
@@ -100,6 +110,18 @@ def _lines(cell: Cell, seen: np.ndarray, values: np.ndarray) -> list[Term]:
     slope, precision = float(f"{(y1 - y0) / (x1 - x0):.3g}"), abs(y1 - y0) / 100
     intercept = float(np.round(np.median((values - slope * seen)[known]) / precision) * precision)
     return [call("+", call("*", cell, slope), intercept), *([call("*", cell, float(f"{y1 / x1:.3g}"))] if x1 else [])]
+
+
+def _typical(cell: Cell, values: np.ndarray, sample: View, min_subjects: int, is_quantity: bool) -> list[Term]:
+    """The mean or commonest value for each of a category's many labels, which embeddings are slow to learn."""
+    known = np.flatnonzero(~np.isnan(values))
+    _, groups, sizes = np.unique(cell(sample)[known], return_inverse=True, return_counts=True)
+    if (sizes >= MIN_ROWS_FOR_A_LABEL).sum() < MANY_LABELS:
+        return []
+    typical = (np.bincount(groups, values[known]) / sizes)[groups] if is_quantity else values[known]
+    rows = sample.take(known[large := sizes[groups] >= MIN_ROWS_FOR_A_LABEL])
+    table = lookup([cell], rows, typical[large], rows[SUBJECT].astype(int), min_subjects)
+    return [table] if table.values else []
 
 
 def _closeness(values: np.ndarray, references: np.ndarray, scale: np.ndarray | None) -> float:
