@@ -92,6 +92,19 @@ def test_a_hierarchy_has_no_loop_and_a_similar_depth(bosses):
     valid_sample(model, scale=0.02)
 
 
+def test_two_self_references_share_one_hierarchy():
+    rng = np.random.default_rng(0)
+    generation = np.arange(200) // 40
+    elders = {
+        role: pd.array(np.where(generation, 40 * generation - 40 + 2 * rng.integers(20, size=200) + odd, None), "Int64")
+        for odd, role in enumerate(["sire", "dam"])
+    }
+    schema = identified("id", link("sire", "horses"), link("dam", "horses"), distinct=[["sire", "dam"]])
+    model = fit({"horses": {"id": range(200), **elders}}, {"tables": {"horses": schema}}, steps=20)
+    valid_sample(model, scale=0.02)
+    assert valid_sample(model)["horses"].sire.isna().mean() == pytest.approx(0.2, abs=0.05)
+
+
 def shop(agreeing):
     """An order's line goes into a shipment of the same customer, this often. Some customers have neither."""
     rng = np.random.default_rng(0)
@@ -188,3 +201,22 @@ def test_overlapping_keys_to_lookups_keep_their_popularity():
     }
     homes = valid_sample(fit(tables, {"tables": schema}))["homes"]
     assert homes.value_counts().sort_index().tolist() == pytest.approx([200, 20, 60, 20], abs=5)
+
+
+def test_a_wide_parent_shows_its_child_the_columns_that_matter():
+    rng = np.random.default_rng(0)
+    wide = pd.DataFrame(rng.integers(9, size=(150, 70))).add_prefix("x").assign(id=range(150))
+    owners = np.arange(300) // 2
+    tables = {"wide": wide, "child": {"id": owners, "y": 3 * wide.x61.to_numpy()[owners] + rng.integers(5, size=300)}}
+    model = fit(tables, {"tables": {"wide": identified("id"), "child": {"foreign_keys": [link("id", "wide")]}}})
+    seen = [cell.column for cell in model.plan.parts["child"].context]
+    assert "x61" in seen
+    assert len(seen) < 70
+
+
+def test_twelve_levels_keep_their_keys():
+    tables = {f"t{level}": {"id": range(20 + level), "up": np.arange(20 + level) % 19} for level in range(12)}
+    schema = {f"t{level}": identified("id", *[link("up", f"t{level - 1}")] * bool(level)) for level in range(12)}
+    model = fit(tables, {"tables": schema})
+    assert len(valid_sample(model, scale=3)["t11"]) == pytest.approx(93, rel=0.2)
+    valid_sample(model, scale=0.01)

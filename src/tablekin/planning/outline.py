@@ -94,7 +94,7 @@ def _drawing_order(parts: dict[str, Part]) -> list[Part]:
         if ready := next((part for part in waiting.values() if not _awaited(part, waiting)), None):
             ordered.append(waiting.pop(ready.name))
         else:
-            part, link = min(_links_on_cycles(waiting), key=lambda pair: _cost_of_deferring(*pair, parts))
+            part, link = min(_links_on_cycles(waiting), key=lambda pair: _cost_of_deferring(pair[0], pair[1], parts))
             waiting[part.name] = _defer(part, link.parent)
     return ordered
 
@@ -125,7 +125,8 @@ def _links_on_cycles(waiting: dict[str, Part]) -> list[tuple[Part, Link]]:
     ]
 
 
-def _cost_of_deferring(part: Part, link: Link, parts: dict[str, Part]) -> tuple[bool, bool, bool, bool, int]:
+def _cost_of_deferring(part: Part, link: Link, parts: dict[str, Part]) -> tuple[int, ...]:
+    """Cheapest is a link that nothing refers to, that may be null or is one to one, and that few rows have."""
     referenced = {column for _, other in links_into(parts, part.name) for column in other.parent_columns}
     in_key = any(set(link.columns) < set(key) for key in part.unique_keys)
     return link.role == "owner", referenced >= set(link.columns), link.share == 1, in_key or link.high != 1, part.rows

@@ -12,7 +12,7 @@ from tablekin.terms import Term
 def keys_of(terms: Sequence[Term], view: View) -> tuple[np.ndarray, np.ndarray]:
     """Each row's hash of the terms, and whether none of them is missing."""
     columns = [term(view) for term in terms]
-    return fingerprints(columns, len(view)), ~np.isnan(columns).any(0) if columns else np.ones(len(view), bool)
+    return fingerprints(columns, len(view)), ~np.isnan(sum(columns, np.zeros(len(view))))
 
 
 def repeats(terms: Sequence[Term], view: View) -> np.ndarray:

@@ -48,6 +48,9 @@ def partner_limit(part: Part, owner: Link, frames: Frames, diamonds: bool) -> np
     for link in part.links_as("pointer", "lookup"):
         if link.share == 1:
             most = np.minimum(most, _partners(part, owner, link, link.columns, frames, diamonds) * (link.high or most))
+        if link.share == 1 and must_differ(part, owner, link):
+            differing = tuple(name for pair in part.distinct for name in pair)
+            most *= _partners(part, owner, link, differing, frames, diamonds) > 0
     for key in finite_keys(part, known=set(owner.pairs)):
         if all(link.role != "deferred" for link in key.links):
             partners = [_partners(part, owner, link, key.columns, frames, diamonds) for link in key.links]

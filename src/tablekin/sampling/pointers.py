@@ -1,5 +1,7 @@
 """The steps that draw further parents. The network chooses a scope and says what it looks for there."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from tablekin.codecs import Limits
@@ -20,15 +22,20 @@ from tablekin.tokenization.encoder import RowEncoder
 from tablekin.tokenization.fields import PointFields, is_given
 
 
+@dataclass
 class Pointing:
     """What pointers share, whether they choose at once or wait for their parents."""
 
-    def __init__(
-        self, fields: PointFields, encoder: RowEncoder, decoder: Decoder, checks: Checks, rng: np.random.Generator
-    ) -> None:
-        self.fields, self.encoder, self.decoder, self.checks, self.rng = fields, encoder, decoder, checks, rng
-        self.step, self.link = fields.step, encoder.part.link(fields.step.column)
-        self.index = encoder.pointers.index(fields)
+    seated: View  # the part's rows, before any is drawn
+    fields: PointFields
+    encoder: RowEncoder
+    decoder: Decoder
+    checks: Checks
+    rng: np.random.Generator
+
+    def __post_init__(self) -> None:
+        self.step, self.link = self.fields.step, self.encoder.part.link(self.fields.step.column)
+        self.index = self.encoder.pointers.index(self.fields)
 
     def _choose_scopes(self, state: RowState, open_scopes: np.ndarray) -> np.ndarray:
         open_scopes = open_scopes & (self.link.share > 0)
@@ -58,16 +65,9 @@ class Pointing:
 
 
 class PointerDrawer(Pointing):
-    def __init__(
-        self,
-        rows: View,
-        fields: PointFields,
-        encoder: RowEncoder,
-        decoder: Decoder,
-        checks: Checks,
-        rng: np.random.Generator,
-    ) -> None:
-        super().__init__(fields, encoder, decoder, checks, rng)
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        rows = self.seated
         self.described = self._described(View.whole(rows.frames, self.link.parent))
         self.chooser = self._chooser(rows, round(len(rows) * self.link.share), self._by_owner(), self.described)
 
@@ -95,16 +95,9 @@ class PointerDrawer(Pointing):
 class DeferredDrawer(Pointing):
     """Notes what each row looks for, to be pointed once the parents are there."""
 
-    def __init__(
-        self,
-        rows: View,
-        fields: PointFields,
-        encoder: RowEncoder,
-        decoder: Decoder,
-        checks: Checks,
-        rng: np.random.Generator,
-    ) -> None:
-        super().__init__(fields, encoder, decoder, checks, rng)
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        rows = self.seated
         self.scopes, self.queries = np.zeros(len(rows), int), np.zeros((len(rows), KEY_WIDTH), np.float32)
         self.is_hierarchy = self.link.parent == rows.name and DEPTH in rows.frame.numbers
 

@@ -15,6 +15,7 @@ from tablekin.sampling.budgets import Ledger
 from tablekin.sampling.checks import Checks
 from tablekin.sampling.columns import ColumnDrawer, CountDrawer, StandInDrawer
 from tablekin.sampling.counts import reshaped
+from tablekin.sampling.crowding import crowding_checks
 from tablekin.sampling.pointers import DeferredDrawer, PointerDrawer
 from tablekin.standins import draw_ordinals
 from tablekin.terms import Term, needs
@@ -158,7 +159,9 @@ class RowDrawer:
 
     def _column_drawer(self, fields: DrawFields, counts: Collection[str | None]) -> ColumnDrawer:
         column, rows = fields.step.column, len(self.frame)
-        tools = (fields, self.decoder, Checks.of(fields.step.constraints, self.frames, self.ledgers), self.rng)
+        crowding = [check for check in crowding_checks(self.part, self.encoder.plan) if check.column == column]
+        checks = Checks([*Checks.of(fields.step.constraints, self.frames, self.ledgers), *crowding])
+        tools = (fields, self.decoder, checks, self.rng)
         self.frame.codes[column] = np.zeros((rows, len(fields.codec.digits)), np.int16)
         if isinstance(fields.codec, Presence):
             ordinals = draw_ordinals(self.encoder.codecs[self.part.name].standins[column], rows, self.rng)

@@ -70,7 +70,8 @@ def _reconciled(plan: Plan, asked: dict[str, int], named: set[str]) -> Sizes:
 def finite_keys(part: Part, known: AbstractSet[str] = frozenset()) -> Iterator[FiniteKey]:
     """The keys whose columns, apart from the `known` ones, can only take so many values."""
     for key in part.unique_keys:
-        left, links = set(key) - known, []
+        left = set(key) - known
+        links: list[Link] = []
         candidates = [link for link in part.links if link.share == 1 and link.role != "anchor"]
         for link in sorted(candidates, key=lambda link: -len(left & set(link.columns))):
             if left & set(link.columns):
