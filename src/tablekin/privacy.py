@@ -5,6 +5,9 @@ from pydantic import Field
 
 from tablekin.record import Record
 
+OUTSIZE = 2  # times the largest size that enough subjects reach
+ORDINARY_ROWS = 10  # no subject with so few is outsize
+
 
 class PrivacySettings(Record):
     min_subjects: int = Field(5, ge=1, description="A value held by fewer subjects is not kept; 1 keeps every value.")
@@ -15,6 +18,21 @@ def holders(groups: np.ndarray, subjects: np.ndarray, size: int) -> np.ndarray:
     """How many different subjects each of `size` groups of rows has."""
     stride = int(subjects.max(initial=0)) + 1
     return np.bincount(np.unique(groups * stride + subjects) // stride, minlength=size)
+
+
+def counted(subjects: np.ndarray, min_subjects: int) -> np.ndarray:
+    """The rows to learn from: all, but only an even spread of an outsize subject's, which would drown the others."""
+    subjects = subjects.astype(np.int64)
+    subjects = subjects - subjects.min(initial=0)
+    sizes = np.bincount(subjects)
+    chosen = np.ones(len(subjects), bool)
+    if sizes.max(initial=0) > ORDINARY_ROWS:
+        present = np.flatnonzero(sizes)
+        most = int(max(OUTSIZE * _safe_top(sizes[present], present, min_subjects), ORDINARY_ROWS))
+        for subject in np.flatnonzero(sizes > most):
+            rows = np.flatnonzero(subjects == subject)
+            chosen[np.delete(rows, np.linspace(0, len(rows) - 1, most, dtype=int))] = False
+    return chosen
 
 
 def safe_range(values: np.ndarray, subjects: np.ndarray, min_subjects: int) -> tuple[float, float]:

@@ -10,6 +10,7 @@ import pytest
 
 from tablekin import standins
 from tablekin.errors import TablekinError
+from tablekin.standins.pools import pool
 
 rng = np.random.default_rng(0)
 DOCUMENTS = [
@@ -57,6 +58,33 @@ def test_labels_look_like_the_real_ones_and_avoid_them(fit, name, labels, patter
     invented = standins.render(standin, np.arange(300), type, 0, avoid=labels).to_pylist()
     assert len(set(invented) - set(labels)) == 300
     assert all(re.fullmatch(pattern, str(label)) for label in invented)
+
+
+@pytest.mark.parametrize(
+    ("name", "labels"),
+    [
+        ("store", list(range(1, 120, 2))),
+        ("store", [f"store_{number}" for number in range(60)]),
+        ("rate", [number / 4 for number in range(60)]),
+        ("day", [date(2020, 1, day) for day in range(1, 31)]),
+        ("grade", list("ABCDEFGHIJKL")),
+        ("country", pool("en_US", "country").to_pylist()[:60]),
+        ("state", pool("en_US", "administrative_unit").to_pylist()[:40]),
+    ],
+)
+def test_listed_labels_are_no_real_ones_and_further_ones_differ(fit, name, labels):
+    values = pa.chunked_array([labels])
+    standin = standins.with_listed_labels(fit(labels, "categorical", name=name), values, len(labels))
+    invented = standins.render(standin, np.arange(2 * len(labels)), values.type, 0, labels[:1]).to_pylist()
+    assert not set(invented[: len(labels)]) & set(labels)
+    assert len(set(invented) - {labels[0]}) == 2 * len(labels)
+    assert "#" not in str(invented[: len(labels)])
+
+
+def test_the_gaps_between_listed_labels_do_not_spell_out_the_real_ones(fit):
+    labels = list(range(1, 120, 2))
+    standin = standins.with_listed_labels(fit(labels, "categorical"), pa.chunked_array([labels]), len(labels))
+    assert len(set(range(1, 120)) - set(map(int, standin.listed)) - set(labels)) > 20
 
 
 def test_countries_are_replaced_by_countries(made):

@@ -10,7 +10,7 @@ from tablekin.codecs.codec import Codec, Limits
 from tablekin.codecs.grid import Grid
 from tablekin.frames import find
 from tablekin.numbering import EXACT
-from tablekin.privacy import holders
+from tablekin.privacy import counted, holders
 
 MAX_CODES = 1500  # further categories share codes with others about as frequent
 SHARED_CODES = 64
@@ -25,16 +25,18 @@ class Category(Codec):
 
     @classmethod
     def fit(cls, values: np.ndarray, subjects: np.ndarray, min_subjects: int, choices: int | None = None) -> "Category":
-        known = ~np.isnan(values)
-        distinct, groups, counts = np.unique(values[known], return_inverse=True, return_counts=True)
+        known, counts_in = ~np.isnan(values), counted(subjects, min_subjects)
+        distinct, groups = np.unique(values[known], return_inverse=True)
+        # A kept label stays possible even if none of its rows counts.
+        counts = np.bincount(groups[counts_in[known]], minlength=len(distinct)).clip(1)
         common = holders(groups, subjects[known], len(distinct)) >= min_subjects
         order = np.argsort(-counts[common], kind="stable")
         rare_rows, kept = counts[~common].sum(), len(order)
-        invented = int((~common).sum()) if rare_rows > VARIETY * known.sum() else 0
+        invented = int((~common).sum()) if rare_rows > VARIETY * counts.sum() else 0
         shared = np.geomspace(MAX_CODES, kept, SHARED_CODES, dtype=int) if kept > MAX_CODES else []
         starts = np.unique(np.r_[np.arange(min(kept, MAX_CODES)), shared, kept]).astype(int)
         sizes = np.add.reduceat(np.append(counts[common][order], rare_rows if invented else 0), starts)
-        shares = np.append(sizes, (~known).sum() if known.any() else 1)
+        shares = np.append(sizes, counts_in[~known].sum() if known.any() else 1)
         bins = Bins(
             low=starts.tolist(),
             high=np.append(starts[1:] - 1, kept + max(invented - 1, 0)).tolist(),
@@ -68,7 +70,9 @@ class Category(Codec):
         ranks = leading[:, 0]
         values = np.array([*self.kept, np.nan])[np.fmin(ranks, len(self.kept)).astype(int)]
         rare = ranks >= len(self.kept)
-        values[rare] = self._unlearned(ranks[rare] - len(self.kept), rng)
+        # Dealt like cards, so that labels which were nearly unique stay so, and contradict no dependency.
+        dealt = rng.choice(max(rare.sum(), self.invented), rare.sum(), replace=False) % max(self.invented, 1)
+        values[rare] = self._unlearned(dealt, rng)
         return values
 
     def beyond(self, taken: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -118,7 +118,10 @@ def _typical(cell: Cell, values: np.ndarray, sample: View, min_subjects: int, is
     _, groups, sizes = np.unique(cell(sample)[known], return_inverse=True, return_counts=True)
     if (sizes >= MIN_ROWS_FOR_A_LABEL).sum() < MANY_LABELS:
         return []
-    typical = (np.bincount(groups, values[known]) / sizes)[groups] if is_quantity else values[known]
+    typical = values[known]
+    if is_quantity:  # a mean would give an extreme value away
+        ordinary = np.clip(typical, *safe_range(typical, sample[SUBJECT][known].astype(int), min_subjects))
+        typical = (np.bincount(groups, ordinary) / sizes)[groups]
     rows = sample.take(known[large := sizes[groups] >= MIN_ROWS_FOR_A_LABEL])
     table = lookup([cell], rows, typical[large], rows[SUBJECT].astype(int), min_subjects)
     return [table] if table.values else []

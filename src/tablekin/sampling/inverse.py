@@ -15,6 +15,7 @@ from tablekin.rules.demands import Obedient
 from tablekin.schema import LEARNED_KINDS
 from tablekin.standins import capacity
 from tablekin.tokenization.fitting import PartCodecs, TableCodecs, by_part
+from tablekin.tokenization.types import in_order
 
 FAMILY = "tablekin:family"
 
@@ -29,6 +30,8 @@ def restore(
         inverse.column(sampled[field.name].to_numpy(), plan.parts[name].columns[field.name], field.type)
         for field in schema
     ]
+    for column, ranking in codecs[name].rankings.items():
+        columns[schema.names.index(column)] = in_order(columns[schema.names.index(column)], ranking)
     table = pa.Table.from_arrays(columns, schema=schema)
     _check_keys(plan.parts[name], table)
     if not (sort_by := plan.database_schema.tables[name].sort_by):

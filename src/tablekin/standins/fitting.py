@@ -15,7 +15,8 @@ from tablekin.standins.binary import fit_bytes
 from tablekin.standins.column import Column, Lengths, is_binary, is_text
 from tablekin.standins.numbers import Numbers, fit_numbered_text, fit_numbers, fit_written_dates
 from tablekin.standins.patterns import Patterned
-from tablekin.standins.pools import known_locale
+from tablekin.standins.personas import Listed
+from tablekin.standins.pools import known_locale, pool
 from tablekin.standins.prose import fit_prose
 from tablekin.standins.repeats import fit_repeats
 from tablekin.standins.shapes import UUID_TEXT, any_letters, fit_patterns, fit_uuids
@@ -25,6 +26,7 @@ logger = logging.getLogger(__name__)
 
 NOTICES = {"nested": "nested values", "document": "JSON", "bytes": "binary data"}
 MAX_ITEMS = 4096
+SHORT_LIST = 1000
 ROOM_FOR_WORDS = 8  # a shorter column cannot number its words to keep them apart
 ROOM_FOR_VALUE = 24  # the longest number in a JSON document
 LONGEST_INTEGER_CARD = 18
@@ -49,7 +51,7 @@ def fit_standin(
     column = _column(field, values, table, subjects, min_subjects, locale, unique=unique or kind == "id")
     standin = _fit(column, kind, keep_blanks=not unique)
     if (content := NOTICES.get(standin.maker.form)) and (kind, standin.maker.form) != ("id", "bytes"):
-        logger.warning("Column %r of table %r holds %s, which is made up and not learned.", field.name, table, content)
+        logger.warning("Column %r of table %r holds %s: made up, and not learned.", field.name, table, content)
     if unique or kind == "pii" or isinstance(standin.maker, Nested) or (kind == "text" and standin.blank_share):
         return standin
     return standin.model_copy(update={"repeats": fit_repeats(column.where(~column.blanks))})
@@ -126,8 +128,14 @@ def _fit_text(column: Column, kind: Kind) -> Maker:
     if kind in ("pii", "text"):
         return fit_prose(column) if has_room and column.mostly(PHRASE, recognition.MANY) else fit_patterns(column)
     if has_room and column.mostly(PROPER_NAME if kind == "id" else WORDS, recognition.MANY):
-        return recognition.fit_by_name(column, is_personal=False) or fit_prose(column)
+        named = recognition.fit_by_name(column, is_personal=False)
+        return named if named and not (kind == "categorical" and _runs_out(named, column)) else fit_prose(column)
     return fit_numbered_text(column) or fit_patterns(column)
+
+
+def _runs_out(maker: Maker, column: Column) -> bool:
+    """Whether a list of real names, such as the states', has too few that the column does not hold."""
+    return isinstance(maker, Listed) and len(pool(column.locale, maker.entry)) < min(2 * column.variety, SHORT_LIST)
 
 
 def _fit_parts(parts: list[Column], unique: bool) -> list[StandIn]:

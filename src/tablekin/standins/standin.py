@@ -86,6 +86,7 @@ class StandIn(Record):
     repeats: Repeats = Field(default_factory=dict)
     blank: str = ""
     blank_share: float = 0  # where values are unique, ordinal 0 is the blank one
+    listed: tuple[str, ...] = ()  # the first ordinals' values, which were checked against the real ones
 
 
 def capacity(standin: StandIn) -> int | None:
@@ -110,16 +111,35 @@ def render(standin: StandIn, ordinals: np.ndarray, type: pa.DataType, seed: int,
         return pa.nulls(len(ordinals))
     ordinals = np.asarray(ordinals, np.int64)
     stored = type.value_type if pa.types.is_dictionary(type) else type
-    values = _avoiding(standin, ordinals, stored, seed, avoid) if len(avoid) else _made(standin, ordinals, stored, seed)
+    if standin.listed:
+        values = _listed_first(standin, ordinals, stored, seed, avoid)
+    elif len(avoid):
+        values = _avoiding(standin, ordinals, stored, seed, avoid)
+    else:
+        values = _made(standin, ordinals, stored, seed)
     try:
         return values.dictionary_encode().cast(type) if pa.types.is_dictionary(type) else values
     except pa.ArrowInvalid:
         raise _too_narrow(standin, f"has more values than the {type.index_type} codes of its categories hold") from None
 
 
+def _listed_first(standin: StandIn, ordinals: np.ndarray, type: pa.DataType, seed: int, avoid: Sequence) -> pa.Array:
+    listed = pa.array(standin.listed, TEXT).cast(type)
+    values, is_beyond = listed.take(ordinals % len(listed)), ordinals >= len(listed)
+    if not is_beyond.any():
+        return values
+    avoided = pa.concat_arrays([listed, _unique(avoid, type)])
+    further = _avoiding(standin, ordinals[is_beyond] - len(listed), type, seed, avoided)
+    return pc.replace_with_mask(values, pa.array(is_beyond), further)
+
+
+def _unique(values: Sequence, type: pa.DataType) -> pa.Array:
+    return pc.unique(values.cast(type) if isinstance(values, pa.Array | pa.ChunkedArray) else pa.array(values, type))
+
+
 def _avoiding(standin: StandIn, ordinals: np.ndarray, type: pa.DataType, seed: int, avoid: Sequence) -> pa.Array:
     """The first ordinals are set aside, one for each value to avoid: enough to replace all that the others hit."""
-    avoided = pc.unique(avoid.cast(type) if isinstance(avoid, pa.Array | pa.ChunkedArray) else pa.array(avoid, type))
+    avoided = _unique(avoid, type)
     values = _made(standin, ordinals + len(avoided), type, seed)
     hits = pc.is_in(values, avoided)
     if not pc.any(hits).as_py():

@@ -90,6 +90,22 @@ def to_frames(tables: Database) -> dict[str, pd.DataFrame]:
     return {name: _to_frame(table) for name, table in tables.items()}
 
 
+def is_ranked(field: pa.Field) -> bool:
+    note = marks.recall(field, FRAME, _Series)
+    return bool(note and note.ranking)
+
+
+def without_ranks(column: pa.Table, secret: np.ndarray) -> pa.Field:
+    """An ordered category's field without the labels of the `secret` rows. Unused ones go too, or gaps would tell."""
+    field = column.field(0)
+    if not secret.any() or not (note := marks.recall(field, FRAME, _Series)) or not note.ranking:
+        return field
+    stored = spell(column)
+    ranks = np.unique(_to_series(stored.field(0), stored[0], note).cat.codes[~secret])
+    ranking = [note.ranking[rank] for rank in ranks if 0 <= rank < len(note.ranking)]
+    return marks.marked(field, FRAME, note.model_copy(update={"ranking": ranking}))
+
+
 def _from_series(table: str, name: str, label: Hashable, series: pd.Series, in_index: bool) -> cells.Column:
     dtype, ranking = series.dtype, None
     if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:

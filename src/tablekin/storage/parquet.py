@@ -1,5 +1,6 @@
 """Parquet files, and folders of them that make one table, with or without `column=value` partitions."""
 
+import json
 from pathlib import Path
 
 import pyarrow as pa
@@ -31,6 +32,8 @@ def read(name: str, path: Path, settings: ReadSettings) -> pa.Table:
         ) from None
     # Other programs' notes may quote the data; those of pandas only name dtypes.
     notes = {key: value for key, value in (table.schema.metadata or {}).items() if key in (b"pandas", PARTITIONS)}
+    if (described := table.schema.pandas_metadata) and described.get("attributes"):  # a DataFrame's `attrs`
+        notes[b"pandas"] = json.dumps(described | {"attributes": {}}).encode()
     fields = [field.remove_metadata() for field in table.schema]
     fields = [marks.marked(field, marks.JSON) if isinstance(field.type, pa.JsonType) else field for field in fields]
     return pa.Table.from_arrays(table.columns, schema=pa.schema(fields, notes))

@@ -3,8 +3,9 @@
 import numpy as np
 import pyarrow as pa
 
-from tablekin.frames import HELD_OUT, PLACE, View
+from tablekin.frames import HELD_OUT, PLACE, SUBJECT, View
 from tablekin.planning.plan import Plan
+from tablekin.privacy import counted
 from tablekin.tokenization.encoder import RowEncoder, table_vocabulary
 from tablekin.tokenization.fitting import TableCodecs, by_part
 from tablekin.tokenization.layout import TableLayout
@@ -29,9 +30,10 @@ def join_context(
 
 def _examples(encoder: RowEncoder, view: View) -> pa.Table:
     fields = [field for step in encoder.steps.values() for field in step.encode(view)]
-    matrices = {
+    counts = counted(view[SUBJECT], encoder.part.min_subjects)
+    matrices: dict[str, list[np.ndarray]] = {
         "codes": [field.codes.astype(np.int16) for field in fields],
-        "learn": [field.learn.astype(np.int8) for field in fields],
+        "learn": [(field.learn * counts).astype(np.int8) for field in fields],
         "references": [field.references.astype(np.int16) for field in fields],
         "context": [encoder.context(view)],
         "parents": [encoder.describe(each.step, view.follow(each.step.column)) for each in encoder.pointers],

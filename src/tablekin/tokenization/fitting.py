@@ -12,15 +12,18 @@ from tablekin.frames import DEPTH, SUBJECT, find
 from tablekin.keys import plain
 from tablekin.numbering import as_text
 from tablekin.planning.plan import Draw, Part, Plan, links_into
+from tablekin.privacy import counted
 from tablekin.record import Record
 from tablekin.rules.demands import Obedient
 from tablekin.schema import LEARNED_KINDS
-from tablekin.standins import StandIn, fit_labels, fit_standin
+from tablekin.standins import StandIn, fit_labels, fit_standin, with_listed_labels
+from tablekin.tokenization.types import public_schema, rankings
 
 logger = logging.getLogger(__name__)
 
 SOURCE = "source"  # among a table's arranged parts, its typed rows in the order of the part "rows"
 FEW_SUBJECTS = 4  # times `min_subjects`
+MANY_ROWS = 0.1
 
 
 class Labels(Record):
@@ -36,6 +39,7 @@ class PartCodecs(Record):
 
 class TableCodecs(Record):
     types: str  # the Arrow schema, serialised
+    rankings: dict[str, tuple[str, ...]] = {}
     parts: dict[str, PartCodecs]
 
     @property
@@ -45,8 +49,11 @@ class TableCodecs(Record):
 
 def fit_codecs(name: str, plan: Plan, arranged: dict[str, pa.Table]) -> TableCodecs:
     _warn_of_few_subjects(plan.parts[name], arranged["rows"])
+    _warn_of_outsize_subjects(plan.parts[name], arranged["rows"])
+    typed = plan.parts[name], arranged[SOURCE], arranged["rows"][SUBJECT].to_numpy().astype(np.int64)
     return TableCodecs(
-        types=base64.b64encode(arranged[SOURCE].schema.serialize()).decode(),
+        types=base64.b64encode(public_schema(*typed).serialize()).decode(),
+        rankings=rankings(*typed),
         parts={part.name: _fit_part(part, plan, arranged) for part in plan.parts_of(name)},
     )
 
@@ -63,6 +70,16 @@ def _warn_of_few_subjects(part: Part, rows: pa.Table) -> None:
             "stay near the real ones. If it is about nobody, set `protect: false` or `synthesize: false` for it.",
             part.table,
             subjects,
+        )
+
+
+def _warn_of_outsize_subjects(part: Part, rows: pa.Table) -> None:
+    if not part.copied and (~counted(rows[SUBJECT].to_numpy(), part.min_subjects)).sum() > MANY_ROWS * len(rows):
+        logger.warning(
+            "Table %r has a few subjects with far more rows than the others. To hide them, only some of their rows are "
+            "learned from, and the table's rows are shared out more evenly. If it is about nobody, set "
+            "`protect: false` for it.",
+            part.table,
         )
 
 
@@ -85,7 +102,7 @@ def _fit_part(part: Part, plan: Plan, arranged: dict[str, pa.Table]) -> PartCode
         if part.copied or (codec is None and column.origin != (part.name, name)):
             continue
         if column.kind == "categorical":
-            standins[name] = fit_labels(
+            maker = fit_labels(
                 field,
                 source[name],
                 table=part.table,
@@ -93,6 +110,7 @@ def _fit_part(part: Part, plan: Plan, arranged: dict[str, pa.Table]) -> PartCode
                 min_subjects=part.min_subjects,
                 locale=plan.locale,
             )
+            standins[name] = with_listed_labels(maker, source[name], getattr(codec, "invented", 0))
         elif column.kind not in LEARNED_KINDS:
             at = _own_rows(part, name, arranged)
             standins[name] = fit_standin(
@@ -140,6 +158,8 @@ def _fit_codec(name: str, part: Part, plan: Plan, arranged: dict[str, pa.Table])
         return Category.fit(values, subjects, part.min_subjects)
     if kind == "boolean":
         return Category.fit(values, subjects, part.min_subjects, choices=2)
+    chosen = counted(subjects, part.min_subjects)
+    values, subjects = values[chosen], subjects[chosen]
     if kind not in LEARNED_KINDS:
         return Presence.fit(values)
     if kind == "datetime" and not pa.types.is_time(arranged[SOURCE].schema.field(name).type):
