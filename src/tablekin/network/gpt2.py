@@ -1,5 +1,7 @@
 """History by attention: a two-layer GPT-2 with one position for each earlier row. Slower, and kept for comparison."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from transformers import GPT2Config, GPT2Model
@@ -16,8 +18,8 @@ class AttendedHistory(nn.Module):
         super().__init__()
         self.width, self.size = width, WINDOW * (width + 1) + width
         heads = 4 if width % 4 == 0 else 1
-        unused = {"vocab_size": 1, "n_positions": 1, "bos_token_id": None, "eos_token_id": None}
-        no_dropout = {"resid_pdrop": 0.0, "embd_pdrop": 0.0, "attn_pdrop": 0.0}
+        unused: dict[str, Any] = {"vocab_size": 1, "n_positions": 1, "bos_token_id": None, "eos_token_id": None}
+        no_dropout: dict[str, Any] = {"resid_pdrop": 0.0, "embd_pdrop": 0.0, "attn_pdrop": 0.0}
         self.gpt2 = GPT2Model(
             GPT2Config(n_embd=width, n_layer=2, n_head=heads, use_cache=False, **unused, **no_dropout)
         )

@@ -2,7 +2,8 @@
 
 import itertools
 import threading
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, cast
 
 import torch
 import torch.nn.functional as F
@@ -79,8 +80,10 @@ class RowNetwork(nn.Module):
         self.from_previous = nn.Parameter(torch.ones(len(slots), 1, width))
         self.up = nn.Parameter(torch.empty(BLOCKS, width, 2 * width))
         self.down = nn.Parameter(torch.empty(BLOCKS, 2 * width, width))
-        self.heads = nn.ModuleList(Head([fields[index] for index in group], width) for group in self.groups)
-        self.pointers = nn.ModuleList(Pointing(Embedding(each.describe, width), width) for each in layout.pointers)
+        heads = [Head([fields[index] for index in group], width) for group in self.groups]
+        pointers = [Pointing(Embedding(each.describe, width), width) for each in layout.pointers]
+        self.heads = cast(Sequence[Head], nn.ModuleList(heads))
+        self.pointers = cast(Sequence[Pointing], nn.ModuleList(pointers))
 
     def forward(self, batch: Batch) -> Tensor:
         """The loss of each slot, summed over the rows."""

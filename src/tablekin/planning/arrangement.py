@@ -10,6 +10,7 @@ from tablekin.frames import DEPTH, HELD_OUT, SUBJECT, Frame, as_link, as_rows, f
 from tablekin.ingest import subject_rows
 from tablekin.keys import Database, follow, plain
 from tablekin.planning.entities import first_rows, part_table
+from tablekin.planning.levels import add_levels
 from tablekin.planning.outline import link_rows
 from tablekin.planning.plan import Part
 from tablekin.schema import Schema
@@ -49,6 +50,8 @@ def arrange_frames(parts: dict[str, Part], schema: Schema, tables: Database, see
         arranged.frames[name] = Frame(part.parents, numbers)
     for part in parts.values():
         _count_children(part, arranged.frames)
+    for part in parts.values():
+        add_levels(part, arranged.frames)
     return arranged
 
 

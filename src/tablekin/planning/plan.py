@@ -145,6 +145,7 @@ class Part(Record):
     sort_by: tuple[str, ...] = ()
     unique_keys: tuple[tuple[str, ...], ...] = ()
     distinct: tuple[tuple[str, str], ...] = ()
+    levels: tuple[str, ...] = ()  # columns whose mean rank in a family is drawn with its owner
     context: tuple[Cell | Summary, ...] = ()
     steps: tuple[Step, ...] = ()
     sums: tuple[Sum, ...] = ()  # filled in once the children are drawn

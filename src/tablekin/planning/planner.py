@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from tablekin.frames import Frame, View
+from tablekin.frames import SUBJECT, Frame, View
 from tablekin.keys import Database
 from tablekin.ordering import Associations, OrderingSettings, importance_order
 from tablekin.planning.arrangement import arrange_frames
 from tablekin.planning.context import choose_context, describe
+from tablekin.planning.levels import add_levels, choose_levels, level_column
 from tablekin.planning.origins import with_key_columns, with_origins
 from tablekin.planning.outline import outline
 from tablekin.planning.plan import Draw, Part, Plan, Point, Step
@@ -15,7 +16,7 @@ from tablekin.planning.ruling import RuleChoice, with_rules
 from tablekin.planning.scopes import with_scopes
 from tablekin.planning.settings import PlanningSettings
 from tablekin.planning.steps import key_steps
-from tablekin.privacy import PrivacySettings
+from tablekin.privacy import PrivacySettings, counted
 from tablekin.rules.declared import declared_rules
 from tablekin.rules.discovery import Survey
 from tablekin.schema import LEARNED_KINDS, Schema
@@ -26,6 +27,7 @@ SAMPLE_ROWS = 5000
 NEIGHBOURS = 6  # the most associated earlier columns are tried as references
 
 
+@np.errstate(over="ignore", invalid="ignore")  # a candidate that overflows on huge numbers is simply not chosen
 def make_plan(
     schema: Schema,
     tables: Database,
@@ -44,11 +46,17 @@ def make_plan(
     declared = declared_rules(parts, frames, schema, tables)
     choice = RuleChoice(schema, settings.discover_rules)
     for name in drawn:
-        survey = Survey(parts[name], parts, _sample(frames, name, seed))
+        survey = Survey(parts[name], parts, _sample(frames, parts[name], seed))
         parts[name] = with_rules(survey, declared, choice)
     choice.report_unknown()
     for name in drawn:
-        sample = _sample(frames, name, seed)
+        part = parts[name] = parts[name].model_copy(update={"levels": choose_levels(parts[name], frames)})
+        add_levels(part, frames)
+        if part.owner:
+            owner, levels = parts[part.owner.parent], [Draw(column=level_column(part, each)) for each in part.levels]
+            parts[owner.name] = owner.model_copy(update={"steps": (*owner.steps, *levels)})
+    for name in drawn:
+        sample = _sample(frames, parts[name], seed)
         part = parts[name].model_copy(
             update={"context": choose_context(parts[name], parts, sample, settings.context_columns)}
         )
@@ -56,8 +64,9 @@ def make_plan(
     return Plan(database_schema=schema, locale=privacy.locale, parts=with_origins(parts))
 
 
-def _sample(frames: dict[str, Frame], name: str, seed: int) -> View:
-    return View(frames, name, generator(seed, name, "planning").permutation(len(frames[name]))[:SAMPLE_ROWS])
+def _sample(frames: dict[str, Frame], part: Part, seed: int) -> View:
+    rows = np.flatnonzero(counted(frames[part.name].numbers[SUBJECT], part.min_subjects))
+    return View(frames, part.name, generator(seed, part.name, "planning").permutation(rows)[:SAMPLE_ROWS])
 
 
 def _with_hints(part: Part, parts: dict[str, Part], sample: View, associations: Associations) -> tuple[Step, ...]:

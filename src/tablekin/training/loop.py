@@ -79,7 +79,11 @@ class Trainer:
         self.network = RowNetwork(layout, settings.width, settings.history)
         initialise(self.network, rows[torch.from_numpy(~self.held_out)], torch.Generator().manual_seed(seed))
         device = choose_device(settings.device)
-        self.optimizer = Optimizer(self.network.to(device), layout.rows, families=int((~rows.follows).sum()))
+        self.optimizer = Optimizer(
+            self.network.to(device),
+            layout.rows,
+            families=len(rows.context[~rows.follows].unique(dim=0)) if layout.context else layout.rows,
+        )
         batch_rows = settings.batch_rows or _batch_rows(layout)
         self.loader = Loader(rows.to(device), ~self.held_out, batch_rows, np.random.default_rng(seed))
         fewest = np.clip(MOST_EPOCHS * layout.rows / batch_rows, 2 * WARM_UP, FEWEST_STEPS)

@@ -1,0 +1,59 @@
+"""A family's level in a column is drawn with its owner, so that the rows keep to it instead of drifting."""
+
+import numpy as np
+
+from tablekin.frames import PLACE, Frame, View, as_rows
+from tablekin.planning.plan import Part
+
+MAX_LEVELS = 3
+MAX_CANDIDATES = 30
+MIN_PERSISTENCE = 0.4  # the rank correlation of a row with the third before it
+MAX_OVERLAP = 0.8
+MIN_PAIRS = 200
+STEPS = 32
+
+
+def level_column(child: Part, column: str) -> str:
+    return f"tablekin:level:{child.name}:{column}"
+
+
+def choose_levels(part: Part, frames: dict[str, Frame]) -> tuple[str, ...]:
+    """The quantities that persist most within families, and do not merely repeat one another."""
+    view = View.whole(frames, part.name)
+    if not part.owner or (view[PLACE] >= 3).sum() < MIN_PAIRS:
+        return ()
+    keyed = {*part.sort_by, *(name for link in part.links for name in link.pairs)}
+    own = [name for name, column in part.columns.items() if column.kind == "numerical" and name not in keyed]
+    counts = [name for name in view.frame.numbers if name.startswith("tablekin:count:")]
+    ranks = {name: _ranks(view[name]) for name in (*own[:MAX_CANDIDATES], *counts)}
+    rows = np.flatnonzero(view[PLACE] >= 3)
+    persistence = {name: _correlation(values[rows], values[rows - 3]) for name, values in ranks.items()}
+    chosen: list[str] = []
+    for name in sorted(ranks, key=lambda name: -persistence[name]):
+        is_new = all(abs(_correlation(ranks[name], ranks[other])) < MAX_OVERLAP for other in chosen)
+        if persistence[name] >= MIN_PERSISTENCE and is_new and len(chosen) < MAX_LEVELS:
+            chosen.append(name)
+    return tuple(chosen)
+
+
+def add_levels(part: Part, frames: dict[str, Frame]) -> None:
+    """Gives each owner its family's mean rank."""
+    for name in part.levels:
+        assert part.owner
+        ranks, owners = _ranks(frames[part.name].numbers[name]), as_rows(frames[part.name].numbers[part.owner.name])
+        known, parent = (owners >= 0) & ~np.isnan(ranks), frames[part.owner.parent]
+        totals, sizes = (np.bincount(owners[known], weights, len(parent)) for weights in (ranks[known], None))
+        parent.numbers[level_column(part, name)] = np.rint(STEPS * totals / np.where(sizes, sizes, np.nan))
+
+
+def _ranks(values: np.ndarray) -> np.ndarray:
+    scale = np.sort(values[~np.isnan(values)])
+    middles = (np.searchsorted(scale, values) + np.searchsorted(scale, values, side="right")) / 2
+    return np.where(np.isnan(values), np.nan, middles / max(len(scale), 1))
+
+
+def _correlation(first: np.ndarray, second: np.ndarray) -> float:
+    known = ~np.isnan(first + second)
+    if known.sum() < MIN_PAIRS or not np.ptp(first[known]) or not np.ptp(second[known]):
+        return 0
+    return float(np.corrcoef(first[known], second[known])[0, 1])
