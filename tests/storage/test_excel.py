@@ -76,3 +76,19 @@ def test_text_too_long_for_a_cell_is_refused_not_cut(tmp_path):
     with pytest.raises(TablekinError, match="column 'x'"):
         save({"t": pa.table({"x": ["x" * 40_000]})}, tmp_path / "t.xlsx")
     assert not list(tmp_path.iterdir())
+
+
+def test_numbers_and_dates_are_shown_as_in_the_source_and_fit_their_columns(tmp_path):
+    formats = ['"$"#,##0.00', "0%", "dd/mm/yyyy", "General"]
+
+    def lay_out(sheet):
+        for row in sheet["B2:E3"]:
+            for cell, shown in zip(row, formats, strict=True):
+                cell.number_format = shown
+
+    rows = [[None, "pay", "share", "day", "n"], *[[None, 79192.22 + n, 0.8, dt.date(2023, 6, n), n] for n in (1, 2)]]
+    tables = load(workbook(tmp_path / "t.xlsx", rows, lay_out))
+    sheet = openpyxl.load_workbook(save(tables, tmp_path / "out.xlsx")).active
+    assert [cell.number_format for cell in sheet[2]] == formats
+    assert sheet.column_dimensions["A"].width > len("$79,193.22")
+    assert contents(load(tmp_path / "out.xlsx")) == contents(tables)

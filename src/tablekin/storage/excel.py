@@ -7,6 +7,7 @@ import re
 import warnings
 import zipfile
 import zlib
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
 from decimal import Decimal
@@ -18,7 +19,8 @@ import openpyxl
 import pyarrow as pa
 import pyarrow.compute as pc
 from openpyxl.cell import WriteOnlyCell
-from openpyxl.utils import range_boundaries
+from openpyxl.styles.numbers import is_date_format
+from openpyxl.utils import get_column_letter, range_boundaries
 
 from tablekin.errors import TablekinError, unknown_name
 from tablekin.keys import Database
@@ -36,9 +38,11 @@ from tablekin.storage.staging import check_writable, refuse_existing, staged
 log = logging.getLogger(__name__)
 
 FROM_SHEET = b"tablekin.from_sheet"
+NUMBER_FORMAT = b"tablekin.number_format"
 MOST_ROWS, MOST_COLUMNS, LONGEST_TEXT, LONGEST_TITLE, EXACT_DIGITS = 1_048_575, 16_384, 32_767, 31, 15
 FIRST_YEAR = 1901
 NOTE_LINES = 20
+WIDEST_COLUMN = 50
 UNCALCULATED = re.compile(rb'<c (?![^>]*t="str")[^>]*><f[^>]*?(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>')
 MERGED = re.compile(rb'<mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 NEEDS_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
@@ -71,8 +75,9 @@ class WorkbookSource:
             raise unknown_name("table", name, self._sheets)
         path, title = self._sheets[name]
         with _workbook(path, self._settings) as book:
-            rows = _rows(name, book[title])
-        return check_table(name, marks.marked_table(_table(name, rows, self._settings), FROM_SHEET), self._settings)
+            rows, formats = _rows(name, book[title])
+        table = _table(name, rows, formats, self._settings)
+        return check_table(name, marks.marked_table(table, FROM_SHEET), self._settings)
 
     def declared_schema(self) -> Schema:
         return Schema()
@@ -114,19 +119,26 @@ def _holds_a_table(sheet: Any, sheets: int) -> bool:
     return True
 
 
-def _rows(name: str, sheet: Any) -> list[list[Any]]:
+def _rows(name: str, sheet: Any) -> tuple[list[list[Any]], dict[int, Counter[str]]]:
+    """The cells' values, and how each column's first numbers and dates are shown."""
     with sheet._get_source() as source:  # openpyxl's streaming reader tells neither of these.
         xml = source.read()
     if UNCALCULATED.search(xml):
         raise TablekinError(f"Sheet {name!r} has formulas that were never calculated. Open it in Excel and save it.")
     sheet.reset_dimensions()
-    rows = [[_value(cell) for cell in row] for row in sheet.iter_rows()]
+    rows: list[list[Any]] = []
+    formats: dict[int, Counter[str]] = defaultdict(Counter)
+    for line in sheet.iter_rows():
+        rows.append([_value(cell) for cell in line])
+        for position, cell in enumerate(line if len(rows) <= grid.GLANCE_ROWS else ()):
+            if cell.value is not None and cell.data_type in "nd":
+                formats[position][cell.number_format] += 1
     for left, top, right, bottom in (range_boundaries(found.decode()) for found in MERGED.findall(xml)):
         if left == right and top <= len(rows) and left <= len(rows[top - 1]):
             for row in rows[top:bottom]:
                 row.extend([None] * (left - len(row)))
                 row[left - 1] = rows[top - 1][left - 1]
-    return rows
+    return rows, formats
 
 
 def _value(cell: Any) -> Any:
@@ -144,7 +156,7 @@ def _value(cell: Any) -> Any:
     return value
 
 
-def _table(name: str, rows: list[list[Any]], settings: ReadSettings) -> pa.Table:
+def _table(name: str, rows: list[list[Any]], formats: dict[int, Counter[str]], settings: ReadSettings) -> pa.Table:
     used = sorted({position for row in rows for position, value in enumerate(row) if value is not None})
     check_names(name, list(map(str, used)), settings)
     rows = [[row[position] if position < len(row) else None for position in used] if row else row for row in rows]
@@ -156,7 +168,13 @@ def _table(name: str, rows: list[list[Any]], settings: ReadSettings) -> pa.Table
     keep = grid.body_rows(name, header, texts)
     columns = [cells.from_values("", [v for v, kept in zip(column, keep, strict=True) if kept]) for column in values]
     columns = [(marks.marked(f, marks.UNTYPED, marks.ANY) if f.type == pa.string() else f, v) for f, v in columns]
+    columns = [(_with_format(f, formats[place]), v) for place, (f, v) in zip(used, columns, strict=True)]
     return cells.as_table(grid.name_columns(header, columns))
+
+
+def _with_format(field: pa.Field, formats: Counter[str]) -> pa.Field:
+    usual = max(formats, key=formats.__getitem__, default="General")
+    return field if usual == "General" else marks.marked(field, NUMBER_FORMAT, usual.encode())
 
 
 class WorkbookDestination:
@@ -181,9 +199,12 @@ class WorkbookDestination:
             for name, columns in contents.items():
                 sheet = book.create_sheet(titles[name])
                 sheet.freeze_panes = "A2"
+                formats = [marks.mark(field, NUMBER_FORMAT) for field in tables[name].schema]
+                for number, column in enumerate(columns, 1):
+                    sheet.column_dimensions[get_column_letter(number)].width = _width(column)
                 with closing(sheet):  # Or a full disk would be reported once more when the sheet is collected.
                     for row in zip(*columns, strict=True):
-                        sheet.append([_text_cell(sheet, value) if isinstance(value, str) else value for value in row])
+                        sheet.append([_cell(sheet, *each) for each in zip(row, formats, strict=True)])
             book.save(stage / self._path.name)
 
 
@@ -217,6 +238,22 @@ def _fits_a_cell(value: Any) -> bool:
     if isinstance(value, int | Decimal):
         return len(Decimal(value).as_tuple().digits) <= EXACT_DIGITS
     return math.isfinite(value) if isinstance(value, float) else not isinstance(value, bytes)
+
+
+def _width(values: list[Any]) -> int:
+    """Excel shows #### for a date or a number that does not fit, with its separators and sign."""
+    return min(max(len(str(value)) for value in values[: grid.GLANCE_ROWS]) + 5, WIDEST_COLUMN)
+
+
+def _cell(sheet: Any, value: Any, number_format: bytes | None) -> Any:
+    if isinstance(value, str):
+        return _text_cell(sheet, value)
+    if value is None or number_format is None:
+        return value
+    cell = WriteOnlyCell(sheet, value)
+    if cell.is_date == is_date_format(number_format.decode()):  # Or it would be read back as another type.
+        cell.number_format = number_format.decode()
+    return cell
 
 
 def _text_cell(sheet: Any, text: str) -> Any:
