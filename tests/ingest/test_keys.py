@@ -144,3 +144,14 @@ def test_a_table_of_events_gets_an_entity_and_an_order(rng):
     }
     table = detected({"events": events})["events"]
     assert (table.entity, table.sort_by, table.columns["user_id"]) == (("user_id",), ("seen",), "id")
+
+
+def test_a_migration_tools_notes_are_copied_unless_they_name_someone():
+    tables = detected(
+        {
+            "alembic_version": {"version_num": ["ab12cd34ef56"]},
+            "django_migrations": {"id": [1, 2], "app": ["auth", "shop"], "name": ["0001_initial", "0002_add_price"]},
+            "DATABASECHANGELOG": {"id": [1, 2], "author": ["ann@example.com", "bo@example.com"]},
+        }
+    )
+    assert [table.synthesize for table in tables.values()] == [False, False, True]

@@ -243,3 +243,14 @@ def test_the_fingerprint_follows_the_rows(shop, dialect):
     assert source.fingerprint() == before
     sql(location, "UPDATE sale SET price = 1")
     assert source.fingerprint() != before
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_a_migrated_database_is_filled_and_keeps_its_own_version(new_database, dialect, overwrite):
+    location = new_database(dialect)
+    made = ["CREATE TABLE alembic_version (version_num VARCHAR(32))", "CREATE TABLE item (id INTEGER)"]
+    sql(location, *made, "INSERT INTO alembic_version VALUES ('newer')")
+    tables = {"alembic_version": pa.table({"version_num": ["older"]}), "item": pa.table({"id": [7]})}
+    save(tables, location, overwrite=overwrite)
+    assert sql(location, "SELECT * FROM alembic_version, item") == [("newer", 7)]

@@ -6,6 +6,7 @@ from tablekin.ingest import words
 from tablekin.ingest.columns import Column
 from tablekin.ingest.draft import Draft
 from tablekin.ingest.individuals import holds_individuals
+from tablekin.migrations import is_ledger
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +20,9 @@ def find_lookups(draft: Draft) -> None:
     candidates = [
         table
         for table in draft.tables
-        if draft.is_open(table, "synthesize") and not draft.is_described(table) and _is_code_list(draft, table)
+        if draft.is_open(table, "synthesize")
+        and not draft.is_described(table)
+        and (_is_impersonal_ledger(draft, table) or _is_code_list(draft, table))
     ]
     copied = {table for table, schema in draft.tables.items() if not schema.synthesize} | set(candidates)
     while dependent := [
@@ -29,7 +32,8 @@ def find_lookups(draft: Draft) -> None:
     ]:
         copied -= set(dependent)
     for table in copied.intersection(candidates):
-        draft.decide(table, "synthesize", False, "a small list of codes and labels, without personal data")
+        what = "a migration tool's notes" if is_ledger(table) else "a small list of codes and labels"
+        draft.decide(table, "synthesize", False, f"{what}, without personal data")
     if guessed := [table for table in candidates if table in copied]:
         log.warning(
             "These tables look like public code lists and are copied as they are: %s. "
@@ -40,6 +44,10 @@ def find_lookups(draft: Draft) -> None:
         keys = draft.tables[table].foreign_keys
         kept = [key for key in keys if key.parent in copied or not draft.is_guess(table, "foreign_keys", key)]
         draft.update(table, foreign_keys=tuple(kept))
+
+
+def _is_impersonal_ledger(draft: Draft, table: str) -> bool:
+    return is_ledger(table) and "pii" not in draft.tables[table].columns.values()
 
 
 def _is_code_list(draft: Draft, table: str) -> bool:

@@ -90,9 +90,9 @@ def _usual_range(values: pa.ChunkedArray, subjects: np.ndarray) -> list[str]:
     bounds = []
     for order in (rising, rising[::-1]):
         newcomers = np.sort(np.unique(subjects[order], return_index=True)[1])
-        if len(newcomers) < 2 * FEWEST_SUBJECTS:
+        if len(newcomers) < 3 * FEWEST_SUBJECTS:  # with fewer, the two bounds all but meet
             return []
         bounds.append(numbers[order[max(newcomers[FEWEST_SUBJECTS - 1], len(order) // 20)]])
     is_year = is_date or all(1800 <= bound <= 2100 and bound % 1 == 0 for bound in bounds)
     low, high = (f"{bound if is_year else float(f'{bound:.2g}'):g}" for bound in sorted(bounds))
-    return [f"mostly {low} to {high}"]
+    return [f"mostly {low} to {high}" if low != high else f"mostly {'in' if is_year else 'near'} {low}"]

@@ -18,7 +18,7 @@ def schema_yaml(schema: Schema, profile: Profile, found_rules: Mapping[str, Sequ
     lines = [HEADER, "tables:"]
     for name, table in schema.tables.items():
         about = profile.tables.get(name)
-        lines.append(_line(1, _key(1, name), f"{about.rows:,} rows" if about else ""))
+        lines.append(_line(1, _key(1, name), f"{about.rows:,} row{'s' * (about.rows != 1)}" if about else ""))
         lines += _table_lines(table, about or TableProfile(rows=0), (found_rules or {}).get(name, ()))
         lines.append("")
     return "\n".join(lines)

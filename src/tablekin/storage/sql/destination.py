@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from tablekin.errors import TablekinError
 from tablekin.keys import Database
+from tablekin.migrations import is_ledger
 from tablekin.schema import Schema
 from tablekin.storage.formats import sniff_database
 from tablekin.storage.sql import types
@@ -34,6 +35,7 @@ class DatabaseDestination:
             refuse_existing(path, self._overwrite or (path.exists() and not path.stat().st_size))
             return
         with self._backend.connect(self._location, writing=False) as database:
+            table_names = [name for name in table_names if not _keeps_own_ledger(name, database)]
             found = self._existing(database, list(written_names(list(table_names), database).values()))
             if len(found) < len(table_names) and not database.may_create():
                 raise TablekinError("This user may not create tables in the output database. Grant it CREATE there.")
@@ -56,13 +58,16 @@ class DatabaseDestination:
         if not self._overwrite and (full := [name for name in found.values() if database.has_rows(name)]):
             raise TablekinError(
                 f"The output database has rows in {', '.join(map(repr, full))} already. "
-                "Add --overwrite to replace them, or choose another --output."
+                "Add --overwrite to replace them, leave them out with --exclude, or choose another --output."
             )
         return found
 
     def _write(self, location: str | Path, tables: Database, schema: Schema) -> None:
         with self._backend.connect(location, writing=True) as database:
             blueprints = draw(tables, schema, database)
+            for name in [name for name in blueprints if _keeps_own_ledger(name, database)]:
+                log.warning("The output database keeps its own %r, which notes its migrations.", name)
+                del blueprints[name]
             found = {name: database.describe(own) for name, own in self._existing(database, list(blueprints)).items()}
             kept = {name: old for name, old in found.items() if self._can_fill(old, blueprints[name], database)}
             database.clear(list(kept.values()), [old for name, old in found.items() if name not in kept])
@@ -87,6 +92,10 @@ class DatabaseDestination:
                 f"Table {old.name!r} in the output database has no column {lacking[0]!r}. {remedy}, or add the column."
             )
         return not lacking
+
+
+def _keeps_own_ledger(name: str, database: Backend) -> bool:
+    return is_ledger(name) and any(map(database.has_rows, _matching([name], database.table_names(), database).values()))
 
 
 def _matching(names: list[str], theirs: list[str], database: Backend) -> dict[str, str]:
