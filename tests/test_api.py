@@ -1,6 +1,7 @@
 import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -55,6 +56,7 @@ def test_a_plain_script_keeps_its_logging_its_hooks_and_its_folder(tmp_path):
     script = tmp_path / "script.py"
     script.write_text("""
 import logging, os, sys
+import numpy as np
 import pandas as pd
 logging.basicConfig(filename="../script.log", filemode="w")
 state = lambda: (logging.root.handlers[:], logging.root.level, sys.excepthook, sys.displayhook)
@@ -71,3 +73,15 @@ print(table.shape, state() == before, os.listdir())
     )
     assert (result.stdout, result.stderr) == ("(7, 2) True []\n", "")
     assert "still logging" in (tmp_path / "script.log").read_text()
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_nested_columns_and_extreme_magnitudes_come_back_in_kind():
+    rng, rows = np.random.default_rng(0), 200
+    real = pd.DataFrame({f"x{n}": rng.random(rows) for n in range(20)})
+    real = real.assign(tiny=rng.random(rows) * 1e-300, huge=rng.random(rows) * 1e308)
+    real = real.assign(tags=[[1, 2]] * rows, extra=[{"a": n} for n in range(rows)])
+    fake = tablekin.fit(real, params={"training.steps": 5}).sample()["table"]
+    assert (type(fake.tags[0]), type(fake.extra[0])) == (list, dict)
+    assert 0 < fake.tiny.median() < 1e-299
+    assert 1e306 < fake.huge[0] < np.inf

@@ -4,6 +4,7 @@ Numbers stay themselves, and moments and spans become seconds. Anything else bec
 values are equal numbers in every table, whatever their vocabularies.
 """
 
+import zlib
 from decimal import Decimal
 
 import numpy as np
@@ -106,7 +107,8 @@ def from_text(labels: list[str], type: pa.DataType) -> pa.Array:
 
 def _hashes(column: pa.ChunkedArray) -> np.ndarray:
     if pa.types.is_nested(column.type) or pa.types.is_interval(column.type):  # only their presence is learned
-        return np.where(column.is_null().to_numpy(), np.nan, np.arange(len(column)))
+        start = zlib.crc32(f"{column.type}{column.drop_null()[:8].to_pylist()}".encode())  # or all would look alike
+        return np.where(column.is_null().to_numpy(), np.nan, start + np.arange(len(column)))
     distinct = pc.unique(column).drop_null()
     text = distinct.cast(pa.string()) if is_quantity(distinct.type) else distinct
     hashes = pd.util.hash_array(text.to_numpy(zero_copy_only=False), categorize=False) >> np.uint64(12)
