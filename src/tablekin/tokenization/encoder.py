@@ -71,7 +71,10 @@ class RowEncoder:
             for source in sources
         ]
         records = [self.part, *self.codecs[self.part.name].codecs.values(), *codecs]
-        return hashlib.sha256("".join(record.model_dump_json() for record in records).encode()).digest()
+        # Without defaults, so that a field which a later release adds leaves the hash of a saved model as it is.
+        return hashlib.sha256(
+            "".join(each.model_dump_json(exclude_defaults=True) for each in records).encode()
+        ).digest()
 
     def context(self, view: View) -> np.ndarray:
         """[rows, context fields] codes."""
