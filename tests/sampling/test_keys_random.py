@@ -11,7 +11,8 @@ from tablekin import sampling
 from tablekin.errors import TablekinError
 
 
-@pytest.mark.parametrize("seed", range(24))
+# 220 cuts one cycle twice, and in 235 a distinct id outlives its link.
+@pytest.mark.parametrize("seed", [*range(20), 220, 235])
 def test_no_key_bound_or_row_is_lost(seed, caplog):
     model, rng = fit(*random_database(seed)), np.random.default_rng(seed)
     name = str(rng.choice(sorted(name for name, table in model.real.items() if len(table))))
@@ -26,6 +27,13 @@ def test_no_key_bound_or_row_is_lost(seed, caplog):
         assert model.faults(made) == [], settings
         assert caplog.messages == []
         assert all(len(made[name]) == size for name, size in settings.get("rows", {}).items())
+
+
+def test_an_overfull_hierarchy_gives_up_its_bound_with_a_warning_and_forms_no_loop(caplog):
+    model = fit(*random_database(244))
+    faults = model.faults(model.sample(244, scale=3))
+    assert all("too many rows" in fault for fault in faults)
+    assert bool(faults) == ("fewer or more children" in caplog.text)
 
 
 def can_be_met(model, settings):

@@ -92,7 +92,12 @@ def _drawing_order(parts: dict[str, Part]) -> list[Part]:
     waiting = {name: _defer(part, name) for name, part in parts.items() if not part.copied}
     while waiting:
         if ready := next((part for part in waiting.values() if not _awaited(part, waiting)), None):
-            ordered.append(waiting.pop(ready.name))
+            del waiting[ready.name]
+            # A later cut of the same cycle may have put a deferred link's parent first after all.
+            links = zip(ready.links, parts[ready.name].links, strict=True)
+            ordered.append(
+                _with_links(ready, [now if now.parent in {*waiting, ready.name} else was for now, was in links])
+            )
         else:
             part, link = min(_links_on_cycles(waiting), key=lambda pair: _cost_of_deferring(pair[0], pair[1], parts))
             waiting[part.name] = _defer(part, link.parent)

@@ -95,6 +95,8 @@ def _count_up(part: Part, name: str, view: View) -> Term | None:
     keys, values = [key for key in part.unique_keys if name in key], view[name]
     if not keys or not len(values) or np.isnan(values).any() or part.columns[name].kind == "boolean":
         return None
+    if any(name in link.columns for link in part.links_as("owner", "lookup", "pointer")):
+        return None  # it has to match a parent
     if part.owner and any(set(key) == {name, *part.owner.columns} for key in keys) and view[POSITION].any():
         in_order = values[np.lexsort((values, as_rows(view[part.owner.name]).astype(np.uint64)))]
         if values.min() in (0, 1) and (in_order == values.min() + view[POSITION]).all():

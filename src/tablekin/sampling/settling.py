@@ -25,7 +25,8 @@ class Settler:
         self.rows, self.part, self.link, self.rng = rows, rows.part, chooser.link, rows.rng
         self.view, self.parents = rows.view, View.whole(rows.frames, chooser.link.parent)
         self.low, self.high = chooser.quota.bounds
-        agree = chooser.fields.step.agree
+        self.step = chooser.fields.step
+        agree = self.step.agree
         drawn = {step.column for step in self.part.steps if isinstance(step, Draw) and not step.given}
         # Parts of the key that were drawn ahead of the pointer move with it, if nothing else helps.
         self.ahead = sorted(needs(*agree.ours) & drawn) if self.link.role == "pointer" else []
@@ -70,6 +71,8 @@ class Settler:
         for step in self.part.steps:
             if isinstance(step, Choice):
                 yield from (each.condition for each in step.constraints if isinstance(each, Holds))
+        if self.link.role == "deferred" and self.step.when:  # a root stays one
+            yield call("or", call("not", self.step.when), call("is", self.link.name, self.step.given))
         for link in self.part.links_as("pointer", "deferred"):
             yield from (call("=", name, Cell(column=theirs, path=(link.name,))) for name, theirs in link.pairs.items())
             if link.role == "pointer" or link == self.link:

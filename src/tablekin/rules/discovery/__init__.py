@@ -6,7 +6,8 @@ from tablekin.rules.discovery.arithmetic import find_arithmetic, find_copies
 from tablekin.rules.discovery.combinations import find_combinations, find_missing_together, find_weekdays
 from tablekin.rules.discovery.dependencies import find_dependencies
 from tablekin.rules.discovery.order import find_orders
-from tablekin.rules.discovery.sequences import find_repeats, find_running_totals, find_steps
+from tablekin.rules.discovery.sequences import find_repeats, find_running_totals
+from tablekin.rules.discovery.steps import find_steps
 from tablekin.rules.discovery.sums import find_sums
 from tablekin.rules.discovery.survey import Survey
 from tablekin.rules.rule import Rule

@@ -63,12 +63,16 @@ def find_combinations(survey: Survey) -> Iterator[Condition]:
 
 def find_weekdays(survey: Survey) -> Iterator[Condition]:
     for column in (each for each in survey.free if each.kind == "datetime"):
-        days = np.unique(column.term(survey.whole) // dates.DAY)
-        used = np.unique(dates.weekday(days[~np.isnan(days)] * dates.DAY)).astype(int)
-        if len(used) < 7 and len(days) * np.log(7 / len(used)) >= EVIDENCE:
-            never = [day for day in range(7) if day not in used]
-            holds = Table(arguments=[call("weekday", column.term)], keys=[never], values=[0] * len(never))
-            yield Condition(text=f"{column.name} IS NEVER A {' OR '.join(WEEKDAYS[day] for day in never)}", holds=holds)
+        yield from unused_weekdays(survey, column)
+
+
+def unused_weekdays(survey: Survey, column: Variable) -> Iterator[Condition]:
+    days = np.unique(column.term(survey.whole) // dates.DAY)
+    used = np.unique(dates.weekday(days[~np.isnan(days)] * dates.DAY)).astype(int)
+    if len(used) < 7 and len(days) * np.log(7 / len(used)) >= EVIDENCE:
+        never = [day for day in range(7) if day not in used]
+        holds = Table(arguments=[call("weekday", column.term)], keys=[never], values=[0] * len(never))
+        yield Condition(text=f"{column.name} IS NEVER A {' OR '.join(WEEKDAYS[day] for day in never)}", holds=holds)
 
 
 def _gap_patterns(survey: Survey) -> list[list[Variable]]:

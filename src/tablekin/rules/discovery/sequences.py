@@ -1,90 +1,20 @@
-"""What follows from a family's earlier rows: regular steps, running totals, and values that come again."""
+"""What follows from a family's earlier rows: running totals, and values that come again."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from tablekin import dates
 from tablekin.codecs.bins import MAX_POINTS, POINT_SHARE
-from tablekin.frames import PLACE, ROW
+from tablekin.frames import PLACE
 from tablekin.rules.discovery.dependencies import lookup
-from tablekin.rules.discovery.survey import EVIDENCE, Survey, Variable, quoted, shuffled
+from tablekin.rules.discovery.steps import MANY_ROWS
+from tablekin.rules.discovery.survey import EVIDENCE, Survey, Variable, shuffled
 from tablekin.rules.rule import Formula
-from tablekin.terms import Term, call, previous
+from tablekin.terms import call, previous
 
-MANY_ROWS = 0.3
 MAX_COLUMNS = 12
 MAX_REPEATS = 10
 MIN_REPEATS, MIN_REPEAT_SHARE = 0.015, 0.003  # of the rows, for the first way of repeating and for each further one
-
-
-def find_steps(survey: Survey) -> Iterator[Formula]:
-    part = survey.part
-    keyed = {name for key in (*part.unique_keys, part.sort_by) for name in key}
-    linked = {name for link in part.links for name in link.columns}
-    for column in (each for each in survey.free if each.is_quantity and each.column not in linked):
-        if not part.owner:
-            yield from _one_grid(survey, column) if column.column in keyed else ()
-        elif part.ordered and not (found := list(_counter(survey, column))):
-            yield from _family_grid(survey, column)
-        elif part.ordered:
-            yield from found
-
-
-def _one_grid(survey: Survey, column: Variable) -> Iterator[Formula]:
-    """A table that is one series, with a row for each step."""
-    values = np.sort(column.term(survey.whole))
-    if len(values) <= EVIDENCE or np.isnan(values).any() or values[0] == values[1]:
-        return
-    gap, months = float(values[1] - values[0]), float(np.diff(dates.months(values[:2]))[0])
-    steps = [(call("+", float(values[0]), call("*", ROW, gap)), _span(gap, column))]
-    if column.kind == "datetime":
-        steps.append((call("add months", float(values[0]), call("*", ROW, months)), f"{months:g} months"))
-    for term, text in steps:
-        if np.array_equal(term(survey.whole), values):
-            yield Formula(text=f"{column.name} STEPS BY {text}", column=str(column.column), value=term)
-            return
-
-
-def _family_grid(survey: Survey, column: Variable) -> Iterator[Formula]:
-    before = previous(str(column.column))
-    earlier = before(survey.sample)
-    if (known := ~np.isnan(earlier + column.values)).sum() < EVIDENCE:
-        return
-    gap = _commonest((column.values - earlier)[known].round(6))
-    steps: list[tuple[Term, str]] = [(call("+", before, gap), _span(gap, column))]
-    if column.kind == "datetime" and (
-        months := _commonest((dates.months(column.values) - dates.months(earlier))[known])
-    ):
-        steps.append((call("add months", before, months), f"{months:g} months"))
-    term, text = max(steps, key=lambda step: (step[0](survey.sample) == column.values).sum())
-    hits, by_chance = (
-        np.mean((term(survey.sample) == values)[known]) for values in (column.values, shuffled(column.values))
-    )
-    text = f"{column.name} STEPS BY {text}" if gap else f"{column.name} NEVER CHANGES"
-    rule = Formula(text=text, column=str(column.column), value=term, when=call("known", before))
-    if (
-        survey.always(call("or", call("not", rule.when), call("is", column.term, term)))
-        and (1 - by_chance) * known.sum() >= EVIDENCE
-    ):
-        yield rule
-    elif (
-        gap and hits > MANY_ROWS + by_chance and len(column.shares) > MAX_POINTS
-    ):  # fewer values are points near a reference
-        yield Formula(text=f"OFTEN {rule.text}", column=rule.column, value=term, always=False)
-
-
-def _counter(survey: Survey, column: Variable) -> Iterator[Formula]:
-    """A running number among the rows that share the rest of a key: a season's first, second and third stint."""
-    assert survey.part.owner and column.column
-    for key in (key for key in survey.part.unique_keys if column.column in key):
-        same = tuple(name for name in key if name != column.column and name not in survey.part.owner.columns)
-        term = call("coalesce", call("+", previous(column.column, same), 1), _commonest(column.values))
-        if same and survey.is_evident(1 - column.shares.max()) and survey.always(call("is", column.term, term)):
-            yield Formula(
-                text=f"{column.name} COUNTS WITHIN {', '.join(map(quoted, same))}", column=column.column, value=term
-            )
-            return
 
 
 def find_running_totals(survey: Survey) -> Iterator[Formula]:
@@ -153,14 +83,3 @@ def find_repeats(survey: Survey) -> Iterator[Formula]:
                 break
             left &= ~hits[best]
             yield Formula(text=f"OFTEN {column.name} REPEATS", column=name, value=best, always=False)
-
-
-def _commonest(values: np.ndarray) -> float:
-    distinct, counts = np.unique(values, return_counts=True)
-    return float(distinct[counts.argmax()])
-
-
-def _span(gap: float, column: Variable) -> str:
-    if column.kind != "datetime":
-        return f"{gap:g}"
-    return f"{gap:g} seconds" if gap % dates.DAY else f"{gap / dates.DAY:g} days"
