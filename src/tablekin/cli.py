@@ -27,6 +27,13 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "effort": {"type": click.Choice(["draft", "standard", "best"]), "help": "How long to train. Default: standard."},
     "scale": {"type": float, "metavar": "X", "help": "The output's size, as a multiple of the source's."},
     "rows": {"multiple": True, "metavar": "TABLE=N", "help": "One table's number of rows. Repeatable."},
+    "where": {
+        "multiple": True,
+        "metavar": "'TABLE: CONDITION'",
+        "help": "An SQL condition for the output. Repeatable.",
+    },
+    "given": {"multiple": True, "metavar": "TABLE=FILE", "help": "Keep these rows, and draw the rest. Repeatable."},
+    "engine": {"type": click.Choice(["rows", "seq2seq"]), "help": "The kind of network. Default: rows."},
     "format": {"metavar": "NAME", "help": "The output's format. Default: as DEST suggests, or else the source's."},
     "report": {"metavar": "FILE.html", "help": "Also write the full report, and its figures as FILE.json."},
     "strict": {"is_flag": True, "help": "Evaluate in full, and exit with status 1 if the verdict is a failure."},
@@ -40,10 +47,11 @@ PARAMETER_OF = {
     "tables": "ingest.tables",
     "exclude": "ingest.exclude",
     "effort": "training.effort",
+    "engine": "planning.engine",
     "scale": "sampling.scale",
 }
 READING = ("schema", "tables", "exclude")
-SIZING = ("scale", "rows", "format")
+SIZING = ("scale", "rows", "where", "given", "format")
 COMMON = ("overwrite", "seed", "device", "params")
 
 output_option = click.option(
@@ -76,7 +84,7 @@ def command(*options: str) -> Callable[[Callable[..., None]], click.Command]:
     return register
 
 
-@command(*READING, "effort", *SIZING, "report", "strict", "workspace", *COMMON)
+@command(*READING, "effort", "engine", *SIZING, "report", "strict", "workspace", *COMMON)
 @click.argument("source")
 @output_option
 def run(strict: bool, **options: Any) -> None:
@@ -100,7 +108,7 @@ def inspect(**options: Any) -> None:
     click.echo(tasks.inspect(job))
 
 
-@command(*READING, "effort", "workspace", *COMMON)
+@command(*READING, "effort", "engine", "workspace", *COMMON)
 @click.argument("source")
 @click.option("--model", required=True, metavar="DIR", help="The folder to save the model in.")
 def fit(model: str, **options: Any) -> None:
@@ -121,8 +129,6 @@ def fit(model: str, **options: Any) -> None:
 @output_option
 def sample(model: str, **options: Any) -> None:
     """Write a synthetic database from a saved MODEL."""
-    if options["device"] == "cuda":
-        raise TablekinError("Sampling runs on the CPU, wherever the model was trained. Leave out --device cuda.")
     job = _job(options)
     from tablekin import locations, model_folder
     from tablekin.orchestration import tasks
@@ -157,6 +163,9 @@ def _job(options: dict[str, Any], in_full: bool = False) -> "Job":
     given = [parameters.usable(name, parameters.parse_assignments(text)) for text in flags.pop("params")]
     given.append(parameters.on_device(flags.pop("device", None)))
     flags["sampling.rows"] = dict(map(_row_count, flags.pop("rows", ())))
+    flags["sampling.given"] = dict(map(_given_file, flags.pop("given", ())))
+    if conditions := flags.pop("where", ()):
+        flags["sampling.where"] = conditions
     implied = parameters.WITH_REPORT if in_full or any("report" in layer for layer in (flags, *given)) else {}
     return Job(parameters.resolve(parameters.SKIPPING, implied, *given, flags))
 
@@ -166,6 +175,13 @@ def _row_count(text: str) -> tuple[str, int]:
     if not table or not count.strip().isdecimal():
         raise TablekinError(f"--rows takes a table and a whole number, as in people=500, not {text!r}.")
     return table, int(count)
+
+
+def _given_file(text: str) -> tuple[str, str]:
+    table, _, file = text.partition("=")
+    if not table or not file:
+        raise TablekinError("--given takes a table and a file, as in people=mine.csv.")
+    return table, file
 
 
 def start() -> None:

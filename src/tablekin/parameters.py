@@ -32,7 +32,7 @@ _FITTING = _PLANNING | {"overwrite", "workspace", "training"}
 USED_BY = {
     "inspect": _PLANNING,
     "fit": _FITTING,
-    "sample": {"seed", "overwrite", "runner", "sampling", "format"},
+    "sample": {"seed", "overwrite", "runner", "read", "sampling", "format"},
     "evaluate": _READING | {"seed", "overwrite", "holdout", "evaluation"},
     "run": _FITTING | {"sampling", "format", "holdout", "evaluation", "report"},
 }

@@ -1,19 +1,19 @@
 """The catalog's dataset types. Every one in the workspace is versioned, and saves whole or not at all."""
 
 import json
+import shutil
 from abc import abstractmethod
 from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-import pyarrow as pa
 import pyarrow.parquet as pq
 from kedro.io import AbstractDataset, AbstractVersionedDataset, DatasetError, Version
 from kedro.utils import load_obj
 from kedro_datasets._typing import JSONPreview
 from pydantic import TypeAdapter
 
-from tablekin import storage
+from tablekin import chunks, storage
 from tablekin.files import read_parquet, staged
 from tablekin.keys import Database
 from tablekin.model_folder import read_network, write_network
@@ -110,11 +110,10 @@ class ArrowDataset(AtomicDataset):
     """A table as a memory-mapped Arrow file, which keeps every type and all metadata."""
 
     def read(self, path: Path) -> Any:
-        return pa.ipc.open_stream(pa.memory_map(str(path))).read_all()
+        return chunks.read(path)
 
     def write(self, data: Any, path: Path) -> None:
-        with pa.OSFile(str(path), "wb") as file, pa.ipc.new_stream(file, data.schema) as writer:
-            writer.write_table(data)
+        chunks.write(data, path)
 
 
 class ArrowFolderDataset(ArrowDataset):
@@ -138,7 +137,9 @@ class ParquetDataset(AtomicDataset):
         return read_parquet(path)
 
     def write(self, data: Any, path: Path) -> None:
-        pq.write_table(data, path)
+        with pq.ParquetWriter(path, data.schema) as writer:
+            for piece in chunks.pieces(data):
+                writer.write_table(piece)
 
 
 class AssociationsDataset(ParquetDataset):
@@ -156,10 +157,9 @@ class TokensDataset(AtomicDataset):
     """
 
     def read(self, path: Path) -> Database:
-        import datasets
-
-        parts = datasets.DatasetDict.load_from_disk(path, keep_in_memory=False)
-        return {name: part.data.table.replace_schema_metadata() for name, part in parts.items()}
+        """Maps the dataset's Arrow files itself, so that the pages which were read can be released."""
+        names = json.loads((path / "dataset_dict.json").read_bytes())["splits"]
+        return {name: chunks.read(next((path / name).glob("*.arrow"))).replace_schema_metadata() for name in names}
 
     def write(self, data: Database, path: Path) -> None:
         import datasets
@@ -169,7 +169,8 @@ class TokensDataset(AtomicDataset):
         bars = datasets.is_progress_bar_enabled()
         datasets.disable_progress_bars()
         try:
-            datasets.DatasetDict(parts).save_to_disk(path, num_shards=dict.fromkeys(parts, 1))
+            with chunks.releasing():
+                datasets.DatasetDict(parts).save_to_disk(path, num_shards=dict.fromkeys(parts, 1))
         finally:
             if bars:
                 datasets.enable_progress_bars()
@@ -218,6 +219,31 @@ class ProvidedDataset(AbstractDataset):
 
     def _describe(self) -> dict[str, Any]:
         return {}
+
+
+class CheckpointDataset(ProvidedDataset):
+    """A folder for a node's unfinished work. It loads as None unless the runner has opened it."""
+
+    def __init__(self) -> None:
+        super().__init__(None)
+
+    def open(self, folder: Path, stamp: str) -> None:
+        """Work that was begun on other inputs is thrown away."""
+        marker = folder / "stamp"
+        if not marker.exists() or marker.read_text() != stamp:
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.parent.mkdir(mode=0o700, exist_ok=True)
+            folder.mkdir(mode=0o700)
+            marker.write_text(stamp)
+        self._value = folder
+
+    def discard(self) -> None:
+        if self._value:
+            shutil.rmtree(self._value, ignore_errors=True)
+        self._value = None
+
+    def fingerprint(self) -> str:
+        return ""
 
 
 class SourceDataset(ProvidedDataset):

@@ -10,7 +10,7 @@ from tablekin import demo, ingest, storage
 from tablekin.errors import TablekinError
 from tablekin.keys import Database
 from tablekin.locations import public, with_credentials
-from tablekin.orchestration.datasets import SourceDataset
+from tablekin.orchestration.datasets import ProvidedDataset, SourceDataset
 from tablekin.origin import Declarations, Origin
 from tablekin.parameters import Parameters
 from tablekin.pipelines.naming import slug
@@ -52,6 +52,23 @@ class Inlet:
                 lambda: self._read_all(self._holdout), lambda: self._holdout.fingerprint() if self._holdout else ""
             ),
         }
+
+    def given(self, places: Mapping[str, Any]) -> ProvidedDataset:
+        """The rows that sampling is to keep, by table: each from a file or a DataFrame."""
+        sources = {name: storage.open_source(place, self._parameters.read) for name, place in places.items()}
+
+        def read(name: str, source: storage.Source) -> pa.Table:
+            names = source.table_names()
+            if len(names) > 1 and name not in names:
+                raise TablekinError(f"The rows given for table {name!r} are in a source with no table of that name.")
+            return source.read(name if name in names else names[0])
+
+        if not sources:
+            return ProvidedDataset({})
+        return SourceDataset(
+            lambda: {name: read(name, source) for name, source in sources.items()},
+            lambda: repr({name: source.fingerprint() for name, source in sources.items()}),
+        )
 
     def read_other(self, location: Any, role: str) -> Database:
         """The tables of another database that is meant to be like this one."""

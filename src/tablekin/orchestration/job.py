@@ -16,20 +16,28 @@ from tablekin.errors import TablekinError, unknown_name
 from tablekin.files import staged
 from tablekin.locations import keep_apart, with_credentials
 from tablekin.orchestration import workspace
-from tablekin.orchestration.datasets import AtomicDataset, DestinationDataset, ProvidedDataset
+from tablekin.orchestration.datasets import AtomicDataset, CheckpointDataset, DestinationDataset, ProvidedDataset
 from tablekin.orchestration.inlet import DEMO, Inlet
 from tablekin.orchestration.runner import Runner
 from tablekin.origin import Origin
 from tablekin.parameters import Parameters
 from tablekin.pipelines import create_pipelines
-from tablekin.pipelines.naming import TABLE_NAMES, slug
+from tablekin.pipelines.naming import CHECKPOINT, SAMPLING_CHECKPOINT, SPREAD, START, TABLE_NAMES, slug
 from tablekin.record import Record
 
 
 class Job:
     def __init__(
-        self, parameters: Parameters, *, credentials: Mapping | None = None, frames: Any = None, schema: Any = None
+        self,
+        parameters: Parameters,
+        *,
+        credentials: Mapping | None = None,
+        frames: Any = None,
+        schema: Any = None,
+        given: Mapping[str, Any] | None = None,
     ) -> None:
+        """`frames`, `schema` and `given`, from Python, stand in for `source`, `schema` and `sampling.given`."""
+        self._given = {**parameters.sampling.given, **(given or {})}
         self.parameters = parameters
         self.workspace = workspace.locate(parameters.workspace) if parameters.workspace else None
         self._credentials = credentials or {}
@@ -50,13 +58,18 @@ class Job:
             f"params:{name}": value for name, value in self.parameters if isinstance(value, Record)
         }
         values |= {f"params:name.{slug(table)}": table for table in self.origin.tables}
+        values |= {START.format(slug(table)): None for table in self.origin.tables}
         values |= {
             TABLE_NAMES: list(self.origin.tables),
             "params:seed": self.parameters.seed,
             "params:workspace": self.workspace,
+            SPREAD: map,
             "parameters": self.parameters.model_dump(mode="json", by_alias=True),
         }
         datasets: dict[str, AbstractDataset] = {name: ProvidedDataset(value) for name, value in values.items()}
+        for name in (SAMPLING_CHECKPOINT, *(CHECKPOINT.format(slug(table)) for table in self.origin.tables)):
+            datasets[name] = CheckpointDataset()
+        datasets["given"] = self.inlet.given(self._given)
         if self.parameters.output:
             datasets["output"] = DestinationDataset(self._destination)
         return datasets | self.inlet.datasets(self.origin)
@@ -81,7 +94,7 @@ class Job:
     def prepare(self, pipeline: Pipeline, catalog: DataCatalog) -> None:
         """Refuses now what would otherwise fail after training."""
         parameters, written = self.parameters, pipeline.all_outputs()
-        for table in parameters.sampling.rows:
+        for table in (*parameters.sampling.rows, *self._given):
             if table not in self.origin.tables:
                 raise unknown_name("table", table, self.origin.tables)
         for entry in pipeline.inputs().intersection(parameters.entries.values()):

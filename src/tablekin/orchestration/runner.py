@@ -89,20 +89,22 @@ class _Schedule:
                     elif node.outputs and executor.takes(node, self._catalog):
                         queued.append((self._work(node), node.name))
                     else:  # a node without outputs is a check, which must be over before long work starts
-                        self._finish(node, measure(self._announced(task_for(node)).execute))
+                        self._finish(node, measure(self._started(task_for(node)).execute))
             queued.sort()
             while queued and len(running) < workers:
                 node = self._nodes[queued.pop()[1]]
-                running[executor.submit(self._announced(task_for(node)))] = node
+                running[executor.submit(self._started(task_for(node)))] = node
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 usage, outputs = future.result()
                 for name, value in outputs.items():
                     self._catalog.save(name, value)
                 self._finish(running.pop(future), usage)
 
-    def _announced(self, task: Task) -> Task:
+    def _started(self, task: Task) -> Task:
         node = task.node
         logger.info("Running %s", node.name, extra={"stage": node.namespace if node.outputs else None})
+        if self._stamps:
+            self._stamps.open_checkpoints(node)
         return task
 
     def _work(self, node: Node) -> float:

@@ -8,7 +8,7 @@ from kedro.io import AbstractVersionedDataset, DataCatalog
 from kedro.pipeline import Node
 
 import tablekin
-from tablekin.orchestration.datasets import ProvidedDataset
+from tablekin.orchestration.datasets import CheckpointDataset, ProvidedDataset
 
 
 class Stamps:
@@ -25,11 +25,24 @@ class Stamps:
     def record(self, node: Node) -> None:
         self._folder.mkdir(mode=0o700, exist_ok=True)
         (self._folder / node.name).write_text(self._stamp(node) or "")
+        for checkpoint in self._checkpoints(node):
+            checkpoint.discard()
+
+    def open_checkpoints(self, node: Node) -> None:
+        for checkpoint in self._checkpoints(node):
+            if stamp := self._digest(node.inputs):
+                checkpoint.open(self._folder.with_name("checkpoints") / node.name, stamp)
+
+    def _checkpoints(self, node: Node) -> list[CheckpointDataset]:
+        return [dataset for name in node.inputs if isinstance(dataset := self._catalog[name], CheckpointDataset)]
 
     def _stamp(self, node: Node) -> str | None:
+        return self._digest([*node.inputs, *node.outputs]) if node.outputs else None
+
+    def _digest(self, names: list[str]) -> str | None:
         """None where a change could go unseen."""
-        states = [(name, self._state(name)) for name in (*node.inputs, *node.outputs)]
-        if not node.outputs or any(state is None for _, state in states):
+        states = [(name, self._state(name)) for name in names]
+        if any(state is None for _, state in states):
             return None
         return hashlib.sha256(repr((code_version(), states)).encode()).hexdigest()
 

@@ -9,6 +9,9 @@ from kedro.pipeline import Node
 
 GPU = "gpu"
 TABLE_NAMES = "params:table_names"
+# What a run gives its nodes besides data. As `params:`, they stay out of the picture in kedro-viz.
+CHECKPOINT, START = "params:checkpoint.{}", "params:start.{}"
+SAMPLING_CHECKPOINT, SPREAD = "params:sampling_checkpoint", "params:spread"
 LONGEST_SLUG = 60
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Literal
 
 from tablekin.numbering import Numbering
+from tablekin.planning.settings import EngineName
 from tablekin.record import Record
 from tablekin.rules.rule import Bound, Budget, Count, Demand, Sum
 from tablekin.schema import Kind, Schema
@@ -139,6 +140,7 @@ class Part(Record):
     entity: tuple[str, ...] = ()  # set on the part of entities
     rows: int
     copied: bool = False
+    engine: EngineName = "rows"
     min_subjects: int
     columns: dict[str, Column]
     links: tuple[Link, ...] = ()

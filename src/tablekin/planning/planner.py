@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from tablekin.errors import unknown_name
 from tablekin.frames import SUBJECT, Frame, View
 from tablekin.keys import Database
 from tablekin.ordering import Associations, OrderingSettings, importance_order
@@ -37,7 +38,7 @@ def make_plan(
     privacy: PrivacySettings,
     seed: int,
 ) -> Plan:
-    parts = outline(schema, tables, privacy)
+    parts = _with_engines(outline(schema, tables, privacy), schema, settings)
     frames = arrange_frames(parts, schema, tables, seed).frames
     drawn = [name for name, part in parts.items() if not part.copied]
     for name in drawn:
@@ -62,6 +63,16 @@ def make_plan(
         )
         parts[name] = part.model_copy(update={"steps": _with_hints(part, parts, sample, associations[part.table])})
     return Plan(database_schema=schema, locale=privacy.locale, parts=with_origins(parts))
+
+
+def _with_engines(parts: dict[str, Part], schema: Schema, settings: PlanningSettings) -> dict[str, Part]:
+    for name in settings.engines:
+        if name not in schema.tables:
+            raise unknown_name("table", name, schema.tables)
+    return {
+        name: part.model_copy(update={"engine": settings.engines.get(part.table, settings.engine)})
+        for name, part in parts.items()
+    }
 
 
 def _sample(frames: dict[str, Frame], part: Part, seed: int) -> View:

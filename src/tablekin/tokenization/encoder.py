@@ -58,6 +58,7 @@ class RowEncoder:
             pointers=pointers,
             history=owner is not None and owner.high != 1,
             rows=self.part.rows,
+            engine=self.part.engine,
         )
 
     @property

@@ -1,5 +1,6 @@
 """The shape of a network's input and output: all that it knows about a table."""
 
+from tablekin.planning.settings import EngineName
 from tablekin.record import Record
 
 
@@ -26,6 +27,7 @@ class Layout(Record):
     pointers: tuple[Pointer, ...]
     history: bool
     rows: int
+    engine: EngineName = "rows"
 
     @property
     def has_lessons(self) -> bool:
