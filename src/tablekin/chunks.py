@@ -113,6 +113,18 @@ def read(path: Path) -> pa.Table:
         return _mapped(file)
 
 
+def park(values: np.ndarray) -> np.ndarray:
+    """The same array. A long one is moved to a private file with no name, and can still be written to."""
+    if values.nbytes <= MEMORY_BYTES // PIECES:
+        return values
+    with tempfile.TemporaryFile(prefix="tablekin-") as file:
+        values.tofile(file)
+        file.flush()
+        mapping = _map(file, mmap.ACCESS_WRITE)
+    release()
+    return np.frombuffer(mapping, values.dtype).reshape(values.shape)
+
+
 def release() -> None:
     with _lock:
         mappings = list(_mappings) if hasattr(mmap, "MADV_DONTNEED") else []
@@ -152,11 +164,15 @@ def engine() -> Iterator["duckdb.DuckDBPyConnection"]:
             yield connection
 
 
-def _mapped(file: IO[bytes]) -> pa.Table:
-    mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+def _map(file: IO[bytes], access: int) -> mmap.mmap:
+    mapping = mmap.mmap(file.fileno(), 0, access=access)
     with _lock:
         _mappings.add(mapping)
+    return mapping
+
+
+def _mapped(file: IO[bytes]) -> pa.Table:
     with releasing():
-        table = pa.ipc.open_stream(pa.py_buffer(mapping)).read_all()
+        table = pa.ipc.open_stream(pa.py_buffer(_map(file, mmap.ACCESS_READ))).read_all()
     release()
     return table
