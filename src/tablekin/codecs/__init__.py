@@ -4,9 +4,21 @@ from tablekin.codecs.bins import Bins
 from tablekin.codecs.calendar import Calendar
 from tablekin.codecs.category import Category
 from tablekin.codecs.codec import Codec, Limits
+from tablekin.codecs.digits import Digits, DigitSettings
 from tablekin.codecs.number import Number
 from tablekin.codecs.presence import Presence
 
-AnyCodec = Calendar | Category | Number | Presence
+AnyCodec = Calendar | Category | Digits | Number | Presence
 
-__all__ = ["AnyCodec", "Bins", "Calendar", "Category", "Codec", "Limits", "Number", "Presence"]
+__all__ = [
+    "AnyCodec",
+    "Bins",
+    "Calendar",
+    "Category",
+    "Codec",
+    "DigitSettings",
+    "Digits",
+    "Limits",
+    "Number",
+    "Presence",
+]
