@@ -8,12 +8,13 @@ import mmap
 import tempfile
 import threading
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
 import numpy as np
+import numpy.typing as npt
 import pyarrow as pa
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ ROWS = 500_000  # the most that is worked on at once, in rows of up to `COLUMNS`
 COLUMNS = 25
 PIECES = 8  # in that many rows
 MEMORY_BYTES = 32 * 2**20  # a larger spool moves to a file
-ENGINE_MEMORY = "300MB"
+ENGINE_MEMORY = "128MB"
 RELEASE_SECONDS = 0.02
 
 _mappings: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
@@ -43,13 +44,44 @@ def piece_rows(columns: int) -> int:
     return max(int(1 / (PIECES * weight(1, columns))), 1)
 
 
-def pieces(table: pa.Table) -> Iterator[pa.Table]:
-    """Consecutive slices: at least one, even of an empty table."""
-    rows = piece_rows(table.num_columns)
-    for start in range(0, max(len(table), 1), rows):
-        yield table.slice(start, rows)
-        if len(table) > rows:
+def spans(rows: int, columns: int = 1) -> Iterator[slice]:
+    """Consecutive stretches of so many rows: at least one, even of none."""
+    size = piece_rows(columns)
+    for start in range(0, max(rows, 1), size):
+        yield slice(start, min(start + size, rows))
+        if rows > size:
             release()
+
+
+def pieces(table: pa.Table) -> Iterator[pa.Table]:
+    return (table[span] for span in spans(*table.shape))
+
+
+def transform(function: Callable[..., pa.Array | pa.ChunkedArray], *columns: pa.ChunkedArray) -> pa.ChunkedArray:
+    """`function(*columns)`, for a function that treats each row by itself and always gives the same type."""
+    if len(columns[0]) <= ROWS:
+        result = function(*columns)
+        return result if isinstance(result, pa.ChunkedArray) else pa.chunked_array([result])
+    return spool_column(function(*(column[span] for column in columns)) for span in spans(len(columns[0])))
+
+
+def gather(function: Callable[[slice], np.ndarray], rows: int) -> np.ndarray:
+    """`function(slice(0, rows))`, for a function that treats each row by itself. A long result is parked."""
+    if rows <= ROWS:
+        return function(slice(0, rows))
+    result = zeros(rows, function(slice(0, 1)).dtype)
+    for span in spans(rows):
+        result[span] = function(span)
+    return result
+
+
+def keep(table: pa.Table, kept: np.ndarray) -> pa.Table:
+    """The rows that a mask marks. A large result is mapped."""
+    if kept.all():
+        return table
+    if not is_large(table):
+        return _filtered(table, kept)
+    return spool((_filtered(table[span], kept[span]) for span in spans(*table.shape)), table.schema)
 
 
 def take(table: pa.Table, rows: np.ndarray) -> pa.Table:
@@ -65,8 +97,9 @@ def take(table: pa.Table, rows: np.ndarray) -> pa.Table:
 class Spool:
     """Collects a table piece by piece: in memory while it is small, and then in a private file with no name."""
 
-    def __init__(self, schema: pa.Schema | None = None) -> None:
-        """Without a schema, the first piece's is taken."""
+    def __init__(self, schema: pa.Schema | None = None, share: float = 1) -> None:
+        """Without a schema, the first piece's is taken. It may hold `share` of `MEMORY_BYTES` in memory."""
+        self._most = share * MEMORY_BYTES
         self._schema, self._held, self._bytes = schema, list[pa.RecordBatch](), 0
         self._file: IO[bytes] | None = None
 
@@ -74,7 +107,7 @@ class Spool:
         self._schema = piece.schema if self._schema is None else self._schema
         self._held += piece.to_batches() if isinstance(piece, pa.Table) else [piece]
         self._bytes += piece.nbytes
-        if self._bytes > MEMORY_BYTES:
+        if self._bytes > self._most:
             if not self._file:
                 self._file = tempfile.TemporaryFile(prefix="tablekin-")  # noqa: SIM115 - `table` closes it
                 self._writer = pa.ipc.new_stream(self._file, self._schema)
@@ -97,6 +130,14 @@ def spool(parts: Iterable[pa.Table | pa.RecordBatch], schema: pa.Schema | None =
     for part in parts:
         collected.add(part)
     return collected.table()
+
+
+def spool_column(parts: Iterable[pa.Array | pa.ChunkedArray]) -> pa.ChunkedArray:
+    """At least one part, all of one type. A table has many columns, so each gets little memory."""
+    collected = Spool(share=1 / PIECES)
+    for part in parts:
+        collected.add(pa.table([part], ["values"]))
+    return collected.table()[0]
 
 
 def write(table: pa.Table, path: Path) -> None:
@@ -123,6 +164,27 @@ def park(values: np.ndarray) -> np.ndarray:
         mapping = _map(file, mmap.ACCESS_WRITE)
     release()
     return np.frombuffer(mapping, values.dtype).reshape(values.shape)
+
+
+def zeros(rows: int, dtype: npt.DTypeLike) -> np.ndarray:
+    """A long array is parked from the start."""
+    if (size := rows * np.dtype(dtype).itemsize) <= MEMORY_BYTES // PIECES:
+        return np.zeros(rows, dtype)
+    with tempfile.TemporaryFile(prefix="tablekin-") as file:
+        file.truncate(size)
+        return np.frombuffer(_map(file, mmap.ACCESS_WRITE), dtype)
+
+
+def spool_bytes(blocks: Iterable[bytes | memoryview]) -> memoryview:
+    """The blocks end to end, mapped from a private file with no name if they are long."""
+    with tempfile.SpooledTemporaryFile(MEMORY_BYTES // PIECES, prefix="tablekin-") as file:
+        for block in blocks:
+            file.write(block)
+        if file.tell() > MEMORY_BYTES // PIECES:
+            file.flush()
+            return memoryview(_map(file, mmap.ACCESS_READ))
+        file.seek(0)
+        return memoryview(file.read())
 
 
 def release() -> None:
@@ -162,6 +224,16 @@ def engine() -> Iterator["duckdb.DuckDBPyConnection"]:
         config = {"memory_limit": ENGINE_MEMORY, "temp_directory": scratch, "threads": "2"}
         with duckdb.connect(config={**config, "autoinstall_known_extensions": False}) as connection, releasing():
             yield connection
+
+
+def _filtered(table: pa.Table, kept: np.ndarray) -> pa.Table:
+    views = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}  # Arrow cannot filter these
+    mask = pa.array(kept)
+    columns = [
+        column.cast(views[column.type]).filter(mask).cast(column.type) if column.type in views else column.filter(mask)
+        for column in table.columns
+    ]
+    return pa.table(columns, schema=table.schema)
 
 
 def _map(file: IO[bytes], access: int) -> mmap.mmap:

@@ -6,38 +6,79 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tablekin import chunks, joins
 from tablekin.schema import ForeignKey
 
 Database = dict[str, pa.Table]
 
 
+def first_rows(columns: Sequence[pa.ChunkedArray]) -> np.ndarray:
+    """For each row, the position of the first with the same key. A key with a missing part gets -1."""
+    columns = [plain(column) for column in columns]
+    if len(columns[0]) > chunks.ROWS:
+        return joins.first_occurrences(columns)
+    numbers = key_numbers(columns)
+    firsts = np.full(numbers.max(initial=-1) + 2, -1)
+    firsts[numbers[::-1]] = np.arange(len(numbers))[::-1]
+    return np.where(numbers < 0, -1, firsts[numbers])
+
+
 def key_numbers(columns: Sequence[pa.ChunkedArray]) -> np.ndarray:
-    """Equal keys get equal numbers, counted from 0. A key with a missing part gets -1."""
-    numbers = np.zeros(len(columns[0]), np.int64)
-    for column in map(plain, columns):
-        distinct = pc.unique(column).drop_null()
-        if not len(distinct):
-            return np.full(len(column), -1)
-        part = pc.index_in(column, distinct).fill_null(-1).to_numpy()
-        whole = (numbers >= 0) & (part >= 0)
-        numbers[whole] = np.unique(numbers[whole] * len(distinct) + part[whole], return_inverse=True)[1]
-        numbers[~whole] = -1
+    """Equal keys get equal numbers, counted from 0 as they first appear. A key with a missing part gets -1."""
+    if len(columns[0]) > chunks.ROWS:
+        return _renumbered(first_rows(columns))
+    numbers = _codes(plain(columns[0]))
+    for part in (_codes(plain(column)) for column in columns[1:]):
+        numbers = _codes(pa.array(numbers * (len(part) + 1) + part, mask=(numbers < 0) | (part < 0)))
     return numbers
+
+
+def repeats(columns: Sequence[pa.ChunkedArray]) -> np.ndarray:
+    """The rows whose key is complete and came before."""
+    firsts = first_rows(columns)
+    return chunks.gather(lambda span: (firsts[span] >= 0) & (firsts[span] < positions(span)), len(firsts))
 
 
 def parent_rows(child: pa.Table, parent: pa.Table, key: ForeignKey) -> np.ndarray:
     """Each child row's position in the parent, or -1 where the key is missing or matches no row."""
-    pairs = zip(key.parent_columns, key.columns, strict=True)
-    numbers = key_numbers([_stacked(parent[theirs], child[ours]) for theirs, ours in pairs])
-    positions = np.full(numbers.max(initial=-1) + 2, -1)
-    positions[numbers[: len(parent)][::-1]] = np.arange(len(parent))[::-1]
-    positions[-1] = -1
-    return positions[numbers[len(parent) :]]
+    pairs = [_alike(parent[theirs], child[ours]) for theirs, ours in zip(key.parent_columns, key.columns, strict=True)]
+    if len(child) + len(parent) > chunks.ROWS:
+        return joins.first_matches([ours for _, ours in pairs], [theirs for theirs, _ in pairs])
+    stacked = [pa.chunked_array([*theirs.chunks, *ours.chunks], ours.type) for theirs, ours in pairs]
+    firsts = first_rows(stacked)[len(parent) :]
+    return np.where(firsts < len(parent), firsts, -1)
+
+
+def orphans(child: pa.Table, parent: pa.Table, key: ForeignKey) -> np.ndarray:
+    """The rows whose key matches no parent. As in SQL, a key with a missing part refers to nothing."""
+    rows = parent_rows(child, parent, key)
+    return chunks.gather(lambda span: (rows[span] < 0) & ~incomplete(child[span], key.columns), len(child))
+
+
+def incomplete(table: pa.Table, columns: Sequence[str]) -> np.ndarray:
+    """The rows where a part of the key is missing."""
+    return chunks.gather(
+        lambda span: np.any([plain(table[column][span]).is_null().to_numpy() for column in columns], axis=0), len(table)
+    )
+
+
+def agree(table: pa.Table, first: str, second: str) -> np.ndarray:
+    """The rows where both columns hold one value. They compare across types, as keys do."""
+    ours, theirs = _alike(table[first], table[second])
+    if pa.types.is_null(ours.type):
+        return np.zeros(len(table), bool)
+    return chunks.gather(lambda span: pc.equal(ours[span], theirs[span]).fill_null(False).to_numpy(), len(table))
 
 
 def follow(rows: np.ndarray, onward: np.ndarray) -> np.ndarray:
     """Two links in a row: `onward[rows]`, where -1 stays -1."""
-    return np.append(onward, -1)[rows]
+    if max(len(rows), len(onward)) <= chunks.ROWS or not len(onward):
+        return np.append(onward, -1)[rows]
+    return chunks.gather(lambda span: np.where(rows[span] < 0, -1, onward[rows[span]]), len(rows))
+
+
+def positions(span: slice) -> np.ndarray:
+    return np.arange(span.start, span.stop)
 
 
 def plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -45,22 +86,45 @@ def plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if isinstance(column.type, pa.BaseExtensionType):
         column = pa.chunked_array([chunk.storage for chunk in column.chunks], column.type.storage_type)
     if pa.types.is_dictionary(column.type):
-        column = column.cast(column.type.value_type)
+        column = cast(column, column.type.value_type)
     if pa.types.is_decimal(column.type) and column.type.bit_width < 128:
-        return column.cast(pa.decimal128(column.type.precision, column.type.scale))
+        return cast(column, pa.decimal128(column.type.precision, column.type.scale))
     if pa.types.is_float16(column.type):
-        return column.cast(pa.float32())
+        return cast(column, pa.float32())
     if pa.types.is_string_view(column.type):
-        return column.cast(pa.large_string())
-    return column.cast(pa.large_binary()) if pa.types.is_binary_view(column.type) else column
+        return cast(column, pa.large_string())
+    return cast(column, pa.large_binary()) if pa.types.is_binary_view(column.type) else column
 
 
-def _stacked(first: pa.ChunkedArray, second: pa.ChunkedArray) -> pa.ChunkedArray:
+def cast(column: pa.ChunkedArray, type: pa.DataType) -> pa.ChunkedArray:
+    """Arrow's cast, in bounded memory."""
+    return column if column.type == type else chunks.transform(lambda piece: piece.cast(type), column)
+
+
+def _codes(column: pa.Array | pa.ChunkedArray) -> np.ndarray:
+    if column.null_count == len(column):
+        return np.full(len(column), -1)
+    return pc.index_in(column, pc.unique(column).drop_null()).fill_null(-1).to_numpy().astype(np.int64)
+
+
+def _renumbered(firsts: np.ndarray) -> np.ndarray:
+    """In place. A row's first is never after it, and so has its number by then."""
+    count = 0
+    for span in chunks.spans(len(firsts)):
+        piece = firsts[span]
+        is_first = piece == positions(span)
+        later = (piece >= 0) & ~is_first
+        piece[is_first] = np.arange(count, count := count + is_first.sum())
+        piece[later] = firsts[piece[later]]
+    return firsts
+
+
+def _alike(first: pa.ChunkedArray, second: pa.ChunkedArray) -> tuple[pa.ChunkedArray, pa.ChunkedArray]:
     """Both columns in one type: a foreign key may be wider than its parent's, or be floats or text."""
     first, second = plain(first), plain(second)
     for common in (first.type, second.type, pa.large_string()):
         try:
-            return pa.chunked_array([*first.cast(common).chunks, *second.cast(common).chunks], common)
+            return cast(first, common), cast(second, common)
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
             continue
-    return pa.chunked_array([pa.nulls(len(first) + len(second))])
+    return pa.chunked_array([pa.nulls(len(first))]), pa.chunked_array([pa.nulls(len(second))])

@@ -5,6 +5,7 @@ values are equal numbers in every table, whatever their vocabularies.
 """
 
 import zlib
+from collections.abc import Iterable
 from decimal import Decimal
 
 import numpy as np
@@ -12,8 +13,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tablekin import chunks
 from tablekin.dates import DAY
-from tablekin.keys import plain
+from tablekin.keys import plain, positions
 from tablekin.record import Record
 from tablekin.schema import Kind
 
@@ -28,18 +30,24 @@ class Numbering(Record):
 
     @classmethod
     def fit(cls, column: pa.ChunkedArray, kind: Kind) -> "Numbering":
-        column = plain(column)
-        if not is_quantity(column.type):
+        type = plain(column[:0]).type
+        if not is_quantity(type):
             return cls(hashed=True)
-        if pa.types.is_integer(column.type) and (np.abs(cls().numbers(column)) >= EXACT).any():
-            middle = np.sort(column.drop_null().to_numpy())[(len(column) - column.null_count) // 2]
-            return cls(origin=int(middle) >> 32 << 32) if kind == "numerical" else cls(hashed=True)
-        if pa.types.is_timestamp(column.type) and column.type.tz:
-            return cls(wall_clock=not (cls(wall_clock=True).numbers(column) % DAY > 0).any())
+        pieces = (plain(column[span]) for span in chunks.spans(len(column)))
+        if pa.types.is_integer(type) and any(abs(end.as_py() or 0) >= EXACT for each in pieces for end in _ends(each)):
+            return cls(origin=_middle(column) >> 32 << 32) if kind == "numerical" else cls(hashed=True)
+        if pa.types.is_timestamp(type) and type.tz:
+            return cls(wall_clock=not any((cls(wall_clock=True).numbers(each) % DAY > 0).any() for each in pieces))
         return cls()
 
     def numbers(self, column: pa.ChunkedArray) -> np.ndarray:
-        column = plain(column)
+        """A long result is parked."""
+        type = plain(column[:0]).type
+        if self.hashed and (pa.types.is_nested(type) or pa.types.is_interval(type)):
+            return _row_numbers(plain(column))
+        return chunks.gather(lambda span: self._numbers(plain(column[span])), len(column))
+
+    def _numbers(self, column: pa.ChunkedArray) -> np.ndarray:
         if self.hashed:
             return _hashes(column)
         if self.origin:
@@ -105,10 +113,27 @@ def from_text(labels: list[str], type: pa.DataType) -> pa.Array:
     return pa.array(labels, pa.string()).cast(type)
 
 
+def _ends(column: pa.ChunkedArray) -> Iterable[pa.Scalar]:
+    return pc.min_max(column).values()
+
+
+def _middle(column: pa.ChunkedArray) -> int:
+    """The median of some whole numbers, or of an even spread of very many."""
+    step = (len(column) - column.null_count) // chunks.ROWS + 1
+    spread = [plain(column[span]).drop_null().to_numpy()[::step].copy() for span in chunks.spans(len(column))]
+    values = np.sort(np.concatenate(spread))
+    return int(values[len(values) // 2])
+
+
+def _row_numbers(column: pa.ChunkedArray) -> np.ndarray:
+    """For lists and the like, of which only the presence is learned. Each column starts at a number of its own."""
+    start = zlib.crc32(f"{column.type}{column[: chunks.ROWS].drop_null()[:8].to_pylist()}".encode())
+    return chunks.gather(
+        lambda span: np.where(column[span].is_null().to_numpy(), np.nan, start + positions(span)), len(column)
+    )
+
+
 def _hashes(column: pa.ChunkedArray) -> np.ndarray:
-    if pa.types.is_nested(column.type) or pa.types.is_interval(column.type):  # only their presence is learned
-        start = zlib.crc32(f"{column.type}{column.drop_null()[:8].to_pylist()}".encode())  # or all would look alike
-        return np.where(column.is_null().to_numpy(), np.nan, start + np.arange(len(column)))
     distinct = pc.unique(column).drop_null()
     text = distinct.cast(pa.string()) if is_quantity(distinct.type) else distinct
     hashes = pd.util.hash_array(text.to_numpy(zero_copy_only=False), categorize=False) >> np.uint64(12)

@@ -110,5 +110,5 @@ def test_unusual_types_pass_through_under_any_name(values, rows):
     tables = {"users": dict.fromkeys(names, values[:rows]), "events": dict.fromkeys(names[::2], values[: rows // 2])}
     typed, schema, profile = prepared(tables)
     assert list(schema.tables["users"].columns) == names
-    assert f"{rows} rows" in schema_yaml(schema, profile)
+    assert f"# {rows} row{'s' * (rows != 1)}\n" in schema_yaml(schema, profile)
     assert np.isfinite(measure_associations(typed["users"], schema.tables["users"], OrderingSettings(), 0).matrix).all()

@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from tablekin import chunks
 from tablekin.errors import TablekinError
-from tablekin.keys import Database, follow, key_numbers, parent_rows
+from tablekin.keys import Database, first_rows, follow, parent_rows, positions
 from tablekin.schema import ForeignKey, Schema, TableSchema
 
 
@@ -21,9 +22,12 @@ def subject_rows(schema: Schema, tables: Database, name: str) -> np.ndarray:
     children = [name, *(key.parent for key in path)]
     for child, key in reversed(list(zip(children, path, strict=False))):
         rows = follow(parent_rows(tables[child], tables[key.parent], key), rows)
-        if (rows < 0).any():
+        if rows.min(initial=0) < 0:
             beyond = len(tables[subject]) + sum(len(table) for other, table in tables.items() if other < child)
-            rows = np.where(rows < 0, beyond + _own_subjects(schema, tables, child), rows)
+            own = _own_subjects(schema, tables, child)
+            for span in chunks.spans(len(rows)):
+                rows[span] = np.where(rows[span] < 0, beyond + own[span], rows[span])
+    chunks.release()
     return rows
 
 
@@ -65,9 +69,7 @@ def subject_entity(table: TableSchema) -> tuple[str, ...]:
 
 def _own_subjects(schema: Schema, tables: Database, name: str) -> np.ndarray:
     """The position of the first row of each row's entity, or its own."""
-    positions = np.arange(len(tables[name]))
     if not (entity := subject_entity(schema.tables[name])):
-        return positions
-    numbers = key_numbers([tables[name][column] for column in entity])
-    _, first, inverse = np.unique(numbers, return_index=True, return_inverse=True)
-    return np.where(numbers < 0, positions, first[inverse])
+        return chunks.gather(positions, len(tables[name]))
+    firsts = first_rows([tables[name][column] for column in entity])
+    return chunks.gather(lambda span: np.where(firsts[span] < 0, positions(span), firsts[span]), len(firsts))

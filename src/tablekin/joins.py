@@ -1,0 +1,108 @@
+"""Joins and sorts of columns too long for memory. DuckDB does them, and what comes back is row numbers."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from tablekin import chunks
+
+SELDOM = 0.1
+
+Columns = Sequence[pa.ChunkedArray]
+
+
+def first_matches(wanted: Columns, among: Columns) -> np.ndarray:
+    """For each row of `wanted`, the first row of `among` that equals it, or -1. Columns pair up by type."""
+    keys = ", ".join(_names(wanted))
+    firsts = f"SELECT {keys}, min(row) AS found FROM among GROUP BY ALL"
+    query = f"SELECT row, found FROM wanted JOIN ({firsts}) USING ({keys})"
+    return _by_row(query, len(wanted[0]), wanted=wanted, among=among)
+
+
+def first_occurrences(columns: Columns) -> np.ndarray:
+    """For each row, the first row that equals it. One with a missing value gets -1.
+
+    A key that seldom repeats would make the largest join, so its hashes first tell which rows can repeat at all.
+    """
+    known = " AND ".join(f"{name} IS NOT NULL" for name in _names(columns))
+    query = f"SELECT row, (hash({', '.join(_names(columns))}) >> 1)::BIGINT FROM rows WHERE {known}"
+    firsts = _by_row(query, len(columns[0]), rows=columns)
+    if (repeated := _repeated(firsts)) is None:
+        return first_matches(columns, columns)
+    suspected = chunks.gather(
+        lambda span: repeated[np.searchsorted(repeated, firsts[span])] == firsts[span], len(firsts)
+    )
+    for span in chunks.spans(len(firsts)):
+        firsts[span] = np.where(firsts[span] < 0, -1, np.arange(span.start, span.stop))
+    if len(rows := np.flatnonzero(suspected)):
+        suspects = chunks.keep(pa.table(columns, _names(columns)), suspected).columns
+        firsts[rows] = rows[first_matches(suspects, suspects)]
+    chunks.release()
+    return firsts
+
+
+def predecessors(groups: np.ndarray, order: Columns) -> np.ndarray:
+    """For each row, the one before it in its group, or -1. Ties keep their order, and group -1 is no group."""
+    columns = [*order, pa.chunked_array([groups])]
+    *by, group = _names(columns)
+    window = f"PARTITION BY {group} ORDER BY {', '.join([*by, 'row'])}"
+    return _by_row(
+        f"SELECT row, lag(row, 1, -1) OVER ({window}) FROM rows WHERE {group} >= 0", len(groups), rows=columns
+    )
+
+
+def _repeated(hashes: np.ndarray) -> np.ndarray | None:
+    """The hashes that recur, in order and then one above all. None if many rows repeat."""
+    ordered = np.empty(len(hashes), np.int64)
+    for span in chunks.spans(len(hashes)):
+        ordered[span] = hashes[span]
+    ordered.sort()
+    ordered = ordered[np.searchsorted(ordered, 0) :]
+    again = ordered[1:] == ordered[:-1]
+    return None if again.sum() > SELDOM * len(hashes) else np.append(ordered[1:][again], np.iinfo(np.int64).max)
+
+
+def _names(columns: Columns) -> list[str]:
+    return [f"c{position}" for position in range(len(columns))]
+
+
+def _by_row(query: str, length: int, **tables: Columns) -> np.ndarray:
+    """The query gives pairs of a row and its answer. A row that it leaves out gets -1."""
+    answers = chunks.gather(lambda span: np.full(span.stop - span.start, -1), length)
+    with chunks.engine() as engine:
+        engine.execute("SET preserve_insertion_order = false")
+        for name, columns in tables.items():
+            engine.register(name, _Stream(columns))
+        for batch in engine.sql(query).to_arrow_reader(chunks.piece_rows(1)):
+            answers[batch[0].to_numpy()] = batch[1].to_numpy()
+    chunks.release()
+    return answers
+
+
+class _Stream:
+    """Numbered rows. Given a plain Arrow reader, DuckDB would read far ahead of its own pace."""
+
+    def __init__(self, columns: Columns) -> None:
+        self._columns = columns
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        reader = pa.RecordBatchReader.from_batches(self._piece(slice(0, 0)).schema, self._batches())
+        return reader.__arrow_c_stream__(requested_schema)
+
+    def _batches(self) -> Iterator[pa.RecordBatch]:
+        for span in chunks.spans(len(self._columns[0])):
+            yield from self._piece(span).to_batches()
+
+    def _piece(self, span: slice) -> pa.Table:
+        values = [_exact(column[span]) for column in self._columns]
+        return pa.table([*values, np.arange(span.start, span.stop)], [*_names(values), "row"])
+
+
+def _exact(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    """In a type that DuckDB holds without loss."""
+    if pa.types.is_temporal(values.type):
+        return values.cast(pa.int32() if values.type.bit_width == 32 else pa.int64())
+    if pa.types.is_null(values.type):
+        return values.cast(pa.int8())
+    return values.cast(pa.string()) if pa.types.is_decimal256(values.type) else values
