@@ -86,12 +86,15 @@ def keep(table: pa.Table, kept: np.ndarray) -> pa.Table:
 
 def take(table: pa.Table, rows: np.ndarray) -> pa.Table:
     """These rows, in memory. Arrow's own `take` would first copy each whole column."""
-    if not is_large(table):
+    if table.nbytes <= MEMORY_BYTES // PIECES:
         return table.take(rows)
-    order, size = np.argsort(rows, kind="stable"), piece_rows(table.num_columns)
-    groups = np.split(rows[order] % size, np.searchsorted(rows[order], np.arange(size, len(table), size)))
-    taken = pa.concat_tables(piece.take(group) for piece, group in zip(pieces(table), groups, strict=True))
-    return taken.take(np.argsort(order))
+    batches, order = table.to_batches(), np.argsort(rows, kind="stable")
+    starts = np.cumsum([0, *map(len, batches)])
+    groups = np.split(rows[order], np.searchsorted(rows[order], starts[1:-1]))
+    with releasing():
+        taken = [batches[at].take(group - starts[at]) for at, group in enumerate(groups) if len(group)]
+    release()
+    return pa.Table.from_batches(taken, table.schema).take(np.argsort(order))
 
 
 class Spool:

@@ -15,6 +15,7 @@ PLACE = "tablekin:place"  # how many rows before this one are its history
 DEPTH = "tablekin:depth"  # in the hierarchy of a table that refers to itself
 SUBJECT = "tablekin:subject"
 HELD_OUT = "tablekin:held out"
+TRAINING, VALIDATION, HOLDOUT = 0, 1, 2  # its values
 
 STRAND = 64  # an unordered family has its history cut this often, so its rows can be drawn side by side
 LOOK_BACK = 32

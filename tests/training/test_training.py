@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import torch
 from stages import child_of, examples_of
@@ -9,7 +10,7 @@ from tablekin.network.batch import Batch
 from tablekin.network.decoder import Decoder
 from tablekin.network.rows import RowNetwork
 from tablekin.training import TrainingSettings, train
-from tablekin.training.loader import Loader
+from tablekin.training.examples import Examples, batch_at
 
 
 @pytest.fixture(scope="module")
@@ -46,9 +47,13 @@ def test_unlike_batches_do_not_merge(joined):
 
 
 def test_an_epoch_teaches_every_row_of_every_family_once_after_its_predecessor(joined):
-    rows = whole(joined, "readings")
-    rows.codes[:, 0], rows.learn[:, 0] = torch.arange(len(rows)), True
-    batches = list(Loader(rows, np.ones(len(rows), bool), 50, np.random.default_rng(0)).once(limit=10**6))
+    layout, table = joined["readings"][0].parts["rows"], joined["readings"][1]["rows"]
+    for name, values in {"codes": np.arange(len(table)), "learn": np.ones(len(table))}.items():
+        column = pa.FixedSizeListArray.from_arrays(values, 1)
+        table = table.set_column(table.column_names.index(name), name, column)
+    rows = Batch.from_examples(layout, table)
+    shuffled = Examples(layout, table, torch.device("cpu")).shuffled(np.arange(len(rows)), np.random.default_rng(0))
+    batches = [batch_at(shuffled, start, 50) for start in range(0, len(shuffled) - 1, 50)]
     taught = torch.cat([batch.codes[batch.learn[:, 0], 0] for batch in batches])
     assert sorted(taught.tolist()) == list(range(len(rows)))
     for batch in batches:
@@ -61,7 +66,7 @@ def test_validation_holds_out_whole_families(joined):
     examples = joined["readings"][1]["rows"]
     families = pd.Series(examples["held_out"].to_numpy()).groupby((examples["place"].to_numpy() == 0).cumsum())
     assert families.nunique().max() == 1
-    assert families.max().sum() == 6
+    assert (families.max() > 0).sum() == 6
 
 
 def test_sampling_sees_the_logits_that_training_scores(joined):
@@ -92,22 +97,22 @@ def test_the_seed_decides_the_weights(joined):
 
 
 def test_training_lowers_the_held_out_loss(joined):
-    curve = trained(joined, steps=60)[1].curve
-    assert min(point.validation_loss for point in curve) < curve[0].validation_loss - 0.3
+    losses = list(trained(joined, steps=60)[1].curve("validation").values())
+    assert min(losses) < losses[0] - 0.3
 
 
 def test_noise_stops_on_a_plateau():
     noise = pd.DataFrame(np.random.default_rng(0).integers(0, 30, (300, 4)), columns=list("abcd"))
     _, metrics = trained(examples_of({"noise": noise}), "noise", steps=300)
     assert metrics.ending == "plateau"
-    assert metrics.curve[-1].step < 300
+    assert max(metrics.curve("train")) < 300
 
 
 def test_a_loss_near_zero_ends_training():
     nearly_constant = pd.DataFrame({"a": np.arange(20_000) < 5})
     _, metrics = trained(examples_of({"t": nearly_constant}), "t", steps=400)
     assert metrics.ending == "nothing left to learn"
-    assert metrics.curve[-1].step < 400
+    assert max(metrics.curve("train")) < 400
 
 
 def test_divergence_restarts_at_a_lower_rate(joined, caplog):

@@ -33,7 +33,7 @@ class Category(Codec):
         order = np.argsort(-counts[common], kind="stable")
         rare_rows, kept = counts[~common].sum(), len(order)
         invented = int((~common).sum()) if rare_rows > VARIETY * counts.sum() else 0
-        shared = np.geomspace(MAX_CODES, kept, SHARED_CODES, dtype=int) if kept > MAX_CODES else []
+        shared = np.geomspace(MAX_CODES, kept, SHARED_CODES, dtype=int) if kept > MAX_CODES else np.empty(0)
         starts = np.unique(np.r_[np.arange(min(kept, MAX_CODES)), shared, kept]).astype(int)
         sizes = np.add.reduceat(np.append(counts[common][order], rare_rows if invented else 0), starts)
         shares = np.append(sizes, counts_in[~known].sum() if known.any() else 1)

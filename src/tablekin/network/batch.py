@@ -1,7 +1,7 @@
 """Rows of examples as tensors."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 
 import pyarrow as pa
 import torch
@@ -22,6 +22,8 @@ class Batch:
     parents: Tensor  # [rows, all pointers' fields]
     rivals: Tensor  # [rows, pointers]
     follows: Tensor  # [rows]: the row above is this one's history
+    weights: Tensor  # [rows]
+    bins: Tensor  # [rows]: the validation bin, or -1
 
     @classmethod
     def from_examples(cls, layout: Layout, examples: pa.Table) -> "Batch":
@@ -30,18 +32,21 @@ class Batch:
                 return torch.empty(len(examples), 0, dtype=torch.int16)
             return torch.tensor(examples[name].combine_chunks().flatten().to_numpy()).view(len(examples), -1)
 
+        def column(name: str, default: float) -> Tensor:
+            if name not in examples.column_names:
+                return torch.full((len(examples),), default)
+            return torch.tensor(examples[name].to_numpy())
+
         matrices = {name: matrix(name) for name in ("codes", "references", "context", "parents", "rivals")}
-        return cls(
-            layout, learn=matrix("learn").bool(), follows=torch.tensor(examples["place"].to_numpy() > 0), **matrices
-        )
+        columns = {"follows": column("place", 0) > 0, "weights": column("weight", 1.0), "bins": column("bin", -1)}
+        return cls(layout, learn=matrix("learn").bool(), **columns, **matrices)
 
     @classmethod
     def merge(cls, batches: Sequence["Batch"]) -> "Batch":
         if any(batch.layout != batches[0].layout for batch in batches):
             raise TypeError("Batches with different layouts cannot be merged: their codes mean different things.")
-        return replace(
-            batches[0], **{name: torch.cat([batch.tensors[name] for batch in batches]) for name in batches[0].tensors}
-        )
+        joined = {name: torch.cat([getattr(batch, name) for batch in batches]) for name in batches[0].tensors}
+        return cls(batches[0].layout, **joined)
 
     @property
     def tensors(self) -> dict[str, Tensor]:

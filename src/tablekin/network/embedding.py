@@ -47,7 +47,7 @@ class Embedding(nn.Module):
     def forward(self, codes: Tensor) -> Tensor:
         """[rows, fields] codes -> [fields, rows, width]"""
         index = (codes + self.starts).T
-        return torch.baddbmm(take(self.free, index), take(self.waves, index), self.smooth)
+        return torch.baddbmm(take(self.free, index), take(self.waves, index), self.smooth).float()
 
     def summed(self, codes: Tensor) -> Tensor:
         """[rows, fields] codes -> [rows, width]"""
@@ -55,7 +55,7 @@ class Embedding(nn.Module):
         total = torch.addmm(
             take(self.free, index.T).sum(0), take(self.waves, index).flatten(1), self.smooth.flatten(0, 1)
         )
-        return total / max(len(self.starts), 1) ** 0.5
+        return total.float() / max(len(self.starts), 1) ** 0.5
 
     def table(self, field: int, size: int) -> Tensor:
         """[codes, width] for one field."""
@@ -68,10 +68,10 @@ def take(table: Tensor, index: Tensor) -> Tensor:
     return table.index_select(0, index.reshape(-1)).view(*index.shape, table.shape[1])
 
 
-def offset_classes(codes: Tensor, references: Tensor, ordered: Tensor | bool) -> Tensor:
+def offset_classes(codes: Tensor, references: Tensor, ordered: Tensor) -> Tensor:
     """How a code lies to its reference: so many below or above, or only whether it is equal. 0 with no reference."""
     offset = codes - references
-    offset = torch.where(torch.as_tensor(ordered), offset.clamp(-REACH - 1, REACH + 1), (offset != 0).long())
+    offset = torch.where(ordered, offset.clamp(-REACH - 1, REACH + 1), (offset != 0).long())
     return torch.where(references < 0, 0, offset + REACH + 2)
 
 

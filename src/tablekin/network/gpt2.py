@@ -32,7 +32,7 @@ class AttendedHistory(nn.Module):
         return memory[:, -self.width :]
 
     def step(self, rows: Tensor, memory: Tensor) -> Tensor:
-        latest = torch.cat([rows, torch.ones(len(rows), 1)], 1)
+        latest = torch.cat([rows, rows.new_ones(len(rows), 1)], 1)
         window = torch.cat([memory[:, self.width + 1 : -self.width], latest], 1).view(len(rows), WINDOW, -1)
         present = window[:, :, -1]
         attended = self._attend(window[:, :, :-1], present[:, None] == present[:, :, None])

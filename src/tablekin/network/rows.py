@@ -37,6 +37,15 @@ class Pointing(nn.Module):
     def keys(self, parents: Tensor) -> Tensor:
         return (parents + F.gelu(parents @ self.read)) @ self.key
 
+    def loss(self, states: Tensor, parents: Tensor, batch: Batch, index: int) -> Tensor:
+        """[1, rows]. A row tells its own parent from other families', which stand for parents drawn by quota."""
+        rivals, family = batch.rivals[:, index], (~batch.follows).cumsum(0)
+        own = torch.eye(len(batch), dtype=torch.bool, device=states.device)
+        compared = own | ((rivals == rivals[:, None]) & (family != family[:, None]))
+        logits = ((states @ self.query) @ self.keys(parents).T).float().masked_fill(~compared, NEVER)
+        learn = batch.learn[:, batch.layout.pointers[index].field] & (rivals >= 0)
+        return -(logits.log_softmax(1).diagonal() * learn)[None]
+
 
 class RowNetwork(nn.Module):
     """States are [slots, rows, width], with a slot for each learned field, head by head, then for each pointer."""
@@ -46,6 +55,7 @@ class RowNetwork(nn.Module):
     has_partner: Tensor
     reference_fields: Tensor
     reference_ordered: Tensor
+    head_references: Tensor
 
     def __init__(self, layout: Layout, width: int, history: str = "scan") -> None:
         super().__init__()
@@ -58,7 +68,15 @@ class RowNetwork(nn.Module):
         referring = [index for index, field in enumerate(fields) for _ in range(field.references)]
         # A pointer's query reads the scope that was just chosen, as other slots read their partner.
         partners = [fields[index].partner for index in self.learned] + slots[len(self.learned) :]
+        # Each head's fields have as many references as the one with most; the row past the last one is all -1.
+        head_references = [
+            self.reference_starts[index] + at if at < fields[index].references else len(referring)
+            for group in self.groups
+            for index in group
+            for at in range(max(fields[each].references for each in group))
+        ]
         buffers = {
+            "head_references": torch.tensor(head_references, dtype=torch.long),
             "slots": torch.tensor(slots, dtype=torch.long),
             "partners": torch.tensor([partner or 0 for partner in partners], dtype=torch.long),
             "has_partner": torch.tensor([float(partner is not None) for partner in partners])[:, None, None],
@@ -86,7 +104,7 @@ class RowNetwork(nn.Module):
         self.pointers = cast(Sequence[Pointing], nn.ModuleList(pointers))
 
     def forward(self, batch: Batch) -> Tensor:
-        """The loss of each slot, summed over the rows."""
+        """[fields, rows] losses. A pointer's is added to its field's."""
         codes, references = batch.codes.long(), batch.references.long().T
         plain = self.own(codes)
         classes = offset_classes(codes.T[self.reference_fields], references, self.reference_ordered)
@@ -107,12 +125,12 @@ class RowNetwork(nn.Module):
 
         sizes = [*map(len, self.groups), *[1] * len(parents)]
         by_head = iter(states.split(sizes))
-        losses = [
-            self._field_losses(head, group, next(by_head), batch, references)
-            for head, group in zip(self.heads, self.groups, strict=True)
-        ]
-        losses += [self._pointer_loss(index, next(by_head)[0], parent, batch) for index, parent in enumerate(parents)]
-        return torch.cat(losses)
+        targets = torch.where(batch.learn, codes, -1).T.index_select(0, self.slots).split(sizes)
+        padded = F.pad(references, (0, 0, 0, 1), value=-1).index_select(0, self.head_references)
+        near = padded.split([len(group) * head.references for head, group in zip(self.heads, self.groups, strict=True)])
+        losses = [head_losses(head, next(by_head), near[at], targets[at]) for at, head in enumerate(self.heads)]
+        losses += [self.pointers[at].loss(next(by_head)[0], parent, batch, at) for at, parent in enumerate(parents)]
+        return torch.zeros(codes.T.shape, device=codes.device).index_add(0, self.slots, torch.cat(losses).float())
 
     def decode(self, sums: Tensor, direct: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
         states = torch.addcmul(direct + shift, F.layer_norm(sums, (self.width,)), scale)
@@ -128,28 +146,13 @@ class RowNetwork(nn.Module):
         earlier = torch.arange(len(added), device=added.device) < self.slots[:, None]
         return (earlier.to(added.dtype) @ added.flatten(1)).view(len(self.slots), *added.shape[1:])
 
-    def _field_losses(self, head: Head, group: list[int], states: Tensor, batch: Batch, references: Tensor) -> Tensor:
-        counts = [self.layout.fields[index].references for index in group]
-        rows = [
-            [self.reference_starts[index] + at if at < count else -1 for at in range(head.references)]
-            for index, count in zip(group, counts, strict=True)
-        ]
-        padded = F.pad(references, (0, 0, 0, 1), value=-1)[torch.tensor(rows, dtype=torch.long)].transpose(1, 2)
-        targets = torch.where(batch.learn[:, group], batch.codes[:, group], -1).T.long()
-        losses = F.cross_entropy(
-            head(states, padded).flatten(0, 1), targets.flatten(), ignore_index=-1, reduction="none"
-        )
-        return losses.view(len(group), -1).sum(1)
 
-    def _pointer_loss(self, index: int, states: Tensor, parents: Tensor, batch: Batch) -> Tensor:
-        """Each row tells its own parent from those of other families, which stand for parents drawn by quota."""
-        pointing, rivals = self.pointers[index], batch.rivals[:, index]
-        family = (~batch.follows).cumsum(0)
-        own = torch.eye(len(batch), dtype=torch.bool, device=states.device)
-        compared = own | ((rivals == rivals[:, None]) & (family != family[:, None]))
-        logits = ((states @ pointing.query) @ pointing.keys(parents).T).masked_fill(~compared, NEVER)
-        learn = batch.learn[:, self.layout.pointers[index].field] & (rivals >= 0)
-        return -(logits.log_softmax(1).diagonal() * learn).sum(0, keepdim=True)
+def head_losses(head: Head, states: Tensor, references: Tensor, targets: Tensor) -> Tensor:
+    """In full precision on any device, as bf16 cannot tell neighbouring ranks apart."""
+    near = references.view(len(states), head.references, states.shape[1]).transpose(1, 2)
+    with torch.autocast("cuda" if states.is_cuda else "cpu", enabled=False):
+        logits = head(states.float(), near).flatten(0, 1)
+    return F.cross_entropy(logits, targets.flatten(), ignore_index=-1, reduction="none").view(targets.shape)
 
 
 def _history(kind: str, width: int) -> "History | AttendedHistory":
@@ -159,31 +162,3 @@ def _history(kind: str, width: int) -> "History | AttendedHistory":
         from tablekin.network.gpt2 import AttendedHistory
 
     return AttendedHistory(width)
-
-
-def is_hidden(parameter: str) -> bool:
-    """Whether it is a matrix between two states."""
-    return parameter.endswith(("up", "down", "read", "write", "out", "c_attn.weight", "c_proj.weight", "c_fc.weight"))
-
-
-SPREADS = {"free": 0.1, "smooth": 0.15, "offsets": 0.1, "start": 0.3, "shift": 0.5}
-
-
-@torch.no_grad()
-def initialise(network: RowNetwork, examples: Batch, generator: torch.Generator) -> None:
-    """Random weights, and output biases that start at each field's marginal."""
-    for name, parameter in network.named_parameters():
-        kind = name.rpartition(".")[2]
-        if is_hidden(name) or kind == "key":
-            parameter.normal_(0, parameter.shape[-2] ** -0.5, generator=generator)
-        elif name.endswith(("wte.weight", "wpe.weight")):
-            parameter.zero_()
-        elif kind in SPREADS and not name.startswith("heads"):
-            parameter.normal_(0, SPREADS[kind], generator=generator)
-    for head, group in zip(network.heads, network.groups, strict=True):
-        for place, index in enumerate(group):
-            seen = examples.codes[examples.learn[:, index], index].long()
-            counts = torch.bincount(seen, minlength=head.bias.shape[-1]) + 0.2
-            head.bias[place, 0] = (counts / counts.mean()).log() + (head.ranks[place, 0] - 0.5).abs() * head.ranked[
-                place, 0
-            ]

@@ -6,7 +6,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tablekin.frames import DEPTH, HELD_OUT, SUBJECT, Frame, as_link, as_rows, family_columns
+from tablekin.frames import (
+    DEPTH,
+    HELD_OUT,
+    HOLDOUT,
+    SUBJECT,
+    TRAINING,
+    VALIDATION,
+    Frame,
+    as_link,
+    as_rows,
+    family_columns,
+)
 from tablekin.ingest import subject_rows
 from tablekin.keys import Database, follow, plain
 from tablekin.planning.entities import first_rows, part_table
@@ -86,7 +97,8 @@ def _held_out(part: Part, numbers: dict[str, np.ndarray], frames: dict[str, Fram
     if len(subjects) < MIN_FAMILIES:
         subjects = members = np.arange(len(members))
     count = min(round(HELD_OUT_SHARE * len(subjects)), MAX_HELD_OUT) if len(subjects) >= MIN_FAMILIES else 0
-    own = (generator(seed, part.name, "held out").permutation(len(subjects)) < count)[members] & (not part.copied)
+    lots = generator(seed, part.name, "held out").permutation(len(subjects))
+    own = np.where(lots < count * (not part.copied), np.where(lots % 2, HOLDOUT, VALIDATION), TRAINING)[members]
     if part.entity and not part.owner and all(part.columns[name].kind == "categorical" for name in part.entity):
         return np.zeros(len(own))  # nothing can be said of a label that was never seen
     if not part.owner:

@@ -28,6 +28,9 @@ class Layout(Record):
     history: bool
     rows: int
     engine: EngineName = "rows"
+    shards: tuple[int, ...] = (0,)  # the first row of each, which begins a family
+    bins: tuple[str, ...] = ()  # that validation covers
+    weighted_from: int | None = None  # the first field that the rows' weights apply to
 
     @property
     def has_lessons(self) -> bool:

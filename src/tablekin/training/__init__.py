@@ -1,15 +1,28 @@
 """Trains one table's network. Torch is imported only when that begins."""
 
+from collections.abc import Callable
+from pathlib import Path
+
 from tablekin.tokenization import Parts, TableLayout
-from tablekin.training.results import NetworkConfig, TrainedNetwork, TrainingMetrics
+from tablekin.training.results import Measurement, NetworkConfig, TrainedNetwork, TrainingMetrics
 from tablekin.training.settings import TrainingSettings
 
-__all__ = ["NetworkConfig", "TrainedNetwork", "TrainingMetrics", "TrainingSettings", "train"]
+__all__ = ["Measurement", "NetworkConfig", "TrainedNetwork", "TrainingMetrics", "TrainingSettings", "train"]
 
 
 def train(
-    layout: TableLayout, examples: Parts, settings: TrainingSettings, seed: int
+    layout: TableLayout,
+    examples: Parts,
+    settings: TrainingSettings,
+    seed: int,
+    start: TrainedNetwork | None = None,
+    checkpoint: Path | None = None,
+    watch: Callable[[str, list[Measurement]], None] | None = None,
 ) -> tuple[TrainedNetwork, TrainingMetrics]:
-    from tablekin.training.loop import train_table
+    """`start` has weights to train on from, for fewer steps; those that it lacks, or holds as NaN, begin afresh.
 
-    return train_table(layout, examples, settings, seed)
+    After each epoch the state is saved in the folder `checkpoint`, and `watch` gets the part and its new measurements.
+    """
+    from tablekin.training.table import train_table
+
+    return train_table(layout, examples, settings, seed, start, checkpoint, watch)

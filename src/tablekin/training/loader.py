@@ -1,63 +1,81 @@
-"""Batches are slices of shuffled windows. A long family is cut into windows, so none is dropped."""
+"""Batches without end. They are slices of a load, about a shard's worth of rows, and the next loads are read meanwhile.
 
-from collections.abc import Iterator
-from dataclasses import replace
+A load depends only on its number and the seed. So a run can resume anywhere, and streaming changes no result.
+"""
+
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
-import torch
 
+from tablekin.frames import occurrence
 from tablekin.network.batch import Batch
+from tablekin.seeds import generator
+from tablekin.training.examples import Examples, batch_at
+from tablekin.training.settings import LoaderSettings
 
-WINDOW = 32
+BLOCK = 256  # rows that are read together
+MIN_BATCHES = 16  # in a load, which repeats its rows to that end: what is left over after the last batch is dropped
 FIRST_ROW_SHARE = 0.12
 MAX_EXTRA_SERVINGS = 3
 
 
 class Loader:
-    """Serves the `chosen` rows of the examples. Other rows appear only as history, and are not learned."""
-
-    def __init__(self, examples: Batch, chosen: np.ndarray, batch_rows: int, rng: np.random.Generator) -> None:
-        self.examples, self.rows, self.batch_rows, self.rng = examples, np.flatnonzero(chosen), batch_rows, rng
-        self.follows = examples.follows.cpu().numpy()
-        self.left = self.examples[:0]
-
-    def __len__(self) -> int:
-        return len(self.rows)
+    def __init__(
+        self, examples: Examples, chosen: np.ndarray, batch_rows: int, settings: LoaderSettings, seed: int
+    ) -> None:
+        self.examples, self.chosen, self.batch_rows = examples, chosen, batch_rows
+        self.settings, self.seed = settings, seed
+        self.shards = np.array([*examples.layout.shards, len(chosen)])
+        self.load, self.offset = 0, 0
+        self._readers = [ThreadPoolExecutor(1, "tablekin-loader") for _ in range(settings.workers)]
+        self._loads: dict[int, Future[Batch | None]] = {}
 
     def next_batch(self) -> Batch:
-        while len(self.left) <= self.batch_rows:
-            self.left = Batch.merge([self.left, self._epoch(self._with_more_beginnings())])
-        batch, self.left = self.left[: self.batch_rows + 1], self.left[self.batch_rows :]
-        return _without_first_lesson(batch)
+        while (load := self._current()) is None or self.offset + self.batch_rows >= len(load):
+            del self._loads[self.load]
+            self.load, self.offset = self.load + 1, 0
+        self.offset += self.batch_rows
+        return batch_at(load, self.offset - self.batch_rows, self.batch_rows)
 
-    def once(self, limit: int) -> Iterator[Batch]:
-        epoch = Batch.merge([self.examples[:1], self._epoch(self.rows)[:limit]])
-        for start in range(0, len(epoch) - 1, self.batch_rows):
-            yield _without_first_lesson(epoch[start : start + self.batch_rows + 1])
+    def close(self) -> None:
+        for reader in self._readers:
+            reader.shutdown(cancel_futures=True)
 
-    def _with_more_beginnings(self) -> np.ndarray:
+    def worker_of(self, load: int) -> int:
+        return load % (len(self.shards) - 1) % self.settings.workers
+
+    def rows_of(self, load: int) -> np.ndarray:
+        """A round has as many loads as there are shards, and holds each row once. Worker w has shards w, w + n, ..."""
+        count, workers = len(self.shards) - 1, self.settings.workers
+        round, place = divmod(load, count)
+        rng = generator(self.seed, "round", round, self.worker_of(load))
+        own = rng.permutation(np.arange(self.worker_of(load), count, workers))
+        starts = rng.permutation(np.concatenate([np.arange(self.shards[at], self.shards[at + 1], BLOCK) for at in own]))
+        shard = np.searchsorted(self.shards, starts, side="right") - 1
+        if self.settings.shards == "whole":
+            taken = shard == own[place // workers]
+        else:
+            taken = (occurrence(shard) + rng.integers(len(own), size=count)[shard]) % len(own) == place // workers
+        rows = starts[taken, None] + np.arange(BLOCK)
+        rows = np.sort(rows[rows < self.shards[shard[taken] + 1, None]])
+        return rows[self.chosen[rows]]
+
+    def _current(self) -> Batch | None:
+        for load in range(self.load, self.load + self.settings.workers + 1):
+            if load not in self._loads:
+                self._loads[load] = self._readers[self.worker_of(load)].submit(self._read, load)
+        return self._loads[self.load].result()
+
+    def _read(self, load: int) -> Batch | None:
+        if not len(rows := self.rows_of(load)):
+            return None
+        rng, readings = generator(self.seed, "load", load), -(-MIN_BATCHES * self.batch_rows // len(rows))
+        first, *more = (self.examples.shuffled(self._with_more_beginnings(rows, rng), rng) for _ in range(readings))
+        return Batch.merge([first, *(each[1:] for each in more)]) if more else first
+
+    def _with_more_beginnings(self, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """A family's first row sets its course, so long families' first rows are served several times."""
-        firsts = self.rows[~self.follows[self.rows] & np.append(self.follows[1:], False)[self.rows]]
-        times = min(FIRST_ROW_SHARE * len(self.rows) / max(len(firsts), 1) - 1, MAX_EXTRA_SERVINGS)
-        return np.append(self.rows, self.rng.choice(firsts, int(times * len(firsts))) if times > 0 else firsts[:0])
-
-    def _epoch(self, rows: np.ndarray) -> Batch:
-        begins = ~self.follows[rows] | (np.diff(rows, prepend=-2) > 1)
-        run = np.cumsum(begins) - 1
-        is_long = np.bincount(run)[run] > WINDOW
-        begins |= is_long & ((rows + self.rng.integers(WINDOW)) % WINDOW == 0)
-        # A window within a family starts one row early, for its history.
-        leads = np.flatnonzero(begins & self.follows[rows])
-        window = np.insert(np.cumsum(begins) - 1, leads, np.cumsum(begins)[leads] - 1)
-        is_lead = np.insert(np.zeros(len(rows), bool), leads, True)
-        order = np.argsort(self.rng.permutation(window[-1] + 1)[window], kind="stable")
-        epoch = self.examples[torch.from_numpy(np.insert(rows, leads, rows[leads] - 1)[order])]
-        is_lesson = torch.from_numpy(~is_lead[order]).to(epoch.learn.device)
-        return replace(epoch, learn=epoch.learn & is_lesson[:, None], follows=epoch.follows & is_lesson)
-
-
-def _without_first_lesson(batch: Batch) -> Batch:
-    """The first row was the last of the batch before, and is only here as history."""
-    learn, follows = batch.learn.clone(), batch.follows.clone()
-    learn[0] = follows[0] = False
-    return replace(batch, learn=learn, follows=follows)
+        follows = self.examples.follows
+        firsts = rows[~follows[rows] & follows[(rows + 1) % len(follows)]]
+        times = min(FIRST_ROW_SHARE * len(rows) / max(len(firsts), 1) - 1, MAX_EXTRA_SERVINGS)
+        return np.append(rows, rng.choice(firsts, int(times * len(firsts))) if times > 0 else firsts[:0])

@@ -1,176 +1,184 @@
-"""The training loop: a schedule in steps, checked at intervals against held-out families."""
+"""The one training loop. In each epoch some of the plan's passes learn, and then others score."""
 
 import logging
 import math
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 import torch
+from torch import Tensor
 
 from tablekin.errors import TablekinError
 from tablekin.network.batch import Batch
-from tablekin.network.compute import choose_device, one_thread
-from tablekin.network.rows import RowNetwork, initialise
-from tablekin.progress import progress
+from tablekin.network.compute import is_out_of_memory
+from tablekin.progress import Advance, progress
 from tablekin.seeds import derive_seed
-from tablekin.tokenization import Parts, TableLayout
-from tablekin.tokenization.layout import Layout
-from tablekin.training.loader import Loader
+from tablekin.training.course import Course, Schedule, load_checkpoint, save_checkpoint
+from tablekin.training.engine import Engine
+from tablekin.training.examples import Examples
 from tablekin.training.optimizer import Optimizer
-from tablekin.training.results import Ending, Measurement, NetworkConfig, PartMetrics, TrainedNetwork, TrainingMetrics
+from tablekin.training.passes import Passes
+from tablekin.training.plan import is_due
+from tablekin.training.recorder import Recorder
+from tablekin.training.results import Measurement, PartMetrics
 from tablekin.training.settings import TrainingSettings
+from tablekin.training.timetable import Timetable
 
 logger = logging.getLogger(__name__)
 
 EFFORTS = {"draft": 0.3, "standard": 1, "best": 4}
-STEPS_PER_ROOT_ROW = 4
-FEWEST_STEPS = 200  # ...unless that takes more than so many epochs
-MOST_EPOCHS = 20
-LEVELS_OFF_AT = 1_000_000  # rows
-SMALL_TABLE = 12_000  # rows; such a table gains more from steps than from large batches
-MAX_CELLS = 16_000  # in a batch
 MIN_BATCH_ROWS = 8
 WARM_UP = 15
 AVERAGED_SHARE = 0.025  # of the steps
-CHECKS = 12
 PATIENCE = 4
-VALIDATION_ROWS = (1000, 5000)  # within these, a quarter of the rows learned between two checks
+COOL_DOWN = 2  # epochs; weights caught at speed gain from it
+SCORED_ROWS = (1000, 5000)  # within these, a quarter of the rows that an epoch learns
 NOISE = 0.015  # a held-out loss this share above the best is as good, and later weights keep structure better
 NEGLIGIBLE_LOSS = 0.003
 MAX_RESTARTS = 4
 
 
-def train_table(
-    layout: TableLayout, examples: Parts, settings: TrainingSettings, seed: int
-) -> tuple[TrainedNetwork, TrainingMetrics]:
-    weights, metrics = {}, {}
-    with one_thread():
-        for label, part in layout.parts.items():
-            if part.has_lessons:
-                part_seed = derive_seed(seed, layout.table, "training", label)
-                trainer = Trainer(layout.table, part, examples[label], settings, part_seed)
-                metrics[label] = trainer.run()
-                for name, value in trainer.network.state_dict().items():
-                    weights[f"{label}.{name}"] = value.cpu().numpy().copy()
-    config = NetworkConfig(
-        table=layout.table, vocabulary=layout.vocabulary, width=settings.width, history=settings.history
-    )
-    return TrainedNetwork(config, weights), TrainingMetrics(parts=metrics)
-
-
-@dataclass
-class Schedule:
-    """The learning rate falls in a line to zero at `end`, from `height` at `start`."""
-
-    end: int
-    start: int = 0
-    height: float = 1
-
-    def __call__(self, step: int) -> float:
-        return self.height * (self.end - step) / (self.end - self.start)
-
-
 class Trainer:
-    def __init__(self, table: str, layout: Layout, examples: pa.Table, settings: TrainingSettings, seed: int) -> None:
-        self.table, self.seed, self.rate = table, seed, settings.learning_rate
-        rows, held_out = Batch.from_examples(layout, examples), examples["held_out"].to_numpy() > 0
-        self.held_out = held_out & ~held_out.all()
-        self.network = RowNetwork(layout, settings.width, settings.history)
-        initialise(self.network, rows[torch.from_numpy(~self.held_out)], torch.Generator().manual_seed(seed))
-        device = choose_device(settings.device)
-        self.optimizer = Optimizer(
-            self.network.to(device),
-            layout.rows,
-            families=len(rows.context[~rows.follows].unique(dim=0)) if layout.context else layout.rows,
+    def __init__(
+        self, engine: Engine, examples: Examples, settings: TrainingSettings, seed: int, share: float = 1
+    ) -> None:
+        """`share` is of the steps that the effort asks for."""
+        self.engine, self.examples, self.settings, self.seed = engine, examples, settings, seed
+        self.table, self.optimizer = engine.config.table, Optimizer(engine)
+        batch_rows = settings.batch_rows or engine.batch_rows(examples.device)
+        steps = settings.steps or math.ceil(share * EFFORTS[settings.effort] * engine.steps(batch_rows))
+        self.timetable = Timetable(settings, steps)
+        self.planned = self.timetable.steps_after(0, self.timetable.epochs)
+        if not self.planned:
+            raise TablekinError(f"No pass learns in the {self.timetable.epochs} epochs of table {self.table!r}.")
+        self.course = Course(
+            last_epoch=self.timetable.epochs,
+            schedule=Schedule(end=self.planned),
+            rate=settings.learning_rate or engine.learning_rate,
+            batch_rows=batch_rows,
         )
-        batch_rows = settings.batch_rows or _batch_rows(layout)
-        self.loader = Loader(rows.to(device), ~self.held_out, batch_rows, np.random.default_rng(seed))
-        fewest = np.clip(MOST_EPOCHS * layout.rows / batch_rows, 2 * WARM_UP, FEWEST_STEPS)
-        standard = max(STEPS_PER_ROOT_ROW * min(layout.rows, LEVELS_OFF_AT) ** 0.5, fewest)
-        self.planned = settings.steps or math.ceil(EFFORTS[settings.effort] * standard)
-        self.kept = self.optimizer.weights.clone()
-        self.restarts = 0
 
-    def run(self) -> PartMetrics:
-        ending: Ending = "finished"
-        schedule, interval = Schedule(self.planned), max(self.planned // CHECKS, 5)
-        curve: list[Measurement] = []
-        step, untrained_loss = 0, self._step(pace=0)
-        with progress(f"Training {self.table}", self.planned) as advance:
-            while step < schedule.end:
-                steps = range(step, min(step + interval, schedule.end))
-                loss = float(np.mean([self._step(schedule(at)) for at in steps]))
-                if not loss < 1.5 * untrained_loss + 1:
-                    self._restart()
-                    continue
-                step = steps.stop
-                advance(len(steps))
-                curve.append(Measurement(step=step, training_loss=loss, validation_loss=self._validate()))
-                checks_since_best = self._keep_if_good([point.validation_loss for point in curve])
-                if loss < NEGLIGIBLE_LOSS:
-                    ending, schedule.end = "nothing left to learn", step
-                elif checks_since_best >= PATIENCE and step + 2 * interval < schedule.end:
-                    # Weights caught at speed gain from a short cool-down.
-                    ending, schedule = "plateau", Schedule(step + 2 * interval, step, schedule(step))
-                    self.optimizer.restart(self.kept)
-        self.optimizer.weights.copy_(self.kept)
+    def run(self, checkpoint: Path | None, watch: Callable[[list[Measurement]], None]) -> PartMetrics:
+        """Leaves the network with its best weights."""
+        if checkpoint and (saved := load_checkpoint(checkpoint, self.optimizer)):
+            self.course = saved
+            logger.info("Training on table %r resumes at step %d.", self.table, saved.step)
+        course = self.course
+        with progress(f"Training {self.table}", self.planned - course.step) as advance:
+            while course.epoch < course.last_epoch:
+                try:
+                    self._run_epochs(checkpoint, watch, advance)
+                except (MemoryError, RuntimeError) as error:
+                    self._shrink_batches(error)
+        self.optimizer.go_back()
         return PartMetrics(
             planned_steps=self.planned,
-            batch_rows=self.loader.batch_rows,
-            restarts=self.restarts,
-            ending=ending,
-            curve=curve,
+            **course.model_dump(include={"batch_rows", "restarts", "ending", "measurements"}),
         )
 
-    def _step(self, pace: float) -> float:
-        rate = self.rate * pace * min((self.optimizer.steps + 1) / WARM_UP, 1)
-        while True:
-            try:
-                loss = self.network(self.loader.next_batch()).sum() / self.loader.batch_rows
-                self.optimizer.step(loss, rate, averaging=min(1 / (AVERAGED_SHARE * self.planned), 1))
-                return loss.item()
-            except (MemoryError, RuntimeError) as error:
-                self._shrink_batches(error)
+    def _run_epochs(self, checkpoint: Path | None, watch: Callable, advance: Advance) -> None:
+        course = self.course
+        usual = int(np.clip(self.planned * course.batch_rows / self.timetable.epochs / 4, *SCORED_ROWS))
+        scored_rows = None if self.examples.layout.bins else usual
+        tools = (self.engine, self.optimizer, self.examples, self.settings)
+        with closing(Passes(*tools, course.batch_rows, scored_rows, self.seed)) as passes:
+            for name, place in course.places.items():
+                passes.loaders[name].load, passes.loaders[name].offset = place
+            while course.epoch < course.last_epoch:
+                self.engine.reseed(derive_seed(self.seed, "epoch", course.epoch, course.restarts))
+                if (measured := self._epoch(passes, advance)) is None:
+                    self._restart()
+                    continue
+                course.epoch += 1
+                course.measurements += measured
+                course.places = {name: (loader.load, loader.offset) for name, loader in passes.loaders.items()}
+                self._judge(measured)
+                if checkpoint:
+                    save_checkpoint(checkpoint, course, self.optimizer)
+                watch(measured)
 
-    @torch.no_grad()
-    def _validate(self) -> float | None:
-        """The loss of the averaged weights, on the same held-out rows each time."""
-        if not self.held_out.any():
-            return None
-        loader = Loader(self.loader.examples, self.held_out, self.loader.batch_rows, np.random.default_rng(self.seed))
-        limit = int(np.clip(self.planned * loader.batch_rows / CHECKS / 4, *VALIDATION_ROWS))
-        with self.optimizer.averaged():
-            losses, rows = np.array(
-                [(float(self.network(batch).sum()), len(batch) - 1) for batch in loader.once(limit)]
-            ).T
-        return float(losses.sum() / rows.sum())
+    def _epoch(self, passes: Passes, advance: Advance) -> list[Measurement] | None:
+        """None if it diverged."""
+        course, epoch, step = self.course, self.course.epoch + 1, self.course.step
+        measured: list[Measurement] = []
+        totals: list[Tensor] = []
+        for name, batches in self.timetable.batches(epoch, course.last_epoch).items():
+            recorder, step = self._recorder(name, batches), step + batches
+            for at in range(step - batches, step) if name in passes.loaders else ():
+                rate = course.rate * course.schedule(at) * min((self.optimizer.steps + 1) / WARM_UP, 1)
+                batch, losses = passes.learn(name, rate, averaging=min(1 / (AVERAGED_SHARE * self.planned), 1))
+                recorder.take(batch, losses)
+                totals.append(losses.sum() / course.batch_rows)
+                advance(1)
+            measured += self._measurements(name, recorder, step)
+        if totals:
+            course.untrained_loss = course.untrained_loss or float(totals[0])
+            loss = float(torch.stack(totals).mean())
+            if not (loss < 1.5 * course.untrained_loss + 1 and self.optimizer.average.isfinite().all()):
+                advance(-len(totals))
+                return None
+            if loss < NEGLIGIBLE_LOSS:
+                course.ending, course.last_epoch = "nothing left to learn", epoch
+        for name in passes.scored:
+            if is_due(self.settings.passes[name].epochs, epoch, course.last_epoch):
+                measured += self._scores(name, passes.score(name), step)
+        course.step = step
+        return measured
 
-    def _keep_if_good(self, measured: list[float | None]) -> int:
-        """Keeps the latest weights unless they are clearly worse than the best. Says how long ago that was."""
-        losses = [loss for loss in measured if loss is not None]
-        if not losses or losses[-1] <= min(losses) * (1 + NOISE):
-            self.kept = self.optimizer.average.clone()
-        return len(losses) - 1 - int(np.argmin(losses)) if losses else 0
+    def _recorder(self, data_pass: str, batches: int) -> Recorder:
+        due = {
+            name: metric
+            for name, metric in self.settings.metrics.items()
+            if data_pass in (metric.passes or self.settings.passes)
+            and is_due(metric.epochs, self.course.epoch + 1, self.course.last_epoch)
+        }
+        return Recorder(due, batches)
+
+    def _scores(self, data_pass: str, scored: list[tuple[Batch, Tensor]], step: int) -> Iterable[Measurement]:
+        recorder = self._recorder(data_pass, len(scored))
+        for batch, losses in scored:
+            recorder.take(batch, losses)
+        return self._measurements(data_pass, recorder, step)
+
+    def _measurements(self, data_pass: str, recorder: Recorder, step: int) -> Iterable[Measurement]:
+        for metric, label, value in recorder.summaries():
+            epoch = self.course.epoch + 1
+            yield Measurement(epoch=epoch, step=step, data_pass=data_pass, metric=metric, label=label, value=value)
+
+    def _judge(self, latest: list[Measurement]) -> None:
+        """Keeps the latest weights unless they are clearly worse than the best, and cools down on a plateau."""
+        course, watched = self.course, self._monitored(self.course.measurements)
+        values, is_news = list(watched.values()), bool(self._monitored(latest))
+        if not values or values[-1] <= min(values) + NOISE * abs(min(values)):
+            self.optimizer.keep()
+        is_stuck = is_news and len(values) - 1 - np.argmin(values) >= PATIENCE
+        if is_stuck and course.epoch + COOL_DOWN < course.last_epoch:
+            course.ending, course.last_epoch = "plateau", course.epoch + COOL_DOWN
+            end = course.step + self.timetable.steps_after(course.epoch, course.last_epoch)
+            course.schedule = Schedule(end=end, start=course.step, height=course.schedule(course.step))
+            self.optimizer.go_back()
+
+    def _monitored(self, measurements: list[Measurement]) -> dict[int, float]:
+        """By epoch. The values of a metric with labels count equally."""
+        found = [each for each in measurements if f"{each.data_pass}.{each.metric}" == self.settings.monitor]
+        return {at.epoch: float(np.mean([each.value for each in found if each.epoch == at.epoch])) for at in found}
 
     def _restart(self) -> None:
-        if self.restarts == MAX_RESTARTS:
+        course = self.course
+        if course.restarts == MAX_RESTARTS:
             raise TablekinError(f"Training on table {self.table!r} keeps diverging. Lower `training.learning_rate`.")
-        self.restarts, self.rate = self.restarts + 1, self.rate / 5
-        logger.warning("Training on table %r diverged, and goes on at a learning rate of %.2g.", self.table, self.rate)
-        self.optimizer.restart(self.kept)
+        course.restarts, course.rate = course.restarts + 1, course.rate / 5
+        logger.warning("Training on table %r diverged, and goes on at a rate of %.2g.", self.table, course.rate)
+        self.optimizer.go_back()
 
     def _shrink_batches(self, error: Exception) -> None:
-        if not isinstance(error, MemoryError | torch.OutOfMemoryError) and "allocate memory" not in str(error):
+        course = self.course
+        if not is_out_of_memory(error) or course.batch_rows <= MIN_BATCH_ROWS:
             raise error
-        if self.loader.batch_rows <= MIN_BATCH_ROWS:
-            raise TablekinError(f"Table {self.table!r} does not fit in memory. Lower `training.width`.") from error
-        self.loader.batch_rows //= 2
+        course.batch_rows //= 2
         logger.warning(
-            "Table %r ran out of memory, and goes on with batches of %d rows.", self.table, self.loader.batch_rows
+            "Table %r ran out of memory, and goes on with batches of %d rows.", self.table, course.batch_rows
         )
-
-
-def _batch_rows(layout: Layout) -> int:
-    usual = 256 if layout.rows >= SMALL_TABLE else 128 if layout.rows >= SMALL_TABLE / 10 else 64
-    return min(usual, max(MAX_CELLS // len(layout.fields), 32), max(layout.rows, MIN_BATCH_ROWS))
+        self.optimizer.go_back()

@@ -1,51 +1,52 @@
 """Muon for hidden matrices and AdamW for the rest, on one flat vector.
 
-The network has dozens of tiny tensors, so `torch.optim` would spend its time on calls rather than arithmetic.
+A network has dozens of tiny tensors, so `torch.optim` would spend its time on calls rather than arithmetic. All state
+changes in place, and rates are tensors, so that a GPU can replay a step.
 """
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import cast
 
 import torch
 from torch import Tensor
 
-from tablekin.network.embedding import Embedding
-from tablekin.network.head import Head
-from tablekin.network.rows import RowNetwork, is_hidden
+from tablekin.training.engine import Engine
 
 MUON_RATE = 2.5  # times AdamW's
 MOMENTUM, SECOND_MOMENTUM = 0.9, 0.98
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)  # Jordan et al. 2024
-FULL_DECAY_ROWS = 2000
-DECAY = {"free ordered": 30.0, "free": 3.0, "smooth": 8.0, "offsets": 8.0, "query": 8.0, "key": 8.0, "shape": 1.0}
-HIDDEN_DECAY = 0.1
 
 
 class Optimizer:
-    def __init__(self, network: RowNetwork, rows: int, families: int) -> None:
-        named = dict(network.named_parameters())
+    def __init__(self, engine: Engine) -> None:
+        named = {name: each for name, each in engine.network.named_parameters() if each.requires_grad}
         self.parameters = list(named.values())
         self.weights = torch.cat([parameter.detach().flatten() for parameter in self.parameters])
-        self.update = torch.zeros_like(self.weights)
-        self.decay = torch.zeros_like(self.weights)
+        self.average, self.kept = self.weights.clone(), self.weights.clone()
+        self.mean, self.variance, self.decay = (torch.zeros_like(self.weights) for _ in range(3))
+        self.rate, self.correction, self.averaging = self.weights.new_zeros(3)
         self.hidden: list[tuple[slice, torch.Size]] = []
-        start = 0
+        self.steps = start = 0
         for name, parameter in named.items():
-            span = slice(start, start := start + parameter.numel())
+            span, treatment = slice(start, start := start + parameter.numel()), engine.treatment(name)
             parameter.data = self.weights[span].view(parameter.shape)
-            self.decay[span] = (
-                _decay(network, name, families if name.startswith("context") else rows)
-                .expand(parameter.shape)
-                .flatten()
-            )
-            self.hidden += [(span, parameter.shape)] if is_hidden(name) else []
-        self.restart(self.weights.clone())
+            self.decay[span].view(parameter.shape).add_(treatment.decay)
+            self.hidden += [(span, parameter.shape)] if treatment.orthogonal else []
 
-    def restart(self, weights: Tensor) -> None:
-        self.weights.copy_(weights)
-        self.average = weights.clone()
-        self.mean, self.variance = torch.zeros_like(weights), torch.zeros_like(weights)
+    @property
+    def tensors(self) -> dict[str, Tensor]:
+        """With `steps`, the whole state."""
+        return {name: getattr(self, name) for name in ("weights", "average", "kept", "mean", "variance")}
+
+    def keep(self) -> None:
+        self.kept.copy_(self.average)
+
+    def go_back(self) -> None:
+        """To the weights that were last kept, with no momentum."""
+        self.weights.copy_(self.kept)
+        self.average.copy_(self.kept)
+        self.mean.zero_()
+        self.variance.zero_()
         self.steps = 0
 
     @contextmanager
@@ -53,32 +54,29 @@ class Optimizer:
         """For a while, the network has the moving average of its weights."""
         current = self.weights.clone()
         self.weights.copy_(self.average)
-        yield
-        self.weights.copy_(current)
+        try:
+            yield
+        finally:
+            self.weights.copy_(current)
 
-    def step(self, loss: Tensor, rate: float, averaging: float) -> None:
+    def prepare(self, rate: float, averaging: float) -> None:
+        """The part of a step that the host does."""
+        self.steps += 1
+        self.rate.fill_(rate)
+        self.correction.fill_((1 - SECOND_MOMENTUM**self.steps) ** 0.5 / (1 - MOMENTUM**self.steps))
+        self.averaging.fill_(max(averaging, 1 / self.steps))
+
+    def step(self, loss: Tensor) -> None:
         parts = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
         gradient = torch.cat([part.flatten() for part in parts])
-        self.steps += 1
         self.mean.lerp_(gradient, 1 - MOMENTUM)
         self.variance.lerp_(gradient.square(), 1 - SECOND_MOMENTUM)
-        correction = (1 - SECOND_MOMENTUM**self.steps) ** 0.5 / (1 - MOMENTUM**self.steps)
-        torch.div(self.mean, self.variance.sqrt().add_(1e-8), out=self.update).mul_(correction)
+        update = (self.mean / self.variance.sqrt().add_(1e-8)).mul_(self.correction)
         for span, shape in self.hidden:
             ahead = gradient[span].lerp(self.mean[span], MOMENTUM).view(-1, *shape[-2:])
-            self.update[span] = MUON_RATE * _orthogonal(ahead).flatten()
-        self.weights.sub_(self.update.addcmul_(self.decay, self.weights), alpha=rate)
-        self.average.lerp_(self.weights, max(averaging, 1 / self.steps))
-
-
-def _decay(network: RowNetwork, name: str, examples: int) -> Tensor:
-    """Weight decay is a prior, so it weakens as examples grow. What can single out one ordered code decays most."""
-    module, _, kind = name.rpartition(".")
-    strength = min(FULL_DECAY_ROWS / examples, 1)
-    if kind == "free":
-        ordered = cast(Embedding | Head, network.get_submodule(module)).ordered_codes
-        return torch.where(ordered, DECAY["free ordered"], DECAY["free"]) * strength
-    return torch.tensor(HIDDEN_DECAY if is_hidden(name) else DECAY.get(kind, 0) * strength)
+            update[span] = MUON_RATE * _orthogonal(ahead).flatten()
+        self.weights.sub_(update.addcmul_(self.decay, self.weights).mul_(self.rate))
+        self.average.lerp_(self.weights, self.averaging)
 
 
 def _orthogonal(matrices: Tensor) -> Tensor:

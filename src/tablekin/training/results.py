@@ -5,17 +5,18 @@ from typing import Literal
 
 import numpy as np
 
+from tablekin.planning.settings import EngineName
 from tablekin.record import Record
 
 Ending = Literal["finished", "plateau", "nothing left to learn"]
 
 
 class NetworkConfig(Record):
-    engine: Literal["rows"] = "rows"
+    engine: EngineName = "rows"
     table: str
     vocabulary: str
     width: int
-    history: Literal["scan", "gpt2"]
+    history: Literal["scan", "gpt2"] = "scan"
 
 
 @dataclass(frozen=True)
@@ -23,13 +24,20 @@ class TrainedNetwork:
     config: NetworkConfig
     weights: dict[str, np.ndarray]  # named <part>.<parameter>
 
+    def weights_of(self, part: str) -> dict[str, np.ndarray]:
+        prefix = f"{part}."
+        return {name.removeprefix(prefix): value for name, value in self.weights.items() if name.startswith(prefix)}
+
 
 class Measurement(Record):
-    """Losses are in nats a row."""
+    """One metric on one pass of one epoch. A metric with several values, as one for each bin, labels them."""
 
+    epoch: int
     step: int
-    training_loss: float
-    validation_loss: float | None
+    data_pass: str
+    metric: str
+    label: str = ""
+    value: float
 
 
 class PartMetrics(Record):
@@ -37,7 +45,12 @@ class PartMetrics(Record):
     batch_rows: int
     restarts: int
     ending: Ending
-    curve: tuple[Measurement, ...]
+    measurements: tuple[Measurement, ...]
+
+    def curve(self, data_pass: str, metric: str = "loss", label: str = "") -> dict[int, float]:
+        """The values by step."""
+        wanted = (data_pass, metric, label)
+        return {at.step: at.value for at in self.measurements if (at.data_pass, at.metric, at.label) == wanted}
 
 
 class TrainingMetrics(Record):

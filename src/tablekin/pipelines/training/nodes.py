@@ -1,3 +1,5 @@
+from pathlib import Path
+
 from tablekin import training
 from tablekin.parameters import TrainingSettings
 from tablekin.tokenization import Parts, TableLayout
@@ -5,7 +7,12 @@ from tablekin.training import TrainedNetwork, TrainingMetrics
 
 
 def train(
-    layout: TableLayout, examples: Parts, settings: TrainingSettings, seed: int
+    layout: TableLayout,
+    examples: Parts,
+    settings: TrainingSettings,
+    seed: int,
+    start: TrainedNetwork | None,
+    checkpoint: Path | None,
 ) -> tuple[TrainedNetwork, TrainingMetrics]:
     """Trains one table's network on real context, so no table waits for another."""
-    return training.train(layout, examples, settings, seed)
+    return training.train(layout, examples, settings, seed, start, checkpoint)

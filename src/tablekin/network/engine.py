@@ -1,0 +1,95 @@
+"""The `rows` engine: how its network is sized, begun, regularised and scheduled."""
+
+from typing import cast
+
+import numpy as np
+import torch
+
+from tablekin.network.batch import Batch
+from tablekin.network.decoder import Decoder
+from tablekin.network.embedding import Embedding
+from tablekin.network.head import Head
+from tablekin.network.rows import RowNetwork
+from tablekin.tokenization.layout import Layout, TableLayout
+from tablekin.training.engine import Engine, Treatment
+from tablekin.training.results import NetworkConfig
+from tablekin.training.settings import TrainingSettings
+
+STEPS_PER_ROOT_ROW = 4
+FEWEST_STEPS = (30, 200)  # within these, what reads a table so many times
+MOST_READINGS = 20
+LEVELS_OFF_AT = 1_000_000  # rows
+SMALL_TABLE = 12_000  # rows; such a table gains more from steps than from large batches
+LARGE_TABLE = 100_000  # rows; a GPU gives such a table a wider network and larger batches
+MAX_CELLS = 16_000  # in a batch on a CPU
+SPREADS = {"free": 0.1, "smooth": 0.15, "offsets": 0.1, "start": 0.3, "shift": 0.5}
+FULL_DECAY_ROWS = 2000
+DECAY = {"free ordered": 30.0, "free": 3.0, "smooth": 8.0, "offsets": 8.0, "query": 8.0, "key": 8.0, "shape": 1.0}
+HIDDEN_DECAY = 0.1
+
+
+class RowsEngine(Engine):
+    network: RowNetwork
+    learning_rate = 0.015
+
+    def __init__(self, layout: Layout, config: NetworkConfig) -> None:
+        super().__init__(layout, config)
+        self.network = RowNetwork(layout, config.width, config.history)
+        self.families = layout.rows
+
+    @staticmethod
+    def configure(layout: TableLayout, settings: TrainingSettings, device: torch.device) -> NetworkConfig:
+        is_wide = device.type == "cuda" and layout.parts["rows"].rows >= LARGE_TABLE
+        width = settings.width or (128 if is_wide else 64)
+        return NetworkConfig(table=layout.table, vocabulary=layout.vocabulary, width=width, history=settings.history)
+
+    @torch.no_grad()
+    def initialise(self, examples: Batch, generator: torch.Generator) -> None:
+        """Random weights, and output biases that start at each field's marginal."""
+        if self.layout.context:
+            self.families = max(len(examples.context[~examples.follows].unique(dim=0)), 1)
+        for name, parameter in self.network.named_parameters():
+            kind = name.rpartition(".")[2]
+            if _is_hidden(name) or kind == "key":
+                parameter.normal_(0, parameter.shape[-2] ** -0.5, generator=generator)
+            elif name.endswith(("wte.weight", "wpe.weight")):
+                parameter.zero_()
+            elif kind in SPREADS and not name.startswith("heads"):
+                parameter.normal_(0, SPREADS[kind], generator=generator)
+        for head, group in zip(self.network.heads, self.network.groups, strict=True):
+            for place, index in enumerate(group):
+                seen = examples.codes[examples.learn[:, index], index].long()
+                counts = torch.bincount(seen, minlength=head.bias.shape[-1]) + 0.2
+                against_peak = (head.ranks[place, 0] - 0.5).abs() * head.ranked[place, 0]
+                head.bias[place, 0] = (counts / counts.mean()).log() + against_peak
+
+    def treatment(self, parameter: str) -> Treatment:
+        """Weight decay is a prior, so it weakens as examples grow. What can single out one ordered code decays most."""
+        if _is_hidden(parameter):
+            return Treatment(HIDDEN_DECAY, orthogonal=True)
+        module, _, kind = parameter.rpartition(".")
+        strength = min(FULL_DECAY_ROWS / (self.families if module == "context" else self.layout.rows), 1)
+        if kind == "free":
+            ordered = cast(Embedding | Head, self.network.get_submodule(module)).ordered_codes
+            return Treatment(torch.where(ordered, DECAY["free ordered"], DECAY["free"]) * strength)
+        return Treatment(DECAY.get(kind, 0) * strength)
+
+    def batch_rows(self, device: torch.device) -> int:
+        rows = self.layout.rows
+        usual = 256 if rows >= SMALL_TABLE else 128 if rows >= SMALL_TABLE / 10 else 64
+        on_cpu = min(usual, max(MAX_CELLS // len(self.layout.fields), 32), max(rows, 8))
+        if device.type == "cpu" or rows < LARGE_TABLE:
+            return on_cpu
+        return on_cpu * (16 if rows >= LEVELS_OFF_AT else 4)
+
+    def steps(self, batch_rows: int) -> float:
+        fewest = np.clip(MOST_READINGS * self.layout.rows / batch_rows, *FEWEST_STEPS)
+        return max(STEPS_PER_ROOT_ROW * min(self.layout.rows, LEVELS_OFF_AT) ** 0.5, fewest)
+
+    def decoder(self, device: torch.device) -> Decoder:
+        return Decoder(self.network)
+
+
+def _is_hidden(parameter: str) -> bool:
+    """Whether it is a matrix between two states."""
+    return parameter.endswith(("up", "down", "read", "write", "out", "c_attn.weight", "c_proj.weight", "c_fc.weight"))

@@ -1,0 +1,64 @@
+"""A part's examples, in shuffled windows. A long family is cut into windows, so none is dropped."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import torch
+
+from tablekin import chunks
+from tablekin.network.batch import Batch
+from tablekin.tokenization.layout import Layout
+
+WINDOW = 32
+CPU_MEMORY_MB = 128
+GPU_MEMORY_SHARE = 0.1
+
+
+class Examples:
+    """They stay on the device if they fit, and are otherwise read from their file as they are needed."""
+
+    def __init__(self, layout: Layout, table: pa.Table, device: torch.device, memory_mb: float | None = None) -> None:
+        self.layout, self.table, self.device = layout, table, device
+        with chunks.releasing():
+            self.follows, self.held_out = table["place"].to_numpy() > 0, table["held_out"].to_numpy()
+        fits = table.nbytes <= 2**20 * (_room_mb(device) if memory_mb is None else memory_mb)
+        self._held = Batch.from_examples(layout, table).to(device) if fits else None
+        chunks.release()
+
+    def read(self, rows: np.ndarray) -> Batch:
+        if self._held is not None:
+            return self._held[torch.from_numpy(rows).to(self.device)]
+        return Batch.from_examples(self.layout, chunks.take(self.table, rows)).to(self.device)
+
+    def shuffled(self, rows: np.ndarray, rng: np.random.Generator, limit: int | None = None) -> Batch:
+        """These rows, or the first so many of them. Other rows appear only as history, and are not learned."""
+        begins = ~self.follows[rows] | (np.diff(rows, prepend=-2) != 1)
+        run = np.cumsum(begins) - 1
+        is_long = np.bincount(run)[run] > WINDOW
+        begins |= is_long & ((rows + rng.integers(WINDOW)) % WINDOW == 0)
+        # A window within a family starts one row early, for its history.
+        leads = np.flatnonzero(begins & self.follows[rows])
+        window = np.insert(np.cumsum(begins) - 1, leads, np.cumsum(begins)[leads] - 1)
+        is_lead = np.insert(np.zeros(len(rows), bool), leads, True)
+        order = np.argsort(rng.permutation(window[-1] + 1)[window], kind="stable")[:limit]
+        # Every batch begins with a row that it does not learn, so the first is there twice.
+        order = np.append(order[0], order)
+        batch = self.read(np.insert(rows, leads, rows[leads] - 1)[order])
+        is_lesson = torch.from_numpy(~is_lead[order]).to(self.device)
+        return replace(batch, learn=batch.learn & is_lesson[:, None], follows=batch.follows & is_lesson)
+
+
+def batch_at(shuffled: Batch, start: int, rows: int) -> Batch:
+    """Its first row was the last of the batch before, and is only here as history."""
+    batch = shuffled[start : start + rows + 1]
+    learn, follows = batch.learn.clone(), batch.follows.clone()
+    learn[:1].zero_()
+    follows[:1].zero_()
+    return replace(batch, learn=learn, follows=follows)
+
+
+def _room_mb(device: torch.device) -> float:
+    if device.type == "cuda":
+        return GPU_MEMORY_SHARE * torch.cuda.get_device_properties(device).total_memory / 2**20
+    return CPU_MEMORY_MB

@@ -1,0 +1,73 @@
+"""Runs the plan's passes over one part's examples."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from tablekin.frames import HOLDOUT, TRAINING, VALIDATION
+from tablekin.network.batch import Batch
+from tablekin.seeds import derive_seed, generator
+from tablekin.training.engine import Engine
+from tablekin.training.examples import Examples, batch_at
+from tablekin.training.loader import Loader
+from tablekin.training.optimizer import Optimizer
+from tablekin.training.plan import Rows
+from tablekin.training.settings import TrainingSettings
+from tablekin.training.step import Replayed, learn, losses_of
+
+
+class Passes:
+    """At one size of batch. A pass whose rows a small table lacks is left out."""
+
+    def __init__(
+        self,
+        engine: Engine,
+        optimizer: Optimizer,
+        examples: Examples,
+        settings: TrainingSettings,
+        batch_rows: int,
+        scored_rows: int | None,
+        seed: int,
+    ) -> None:
+        self.network, self.optimizer = engine.network, optimizer
+        step = partial(learn, engine.network, optimizer)
+        self._learn: Callable[[Batch], Tensor] = Replayed(step) if examples.device.type == "cuda" else step
+        self.loaders: dict[str, Loader] = {}
+        self.scored: dict[str, list[Batch]] = {}  # the same each time
+        for name, each in settings.passes.items():
+            chosen = chosen_rows(examples, each.rows, settings)
+            if each.learn and chosen.any():
+                self.loaders[name] = Loader(examples, chosen, batch_rows, settings.loader, derive_seed(seed, name))
+            elif chosen.any():
+                limit = each.batches * batch_rows if each.batches else scored_rows
+                rows = examples.shuffled(np.flatnonzero(chosen), generator(seed, name), limit)
+                self.scored[name] = [batch_at(rows, at, batch_rows) for at in range(0, len(rows) - 1, batch_rows)]
+
+    def learn(self, name: str, rate: float, averaging: float) -> tuple[Batch, Tensor]:
+        batch = self.loaders[name].next_batch()
+        self.optimizer.prepare(rate, averaging)
+        return batch, self._learn(batch)
+
+    @torch.no_grad()
+    def score(self, name: str) -> list[tuple[Batch, Tensor]]:
+        """With the averaged weights."""
+        self.network.eval()
+        with self.optimizer.averaged():
+            scored = [(batch, losses_of(self.network, batch)) for batch in self.scored[name]]
+        self.network.train()
+        return scored
+
+    def close(self) -> None:
+        for loader in self.loaders.values():
+            loader.close()
+
+
+def chosen_rows(examples: Examples, rows: Rows, settings: TrainingSettings) -> np.ndarray:
+    """The holdout is half of the held-out families, and validates too unless a pass asks for it."""
+    held_out = examples.held_out * (not examples.held_out.all())
+    if rows == "validation" and all(each.rows != "holdout" for each in settings.passes.values()):
+        return held_out != TRAINING
+    return held_out == {"train": TRAINING, "validation": VALIDATION, "holdout": HOLDOUT}[rows]

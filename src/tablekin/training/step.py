@@ -1,0 +1,74 @@
+"""One step of learning. On a GPU it runs in bf16, and is recorded once as a CUDA graph and then replayed."""
+
+import logging
+import threading
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from tablekin.network.batch import Batch
+from tablekin.network.compute import is_out_of_memory
+from tablekin.training.optimizer import Optimizer
+
+logger = logging.getLogger(__name__)
+
+EAGER_STEPS = 3  # libraries set themselves up in the first steps, which a graph cannot hold
+
+_recording = threading.Lock()
+
+
+def losses_of(network: nn.Module, batch: Batch) -> Tensor:
+    """[fields, rows]"""
+    in_bf16 = batch.codes.is_cuda and torch.cuda.is_bf16_supported(including_emulation=False)
+    with torch.autocast("cuda" if in_bf16 else "cpu", torch.bfloat16, enabled=in_bf16, cache_enabled=False):
+        return network(batch).float()
+
+
+def learn(network: nn.Module, optimizer: Optimizer, batch: Batch) -> Tensor:
+    """Gives the losses without the rows' weights. It never waits for the device."""
+    losses, first = losses_of(network, batch), batch.layout.weighted_from
+    total = losses.sum() if first is None else losses[:first].sum() + (losses[first:] * batch.weights).sum()
+    optimizer.step(total / (len(batch) - 1))
+    return losses.detach()
+
+
+class Replayed:
+    """`step` as a graph, which reads each batch from the same tensors. Another size of batch needs another graph."""
+
+    def __init__(self, step: Callable[[Batch], Tensor]) -> None:
+        self._step, self._calls = step, 0
+        self._replay: Callable[[], Tensor] | None = None
+
+    def __call__(self, batch: Batch) -> Tensor:
+        self._calls += 1
+        if self._calls == EAGER_STEPS + 1:
+            self._record(batch)
+        if not self._replay:
+            return self._step(batch)
+        for name, tensor in self._batch.tensors.items():
+            tensor.copy_(getattr(batch, name))
+        return self._replay().clone()
+
+    def _record(self, batch: Batch) -> None:
+        self._batch = Batch.merge([batch])
+        try:
+            self._replay = record(lambda: self._step(self._batch))
+        except RuntimeError as error:
+            if is_out_of_memory(error):
+                raise
+            logger.warning("A training step cannot be recorded as a CUDA graph, so it runs more slowly: %s", error)
+
+
+def record(work: Callable[[], Tensor]) -> Callable[[], Tensor]:
+    """Recording runs nothing. Each replay overwrites the same result."""
+    graph = torch.cuda.CUDAGraph()
+    # Other tables may be training on other threads.
+    with _recording, torch.cuda.graph(graph, capture_error_mode="thread_local"):
+        result = work()
+
+    def replay() -> Tensor:
+        graph.replay()
+        return result
+
+    return replay
