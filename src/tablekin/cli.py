@@ -111,17 +111,12 @@ def inspect(**options: Any) -> None:
 @command(*READING, "effort", "engine", "workspace", *COMMON)
 @click.argument("source")
 @click.option("--model", required=True, metavar="DIR", help="The folder to save the model in.")
-def fit(model: str, **options: Any) -> None:
+def fit(**options: Any) -> None:
     """Learn SOURCE and save the model."""
     job = _job(options)
-    from tablekin import model_folder
     from tablekin.orchestration import tasks
 
-    job.check_target(model)
-    model_folder.check_writable(Path(model), job.parameters.overwrite)
-    fitted, finished = tasks.fit(job)
-    model_folder.write_model(fitted, Path(model), job.parameters.overwrite)
-    click.echo("\n".join(filter(None, [finished.summary(), f"Model: {model}"])))
+    click.echo(tasks.fit(job)[1].summary())
 
 
 @command(*SIZING, *COMMON)
@@ -151,6 +146,17 @@ def evaluate(synthetic: str, strict: bool, **options: Any) -> None:
     click.echo(f"\n{finished.summary()}")
     if strict and not finished.catalog.load("scores").passed:
         sys.exit(FAILED_VERDICT)
+
+
+@command()
+@click.argument("workspace")
+@click.option("--keep", type=click.IntRange(1), default=1, metavar="N", help="Versions of each dataset. Default: 1.")
+def prune(workspace: str, keep: int) -> None:
+    """Remove the old versions in a WORKSPACE."""
+    from tablekin.orchestration.workspace import locate, prune
+
+    versions, size = prune(locate(workspace), keep)
+    click.echo(f"Removed {versions:,} old version{'' if versions == 1 else 's'}, {size / 2**20:,.1f} MB")
 
 
 def _job(options: dict[str, Any], in_full: bool = False) -> "Job":

@@ -28,7 +28,7 @@ WITH_REPORT = {"evaluation.full": True}
 SKIPPING = {"runner.skip_unchanged": True}
 _READING = {"schema", "read", "ingest", "runner"}
 _PLANNING = _READING | {"seed", "ordering", "planning", "privacy"}
-_FITTING = _PLANNING | {"overwrite", "workspace", "training"}
+_FITTING = _PLANNING | {"overwrite", "workspace", "training", "model"}
 USED_BY = {
     "inspect": _PLANNING,
     "fit": _FITTING,
@@ -49,6 +49,7 @@ class Parameters(Record):
     entries: dict[str, str] = {}  # table name to the name of an entry in the user's own catalog
     schema_file: str | None = Field(None, alias="schema")
     workspace: str | None = None
+    model: str | None = None
     report: str | None = None
     format: str | None = None
     overwrite: bool = False

@@ -10,10 +10,10 @@ from kedro.pipeline import Node, Pipeline
 
 from tablekin import TablekinError
 from tablekin.orchestration import stamps
-from tablekin.orchestration.datasets import ProvidedDataset, TextDataset
+from tablekin.orchestration.datasets import TextDataset
+from tablekin.orchestration.provided import ProvidedDataset
 from tablekin.orchestration.runner import Runner
 from tablekin.orchestration.settings import RunnerSettings
-from tablekin.orchestration.workspace import locked
 
 
 def run(nodes, given, workspace=None, **settings):
@@ -43,6 +43,7 @@ def test_only_what_changed_runs_again(tmp_path, monkeypatch):
     assert ran("x", "y") == []
     assert ran("x", "z") == ["second"]
     assert ran("w", "z") == ["first", "second"]
+    assert ran("W", "z") == ["first"]  # which makes the same content again
     assert ran("w", "z", skip=False) == ["first", "second"]
     max((tmp_path / "joined").glob("*/joined")).unlink()
     assert ran("w", "z") == ["second"]
@@ -112,8 +113,3 @@ def test_each_nodes_peak_memory_is_its_own():
         "resources"
     )
     assert usage["large"].peak_memory_mb > usage["small"].peak_memory_mb + 200
-
-
-def test_a_workspace_takes_one_run_at_a_time(tmp_path):
-    with locked(tmp_path), pytest.raises(TablekinError, match="Another run"):
-        run([Node(lambda text: text.upper(), "x", "a")], {"x": "x"}, tmp_path)

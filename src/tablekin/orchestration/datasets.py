@@ -1,9 +1,10 @@
 """The catalog's dataset types. Every one in the workspace is versioned, and saves whole or not at all."""
 
+import hashlib
 import json
-import shutil
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -14,12 +15,29 @@ from kedro_datasets._typing import JSONPreview
 from pydantic import TypeAdapter
 
 from tablekin import chunks, storage
+from tablekin.errors import TablekinError
 from tablekin.files import read_parquet, staged
 from tablekin.keys import Database
 from tablekin.model_folder import read_network, write_network
 from tablekin.ordering import Associations
 from tablekin.schema import Schema
 from tablekin.storage.settings import ReadSettings
+
+DIGEST = ".sha256"
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """Kedro wraps whatever a dataset raises, which would hide bad input and a full disk from the caller."""
+    try:
+        yield
+    except DatasetError as error:
+        cause: BaseException | None = error
+        while isinstance(cause, DatasetError):
+            cause = cause.__cause__
+        if isinstance(cause, TablekinError | OSError):
+            raise cause from None
+        raise
 
 
 class AtomicDataset(AbstractVersionedDataset):
@@ -39,10 +57,27 @@ class AtomicDataset(AbstractVersionedDataset):
         return self.read(self.path)
 
     def save(self, data: Any) -> None:
-        final = Path(self._get_save_path())
+        """Unlike Kedro, it may save its run's version twice: the task of a lost worker is run again."""
+        version = self.resolve_save_version()
+        final = Path(self._get_versioned_path(version) if version else self._filepath)
+        if version and (newest := max(self.list_versions(full_path=False), default="")) > version:
+            raise TablekinError(
+                f"{self} has a version later than this run's: {newest}. Check the clock, and run again."
+            )
         final.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with staged(final) as draft:
             self.write(data, draft)
+            final.with_name(DIGEST).unlink(missing_ok=True)
+
+    def fingerprint(self) -> str | None:
+        """A hash of the content, which is kept beside it."""
+        if not self.exists():
+            return None
+        kept = self.path.with_name(DIGEST)
+        if not kept.exists():
+            with staged(kept) as draft:
+                draft.write_text(_digest(self.path))
+        return kept.read_text()
 
     @property
     def path(self) -> Path:
@@ -62,6 +97,14 @@ class AtomicDataset(AbstractVersionedDataset):
     def __str__(self) -> str:
         """Kedro formats this at every load and save, and its own wording is slow."""
         return str(self._filepath)
+
+
+def _digest(path: Path) -> str:
+    digest = hashlib.sha256()
+    for file in sorted(each for each in (path, *path.rglob("*")) if each.is_file()):
+        with file.open("rb") as opened:
+            digest.update(bytes(file.relative_to(path)) + hashlib.file_digest(opened, "sha256").digest())
+    return digest.hexdigest()
 
 
 class TextDataset(AtomicDataset):
@@ -195,90 +238,3 @@ class DatabaseDataset(AtomicDataset):
 
     def write(self, data: tuple[Database, Schema], path: Path) -> None:
         storage.open_destination(path, "parquet", "parquet", overwrite=False).write(*data)
-
-
-class ProvidedDataset(AbstractDataset):
-    """A value that the job gives to the run, such as a block of parameters."""
-
-    def __init__(self, value: Any, metadata: dict | None = None) -> None:
-        self._value = value
-        self.metadata = metadata
-
-    def load(self) -> Any:
-        return self._value
-
-    def save(self, data: Any) -> None:
-        raise DatasetError("This dataset is read-only.")
-
-    def fingerprint(self) -> str | None:
-        """Changes when the content does; None where that cannot be told."""
-        return repr(self._value)
-
-    def _exists(self) -> bool:
-        return True
-
-    def _describe(self) -> dict[str, Any]:
-        return {}
-
-
-class CheckpointDataset(ProvidedDataset):
-    """A folder for a node's unfinished work. It loads as None unless the runner has opened it."""
-
-    def __init__(self) -> None:
-        super().__init__(None)
-
-    def open(self, folder: Path, stamp: str) -> None:
-        """Work that was begun on other inputs is thrown away."""
-        marker = folder / "stamp"
-        if not marker.exists() or marker.read_text() != stamp:
-            shutil.rmtree(folder, ignore_errors=True)
-            folder.parent.mkdir(mode=0o700, exist_ok=True)
-            folder.mkdir(mode=0o700)
-            marker.write_text(stamp)
-        self._value = folder
-
-    def discard(self) -> None:
-        if self._value:
-            shutil.rmtree(self._value, ignore_errors=True)
-        self._value = None
-
-    def fingerprint(self) -> str:
-        return ""
-
-
-class SourceDataset(ProvidedDataset):
-    """Something read from the source, and only once a node needs it."""
-
-    _SINGLE_PROCESS = True
-
-    def __init__(self, read: Callable[[], Any], fingerprint: Callable[[], str | None]) -> None:
-        super().__init__(read, {"kedro-viz": {"layer": "source"}})
-        self._fingerprint = fingerprint
-
-    def load(self) -> Any:
-        return self._value()
-
-    def fingerprint(self) -> str | None:
-        return self._fingerprint()
-
-
-class DestinationDataset(AbstractDataset):
-    """The output that the user named. It has no versions, so its node is never skipped."""
-
-    _SINGLE_PROCESS = True
-
-    def __init__(self, destination: Callable[[], storage.Destination]) -> None:
-        self._destination = destination
-        self.metadata = {"kedro-viz": {"layer": "output"}}
-
-    def load(self) -> Any:
-        raise DatasetError("The output is write-only. Load each `<table>__synthetic` instead.")
-
-    def save(self, data: tuple[Database, Schema]) -> None:
-        self._destination().write(*data)
-
-    def _exists(self) -> bool:
-        return False
-
-    def _describe(self) -> dict[str, Any]:
-        return {}

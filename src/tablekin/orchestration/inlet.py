@@ -10,7 +10,7 @@ from tablekin import demo, ingest, storage
 from tablekin.errors import TablekinError
 from tablekin.keys import Database
 from tablekin.locations import public, with_credentials
-from tablekin.orchestration.datasets import ProvidedDataset, SourceDataset
+from tablekin.orchestration.provided import ProvidedDataset, SourceDataset
 from tablekin.origin import Declarations, Origin
 from tablekin.parameters import Parameters
 from tablekin.pipelines.naming import slug

@@ -3,26 +3,30 @@
 `kedro run`, the command line and the Python API all go through it.
 """
 
-from collections.abc import Iterable, Mapping
+import hashlib
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from kedro.io import AbstractDataset, DataCatalog, MemoryDataset
 from kedro.pipeline import Pipeline
 
-from tablekin import storage
 from tablekin.errors import TablekinError, unknown_name
-from tablekin.files import staged
-from tablekin.locations import keep_apart, with_credentials
+from tablekin.locations import public
+from tablekin.model_folder import Fitted
 from tablekin.orchestration import workspace
-from tablekin.orchestration.datasets import AtomicDataset, CheckpointDataset, DestinationDataset, ProvidedDataset
-from tablekin.orchestration.inlet import DEMO, Inlet
+from tablekin.orchestration.datasets import AtomicDataset
+from tablekin.orchestration.delivery import Delivery
+from tablekin.orchestration.inlet import Inlet
+from tablekin.orchestration.journal import Journal
+from tablekin.orchestration.provided import CheckpointDataset, DestinationDataset, ProvidedDataset, SpreadDataset
 from tablekin.orchestration.runner import Runner
 from tablekin.origin import Origin
 from tablekin.parameters import Parameters
 from tablekin.pipelines import create_pipelines
-from tablekin.pipelines.naming import CHECKPOINT, SAMPLING_CHECKPOINT, SPREAD, START, TABLE_NAMES, slug
+from tablekin.pipelines.naming import CHECKPOINT, SAMPLING_CHECKPOINT, SPREAD, START, TABLE_NAMES, by_table, each, slug
+from tablekin.pipelines.sampling.pipeline import MODEL
 from tablekin.record import Record
 
 
@@ -63,15 +67,17 @@ class Job:
             TABLE_NAMES: list(self.origin.tables),
             "params:seed": self.parameters.seed,
             "params:workspace": self.workspace,
-            SPREAD: map,
             "parameters": self.parameters.model_dump(mode="json", by_alias=True),
         }
+        if self._journal.resumes:
+            values["params:runner"] = self.parameters.runner.model_copy(update={"skip_unchanged": True})
         datasets: dict[str, AbstractDataset] = {name: ProvidedDataset(value) for name, value in values.items()}
         for name in (SAMPLING_CHECKPOINT, *(CHECKPOINT.format(slug(table)) for table in self.origin.tables)):
             datasets[name] = CheckpointDataset()
+        datasets[SPREAD] = SpreadDataset(map)
         datasets["given"] = self.inlet.given(self._given)
         if self.parameters.output:
-            datasets["output"] = DestinationDataset(self._destination)
+            datasets["output"] = DestinationDataset(self._delivery.write_output, self._delivery.output_is_whole)
         return datasets | self.inlet.datasets(self.origin)
 
     def run(
@@ -86,13 +92,42 @@ class Job:
             self.provided() | {name: ProvidedDataset(value) for name, value in (given or {}).items()}
         ).items():
             catalog[name] = dataset
-        self.prepare(pipeline, catalog)
-        Runner(keep).run(pipeline, catalog)
-        self.deliver(pipeline, catalog)
+        with self.running(pipeline, catalog):
+            Runner([*keep, *self._model_names()] if self.parameters.model else keep).run(pipeline, catalog)
+            self.deliver(pipeline, catalog)
         return catalog
 
-    def prepare(self, pipeline: Pipeline, catalog: DataCatalog) -> None:
-        """Refuses now what would otherwise fail after training."""
+    @contextmanager
+    def running(self, pipeline: Pipeline, catalog: DataCatalog) -> Iterator[None]:
+        """Refuses now what would otherwise fail after training, and then has the workspace to itself."""
+        self._check(pipeline, catalog)
+        if self.workspace:
+            workspace.create(self.workspace)
+        with workspace.locked(self.workspace):
+            if self.workspace:
+                workspace.remove_drafts(self.workspace)
+            self._journal.open()
+            yield
+            for name in pipeline.datasets():
+                if isinstance(dataset := catalog[name], AtomicDataset):
+                    dataset.exists()  # fixes the version that it loads, whichever run comes next
+            self._journal.close()
+
+    def deliver(self, pipeline: Pipeline, catalog: DataCatalog) -> None:
+        """Copies the model, the report and its figures to where they were asked for."""
+        if self.parameters.model:
+            self._delivery.write_model(self.fitted(catalog))
+        if "report" in pipeline.all_outputs() and self.parameters.report:
+            self._delivery.write_report(catalog.load("report"), catalog.load("scores").model_dump_json(indent=1))
+
+    def fitted(self, catalog: DataCatalog) -> Fitted:
+        plan, vocabulary, lookup_tables, *networks = map(catalog.load, self._model_names())
+        return Fitted(self.origin, plan, vocabulary, lookup_tables, *by_table(self.origin.tables, *networks))
+
+    def _model_names(self) -> list[str]:
+        return [*MODEL, *each([slug(table) for table in self.origin.tables], "network")]
+
+    def _check(self, pipeline: Pipeline, catalog: DataCatalog) -> None:
         parameters, written = self.parameters, pipeline.all_outputs()
         for table in (*parameters.sampling.rows, *self._given):
             if table not in self.origin.tables:
@@ -101,52 +136,29 @@ class Job:
             if entry not in catalog:
                 raise unknown_name("catalog entry", entry, [name for name in catalog if ":" not in name])
         if "output" in written and parameters.output:
-            self.check_target(parameters.output)
-            self._destination().check(self.origin.tables)
+            self._delivery.check_output()
         elif "output" in written and parameters.format:
             raise TablekinError("`format` needs an `output`: the workspace holds Parquet.")
         if "report" in written and parameters.report:
-            self.check_report(Path(parameters.report))
+            self._delivery.check_report()
+        if parameters.model:
+            self._delivery.check_model()
         if "scores" in written:
             self.inlet.check_holdout()
-        for name in sorted(pipeline.inputs()):
+        for name in sorted(pipeline.inputs() | (set(self._model_names()) - written if parameters.model else set())):
             if isinstance(catalog.get(name), AtomicDataset) and not catalog.exists(name):
                 raise TablekinError(f"The workspace {self.workspace} has no {name!r}. Run the earlier pipelines first.")
-        if self.workspace:
-            workspace.create(self.workspace)
 
-    def deliver(self, pipeline: Pipeline, catalog: DataCatalog) -> None:
-        """Copies the report and its figures to where they were asked for."""
-        if "report" in pipeline.all_outputs() and self.parameters.report:
-            page = Path(self.parameters.report)
-            with staged(page) as html, staged(page.with_suffix(".json")) as figures:
-                html.write_text(catalog.load("report"), encoding="utf-8")
-                figures.write_text(catalog.load("scores").model_dump_json(indent=1), encoding="utf-8")
-
-    def check_target(self, target: str) -> None:
-        """Whatever `overwrite` says, a run replaces nothing that it reads."""
-        if self.origin.location not in (None, DEMO):
-            keep_apart(target, str(self.origin.location), "the source", self.origin.tables)
-        others = {
-            "the holdout": self.parameters.holdout,
-            "the workspace": self.parameters.workspace,
-        }
-        for what, location in others.items():
-            if location:
-                keep_apart(target, location, what)
-
-    def check_report(self, page: Path) -> None:
-        if page.suffix.lower() not in (".html", ".htm"):
-            raise TablekinError(f"The report is a web page, so name it {page.stem or 'report'}.html.")
-        for path in (page, page.with_suffix(".json")):
-            if path.exists():
-                self.check_target(str(path))
-                if path.is_dir() or not self.parameters.overwrite:
-                    raise TablekinError(f"{path} exists. Name another report, or replace a file with --overwrite.")
-        if any(folder.is_file() for folder in page.parents):
-            raise TablekinError(f"The report {page} cannot be written, as a file stands where its folder should be.")
-
-    def _destination(self) -> storage.Destination:
+    @cached_property
+    def _journal(self) -> Journal:
         parameters = self.parameters
-        location = with_credentials(str(parameters.output), "output", self._credentials)
-        return storage.open_destination(location, parameters.format, self.origin.format, parameters.overwrite)
+        places = [parameters.source, parameters.output, parameters.report, parameters.model]
+        request = (
+            parameters.model_dump_json(exclude={"runner", "overwrite"}),
+            [each and public(each) for each in places],
+        )
+        return Journal(self.workspace, hashlib.sha256(repr(request).encode()).hexdigest())
+
+    @cached_property
+    def _delivery(self) -> Delivery:
+        return Delivery(self.parameters, self.origin, self._credentials, self._journal)

@@ -1,7 +1,7 @@
 """The classes that `settings.py` gives to Kedro, so that `kedro run` and `kedro viz` go through a `Job`."""
 
 from collections.abc import Mapping
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -34,6 +34,7 @@ class ProjectContext(KedroContext):
 
     current: ClassVar["ProjectContext | None"] = None
     ingests_all = False
+    during_run: ExitStack  # the session leaves it when the run ends, however that is
     urls: Mapping[str, str] = {}  # with their passwords, which the session keeps out of Kedro's own records
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -89,7 +90,7 @@ class ProjectSession(KedroSession):
         given = self.store.get("runtime_params", {})
         self._urls = {name: value for name, value in given.items() if url_scheme(value)}
         self._store["runtime_params"] = given | {name: public(url) for name, url in self._urls.items()}
-        with reporting_errors() if command else nullcontext():
+        with reporting_errors() if command else nullcontext(), ExitStack() as self._during_run:
             return super().run(**options)
 
     def load_context(self) -> KedroContext:
@@ -99,7 +100,7 @@ class ProjectSession(KedroSession):
             stages = options.get("pipeline_names") or ["__default__"]
             filtered = any(options.get(name) for name in NODE_FILTERS)
             context.ingests_all = not filtered and bool({"__default__", "ingest"} & set(stages))
-            context.urls = self._urls
+            context.urls, context.during_run = self._urls, self._during_run
             _check_selection(options, stages)
         return context
 
@@ -128,7 +129,8 @@ class ProjectHooks:
     def before_pipeline_run(self, run_params: dict[str, Any], pipeline: Pipeline, catalog: DataCatalog) -> None:
         for name, version in (run_params["load_versions"] or {}).items():
             _check_pin(name, version, pipeline, catalog)
-        current_job().prepare(pipeline, catalog)
+        assert ProjectContext.current
+        ProjectContext.current.during_run.enter_context(current_job().running(pipeline, catalog))
 
     @hook_impl
     def after_pipeline_run(self, pipeline: Pipeline, catalog: DataCatalog) -> None:

@@ -1,5 +1,6 @@
 """What a node costs: its time, and the peak memory of the process that ran it."""
 
+import os
 import sys
 import threading
 import time
@@ -67,3 +68,7 @@ def _gpu_bytes(statistic: str) -> int:
     """Never imports torch or starts CUDA; another thread may be half-way through importing it."""
     cuda = sys.modules.get("torch.cuda")
     return getattr(cuda, statistic)() if getattr(cuda, "_initialized", False) else 0
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

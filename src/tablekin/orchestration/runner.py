@@ -1,24 +1,25 @@
 """The one runner: it skips what has not changed, and hands the rest to an executor, the largest work first."""
 
 import logging
-import os
 from collections import Counter
 from collections.abc import Callable, Iterable
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from contextlib import closing
 from graphlib import TopologicalSorter
 from typing import Any
 
-from kedro.io import DataCatalog, DatasetError
+from kedro.io import DataCatalog
 from kedro.pipeline import Node, Pipeline
 from kedro.runner import AbstractRunner, Task
 
 from tablekin.errors import TablekinError
-from tablekin.orchestration.executors import EXECUTORS, Executor, Outcome
+from tablekin.orchestration.datasets import plain_errors
+from tablekin.orchestration.executors import Executor, open_executor
 from tablekin.orchestration.resources import Usage, measure
 from tablekin.orchestration.settings import RunnerSettings
 from tablekin.orchestration.stamps import Stamps
-from tablekin.orchestration.workspace import locked
+from tablekin.orchestration.workers import Outcome
+from tablekin.pipelines.naming import SPREAD
 
 logger = logging.getLogger(__name__)
 # Whoever started the run reports its error; Kedro would report it a second time.
@@ -35,11 +36,11 @@ class Runner(AbstractRunner):
 
     def run(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
         try:
-            return super().run(*args, **kwargs)
-        except DatasetError as error:
-            if cause := _plain_cause(error):
-                raise cause from None
-            raise
+            with plain_errors():
+                return super().run(*args, **kwargs)
+        except BrokenExecutor as error:
+            advice = "If memory ran out, lower `runner.workers`. With a workspace, the same command carries on."
+            raise TablekinError(f"A worker process was killed. {advice}") from error
 
     @property
     def _logger(self) -> logging.Logger:
@@ -51,11 +52,12 @@ class Runner(AbstractRunner):
     def _run(self, pipeline: Pipeline, catalog: Any, hook_manager: Any = None, run_id: str | None = None) -> None:
         settings: RunnerSettings = catalog.load("params:runner")
         workspace = catalog.load("params:workspace")
-        workers = settings.workers or available_cores()
-        with locked(workspace), closing(EXECUTORS[settings.executor](workers)) as executor:
+        with closing(open_executor(settings)) as executor:
+            if SPREAD in pipeline.inputs():
+                catalog[SPREAD].use(executor.spread)
             stamps = Stamps(workspace / "stamps", catalog) if workspace else None
             schedule = _Schedule(pipeline, catalog, stamps, settings.skip_unchanged, self._keep)
-            schedule.run(executor, workers, lambda node: Task(node, catalog, self._is_async, hook_manager, run_id))
+            schedule.run(executor, lambda node: Task(node, catalog, self._is_async, hook_manager, run_id))
             catalog.save("resources", schedule.usage)
 
 
@@ -77,7 +79,7 @@ class _Schedule:
         )
         self._order.prepare()
 
-    def run(self, executor: Executor, workers: int, task_for: Callable[[Node], Task]) -> None:
+    def run(self, executor: Executor, task_for: Callable[[Node], Task]) -> None:
         queued: list[tuple[float, str]] = []
         running: dict[Future[Outcome], Node] = {}
         while self._order.is_active():
@@ -91,11 +93,13 @@ class _Schedule:
                     else:  # a node without outputs is a check, which must be over before long work starts
                         self._finish(node, measure(self._started(task_for(node)).execute))
             queued.sort()
-            while queued and len(running) < workers:
+            while queued and len(running) < executor.workers:
                 node = self._nodes[queued.pop()[1]]
                 running[executor.submit(self._started(task_for(node)))] = node
             for future in wait(running, return_when=FIRST_COMPLETED).done:
-                usage, outputs = future.result()
+                usage, outputs, warnings = future.result()
+                for warning in warnings:
+                    logger.warning("%s", warning)
                 for name, value in outputs.items():
                     self._catalog.save(name, value)
                 self._finish(running.pop(future), usage)
@@ -117,6 +121,8 @@ class _Schedule:
                 self._catalog.release(name)  # forgets the latest version, which a worker may just have outdated
         if self._stamps and not usage.skipped:
             self._stamps.record(node)
+        if self._stamps:
+            self._stamps.discard_checkpoints(node)
         self._readers.subtract(node.inputs)
         for name in node.inputs:
             if not self._readers[name] and name not in self._kept:
@@ -127,15 +133,3 @@ class _Schedule:
 def _output_first(name: str) -> tuple[bool, str]:
     """The output is written before it is scored, so that stopping a long evaluation loses nothing."""
     return name.startswith("evaluation."), name
-
-
-def _plain_cause(error: DatasetError) -> Exception | None:
-    """Kedro wraps whatever a dataset raises, which would hide bad input and a full disk from the caller."""
-    cause: BaseException | None = error
-    while isinstance(cause, DatasetError):
-        cause = cause.__cause__
-    return cause if isinstance(cause, TablekinError | OSError) else None
-
-
-def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

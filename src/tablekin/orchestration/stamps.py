@@ -1,4 +1,4 @@
-"""Change detection: a node's stamp says which code, inputs and parameters made which outputs."""
+"""Change detection: a node's stamp is a hash of the code, and of the content of its inputs and outputs."""
 
 import functools
 import hashlib
@@ -8,7 +8,7 @@ from kedro.io import AbstractVersionedDataset, DataCatalog
 from kedro.pipeline import Node
 
 import tablekin
-from tablekin.orchestration.datasets import CheckpointDataset, ProvidedDataset
+from tablekin.orchestration.provided import CheckpointDataset
 
 
 class Stamps:
@@ -25,13 +25,18 @@ class Stamps:
     def record(self, node: Node) -> None:
         self._folder.mkdir(mode=0o700, exist_ok=True)
         (self._folder / node.name).write_text(self._stamp(node) or "")
+
+    def discard_checkpoints(self, node: Node) -> None:
         for checkpoint in self._checkpoints(node):
-            checkpoint.discard()
+            checkpoint.discard(self._checkpoint_folder(node))
 
     def open_checkpoints(self, node: Node) -> None:
         for checkpoint in self._checkpoints(node):
             if stamp := self._digest(node.inputs):
-                checkpoint.open(self._folder.with_name("checkpoints") / node.name, stamp)
+                checkpoint.open(self._checkpoint_folder(node), stamp)
+
+    def _checkpoint_folder(self, node: Node) -> Path:
+        return self._folder.with_name("checkpoints") / node.name
 
     def _checkpoints(self, node: Node) -> list[CheckpointDataset]:
         return [dataset for name in node.inputs if isinstance(dataset := self._catalog[name], CheckpointDataset)]
@@ -48,7 +53,7 @@ class Stamps:
 
     def _state(self, name: str) -> str | None:
         dataset = self._catalog[name]
-        if isinstance(dataset, ProvidedDataset):
+        if hasattr(dataset, "fingerprint"):
             return dataset.fingerprint()
         if isinstance(dataset, AbstractVersionedDataset) and dataset.exists():
             return dataset.resolve_load_version()

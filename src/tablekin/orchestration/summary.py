@@ -32,6 +32,8 @@ def summarize(job: Job, pipeline: Pipeline, catalog: DataCatalog) -> str:
         lines.append(f"Output: {_place(job.parameters.output, catalog['output'])}")
     if "report" in written:
         lines.append(f"Report: {_place(job.parameters.report, catalog['report'])}")
+    if job.parameters.model:
+        lines.append(f"Model: {_shown(job.parameters.model)}")
     if job.workspace:
         lines.append(f"Workspace (holds real data): {_shown(str(job.workspace))}")
     if job.inlet.is_demo and job.origin.location == job.inlet.location:

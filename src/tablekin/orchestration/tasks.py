@@ -46,8 +46,7 @@ def inspect(job: Job) -> str:
 
 def fit(job: Job) -> tuple[Fitted, Finished]:
     finished = _run(job, FITTING, keep=MODEL)
-    plan, vocabulary, lookup_tables = map(finished.catalog.load, MODEL)
-    return Fitted(job.origin, plan, vocabulary, lookup_tables, finished.per_table("network")), finished
+    return job.fitted(finished.catalog), finished
 
 
 def sample(job: Job, model: Fitted) -> Finished:

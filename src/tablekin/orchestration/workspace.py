@@ -1,5 +1,7 @@
 """The folder that holds a catalog's versions. It holds real data, so it is private."""
 
+import re
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,9 +10,12 @@ from typing import Any
 import yaml
 
 import tablekin
+from tablekin import drafts
 from tablekin.errors import TablekinError
 
+LOCK = ".lock"
 PLACEHOLDER = "${workspace:}"
+_VERSION = re.compile(r"\d{4}-\d\d-\d\dT\d\d\.\d\d\.\d\d\.\d{3}Z")
 _PACKAGE = Path(tablekin.__file__).parent
 BUNDLED_CONF = _PACKAGE / "conf"  # in a wheel; a checkout has it at the top
 
@@ -50,7 +55,7 @@ def locked(workspace: Path | None) -> Iterator[None]:
         return
     import filelock
 
-    lock = filelock.FileLock(workspace / ".lock")
+    lock = filelock.FileLock(workspace / LOCK)
     try:
         lock.acquire(blocking=False)
     except filelock.Timeout:
@@ -59,3 +64,37 @@ def locked(workspace: Path | None) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def remove_drafts(workspace: Path) -> None:
+    """Removes what killed runs left half written."""
+    for dataset in _datasets(workspace):
+        for version in _versions(dataset):
+            if not (version / dataset.name).exists():
+                shutil.rmtree(version)
+            else:
+                drafts.remove_abandoned(version)
+
+
+def prune(workspace: Path, keep: int) -> tuple[int, int]:
+    """Keeps the newest versions of each dataset. Says how many others it removed, and their bytes."""
+    if not (workspace / LOCK).exists():
+        raise TablekinError(f"{workspace} is not a tablekin workspace.")
+    with locked(workspace):
+        remove_drafts(workspace)
+        old = [(version, dataset.name) for dataset in _datasets(workspace) for version in _versions(dataset)[:-keep]]
+        size = sum(file.stat().st_size for version, _ in old for file in version.rglob("*") if file.is_file())
+        for version, name in old:
+            (version / name).rename(version / f".{name}")  # so that no half of a version is ever seen
+            shutil.rmtree(version)
+    return len(old), size
+
+
+def _datasets(workspace: Path) -> list[Path]:
+    """The folders of the project's own datasets. Whatever else the workspace holds is the user's."""
+    patterns = (Path(entry["filepath"]).relative_to(workspace) for entry in catalog_config(workspace).values())
+    return [folder for pattern in patterns for folder in workspace.glob(str(pattern).replace("{table}", "*"))]
+
+
+def _versions(dataset: Path) -> list[Path]:
+    return sorted(path for path in dataset.glob("*") if _VERSION.fullmatch(path.name) and not path.is_symlink())

@@ -1,0 +1,93 @@
+"""What a run writes outside its workspace: the output, the report and the model. Each is checked before any work."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from tablekin import model_folder, storage
+from tablekin.errors import TablekinError
+from tablekin.files import staged
+from tablekin.keys import Database
+from tablekin.locations import keep_apart, local_path, with_credentials
+from tablekin.orchestration.inlet import DEMO
+from tablekin.orchestration.journal import Journal
+from tablekin.origin import Origin
+from tablekin.parameters import Parameters
+from tablekin.schema import Schema
+
+
+class Delivery:
+    """A run that carries on from an interrupted one takes what that one wrote for its own."""
+
+    def __init__(self, parameters: Parameters, origin: Origin, credentials: Mapping, journal: Journal) -> None:
+        self._parameters, self._origin, self._credentials, self._journal = parameters, origin, credentials, journal
+
+    def check_output(self) -> None:
+        self._keep_apart(str(self._parameters.output))
+        if not self.output_is_whole():
+            self._destination().check(self._origin.tables)
+
+    def output_is_whole(self) -> bool:
+        if self._journal.written.get("output") != "whole":
+            return False
+        try:
+            self._destination().check(self._origin.tables)
+        except TablekinError:  # it is still there
+            return True
+        return False
+
+    def write_output(self, tables: Database, schema: Schema) -> None:
+        destination = self._destination()
+        destination.check(self._origin.tables)
+        with self._journal.writing("output"):
+            destination.write(tables, schema)
+
+    def check_report(self) -> None:
+        page = Path(str(self._parameters.report))
+        if page.suffix.lower() not in (".html", ".htm"):
+            raise TablekinError(f"The report is a web page, so name it {page.stem or 'report'}.html.")
+        for path in (page, page.with_suffix(".json")):
+            if path.exists():
+                self._keep_apart(str(path))
+                if path.is_dir() or not self._may_replace("report"):
+                    raise TablekinError(f"{path} exists. Name another report, or replace a file with --overwrite.")
+        if any(folder.is_file() for folder in page.parents):
+            raise TablekinError(f"The report {page} cannot be written, as a file stands where its folder should be.")
+
+    def write_report(self, html: str, figures: str) -> None:
+        page = Path(str(self._parameters.report))
+        with self._journal.writing("report"), staged(page) as first, staged(page.with_suffix(".json")) as second:
+            first.write_text(html, encoding="utf-8")
+            second.write_text(figures, encoding="utf-8")
+
+    def check_model(self) -> None:
+        folder = str(self._parameters.model)
+        self._keep_apart(folder)
+        if self._parameters.output:
+            keep_apart(folder, self._parameters.output, "the output")
+            keep_apart(self._parameters.output, folder, "the model", model_folder.CONTENTS)
+        model_folder.check_writable(Path(folder).expanduser(), self._may_replace("model"))
+
+    def write_model(self, model: model_folder.Fitted) -> None:
+        self.check_model()
+        with self._journal.writing("model"):
+            model_folder.write_model(model, Path(str(self._parameters.model)).expanduser(), overwrite=True)
+
+    def _may_replace(self, what: str) -> bool:
+        return self._parameters.overwrite or what in self._journal.written
+
+    def _keep_apart(self, target: str) -> None:
+        """Whatever `overwrite` says, a run replaces nothing that it reads."""
+        if self._origin.location not in (None, DEMO):
+            keep_apart(target, str(self._origin.location), "the source", self._origin.tables)
+        others = {"the holdout": self._parameters.holdout, "the workspace": self._parameters.workspace}
+        for what, location in others.items():
+            if location:
+                keep_apart(target, location, what)
+
+    def _destination(self) -> storage.Destination:
+        parameters = self._parameters
+        location = with_credentials(str(parameters.output), "output", self._credentials)
+        # Files move in one by one, so some may be there. A server has rolled back by itself.
+        half_there = self._journal.written.get("output") == "begun" and local_path(location) is not None
+        overwrite = parameters.overwrite or half_there
+        return storage.open_destination(location, parameters.format, self._origin.format, overwrite)
