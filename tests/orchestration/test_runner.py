@@ -1,4 +1,5 @@
 import os
+import shutil
 import threading
 import time
 from types import SimpleNamespace
@@ -45,7 +46,7 @@ def test_only_what_changed_runs_again(tmp_path, monkeypatch):
     assert ran("w", "z") == ["first", "second"]
     assert ran("W", "z") == ["first"]  # which makes the same content again
     assert ran("w", "z", skip=False) == ["first", "second"]
-    max((tmp_path / "joined").glob("*/joined")).unlink()
+    shutil.rmtree(tmp_path / "joined")
     assert ran("w", "z") == ["second"]
     monkeypatch.setattr(stamps, "code_version", lambda: "edited")
     assert ran("w", "z") == ["first", "second"]
