@@ -25,7 +25,17 @@ from tablekin.orchestration.runner import Runner
 from tablekin.origin import Origin
 from tablekin.parameters import Parameters
 from tablekin.pipelines import create_pipelines
-from tablekin.pipelines.naming import CHECKPOINT, SAMPLING_CHECKPOINT, SPREAD, START, TABLE_NAMES, by_table, each, slug
+from tablekin.pipelines.naming import (
+    CHECKPOINT,
+    EARLIER_PLAN,
+    SAMPLING_CHECKPOINT,
+    SPREAD,
+    START,
+    TABLE_NAMES,
+    by_table,
+    each,
+    slug,
+)
 from tablekin.pipelines.sampling.pipeline import MODEL
 from tablekin.record import Record
 
@@ -64,6 +74,7 @@ class Job:
         values |= {f"params:name.{slug(table)}": table for table in self.origin.tables}
         values |= {START.format(slug(table)): None for table in self.origin.tables}
         values |= {
+            EARLIER_PLAN: None,
             TABLE_NAMES: list(self.origin.tables),
             "params:seed": self.parameters.seed,
             "params:workspace": self.workspace,

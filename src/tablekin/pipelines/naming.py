@@ -12,6 +12,7 @@ TABLE_NAMES = "params:table_names"
 # What a run gives its nodes besides data. As `params:`, they stay out of the picture in kedro-viz.
 CHECKPOINT, START = "params:checkpoint.{}", "params:start.{}"
 SAMPLING_CHECKPOINT, SPREAD = "params:sampling_checkpoint", "params:spread"
+EARLIER_PLAN = "params:earlier_plan"  # that of a model which is updated, or None
 LONGEST_SLUG = 60
 
 

@@ -6,9 +6,10 @@ from tablekin.errors import unknown_name
 from tablekin.frames import SUBJECT, Frame, View
 from tablekin.keys import Database
 from tablekin.ordering import Associations, OrderingSettings, importance_order
+from tablekin.planning import succession
 from tablekin.planning.arrangement import arrange_frames
 from tablekin.planning.context import choose_context, describe
-from tablekin.planning.levels import add_levels, choose_levels, level_column
+from tablekin.planning.levels import add_levels, level_column
 from tablekin.planning.origins import with_key_columns, with_origins
 from tablekin.planning.outline import outline
 from tablekin.planning.plan import Draw, Part, Plan, Point, Step
@@ -37,12 +38,16 @@ def make_plan(
     settings: PlanningSettings,
     privacy: PrivacySettings,
     seed: int,
+    earlier: Plan | None = None,
 ) -> Plan:
+    """With the `earlier` plan of a model that is updated, its choices stand wherever they still can."""
+    before = earlier.parts if earlier else {}
     parts = _with_engines(outline(schema, tables, privacy), schema, settings)
     frames = arrange_frames(parts, schema, tables, seed).frames
     drawn = [name for name, part in parts.items() if not part.copied]
     for name in drawn:
-        steps = key_steps(parts[name], parts, frames, importance_order(associations[parts[name].table], ordering))
+        order = importance_order(associations[parts[name].table], ordering)
+        steps = key_steps(parts[name], parts, frames, succession.order(order, before.get(name)))
         parts[name] = with_key_columns(parts[name], steps).model_copy(update={"steps": tuple(steps)})
     declared = declared_rules(parts, frames, schema, tables)
     choice = RuleChoice(schema, settings.discover_rules)
@@ -51,7 +56,8 @@ def make_plan(
         parts[name] = with_rules(survey, declared, choice)
     choice.report_unknown()
     for name in drawn:
-        part = parts[name] = parts[name].model_copy(update={"levels": choose_levels(parts[name], frames)})
+        chosen = succession.levels(parts[name], before.get(name), frames)
+        part = parts[name] = parts[name].model_copy(update={"levels": chosen})
         add_levels(part, frames)
         if part.owner:
             owner, levels = parts[part.owner.parent], [Draw(column=level_column(part, each)) for each in part.levels]
@@ -61,7 +67,8 @@ def make_plan(
         part = parts[name].model_copy(
             update={"context": choose_context(parts[name], parts, sample, settings.context_columns)}
         )
-        parts[name] = part.model_copy(update={"steps": _with_hints(part, parts, sample, associations[part.table])})
+        hinted = _with_hints(part, parts, sample, associations[part.table], before.get(name))
+        parts[name] = part.model_copy(update={"steps": hinted})
     return Plan(database_schema=schema, locale=privacy.locale, parts=with_origins(parts))
 
 
@@ -80,7 +87,9 @@ def _sample(frames: dict[str, Frame], part: Part, seed: int) -> View:
     return View(frames, part.name, generator(seed, part.name, "planning").permutation(rows)[:SAMPLE_ROWS])
 
 
-def _with_hints(part: Part, parts: dict[str, Part], sample: View, associations: Associations) -> tuple[Step, ...]:
+def _with_hints(
+    part: Part, parts: dict[str, Part], sample: View, associations: Associations, earlier: Part | None
+) -> tuple[Step, ...]:
     """Tells the network where to look for each step: at which values, columns and groups of parents."""
     index = {name: place for place, name in enumerate(associations.columns)}
     outside = [cell for cell in part.context if isinstance(cell, Cell)]
@@ -105,6 +114,7 @@ def _with_hints(part: Part, parts: dict[str, Part], sample: View, associations: 
                 neighbours = [*unmeasured[::-1][:NEIGHBOURS], *measured[:NEIGHBOURS]]
             is_made = step.column in part.columns and part.columns[step.column].kind not in LEARNED_KINDS
             candidates = [] if is_made else [*(Cell(column=name) for name in neighbours), *outside]
+            candidates, neighbours = succession.hints(step, steps, candidates, neighbours, earlier)
             references = find_references(step.column, candidates, part, parts, sample)
             step = step.model_copy(update={"references": references, "partner": next(iter(neighbours), None)})
         steps.append(step)

@@ -21,9 +21,10 @@ def make_plan(
     settings: PlanningSettings,
     privacy: PrivacySettings,
     seed: int,
+    earlier: planning.Plan | None,
     names: list[str],
     *per_table: Any,
 ) -> planning.Plan:
     """Decides each table's fields, their order, their context and their constraints."""
     tables, associations = by_table(names, *per_table)
-    return planning.make_plan(schema, tables, associations, order, settings, privacy, seed)
+    return planning.make_plan(schema, tables, associations, order, settings, privacy, seed, earlier)
