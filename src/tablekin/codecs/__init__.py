@@ -4,7 +4,7 @@ from tablekin.codecs.bins import Bins
 from tablekin.codecs.calendar import Calendar
 from tablekin.codecs.category import Category
 from tablekin.codecs.codec import Codec, Limits
-from tablekin.codecs.digits import Digits, DigitSettings
+from tablekin.codecs.digits import Digits, DigitSettings, fit_written
 from tablekin.codecs.number import Number
 from tablekin.codecs.presence import Presence
 
@@ -21,4 +21,5 @@ __all__ = [
     "Limits",
     "Number",
     "Presence",
+    "fit_written",
 ]

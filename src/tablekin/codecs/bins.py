@@ -27,7 +27,7 @@ class Bins(Record):
     ordered: bool = True
 
     @classmethod
-    def fit(cls, values: np.ndarray, subjects: np.ndarray, min_subjects: int) -> "Bins":
+    def fit(cls, values: np.ndarray, subjects: np.ndarray, min_subjects: int, cuts: np.ndarray | None = None) -> "Bins":
         known = ~np.isnan(values)
         if not known.any():
             return cls.points(np.array([]), np.array([1.0]))
@@ -39,7 +39,7 @@ class Bins(Record):
         if len(distinct) > MAX_POINTS:
             common &= counts >= max(POINT_SHARE * len(present), 3)
         present = np.clip(present, bottom, top)
-        cuts = _cuts(present[~common[groups]], len(present), min_subjects)
+        cuts = _cuts(present[~common[groups]], len(present), min_subjects) if cuts is None else cuts
         starts = np.unique(np.r_[bottom, distinct[common], grid.above(distinct[common]), grid.up(cuts)])
         starts = starts[starts <= top]
         used, codes = np.unique(np.searchsorted(starts, present, side="right") - 1, return_inverse=True)

@@ -10,9 +10,11 @@ import numpy as np
 from pydantic import Field
 
 from tablekin.codecs.bins import Bins
+from tablekin.codecs.clusters import fit_clusters
 from tablekin.codecs.codec import Codec, Limits
 from tablekin.codecs.decimals import FLOAT_DIGITS, compose, digit_range, leading_power, mantissas
 from tablekin.codecs.grid import Grid
+from tablekin.codecs.number import Number
 from tablekin.privacy import holders, safe_range
 from tablekin.record import Record
 
@@ -97,10 +99,7 @@ class Digits(Codec):
     highest: float
 
     @classmethod
-    def fit(
-        cls, values: np.ndarray, subjects: np.ndarray, min_subjects: int, settings: DigitSettings | None = None
-    ) -> "Digits":
-        settings = settings or DigitSettings()
+    def fit(cls, values: np.ndarray, subjects: np.ndarray, min_subjects: int, settings: DigitSettings) -> "Digits":
         values = settings.rounded(values)
         known, grid = ~np.isnan(values), Grid.fit(values)
         present, subjects = values[known], subjects[known]
@@ -149,6 +148,15 @@ class Digits(Codec):
     def _within_span(self, limits: Limits) -> Limits:
         low, high = self.precision.up(limits.low), self.precision.down(limits.high)
         return Limits(np.clip(self.lowest, low, high), np.clip(self.highest, low, high))
+
+
+def fit_written(
+    values: np.ndarray, subjects: np.ndarray, min_subjects: int, settings: DigitSettings
+) -> Digits | Number:
+    """Digits, unless the settings ask for bins and the column has more values than that."""
+    if settings.bins and len(np.unique((rounded := settings.rounded(values))[~np.isnan(values)])) > settings.bins:
+        return fit_clusters(rounded, subjects, min_subjects, settings.bins)
+    return Digits.fit(values, subjects, min_subjects, settings)
 
 
 def _parts(digits: int, part: int) -> tuple[int, ...]:

@@ -38,6 +38,7 @@ from tablekin.pipelines.naming import (
 )
 from tablekin.pipelines.sampling.pipeline import MODEL
 from tablekin.record import Record
+from tablekin.seq2seq.settings import Seq2SeqSettings
 
 
 class Job:
@@ -64,7 +65,9 @@ class Job:
 
     @cached_property
     def pipelines(self) -> dict[str, Pipeline]:
-        return create_pipelines(self.origin.tables, self.parameters.entries)
+        return create_pipelines(
+            self.origin.tables, self.parameters.entries, self.parameters.training.seq2seq.reuse_parent
+        )
 
     def provided(self) -> dict[str, AbstractDataset]:
         """The datasets that come from the parameters and not from `catalog.yml`."""
@@ -143,6 +146,14 @@ class Job:
         for table in (*parameters.sampling.rows, *self._given):
             if table not in self.origin.tables:
                 raise unknown_name("table", table, self.origin.tables)
+        if (
+            "plan" in written
+            and parameters.training.seq2seq != Seq2SeqSettings()
+            and not parameters.planning.uses_seq2seq
+        ):
+            raise TablekinError(
+                "`training.seq2seq` is for the seq2seq engine, which no table has. Add --engine seq2seq."
+            )
         for entry in pipeline.inputs().intersection(parameters.entries.values()):
             if entry not in catalog:
                 raise unknown_name("catalog entry", entry, [name for name in catalog if ":" not in name])

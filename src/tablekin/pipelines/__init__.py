@@ -13,14 +13,16 @@ from tablekin.pipelines.tokenization import pipeline as tokenization
 from tablekin.pipelines.training import pipeline as training
 
 
-def create_pipelines(tables: Sequence[str], entries: Mapping[str, str]) -> dict[str, Pipeline]:
+def create_pipelines(
+    tables: Sequence[str], entries: Mapping[str, str], parents_first: bool = False
+) -> dict[str, Pipeline]:
     """Each stage's pipeline, in order. `entries` names the catalog entry of each table that has its own."""
     slugs = [slug(table) for table in tables]
     return {
         "ingest": ingest.create_pipeline(slugs, {slug(table): entry for table, entry in entries.items()}),
         "ordering": ordering.create_pipeline(slugs),
         "tokenization": tokenization.create_pipeline(slugs),
-        "training": training.create_pipeline(slugs),
+        "training": training.create_pipeline(slugs, parents_first),
         "sampling": sampling.create_pipeline(slugs),
         "evaluation": evaluation.create_pipeline(slugs),
     }

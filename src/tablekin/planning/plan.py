@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal
 
+from tablekin.codecs import DigitSettings
 from tablekin.numbering import Numbering
 from tablekin.planning.settings import EngineName
 from tablekin.record import Record
@@ -141,6 +142,7 @@ class Part(Record):
     rows: int
     copied: bool = False
     engine: EngineName = "rows"
+    digits: DigitSettings = DigitSettings()
     min_subjects: int
     columns: dict[str, Column]
     links: tuple[Link, ...] = ()

@@ -54,11 +54,12 @@ class RowEncoder:
         owner = self.part.owner
         return Layout(
             fields=[field for each in self.steps.values() for field in each.fields],
-            context=[*(FAMILY_FIELDS if owner else ()), *self._fields(self.part, self.part.context)],
+            context=[*(FAMILY_FIELDS if owner else ()), *self._context_fields()],
             pointers=pointers,
             history=owner is not None and owner.high != 1,
             rows=self.part.rows,
             engine=self.part.engine,
+            owner=owner and (self.plan.parts[owner.parent].table, self.plan.parts[owner.parent].label),
         )
 
     @property
@@ -106,6 +107,21 @@ class RowEncoder:
 
     def _fields(self, part: Part, sources: Sequence[Cell | Summary]) -> list[Field]:
         return [field for source in sources for field in self._digits(part, source).values()]
+
+    def _context_fields(self) -> list[Field]:
+        if not (link := self.part.owner):
+            return []
+        steps = RowEncoder(self.plan.parts[link.parent], self.plan, self.codecs).steps
+        owners = {
+            Cell(column=column, path=(link.name,)): each.digit_fields
+            for column, each in steps.items()
+            if isinstance(each, DrawFields)
+        }
+        return [
+            field.model_copy(update={"inherits": owners[source][digit]}) if source in owners else field
+            for source in self.part.context
+            for digit, field in self._digits(self.part, source).items()
+        ]
 
     def _codes(self, view: View, sources: Sequence[Cell | Summary]) -> np.ndarray:
         columns = []

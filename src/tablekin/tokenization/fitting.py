@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tablekin.codecs import AnyCodec, Calendar, Category, Number, Presence
+from tablekin.codecs import AnyCodec, Calendar, Category, Number, Presence, fit_written
 from tablekin.frames import DEPTH, SUBJECT, find
 from tablekin.keys import plain
 from tablekin.numbering import as_text
@@ -164,6 +164,9 @@ def _fit_codec(name: str, part: Part, plan: Plan, arranged: dict[str, pa.Table])
         return Presence.fit(values)
     if kind == "datetime" and not pa.types.is_time(arranged[SOURCE].schema.field(name).type):
         return Calendar.fit(values, subjects, part.min_subjects)
+    # Child counts, depths and levels keep one digit, whose bins the sampler reads as their distribution.
+    if part.engine == "seq2seq" and name in part.columns:
+        return fit_written(values, subjects, part.min_subjects, part.digits)
     return Number.fit(values, subjects, 1 if name == DEPTH else part.min_subjects)
 
 

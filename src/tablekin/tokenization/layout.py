@@ -13,6 +13,7 @@ class Field(Record):
     learned: bool = True  # otherwise it is only read
     references: int = 0
     partner: int | None = None  # an earlier field that it reads directly
+    inherits: int | None = None  # in a context, the owner's field that it repeats
 
 
 class Pointer(Record):
@@ -28,6 +29,7 @@ class Layout(Record):
     history: bool
     rows: int
     engine: EngineName = "rows"
+    owner: tuple[str, str] | None = None  # the table, and the label of its part
     shards: tuple[int, ...] = (0,)  # the first row of each, which begins a family
     bins: tuple[str, ...] = ()  # that validation covers
     weighted_from: int | None = None  # the first field that the rows' weights apply to
@@ -41,6 +43,11 @@ class TableLayout(Record):
     table: str
     vocabulary: str  # a hash of the plan and the codecs that give the codes their meaning
     parts: dict[str, Layout]
+
+    @property
+    def owners(self) -> list[str]:
+        """The other tables that its families lie under."""
+        return [layout.owner[0] for layout in self.parts.values() if layout.owner and layout.owner[0] != self.table]
 
     @property
     def work(self) -> float:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from tablekin.tokenization import Parts, TableLayout
-from tablekin.training.results import Measurement, NetworkConfig, TrainedNetwork, TrainingMetrics
+from tablekin.training.results import Earlier, Measurement, NetworkConfig, TrainedNetwork, TrainingMetrics
 from tablekin.training.settings import TrainingSettings
 
 __all__ = ["Measurement", "NetworkConfig", "TrainedNetwork", "TrainingMetrics", "TrainingSettings", "train"]
@@ -18,6 +18,7 @@ def train(
     start: TrainedNetwork | None = None,
     checkpoint: Path | None = None,
     watch: Callable[[str, list[Measurement]], None] | None = None,
+    earlier: Earlier | None = None,
 ) -> tuple[TrainedNetwork, TrainingMetrics]:
     """`start` has weights to train on from, for fewer steps; those that it lacks, or holds as NaN, begin afresh.
 
@@ -25,4 +26,4 @@ def train(
     """
     from tablekin.training.table import train_table
 
-    return train_table(layout, examples, settings, seed, start, checkpoint, watch)
+    return train_table(layout, examples, settings, seed, start, checkpoint, watch, earlier or {})

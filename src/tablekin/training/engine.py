@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from tablekin.network.batch import Batch
 from tablekin.planning.settings import EngineName
 from tablekin.tokenization.layout import Layout, TableLayout
-from tablekin.training.results import NetworkConfig, TrainedNetwork
+from tablekin.training.results import Earlier, NetworkConfig, TrainedNetwork
 from tablekin.training.settings import TrainingSettings
 
 ENGINES = {"rows": "tablekin.network.engine:RowsEngine", "seq2seq": "tablekin.seq2seq.engine:Seq2SeqEngine"}
@@ -80,6 +80,9 @@ class Engine(ABC):
     def initialise(self, examples: Batch, generator: torch.Generator) -> None:
         """Runs on the CPU. Parameters that need no gradient afterwards are frozen."""
 
+    def inherit(self, earlier: Earlier) -> None:  # noqa: B027 - few networks do
+        """After `initialise`, it may take weights from the parts that were trained before it."""
+
     def reseed(self, seed: int) -> None:  # noqa: B027 - only a network that is random in training needs it
         """Called before each epoch, so that a checkpoint needs no other random state."""
 
@@ -101,10 +104,15 @@ def engine_named(name: EngineName) -> type[Engine]:
     return pkgutil.resolve_name(ENGINES[name])
 
 
-def load_decoder(layout: Layout, label: str, trained: TrainedNetwork, device: torch.device) -> Decoding:
+def load_engine(layout: Layout, label: str, trained: TrainedNetwork) -> Engine:
     """For the part with this label. Weights are stored for no device, so any can read them."""
     engine = engine_named(trained.config.engine)(layout, trained.config)
     if layout.has_lessons:
         engine.network.load_state_dict({name: torch.tensor(value) for name, value in trained.weights_of(label).items()})
+    return engine
+
+
+def load_decoder(layout: Layout, label: str, trained: TrainedNetwork, device: torch.device) -> Decoding:
+    engine = load_engine(layout, label, trained)
     engine.network.requires_grad_(False).eval().to(device)
     return engine.decoder(device)

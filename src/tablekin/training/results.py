@@ -1,5 +1,6 @@
 """What training leaves behind."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -7,6 +8,8 @@ import numpy as np
 
 from tablekin.planning.settings import EngineName
 from tablekin.record import Record
+from tablekin.seq2seq.settings import Seq2SeqSettings
+from tablekin.tokenization import TableLayout
 
 Ending = Literal["finished", "plateau", "nothing left to learn"]
 
@@ -17,6 +20,11 @@ class NetworkConfig(Record):
     vocabulary: str
     width: int
     history: Literal["scan", "gpt2"] = "scan"
+    seq2seq: Seq2SeqSettings | None = None
+
+    @property
+    def size(self) -> str:
+        return f"size {self.seq2seq.size}" if self.seq2seq else f"width {self.width}"
 
 
 @dataclass(frozen=True)
@@ -27,6 +35,9 @@ class TrainedNetwork:
     def weights_of(self, part: str) -> dict[str, np.ndarray]:
         prefix = f"{part}."
         return {name.removeprefix(prefix): value for name, value in self.weights.items() if name.startswith(prefix)}
+
+
+Earlier = Mapping[str, tuple[TableLayout, TrainedNetwork]]  # by table
 
 
 class Measurement(Record):

@@ -4,6 +4,7 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from tablekin.errors import unknown_name
 from tablekin.record import Record
+from tablekin.seq2seq.settings import Seq2SeqSettings
 from tablekin.training.plan import METRICS, PASSES, Metric, Pass
 
 MONITOR = "validation.loss"
@@ -19,7 +20,7 @@ class TrainingSettings(Record):
     effort: Literal["draft", "standard", "best"] = "standard"
     device: Literal["auto", "cpu", "cuda"] = "auto"
     steps: int | None = Field(None, ge=1, description="For each table; by default set by the effort and the rows.")
-    width: int | None = Field(None, ge=8, description="Of the `rows` network: 64, or 128 for large tables on a GPU.")
+    width: int | None = Field(None, ge=8, description="Of the network. By default suits the engine and the device.")
     history: Literal["scan", "gpt2"] = Field("scan", description="How a row sees its family's earlier rows.")
     batch_rows: int | None = Field(None, ge=8, description="By default suits the engine, the table and the device.")
     learning_rate: float | None = Field(None, gt=0, description="AdamW's; Muon's is in proportion. 0.015 for `rows`.")
@@ -28,6 +29,7 @@ class TrainingSettings(Record):
     metrics: dict[str, Metric] = METRICS
     monitor: str | None = Field(MONITOR, description="The `pass.metric` whose plateau ends training; lower is better.")
     loader: LoaderSettings = LoaderSettings()
+    seq2seq: Seq2SeqSettings = Seq2SeqSettings()
 
     @field_validator("passes", "metrics", mode="before")
     @classmethod

@@ -16,7 +16,7 @@ from tablekin.training.engine import Engine, engine_named
 from tablekin.training.examples import Examples
 from tablekin.training.loop import Trainer
 from tablekin.training.passes import chosen_rows
-from tablekin.training.results import Measurement, NetworkConfig, TrainedNetwork, TrainingMetrics
+from tablekin.training.results import Earlier, Measurement, NetworkConfig, TrainedNetwork, TrainingMetrics
 from tablekin.training.settings import TrainingSettings
 
 logger = logging.getLogger(__name__)
@@ -35,6 +35,7 @@ def train_table(
     start: TrainedNetwork | None,
     checkpoint: Path | None,
     watch: Watch | None,
+    earlier: Earlier,
 ) -> tuple[TrainedNetwork, TrainingMetrics]:
     kind, device = engine_named(layout.parts["rows"].engine), choose_device(settings.device)
     config = kind.configure(layout, settings, device)
@@ -43,14 +44,14 @@ def train_table(
     while True:
         try:
             with one_thread():
-                return _train(layout, examples, config, settings, seed, start, checkpoint, watch or _ignore)
+                return _train(layout, examples, config, settings, seed, start, checkpoint, watch or _ignore, earlier)
         except (MemoryError, RuntimeError) as error:
             if not is_out_of_memory(error):
                 raise
             if start or not (smaller := kind.smaller(config)):
                 raise TablekinError(f"Table {layout.table!r} does not fit in memory. Use a smaller network.") from error
             config = smaller
-            logger.warning("Table %r ran out of memory, and starts again at width %d.", layout.table, config.width)
+            logger.warning("Table %r ran out of memory, and starts again at %s.", layout.table, config.size)
 
 
 def _train(
@@ -62,15 +63,18 @@ def _train(
     start: TrainedNetwork | None,
     checkpoint: Path | None,
     watch: Watch,
+    earlier: Earlier,
 ) -> tuple[TrainedNetwork, TrainingMetrics]:
-    weights, metrics = {}, {}
+    weights: dict[str, np.ndarray] = {}
+    metrics = {}
     for label, part in layout.parts.items():
         if not part.has_lessons:
             continue
         part_seed = derive_seed(seed, layout.table, "training", label)
         examples = Examples(part, tables[label], choose_device(settings.device), settings.loader.memory_mb)
         engine, learned = engine_named(config.engine)(part, config), start.weights_of(label) if start else {}
-        _initialise(engine, examples, settings, learned, part_seed)
+        before = {**earlier, layout.table: (layout, TrainedNetwork(config, weights))}
+        _initialise(engine, examples, settings, learned, before, part_seed)
         trainer = Trainer(engine, examples, settings, part_seed, HEAD_START if learned else 1)
         file = checkpoint / f"{label}-{config.width}-{examples.device.type}.safetensors" if checkpoint else None
         metrics[label] = trainer.run(file, partial(watch, label))
@@ -81,12 +85,19 @@ def _train(
 
 @torch.no_grad()
 def _initialise(
-    engine: Engine, examples: Examples, settings: TrainingSettings, learned: dict[str, np.ndarray], seed: int
+    engine: Engine,
+    examples: Examples,
+    settings: TrainingSettings,
+    learned: dict[str, np.ndarray],
+    earlier: Earlier,
+    seed: int,
 ) -> None:
     rows = np.flatnonzero(chosen_rows(examples, "train", settings))
     if len(rows) > INITIAL_ROWS:
         rows = np.sort(generator(seed, "initial").choice(rows, INITIAL_ROWS, replace=False))
     engine.initialise(examples.read(rows).to(torch.device("cpu")), torch.Generator().manual_seed(seed))
+    if not learned:
+        engine.inherit(earlier)
     for name, fresh in engine.network.state_dict().items():
         if name in learned and learned[name].shape == fresh.shape:
             old = torch.tensor(learned[name])

@@ -2,12 +2,19 @@ from collections.abc import Sequence
 
 from kedro.pipeline import Pipeline
 
-from tablekin.pipelines.naming import CHECKPOINT, GPU, START, table_node
-from tablekin.pipelines.training.nodes import train
+from tablekin.pipelines.naming import CHECKPOINT, GPU, START, TABLE_NAMES, database_node, each, table_node
+from tablekin.pipelines.training.nodes import train, train_parents_first
+
+STAGE = "training"
+SHARED, OWN = ["params:training", "params:seed"], ["{}__layout", "{}__examples", START, CHECKPOINT]
 
 
-def create_pipeline(tables: Sequence[str]) -> Pipeline:
-    inputs = ["{}__layout", "{}__examples", "params:training", "params:seed", START, CHECKPOINT]
-    return Pipeline(
-        table_node("training", train, table, inputs, ["{}__network", "{}__metrics"], [GPU]) for table in tables
-    )
+def create_pipeline(tables: Sequence[str], parents_first: bool = False) -> Pipeline:
+    """A node for each table. Keys never shape the graph, so children can wait for parents only within one node."""
+    if parents_first:
+        inputs = [*SHARED, TABLE_NAMES, *(name.format(table) for name in OWN for table in tables)]
+        outputs = [*each(tables, "network"), *each(tables, "metrics")]
+        tags = [GPU, *(f"table.{table}" for table in tables)]
+        return Pipeline([database_node(STAGE, train_parents_first, inputs, outputs, tags)])
+    inputs = [*OWN[:2], *SHARED, *OWN[2:]]
+    return Pipeline(table_node(STAGE, train, table, inputs, ["{}__network", "{}__metrics"], [GPU]) for table in tables)

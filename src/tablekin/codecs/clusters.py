@@ -1,0 +1,36 @@
+"""A number as one token: a bin that k-means finds, so that borders fall where values are sparse."""
+
+import numpy as np
+
+from tablekin.codecs.bins import Bins
+from tablekin.codecs.number import Number
+from tablekin.privacy import holders, safe_range
+
+QUANTILES = 20_000  # stand for the values of a longer column
+
+
+def fit_clusters(values: np.ndarray, subjects: np.ndarray, min_subjects: int, bins: int) -> Number:
+    known = ~np.isnan(values)
+    present = np.clip(values[known], *safe_range(values[known], subjects[known], min_subjects))
+    centres = _centres(present, bins)
+    # A centre among a few subjects would give their values away.
+    nearest = np.searchsorted(_borders(centres), present)
+    centres = centres[holders(nearest, subjects[known], len(centres)) >= min_subjects]
+    return Number(digits=(Bins.fit(values, subjects, min_subjects, cuts=_borders(centres)),))
+
+
+def _centres(values: np.ndarray, count: int) -> np.ndarray:
+    from sklearn.cluster import KMeans  # slow to import
+
+    scale = np.abs(values).max() or 1.0  # squares of huge values overflow
+    spread = np.sort(values)[:: -(-len(values) // QUANTILES)] / scale
+    points, weights = np.unique(spread, return_counts=True)
+    if len(points) <= count:
+        return points * scale
+    starts = points[np.linspace(0, len(points) - 1, count, dtype=int), None]
+    fitted = KMeans(count, init=starts, n_init=1, tol=0).fit(points[:, None], sample_weight=weights)
+    return np.unique(fitted.cluster_centers_) * scale
+
+
+def _borders(centres: np.ndarray) -> np.ndarray:
+    return centres[:-1] / 2 + centres[1:] / 2
