@@ -4,17 +4,18 @@ import base64
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+
+from tablekin.drafts import draft_folder
 
 
 @contextmanager
 def staged(final: Path) -> Iterator[Path]:
     """Yields a path to write a file or a folder to, which takes the place of `final` if all goes well."""
     final.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=final.parent, prefix=".partial-") as scratch:
+    with draft_folder(final.parent) as scratch:
         draft, previous = Path(scratch, final.name), Path(scratch, f"{final.name}.previous")
         yield draft
         try:

@@ -1,11 +1,29 @@
 """What a database's tables are and how they refer to each other: the content of `schema.yml`."""
 
-from typing import Literal
+from typing import Annotated, Any, Literal
 
+from pydantic import BeforeValidator
+
+from tablekin.errors import TablekinError
 from tablekin.record import Record
 
 Kind = Literal["id", "categorical", "numerical", "datetime", "boolean", "text", "pii"]
 LEARNED_KINDS: tuple[Kind, ...] = ("categorical", "numerical", "datetime", "boolean")
+
+
+def read_fraction(given: Any) -> tuple[float, float]:
+    """A stretch of the subjects, lined up from 0 to 1: `0.1` is the first tenth, and `0.8:1` the last fifth."""
+    ends = given.split(":") if isinstance(given, str) else given if isinstance(given, list | tuple) else [given]
+    try:
+        start, stop = map(float, ends if len(ends) > 1 else [0, *ends])
+    except (TypeError, ValueError):
+        start = stop = 0
+    if not 0 <= start < stop <= 1:
+        raise TablekinError("Expected a share of the subjects such as 0.1, or a range within 0 to 1 such as 0.8:1.")
+    return start, stop
+
+
+Fraction = Annotated[tuple[float, float], BeforeValidator(read_fraction)]
 
 
 class ForeignKey(Record):
@@ -24,17 +42,32 @@ class TableSchema(Record):
     unique: tuple[tuple[str, ...], ...] = ()
     distinct: tuple[tuple[str, str], ...] = ()
     rules: tuple[str, ...] = ()
-    checks: tuple[str, ...] = ()  # those of the rules that are a source database's own; no part of `schema.yml`
+    checks: tuple[str, ...] = ()  # those of the rules that a database or `derive` gave; no part of `schema.yml`
     ignore_rules: tuple[str, ...] = ()
     synthesize: bool = True
     subject: str | None = None
     protect: bool = True
+    where: tuple[str, ...] = ()
+    fraction: Fraction | None = None
+    drop: tuple[str, ...] = ()
+    derive: dict[str, str] = {}
     columns: dict[str, Kind] = {}
+    dropped_kinds: dict[str, Kind] = {}  # what `columns` declared for the dropped ones, which expressions may read
 
     @property
     def unique_keys(self) -> tuple[tuple[str, ...], ...]:
         return tuple(dict.fromkeys(key for key in (self.primary_key, *self.unique) if key))
 
+    @property
+    def equations(self) -> dict[str, str]:
+        """For each derived column, the rule that says what it is."""
+        quoted = {name: name.replace('"', '""') for name in self.derive}
+        return {name: f'"{quoted[name]}" = ({sql}' + "\n" * ("--" in sql) + ")" for name, sql in self.derive.items()}
+
 
 class Schema(Record):
     tables: dict[str, TableSchema] = {}
+
+    def public(self) -> "Schema":
+        """For a model or a report. A row filter may name the very people whom it leaves out."""
+        return Schema(tables={name: table.model_copy(update={"where": ()}) for name, table in self.tables.items()})

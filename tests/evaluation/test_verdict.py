@@ -134,11 +134,6 @@ def test_a_bad_target_is_refused(target, message):
         evaluation.check_target(evaluation.EvaluationSettings(target=target), SCHEMA)
 
 
-def test_a_holdout_without_the_real_columns_is_refused():
-    with pytest.raises(TablekinError, match="'orders' of the holdout lacks column 'total'"):
-        score(REAL, OTHER, holdout={**HOLDOUT, "orders": HOLDOUT["orders"].drop_columns("total")})
-
-
 def test_the_basic_checks_import_nothing_heavy():
     program = (
         "import sys; from evaluation.shop import score, shop; score(shop(1), shop(2), holdout=shop(3), full=False);"

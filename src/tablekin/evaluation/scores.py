@@ -203,6 +203,8 @@ class Scores(Record):
     full: bool
     min_subjects: int
     database_schema: Schema
+    filtered: tuple[str, ...] = ()
+    """The tables of which a filter or a fraction chose the real rows."""
     checks: dict[str, int]
     faults: tuple[Fault, ...]
     tables: tuple[TableScores, ...]

@@ -4,7 +4,6 @@ import logging
 
 import numpy as np
 
-from tablekin.errors import TablekinError
 from tablekin.evaluation.closeness import measure_closeness, protected_subjects, subjects_among, warn_of_memorising
 from tablekin.evaluation.comparison import Comparison
 from tablekin.evaluation.fidelity import score_child_counts, score_table
@@ -35,8 +34,6 @@ def score(
     masks over the rows of `real`. If synthetic subjects sit closer to the other ones, a warning is logged.
     """
     target = check_target(settings, schema)
-    if holdout is not None:
-        _check_holdout(real, holdout)
     comparison = Comparison(real, synthetic, schema, settings, seed, holdout, held_out)
     detection, utility = _models(comparison, target) if settings.full or target else ((), None)
     scores = Scores(
@@ -44,8 +41,9 @@ def score(
         findings=(),
         full=settings.full,
         min_subjects=settings.min_subjects,
-        database_schema=schema,
-        checks=count_checks(schema),
+        database_schema=schema.public(),
+        filtered=tuple(name for name, table in schema.tables.items() if table.where or table.fraction),
+        checks=count_checks(schema, real),
         faults=tuple(check_validity(real, synthetic, schema)),
         tables=tuple(score_table(comparison, name) for name in schema.tables),
         child_counts=score_child_counts(comparison),
@@ -56,15 +54,6 @@ def score(
         privacy=_privacy(comparison),
     )
     return judge(scores)
-
-
-def _check_holdout(real: Database, holdout: Database) -> None:
-    """A holdout that lacks columns would be far from everything, and so make any synthetic data look memorised."""
-    for name in (name for name in real if name in holdout):
-        if missing := [column for column in real[name].column_names if column not in holdout[name].column_names]:
-            raise TablekinError(f"Table {name!r} of the holdout lacks column {missing[0]!r}. Give it the real columns.")
-    if missing := [name for name in real if name not in holdout]:
-        raise TablekinError(f"The holdout lacks table {missing[0]!r}. Give it all of the real data's tables.")
 
 
 def _models(comparison: Comparison, target: tuple[str, str] | None) -> tuple[tuple[Detection, ...], Utility | None]:

@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator
 
-import numpy as np
 import pyarrow as pa
 
 from tablekin.errors import TablekinError
 from tablekin.evaluation.scores import Fault, FaultKind
-from tablekin.keys import Database, key_numbers, parent_rows, plain
+from tablekin.keys import Database, agree, orphans, plain, repeats
 from tablekin.rules import count_violations
-from tablekin.schema import ForeignKey, Schema, TableSchema
+from tablekin.schema import Schema, TableSchema
+from tablekin.spelling import marks
 
 TYPE_FAMILIES = (
     pa.types.is_integer,
@@ -38,16 +38,16 @@ def check_validity(real: Database, synthetic: Database, schema: Schema) -> list[
     return faults
 
 
-def count_checks(schema: Schema) -> dict[str, int]:
+def count_checks(schema: Schema, real: Database) -> dict[str, int]:
     counts: Counter[str] = Counter()
-    for table in schema.tables.values():
+    for name, table in schema.tables.items():
         counts.update(
             {
                 "primary key": int(bool(table.primary_key)),
                 "unique": len(table.unique_keys) - bool(table.primary_key),
                 "foreign key": len(table.foreign_keys),
                 "distinct": len(table.distinct),
-                "rule": len(table.rules),
+                "rule": len(_rules(table, real[name])),
                 "column": len(table.columns),
             }
         )
@@ -74,7 +74,7 @@ def _column_faults(name: str, real: pa.Table, synthetic: pa.Table) -> Iterator[F
 def _same_family(first: pa.ChunkedArray, second: pa.ChunkedArray) -> bool:
     if first.null_count == len(first) or second.null_count == len(second):
         return True
-    types = plain(first).type, plain(second).type
+    types = plain(first[:0]).type, plain(second[:0]).type
     return types[0] == types[1] or any(all(map(family, types)) for family in TYPE_FAMILIES)
 
 
@@ -83,27 +83,33 @@ def _key_checks(name: str, schema: TableSchema, tables: Database) -> Iterator[Fa
     table = tables[name]
     for key in schema.unique_keys:
         if _has(tables, name, key):
-            numbers = key_numbers([table[column] for column in key])
-            repeats = int((numbers >= 0).sum() - numbers.max(initial=-1) - 1)
+            rows = int(repeats([table[column] for column in key]).sum())
             yield Fault(
-                kind="primary key" if key == schema.primary_key else "unique", table=name, columns=key, rows=repeats
+                kind="primary key" if key == schema.primary_key else "unique", table=name, columns=key, rows=rows
             )
     for link in schema.foreign_keys:
         if _has(tables, name, link.columns) and _has(tables, link.parent, link.parent_columns):
-            orphans = _orphans(table, tables[link.parent], link)
-            yield Fault(kind="foreign key", table=name, columns=link.columns, rows=orphans, detail=link.parent)
+            rows = int(orphans(table, tables[link.parent], link).sum())
+            yield Fault(kind="foreign key", table=name, columns=link.columns, rows=rows, detail=link.parent)
     for pair in schema.distinct:
         if _has(tables, name, pair):
-            yield Fault(kind="distinct", table=name, columns=pair, rows=_equal_rows(table, *pair))
+            yield Fault(kind="distinct", table=name, columns=pair, rows=int(agree(table, *pair).sum()))
+
+
+def _rules(table: TableSchema, real: pa.Table) -> list[str]:
+    """With the equation of each derived column that follows from the rest of its row."""
+    computed = [rule for name, rule in table.equations.items() if marks.mark(real.field(name), marks.DERIVED)]
+    return list(dict.fromkeys([*table.rules, *computed]))
 
 
 def _rule_faults(name: str, schema: Schema, real: Database, synthetic: Database) -> Iterator[Fault]:
     """A CHECK that the real rows break, as it is read here, cannot be held against the synthetic ones."""
     table = schema.tables[name]
-    for rule in table.rules:
+    own = set(table.rules) - set(table.checks)
+    for rule in _rules(table, real[name]):
         try:
             rows = count_violations(rule, name, schema, synthetic)
-            checked = not (rows and rule in table.checks and count_violations(rule, name, schema, real))
+            checked = not (rows and rule not in own and count_violations(rule, name, schema, real))
         except TablekinError:
             checked = False
         if not checked:
@@ -114,18 +120,3 @@ def _rule_faults(name: str, schema: Schema, real: Database, synthetic: Database)
 
 def _has(tables: Database, name: str, columns: tuple[str, ...]) -> bool:
     return name in tables and set(columns) <= set(tables[name].column_names)
-
-
-def _orphans(child: pa.Table, parent: pa.Table, key: ForeignKey) -> int:
-    """As in SQL, a key with a missing part refers to nothing and is not broken."""
-    whole = np.logical_and.reduce([np.asarray(child[column].is_valid(), bool) for column in key.columns])
-    return int((whole & (parent_rows(child, parent, key) < 0)).sum())
-
-
-def _equal_rows(table: pa.Table, first: str, second: str) -> int:
-    """Both columns are looked up in the first, which compares them across types as keys are compared."""
-    own, other = (
-        parent_rows(table, table, ForeignKey(columns=(column,), parent="", parent_columns=(first,)))
-        for column in (first, second)
-    )
-    return int(((own >= 0) & (own == other)).sum())

@@ -1,11 +1,24 @@
 """SQL expressions over a table's rows, its ancestors and its children, as plain data. No SQL is ever executed."""
 
+import pyarrow as pa
+
 from tablekin.expressions.expression import Aggregate, Expression, Input, Source, Text
 from tablekin.expressions.values import evaluate, evaluate_on
 from tablekin.keys import Database
-from tablekin.schema import Schema
+from tablekin.schema import Schema, TableSchema
+from tablekin.spelling import marks
 
-__all__ = ["Aggregate", "Expression", "Input", "Source", "Text", "evaluate", "evaluate_on", "parse_condition"]
+__all__ = [
+    "Aggregate",
+    "Expression",
+    "Input",
+    "Source",
+    "Text",
+    "evaluate",
+    "evaluate_on",
+    "parse_condition",
+    "recompute",
+]
 
 
 def parse_condition(sql: str, table: str, schema: Schema, tables: Database, exact_times: bool = False) -> Expression:
@@ -16,3 +29,14 @@ def parse_condition(sql: str, table: str, schema: Schema, tables: Database, exac
 
     translator = Translator(Names(table, schema, tables), exact_times)
     return translator.expression(translator.condition(parse(sql)))
+
+
+def recompute(name: str, table: pa.Table) -> pa.Table:
+    """The rows with each derived column that follows from the rest of its row computed anew."""
+    for position, field in enumerate(table.schema):
+        if sql := marks.mark(field, marks.DERIVED):
+            from tablekin.expressions.derivation import Derivation
+
+            derivation = Derivation(sql.decode(), name, Schema(tables={name: TableSchema()}), {name: table})
+            table = table.set_column(position, field, derivation.column(field.type))
+    return table

@@ -60,3 +60,11 @@ def glob_regex(pattern: str) -> str:
 
 def unsupported(node: exp.Expr, why: str = "is not supported") -> TablekinError:
     return TablekinError(f"`{node.sql(DIALECT)}` {why}.")
+
+
+def mentioned_columns(sql: str) -> set[tuple[str, str]]:
+    """Each column's last qualifier, if any, and its name, in folded case. Nothing, for text that is not valid."""
+    try:
+        return {(column.table.casefold(), column.name.casefold()) for column in parse(sql).find_all(exp.Column)}
+    except (TablekinError, RecursionError):
+        return set()

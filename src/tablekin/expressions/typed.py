@@ -8,6 +8,7 @@ from typing import Literal
 import pandas as pd
 import pyarrow as pa
 
+from tablekin import chunks
 from tablekin.dates import DAY
 from tablekin.errors import TablekinError
 from tablekin.expressions.expression import Source, Text
@@ -53,7 +54,8 @@ def number(value: float, type: Type = "number") -> Value:
 def column_type(column: pa.ChunkedArray) -> Type:
     """Timestamps that are all at midnight are dates, as data frames have no other way to hold those."""
     if pa.types.is_timestamp(column.type):
-        return "timestamp" if (as_numbers(column) % DAY > 0).any() else "date"
+        seconds = as_numbers(column)
+        return "timestamp" if any((seconds[span] % DAY > 0).any() for span in chunks.spans(len(seconds))) else "date"
     tests: dict[Type, bool] = {
         "null": pa.types.is_null(column.type),
         "boolean": pa.types.is_boolean(column.type),

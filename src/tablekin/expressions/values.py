@@ -6,17 +6,27 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from tablekin import chunks
 from tablekin.errors import TablekinError
-from tablekin.expressions.expression import Aggregate, Expression, Input, Source, Text
+from tablekin.expressions.expression import Aggregate, Expression, Input, Source, Text, sources
 from tablekin.expressions.text import evaluate_text
 from tablekin.frames import View
-from tablekin.keys import Database, follow, parent_rows, plain
+from tablekin.keys import Database, follow, parent_rows, plain, positions
 from tablekin.numbering import Numbering
 
 
 def evaluate(expression: Expression, table: str, tables: Database) -> np.ndarray:
     """One number for each row: 1 for true, 0 for false and NaN for missing."""
-    return expression.term(input_view(expression, table, tables))
+    return over_rows(expression, table, tables, expression.term)
+
+
+def over_rows(expression: Expression, table: str, tables: Database, term: Callable[[View], np.ndarray]) -> np.ndarray:
+    """Any row-by-row function of the expression's inputs, in bounded memory."""
+    inputs = input_view(expression, table, tables).proposed
+    return chunks.gather(
+        lambda span: term(_view({name: each[span] for name, each in inputs.items()}, span.stop - span.start)),
+        len(tables[table]),
+    )
 
 
 def evaluate_on(expression: Expression, columns: Mapping[Source, pa.Array | pa.ChunkedArray]) -> np.ndarray:
@@ -41,41 +51,61 @@ def input_view(expression: Expression, table: str, tables: Database) -> View:
 
 def read(source: Source, table: str, tables: Database) -> pa.ChunkedArray:
     """The column's value for each row of the table."""
-    rows = np.arange(len(tables[table]))
+    rows = None
     for key in source.path:
-        rows, table = follow(rows, parent_rows(tables[table], tables[key.parent], key)), key.parent
+        onward = parent_rows(tables[table], tables[key.parent], key)
+        rows, table = onward if rows is None else follow(rows, onward), key.parent
     column = plain(tables[table][source.column])
-    return column.take(pa.array(rows, mask=rows < 0)) if source.path else column
+    if rows is None:
+        return column
+    whole = column.combine_chunks()
+    return chunks.spool_column(whole.take(pa.array(rows[at], mask=rows[at] < 0)) for at in chunks.spans(len(rows)))
 
 
 def as_numbers(column: pa.ChunkedArray) -> np.ndarray:
     numbering = Numbering.fit(column, "numerical")
-    return numbering.numbers(column) + float(numbering.origin)
+    numbers = numbering.numbers(column)
+    return numbers + float(numbering.origin) if numbering.origin else numbers
 
 
-def _view(inputs: dict[str, np.ndarray], rows: int) -> View:
-    return View({}, "", np.arange(rows), inputs)
+def texts(text: Text, columns: Mapping[Source, pa.ChunkedArray], span: slice, type: pa.DataType) -> pa.ChunkedArray:
+    """A function of text on a stretch of its columns."""
+    try:
+        result = evaluate_text(text, lambda source: columns[source][span]).cast(type)
+    except pa.ArrowException as error:
+        # Arrow's message may quote a value.
+        fault = "Its regular expression is invalid" if "regular expression" in str(error) else "It needs plain text"
+        raise TablekinError(f"{fault} for `{text.function}`.") from None
+    return pa.chunked_array([pa.repeat(result, span.stop - span.start)]) if isinstance(result, pa.Scalar) else result
+
+
+def _view(inputs: Mapping[str, np.ndarray], rows: int) -> View:
+    return View({}, "", chunks.gather(positions, rows), inputs)
 
 
 def _numbers(value: Input, read: Callable[[Source], pa.ChunkedArray], rows: int) -> np.ndarray:
     if isinstance(value, Source):
         return as_numbers(read(value))
     assert isinstance(value, Text)
-    try:
-        result = evaluate_text(value, read).cast(pa.float64())
-    except pa.ArrowException as error:
-        # Arrow's message may quote a value.
-        fault = "Its regular expression is invalid" if "regular expression" in str(error) else "It needs plain text"
-        raise TablekinError(f"{fault} for `{value.function}`.") from None
-    return (pa.repeat(result, rows) if isinstance(result, pa.Scalar) else result).to_numpy(zero_copy_only=False)
+    columns = {source: read(source) for source in sources(value)}
+    return chunks.gather(lambda span: texts(value, columns, span, pa.float64()).to_numpy(), rows)
 
 
 def _aggregate(aggregate: Aggregate, table: str, tables: Database) -> np.ndarray:
     parents = parent_rows(tables[aggregate.child], tables[table], aggregate.key)
-    groups = pd.Series(evaluate(aggregate.of, aggregate.child, tables)).groupby(parents)
-    figures = groups.sum(min_count=1) if aggregate.function == "sum" else groups.agg(_PANDAS[aggregate.function])
-    childless = 0 if aggregate.function == "count" else np.nan
-    return figures.reindex(range(len(tables[table])), fill_value=childless).to_numpy(float)
+    values = evaluate(aggregate.of, aggregate.child, tables)
+    step, merge = _STEPS.get(aggregate.function, ("sum", np.add))
+    counts, figures = np.zeros(len(tables[table]) + 1), np.zeros(len(tables[table]) + 1)  # the last is for orphans
+    for span in chunks.spans(len(parents)):
+        found = pd.Series(values[span]).dropna()
+        found = found.groupby(parents[span][found.index]).agg(["count", step])
+        rows, figure = found.index.to_numpy(np.int64), found[step].to_numpy()
+        figures[rows] = np.where(counts[rows] > 0, merge(figures[rows], figure), figure)
+        counts[rows] += found["count"].to_numpy()
+    if aggregate.function == "count":
+        return chunks.park(counts[:-1])
+    figures[counts == 0] = np.nan
+    return chunks.park((figures / np.maximum(counts, 1) if aggregate.function == "avg" else figures)[:-1])
 
 
-_PANDAS = {"count": "count", "min": "min", "max": "max", "avg": "mean"}
+_STEPS = {"min": ("min", np.minimum), "max": ("max", np.maximum)}

@@ -3,8 +3,18 @@
 from tablekin.ingest.preparation import prepare
 from tablekin.ingest.profile import Profile
 from tablekin.ingest.schema_file import read_schema
+from tablekin.ingest.selection import select_holdout
 from tablekin.ingest.settings import IngestSettings, select_tables
 from tablekin.ingest.subjects import subject_rows
 from tablekin.ingest.writing import schema_yaml
 
-__all__ = ["IngestSettings", "Profile", "prepare", "read_schema", "schema_yaml", "select_tables", "subject_rows"]
+__all__ = [
+    "IngestSettings",
+    "Profile",
+    "prepare",
+    "read_schema",
+    "schema_yaml",
+    "select_holdout",
+    "select_tables",
+    "subject_rows",
+]

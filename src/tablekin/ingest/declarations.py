@@ -4,13 +4,32 @@ import logging
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from tablekin.errors import unknown_name
+from tablekin.errors import TablekinError, unknown_name
 from tablekin.ingest.schema_file import located
-from tablekin.ingest.settings import IngestSettings
+from tablekin.ingest.settings import UNNAMED, IngestSettings
 from tablekin.keys import Database
 from tablekin.schema import ForeignKey, Schema, TableSchema
 
 log = logging.getLogger(__name__)
+
+
+def with_settings(declared: Schema, settings: IngestSettings, raw: Database) -> Schema:
+    """The schema with the selection that the parameters make. Filters and columns add to the file's."""
+    tables = dict(declared.tables)
+    for key in ("where", "fraction", "drop", "derive"):
+        for name, value in getattr(settings, key).items():
+            if (key, name) == ("fraction", UNNAMED):
+                continue
+            if name == UNNAMED and len(raw) > 1:
+                raise TablekinError(f"There are several tables, so name one, as in ingest.{key}.{next(iter(raw))}.")
+            name = name or next(iter(raw))
+            if name not in raw:
+                raise TablekinError(f"Parameter 'ingest.{key}': {unknown_name('table', name, raw)}")
+            table = tables.get(name, TableSchema())
+            if key != "fraction":
+                value = table.derive | value if key == "derive" else tuple(dict.fromkeys(getattr(table, key) + value))
+            tables[name] = table.model_copy(update={key: value})
+    return Schema(tables=tables)
 
 
 def combine(raw: Database, declared: Schema, from_source: Schema, settings: IngestSettings) -> dict[str, TableSchema]:
@@ -46,13 +65,16 @@ def _check_columns(name: str, table: TableSchema, raw: Database) -> None:
         known = dict.fromkeys(raw[owner].column_names) if owner in raw else columns
         with located(f"Schema of table {name!r}, {key}"):
             for column in columns:
+                if column not in known and owner == name and column in table.derive:
+                    raise TablekinError(f"Column {column!r} is derived, so it cannot stand here. Name a stored column.")
                 if column not in known:
                     raise unknown_name("column" if owner == name else f"column of {owner!r}:", column, known)
 
 
 def _named_columns(name: str, table: TableSchema) -> Iterator[tuple[str, str, Any]]:
-    for field in ("primary_key", "entity", "sort_by", "columns"):
+    for field in ("primary_key", "entity", "sort_by", "drop"):
         yield field, name, getattr(table, field)
+    yield "columns", name, [column for column in table.columns if column not in table.derive]
     for field in ("unique", "distinct"):
         yield field, name, [column for columns in getattr(table, field) for column in columns]
     for key in table.foreign_keys:

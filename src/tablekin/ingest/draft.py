@@ -52,7 +52,9 @@ class Draft:
 
     def is_described(self, table: str) -> bool:
         """Whether the schema file gives every column's kind. Its author has then looked, and wants no surprises."""
-        return self.in_file(table, "columns") and len(self.from_file.tables[table].columns) == len(self.columns[table])
+        return self.in_file(table, "columns") and self.columns[table].keys() <= set(
+            self.from_file.tables[table].columns
+        )
 
     def rows(self, table: str) -> int:
         return len(self.data[table])

@@ -15,8 +15,7 @@ from tablekin.ingest.draft import Draft
 from tablekin.ingest.kinds import is_year
 from tablekin.ingest.likeness import Likeness, is_distinctive, is_pointer, name_likeness, reach, spans
 from tablekin.ingest.unique_keys import is_own_id
-from tablekin.ingest.verification import incomplete
-from tablekin.keys import parent_rows
+from tablekin.keys import incomplete, orphans
 from tablekin.schema import ForeignKey
 
 log = logging.getLogger(__name__)
@@ -185,8 +184,9 @@ def _link(draft: Draft, columns: Sequence[Column], key: Sequence[Column], likene
     table, parent = columns[0].table, key[0].table
     ours, theirs = (tuple(column.label for column in side) for side in (columns, key))
     foreign_key = ForeignKey(columns=ours, parent=parent, parent_columns=theirs)
-    rows = parent_rows(draft.data[table], draft.data[parent], foreign_key)[~incomplete(draft.data[table], ours)]
-    return _Link(table, foreign_key, likeness, float((rows >= 0).mean()) if len(rows) else 1)
+    keyed = draft.rows(table) - int(incomplete(draft.data[table], ours).sum())
+    matched = keyed - int(orphans(draft.data[table], draft.data[parent], foreign_key).sum())
+    return _Link(table, foreign_key, likeness, matched / keyed if keyed else 1)
 
 
 def _composite_links(draft: Draft, table: str) -> Iterator[_Link]:

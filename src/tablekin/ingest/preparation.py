@@ -1,23 +1,30 @@
 """From tables as they were read to typed tables with a complete, verified schema."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
-from tablekin import spelling
+import pyarrow as pa
+
+from tablekin import chunks, spelling
 from tablekin.ingest import consistency
-from tablekin.ingest.declarations import combine
+from tablekin.ingest.declarations import combine, with_settings
+from tablekin.ingest.deriving import settle_derived
 from tablekin.ingest.draft import Draft
+from tablekin.ingest.dropping import needed_columns, without, without_dropped
 from tablekin.ingest.foreign_keys import find_foreign_keys
+from tablekin.ingest.fractions import with_fraction
 from tablekin.ingest.individuals import choose_owners, find_subjects
 from tablekin.ingest.kinds import guess_kinds, inherit_kinds, mark_key_kinds
+from tablekin.ingest.links import Masks
 from tablekin.ingest.lookups import find_lookups
 from tablekin.ingest.profile import Profile, describe
+from tablekin.ingest.selection import finish_columns, select_rows
 from tablekin.ingest.sequences import find_entity, find_sort_order
-from tablekin.ingest.settings import IngestSettings
+from tablekin.ingest.settings import UNNAMED, IngestSettings
 from tablekin.ingest.unique_keys import find_distinct_pairs, find_primary_key, find_unique_keys
 from tablekin.ingest.verification import verify_keys, without_invalid_rows
 from tablekin.keys import Database
-from tablekin.schema import Schema
+from tablekin.schema import Kind, Schema, TableSchema
 from tablekin.storage.settings import ReadSettings
 
 log = logging.getLogger(__name__)
@@ -38,14 +45,26 @@ def prepare(
     `declared` is the user's schema and `from_source` a database's own constraints; detection fills in the rest.
     """
     raw = {name: table for name, table in raw.items() if settings.wants(name)}
-    said = combine(raw, declared, from_source, settings)
-    typed = {name: spelling.parse(name, table, said[name].columns, read) for name, table in raw.items()}
-    draft = Draft(typed, said, declared, from_source)
-    _detect(draft)
-    draft.replace_data(_parsed_again(draft, raw, read))
-    _each_table(draft, consistency.check_table)
-    _verify(draft, settings.drop_invalid_rows)
-    return draft.data, draft.schema, describe(draft)
+    declared = with_settings(declared, settings, raw)
+    said = without_dropped(combine(raw, declared, from_source, settings), raw)
+    raw = {name: needed_columns(name, table, said) for name, table in raw.items()}
+    with chunks.releasing():
+        typed = {name: _parsed(name, table, said[name], {}, read) for name, table in raw.items()}
+        draft = Draft({name: without(typed[name], said[name].drop) for name in typed}, said, declared, from_source)
+        _detect(draft)
+        # A key may have given a column a kind that its first reading does not suit.
+        again = {name: _parsed(name, raw[name], said[name], kinds, read) for name, kinds in _unsuited_kinds(draft)}
+        draft.replace_data(draft.data | {name: without(again[name], said[name].drop) for name in again})
+        _each_table(draft, consistency.check_table)
+        draft.tables = with_fraction(draft.schema, draft.data, settings.fraction.get(UNNAMED)).tables
+        tables = _verified(*select_rows(typed | again, draft.schema), draft, settings.drop_invalid_rows)
+        draft.replace_data(finish_columns(tables, draft.schema))
+        _each_table(draft, settle_derived)
+        return draft.data, draft.schema, describe(draft)
+
+
+def _parsed(name: str, table: pa.Table, said: TableSchema, kinds: dict[str, Kind], read: ReadSettings) -> pa.Table:
+    return spelling.parse(name, table, said.dropped_kinds | said.columns | kinds, read)
 
 
 def _detect(draft: Draft) -> None:
@@ -60,15 +79,15 @@ def _detect(draft: Draft) -> None:
     find_subjects(draft)
 
 
-def _verify(draft: Draft, drop: bool) -> None:
+def _verified(tables: Database, selected: Masks, draft: Draft, drop: bool) -> Database:
     """Nobody asked for a guessed key, so the few rows that break one are dropped and do not stop the run."""
-    kept, faults = without_invalid_rows(draft.data, draft.schema)
+    kept, faults = without_invalid_rows(tables, draft.schema, selected)
     if faults and not drop:
-        few = all(len(table) >= (1 - MOST_DROPPED_UNASKED) * draft.rows(name) for name, table in kept.items())
-        verify_keys(draft.data, draft.declared_keys() if few else draft.schema)
+        few = all(len(table) >= (1 - MOST_DROPPED_UNASKED) * len(tables[name]) for name, table in kept.items())
+        verify_keys(tables, draft.declared_keys() if few else draft.schema, selected)
     for fault in faults:
         log.warning("Dropped from %s.", fault)
-    draft.replace_data(kept)
+    return kept
 
 
 def _each_table(draft: Draft, *steps: Callable[[Draft, str], None]) -> None:
@@ -77,16 +96,12 @@ def _each_table(draft: Draft, *steps: Callable[[Draft, str], None]) -> None:
             step(draft, table)
 
 
-def _parsed_again(draft: Draft, raw: Database, read: ReadSettings) -> Database:
-    """The tables, read anew where a key gave a column a kind that its first reading does not suit."""
-    tables = dict(draft.data)
+def _unsuited_kinds(draft: Draft) -> Iterator[tuple[str, dict[str, Kind]]]:
     for name, schema in draft.tables.items():
-        unsuited = {
+        if unsuited := {
             label: kind
             for label, kind in schema.columns.items()
             if draft.columns[name][label].form not in _FORMS_OF_KIND.get(kind, ("integer", "text", "uuid", "opaque"))
             and label not in draft.declared[name].columns
-        }
-        if unsuited:
-            tables[name] = spelling.parse(name, raw[name], draft.declared[name].columns | unsuited, read)
-    return tables
+        }:
+            yield name, unsuited

@@ -43,7 +43,7 @@ def _describe_table(draft: Draft, table: str) -> TableProfile:
     reasons = {
         key: tuple(guessed.get((key, item), "") for item in (value if key in LISTS else [value]))
         for key, value in schema
-        if key != "columns"
+        if not isinstance(value, dict)
     }
     return TableProfile(
         rows=draft.rows(table),

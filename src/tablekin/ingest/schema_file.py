@@ -10,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from tablekin.errors import TablekinError, unknown_name
 from tablekin.ingest.plain_yaml import load_yaml
-from tablekin.schema import ForeignKey, Kind, Schema, TableSchema
+from tablekin.schema import ForeignKey, Kind, Schema, TableSchema, read_fraction
 
 
 def read_schema(given: str | os.PathLike[str] | Mapping[str, Any] | Schema | None) -> Schema:
@@ -129,5 +129,9 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "synthesize": _flag,
     "subject": _name,
     "protect": _flag,
+    "where": lambda value: tuple(map(_name, _list(value))),
+    "fraction": read_fraction,
+    "drop": _columns,
+    "derive": lambda value: {column: _name(sql) for column, sql in _mapping(value).items()},
     "columns": _kinds,
 }

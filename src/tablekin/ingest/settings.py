@@ -1,11 +1,15 @@
 """Settings of the ingest stage."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from pydantic import field_validator
 
 from tablekin.errors import TablekinError, unknown_name
 from tablekin.record import Record
+from tablekin.schema import Fraction
+
+UNNAMED = ""  # in place of a table's name: the only table, or for a fraction whichever hold the subjects
 
 
 class IngestSettings(Record):
@@ -14,6 +18,37 @@ class IngestSettings(Record):
     exclude: tuple[str, ...] = ()
     drop_invalid_rows: bool = False
     """Drop rows that break the source's own keys, and the rows that refer to them, instead of stopping."""
+    where: dict[str, tuple[str, ...]] = {}
+    """By table, SQL conditions that a row must meet. The rows below one that fails go with it."""
+    fraction: dict[str, Fraction] = {}
+    """The share or range of the subjects to use, for the database or by table."""
+    holdout_fraction: Fraction | None = None
+    """The same for the holdout, which is the source itself unless another is named."""
+    drop: dict[str, tuple[str, ...]] = {}
+    """By table, columns to leave out."""
+    derive: dict[str, dict[str, str]] = {}
+    """By table, new columns and their SQL expressions."""
+
+    @field_validator("fraction", mode="before")
+    @classmethod
+    def _by_table(cls, given: Any) -> Any:
+        return given if isinstance(given, Mapping) else {} if given is None else {UNNAMED: given}
+
+    @field_validator("where", mode="before")
+    @classmethod
+    def _conditions(cls, given: Any) -> Any:
+        return {table: [each] if isinstance(each, str) else each for table, each in cls._by_table(given).items()}
+
+    @field_validator("drop", mode="before")
+    @classmethod
+    def _columns(cls, given: Any) -> Any:
+        return {table: cls._names(each) for table, each in cls._by_table(given).items()}
+
+    @field_validator("derive", mode="before")
+    @classmethod
+    def _expressions(cls, given: Any) -> Any:
+        unnamed = isinstance(given, Mapping) and any(isinstance(each, str) for each in given.values())
+        return {UNNAMED: given} if unnamed else given or {}
 
     @field_validator("tables", "exclude", mode="before")
     @classmethod

@@ -11,7 +11,7 @@ from tablekin.ingest.columns import Column, expected_repeats, unique_together
 from tablekin.ingest.draft import Draft
 from tablekin.ingest.kinds import is_year
 from tablekin.ingest.personal import EMAIL_PATTERN
-from tablekin.ingest.verification import agree
+from tablekin.keys import agree
 
 EVIDENCE = 7  # repeats that chance would bring; seeing none then happens once in a thousand times
 NEARLY_UNIQUE = 0.98

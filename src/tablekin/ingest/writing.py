@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import yaml
 
@@ -9,6 +10,7 @@ from tablekin.ingest.profile import Profile, TableProfile
 from tablekin.schema import ForeignKey, Schema, TableSchema
 
 HEADER = "# Edit freely. What you leave out is detected again; an empty list switches that detection off."
+SELECTING = ("where", "fraction", "drop", "derive")
 COMMENT_COLUMN = 40
 LONGEST_PLAIN_KEY = 250  # YAML marks longer keys with `?`
 
@@ -32,7 +34,13 @@ def _table_lines(table: TableSchema, about: TableProfile, found_rules: Sequence[
             for column, kind in table.columns.items():
                 notes = filter(None, (about.columns.get(column), about.kind_reasons.get(column)))
                 yield _line(3, f"{_key(3, column)} {kind}", " | ".join(notes))
+            yield from (
+                _line(3, f"{_key(3, column)} {kind}", "dropped") for column, kind in table.dropped_kinds.items()
+            )
+        elif key in SELECTING:
+            yield from _selection_lines(key, value) if value else ()
         elif key in ("rules", "ignore_rules"):
+            value = [rule for rule in value if rule not in table.equations.values()]
             found = found_rules if key == "ignore_rules" else ()
             if value or found:
                 yield _line(2, f"{key}:", "found in the data; take away a rule's # to switch it off" if found else "")
@@ -42,8 +50,16 @@ def _table_lines(table: TableSchema, about: TableProfile, found_rules: Sequence[
             yield _line(2, f"{key}:")
             for index, item in enumerate(value):
                 yield _line(3, f"- {_flow(item)}", reasons[index] if index < len(reasons) else "")
-        elif value is not None and key != "checks" and (key != "protect" or not value):
+        elif value is not None and key not in ("checks", "dropped_kinds") and (key != "protect" or not value):
             yield _line(2, f"{key}: {_flow(value)}", "; ".join(reasons))
+
+
+def _selection_lines(key: str, value: Any) -> Iterator[str]:
+    if key == "derive":
+        yield _line(2, "derive:")
+        yield from (_line(3, f"{_key(3, column)} {_quoted(sql)}") for column, sql in value.items())
+    else:
+        yield _line(2, f"{key}: {list(value) if key == 'fraction' else _flow(value)}")
 
 
 def _flow(value: ForeignKey | tuple[str, ...] | str | bool) -> str:

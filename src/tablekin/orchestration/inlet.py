@@ -74,11 +74,24 @@ class Inlet:
         """The tables of another database that is meant to be like this one."""
         if isinstance(location, str):
             location = with_credentials(location, role, self._credentials)
-        return self._read_all(storage.open_source(location, self._parameters.read))
+        other = storage.open_source(location, self._parameters.read)
+        if role == "holdout":
+            self._holdout = other
+        return self._read_all(other)
 
     def check_holdout(self) -> None:
         if self._holdout:
             self._holdout.table_names()
+        if (theirs := self._parameters.ingest.holdout_fraction) and self._holdout is self._source:
+            if self._parameters.entries or not self._source:
+                raise TablekinError("ingest.holdout_fraction cannot divide catalog entries. Name a `holdout`.")
+            in_file = [table.fraction for table in self._declarations(self.origin).by_user.tables.values()]
+            ours = list(self._parameters.ingest.fraction.values()) or list(filter(None, in_file))
+            if not ours or any(start < theirs[1] and theirs[0] < stop for start, stop in ours):
+                raise TablekinError(
+                    "The holdout would share subjects with the real data. Give ranges that do not overlap, as in "
+                    "ingest.fraction=0:0.8 and ingest.holdout_fraction=0.8:1."
+                )
 
     @cached_property
     def _source(self) -> storage.Source | None:
@@ -87,7 +100,7 @@ class Inlet:
 
     @cached_property
     def _holdout(self) -> storage.Source | None:
-        return self._open("holdout")
+        return self._open("holdout") or (self._source if self._parameters.ingest.holdout_fraction else None)
 
     @cached_property
     def _fingerprint(self) -> str:

@@ -69,7 +69,7 @@ def make_plan(
         )
         hinted = _with_hints(part, parts, sample, associations[part.table], before.get(name))
         parts[name] = part.model_copy(update={"steps": hinted})
-    return Plan(database_schema=schema, locale=privacy.locale, parts=with_origins(parts))
+    return Plan(database_schema=schema.public(), locale=privacy.locale, parts=with_origins(parts))
 
 
 def _with_engines(parts: dict[str, Part], schema: Schema, settings: PlanningSettings) -> dict[str, Part]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from tablekin.errors import TablekinError
 from tablekin.expressions import Expression, parse_condition
-from tablekin.expressions.values import input_view
+from tablekin.expressions.values import over_rows
 from tablekin.keys import Database
 from tablekin.schema import Schema
 from tablekin.terms import Call, Term, rewrite
@@ -26,12 +26,11 @@ def read_rule(rule: str, table: str, schema: Schema, tables: Database) -> Expres
 
 def broken_rows(rule: Expression, table: str, tables: Database) -> np.ndarray:
     """Rounding errors break no rule: a row may pass in decimal arithmetic, in floating point, or by a hair."""
+    readings = dict.fromkeys((rule.term, in_floats(rule.term), rewrite(rule.term, _loosely)))
     try:
-        view = input_view(rule, table, tables)
+        return over_rows(rule, table, tables, lambda view: np.all([term(view) == 0 for term in readings], axis=0))
     except KeyError as error:  # another tool's output may lack a key's column
         raise TablekinError(f"A column that it needs is missing: {error.args[0]}") from None
-    readings = dict.fromkeys((rule.term, in_floats(rule.term), rewrite(rule.term, _loosely)))
-    return np.all([term(view) == 0 for term in readings], axis=0)
 
 
 def in_floats(term: Term) -> Term:

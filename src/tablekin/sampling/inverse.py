@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from tablekin.errors import TablekinError
+from tablekin.expressions import recompute
 from tablekin.frames import find
 from tablekin.keys import Database, key_numbers, plain
 from tablekin.numbering import EXACT, from_text
@@ -32,7 +33,7 @@ def restore(
     ]
     for column, ranking in codecs[name].rankings.items():
         columns[schema.names.index(column)] = in_order(columns[schema.names.index(column)], ranking)
-    table = pa.Table.from_arrays(columns, schema=schema)
+    table = recompute(name, pa.Table.from_arrays(columns, schema=schema))
     _check_keys(plan.parts[name], table)
     if not (sort_by := plan.database_schema.tables[name].sort_by):
         return table

@@ -9,6 +9,7 @@ from tablekin.record import Record
 PREFIX = b"tablekin."
 MAX_LENGTH = b"tablekin.max_length"
 JSON = b"tablekin.json"
+DERIVED = b"tablekin.derived"  # the SQL of a column that follows from the rest of its row
 SPELLING = b"tablekin.spelling"
 # Text that stands in for a type the source lacks: ANY type in a CSV file, DATES in SQLite.
 UNTYPED = b"tablekin.untyped"

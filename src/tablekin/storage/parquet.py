@@ -93,14 +93,15 @@ def write_folder(table: pa.Table, folder: Path, partitions: Partitions) -> None:
     import pyarrow.dataset as ds
 
     folder.mkdir()
-    if not len(table) or not partitions.columns:
+    columns = [name for name in partitions.columns if name in table.column_names]
+    if not len(table) or not columns:
         write(table, folder / "part-0.parquet")
         return
     ds.write_dataset(
         marks.unmarked(spell_typed(table)),
         folder,
         format="parquet",
-        partitioning=list(partitions.columns),
+        partitioning=columns,
         partitioning_flavor="hive",
         max_partitions=MOST_PARTITIONS,
         max_open_files=200,

@@ -1,12 +1,11 @@
 """Output appears whole or not at all: it is written under a hidden name, then renamed."""
 
 import os
-import shutil
-import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from tablekin.drafts import draft_folder, remove_abandoned
 from tablekin.errors import TablekinError
 
 
@@ -24,16 +23,15 @@ def check_writable(folder: Path) -> None:
 @contextmanager
 def staged(folder: Path, replacing: Sequence[Path] = ()) -> Iterator[Path]:
     """A place to write. What it holds at the end moves into `folder`, in place of `replacing`."""
-    work = _nearest_existing(folder) / f".tablekin-{uuid.uuid4().hex[:12]}"
     try:
-        (work / "new").mkdir(parents=True)
-        yield work / "new"
-        _move_in(work, folder, replacing)
+        remove_abandoned(folder.absolute().parent)  # where the drafts of a folder lie before it exists
+        with draft_folder(_nearest_existing(folder)) as work:
+            (work / "new").mkdir()
+            yield work / "new"
+            _move_in(work, folder, replacing)
     except OSError as error:
         reason = os.strerror(error.errno) if error.errno else str(error)
         raise TablekinError(f"Cannot write in {folder}: {reason}. Nothing there was changed.") from None
-    finally:
-        shutil.rmtree(work, ignore_errors=True)
 
 
 def _move_in(work: Path, folder: Path, replacing: Sequence[Path]) -> None:

@@ -1,9 +1,9 @@
 import pyarrow as pa
 
-from tablekin import evaluation, spelling
+from tablekin import evaluation, ingest, spelling
 from tablekin.evaluation import Scores
 from tablekin.keys import Database
-from tablekin.parameters import EvaluationSettings, ReadSettings
+from tablekin.parameters import EvaluationSettings, IngestSettings, ReadSettings
 from tablekin.pipelines.naming import by_table
 from tablekin.schema import Schema
 
@@ -18,6 +18,7 @@ def score(
     holdout: Database,
     held_out: Database,
     settings: EvaluationSettings,
+    selecting: IngestSettings,
     reading: ReadSettings,
     seed: int,
     names: list[str],
@@ -27,7 +28,7 @@ def score(
     real, synthetic = by_table(names, *per_table)
     synthetic = {name: table for name, table in synthetic.items() if table is not None}
     masks = {name: table["held_out"].to_numpy() for name, table in held_out.items()}
-    unseen = typed_like(holdout, real, reading) if holdout else None
+    unseen = ingest.select_holdout(holdout, real, schema, selecting, reading) if holdout else None
     return evaluation.score(real, synthetic, schema, settings, seed, unseen, masks or None)
 
 

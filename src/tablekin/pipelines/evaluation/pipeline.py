@@ -11,7 +11,8 @@ STAGE = "evaluation"
 def create_pipeline(tables: Sequence[str]) -> Pipeline:
     unseen = ["holdout", "held_out"]
     per_table = [*each(tables, "typed"), *each(tables, "synthetic")]
-    inputs = ["schema", *unseen, "params:evaluation", "params:read", "params:seed", TABLE_NAMES, *per_table]
+    settings = ["params:evaluation", "params:ingest", "params:read", "params:seed"]
+    inputs = ["schema", *unseen, *settings, TABLE_NAMES, *per_table]
     return Pipeline(
         [
             database_node(STAGE, check_target, ["schema", "params:evaluation"], None),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from tablekin.keys import Database, key_numbers
+from tablekin.keys import Database, repeats
 from tablekin.schema import Schema, TableSchema
 from tablekin.spelling import marks, spell, spell_typed
 from tablekin.storage.names import fit_names, report_changes
@@ -14,6 +14,7 @@ from tablekin.storage.sql import types
 from tablekin.storage.sql.backend import BACKENDS, Backend
 from tablekin.storage.sql.definition import DEFINITION, Check, Column, Definition, Index, Key, Link
 from tablekin.storage.sql.expressions import one_of, translate
+from tablekin.storage.sql.reshaping import narrowed, rewritten
 
 log = logging.getLogger(__name__)
 
@@ -35,23 +36,36 @@ def written_names(names: list[str], database: Backend) -> dict[str, str]:
 
 
 def draw(tables: Database, schema: Schema, database: Backend) -> dict[str, Blueprint]:
-    sources = {name: marks.recall(table.schema, DEFINITION, Definition) for name, table in tables.items()}
+    sources = {name: _source(table) for name, table in tables.items()}
     if all(source and source.dialect == database.dialect for source in sources.values()):
-        return {name: _same(source, tables[name], tables) for name, source in sources.items() if source}
+        return {name: _same(source, tables[name], tables, database) for name, source in sources.items() if source}
     drafts = {
         name: source or _from_schema(name, schema.tables.get(name, TableSchema())) for name, source in sources.items()
     }
     return _Translation(tables, drafts, database).blueprints()
 
 
-def _same(source: Definition, table: pa.Table, tables: Database) -> Blueprint:
-    links = tuple(link for link in source.links if link.parent in tables)
+def _source(table: pa.Table) -> Definition | None:
+    source = marks.recall(table.schema, DEFINITION, Definition)
+    return source and narrowed(source, table.column_names)
+
+
+def _same(source: Definition, table: pa.Table, tables: Database, database: Backend) -> Blueprint:
+    links = tuple(
+        link
+        for link in source.links
+        if link.parent in tables and set(link.parent_columns) <= set(tables[link.parent].column_names)
+    )
     lost = (*source.not_carried, *(f"the foreign key to {link.parent!r}" for link in source.links if link not in links))
-    if links != source.links:
-        # Without the statement, a computed column whose formula only the statement holds is an ordinary one.
-        columns = tuple(c.model_copy(update={"computed": c.computed and bool(c.clause)}) for c in source.columns)
-        source = source.model_copy(update={"links": links, "statement": None, "columns": columns})
-    return Blueprint(source, table, spell(table), lost)
+    stored = spell(table)
+    added = [
+        Column(name=name, type=_sql_type(stored, name, database, indexed=False))
+        for name in table.column_names
+        if name not in source.column_names
+    ]
+    if links != source.links or added:
+        source = rewritten(source, [*source.columns, *added], links=links)
+    return Blueprint(source, table, stored, lost)
 
 
 def _from_schema(name: str, schema: TableSchema) -> Definition:
@@ -99,7 +113,7 @@ class _Translation:
             keys, parent = self._keys[link.parent], self._stored[link.parent]
             theirs = link.parent_columns or next(iter(keys), ())
             if len(theirs) == len(link.columns) and set(theirs) <= set(parent.column_names):
-                if set(theirs) not in map(set, keys) and _is_unique(parent, theirs):
+                if set(theirs) not in map(set, keys) and not repeats([parent[c] for c in theirs]).any():
                     keys.append(theirs)
                 if key := next((key for key in keys if set(key) == set(theirs)), None):
                     ours = tuple(link.columns[theirs.index(column)] for column in key)
@@ -184,21 +198,17 @@ class _Translation:
         return table, name
 
     def _type(self, table: str, name: str) -> str:
-        database, stored = self._database, self._stored[table]
-        if not database.holds_exactly(stored[name]):
-            return database.types["text"]
         keys = [*self._keys[table], *(index.columns for index in self._drafts[table].indexes)]
-        indexed = any(name in key for key in keys)
-        return database.native_type(stored[name]) or types.sql_type(
-            stored.schema.field(name), stored[name], database.types, indexed
-        )
+        return _sql_type(self._stored[table], name, self._database, indexed=any(name in key for key in keys))
+
+
+def _sql_type(stored: pa.Table, name: str, database: Backend, indexed: bool) -> str:
+    if not database.holds_exactly(stored[name]):
+        return database.types["text"]
+    field = stored.schema.field(name)
+    return database.native_type(stored[name]) or types.sql_type(field, stored[name], database.types, indexed)
 
 
 def _with_names(table: pa.Table, names: list[str]) -> pa.Table:
     fields = [field.with_name(name) for field, name in zip(table.schema, names, strict=True)]
     return pa.Table.from_arrays(table.columns, schema=pa.schema(fields))
-
-
-def _is_unique(table: pa.Table, columns: tuple[str, ...]) -> bool:
-    numbers = key_numbers([table[column] for column in columns])
-    return bool(numbers.max(initial=-1) + 1 == (numbers >= 0).sum())
