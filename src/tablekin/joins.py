@@ -52,6 +52,13 @@ def predecessors(groups: np.ndarray, order: Columns) -> np.ndarray:
     )
 
 
+def sorted_rows(columns: Columns) -> np.ndarray:
+    """The rows in rising order, with missing values last. Ties keep their order."""
+    order = ", ".join([*_names(columns), "row"])
+    query = f"SELECT row_number() OVER () - 1, row FROM (SELECT row FROM rows ORDER BY {order})"
+    return _by_row(query, len(columns[0]), rows=columns)
+
+
 def _repeated(hashes: np.ndarray) -> np.ndarray | None:
     """The hashes that recur, in order and then one above all. None if many rows repeat."""
     ordered = np.empty(len(hashes), np.int64)

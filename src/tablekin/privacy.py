@@ -3,6 +3,7 @@
 import numpy as np
 from pydantic import Field
 
+from tablekin import chunks
 from tablekin.record import Record
 
 OUTSIZE = 2  # times the largest size that enough subjects reach
@@ -22,15 +23,16 @@ def holders(groups: np.ndarray, subjects: np.ndarray, size: int) -> np.ndarray:
 
 def counted(subjects: np.ndarray, min_subjects: int) -> np.ndarray:
     """The rows to learn from: all, but only an even spread of an outsize subject's, which would drown the others."""
-    subjects = subjects.astype(np.int64)
-    subjects = subjects - subjects.min(initial=0)
-    sizes = np.bincount(subjects)
+    least = subjects.min(initial=0)
+    sizes = np.zeros(int(subjects.max(initial=0) - least) + 1, np.int64)
+    for span in chunks.spans(len(subjects)):
+        np.add.at(sizes, (subjects[span] - least).astype(np.int64), 1)
     chosen = np.ones(len(subjects), bool)
     if sizes.max(initial=0) > ORDINARY_ROWS:
         present = np.flatnonzero(sizes)
         most = int(max(OUTSIZE * _safe_top(sizes[present], present, min_subjects), ORDINARY_ROWS))
         for subject in np.flatnonzero(sizes > most):
-            rows = np.flatnonzero(subjects == subject)
+            rows = np.flatnonzero(subjects == subject + least)
             chosen[np.delete(rows, np.linspace(0, len(rows) - 1, most, dtype=int))] = False
     return chosen
 

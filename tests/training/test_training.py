@@ -3,7 +3,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 import torch
-from stages import child_of, examples_of
+from stages import examples_of
 
 from tablekin.errors import TablekinError
 from tablekin.network.batch import Batch
@@ -11,22 +11,6 @@ from tablekin.network.decoder import Decoder
 from tablekin.network.rows import RowNetwork
 from tablekin.training import TrainingSettings, train
 from tablekin.training.examples import Examples, batch_at
-
-
-@pytest.fixture(scope="module")
-def joined():
-    """Sensors whose readings wander; the first has a family many windows long."""
-    rng = np.random.default_rng(0)
-    sensors = pd.DataFrame({"id": np.arange(60), "kind": rng.choice(["a", "b"], 60), "size": rng.normal(size=60)})
-    owners = np.repeat(sensors["id"], np.r_[400, rng.integers(1, 12, 59)])
-    readings = pd.DataFrame({"sensor": owners, "at": np.arange(len(owners)) * 3 + rng.integers(0, 3, len(owners))})
-    readings["level"] = rng.normal(size=len(owners)).cumsum().round(1)
-    readings["state"] = np.where(readings["level"].diff() > rng.normal(size=len(owners)), "up", "down")
-    schema = {
-        "sensors": {"primary_key": ["id"]},
-        "readings": child_of("sensors", "sensor", sort_by=["at"], primary_key=[]),
-    }
-    return examples_of({"sensors": sensors, "readings": readings}, schema)
 
 
 def whole(joined, name):

@@ -27,11 +27,13 @@ from tablekin.parameters import Parameters
 from tablekin.pipelines import create_pipelines
 from tablekin.pipelines.naming import (
     CHECKPOINT,
+    COVERAGE,
     EARLIER_PLAN,
     SAMPLING_CHECKPOINT,
     SPREAD,
     START,
     TABLE_NAMES,
+    WEIGHTS,
     by_table,
     each,
     slug,
@@ -78,6 +80,8 @@ class Job:
         values |= {START.format(slug(table)): None for table in self.origin.tables}
         values |= {
             EARLIER_PLAN: None,
+            WEIGHTS: self.parameters.training.weights,
+            COVERAGE: self.parameters.training.validation,
             TABLE_NAMES: list(self.origin.tables),
             "params:seed": self.parameters.seed,
             "params:workspace": self.workspace,

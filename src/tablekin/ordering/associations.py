@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
+from tablekin import chunks
 from tablekin.keys import key_numbers, plain
 from tablekin.ordering import measures
 from tablekin.ordering.settings import OrderingSettings
@@ -99,7 +100,7 @@ def _sample(table: pa.Table, rows: int, seed: int) -> pa.Table:
     if len(table) <= rows:
         return table
     chosen = np.sort(generator(seed, "associations").choice(len(table), rows, replace=False))
-    return pa.table([plain(column).take(chosen) for column in table.columns], table.column_names)
+    return chunks.take(pa.table(list(map(plain, table.columns)), table.column_names), chosen)
 
 
 def _standardised(column: pa.ChunkedArray) -> np.ndarray:

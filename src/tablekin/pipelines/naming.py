@@ -13,6 +13,8 @@ TABLE_NAMES = "params:table_names"
 CHECKPOINT, START = "params:checkpoint.{}", "params:start.{}"
 SAMPLING_CHECKPOINT, SPREAD = "params:sampling_checkpoint", "params:spread"
 EARLIER_PLAN = "params:earlier_plan"  # that of a model which is updated, or None
+# Earlier stages read these two alone, so that another effort does not make them run again.
+WEIGHTS, COVERAGE = "params:training.weights", "params:training.validation"
 LONGEST_SLUG = 60
 
 

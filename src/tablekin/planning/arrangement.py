@@ -1,35 +1,25 @@
 """The real database as frames: rows in family order, with their links, child counts and subjects."""
 
+import itertools
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tablekin.frames import (
-    DEPTH,
-    HELD_OUT,
-    HOLDOUT,
-    SUBJECT,
-    TRAINING,
-    VALIDATION,
-    Frame,
-    as_link,
-    as_rows,
-    family_columns,
-)
+from tablekin import chunks, joins
+from tablekin.excerpts import blank_columns, pieces, tally
+from tablekin.frames import DEPTH, FAMILY_SIZE, HELD_OUT, PLACE, POSITION, ROW, SUBJECT, Frame, as_link, family_columns
 from tablekin.ingest import subject_rows
-from tablekin.keys import Database, follow, plain
+from tablekin.keys import Database, follow, plain, positions
+from tablekin.planning.coverage import Coverage
 from tablekin.planning.entities import first_rows, part_table
+from tablekin.planning.holding_out import hold_out
 from tablekin.planning.levels import add_levels
 from tablekin.planning.outline import link_rows
-from tablekin.planning.plan import Part
+from tablekin.planning.plan import Part, learned_part
 from tablekin.schema import Schema
-from tablekin.seeds import generator
-
-HELD_OUT_SHARE = 0.1
-MAX_HELD_OUT = 5000
-MIN_FAMILIES = 30  # with fewer, a tenth of them is too few to validate on
 
 
 class Arrangement(NamedTuple):
@@ -37,7 +27,10 @@ class Arrangement(NamedTuple):
     source_rows: dict[str, np.ndarray]  # each frame row's position in its table
 
 
-def arrange_frames(parts: dict[str, Part], schema: Schema, tables: Database, seed: int) -> Arrangement:
+def arrange_frames(
+    parts: dict[str, Part], schema: Schema, tables: Database, seed: int, coverage: Mapping[str, Coverage] | None = None
+) -> Arrangement:
+    coverage = {learned_part(parts, table).name: each for table, each in (coverage or {}).items()}
     data = {name: part_table(part, tables[part.table]) for name, part in parts.items()}
     links = {name: {link.name: link_rows(part, link, data) for link in part.links} for name, part in parts.items()}
     orders: dict[str, np.ndarray] = {}
@@ -45,20 +38,15 @@ def arrange_frames(parts: dict[str, Part], schema: Schema, tables: Database, see
     for name, part in parts.items():
         laid_out = [follow(links[name][link.name], places[link.parent]) for link in part.links_as("owner", "anchor")]
         orders[name] = _family_order(part, data[name], laid_out)
-        places[name] = np.argsort(orders[name])
+        places[name] = inverse(orders[name])
     arranged = Arrangement({}, {})
     for name, part in parts.items():
-        order, table = orders[name], tables[part.table]
-        rows = {link.name: follow(links[name][link.name][order], places[link.parent]) for link in part.links}
-        numbers = {column: about.numbering.numbers(data[name][column])[order] for column, about in part.columns.items()}
-        numbers |= {link: as_link(parents) for link, parents in rows.items()}
-        numbers |= family_columns(rows[part.owner.name] if part.owner else np.full(len(order), -1), part.ordered)
-        arranged.source_rows[name] = first_rows(table, part.entity)[order] if part.entity else order
-        numbers[SUBJECT] = subject_rows(schema, tables, part.table)[arranged.source_rows[name]].astype(float)
-        numbers[HELD_OUT] = _held_out(part, numbers, arranged.frames, seed)
-        if (depth := _depth([rows[link.name] for link in part.links if link.parent == name])) is not None:
-            numbers[DEPTH] = depth
-        arranged.frames[name] = Frame(part.parents, numbers)
+        order = orders[name]
+        rows = {link.name: follow(follow(order, links[name][link.name]), places[link.parent]) for link in part.links}
+        arranged.source_rows[name] = first_rows(tables[part.table], part.entity)[order] if part.entity else order
+        subjects = follow(arranged.source_rows[name], subject_rows(schema, tables, part.table))
+        arranged.frames[name] = _frame(part, data[name], order, rows, subjects)
+        hold_out(part, arranged.frames, seed, coverage.get(name))
     for part in parts.values():
         _count_children(part, arranged.frames)
     for part in parts.values():
@@ -66,47 +54,61 @@ def arrange_frames(parts: dict[str, Part], schema: Schema, tables: Database, see
     return arranged
 
 
-def sort_order(table: pa.Table, columns: tuple[str, ...]) -> np.ndarray:
-    if not columns:
-        return np.arange(len(table))
-    keys = pa.table({str(i): plain(table[name]) for i, name in enumerate(columns)})
-    return pc.sort_indices(keys, [(name, "ascending") for name in keys.column_names]).to_numpy().astype(np.int64)
+def inverse(order: np.ndarray) -> np.ndarray:
+    """Where each row went."""
+    places = chunks.zeros(len(order), np.int64)
+    for span in chunks.spans(len(order)):
+        places[order[span]] = positions(span)
+    return places
 
 
 def _family_order(part: Part, table: pa.Table, laid_out: list[np.ndarray]) -> np.ndarray:
     """By owner, then by anchor, then as sorted. Rows with no owner or no anchor come last."""
-    order = sort_order(table, () if part.copied else part.sort_by)
-    for parents in reversed(laid_out):
-        order = order[np.argsort(parents[order].astype(np.uint64), kind="stable")]
-    return order
+    parents = [pa.chunked_array([rows.view(np.uint64)]) for rows in laid_out]
+    return sort_order(table, () if part.copied else part.sort_by, parents)
+
+
+def sort_order(table: pa.Table, columns: Sequence[str], leading: Sequence[pa.ChunkedArray] = ()) -> np.ndarray:
+    if not (keys := [*leading, *(plain(table[name]) for name in columns)]):
+        return chunks.gather(positions, len(table))
+    if len(table) > chunks.ROWS:
+        return joins.sorted_rows(keys)
+    named = pa.table(keys, [str(at) for at in range(len(keys))])
+    return pc.sort_indices(named, [(name, "ascending") for name in named.column_names]).to_numpy().astype(np.int64)
+
+
+def _frame(part: Part, table: pa.Table, order: np.ndarray, links: dict[str, np.ndarray], subjects: np.ndarray) -> Frame:
+    bookkeeping = (ROW, POSITION, FAMILY_SIZE, PLACE, SUBJECT, HELD_OUT)
+    numbers = blank_columns([*part.columns, *links, *bookkeeping], len(order))
+    for name, column in part.columns.items():
+        values = column.numbering.numbers(table[name])
+        for span in chunks.spans(len(order)):
+            numbers[name][span] = values[order[span]]
+    owners = links[part.owner.name] if part.owner else np.broadcast_to(-1, len(order))
+    for span in _whole_families(owners):
+        piece = {name: as_link(parents[span]) for name, parents in links.items()} | {SUBJECT: subjects[span]}
+        for name, values in (piece | family_columns(owners[span], part.ordered) | {ROW: positions(span)}).items():
+            numbers[name][span] = values
+        chunks.release()
+    if (depth := _depth([links[link.name] for link in part.links if link.parent == part.name])) is not None:
+        numbers[DEPTH] = chunks.park(depth)
+    return Frame(part.parents, numbers)
+
+
+def _whole_families(owners: np.ndarray) -> list[slice]:
+    """Pieces that cut no family. The owners rise, and end in -1."""
+    rising, cuts = owners.view(np.uint64), range(0, len(owners), chunks.piece_rows(1))
+    starts = {cut if owners[cut] < 0 else int(np.searchsorted(rising, rising[cut])) for cut in cuts}
+    return [slice(start, stop) for start, stop in itertools.pairwise([*sorted(starts), len(owners)])]
 
 
 def _count_children(part: Part, frames: dict[str, Frame]) -> None:
-    numbers = frames[part.name].numbers
     for link in (link for link in part.links if link.count):
-        rows = as_rows(numbers[link.name])
-        if part.anchor and link.role == "owner":  # anchored rows are counted by their anchors
-            rows = rows[np.isnan(numbers[part.anchor.name])]
-        parent = frames[link.parent]
-        parent.numbers[str(link.count)] = np.bincount(rows[rows >= 0], minlength=len(parent)).astype(float)
-
-
-def _held_out(part: Part, numbers: dict[str, np.ndarray], frames: dict[str, Frame], seed: int) -> np.ndarray:
-    """Rows follow their owner, so whole families are held out; at the top, whole subjects are."""
-    subjects, members = np.unique(numbers[SUBJECT], return_inverse=True)
-    if len(subjects) < MIN_FAMILIES:
-        subjects = members = np.arange(len(members))
-    count = min(round(HELD_OUT_SHARE * len(subjects)), MAX_HELD_OUT) if len(subjects) >= MIN_FAMILIES else 0
-    lots = generator(seed, part.name, "held out").permutation(len(subjects))
-    own = np.where(lots < count * (not part.copied), np.where(lots % 2, HOLDOUT, VALIDATION), TRAINING)[members]
-    if part.entity and not part.owner and all(part.columns[name].kind == "categorical" for name in part.entity):
-        return np.zeros(len(own))  # nothing can be said of a label that was never seen
-    if not part.owner:
-        return own.astype(float)
-    owners = as_rows(numbers[part.owner.name])
-    if len(np.unique(owners)) < MIN_FAMILIES or not frames[part.owner.parent].numbers[HELD_OUT].any():
-        return own.astype(float)
-    return np.where(owners < 0, own, frames[part.owner.parent].numbers[HELD_OUT][owners])
+        anchor = part.anchor if link.role == "owner" else None  # anchored rows are counted by their anchors
+        children = (
+            (view[link.name], np.isnan(view[anchor.name]) if anchor else 1) for view in pieces(frames, part.name)
+        )
+        frames[link.parent].numbers[str(link.count)] = chunks.park(tally(len(frames[link.parent]), children))
 
 
 def _depth(own_links: list[np.ndarray]) -> np.ndarray | None:

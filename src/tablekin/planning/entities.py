@@ -3,7 +3,8 @@
 import numpy as np
 import pyarrow as pa
 
-from tablekin.keys import key_numbers
+from tablekin import chunks, keys
+from tablekin.frames import same_value
 from tablekin.planning.plan import Link, Part
 
 MIN_REPEATS = 20  # rows after an entity's first that show a column to be constant within entities
@@ -15,7 +16,7 @@ def split_entities(part: Part, entity: tuple[str, ...], table: pa.Table) -> list
         return [part]
     if owner := next((link for link in part.links if set(link.columns) == set(entity)), None):
         return [part.model_copy(update={"links": (owner, *(link for link in part.links if link != owner))})]
-    numbers, firsts = key_numbers([table[name] for name in entity]), first_rows(table, entity)
+    numbers, firsts = keys.key_numbers([table[name] for name in entity]), first_rows(table, entity)
     constant = set(entity) | _constant_columns(part, table, numbers, firsts)
     moved = [link for link in part.links if constant >= set(link.columns) and _can_move(link, table, numbers, part)]
     staying = [link for link in part.links if link not in moved]
@@ -36,12 +37,12 @@ def split_entities(part: Part, entity: tuple[str, ...], table: pa.Table) -> list
 
 
 def first_rows(table: pa.Table, entity: tuple[str, ...]) -> np.ndarray:
-    numbers, firsts = np.unique(key_numbers([table[name] for name in entity]), return_index=True)
-    return firsts[numbers >= 0]
+    firsts = keys.first_rows([table[name] for name in entity])
+    return np.flatnonzero(chunks.gather(lambda span: firsts[span] == keys.positions(span), len(table)))
 
 
 def part_table(part: Part, table: pa.Table) -> pa.Table:
-    return table.select(list(part.columns)).take(first_rows(table, part.entity)) if part.entity else table
+    return chunks.take(table.select(list(part.columns)), first_rows(table, part.entity)) if part.entity else table
 
 
 def _entities(part: Part, entity: tuple[str, ...], rows: int, held: set[str], links: list[Link]) -> Part:
@@ -72,14 +73,16 @@ def _can_move(link: Link, table: pa.Table, entities: np.ndarray, part: Part) -> 
 
 
 def _constant_columns(part: Part, table: pa.Table, entities: np.ndarray, firsts: np.ndarray) -> set[str]:
-    rows = np.flatnonzero(entities >= 0)
-    if len(rows) - len(firsts) < MIN_REPEATS:
+    if np.count_nonzero(entities >= 0) - len(firsts) < MIN_REPEATS:
         return set()
-    leaders = firsts[np.searchsorted(entities[firsts], entities[rows])]
 
     def is_constant(name: str) -> bool:
         values = part.columns[name].numbering.numbers(table[name])
-        return np.array_equal(values[rows], values[leaders], equal_nan=True)
+        leading = values[firsts]
+        return all(
+            (same_value(values[span], leading[entities[span]]) | (entities[span] < 0)).all()
+            for span in chunks.spans(len(table))
+        )
 
     keyed = {name for key in (*part.unique_keys, part.sort_by) for name in key}
     return {name for name in part.columns if name not in keyed and is_constant(name)}

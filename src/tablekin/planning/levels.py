@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from tablekin.frames import PLACE, Frame, View, as_rows
+from tablekin.chunks import park
+from tablekin.excerpts import excerpt, pieces, tally
+from tablekin.frames import PLACE, Frame
 from tablekin.planning.plan import Part
 
 MAX_LEVELS = 3
@@ -10,7 +12,9 @@ MAX_CANDIDATES = 30
 MIN_PERSISTENCE = 0.4  # the rank correlation of a row with the third before it
 MAX_OVERLAP = 0.8
 MIN_PAIRS = 200
+JUDGED_ROWS = 60_000
 STEPS = 32
+QUANTILES = 2000
 
 
 def level_column(child: Part, column: str) -> str:
@@ -19,15 +23,17 @@ def level_column(child: Part, column: str) -> str:
 
 def choose_levels(part: Part, frames: dict[str, Frame]) -> tuple[str, ...]:
     """The quantities that persist most within families, and do not merely repeat one another."""
-    view = View.whole(frames, part.name)
+    view = excerpt(frames, part.name)
     if not part.owner or (view[PLACE] >= 3).sum() < MIN_PAIRS:
         return ()
     keyed = {*part.sort_by, *(name for link in part.links for name in link.pairs)}
     own = [name for name, column in part.columns.items() if column.kind == "numerical" and name not in keyed]
     counts = [name for name in view.frame.numbers if name.startswith("tablekin:count:")]
-    ranks = {name: _ranks(view[name]) for name in (*own[:MAX_CANDIDATES], *counts)}
-    rows = np.flatnonzero(view[PLACE] >= 3)
-    persistence = {name: _correlation(values[rows], values[rows - 3]) for name, values in ranks.items()}
+    view = view.take(np.arange(0, len(view), len(view) // JUDGED_ROWS + 1))
+    ranks, persistence = {}, {}
+    for name in (*own[:MAX_CANDIDATES], *counts):
+        ranks[name] = _ranks(view[name], scale := _scale(view[name]))
+        persistence[name] = _correlation(ranks[name], _ranks(view.earlier(nth=3)[name], scale))
     chosen: list[str] = []
     for name in sorted(ranks, key=lambda name: -persistence[name]):
         is_new = all(abs(_correlation(ranks[name], ranks[other])) < MAX_OVERLAP for other in chosen)
@@ -40,14 +46,18 @@ def add_levels(part: Part, frames: dict[str, Frame]) -> None:
     """Gives each owner its family's mean rank."""
     for name in part.levels:
         assert part.owner
-        ranks, owners = _ranks(frames[part.name].numbers[name]), as_rows(frames[part.name].numbers[part.owner.name])
-        known, parent = (owners >= 0) & ~np.isnan(ranks), frames[part.owner.parent]
-        totals, sizes = (np.bincount(owners[known], weights, len(parent)) for weights in (ranks[known], None))
-        parent.numbers[level_column(part, name)] = np.rint(STEPS * totals / np.where(sizes, sizes, np.nan))
+        scale, owner, parent = _scale(excerpt(frames, part.name)[name]), part.owner.name, frames[part.owner.parent]
+        totals = tally(len(parent), ((view[owner], _ranks(view[name], scale)) for view in pieces(frames, part.name)))
+        sizes = tally(len(parent), ((view[owner], ~np.isnan(view[name])) for view in pieces(frames, part.name)))
+        parent.numbers[level_column(part, name)] = park(np.rint(STEPS * totals / np.where(sizes, sizes, np.nan)))
 
 
-def _ranks(values: np.ndarray) -> np.ndarray:
-    scale = np.sort(values[~np.isnan(values)])
+def _scale(values: np.ndarray) -> np.ndarray:
+    """Evenly spaced quantiles."""
+    return np.sort(values[~np.isnan(values)])[:: len(values) // QUANTILES + 1]
+
+
+def _ranks(values: np.ndarray, scale: np.ndarray) -> np.ndarray:
     middles = (np.searchsorted(scale, values) + np.searchsorted(scale, values, side="right")) / 2
     return np.where(np.isnan(values), np.nan, middles / max(len(scale), 1))
 

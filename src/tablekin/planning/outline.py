@@ -3,8 +3,9 @@
 import numpy as np
 import pyarrow as pa
 
-from tablekin.frames import occurrence
-from tablekin.keys import Database, key_numbers, parent_rows
+from tablekin import chunks
+from tablekin.excerpts import tally
+from tablekin.keys import Database, parent_rows, repeats
 from tablekin.numbering import Numbering
 from tablekin.planning.entities import part_table, split_entities
 from tablekin.planning.plan import Column, Link, Part, links_into
@@ -64,7 +65,7 @@ def _measure(part: Part, link: Link, parts: dict[str, Part], data: Database) -> 
     rows = link_rows(part, link, data)
     low, high, count = 0, None, None
     if not part.copied and not parts[link.parent].copied:
-        low, high = _bounds(np.bincount(rows[rows >= 0], minlength=len(data[link.parent])))
+        low, high = _bounds(tally(len(data[link.parent]), ((rows[span], 1) for span in chunks.spans(len(rows)))))
         count = f"tablekin:count:{part.name}:{link.name.removeprefix('tablekin:')}"
     if _holds_a_key(link, part):
         high = 1
@@ -182,9 +183,9 @@ def _echo(part: Part, owner: Link, sibling: Part, data: Database) -> Link | None
         count=f"tablekin:count:{part.name}:anchor",
     )
     share = float((link_rows(part, anchor, data) >= 0).mean())
-    keys = key_numbers([data[sibling.name][name] for name in anchor.parent_columns])
+    repeated = repeats([data[sibling.name][name] for name in anchor.parent_columns])
     # A key that most of the sibling's rows repeat is a category, which context carries well enough.
-    if share < MIN_ECHO or (occurrence(keys) > 0).mean() > 0.5:
+    if share < MIN_ECHO or repeated.mean() > 0.5:
         return None
     return anchor.model_copy(update={"share": share, "high": 1 if _holds_a_key(anchor, part) else None})
 

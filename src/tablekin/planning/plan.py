@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Literal
 
 from tablekin.codecs import DigitSettings
+from tablekin.errors import TablekinError, unknown_name
 from tablekin.numbering import Numbering
 from tablekin.planning.settings import EngineName
 from tablekin.record import Record
@@ -147,6 +148,7 @@ class Part(Record):
     columns: dict[str, Column]
     links: tuple[Link, ...] = ()
     sort_by: tuple[str, ...] = ()
+    first: tuple[str, ...] = ()  # columns that the rest is learned given
     unique_keys: tuple[tuple[str, ...], ...] = ()
     distinct: tuple[tuple[str, str], ...] = ()
     levels: tuple[str, ...] = ()  # columns whose mean rank in a family is drawn with its owner
@@ -198,6 +200,15 @@ class Plan(Record):
 
     def parts_of(self, table: str) -> list[Part]:
         return [part for part in self.parts.values() if part.table == table]
+
+
+def learned_part(parts: dict[str, Part], table: str) -> Part:
+    """The rows of a table that a setting names."""
+    if table not in parts:
+        raise unknown_name("table", table, [part.table for part in parts.values() if not part.entity])
+    if parts[table].copied:
+        raise TablekinError(f"Table {table!r} is copied, not learned. Set `synthesize: true` for it, or name another.")
+    return parts[table]
 
 
 def links_into(parts: dict[str, Part], parent: str) -> list[tuple[Part, Link]]:

@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from tablekin import chunks
 from tablekin.errors import unknown_name
+from tablekin.excerpts import excerpt
 from tablekin.frames import SUBJECT, Frame, View
 from tablekin.keys import Database
 from tablekin.ordering import Associations, OrderingSettings, importance_order
@@ -12,7 +14,7 @@ from tablekin.planning.context import choose_context, describe
 from tablekin.planning.levels import add_levels, level_column
 from tablekin.planning.origins import with_key_columns, with_origins
 from tablekin.planning.outline import outline
-from tablekin.planning.plan import Draw, Part, Plan, Point, Step
+from tablekin.planning.plan import Draw, Part, Plan, Point, Step, learned_part
 from tablekin.planning.references import find_references
 from tablekin.planning.ruling import RuleChoice, with_rules
 from tablekin.planning.scopes import with_scopes
@@ -29,6 +31,7 @@ SAMPLE_ROWS = 5000
 NEIGHBOURS = 6  # the most associated earlier columns are tried as references
 
 
+@chunks.releasing()
 @np.errstate(over="ignore", invalid="ignore")  # a candidate that overflows on huge numbers is simply not chosen
 def make_plan(
     schema: Schema,
@@ -43,6 +46,7 @@ def make_plan(
     """With the `earlier` plan of a model that is updated, its choices stand wherever they still can."""
     before = earlier.parts if earlier else {}
     parts = _with_engines(outline(schema, tables, privacy), schema, settings)
+    parts = _with_first_columns(parts, ordering.first)
     frames = arrange_frames(parts, schema, tables, seed).frames
     drawn = [name for name, part in parts.items() if not part.copied]
     for name in drawn:
@@ -84,8 +88,22 @@ def _with_engines(parts: dict[str, Part], schema: Schema, settings: PlanningSett
     }
 
 
+def _with_first_columns(parts: dict[str, Part], first: dict[str, tuple[str, ...]]) -> dict[str, Part]:
+    for table, names in first.items():
+        columns = learned_part(parts, table).columns
+        for name in set(names) - set(columns):
+            raise unknown_name(f"column of table {table!r}", name, columns)
+    return {
+        name: part.model_copy(
+            update={"first": tuple(each for each in first.get(part.table, ()) if each in part.columns)}
+        )
+        for name, part in parts.items()
+    }
+
+
 def _sample(frames: dict[str, Frame], part: Part, seed: int) -> View:
-    rows = np.flatnonzero(counted(frames[part.name].numbers[SUBJECT], part.min_subjects))
+    view = excerpt(frames, part.name)
+    rows = view.rows[counted(view[SUBJECT], part.min_subjects)]
     return View(frames, part.name, generator(seed, part.name, "planning").permutation(rows)[:SAMPLE_ROWS])
 
 

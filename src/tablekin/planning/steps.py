@@ -4,7 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tablekin.frames import DEPTH, POSITION, ROW, SUBJECT, Frame, View, as_rows
+from tablekin import chunks
+from tablekin.excerpts import excerpt
+from tablekin.frames import DEPTH, FAMILY_SIZE, POSITION, ROW, SUBJECT, Frame, View, as_rows
 from tablekin.planning.outline import twin
 from tablekin.planning.plan import Derive, Draw, Holds, Link, Match, Part, Point, Step, links_into
 from tablekin.privacy import holders
@@ -15,9 +17,9 @@ MAX_VALUES_AHEAD = 160  # a sort column inside a foreign key is drawn before the
 
 
 def key_steps(part: Part, parts: dict[str, Part], frames: dict[str, Frame], importance: list[str]) -> list[Step]:
-    view = View.whole(frames, part.name)
+    view = excerpt(frames, part.name)
     fillers = _fillers(part, parts, view)
-    ordered = dict.fromkeys([*part.sort_by, *importance, *part.columns])
+    ordered = dict.fromkeys([*part.first, *part.sort_by, *importance, *part.columns])
     own = [name for name in ordered if name in part.columns and name not in fillers]
     counted = {name: Derive(column=name, value=value) for name in own if (value := _count_up(part, name, view))}
     incoming = [link for child, link in links_into(parts, part.name) if child.rows]
@@ -47,7 +49,7 @@ def _early_columns(part: Part) -> set[str]:
         early |= flags
         if not in_family and (flags | linked) & set(key):
             early -= set([name for name in key if name not in flags | linked][-1:])
-    return early
+    return early | set(part.first)
 
 
 def _fillers(part: Part, parts: dict[str, Part], view: View) -> dict[str, Link]:
@@ -98,11 +100,21 @@ def _count_up(part: Part, name: str, view: View) -> Term | None:
     if any(name in link.columns for link in part.links_as("owner", "lookup", "pointer")):
         return None  # it has to match a parent
     if part.owner and any(set(key) == {name, *part.owner.columns} for key in keys) and view[POSITION].any():
-        in_order = values[np.lexsort((values, as_rows(view[part.owner.name]).astype(np.uint64)))]
-        if values.min() in (0, 1) and (in_order == values.min() + view[POSITION]).all():
+        head = _first_families(view)
+        in_order = head[name][np.lexsort((head[name], as_rows(head[part.owner.name]).astype(np.uint64)))]
+        if values.min() in (0, 1) and (in_order == values.min() + head[POSITION]).all():
             return call("+", POSITION, float(values.min()))
-    is_fresh = part.columns[name].kind not in LEARNED_KINDS and len(np.unique(values)) == len(values)
+    if part.columns[name].kind in LEARNED_KINDS or len(np.unique(values)) < len(values):
+        return None
+    is_fresh = (name,) in keys or len(np.unique(view.frame.numbers[name])) == len(view.frame)
     return Cell(column=ROW) if is_fresh else None
+
+
+def _first_families(view: View) -> View:
+    """Whole ones, about as many rows as are worked on at once."""
+    last = min(len(view.frame), chunks.ROWS) - 1
+    end = last + view.frame.numbers[FAMILY_SIZE][last] - view.frame.numbers[POSITION][last]
+    return View(view.frames, view.name, np.arange(int(end)))
 
 
 def _draw(part: Part, name: str, referenced: bool, view: View) -> Draw:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from tablekin import chunks
 from tablekin.frames import FAMILY_SIZE, POSITION, Frame, View, as_rows
 from tablekin.planning.plan import Draw, Part, Plan, Point, Summary, part_at
 from tablekin.terms import Cell
@@ -22,6 +23,8 @@ FAMILY_FIELDS = (
     ),
     Field(name="progress", size=PROGRESS_BINS + 1, ordered=True),
 )
+
+Summaries = dict[Summary, np.ndarray]  # a code for each owner
 
 
 class RowEncoder:
@@ -78,17 +81,25 @@ class RowEncoder:
             "".join(each.model_dump_json(exclude_defaults=True) for each in records).encode()
         ).digest()
 
-    def context(self, view: View) -> np.ndarray:
-        """[rows, context fields] codes."""
+    def context(self, view: View, summaries: Summaries | None = None) -> np.ndarray:
+        """[rows, context fields] codes. `summaries` saves work where a frame is read in pieces."""
         if not self.part.owner:
             return np.empty((len(view), 0), np.int16)
         position, size = view[POSITION], view[FAMILY_SIZE]
         family = np.searchsorted(COUNT_EDGES, np.column_stack([position, size, size - position - 1]), side="right")
         family = np.column_stack([family, position * PROGRESS_BINS // size]).astype(np.int16)
-        return np.hstack([family, self._codes(view, self.part.context)])
+        return np.hstack([family, self._codes(view, self.part.context, summaries or self.summaries(view.frames))])
+
+    def summaries(self, frames: Mapping[str, Frame]) -> Summaries:
+        return {
+            source: self._summarise(source, digit, field, frames)
+            for source in self.part.context
+            if isinstance(source, Summary)
+            for digit, field in self._digits(self.part, source).items()
+        }
 
     def describe(self, step: Point, parents: View) -> np.ndarray:
-        return self._codes(parents, step.describe)
+        return self._codes(parents, step.describe, {})
 
     def _holder(self, part: Part, source: Cell | Summary) -> str:
         return source.part if isinstance(source, Summary) else part_at(self.plan.parts, part, source.path).name
@@ -123,36 +134,32 @@ class RowEncoder:
             for digit, field in self._digits(self.part, source).items()
         ]
 
-    def _codes(self, view: View, sources: Sequence[Cell | Summary]) -> np.ndarray:
+    def _codes(self, view: View, sources: Sequence[Cell | Summary], summaries: Summaries) -> np.ndarray:
         columns = []
         for source in sources:
             for digit, field in self._digits(self.plan.parts[view.name], source).items():
                 if isinstance(source, Summary):
                     assert self.part.owner
-                    rows, codes = (
-                        view.follow(self.part.owner.name).rows,
-                        self._summarise(source, digit, field, view.frames),
-                    )
+                    rows, codes = view.follow(self.part.owner.name).rows, summaries[source]
                 else:
                     holder = view.follow(*source.path)
                     rows, codes = holder.rows, holder.frame.codes[source.column][:, digit]
-                columns.append(np.append(codes, np.int16(field.size - 1))[rows])
+                columns.append(np.where(rows < 0, np.int16(field.size - 1), codes[rows] if len(codes) else np.int16(0)))
         return np.column_stack([np.empty((len(view), 0), np.int16), *columns])
 
     def _summarise(self, summary: Summary, digit: int, field: Field, frames: Mapping[str, Frame]) -> np.ndarray:
         """For each owner, the mean of an ordered field over the sibling's rows, or else the last row's code."""
         link = self.plan.parts[summary.part].owner
         assert link
-        owners, codes = (
-            as_rows(frames[summary.part].numbers[link.name]),
-            frames[summary.part].codes[summary.column][:, digit],
-        )
-        known = (owners >= 0) & (codes < field.size - 1)
-        owners, codes = owners[known], codes[known]
-        summarised = np.full(len(frames[link.parent]), field.size - 1, np.int16)
-        summarised[owners] = (
-            np.rint(np.bincount(owners, codes)[owners] / np.bincount(owners)[owners]) if field.ordered else codes
-        )
+        sibling, parents = frames[summary.part], len(frames[link.parent])
+        summarised, (sums, sizes) = np.full(parents, field.size - 1, np.int16), np.zeros((2, parents))
+        for span in chunks.spans(len(sibling)):
+            owners, codes = as_rows(sibling.numbers[link.name][span]), sibling.codes[summary.column][span, digit]
+            known = (owners >= 0) & (codes < field.size - 1)
+            owners, codes = owners[known], codes[known]
+            np.add.at(sums, owners, codes.astype(float))
+            np.add.at(sizes, owners, 1.0)
+            summarised[owners] = np.rint(sums[owners] / sizes[owners]) if field.ordered else codes
         return summarised
 
 

@@ -1,46 +1,91 @@
 """Training examples: each row's codes joined with its context, as matrices that batches are sliced from."""
 
+import itertools
+from collections.abc import Mapping
+
 import numpy as np
 import pyarrow as pa
 
-from tablekin.frames import HELD_OUT, PLACE, SUBJECT, View
+from tablekin import chunks
+from tablekin.excerpts import excerpt
+from tablekin.frames import HELD_OUT, PLACE, POSITION, SUBJECT, Frame, View
+from tablekin.planning.coverage import Coverage, ValidationBins
 from tablekin.planning.plan import Plan
 from tablekin.privacy import counted
+from tablekin.steering.settings import Weighting
 from tablekin.tokenization.encoder import RowEncoder, table_vocabulary
 from tablekin.tokenization.fitting import TableCodecs, by_part
-from tablekin.tokenization.layout import TableLayout
+from tablekin.tokenization.layout import Layout, TableLayout
 from tablekin.tokenization.tokens import Parts, as_frame
+from tablekin.tokenization.weighting import training_weights
 
 
 def join_context(
-    plan: Plan, codecs: dict[str, TableCodecs], tokens: dict[str, Parts]
+    plan: Plan,
+    codecs: dict[str, TableCodecs],
+    tokens: dict[str, Parts],
+    weights: Mapping[str, Weighting] | None = None,
+    coverage: Mapping[str, Coverage] | None = None,
 ) -> dict[str, tuple[TableLayout, Parts]]:
-    fitted = by_part(codecs)
+    fitted, weights, coverage = by_part(codecs), weights or {}, coverage or {}
     frames = {name: as_frame(part, fitted[name], tokens[part.table][part.label]) for name, part in plan.parts.items()}
     joined = {}
     for table in codecs:
-        encoders = {part.label: RowEncoder(part, plan, fitted) for part in plan.parts_of(table)}
-        layouts = {label: encoder.layout for label, encoder in encoders.items()}
-        joined[table] = (
-            TableLayout(table=table, vocabulary=table_vocabulary(list(encoders.values())), parts=layouts),
-            {label: _examples(encoder, View.whole(frames, encoder.part.name)) for label, encoder in encoders.items()},
-        )
+        encoders = [RowEncoder(part, plan, fitted) for part in plan.parts_of(table)]
+        layouts, examples = {}, {}
+        for encoder in encoders:
+            name, label = encoder.part.name, encoder.part.label
+            layouts[label], examples[label] = _examples(encoder, frames, weights.get(name), coverage.get(name))
+        joined[table] = TableLayout(table=table, vocabulary=table_vocabulary(encoders), parts=layouts), examples
     return joined
 
 
-def _examples(encoder: RowEncoder, view: View) -> pa.Table:
+def _examples(
+    encoder: RowEncoder, frames: dict[str, Frame], weighting: Weighting | None, coverage: Coverage | None
+) -> tuple[Layout, pa.Table]:
+    part, frame = encoder.part, frames[encoder.part.name]
+    counts, summaries = counted(frame.numbers[SUBJECT], part.min_subjects), encoder.summaries(frames)
+    weights, weighted_from = training_weights(weighting, encoder, frames) if weighting else (None, None)
+    bins = ValidationBins(coverage, part, excerpt(frames, part.name)) if coverage else None
+    shards, examples = _shards(frame), chunks.Spool()
+    for start, stop in itertools.pairwise([*shards, len(frame)]):
+        for span in chunks.spans(stop - start, len(encoder.layout.fields)):
+            view = View(frames, part.name, np.arange(start + span.start, start + span.stop))
+            columns = _matrices(encoder, view, counts[view.rows], summaries)
+            columns |= {"place": view[PLACE].astype(np.int32), "held_out": view[HELD_OUT].astype(np.int8)}
+            columns |= {} if weights is None else {"weight": weights[view.rows]}
+            examples.add(pa.table(columns | ({"bin": bins.of(view).astype(np.int8)} if bins else {})))
+        chunks.release()
+    names = bins.names(_label_texts(encoder, bins.column)) if bins else ()
+    more = {"shards": shards, "bins": tuple(names), "weighted_from": weighted_from}
+    return encoder.layout.model_copy(update=more), examples.table()
+
+
+def _shards(frame: Frame) -> tuple[int, ...]:
+    """The first rows of about equal shards, each moved back to the start of its family."""
+    cuts = np.linspace(0, len(frame), -(-len(frame) // chunks.piece_rows(1)), endpoint=False, dtype=int)
+    return tuple(np.unique([0, *(cuts - frame.numbers[POSITION][cuts].astype(int))]).tolist())
+
+
+def _matrices(encoder: RowEncoder, view: View, counts: np.ndarray, summaries: dict) -> dict[str, pa.Array]:
     fields = [field for step in encoder.steps.values() for field in step.encode(view)]
-    counts = counted(view[SUBJECT], encoder.part.min_subjects)
-    matrices: dict[str, list[np.ndarray]] = {
+    blocks: dict[str, list[np.ndarray]] = {
         "codes": [field.codes.astype(np.int16) for field in fields],
         "learn": [(field.learn * counts).astype(np.int8) for field in fields],
         "references": [field.references.astype(np.int16) for field in fields],
-        "context": [encoder.context(view)],
+        "context": [encoder.context(view, summaries)],
         "parents": [encoder.describe(each.step, view.follow(each.step.column)) for each in encoder.pointers],
-        "rivals": [each.rivals(view).astype(np.int32) for each in encoder.pointers],
+        "rivals": [each.rivals(view) for each in encoder.pointers],
     }
-    columns = {"place": pa.array(view[PLACE].astype(np.int32)), "held_out": pa.array(view[HELD_OUT].astype(np.int8))}
-    for name, blocks in matrices.items():
-        if blocks and (matrix := np.column_stack(blocks)).shape[1]:
-            columns[name] = pa.FixedSizeListArray.from_arrays(matrix.ravel(), matrix.shape[1])
-    return pa.table(columns)
+    matrices = {name: np.column_stack(each) for name, each in blocks.items() if each}
+    return {
+        name: pa.FixedSizeListArray.from_arrays(matrix.ravel(), matrix.shape[1])
+        for name, matrix in matrices.items()
+        if matrix.shape[1]
+    }
+
+
+def _label_texts(encoder: RowEncoder, column: str) -> dict[float, str]:
+    holder, name = encoder.part.columns[column].origin
+    labels = encoder.codecs[holder].labels.get(name)
+    return dict(zip(labels.numbers, labels.texts, strict=True)) if labels else {}

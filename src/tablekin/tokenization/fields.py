@@ -128,7 +128,5 @@ class PointFields:
 
     def rivals(self, view: View) -> np.ndarray:
         """Rows with equal numbers could have had each other's parents. -1 where there was no choice."""
-        groups = np.unique(fingerprints([term(view) for term in self.step.agree.ours], len(view)), return_inverse=True)[
-            1
-        ]
+        groups = (fingerprints([term(view) for term in self.step.agree.ours], len(view)) >> 33).astype(np.int32)
         return np.where(np.isnan(view[self.step.column]) | is_given(self.step, view), -1, groups)

@@ -7,7 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tablekin import chunks
 from tablekin.codecs import AnyCodec, Calendar, Category, Number, Presence, fit_written
+from tablekin.excerpts import excerpt_rows
 from tablekin.frames import DEPTH, SUBJECT, find
 from tablekin.keys import plain
 from tablekin.numbering import as_text
@@ -21,7 +23,7 @@ from tablekin.tokenization.types import public_schema, rankings
 
 logger = logging.getLogger(__name__)
 
-SOURCE = "source"  # among a table's arranged parts, its typed rows in the order of the part "rows"
+SOURCE = "source"  # among a table's arranged parts, its typed rows in the order of the part "rows", or their excerpt
 FEW_SUBJECTS = 4  # times `min_subjects`
 MANY_ROWS = 0.1
 
@@ -48,6 +50,9 @@ class TableCodecs(Record):
 
 
 def fit_codecs(name: str, plan: Plan, arranged: dict[str, pa.Table]) -> TableCodecs:
+    """A very long table's are fitted to an excerpt."""
+    if not plan.parts[name].copied:
+        arranged = {label: _excerpt(table) for label, table in arranged.items()}
     _warn_of_few_subjects(plan.parts[name], arranged["rows"])
     _warn_of_outsize_subjects(plan.parts[name], arranged["rows"])
     typed = plan.parts[name], arranged[SOURCE], arranged["rows"][SUBJECT].to_numpy().astype(np.int64)
@@ -60,6 +65,10 @@ def fit_codecs(name: str, plan: Plan, arranged: dict[str, pa.Table]) -> TableCod
 
 def by_part(codecs: dict[str, TableCodecs]) -> dict[str, PartCodecs]:
     return {name: part for table in codecs.values() for name, part in table.parts.items()}
+
+
+def _excerpt(table: pa.Table) -> pa.Table:
+    return chunks.take(table, excerpt_rows(len(table))) if len(table) > chunks.ROWS else table
 
 
 def _warn_of_few_subjects(part: Part, rows: pa.Table) -> None:
@@ -142,7 +151,7 @@ def _check_demands(
 def _own_rows(part: Part, name: str, arranged: dict[str, pa.Table]) -> np.ndarray:
     """The source rows that give a column's values as often as the part holds them."""
     if not part.entity:
-        return np.arange(part.rows)
+        return np.arange(len(arranged[SOURCE]))
     entities, firsts = np.unique(arranged["rows"]["tablekin:entity"].to_numpy(), return_index=True)
     return firsts[~np.isnan(entities)]
 

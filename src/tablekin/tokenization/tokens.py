@@ -1,56 +1,77 @@
 """Token tables: a part's frame as Arrow, with the codes of each drawn column beside its numbers."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pyarrow as pa
 
+from tablekin import chunks
+from tablekin.excerpts import blank_columns, excerpt_rows
 from tablekin.frames import HELD_OUT, Frame
 from tablekin.keys import Database
-from tablekin.planning.arrangement import arrange_frames
+from tablekin.planning.arrangement import arrange_frames, inverse
+from tablekin.planning.coverage import Coverage
 from tablekin.planning.plan import Part, Plan
 from tablekin.tokenization.fitting import SOURCE, PartCodecs, TableCodecs
 
 Parts = dict[str, pa.Table]
 
+SOURCE_ROW = "tablekin:source row"
 
-def arrange(plan: Plan, tables: Database, seed: int) -> dict[str, Parts]:
-    frames, source_rows = arrange_frames(plan.parts, plan.database_schema, tables, seed)
-    return {
-        name: {part.label: pa.table(frames[part.name].numbers) for part in plan.parts_of(name)}
-        | {SOURCE: table.take(source_rows[name])}
-        for name, table in tables.items()
-    }
+
+def arrange(
+    plan: Plan, tables: Database, seed: int, coverage: Mapping[str, Coverage] | None = None
+) -> dict[str, Parts]:
+    frames, source_rows = arrange_frames(plan.parts, plan.database_schema, tables, seed, coverage)
+    arranged: dict[str, Parts] = {}
+    for name, table in tables.items():
+        arranged[name] = {
+            part.label: pa.table(frames[part.name].numbers | {SOURCE_ROW: source_rows[part.name]})
+            for part in plan.parts_of(name)
+        }
+        fitted = source_rows[name] if plan.parts[name].copied else source_rows[name][excerpt_rows(len(table))]
+        arranged[name][SOURCE] = chunks.take(table, fitted)
+    return arranged
+
+
+def held_out_rows(arranged: Parts) -> np.ndarray:
+    """Which rows of a table, in the source's order, only validate and are never learned from."""
+    places, held_out = inverse(arranged["rows"][SOURCE_ROW].to_numpy()), arranged["rows"][HELD_OUT].to_numpy()
+    return chunks.gather(lambda span: held_out[places[span]] > 0, len(places))
 
 
 def encode(name: str, plan: Plan, codecs: TableCodecs, arranged: Parts) -> Parts:
-    tokens = {}
-    for part in plan.parts_of(name):
-        numbers = arranged[part.label]
-        codes = {
-            _code_column(column, digit): digits
-            for column, codec in codecs.parts[part.name].codecs.items()
-            for digit, digits in enumerate(codec.encode(numbers[column].to_numpy()).T)
-        }
-        tokens[part.label] = pa.table(dict(zip(numbers.column_names, numbers.columns, strict=True)) | codes)
-    return tokens
+    return {
+        part.label: chunks.spool(
+            _encoded(piece, codecs.parts[part.name]) for piece in chunks.pieces(arranged[part.label])
+        )
+        for part in plan.parts_of(name)
+    }
 
 
 def as_frame(part: Part, codecs: PartCodecs, tokens: pa.Table) -> Frame:
-    columns = dict(zip(tokens.column_names, (column.to_numpy() for column in tokens.columns), strict=True))
-    codes = {
-        column: np.column_stack([columns.pop(_code_column(column, digit)) for digit in range(len(codec.digits))])
-        for column, codec in codecs.codecs.items()
-    }
-    return Frame(part.parents, columns, codes)
+    digits = {column: len(codec.digits) for column, codec in codecs.codecs.items()}
+    coded = [_code_column(column, digit) for column, count in digits.items() for digit in range(count)]
+    numbers = blank_columns([name for name in tokens.column_names if name not in coded], len(tokens))
+    codes = chunks.zeros(len(coded) * len(tokens), np.int16).reshape(len(coded), len(tokens))
+    for span in chunks.spans(*tokens.shape):
+        for name, column in (numbers | dict(zip(coded, codes, strict=True))).items():
+            column[span] = tokens[name][span].to_numpy()
+    by_column = np.split(codes.T, np.cumsum(list(digits.values()), dtype=int), axis=1)
+    return Frame(part.parents, numbers, dict(zip(digits, by_column, strict=False)))
 
 
 def copied_tables(plan: Plan, tables: Database) -> Database:
     return {name: table for name, table in tables.items() if plan.parts[name].copied}
 
 
-def held_out_rows(plan: Plan, tables: Database, seed: int) -> dict[str, np.ndarray]:
-    """Which rows of each table only validate, and are never learned from."""
-    frames, source_rows = arrange_frames(plan.parts, plan.database_schema, tables, seed)
-    return {name: frames[name].numbers[HELD_OUT][np.argsort(source_rows[name])] > 0 for name in tables}
+def _encoded(numbers: pa.Table, codecs: PartCodecs) -> pa.Table:
+    codes = {
+        _code_column(column, digit): digits
+        for column, codec in codecs.codecs.items()
+        for digit, digits in enumerate(codec.encode(numbers[column].to_numpy()).T)
+    }
+    return pa.table({name: numbers[name] for name in numbers.column_names if name != SOURCE_ROW} | codes)
 
 
 def _code_column(column: str, digit: int) -> str:

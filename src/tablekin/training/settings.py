@@ -3,8 +3,10 @@ from typing import Any, Literal, Self
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from tablekin.errors import unknown_name
+from tablekin.planning.coverage import Coverage
 from tablekin.record import Record
 from tablekin.seq2seq.settings import Seq2SeqSettings
+from tablekin.steering.settings import Weighting
 from tablekin.training.plan import METRICS, PASSES, Metric, Pass
 
 MONITOR = "validation.loss"
@@ -28,6 +30,8 @@ class TrainingSettings(Record):
     passes: dict[str, Pass] = PASSES
     metrics: dict[str, Metric] = METRICS
     monitor: str | None = Field(MONITOR, description="The `pass.metric` whose plateau ends training; lower is better.")
+    weights: dict[str, Weighting] = Field({}, description="By table: the rows to learn better.")
+    validation: dict[str, Coverage] = Field({}, description="By table: a column whose range validation covers.")
     loader: LoaderSettings = LoaderSettings()
     seq2seq: Seq2SeqSettings = Seq2SeqSettings()
 

@@ -6,6 +6,8 @@ from tablekin import ordering, planning
 from tablekin.parameters import OrderingSettings, PlanningSettings, PrivacySettings
 from tablekin.pipelines.naming import by_table
 from tablekin.schema import Schema
+from tablekin.steering.settings import Weighting
+from tablekin.tokenization.weighting import weighted_columns
 
 
 def associate(
@@ -22,9 +24,12 @@ def make_plan(
     privacy: PrivacySettings,
     seed: int,
     earlier: planning.Plan | None,
+    weights: dict[str, Weighting],
     names: list[str],
     *per_table: Any,
 ) -> planning.Plan:
     """Decides each table's fields, their order, their context and their constraints."""
     tables, associations = by_table(names, *per_table)
+    weighted = {name: (*order.first.get(name, ()), *weighted_columns(each)) for name, each in weights.items()}
+    order = order.model_copy(update={"first": order.first | weighted})
     return planning.make_plan(schema, tables, associations, order, settings, privacy, seed, earlier)

@@ -2,7 +2,7 @@ from collections.abc import Sequence
 
 from kedro.pipeline import Pipeline
 
-from tablekin.pipelines.naming import TABLE_NAMES, database_node, each, table_node
+from tablekin.pipelines.naming import COVERAGE, TABLE_NAMES, WEIGHTS, database_node, each, table_node
 from tablekin.pipelines.tokenization.nodes import arrange, encode, fit_codecs, join_context
 
 STAGE = "tokenization"
@@ -16,7 +16,7 @@ def create_pipeline(tables: Sequence[str]) -> Pipeline:
             database_node(
                 STAGE,
                 arrange,
-                ["plan", "params:seed", TABLE_NAMES, *each(tables, "typed")],
+                ["plan", COVERAGE, "params:seed", TABLE_NAMES, *each(tables, "typed")],
                 ["lookup_tables", "held_out", *each(tables, "arranged")],
             ),
             *(table_node(STAGE, fit_codecs, table, fit_inputs, "{}__codecs") for table in tables),
@@ -24,7 +24,7 @@ def create_pipeline(tables: Sequence[str]) -> Pipeline:
             database_node(
                 STAGE,
                 join_context,
-                ["plan", TABLE_NAMES, *each(tables, "codecs"), *each(tables, "tokens")],
+                ["plan", WEIGHTS, COVERAGE, TABLE_NAMES, *each(tables, "codecs"), *each(tables, "tokens")],
                 ["vocabulary", *each(tables, "layout"), *each(tables, "examples")],
             ),
         ]

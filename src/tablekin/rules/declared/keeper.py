@@ -5,8 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from tablekin.errors import TablekinError
+from tablekin.excerpts import pieces
 from tablekin.expressions import Aggregate, Expression
-from tablekin.frames import Frame, View, same_value
+from tablekin.frames import Frame, same_value
 from tablekin.keys import Database
 from tablekin.planning.constraints import definitions
 from tablekin.planning.plan import Part
@@ -86,7 +87,7 @@ class Keeper:
         sides = [substitute(self.columns.cell(part, source), definitions(list(part.steps))) for source in pair[1:]]
         if part.owner and self.parts[part.owner.parent].entity and needs(*sides) == {part.owner.name}:
             part, sides = self.parts[part.owner.parent], [one_up(side) for side in sides]
-        is_exact = same_value(*(side(View.whole(self.frames, part.name)) for side in sides)).all()
+        is_exact = all(same_value(*(side(view) for side in sides)).all() for view in pieces(self.frames, part.name))
         for target, value in (sides, sides[::-1]) if is_exact or domains[0].is_stand_in else ():
             if isinstance(target, Cell) and not target.path and target.column in self.placer.free(part):
                 when = None if is_exact else call("known", value)

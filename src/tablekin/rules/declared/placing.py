@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterable, Mapping
 
 from tablekin.errors import TablekinError
+from tablekin.excerpts import pieces
 from tablekin.frames import POSITION, ROW, Frame, View
 from tablekin.planning.bounds import bounds
 from tablekin.planning.constraints import definitions
@@ -28,7 +29,7 @@ class Placer:
             self.rules[part].append(rule)
 
     def obeys(self, part: Part, condition: Term) -> bool:
-        return not (condition(View.whole(self.frames, part.name)) == 0).any()
+        return not any((condition(view) == 0).any() for view in pieces(self.frames, part.name))
 
     def free(self, part: Part) -> set[str]:
         rules = self.rules[part.name]

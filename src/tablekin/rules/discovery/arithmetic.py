@@ -117,9 +117,8 @@ def _candidates(target: Variable, inputs: list[Variable], rows: np.ndarray) -> I
     slack = np.maximum(target.grid.step / 2 * 1.001, np.abs(wanted) * 1e-12)
 
     def fits(guess: np.ndarray) -> bool:
-        return np.count_nonzero(np.abs(guess - wanted) <= slack) >= max(
-            MOST_ROWS * np.count_nonzero(guess == guess), EVIDENCE
-        )
+        hits = int(np.count_nonzero(np.abs(guess - wanted) <= slack))
+        return hits >= max(MOST_ROWS * int(np.count_nonzero(guess == guess)), EVIDENCE)
 
     numbers = [each for each in inputs if each.kind == "numerical"]
     for a in (each for each in inputs if each.kind == target.kind):

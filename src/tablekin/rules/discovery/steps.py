@@ -6,7 +6,7 @@ import numpy as np
 
 from tablekin import dates
 from tablekin.codecs.bins import MAX_POINTS
-from tablekin.frames import ROW, SUBJECT
+from tablekin.frames import ROW, SUBJECT, View
 from tablekin.rules.discovery.combinations import unused_weekdays
 from tablekin.rules.discovery.dependencies import lookup
 from tablekin.rules.discovery.survey import EVIDENCE, Survey, Variable, quoted, shuffled
@@ -34,16 +34,17 @@ def find_steps(survey: Survey) -> Iterator[Rule]:
 
 def _one_grid(survey: Survey, column: Variable) -> Iterator[Formula]:
     """A table that is one series, with a row for each step."""
-    values = np.sort(column.term(survey.whole))
+    whole = View.whole(survey.whole.frames, survey.part.name)
+    values = np.sort(column.term(whole))
     if len(values) <= EVIDENCE or np.isnan(values).any() or values[0] == values[1]:
         return
     gap, months = float(values[1] - values[0]), float(np.diff(dates.months(values[:2]))[0])
-    steps = [(call("+", float(values[0]), call("*", ROW, gap)), _span(gap, column))]
+    steps: list[tuple[Term, str]] = [(call("+", float(values[0]), call("*", ROW, gap)), _span(gap, column))]
     if column.kind == "datetime":
         steps.append((call("add months", float(values[0]), call("*", ROW, months)), _count(months, "month")))
         steps += _grid_with_breaks(values, column)
     for term, text in steps:
-        if np.array_equal(term(survey.whole), values):
+        if np.array_equal(term(whole), values):
             yield Formula(text=f"{column.name} STEPS BY {text}", column=str(column.column), value=term)
             return
 

@@ -1,18 +1,20 @@
 """A parent's totals over its children: an invoice's total is the sum of its lines."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from tablekin.frames import View, as_rows
-from tablekin.planning.plan import Part, links_into
+from tablekin.excerpts import pieces, tally
+from tablekin.frames import Frame, View
+from tablekin.planning.plan import Link, Part, links_into
 from tablekin.rules.discovery.survey import Survey, quoted
 from tablekin.rules.rule import Sum
 from tablekin.terms import Cell, Constant, Term, call
 
 MAX_COLUMNS = 30
 MULTIPLIED_COLUMNS = 6
+TRIED_PARENTS = 50
 
 
 def find_sums(survey: Survey) -> Iterator[Sum]:
@@ -20,14 +22,13 @@ def find_sums(survey: Survey) -> Iterator[Sum]:
     for child, link in links_into(survey.parts, survey.part.name):
         if not totals or link.role == "anchor" or link.high == 1 or child.name == survey.part.name:
             continue
-        children = View.whole(survey.whole.frames, child.name)
-        parents = as_rows(children[link.name]) + 1
+        frames, tried = survey.whole.frames, survey.sample.rows[:TRIED_PARENTS]
+        theirs = [view.rows[np.isin(view[link.name], tried)] for view in pieces(frames, child.name)]
+        children = View(frames, child.name, np.concatenate(theirs))
         for term, text in _terms(child):
-            sums = np.bincount(parents, np.nan_to_num(term(children)), len(survey.whole) + 1)[1:].round(8)
+            sums = tally(len(frames[link.parent]), [(children[link.name], term(children))])[tried]
             for total in (each for each in totals if each.column not in survey.settled):
-                if np.allclose(sums[survey.sample.rows[:50]], total.values[:50], 1e-12, 1e-7) and np.allclose(
-                    sums, total.term(survey.whole), 1e-12, 1e-7
-                ):
+                if _agree(sums, total.values[:TRIED_PARENTS]) and _holds(total.term, term, child, link, frames):
                     yield Sum(
                         text=f"{total.name} = {text}",
                         column=str(total.column),
@@ -35,6 +36,15 @@ def find_sums(survey: Survey) -> Iterator[Sum]:
                         link=link.name,
                         term=term,
                     )
+
+
+def _holds(total: Term, term: Term, child: Part, link: Link, frames: Mapping[str, Frame]) -> bool:
+    sums = tally(len(frames[link.parent]), ((view[link.name], term(view)) for view in pieces(frames, child.name)))
+    return all(_agree(sums[view.rows], total(view)) for view in pieces(frames, link.parent))
+
+
+def _agree(sums: np.ndarray, totals: np.ndarray) -> bool:
+    return np.allclose(sums.round(8), totals, 1e-12, 1e-7)
 
 
 def _terms(child: Part) -> Iterator[tuple[Term, str]]:

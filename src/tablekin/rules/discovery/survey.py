@@ -1,5 +1,6 @@
 """What discovery looks at in one part, and how much evidence a rule needs."""
 
+import itertools
 import re
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from tablekin.codecs.grid import Grid
+from tablekin.excerpts import excerpt, pieces
 from tablekin.frames import SUBJECT, View
 from tablekin.planning.plan import Draw, Part, part_at
 from tablekin.planning.scopes import paths_up
@@ -55,7 +57,7 @@ class Variable:
 class Survey:
     def __init__(self, part: Part, parts: dict[str, Part], sample: View) -> None:
         self.part, self.parts, self.sample = part, parts, sample
-        self.whole = View.whole(sample.frames, part.name)
+        self.whole = excerpt(sample.frames, part.name)  # every row, unless there are very many
         self.subjects = self.whole[SUBJECT].astype(np.int64)
         self.evidence = min(len(self.whole), ROWS_PER_SUBJECT * len(np.unique(self.subjects)))
         self.settled: set[str] = set()  # columns that a rule computes
@@ -73,7 +75,7 @@ class Survey:
     @property
     def targets(self) -> list[Variable]:
         """Those that a formula may compute: keys and sort columns must stay free to meet their constraints."""
-        keyed = {name for key in (*self.part.unique_keys, self.part.sort_by) for name in key}
+        keyed = {name for key in (*self.part.unique_keys, self.part.sort_by, self.part.first) for name in key}
         keyed |= {name for link in self.part.links for name in link.columns}
         keyed |= {
             link.name for link in self.part.links if any(set(link.columns) & set(key) for key in self.part.unique_keys)
@@ -104,7 +106,8 @@ class Survey:
         return share_broken_by_chance * self.evidence >= EVIDENCE
 
     def always(self, condition: Term) -> bool:
-        return not (condition(self.sample) == 0).any() and not (condition(self.whole) == 0).any()
+        views = itertools.chain([self.sample], pieces(self.sample.frames, self.part.name))
+        return not any((condition(view) == 0).any() for view in views)
 
     def adopt(self, rule: Rule) -> bool:
         """Notes what a rule means for those found after it. False if it would close a circle of formulas."""
