@@ -4,14 +4,11 @@ import logging
 
 import numpy as np
 import pyarrow as pa
-import torch
 
 from tablekin.errors import TablekinError
 from tablekin.frames import ROW, Frame, View, as_link
 from tablekin.keys import Database
-from tablekin.network.compute import one_thread
-from tablekin.network.decoder import Decoder
-from tablekin.network.rows import RowNetwork
+from tablekin.network.compute import choose_device, one_thread
 from tablekin.planning.outline import link_rows
 from tablekin.planning.plan import Part, Plan
 from tablekin.sampling.inverse import FAMILY, check_capacity
@@ -26,6 +23,7 @@ from tablekin.seeds import generator
 from tablekin.tokenization.encoder import RowEncoder, table_vocabulary
 from tablekin.tokenization.fitting import TableCodecs, by_part
 from tablekin.training import TrainedNetwork
+from tablekin.training.engine import Decoding, load_decoder
 
 logger = logging.getLogger(__name__)
 
@@ -43,13 +41,15 @@ def sample_database(
     encoders = {name: RowEncoder(part, plan, fitted) for name, part in plan.parts.items()}
     for table, network in networks.items():
         _check_vocabulary(table, network, [encoders[part.name] for part in plan.parts_of(table)])
+    device = choose_device(settings.device)
     with one_thread():
         while True:
             attempt = _Attempt(plan, copied, sizes, seed)
             try:
                 for name, part in plan.parts.items():
                     if not part.copied:
-                        attempt.draw(encoders[name], _decoder(encoders[name], networks[part.table]))
+                        decoder = load_decoder(encoders[name].layout, part.label, networks[part.table], device)
+                        attempt.draw(encoders[name], decoder)
                 return attempt.finish()
             except TooFewParents as shortage:
                 if not (larger := with_more_parents(shortage.parents, plan, sizes)):
@@ -68,7 +68,7 @@ class _Attempt:
         self.waiting: list[tuple[RowDrawer, DeferredDrawer]] = []
         self.warnings: list[str] = []
 
-    def draw(self, encoder: RowEncoder, decoder: Decoder) -> None:
+    def draw(self, encoder: RowEncoder, decoder: Decoding) -> None:
         part, frames = encoder.part, self.frames
         rng = generator(self.seed, part.name, "sampling", 0)
         frames[part.name] = seat(part, self.plan, encoder.codecs, frames, self.sizes, rng)
@@ -124,18 +124,6 @@ def _copied_frame(part: Part, copied: Database) -> Frame:
     numbers = {name: column.numbering.numbers(copied[part.name][name]) for name, column in part.columns.items()}
     links = {link.name: as_link(link_rows(part, link, copied)) for link in part.links}
     return Frame(part.parents, numbers | links | {ROW: np.arange(part.rows, dtype=float)})
-
-
-def _decoder(encoder: RowEncoder, trained: TrainedNetwork) -> Decoder:
-    network, prefix = RowNetwork(encoder.layout, trained.config.width, trained.config.history), f"{encoder.part.label}."
-    weights = {
-        name.removeprefix(prefix): torch.tensor(value)
-        for name, value in trained.weights.items()
-        if name.startswith(prefix)
-    }
-    if encoder.layout.has_lessons:
-        network.load_state_dict(weights)
-    return Decoder(network)
 
 
 def _as_table(part: Part, plan: Plan, frames: dict[str, Frame]) -> pa.Table:

@@ -63,7 +63,7 @@ class RowDrawer:
         strand, filled = np.cumsum(first) - 1, np.zeros(len(view), bool)
         # A strand's memory is only kept while it is being drawn. The last lane is a blank one, for new strands.
         lanes, memory = np.empty(0, np.int64), np.zeros((1, self.decoder.memory_size), np.float32)
-        previous = np.full((1, len(self.decoder.fields)), -1)
+        previous = np.full((1, len(self.encoder.layout.fields)), -1)
         with progress(f"Sampling {self.part.table}", len(view)) as advance:
             for tick in self._ticks(strand):
                 rows = tick[first[tick] | filled[tick - 1]]
@@ -113,7 +113,7 @@ class RowDrawer:
     def _ticks(self, strand: np.ndarray) -> Iterator[np.ndarray]:
         """The rows to draw together. Strands start at random ticks, so quotas run down evenly for all positions."""
         lengths = np.bincount(strand)
-        count = max(lengths.max(initial=1), -(-len(strand) // BATCH_ROWS))
+        count = max(lengths.max(initial=1), -(-len(strand) // getattr(self.decoder, "most_rows", BATCH_ROWS)))
         if self.pointers and count < MIN_TICKS_FOR_QUOTAS:
             count *= 2
         starts = self.rng.integers(count - lengths + 1)
@@ -129,7 +129,7 @@ class RowDrawer:
             alive, state = self._draw_steps(view.take(pending), state, last_resort=attempt >= ATTEMPTS)
             attempt += 1
             if len(rows := pending[alive]):
-                memory[rows], previous[rows] = self.decoder.remember(state, memory[rows]), state.codes.numpy()
+                memory[rows], previous[rows] = self.decoder.remember(state, memory[rows]), self.decoder.codes(state)
                 filled[rows], end = True, max(end, attempt + LAST_RESORTS)
         return filled
 
