@@ -49,6 +49,7 @@ PARAMETER_OF = {
     "effort": "training.effort",
     "engine": "planning.engine",
     "scale": "sampling.scale",
+    "trials": "tuning.trials",
 }
 READING = ("schema", "tables", "exclude")
 SIZING = ("scale", "rows", "where", "given", "format")
@@ -146,6 +147,18 @@ def evaluate(synthetic: str, strict: bool, **options: Any) -> None:
     click.echo(f"\n{finished.summary()}")
     if strict and not finished.catalog.load("scores").passed:
         sys.exit(FAILED_VERDICT)
+
+
+@command(*READING, "effort", "engine", "workspace", *COMMON)
+@click.argument("source")
+@click.option("--output", "-o", "file", required=True, metavar="FILE.yml", help="The parameters file to write.")
+@click.option("--trials", type=int, metavar="N", help="How many settings to try. Default: 12.")
+def tune(file: str, **options: Any) -> None:
+    """Search the training settings for SOURCE with Ray Tune."""
+    job = _job(options)
+    from tablekin.orchestration.tune import tune
+
+    click.echo(f"\n{tune(job, Path(file))}")
 
 
 @command()

@@ -21,6 +21,7 @@ from tablekin.record import Record
 from tablekin.sampling.settings import SamplingSettings
 from tablekin.storage.settings import ReadSettings
 from tablekin.training.settings import TrainingSettings
+from tablekin.tuning.settings import TuningSettings
 
 logger = logging.getLogger(__name__)
 
@@ -32,6 +33,7 @@ _FITTING = _PLANNING | {"overwrite", "workspace", "training", "model"}
 USED_BY = {
     "inspect": _PLANNING,
     "fit": _FITTING,
+    "tune": _FITTING - {"model"} | {"tuning"},
     "sample": {"seed", "overwrite", "runner", "read", "sampling", "format"},
     "evaluate": _READING | {"seed", "overwrite", "holdout", "evaluation"},
     "run": _FITTING | {"sampling", "format", "holdout", "evaluation", "report"},
@@ -63,6 +65,7 @@ class Parameters(Record):
     training: TrainingSettings = TrainingSettings()
     sampling: SamplingSettings = SamplingSettings()
     evaluation: EvaluationSettings = EvaluationSettings()
+    tuning: TuningSettings = TuningSettings()
     runner: RunnerSettings = RunnerSettings()
 
 

@@ -6,27 +6,12 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from kedro.io import DataCatalog, MemoryDataset, Version
-from kedro.pipeline import Node, Pipeline
+from kedro.pipeline import Node
+from orchestration.runs import run
 
 from tablekin import TablekinError
 from tablekin.orchestration import stamps
-from tablekin.orchestration.datasets import TextDataset
-from tablekin.orchestration.provided import ProvidedDataset
-from tablekin.orchestration.runner import Runner
-from tablekin.orchestration.settings import RunnerSettings
-
-
-def run(nodes, given, workspace=None, **settings):
-    pipeline = Pipeline(nodes)
-    given = given | {"params:runner": RunnerSettings(**settings), "params:workspace": workspace}
-    catalog = DataCatalog({name: ProvidedDataset(value) for name, value in given.items()})
-    catalog["resources"] = MemoryDataset()
-    version = Version(None, str(time.time_ns()))
-    for name in pipeline.all_outputs():
-        catalog[name] = TextDataset(filepath=str(workspace / name), version=version) if workspace else MemoryDataset()
-    Runner().run(pipeline, catalog)
-    return catalog
+from tablekin.pipelines.naming import SPREAD
 
 
 def test_only_what_changed_runs_again(tmp_path, monkeypatch):
@@ -114,3 +99,40 @@ def test_each_nodes_peak_memory_is_its_own():
         "resources"
     )
     assert usage["large"].peak_memory_mb > usage["small"].peak_memory_mb + 200
+
+
+@pytest.mark.parametrize("executor", ["threads", "processes"])
+def test_spread_work_keeps_its_order_and_is_taken_only_as_needed(executor):
+    def node(spread):
+        taken, results = [], []
+        items = (taken.append(number) or number for number in range(12))
+        for result in spread(lambda number: time.sleep(0.05 * (number % 2 == 0)) or (number, os.getpid()), items):
+            results.append(result)
+            assert len(results) <= len(taken) <= len(results) + 2
+        return results
+
+    results = run([Node(node, SPREAD, "a", tags="gpu")], {}, executor=executor, workers=2).load("a")
+    assert [number for number, _ in results] == list(range(12))
+    assert {process == os.getpid() for _, process in results} == {executor == "threads"}
+
+
+def test_a_failing_shard_stops_the_others_at_once():
+    running, ended = threading.Event(), []
+
+    def shard(number):
+        if not number:
+            running.wait()
+            raise TablekinError("no")
+        running.set()
+        for _ in range(3000):
+            time.sleep(0.01)
+        ended.append(number)
+
+    with pytest.raises(TablekinError):
+        run([Node(lambda spread: list(spread(shard, range(9))), SPREAD, "a", tags="gpu")], {}, workers=2)
+    assert not ended
+
+
+def test_a_killed_worker_is_reported_plainly():
+    with pytest.raises(TablekinError, match="worker process was killed"):
+        run([Node(lambda _: os.kill(os.getpid(), 9), "x", "a")], {"x": 0}, executor="processes", workers=1)

@@ -22,7 +22,7 @@ class Delivery:
         self._parameters, self._origin, self._credentials, self._journal = parameters, origin, credentials, journal
 
     def check_output(self) -> None:
-        self._keep_apart(str(self._parameters.output))
+        self.keep_apart(str(self._parameters.output))
         if not self.output_is_whole():
             self._destination().check(self._origin.tables)
 
@@ -47,7 +47,7 @@ class Delivery:
             raise TablekinError(f"The report is a web page, so name it {page.stem or 'report'}.html.")
         for path in (page, page.with_suffix(".json")):
             if path.exists():
-                self._keep_apart(str(path))
+                self.keep_apart(str(path))
                 if path.is_dir() or not self._may_replace("report"):
                     raise TablekinError(f"{path} exists. Name another report, or replace a file with --overwrite.")
         if any(folder.is_file() for folder in page.parents):
@@ -61,7 +61,7 @@ class Delivery:
 
     def check_model(self) -> None:
         folder = str(self._parameters.model)
-        self._keep_apart(folder)
+        self.keep_apart(folder)
         if self._parameters.output:
             keep_apart(folder, self._parameters.output, "the output")
             keep_apart(self._parameters.output, folder, "the model", model_folder.CONTENTS)
@@ -75,7 +75,7 @@ class Delivery:
     def _may_replace(self, what: str) -> bool:
         return self._parameters.overwrite or what in self._journal.written
 
-    def _keep_apart(self, target: str) -> None:
+    def keep_apart(self, target: str) -> None:
         """Whatever `overwrite` says, a run replaces nothing that it reads."""
         if self._origin.location not in (None, DEMO):
             keep_apart(target, str(self._origin.location), "the source", self._origin.tables)

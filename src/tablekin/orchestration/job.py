@@ -95,7 +95,7 @@ class Job:
         datasets[SPREAD] = SpreadDataset(map)
         datasets["given"] = self.inlet.given(self._given)
         if self.parameters.output:
-            datasets["output"] = DestinationDataset(self._delivery.write_output, self._delivery.output_is_whole)
+            datasets["output"] = DestinationDataset(self.delivery.write_output, self.delivery.output_is_whole)
         return datasets | self.inlet.datasets(self.origin)
 
     def run(
@@ -134,9 +134,9 @@ class Job:
     def deliver(self, pipeline: Pipeline, catalog: DataCatalog) -> None:
         """Copies the model, the report and its figures to where they were asked for."""
         if self.parameters.model:
-            self._delivery.write_model(self.fitted(catalog))
+            self.delivery.write_model(self.fitted(catalog))
         if "report" in pipeline.all_outputs() and self.parameters.report:
-            self._delivery.write_report(catalog.load("report"), catalog.load("scores").model_dump_json(indent=1))
+            self.delivery.write_report(catalog.load("report"), catalog.load("scores").model_dump_json(indent=1))
 
     def fitted(self, catalog: DataCatalog) -> Fitted:
         plan, vocabulary, lookup_tables, *networks = map(catalog.load, self._model_names())
@@ -162,13 +162,13 @@ class Job:
             if entry not in catalog:
                 raise unknown_name("catalog entry", entry, [name for name in catalog if ":" not in name])
         if "output" in written and parameters.output:
-            self._delivery.check_output()
+            self.delivery.check_output()
         elif "output" in written and parameters.format:
             raise TablekinError("`format` needs an `output`: the workspace holds Parquet.")
         if "report" in written and parameters.report:
-            self._delivery.check_report()
+            self.delivery.check_report()
         if parameters.model:
-            self._delivery.check_model()
+            self.delivery.check_model()
         if "scores" in written:
             self.inlet.check_holdout()
         for name in sorted(pipeline.inputs() | (set(self._model_names()) - written if parameters.model else set())):
@@ -186,5 +186,5 @@ class Job:
         return Journal(self.workspace, hashlib.sha256(repr(request).encode()).hexdigest())
 
     @cached_property
-    def _delivery(self) -> Delivery:
+    def delivery(self) -> Delivery:
         return Delivery(self.parameters, self.origin, self._credentials, self._journal)

@@ -44,6 +44,11 @@ def inspect(job: Job) -> str:
     return ingest.schema_yaml(load("schema"), load("profile"), load("plan").discovered_rules)
 
 
+def encode(job: Job) -> Finished:
+    """Every stage before training."""
+    return _run(job, FITTING[:-1], keep=[*_names(job, "layout").values(), *_names(job, "examples").values()])
+
+
 def fit(job: Job) -> tuple[Fitted, Finished]:
     finished = _run(job, FITTING, keep=MODEL)
     return job.fitted(finished.catalog), finished
