@@ -46,7 +46,7 @@ def test_a_run_killed_before_every_kind_of_write_carries_on_to_the_same_output(u
     command = [sys.executable, Path(__file__).with_name("killer.py"), "run", shop_folder, *OPTIONS]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stderr
-    for kind in ("1_ingest/typed", "digest", "checkpoints/training", "4_training/network", "fake/", "scores.json"):
+    for kind in ("ingest/typed", "digest", "checkpoints/training", "training/network", "fake/", "scores.json"):
         assert kind in result.stdout
     assert "resumes at step" in result.stderr
     assert contents(tmp_path / "fake") == contents(unbroken / "fake")
