@@ -34,7 +34,8 @@ class Embedding(nn.Module):
 
     def __init__(self, fields: Sequence[Field], width: int) -> None:
         super().__init__()
-        starts = [0, *itertools.accumulate(field.size for field in fields)]
+        self.sizes = [field.size for field in fields]
+        starts = [0, *itertools.accumulate(self.sizes)]
         self.register_buffer("starts", torch.tensor(starts[:-1], dtype=torch.long), persistent=False)
         self.register_buffer("waves", torch.cat([torch.empty(0, WAVES), *map(waves, fields)]), persistent=False)
         self.free = nn.Parameter(torch.empty(starts[-1], width))
@@ -57,10 +58,10 @@ class Embedding(nn.Module):
         )
         return total.float() / max(len(self.starts), 1) ** 0.5
 
-    def table(self, field: int, size: int) -> Tensor:
-        """[codes, width] for one field."""
-        codes = slice(start := int(self.starts[field]), start + size)
-        return self.free[codes] + self.waves[codes] @ self.smooth[field]
+    def table(self) -> Tensor:
+        """[all fields' codes, width]"""
+        smooth = [each @ matrix for each, matrix in zip(self.waves.split(self.sizes), self.smooth, strict=True)]
+        return self.free + torch.cat([self.free[:0], *smooth])
 
 
 def take(table: Tensor, index: Tensor) -> Tensor:

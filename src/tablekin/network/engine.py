@@ -54,14 +54,9 @@ class RowsEngine(Engine):
                 parameter.normal_(0, parameter.shape[-2] ** -0.5, generator=generator)
             elif name.endswith(("wte.weight", "wpe.weight")):
                 parameter.zero_()
-            elif kind in SPREADS and not name.startswith("heads"):
+            elif kind in SPREADS and ".heads." not in name:
                 parameter.normal_(0, SPREADS[kind], generator=generator)
-        for head, group in zip(self.network.heads, self.network.groups, strict=True):
-            for place, index in enumerate(group):
-                seen = examples.codes[examples.learn[:, index], index].long()
-                counts = torch.bincount(seen, minlength=head.bias.shape[-1]) + 0.2
-                against_peak = (head.ranks[place, 0] - 0.5).abs() * head.ranked[place, 0]
-                head.bias[place, 0] = (counts / counts.mean()).log() + against_peak
+        self.network.output.start_at_marginals(examples)
 
     def treatment(self, parameter: str) -> Treatment:
         """Weight decay is a prior, so it weakens as examples grow. What can single out one ordered code decays most."""

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from functools import cached_property
 from typing import cast
 
 import numpy as np
@@ -11,9 +12,37 @@ from torch import Tensor, nn
 
 from tablekin.network.batch import Batch
 from tablekin.network.embedding import Embedding
-from tablekin.network.head import Head, group_fields
-from tablekin.network.rows import Pointing, head_losses
+from tablekin.network.head import NEVER, Head, group_fields
 from tablekin.tokenization.layout import Layout
+
+KEY_WIDTH = 32
+
+
+class Pointing(nn.Module):
+    """A parent's logit is the product of the row's query and the parent's key."""
+
+    def __init__(self, embedding: Embedding, width: int) -> None:
+        super().__init__()
+        self.embedding = embedding
+        self.read = nn.Parameter(torch.empty(width, width))
+        self.key = nn.Parameter(torch.empty(width, KEY_WIDTH))
+        self.query = nn.Parameter(torch.zeros(width, KEY_WIDTH))
+
+    def keys(self, parents: Tensor) -> Tensor:
+        return (parents + F.gelu(parents @ self.read)) @ self.key
+
+    def keys_of(self, described: Tensor) -> Tensor:
+        """From the codes of any number of parents."""
+        return torch.cat([self.keys(self.embedding.summed(each)) for each in described.split(4096)])
+
+    def loss(self, states: Tensor, parents: Tensor, batch: Batch, index: int) -> Tensor:
+        """[1, rows]. A row tells its own parent from other families', which stand for parents drawn by quota."""
+        rivals, family = batch.rivals[:, index], (~batch.follows).cumsum(0)
+        own = torch.eye(len(batch), dtype=torch.bool, device=states.device)
+        compared = own | ((rivals == rivals[:, None]) & (family != family[:, None]))
+        logits = ((states @ self.query) @ self.keys(parents).T).float().masked_fill(~compared, NEVER)
+        learn = batch.learn[:, batch.layout.pointers[index].field] & (rivals >= 0)
+        return -(logits.log_softmax(1).diagonal() * learn)[None]
 
 
 class Output(nn.Module):
@@ -50,7 +79,7 @@ class Output(nn.Module):
         near = F.pad(batch.references.long(), (0, 1), value=-1).T[self.references[self.fields]].split(sizes)
         by_head = iter(states.split(sizes))
         losses = [
-            head_losses(head, next(by_head), near[at][:, : head.references], targets[at])
+            _losses(head, next(by_head), near[at][:, : head.references], targets[at])
             for at, head in enumerate(self.heads)
         ]
         losses += [each.loss(next(by_head)[0], parents[at], batch, at) for at, each in enumerate(self.pointers)]
@@ -58,11 +87,14 @@ class Output(nn.Module):
 
     def logits(self, states: Tensor, field: int, references: Tensor) -> Tensor:
         """[rows, width] states -> [rows, codes]"""
-        head, group = next(each for each in zip(self.heads, self.groups, strict=True) if field in each[1])
-        place, described = group.index(field), self.layout.fields[field]
-        near = references[:, : described.references].expand(len(states), -1)
-        near = F.pad(near, (0, head.references - described.references), value=-1)
-        return head(states[None], near[None], slice(place, place + 1))[0, :, : described.size]
+        head = self._singles[field]
+        return head(states[None], references[None, :, : head.references].expand(1, len(states), -1))[0]
+
+    @cached_property
+    def _singles(self) -> dict[int, Head]:
+        """For sampling, when the weights no longer change."""
+        heads = zip(self.heads, self.groups, strict=True)
+        return {field: head.single(place) for head, group in heads for place, field in enumerate(group)}
 
     @torch.no_grad()
     def start_at_marginals(self, examples: Batch) -> None:
@@ -72,3 +104,10 @@ class Output(nn.Module):
                 counts = torch.bincount(seen, minlength=head.bias.shape[-1]) + 0.2
                 against_peak = (head.ranks[place, 0] - 0.5).abs() * head.ranked[place, 0]
                 head.bias[place, 0] = (counts / counts.mean()).log() + against_peak
+
+
+def _losses(head: Head, states: Tensor, references: Tensor, targets: Tensor) -> Tensor:
+    """In full precision on any device, as bf16 cannot tell neighbouring ranks apart."""
+    with torch.autocast("cuda" if states.is_cuda else "cpu", enabled=False):
+        logits = head(states.float(), references.mT).flatten(0, 1)
+    return F.cross_entropy(logits, targets.flatten(), ignore_index=-1, reduction="none").view(targets.shape)

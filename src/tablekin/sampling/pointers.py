@@ -7,7 +7,7 @@ import numpy as np
 from tablekin.codecs import Limits
 from tablekin.frames import DEPTH, View
 from tablekin.network.decoder import Decoder, RowState
-from tablekin.network.rows import KEY_WIDTH
+from tablekin.network.output import KEY_WIDTH
 from tablekin.planning.plan import Match
 from tablekin.planning.scopes import ONE_LEVEL_UP
 from tablekin.sampling.chance import choose

@@ -54,7 +54,7 @@ class TokenDecoder:
         self.network, self.device = network.requires_grad_(False), network.start.device
         layout, self.sequence = network.layout, network.sequence
         self.fields = layout.fields
-        self.tables = [network.own.table(index, field.size) for index, field in enumerate(layout.fields)]
+        self.tables = network.own.table().split(network.own.sizes)
         self.described = np.cumsum([0, *(len(pointer.describe) for pointer in layout.pointers)])
         self.widths = [len(layout.fields), len(layout.context), int(self.described[-1])]
 
@@ -104,9 +104,7 @@ class TokenDecoder:
         return (trial.states[:, -1] @ self.network.output.pointers[pointer].query).cpu().numpy()
 
     def keys(self, pointer: int, parents: np.ndarray) -> np.ndarray:
-        pointing = self.network.output.pointers[pointer]
-        keys = [pointing.keys(pointing.embedding.summed(each)) for each in self._long(parents).split(4096)]
-        return torch.cat(keys).cpu().numpy()
+        return self.network.output.pointers[pointer].keys_of(self._long(parents)).cpu().numpy()
 
     def join(self, state: TokenState, pointer: int, parents: np.ndarray) -> None:
         state.rows.parents[:, self.described[pointer] : self.described[pointer + 1]] = self._long(parents)
