@@ -28,7 +28,9 @@ def hold_out(part: Part, frames: dict[str, Frame], seed: int, coverage: Coverage
     units = subjects if unit == SUBJECT else _distinct(frames, part.name, ROW)
     count = min(round(HELD_OUT_SHARE * len(units)), MAX_HELD_OUT) if len(units) >= MIN_FAMILIES else 0
     lots = np.zeros(units.max(initial=0) + 1, np.int8)
-    lots[rng.choice(units, count, replace=False)] = np.resize([VALIDATION, HOLDOUT], count)
+    # A unit's draw does not depend on later ones, so an update mostly validates on what the old model did.
+    chosen = units[np.argsort(rng.random(len(lots), np.float32)[units])[:count]]
+    lots[chosen] = np.resize([VALIDATION, HOLDOUT], count)
     owner = part.owner if part.owner and frames[part.owner.parent].numbers[HELD_OUT].any() else None
     if owner and len(_distinct(frames, part.name, owner.name)) < MIN_FAMILIES:
         owner = None
