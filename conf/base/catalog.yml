@@ -37,6 +37,13 @@ profile:
   versioned: true
   metadata: {kedro-viz: {layer: ingest}}
 
+# In an update without the real old rows, those drawn from the old model.
+replay:
+  type: tablekin.orchestration.datasets.ArrowFolderDataset
+  filepath: ${workspace:}/1_ingest/replay
+  versioned: true
+  metadata: {kedro-viz: {layer: raw}}
+
 # ordering
 
 "{table}__associations":
@@ -107,6 +114,13 @@ vocabulary:
   metadata: {kedro-viz: {layer: examples}}
 
 # training
+
+# In an update, the old weights in their new places.
+"{table}__start":
+  type: tablekin.orchestration.datasets.NetworkDataset
+  filepath: ${workspace:}/4_training/start/{table}
+  versioned: true
+  metadata: {kedro-viz: {layer: networks}}
 
 "{table}__network":
   type: tablekin.orchestration.datasets.NetworkDataset

@@ -49,6 +49,7 @@ PARAMETER_OF = {
     "effort": "training.effort",
     "engine": "planning.engine",
     "scale": "sampling.scale",
+    "earlier": "update.model",
     "trials": "tuning.trials",
 }
 READING = ("schema", "tables", "exclude")
@@ -114,6 +115,22 @@ def inspect(**options: Any) -> None:
 @click.option("--model", required=True, metavar="DIR", help="The folder to save the model in.")
 def fit(**options: Any) -> None:
     """Learn SOURCE and save the model."""
+    job = _job(options)
+    from tablekin.orchestration import tasks
+
+    click.echo(tasks.fit(job)[1].summary())
+
+
+@command(*READING, "effort", "workspace", *COMMON)
+@click.argument("earlier", metavar="MODEL")
+@click.argument("source", metavar="NEW_SOURCE")
+@click.option("--model", required=True, metavar="DIR", help="The folder to save the new model in.")
+def update(**options: Any) -> None:
+    """Train MODEL on with the rows of NEW_SOURCE, and save the result as a new model.
+
+    The new rows are mixed with the real old ones if --workspace is where MODEL was made, and otherwise with rows
+    drawn from MODEL.
+    """
     job = _job(options)
     from tablekin.orchestration import tasks
 

@@ -22,6 +22,7 @@ from tablekin.sampling.settings import SamplingSettings
 from tablekin.storage.settings import ReadSettings
 from tablekin.training.settings import TrainingSettings
 from tablekin.tuning.settings import TuningSettings
+from tablekin.updating.settings import UpdateSettings
 
 logger = logging.getLogger(__name__)
 
@@ -33,10 +34,11 @@ _FITTING = _PLANNING | {"overwrite", "workspace", "training", "model"}
 USED_BY = {
     "inspect": _PLANNING,
     "fit": _FITTING,
+    "update": _FITTING,
     "tune": _FITTING - {"model"} | {"tuning"},
     "sample": {"seed", "overwrite", "runner", "read", "sampling", "format"},
     "evaluate": _READING | {"seed", "overwrite", "holdout", "evaluation"},
-    "run": _FITTING | {"sampling", "format", "holdout", "evaluation", "report"},
+    "run": _FITTING | {"sampling", "format", "holdout", "evaluation", "report", "update"},
 }
 
 
@@ -66,6 +68,7 @@ class Parameters(Record):
     sampling: SamplingSettings = SamplingSettings()
     evaluation: EvaluationSettings = EvaluationSettings()
     tuning: TuningSettings = TuningSettings()
+    update: UpdateSettings = UpdateSettings()
     runner: RunnerSettings = RunnerSettings()
 
 

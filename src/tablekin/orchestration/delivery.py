@@ -79,6 +79,8 @@ class Delivery:
         """Whatever `overwrite` says, a run replaces nothing that it reads."""
         if self._origin.location not in (None, DEMO):
             keep_apart(target, str(self._origin.location), "the source", self._origin.tables)
+        if old := self._parameters.update.model:
+            keep_apart(target, old, "the old model", model_folder.CONTENTS)
         others = {"the holdout": self._parameters.holdout, "the workspace": self._parameters.workspace}
         for what, location in others.items():
             if location:

@@ -7,6 +7,7 @@ import hashlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from kedro.io import AbstractDataset, DataCatalog, MemoryDataset
@@ -14,7 +15,7 @@ from kedro.pipeline import Pipeline
 
 from tablekin.errors import TablekinError, unknown_name
 from tablekin.locations import public
-from tablekin.model_folder import Fitted
+from tablekin.model_folder import Fitted, read_model
 from tablekin.orchestration import workspace
 from tablekin.orchestration.datasets import AtomicDataset
 from tablekin.orchestration.delivery import Delivery
@@ -22,6 +23,7 @@ from tablekin.orchestration.inlet import Inlet
 from tablekin.orchestration.journal import Journal
 from tablekin.orchestration.provided import CheckpointDataset, DestinationDataset, ProvidedDataset, SpreadDataset
 from tablekin.orchestration.runner import Runner
+from tablekin.orchestration.update import Update, inheriting
 from tablekin.origin import Origin
 from tablekin.parameters import Parameters
 from tablekin.pipelines import create_pipelines
@@ -39,6 +41,7 @@ from tablekin.pipelines.naming import (
     slug,
 )
 from tablekin.pipelines.sampling.pipeline import MODEL
+from tablekin.pipelines.updating.pipeline import for_update
 from tablekin.record import Record
 from tablekin.seq2seq.settings import Seq2SeqSettings
 
@@ -52,24 +55,31 @@ class Job:
         frames: Any = None,
         schema: Any = None,
         given: Mapping[str, Any] | None = None,
+        earlier: Fitted | None = None,
     ) -> None:
-        """`frames`, `schema` and `given`, from Python, stand in for `source`, `schema` and `sampling.given`."""
+        """From Python, the last four stand in for `source`, `schema`, `sampling.given` and `update.model`."""
+        if parameters.update.model:
+            earlier = read_model(Path(parameters.update.model).expanduser())
+        parameters = inheriting(parameters, earlier) if earlier else parameters
         self._given = {**parameters.sampling.given, **(given or {})}
         self.parameters = parameters
         self.workspace = workspace.locate(parameters.workspace) if parameters.workspace else None
         self._credentials = credentials or {}
         self.inlet = Inlet(parameters, self._credentials, frames, schema)
+        self._update = Update(earlier, self.inlet, self.workspace) if earlier else None
 
     @cached_property
     def origin(self) -> Origin:
         """Assign to it to run later stages without the source."""
+        if self._update:
+            return self._update.earlier.model.origin.model_copy(update={"location": self.inlet.location})
         return self.inlet.origin
 
     @cached_property
     def pipelines(self) -> dict[str, Pipeline]:
-        return create_pipelines(
-            self.origin.tables, self.parameters.entries, self.parameters.training.seq2seq.reuse_parent
-        )
+        entries = self.parameters.entries
+        stages = create_pipelines(self.origin.tables, entries, self.parameters.training.seq2seq.reuse_parent)
+        return for_update(stages, self._update.earlier, entries) if self._update else stages
 
     def provided(self) -> dict[str, AbstractDataset]:
         """The datasets that come from the parameters and not from `catalog.yml`."""
@@ -96,6 +106,12 @@ class Job:
         datasets["given"] = self.inlet.given(self._given)
         if self.parameters.output:
             datasets["output"] = DestinationDataset(self.delivery.write_output, self.delivery.output_is_whole)
+        if self._update:
+            return (
+                datasets
+                | self.inlet.datasets(self.inlet.origin)
+                | self._update.datasets(self.parameters.sampling.device)
+            )
         return datasets | self.inlet.datasets(self.origin)
 
     def run(

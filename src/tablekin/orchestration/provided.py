@@ -14,8 +14,9 @@ from tablekin.schema import Schema
 class ProvidedDataset(AbstractDataset):
     """A value that the job gives to the run, such as a block of parameters."""
 
-    def __init__(self, value: Any, metadata: dict | None = None) -> None:
-        self._value = value
+    def __init__(self, value: Any, metadata: dict | None = None, digest: str | None = None) -> None:
+        """A value that its `repr` does not show in full needs a `digest`."""
+        self._value, self._digest = value, digest
         self.metadata = metadata
 
     def load(self) -> Any:
@@ -26,7 +27,7 @@ class ProvidedDataset(AbstractDataset):
 
     def fingerprint(self) -> str | None:
         """Changes when the content does; None where that cannot be told."""
-        return repr(self._value)
+        return self._digest or repr(self._value)
 
     def _exists(self) -> bool:
         return True

@@ -1,0 +1,55 @@
+from typing import Any
+
+import pyarrow as pa
+
+from tablekin import ingest, sampling
+from tablekin.ingest.profile import TableProfile
+from tablekin.keys import Database
+from tablekin.origin import Declarations
+from tablekin.parameters import IngestSettings, ReadSettings, SamplingSettings
+from tablekin.planning import Plan
+from tablekin.seeds import derive_seed
+from tablekin.tokenization import TableCodecs
+from tablekin.training import TrainedNetwork
+from tablekin.updating.arrivals import in_common_types, read_arrivals, updated_schema
+from tablekin.updating.earlier import Earlier
+from tablekin.updating.identities import reconciled
+from tablekin.updating.joining import joined
+
+
+def draw_replay(earlier: Earlier, settings: SamplingSettings, seed: int) -> Database:
+    """A database like the one that the model learned, for want of the real one."""
+    model, seed = earlier.model, derive_seed(seed, "replay")
+    plan, vocabulary, copied = model.plan, model.vocabulary, model.lookup_tables
+    sampled = sampling.sample(plan, vocabulary, model.networks, copied, settings, seed)
+    return {name: sampling.restore(name, sampled[name], plan, vocabulary, copied, seed) for name in model.origin.tables}
+
+
+def join(
+    earlier: Earlier,
+    replay: Database,
+    declared: Declarations,
+    settings: IngestSettings,
+    reading: ReadSettings,
+    seed: int,
+    *raw: pa.Table,
+) -> list[Any]:
+    """Makes one database of the old rows and the new ones."""
+    origin = earlier.model.origin.model_copy(update={"location": declared.origin.location})
+    schema = updated_schema(earlier.schema, declared.by_user, settings, replay)
+    new = read_arrivals(dict(zip(earlier.sources, raw, strict=True)), replay, schema, settings, reading)
+    old = {}
+    for name, about in schema.tables.items():
+        old[name], new[name] = in_common_types(name, replay[name], new[name], about)
+    if not earlier.is_real:
+        old = reconciled(old, new, earlier.model, derive_seed(seed, "replay"))
+    tables = joined(old, new, schema, is_real=earlier.is_real, drop_invalid=settings.drop_invalid_rows)
+    profile = ingest.Profile(tables={name: TableProfile(rows=len(table)) for name, table in tables.items()})
+    return [origin, schema, profile, *(tables[name] for name in origin.tables)]
+
+
+def carry_over(name: str, earlier: Earlier, plan: Plan, vocabulary: dict[str, TableCodecs]) -> TrainedNetwork:
+    """The old weights, by field and code, in the places that the new plan and vocabulary give them."""
+    from tablekin.updating import carrying
+
+    return carrying.carry_over(name, earlier.model, plan, vocabulary)

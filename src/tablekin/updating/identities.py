@@ -1,0 +1,91 @@
+"""A drawn row's id is made up. It must not be a new row's by chance, and may stand in for an old real one's."""
+
+import logging
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tablekin.errors import TablekinError
+from tablekin.keys import Database, plain
+from tablekin.model_folder import Fitted
+from tablekin.planning.plan import Part
+from tablekin.rules.demands import Obedient
+from tablekin.schema import LEARNED_KINDS
+from tablekin.seeds import generator
+from tablekin.updating.adoption import adopters
+
+logger = logging.getLogger(__name__)
+
+Place = tuple[str, str]  # a table and a column
+
+
+def reconciled(drawn: Database, new: Database, model: Fitted, seed: int) -> Database:
+    """The drawn tables with other ids where they need them. `seed` is the one that they were drawn with."""
+    for part in model.plan.parts.values():
+        for name, column in part.columns.items():
+            is_made = column.kind not in LEARNED_KINDS and column.origin == (part.name, name)
+            if is_made and column.unique and not part.copied:
+                drawn = _reconciled(drawn, new, model, part, name, seed)
+    return drawn
+
+
+def _reconciled(drawn: Database, new: Database, model: Fitted, part: Part, name: str, seed: int) -> Database:
+    places = [
+        (table, label)
+        for table in drawn
+        for label, column in model.plan.parts[table].columns.items()
+        if column.origin == (part.name, name)
+    ]
+    type = plain(drawn[part.table][name][:0]).type
+    ours, theirs = _distinct(drawn, [(part.table, name)], type), _distinct(new, places, type)
+    if len(clashing := ours.filter(pc.is_in(ours, theirs))):
+        maker = Obedient(
+            model.plan, (part.name, name), model.vocabulary[part.table].parts[part.name].standins[name], type, seed
+        )
+        drawn = _renamed(
+            drawn, places, clashing, _unused(maker, len(ours), pa.concat_arrays([ours, theirs]), len(clashing))
+        )
+        ours = _distinct(drawn, [(part.table, name)], type)
+    strangers = theirs.filter(pc.invert(pc.is_in(theirs, _distinct(new, [(part.table, name)], type))))[: len(ours)]
+    if len(strangers):
+        logger.warning(
+            "The new rows refer to %d old rows of table %r, which are not at hand. Drawn rows with similar families "
+            "stand in for them. For the real ones, name the model's --workspace.",
+            *(len(strangers), part.table),
+        )
+        children = [place for place in places if place[0] != part.table]
+        chosen = adopters(strangers, ours, new, drawn, children, model.plan, generator(seed, part.name, name))
+        drawn = _renamed(drawn, places, ours.take(chosen), strangers)
+    return drawn
+
+
+def _distinct(tables: Database, places: list[Place], type: pa.DataType) -> pa.Array:
+    columns = [plain(tables[table][name]).cast(type) for table, name in places]
+    return pc.unique(pa.chunked_array([chunk for column in columns for chunk in column.chunks], type)).drop_null()
+
+
+def _unused(maker: Obedient, made: int, taken: pa.Array, count: int) -> pa.Array:
+    """Ids that the model would have made next."""
+    end = int(min(made + len(taken) + count, maker.room))
+    further = pc.unique(maker.render(np.arange(made, end))) if end > made else taken[:0]
+    free = further.filter(pc.invert(pc.is_in(further, taken)))[:count]
+    if len(free) < count:
+        raise TablekinError(
+            f"Table {maker.part.table!r}, column {maker.column!r}: its type has too few values for the old and the new "
+            "rows together. Name the model's --workspace, or fit again."
+        )
+    return free
+
+
+def _renamed(tables: Database, places: list[Place], before: pa.Array, after: pa.Array) -> Database:
+    tables = dict(tables)
+    for table, name in places:
+        field, values = tables[table].field(name), plain(tables[table][name]).cast(before.type)
+        values = pc.coalesce(pc.take(after, pc.index_in(values, before)), values)
+        if pa.types.is_dictionary(field.type):
+            values = values.cast(field.type.value_type).dictionary_encode()
+        tables[table] = tables[table].set_column(
+            tables[table].schema.get_field_index(name), field, values.cast(field.type)
+        )
+    return tables
