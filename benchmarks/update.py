@@ -34,7 +34,7 @@ def cut(source: Path, home: Path, share: float, last: str) -> None:
     name, _, column = last.rpartition(".")
     name = name or schema.tables[largest].subject or largest
     numbered = {each: table.append_column("#", [np.arange(len(table))]) for each, table in tables.items()}
-    order = pc.sort_indices(numbered[name][column or "#"], null_placement="at_start").to_numpy()
+    order = pc.sort_indices(numbered[name][column or "#"]).to_numpy()
     early = np.sort(order[: round((1 - share) * len(order))])
     kept = without_orphans(numbered | {name: numbered[name].take(early)}, schema)
     is_old = {each: np.isin(np.arange(len(table)), kept[each]["#"]) for each, table in tables.items()}
