@@ -97,6 +97,10 @@ def take(table: pa.Table, rows: np.ndarray) -> pa.Table:
     return pa.Table.from_batches(taken, table.schema).take(np.argsort(order))
 
 
+def take_values(column: pa.ChunkedArray, rows: np.ndarray) -> pa.ChunkedArray:
+    return take(pa.table([column], ["values"]), rows)[0]
+
+
 class Spool:
     """Collects a table piece by piece: in memory while it is small, and then in a private file with no name."""
 

@@ -77,6 +77,14 @@ def follow(rows: np.ndarray, onward: np.ndarray) -> np.ndarray:
     return chunks.gather(lambda span: np.where(rows[span] < 0, -1, onward[rows[span]]), len(rows))
 
 
+def marked(rows: np.ndarray, chosen: np.ndarray, size: int) -> np.ndarray:
+    """A mask of the positions in `rows[chosen]`, with one more place at its end for -1."""
+    found = np.zeros(size + 1, bool)
+    for span in chunks.spans(len(rows)):
+        found[rows[span][chosen[span]]] = True
+    return found
+
+
 def positions(span: slice) -> np.ndarray:
     return np.arange(span.start, span.stop)
 
@@ -99,6 +107,13 @@ def plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
 def cast(column: pa.ChunkedArray, type: pa.DataType) -> pa.ChunkedArray:
     """Arrow's cast, in bounded memory."""
     return column if column.type == type else chunks.transform(lambda piece: piece.cast(type), column)
+
+
+def missing_like(column: pa.ChunkedArray, type: pa.DataType) -> pa.ChunkedArray:
+    """As many missing values. The pieces share their memory."""
+    piece = pa.nulls(min(len(column), chunks.ROWS), type)
+    starts = range(0, max(len(column), 1), chunks.ROWS)
+    return pa.chunked_array([piece[: len(column) - start] for start in starts])
 
 
 def _codes(column: pa.Array | pa.ChunkedArray) -> np.ndarray:
@@ -127,4 +142,4 @@ def _alike(first: pa.ChunkedArray, second: pa.ChunkedArray) -> tuple[pa.ChunkedA
             return cast(first, common), cast(second, common)
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
             continue
-    return pa.chunked_array([pa.nulls(len(first))]), pa.chunked_array([pa.nulls(len(second))])
+    return missing_like(first, pa.null()), missing_like(second, pa.null())

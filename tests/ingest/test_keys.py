@@ -4,7 +4,8 @@ import uuid
 import numpy as np
 import pyarrow as pa
 import pytest
-from ingest.detect import detected, links
+from in_pieces import both_ways
+from ingest.detect import detected, links, prepared
 from ingest.styles import STYLES, build
 
 
@@ -155,3 +156,8 @@ def test_a_migration_tools_notes_are_copied_unless_they_name_someone():
         }
     )
     assert [table.synthesize for table in tables.values()] == [False, False, True]
+
+
+def test_a_large_database_is_detected_and_described_as_a_small_one(store):
+    whole, pieces = both_ways(lambda: prepared(store), rows=390)
+    assert pieces == whole

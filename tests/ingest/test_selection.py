@@ -213,7 +213,7 @@ def test_the_printed_schema_selects_the_same(store):
 
 
 def test_a_large_database_is_selected_alike(store):
-    whole, in_pieces = both_ways(lambda: prepared(store, fraction=0.9, **SELECTION)[:2], rows=400)
+    whole, in_pieces = both_ways(lambda: prepared(store, fraction=0.9, **SELECTION)[:2], rows=800)
     assert whole == in_pieces
 
 

@@ -9,6 +9,7 @@ from storage_steps import contents, load, save
 
 from tablekin import storage
 from tablekin.errors import TablekinError
+from tablekin.storage import parquet
 from tablekin.storage.settings import ReadSettings
 
 TABLES = {"a": pa.table({"x": [1, 2]}), "b": pa.table({"y": ["p", "q"]})}
@@ -71,14 +72,14 @@ def test_overwrite_replaces_only_the_generated_tables(tmp_path):
 
 def test_a_full_disk_leaves_everything_as_it_was(tmp_path, monkeypatch):
     save({"a": TABLES["b"]}, tmp_path / "old")
-    write = pq.write_table
+    write = parquet.write
 
     def fill_up(table, path):
         write(table, path)
         if path.stem == "b":
             raise OSError(errno.ENOSPC, "full")
 
-    monkeypatch.setattr(pq, "write_table", fill_up)
+    monkeypatch.setattr(parquet, "write", fill_up)
     for folder in ("old", "new/deep"):
         with pytest.raises(TablekinError, match="No space left"):
             save(TABLES, tmp_path / folder, overwrite=True)

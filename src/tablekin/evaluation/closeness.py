@@ -6,13 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tablekin import chunks
 from tablekin.evaluation.comparison import Comparison, Rows
 from tablekin.evaluation.distances import rounded
 from tablekin.evaluation.estimates import at_least, auc, auc_error, estimate
 from tablekin.evaluation.fidelity import telling_columns
 from tablekin.evaluation.scales import Quantity, Scale
 from tablekin.evaluation.scores import Closeness
-from tablekin.evaluation.side import Side, positions_in, thin_out
+from tablekin.evaluation.side import Side, group_sizes, positions_in, thin_out
+from tablekin.keys import marked
 
 logger = logging.getLogger(__name__)
 
@@ -44,7 +46,9 @@ def protected_subjects(comparison: Comparison) -> dict[str, list[str]]:
 
 
 def subjects_among(rows: Rows, subject: str) -> np.ndarray:
-    return np.flatnonzero(np.bincount(rows.side.subjects(subject)[rows.of(subject)]))
+    return chunks.park(
+        np.flatnonzero(marked(rows.side.subjects(subject), rows.mask(subject), rows.side.size(subject))[:-1])
+    )
 
 
 def measure_closeness(comparison: Comparison, subject: str, tables: list[str]) -> Closeness | None:
@@ -77,7 +81,8 @@ def _independent_draws(comparison: Comparison, subject: str) -> int:
     if comparison.unseen.side is not comparison.real:
         return len(unseen)
     families = comparison.real.families(subject)
-    whole = (families[unseen] >= 0) & ~np.isin(families[unseen], families[comparison.training.of(subject)])
+    trained = marked(families, comparison.training.mask(subject), families.max(initial=0) + 1)
+    whole = (families[unseen] >= 0) & ~trained[families[unseen]]
     return len(np.unique(families[unseen][whole])) + int((~whole).sum())
 
 
@@ -150,7 +155,7 @@ def _profiles(
     axes = []
     for name in columns:
         owners = positions_in(subjects, side.subjects(name))
-        axes.append(np.log1p(np.bincount(owners + 1, minlength=len(subjects) + 1)[1:, None], dtype=np.float32) / 4)
+        axes.append(np.log1p(group_sizes(owners, len(subjects))[:, None], dtype=np.float32) / 4)
         rows = thin_out(owners, budget.rows_per_subject)
         counts = np.maximum(np.bincount(owners[rows], minlength=len(subjects)), 1)[:, None]
         for column in columns[name]:

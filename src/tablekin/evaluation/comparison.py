@@ -19,10 +19,11 @@ class Rows:
     masks: dict[str, np.ndarray]
     whole_by_default: bool = True
 
+    def mask(self, name: str) -> np.ndarray:
+        return self.masks[name] if name in self.masks else np.full(self.side.size(name), self.whole_by_default)
+
     def of(self, name: str) -> np.ndarray:
-        if name in self.masks:
-            return np.flatnonzero(self.masks[name])
-        return np.arange(self.side.size(name) if self.whole_by_default else 0)
+        return np.flatnonzero(self.mask(name))
 
 
 class Comparison:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from tablekin import chunks
 from tablekin.evaluation.boosting import Model, fit_trees
 from tablekin.evaluation.comparison import Comparison
 from tablekin.evaluation.distances import rounded
@@ -10,6 +11,7 @@ from tablekin.evaluation.features import Feature, matrix, row_features
 from tablekin.evaluation.hashes import hash_rows
 from tablekin.evaluation.scores import Detection, Giveaway
 from tablekin.evaluation.side import Side, learned_columns
+from tablekin.keys import positions
 from tablekin.schema import ForeignKey
 
 MAX_TABLES = 12
@@ -33,10 +35,7 @@ def _detect(comparison: Comparison, name: str) -> Detection | None:
     training, test = (min(MAX_ROWS, *(len(half[index]) for half in halves)) for index in (0, 1))
     if min(training, test) < FEWEST_ROWS:
         return None
-    rows = [
-        np.r_[side.random("detector").permutation(first)[:training], side.random("detector").permutation(second)[:test]]
-        for side, (first, second) in zip(comparison.sides, halves, strict=True)
-    ]
+    rows = [np.r_[first[:training], second[:test]] for first, second in halves]
     features, theirs = (
         row_features(comparison, side, name, some, parents) for side, some in zip(comparison.sides, rows, strict=True)
     )
@@ -71,9 +70,16 @@ def _halves(side: Side, name: str, parents: list[ForeignKey]) -> tuple[np.ndarra
     usable = np.ones(len(half), bool)
     for key in parents:
         if side.schema.tables[key.parent].synthesize:
-            above = side.parents(name, key)
-            usable &= (above < 0) | (_half(side, key.parent)[above] == half)
-    return np.flatnonzero(usable & (half == 0)), np.flatnonzero(usable & (half == 1))
+            above, theirs = side.parents(name, key), np.append(_half(side, key.parent), np.uint8(0))
+            for span in chunks.spans(len(half)):
+                usable[span] &= (above[span] < 0) | (theirs[above[span]] == half[span])
+    first, second = (_some(np.flatnonzero(usable & (half == which)), side.random("detector")) for which in (0, 1))
+    return first, second
+
+
+def _some(rows: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    random.shuffle(rows)
+    return rows[:MAX_ROWS].copy()
 
 
 def _half(side: Side, name: str) -> np.ndarray:
@@ -82,12 +88,14 @@ def _half(side: Side, name: str) -> np.ndarray:
     A natural key, such as a team and a year, recurs on both sides. It gets the same half on both, or the detector
     would learn it as real and be tested on it as synthetic, which flatters the generator.
     """
-    halves = side.folds(name, np.arange(side.size(name))) % 2
+    halves = chunks.gather(lambda span: (side.folds(name, positions(span)) % 2).astype(np.uint8), side.size(name))
     subject = side.schema.tables[name].subject or name
     key = side.schema.tables[subject].primary_key
     if key and set(key) <= set(learned_columns(side.schema.tables[subject])):
-        linked = side.subjects(name) < side.size(subject)
-        halves[linked] = (hash_rows(side, subject, key) >> np.uint64(63))[side.subjects(name)[linked]]
+        hashes, subjects = hash_rows(side, subject, key), side.subjects(name)
+        for span in chunks.spans(len(halves)):
+            linked = subjects[span] < len(hashes)
+            halves[span][linked] = hashes[subjects[span][linked]] >> np.uint64(63)
     return halves
 
 

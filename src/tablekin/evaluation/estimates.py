@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from tablekin import chunks
 from tablekin.evaluation.distances import rounded
 from tablekin.evaluation.scores import Estimate, Reuse
 
@@ -38,10 +39,13 @@ def auc_error(first: int, second: int) -> float:
     return float(np.sqrt((first + second + 1) / (12 * first * second)))
 
 
-def share_by_subject(hits: np.ndarray, subjects: np.ndarray) -> Estimate:
+def share_by_subject(hits: np.ndarray, subjects: np.ndarray, among: np.ndarray) -> Estimate:
     """The mean over subjects of the share of their rows that are hits. Even a share of 0 or 1 has an error."""
-    rows = np.bincount(subjects)
-    each = np.bincount(subjects, hits)[rows > 0] / rows[rows > 0]
-    smoothed = (each.sum() + 1) / (len(each) + 2)
-    error = np.sqrt(smoothed * (1 - smoothed) / (len(each) + 2))
-    return Estimate(value=round(float(each.mean()), 6), error=round(float(error), 6))
+    rows, found = np.zeros((2, subjects.max(initial=0) + 1), np.int32)
+    for span in chunks.spans(len(subjects)):
+        np.add.at(rows, subjects[span][among[span]], np.int32(1))
+        np.add.at(found, subjects[span][among[span] & hits[span]], np.int32(1))
+    count, total = np.count_nonzero(rows), (found[found > 0] / rows[found > 0]).sum()
+    smoothed = (total + 1) / (count + 2)
+    error = np.sqrt(smoothed * (1 - smoothed) / (count + 2))
+    return Estimate(value=round(float(total / count), 6), error=round(float(error), 6))

@@ -16,6 +16,7 @@ from tablekin.schema import ForeignKey, TableSchema
 
 MAX_CELLS = 2_000_000
 MAX_PAIRED_COLUMNS = 30
+MAX_PARENTS = 200_000
 SCREENING_ROWS = 2_000
 
 
@@ -146,14 +147,18 @@ def _sequence(comparison: Comparison, name: str, limit: int) -> Pairs | None:
 
 def _child_counts(comparison: Comparison, name: str, key: ForeignKey) -> ChildCounts:
     child, parent = comparison.schema.tables[name], comparison.schema.tables[key.parent]
-    real, synthetic = (side.child_counts(name, key).astype(float) for side in comparison.sides)
+    rows = [side.sample(key.parent, MAX_PARENTS) for side in comparison.sides]
+    real, synthetic = (
+        side.child_counts(name, key)[some].astype(float) for side, some in zip(comparison.sides, rows, strict=True)
+    )
     ratio = comparison.size_ratio(len(real), len(synthetic), key.parent)
     if parent.synthesize:
-        score = between_numbers(real, synthetic, comparison.real.folds(key.parent, np.arange(len(real))), ratio)
+        score = between_numbers(real, synthetic, comparison.real.folds(key.parent, rows[0]), ratio)
     else:
         score = _lookup_use(comparison, name, key)
         synthetic = (synthetic * comparison.real.size(name) / comparison.synthetic.size(name)).round()
-    samples = bars.Samples(real, synthetic, comparison.real.holders(key.parent), comparison.settings.min_subjects)
+    holders = comparison.real.holders(key.parent)[rows[0]]
+    samples = bars.Samples(real, synthetic, holders, comparison.settings.min_subjects)
     return ChildCounts(
         table=name,
         label=f"{name} per {link_label(key.parent, key, child)}",

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.util import hash_array
 
+from tablekin import chunks
 from tablekin.evaluation.side import CAST_ERRORS, Side, is_quantity, numbers
 from tablekin.keys import plain
 from tablekin.schema import Kind
@@ -18,16 +19,22 @@ def hash_subjects(side: Side, subject: str, rows: dict[str, np.ndarray]) -> np.n
     """For each row of the subject table, one hash of all that its subject holds, in any order."""
     sums = np.zeros(side.size(subject), np.uint64)
     for name, hashes in rows.items():
-        linked = side.subjects(name) < len(sums)
-        np.add.at(sums, side.subjects(name)[linked], hashes[linked])
-    return sums[side.subjects(subject)]
+        for span in chunks.spans(len(hashes)):
+            subjects = side.subjects(name)[span]
+            np.add.at(sums, subjects[subjects < len(sums)], hashes[span][subjects < len(sums)])
+    return chunks.gather(lambda span: sums[side.subjects(subject)[span]], len(sums))
 
 
 def hash_rows(side: Side, name: str, columns: Sequence[str]) -> np.ndarray:
     """`NOTHING` for a row that is missing in all of these columns."""
-    hashes, filled = np.zeros(side.size(name), np.uint64), np.zeros(side.size(name), bool)
-    for column in columns:
-        cells = _hash_cells(plain(side.tables[name][column]), side.schema.tables[name].columns[column])
+    table, kinds = side.tables[name].select(list(columns)), side.schema.tables[name].columns
+    return chunks.gather(lambda span: _hash_piece(table[span], kinds), len(table))
+
+
+def _hash_piece(table: pa.Table, kinds: dict[str, Kind]) -> np.ndarray:
+    hashes, filled = np.zeros(len(table), np.uint64), np.zeros(len(table), bool)
+    for column in table.column_names:
+        cells = _hash_cells(plain(table[column]), kinds[column])
         hashes, filled = hash_array(hashes + np.uint64(1)) ^ cells, filled | (cells != NOTHING)
     return np.where(filled, hashes, NOTHING)
 

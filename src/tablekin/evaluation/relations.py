@@ -11,7 +11,7 @@ from tablekin.evaluation.fidelity import link_label, telling_columns
 from tablekin.evaluation.pairs import Binned, count_joints, score_pairs
 from tablekin.evaluation.scales import bin_count
 from tablekin.evaluation.scores import Relation
-from tablekin.evaluation.side import Side, child_links
+from tablekin.evaluation.side import Side, child_links, positions_in, thin_out
 from tablekin.keys import follow
 from tablekin.schema import ForeignKey, Schema
 
@@ -20,6 +20,7 @@ MAX_LONGER_PATHS = 10
 MAX_EXTENDED_PATHS = 200
 MAX_COLUMNS = 12
 MAX_ROWS = 20_000
+MAX_CHILDREN = 1_000_000  # to pick from, for all rows together
 
 
 @dataclass(frozen=True)
@@ -134,11 +135,13 @@ def _walk(side: Side, path: Path, limit: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _some_child(side: Side, step: Step, rows: np.ndarray) -> np.ndarray:
-    parents = side.parents(step.child, step.key)
-    counts = np.append(side.child_counts(step.child, step.key), 0)
-    firsts = (parents < 0).sum() + counts.cumsum() - counts
-    picks = firsts[rows] + (side.random("child", step.child).random(len(rows)) * counts[rows]).astype(np.int64)
-    return follow(np.where(counts[rows] > 0, picks, -1), np.argsort(parents, kind="stable"))
+    chosen, places = np.unique(rows, return_inverse=True)
+    owners = positions_in(chosen[chosen >= 0], side.parents(step.child, step.key))
+    children = thin_out(owners, MAX_CHILDREN // max(len(chosen), 1))
+    counts = np.bincount(owners[children] + (chosen < 0).any(), minlength=len(chosen))
+    firsts, counts = (counts.cumsum() - counts)[places], counts[places]
+    picks = firsts + (side.random("child", step.child).random(len(rows)) * counts).astype(np.int64)
+    return follow(np.where(counts > 0, picks, -1), children[np.argsort(owners[children], kind="stable")])
 
 
 def _arrow(schema: Schema, step: Step) -> str:

@@ -6,17 +6,20 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from tablekin import privacy
+from tablekin import chunks, privacy
 from tablekin.evaluation.comparison import Comparison, Rows
 from tablekin.evaluation.estimates import share_by_subject, surely_above
 from tablekin.evaluation.hashes import NOTHING, as_text, hash_rows, hash_subjects
 from tablekin.evaluation.scores import Estimate, Reuse
 from tablekin.evaluation.side import Side, learned_columns
+from tablekin.frames import find
+from tablekin.keys import marked
 from tablekin.schema import Kind
 
 FEWEST_UNSEEN = 30
 SHORTEST_CODE = 9
 SHORTEST_PHRASE = 30
+MAX_BANDS = 256
 SAMPLED_VALUES = 1_000
 
 
@@ -43,22 +46,20 @@ def _reuse(comparison: Comparison, name: str, hashes: dict[Side, np.ndarray], **
     personal = about["kind"] == "personal"
     seen = _filled(Rows(real, {}) if personal else comparison.training, name, hashes)
     made = _filled(Rows(synthetic, {}), name, hashes)
-    if not len(seen) or not len(made):
+    if not seen.any() or not made.any():
         return
-    known, codes = np.unique(hashes[real][seen], return_inverse=True)
-    holders = privacy.holders(codes, real.subjects(name)[seen], len(known))
+    holders, common = _holders(hashes, real, name, seen), max(rare_below, 2)
 
-    def share(side: Side, rows: np.ndarray) -> Estimate:
-        found = np.searchsorted(known, hashes[side][rows]).clip(max=len(known) - 1)
-        hits = (known[found] == hashes[side][rows]) & (holders[found] < max(rare_below, 2))
-        return share_by_subject(hits, side.subjects(name)[rows])
+    def share(side: Side, among: np.ndarray, own: int = 0) -> Estimate:
+        counts = holders[side]
+        hits = chunks.gather(lambda span: (counts[span] > own) & (counts[span] < common + own), len(counts))
+        return share_by_subject(hits, side.subjects(name), among)
 
     # Left out in turn, each real subject is a second sample for the others.
-    others = holders[codes] - 1
-    reference = share_by_subject((others > 0) & (others < max(rare_below, 2)), real.subjects(name)[seen])
-    source = "other real subjects"
+    reference, source = share(real, seen, own=1), "other real subjects"
     side, unseen = comparison.unseen.side, _filled(comparison.unseen, name, hashes)
-    if len(np.unique(side.subjects(name)[unseen])) >= FEWEST_UNSEEN and not (personal and side is real):
+    unseen_subjects = marked(side.subjects(name), unseen, side.subjects(name).max(initial=0) + 1).sum()
+    if unseen_subjects >= FEWEST_UNSEEN and not (personal and side is real):
         held_out = share(side, unseen)
         # A holdout that matches far more often shares subjects with the real data, and would excuse copying.
         if surely_above(held_out, reference) < 0:
@@ -68,9 +69,36 @@ def _reuse(comparison: Comparison, name: str, hashes: dict[Side, np.ndarray], **
     )
 
 
+def _holders(hashes: dict[Side, np.ndarray], real: Side, name: str, seen: np.ndarray) -> dict[Side, np.ndarray]:
+    """For every row of every side, how many subjects hold its hash among the real rows that were seen.
+
+    Large tables are dealt into bands by hash, and worked on one band at a time.
+    """
+    count = min(max(map(len, hashes.values())) // chunks.ROWS + 1, MAX_BANDS)
+    bands = {side: _bands(values, count) for side, values in hashes.items()}
+    holders = {side: chunks.zeros(len(values), np.int32) for side, values in hashes.items()}
+    for band in range(count):
+        rows = np.flatnonzero((bands[real] == band) & seen)
+        known, codes = np.unique(_picked(hashes[real], rows), return_inverse=True)
+        counts = np.append(privacy.holders(codes, _picked(real.subjects(name), rows), len(known)), 0)
+        for side, values in hashes.items():
+            rows = np.flatnonzero(bands[side] == band)
+            for span in chunks.spans(len(rows)):
+                holders[side][rows[span]] = counts[find(known, values[rows[span]])]
+    return holders
+
+
+def _bands(hashes: np.ndarray, count: int) -> np.ndarray:
+    return chunks.gather(lambda span: ((hashes[span] >> np.uint64(8)) % np.uint64(count)).astype(np.uint8), len(hashes))
+
+
+def _picked(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return np.concatenate([values[rows[span]] for span in chunks.spans(len(rows))])
+
+
 def _filled(rows: Rows, name: str, hashes: dict[Side, np.ndarray]) -> np.ndarray:
-    among = rows.of(name)
-    return among[hashes[rows.side][among] != NOTHING]
+    values = hashes[rows.side]
+    return rows.mask(name) & chunks.gather(lambda span: values[span] != NOTHING, len(values))
 
 
 def _personal_columns(kinds: dict[str, Kind]) -> list[tuple[str, ...]]:

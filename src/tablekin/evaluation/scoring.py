@@ -4,6 +4,7 @@ import logging
 
 import numpy as np
 
+from tablekin import chunks
 from tablekin.evaluation.closeness import measure_closeness, protected_subjects, subjects_among, warn_of_memorising
 from tablekin.evaluation.comparison import Comparison
 from tablekin.evaluation.fidelity import score_child_counts, score_table
@@ -19,6 +20,7 @@ from tablekin.schema import Schema
 logger = logging.getLogger(__name__)
 
 
+@chunks.releasing()
 def score(
     real: Database,
     synthetic: Database,

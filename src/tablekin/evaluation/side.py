@@ -4,8 +4,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tablekin import ingest
-from tablekin.keys import Database, key_numbers, parent_rows, plain
+from tablekin import chunks, ingest, joins
+from tablekin.frames import occurrence
+from tablekin.keys import Database, cast, key_numbers, missing_like, parent_rows, plain, positions
 from tablekin.schema import LEARNED_KINDS, ForeignKey, Kind, Schema, TableSchema
 from tablekin.seeds import generator
 
@@ -23,6 +24,9 @@ class Side:
         self._role, self._seed = role, seed
         self._parents: dict[tuple[str, ForeignKey], np.ndarray] = {}
         self._subjects: dict[str, np.ndarray] = {}
+        self._previous: dict[str, np.ndarray] = {}
+        self._folds: dict[str, np.ndarray] = {}
+        self._plain: dict[tuple[str, str], pa.ChunkedArray] = {}
 
     def size(self, name: str) -> int:
         return len(self.tables[name])
@@ -32,7 +36,10 @@ class Side:
 
     def column(self, name: str, column: str, rows: np.ndarray) -> pa.ChunkedArray:
         """The values in `rows`, where row -1 gives a missing value."""
-        return plain(self.tables[name][column]).take(pa.array(rows, pa.int64(), mask=rows < 0))
+        if (name, column) not in self._plain:
+            self._plain[name, column] = plain(self.tables[name][column])
+        values = chunks.take_values(self._plain[name, column], rows[rows >= 0])
+        return values if len(values) == len(rows) else values.take(pa.array(np.cumsum(rows >= 0) - 1, mask=rows < 0))
 
     def parents(self, name: str, key: ForeignKey) -> np.ndarray:
         if (name, key) not in self._parents:
@@ -40,7 +47,7 @@ class Side:
         return self._parents[name, key]
 
     def child_counts(self, name: str, key: ForeignKey) -> np.ndarray:
-        return np.bincount(self.parents(name, key) + 1, minlength=self.size(key.parent) + 1)[1:]
+        return group_sizes(self.parents(name, key), self.size(key.parent))
 
     def subjects(self, name: str) -> np.ndarray:
         if name not in self._subjects:
@@ -49,22 +56,25 @@ class Side:
 
     def holders(self, name: str) -> np.ndarray:
         """Whom a row counts for when asking whether a value is rare: its subject, if it needs protecting."""
-        return self.subjects(name) if self.schema.tables[name].protect else np.arange(self.size(name))
+        return self.subjects(name) if self.schema.tables[name].protect else chunks.gather(positions, self.size(name))
 
     def folds(self, name: str, rows: np.ndarray) -> np.ndarray:
         """Random groups of whole subjects, which are independent of each other where rows are not."""
         subject = self.schema.tables[name].subject or name
-        known = np.flatnonzero(np.bincount(self.subjects(subject)))
-        folds = np.arange(max(self.subjects(name).max(initial=0), known.max(initial=0)) + 1)
-        folds[known] = self.random("folds", subject).permutation(len(known))
-        return folds[self.subjects(name)[rows]] % FOLDS
+        if subject not in self._folds:
+            known = chunks.gather(lambda span: self.subjects(subject)[span] == positions(span), self.size(subject))
+            dealt = np.resize(np.arange(FOLDS, dtype=np.uint8), known.sum())
+            self._folds[subject] = np.zeros(len(known) + 1, np.uint8)
+            self._folds[subject][:-1][known] = self.random("folds", subject).permutation(dealt)
+        subjects, size = self.subjects(name)[rows], self.size(subject)
+        return np.where(subjects < size, self._folds[subject][np.minimum(subjects, size)], subjects % FOLDS)
 
     def sample(self, name: str, limit: int, among: np.ndarray | None = None) -> np.ndarray:
         """At most `limit` of the table's rows, or of those in `among`, in their order."""
-        rows = np.arange(self.size(name)) if among is None else among
-        if len(rows) <= limit:
-            return rows
-        return np.sort(self.random("rows", name).choice(rows, limit, replace=False, shuffle=False))
+        size = self.size(name) if among is None else len(among)
+        random = self.random("rows", name)
+        chosen = np.arange(size) if size <= limit else np.sort(random.choice(size, limit, replace=False, shuffle=False))
+        return chosen if among is None else among[chosen]
 
     def families(self, name: str) -> np.ndarray:
         """Each row's entity or owner, or -1."""
@@ -75,34 +85,39 @@ class Side:
 
     def previous_rows(self, name: str) -> np.ndarray:
         """The row before each one in its family, or -1."""
-        schema, table = self.schema.tables[name], self.tables[name]
-        families = self.families(name)
-        keys = [pa.array(families), *(plain(table[column]) for column in schema.sort_by)]
-        by = pa.table(keys, names=list(map(str, range(len(keys)))))
-        order = np.asarray(pc.sort_indices(by, [(key, "ascending") for key in by.column_names]), np.int64)
-        follows = (np.diff(families[order]) == 0) & (families[order[1:]] >= 0)
-        previous = np.full(len(table), -1)
-        previous[order[1:][follows]] = order[:-1][follows]
-        return previous
+        if name not in self._previous:
+            order = [plain(self.tables[name][column]) for column in self.schema.tables[name].sort_by]
+            self._previous[name] = (joins.predecessors if self.size(name) > chunks.ROWS else _predecessors)(
+                self.families(name), order
+            )
+        return self._previous[name]
+
+
+def group_sizes(groups: np.ndarray, count: int) -> np.ndarray:
+    """Of the groups from 0 to `count`. Group -1 is no group."""
+    sizes = np.zeros(count + 1, np.int64)
+    for span in chunks.spans(len(groups)):
+        np.add.at(sizes, groups[span], 1)
+    return sizes[:-1]
 
 
 def thin_out(groups: np.ndarray, most: int) -> np.ndarray:
     """Positions of at most `most` evenly spaced members of each group, leaving out group -1."""
-    members = np.flatnonzero(groups >= 0)
-    sizes = np.bincount(groups[members])
-    if sizes.max(initial=0) <= most:
-        return members
-    members = members[np.argsort(groups[members], kind="stable")]
-    owners = groups[members]
-    position = np.arange(len(members)) - (sizes.cumsum() - sizes)[owners]
-    return members[position * most % sizes[owners] < most]
+    sizes = group_sizes(groups, groups.max(initial=0) + 1)
+    seen, chosen = np.zeros_like(sizes), []
+    for span in chunks.spans(len(groups)):
+        members = span.start + np.flatnonzero(groups[span] >= 0)
+        owners = groups[members]
+        chosen.append(members[(seen[owners] + occurrence(owners)) * most % sizes[owners] < most])
+        np.add.at(seen, owners, 1)
+    return np.concatenate(chosen)
 
 
 def positions_in(chosen: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Each value's position in `chosen`, which has no repeats, or -1."""
-    positions = np.full(max(chosen.max(initial=0), values.max(initial=0)) + 2, -1)
-    positions[chosen] = np.arange(len(chosen))
-    return positions[values]
+    places = np.full(chosen.max(initial=0) + 2, -1, np.int32)
+    places[chosen] = np.arange(len(chosen))
+    return chunks.gather(lambda span: places[np.minimum(values[span], len(places) - 1)].astype(np.int64), len(values))
 
 
 def learned_columns(table: TableSchema) -> list[str]:
@@ -135,6 +150,15 @@ def numbers(column: pa.ChunkedArray) -> np.ndarray:
     return np.where(np.isfinite(values), values, np.nan)
 
 
+def _predecessors(families: np.ndarray, sort_by: joins.Columns) -> np.ndarray:
+    by = pa.table([families, *sort_by], names=list(map(str, range(1 + len(sort_by)))))
+    order = np.asarray(pc.sort_indices(by, [(key, "ascending") for key in by.column_names]), np.int64)
+    follows = (np.diff(families[order]) == 0) & (families[order[1:]] >= 0)
+    previous = np.full(len(families), -1)
+    previous[order[1:][follows]] = order[:-1][follows]
+    return previous
+
+
 def _conform(table: pa.Table | None, real: pa.Table, schema: TableSchema) -> pa.Table:
     """The real table's columns, whatever `table` lacks. What it lacks is for the validity checks to say."""
     if table is real:
@@ -156,9 +180,9 @@ def _comparable(column: pa.ChunkedArray, type_: pa.DataType, kind: Kind) -> pa.C
     if column.type == type_ or (kind == "id" and not pa.types.is_null(column.type)):
         return column
     try:
-        return column.cast(type_)
+        return cast(column, type_)
     except CAST_ERRORS:
         both_quantities = is_quantity(kind, type_) and is_quantity(kind, column.type)
         if both_quantities and pa.types.is_temporal(type_) == pa.types.is_temporal(column.type):
             return column
-        return pa.chunked_array([pa.nulls(len(column), type_)])
+        return missing_like(column, type_)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from tablekin import chunks
 from tablekin.evaluation.boosting import fit_trees
 from tablekin.evaluation.comparison import Comparison, Rows
 from tablekin.evaluation.distances import rounded
@@ -10,6 +11,7 @@ from tablekin.evaluation.features import Feature, matrix, row_features
 from tablekin.evaluation.scales import Quantity
 from tablekin.evaluation.scores import Utility
 from tablekin.evaluation.side import FOLDS
+from tablekin.keys import positions
 
 MAX_ROWS = 10_000
 FEWEST_ROWS = 30
@@ -23,7 +25,9 @@ def score_utility(comparison: Comparison, name: str, column: str) -> Utility | N
     training, test = comparison.training, comparison.unseen
     tested_on_unseen = len(test.of(name)) >= FEWEST_ROWS
     if not tested_on_unseen:
-        quarter = comparison.real.folds(name, np.arange(comparison.real.size(name))) < FOLDS // 4
+        quarter = chunks.gather(
+            lambda span: comparison.real.folds(name, positions(span)) < FOLDS // 4, comparison.real.size(name)
+        )
         training, test = Rows(comparison.real, {name: ~quarter}), Rows(comparison.real, {name: quarter})
     size = min(MAX_ROWS, len(training.of(name)), comparison.synthetic.size(name))
     real, synthetic = (

@@ -10,8 +10,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tablekin import chunks
 from tablekin.ingest.names import ID_WORDS, Name
-from tablekin.keys import key_numbers, plain
+from tablekin.keys import cast, plain, repeats
+from tablekin.tallies import tally
 
 Form = Literal["integer", "fraction", "text", "moment", "span", "boolean", "uuid", "opaque", "empty"]
 
@@ -60,7 +62,7 @@ class Column:
         stored = self.values.type
         if self.name.marker not in ID_WORDS or stored not in (pa.binary(), pa.large_binary(), pa.binary(UUID_BYTES)):
             return False
-        return bool(pc.all(pc.equal(pc.binary_length(self.values), UUID_BYTES)).as_py())
+        return bool(pc.all(pc.equal(chunks.transform(pc.binary_length, self.values), UUID_BYTES)).as_py())
 
     @property
     def present(self) -> int:
@@ -71,14 +73,13 @@ class Column:
         return self.present == len(self.values) > 0
 
     @cached_property
-    def _tally(self) -> tuple[pa.Array, np.ndarray]:
+    def _tally(self) -> tuple[pa.ChunkedArray, np.ndarray]:
         if pa.types.is_nested(self.values.type) or not self.present:
-            return pa.array([], pa.string()), np.zeros(0, np.int64)
-        tally = pc.value_counts(self.values.drop_null())
-        return tally.field("values"), tally.field("counts").to_numpy()
+            return pa.chunked_array([], pa.string()), np.zeros(0, np.int64)
+        return tally(self.values)
 
     @property
-    def distinct(self) -> pa.Array:
+    def distinct(self) -> pa.ChunkedArray:
         return self._tally[0]
 
     @property
@@ -98,16 +99,19 @@ class Column:
     def integers(self) -> np.ndarray | None:
         """The distinct values, sorted, if all are whole numbers or are written as such."""
         whole = _integers(self.distinct) if self.form in ("integer", "text") and self.present else None
-        return None if whole is None else np.sort(whole.to_numpy())
+        if whole is None:
+            return None
+        values = np.concatenate([chunk.to_numpy() for chunk in whole.chunks])
+        values.sort()
+        return chunks.park(values)
 
     @cached_property
-    def texts(self) -> pa.Array:
+    def texts(self) -> pa.ChunkedArray:
         """The distinct values as text, in which a key compares across types."""
         if self.form in ("uuid", "opaque"):
-            values = self.distinct.to_pylist() if self.form == "uuid" else []
-            return pa.array([value.hex() for value in values], pa.large_string())
+            return chunks.transform(_hexadecimal, self.distinct if self.form == "uuid" else self.distinct[:0])
         whole = _integers(self.distinct) if self.form == "integer" else None
-        return (self.distinct if whole is None else whole).cast(pa.large_string())
+        return cast(self.distinct if whole is None else whole, pa.large_string())
 
     @cached_property
     def sample(self) -> list[str]:
@@ -115,7 +119,7 @@ class Column:
         if not len(self.distinct):
             return []
         spread = np.linspace(0, len(self.distinct) - 1, min(len(self.distinct), SAMPLED_VALUES)).astype(int)
-        few = Column(self.table, 0, self.field, self.name, pa.chunked_array([self.distinct.take(spread)]))
+        few = Column(self.table, 0, self.field, self.name, chunks.take_values(self.distinct, spread))
         return [text for text in few.texts.to_pylist() if text.strip()]
 
     def share(self, pattern: str) -> float:
@@ -137,24 +141,27 @@ def unique_together(columns: Sequence[Column]) -> bool:
     """Whether no complete combination of values repeats."""
     if len(columns) == 1:
         return not columns[0].repeats
-    for rows in dict.fromkeys((min(2_000, len(columns[0].values)), len(columns[0].values))):  # most fail early
-        numbers = key_numbers([column.values[:rows] for column in columns])
-        if numbers.max(initial=-1) + 1 < (numbers >= 0).sum():
-            return False
-    return True
+    size = len(columns[0].values)
+    stages = sorted({min(2_000, size), min(chunks.ROWS, size), size})  # most fail early
+    return not any(repeats([column.values[:rows] for column in columns]).any() for rows in stages)
 
 
 def expected_repeats(columns: Sequence[Column]) -> float:
     """The pairs of rows that would agree in all these columns if they were independent: the evidence for a key."""
     pairs = math.comb(min(column.present for column in columns), 2)
     chances = [
-        (column.counts * (column.counts - 1.0)).sum() / 2 / max(math.comb(column.present, 2), 1) for column in columns
+        float(column.counts @ column.counts - column.counts.sum()) / 2 / max(math.comb(column.present, 2), 1)
+        for column in columns
     ]
     return pairs * math.prod(chances)
 
 
-def _integers(values: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray | None:
+def _hexadecimal(values: pa.ChunkedArray) -> pa.Array:
+    return pa.array([value.hex() for value in values.to_pylist()], pa.large_string())
+
+
+def _integers(values: pa.ChunkedArray) -> pa.ChunkedArray | None:
     try:
-        return values.cast(pa.int64())
+        return cast(values, pa.int64())
     except pa.ArrowInvalid:
         return None

@@ -5,6 +5,7 @@ from enum import IntEnum
 
 import numpy as np
 
+from tablekin import chunks
 from tablekin.ingest import words
 from tablekin.ingest.columns import Column
 from tablekin.ingest.draft import Draft
@@ -65,7 +66,7 @@ def is_distinctive(column: Column, key: Column) -> bool:
         return column.form != "moment" and characters >= max(_FEWEST_CHARACTERS, 2 * len(column.sample))
     if key.integers is None or len(column.integers) < 3:
         return False
-    ours, theirs = column.integers, key.integers
+    ours, theirs = column.integers[: chunks.ROWS], key.integers
     if int(theirs[-1]) - int(theirs[0]) < len(theirs):
         return False
     # Around each of our values, how many of the numbers there are keys? Steps of 10 or 100 are no evidence.

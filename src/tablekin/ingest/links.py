@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from tablekin import chunks
 from tablekin.ingest.subjects import ancestors
-from tablekin.keys import Database, first_rows, parent_rows, plain
+from tablekin.keys import Database, first_rows, marked, parent_rows, plain
 from tablekin.schema import ForeignKey, Schema
 
 Masks = dict[str, np.ndarray]
@@ -49,12 +49,12 @@ class Link:
 
     def bereft(self, kept: Masks) -> np.ndarray:
         """The child's rows that had a parent, and have none among the kept rows."""
-        stays = _marked(self._firsts, kept[self.key.parent], len(self._firsts))
+        stays = marked(self._firsts, kept[self.key.parent], len(self._firsts))
         stays[-1] = True
         return chunks.gather(lambda span: ~stays[self.rows[span]], len(self.rows))
 
     def referred_to(self, kept: Masks) -> np.ndarray:
-        return _marked(self.rows, kept[self.child], len(self.tables[self.key.parent]))[:-1]
+        return marked(self.rows, kept[self.child], len(self.tables[self.key.parent]))[:-1]
 
 
 def all_links(schema: Schema, tables: Database) -> list[Link]:
@@ -97,14 +97,6 @@ def kept_rows(tables: Database, kept: Masks, links: list[Link]) -> Database:
                 table = table.set_column(table.column_names.index(name), table.schema.field(name), emptied)
             tables[link.child] = table
     return {name: chunks.keep(table, kept[name]) for name, table in tables.items()}
-
-
-def _marked(rows: np.ndarray, chosen: np.ndarray, size: int) -> np.ndarray:
-    """A mask of the positions in `rows[chosen]`, with one more place for -1."""
-    marked = np.zeros(size + 1, bool)
-    for span in chunks.spans(len(rows)):
-        marked[rows[span][chosen[span]]] = True
-    return marked
 
 
 def _emptied(values: pa.ChunkedArray, where: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -5,6 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import Field
 
+from tablekin import chunks
 from tablekin.ingest.columns import Column
 from tablekin.ingest.draft import Draft
 from tablekin.ingest.subjects import subject_rows
@@ -63,9 +64,9 @@ def _summary(column: Column, kind: str, rows: np.ndarray, subjects: np.ndarray) 
     if not column.complete:
         parts.append(f"{min(max(1 - column.present / len(column.values), 0.01), 0.99):.0%} missing")
     if kind in ("categorical", "boolean") and column.form in ("text", "integer", "boolean"):
-        parts += _common_values(column, column.values.take(rows), subjects)
+        parts += _common_values(column, chunks.take_values(column.values, rows), subjects)
     elif kind in ("numerical", "datetime") and column.form in ("integer", "fraction", "moment"):
-        parts += _usual_range(column.values.take(rows), subjects)
+        parts += _usual_range(chunks.take_values(column.values, rows), subjects)
     return ", ".join(parts)
 
 

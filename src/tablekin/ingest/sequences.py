@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tablekin import chunks
 from tablekin.ingest import words
 from tablekin.ingest.columns import Column
 from tablekin.ingest.draft import Draft
@@ -52,8 +53,9 @@ def find_sort_order(draft: Draft, table: str) -> None:
             return
     if holds_individuals(draft, table) and not schema.entity:
         return
-    families = key_numbers([column.values for column in draft.pick(table, family)])
-    ranked = [(_rising(column, families), -column.position, column.label) for column in _times(draft, table, family)]
+    times = _times(draft, table, family)
+    rows, families = _first_families(draft.pick(table, family)) if times else (np.zeros(0, int),) * 2
+    ranked = [(_rising(chunks.take_values(each.values, rows), families), -each.position, each.label) for each in times]
     if ranked := [(rising > MOSTLY, place, label) for rising, place, label in ranked if rising >= 0]:
         in_order, _, label = max(ranked)
         reason = "rows already follow it within each family" if in_order else "the first time in a row"
@@ -80,11 +82,19 @@ def _times(draft: Draft, table: str, family: tuple[str, ...]) -> list[Column]:
     return dates or [column for column in columns if len(column.name.stem) == 1]
 
 
-def _rising(column: Column, families: np.ndarray) -> float:
+def _first_families(key: list[Column]) -> tuple[np.ndarray, np.ndarray]:
+    """Some rows and their families: all, or of a long table those of as many families as fit in memory."""
+    families = key_numbers([column.values for column in key])
+    last = (int(families.max(initial=0)) + 1) * chunks.ROWS / max(len(families), 1)
+    rows = np.flatnonzero(chunks.gather(lambda span: (families[span] >= 0) & (families[span] < last), len(families)))
+    return rows[: chunks.ROWS], families[rows[: chunks.ROWS]]
+
+
+def _rising(values: pa.ChunkedArray, families: np.ndarray) -> float:
     """Of the changes from one row of a family to the next, the share that go up; -1 if there are none."""
     order = np.argsort(families, kind="stable")
-    ranks = pc.rank(column.values, tiebreaker="dense").cast(pa.int64()).to_numpy()
-    steps = np.diff(ranks[order])[(np.diff(families[order]) == 0) & (families[order][1:] >= 0)]
+    ranks = pc.rank(values, tiebreaker="dense").cast(pa.int64()).to_numpy()
+    steps = np.diff(ranks[order])[np.diff(families[order]) == 0]
     return float((steps > 0).sum() / (steps != 0).sum()) if steps.any() else -1
 
 

@@ -6,6 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
+from tablekin import chunks
 from tablekin.ingest import words
 from tablekin.ingest.columns import Column, expected_repeats, unique_together
 from tablekin.ingest.draft import Draft
@@ -82,9 +83,10 @@ def is_running_number(draft: Draft, column: Column) -> bool:
         return False
     if column.name.ends_in(words.RUNNING_NUMBERS) and not column.name.plural:
         return True
-    counts = column.counts[np.argsort(column.distinct.to_numpy(zero_copy_only=False))]
-    consecutive = integers[0] in (0, 1) and integers[-1] - integers[0] + 1 == len(integers)
-    return bool(consecutive and (np.diff(counts) <= 0).all() and counts[0] > counts[-1])
+    if not column.repeats or integers[0] not in (0, 1) or integers[-1] - integers[0] + 1 != len(integers):
+        return False
+    counts = column.counts[np.argsort(column.distinct.to_numpy())]
+    return bool((np.diff(counts) <= 0).all() and counts[0] > counts[-1])
 
 
 def _may_identify(draft: Draft, column: Column) -> bool:
@@ -135,11 +137,11 @@ def _is_calendar(draft: Draft, column: Column) -> bool:
     """Dates or years at such regular steps that chance would repeat some."""
     if not is_time(draft, column) or column.present < FEWEST_ROWS:
         return False
-    moments = np.unique(column.distinct.to_numpy(zero_copy_only=False).astype(float))
-    if len(moments) < column.present:
+    moments = np.unique(column.distinct[: chunks.ROWS].to_numpy().astype(float))
+    if len(moments) < min(column.present, chunks.ROWS):
         return False
     steps = (moments[-1] - moments[0]) / np.diff(moments).min()
-    return bool(math.comb(column.present, 2) / steps >= EVIDENCE)
+    return bool(math.comb(len(moments), 2) / steps >= EVIDENCE)
 
 
 def _composite_keys(draft: Draft, table: str) -> Iterator[tuple[Column, ...]]:

@@ -2,6 +2,7 @@
 
 import pyarrow as pa
 
+from tablekin.keys import cast
 from tablekin.schema import Kind
 from tablekin.spelling import marks
 from tablekin.spelling.calendars import MONTH_FIRST_TWINS
@@ -43,7 +44,7 @@ def _conventions(like: pa.Field, settings: ReadSettings) -> ReadSettings:
 
 def _cast_if_exact(values: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
     try:
-        cast = values.cast(kind)
-        return cast if cast.cast(values.type).equals(values) else values
+        converted = cast(values, kind)
+        return converted if cast(converted, values.type).equals(values) else values
     except pa.ArrowException:
         return values

@@ -3,17 +3,20 @@
 import logging
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tablekin import chunks
 from tablekin.errors import TablekinError
-from tablekin.keys import plain
+from tablekin.keys import cast, missing_like, plain
 from tablekin.schema import Kind
 from tablekin.spelling import marks
 from tablekin.spelling.booleans import read_booleans
 from tablekin.spelling.clocks import CLOCK, DAY, NANOSECONDS, read_durations, read_times
+from tablekin.spelling.columns import LongColumn, ShortColumn
 from tablekin.spelling.dates import date_regex, read_dates
 from tablekin.spelling.epochs import read_epochs, read_serials
 from tablekin.spelling.numbers import NUMBER, read_amounts, read_exact_numbers, read_integers, read_numbers
@@ -29,6 +32,7 @@ from tablekin.spelling.texts import (
 )
 from tablekin.spelling.writing import Spelling, with_columns
 from tablekin.storage.settings import ReadSettings
+from tablekin.tallies import few_values
 
 log = logging.getLogger(__name__)
 
@@ -78,7 +82,7 @@ def _usual_mark(schema: pa.Schema, values: pa.ChunkedArray) -> str | None:
     """1.234 has decimals, unless the file looks continental; 1,234 is never taken for granted."""
     if marks.mark(schema, marks.DECIMAL_COMMA_LIKELY):
         return None
-    return None if pc.any(pc.match_substring(plain(values).cast(pa.large_string()), ",")).as_py() else "."
+    return None if pc.any(pc.match_substring(cast(plain(values), pa.large_string()), ",")).as_py() else "."
 
 
 @dataclass(frozen=True)
@@ -110,10 +114,9 @@ class _Column:
         if is_text(values.type):
             return self._from_text(plain(values), known)
         if pa.types.is_floating(values.type):
-            values = values.cast(pa.float32()) if pa.types.is_float16(values.type) else values
-            values = pc.if_else(pc.is_nan(values), None, values) if pc.any(pc.is_nan(values)).as_py() else values
+            values = _emptied(plain(values), pc.is_nan(plain(values)))
         elif values.type == pa.month_day_nano_interval():
-            values = pa.chunked_array([map_distinct(values.combine_chunks(), _microseconds, pa.duration("us"))])
+            values = chunks.transform(partial(map_distinct, convert=_microseconds, kind=pa.duration("us")), values)
         if not has_kind(values.type, self.kind):
             return self._from_other_type(values, known)
         if self.kind is None and _may_be_dates(values) and (dates := self._read(_digits(values), (read_dates,), known)):
@@ -137,7 +140,7 @@ class _Column:
             self._warn_of_stray_text(texts)
         if not words or not pc.any(gaps := pc.is_in(texts, pa.array(words, texts.type))).as_py():
             return _Parsed(self.field, self.values)
-        return self._parsed(pc.if_else(gaps, None, texts), missing=self._missing_word(texts, gaps))
+        return self._parsed(_emptied(texts, gaps), missing=self._missing_word(texts, gaps))
 
     def _readers(self) -> tuple[Reader, ...]:
         if self.kind is not None:
@@ -151,13 +154,12 @@ class _Column:
         readers = tuple(read for read in readers if not len(glance) or _may_read(read, glance, self.declared))
         if not readers:
             return None
-        distinct, present = self._present(texts)
-        for read in readers if len(present) else ():
-            if reading := read(present, known, self.declared):
-                rows = pc.index_in(texts, distinct.cast(texts.type))
-                values = pa.chunked_array([reading.values]).take(rows)
-                missing = self._missing_word(texts, pc.and_(rows.is_null(), texts.is_valid()))
-                return self._parsed(values, reading, missing)
+        few = few_values(texts)
+        column = LongColumn(texts, self._present) if few is None else ShortColumn(texts, *self._present(few))
+        for read in readers:
+            if reading := column.read(partial(_apply, read, known, self.declared)):
+                missing = self._missing_word(texts, pc.and_(reading.values.is_null(), texts.is_valid()))
+                return self._parsed(reading.values, reading, missing)
         return None
 
     def _present(self, texts: pa.ChunkedArray) -> tuple[pa.Array, pa.Array]:
@@ -171,7 +173,7 @@ class _Column:
         return distinct.filter(present), trimmed.filter(present).cast(pa.string())
 
     def _missing_word(self, texts: pa.ChunkedArray, gaps: pa.ChunkedArray) -> str | None:
-        words = texts.filter(gaps)
+        words = chunks.keep(pa.table([texts], ["words"]), gaps.to_numpy())[0]
         return commonest(words) if len(words) > texts.null_count else None
 
     def _parsed(self, values: pa.ChunkedArray, reading: Reading | None = None, missing: str | None = None) -> _Parsed:
@@ -183,10 +185,11 @@ class _Column:
 
     def _without_values(self, texts: pa.ChunkedArray) -> _Parsed:
         """A declared column that no reader took must be empty."""
-        distinct, present = self._present(texts)
+        suspects = LongColumn(texts, self._present).first_unreadable(self._is_readable)
+        distinct, present = self._present(suspects)
         if not len(present):
             kind = {"numerical": pa.float64(), "datetime": pa.timestamp("s"), "boolean": pa.bool_()}[str(self.kind)]
-            return self._parsed(pa.chunked_array([pa.nulls(len(texts), kind)]))
+            return self._parsed(missing_like(texts, kind))
         row = pc.index(texts, distinct[self._first_unreadable(present)].as_py()).as_py() + 1
         what = {"numerical": "a number", "datetime": "a date or time", "boolean": "a truth value"}[str(self.kind)]
         raise TablekinError(
@@ -194,11 +197,14 @@ class _Column:
             "Correct it, add its text to read.missing_values, or declare the column as categorical."
         )
 
+    def _is_readable(self, texts: pa.Array) -> bool:
+        return any(_may_read(read, texts, declared=True) for read in self._readers())
+
     def _first_unreadable(self, texts: pa.Array) -> int:
         readable, unreadable = 0, len(texts)
         while unreadable - readable > 1:
             middle = (readable + unreadable) // 2
-            if any(_may_read(read, texts[:middle], declared=True) for read in self._readers()):
+            if self._is_readable(texts[:middle]):
                 readable = middle
             else:
                 unreadable = middle
@@ -208,7 +214,7 @@ class _Column:
         for what, pattern in (("dates", f"{date_regex()}|{CLOCK}"), ("numbers", NUMBER)):
             glance = texts[:GLANCE].drop_null()
             if len(glance) and matches(glance, pattern).mean() > 0.5 and not matches(glance, r"0\d+").any():
-                strays = ~matches(texts.fill_null(""), f"{pattern}|{MISSING}")
+                strays = ~matches(texts, f"{pattern}|{MISSING}") & texts.is_valid().to_numpy()
                 if 0 < strays.sum() <= max(1, STRAY_SHARE * len(strays)):
                     log.warning(
                         "%s is read as text: it holds %s except in %d rows, the first being row %d. If those mean "
@@ -216,6 +222,16 @@ class _Column:
                         *(self.place, what, strays.sum(), np.argmax(strays) + 1),
                     )
                     return
+
+
+def _apply(read: Reader, known: Conventions, declared: bool, texts: pa.Array) -> Reading | None:
+    return read(texts, known, declared)
+
+
+def _emptied(values: pa.ChunkedArray, gaps: pa.ChunkedArray) -> pa.ChunkedArray:
+    if not pc.any(gaps).as_py():
+        return values
+    return chunks.transform(lambda piece, gap: pc.if_else(gap, None, piece), values, gaps)
 
 
 def _may_read(read: Reader, texts: pa.Array, declared: bool) -> bool:
@@ -246,11 +262,11 @@ def _may_be_dates(values: pa.ChunkedArray) -> bool:
 def _digits(values: pa.ChunkedArray) -> pa.ChunkedArray:
     """Numbers as text, whole ones without a point or an exponent."""
     if values.null_count == len(values):
-        return pa.chunked_array([pa.nulls(len(values), pa.string())])
+        return missing_like(values, pa.string())
     try:
-        return values.cast(pa.int64()).cast(pa.string())
+        return cast(cast(values, pa.int64()), pa.string())
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-        return values.cast(pa.string())
+        return cast(values, pa.string())
 
 
 def _microseconds(span: pa.MonthDayNano) -> int:

@@ -72,7 +72,8 @@ def joined(*pieces: pa.Array | str) -> pa.Array:
 
 def commonest(texts: pa.Array) -> str:
     """The most frequent text that is not empty, if there is one."""
-    counts = pc.value_counts(texts.filter(pc.not_equal(texts, "")))
+    counts = pc.value_counts(texts)
+    counts = counts.filter(pc.not_equal(counts.field("values"), ""))
     return counts.field("values")[int(np.argmax(counts.field("counts")))].as_py() if len(counts) else ""
 
 

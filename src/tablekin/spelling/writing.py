@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tablekin import chunks
 from tablekin.record import Record
 from tablekin.spelling import marks
 from tablekin.spelling.booleans import BooleanStyle
@@ -15,8 +16,6 @@ from tablekin.spelling.dates import DateStyle
 from tablekin.spelling.epochs import EpochStyle, SerialStyle
 from tablekin.spelling.numbers import NumberStyle
 from tablekin.spelling.texts import map_distinct
-
-BATCH_ROWS = 500_000
 
 
 class Spelling(Record):
@@ -67,10 +66,9 @@ def _spelled(field: pa.Field, column: pa.ChunkedArray) -> tuple[pa.Field, pa.Chu
     if spelling is None:
         return field, column
     stored = spelling.field
-    batches = (column[start : start + BATCH_ROWS].combine_chunks() for start in range(0, len(column), BATCH_ROWS))
-    chunks = pa.chunked_array([spelling.write(batch, stored.type) for batch in batches], stored.type)
+    written = chunks.transform(lambda piece: spelling.write(piece.combine_chunks(), stored.type), column)
     notes = {key: value for key, value in field.metadata.items() if key != marks.SPELLING}
-    return stored.with_name(field.name).with_metadata(notes), chunks
+    return stored.with_name(field.name).with_metadata(notes), written
 
 
 def with_columns(table: pa.Table, columns: list[tuple[pa.Field, pa.ChunkedArray]]) -> pa.Table:

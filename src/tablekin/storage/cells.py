@@ -43,9 +43,22 @@ def from_values(name: str, values: Sequence[Any]) -> Column:
             return pa.field(name, array.type), array
         except UNFIT:
             pass
+    return mixed_field(name, kinds), as_texts(values)
+
+
+def mixed_field(name: str, kinds: set[type]) -> pa.Field:
+    names = ",".join(sorted(kind.__name__ for kind in kinds - {type(None)})).encode()
+    return pa.field(name, pa.string(), metadata={MIXED: names, marks.UNTYPED: marks.ANY})
+
+
+def as_texts(values: Sequence[Any]) -> pa.Array:
     texts = [None if value is None else rf"\x{value.hex()}" if type(value) is bytes else str(value) for value in values]
-    names = ",".join(sorted(kind.__name__ for kind in kinds)).encode()
-    return pa.field(name, pa.string(), metadata={MIXED: names, marks.UNTYPED: marks.ANY}), pa.array(texts, pa.string())
+    return pa.array(texts, pa.string())
+
+
+def as_documents(values: Sequence[Any]) -> pa.Array:
+    texts = [None if value is None else json.dumps(value, ensure_ascii=False, default=str) for value in values]
+    return pa.array(texts, pa.string())
 
 
 def to_values(field: pa.Field, column: pa.Array | pa.ChunkedArray) -> list[Any]:
@@ -68,8 +81,7 @@ def _nested(name: str, values: Sequence[Any]) -> Column:
             return pa.field(name, array.type), array
     except UNFIT:
         pass
-    texts = [None if value is None else json.dumps(value, ensure_ascii=False, default=str) for value in values]
-    return pa.field(name, pa.string(), metadata={MIXED: b"json", marks.JSON: b"true"}), pa.array(texts, pa.string())
+    return pa.field(name, pa.string(), metadata={MIXED: b"json", marks.JSON: b"true"}), as_documents(values)
 
 
 def _restore(text: str, kinds: list[str]) -> Any:

@@ -4,12 +4,14 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from tablekin import chunks
 from tablekin.errors import TablekinError
 from tablekin.spelling import marks, spell
 from tablekin.spelling.texts import is_text, joined
@@ -18,7 +20,7 @@ from tablekin.storage.dialects import Dialect
 from tablekin.storage.limits import check_names
 from tablekin.storage.rendering import bare, coarsest, render
 from tablekin.storage.settings import ReadSettings
-from tablekin.storage.text_files import Encoding, read_text, write_text
+from tablekin.storage.text_files import Encoding, block_bytes, line_number, read_text, write_text
 
 log = logging.getLogger(__name__)
 
@@ -54,15 +56,16 @@ def read(name: str, path: Path, settings: ReadSettings) -> pa.Table:
     texts = _read_cells(path, data, start, width, dialect, settings)
     if header and any(column.null_count < len(column) for column in texts[len(header) :]):
         raise TablekinError(f"{path.name} has {len(header)} column names but rows of {width} cells. Name every column.")
-    keep = grid.body_rows(name, header, texts)
+    names = list(map(str, range(width)))
+    texts = chunks.keep(pa.table(texts, names), grid.body_rows(name, header, texts)).columns
     field = pa.field("", pa.string(), metadata={marks.UNTYPED: marks.ANY})
-    table = cells.as_table(grid.name_columns(header, [(field, t if keep.all() else t.filter(keep)) for t in texts]))
+    table = cells.as_table(grid.name_columns(header, [(field, column) for column in texts]))
     table = marks.marked_table(table, DIALECT, dialect)
     return marks.marked_table(table, marks.DECIMAL_COMMA_LIKELY) if delimiter == ";" else table
 
 
 def _read_cells(
-    path: Path, data: bytes, start: int, width: int, dialect: Dialect, settings: ReadSettings
+    path: Path, data: memoryview, start: int, width: int, dialect: Dialect, settings: ReadSettings
 ) -> list[pa.ChunkedArray]:
     if start == len(data):
         return [pa.chunked_array([], pa.string())] * width
@@ -76,28 +79,31 @@ def _read_cells(
 
     names = [str(position) for position in range(width)]
     quote = dialect.quoting != "none" and '"'
-    block = min(2 * settings.max_cell_bytes + 2**20, 2**30)
-    try:
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(pa.py_buffer(data)[start:]),
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=block),
-            pyarrow.csv.ParseOptions(
-                delimiter=dialect.delimiter, quote_char=quote, newlines_in_values=True, invalid_row_handler=judge
-            ),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()),
-                null_values=[""],
-                strings_can_be_null=True,
-                quoted_strings_can_be_null=dialect.quoting == "all" and width > 1,
-            ),
-        )
-    except pa.ArrowInvalid:
-        raise _unreadable(path, data, start, ragged, settings) from None
-    return [_trimmed(column) for column in table.columns]
+    parsing = pyarrow.csv.ParseOptions(
+        delimiter=dialect.delimiter, quote_char=quote, newlines_in_values=True, invalid_row_handler=judge
+    )
+    converting = pyarrow.csv.ConvertOptions(
+        column_types=dict.fromkeys(names, pa.string()),
+        null_values=[""],
+        strings_can_be_null=True,
+        quoted_strings_can_be_null=dialect.quoting == "all" and width > 1,
+    )
+    largest = min(2 * settings.max_cell_bytes + 2**20, 2**30)
+    for block in sorted({min(block_bytes(), largest), largest}):  # a block must hold the longest row
+        reading = pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=block)
+        with (
+            suppress(pa.ArrowInvalid),
+            pyarrow.csv.open_csv(pa.BufferReader(pa.py_buffer(data)[start:]), reading, parsing, converting) as reader,
+        ):
+            trimmed = (pa.table(list(map(_trimmed, batch.columns)), names) for batch in reader)
+            return chunks.spool(trimmed, reader.schema).columns
+        if ragged:
+            break
+    raise _unreadable(path, data, start, ragged, settings)
 
 
 def _unreadable(
-    path: Path, data: bytes, start: int, ragged: list[pyarrow.csv.InvalidRow], settings: ReadSettings
+    path: Path, data: memoryview, start: int, ragged: list[pyarrow.csv.InvalidRow], settings: ReadSettings
 ) -> TablekinError:
     if not ragged:
         return TablekinError(
@@ -106,14 +112,14 @@ def _unreadable(
         )
     row = ragged[0]
     found = re.compile(rb"(?<![^\r\n])%b(?![^\r\n])" % re.escape(row.text.encode())).search(data, start)
-    line = len(data[: found.start() if found else start].splitlines()) + 1
+    line = line_number(data, found.start() if found else start)
     return TablekinError(
         f"{path.name}, line {line}: the row has {row.actual_columns} cells where {row.expected_columns} are expected. "
         "The file may be cut short, or a cell may need quotes. If the delimiter is unusual, set read.delimiter."
     )
 
 
-def _trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:
+def _trimmed(column: pa.Array) -> pa.Array:
     """Without stray spaces. A cell of spaces alone is empty, and a line break is the same on every system."""
     trimmed = pc.utf8_trim_whitespace(column)
     if pc.any(pc.match_substring(trimmed, "\r")).as_py():

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from tablekin import chunks
 from tablekin.errors import TablekinError, unknown_name
 from tablekin.keys import Database
 from tablekin.schema import Schema
@@ -83,7 +84,8 @@ class FileSource:
             raise unknown_name("table", name, self._paths)
         path = self._paths[name]
         try:
-            table = check_table(name, READERS[_format(path)](name, path, self._settings), self._settings)
+            with chunks.releasing():
+                table = check_table(name, READERS[_format(path)](name, path, self._settings), self._settings)
         except OSError as error:
             raise TablekinError(f"Cannot read {path}: {error.strerror}.") from None
         return marks.marked_table(table, SUFFIX, split_name(path).suffix.encode())
@@ -116,7 +118,7 @@ class FolderDestination:
     def write(self, tables: Database, schema: Schema) -> None:
         self.check(tables)
         stems = file_stems(tables)
-        with staged(self._folder, replacing=self._earlier_output(tables)) as stage:
+        with staged(self._folder, replacing=self._earlier_output(tables)) as stage, chunks.releasing():
             for name, table in tables.items():
                 partitions = marks.recall(table.schema, parquet.PARTITIONS, parquet.Partitions)
                 if partitions and self._suffix in (None, ".parquet"):
@@ -156,7 +158,7 @@ class FileDestination:
 
     def write(self, tables: Database, schema: Schema) -> None:
         self.check(tables)
-        with staged(self._path.parent) as stage:
+        with staged(self._path.parent) as stage, chunks.releasing():
             _write_file(next(iter(tables.values())), stage / self._path.name, asked=self._converts)
 
 

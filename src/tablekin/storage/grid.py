@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tablekin import chunks
 from tablekin.errors import TablekinError
 from tablekin.spelling import marks
 from tablekin.spelling.texts import MISSING
@@ -102,20 +103,23 @@ def _check_header(table: str, header: Sequence[str], body: Rows) -> None:
 def body_rows(table: str, header: Sequence[str], texts: Sequence[pa.ChunkedArray]) -> np.ndarray:
     """Which rows are data: not empty, not the names once more, and no line of units or of totals."""
     count = len(texts[0])
-    filled, repeats = np.zeros(count, np.int64), np.full(count, sum(map(bool, header)) > 1)
+    filled, repeats = np.zeros(count, bool), np.full(count, sum(map(bool, header)) > 1)
     for name, column in zip(header, texts, strict=False):
         if name and repeats.any():
             repeats &= pc.equal(column, name).fill_null(False).to_numpy()
     for column in texts:
-        filled += column.is_valid().to_numpy()
-    keep = (filled > 0) & ~repeats
-    rows = np.flatnonzero(keep)
-    if len(rows) > 2 and _are_totals(texts, int(rows[-1])):
+        filled |= column.is_valid().to_numpy()
+    keep = filled & ~repeats
+    if keep.sum() <= 2:
+        return keep
+    start, last = int(keep.argmax()), count - 1 - int(keep[::-1].argmax())
+    first_rows = start + np.flatnonzero(keep[start : start + chunks.ROWS])[:GLANCE_ROWS]
+    if _are_totals(texts, last):
         log.warning("Table %r: the last row is a line of totals, and is left out.", table)
-        keep[rows[-1]] = False
-    if len(rows) > 2 and header and _are_units(texts, rows[:GLANCE_ROWS]):
+        keep[last] = False
+    if header and _are_units(texts, first_rows):
         log.warning("Table %r: the row under the column names gives units, and is left out.", table)
-        keep[rows[0]] = False
+        keep[start] = False
     return keep
 
 
@@ -131,7 +135,7 @@ def _are_units(texts: Sequence[pa.ChunkedArray], rows: np.ndarray) -> bool:
     first = [column[int(rows[0])].as_py() or "" for column in texts]
     if any(map(VALUE.fullmatch, first)):
         return False
-    below = list(zip(*(column.take(rows[1:]).to_pylist() for column in texts), strict=True))
+    below = list(zip(*(column[: rows[-1] + 1].take(rows[1:]).to_pylist() for column in texts), strict=True))
     above = [cell for cell in _above_values(first, below) if cell]
     units = [cell for cell in above if not re.fullmatch(MISSING, cell)]
     return bool(units) and len(first) > 1 and (len(units) > 1 or len(above) == _count(first))

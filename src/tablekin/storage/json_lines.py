@@ -1,8 +1,8 @@
 """JSON Lines, a record to a line. A `.json` file may hold one array of records instead."""
 
 import json
-import re
 from collections.abc import Iterator
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,8 @@ from tablekin.record import Record
 from tablekin.spelling import marks, spell, spell_typed
 from tablekin.spelling.texts import joined, map_distinct, matches
 from tablekin.storage import cells
+from tablekin.storage.batches import Batch, batch_rows, collect
+from tablekin.storage.json_text import JsonText
 from tablekin.storage.limits import check_names
 from tablekin.storage.rendering import bare, coarsest, render, to_json
 from tablekin.storage.settings import ReadSettings
@@ -21,7 +23,7 @@ from tablekin.storage.text_files import Encoding, read_text, write_text
 
 LAYOUT = b"tablekin.json_layout"
 BATCH_ROWS = 20_000
-GAP = re.compile(r"[\s\x1e\ufeff]*")
+FIRST_BATCH_ROWS = 100
 
 
 class Layout(Record):
@@ -29,18 +31,13 @@ class Layout(Record):
 
 
 def read(name: str, path: Path, settings: ReadSettings) -> pa.Table:
-    text = read_text(path, settings)[0].decode()
-    records = list(_documents(path, text))
-    array = len(records) == 1 and isinstance(records[0], list)
-    records = records[0] if array else records
-    if (stray := next((i for i, record in enumerate(records) if not isinstance(record, dict)), None)) is not None:
-        raise TablekinError(f"{path.name}: record {stray + 1} is not a JSON object. Give one object for each row.")
-    names = list({key: None for record in records for key in record})
-    check_names(name, names, settings)
+    text = JsonText(path, read_text(path, settings)[0])
+    array = text.skip("[")
     try:
-        columns = [cells.from_values(key, [record.get(key) for record in records]) for key in names]
+        columns = collect(_batches(name, text.elements() if array else text.documents(), path, settings), {})
     except UnicodeError:
         raise TablekinError(f"{path.name} holds half of a \\u surrogate pair. Export it again.") from None
+    check_names(name, [field.name for field, _ in columns], settings)
     columns = [(_untyped(field), values) for field, values in columns]
     return marks.marked_table(cells.as_table(columns), LAYOUT, Layout(array=array))
 
@@ -50,24 +47,19 @@ def _untyped(field: pa.Field) -> pa.Field:
     return marks.marked(field, marks.UNTYPED, marks.ANY) if field.type == pa.string() and not field.metadata else field
 
 
-def _documents(path: Path, text: str) -> Iterator[Any]:
-    def record(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        if len(found := dict(pairs)) < len(pairs):
-            raise json.JSONDecodeError("A name is repeated within one object", text, position)
-        return found
-
-    decoder = json.JSONDecoder(object_pairs_hook=record)
-    position = 0
-    while (position := GAP.match(text, position).end()) < len(text):  # type: ignore[union-attr]
-        try:
-            document, position = decoder.raw_decode(text, position)
-        except json.JSONDecodeError as error:
+def _batches(name: str, records: Iterator[Any], path: Path, settings: ReadSettings) -> Iterator[Batch]:
+    names: dict[str, None] = {}
+    done = 0
+    while batch := list(islice(records, batch_rows(len(names)) if done else FIRST_BATCH_ROWS)):
+        if (stray := next((i for i, record in enumerate(batch) if not isinstance(record, dict)), None)) is not None:
             raise TablekinError(
-                f"{path.name}, line {error.lineno}: not valid JSON ({error.msg}). The file may be cut short."
-            ) from None
-        except (RecursionError, ValueError):
-            raise TablekinError(f"{path.name} nests too deeply, or holds a number of thousands of digits.") from None
-        yield document
+                f"{path.name}: record {done + stray + 1} is not a JSON object. Give one object for each row."
+            )
+        used = dict.fromkeys(chain.from_iterable(batch))
+        if names := names | used:
+            check_names(name, list(names), settings)
+        yield len(batch), {key: [record.get(key) for record in batch] for key in used}
+        done += len(batch)
 
 
 def write(table: pa.Table, path: Path) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tablekin import chunks
 from tablekin.errors import TablekinError
 from tablekin.spelling.texts import is_text
 from tablekin.storage.settings import ReadSettings
@@ -35,7 +36,10 @@ def check_table(name: str, table: pa.Table, settings: ReadSettings) -> pa.Table:
     for field, column in zip(table.schema, table.columns, strict=True):
         sized = is_text(field.type) or pa.types.is_binary(field.type) or pa.types.is_large_binary(field.type)
         if sized and column.nbytes > settings.max_cell_bytes:
-            too_large = pc.greater(pc.binary_length(column.cast(pa.large_binary())), settings.max_cell_bytes)
+            too_large = chunks.transform(
+                lambda piece: pc.greater(pc.binary_length(piece.cast(pa.large_binary())), settings.max_cell_bytes),
+                column,
+            )
             if pc.any(too_large).as_py():
                 raise TablekinError(
                     f"Table {name!r}, column {field.name!r}, row {pc.index(too_large, True).as_py() + 1} holds more "

@@ -6,7 +6,10 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from tablekin import chunks
 from tablekin.errors import TablekinError
+from tablekin.files import open_parquet, parquet_batches, write_parquet
+from tablekin.keys import cast
 from tablekin.record import Record
 from tablekin.spelling import marks, spell_typed
 from tablekin.storage.limits import check_names
@@ -40,9 +43,9 @@ def read(name: str, path: Path, settings: ReadSettings) -> pa.Table:
 
 
 def _read_file(name: str, path: Path, settings: ReadSettings) -> pa.Table:
-    with pq.ParquetFile(path) as file:
+    with open_parquet(path) as file:
         check_names(name, file.schema_arrow.names, settings)
-        return file.read()
+        return chunks.spool(parquet_batches(file), file.schema_arrow)
 
 
 def _read_folder(folder: Path) -> pa.Table:
@@ -56,10 +59,17 @@ def _read_folder(folder: Path) -> pa.Table:
     fields = [pa.field(key, pa.string(), metadata={marks.UNTYPED: marks.ANY}) for key in keys]
     schema = pa.schema([*stored, *fields])
     partitioning = ds.partitioning(pa.schema(fields), flavor="hive")
-    table = ds.dataset(files, schema, partitioning=partitioning, partition_base_dir=str(folder)).to_table()
+    reading = {
+        "batch_size": chunks.piece_rows(len(schema)),
+        "batch_readahead": 0,
+        "use_threads": False,
+        "fragment_scan_options": ds.ParquetFragmentScanOptions(use_buffered_stream=True, pre_buffer=False),
+    }
+    fragments = ds.dataset(files, schema, partitioning=partitioning, partition_base_dir=str(folder)).get_fragments()
+    table = chunks.spool((batch for part in fragments for batch in part.to_batches(schema, **reading)), schema)
     for key in keys:
         if all(text is None or _is_plain_integer(text) for text in table[key].unique().to_pylist()):
-            table = table.set_column(table.column_names.index(key), key, table[key].cast(pa.int64()))
+            table = table.set_column(table.column_names.index(key), key, cast(table[key], pa.int64()))
     return marks.marked_table(table, PARTITIONS, Partitions(columns=tuple(keys)))
 
 
@@ -86,7 +96,7 @@ def share_columns(files: list[Path]) -> bool:
 
 
 def write(table: pa.Table, path: Path) -> None:
-    pq.write_table(marks.unmarked(spell_typed(table)), path)
+    write_parquet(marks.unmarked(spell_typed(table)), path)
 
 
 def write_folder(table: pa.Table, folder: Path, partitions: Partitions) -> None:

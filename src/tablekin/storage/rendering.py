@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tablekin.keys import plain
+from tablekin.keys import cast, plain
 from tablekin.spelling.clocks import ClockStyle
 from tablekin.spelling.numbers import NumberStyle
 from tablekin.spelling.texts import map_distinct
@@ -36,7 +36,7 @@ def coarsest(column: pa.ChunkedArray) -> pa.ChunkedArray:
         else:
             coarser = pa.timestamp(unit, kind.tz) if pa.types.is_timestamp(kind) else pa.duration(unit)
         try:
-            return column.cast(coarser)
+            return cast(column, coarser)
         except pa.ArrowInvalid:
             continue
     return column

@@ -5,6 +5,7 @@ import codecs
 import gzip
 import logging
 import lzma
+import re
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
@@ -14,6 +15,7 @@ from typing import IO, Any
 
 import pyarrow as pa
 
+from tablekin import chunks
 from tablekin.errors import TablekinError
 from tablekin.record import Record
 from tablekin.storage.limits import check_expansion
@@ -25,7 +27,7 @@ COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst", ".zip")
 BYTE_ORDER_MARKS = {
     "\ufeff".encode(name): name for name in ("utf-32-le", "utf-32-be", "utf-8", "utf-16-le", "utf-16-be")
 }
-BLOCK_BYTES = 2**22
+LINE_END = re.compile(rb"\r\n?|\n")
 
 
 class Encoding(Record):
@@ -33,63 +35,88 @@ class Encoding(Record):
     byte_order_mark: bool = False
 
 
-def read_text(path: Path, settings: ReadSettings) -> tuple[bytes, Encoding]:
-    data = _unpack(path, settings)
+def read_text(path: Path, settings: ReadSettings) -> tuple[memoryview, Encoding]:
+    """A long text is mapped, so it is best read in `blocks`."""
+    data = chunks.spool_bytes(_unpacked(path, settings))
     encoding = _encoding(path, data, settings)
-    if encoding.name != "utf-8" or not data.isascii():
+    if encoding.name != "utf-8" or not all(block.isascii() for block in blocks(data)):
         try:
-            data = data.decode(encoding.name).removeprefix("\ufeff").encode()
-        except (UnicodeError, LookupError):
+            data = chunks.spool_bytes(text.encode() for text in codecs.iterdecode(blocks(data), encoding.name))
+        except (UnicodeError, LookupError, TypeError, AssertionError):  # some codecs are not for text at all
             raise TablekinError(
                 f"{path.name} is cut short, or is not {encoding.name} text. Set read.encoding to its encoding."
             ) from None
-    data = data.rstrip(b"\x1a")
-    if b"\0" in data:
+    data = data[len(codecs.BOM_UTF8) :] if data[:3] == codecs.BOM_UTF8 else data
+    while data[-1:] == b"\x1a":
+        data = data[:-1]
+    if any(b"\0" in block for block in blocks(data)):
         raise TablekinError(f"{path.name} is not a text file, or is damaged: it holds zero bytes. Export it again.")
-    if not data or data.isspace():
+    if all(block.isspace() for block in blocks(data)):
         raise TablekinError(f"{path.name} is empty. Export it again, or leave it out with --exclude.")
     return data, encoding
 
 
-def write_text(path: Path, blocks: Iterable[str], encoding: Encoding) -> None:
+def block_bytes() -> int:
+    return chunks.MEMORY_BYTES // chunks.PIECES
+
+
+def blocks(data: memoryview, whole_lines: bool = False) -> Iterator[bytes]:
+    start = 0
+    while start < len(data):
+        stop = start + block_bytes()
+        if whole_lines:
+            stop = found.end() if (found := LINE_END.search(data, stop)) else len(data)
+        yield bytes(data[start:stop])
+        if (start := stop) < len(data):
+            chunks.release()
+
+
+def line_number(data: memoryview, offset: int) -> int:
+    return 1 + sum(len(LINE_END.findall(block)) for block in blocks(data[:offset], whole_lines=True))
+
+
+def write_text(path: Path, texts: Iterable[str], encoding: Encoding) -> None:
     """Raises UnicodeEncodeError if the encoding lacks a character."""
     with _open(path, "wb") as file:
         file.write("\ufeff".encode(encoding.name) if encoding.byte_order_mark else b"")
         encoder = codecs.getincrementalencoder(encoding.name)()
-        for block in blocks:
-            file.write(encoder.encode(block))
+        for text in texts:
+            file.write(encoder.encode(text))
 
 
-def _encoding(path: Path, data: bytes, settings: ReadSettings) -> Encoding:
+def _encoding(path: Path, data: memoryview, settings: ReadSettings) -> Encoding:
+    start = bytes(data[:4])
     for mark, name in BYTE_ORDER_MARKS.items():
-        if data.startswith(mark):
+        if start.startswith(mark):
             return Encoding(name=name, byte_order_mark=True)
-    if data[:4].count(0) == 2 and not settings.encoding:
-        return Encoding(name="utf-16-be" if data[0] == 0 else "utf-16-le")
+    if start.count(0) == 2 and not settings.encoding:
+        return Encoding(name="utf-16-be" if start[0] == 0 else "utf-16-le")
+    only_ascii = True
     try:
-        if b"\0" not in data[:4] and (data.isascii() or data.decode()):
+        if 0 not in start:
+            for text in codecs.iterdecode(blocks(data), "utf-8"):
+                only_ascii &= text.isascii()
             return Encoding()
     except UnicodeDecodeError as error:
         if settings.encoding is None:
             # Valid UTF-8 beyond ASCII hardly arises by chance: the file is damaged, or joins two encodings.
-            if not data[: error.start].isascii():
+            if not (only_ascii and error.object[: error.start].isascii()):
                 return Encoding()
             log.warning("%s is not UTF-8 and is read as Windows-1252. If it is not, set read.encoding.", path.name)
     return Encoding(name=settings.encoding or "cp1252")
 
 
-def _unpack(path: Path, settings: ReadSettings) -> bytes:
-    if path.suffix.lower() not in COMPRESSIONS:
-        return path.read_bytes()
-    blocks, size = [], 0
+def _unpacked(path: Path, settings: ReadSettings) -> Iterator[bytes]:
+    size = 0
     try:
         with _open(path, "rb") as file:
-            while block := file.read(BLOCK_BYTES):
-                blocks.append(block)
+            while block := file.read(block_bytes()):
                 check_expansion(path, size := size + len(block), settings)
+                yield block
     except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError):
+        if path.suffix.lower() not in COMPRESSIONS:
+            raise
         raise TablekinError(f"{path.name} cannot be unpacked: it is cut short or damaged. Copy it again.") from None
-    return b"".join(blocks)
 
 
 @contextmanager

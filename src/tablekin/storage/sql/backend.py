@@ -11,9 +11,9 @@ from typing import Any, ClassVar
 import pyarrow as pa
 
 from tablekin.errors import TablekinError
+from tablekin.storage.batches import batch_rows
 from tablekin.storage.sql.definition import Column, Definition, Index, Link
 
-BATCH_ROWS = 50_000
 BACKENDS = {"sqlite": "SQLite", "duckdb": "DuckDB", "postgresql": "PostgreSQL", "mysql": "MySQL"}
 DRIVER_EXTRAS = {"psycopg": "postgres", "pymysql": "mysql"}
 PROBE = "tablekin_probe"
@@ -188,4 +188,5 @@ def only_create(statement: str) -> str:
 
 
 def batches(table: pa.Table) -> Iterator[pa.Table]:
-    return (table[start : start + BATCH_ROWS] for start in range(0, len(table), BATCH_ROWS))
+    size = batch_rows(table.num_columns)
+    return (table[start : start + size] for start in range(0, len(table), size))

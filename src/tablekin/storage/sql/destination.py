@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from tablekin import chunks
 from tablekin.errors import TablekinError
 from tablekin.keys import Database
 from tablekin.migrations import is_ledger
@@ -63,7 +64,7 @@ class DatabaseDestination:
         return found
 
     def _write(self, location: str | Path, tables: Database, schema: Schema) -> None:
-        with self._backend.connect(location, writing=True) as database:
+        with self._backend.connect(location, writing=True) as database, chunks.releasing():
             blueprints = draw(tables, schema, database)
             for name in [name for name in blueprints if _keeps_own_ledger(name, database)]:
                 log.warning("The output database keeps its own %r, which notes its migrations.", name)

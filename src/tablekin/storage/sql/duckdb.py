@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tablekin import chunks
 from tablekin.errors import TablekinError
 from tablekin.keys import parent_rows
 from tablekin.schema import ForeignKey
@@ -98,19 +99,20 @@ class DuckDB(Backend):
         chosen = ", ".join(
             self.quote(c.name) + "::VARCHAR" * bool(AS_TEXT.fullmatch(c.type)) for c in definition.columns
         )
-        table = pa.table(self.connection.sql(f"SELECT {chosen} FROM {self.table(definition.name)}"))
+        query = self.connection.sql(f"SELECT {chosen} FROM {self.table(definition.name)}")
+        reader = query.to_arrow_reader(chunks.piece_rows(len(definition.columns)))
+        table = chunks.spool(reader, reader.schema)
         columns = []
         for column, values in zip(definition.columns, table.columns, strict=True):
             if column.type == "UUID":
-                digits = [text and bytes.fromhex(text.replace("-", "")) for text in values.to_pylist()]
-                values = pa.array(digits, pa.binary(16)).cast(pa.uuid())
+                values = chunks.transform(_uuids, values)
             elif getattr(values.type, "tz", None):
                 values = values.cast(pa.timestamp(values.type.unit, "UTC"))
             columns.append((types.described(pa.field(column.name, values.type), column, values), values))
         return cells.as_table(columns)
 
     def native_type(self, values: pa.ChunkedArray) -> str | None:
-        nanoseconds = values.type == pa.timestamp("ns") and pc.any(pc.not_equal(pc.nanosecond(values), 0)).as_py()
+        nanoseconds = values.type == pa.timestamp("ns") and types.largest(pc.nanosecond, values)
         if pa.types.is_nested(values.type) or nanoseconds:
             return str(self.connection.from_arrow(pa.table({"values": values[:0]})).types[0])
         return None
@@ -167,10 +169,10 @@ class DuckDB(Backend):
 
     def load(self, definition: Definition, table: pa.Table) -> None:
         as_text = {column.name for column in definition.columns if column.type == "VARCHAR"}
-        columns = [render(table[i]) if name in as_text else bare(table[i]) for i, name in enumerate(table.column_names)]
+        columns = [chunks.transform(render if name in as_text else bare, table[name]) for name in table.column_names]
         rows = pa.table(columns, names=[str(position) for position in range(len(columns))])
         for generation in _generations(definition, table):
-            self.connection.register(ROWS, rows if generation.all() else rows.filter(generation))
+            self.connection.register(ROWS, chunks.keep(rows, generation))
             self.run(f"INSERT INTO {self.table(definition.name)} ({self.listed(table.column_names)}) FROM {ROWS}")
         self.connection.unregister(ROWS)
 
@@ -192,6 +194,11 @@ class DuckDB(Backend):
                 literal = "'" + self.quote(sequence).replace("'", "''") + "'"
                 ((drawn,),) = self.run(f"SELECT nextval({literal})")
                 self.run(f"SELECT max(nextval({literal})) FROM range({max(largest - drawn, 0) // step})")
+
+
+def _uuids(texts: pa.ChunkedArray) -> pa.Array:
+    digits = [text and bytes.fromhex(text.replace("-", "")) for text in texts.to_pylist()]
+    return pa.array(digits, pa.binary(16)).cast(pa.uuid())
 
 
 def _column(statement: str, name: str, kind: str, nullable: bool, default: str | None) -> Column:

@@ -168,7 +168,7 @@ class MySQL(Backend):
         return cells.as_table(columns)
 
     def native_type(self, values: pa.ChunkedArray) -> str | None:
-        whole_seconds = pa.types.is_timestamp(values.type) and not pc.max(pc.subsecond(values)).as_py()
+        whole_seconds = pa.types.is_timestamp(values.type) and not types.largest(pc.subsecond, values)
         return "DATETIME" if whole_seconds else None
 
     def holds_exactly(self, values: pa.ChunkedArray) -> bool:

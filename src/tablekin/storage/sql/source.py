@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from tablekin import chunks
 from tablekin.errors import TablekinError, unknown_name
 from tablekin.schema import ForeignKey, Schema, TableSchema
 from tablekin.spelling import marks
@@ -39,10 +40,10 @@ class DatabaseSource:
     def read(self, name: str) -> pa.Table:
         if name not in self._names:
             raise unknown_name("table", name, self._names)
-        with self._backend.connect(self._location, writing=False) as database:
+        with self._backend.connect(self._location, writing=False) as database, chunks.releasing():
             definition = database.describe(name)
-            table = database.read(definition)
-        return marks.marked_table(check_table(name, table, self._settings), DEFINITION, definition)
+            table = check_table(name, database.read(definition), self._settings)
+        return marks.marked_table(table, DEFINITION, definition)
 
     def declared_schema(self) -> Schema:
         with self._backend.connect(self._location, writing=False) as database:

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin.errors import TablekinError
+from tablekin.keys import cast, missing_like
 from tablekin.spelling import marks
 from tablekin.storage import cells
 from tablekin.storage.sql import types
@@ -175,16 +176,16 @@ def _as_declared(column: Column, field: pa.Field, values: pa.Array | pa.ChunkedA
     """The values in the declared type, if all of them fit it."""
     declared = column.type.upper()
     if values.null_count == len(values):
-        values = pa.nulls(len(values), next((k for w, k in EMPTY_TYPES.items() if re.search(w, declared)), pa.string()))
+        values = missing_like(values, next((k for w, k in EMPTY_TYPES.items() if re.search(w, declared)), pa.string()))
     if (
         "BOOL" in declared
-        and pc.all(pc.is_in(values.cast(pa.string()), pa.array(["0", "1", None])), min_count=0).as_py()
+        and pc.all(pc.is_in(cast(values, pa.string()), pa.array(["0", "1", None])), min_count=0).as_py()
     ):
-        values = values if values.type == pa.string() and values.null_count < len(values) else values.cast(pa.bool_())
+        values = values if values.type == pa.string() and values.null_count < len(values) else cast(values, pa.bool_())
     decimal = types.declared_decimal(declared)
     if decimal and values.type in (pa.int64(), pa.float64()):
         with suppress(pa.ArrowInvalid):  # SQLite enforces neither precision nor scale.
-            values = values.cast(pa.string()).cast(decimal)
+            values = cast(cast(values, pa.string()), decimal)
     field = field.with_type(values.type)
     if values.type == pa.string() and TEMPORAL.search(declared) and not field.metadata:
         field = marks.marked(field, marks.UNTYPED, marks.DATES)

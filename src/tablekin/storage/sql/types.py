@@ -1,18 +1,21 @@
 """From Arrow types to SQL types, and from a driver's rows to Arrow and back."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import repeat, takewhile
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tablekin import chunks
 from tablekin.spelling import marks
 from tablekin.spelling.numbers import NumberStyle
 from tablekin.spelling.writing import Spelling
 from tablekin.storage import cells
+from tablekin.storage.batches import batch_rows, collect
 from tablekin.storage.rendering import bare, coarsest, is_bytes, render
-from tablekin.storage.sql.backend import BATCH_ROWS, batches
+from tablekin.storage.sql.backend import batches
 from tablekin.storage.sql.definition import Column
 
 DECIMAL_DIGITS, MONEY_DIGITS, LONGEST_VARCHAR = 38, 18, 4000
@@ -54,7 +57,7 @@ def sql_type(field: pa.Field, values: pa.ChunkedArray, types: dict[str, str], in
     if name not in ("text", "bytes") or pa.types.is_null(field.type):
         return types[name]
     measure = pc.utf8_length if name == "text" else pc.binary_length
-    longest = pc.max(measure(render(values) if name == "text" else bare(values))).as_py() or 0
+    longest = largest(lambda piece: measure(render(piece) if name == "text" else bare(piece)), values)
     limit = int(marks.mark(field, marks.MAX_LENGTH) or 0)
     if name == "text" and max(longest, 1) <= limit <= LONGEST_VARCHAR:
         return f"VARCHAR({limit})"
@@ -65,8 +68,11 @@ def _fixed_places(field: pa.Field, values: pa.ChunkedArray) -> int | None:
     """Text such as 12.50 in every row is a decimal by its nature."""
     spelling = marks.recall(field, marks.SPELLING, Spelling)
     places = spelling.style.places if spelling and isinstance(spelling.style, NumberStyle) else None
-    largest = pc.max(pc.abs(values)).as_py() or 0
-    return places if places and places > 1 and largest < 10 ** (MONEY_DIGITS - places) else None
+    return places if places and places > 1 and largest(pc.abs, values) < 10 ** (MONEY_DIGITS - places) else None
+
+
+def largest(measure: Callable[[pa.ChunkedArray], pa.Array], values: pa.ChunkedArray) -> float:
+    return max(pc.max(measure(values[span])).as_py() or 0 for span in chunks.spans(len(values)))
 
 
 def type_arguments(sql_type: str) -> list[int]:
@@ -85,38 +91,16 @@ def described(field: pa.Field, column: Column, values: pa.Array | pa.ChunkedArra
     """The field with what the column's definition promises, as far as the values keep the promise."""
     field = field.with_nullable(column.nullable or values.null_count > 0)
     limit = type_arguments(column.type) if re.search(r"(?i)char", column.type) else []
-    if limit and field.type == pa.string() and (pc.max(pc.utf8_length(values)).as_py() or 0) <= limit[0]:
+    if limit and field.type == pa.string() and largest(pc.utf8_length, values) <= limit[0]:
         field = marks.marked(field, marks.MAX_LENGTH, str(limit[0]).encode())
     return marks.marked(field, marks.JSON) if re.fullmatch(r"(?i)jsonb?", column.type) else field
 
 
 def fetch(cursor: Any, names: Sequence[str], kinds: Sequence[pa.DataType | None]) -> list[cells.Column]:
     """A cursor's rows as columns. One with no type, or with values beyond it, gets the type that its values need."""
-    pieces: list[list[Any]] = [[] for _ in names]
-    while rows := cursor.fetchmany(BATCH_ROWS):
-        for piece, kind, values in zip(pieces, kinds, zip(*rows, strict=True), strict=True):
-            piece.append(_packed(values, kind))
-    return [_joined(*each) for each in zip(names, kinds, pieces, strict=True)]
-
-
-def _packed(values: Sequence[Any], kind: pa.DataType | None) -> pa.Array | Sequence[Any]:
-    """As Arrow at once where that is exact, since Python objects take ten times the memory."""
-    if kind is None and len(set(map(type, values)) - {type(None)}) > 1:
-        return values
-    try:
-        return pa.array(values, kind)
-    except cells.UNFIT:
-        return values
-
-
-def _joined(name: str, kind: pa.DataType | None, pieces: list[Any]) -> cells.Column:
-    if all(isinstance(piece, pa.Array) for piece in pieces):
-        kinds = {piece.type for piece in pieces} - {pa.null()} or {kind or pa.string()}
-        if len(kinds) == 1:
-            common = kinds.pop()
-            return pa.field(name, common), pa.chunked_array([piece.cast(common) for piece in pieces], common)
-    listed = (piece.to_pylist() if isinstance(piece, pa.Array) else piece for piece in pieces)
-    return cells.from_values(name, [value for piece in listed for value in piece])
+    fetched = takewhile(len, map(cursor.fetchmany, repeat(batch_rows(len(names)))))
+    columns = ((len(rows), dict(zip(names, zip(*rows, strict=True), strict=True))) for rows in fetched)
+    return collect(columns, dict(zip(names, kinds, strict=True)))
 
 
 def driver_rows(table: pa.Table) -> Iterator[list[tuple[Any, ...]]]:

@@ -1,0 +1,77 @@
+"""Batches of Python values to mapped columns. A column's type is not known before its last batch is."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import pyarrow as pa
+
+from tablekin import chunks
+from tablekin.spelling import marks
+from tablekin.storage import cells
+
+CELLS = 1 / 2  # in a batch, for each of the rows that are worked on at once: Python objects are large
+
+Batch = tuple[int, Mapping[str, Sequence[Any]]]  # the number of rows, and the values by column
+
+
+def batch_rows(columns: int) -> int:
+    return max(int(CELLS * chunks.ROWS) // max(columns, 1), 1)
+
+
+def collect(batches: Iterable[Batch], kinds: Mapping[str, pa.DataType | None]) -> list[cells.Column]:
+    """The columns in `kinds`, then the others. One with no type, or values beyond it, gets the type that they need."""
+    sizes, shelf = [], chunks.Spool()
+    for size, batch in batches:
+        sizes.append(size)
+        shelf.add(_packed([_column(name, values, kinds.get(name)) for name, values in batch.items()]))
+    pieces = [pa.ipc.open_stream(cell.as_buffer()).read_all() for cell in shelf.table()[0]] if sizes else []
+    found: dict[str, dict[int, cells.Column]] = {name: {} for name in kinds}
+    for place, piece in enumerate(pieces):
+        for field, values in zip(piece.schema, piece.columns, strict=True):
+            parts = found.setdefault(field.name, {})
+            if values.null_count < len(values):
+                parts[place] = field, values.chunk(0)
+    return [_joined(pa.field(name, kinds.get(name) or pa.string()), parts, sizes) for name, parts in found.items()]
+
+
+def _column(name: str, values: Sequence[Any], kind: pa.DataType | None) -> cells.Column:
+    if kind is not None:
+        with suppress(*cells.UNFIT):
+            return pa.field(name, kind), pa.array(values, kind)
+    return cells.from_values(name, values)
+
+
+def _packed(columns: list[cells.Column]) -> pa.Table:
+    """As one cell, so that batches of different types can share a spool."""
+    table, sink = cells.as_table(columns).combine_chunks(), pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table)
+    return pa.table([pa.array([sink.getvalue().to_pybytes()], pa.large_binary())], ["batch"])
+
+
+def _joined(empty: pa.Field, parts: dict[int, cells.Column], sizes: list[int]) -> cells.Column:
+    examples = {(field.type, marks.mark(field, cells.MIXED)): (field, values) for field, values in parts.values()}
+    if len(examples) <= 1:
+        field = next(iter(examples.values()))[0] if examples else empty
+        return field, pa.chunked_array(_converted(field, parts, sizes), field.type)
+    seen = [value for example in examples.values() for value in cells.to_values(*example)]
+    field = cells.from_values(empty.name, seen)[0]
+    with suppress(pa.ArrowInvalid):  # a batch may still hold an integer that no float can
+        return field, chunks.spool_column(_converted(field, parts, sizes))
+    field = cells.mixed_field(empty.name, set(map(type, seen)))
+    return field, chunks.spool_column(_converted(field, parts, sizes))
+
+
+def _converted(field: pa.Field, parts: dict[int, cells.Column], sizes: list[int]) -> Iterator[pa.Array]:
+    nothing = pa.nulls(max(sizes, default=0) if len(parts) < len(sizes) else 0, field.type)
+    for place, size in enumerate(sizes):
+        own, values = parts.get(place) or (field, nothing[:size])
+        if own.equals(field, check_metadata=True):
+            yield values
+        elif marks.mark(field, cells.MIXED):
+            yield (cells.as_documents if marks.mark(field, marks.JSON) else cells.as_texts)(
+                cells.to_values(own, values)
+            )
+        else:
+            yield values.cast(field.type) if pa.types.is_date(values.type) else pa.array(values.to_pylist(), field.type)
