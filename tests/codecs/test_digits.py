@@ -3,7 +3,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from tablekin.codecs import Digits, DigitSettings, Limits
+from tablekin.codecs import Digits, DigitSettings, Limits, fit_written
 
 quick = settings(max_examples=60, deadline=None, derandomize=True)
 parts = st.integers(1, 3)
@@ -106,3 +106,13 @@ def test_unseen_values_get_a_code(values):
     codec = fit(values, 5)
     codes = codec.encode(np.array([-1e300, 0.123, 1e300, np.nan]))
     assert ((codes >= 0) & (codes <= [bins.missing for bins in codec.digits])).all()
+
+
+def test_k_means_bins_follow_the_clusters_of_a_column_with_many_values():
+    rng = np.random.default_rng(0)
+    values = np.r_[rng.normal(0, 1, 900), rng.normal(50, 1, 60), rng.normal(100, 1, 40), 1e9, np.nan].round(3)
+    subjects, settings = np.arange(len(values)), DigitSettings(bins=3)
+    codec = fit_written(values, subjects, 5, settings)
+    assert np.bincount(codec.encode(values).ravel()).tolist() == [900, 60, 41, 1]
+    assert codec.span[1] < 103
+    assert isinstance(fit_written(np.sign(values), subjects, 5, settings), Digits)

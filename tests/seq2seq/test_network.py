@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from tablekin.network.batch import Batch
+from tablekin.network.compute import one_thread
 from tablekin.seq2seq.engine import Seq2SeqEngine
 from tablekin.seq2seq.stacks import LongReader
 from tablekin.tokenization.encoder import FAMILY_FIELDS
@@ -15,6 +16,12 @@ from tablekin.training import TrainedNetwork, TrainingSettings
 
 CPU = torch.device("cpu")
 NOTHING = np.empty((1, 0), int)
+
+
+@pytest.fixture(autouse=True)
+def single_threaded():
+    with one_thread():
+        yield
 
 
 def fields(count, **options):
@@ -103,7 +110,7 @@ def test_cached_decoding_equals_the_uncached_pass(case):
     batch = batch_of(part, (np.arange(6) > 6 - lengths[:, None]).ravel())
     decoder = engine.decoder(CPU)
     memory = np.zeros((3, decoder.memory_size), np.float32)
-    for tick in range(6):
+    for tick in range(5 - window, 6):
         rows = batch[torch.arange(3) * 6 + tick]
         losses, queries, memory = decode(decoder, rows, memory * rows.follows.numpy()[:, None])
     windows = batch[(torch.arange(3)[:, None] * 6 + torch.arange(6 - window, 6)).ravel()]

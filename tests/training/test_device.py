@@ -11,6 +11,7 @@ from torch.utils._pytree import tree_leaves
 import tablekin
 from tablekin.errors import TablekinError
 from tablekin.network.batch import Batch
+from tablekin.network.compute import one_thread
 from tablekin.training import TrainingSettings, step
 from tablekin.training.engine import engine_named
 from tablekin.training.optimizer import Optimizer
@@ -37,17 +38,18 @@ def visits():
     return examples_of({"people": people, "places": places, "visits": visits}, schema)["visits"]
 
 
-def engine_and_batch(visits):
+def engine_and_batch(visits, name="rows"):
     layout, examples = visits
-    kind = engine_named("rows")
+    kind = engine_named(name)
     engine = kind(layout.parts["rows"], kind.configure(layout, TrainingSettings(), torch.device("cpu")))
     batch = Batch.from_examples(layout.parts["rows"], examples["rows"])
     engine.initialise(batch, torch.Generator().manual_seed(0))
     return engine, batch
 
 
-def test_a_step_has_fixed_shapes_and_never_waits_for_the_host(visits):
-    engine, batch = engine_and_batch(visits)
+@pytest.mark.parametrize("name", ["rows", "seq2seq"])
+def test_a_step_has_fixed_shapes_and_never_waits_for_the_host(visits, name):
+    engine, batch = engine_and_batch(visits, name)
     engine.network.to("meta")
     optimizer, batch = Optimizer(engine), batch.to(torch.device("meta"))
     with NothingFromTheHost():
@@ -56,8 +58,10 @@ def test_a_step_has_fixed_shapes_and_never_waits_for_the_host(visits):
     assert losses.shape == batch.codes.T.shape
 
 
-def test_bf16_gives_about_the_same_losses(visits):
-    engine, batch = engine_and_batch(visits)
+@pytest.mark.parametrize("name", ["rows", "seq2seq"])
+@one_thread()
+def test_bf16_gives_about_the_same_losses(visits, name):
+    engine, batch = engine_and_batch(visits, name)
     optimizer = Optimizer(engine)
     for _ in range(5):
         optimizer.prepare(0.01, 1)

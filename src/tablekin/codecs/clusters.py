@@ -1,6 +1,7 @@
 """A number as one token: a bin that k-means finds, so that borders fall where values are sparse."""
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from tablekin.codecs.bins import Bins
 from tablekin.codecs.number import Number
@@ -27,8 +28,8 @@ def _centres(values: np.ndarray, count: int) -> np.ndarray:
     points, weights = np.unique(spread, return_counts=True)
     if len(points) <= count:
         return points * scale
-    starts = points[np.linspace(0, len(points) - 1, count, dtype=int), None]
-    fitted = KMeans(count, init=starts, n_init=1, tol=0).fit(points[:, None], sample_weight=weights)
+    with threadpool_limits(1):  # sums come out the same on any machine
+        fitted = KMeans(count, n_init=1, random_state=0).fit(points[:, None], sample_weight=weights)
     return np.unique(fitted.cluster_centers_) * scale
 
 
