@@ -104,6 +104,17 @@ def test_associations_survive_saving(columns):
 
 def test_cuda_agrees_with_the_cpu_and_says_if_it_is_not_used(rng, caplog):
     columns = {"a": rng.normal(size=99), "b": rng.integers(0, 3, 99).astype(str), "c": ["x", "y", "z"] * 33}
-    np.testing.assert_allclose(measure(columns, device="cuda").matrix, measure(columns).matrix, atol=1e-3)
+    np.testing.assert_allclose(measure(columns, device="cuda").matrix, measure(columns).matrix, atol=1e-4)
     has_gpu = importlib.util.find_spec("cupy") and importlib.import_module("cupy").is_available()
     assert ("tablekin[gpu]" in caplog.text) == (not has_gpu)
+
+
+@pytest.mark.gpu
+def test_cupy_agrees_with_numpy_on_a_wide_table(rng, caplog):
+    if not pytest.importorskip("cupy").is_available():
+        pytest.skip("needs a CUDA GPU")
+    values = rng.normal(size=ROWS) + rng.normal(size=(300, ROWS))
+    columns = {f"c{at}": each if at % 2 else each.round().astype(str) for at, each in enumerate(values)}
+    on_gpu, on_cpu = (measure(columns, device=device) for device in ("cuda", "cpu"))
+    np.testing.assert_allclose([on_gpu.matrix, on_gpu.explained], [on_cpu.matrix, on_cpu.explained], atol=1e-4)
+    assert "tablekin[gpu]" not in caplog.text
