@@ -113,7 +113,7 @@ def test_gaps_go_together_and_weekends_stay_free(fake):
     orders = fake["orders"]
     assert (orders["shipped"].isna() == orders["postage"].isna()).all()
     assert (orders["shipped"].isna() == (orders["status"] == "open")).all()
-    assert orders["placed"].dt.weekday.max() == 4
+    assert orders["placed"].dt.day_of_week.max() == 4
 
 
 def test_families_come_in_order_and_a_monthly_grid_stays_regular(fake):
@@ -171,3 +171,18 @@ def test_a_unique_key_is_never_a_closed_combination():
     kinds = {"columns": {"a": "categorical", "b": "categorical"}, "protect": False, "entity": []}
     assert planned({"t": pairs}, {"t": kinds | {"primary_key": ["a", "b"]}})[0].discovered_rules["t"] == []
     assert planned({"t": pairs}, {"t": kinds | {"primary_key": [], "unique": []}})[0].discovered_rules["t"]
+
+
+def test_a_family_starts_on_its_owners_date_and_a_late_one_is_short():
+    rng = np.random.default_rng(0)
+    people = pd.DataFrame({"id": np.arange(400), "debut": pd.Timestamp("1980") + days(rng.integers(0, 14_000, 400))})
+    seasons = pd.DataFrame({"person": np.repeat(people["id"], rng.integers(1, 12, 400))})
+    seasons["year"] = people["debut"].dt.year[seasons["person"]] + seasons.groupby("person").cumcount()
+    schema = {"people": {"primary_key": ["id"]}, "seasons": child_of("people", "person", sort_by=["year"])}
+    real = {"people": people, "seasons": seasons[seasons["year"] <= 2018]}
+    fake = tablekin.fit(real, schema={"tables": schema}, params={"training.steps": 10}).sample()
+    years = fake["seasons"].groupby("person")["year"].agg(["min", "max", "size"])
+    assert (years["min"] == fake["people"].set_index("id")["debut"].dt.year[years.index]).all()
+    assert (years["max"] - years["min"] + 1 == years["size"]).all()
+    assert years["max"].max() <= 2018
+    assert len(fake["seasons"]) == pytest.approx(len(real["seasons"]), rel=0.05)

@@ -26,6 +26,7 @@ from tablekin.rules.rule import TOTAL, Bound, Budget, Condition, Count, Rule
 from tablekin.terms import Cell, Constant, Term, call, constant_value, needs, previous, substitute
 
 CRAMPED_SHARE = 0.01
+ROWS_TO_COME = call("-", call("-", FAMILY_SIZE, POSITION), 1)
 
 
 def constrain(part: Part, steps: list[Step], rules: Sequence[Rule], view: View) -> list[Step]:
@@ -141,15 +142,15 @@ def _sort_order(part: Part, view: View) -> Iterator[tuple[str, Bound]]:
         strict = not (before(view) == view[name]).any() and (before(view) < view[name]).sum() >= 20
         strict |= any(set(key) <= {*part.owner.columns, *part.sort_by[: place + 1]} for key in part.unique_keys)
         yield name, Bound(side="low", limit=before, strict=strict)
-        if not tied and (known := ~np.isnan(view[name])).any():
-            yield name, _room_for_the_rest(part, name, view.take(np.flatnonzero(known)))
+        if not tied and not np.isnan(view[name]).all():
+            end, gap = room_to_rise(part, name, view)
+            yield name, Bound(side="high", limit=call("-", end, call("*", ROWS_TO_COME, gap)))
         tied.append(call("=", previous(name), name))
 
 
-def _room_for_the_rest(part: Part, name: str, view: View) -> Bound:
-    """A rising column leaves the rows to come the room that nearly all real ones had, so none pile up at the end."""
+def room_to_rise(part: Part, name: str, view: View) -> tuple[float, float]:
+    """Where a rising column ends, and the room that nearly all real rows leave each row to come, so none pile up."""
+    view = view.take(np.flatnonzero(~np.isnan(view[name])))
     _, end = safe_range(view[name], view[SUBJECT].astype(int), part.min_subjects)
-    rows_to_come = call("-", call("-", FAMILY_SIZE, POSITION), 1)
-    room = call("/", call("-", end, name), rows_to_come)(view)
-    gap = max(float(np.nanquantile(room, CRAMPED_SHARE)), 0) if not np.isnan(room).all() else 0
-    return Bound(side="high", limit=call("-", end, call("*", rows_to_come, gap)))
+    room = call("/", call("-", end, name), ROWS_TO_COME)(view)
+    return end, max(float(np.nanquantile(room, CRAMPED_SHARE)), 0) if not np.isnan(room).all() else 0

@@ -2,7 +2,7 @@
 
 from tablekin.planning.plan import Choice, Derive, Draw, Point, Step
 from tablekin.rules.rule import Formula
-from tablekin.terms import needs
+from tablekin.terms import call, needs
 
 
 def apply_formulas(steps: list[Step], formulas: list[Formula]) -> tuple[list[Step], list[Formula]]:
@@ -12,8 +12,14 @@ def apply_formulas(steps: list[Step], formulas: list[Formula]) -> tuple[list[Ste
     for formula in formulas:
         step = by_column.get(formula.column)
         circular = formula.column in _all_inputs(needs(formula.value, formula.when), by_column)
-        if not isinstance(step, Draw) or circular or (step.given and (formula.always or not step.when)):
+        if not isinstance(step, Draw) or circular or _is_settled(step, formula):
             unused.append(formula)
+        elif formula.always and step.given and step.when and formula.when:
+            either = {
+                "given": call("if", step.when, step.given, formula.value),
+                "when": call("or", step.when, formula.when),
+            }
+            by_column[step.column] = step.model_copy(update=either)
         elif formula.always:
             by_column[step.column] = step.model_copy(update={"given": formula.value, "when": formula.when})
         else:
@@ -26,6 +32,11 @@ def inputs(step: Step) -> set[str]:
         return needs(step.value)
     assert isinstance(step, Choice)
     return needs(step.given, step.when, *(step.agree.ours if isinstance(step, Point) else step.shortcuts))
+
+
+def _is_settled(step: Draw, formula: Formula) -> bool:
+    """A column that is given in some rows can take another formula for others."""
+    return bool(step.given and (not step.when or (formula.always and not formula.when)))
 
 
 def _all_inputs(columns: set[str], steps: dict[str, Step]) -> set[str]:

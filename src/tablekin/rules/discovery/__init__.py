@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from tablekin.rules.discovery.arithmetic import find_arithmetic, find_copies
 from tablekin.rules.discovery.combinations import find_combinations, find_missing_together, find_weekdays
 from tablekin.rules.discovery.dependencies import find_dependencies
+from tablekin.rules.discovery.ends import find_ends
 from tablekin.rules.discovery.order import find_orders
 from tablekin.rules.discovery.sequences import find_repeats, find_running_totals
 from tablekin.rules.discovery.steps import find_steps
@@ -25,6 +26,7 @@ FINDERS: tuple[Callable[[Survey], Iterable[Rule]], ...] = (
     find_missing_together,
     find_combinations,
     find_weekdays,
+    find_ends,
 )
 
 
