@@ -101,9 +101,11 @@ def test_inspect_lists_found_rules_and_its_output_reads_back(tablekin_command, t
         tmp_path / "t.csv", index=False
     )
     printed = tablekin_command("inspect", tmp_path).stdout
-    assert any("hits" in line and "tries" in line and "found in the data" in line for line in printed.splitlines())
+    assert '# - "hits <= tries"' in printed
     (tmp_path / "schema.yml").write_text(printed)
     assert yaml.safe_load(tablekin_command("inspect", tmp_path).stdout) == yaml.safe_load(printed)
+    (tmp_path / "schema.yml").write_text(printed.replace("# - ", "- "))
+    assert '# - "hits <= tries"' not in tablekin_command("inspect", tmp_path).stdout
 
 
 def test_strict_fails_a_copy_of_the_real_data(shop_folder, tablekin_command, tmp_path):

@@ -170,3 +170,29 @@ def test_kedro_run_reads_the_demo_and_reports_bad_input_plainly(project):
 
     result = kedro(project, "run", "--params", "sed=1")
     assert (result.returncode, result.stderr) == (2, "Error: Unknown parameter 'sed'. Did you mean 'seed'?\n")
+
+
+def test_a_model_is_saved_and_updated_by_parameters(project, shop_frames):
+    run(project, {"model": str(project / "old")}, pipeline_names=["sampling"])
+    (project / "new").mkdir()
+    later = shop_frames["customers"].assign(id=lambda rows: rows["id"] + 100, email=lambda rows: "x" + rows["email"])
+    later.to_parquet(project / "new" / "customers.parquet")
+    catalog = run(project, {"source": str(project / "new"), "update": {"model": str(project / "old")}})
+    assert catalog.load("customers__typed")["age"].to_pylist() == 2 * list(later["age"])
+    assert len(catalog.load("customers__synthetic")) == 160
+
+
+def test_an_interrupted_run_carries_on_unasked(project, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("tablekin.sampling.restore", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
+        run(project, {"seed": 1}, pipeline_names=["sampling"])
+    for skipped in (True, False):
+        usage = run(project, {"seed": 1}, pipeline_names=["sampling"]).load("resources")
+        assert usage["sampling.sample"].skipped == skipped
+
+
+def test_kedro_viz_gets_the_loss_curves(trained):
+    with session(trained) as opened:
+        dataset = opened.load_context().catalog["customers__metrics"]
+    curves = {line["name"]: dict(zip(line["x"], line["y"], strict=True)) for line in dataset.preview()["data"]}
+    assert curves["validation loss"] == dataset.load().parts["rows"].curve("validation") != {}

@@ -129,8 +129,7 @@ vocabulary:
   metadata: {kedro-viz: {layer: networks}}
 
 "{table}__metrics":
-  type: tablekin.orchestration.datasets.PublicRecordDataset
-  record: tablekin.training.TrainingMetrics
+  type: tablekin.orchestration.curves.MetricsDataset
   filepath: ${workspace:}/4_training/metrics/{table}.json
   versioned: true
   metadata: {kedro-viz: {layer: networks}}
