@@ -5,11 +5,12 @@ Pages that were read count as the process's memory until they are released, whic
 
 import itertools
 import mmap
+import sys
 import tempfile
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
@@ -244,10 +245,22 @@ def _filtered(table: pa.Table, kept: np.ndarray) -> pa.Table:
 
 
 def _map(file: IO[bytes], access: int) -> mmap.mmap:
+    _allow_open_files(2 * len(_mappings))
     mapping = mmap.mmap(file.fileno(), 0, access=access)
     with _lock:
         _mappings.add(mapping)
     return mapping
+
+
+def _allow_open_files(count: int) -> None:
+    """Each mapping keeps a file open, and a wide table has more columns than a process may open by default."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= soft < count:
+            with suppress(ValueError, OSError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (2 * count if hard < 0 else min(2 * count, hard), hard))
 
 
 def _mapped(file: IO[bytes]) -> pa.Table:

@@ -1,7 +1,7 @@
 """The geometry of the report's charts, as SVG paths. One path holds many bars or cells, which keeps the page small."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from tablekin.evaluation.bars import MISSING, OTHER
@@ -12,6 +12,7 @@ AXIS = 82
 WIDEST_SLOT = 55
 LETTER_WIDTH = 5.2
 SHADES = 20
+DOT = "m-1 0a1 1 0 1 0 2 0a1 1 0 1 0-2 0"
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,32 @@ class Chart:
     axis: float | None = None
     width: float = WIDTH
     height: float = HEIGHT
+
+
+@dataclass(frozen=True)
+class Curves:
+    paths: dict[str, str]
+    labels: list[Label]
+    axes: str
+    width: float = WIDTH
+    height: float = HEIGHT
+
+
+def curves(lines: Mapping[str, Mapping[int, float]]) -> Curves:
+    """Losses by step. Each path ends in a dot, so that a single point shows too."""
+    values = [value for line in lines.values() for value in line.values()]
+    low, high, last = min(values), max(values), max(max(max(line) for line in lines.values()), 1)
+    ticks = {AXIS - 4: f"{low:.2f}", 6: f"{high:.2f}"} if high > low else {AXIS - 4: f"{low:.2f}"}
+    left = LETTER_WIDTH * max(map(len, ticks.values())) + 6
+
+    def point(step: int, value: float) -> str:
+        x, y = left + (WIDTH - left - 3) * step / last, AXIS - 4 - (AXIS - 10) * (value - low) / (high - low or 1)
+        return f"{x:.1f} {y:.1f}"
+
+    paths = {name: "M" + "L".join(point(*each) for each in line.items()) + DOT for name, line in lines.items()}
+    labels = [Label(text, left - 4, y + 3, "end") for y, text in ticks.items()]
+    labels += [Label("0", left, HEIGHT - 3, "middle"), Label(f"step {last:,}", WIDTH, HEIGHT - 3, "end")]
+    return Curves(paths, labels, f"M{left:.1f} 0V{AXIS}H{WIDTH}")
 
 
 def histogram(bars: Sequence[Bar]) -> Chart:

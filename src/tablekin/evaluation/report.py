@@ -10,6 +10,7 @@ MAX_COLUMN_CHARTS = 240
 FEWEST_COLUMN_CHARTS = 4
 MAX_HEAT_MAPS = 12
 MAX_CHILD_CHARTS = 24
+MAX_CURVES = 48
 
 
 def render_report(scores: Scores) -> str:
@@ -41,6 +42,7 @@ def render_report(scores: Scores) -> str:
     counts = sorted(scores.child_counts, key=lambda each: each.distance.limit - each.distance.value)
     return environment.get_template("report.html").render(
         scores=scores,
+        max_curves=MAX_CURVES,
         headline=wording.headline(scores),
         conclusion=wording.conclusion(scores),
         outcomes=wording.outcomes(scores),

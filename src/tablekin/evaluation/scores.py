@@ -197,6 +197,18 @@ class Privacy(Record):
     reuse: tuple[Reuse, ...] = ()
 
 
+class Learning(Record):
+    """How one network's loss fell, in nats a row."""
+
+    table: str
+    part: str
+    ending: str
+    losses: dict[str, dict[int, float]]
+    """By data pass, then by step."""
+    by_bin: dict[str, float] = {}
+    """The last loss of unlearned rows in each validation bin."""
+
+
 class Scores(Record):
     passed: bool
     findings: tuple[Finding, ...]
@@ -214,3 +226,4 @@ class Scores(Record):
     target: str | None = None
     utility: Utility | None = None
     privacy: Privacy
+    training: tuple[Learning, ...] = ()

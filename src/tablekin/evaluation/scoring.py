@@ -1,6 +1,8 @@
 """Runs the scores that the settings ask for."""
 
 import logging
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -8,6 +10,7 @@ from tablekin import chunks
 from tablekin.evaluation.closeness import measure_closeness, protected_subjects, subjects_among, warn_of_memorising
 from tablekin.evaluation.comparison import Comparison
 from tablekin.evaluation.fidelity import score_child_counts, score_table
+from tablekin.evaluation.learning import describe_learning
 from tablekin.evaluation.relations import score_relations
 from tablekin.evaluation.scores import Detection, Privacy, Reuse, Scores, Utility
 from tablekin.evaluation.settings import EvaluationSettings
@@ -16,6 +19,9 @@ from tablekin.evaluation.validity import check_validity, count_checks
 from tablekin.evaluation.verdict import judge
 from tablekin.keys import Database
 from tablekin.schema import Schema
+
+if TYPE_CHECKING:
+    from tablekin.training import TrainingMetrics
 
 logger = logging.getLogger(__name__)
 
@@ -29,6 +35,7 @@ def score(
     seed: int,
     holdout: Database | None = None,
     held_out: dict[str, np.ndarray] | None = None,
+    metrics: "Mapping[str, TrainingMetrics] | None" = None,
 ) -> Scores:
     """Compares `synthetic`, from any tool, with `real`. What is wrong with it is a finding and never an error.
 
@@ -54,6 +61,7 @@ def score(
         target=settings.target,
         utility=utility,
         privacy=_privacy(comparison),
+        training=tuple(describe_learning(metrics or {})),
     )
     return judge(scores)
 

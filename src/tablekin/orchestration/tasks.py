@@ -66,7 +66,7 @@ def evaluate(job: Job, synthetic: Any, holdout: Any = None) -> Finished:
     ingested = read(job)
     real, schema = ingested.per_table("typed"), ingested.catalog.load("schema")
     typed = typed_like(job.inlet.read_other(synthetic, "synthetic"), real, job.parameters.read)
-    given = {"schema": schema, "held_out": {}}
+    given = {"schema": schema, "held_out": {}} | dict.fromkeys(_names(job, "metrics").values())
     given |= {name: real[table] for table, name in _names(job, "typed").items()}
     given |= {name: typed.get(table) for table, name in _names(job, "synthetic").items()}  # a missing one is a fault
     if holdout is not None:

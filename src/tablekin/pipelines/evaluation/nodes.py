@@ -1,4 +1,4 @@
-import pyarrow as pa
+from typing import Any
 
 from tablekin import evaluation, ingest, spelling
 from tablekin.evaluation import Scores
@@ -22,14 +22,15 @@ def score(
     reading: ReadSettings,
     seed: int,
     names: list[str],
-    *per_table: pa.Table | None,
+    *per_table: Any,
 ) -> Scores:
     """Compares the synthetic tables with the real ones, and with real rows that training never saw."""
-    real, synthetic = by_table(names, *per_table)
+    real, synthetic, metrics = by_table(names, *per_table)
     synthetic = {name: table for name, table in synthetic.items() if table is not None}
+    metrics = {name: each for name, each in metrics.items() if each is not None}  # another tool's output has none
     masks = {name: table["held_out"].to_numpy() for name, table in held_out.items()}
     unseen = ingest.select_holdout(holdout, real, schema, selecting, reading) if holdout else None
-    return evaluation.score(real, synthetic, schema, settings, seed, unseen, masks or None)
+    return evaluation.score(real, synthetic, schema, settings, seed, unseen, masks or None, metrics)
 
 
 def typed_like(raw: Database, real: Database, reading: ReadSettings) -> Database:

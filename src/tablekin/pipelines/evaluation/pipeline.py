@@ -10,7 +10,7 @@ STAGE = "evaluation"
 
 def create_pipeline(tables: Sequence[str]) -> Pipeline:
     unseen = ["holdout", "held_out"]
-    per_table = [*each(tables, "typed"), *each(tables, "synthetic")]
+    per_table = [*each(tables, "typed"), *each(tables, "synthetic"), *each(tables, "metrics")]
     settings = ["params:evaluation", "params:ingest", "params:read", "params:seed"]
     inputs = ["schema", *unseen, *settings, TABLE_NAMES, *per_table]
     return Pipeline(
