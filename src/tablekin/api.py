@@ -2,21 +2,23 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
-from tablekin import evaluation, model_folder, parameters, storage
-from tablekin.errors import TablekinError
+from tablekin import evaluation, model_folder, parameters, sampling, storage
+from tablekin.errors import TablekinError, unknown_name
 from tablekin.files import staged
 from tablekin.orchestration import tasks
 from tablekin.orchestration.job import Job
+from tablekin.steering.given import fillable, read_given
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 Location: TypeAlias = str | os.PathLike[str]
 Data: TypeAlias = "Mapping[str, DataFrame] | DataFrame | Location"
+Frames: TypeAlias = "Mapping[str, DataFrame] | DataFrame"
 SchemaLike: TypeAlias = Mapping[str, Any] | Location | None
 Params: TypeAlias = Mapping[str, Any] | None
 
@@ -32,21 +34,77 @@ class Model:
         *,
         scale: float | None = None,
         rows: Mapping[str, int] | int | None = None,
+        where: str | Sequence[str] | Mapping[str, str] | None = None,
+        given: "Mapping[str, DataFrame | Location] | DataFrame | None" = None,
+        weights: Mapping[str, Mapping[str, Any]] | None = None,
         seed: int | None = None,
         params: Params = None,
     ) -> "dict[str, DataFrame]":
         """A synthetic database, with the source's columns and dtypes.
 
-        `scale` is a multiple of the source's size, and `rows` sets the size of named tables (a plain number, where
-        there is only one). The same seed gives the same tables; the default is 0.
+        `scale` is a multiple of the source's size, and `rows` sets the size of named tables. `where` takes SQL
+        conditions, as in "people: age >= 60"; `given` has rows to keep, by table; and `weights` rebalances tables, as
+        in {"people": {"by": "sex", "shares": {"F": 0.5}}}. A model of one table needs no name for `rows`, `where` and
+        `given`. The same seed gives the same tables; the default is 0.
         """
-        tables = self._fitted.origin.tables
-        if isinstance(rows, int):
-            if len(tables) > 1:
-                raise TablekinError(f"The model has several tables. Name one, as in rows={{{tables[0]!r}: {rows}}}.")
-            rows = {tables[0]: rows}
-        job = Job(_resolve("sample", params, {"sampling.scale": scale, "sampling.rows": rows, "seed": seed}))
+        sizes = self._by_table(rows, "rows")
+        arguments = {
+            "sampling.scale": scale,
+            "sampling.rows": sizes,
+            "sampling.where": where,
+            "sampling.weights": weights,
+        }
+        job = Job(_resolve("sample", params, arguments | {"seed": seed}), given=self._by_table(given, "given"))
         return storage.to_frames(tasks.sample(job, self._fitted).per_table("synthetic"))
+
+    def fill(
+        self, data: "Frames", *, columns: Sequence[str] | None = None, seed: int | None = None, params: Params = None
+    ) -> "Frames":
+        """The same rows, with their missing cells and lacking columns drawn in the light of all the others.
+
+        `columns` limits which missing cells are filled, each as "column" or "table.column". Missing keys, ids,
+        personal data and text stay missing.
+        """
+        frames, plan = self._by_table(data, "data"), self._fitted.plan
+        gaps = {name: fillable(plan.parts[name]) for name in frames if name in plan.parts}
+        if columns is not None:
+            chosen = [_find_column(name, gaps) for name in ([columns] if isinstance(columns, str) else columns)]
+            gaps = {name: [column for table, column in chosen if table == name] for name in gaps}
+        filled = storage.to_frames(sampling.complete(*self._request(frames, seed, params, gaps)))
+        filled = {name: _indexed_like(filled[name], frame) for name, frame in frames.items()}
+        return filled if isinstance(data, Mapping) else next(iter(filled.values()))
+
+    def probabilities(
+        self, data: "Frames", column: str, *, seed: int | None = None, params: Params = None
+    ) -> "DataFrame":
+        """For each row, the probability of each class of a column, given the row's other cells, and its family's.
+
+        `column` is "column" or "table.column". If the rows have it, it is not looked at.
+        """
+        import pandas as pd
+
+        frames, plan = self._by_table(data, "data"), self._fitted.plan
+        gaps = {name: fillable(plan.parts[name]) for name in frames if name in plan.parts}
+        table, column = _find_column(column, gaps)
+        blind = frames | {table: frames[table].drop(columns=[name for name in frames[table] if str(name) == column])}
+        classes, chances = sampling.class_chances(*self._request(blind, seed, params, {}), table=table, column=column)
+        return pd.DataFrame(chances, frames[table].index, pd.Index(classes.to_pylist(), name=column))
+
+    def update(
+        self,
+        source: Data,
+        *,
+        schema: SchemaLike = None,
+        seed: int | None = None,
+        effort: Literal["draft", "standard", "best"] | None = None,
+        params: Params = None,
+    ) -> "Model":
+        """A new model that has also learned these rows. This one stays as it is.
+
+        The old rows are replayed from `params={"workspace": ...}` if this model was made there, and otherwise drawn.
+        """
+        arguments = {"seed": seed, "training.effort": effort}
+        return Model(tasks.fit(_job("update", source, schema, params, arguments, earlier=self._fitted))[0])
 
     def save(self, folder: Location, *, overwrite: bool = False) -> None:
         """Writes a folder that `load` and `tablekin sample` open. It holds no real row, lookup tables aside."""
@@ -54,6 +112,24 @@ class Model:
 
     def __repr__(self) -> str:
         return f"<tablekin.Model of {', '.join(self._fitted.origin.tables)}>"
+
+    def _by_table(self, value: Any, argument: str) -> Any:
+        tables = self._fitted.origin.tables
+        if value is None or isinstance(value, Mapping):
+            return value and dict(value)
+        if len(tables) > 1:
+            raise TablekinError(f"The model has several tables. Name one, as in {argument}={{{tables[0]!r}: ...}}.")
+        return {tables[0]: value}
+
+    def _request(self, frames: dict[str, Any], seed: int | None, params: Params, gaps: Mapping[str, list[str]]) -> Any:
+        """The arguments that `sampling` takes for work on given rows alone."""
+        model, asked = self._fitted, _resolve("sample", params, {"seed": seed})
+        if others := asked.sampling.model_dump(exclude_defaults=True).keys() - {"device"}:
+            raise TablekinError(f"Parameter 'sampling.{min(others)}' is for `sample`, which draws new rows.")
+        source = storage.open_source(frames, asked.read)
+        tables = {name: source.read(name) for name in source.table_names()}
+        given = read_given(tables, model.plan, model.vocabulary, model.lookup_tables, asked.read, gaps)
+        return model.plan, model.vocabulary, model.networks, model.lookup_tables, asked.sampling, asked.seed, given
 
 
 class Evaluation:
@@ -118,14 +194,37 @@ def evaluate(
     return Evaluation(tasks.evaluate(job, synthetic, holdout).catalog.load("scores"))
 
 
-def _job(command: str, source: Data, schema: SchemaLike, params: Params, arguments: dict[str, Any]) -> Job:
+def _job(
+    command: str,
+    source: Data,
+    schema: SchemaLike,
+    params: Params,
+    arguments: dict[str, Any],
+    earlier: model_folder.Fitted | None = None,
+) -> Job:
     if source is None:
         raise TablekinError("Give DataFrames by table name, one DataFrame, a path or a URL, not None.")
     if isinstance(source, str | os.PathLike):
-        return Job(_resolve(command, params, arguments | {"source": os.fspath(source)}), schema=schema)
-    return Job(_resolve(command, params, arguments), frames=source, schema=schema)
+        return Job(_resolve(command, params, arguments | {"source": os.fspath(source)}), schema=schema, earlier=earlier)
+    return Job(_resolve(command, params, arguments), frames=source, schema=schema, earlier=earlier)
 
 
 def _resolve(command: str, params: Params, arguments: dict[str, Any]) -> parameters.Parameters:
     given = {name: value for name, value in arguments.items() if value is not None}
     return parameters.resolve(parameters.SKIPPING, parameters.usable(command, params or {}), given)
+
+
+def _find_column(name: str, columns: Mapping[str, list[str]]) -> tuple[str, str]:
+    known = {f"{table}.{column}": (table, column) for table, names in columns.items() for column in names}
+    matches = [name] if name in known else [label for label, (_, column) in known.items() if column == name]
+    if len(matches) > 1:
+        raise TablekinError(f"Several tables have the column {name!r}. Choose from: {', '.join(map(repr, matches))}.")
+    if not matches:
+        raise unknown_name("learned column", name, known)
+    return known[matches[0]]
+
+
+def _indexed_like(filled: "DataFrame", original: "DataFrame") -> "DataFrame":
+    """An index that only counts the rows is no column of the table, so it is put back here."""
+    only_counts = original.index.names == [None] and original.index.dtype.kind in "iu"
+    return filled.set_axis(original.index) if only_counts and filled.index.names == [None] else filled

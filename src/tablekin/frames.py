@@ -56,7 +56,9 @@ class View:
             return self.proposed[column]
         if not len(self.frame):
             return np.full(len(self), np.nan)
-        return np.where(self.rows < 0, np.nan, self.frame.numbers[column][self.rows])
+        values = self.frame.numbers[column].take(self.rows).astype(float, copy=False)
+        values[self.rows < 0] = np.nan
+        return values
 
     def take(self, index: np.ndarray) -> "View":
         return View(self.frames, self.name, self.rows[index], {c: v[index] for c, v in self.proposed.items()})

@@ -173,6 +173,11 @@ class Checks(Check):
                     earlier.release(view.take(losers))
         return won
 
+    def impose(self, view: View) -> None:
+        """Counts values that stay even where a check refuses them."""
+        for check in self.checks:
+            check.claim(view)
+
     def release(self, view: View) -> None:
         for check in self.checks:
             check.release(view)

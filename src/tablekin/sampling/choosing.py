@@ -29,19 +29,39 @@ class Chooser:
     checks: Checks
     rng: np.random.Generator
 
-    def point(self, view: View, spans: Spans, scopes: np.ndarray, queries: np.ndarray, last_resort: bool) -> np.ndarray:
-        """Writes the parents, and says which rows got one or may go without."""
+    def point(
+        self,
+        view: View,
+        spans: Spans,
+        scopes: np.ndarray,
+        queries: np.ndarray,
+        last_resort: bool,
+        offers: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """Writes the parents, and says which rows got one or may go without. `offers` are tried before the search."""
         step, search = self.fields.step, _Search(self, view, spans, queries)
         given = is_given(step, view)
         if step.given and given.any():
             search.offer(np.flatnonzero(given), as_rows(step.given(view))[given])
-        search.leave_empty(~given & (scopes == self.fields.nowhere))
+        if offers is not None:
+            rows = np.flatnonzero(~given & (offers >= 0))
+            rows = rows[self.quota.fits(offers[rows])]
+            search.offer(rows, offers[rows])
+        search.leave_empty(~given & ~search.done & (scopes == self.fields.nowhere))
         search.run(~given | last_resort, scopes)
         if last_resort:
             search.leave_empty(~search.done)
             search.force()
         view.frame.numbers[step.column][view.rows] = as_link(search.parents)
         return search.done
+
+    def propose(self, view: View, spans: Spans, scopes: np.ndarray, queries: np.ndarray) -> np.ndarray:
+        """A parent within its scope for each row, or -1. Nothing is claimed."""
+        step, parents = self.fields.step, np.full(len(view), -1)
+        if len(rows := np.flatnonzero(scopes != self.fields.nowhere)) and len(self.quota.index):
+            search = _Search(self, view, spans, queries)
+            parents[rows] = search.propose(rows, scopes[rows], np.ones(len(rows), bool), CANDIDATES, False, sieve=True)
+        return np.where(is_given(step, view), as_rows(step.given(view)), parents) if step.given else parents
 
     def release(self, view: View) -> None:
         self.checks.release(view)
@@ -82,7 +102,7 @@ class _Search:
                 alike = np.flatnonzero(wide[rows] == evenly)
                 for first in range(0, len(alike), MAX_PAIRS // count):
                     chunk = rows[at := alike[first : first + MAX_PAIRS // count]]
-                    proposed[at] = self._propose(chunk, match[chunk], strict[chunk], count, evenly, sieve=round > 0)
+                    proposed[at] = self.propose(chunk, match[chunk], strict[chunk], count, evenly, sieve=round > 0)
             failed, rows, proposed = rows[proposed < 0], rows[proposed >= 0], proposed[proposed >= 0]
             fits = self.quota.fits(proposed)
             self.offer(rows[fits], proposed[fits])
@@ -110,7 +130,7 @@ class _Search:
     def _trial(self, rows: np.ndarray, parents: np.ndarray) -> View:
         return self.view.take(rows).proposing({self.chooser.link.name: as_link(parents)})
 
-    def _propose(
+    def propose(
         self, rows: np.ndarray, match: np.ndarray, strict: np.ndarray, count: int, evenly: bool, sieve: bool
     ) -> np.ndarray:
         """A parent for each row, or -1. Without the sieve, it is left to the checks to refuse that parent."""

@@ -1,135 +1,174 @@
-"""Draws the parts one after another, parents first, and ties up the links that had to wait."""
+"""Draws the whole database: the parts that are held in common, and then the shards."""
 
 import logging
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
+from tablekin import chunks
 from tablekin.errors import TablekinError
-from tablekin.frames import ROW, Frame, View, as_link
 from tablekin.keys import Database
-from tablekin.network.compute import choose_device, one_thread
-from tablekin.planning.outline import link_rows
-from tablekin.planning.plan import Part, Plan
-from tablekin.sampling.inverse import FAMILY, check_capacity
-from tablekin.sampling.linking import point_deferred, settle_pointers
-from tablekin.sampling.pointers import DeferredDrawer
-from tablekin.sampling.rows import RowDrawer
-from tablekin.sampling.seating import seat
-from tablekin.sampling.settings import SamplingSettings
-from tablekin.sampling.sizes import Sizes, TooFewParents, check_sizes, with_more_parents
-from tablekin.sampling.totals import fill_sums, report_missed_limits
-from tablekin.seeds import generator
+from tablekin.network.compute import one_thread
+from tablekin.planning.plan import Plan
+from tablekin.progress import progress
+from tablekin.sampling.assembly import Assembly, Notes, Shard, as_given_table, as_table, numbers_of
+from tablekin.sampling.drafting import Draft, Networks
+from tablekin.sampling.hindsight import with_hindsight
+from tablekin.sampling.order import Order
+from tablekin.sampling.ordinals import Ordinals
+from tablekin.sampling.rows import Steer
+from tablekin.sampling.searching import select
+from tablekin.sampling.shards import Split, split
+from tablekin.sampling.sizes import Sizes, TooFewParents, with_more_parents
+from tablekin.sampling.splicing import Frames
+from tablekin.seeds import derive_seed
+from tablekin.steering.given import Given
+from tablekin.steering.guides import Guide
 from tablekin.tokenization.encoder import RowEncoder, table_vocabulary
-from tablekin.tokenization.fitting import TableCodecs, by_part
 from tablekin.training import TrainedNetwork
-from tablekin.training.engine import Decoding, load_decoder
 
 logger = logging.getLogger(__name__)
 
+Spread = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 
-def sample_database(
-    plan: Plan,
-    codecs: dict[str, TableCodecs],
-    networks: dict[str, TrainedNetwork],
-    copied: Database,
-    settings: SamplingSettings,
-    seed: int,
-) -> Database:
-    sizes, fitted = check_sizes(plan, settings), by_part(codecs)
-    check_capacity(plan, fitted, sizes.rows)
-    encoders = {name: RowEncoder(part, plan, fitted) for name, part in plan.parts.items()}
-    for table, network in networks.items():
-        _check_vocabulary(table, network, [encoders[part.name] for part in plan.parts_of(table)])
-    device = choose_device(settings.device)
-    with one_thread():
+
+@dataclass(frozen=True)
+class Start:
+    """What drawing begins with."""
+
+    order: Order
+    networks: Mapping[str, TrainedNetwork]
+    frames: Frames
+    placed: Frames
+    given: Given
+
+    def __post_init__(self) -> None:
+        plan, codecs = self.order.read.plan, self.order.read.values.fitted
+        for table, network in self.networks.items():
+            encoders = [RowEncoder(part, plan, codecs) for part in plan.parts_of(table)]
+            if network.config.vocabulary != table_vocabulary(encoders):
+                raise TablekinError(
+                    f"The network of table {table!r} was trained on another version of the plan or the vocabulary. "
+                    "Train it again, or load the versions that belong together."
+                )
+
+    def steers(self) -> dict[str, Steer]:
+        """A gap that the user wants filled gets a value, unless a rule forbids one."""
+        steers = {}
+        for name in self.placed:
+            codecs = self.order.read.values.fitted[name].codecs
+            gaps = (
+                self.given.gaps[self.order.plan.parts[name].table]
+                if self.order.plan.parts[name].table in self.given.extras
+                else set()
+            )
+            sizes = {column: codecs[column].digits[0].missing for column in gaps & codecs.keys()}
+            steers[name] = Steer(guides={column: Guide(np.append(np.ones(size), 0)) for column, size in sizes.items()})
+        return steers
+
+    def draft(self, choose: Callable[[Sizes], list[str]], steers: Mapping[str, Steer]) -> Draft:
+        """With the parts that are chosen for its sizes. A handful of parents may have to grow."""
+        sizes, networks = self.order.sizes, Networks(self.order, self.networks)
         while True:
-            attempt = _Attempt(plan, copied, sizes, seed)
+            draft = Draft(networks, dict(self.frames), sizes, self.order.seed)
             try:
-                for name, part in plan.parts.items():
-                    if not part.copied:
-                        decoder = load_decoder(encoders[name].layout, part.label, networks[part.table], device)
-                        attempt.draw(encoders[name], decoder)
-                return attempt.finish()
+                _draw_parts(draft, choose(sizes), self.placed, steers)
+                return draft
             except TooFewParents as shortage:
-                if not (larger := with_more_parents(shortage.parents, plan, sizes)):
+                if not (larger := with_more_parents(shortage.parents, self.order.plan, sizes)):
                     raise
                 sizes = larger
 
-
-class _Attempt:
-    """The database at one set of sizes. Its warnings wait until it is known to be the one that is kept."""
-
-    def __init__(self, plan: Plan, copied: Database, sizes: Sizes, seed: int) -> None:
-        self.plan, self.sizes, self.seed = plan, sizes, seed
-        # Until a part is drawn its frame is empty, and whatever is read from it is missing.
-        self.frames = {name: Frame(part.parents, {ROW: np.empty(0)}) for name, part in plan.parts.items()}
-        self.frames |= {name: _copied_frame(plan.parts[name], copied) for name in copied}
-        self.waiting: list[tuple[RowDrawer, DeferredDrawer]] = []
-        self.warnings: list[str] = []
-
-    def draw(self, encoder: RowEncoder, decoder: Decoding) -> None:
-        part, frames = encoder.part, self.frames
-        rng = generator(self.seed, part.name, "sampling", 0)
-        frames[part.name] = seat(part, self.plan, encoder.codecs, frames, self.sizes, rng)
-        for link in part.links_as("owner", "anchor"):  # seating has changed these counts, which later tables read
-            parent, count = frames[link.parent], str(link.count)
-            parent.codes[count] = encoder.codecs[link.parent].codecs[count].encode(parent.numbers[count])
-        planned, rows = len(frames[part.name]), RowDrawer(encoder, decoder, frames, rng)
-        rows.draw()
-        self.warnings += settle_pointers(rows)
-        rows.reshape_counts()
-        self._check_size(part, planned, len(rows.frame))
-        self.waiting += [(rows, pointer) for pointer in rows.deferred.values()]
-        for child, pointer in self.waiting:
-            if pointer.link.parent == part.name:
-                self.warnings += point_deferred(child, pointer)
-
-    def finish(self) -> Database:
-        for warning in self.warnings:
-            logger.warning("%s", warning)
-        for part in reversed(self.plan.parts.values()):
-            fill_sums(part, self.frames)
-            report_missed_limits(part, self.frames)
-        tables = self.plan.database_schema.tables
-        return {table: _as_table(self.plan.parts[table], self.plan, self.frames) for table in tables}
-
-    def _check_size(self, part: Part, planned: int, drawn: int) -> None:
-        if self.sizes.rows[part.name] and not drawn:
-            raise TooFewParents(part, part.links)
-        if drawn == planned:
-            return
-        shortage = TooFewParents(part, part.links_as("pointer"))
-        if with_more_parents(shortage.parents, self.plan, self.sizes):
-            raise shortage
-        if part.name in self.sizes.named:
-            raise TablekinError(
-                f"Table {part.table!r} cannot have {planned:,} rows: its keys and rules left values for {drawn:,}. "
-                "Ask for fewer, or for more rows in its parents."
-            )
-        self.warnings.append(
-            f"Table {part.table!r} has {planned - drawn} rows fewer than planned: its keys and rules left no values."
-        )
+    def tables(self, draft: Draft, names: Iterable[str]) -> Database:
+        read, parts = self.order.read, map(self.order.plan.parts.__getitem__, names)
+        return {
+            part.name: as_given_table(part, draft.frames, read, self.given)
+            if part.name in self.placed
+            else as_table(part, numbers_of(part, read.plan, draft.frames), read)
+            for part in parts
+        }
 
 
-def _check_vocabulary(table: str, network: TrainedNetwork, encoders: list[RowEncoder]) -> None:
-    if network.config.vocabulary != table_vocabulary(encoders):
-        raise TablekinError(
-            f"The network of table {table!r} was trained on another version of the plan or the vocabulary. "
-            "Train it again, or load the versions that belong together."
-        )
+def sample_database(start: Start, checkpoint: Path | None, spread: Spread) -> Database:
+    order, plan = start.order, start.order.plan
+    cut = partial(split, order, given=start.placed)
+    draft = start.draft(lambda sizes: _drawn(plan, without=cut(sizes).parts), start.steers())
+    pieces = cut(draft.sizes)
+    assembly = Assembly(Ordinals(pieces.parts, plan, draft.codecs), order.read)
+    if pieces.shards:
+        draw = partial(draw_shard, order, start.networks, pieces, draft.frames, draft.sizes, draft.skewed)
+        with progress("Sampling", pieces.shards) as advance:
+            for shard in _shards(draw, pieces.shards, checkpoint, spread):
+                assembly.add(shard)
+                chunks.release()
+                advance(1)
+    draft.finish(_drawn(plan, without=pieces.parts))
+    for warning in (*draft.warnings, *assembly.summary()):
+        logger.warning("%s", warning)
+    tables = assembly.tables()
+    tables |= start.tables(draft, [name for name in plan.database_schema.tables if name not in tables])
+    return {name: tables[name] for name in plan.database_schema.tables}
 
 
-def _copied_frame(part: Part, copied: Database) -> Frame:
-    numbers = {name: column.numbering.numbers(copied[part.name][name]) for name, column in part.columns.items()}
-    links = {link.name: as_link(link_rows(part, link, copied)) for link in part.links}
-    return Frame(part.parents, numbers | links | {ROW: np.arange(part.rows, dtype=float)})
+def draw_shard(
+    order: Order,
+    networks: Mapping[str, TrainedNetwork],
+    pieces: Split,
+    common: Frames,
+    sizes: Sizes,
+    skewed: set[str],
+    shard: int,
+) -> Shard:
+    frames, sizes = pieces.deal(order.plan, common, sizes, shard)
+    seed = derive_seed(order.seed, "shard", shard)
+    draft = Draft(Networks(order, networks), frames, sizes, seed, share=1 / pieces.shards, skewed=set(skewed))
+    _draw_parts(draft, pieces.parts, {}, {})
+    draft.finish(pieces.parts)
+    parts = [order.plan.parts[name] for name in pieces.parts if not order.plan.parts[name].entity]
+    tables = {part.name: numbers_of(part, order.plan, frames, pieces.parts, shard) for part in parts}
+    spans = Ordinals(pieces.parts, order.plan, draft.codecs).spans(frames)
+    return Shard(tables, Notes(tables=list(tables), spans=spans, warnings=draft.warnings))
 
 
-def _as_table(part: Part, plan: Plan, frames: dict[str, Frame]) -> pa.Table:
-    view = View.whole(frames, part.name)
-    owner = part.owner
-    # Entities are the plan's doing: the source's families are those of the entities' owner, if they have one.
-    above = plan.parts[owner.parent].owner if owner and plan.parts[owner.parent].entity else None
-    family = view.follow(owner.name, *([above.name] if above else [])).rows if owner else np.zeros(len(view), np.int64)
-    return pa.table({name: view[name] for name in part.columns} | {FAMILY: family})
+def _shards(draw: Callable[[int], Shard], count: int, checkpoint: Path | None, spread: Spread) -> Iterator[Shard]:
+    """In order. Those that an interrupted run finished are read, and not drawn again."""
+    folders = [checkpoint and checkpoint / f"shard-{shard}" for shard in range(count)]
+    missing = [shard for shard, folder in enumerate(folders) if not (folder and folder.is_dir())]
+    if len(missing) < count:
+        logger.info("Sampling goes on from %d of %d shards", count - len(missing), count)
+    drawn = spread(draw, missing)
+    try:
+        for shard, folder in enumerate(folders):
+            if folder and shard not in missing:
+                yield Shard.load(folder)
+                continue
+            result = next(drawn)
+            if folder:
+                result.save(folder)
+            yield result
+    finally:
+        getattr(drawn, "close", lambda: None)()
+
+
+def _drawn(plan: Plan, without: tuple[str, ...]) -> list[str]:
+    return [name for name, part in plan.parts.items() if not part.copied and name not in without]
+
+
+def _draw_parts(draft: Draft, names: Iterable[str], placed: Frames, steers: Mapping[str, Steer]) -> None:
+    with one_thread():
+        for part in map(draft.plan.parts.__getitem__, names):
+            selection = next((each for each in draft.order.selections if part.name in each.parts), None)
+            if selection:
+                if part.name == selection.parts[-1]:
+                    select(draft, selection)
+                if part.name != selection.parts[-1] or selection.reads_deferred:
+                    continue
+            elif part.name in placed:
+                draft.fill(part, with_hindsight(draft, part, placed, steers), steers[part.name])
+            else:
+                draft.draw(part, Steer())
+            draft.point(part.name)

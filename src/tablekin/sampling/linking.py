@@ -5,25 +5,28 @@ import numpy as np
 from tablekin.frames import DEPTH
 from tablekin.sampling.hierarchy import closed_depths
 from tablekin.sampling.pointers import DeferredDrawer
-from tablekin.sampling.rows import BATCH_ROWS, RowDrawer
+from tablekin.sampling.rows import RowDrawer
 from tablekin.sampling.settling import Settler
 from tablekin.sampling.sizes import TooFewParents
 
+BATCH_ROWS = 2048
+
 
 def settle_pointers(rows: RowDrawer) -> list[str]:
-    """Rows that still break a key afterwards are dropped. Returns a warning for each bound that is still broken."""
-    settlers = [Settler(rows, pointer.chooser) for pointer in rows.pointers.values()]
+    """Drawn rows that still break a key are dropped. Returns a warning for each bound that is still broken."""
+    settlers = [Settler(rows, pointer.chooser) for name, pointer in rows.pointers.items() if name not in rows.known]
     for settler in settlers:
         settler.settle()
     warnings = [warning for settler in settlers for warning in _broken_bounds(settler)]
-    rows.drop(np.any([np.zeros(len(rows.frame), bool), *(settler.broken() for settler in settlers)], axis=0))
+    if not rows.filler:
+        rows.drop(np.any([np.zeros(len(rows.frame), bool), *(settler.broken() for settler in settlers)], axis=0))
     return warnings
 
 
 def point_deferred(rows: RowDrawer, pointer: DeferredDrawer) -> list[str]:
     """Other tables may hang on these rows by now, so none can be dropped."""
     view, link = rows.view, pointer.link
-    scopes, queries = pointer.scopes[rows.seats], pointer.queries[rows.seats]
+    scopes, queries = pointer.noted(view)
     if pointer.is_hierarchy and link == next(each for each in rows.part.links if each.parent == link.parent):
         rows.rewrite(view.proposing({DEPTH: closed_depths(view, pointer.step, link)}))
     chooser = pointer.open(view, scopes)

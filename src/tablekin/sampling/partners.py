@@ -28,6 +28,16 @@ class Demand(NamedTuple):
     bounds: Limits
 
 
+def dealt(link: Link) -> str:
+    """The column that marks, among parents that are held in common, those that a shard or a round has to serve."""
+    return f"tablekin:dealt:{link.count}"
+
+
+def dealt_here(link: Link, frames: Frames) -> np.ndarray:
+    parents = frames[link.parent]
+    return parents.numbers[dealt(link)] > 0 if dealt(link) in parents.numbers else np.ones(len(parents), bool)
+
+
 def child_bounds(part: Part, link: Link, frames: Frames) -> Limits:
     """The link's own bounds for each parent, but no children without a key, or where a unique key would repeat."""
     parents = View.whole(frames, link.parent)
@@ -39,6 +49,8 @@ def child_bounds(part: Part, link: Link, frames: Frames) -> Limits:
     for count in link.limits:
         limit = np.clip(count.bound.limit(parents), 0, UNBOUNDED)
         low, high = (np.fmax(low, limit), high) if count.bound.side == "low" else (low, np.fmin(high, limit))
+    here = dealt_here(link, frames)
+    low, high = low * here, high * (here | (link.role != "owner"))
     return Limits(np.minimum(low, high).astype(np.int64), high.astype(np.int64))
 
 
@@ -64,9 +76,9 @@ def demands(part: Part, plan: Plan, frames: Frames, diamonds: bool) -> Iterator[
     assert owner
     owners = View.whole(frames, owner.parent)
     for link in part.links_as("pointer"):
-        tie = _tie(part, owner, link, diamonds)
-        if tie.ours:
-            groups, theirs, size = group_numbers(tie, owners, View.whole(frames, link.parent))
+        shared = tie(part, owner, link, diamonds)
+        if shared.ours:
+            groups, theirs, size = group_numbers(shared, owners, View.whole(frames, link.parent))
             low, high = (sums(theirs, bound, size) for bound in child_bounds(part, link, frames))
             yield Demand(groups, Limits(low, high if link.share == 1 else np.full(size, UNBOUNDED)))
     for budget in budgets_of(part):
@@ -82,24 +94,24 @@ def demands(part: Part, plan: Plan, frames: Frames, diamonds: bool) -> Iterator[
 def _demands_of_child(part: Part, child: Part, link: Link, frames: Frames, diamonds: bool) -> Iterator[Demand]:
     if link.role == "deferred":
         step = point_step(child, link)
-        tie = step.agree + step.always if diamonds else step.agree
-        yield from _demand(part, link, Match(ours=tie.theirs, theirs=tie.ours), View.whole(frames, child.name), frames)
+        own = step.agree + step.always if diamonds else step.agree
+        yield from _demand(part, link, Match(ours=own.theirs, theirs=own.ours), View.whole(frames, child.name), frames)
         return
     for other in child.links_as("owner", "pointer"):
         if other != link:
-            tie, others = _tie(child, link, other, diamonds), View.whole(frames, other.parent)
-            yield from _demand(part, link, tie, others, frames, other, paired=other in pair_keys(child, link))
+            shared, others = tie(child, link, other, diamonds), View.whole(frames, other.parent)
+            yield from _demand(part, link, shared, others, frames, other, paired=other in pair_keys(child, link))
 
 
 def _demand(
-    part: Part, link: Link, tie: Match, others: View, frames: Frames, other: Link | None = None, paired: bool = False
+    part: Part, link: Link, shared: Match, others: View, frames: Frames, other: Link | None = None, paired: bool = False
 ) -> Iterator[Demand]:
     """The rows that a child's link needs: for its other parents' children or, with no `other`, for its own rows."""
     assert part.owner
-    tie = Match.of((term, theirs) for ours, theirs in tie.pairs if (term := seen_from(part.owner, ours)))
-    if not tie.ours or not len(others):
+    shared = Match.of((term, theirs) for ours, theirs in shared.pairs if (term := seen_from(part.owner, ours)))
+    if not shared.ours or not len(others):
         return
-    groups, theirs, size = group_numbers(tie, View.whole(frames, part.owner.parent), others)
+    groups, theirs, size = group_numbers(shared, View.whole(frames, part.owner.parent), others)
     counts = np.bincount(theirs, minlength=size)
     each_low, each_high, share = (other.low, other.high or UNBOUNDED, other.share) if other else (1, 1, 1)
     low, high = np.zeros(size, np.int64), np.full(size, UNBOUNDED)
@@ -125,7 +137,7 @@ def seen_from(link: Link, term: Term) -> Cell | None:
     return Cell(column=link.pairs[term.column]) if term.column in link.pairs else None
 
 
-def _tie(part: Part, first: Link, second: Link, diamonds: bool) -> Match:
+def tie(part: Part, first: Link, second: Link, diamonds: bool) -> Match:
     """What is equal in the first link's parent and the second's, in any row that has both."""
     shared = [name for name in first.pairs if name in second.pairs]
     pairs: list[tuple[Term, Term]] = [
@@ -144,8 +156,8 @@ def _partners(
     part: Part, owner: Link, link: Link, columns: tuple[str, ...], frames: Frames, diamonds: bool
 ) -> np.ndarray:
     """For each owner, how many different values the link's parents offer for these columns."""
-    tie, parents = _tie(part, owner, link, diamonds), View.whole(frames, link.parent)
-    offered = [*tie.theirs, *(Cell(column=link.pairs[name]) for name in columns if name in link.pairs)]
-    groups, theirs, size = group_numbers(tie, View.whole(frames, owner.parent), parents)
+    shared, parents = tie(part, owner, link, diamonds), View.whole(frames, link.parent)
+    offered = [*shared.theirs, *(Cell(column=link.pairs[name]) for name in columns if name in link.pairs)]
+    groups, theirs, size = group_numbers(shared, View.whole(frames, owner.parent), parents)
     counts = sums(theirs, keys_of(offered, parents)[1] & ~repeats(offered, parents), size)
     return np.maximum(counts[groups] - must_differ(part, owner, link), 0)

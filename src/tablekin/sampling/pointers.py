@@ -1,35 +1,36 @@
 """The steps that draw further parents. The network chooses a scope and says what it looks for there."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
 
 from tablekin.codecs import Limits
-from tablekin.frames import DEPTH, View
-from tablekin.network.decoder import Decoder, RowState
-from tablekin.network.output import KEY_WIDTH
+from tablekin.frames import DEPTH, View, as_link, as_rows
 from tablekin.planning.plan import Match
 from tablekin.planning.scopes import ONE_LEVEL_UP
-from tablekin.sampling.chance import choose
+from tablekin.sampling.chance import choose, log_total
 from tablekin.sampling.checks import Checks
 from tablekin.sampling.choosing import Chooser
-from tablekin.sampling.columns import NO_REFERENCES
+from tablekin.sampling.columns import BROKEN_RULE, Wish
 from tablekin.sampling.counts import nudged, with_total, with_totals
 from tablekin.sampling.groups import group_numbers, keys_of
 from tablekin.sampling.partners import child_bounds, seen_from
-from tablekin.sampling.quota import Quota
+from tablekin.sampling.proposals import NO_REFERENCES, Proposal
+from tablekin.sampling.quota import Quota, Spans
 from tablekin.tokenization.encoder import RowEncoder
 from tablekin.tokenization.fields import PointFields, is_given
+from tablekin.training.engine import Decoding, State
 
 
 @dataclass
-class Pointing:
+class Pointing(ABC):
     """What pointers share, whether they choose at once or wait for their parents."""
 
     seated: View  # the part's rows, before any is drawn
     fields: PointFields
     encoder: RowEncoder
-    decoder: Decoder
+    decoder: Decoding
     checks: Checks
     rng: np.random.Generator
 
@@ -37,7 +38,14 @@ class Pointing:
         self.step, self.link = self.fields.step, self.encoder.part.link(self.fields.step.column)
         self.index = self.encoder.pointers.index(self.fields)
 
-    def _choose_scopes(self, state: RowState, open_scopes: np.ndarray) -> np.ndarray:
+    @abstractmethod
+    def draw(self, view: View, state: State, last_resort: bool, wish: Wish | None = None) -> np.ndarray:
+        """As a column's. A link is kept in all rows or in none."""
+
+    @abstractmethod
+    def trial(self, view: View, state: State, fixed: np.ndarray, weighed: np.ndarray) -> Proposal: ...
+
+    def _choose_scopes(self, state: State, open_scopes: np.ndarray) -> np.ndarray:
         open_scopes = open_scopes & (self.link.share > 0)
         allowed = np.column_stack([open_scopes, self.step.optional | ~open_scopes.any(1)])
         return choose(self.decoder.logits(state, self.fields.first, NO_REFERENCES), allowed, self.rng)
@@ -71,14 +79,37 @@ class PointerDrawer(Pointing):
         self.described = self._described(View.whole(rows.frames, self.link.parent))
         self.chooser = self._chooser(rows, round(len(rows) * self.link.share), self._by_owner(), self.described)
 
-    def draw(self, view: View, state: RowState, last_resort: bool) -> np.ndarray:
-        quota = self.chooser.quota
-        spans = quota.spans(view)
-        scopes = self._choose_scopes(state, quota.is_open(spans)[:, : self.fields.nowhere])
-        done = self.chooser.point(view, spans, scopes, self.decoder.queries(state, self.index, scopes), last_resort)
-        self.decoder.advance(state, self.fields.first, self.fields.encode(view)[0].codes, NO_REFERENCES)
-        self.decoder.join(state, self.index, self.described[view.follow(self.link.name).rows])
+    def draw(self, view: View, state: State, last_resort: bool, wish: Wish | None = None) -> np.ndarray:
+        done = np.ones(len(view), bool)
+        if not (wish and wish.kept.all()):
+            offers = np.where(wish.offered, as_rows(wish.values), -1) if wish else None
+            done = self.chooser.point(view, *self._look(view, state), last_resort, offers)
+        self._tell(view, state, self.fields.encode(view)[0].codes)
         return done
+
+    def trial(self, view: View, state: State, fixed: np.ndarray, weighed: np.ndarray) -> Proposal:
+        """A known parent is weighed by its scope alone."""
+        if fixed.all():
+            scopes, logits = (
+                self.fields.encode(view)[0].codes,
+                self.decoder.logits(state, self.fields.first, NO_REFERENCES),
+            )
+            weights = weighed * (logits[np.arange(len(view)), scopes] - log_total(logits, np.array(1.0)))
+        else:
+            spans, scopes, queries = self._look(view, state)
+            view = view.proposing({self.link.name: as_link(self.chooser.propose(view, spans, scopes, queries))})
+            weights = BROKEN_RULE * (np.isnan(view[self.link.name]) & (scopes != self.fields.nowhere))
+        self._tell(view, state, self.fields.encode(view)[0].codes)
+        return Proposal(view[self.link.name], weights)
+
+    def _look(self, view: View, state: State) -> tuple[Spans, np.ndarray, np.ndarray]:
+        spans = self.chooser.quota.spans(view)
+        scopes = self._choose_scopes(state, self.chooser.quota.is_open(spans)[:, : self.fields.nowhere])
+        return spans, scopes, self.decoder.queries(state, self.index, scopes)
+
+    def _tell(self, view: View, state: State, scopes: np.ndarray) -> None:
+        self.decoder.advance(state, self.fields.first, scopes, NO_REFERENCES)
+        self.decoder.join(state, self.index, self.described[view.follow(self.link.name).rows])
 
     def _by_owner(self) -> Match:
         """The part of what a parent must match that is known once the rows are seated."""
@@ -93,23 +124,37 @@ class PointerDrawer(Pointing):
 
 
 class DeferredDrawer(Pointing):
-    """Notes what each row looks for, to be pointed once the parents are there."""
+    """Notes what each row looks for, to be pointed once the parents are there. The notes travel with the frame."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        rows = self.seated
-        self.scopes, self.queries = np.zeros(len(rows), int), np.zeros((len(rows), KEY_WIDTH), np.float32)
-        self.is_hierarchy = self.link.parent == rows.name and DEPTH in rows.frame.numbers
+        self.notes = f"tablekin:notes:{self.link.name}"  # among the codes: a row's scope, and then its query
+        self.is_hierarchy = self.link.parent == self.seated.name and DEPTH in self.seated.frame.numbers
 
-    def draw(self, view: View, state: RowState, last_resort: bool) -> np.ndarray:
-        scopes = self._choose_scopes(state, np.ones((len(view), self.fields.nowhere), bool))
-        if self.step.given:
-            trial = view.proposing({self.link.name: self.step.given(view)})
-            given = self.fields.scope_of(trial, trial.follow(self.link.name))
-            scopes = np.where(is_given(self.step, view), given, scopes)
-        self.scopes[view.rows], self.queries[view.rows] = scopes, self.decoder.queries(state, self.index, scopes)
+    def draw(self, view: View, state: State, last_resort: bool, wish: Wish | None = None) -> np.ndarray:
+        scopes = self._scopes(view, state)
+        notes = np.column_stack([scopes.astype(np.float32), self.decoder.queries(state, self.index, scopes)])
+        if self.notes not in view.frame.codes:
+            view.frame.codes[self.notes] = np.zeros((len(view.frame), notes.shape[1]), np.float32)
+        view.frame.codes[self.notes][view.rows] = notes
         self.decoder.advance(state, self.fields.first, scopes, NO_REFERENCES)
         return np.ones(len(view), bool)
+
+    def trial(self, view: View, state: State, fixed: np.ndarray, weighed: np.ndarray) -> Proposal:
+        self.decoder.advance(state, self.fields.first, self._scopes(view, state), NO_REFERENCES)
+        return Proposal(view[self.link.name], np.zeros(len(view)))
+
+    def noted(self, rows: View) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's scope and query."""
+        notes = rows.frame.codes.get(self.notes, np.empty((0, 1), np.float32))
+        return notes[:, 0].astype(np.int64), notes[:, 1:]
+
+    def _scopes(self, view: View, state: State) -> np.ndarray:
+        scopes = self._choose_scopes(state, np.ones((len(view), self.fields.nowhere), bool))
+        if not self.step.given:
+            return scopes
+        trial = view.proposing({self.link.name: self.step.given(view)})
+        return np.where(is_given(self.step, view), self.fields.scope_of(trial, trial.follow(self.link.name)), scopes)
 
     def open(self, rows: View, scopes: np.ndarray) -> Chooser:
         pointing = rows.take(np.flatnonzero((scopes != self.fields.nowhere) & ~is_given(self.step, rows)))

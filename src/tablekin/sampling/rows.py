@@ -1,39 +1,54 @@
 """Draws the rows of one part: many families side by side, each row step by step."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from tablekin.codecs import Presence
 from tablekin.frames import PLACE, ROW, Frame, View
-from tablekin.network.decoder import Decoder, RowState
 from tablekin.planning.constraints import definitions
 from tablekin.planning.plan import Derive, Draw, Part, Point, Step, Unique, links_into
-from tablekin.progress import progress
 from tablekin.rules.rule import Budget
 from tablekin.sampling.budgets import Ledger
 from tablekin.sampling.checks import Checks
-from tablekin.sampling.columns import ColumnDrawer, CountDrawer, StandInDrawer
+from tablekin.sampling.columns import ColumnDrawer, CountDrawer, StandInDrawer, Wish
 from tablekin.sampling.counts import reshaped
 from tablekin.sampling.crowding import crowding_checks
-from tablekin.sampling.pointers import DeferredDrawer, PointerDrawer
+from tablekin.sampling.filling import LOG_WEIGHT, Filler, Question
+from tablekin.sampling.placing import GIVEN_ROW
+from tablekin.sampling.pointers import DeferredDrawer, PointerDrawer, Pointing
 from tablekin.standins import draw_ordinals
+from tablekin.steering.guides import Guide
 from tablekin.terms import Term, needs
 from tablekin.tokenization.encoder import RowEncoder
 from tablekin.tokenization.fields import DrawFields
+from tablekin.training.engine import Decoding, State
 
-BATCH_ROWS = 2048
 MIN_TICKS_FOR_QUOTAS = 100
 ATTEMPTS, LAST_RESORTS = 3, 12  # the latter are counted from the last one that helped a row
 
 
+@dataclass(frozen=True)
+class Steer:
+    """How a part's rows differ from a plain sample."""
+
+    is_fair: bool = True  # whether their parents are a fair sample, so that the real shares apply
+    guides: Mapping[str, Guide] = field(default_factory=dict)
+    question: Question | None = None
+    weighs: bool = False
+
+
 class RowDrawer:
     def __init__(
-        self, encoder: RowEncoder, decoder: Decoder, frames: dict[str, Frame], rng: np.random.Generator
+        self, encoder: RowEncoder, decoder: Decoding, frames: dict[str, Frame], rng: np.random.Generator, steer: Steer
     ) -> None:
+        """Values that are in the frame already stay there."""
         self.part, self.encoder, self.decoder, self.frames, self.rng = encoder.part, encoder, decoder, frames, rng
         self.frame = frames[self.part.name]
-        self.frame.numbers |= {step.column: np.full(len(self.frame), np.nan) for step in self.part.steps}
+        self.frame.numbers = {
+            step.column: np.full(len(self.frame), np.nan) for step in self.part.steps
+        } | self.frame.numbers
         self.seats = np.arange(len(self.frame))  # where each row was before any was dropped
         self.ledgers: dict[Budget, Ledger] = {}
         self.pointers: dict[str, PointerDrawer] = {}
@@ -50,13 +65,30 @@ class RowDrawer:
             for column, fields in encoder.steps.items()
             if isinstance(fields, DrawFields)
         }
+        self.drawers: dict[str, ColumnDrawer | Pointing] = {**self.columns, **self.pointers, **self.deferred}
         self.lone_keys = {step.column for step in self.part.steps if _is_lone_key(step, self.part)}
+        self._follow(steer)
+
+    def _follow(self, steer: Steer) -> None:
+        self.filler = None
+        if GIVEN_ROW in self.frame.numbers:
+            self.filler = Filler(
+                self.part, self.view, self.drawers, self.rng, steer.question, steer.weighs, self.decoder.most_rows
+            )
+        if self.filler or steer.guides:
+            self.frame.numbers[LOG_WEIGHT] = np.zeros(len(self.frame))
+        self.known = set(self.filler.known if self.filler else ())
+        self.is_fair = steer.is_fair and not self.filler
+        for column, drawer in self.columns.items():
+            if column in steer.guides:
+                drawer.guide, drawer.log_weights, self.is_fair = steer.guides[column], np.zeros(len(self.frame)), False
+            drawer.keeps_shares &= self.is_fair and not self.encoder.layout.history
 
     @property
     def view(self) -> View:
         return View.whole(self.frames, self.part.name)
 
-    def draw(self) -> None:
+    def draw(self, advance: Callable[[int], None]) -> None:
         """Fills the frame. A family ends early at a row that no values can be found for."""
         view = self.view
         context, first = self.encoder.context(view), view[PLACE] == 0
@@ -64,13 +96,15 @@ class RowDrawer:
         # A strand's memory is only kept while it is being drawn. The last lane is a blank one, for new strands.
         lanes, memory = np.empty(0, np.int64), np.zeros((1, self.decoder.memory_size), np.float32)
         previous = np.full((1, len(self.encoder.layout.fields)), -1)
-        with progress(f"Sampling {self.part.table}", len(view)) as advance:
-            for tick in self._ticks(strand):
-                rows = tick[first[tick] | filled[tick - 1]]
-                lane = np.append(np.where(first[rows], -1, np.searchsorted(lanes, strand[rows])), -1)
-                lanes, memory, previous = strand[rows], memory[lane], previous[lane]
-                filled[rows] = self._draw_batch(view.take(rows), context[rows], memory, previous)
-                advance(len(tick))
+        for tick in self._ticks(strand):
+            rows = tick[first[tick] | filled[tick - 1]]
+            lane = np.append(np.where(first[rows], -1, np.searchsorted(lanes, strand[rows])), -1)
+            lanes, memory, previous = strand[rows], memory[lane], previous[lane]
+            filled[rows] = self._draw_batch(view.take(rows), context[rows], memory, previous)
+            advance(len(tick))
+        for drawer in self.columns.values():
+            if drawer.guide and not self.filler:
+                self.frame.numbers[LOG_WEIGHT] += drawer.log_weights
         self.drop(~filled)
 
     def drop(self, lost: np.ndarray) -> None:
@@ -83,7 +117,7 @@ class RowDrawer:
     def reshape_counts(self) -> None:
         view = self.view
         for column, drawer in self.columns.items():
-            if isinstance(drawer, CountDrawer):
+            if isinstance(drawer, CountDrawer) and self.is_fair:
                 drawer.write(
                     view, reshaped(view[column], drawer.expected[self.seats], drawer.codec.digits[0], self.rng)
                 )
@@ -112,8 +146,8 @@ class RowDrawer:
 
     def _ticks(self, strand: np.ndarray) -> Iterator[np.ndarray]:
         """The rows to draw together. Strands start at random ticks, so quotas run down evenly for all positions."""
-        lengths = np.bincount(strand)
-        count = max(lengths.max(initial=1), -(-len(strand) // getattr(self.decoder, "most_rows", BATCH_ROWS)))
+        lengths, batch = np.bincount(strand), self.decoder.most_rows
+        count = max(lengths.max(initial=1), -(-len(strand) // batch))
         if self.pointers and count < MIN_TICKS_FOR_QUOTAS:
             count *= 2
         starts = self.rng.integers(count - lengths + 1)
@@ -124,25 +158,33 @@ class RowDrawer:
     def _draw_batch(self, view: View, context: np.ndarray, memory: np.ndarray, previous: np.ndarray) -> np.ndarray:
         """Which rows got values. One that meets a dead end starts again. `memory` and `previous` are updated."""
         filled, attempt, end = np.zeros(len(view), bool), 0, ATTEMPTS + LAST_RESORTS
+        wishes: dict[str, Wish] = {}
         while attempt < end and len(pending := np.flatnonzero(~filled)):
             state = self.decoder.begin(context[pending], memory[pending], previous[pending])
-            alive, state = self._draw_steps(view.take(pending), state, last_resort=attempt >= ATTEMPTS)
+            if self.filler:
+                wishes = wishes or self.filler.wishes(view, state)
+            wished = {column: wish.take(pending) for column, wish in wishes.items()}
+            alive, state = self._draw_steps(view.take(pending), state, attempt >= ATTEMPTS, wished)
+            wishes = {column: wish._replace(offered=np.zeros(len(view), bool)) for column, wish in wishes.items()}
             attempt += 1
             if len(rows := pending[alive]):
                 memory[rows], previous[rows] = self.decoder.remember(state, memory[rows]), self.decoder.codes(state)
                 filled[rows], end = True, max(end, attempt + LAST_RESORTS)
         return filled
 
-    def _draw_steps(self, view: View, state: RowState, last_resort: bool) -> tuple[np.ndarray, RowState]:
-        """The rows that get through every step, and their state."""
+    def _draw_steps(
+        self, view: View, state: State, last_resort: bool, wishes: dict[str, Wish]
+    ) -> tuple[np.ndarray, State]:
+        """The rows that get through every step, and their state. In the end, a given row gets through regardless."""
         alive = np.arange(len(view))
         for place, step in enumerate(self.part.steps):
+            wish = wishes[step.column].take(alive) if step.column in wishes else None
             if isinstance(step, Derive):
-                self._write(view, step.column, step.value(view))
+                values = step.value(view)
+                self._write(view, step.column, np.where(wish.kept, wish.values, values) if wish else values)
                 continue
-            drawer = self.columns.get(step.column) or self.pointers.get(step.column) or self.deferred[step.column]
-            done = drawer.draw(view, state, last_resort or step.column in self.lone_keys)
-            if not done.all():
+            done = self.drawers[step.column].draw(view, state, last_resort or step.column in self.lone_keys, wish)
+            if not (done.all() or (last_resort and self.filler)):
                 self._release(view.take(np.flatnonzero(~done)), place)
                 kept = np.flatnonzero(done)
                 alive, view, state = alive[kept], view.take(kept), state.take(kept)
@@ -154,7 +196,7 @@ class RowDrawer:
         for step in self.part.steps[:steps]:
             if isinstance(step, Draw):
                 self.columns[step.column].checks.release(view)
-            elif isinstance(step, Point) and step.column in self.pointers:
+            elif isinstance(step, Point) and step.column in self.pointers.keys() - self.known:
                 self.pointers[step.column].chooser.release(view)
 
     def _column_drawer(self, fields: DrawFields, counts: Collection[str | None]) -> ColumnDrawer:
@@ -162,7 +204,7 @@ class RowDrawer:
         crowding = [check for check in crowding_checks(self.part, self.encoder.plan) if check.column == column]
         checks = Checks([*Checks.of(fields.step.constraints, self.frames, self.ledgers), *crowding])
         tools = (fields, self.decoder, checks, self.rng)
-        self.frame.codes[column] = np.zeros((rows, len(fields.codec.digits)), np.int16)
+        self.frame.codes.setdefault(column, np.zeros((rows, len(fields.codec.digits)), np.int16))
         if isinstance(fields.codec, Presence):
             ordinals = draw_ordinals(self.encoder.codecs[self.part.name].standins[column], rows, self.rng)
             return StandInDrawer(*tools, ordinals, self.part.columns[column].unique)

@@ -10,7 +10,7 @@ from tablekin.frames import Frame, as_link, as_rows, family_columns, occurrence
 from tablekin.keys import follow
 from tablekin.planning.plan import Link, Part, Plan, links_into
 from tablekin.sampling.counts import UNBOUNDED, nudged, sums, with_total, with_totals
-from tablekin.sampling.partners import Frames, child_bounds, demands, partner_limit
+from tablekin.sampling.partners import Frames, child_bounds, dealt_here, demands, partner_limit
 from tablekin.sampling.sizes import Sizes
 from tablekin.tokenization.fitting import PartCodecs
 
@@ -20,18 +20,27 @@ PASSES = 6  # over demands that may undo each other
 
 
 def seat(
-    part: Part, plan: Plan, codecs: Mapping[str, PartCodecs], frames: Frames, sizes: Sizes, rng: np.random.Generator
+    part: Part,
+    plan: Plan,
+    codecs: Mapping[str, PartCodecs],
+    frames: Frames,
+    sizes: Sizes,
+    rng: np.random.Generator,
+    is_free: bool,
 ) -> Frame:
-    """The part's frame. The parents' counts become those that are seated."""
+    """The part's frame. The parents' counts become those that are seated. A free part has the rows that they drew."""
     fewest, most = _range_of_rows(part, plan, frames)
     named = part.name in sizes.named
     rows = sizes.rows[part.name] if named else int(np.clip(sizes.rows[part.name], fewest, most))
     if not part.owner:
         return Frame(part.parents, family_columns(np.full(rows, -1), part.ordered))
-    anchors, anchored = _anchored_rows(part, plan, frames, rows, rng)
+    if is_free := is_free and part.name not in sizes.exact:
+        drawn = [frames[link.parent].numbers[str(link.count)].sum() for link in part.links_as("owner", "anchor")]
+        rows = round(sum(drawn) / part.owner.share)
+    anchors, anchored = _anchored_rows(part, plan, frames, rows, rng, is_free)
     seating = _Seating(part, plan, frames, anchored, rng)
     owned = round(rows * part.owner.share)
-    if part.name not in sizes.exact and seating.is_near(owned):
+    if is_free or (part.name not in sizes.exact and seating.is_near(owned)):
         owned = int(np.clip(seating.drawn.sum(), max(fewest, min(rows, 1)), most))
         rows = round(owned / part.owner.share)
     bins = codecs[part.owner.parent].codecs[str(part.owner.count)].digits[0]
@@ -107,7 +116,7 @@ class _Seating:
 
 
 def _anchored_rows(
-    part: Part, plan: Plan, frames: Frames, rows: int, rng: np.random.Generator
+    part: Part, plan: Plan, frames: Frames, rows: int, rng: np.random.Generator, is_free: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """The anchor and the owner of each row that echoes a sibling's."""
     anchor, owner = part.anchor, part.owner
@@ -118,7 +127,7 @@ def _anchored_rows(
     owners, drawn = as_rows(sibling.numbers[their_owner.name]), sibling.numbers[str(anchor.count)]
     low, high = child_bounds(part, anchor, frames)
     bounds = Limits(low, high * np.append(partner_limit(part, owner, frames, diamonds=False) > 0, False)[owners])
-    counts = with_total(drawn, round(rows * anchor.share), bounds, rng)
+    counts = with_total(drawn, int(drawn.sum()) if is_free else round(rows * anchor.share), bounds, rng)
     # Owners that need a row and have no anchored one must still fit into the total.
     while (excess := counts.sum() + _unserved(owner, owners[counts > 0], frames) - rows) > 0 and counts.any():
         counts = with_total(counts, counts.sum() - excess, bounds, rng)
@@ -130,7 +139,7 @@ def _anchored_rows(
 
 
 def _unserved(owner: Link, served: np.ndarray, frames: Frames) -> int:
-    return owner.low * (len(frames[owner.parent]) - len(np.unique(served)))
+    return owner.low * (int(dealt_here(owner, frames).sum()) - len(np.unique(served)))
 
 
 def _range_of_rows(part: Part, plan: Plan, frames: Frames) -> tuple[int, int]:

@@ -1,8 +1,9 @@
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field, NonNegativeInt
+from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
 
 from tablekin.record import Record
+from tablekin.steering.settings import Weighting
 
 
 class SamplingSettings(Record):
@@ -10,4 +11,16 @@ class SamplingSettings(Record):
     rows: dict[str, NonNegativeInt] = Field({}, description="Exact sizes of tables; the tables that they own follow.")
     where: tuple[str, ...] = Field((), description="Conditions that the output meets, each as `TABLE: CONDITION`.")
     given: dict[str, str] = Field({}, description="For some tables, a file of the rows that they are to have.")
+    weights: dict[str, Weighting] = Field({}, description="For some tables, how the output's rows are rebalanced.")
+    spare_rows: PositiveInt = Field(5_000_000, description="What conditions and weights may draw and throw away.")
+    shard_rows: PositiveInt | None = Field(None, description="Rows drawn at a time. Default: by the longest family.")
     device: Literal["auto", "cpu", "cuda"] = "auto"
+
+    @field_validator("where", mode="before")
+    @classmethod
+    def _one_or_more(cls, conditions: Any) -> Any:
+        if isinstance(conditions, dict):  # which is what YAML makes of `TABLE: CONDITION` without quotes
+            return [f"{table}: {sql}" for table, sql in conditions.items()]
+        if isinstance(conditions, list | tuple):
+            return [text for each in conditions for text in cls._one_or_more(each)]
+        return [conditions]

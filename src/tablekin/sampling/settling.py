@@ -27,7 +27,7 @@ class Settler:
         self.low, self.high = chooser.quota.bounds
         self.step = chooser.fields.step
         agree = self.step.agree
-        drawn = {step.column for step in self.part.steps if isinstance(step, Draw) and not step.given}
+        drawn = {step.column for step in self.part.steps if isinstance(step, Draw) and not step.given} - rows.known
         # Parts of the key that were drawn ahead of the pointer move with it, if nothing else helps.
         self.ahead = sorted(needs(*agree.ours) & drawn) if self.link.role == "pointer" else []
         loosest = Match.of(pair for pair in agree.pairs if not needs(pair[0]) & set(self.ahead))

@@ -1,7 +1,7 @@
 """How many rows each part gets: what was asked for, reconciled with the hard bounds of every link."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from collections.abc import Set as AbstractSet
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -40,9 +40,15 @@ class TooFewParents(TablekinError):
         self.parents = {link.parent for link in links}
 
 
-def check_sizes(plan: Plan, settings: SamplingSettings) -> Sizes:
-    """Refuses what cannot be met, with the limit."""
+def check_sizes(plan: Plan, settings: SamplingSettings, given: Mapping[str, int] | None = None) -> Sizes:
+    """Refuses what cannot be met, with the limit. `given` has the sizes of the parts whose rows are given."""
     _check_names(plan, settings)
+    for name, rows in (given or {}).items():
+        if settings.rows.get(name, rows) != rows:
+            raise TablekinError(
+                f"The given rows settle that table {name!r} has {rows:,} rows. Leave out --rows for it."
+            )
+    settings = settings.model_copy(update={"rows": {**settings.rows, **(given or {})}})
     return _reconciled(plan, _asked_rows(plan, settings), set(settings.rows))
 
 
@@ -145,14 +151,14 @@ def _exact_parts(plan: Plan, rows: dict[str, int], named: set[str]) -> set[str]:
     """The named parts, and those that another part's bounds leave little play."""
     exact = set(named)
     for part in reversed(plan.parts.values()):
-        tight = [link for link in part.links if _is_tight(link, rows[part.name], rows[link.parent])]
+        tight = [link for link in part.links if is_tight(link, rows[part.name], rows[link.parent])]
         tight += [link for key in finite_keys(part) for link in key.links if len(key.links) > 1 and part.name in named]
         if part.name in exact or any(link.role != "owner" for link in tight):
             exact |= {part.name, *(link.parent for link in tight)}
     return exact
 
 
-def _is_tight(link: Link, children: int, parents: int) -> bool:
+def is_tight(link: Link, children: int, parents: int) -> bool:
     linked = children * link.share
     return linked < PLAY * link.low * parents or linked * PLAY > (link.high or math.inf) * max(parents, 1)
 

@@ -1,18 +1,16 @@
 """What is only known once all children are drawn: the parents' sums, and whether the limits on them held."""
 
-import logging
 from collections.abc import Mapping
 
 import numpy as np
 
 from tablekin.frames import Frame, View, as_rows
 from tablekin.planning.constraints import definitions
-from tablekin.planning.plan import Part
-from tablekin.rules.rule import TOTAL
+from tablekin.planning.plan import Link, Part
+from tablekin.rules.rule import TOTAL, Count
 from tablekin.sampling.budgets import DECIMALS, Ledger, budgets_of
+from tablekin.sampling.partners import dealt_here
 from tablekin.terms import needs
-
-logger = logging.getLogger(__name__)
 
 
 def fill_sums(part: Part, frames: Mapping[str, Frame]) -> None:
@@ -32,17 +30,21 @@ def fill_sums(part: Part, frames: Mapping[str, Frame]) -> None:
             changed.add(column)
 
 
-def report_missed_limits(part: Part, frames: Mapping[str, Frame]) -> None:
+def missed_limits(part: Part, frames: Mapping[str, Frame]) -> list[str]:
     """Keys come first, so a row may have been moved or dropped against a rule on its parent."""
     rows = View.whole(frames, part.name)
     missed = [(budget.text, Ledger(budget, rows, False).overspent(rows)) for budget in budgets_of(part)]
     for link in part.links:
-        parents = View.whole(frames, link.parent)
-        for count in link.limits:
-            spare = (
-                count.bound.limit(parents) - np.bincount(as_rows(rows[link.name]) + 1, minlength=len(parents) + 1)[1:]
-            )
-            missed.append((count.text, int((spare > 0 if count.bound.side == "low" else spare < 0).sum())))
-    for text, parents_missed in missed:
-        if parents_missed:
-            logger.warning("The rows of table %r break the rule `%s` for %d parents.", part.table, text, parents_missed)
+        missed += [(count.text, int(miscounted(count, link, rows).sum())) for count in link.limits]
+    return [
+        f"The rows of table {part.table!r} break the rule `{text}` for {parents} parents."
+        for text, parents in missed
+        if parents
+    ]
+
+
+def miscounted(count: Count, link: Link, rows: View) -> np.ndarray:
+    """The parents that have too many or too few of these rows."""
+    parents = View.whole(rows.frames, link.parent)
+    spare = count.bound.limit(parents) - np.bincount(as_rows(rows[link.name]) + 1, minlength=len(parents) + 1)[1:]
+    return (spare > 0 if count.bound.side == "low" else spare < 0) & dealt_here(link, rows.frames)

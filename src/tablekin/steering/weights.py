@@ -16,7 +16,7 @@ from tablekin.errors import TablekinError, unknown_name
 from tablekin.frames import SUBJECT, View
 from tablekin.planning.plan import Column, Part, Plan
 from tablekin.privacy import holders
-from tablekin.schema import LEARNED_KINDS
+from tablekin.steering.columns import is_made_up, origin_of
 from tablekin.steering.settings import Weighting
 
 BINS, SMOOTHED_BINS = 10, 50
@@ -57,19 +57,12 @@ def check_columns(weighting: Weighting, plan: Plan, part: Part) -> None:
     for name in filter(None, (weighting.column, *weighting.by)):
         if name not in part.columns:
             raise unknown_name(f"column of table {part.table!r}", name, part.columns)
-        column, (holder, _) = origin_of(plan, part, name), part.columns[name].origin
-        is_made = column.kind not in LEARNED_KINDS and not plan.parts[holder].copied
+        column, is_made = origin_of(plan, part, name), is_made_up(plan, part.columns[name].origin)
         if is_made or (weighting.column and (column.numbering.hashed or column.kind == "datetime")):
             raise TablekinError(
                 f"Table {part.table!r} cannot be weighted by column {name!r}, which is of kind {column.kind}. "
                 f"Choose {'a column of numbers' if weighting.column else 'a category, a number or a date'}."
             )
-
-
-def origin_of(plan: Plan, part: Part, name: str) -> Column:
-    """The column that says what this one's numbers mean."""
-    holder, theirs = part.columns[name].origin
-    return plan.parts[holder].columns[theirs]
 
 
 @dataclass(frozen=True)
@@ -113,6 +106,16 @@ class Histogram:
             raise self._fault("`smoothing` is for numbers and dates")
         self.heights = heights.ravel() if heights.size else np.ones(self.size - 1)
         self.cap = weighting.cap or (np.inf if weighting.shares or heights.size else FLAT_CAP)
+
+    def check_labels(self, known: Callable[[str], np.ndarray | None]) -> None:
+        """Refuses a label that is not among its column's `known` values, if those can be listed."""
+        for axis in self.axes:
+            written, values = list(self.weighting.shares) or self.weighting.bins_of(axis.column), known(axis.column)
+            if isinstance(written, list | tuple) and values is not None and not axis.ordered:
+                for place in np.flatnonzero(~np.isin(axis.marks, values)):
+                    raise self._fault(
+                        f"{str(written[place])!r} is no label of column {axis.column!r}, or too rare a one"
+                    )
 
     def cells(self, rows: View) -> np.ndarray:
         bins = np.array([axis.bins(rows[axis.column], self.weighting.outside == "nearest") for axis in self.axes])

@@ -75,8 +75,10 @@ class DrawFields:
         values = np.column_stack([references[:, :, digit], *self.codec.landmarks(leading)])
         return np.where(np.isnan(values), NO_REFERENCE, self.codec.digits[digit].encode(values))
 
-    def encode(self, view: View) -> list[Encoded]:
-        values, codes = view[self.step.column], view.frame.codes[self.step.column][view.rows]
+    def encode(self, view: View, references: np.ndarray | None = None) -> list[Encoded]:
+        """`references` are the `reference_digits`, if those are at hand."""
+        values, is_on_trial = view[self.step.column], self.step.column in view.proposed
+        codes = self.codec.encode(values) if is_on_trial else view.frame.codes[self.step.column][view.rows]
         nothing = np.empty((len(view), 0), int)
         free = ~is_given(self.step, view)
         encoded = []
@@ -86,7 +88,8 @@ class DrawFields:
             )
             encoded.append(Encoded(taken.argmax(1), free, nothing))
             free = free & ~taken.any(1)
-        digits, references = self.codec.split(values), self.reference_digits(view)
+        digits = self.codec.split(values)
+        references = self.reference_digits(view) if references is None else references
         for digit, index in self.digit_fields.items():
             near = (
                 self.reference_codes(references, digits[:, :digit])

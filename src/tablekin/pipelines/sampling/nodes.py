@@ -1,34 +1,51 @@
+from collections.abc import Callable
+from pathlib import Path
+
 import pyarrow as pa
 
 from tablekin import sampling
 from tablekin.keys import Database
-from tablekin.parameters import SamplingSettings
+from tablekin.parameters import ReadSettings, SamplingSettings
 from tablekin.pipelines.naming import by_table
 from tablekin.planning import Plan
 from tablekin.schema import Schema
+from tablekin.steering.given import read_given
 from tablekin.tokenization import TableCodecs
 from tablekin.training import TrainedNetwork
 
 Vocabulary = dict[str, TableCodecs]
 
 
-def check_sizes(plan: Plan, settings: SamplingSettings) -> None:
-    """Refuses sizes that cannot be met. It needs the plan alone, so it runs before training."""
-    sampling.check_sizes(plan, settings)
+def check_request(
+    plan: Plan,
+    vocabulary: Vocabulary,
+    lookup_tables: Database,
+    given: Database,
+    settings: SamplingSettings,
+    reading: ReadSettings,
+    seed: int,
+) -> None:
+    """Refuses sizes, conditions, weights and given rows that cannot be met. It needs no network, so it runs first."""
+    rows = read_given(given, plan, vocabulary, lookup_tables, reading)
+    sampling.take_order(plan, vocabulary, lookup_tables, settings, rows, seed)
 
 
 def sample(
     plan: Plan,
     vocabulary: Vocabulary,
     lookup_tables: Database,
+    given: Database,
     settings: SamplingSettings,
+    reading: ReadSettings,
     seed: int,
+    checkpoint: Path | None,
+    spread: Callable,
     names: list[str],
     *trained: TrainedNetwork,
 ) -> list[pa.Table]:
     """Draws the whole database, parents first."""
-    [networks] = by_table(names, *trained)
-    sampled = sampling.sample(plan, vocabulary, networks, lookup_tables, settings, seed)
+    [networks], rows = by_table(names, *trained), read_given(given, plan, vocabulary, lookup_tables, reading)
+    sampled = sampling.sample(plan, vocabulary, networks, lookup_tables, settings, seed, rows, checkpoint, spread)
     return [sampled[name] for name in names]
 
 

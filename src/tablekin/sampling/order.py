@@ -1,0 +1,75 @@
+"""All that is asked of a sample, checked against the plan before any network is needed."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from tablekin.frames import ROW, Frame, as_link
+from tablekin.keys import Database
+from tablekin.planning.outline import link_rows
+from tablekin.planning.plan import Part, Plan
+from tablekin.sampling.adapting import adapted
+from tablekin.sampling.inverse import check_capacity
+from tablekin.sampling.placing import place
+from tablekin.sampling.selections import Selection, find_selections
+from tablekin.sampling.settings import SamplingSettings
+from tablekin.sampling.sizes import Sizes, check_sizes
+from tablekin.sampling.splicing import Frames, blank_frame
+from tablekin.sampling.values import Lexicon, Values
+from tablekin.steering.given import Given
+from tablekin.tokenization.fitting import TableCodecs
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Numbers as the values that the output will have."""
+
+    plan: Plan
+    codecs: dict[str, TableCodecs]
+    lexicon: Lexicon
+    seed: int
+
+    @cached_property
+    def values(self) -> Values:
+        return Values(self.plan, self.codecs, self.seed)
+
+    def __call__(self, numbers: np.ndarray, part: Part, column: str) -> pa.Array:
+        about, type = part.columns[column], self.codecs[part.table].arrow_schema.field(column).type
+        return self.values.column(numbers, about, type, self.lexicon.look_up(numbers, about, type, self.plan))
+
+
+@dataclass(frozen=True)
+class Order:
+    plan: Plan  # adapted to the steering
+    settings: SamplingSettings
+    sizes: Sizes
+    selections: list[Selection]
+    read: Reading
+
+    @property
+    def seed(self) -> int:
+        return self.read.seed
+
+
+def take_order(
+    plan: Plan, codecs: dict[str, TableCodecs], copied: Database, settings: SamplingSettings, given: Given, seed: int
+) -> tuple[Order, Frames, Frames]:
+    """Also gives the frames to start from, and those of the given rows."""
+    values = Values(plan, codecs, seed)
+    frames = {name: blank_frame(part, values.fitted[name]) for name, part in plan.parts.items()}
+    frames |= {name: _copied_frame(plan.parts[name], copied) for name in copied}
+    placed, lexicon = place(given, plan, values, copied)
+    read = Reading(plan, codecs, lexicon, seed)
+    selections = find_selections(plan, codecs, settings, frames, given.rows, read)
+    plan = adapted(plan, placed, {name for selection in selections for name in selection.parts})
+    sizes = check_sizes(plan, settings, given.rows)
+    check_capacity(plan, values.fitted, {name: rows for name, rows in sizes.rows.items() if name not in placed})
+    return Order(plan, settings, sizes, selections, read), frames, placed
+
+
+def _copied_frame(part: Part, copied: Database) -> Frame:
+    numbers = {name: column.numbering.numbers(copied[part.name][name]) for name, column in part.columns.items()}
+    links = {link.name: as_link(link_rows(part, link, copied)) for link in part.links}
+    return Frame(part.parents, numbers | links | {ROW: np.arange(part.rows, dtype=float)})

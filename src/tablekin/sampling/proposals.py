@@ -1,0 +1,158 @@
+"""What the network proposes for one column: a shortcut, or a value digit by digit."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from tablekin.codecs import Bins, Limits
+from tablekin.frames import View
+from tablekin.sampling import balance
+from tablekin.sampling.chance import choose, choose_any, log_total
+from tablekin.sampling.checks import Checks
+from tablekin.steering.guides import Guide
+from tablekin.tokenization.fields import DrawFields
+
+if TYPE_CHECKING:
+    from tablekin.training.engine import Decoding, State
+
+NO_REFERENCES = np.empty((1, 0), int)
+MANY_CELLS = 20_000  # of rows and codes; a mask over fewer costs less than a second draw
+
+
+class Slate(NamedTuple):
+    """Some rows, as they stand before one column."""
+
+    view: View
+    state: "State"
+    limits: Limits
+    references: np.ndarray  # [rows, references, digits]
+
+    def take(self, rows: np.ndarray) -> "Slate":
+        """`rows` rise, and none repeats."""
+        if len(rows) == len(self.view):
+            return self
+        return Slate(self.view.take(rows), self.state.take(rows), self.limits.take(rows), self.references[rows])
+
+
+class Proposal(NamedTuple):
+    values: np.ndarray
+    log_weights: np.ndarray  # which undo the guide and the limits; zero without a guide
+
+
+class Proposer:
+    """With `sieve`, it draws among the codes that the checks would admit. Otherwise it only heeds limits."""
+
+    def __init__(self, fields: DrawFields, decoder: "Decoding", checks: Checks, rng: np.random.Generator) -> None:
+        self.fields, self.decoder, self.checks, self.rng = fields, decoder, checks, rng
+        self.step, self.codec, self.column = fields.step, fields.codec, fields.step.column
+        self.keeps_shares = False
+
+    def slate(self, view: View, state: "State") -> Slate:
+        limits = self.checks.narrow(view, Limits.none(len(view)), self.codec.grid)
+        return Slate(view, state, limits, self.fields.reference_digits(view))
+
+    def propose(self, slate: Slate, guide: Guide | None, sieve: bool) -> Proposal:
+        """The slate's state stays as it is."""
+        if not self.step.shortcuts:
+            return self._draw_digits(slate, guide, sieve)
+        view, limits = slate.view, slate.limits
+        options = np.column_stack([np.full(len(view), np.nan), *(term(view) for term in self.step.shortcuts)])
+        low, high = self.codec.span
+        allowed = (options >= np.fmax(limits.low, low)[:, None]) & (options <= np.fmin(limits.high, high)[:, None])
+        allowed &= (self.codec.grid.down(options) == options) & (self._admitted(view, options) if sieve else True)
+        allowed[:, 0] = True
+        choice = choose(self.decoder.logits(slate.state, self.fields.first, NO_REFERENCES)[:, :-1], allowed, self.rng)
+        values, weights = options[np.arange(len(view)), choice], np.zeros(len(view))
+        if len(rows := np.flatnonzero(choice == 0)):
+            rest = Slate(view.take(rows), slate.state.take(rows), limits.take(rows), slate.references[rows])
+            self.decoder.advance(rest.state, self.fields.first, choice[rows], NO_REFERENCES)
+            values[rows], weights[rows] = self._draw_digits(rest, guide, sieve)
+        return Proposal(values, weights)
+
+    def _draw_digits(self, slate: Slate, guide: Guide | None, sieve: bool) -> Proposal:
+        view, state, limits, references = slate
+        leading, weights = np.empty((len(view), 0)), np.zeros(len(view))
+        last = max((digit for digit in self.fields.digit_fields if self.codec.is_learned(digit)), default=0)
+        for digit, bins in enumerate(self.codec.digits):
+            within, uniform = self.codec.digit_limits(leading, limits), self.rng.random(len(view))
+            field, near = self.fields.digit_fields.get(digit), self.fields.reference_codes(references, leading)
+            is_learned = field is not None and self.codec.is_learned(digit)
+            logits = (
+                self._logits(view, state, field, near)
+                if field is not None and is_learned
+                else np.zeros((len(view), bins.missing + 1), np.float32)
+            )
+            if sieve or guide:
+                allowed = _allowed(bins, within)
+                if sieve:
+                    allowed = _narrowed(allowed, self._admitted(view, self._candidates(view, leading, limits, uniform)))
+                codes, weight = self._guided(logits, bins, allowed, guide.of(self.codec, leading) if guide else None)
+                weights += np.where(np.isnan(within.low), 0, weight * is_learned)
+            else:
+                codes = self._plain(logits, bins, within, is_learned)
+            codes[np.isnan(within.low)] = bins.missing
+            leading = np.column_stack([leading, bins.draw(codes, *within, uniform)])
+            if field is not None and digit < last:
+                state = state.take(np.arange(len(view))) if state is slate.state else state
+                self.decoder.advance(state, field, codes, near)
+        return Proposal(self._join(view, leading, limits, sieve), weights)
+
+    def _plain(self, logits: np.ndarray, bins: Bins, within: Limits, is_learned: bool) -> np.ndarray:
+        rows = np.flatnonzero(~np.isnan(within.low))
+        codes = np.zeros(len(logits), np.int64)
+        if is_learned and self.keeps_shares and len(rows) >= balance.MIN_ROWS:
+            codes[rows] = balance.balanced(logits[rows], _allowed(bins, within.take(rows)), bins.shares, self.rng)
+            return codes
+        if is_learned and logits.size >= MANY_CELLS:
+            # The network has learned most limits. Drawing again where it has not gives what a mask would.
+            codes = choose_any(logits, self.rng)
+            low, high = bins.grid.up(within.low), bins.grid.down(within.high)
+            beyond = np.maximum(bins.lows[codes], low) > np.minimum(bins.highs[codes], high)
+            rows = rows[(beyond | ~bins.possible[codes])[rows]]
+        if len(rows):
+            codes[rows] = choose(logits[rows], _allowed(bins, within.take(rows)), self.rng)
+        return codes
+
+    def _guided(
+        self, logits: np.ndarray, bins: Bins, allowed: np.ndarray, factors: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        if factors is None:
+            return choose(logits, allowed, self.rng), np.zeros(len(logits))
+        tilt = np.log(np.where(factors > 0, factors, 1)).astype(np.float32)
+        codes = choose(logits + tilt, _narrowed(allowed, factors > 0), self.rng)
+        weights = log_total(logits, factors * allowed) - log_total(logits, bins.possible)
+        return codes, weights - tilt[np.arange(len(codes)), codes]
+
+    def _logits(self, view: View, state: "State", field: int, references: np.ndarray) -> np.ndarray:
+        return self.decoder.logits(state, field, references)
+
+    def _join(self, view: View, leading: np.ndarray, limits: Limits, again: bool) -> np.ndarray:
+        return self.codec.join(leading, limits, self.rng)
+
+    def _candidates(self, view: View, leading: np.ndarray, limits: Limits, uniform: np.ndarray) -> np.ndarray:
+        """[rows, codes]: the value that each code of the next digit would lead to."""
+        bins = self.codec.digits[leading.shape[1]]
+        rows, codes = np.divmod(np.arange(len(view) * (bins.missing + 1)), bins.missing + 1)
+        digits = bins.draw(codes, *self.codec.digit_limits(leading, limits).take(rows), uniform[rows])
+        values = self._join(view.take(rows), np.column_stack([leading[rows], digits]), limits.take(rows), again=True)
+        return values.reshape(len(view), -1)
+
+    def _admitted(self, view: View, candidates: np.ndarray) -> np.ndarray:
+        repeated = view.take(np.arange(len(view)).repeat(candidates.shape[1]))
+        return self.checks.admits(repeated.proposing({self.column: candidates.ravel()})).reshape(candidates.shape)
+
+
+def _allowed(bins: Bins, within: Limits) -> np.ndarray:
+    """Limits that lie beyond all bins allow the nearest."""
+    low, high = within
+    if np.isinf(low).all() and np.isinf(high).all():
+        return np.broadcast_to(bins.possible, (len(low), len(bins.possible)))
+    allowed = bins.allowed(low, high)
+    if len(cornered := np.flatnonzero(~allowed[:, :-1].any(1))) and bins.possible[:-1].any():
+        allowed[cornered, bins.encode(np.clip(bins.low[0], low[cornered], high[cornered]))] = True
+    return allowed
+
+
+def _narrowed(allowed: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    both = allowed & wanted
+    return np.where(both.any(1, keepdims=True), both, allowed)
