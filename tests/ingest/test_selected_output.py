@@ -4,6 +4,7 @@ import json
 import sqlite3
 from contextlib import closing
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -17,6 +18,10 @@ PARAMS = {
         "band": "CASE WHEN age >= 50 THEN 'older' ELSE 'younger' END",
         "shout": "upper(email)",
         "orders": f'COUNT("{LINES}")',
+        "spent": f'SUM("{LINES}".amount)',
+        "least": f'MIN("{LINES}".amount)',
+        "usual": f'round(AVG("{LINES}".amount), 1)',
+        "active": f'COUNT("{LINES}") FILTER (WHERE amount > 30) > 0',
     },
     "ingest.derive": {LINES: {"per_year": "round(amount / customers.age, 2)", "cents": "amount * 100"}},
     "training.steps": 3,
@@ -36,6 +41,10 @@ def test_derived_columns_obey_their_expressions(model):
     assert ((customers.band == "older") == (customers.age >= 50)).all()
     assert (customers.shout == customers.email.str.upper()).all()
     assert (customers.orders == lines.customer.value_counts().reindex(customers.index, fill_value=0)).all()
+    amounts = lines.groupby("customer").amount.agg(["sum", "min", "max", "mean"]).reindex(customers.index)
+    np.testing.assert_allclose(customers[["spent", "least"]], amounts[["sum", "min"]])
+    np.testing.assert_allclose(customers.usual, amounts["mean"], atol=0.0501)
+    assert (customers.active == (amounts["max"] > 30)).all()
     assert (lines.cents == (lines.amount * 100).round()).all()
     assert (lines.per_year - lines.amount / lines.customer.map(customers.age)).abs().max() < 0.00501
 

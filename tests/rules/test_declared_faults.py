@@ -78,7 +78,7 @@ def test_rules_that_contradict_each_other_are_all_named(people, orders):
         (["(tier = 'gold') = (length(code) = 6)"], [], "different made-up values in different rows"),
         (["age::TEXT LIKE '__'"], [], "as text"),
         (["COUNT(orders) <> 3"], [], "but no more"),
-        (["AVG(orders.low) < 99"], [], "only SUM and COUNT"),
+        (["AVG(orders.low) < 99"], [], "only as a column's value"),
         (["SUM(orders.low) < COUNT(orders) * 99"], [], "several sums"),
         (["total = SUM(orders.low)"], ["low <= people.total"], "only known once its children are drawn"),
     ],

@@ -7,6 +7,8 @@ from tablekin.record import Record
 from tablekin.schema import ForeignKey
 from tablekin.terms import Term, needs
 
+Figure = Literal["sum", "count", "min", "max", "avg"]
+
 
 class Source(Record):
     """A column of the row, or of the ancestor at the end of `path`."""
@@ -25,7 +27,7 @@ class Text(Record):
 class Aggregate(Record):
     """A figure of the row's children. Children for which `of` is missing do not count."""
 
-    function: Literal["sum", "count", "min", "max", "avg"]
+    function: Figure
     child: str
     key: ForeignKey
     of: "Expression"

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from tablekin import chunks
 from tablekin.errors import TablekinError
-from tablekin.expressions.expression import Aggregate, Expression, Input, Source, Text, sources
+from tablekin.expressions.expression import Aggregate, Expression, Figure, Input, Source, Text, sources
 from tablekin.expressions.text import evaluate_text
 from tablekin.frames import View
 from tablekin.keys import Database, follow, parent_rows, plain, positions
@@ -93,19 +93,23 @@ def _numbers(value: Input, read: Callable[[Source], pa.ChunkedArray], rows: int)
 
 def _aggregate(aggregate: Aggregate, table: str, tables: Database) -> np.ndarray:
     parents = parent_rows(tables[aggregate.child], tables[table], aggregate.key)
-    values = evaluate(aggregate.of, aggregate.child, tables)
-    step, merge = _STEPS.get(aggregate.function, ("sum", np.add))
-    counts, figures = np.zeros(len(tables[table]) + 1), np.zeros(len(tables[table]) + 1)  # the last is for orphans
+    return aggregated(aggregate.function, evaluate(aggregate.of, aggregate.child, tables), parents, len(tables[table]))
+
+
+def aggregated(function: Figure, values: np.ndarray, parents: np.ndarray, size: int) -> np.ndarray:
+    """For each of `size` parents, SQL's figure of its children's values."""
+    step, merge = _STEPS.get(function, ("sum", np.add))
+    counts, figures = np.zeros(size + 1), np.zeros(size + 1)  # the last is for orphans
     for span in chunks.spans(len(parents)):
         found = pd.Series(values[span]).dropna()
         found = found.groupby(parents[span][found.index]).agg(["count", step])
         rows, figure = found.index.to_numpy(np.int64), found[step].to_numpy()
         figures[rows] = np.where(counts[rows] > 0, merge(figures[rows], figure), figure)
         counts[rows] += found["count"].to_numpy()
-    if aggregate.function == "count":
+    if function == "count":
         return chunks.park(counts[:-1])
     figures[counts == 0] = np.nan
-    return chunks.park((figures / np.maximum(counts, 1) if aggregate.function == "avg" else figures)[:-1])
+    return chunks.park((figures / np.maximum(counts, 1) if function == "avg" else figures)[:-1])
 
 
 _STEPS = {"min": ("min", np.minimum), "max": ("max", np.maximum)}

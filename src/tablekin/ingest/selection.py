@@ -21,7 +21,7 @@ from tablekin.storage.settings import ReadSettings
 log = logging.getLogger(__name__)
 
 
-def select_rows(tables: Database, schema: Schema) -> tuple[Database, Masks]:
+def select_rows(tables: Database, schema: Schema, what: str = "Table") -> tuple[Database, Masks]:
     """Also gives the masks that were applied, if any."""
     if not any(table.where or table.fraction for table in schema.tables.values()):
         return tables, {}
@@ -32,7 +32,7 @@ def select_rows(tables: Database, schema: Schema) -> tuple[Database, Masks]:
         for condition in table.where:
             kept[name] = kept[name] & _meeting(condition, name, schema, readable)
     kept = carried_down(kept, links)
-    _report(kept, schema)
+    _report(kept, schema, what)
     return kept_rows(tables, kept, links), kept
 
 
@@ -66,7 +66,7 @@ def select_holdout(
             tables={name: each.model_copy(update={"fraction": None}) for name, each in schema.tables.items()}
         )
     with located("The holdout"):
-        return finish_columns(select_rows(tables, schema)[0], schema, like=real)
+        return finish_columns(select_rows(tables, schema, "Holdout table")[0], schema, like=real)
 
 
 def _filters_on_derived(schema: Schema) -> bool:
@@ -81,7 +81,7 @@ def _meeting(condition: str, name: str, schema: Schema, tables: Database) -> np.
         return over_rows(expression, name, tables, lambda view: expression.term(view) == 1)
 
 
-def _report(kept: Masks, schema: Schema) -> None:
+def _report(kept: Masks, schema: Schema, what: str) -> None:
     emptied = [name for name, mask in kept.items() if len(mask) and not mask.any()]
     for name in emptied:
         if schema.tables[name].where or schema.tables[name].fraction:
@@ -92,4 +92,4 @@ def _report(kept: Masks, schema: Schema) -> None:
     for name, mask in kept.items():
         if not mask.all():
             level = logging.WARNING if name in emptied else logging.INFO
-            log.log(level, "Table %r: %d of %d rows are selected.", name, mask.sum(), len(mask))
+            log.log(level, "%s %r: %s of %s rows are selected.", what, name, f"{mask.sum():,}", f"{len(mask):,}")

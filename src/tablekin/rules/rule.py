@@ -3,6 +3,7 @@
 from typing import Literal
 
 from tablekin.expressions import Expression
+from tablekin.expressions.expression import Figure
 from tablekin.record import Record
 from tablekin.terms import Term
 
@@ -52,6 +53,7 @@ class Sum(Record):
     term: Term
     value: Term | None = None  # the column's value, if that is more than the `TOTAL`
     keeps: bool = False  # a drawn value stays if it is missing, or if the row has no children
+    function: Figure | None = None  # in place of all that, this aggregate of SQL's, missing where SQL's is
 
 
 class Count(Record):

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from tablekin.expressions.values import aggregated
 from tablekin.frames import Frame, View, as_rows
 from tablekin.planning.constraints import definitions
 from tablekin.planning.plan import Link, Part
@@ -19,8 +20,11 @@ def fill_sums(part: Part, frames: Mapping[str, Frame]) -> None:
         children = View.whole(frames, total.child)
         parents, terms = as_rows(children[total.link]) + 1, total.term(children)
         values = np.bincount(parents, np.nan_to_num(terms), len(view) + 1)[1:].round(DECIMALS)
+        if total.function:
+            figures = aggregated(total.function, terms, parents - 1, len(view))
+            values = np.where(np.isnan(figures), np.nan, values) if total.function == "sum" else figures
         values = total.value(view.proposing({TOTAL: values})) if total.value else values
-        if total.keeps:
+        if total.keeps and not total.function:
             has_children = np.bincount(parents, minlength=len(view) + 1)[1:] > 0
             values = np.where(has_children & ~np.isnan(view[total.column] + values), values, view[total.column])
         view.frame.numbers[total.column] = values

@@ -19,6 +19,7 @@ from tablekin.rules.declared.summed import Summed
 from tablekin.rules.declared.totals import Total
 from tablekin.rules.reporting import reporting
 from tablekin.rules.rule import TOTAL, Declaration, Formula, Rule, Sum
+from tablekin.schema import LEARNED_KINDS
 from tablekin.terms import Call, Cell, Term, call, joined, needs, rewrite, substitute
 
 
@@ -97,12 +98,22 @@ class Keeper:
 
     def _keep_total(self, rule: Declaration, part: Part, term: Term, aggregate: Aggregate) -> None:
         total, plain = self._total(rule, aggregate), rewrite(term, _without_coalesce)
+        learned = {name for name in self.placer.free(part) if part.columns[name].kind in LEARNED_KINDS}
+        free = {name for name in learned if part.columns[name].kind in ("numerical", "categorical")}
+        sums = total.sums(rule.text, plain, free) if aggregate.function in ("sum", "count") else []
+        if (not sums or sums[-1][1].keeps) and (figures := total.figures(rule.text, term, aggregate.function, learned)):
+            self.placer.add(figures)
+            return
+        if aggregate.function not in ("sum", "count"):
+            raise TablekinError(
+                "MIN, MAX and AVG are kept only as a column's value. Write a rule for each child instead."
+            )
         from_zero = aggregate.function == "count" or plain.model_dump() != term.model_dump()
         for clause in clauses(plain):
             if TOTAL not in needs(clause):
                 self.placer.place(rule.text, part, clause)
                 continue
-            free = {name for name in self.placer.free(part) if part.columns[name].kind in ("numerical", "categorical")}
+            free &= self.placer.free(part)
             sums = total.sums(rule.text, clause, free)
             self.placer.add(sums or total.limits(rule.text, clause))
             if from_zero and (sums[-1][1].keeps if sums else not total.is_count):
@@ -111,8 +122,6 @@ class Keeper:
                 self.placer.add(total.enough_children(rule.text, clause))
 
     def _total(self, rule: Declaration, aggregate: Aggregate) -> Total:
-        if aggregate.function not in ("sum", "count"):
-            raise TablekinError("Of all aggregates, only SUM and COUNT are kept. Write a rule for each child instead.")
         if aggregate.of.aggregates:
             raise TablekinError("It has a sum or count within another. Give the inner one a column.")
         if any(source.path[:1] == (aggregate.key,) for source in aggregate.of.sources):
@@ -120,6 +129,8 @@ class Keeper:
         child = self.parts[aggregate.child]
         term = self._bind(rule, child, aggregate.of, is_condition=False)
         total = Total(self.parts, self.frames, child, self.columns.links(child, aggregate.key), term)
+        if aggregate.function not in ("sum", "count"):
+            return total
         is_presence = any(aggregate.of.term == call("if", call("known", name), 1, None) for name in aggregate.of.inputs)
         return total.count if is_presence and (total.real() == total.count.real()).all() else total
 

@@ -39,6 +39,7 @@ class Summed:
         total, own, children = self.total, self.rules[self.part.name], self._children()
         is_own = name == self.part.name and not any(cell.path for cell in self._cells_read(name, rule))
         others = {each.column for each in own if isinstance(each, Sum) and each is not total}
+        is_own &= total.function in (None, "sum")
         is_plain = not (total.value or total.keeps)
         if is_own and isinstance(rule, Condition) and not needs(held := substitute(rule.holds, computed(own))) & others:
             clause = substitute(held, {total.column: total.value or Cell(column=TOTAL)})

@@ -7,13 +7,15 @@ import numpy as np
 
 from tablekin.codecs.grid import Grid
 from tablekin.errors import TablekinError
+from tablekin.expressions.expression import Figure
+from tablekin.expressions.values import aggregated
 from tablekin.frames import POSITION, SUBJECT, Frame, View
 from tablekin.planning.bounds import bounds, solve
 from tablekin.planning.constraints import definitions
 from tablekin.planning.plan import Part, part_at
 from tablekin.privacy import safe_range
 from tablekin.rules.rule import TOTAL, Bound, Budget, Count, Rule, Sum
-from tablekin.terms import Cell, Constant, Term, call, constant_value, needs, substitute
+from tablekin.terms import Call, Cell, Constant, Term, call, constant_value, needs, substitute
 
 ONE = Constant(value=1)
 SAMPLE_ROWS = 500
@@ -76,14 +78,36 @@ class Total:
         if not self._fits(value, real, view):
             return []
         keeps = bool(np.isnan(real).any() or not np.allclose(value(view), real))
+        return self._filling(text, column, value, keeps)
+
+    def figures(self, text: str, equation: Term, function: Figure, columns: set[str]) -> list[tuple[str, Sum]]:
+        """The same for any aggregate, if a column stands alone and is in every real row just what SQL makes it."""
+        if not isinstance(equation, Call) or equation.function != "=" or (function == "avg" and len(self.path) > 1):
+            return []
+        target, value = equation.arguments
+        if not isinstance(target, Cell) or target.path or target.column not in columns - needs(value):
+            return []
+        children, parents = View.whole(self.frames, self.child.name), View.whole(self.frames, self.parent.name)
+        real = aggregated(function, self.term(children), children.follow(*self.path).rows, len(parents))
+        if not np.allclose(value(parents.proposing({TOTAL: real})), target(parents), 1e-12, 1e-8, equal_nan=True):
+            return []
+        if not self._fits(value, target(parents), parents):
+            return []
+        if function == "count":  # its term is 1 or missing, so it is a plain sum
+            return self._filling(text, target.column, value, keeps=False)
+        return self._filling(text, target.column, value, keeps=True, function=function)
+
+    def _filling(
+        self, text: str, column: str, value: Term, keeps: bool, function: Figure | None = None
+    ) -> list[tuple[str, Sum]]:
         child, term, found = self.child, self.term, []
         for link in self.path[:-1]:  # through the child's entities
-            subtotal = Sum(text=text, column=f"{TOTAL}:{text}", child=child.name, link=link, term=term)
-            child, term = self.parts[child.parents[link]], Cell(column=subtotal.column)
-            found.append((child.name, subtotal))
-        value = None if isinstance(value, Cell) else value
-        total = Sum(text=text, column=column, child=child.name, link=self.path[-1], term=term, value=value, keeps=keeps)
-        return [*found, (self.parent.name, total)]
+            inner = Sum(text=text, column=f"{TOTAL}:{text}", child=child.name, link=link, term=term, function=function)
+            child, term = self.parts[child.parents[link]], Cell(column=inner.column)
+            found.append((child.name, inner))
+        total = Sum(text=text, column=column, child=child.name, link=self.path[-1], term=term, function=function)
+        changes = {"value": None if isinstance(value, Cell) else value, "keeps": keeps}
+        return [*found, (self.parent.name, total.model_copy(update=changes))]
 
     def _fits(self, value: Term, real: np.ndarray, view: View) -> bool:
         """Whether the column's precision holds the value for other totals than the real ones."""
