@@ -7,13 +7,14 @@ import pandas as pd
 import pytest
 import torch
 from safetensors.numpy import load_file
-from stages import child_of, examples_of
+from stages import child_of, examples_of, planned
 
 import tablekin
-from tablekin import training
+from tablekin import tokenization, training
 from tablekin.errors import TablekinError
 from tablekin.seq2seq import settings as sizes
 from tablekin.seq2seq.network import TokenNetwork
+from tablekin.tokenization.tokens import as_frame
 
 TOP_WAGE = 9_876_543
 QUICK = {"planning.engine": "seq2seq", "training.steps": 12, "training.epochs": 2, "training.width": 16}
@@ -102,6 +103,17 @@ def test_a_reused_parent_stays_as_it_was_trained(saved):
     weight = "gpt2.h.1.mlp.c_proj.weight"
     assert parent[f"rows.{weight}"].any()
     np.testing.assert_array_equal(child[f"rows.encoder.reader.{weight}"], parent[f"rows.{weight}"])
+
+
+def test_the_examples_hold_no_rare_number(real):
+    plan, tables = planned({"people": real["people"].assign(wage=np.geomspace(1e6, 9e6, 60).round())})
+    people = plan.parts["people"].model_copy(update={"engine": "seq2seq"})
+    plan = plan.model_copy(update={"parts": {"people": people}})
+    arranged = tokenization.arrange(plan, tables, 0)["people"]
+    codecs = tokenization.fit_codecs("people", plan, arranged)
+    tokens = tokenization.encode("people", plan, codecs, arranged)["rows"]
+    frame, codec = as_frame(people, codecs.parts["people"], tokens), codecs.parts["people"].codecs["wage"]
+    assert not (frame.codes["wage"] == codec.encode(frame.numbers["wage"])).all(1)[5:-5].any()
 
 
 @pytest.mark.parametrize("setting", [{"planning.digits.part": 1}, {"training.seq2seq.size": "large"}])

@@ -43,6 +43,10 @@ class Codec(Record):
         split = self.split(values)
         return np.column_stack([bins.encode(split[:, j]) for j, bins in enumerate(self.digits)]).astype(np.int16)
 
+    def blurred(self, values: np.ndarray, subjects: np.ndarray, min_subjects: int) -> np.ndarray:
+        """Real values as a network may learn them. Most codecs hide the rare ones in their codes."""
+        return values
+
     def split(self, values: np.ndarray) -> np.ndarray:
         """[rows, digits], NaN where a digit does not apply."""
         return values[:, None]

@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import Field
 
 from tablekin.codecs.bins import Bins
+from tablekin.codecs.blurring import blur
 from tablekin.codecs.clusters import fit_clusters
 from tablekin.codecs.codec import Codec, Limits
 from tablekin.codecs.decimals import FLOAT_DIGITS, compose, digit_range, leading_power, mantissas
@@ -69,7 +70,7 @@ class Notation(Record):
             # Below the lowest power, the nearest values are zero and the smallest one.
             whole = np.where(2 * whole < 10 ** (width - 1), 0, np.maximum(whole, 10 ** (width - 1)))
         else:
-            whole = mantissas(magnitudes, self.power).clip(max=10**width - 1)
+            whole = mantissas(np.minimum(magnitudes, float(f"{10**width - 1}e{self.power}")), self.power)
         tokens = (whole[:, None] // self._units % 10 ** np.array(self.widths)).astype(float)
         negative = (values < 0) & (whole > 0)
         if self.scientific:
@@ -125,6 +126,10 @@ class Digits(Codec):
 
     def split(self, values: np.ndarray) -> np.ndarray:
         return self.notation.write(np.clip(values, *self.span))
+
+    def blurred(self, values: np.ndarray, subjects: np.ndarray, min_subjects: int) -> np.ndarray:
+        blurred = blur(np.clip(values, *self.span), subjects, min_subjects)
+        return self.precision.down(blurred + self.precision.step / 2)
 
     def digit_limits(self, leading: np.ndarray, limits: Limits) -> Limits:
         digit = leading.shape[1]

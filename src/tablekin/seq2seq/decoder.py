@@ -13,7 +13,7 @@ from tablekin.seq2seq.network import Rows, TokenNetwork
 from tablekin.seq2seq.stacks import causal
 from tablekin.tokenization.encoder import FAMILY_FIELDS
 
-CACHE_BYTES = {"cpu": 2**28, "cuda": 2**32}
+CACHE_BYTES = {"cpu": 2**26, "cuda": 2**32}
 
 
 @dataclass

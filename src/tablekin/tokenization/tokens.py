@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from tablekin import chunks
 from tablekin.excerpts import blank_columns, excerpt_rows
-from tablekin.frames import HELD_OUT, Frame
+from tablekin.frames import HELD_OUT, SUBJECT, Frame
 from tablekin.keys import Database
 from tablekin.planning.arrangement import arrange_frames, inverse
 from tablekin.planning.coverage import Coverage
@@ -43,7 +43,7 @@ def held_out_rows(arranged: Parts) -> np.ndarray:
 def encode(name: str, plan: Plan, codecs: TableCodecs, arranged: Parts) -> Parts:
     return {
         part.label: chunks.spool(
-            _encoded(piece, codecs.parts[part.name]) for piece in chunks.pieces(arranged[part.label])
+            _encoded(piece, codecs.parts[part.name], part.min_subjects) for piece in chunks.pieces(arranged[part.label])
         )
         for part in plan.parts_of(name)
     }
@@ -65,11 +65,14 @@ def copied_tables(plan: Plan, tables: Database) -> Database:
     return {name: table for name, table in tables.items() if plan.parts[name].copied}
 
 
-def _encoded(numbers: pa.Table, codecs: PartCodecs) -> pa.Table:
+def _encoded(numbers: pa.Table, codecs: PartCodecs, min_subjects: int) -> pa.Table:
+    subjects = numbers[SUBJECT].to_numpy().astype(np.int64)
     codes = {
         _code_column(column, digit): digits
         for column, codec in codecs.codecs.items()
-        for digit, digits in enumerate(codec.encode(numbers[column].to_numpy()).T)
+        for digit, digits in enumerate(
+            codec.encode(codec.blurred(numbers[column].to_numpy(), subjects, min_subjects)).T
+        )
     }
     return pa.table({name: numbers[name] for name in numbers.column_names if name != SOURCE_ROW} | codes)
 
