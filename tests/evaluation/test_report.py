@@ -6,9 +6,10 @@ from html.parser import HTMLParser
 import numpy as np
 import pyarrow as pa
 import pytest
-from evaluation.shop import link, schema_of, score, shop, shuffled
+from evaluation.shop import SCHEMA, link, schema_of, score, shop, shuffled
 
 from tablekin import evaluation
+from tablekin.training import TrainingMetrics
 
 HOSTILE = "</text></svg><img src=x onerror='alert(1)'><script>alert(2)</script>\"{{ 7*7 }}&"
 
@@ -144,3 +145,23 @@ def test_the_page_opens_in_a_browser_without_errors_or_requests(hostile_page, tm
                 page.set_viewport_size({"width": width, "height": 800})
                 assert page.evaluate("document.documentElement.scrollWidth") <= width
             assert events == [path.as_uri()]
+
+
+def test_loss_curves_are_drawn_only_where_there_are_metrics():
+    losses = [("train", "loss", "", 9 - step / 100, step) for step in range(1, 501)]
+    losses += [("validation", "loss", "", value, step) for step, value in ((1, float("nan")), (500, 4.5))]
+    losses += [("validation", "loss_by_bin", "<b>low", value, step) for step, value in ((1, 8), (500, 3.25))]
+    names = ("data_pass", "metric", "label", "value", "step")
+    measurements = [dict(zip(names, each, strict=True), epoch=1) for each in losses]
+    part = {"planned_steps": 500, "batch_rows": 8, "restarts": 0, "ending": "plateau", "measurements": measurements}
+    real, settings = shop(1, size=40), evaluation.EvaluationSettings()
+    scores = evaluation.score(
+        real, real, SCHEMA, settings, 0, metrics={"orders": TrainingMetrics(parts={"rows": part})}
+    )
+    [learning] = scores.training
+    assert len(learning.losses["train"]) <= 60
+    assert (learning.losses["train"][500], learning.losses["validation"]) == (4, {500: 4.5})
+    html = evaluation.render_report(scores)
+    assert html.count('<path class="curve') == 2
+    assert re.search(r"<b>low\s+3\.25", Page(html).text)
+    assert 'id="training"' not in evaluation.render_report(score(real, real, full=False))

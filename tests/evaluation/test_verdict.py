@@ -143,3 +143,15 @@ def test_the_basic_checks_import_nothing_heavy():
         [sys.executable, "-c", program], cwd=Path(__file__).parents[1], capture_output=True, text=True, check=True
     )
     assert run.stdout.strip() == "set()"
+
+
+def test_steered_output_fails_on_validity_and_privacy_alone():
+    older = replaced(OTHER, "customers", age=OTHER["customers"]["age"].to_numpy() + 30)
+    older["customers"] = older["customers"].append_column("mine", older["customers"]["id"])
+    assert failed(score(REAL, older, full=False)) == {"fidelity"}
+    scores = score(REAL, older, full=False, steered=True)
+    assert scores.passed
+    assert not scores.faults
+    assert "customers.age" in places(scores, "fidelity")
+    assert "on purpose" in evaluation.summary(scores)
+    assert failed(score(REAL, older | {"orders": older["orders"][1:]}, full=False, steered=True)) == {"validity"}

@@ -213,6 +213,7 @@ class Scores(Record):
     passed: bool
     findings: tuple[Finding, ...]
     full: bool
+    steered: bool = False
     min_subjects: int
     database_schema: Schema
     filtered: tuple[str, ...] = ()

@@ -45,15 +45,17 @@ def score(
     target = check_target(settings, schema)
     comparison = Comparison(real, synthetic, schema, settings, seed, holdout, held_out)
     detection, utility = _models(comparison, target) if settings.full or target else ((), None)
+    faults = check_validity(real, synthetic, schema)
     scores = Scores(
         passed=False,
         findings=(),
         full=settings.full,
+        steered=settings.steered,
         min_subjects=settings.min_subjects,
         database_schema=schema.public(),
         filtered=tuple(name for name, table in schema.tables.items() if table.where or table.fraction),
         checks=count_checks(schema, real),
-        faults=tuple(check_validity(real, synthetic, schema)),
+        faults=tuple(fault for fault in faults if not (settings.steered and fault.kind == "extra column")),
         tables=tuple(score_table(comparison, name) for name in schema.tables),
         child_counts=score_child_counts(comparison),
         relations=score_relations(comparison) if settings.full else (),

@@ -73,8 +73,16 @@ def judge(scores: Scores) -> Scores:
         *_detection(scores),
         *_utility(scores),
     ]
+    ranked = [(size, _excused(finding) if scores.steered else finding) for size, finding in ranked]
     findings = tuple(finding for _, finding in sorted(ranked, key=lambda each: (each[1].level != "fail", -each[0])))
     return scores.model_copy(update={"findings": findings, "passed": all(each.level != "fail" for each in findings)})
+
+
+def _excused(finding: Finding) -> Finding:
+    if finding.area in ("validity", "privacy"):
+        return finding
+    advice = "Steering may cause this. To judge the model itself, sample without it."
+    return finding.model_copy(update={"level": "remark", "advice": advice})
 
 
 def _finding(size: float, area: Area, level: Level, where: str, problem: str, advice: str) -> Ranked:

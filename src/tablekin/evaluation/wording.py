@@ -11,6 +11,7 @@ from tablekin.evaluation.scores import Area, Distance, Scores
 
 LISTED_FINDINGS = 3
 KEY_CHECKS = ("primary key", "unique", "foreign key", "distinct")
+STEERED = "The output was steered, so it differs from the source on purpose. Only validity and privacy can fail it."
 MEANINGS: dict[Area, str] = {
     "privacy": "Do not share this data: it gives real subjects away.",
     "validity": "It breaks the real database's keys, rules or types, so it may not load in its place.",
@@ -34,6 +35,7 @@ def summary(scores: Scores) -> str:
         for each in outcomes(scores)
         if each.status != "unmeasured" or each.area == "privacy"
     ]
+    lines += [STEERED] * scores.steered
     lines.append(f"Verdict: {headline(scores)}.")
     failures = [finding for finding in scores.findings if finding.level == "fail"]
     return "\n".join(lines + [f"  {finding.where}: {finding.problem}" for finding in failures[:LISTED_FINDINGS]])
@@ -55,6 +57,8 @@ def conclusion(scores: Scores) -> str:
     likeness = "The synthetic data keeps the real database's keys and types, and its statistics are close."
     if any(finding.area != "privacy" for finding in scores.findings):
         likeness = "The synthetic data keeps the real database's keys and most of its statistics; see the remarks."
+    if scores.steered:
+        likeness = f"The synthetic data keeps the real database's keys and types. {STEERED}"
     if statuses["privacy"] == "unmeasured":
         return f"{likeness} Its privacy was not measured."
     if statuses["privacy"] == "remark":

@@ -3,7 +3,7 @@ from typing import Any
 from tablekin import evaluation, ingest, spelling
 from tablekin.evaluation import Scores
 from tablekin.keys import Database
-from tablekin.parameters import EvaluationSettings, IngestSettings, ReadSettings
+from tablekin.parameters import EvaluationSettings, IngestSettings, ReadSettings, SamplingSettings
 from tablekin.pipelines.naming import by_table
 from tablekin.schema import Schema
 
@@ -20,6 +20,7 @@ def score(
     settings: EvaluationSettings,
     selecting: IngestSettings,
     reading: ReadSettings,
+    sampling: SamplingSettings,
     seed: int,
     names: list[str],
     *per_table: Any,
@@ -30,6 +31,8 @@ def score(
     metrics = {name: each for name, each in metrics.items() if each is not None}  # another tool's output has none
     masks = {name: table["held_out"].to_numpy() for name, table in held_out.items()}
     unseen = ingest.select_holdout(holdout, real, schema, selecting, reading) if holdout else None
+    if sampling.where or sampling.given or sampling.weights:
+        settings = settings.model_copy(update={"steered": True})
     return evaluation.score(real, synthetic, schema, settings, seed, unseen, masks or None, metrics)
 
 

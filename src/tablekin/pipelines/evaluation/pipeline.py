@@ -11,7 +11,7 @@ STAGE = "evaluation"
 def create_pipeline(tables: Sequence[str]) -> Pipeline:
     unseen = ["holdout", "held_out"]
     per_table = [*each(tables, "typed"), *each(tables, "synthetic"), *each(tables, "metrics")]
-    settings = ["params:evaluation", "params:ingest", "params:read", "params:seed"]
+    settings = ["params:evaluation", "params:ingest", "params:read", "params:sampling", "params:seed"]
     inputs = ["schema", *unseen, *settings, TABLE_NAMES, *per_table]
     return Pipeline(
         [
