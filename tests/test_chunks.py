@@ -2,6 +2,8 @@
 
 import datetime as dt
 import mmap
+import signal
+import threading
 from decimal import Decimal
 
 import numpy as np
@@ -11,6 +13,7 @@ import pytest
 from in_pieces import both_ways, in_pieces
 
 from tablekin import chunks, joins, keys
+from tablekin.errors import TablekinError
 from tablekin.numbering import Numbering
 from tablekin.schema import ForeignKey
 
@@ -55,7 +58,6 @@ def test_a_large_table_leaves_memory_and_stays_the_same(table, tmp_path):
         chunks.write(spooled, tmp_path / "table.arrow")
         chunks.release()
         assert chunks.read(tmp_path / "table.arrow").equals(table, check_metadata=True)
-        assert chunks.reader(table).read_all().equals(table)
 
 
 def test_an_empty_table_has_one_piece(table):
@@ -124,3 +126,20 @@ def test_a_foreign_key_may_have_another_type():
 def test_predecessors_follow_the_order_within_each_group():
     order = pa.chunked_array([[3, 1, None, 1, 5, 2]])
     assert joins.predecessors(np.array([0, 0, 0, 0, -1, 1]), [order]).tolist() == [3, -1, 0, 1, -1, -1]
+
+
+def test_ctrl_c_in_the_engine_stays_ctrl_c(request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
+    with pytest.raises(KeyboardInterrupt), chunks.engine(50) as engine:
+        threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()
+        engine.sql("SELECT sum(hash(range)) FROM range(100000000000)").fetchall()
+
+
+def test_a_join_gets_more_memory_where_it_must(monkeypatch):
+    monkeypatch.setattr(chunks, "ENGINE_MEGABYTES", 4)
+    long = pa.chunked_array([[f"{number % 10}{'x' * 100_000}" for number in range(40)]])
+    assert joins.first_matches([long], [long]).tolist() == [*range(10)] * 4
+    monkeypatch.setattr(joins, "MORE_MEMORY", [1])
+    with pytest.raises(TablekinError, match="ran out of memory"):
+        joins.first_matches([long], [long])

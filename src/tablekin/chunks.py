@@ -3,8 +3,8 @@
 Pages that were read count as the process's memory until they are released, which loses nothing.
 """
 
-import itertools
 import mmap
+import re
 import sys
 import tempfile
 import threading
@@ -25,7 +25,7 @@ ROWS = 500_000  # the most that is worked on at once, in rows of up to `COLUMNS`
 COLUMNS = 25
 PIECES = 8  # in that many rows
 MEMORY_BYTES = 32 * 2**20  # a larger spool moves to a file
-ENGINE_MEMORY = "128MB"
+ENGINE_MEGABYTES = 128
 RELEASE_SECONDS = 0.02
 
 _mappings: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
@@ -218,20 +218,30 @@ def releasing() -> Iterator[None]:
         over.set()
 
 
-def reader(table: pa.Table) -> pa.RecordBatchReader:
-    batches = itertools.chain.from_iterable(piece.to_batches() for piece in pieces(table))
-    return pa.RecordBatchReader.from_batches(table.schema, batches)
-
-
 @contextmanager
-def engine() -> Iterator["duckdb.DuckDBPyConnection"]:
+def engine(megabytes: int) -> Iterator["duckdb.DuckDBPyConnection"]:
     """DuckDB with bounded memory, for joins and sorts. What it spills is private, and gone afterwards."""
     import duckdb
 
     with tempfile.TemporaryDirectory(prefix="tablekin-") as scratch:
-        config = {"memory_limit": ENGINE_MEMORY, "temp_directory": scratch, "threads": "2"}
-        with duckdb.connect(config={**config, "autoinstall_known_extensions": False}) as connection, releasing():
+        config = {"memory_limit": f"{megabytes}MB", "temp_directory": scratch, "threads": "2"}
+        with (
+            duckdb.connect(config={**config, "autoinstall_known_extensions": False}) as connection,
+            releasing(),
+            interruptible(),
+        ):
             yield connection
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """DuckDB turns Ctrl-C into an error of its own."""
+    try:
+        yield
+    except Exception as error:
+        if re.search("Query interrupted|INTERRUPT Error", str(error)):
+            raise KeyboardInterrupt from None
+        raise
 
 
 def _filtered(table: pa.Table, kept: np.ndarray) -> pa.Table:

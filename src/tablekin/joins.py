@@ -1,13 +1,15 @@
 """Joins and sorts of columns too long for memory. DuckDB does them, and what comes back is row numbers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
 
 from tablekin import chunks
+from tablekin.errors import TablekinError
 
 SELDOM = 0.1
+MORE_MEMORY = (1, 4, 16)  # very long values do not fit in the engine's usual memory
 
 Columns = Sequence[pa.ChunkedArray]
 
@@ -77,39 +79,39 @@ def _names(columns: Columns) -> list[str]:
 def _by_row(query: str, length: int, **tables: Columns) -> np.ndarray:
     """The query gives pairs of a row and its answer. A row that it leaves out gets -1."""
     answers = chunks.gather(lambda span: np.full(span.stop - span.start, -1), length)
-    with chunks.engine() as engine:
-        engine.execute("SET preserve_insertion_order = false")
-        for name, columns in tables.items():
-            engine.register(name, _Stream(columns))
-        for batch in engine.sql(query).to_arrow_reader(chunks.piece_rows(1)):
-            answers[batch[0].to_numpy()] = batch[1].to_numpy()
-    chunks.release()
-    return answers
+    streams = {name: _Stream(columns) for name, columns in tables.items()}
+    for megabytes in (chunks.ENGINE_MEGABYTES * factor for factor in MORE_MEMORY):
+        try:
+            with chunks.engine(megabytes) as engine:
+                engine.execute("SET preserve_insertion_order = false")
+                for name, stream in streams.items():
+                    engine.register(name, stream)
+                for batch in engine.sql(query).to_arrow_reader(chunks.piece_rows(1)):
+                    answers[batch[0].to_numpy()] = batch[1].to_numpy()
+        except Exception as error:  # it may come by way of Arrow
+            if "Out of Memory" not in str(error):
+                raise
+        else:
+            chunks.release()
+            return answers
+    raise TablekinError(f"A join of {length:,} rows ran out of memory or of disk space. Set TMPDIR to a large disk.")
 
 
 class _Stream:
-    """Numbered rows. Given a plain Arrow reader, DuckDB would read far ahead of its own pace."""
+    """Numbered rows. Given a plain Arrow table, DuckDB would read far ahead of its own pace."""
 
     def __init__(self, columns: Columns) -> None:
-        self._columns = columns
+        rows = chunks.gather(lambda span: np.arange(span.start, span.stop), len(columns[0]))
+        self._table = pa.table([*map(_exact, columns), rows], [*_names(columns), "row"])
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        reader = pa.RecordBatchReader.from_batches(self._piece(slice(0, 0)).schema, self._batches())
-        return reader.__arrow_c_stream__(requested_schema)
-
-    def _batches(self) -> Iterator[pa.RecordBatch]:
-        for span in chunks.spans(len(self._columns[0])):
-            yield from self._piece(span).to_batches()
-
-    def _piece(self, span: slice) -> pa.Table:
-        values = [_exact(column[span]) for column in self._columns]
-        return pa.table([*values, np.arange(span.start, span.stop)], [*_names(values), "row"])
+        return self._table.to_reader(chunks.piece_rows(1)).__arrow_c_stream__(requested_schema)
 
 
 def _exact(values: pa.ChunkedArray) -> pa.ChunkedArray:
     """In a type that DuckDB holds without loss."""
     if pa.types.is_temporal(values.type):
         return values.cast(pa.int32() if values.type.bit_width == 32 else pa.int64())
-    if pa.types.is_null(values.type):
-        return values.cast(pa.int8())
-    return values.cast(pa.string()) if pa.types.is_decimal256(values.type) else values
+    if pa.types.is_null(values.type) or pa.types.is_decimal256(values.type):
+        return chunks.transform(lambda piece: piece.cast(pa.string()), values)
+    return values

@@ -54,7 +54,10 @@ class DuckDB(Backend):
     def connect(cls, location: str | Path, writing: bool) -> Iterator[Self]:
         path = Path(location).resolve()
         try:
-            with closing(duckdb.connect(path, read_only=not writing, config={**CONFIG})) as connection:
+            with (
+                closing(duckdb.connect(path, read_only=not writing, config={**CONFIG})) as connection,
+                chunks.interruptible(),
+            ):
                 connection.execute("BEGIN")
                 yield cls(connection)
                 connection.execute("COMMIT")
