@@ -82,6 +82,7 @@ class Delivery:
         if old := self._parameters.update.model:
             keep_apart(target, old, "the old model", model_folder.CONTENTS)
         others = {"the holdout": self._parameters.holdout, "the workspace": self._parameters.workspace}
+        others |= {f"the rows given for {table!r}": file for table, file in self._parameters.sampling.given.items()}
         for what, location in others.items():
             if location:
                 keep_apart(target, location, what)

@@ -131,10 +131,11 @@ class Draft:
     def finish(self, names: Iterable[str]) -> None:
         for part in reversed([self.plan.parts[name] for name in names]):
             frame = self.frames[part.name]
-            before = {total.column: frame.numbers[total.column] for total in part.sums}
+            given = [total for total in part.sums if firmness(total.column) in frame.numbers]
+            before = {total.column: frame.numbers[total.column] for total in given}
             fill_sums(part, self.frames)
             self.warnings += missed_limits(part, self.frames)
-            for total in (total for total in part.sums if firmness(total.column) in frame.numbers):
+            for total in given:
                 known = frame.numbers[firmness(total.column)] > 0
                 if off := (
                     known & ~np.isclose(before[total.column], frame.numbers[total.column], equal_nan=True)

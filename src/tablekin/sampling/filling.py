@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 LOG_WEIGHT = "tablekin:log weight"
 CHANCES = "tablekin:chances"  # among a frame's codes
-TRIALS_IN_ALL, FEWEST_TRIALS, MOST_TRIALS = 500_000, 24, 256
+TRIALS_IN_ALL, FEWEST_TRIALS, MOST_TRIALS = 150_000, 32, 256
 TRIALS_TO_WEIGH = 4
 
 

@@ -63,8 +63,9 @@ def take_order(
     placed, lexicon = place(given, plan, values, copied)
     read = Reading(plan, codecs, lexicon, seed)
     selections = find_selections(plan, codecs, settings, frames, given.rows, read)
-    plan = adapted(plan, placed, {name for selection in selections for name in selection.parts})
-    sizes = check_sizes(plan, settings, given.rows)
+    selected = {name for selection in selections for name in selection.parts}
+    plan = adapted(plan, placed, selected)
+    sizes = check_sizes(plan, settings, given.rows, selected)
     check_capacity(plan, values.fitted, {name: rows for name, rows in sizes.rows.items() if name not in placed})
     return Order(plan, settings, sizes, selections, read), frames, placed
 

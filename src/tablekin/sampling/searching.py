@@ -205,7 +205,7 @@ class _Search:
         for thinning in (each for each in self.thinnings.values() if each.histogram and each.natural.any()):
             found = thinning.natural / thinning.natural.sum()
             scarcest = found[np.argmax(thinning.shares / found.clip(1e-12))]
-            shown = f"{scarcest:.2g}" if scarcest else f"under {min(3 / thinning.seen.sum(), 1):.2g}"
+            shown = f"{scarcest:.2g}" if scarcest else f"under {min(3 / thinning.seen, 1):.2g}"
             chance = (
                 f"{chance}, and that of the scarcest bin {shown}"
                 if self.odds.tested

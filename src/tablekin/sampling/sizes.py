@@ -1,7 +1,7 @@
 """How many rows each part gets: what was asked for, reconciled with the hard bounds of every link."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from collections.abc import Set as AbstractSet
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -40,8 +40,13 @@ class TooFewParents(TablekinError):
         self.parents = {link.parent for link in links}
 
 
-def check_sizes(plan: Plan, settings: SamplingSettings, given: Mapping[str, int] | None = None) -> Sizes:
-    """Refuses what cannot be met, with the limit. `given` has the sizes of the parts whose rows are given."""
+def check_sizes(
+    plan: Plan, settings: SamplingSettings, given: Mapping[str, int] | None = None, selected: Collection[str] = ()
+) -> Sizes:
+    """Refuses what cannot be met, with the limit.
+
+    `given` has the sizes of the parts whose rows are given. `selected` parts are kept or thrown away as families.
+    """
     _check_names(plan, settings)
     for name, rows in (given or {}).items():
         if settings.rows.get(name, rows) != rows:
@@ -49,7 +54,7 @@ def check_sizes(plan: Plan, settings: SamplingSettings, given: Mapping[str, int]
                 f"The given rows settle that table {name!r} has {rows:,} rows. Leave out --rows for it."
             )
     settings = settings.model_copy(update={"rows": {**settings.rows, **(given or {})}})
-    return _reconciled(plan, _asked_rows(plan, settings), set(settings.rows))
+    return _reconciled(plan, _asked_rows(plan, settings, selected), set(settings.rows))
 
 
 def with_more_parents(parents: set[str], plan: Plan, sizes: Sizes) -> Sizes | None:
@@ -111,8 +116,8 @@ def _check_names(plan: Plan, settings: SamplingSettings) -> None:
             raise TablekinError(f"Table {name!r} is empty in the source, so no rows can be made for it.")
 
 
-def _asked_rows(plan: Plan, settings: SamplingSettings) -> dict[str, int]:
-    factors = _factors(plan, settings)
+def _asked_rows(plan: Plan, settings: SamplingSettings, selected: Collection[str]) -> dict[str, int]:
+    factors = _factors(plan, settings, selected)
     rows: dict[str, int] = {}
     for name, part in plan.parts.items():
         if part.owner and (entities := plan.parts[part.owner.parent]).entity and name not in settings.rows:
@@ -122,13 +127,14 @@ def _asked_rows(plan: Plan, settings: SamplingSettings) -> dict[str, int]:
     return rows
 
 
-def _factors(plan: Plan, settings: SamplingSettings) -> dict[str, float]:
+def _factors(plan: Plan, settings: SamplingSettings, selected: Collection[str]) -> dict[str, float]:
     """A named table's factor passes to the tables that it owns, and to those that are tied to it row for row."""
     factors = {name: rows / plan.parts[name].rows for name, rows in settings.rows.items() if plan.parts[name].rows}
     passes = []
     for part in plan.parts.values():
         for link in part.links:
-            if link.count and (link.low == link.high or plan.parts[link.parent].entity):
+            is_selected = link.role == "owner" and part.name in selected and link.parent in selected
+            if link.count and (link.low == link.high or plan.parts[link.parent].entity or is_selected):
                 passes += [(link.parent, part.name), (part.name, link.parent)]
             elif link.role == "owner":
                 passes.append((link.parent, part.name))

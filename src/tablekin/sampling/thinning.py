@@ -19,7 +19,7 @@ class Thinning:
         self.part, self.weighting, self.histogram = part, weighting, histogram
         size = histogram.size if histogram else 1
         self.heaviest = np.zeros(size)
-        self.natural, self.seen = np.zeros(size), np.zeros(size)  # rows that a plain draw would have, and those it got
+        self.natural, self.seen = np.zeros(size), 0  # the former in proportion to a plain sample's rows
 
     @property
     def shares(self) -> np.ndarray:
@@ -42,13 +42,12 @@ class Thinning:
 
     def balance(self, rows: View, earlier: View, rng: np.random.Generator) -> np.ndarray:
         """As many rows stay, with the `earlier` ones, as the scarcest cell allows."""
-        cells, size = self.cells(rows), len(self.seen)
-        found = np.bincount(cells, minlength=size)
-        self.seen += found
-        self.natural += found * self.heaviest / (self.heaviest[self.heaviest > 0].min(initial=1) or 1)
-        shares = self.shares
-        total = ((self.seen + (self.seen > 0))[shares > 0] / shares[shares > 0]).min(initial=self.seen.sum())
-        room = np.rint(shares * total) - np.bincount(self.cells(earlier), minlength=size)
+        cells, size = self.cells(rows), len(self.natural)
+        found, kept = np.bincount(cells, minlength=size), np.bincount(self.cells(earlier), minlength=size)
+        self.natural, self.seen = self.natural + found * self.heaviest, self.seen + len(rows)
+        shares, at_hand = self.shares, found + kept
+        total = ((at_hand + (self.natural > 0))[shares > 0] / shares[shares > 0]).min(initial=at_hand.sum())
+        room = np.rint(shares * total) - kept
         order = rng.permutation(len(rows))
         return (occurrence(cells[order]) < room[cells[order]])[np.argsort(order)]
 
@@ -73,7 +72,7 @@ class Thinning:
         """Where the shares are not those that were asked for."""
         if not self.histogram or not len(rows):
             return []
-        found = np.bincount(self.cells(rows), minlength=len(self.seen)) / len(rows)
+        found = np.bincount(self.cells(rows), minlength=len(self.natural)) / len(rows)
         asked, reasons = self.histogram.weighting, []
         if asked.histogram and self.histogram.heights[self.natural[:-1] == 0].any():
             reasons.append("bins that the model gives no rows stay empty")

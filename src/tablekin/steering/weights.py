@@ -123,7 +123,7 @@ class Histogram:
 
     def target(self, counts: np.ndarray) -> np.ndarray:
         """Each cell's share once it is weighted, from the rows that it has now. An empty cell stays empty."""
-        found = counts / max(counts.sum(), 1)
+        found = counts / (counts.sum() or 1)
         return _capped(self.wanted(counts) * (counts > 0), np.where(counts > 0, self.cap, 0) * found)
 
     def wanted(self, counts: np.ndarray) -> np.ndarray:
@@ -132,7 +132,7 @@ class Histogram:
             return np.append(shares, max(round(1 - sum(shares), 6), 0))
         inside, outside = counts[:-1].astype(float), counts[-1] * (self.weighting.outside != "drop")
         power = 1 if self.weighting.strength == "inverse" else 0.5
-        wanted = inside * (self.heights / np.maximum(self._smoothed(inside), 1e-9)) ** power
+        wanted = inside * (self.heights / np.maximum(self._smoothed(inside), 1e-30)) ** power
         wanted *= inside.sum() / (wanted.sum() or 1)
         return np.append(wanted, outside) / (wanted.sum() + outside or 1)
 
