@@ -186,3 +186,19 @@ def test_a_family_starts_on_its_owners_date_and_a_late_one_is_short():
     assert (years["max"] - years["min"] + 1 == years["size"]).all()
     assert years["max"].max() <= 2018
     assert len(fake["seasons"]) == pytest.approx(len(real["seasons"]), rel=0.05)
+
+
+def test_a_label_keeps_its_span_and_what_its_rows_share():
+    rng = np.random.default_rng(0)
+    starts, sizes = rng.integers(1950, 2000, 20), rng.integers(5, 25, 20)
+    seasons = pd.DataFrame({"team": np.repeat([f"T{number}" for number in range(20)], sizes)})
+    seasons["year"] = np.repeat(starts, sizes) + seasons.groupby("team").cumcount()
+    seasons["league"], seasons["wins"] = np.repeat(rng.choice(list("abc"), 20), sizes), rng.poisson(50, len(seasons))
+    schema = {"primary_key": ["team", "year"], "entity": ["team"], "columns": {"team": "categorical"}}
+    model = tablekin.fit({"seasons": seasons}, schema={"tables": {"seasons": schema}}, params={"training.steps": 10})
+
+    def facts(table):
+        return set(table[["team", "year", "league"]].itertuples(index=False))
+
+    assert facts(model.sample()["seasons"]) == facts(seasons)
+    assert len(model.sample(scale=3)["seasons"]) == pytest.approx(3 * len(seasons), rel=0.1)

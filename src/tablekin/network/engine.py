@@ -35,7 +35,7 @@ class RowsEngine(Engine):
     def __init__(self, layout: Layout, config: NetworkConfig) -> None:
         super().__init__(layout, config)
         self.network = RowNetwork(layout, config.width, config.history)
-        self.families = layout.rows
+        self.distinct: dict[str, int] = {}  # how many different inputs a module sees, if fewer than the rows
 
     @staticmethod
     def configure(layout: TableLayout, settings: TrainingSettings, device: torch.device) -> NetworkConfig:
@@ -46,8 +46,10 @@ class RowsEngine(Engine):
     @torch.no_grad()
     def initialise(self, examples: Batch, generator: torch.Generator) -> None:
         """Random weights, and output biases that start at each field's marginal."""
-        if self.layout.context:
-            self.families = max(len(examples.context[~examples.follows].unique(dim=0)), 1)
+        described = examples.parents.split([len(pointer.describe) for pointer in self.layout.pointers] or [0], 1)
+        inputs = {f"output.pointers.{at}.embedding": codes for at, codes in enumerate(described)}
+        inputs["context"] = examples.context[~examples.follows]
+        self.distinct = {name: len(np.unique(codes.numpy(), axis=0)) for name, codes in inputs.items() if codes.numel()}
         for name, parameter in self.network.named_parameters():
             kind = name.rpartition(".")[2]
             if _is_hidden(name) or kind == "key":
@@ -63,7 +65,7 @@ class RowsEngine(Engine):
         if _is_hidden(parameter):
             return Treatment(HIDDEN_DECAY, orthogonal=True)
         module, _, kind = parameter.rpartition(".")
-        strength = min(FULL_DECAY_ROWS / (self.families if module == "context" else self.layout.rows), 1)
+        strength = min(FULL_DECAY_ROWS / self.distinct.get(module, self.layout.rows), 1)
         if kind == "free":
             ordered = cast(Embedding | Head, self.network.get_submodule(module)).ordered_codes
             return Treatment(torch.where(ordered, DECAY["free ordered"], DECAY["free"]) * strength)

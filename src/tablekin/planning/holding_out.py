@@ -8,6 +8,7 @@ import pandas as pd
 from tablekin.excerpts import excerpt, pieces
 from tablekin.frames import HELD_OUT, HOLDOUT, ROW, SUBJECT, TRAINING, VALIDATION, Frame, View, as_rows
 from tablekin.planning.coverage import Coverage, ValidationBins
+from tablekin.planning.labels import is_label
 from tablekin.planning.plan import Part
 from tablekin.seeds import generator
 
@@ -20,8 +21,7 @@ MIN_FAMILIES = 30  # with fewer, a tenth of them is too few to validate on
 def hold_out(part: Part, frames: dict[str, Frame], seed: int, coverage: Coverage | None) -> None:
     """Rows follow their owner, so whole families are held out; at the top, whole subjects are."""
     frame, rng = frames[part.name], generator(seed, part.name, "held out")
-    is_label = part.entity and not part.owner and all(part.columns[name].kind == "categorical" for name in part.entity)
-    if part.copied or is_label:  # nothing can be said of a label that was never seen
+    if part.copied or is_label(part):  # nothing can be said of a label that was never seen
         return
     subjects = _distinct(frames, part.name, SUBJECT)
     unit = SUBJECT if len(subjects) >= MIN_FAMILIES else ROW

@@ -151,6 +151,7 @@ class Part(Record):
     first: tuple[str, ...] = ()  # columns that the rest is learned given
     unique_keys: tuple[tuple[str, ...], ...] = ()
     distinct: tuple[tuple[str, str], ...] = ()
+    facts: tuple[str, ...] = ()  # columns that a public label gives
     levels: tuple[str, ...] = ()  # columns whose mean rank in a family is drawn with its owner
     context: tuple[Cell | Summary, ...] = ()
     steps: tuple[Step, ...] = ()

@@ -11,6 +11,7 @@ from tablekin.ordering import Associations, OrderingSettings, importance_order
 from tablekin.planning import succession
 from tablekin.planning.arrangement import arrange_frames
 from tablekin.planning.context import choose_context, describe
+from tablekin.planning.labels import with_facts
 from tablekin.planning.levels import add_levels, level_column
 from tablekin.planning.origins import with_key_columns, with_origins
 from tablekin.planning.outline import outline
@@ -72,7 +73,7 @@ def make_plan(
             update={"context": choose_context(parts[name], parts, sample, settings.context_columns)}
         )
         hinted = _with_hints(part, parts, sample, associations[part.table], before.get(name))
-        parts[name] = part.model_copy(update={"steps": hinted})
+        parts[name] = with_facts(part.model_copy(update={"steps": hinted}), frames)
     return Plan(database_schema=schema.public(), locale=privacy.locale, parts=with_origins(parts))
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from tablekin import chunks
 from tablekin.excerpts import excerpt
 from tablekin.frames import DEPTH, FAMILY_SIZE, POSITION, ROW, SUBJECT, Frame, View, as_rows
+from tablekin.planning.labels import is_label
 from tablekin.planning.outline import twin
 from tablekin.planning.plan import Derive, Draw, Holds, Link, Match, Part, Point, Step, links_into
 from tablekin.privacy import holders
@@ -19,7 +20,9 @@ MAX_VALUES_AHEAD = 160  # a sort column inside a foreign key is drawn before the
 def key_steps(part: Part, parts: dict[str, Part], frames: dict[str, Frame], importance: list[str]) -> list[Step]:
     view = excerpt(frames, part.name)
     fillers = _fillers(part, parts, view)
-    ordered = dict.fromkeys([*part.first, *part.sort_by, *importance, *part.columns])
+    ordered = dict.fromkeys(
+        [*(part.entity if is_label(part) else ()), *part.first, *part.sort_by, *importance, *part.columns]
+    )
     own = [name for name in ordered if name in part.columns and name not in fillers]
     counted = {name: Derive(column=name, value=value) for name in own if (value := _count_up(part, name, view))}
     incoming = [link for child, link in links_into(parts, part.name) if child.rows]

@@ -176,7 +176,7 @@ def _fit_codec(name: str, part: Part, plan: Plan, arranged: dict[str, pa.Table])
     # Child counts, depths and levels keep one digit, whose bins the sampler reads as their distribution.
     if part.engine == "seq2seq" and name in part.columns:
         return fit_written(values, subjects, part.min_subjects, part.digits)
-    return Number.fit(values, subjects, 1 if name == DEPTH else part.min_subjects)
+    return Number.fit(values, subjects, 1 if name in (DEPTH, *part.facts) else part.min_subjects)
 
 
 def _labels(column: pa.ChunkedArray, numbers: np.ndarray, wanted: np.ndarray) -> Labels:

@@ -6,7 +6,8 @@ import numpy as np
 
 from tablekin import dates
 from tablekin.codecs.bins import MAX_POINTS
-from tablekin.frames import ROW, SUBJECT, View
+from tablekin.frames import POSITION, ROW, SUBJECT, View
+from tablekin.planning.labels import by_label, is_public_label
 from tablekin.rules.discovery.combinations import unused_weekdays
 from tablekin.rules.discovery.dependencies import lookup
 from tablekin.rules.discovery.survey import EVIDENCE, Survey, Variable, quoted, shuffled
@@ -97,10 +98,25 @@ def _family_grid(survey: Survey, column: Variable) -> Iterator[Rule]:
         and (1 - by_chance) * known.sum() >= EVIDENCE
     ):
         yield rule
+        yield from _starts_by_label(survey, column) if gap else ()
     elif (
         gap and hits > MANY_ROWS + by_chance and len(column.shares) > MAX_POINTS
     ):  # fewer values are points near a reference
         yield Formula(text=f"OFTEN {rule.text}", column=rule.column, value=term, always=False)
+
+
+def _starts_by_label(survey: Survey, column: Variable) -> Iterator[Formula]:
+    """On a grid, a public label's first value says no more than the mean and the number of its rows do."""
+    assert survey.part.owner
+    owner = survey.parts[survey.part.owner.parent]
+    if owner.table == survey.part.table and is_public_label(owner, survey.whole.frames):
+        frames, name = survey.whole.frames, survey.part.name
+        firsts = View(frames, name, np.flatnonzero(frames[name].numbers[POSITION] == 0))
+        firsts = firsts.take(np.flatnonzero(~np.isnan(firsts[survey.part.owner.name])))
+        start = by_label(firsts, owner.entity, column.term(firsts))
+        text = f"{', '.join(map(quoted, owner.entity))} GIVES FIRST {column.name}"
+        when = call("and", call("=", POSITION, 0), call("known", start))
+        yield Formula(text=text, column=str(column.column), value=start, when=when)
 
 
 def _counter(survey: Survey, column: Variable) -> Iterator[Formula]:
