@@ -57,12 +57,12 @@ def settle_derived(draft: Draft, table: str) -> None:
             )
     draft.update(table, columns=schema.columns | kinds)
     guess_kinds(draft, table)
-    for column in schema.derive:
+    for name in schema.derive:
         try:
-            derivation = _derivation(table, column, draft.schema, draft.data)
+            derivation = _derivation(table, name, draft.schema, draft.data)
         except TablekinError:  # it reads a dropped column, and so is learned like any other
             continue
-        _enforce(draft, table, column, derivation)
+        _enforce(draft, table, name, derivation)
 
 
 @contextmanager

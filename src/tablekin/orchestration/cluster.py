@@ -59,7 +59,7 @@ def local_cluster(nodes: Sequence[Mapping[str, Any]]) -> Iterator[str]:
 
         address = None
         for resources in nodes:
-            parameters = RayParams(
+            options: dict[str, Any] = dict(
                 node_ip_address=LOOPBACK,
                 gcs_address=address,
                 temp_dir=str(folder),
@@ -70,7 +70,7 @@ def local_cluster(nodes: Sequence[Mapping[str, Any]]) -> Iterator[str]:
                 **dict.fromkeys(("node_manager_port", "min_worker_port", "max_worker_port"), 0),  # any free ones
                 **resources,
             )
-            node = Unobserved(parameters, head=address is None, shutdown_at_exit=False)
+            node = Unobserved(RayParams(**options), head=address is None, shutdown_at_exit=False)
             stack.callback(node.kill_all_processes, check_alive=False, allow_graceful=False, wait=True)
             address = node.gcs_address
         assert address

@@ -109,7 +109,7 @@ def _packed(value: Any) -> bytes:
     return cloudpickle.dumps(value)
 
 
-def _unpacked(fetch: Callable[[], bytes]) -> Any:
+def _unpacked(fetch: Callable[[], Any]) -> Any:
     from ray import cloudpickle, exceptions
 
     try:

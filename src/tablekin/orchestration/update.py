@@ -4,7 +4,7 @@ import hashlib
 import logging
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from kedro.io import AbstractDataset, DataCatalog, DatasetError
 
@@ -93,7 +93,7 @@ class Update:
             pins = {name: [each for each in _versions(catalog, name) if each <= made][:1] for name in names}
             if all(pins.values()) and _plan(catalog, made) == wanted:
                 pinned = DataCatalog.from_config(config, load_versions={name: pins[name][0] for name in names})
-                return {name: pinned[name] for name in names}
+                return {name: cast(AtomicDataset, pinned[name]) for name in names}
         logger.warning("The workspace does not hold the model's real rows, so rows drawn from the model stand in.")
         return {}
 
@@ -112,7 +112,7 @@ class Update:
 
 def _versions(catalog: DataCatalog, name: str) -> list[str]:
     """The newest first."""
-    return catalog[name].list_versions(full_path=False)
+    return cast(AtomicDataset, catalog[name]).list_versions(full_path=False)
 
 
 def _plan(catalog: DataCatalog, version: str) -> str | None:

@@ -28,7 +28,10 @@ class Decoding(Protocol):
     """A network one field at a time, on NumPy arrays. A family's `memory` is all that is kept between its rows."""
 
     device: torch.device
-    most_rows: int  # to draw side by side
+
+    @property
+    def most_rows(self) -> int:
+        """To draw side by side."""
 
     @property
     def memory_size(self) -> int: ...

@@ -31,7 +31,7 @@ def read_arrivals(
     """Every table, and an empty one where the source has none."""
     tables = {name: _known_columns(name, raw[name], schema) if name in raw else old[name][:0] for name in old}
     # A table that the source lacks has nothing to filter or to derive from.
-    nothing = {"where": (), "derive": {}, "drop": ()}
+    nothing: dict[str, object] = {"where": (), "derive": {}, "drop": ()}
     idle = {name: schema.tables[name].model_copy(update=nothing) for name in old if name not in raw}
     fractions = [settings.fraction.get(UNNAMED), *(each.fraction for each in schema.tables.values())]
     settings = settings.model_copy(update={"holdout_fraction": next(filter(None, fractions), None)})

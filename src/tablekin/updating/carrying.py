@@ -23,7 +23,7 @@ Weights = dict[str, np.ndarray]
 
 
 def carry_over(table: str, model: Fitted, plan: Plan, vocabulary: dict[str, TableCodecs]) -> TrainedNetwork:
-    trained, weights = model.networks[table], {}
+    trained, weights = model.networks[table], dict[str, np.ndarray]()
     for part in plan.parts_of(table):
         if part.name in model.plan.parts and (learned := trained.weights_of(part.label)):
             old = _Network(RowEncoder(model.plan.parts[part.name], model.plan, by_part(model.vocabulary)), trained)

@@ -28,7 +28,7 @@ def _verified(old: Database, new: Database, schema: Schema, is_real: bool, drop_
     """The new rows are checked on their own, so that a fault has the row number that it has in the source."""
     both = {name: f"{name}, old or new" for name in new}
     tables = new | {both[name]: pa.concat_tables([old[name], new[name]]) for name in new}
-    checked = {}
+    checked: dict[str, TableSchema] = {}
     for name, about in schema.tables.items():
         keys = tuple(key.model_copy(update={"parent": both[key.parent]}) for key in about.foreign_keys)
         checked |= {name: about.model_copy(update={"foreign_keys": keys}), both[name]: TableSchema()}
