@@ -27,9 +27,15 @@ COLUMNS = {
     "weeks": (Calendar, lambda rng: (rng.integers(2000, 2400, ROWS) * 7 + 3) * DAY),
     "quarter hours": (Calendar, lambda rng: rng.integers(1_800_000, 1_830_000, ROWS) * 900),
     "milliseconds": (Calendar, lambda rng: (1.7e9 + rng.random(ROWS) * 4e7).round(3)),
+    "placeholders": (Number, lambda rng: with_some(rng, rng.integers(500, 1500, ROWS), -9999, 999_998, 999_999)),
+    "open ends": (Calendar, lambda rng: with_some(rng, rng.integers(19_000, 19_900, ROWS), -25_567, 2_932_896) * DAY),
     "categories": (Category, lambda rng: rng.zipf(1.5, ROWS) * 7),
 }
 quick = settings(max_examples=6, deadline=None, derandomize=True)
+
+
+def with_some(rng, values, *placeholders):
+    return np.where(rng.random(ROWS) < 0.2, rng.choice(placeholders, ROWS), values)
 
 
 def column(name, seed, gaps=True):
@@ -117,3 +123,12 @@ def test_rare_numbers_are_drawn_and_common_ones_recur():
     values = np.r_[np.random.default_rng(0).integers(0, 10**7, 100), np.full(5, 5_000_001.0)]
     codec = fit(Number, values, min_subjects=5)
     assert set(decode(codec, codec.encode(values))) & set(values) == {5_000_001}
+
+
+@pytest.mark.parametrize(("name", "low", "high"), [("placeholders", 500, 1500), ("open ends", 19_000, 19_900)])
+def test_any_codes_give_a_placeholder_or_an_ordinary_value_and_nothing_between(name, low, high):
+    kind, values = column(name, 0, gaps=False)
+    codec, unit = fit(kind, values, min_subjects=5), DAY if kind is Calendar else 1
+    drawn = decode(codec, np.random.default_rng(0).permuted(codec.encode(values), axis=0)) / unit
+    real = values / unit
+    assert sorted(drawn[(drawn < low) | (drawn > high)]) == sorted(real[(real < low) | (real > high)])

@@ -5,7 +5,8 @@ from functools import cached_property
 import numpy as np
 
 from tablekin.codecs.grid import Grid
-from tablekin.privacy import holders, safe_range
+from tablekin.codecs.placeholders import Extent
+from tablekin.privacy import holders
 from tablekin.record import Record
 
 MAX_POINTS = 160
@@ -32,18 +33,20 @@ class Bins(Record):
         if not known.any():
             return cls.points(np.array([]), np.array([1.0]))
         present, subjects, grid = values[known], subjects[known], Grid.fit(values)
-        bottom, top = safe_range(present, subjects, min_subjects)
-        bottom, top = sorted((float(grid.up(np.array(bottom))), float(grid.down(np.array(top)))))
+        extent = Extent.fit(present, subjects, min_subjects, grid)
+        bottom, top = extent.ends
         distinct, groups, counts = np.unique(present, return_inverse=True, return_counts=True)
         common = (holders(groups, subjects, len(distinct)) >= min_subjects) & (distinct >= bottom) & (distinct <= top)
         if len(distinct) > MAX_POINTS:
             common &= counts >= max(POINT_SHARE * len(present), 3)
-        present = np.clip(present, bottom, top)
+        common |= np.isin(distinct, extent.placeholders)
+        present = extent.clip(present)
         cuts = _cuts(present[~common[groups]], len(present), min_subjects) if cuts is None else cuts
-        starts = np.unique(np.r_[bottom, distinct[common], grid.above(distinct[common]), grid.up(cuts)])
+        starts = np.unique(np.r_[bottom, extent.low, distinct[common], grid.above(distinct[common]), grid.up(cuts)])
         starts = starts[starts <= top]
         used, codes = np.unique(np.searchsorted(starts, present, side="right") - 1, return_inverse=True)
         low, high, sizes = starts[used], np.append(grid.below(starts[1:]), top)[used], np.bincount(codes)
+        high = np.where(low <= extent.high, np.minimum(high, extent.high), high)
         with np.errstate(invalid="ignore", divide="ignore"):
             middle = (np.bincount(codes, present - low[codes]) / sizes + grid.step / 2) / (high - low + grid.step)
         telling = (holders(codes, subjects, len(used)) < max(min_subjects, 3)) | (low == high)

@@ -9,8 +9,8 @@ from tablekin import dates
 from tablekin.codecs.bins import MAX_POINTS, Bins
 from tablekin.codecs.codec import Codec, Limits
 from tablekin.codecs.grid import Grid
+from tablekin.codecs.placeholders import Extent
 from tablekin.dates import DAY
-from tablekin.privacy import safe_range
 
 READINGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "days": lambda seconds: seconds // DAY,
@@ -34,23 +34,32 @@ class Calendar(Codec):
     first: float
     last: float
     weekly: bool
+    placeholders: tuple[float, ...] = ()  # these lie outside `first` to `last`
 
     @classmethod
     def fit(cls, values: np.ndarray, subjects: np.ndarray, min_subjects: int) -> "Calendar":
         known = ~np.isnan(values)
         precision = moment_grid(values[known])
-        first, last = safe_range(values[known], subjects[known], min_subjects) if known.any() else (0.0, 0.0)
-        first, last = sorted((float(precision.up(np.array(first))), float(precision.down(np.array(last)))))
-        values = np.clip(values, first, last)
-        units = _units(values[known], precision)
+        extent = Extent.fit(values[known], subjects[known], min_subjects, precision) if known.any() else Extent(0, 0)
+        values = extent.clip(values)
+        ordinary = values[known & ~np.isin(values, extent.placeholders)]
+        units = (*_date_units(ordinary, precision), "weekday", *_clock_units(values[known]))
         digits = [Bins.fit(READINGS[units[0]](values), subjects, min_subjects)]
         for unit in units[1:]:
             digits.append(
                 Bins.fit(READINGS[unit](values[known]), subjects[known], 1 if unit == "weekday" else min_subjects)
             )
-        week = np.bincount(dates.weekday(values[known]).astype(int), minlength=7)
+        week = np.bincount(dates.weekday(ordinary).astype(int), minlength=7)
         weekly = known.any() and ((week - week.mean()) ** 2).sum() > UNEVEN_WEEK * week.mean()
-        return cls(digits=digits, units=units, precision=precision, first=first, last=last, weekly=weekly)
+        return cls(
+            digits=digits,
+            units=units,
+            precision=precision,
+            first=extent.low,
+            last=extent.high,
+            weekly=weekly,
+            placeholders=extent.placeholders,
+        )
 
     @property
     def grid(self) -> Grid:
@@ -58,7 +67,7 @@ class Calendar(Codec):
 
     @property
     def span(self) -> tuple[float, float]:
-        return self.first, self.last
+        return Extent(self.first, self.last, self.placeholders).ends
 
     def split(self, values: np.ndarray) -> np.ndarray:
         return np.column_stack([READINGS[unit](values) for unit in self.units])
@@ -72,7 +81,7 @@ class Calendar(Codec):
             weekday = dates.weekday(self._start(leading))
             return Limits(weekday, weekday)
         # A limit binds a digit only while the digits before it are the limit's own.
-        low, high = (self.split(limit) for limit in self._within_span(limits))
+        low, high = (self.split(limit) for limit in self._within_span(leading, limits))
         absent = 0 * leading.sum(1)
         return Limits(
             np.where((leading == low[:, :digit]).all(1), low[:, digit], -np.inf) + absent,
@@ -92,11 +101,23 @@ class Calendar(Codec):
             )
             for bins in self.digits[leading.shape[1] :]
         ]
-        return np.clip(self.precision.down(self._start(np.column_stack([leading, *rest]))), *self._within_span(limits))
+        return np.clip(
+            self.precision.down(self._start(np.column_stack([leading, *rest]))), *self._within_span(leading, limits)
+        )
 
-    def _within_span(self, limits: Limits) -> Limits:
+    def _within_span(self, leading: np.ndarray, limits: Limits) -> Limits:
+        first, last = self._reach(leading) if self.placeholders and leading.shape[1] else self.span
         low, high = self.precision.up(limits.low), self.precision.down(limits.high)
-        return Limits(np.clip(self.first, low, high), np.clip(self.last, low, high))
+        return Limits(np.clip(first, low, high), np.clip(last, low, high))
+
+    def _reach(self, leading: np.ndarray) -> Limits:
+        """The first digit tells a placeholder from an ordinary moment, and so settles the other digits."""
+        starts = np.array([self.first, *self.placeholders])
+        ends = np.array([self.last, *self.placeholders])
+        read = READINGS[self.units[0]]
+        within = (leading[:, :1] >= read(starts)) & (leading[:, :1] <= read(ends))
+        within[~within.any(1)] = True
+        return Limits(np.where(within, starts, np.inf).min(1), np.where(within, ends, -np.inf).max(1))
 
     def _start(self, leading: np.ndarray) -> np.ndarray:
         read = dict(zip(self.units, leading.T, strict=False))
@@ -115,12 +136,13 @@ def moment_grid(seconds: np.ndarray) -> Grid:
     return Grid(step=whole) if whole > grid.step else grid if grid.step else Grid(step=1e-6, decimals=6)
 
 
-def _units(seconds: np.ndarray, precision: Grid) -> tuple[str, ...]:
+def _date_units(seconds: np.ndarray, precision: Grid) -> tuple[str, ...]:
     days = np.unique(seconds // DAY)
     reach = np.ptp(days) if len(days) else 0
     if reach <= MAX_POINTS or (precision.step > DAY) or (len(days) <= MAX_POINTS and len(seconds) >= 10 * len(days)):
-        date: tuple[str, ...] = ("days",)
-    else:
-        date = ("months", "day") if reach <= MAX_POINTS * 30 else ("years", "month", "day")
-    clock = [unit for unit in CLOCK if (READINGS[unit](seconds) > 0).any()]
-    return (*date, "weekday", *clock)
+        return ("days",)
+    return ("months", "day") if reach <= MAX_POINTS * 30 else ("years", "month", "day")
+
+
+def _clock_units(seconds: np.ndarray) -> list[str]:
+    return [unit for unit in CLOCK if (READINGS[unit](seconds) > 0).any()]
