@@ -44,6 +44,8 @@ def parse(table, kind=None, **options):
         (["($5.25)", "$7.00"], [-5.25, 7]),
         (["5,25 €", "-1,00 €"], [5.25, -1]),
         (["12.5%", "7%"], [12.5, 7]),
+        (["1,5 kg", "20 kg"], [1.5, 20]),
+        (["64GB", "128GB"], [64, 128]),
         (["12.50-", "7.25"], [-12.5, 7.25]),
         (["+3", "-2"], [3, -2]),
         (["inf", "1.5", "-inf"], [float("inf"), 1.5, float("-inf")]),
@@ -233,3 +235,14 @@ def test_any_text_is_read_or_clearly_refused(texts, kind):
         return
     again = spelling.parse_like("things", spelling.spell(typed), typed.schema, ReadSettings())
     assert again["x"].to_pylist() == typed["x"].to_pylist()
+
+
+@pytest.mark.parametrize("texts", [["5 kg", "7 g"], ["5 kg", "7"], ["1990s", "2000s"]])
+def test_numbers_without_one_common_unit_are_text(texts):
+    assert parse(text_file(x=texts))["x"].to_pylist() == texts
+
+
+def test_numbers_with_an_exponent_keep_their_significant_digits():
+    typed = parse(text_file(x=["4.118e-30", "8.5e-30"]))
+    drawn = pa.table({"x": [2.537448624875191e-30]}, schema=typed.schema)
+    assert spelling.spell(drawn)["x"].to_pylist() == ["2.537e-30"]

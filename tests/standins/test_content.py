@@ -136,3 +136,34 @@ def test_a_map_has_no_key_twice(made):
 def test_more_labels_than_a_dictionary_can_index_are_refused(made):
     with pytest.raises(TablekinError, match="Column 'c' of table 't'"):
         made(pa.array(["AB", "CD"], pa.dictionary(pa.int8(), pa.string())), "categorical", 200)
+
+
+def test_numbers_keep_their_notation(made):
+    points = made([f"POINT({-120 + i / 8:.3f} {30 + i / 16:.3f})" for i in range(200)], "text")
+    found = np.array([re.fullmatch(r"POINT\((\S+) (\S+)\)", point).groups() for point in points], float)
+    assert (found >= [-121, 29]).all() and (found <= [-94, 43]).all()
+    assert len(set(points)) > 190
+
+
+@pytest.mark.parametrize(
+    ("real", "kind", "width"),
+    [
+        ([f"[{i},{i + 5})" for i in range(99)], "int64", 5),
+        ([f"[2024-03-{i:02},2024-03-{i + 3:02})" for i in range(1, 28)], "datetime64[D]", 3),
+        ([f'["2024-03-01 08:{i:02}:00+00","2024-03-01 10:{i:02}:00+00")' for i in range(60)], "datetime64[m]", 120),
+    ],
+)
+def test_ranges_end_after_they_start(made, real, kind, width):
+    ends = np.array([text.strip("[)").replace("Z", "").split(",") for text in made(real, "text")]).astype(kind)
+    assert set(np.diff(ends).astype(int).ravel()) == {width}
+    assert len(np.unique(ends[:, 0])) > 10
+
+
+def test_common_labels_inside_lists_and_documents_are_kept_but_no_secret_or_rare_one(made):
+    roles = [["user", "admin"] if i % 4 else ["user"] for i in range(99)] + [["founder"]]
+    assert {role for each in made(roles, "text") for role in each} == {"user", "admin"}
+    assert not {role for each in made(roles, "pii") for role in each} & {"admin", "founder"}
+    real = [json.dumps({"plan": "pro" if i % 4 else "free", "password": "changeme", "n": i}) for i in range(99)]
+    documents = list(map(json.loads, made(real, "text")))
+    assert np.mean([each["plan"] == "pro" for each in documents]) == pytest.approx(0.75, abs=0.1)
+    assert "changeme" not in {each["password"] for each in documents}

@@ -149,3 +149,42 @@ def test_a_user_without_rights_fills_tables_but_is_told_early_that_it_cannot_mak
     with pytest.raises(TablekinError, match="may not create"):
         storage.open_destination(output, None, "csv", overwrite=False).check(["t", "new"])
     assert sql(save({"t": pa.table({"x": [1]})}, output), "SELECT x FROM t") == [(1,)]
+
+
+@pytest.mark.parametrize("dialect", ["sqlite", "postgresql"])
+def test_unique_indexes_on_expressions_or_some_rows(new_database, caplog, dialect):
+    sql(
+        source := new_database(dialect),
+        "CREATE TABLE t (nick text CHECK (length(nick) > 1), home int, main boolean)",
+        "CREATE UNIQUE INDEX folded ON t (lower(nick))",
+        "CREATE UNIQUE INDEX one_main ON t (home) WHERE main",
+        "INSERT INTO t VALUES ('ann', 1, true), ('bob', 1, false)",
+    )
+    table = declared(source).tables["t"]
+    assert (table.unique, table.rules) == ((("nick",),), ('LENGTH("nick") > 1',))
+    assert "may break the unique index 'one_main'" in caplog.text
+    real = load(source)["t"]
+    output = save({"t": real.set_column(2, real.field(2), [[True, True]])}, new_database(dialect))
+    assert "without the unique index 'one_main'" in caplog.text
+    with pytest.raises(Exception, match="folded"):
+        sql(output, "INSERT INTO t VALUES ('ANN', 2, false)")
+
+
+def test_a_column_whose_values_are_not_in_its_notation_becomes_text(new_database, caplog):
+    sql(source := new_database("postgresql"), "CREATE TABLE t (a box, b point)", "INSERT INTO t (b) VALUES ('1,2')")
+    real = load(source)["t"]
+    output = save({"t": real.set_column(0, real.field(0), [["some words"]])}, new_database("postgresql"))
+    assert sql(output, "SELECT a, pg_typeof(b)::text FROM t") == [("some words", "point")]
+    assert "without the type box of 'a'" in caplog.text
+
+
+def test_a_unique_index_on_some_children_of_a_parent_is_a_rule_of_the_parent(new_database):
+    sql(
+        source := new_database("sqlite"),
+        "CREATE TABLE people (id INTEGER PRIMARY KEY)",
+        "CREATE TABLE homes (person INT REFERENCES people, main BOOLEAN)",
+        "CREATE UNIQUE INDEX one_main ON homes (person) WHERE main",
+        "INSERT INTO people VALUES (1)",
+        "INSERT INTO homes VALUES (1, 1), (1, 0)",
+    )
+    assert declared(source).tables["people"].rules == ('COUNT("homes") FILTER (WHERE "main") <= 1',)

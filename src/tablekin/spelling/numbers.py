@@ -25,10 +25,13 @@ from tablekin.spelling.texts import (
 GROUPERS = f"{SPACES}'\u2019"
 MINUS = "-\u2212"
 CURRENCY = r"[$€£¥₹₩₽₺₪]|[RAC]\$|US\$"
+# A unit of one letter needs a space before it: 1990s and 5G are no measures.
+UNITS = "kg|mg|lbs?|oz|km|cm|mm|mi|ft|ml|kWh|kW|[kKMGT]B|ms|sec|mins?|hrs?|months|years|°[CF]|cc|b?hp|mph|km/h|m²|sqft"
+UNIT = rf"[{SPACES}]?(?:{UNITS})|[{SPACES}][gmlshW]"
 NUMBER = (
     rf"(?P<sign>[{MINUS}+(]?)(?P<prefix>(?:{CURRENCY})[{SPACES}]?|(?:CHF|EUR|USD|GBP)[{SPACES}])?"
     rf"(?P<inner>[{MINUS}(]?)(?P<body>[.,]?\d(?:[\d.,{GROUPERS}]*\d)?)(?P<exponent>[eE][-+]?\d{{1,3}})?"
-    rf"(?P<suffix>[{SPACES}]?(?:%|{CURRENCY})|[{SPACES}](?:CHF|EUR|USD|GBP|kr|zł|Kč))?(?P<close>[-)]?)"
+    rf"(?P<suffix>[{SPACES}]?(?:%|{CURRENCY})|[{SPACES}](?:CHF|EUR|USD|GBP|kr|zł|Kč)|{UNIT})?(?P<close>[-)]?)"
 )
 INFINITY = r"[-+]?(?i:inf|infinity)"
 PLAIN = r"-?\d+(?:\.\d+)?"
@@ -45,6 +48,7 @@ class NumberStyle(Record):
     least_places: int = 0
     width: int = 0
     exponent: str = ""
+    significant: int | None = None  # the most digits that a number with an exponent has
     prefix: str = ""
     suffix: str = ""
     # What stands before the currency, between it and the digits, and at the end of a negative number.
@@ -53,7 +57,10 @@ class NumberStyle(Record):
 
     def write(self, values: pa.Array) -> pa.Array:
         digits = self._digits(values)
-        if self.model_copy(update={"places": None, "exponent": ""}) == NumberStyle(of="number") and not self.places:
+        if (
+            self.model_copy(update={"places": None, "exponent": "", "significant": None}) == NumberStyle(of="number")
+            and not self.places
+        ):
             return digits
         piece = parts(digits, r"(?P<sign>-?)(?P<whole>\d*)\.?(?P<fraction>\d*)(?P<rest>.*)")
         fraction = pc.utf8_rpad(piece["fraction"], self.places or self.least_places, "0")
@@ -67,6 +74,8 @@ class NumberStyle(Record):
     def _digits(self, values: pa.Array) -> pa.Array:
         if pa.types.is_floating(values.type) and self.places is not None:
             return map_distinct(values, lambda value: f"{value:z.{self.places}f}", pa.string())
+        if self.significant:
+            values = map_distinct(values, lambda value: float(f"{value:.{self.significant}g}"), pa.float64())
         digits = values.cast(pa.string())
         if self.exponent:
             return pc.replace_substring(digits, "e", self.exponent)
@@ -140,6 +149,8 @@ def _pieces(texts: pa.Array) -> dict[str, pa.Array] | None:
     piece = parts(texts, NUMBER)
     units = pc.unique(pc.utf8_trim(joined(piece["prefix"], piece["suffix"]), SPACES))
     signs = joined(piece["sign"], piece["inner"], piece["close"])
+    if 0 < matches(piece["suffix"], UNIT).sum() < len(texts):
+        return None
     return piece if (lengths(units) > 0).sum() <= 1 and matches(signs, rf"[{MINUS}+]?|\(\)").all() else None
 
 
@@ -183,6 +194,8 @@ def _style(piece: dict[str, pa.Array], mark: str, digits: pa.Array, places: np.n
     style: dict[str, Any] = {"mark": mark if places.any() else ".", "exponent": exponent}
     if not exponent:
         style |= {"places": int(places[0])} if places.min() == places.max() else {"least_places": int(places.min())}
+    elif (significant := lengths(pc.utf8_ltrim(pc.replace_substring(digits, ".", ""), "0")).max()) < EXACT_FLOAT_DIGITS:
+        style["significant"] = int(significant)
     if (grouped := lengths(body) > lengths(digits)).any():
         style["group"] = commonest(parts(body.filter(grouped), r"\d+(?P<group>\D).*")["group"])
         style["lakhs"] = bool(matches(body, r"\d+\D\d\d\D\d{3}.*").any())

@@ -49,6 +49,7 @@ class Column:
     locale: str
     max_length: int | None = None
     is_json: bool = False
+    keeps_labels: bool = False  # the common ones inside its lists and documents
 
     def holding(self, values: pa.Array | pa.ChunkedArray) -> Self:
         """The column with these values in place of its own, less those that are missing."""

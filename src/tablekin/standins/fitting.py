@@ -10,9 +10,10 @@ import pyarrow.compute as pc
 from tablekin.errors import TablekinError
 from tablekin.schema import Kind
 from tablekin.spelling.marks import JSON, MAX_LENGTH, mark
-from tablekin.standins import documents, recognition
+from tablekin.standins import documents, notations, recognition
 from tablekin.standins.binary import fit_bytes
-from tablekin.standins.column import Column, Lengths, is_binary, is_text
+from tablekin.standins.choices import fit_choice
+from tablekin.standins.column import PATH, Column, Lengths, is_binary, is_text
 from tablekin.standins.numbers import Numbers, fit_numbered_text, fit_numbers, fit_written_dates
 from tablekin.standins.patterns import Patterned
 from tablekin.standins.personas import Listed
@@ -20,7 +21,7 @@ from tablekin.standins.pools import known_locale, pool
 from tablekin.standins.prose import fit_prose
 from tablekin.standins.repeats import fit_repeats
 from tablekin.standins.shapes import UUID_TEXT, any_letters, fit_patterns, fit_uuids
-from tablekin.standins.standin import Document, Maker, Nested, StandIn
+from tablekin.standins.standin import Maker, Nested, StandIn, Template
 
 logger = logging.getLogger(__name__)
 
@@ -49,7 +50,7 @@ def fit_standin(
 ) -> StandIn:
     """The stand-in for an `id`, `pii` or `text` column. It keeps only what `min_subjects` subjects have in common."""
     column = _column(field, values, table, subjects, min_subjects, locale, unique=unique or kind == "id")
-    standin = _fit(column, kind, keep_blanks=not unique)
+    standin = _fit(replace(column, keeps_labels=kind == "text"), kind, keep_blanks=not unique)
     if (content := NOTICES.get(standin.maker.form)) and (kind, standin.maker.form) != ("id", "bytes"):
         logger.warning("Column %r of table %r holds %s: made up, and not learned.", field.name, table, content)
     if unique or kind == "pii" or isinstance(standin.maker, Nested) or (kind == "text" and standin.blank_share):
@@ -118,8 +119,12 @@ def _fit_private_numbers(column: Column) -> Numbers | Patterned:
 def _fit_text(column: Column, kind: Kind) -> Maker:
     if column.mostly(UUID_TEXT):
         return fit_uuids(column)
-    if shaped := recognition.fit_by_shape(column) or fit_written_dates(column):
+    if shaped := recognition.fit_by_shape(column) or fit_written_dates(column) or notations.fit_ranges(column):
         return shaped
+    if kind == "text" and column.keeps_labels and PATH in column.name and (choice := fit_choice(column)):
+        return choice
+    if kind == "text" and (pieces := notations.outline(column)):
+        return Template(pieces=_filled(pieces, column.unique))
     has_room = not column.unique or (column.max_length or ROOM_FOR_WORDS) >= ROOM_FOR_WORDS
     if kind == "text" and not column.mostly(CODE):
         return fit_prose(column) if has_room else any_letters(column)
@@ -142,6 +147,11 @@ def _fit_parts(parts: list[Column], unique: bool) -> list[StandIn]:
     """Stand-ins for what lies inside a value. The most varied part alone keeps unique values apart."""
     apart = max(parts, key=lambda part: part.variety, default=None) if unique else None
     return [_fit_part(replace(part, unique=part is apart)) for part in parts]
+
+
+def _filled(pieces: list[str | Column], unique: bool) -> tuple[str | StandIn, ...]:
+    parts = iter(_fit_parts([piece for piece in pieces if isinstance(piece, Column)], unique))
+    return tuple(piece if isinstance(piece, str) else next(parts) for piece in pieces if piece)
 
 
 def _fit_part(part: Column) -> StandIn:
@@ -173,17 +183,18 @@ def _fit_list(column: Column) -> Nested:
     return Nested(parts=(entry,), lengths=lengths.within(0, entry.maker.capacity))
 
 
-def _fit_document(column: Column) -> Document:
+def _fit_document(column: Column) -> Template:
     pieces = documents.outline(column.part("json"))
     leaves = [piece for piece in pieces if isinstance(piece, Column)]
     room = column.max_length and column.max_length - sum(len(piece) for piece in pieces if isinstance(piece, str))
     fits = room is None or room >= ROOM_FOR_VALUE * len(leaves)
     if fits and (not column.unique or any(leaf.values.type != pa.bool_() for leaf in leaves)):
-        parts = iter(
-            _fit_parts([replace(leaf, max_length=room and room // len(leaves)) for leaf in leaves], column.unique)
-        )
-        return Document(pieces=tuple(piece if isinstance(piece, str) else next(parts) for piece in pieces if piece))
+        most = room and room // max(len(leaves), 1)
+        pieces = [piece if isinstance(piece, str) else replace(piece, max_length=most) for piece in pieces]
+        return Template(form="document", pieces=_filled(pieces, column.unique))
     if not column.unique:
-        return Document(pieces=("{}" if pieces[0] == "{" else "[]",))
+        return Template(form="document", pieces=("{}" if pieces[0] == "{" else "[]",))
     counter = Numbers(first=0, last=10 ** min(max((column.max_length or ROOM_FOR_VALUE) - 2, 1), 18) - 1)
-    return Document(pieces=("[", StandIn(table=column.table, column=column.name, maker=counter, unique=True), "]"))
+    return Template(
+        form="document", pieces=("[", StandIn(table=column.table, column=column.name, maker=counter, unique=True), "]")
+    )

@@ -12,6 +12,7 @@ from tablekin.errors import TablekinError
 from tablekin.record import Record
 from tablekin.seeds import derive_seed
 from tablekin.standins.binary import Bytes
+from tablekin.standins.choices import Choice
 from tablekin.standins.column import Lengths
 from tablekin.standins.numbers import WIDE, Numbers
 from tablekin.standins.patterns import Patterned
@@ -53,10 +54,10 @@ class Nested(Record):
         return pa.LargeListArray.from_arrays(offsets, items)
 
 
-class Document(Record):
-    """JSON text: literal pieces with made values between them."""
+class Template(Record):
+    """Literal pieces of text with made values between them. A document is JSON."""
 
-    form: Literal["document"] = "document"
+    form: Literal["template", "document"] = "template"
     pieces: tuple["str | StandIn", ...]
 
     @property
@@ -75,7 +76,7 @@ class Document(Record):
         return texts
 
 
-Maker = Numbers | Patterned | Person | Listed | Hosts | Prose | Bytes | Nested | Document
+Maker = Numbers | Patterned | Person | Listed | Hosts | Prose | Bytes | Choice | Nested | Template
 
 
 class StandIn(Record):

@@ -1,5 +1,6 @@
 """What is asked of each kind of database, and the standard SQL that most of them share."""
 
+import logging
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,6 +14,8 @@ import pyarrow as pa
 from tablekin.errors import TablekinError
 from tablekin.storage.batches import batch_rows
 from tablekin.storage.sql.definition import Column, Definition, Index, Link
+
+log = logging.getLogger(__name__)
 
 BACKENDS = {"sqlite": "SQLite", "duckdb": "DuckDB", "postgresql": "PostgreSQL", "mysql": "MySQL"}
 DRIVER_EXTRAS = {"psycopg": "postgres", "pymysql": "mysql"}
@@ -95,6 +98,10 @@ class Backend(ABC):
         """A type of this database's own that suits the values better than the one in `types`."""
         return None
 
+    def reads(self, column: Column, values: pa.ChunkedArray) -> bool:
+        """False where text is not in the notation of the column's type."""
+        return True
+
     def holds_exactly(self, values: pa.ChunkedArray) -> bool:
         """Whether the usual type for these values loses nothing; if it would, they are stored as text."""
         return True
@@ -114,6 +121,11 @@ class Backend(ABC):
 
     def has_rows(self, name: str) -> bool:
         return bool(self.run(f"SELECT 1 FROM {self.table(name)} LIMIT 1"))
+
+    def has_repeats(self, name: str, columns: Sequence[str]) -> bool:
+        known = " AND ".join(f"{self.quote(column)} IS NOT NULL" for column in columns)
+        groups = f"SELECT 1 FROM {self.table(name)} WHERE {known} GROUP BY {self.listed(columns)}"
+        return bool(self.run(f"{groups} HAVING count(*) > 1 LIMIT 1"))
 
     def clear(self, emptied: Sequence[Definition], dropped: Sequence[Definition]) -> None:
         """Readies the tables that exist: some are kept but lose their rows, the others go."""
@@ -171,6 +183,10 @@ class Backend(ABC):
 
     def _named(self, name: str | None) -> str:
         return f"CONSTRAINT {self.quote(name)} " if name else ""
+
+
+def warn_of_broken_index(definition: Definition, index: Index) -> None:
+    log.warning("Table %r is written without the unique index %r: the new rows break it.", definition.name, index.name)
 
 
 def broken_link(child: str, parent: str) -> TablekinError:

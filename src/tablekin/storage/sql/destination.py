@@ -125,6 +125,8 @@ def _feasible(blueprint: Blueprint, database: Backend) -> Definition:
     """The definition, less the types, defaults and CHECKs that this database refuses, which are logged."""
     definition, lost = blueprint.definition, list(blueprint.lost)
     database.provide(definition, blueprint.stored)
+    definition = readable = _readable(definition, blueprint.stored, database, lost)
+    lost_types = list(lost)
     if not definition.statement and not database.accepts(definition):
         plain = definition.model_copy(update={"checks": ()})
         columns = tuple(_feasible_column(column, plain, blueprint.stored, database, lost) for column in plain.columns)
@@ -133,12 +135,24 @@ def _feasible(blueprint: Blueprint, database: Backend) -> Definition:
         lost += [f"CHECK ({check.condition})" for check in definition.checks if check not in checks]
         # If not even the plain table can be made, the fault is elsewhere, and creating it will say what it is.
         definition = plain.model_copy(update={"checks": tuple(checks)}) if database.accepts(plain) else definition
-        lost = lost if definition is not blueprint.definition else list(blueprint.lost)
+        lost = lost_types if definition is readable else lost
     if lost:
         log.warning(
             "Table %r is written to %s without %s.", definition.name, BACKENDS[database.dialect], "; ".join(lost)
         )
     return definition
+
+
+def _readable(table: Definition, rows: pa.Table, database: Backend, lost: list[str]) -> Definition:
+    """Where stand-ins are not in a type's notation, such as a geometry's, the column holds text."""
+    columns = []
+    for column in table.columns:
+        if not column.computed and not database.reads(column, rows[column.name]):
+            lost.append(f"the type {column.type} of {column.name!r}")
+            general = database.native_type(rows[column.name]) or database.types["text"]
+            column = column.model_copy(update={"type": general, "default": None})
+        columns.append(column)
+    return table.model_copy(update={"columns": tuple(columns)})
 
 
 def _feasible_column(column: Column, table: Definition, rows: pa.Table, database: Backend, lost: list[str]) -> Column:

@@ -1,6 +1,6 @@
 """CHECK conditions and defaults, from one SQL dialect to another."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import sqlglot
 from sqlglot import exp
@@ -35,6 +35,8 @@ def _simplified(node: exp.Expr, source: str) -> exp.Expr:
     """Undoes what servers add when they store an expression: casts, character sets, `= ANY (ARRAY[...])`."""
     if isinstance(node, exp.Introducer):
         return node.expression
+    if isinstance(node, exp.Length) and node.args.get("null_terminated"):
+        return exp.Length(this=node.this)  # SQLite stops counting at a zero byte, which no made text has
     if isinstance(node, exp.Cast) and source in ("postgresql", "duckdb"):
         inner = node.this.unnest()
         if isinstance(inner, exp.Literal) and node.to.is_type(*exp.DataType.NUMERIC_TYPES):
@@ -57,6 +59,22 @@ def _simplified(node: exp.Expr, source: str) -> exp.Expr:
 def one_of(column: str, choices: tuple[str, ...], dialect: str) -> str:
     among = exp.In(this=exp.column(column, quoted=True), expressions=list(map(exp.Literal.string, choices)))
     return among.sql(DIALECTS.get(dialect, dialect))
+
+
+def index_parts(statement: str, dialect: str, names: Sequence[str]) -> tuple[tuple[str, ...], str | None]:
+    """The columns that an index's key reads, and the condition of a partial one. Nothing if it cannot be read."""
+    dialect = DIALECTS.get(dialect, dialect)
+    try:
+        parameters = sqlglot.parse_one(statement, read=dialect).find(exp.IndexParameters)
+    except sqlglot.errors.SqlglotError:
+        return (), None
+    if parameters is None:
+        return (), None
+    known = {name.lower(): name for name in names} | {name: name for name in names}
+    read = [each.name for part in parameters.args.get("columns") or () for each in part.find_all(exp.Column)]
+    columns = dict.fromkeys(known[name if name in known else name.lower()] for name in read if name.lower() in known)
+    where = parameters.args.get("where")
+    return tuple(columns), where and where.this.sql(dialect)
 
 
 def string_literals(sql: str, dialect: str) -> tuple[str, ...]:

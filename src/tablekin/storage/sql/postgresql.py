@@ -15,8 +15,8 @@ from tablekin.spelling.texts import joined, map_distinct
 from tablekin.storage import cells
 from tablekin.storage.rendering import bare, coarsest, is_bytes, render, to_json
 from tablekin.storage.sql import postgresql_catalog, types
-from tablekin.storage.sql.backend import PROBE, Backend, batches, only_create
-from tablekin.storage.sql.definition import Definition, Index, parents_first
+from tablekin.storage.sql.backend import PROBE, Backend, batches, only_create, warn_of_broken_index
+from tablekin.storage.sql.definition import Column, Definition, Index, parents_first
 from tablekin.storage.sql.servers import CONNECT_SECONDS, parse_url, server_error
 
 log = logging.getLogger(__name__)
@@ -48,6 +48,7 @@ ORDER BY c.oid"""
 LINKS_TO = """
 SELECT conrelid::regclass::text, quote_ident(conname), pg_get_constraintdef(oid), conrelid = ANY(%s::regclass[])
 FROM pg_constraint WHERE contype = 'f' AND conparentid = 0 AND confrelid = ANY(%s::regclass[])"""
+FREE_FORM = r"(?i)(text|citext|character|varchar|jsonb?)\b"
 SESSION = {"TimeZone": "UTC", "DateStyle": "ISO, MDY", "IntervalStyle": "postgres", "standard_conforming_strings": "on"}
 
 
@@ -157,6 +158,21 @@ class PostgreSQL(Backend):
         probe = self.probe_sql(definition, temporary=False)
         return self._attempt(probe, f"DROP TABLE {PROBE}")
 
+    def reads(self, column: Column, values: pa.ChunkedArray) -> bool:
+        is_array = column.type.endswith("]")
+        if re.match(FREE_FORM, column.type) or values.type not in (pa.string(), pa.list_(pa.string())):
+            return True
+        cast = f"SELECT count(each::{column.type.replace('%', '%%')}) FROM unnest(%s::text[]) each"
+        try:
+            with self.connection.transaction():
+                for batch in batches(pa.table([values], ["values"])):
+                    self.run(cast, [pc.unique(_literals(batch[0], is_array)).to_pylist()])
+        except psycopg.errors.UndefinedObject:  # A missing type is for `accepts` to find.
+            return True
+        except (psycopg.DataError, psycopg.ProgrammingError, psycopg.InternalError):
+            return False
+        return True
+
     def native_type(self, values: pa.ChunkedArray) -> str | None:
         if not (pa.types.is_list(values.type) or pa.types.is_large_list(values.type)):
             return None
@@ -186,8 +202,13 @@ class PostgreSQL(Backend):
         start = f"CREATE {'UNIQUE ' * index.unique}INDEX"
         # A name may be taken by another table's index; then the server picks one.
         tries = [index.statement or f"{start} {self.quote(index.name)} {on}", *[f"{start} {on}"] * bool(index.columns)]
-        if not any(self._attempt(only_create(statement)) for statement in tries):
-            log.warning("Table %r: the index %r could not be carried over.", definition.name, index.name)
+        try:
+            if not any(self._attempt(only_create(statement)) for statement in tries):
+                log.warning("Table %r: the index %r could not be carried over.", definition.name, index.name)
+        except psycopg.errors.UniqueViolation:
+            if index.columns:
+                raise
+            warn_of_broken_index(definition, index)
 
     def load(self, definition: Definition, table: pa.Table) -> None:
         arrays = {column.name for column in definition.columns if column.type.endswith("]")}
@@ -230,6 +251,8 @@ def _selection(column: str, sql_type: str) -> tuple[str, pa.DataType | None]:
         return (column, pa.list_(kind)) if kind and name != "uuid" else (f"{column}::text[]", pa.list_(pa.string()))
     if name in ("numeric", "money"):
         return f"NULLIF({column}::numeric, 'NaN')", pa.decimal128(19, 2) if name == "money" else kind
+    if name == "time with time zone":
+        return f"({column} AT TIME ZONE 'UTC')::time", pa.time64("us")
     if name.startswith(("date", "timestamp")) and kind:
         ends = "WHEN 'infinity' THEN '9999-12-31' WHEN '-infinity' THEN '0001-01-01'"
         return f"CASE {column} {ends} ELSE {column} END", kind

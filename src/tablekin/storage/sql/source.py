@@ -13,9 +13,9 @@ from tablekin.spelling import marks
 from tablekin.storage import files
 from tablekin.storage.limits import check_table
 from tablekin.storage.settings import ReadSettings
-from tablekin.storage.sql.backend import backend_for
-from tablekin.storage.sql.definition import DEFINITION, Definition
-from tablekin.storage.sql.expressions import one_of, translate
+from tablekin.storage.sql.backend import Backend, backend_for
+from tablekin.storage.sql.definition import DEFINITION, Definition, Index
+from tablekin.storage.sql.expressions import index_parts, one_of, translate
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +48,12 @@ class DatabaseSource:
     def declared_schema(self) -> Schema:
         with self._backend.connect(self._location, writing=False) as database:
             definitions = [database.describe(name) for name in self._names]
-        return Schema(tables={definition.name: _table_schema(definition, self._names) for definition in definitions})
+            tables = {definition.name: _table_schema(definition, self._names) for definition in definitions}
+            for definition in definitions:
+                for index in definition.indexes:
+                    if index.unique and index.statement and not index.columns:
+                        tables |= _keeping(index, definition, tables, database)
+        return Schema(tables=tables)
 
     def fingerprint(self) -> str:
         if isinstance(self._location, Path):
@@ -72,6 +77,27 @@ def _table_schema(definition: Definition, tables: list[str]) -> TableSchema:
         "rules": _rules(definition),
     }
     return TableSchema.model_validate({key: value for key, value in said.items() if value})
+
+
+def _keeping(
+    index: Index, definition: Definition, tables: dict[str, TableSchema], database: Backend
+) -> dict[str, TableSchema]:
+    """The entry that has to change for a unique index on expressions, or on some of the rows, to hold."""
+    name, table = definition.name, tables[definition.name]
+    columns, condition = index_parts(index.statement or "", definition.dialect, definition.column_names)
+    if any(set(key) <= set(columns) for key in table.unique_keys):
+        return {}
+    if columns and not database.has_repeats(name, columns):
+        return {name: table.model_copy(update={"unique": (*table.unique, columns)})}
+    owners = [key.parent for key in table.foreign_keys if set(key.columns) == set(columns) and key.parent != name]
+    names = {each: each for each in definition.column_names}
+    chosen = condition and translate(condition, definition.dialect, RULE_DIALECT, names)
+    if chosen and owners and sum(key.parent == owners[0] for key in table.foreign_keys) == 1:
+        parent, children = tables[owners[0]], '"' + name.replace('"', '""') + '"'
+        at_most_one = f"COUNT({children}) FILTER (WHERE {chosen}) <= 1"
+        return {owners[0]: parent.model_copy(update={"rules": (*parent.rules, at_most_one)})}
+    log.warning("Table %r: new rows may break the unique index %r, which is then left out.", name, index.name)
+    return {}
 
 
 def _rules(definition: Definition) -> tuple[str, ...]:

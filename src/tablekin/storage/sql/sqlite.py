@@ -16,7 +16,7 @@ from tablekin.keys import cast, missing_like
 from tablekin.spelling import marks
 from tablekin.storage import cells
 from tablekin.storage.sql import types
-from tablekin.storage.sql.backend import Backend, broken_link, without_values
+from tablekin.storage.sql.backend import Backend, broken_link, warn_of_broken_index, without_values
 from tablekin.storage.sql.definition import Check, Column, Definition, Index, Key, Link, link_actions
 from tablekin.storage.sql.expressions import sqlite_checks
 
@@ -149,6 +149,14 @@ class SQLite(Backend):
         )
         for rows in types.driver_rows(table):
             self.connection.executemany(insert, rows)
+
+    def create_index(self, definition: Definition, index: Index) -> None:
+        try:
+            super().create_index(definition, index)
+        except sqlite3.IntegrityError:
+            if index.columns:
+                raise
+            warn_of_broken_index(definition, index)
 
     def holds_exactly(self, values: pa.ChunkedArray) -> bool:
         if not (pa.types.is_decimal(values.type) or values.type == pa.uint64()):
