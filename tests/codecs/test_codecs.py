@@ -132,3 +132,10 @@ def test_any_codes_give_a_placeholder_or_an_ordinary_value_and_nothing_between(n
     drawn = decode(codec, np.random.default_rng(0).permuted(codec.encode(values), axis=0)) / unit
     real = values / unit
     assert sorted(drawn[(drawn < low) | (drawn > high)]) == sorted(real[(real < low) | (real > high)])
+
+
+def test_the_last_microsecond_of_9999_stays_in_that_year():
+    end = 2_932_897 * DAY
+    values = with_some(rng := np.random.default_rng(0), rng.integers(1.6e9, 1.7e9, ROWS), end - 1e-6)
+    codec = fit(Calendar, values)
+    assert end - 1 < decode(codec, codec.encode(values)).max() < end

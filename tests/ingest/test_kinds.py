@@ -27,6 +27,8 @@ def kind(name, values, table="things"):
     ("name", "values", "expected"),
     [
         ("age", [20 + row % 50 for row in ROWS], "numerical"),
+        ("period", [202_001 + row // 12 * 100 + row % 12 for row in ROWS], "datetime"),
+        ("price", [202_001 + row * 7 for row in ROWS], "numerical"),
         ("rating", [row % 5 for row in ROWS], "numerical"),
         ("number_of_children", [row % 5 for row in ROWS], "numerical"),
         ("prepaid", [row * 7 for row in ROWS], "numerical"),

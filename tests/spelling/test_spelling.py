@@ -66,6 +66,15 @@ def parse(table, kind=None, **options):
         (["2023-06-23T10:00:00.250Z"], [dt.datetime(2023, 6, 23, 10, 0, 0, 250_000, dt.UTC)]),
         (["2023-06-23 10:00:00+05:30"], [dt.datetime(2023, 6, 23, 4, 30, tzinfo=dt.UTC)]),
         (["Fri, 23 Jun 2023 10:00:00 GMT"], [dt.datetime(2023, 6, 23, 10, tzinfo=dt.UTC)]),
+        (["20230623T100000Z"], [dt.datetime(2023, 6, 23, 10, tzinfo=dt.UTC)]),
+        (["23/Jun/2023:12:00:00 +0200"], [dt.datetime(2023, 6, 23, 10, tzinfo=dt.UTC)]),
+        (["Fri Jun 23 2023 12:00:00 GMT+0200"], [dt.datetime(2023, 6, 23, 10, tzinfo=dt.UTC)]),
+        (["2023-06-23 06:00:00 EDT"], [dt.datetime(2023, 6, 23, 10, tzinfo=dt.UTC)]),
+        (["June 23, 2023 at 10:00 AM"], [dt.datetime(2023, 6, 23, 10)]),
+        (["2023-06-23", "TBD"], [JUNE_23, None]),
+        (["20230623", "00000000", "20230102"], [JUNE_23, None, JANUARY_2]),
+        (["1.5", "Unknown"], [1.5, None]),
+        (["15", "UNKNOWN"], ["15", "UNKNOWN"]),
         (["09:05", None, "23:59"], [dt.time(9, 5), None, dt.time(23, 59)]),
         (["36:00:00", "-01:30:00"], [dt.timedelta(hours=36), dt.timedelta(hours=-1.5)]),
         (["2 days 03:00:00", "-1 days +23:00:00"], [dt.timedelta(hours=51), dt.timedelta(hours=-1)]),
@@ -246,3 +255,11 @@ def test_numbers_with_an_exponent_keep_their_significant_digits():
     typed = parse(text_file(x=["4.118e-30", "8.5e-30"]))
     drawn = pa.table({"x": [2.537448624875191e-30]}, schema=typed.schema)
     assert spelling.spell(drawn)["x"].to_pylist() == ["2.537e-30"]
+
+
+@pytest.mark.parametrize("kind", [None, "datetime"])
+def test_zero_among_dates_stored_as_integers_is_missing(kind):
+    stored = pa.table({"x": [20230623, 0, 20230102]})
+    typed = parse(stored, kind)
+    assert typed["x"].to_pylist() == [JUNE_23, None, JANUARY_2]
+    assert spelling.spell(typed)["x"].equals(stored["x"])

@@ -24,6 +24,7 @@ READINGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "second": lambda seconds: np.round(seconds % 60, 6),
 }
 CLOCK = {"hour": 3600, "minute": 60, "second": 1}
+LAST_MOMENT = 253_402_300_799.999  # as a float, the last microsecond of 9999 is in the year 10000
 UNEVEN_WEEK = 25  # chi-squared with six degrees of freedom passes this once in 3,000 times
 
 
@@ -38,7 +39,7 @@ class Calendar(Codec):
 
     @classmethod
     def fit(cls, values: np.ndarray, subjects: np.ndarray, min_subjects: int) -> "Calendar":
-        known = ~np.isnan(values)
+        values, known = np.minimum(values, LAST_MOMENT), ~np.isnan(values)
         precision = moment_grid(values[known])
         extent = Extent.fit(values[known], subjects[known], min_subjects, precision) if known.any() else Extent(0, 0)
         values = extent.clip(values)

@@ -115,6 +115,8 @@ def _guess_integers(column: Column) -> Guess:
         return "numerical", "years"
     if pa.types.is_decimal(column.values.type) and column.values.type.scale > 0:
         return _BY_FORM["fraction"]
+    if not name.marker and integers is not None and _are_months(integers):
+        return "datetime", "years and months, such as 202306"
     small = integers is not None and integers[-1] < 1_000 and column.repeats
     if name.marker and not (name.marker in SERIAL_WORDS and small):
         return _code_or_id(column)
@@ -125,6 +127,14 @@ def _guess_integers(column: Column) -> Guess:
     if name.ends_in(words.CODE_LISTS) and not name.plural and not name.marker and _is_small_set(column):
         return "categorical", "few numbers, named like codes"
     return "numerical", "whole numbers"
+
+
+def _are_months(integers: np.ndarray) -> bool:
+    """Among other numbers, a dozen from more than one hundred would not all end in 01 to 12."""
+    if len(integers) < 12 or integers[0] < 190_001 or integers[-1] > 209_912:
+        return False
+    years, months = np.divmod(integers, 100)
+    return bool(years[0] < years[-1] and months.min() >= 1 and 9 < months.max() <= 12)
 
 
 def _guess_texts(column: Column) -> Guess:

@@ -24,8 +24,10 @@ from tablekin.spelling.texts import (
     parts,
 )
 
-ZONE = r" ?(?:Z|UTC|GMT|[+-](?:0\d|1[0-4])(?::?[0-5]\d)?)"
-TIME = rf"(?:(?P<gap>T|,? {{1,2}}){CLOCK}(?P<zone>{ZONE})?)?"
+# Hours ahead of UTC. CST, IST and BST are left out, as each names several zones.
+NAMED_ZONES = {"EST": -5, "EDT": -4, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "CET": 1, "CEST": 2, "JST": 9}
+ZONE = rf" ?(?:Z|(?:UTC|GMT)?[+-](?:0\d|1[0-4])(?::?[0-5]\d)?|UTC|GMT|{'|'.join(NAMED_ZONES)})"
+TIME = rf"(?:(?P<gap>[T:]| at |,? {{1,2}}){CLOCK}(?P<zone>{ZONE})?)?"
 TIME_FIELDS = ("gap", "hour", "minute", "second", "point", "fraction", "half", "zone")
 MOST_PATTERNS_IN_A_COLUMN = 4
 NANOSECOND_DAYS = 106_000
@@ -51,7 +53,7 @@ class DateStyle(Record):
         if self.clock:
             texts = joined(texts, self.gap, self.clock.face(rest, per_second), self.zone)
         if self.digits_only:
-            texts = pc.replace_substring_regex(texts, r"\D", "")
+            texts = pc.replace_substring_regex(texts, "[ :]", "")
         return pc.if_else(values.is_valid(), texts, None)
 
 
@@ -66,8 +68,9 @@ class _Group:
 
 
 def read_dates(texts: pa.Array, known: Conventions, declared: bool) -> Reading | None:
-    if matches(texts, r"(?:19|20)\d{12}").all():
-        spaced = pc.replace_substring_regex(texts, r"(\d{8})(\d\d)(\d\d)(\d\d)", r"\1 \2:\3:\4")
+    if matches(texts, r"(?:19|20)\d{6}(?:\d{6}|T\d{6}Z?)").all():
+        spaced = pc.replace_substring_regex(texts, r"(\d{8})(T?)(\d\d)(\d\d)(\d\d)", r"\1 \2\3:\4:\5")
+        spaced = pc.replace_substring(spaced, " T", "T")
         found = read_dates(spaced, known, declared)
         return found and Reading(found.values, found.style.model_copy(update={"digits_only": True}))
     if declared and matches(texts, r"\d{3,6}").all() and lengths(texts).max() > 4:
@@ -157,6 +160,8 @@ def _reading(groups: list[_Group], proves: Conventions) -> Reading | None:
 
 def _offset(zone: str) -> int:
     """Seconds ahead of UTC."""
+    if zone.strip() in NAMED_ZONES:
+        return NAMED_ZONES[zone.strip()] * 3600
     digits = re.sub(r"\D", "", zone).ljust(4, "0")
     return (int(digits[:2]) * 3600 + int(digits[2:]) * 60) * (-1 if "-" in zone else 1)
 
@@ -165,4 +170,4 @@ def _zone_name(zone: str) -> str | None:
     if not zone:
         return None
     hours, minutes = divmod(abs(_offset(zone)) // 60, 60)
-    return f"{'-' if '-' in zone else '+'}{hours:02}:{minutes:02}" if hours or minutes else "UTC"
+    return f"{'-' if _offset(zone) < 0 else '+'}{hours:02}:{minutes:02}" if hours or minutes else "UTC"

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -43,7 +43,13 @@ DECLARED_READERS: dict[str | None, tuple[Reader, ...]] = {
     "boolean": (read_booleans,),
 }
 MISSING_IN_EXPORTS = ("NULL", r"\N")
+# These stand in the place of a date or a measure. Among integers, which may be keys, they are values.
+UNKNOWN = ("unknown", "unk", "tbd", "tba", "pending", "undefined", "not available", "not applicable", "n.d.", "(blank)")
+NO_NUMBER = tuple({case(word) for word in UNKNOWN for case in (str.lower, str.upper, str.title, str.capitalize)})
+NO_DATE = (*NO_NUMBER, "0", "-1", "00000000", "99999999", "00/00/0000", "00.00.0000")
+FEW_STRAYS = 3
 FULL_WIDTH_DIGIT = "[\uff10-\uff19]"
+FIRST_DATE = 18000101
 GLANCE = 64
 STRAY_SHARE = 0.05
 
@@ -119,7 +125,7 @@ class _Column:
             values = chunks.transform(partial(map_distinct, convert=_microseconds, kind=pa.duration("us")), values)
         if not has_kind(values.type, self.kind):
             return self._from_other_type(values, known)
-        if self.kind is None and _may_be_dates(values) and (dates := self._read(_digits(values), (read_dates,), known)):
+        if self.kind is None and _may_be_dates(values) and (dates := self._dates(_digits(values), known)):
             return dates
         if values.type == self.field.type and values.null_count == self.values.null_count:
             return _Parsed(self.field, self.values)
@@ -131,7 +137,14 @@ class _Column:
         raise TablekinError(f"{self.place} is declared {self.kind} but holds {values.type}. Declare another kind.")
 
     def _from_text(self, texts: pa.ChunkedArray, known: Conventions) -> _Parsed:
-        if found := self._read(texts, self._readers(), known):
+        if self.kind in (None, "datetime") and (dates := self._dates(texts, known)):
+            return dates
+        readers = tuple(read for read in self._readers() if read is not read_dates)
+        if found := self._read(texts, readers, known):
+            return found
+        lenient = self._ignoring(NO_NUMBER, texts) if self.kind in (None, "numerical") else self
+        found = lenient._read(texts, readers, known) if lenient is not self else None
+        if found and (self.declared or pa.types.is_floating(found.values.type)):
             return found
         if self.declared:
             return self._without_values(texts)
@@ -141,6 +154,16 @@ class _Column:
         if not words or not pc.any(gaps := pc.is_in(texts, pa.array(words, texts.type))).as_py():
             return _Parsed(self.field, self.values)
         return self._parsed(_emptied(texts, gaps), missing=self._missing_word(texts, gaps))
+
+    def _dates(self, texts: pa.ChunkedArray, known: Conventions) -> _Parsed | None:
+        return self._ignoring(NO_DATE, texts)._read(texts, (read_dates,), known)
+
+    def _ignoring(self, words: tuple[str, ...], texts: pa.ChunkedArray) -> "_Column":
+        """The column with these words as missing too, if it holds any."""
+        if not pc.any(pc.is_in(texts, pa.array(words, texts.type))).as_py():
+            return self
+        missing = (*self.settings.missing_values, *words)
+        return replace(self, settings=self.settings.model_copy(update={"missing_values": missing}))
 
     def _readers(self) -> tuple[Reader, ...]:
         if self.kind is not None:
@@ -215,7 +238,8 @@ class _Column:
             glance = texts[:GLANCE].drop_null()
             if len(glance) and matches(glance, pattern).mean() > 0.5 and not matches(glance, r"0\d+").any():
                 strays = ~matches(texts, f"{pattern}|{MISSING}") & texts.is_valid().to_numpy()
-                if 0 < strays.sum() <= max(1, STRAY_SHARE * len(strays)):
+                few = len(pc.unique(texts.filter(strays))) <= FEW_STRAYS and len(pc.unique(glance)) > GLANCE / 3
+                if strays.any() and (few or strays.sum() <= max(1, STRAY_SHARE * len(strays))):
                     log.warning(
                         "%s is read as text: it holds %s except in %d rows, the first being row %d. If those mean "
                         "'missing', add their text to read.missing_values.",
@@ -256,7 +280,9 @@ def _may_be_dates(values: pa.ChunkedArray) -> bool:
     if not pa.types.is_integer(values.type) or values.null_count == len(values):
         return False
     least, most = (bound.as_py() for bound in pc.min_max(values).values())
-    return least >= 18000101 and least // 100 != most // 100
+    if str(least) in NO_DATE and FIRST_DATE <= most < 10**14:
+        least = pc.min(values.filter(pc.greater(values, 0))).as_py()
+    return least >= FIRST_DATE and least // 100 != most // 100
 
 
 def _digits(values: pa.ChunkedArray) -> pa.ChunkedArray:
