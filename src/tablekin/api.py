@@ -44,8 +44,8 @@ class Model:
 
         `scale` is a multiple of the source's size, and `rows` sets the size of named tables. `where` takes SQL
         conditions, as in "people: age >= 60"; `given` has rows to keep, by table; and `weights` rebalances tables, as
-        in {"people": {"by": "sex", "shares": {"F": 0.5}}}. A model of one table needs no name for `rows`, `where` and
-        `given`. The same seed gives the same tables; the default is 0.
+        in {"people": {"by": "sex", "shares": {"F": 0.5}}}. A model of one table needs no name for `rows` and `where`,
+        nor does a DataFrame whose columns tell its table. The same seed gives the same tables; the default is 0.
         """
         sizes = self._by_table(rows, "rows")
         arguments = {
@@ -71,7 +71,7 @@ class Model:
             chosen = [_find_column(name, gaps) for name in ([columns] if isinstance(columns, str) else columns)]
             gaps = {name: [column for table, column in chosen if table == name] for name in gaps}
         filled = storage.to_frames(sampling.complete(*self._request(frames, seed, params, gaps)))
-        filled = {name: _indexed_like(filled[name], frame) for name, frame in frames.items()}
+        filled = {name: _like(filled[name], frame) for name, frame in frames.items()}
         return filled if isinstance(data, Mapping) else next(iter(filled.values()))
 
     def probabilities(
@@ -117,9 +117,18 @@ class Model:
         tables = self._fitted.origin.tables
         if value is None or isinstance(value, Mapping):
             return value and dict(value)
+        if len(tables) > 1 and (table := self._table_of(value)):
+            return {table: value}
         if len(tables) > 1:
             raise TablekinError(f"The model has several tables. Name one, as in {argument}={{{tables[0]!r}: ...}}.")
         return {tables[0]: value}
+
+    def _table_of(self, frame: Any) -> str | None:
+        """The one table that has the most of a DataFrame's columns."""
+        names, parts = set(map(str, getattr(frame, "columns", ()))), self._fitted.plan.parts
+        shared = {table: len(names & parts[table].columns.keys()) for table in self._fitted.origin.tables}
+        best = [table for table, count in shared.items() if count == max(shared.values())]
+        return best[0] if len(best) == 1 else None
 
     def _request(self, frames: dict[str, Any], seed: int | None, params: Params, gaps: Mapping[str, list[str]]) -> Any:
         """The arguments that `sampling` takes for work on given rows alone."""
@@ -224,7 +233,13 @@ def _find_column(name: str, columns: Mapping[str, list[str]]) -> tuple[str, str]
     return known[matches[0]]
 
 
-def _indexed_like(filled: "DataFrame", original: "DataFrame") -> "DataFrame":
-    """An index that only counts the rows is no column of the table, so it is put back here."""
+def _like(filled: "DataFrame", original: "DataFrame") -> "DataFrame":
+    """With the original's kind of text columns. An index that only counts the rows is no column, so it is put back."""
+    import pandas as pd
+
+    texts = {name: type for name, type in original.dtypes.items() if isinstance(type, pd.StringDtype)}
+    filled = filled.astype(
+        {name: type for name, type in texts.items() if name in filled and filled[name].dtype.kind == "O"}
+    )
     only_counts = original.index.names == [None] and original.index.dtype.kind in "iu"
     return filled.set_axis(original.index) if only_counts and filled.index.names == [None] else filled

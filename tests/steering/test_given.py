@@ -104,3 +104,13 @@ def test_the_output_never_replaces_the_given_file(shop_model, tablekin_command, 
     result = tablekin_command("sample", shop_model, "--output", tmp_path, *arguments, status=2)
     assert "could replace the rows given for 'customers'" in result.output
     assert mine.read_text() == "id,age\n1,30\n"
+
+
+def test_a_column_that_others_decide_is_certain_and_a_frame_finds_its_table():
+    towns = pd.array(np.tile(list("abcd"), 50), "string")
+    people = pd.DataFrame({"town": towns, "county": pd.Series(towns).map(dict(zip("abcd", "NNSS", strict=True)))})
+    tables = {"people": people, "other": pd.DataFrame({"size": np.arange(40) % 7})}
+    schema = {"tables": {name: {"synthesize": True} for name in tables}}
+    model = tablekin.fit(tables, schema=schema, params={"training.steps": 1, "ordering.order": "file"})
+    assert model.probabilities(people[:4], "county")["N"].round(3).tolist() == [1, 1, 0, 0]
+    assert model.fill(people[["town"]][:4].astype("string[pyarrow]")).town.dtype == "string[pyarrow]"

@@ -7,6 +7,7 @@ from tablekin.planning.bounds import bounds
 from tablekin.planning.constraints import definitions
 from tablekin.planning.plan import Choice, Constraint, Draw, Holds, Link, Part, Plan, Unique
 from tablekin.sampling.placing import KEPT, firmness
+from tablekin.sampling.selections import is_rationed
 from tablekin.terms import Term, balanced, call, needs, substitute
 
 
@@ -16,10 +17,18 @@ def adapted(plan: Plan, given: Mapping[str, Frame], selected: Collection[str]) -
         if part.owner and part.owner.parent in steered:
             steered.add(name)
         if name in steered:
-            links = [_relaxed(link, name in given, name in selected) for link in part.links]
+            links = [
+                link if _is_free_tie(part, link, given) else _relaxed(link, name in given, name in selected)
+                for link in part.links
+            ]
             part = part.model_copy(update={"links": tuple(links)})
         parts[name] = _with_foresight(part, given[name]) if name in given else part
     return plan.model_copy(update={"parts": parts})
+
+
+def _is_free_tie(part: Part, link: Link, given: Mapping[str, Frame]) -> bool:
+    """Whether given rows leave open a parent that has exactly one of them. A parent is then drawn for each."""
+    return part.name in given and link.parent not in given and link.role == "pointer" and link.low == link.high == 1
 
 
 def _relaxed(link: Link, is_given: bool, is_selected: bool) -> Link:
@@ -28,7 +37,7 @@ def _relaxed(link: Link, is_given: bool, is_selected: bool) -> Link:
         return link.model_copy(update={"low": 0, "high": 1 if link.high == 1 else None})
     if link.role != "pointer" or link.limits or (link.low == link.high and not is_selected):
         return link
-    return link.model_copy(update={"low": 0})
+    return link.model_copy(update={"low": 0, "high": None if is_selected and not is_rationed(link) else link.high})
 
 
 def _with_foresight(part: Part, frame: Frame) -> Part:

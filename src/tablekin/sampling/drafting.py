@@ -1,7 +1,7 @@
 """A database in the making: draws one part at a time, and ties up the links that had to wait."""
 
 import contextlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -15,7 +15,7 @@ from tablekin.planning.plan import Choice, Holds, Part, Plan, links_into
 from tablekin.progress import progress
 from tablekin.sampling.linking import point_deferred, settle_pointers
 from tablekin.sampling.order import Order
-from tablekin.sampling.placing import firmness
+from tablekin.sampling.placing import KEPT, firmness
 from tablekin.sampling.rows import RowDrawer, Steer
 from tablekin.sampling.seating import seat
 from tablekin.sampling.sizes import Sizes, TooFewParents, with_more_parents
@@ -119,9 +119,11 @@ class Draft:
                 f"{broken} of the rows given for table {part.table!r} break a rule that the source keeps. They stay."
             )
 
-    def point(self, parent: str) -> None:
-        """The deferred links into a part that has just been drawn."""
+    def point(self, parent: str, among: Collection[tuple[str, str]] | None = None) -> None:
+        """The deferred links into a part that has just been drawn: all, or those `among` these parts and links."""
         for child, link in links_into(self.plan.parts, parent):
+            if among is not None and (child.name, link.name) not in among:
+                continue
             numbers = self.frames[child.name].numbers
             if link.role == "deferred" and len(self.frames[child.name]) and firmness(link.name) not in numbers:
                 rng = generator(self.seed, child.name, "pointing", link.name)
@@ -136,7 +138,7 @@ class Draft:
             fill_sums(part, self.frames)
             self.warnings += missed_limits(part, self.frames)
             for total in given:
-                known = frame.numbers[firmness(total.column)] > 0
+                known = frame.numbers[firmness(total.column)] == KEPT
                 if off := (
                     known & ~np.isclose(before[total.column], frame.numbers[total.column], equal_nan=True)
                 ).sum():

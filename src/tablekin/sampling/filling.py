@@ -11,9 +11,11 @@ import numpy as np
 from tablekin.frames import PLACE, View
 from tablekin.planning.plan import Derive, Draw, Part, Step
 from tablekin.sampling.chance import best_by_chance, log_total
-from tablekin.sampling.columns import ColumnDrawer, Wish
+from tablekin.sampling.columns import BROKEN_RULE, ColumnDrawer, Wish
 from tablekin.sampling.placing import KEPT, OFFERED, firmness
 from tablekin.sampling.pointers import Pointing
+from tablekin.terms import call
+from tablekin.tokenization.fields import is_given
 
 if TYPE_CHECKING:
     from tablekin.training.engine import State
@@ -100,7 +102,7 @@ class Filler:
                 values = np.where(fixed, view[step.column], step.value(view))
             else:
                 values, more = self.drawers[step.column].trial(view, state, fixed, fixed & differs)
-                weights += more
+                weights += more + BROKEN_RULE * (fixed & _defies(step, view))
                 differs |= ~fixed & (step.column in self.telling)
             view = view.proposing({step.column: values})
         return view, weights
@@ -127,3 +129,10 @@ class Filler:
 def _firmness(view: View, column: str) -> np.ndarray:
     name = firmness(column)
     return view[name] if name in view.proposed or name in view.frame.numbers else np.zeros(len(view))
+
+
+def _defies(step: Step, view: View) -> np.ndarray:
+    """The rows whose value is not the one that the plan computes. The network has no chance to give for those."""
+    if not isinstance(step, Draw) or not step.given:
+        return np.zeros(len(view), bool)
+    return is_given(step, view) & (call("near", step.column, step.given)(view) == 0)

@@ -18,20 +18,22 @@ def prune(
     masks, changed = {name: kept.get(name, np.ones(len(frames[name]), bool)) for name in drawn}, False
     while True:
         if not all(mask.all() for mask in masks.values()):
-            frames.update(thinned(plan, frames, _with_parents(plan, frames, masks)))
+            frames.update(thinned(plan, frames, _with_parents(selection, plan, frames, masks)))
             changed = True
         masks = {name: _has_children(selection, plan, frames, plan.parts[name], drawn) for name in drawn}
         if all(mask.all() for mask in masks.values()):
             return changed
 
 
-def _with_parents(plan: Plan, frames: Frames, masks: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """A row goes with any of its parents. It can do without its anchor."""
+def _with_parents(
+    selection: Selection, plan: Plan, frames: Frames, masks: dict[str, np.ndarray]
+) -> dict[str, np.ndarray]:
+    """A row goes with any of its parents. It can do without its anchor, and one that is pointed anew."""
     left = None
     while left != (left := sum(mask.sum() for mask in masks.values())):
         for name in masks:
             for link in plan.parts[name].links_as("owner", "pointer", "deferred"):
-                if link.parent in masks:
+                if link.parent in masks and (name, link.name) not in selection.loose:
                     parents = as_rows(frames[name].numbers[link.name])
                     masks[name] = masks[name] & np.append(masks[link.parent], True)[parents]
     return masks
@@ -46,6 +48,7 @@ def _has_children(selection: Selection, plan: Plan, frames: Frames, part: Part, 
     kept = np.ones(len(frames[part.name]), bool)
     selected = [(child, link) for child, link in links_into(plan.parts, part.name) if child.name in selection.parts]
     links = [(child, link) for child, link in selected if child.name in drawn and link.role != "anchor"]
+    links = [(child, link) for child, link in links if (child.name, link.name) not in selection.loose]
     is_above = np.any([~kept, *(is_parent(*each) for each in links if each[1].role == "deferred")], axis=0)
     for child, link in (each for each in links if each[1].role != "deferred"):
         if (child.name, link.name) in selection.chain:

@@ -11,6 +11,7 @@ import numpy as np
 from tablekin.errors import TablekinError
 from tablekin.frames import View, as_rows
 from tablekin.planning.plan import Part
+from tablekin.sampling.chance import stratified
 from tablekin.sampling.drafting import Draft
 from tablekin.sampling.groups import keys_of
 from tablekin.sampling.ordinals import Ordinals
@@ -39,6 +40,10 @@ def select(draft: Draft, selection: Selection) -> None:
     search = _UnderGiven if draft.plan.parts[selection.root].owner else _Search
     draft.frames.update(search(draft, selection).run())
     draft.skewed |= set(selection.parts)
+    for name, link in selection.loose:
+        draft.frames[name].numbers[link] = np.full(len(draft.frames[name]), np.nan)
+    for name in sorted({name for name, _ in selection.loose} - {selection.parts[-1]}):
+        draft.point(name, among=selection.loose)
 
 
 @dataclass
@@ -94,7 +99,8 @@ class _Search:
             what = f"Table {table.table!r} has only {found:,} {table.label} of {self.wanted:,} that meet {self._aims()}"
             if self.selection.unit in self.draft.sizes.named or not found:
                 raise TablekinError(f"{what} and its keys and rules. Ask for fewer.")
-            self.draft.warnings.append(f"{what}: its key has no more values.")
+            reason = "its key has no more values" if self.found < self.wanted else "others lost rows that they need"
+            self.draft.warnings.append(f"{what}: {reason}.")
         return self._finished(frames)
 
     def _finished(self, frames: Frames) -> Frames:
@@ -136,11 +142,21 @@ class _Search:
         self.repeats = max(self.repeats + before - new - FORGIVEN * new, 0)
         for name, thinning in self.thinnings.items():
             if name != self.root.name or not self.selection.guides:
-                self._prune(frames, {name: thinning.weigh(View.whole(frames, name), self.rng)})
+                self._thin(frames, name, thinning.weigh(View.whole(frames, name), self.rng))
             if thinning.histogram:
                 earlier = View.whole(self.pool, name)
-                self._prune(frames, {name: thinning.balance(View.whole(frames, name), earlier, self.rng)})
+                self._thin(frames, name, thinning.balance(View.whole(frames, name), earlier, self.rng))
         self._test_families(frames)
+
+    def _thin(self, frames: Frames, name: str, kept: np.ndarray) -> None:
+        """A family goes with its last row. Those that never had one go at the same rate, and so keep their share."""
+        rows = View.whole(frames, name)
+        while rows.name != self.root.name and (owner := self.plan.parts[rows.name].owner) and owner.parent in self.pool:
+            rows = rows.follow(owner.name)
+        size = len(frames[rows.name])
+        had, has = (np.bincount(each + 1, minlength=size + 1)[1:] > 0 for each in (rows.rows, rows.rows[kept]))
+        spared = ~had & (stratified(size, self.rng) * had.sum() < has.sum())
+        self._prune(frames, {rows.name: has | spared, name: kept})
 
     def _test_families(self, frames: Frames, is_first: bool = False) -> None:
         """Throwing children away changes sums and counts, so this goes on until nothing changes."""

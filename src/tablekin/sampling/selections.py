@@ -10,13 +10,13 @@ from tablekin.codecs import Category
 from tablekin.errors import TablekinError
 from tablekin.frames import Frame, View
 from tablekin.planning.constraints import definitions
-from tablekin.planning.plan import Draw, Link, Part, Plan, Unique, learned_part, part_at
+from tablekin.planning.plan import Choice, Draw, Holds, Link, Part, Plan, Unique, learned_part, part_at
 from tablekin.sampling.settings import SamplingSettings
 from tablekin.steering.conditions import Condition, Reader, parse_conditions
 from tablekin.steering.guides import Guide, code_values
 from tablekin.steering.settings import Weighting
 from tablekin.steering.weights import Histogram, check_columns
-from tablekin.terms import Cell, needs, substitute
+from tablekin.terms import Cell, Term, cells, needs, substitute
 from tablekin.tokenization.fitting import PartCodecs, TableCodecs, by_part
 
 WORTH_GUIDING = 0.1  # what is commoner is simply drawn and tested, which keeps the calibration of a plain sample
@@ -27,7 +27,8 @@ class Selection:
     parts: tuple[str, ...]  # in the plan's order
     root: str  # at the top of the families
     unit: str  # the part whose size is the one that was asked for
-    chain: frozenset[tuple[str, str]]  # the owner links from the steered tables up, as part and link
+    chain: frozenset[tuple[str, str]]  # as part and link: those whose parents stay only with a child
+    loose: frozenset[tuple[str, str]]  # self-references that are pointed anew among the rows that stay
     conditions: dict[str | None, list[Condition]]  # by the part after which they can be tested; None is the last
     weights: dict[str, tuple[Weighting, Histogram | None]]
     guides: dict[str, Guide]  # for the root's columns
@@ -83,6 +84,18 @@ def find_selections(
             parts = finder.redrawn(tables)
         groups.append((tables, parts))
     return [finder.selection(tables, parts) for tables, parts in groups]
+
+
+def is_rationed(link: Link) -> bool:
+    """Whether a key, a rule or a fixed number limits a parent's children, and not just the source's largest count."""
+    return link.high is not None and (link.high in (1, link.low) or bool(link.limits))
+
+
+def _binding_terms(part: Part) -> Iterator[Term]:
+    yield from definitions(list(part.steps)).values()
+    for step in (step for step in part.steps if isinstance(step, Choice)):
+        yield from (each.condition for each in step.constraints if isinstance(each, Holds))
+        yield from filter(None, (step.given, step.when))
 
 
 class _Finder:
@@ -155,16 +168,31 @@ class _Finder:
         for condition, is_early in self.conditions:
             if condition.part.name in tables:
                 conditions.setdefault(condition.part.name if is_early else None, []).append(condition)
+        tested = {condition.part.name for condition, _ in self.conditions}
+        chain = {
+            (part.name, part.owner.name)
+            for each in chains
+            if each[0].name in tested
+            for part in each[:-1]
+            if part.owner
+        }
+        links = [(part, link) for part in map(self.plan.parts.__getitem__, ordered) for link in part.links]
+        tied = {
+            (part.name, link.name) for part, link in links if link.role == "pointer" and link.low and self._is_own(link)
+        }
+        reads_deferred = any(self.reaches[table].deferred for table in tables)
+        loose = {(part.name, link.name) for part, link in links if self._is_loose(part, link, parts)}
         return Selection(
             parts=ordered,
             root=root.name,
             unit=named[0] if named else root.name,
-            chain=frozenset((part.name, part.owner.name) for chain in chains for part in chain[:-1] if part.owner),
+            chain=frozenset(chain | tied),
+            loose=frozenset(() if reads_deferred else loose),
             conditions=conditions,
             weights={table: each for table, each in self.weights.items() if table in tables},
             guides=self._worthwhile(root),
             summed=frozenset().union(*(self.reaches[table].summed for table in tables)),
-            reads_deferred=any(self.reaches[table].deferred for table in tables),
+            reads_deferred=reads_deferred,
         )
 
     def _read(self, part: Part, cells: list[tuple[Part, Cell]]) -> bool:
@@ -191,7 +219,24 @@ class _Finder:
 
     def _is_own(self, link: Link) -> bool:
         is_drawn = link.parent not in self.given and not self.plan.parts[link.parent].copied
-        return is_drawn and (link.role == "owner" or (link.role == "pointer" and link.high is not None))
+        return is_drawn and (link.role == "owner" or (link.role == "pointer" and is_rationed(link)))
+
+    def _is_loose(self, part: Part, link: Link, parts: set[str]) -> bool:
+        """Whether it is a self-reference that no other table's keys or rules read."""
+        if link.role != "deferred" or link.parent != part.name:
+            return False
+        pointed = {
+            link.name,
+            *(name for name, term in definitions(list(part.steps)).items() if link.name in needs(term)),
+        }
+        for other in map(self.plan.parts.__getitem__, parts - {part.name}):
+            for cell in (cell for term in _binding_terms(other) for cell in cells(term)):
+                hops = enumerate((*cell.path, cell.column))
+                if any(
+                    name in pointed and part_at(self.plan.parts, other, cell.path[:at]) is part for at, name in hops
+                ):
+                    return False
+        return True
 
     def _chain(self, part: Part) -> Iterator[Part]:
         yield part

@@ -54,6 +54,10 @@ def check_sizes(
                 f"The given rows settle that table {name!r} has {rows:,} rows. Leave out --rows for it."
             )
     settings = settings.model_copy(update={"rows": {**settings.rows, **(given or {})}})
+    if settings.scale != 1 and given:
+        unscaled = settings.model_copy(update={"scale": 1})
+        if _factors(plan, settings, selected) == _factors(plan, unscaled, selected):
+            raise TablekinError("The given rows settle the size of every table. Leave out --scale.")
     return _reconciled(plan, _asked_rows(plan, settings, selected), set(settings.rows))
 
 
@@ -138,6 +142,8 @@ def _factors(plan: Plan, settings: SamplingSettings, selected: Collection[str]) 
                 passes += [(link.parent, part.name), (part.name, link.parent)]
             elif link.role == "owner":
                 passes.append((link.parent, part.name))
+            if link.role == "pointer" and link.low == link.high and part.owner:  # the tied rows need their owners
+                passes.append((link.parent, part.owner.parent))
     while passed := {to: factors[source] for source, to in passes if source in factors and to not in factors}:
         factors |= passed
     return {name: 1.0 if part.copied else factors.get(name, settings.scale) for name, part in plan.parts.items()}
@@ -182,13 +188,13 @@ class _Reconciliation:
             for key in finite_keys(part):
                 self._cap(part, key)
         for _ in range(MAX_PASSES):
-            before = dict(self.rows)
+            before = dict(self.rows), set(self.fixed)
             for part in self.drawn:
                 for link in part.links:
                     self._mend_link(part, link)
                 for key in finite_keys(part):
                     self._mend_key(part, key)
-            if self.rows == before:
+            if (self.rows, self.fixed) == before:
                 break
         return self.rows
 
