@@ -11,6 +11,7 @@ WIDTH, HEIGHT = 220, 96
 AXIS = 82
 WIDEST_SLOT = 55
 LETTER_WIDTH = 5.2
+WIDE_EXTRA = 1.2  # for capitals and digits
 SHADES = 20
 DOT = "m-1 0a1 1 0 1 0 2 0a1 1 0 1 0-2 0"
 
@@ -47,7 +48,7 @@ def curves(lines: Mapping[str, Mapping[int, float]]) -> Curves:
     values = [value for line in lines.values() for value in line.values()]
     low, high, last = min(values), max(values), max(max(max(line) for line in lines.values()), 1)
     ticks = {AXIS - 4: f"{low:.2f}", 6: f"{high:.2f}"} if high > low else {AXIS - 4: f"{low:.2f}"}
-    left = LETTER_WIDTH * max(map(len, ticks.values())) + 6
+    left = max(map(_width, ticks.values())) + 6
 
     def point(step: int, value: float) -> str:
         x, y = left + (WIDTH - left - 3) * step / last, AXIS - 4 - (AXIS - 10) * (value - low) / (high - low or 1)
@@ -72,10 +73,10 @@ def histogram(bars: Sequence[Bar]) -> Chart:
     labels, right = [], float(WIDTH)
     if bars[-1].label == MISSING:
         labels.append(Label("missing", slot * len(bars), HEIGHT - 3, "end"))
-        right = slot * len(bars) - LETTER_WIDTH * len("missing ")
+        right = slot * len(bars) - _width("missing ")
     edges = {slot * (at + 0.5): bar.label for at, bar in enumerate(bars) if bar.label != MISSING}
-    half = LETTER_WIDTH * max(map(len, list(edges.values())[1:]), default=0) / 2
-    fitting = [x for x, text in edges.items() if LETTER_WIDTH * len(text) / 2 <= min(x, right - x)]
+    half = max(map(_width, list(edges.values())[1:]), default=0) / 2
+    fitting = [x for x, text in edges.items() if _width(text) / 2 <= min(x, right - x)]
     labels += [Label(edges[x], x, HEIGHT - 3, "middle") for x in fitting[:: int((2 * half + 14) / slot) + 1]]
     return Chart(path("real", 0.08), path("synthetic", 0.5), labels, AXIS)
 
@@ -85,7 +86,7 @@ def ranking(bars: Sequence[Bar]) -> Chart:
     named = [bar for bar in bars if bar.label != OTHER] or bars
     tallest = _tallest(bars) if _tallest(bars) < 2 * _tallest(named) else _tallest(named)
     slot, names = min(HEIGHT / len(bars), 22), [shorten(bar.label, 17) for bar in bars]
-    left = LETTER_WIDTH * max(map(len, names)) + 14
+    left = max(map(_width, names)) + 12
     labels, real, synthetic = [], "", ""
     for at, (name, bar) in enumerate(zip(names, bars, strict=True)):
         ours, theirs, baseline = bar.real or 0, bar.synthetic or 0, slot * (at + 0.5) + 3
@@ -116,6 +117,10 @@ def differences(first: Sequence[Sequence[float]], second: Sequence[Sequence[floa
 
 def shorten(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def _width(text: str) -> float:
+    return LETTER_WIDTH * len(text) + WIDE_EXTRA * sum(letter.isupper() or letter.isdigit() for letter in text)
 
 
 def _tallest(bars: Sequence[Bar]) -> float:

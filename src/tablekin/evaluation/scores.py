@@ -142,6 +142,11 @@ class Estimate(Record):
     value: float
     error: float
 
+    @property
+    def is_unclear(self) -> bool:
+        """No finding is no praise where the margin is this wide."""
+        return self.error > 0.075
+
 
 class Giveaway(Record):
     feature: str

@@ -40,6 +40,10 @@ CHANCE_MATCHES = 0.5
 
 ROW_TO_ROW = ", row to row"
 MORE_EFFORT = "Train for longer with `--effort best`"
+FEW_ROWS = (
+    "Little can be learned from {} without copying them. Give it more data, declare the tie under `rules`, "
+    "or set `synthesize: false` if the table is public."
+)
 FAULTS: dict[str, tuple[Level, str]] = {
     "missing table": ("fail", "The table is missing."),
     "empty table": ("fail", "The table is empty, and the real one is not."),
@@ -158,7 +162,8 @@ def _pairs(area: Area, groups: dict[str, Pairs], advice: str, off: set[str]) -> 
             problem = f"{pair.left} and {pair.right} go together in the real data; {pair.kept:.0%} of that is kept."
             if pairs.count > 1:
                 problem += f" Over all pairs here: {pairs.kept:.0%}."
-            yield _finding(lost, area, "fail" if fails else "remark", where, problem, advice)
+            remedy = advice if pairs.rows >= ROWS_TO_LEARN_FROM else FEW_ROWS.format(counted(pairs.rows, "row"))
+            yield _finding(lost, area, "fail" if fails else "remark", where, problem, remedy)
         elif worst.distance.excess > PAIR_EXCESS and not off & _full_names(where, worst):
             problem = (
                 f"The combinations of {worst.left} and {worst.right} are off by {worst.distance.value:.0%}, "

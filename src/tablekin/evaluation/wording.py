@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from tablekin.evaluation.closeness import too_close
 from tablekin.evaluation.distances import mean_distance
 from tablekin.evaluation.estimates import excess_reuse
 from tablekin.evaluation.scores import Area, Distance, Scores
@@ -149,9 +150,11 @@ def _utility(scores: Scores) -> str | None:
 
 def _privacy(scores: Scores) -> str | None:
     privacy, parts = scores.privacy, []
-    if privacy.closeness:
+    # A wide margin says nothing either way, and its figure would only alarm.
+    clear = [each for each in privacy.closeness if too_close(each) or not each.attack_auc.is_unclear]
+    if clear:
         # The figure that stands furthest above its error, as the largest is most often a small table's noise.
-        worst = max(privacy.closeness, key=lambda each: (each.attack_auc.value - 0.5) / each.attack_auc.error)
+        worst = max(clear, key=lambda each: (each.attack_auc.value - 0.5) / each.attack_auc.error)
         auc = worst.attack_auc
         parts.append(
             f"a membership attack on {worst.subject} has AUC {auc.value:.2f} ± {2 * auc.error:.2f} (safe: 0.50)"
@@ -165,6 +168,9 @@ def _privacy(scores: Scores) -> str | None:
         parts.append("no more exact copies than chance gives")
     elif privacy.reuse:
         parts.append("personal values compared")
+    if unclear := [each.subject for each in privacy.closeness if each not in clear]:
+        names = ", ".join(unclear) if len(unclear) <= LISTED_FINDINGS else counted(len(unclear), "table")
+        parts.append(f"too few unseen subjects to judge closeness for {names}")
     if parts and not privacy.closeness:
         parts.append("no unseen subjects to measure closeness against")
     return "; ".join(parts) or None
