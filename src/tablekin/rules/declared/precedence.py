@@ -1,6 +1,8 @@
 """Declared rules come first: no formula or sum may take a column out of their reach."""
 
-from collections.abc import Mapping
+import operator
+from collections.abc import Callable, Mapping
+from functools import partial
 
 from tablekin.errors import TablekinError
 from tablekin.frames import Frame
@@ -20,10 +22,21 @@ def yielding(
     frames: Mapping[str, Frame],
 ) -> list[Rule]:
     """The discovered rules that leave the declared ones intact. A sum adds what that takes to the children's."""
+
+    def make_room(total: Sum, for_rules: Callable[[Rule], bool]) -> bool:
+        summed = Summed(total, part, declared | {part.name: [*declared[part.name], *discovered]}, parts, frames)
+        return _make_room(summed, for_rules, declared)
+
+    # A discovered condition such as `voucher <= total` gives way to the sum if the children cannot keep it.
+    conditions = [rule for rule in discovered if isinstance(rule, Condition)]
+    rules = [
+        rule for rule in discovered if not isinstance(rule, Sum) or make_room(rule, lambda each: each not in conditions)
+    ]
+    sums = [rule for rule in rules if isinstance(rule, Sum)]
     rules = [
         rule
-        for rule in discovered
-        if not isinstance(rule, Sum) or _make_room(rule, discovered, part, declared, parts, frames)
+        for rule in rules
+        if rule not in conditions or all(make_room(total, partial(operator.is_, rule)) for total in sums)
     ]
     known = definitions(list(part.steps)) | computed([*declared[part.name], *rules])
     drawn = {step.column for step in part.steps if isinstance(step, Choice)}
@@ -40,22 +53,14 @@ def yielding(
     ]
 
 
-def _make_room(
-    total: Sum,
-    discovered: list[Rule],
-    part: Part,
-    declared: dict[str, list[Rule]],
-    parts: dict[str, Part],
-    frames: Mapping[str, Frame],
-) -> bool:
-    beside = [rule for rule in discovered if isinstance(rule, Formula | Sum)]
-    summed = Summed(total, part, declared | {part.name: [*declared[part.name], *beside]}, parts, frames)
+def _make_room(summed: Summed, for_rules: Callable[[Rule], bool], declared: dict[str, list[Rule]]) -> bool:
     try:
-        further = [pair for reader in summed.readers() for pair in summed.further_rules(*reader)]
+        readers = [(name, rule) for name, rule in summed.readers() if for_rules(rule)]
+        further = [pair for reader in readers for pair in summed.further_rules(*reader)]
     except TablekinError:
         return False
-    order = list(parts)
-    if any(order.index(name) <= order.index(part.name) for name, _ in further):
+    order = list(summed.parts)
+    if any(order.index(name) <= order.index(summed.part.name) for name, _ in further):
         return False
     for name, rule in further:
         declared[name].append(rule)

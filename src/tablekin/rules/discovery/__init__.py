@@ -3,10 +3,12 @@
 from collections.abc import Callable, Iterable
 
 from tablekin.rules.discovery.arithmetic import find_arithmetic, find_copies
+from tablekin.rules.discovery.bands import find_bands
 from tablekin.rules.discovery.combinations import find_combinations, find_missing_together, find_weekdays
 from tablekin.rules.discovery.dependencies import find_dependencies
 from tablekin.rules.discovery.ends import find_ends
 from tablekin.rules.discovery.order import find_orders
+from tablekin.rules.discovery.periods import find_periods
 from tablekin.rules.discovery.sequences import find_repeats, find_running_totals
 from tablekin.rules.discovery.steps import find_steps
 from tablekin.rules.discovery.sums import find_sums
@@ -17,9 +19,11 @@ from tablekin.rules.rule import Rule
 FINDERS: tuple[Callable[[Survey], Iterable[Rule]], ...] = (
     find_sums,
     find_steps,
+    find_periods,
     find_copies,
     find_arithmetic,
     find_running_totals,
+    find_bands,
     find_dependencies,
     find_repeats,
     find_orders,
@@ -31,15 +35,15 @@ FINDERS: tuple[Callable[[Survey], Iterable[Rule]], ...] = (
 
 
 def discover(survey: Survey, is_wanted: Callable[[str], bool]) -> list[Rule]:
-    """`is_wanted` is asked about each rule's text."""
+    """`is_wanted` is asked about each rule's text, and only at the end: a dropped rule would return in another form."""
     found = (rule for finder in FINDERS for rule in finder(survey)) if survey.part.rows else ()
     rules, refused = [], set()
     for rule in found:
-        if rule.text not in refused and is_wanted(rule.text) and survey.adopt(rule):
+        if rule.text not in refused and survey.adopt(rule):
             rules.append(rule)
         else:
             refused.add(rule.text)  # with it go the conditions that come with a formula
-    return rules
+    return [rule for rule in rules if is_wanted(rule.text)]
 
 
 __all__ = ["Survey", "discover"]

@@ -6,14 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tablekin.dates import DAY
+from tablekin.dates import DAY, add_months
 from tablekin.frames import same_value
 from tablekin.rules.discovery.survey import EVIDENCE, Survey, Variable, shuffled
 from tablekin.rules.rule import Condition, Formula, Rule
-from tablekin.terms import Term, call
+from tablekin.terms import Call, Constant, Term, call, needs
 
 SCREENED_ROWS = 300
 MAX_INPUTS = 10
+MAX_FACTORS = 6  # inputs that are tried in longer formulas
 MOST_ROWS = 0.5
 MANY_COPIES = 0.2
 MIN_LEVELS = 6  # a column with fewer values is left to the dependencies
@@ -45,7 +46,7 @@ def formula_rules(survey: Survey, target: Variable, value: Expression) -> Iterat
     """The column is computed if the formula holds in all rows. Otherwise the network chooses where it does."""
     assert target.column
     text = f"{target.name} = {value.text}"
-    if survey.always(call("is", target.term, value.term)):
+    if survey.always(call("is", target.term, value.term)) or _differs_only_in_ties(survey, target, value.term):
         yield Formula(text=text, column=target.column, value=value.term)
         if target.kind == "numerical" and " - " in value.text and survey.always(sign := call(">=", target.term, 0)):
             yield Condition(text=text, holds=sign)
@@ -54,6 +55,15 @@ def formula_rules(survey: Survey, target: Variable, value: Expression) -> Iterat
         yield Condition(text=text, holds=equal)
     else:
         yield Formula(text=f"OFTEN {text}", column=target.column, value=value.term, always=False)
+
+
+def _differs_only_in_ties(survey: Survey, target: Variable, value: Term) -> bool:
+    """Programs round an exact half up, to even, or as floating point has it."""
+    if not isinstance(value, Call) or value.function != "round":
+        return False
+    error = call("abs", call("-", target.term, value.arguments[0]))
+    is_tie = call("coalesce", call("<=", error, 0.5001 * 10.0**-target.grid.decimals), 0)
+    return survey.always(call("or", call("is", target.term, value), is_tie))
 
 
 def find_copies(survey: Survey) -> Iterator[Rule]:
@@ -82,25 +92,33 @@ def find_copies(survey: Survey) -> Iterator[Rule]:
 def find_arithmetic(survey: Survey) -> Iterator[Rule]:
     """Of the columns in an equation, the most varied is computed: the others are easier to draw."""
     targets = [each for each in survey.targets if each.is_quantity and len(each.shares) >= MIN_LEVELS]
-    found = []
-    for target in sorted(targets, key=lambda each: (each.shares * np.log(each.shares)).sum()):
-        rows = np.flatnonzero(np.nan_to_num(target.values))[:SCREENED_ROWS]
-        if len(rows) < EVIDENCE or not (inputs := _likely_inputs(survey, target, rows)):
-            continue
-        with np.errstate(all="ignore"):
-            candidates = list(_candidates(target, inputs, rows))
-        rounded = [_rounded(each, target, survey, rows) for each in candidates]
-        scores = [_score(each, target, inputs, survey, rows) for each in rounded]
-        if scores and max(scores) >= MOST_ROWS:
-            best = rounded[int(np.argmax(scores))]
-            found.append(((best.term(survey.sample) == target.values).mean(), target, best))
-    # Solved for another column, an equation with rounding in it holds less often.
-    for _, target, value in sorted(found, key=lambda each: -round(each[0], 2)):
-        yield from formula_rules(survey, target, value)
+    targets.sort(key=lambda each: (each.shares * np.log(each.shares)).sum())
+    # A column that has become an input gets a second try: a tax is part of the total, and also a rate of the price.
+    for _ in range(2):
+        found = {target: value for target in targets if (value := _best_formula(survey, target))}
+        hits = {target: (value.term(survey.sample) == target.values).mean() for target, value in found.items()}
+        targets = []
+        # Solved for another column, an equation with rounding in it holds less often.
+        for target in sorted(found, key=lambda each: -round(hits[each], 2)):
+            if any(target.column in survey.inputs.get(name, ()) for name in needs(found[target].term)):
+                targets.append(target)
+            else:
+                yield from formula_rules(survey, target, found[target])
+
+
+def _best_formula(survey: Survey, target: Variable) -> Expression | None:
+    rows = np.flatnonzero(np.nan_to_num(target.values))[:SCREENED_ROWS]
+    if len(rows) < EVIDENCE or not (inputs := _likely_inputs(survey, target, rows)):
+        return None
+    with np.errstate(all="ignore"):
+        candidates = list(_candidates(target, inputs, rows))
+    rounded = [_rounded(each, target, survey, rows) for each in candidates]
+    scores = [_score(each, target, inputs, survey, rows) for each in rounded]
+    return rounded[int(np.argmax(scores))] if scores and max(scores) >= MOST_ROWS else None
 
 
 def _likely_inputs(survey: Survey, target: Variable, rows: np.ndarray) -> list[Variable]:
-    inputs = [each for each in survey.inputs_for(target) if each.is_quantity]
+    inputs = [each for each in survey.inputs_for(target, with_sums=True) if each.is_quantity]
     if len(inputs) <= MAX_INPUTS:
         return inputs
     values = np.array([each.values[rows] for each in (target, *inputs)])
@@ -133,13 +151,21 @@ def _candidates(target: Variable, inputs: list[Variable], rows: np.ndarray) -> I
     products = [(expression(a), values[a]) for a in numbers]
     products += [(expression(a).combined("*", b), values[a] * values[b]) for a, b in itertools.combinations(numbers, 2)]
     products += [(expression(a).combined("/", b), values[a] / values[b]) for a, b in itertools.permutations(numbers, 2)]
+    products += [
+        (expression(a).combined("/", b).combined("/", b), values[a] / values[b] ** 2)
+        for a, b in itertools.permutations(numbers[:MAX_FACTORS], 2)
+    ]
     for product, guess in products:
         if fits(guess * (factor := _middle(wanted / guess))) or fits(guess):
             simplest = (short for digits in range(7) if fits(guess * (short := float(f"{factor:.{digits}e}"))))
             yield from (product.combined("*", short) for short in {1.0, *itertools.islice(simplest, 3)})
-    for a, b, c in itertools.permutations(numbers[:6], 3):
+    for a, b in itertools.permutations(numbers[:MAX_FACTORS], 2):
+        yield from _marked_up(expression(a), values[a], b, values[b], fits)
+    for a, b, c in itertools.permutations(numbers[:MAX_FACTORS], 3):
         if numbers.index(a) < numbers.index(b):
             yield from _three_terms(a, b, c, values, fits)
+    if target.grid.step == 1:
+        yield from _ages(wanted, [each for each in inputs if each.kind == "datetime"], values, fits)
     for a, b in itertools.permutations([each for each in inputs if each.kind == "datetime"], 2):
         for unit in (unit for unit in TIME_UNITS if fits((values[a] - values[b]) / unit)):
             yield Expression(call("-", a.term, b.term), f"({a.name} - {b.name})").combined("/", unit)
@@ -153,8 +179,42 @@ def _three_terms(
     for operator, sign in (("+", 1), ("-", -1)):
         if fits(guess + sign * values[c]):
             yield product.combined(operator, c)
-        if fits(guess * (1 + sign * values[c])):
-            yield product.combined("*", Expression(call(operator, 1, c.term), f"(1 {operator} {c.name})"))
+    if fits(guess * values[c]):
+        yield product.combined("*", c)
+    yield from _marked_up(product, guess, c, values[c], fits)
+
+
+def _marked_up(
+    base: Expression, guess: np.ndarray, rate: Variable, rates: np.ndarray, fits: Callable[[np.ndarray], bool]
+) -> Iterator[Expression]:
+    """A tax or a discount, as a fraction or in percent."""
+    for (operator, sign), whole in itertools.product((("+", 1), ("-", -1)), (1, 100)):
+        if fits(guess * (1 + sign * rates / whole)):
+            share = expression(rate).combined("/", whole)
+            yield base.combined("*", Expression(call(operator, 1, share.term), f"(1 {operator} {share.text})"))
+
+
+def _ages(
+    wanted: np.ndarray, moments: list[Variable], values: dict[Variable, np.ndarray], fits: Callable[[np.ndarray], bool]
+) -> Iterator[Expression]:
+    """Whole years since a date, at another one or on the day that the data was taken."""
+    for birth in moments:
+        birthdays = add_months(values[birth], 12 * wanted)
+        if len(known := birthdays[~np.isnan(birthdays)]) < EVIDENCE:
+            continue
+        ends = [(expression(each), values[each]) for each in moments if each is not birth]
+        if np.ptp(known) <= 367 * DAY:
+            day = (known.max() + add_months(known, np.array(12)).min() - DAY) // 2 // DAY * DAY
+            ends.append((Expression(Constant(value=day), f"'{np.datetime64(int(day // DAY), 'D')}'"), np.array(day)))
+        for end, then in ends:
+            if fits(np.where(np.isnan(birthdays + then), np.nan, wanted + (then - birthdays) // (366 * DAY))):
+                months = call("-", _month_number(end.term), _month_number(birth.term))
+                months = call("-", months, call("<", call("day", end.term), call("day", birth.term)))
+                yield Expression(call("floor", call("/", months, 12)), f"YEARS FROM {birth.name} TO {end.text}")
+
+
+def _month_number(moment: Term) -> Term:
+    return call("+", call("*", call("year", moment), 12), call("month", moment))
 
 
 def _long_sum(wanted: np.ndarray, numbers: list[Variable], values: dict[Variable, np.ndarray]) -> Iterator[Expression]:

@@ -37,12 +37,12 @@ def find_combinations(survey: Survey) -> Iterator[Condition]:
     ]
     categories = [each for each in survey.free if each.is_category and len(each.shares) <= MAX_LEVELS][:MAX_VARIABLES]
     gaps = [
-        _flag(survey, call("known", each.term), f"{each.name} IS NULL")
+        survey.flag(call("known", each.term), f"{each.name} IS NULL")
         for each, *_ in _gap_patterns(survey)
         if each not in categories
     ]
     zeros = [
-        _flag(survey, call("is", each.term, 0), f"{each.name} = 0")
+        survey.flag(call("is", each.term, 0), f"{each.name} = 0")
         for each in survey.free
         if each.kind == "numerical" and (each.values == 0).mean() > MIN_ZEROS
     ]
@@ -81,10 +81,6 @@ def _gap_patterns(survey: Survey) -> list[list[Variable]]:
         if (missing := np.isnan(variable.values)).any():
             patterns.setdefault(np.packbits(missing).tobytes(), []).append(variable)
     return list(patterns.values())
-
-
-def _flag(survey: Survey, term: Term, name: str) -> Variable:
-    return Variable(term, name, "boolean", term(survey.sample))
 
 
 class _Levels:

@@ -24,7 +24,13 @@ DATE_PARTS = ("weekday", "month", "quarter", "year", "hour", "date")
 
 def find_dependencies(survey: Survey) -> Iterator[Formula]:
     moments = [each for each in survey.own if each.kind == "datetime"][:3]
-    parts = {each: [survey.derived(function, each, "datetime") for function in DATE_PARTS] for each in moments}
+    parts = {
+        each: [
+            survey.flag(call("known", each.term), f"{each.name} IS NULL"),
+            *(survey.derived(function, each, "datetime") for function in DATE_PARTS),
+        ]
+        for each in moments
+    }
     screens: dict[tuple[Variable, ...], tuple[np.ndarray, np.ndarray]] = {}
     for target in reversed([each for each in survey.targets if each.is_category or each.is_quantity]):
         inputs = [each for each in survey.inputs_for(target) if each.is_category or each.is_quantity]

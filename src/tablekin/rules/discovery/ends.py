@@ -45,23 +45,25 @@ def _rules(survey: Survey, end: str, column: Variable, value: Variable) -> Itera
     name, text = str(column.column), f"{end} {column.name} = {value.name}"
     there = call("and", ENDS[end], call("known", value.term))
     # A last value must also follow those before it, so it is only offered.
-    if end == "FIRST" and survey.always(call("or", call("not", there), call("is", column.term, value.term))):
+    is_fixed = end == "FIRST" and survey.always(call("or", call("not", there), call("is", column.term, value.term)))
+    if is_fixed:
         yield Formula(text=text, column=name, value=value.term, when=there)
     else:
         text = f"OFTEN {text}"
         yield Formula(text=text, column=name, value=call("if", there, value.term, None), always=False)
     if end == "FIRST" and name == survey.part.sort_by[0]:
-        yield from _count_limit(survey, name, value.term, text)
+        yield from _count_limit(survey, name, value.term, text, is_fixed)
 
 
-def _count_limit(survey: Survey, column: str, start: Term, text: str) -> Iterator[Count]:
-    """A family that starts late has room for few rows."""
+def _count_limit(survey: Survey, column: str, start: Term, text: str, is_fixed: bool) -> Iterator[Count]:
+    """A family that starts late has room for few rows, and one that must start after the end for none."""
     assert survey.part.owner
     end, gap = room_to_rise(survey.part, column, survey.whole)
     start = rewrite(
         start, lambda term: term.model_copy(update={"path": term.path[1:]}) if isinstance(term, Cell) else term
     )
     if gap:
-        most = call("greatest", call("floor", call("+", call("/", call("-", end, start), gap), 1)), 1)
+        least = 0 if is_fixed and not survey.part.owner.low else 1
+        most = call("greatest", call("floor", call("+", call("/", call("-", end, start), gap), 1)), least)
         limit = call("if", call("known", start), most, None)
         yield Count(text=text, link=survey.part.owner.name, bound=Bound(side="high", limit=limit))

@@ -1,5 +1,6 @@
 """What follows from a family's earlier rows: running totals, and values that come again."""
 
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
@@ -13,6 +14,7 @@ from tablekin.rules.rule import Formula
 from tablekin.terms import call, previous
 
 MAX_COLUMNS = 12
+SCREENED_ROWS = 300
 MAX_REPEATS = 10
 MIN_REPEATS, MIN_REPEAT_SHARE = 0.015, 0.003  # of the rows, for the first way of repeating and for each further one
 
@@ -22,14 +24,27 @@ def find_running_totals(survey: Survey) -> Iterator[Formula]:
     for total in (each for each in survey.targets if each in numbers and survey.part.ordered):
         before = previous(str(total.column))
         change = call("-", total.term, before)(survey.sample)
-        for amount in (each for each in survey.inputs_for(total) if each in numbers):
+        amounts = [each for each in survey.inputs_for(total) if each in numbers]
+        found = {}
+        for amount in [*amounts, *_net_amounts(survey, amounts, change)]:
             telling = np.abs(amount.values) > 0 * change
             hits, by_chance = (
                 (np.abs(change) == np.abs(values))[telling].sum() for values in (amount.values, shuffled(amount.values))
             )
             if hits >= max(MANY_ROWS * telling.sum(), EVIDENCE) and by_chance < 0.1 * hits:
-                yield from _running_total(survey, total, amount)
-                break
+                found[amount] = hits
+        if found:
+            yield from _running_total(survey, total, max(found, key=found.__getitem__))
+
+
+def _net_amounts(survey: Survey, amounts: list[Variable], change: np.ndarray) -> Iterator[Variable]:
+    """A ledger may have one column for what comes in, and one for what goes out."""
+    rows = np.flatnonzero(np.nan_to_num(change))[:SCREENED_ROWS]
+    values = {each: np.nan_to_num(each.values[rows]) for each in amounts}
+    for credit, debit in itertools.permutations(amounts, 2):
+        if (np.abs(values[credit] - values[debit] - change[rows]) < 1e-6).sum() > MANY_ROWS * len(rows):
+            term = call("-", call("coalesce", credit.term, 0), call("coalesce", debit.term, 0))
+            yield Variable(term, f"{credit.name} - {debit.name}", "numerical", term(survey.sample))
 
 
 def _running_total(survey: Survey, total: Variable, amount: Variable) -> Iterator[Formula]:

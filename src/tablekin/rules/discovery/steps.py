@@ -40,7 +40,7 @@ def _one_grid(survey: Survey, column: Variable) -> Iterator[Formula]:
     if len(values) <= EVIDENCE or np.isnan(values).any() or values[0] == values[1]:
         return
     gap, months = float(values[1] - values[0]), float(np.diff(dates.months(values[:2]))[0])
-    steps: list[tuple[Term, str]] = [(call("+", float(values[0]), call("*", ROW, gap)), _span(gap, column))]
+    steps: list[tuple[Term, str]] = [(call("+", float(values[0]), call("*", ROW, gap)), span_text(gap, column))]
     if column.kind == "datetime":
         steps.append((call("add months", float(values[0]), call("*", ROW, months)), _count(months, "month")))
         steps += _grid_with_breaks(values, column)
@@ -64,7 +64,7 @@ def _grid_with_breaks(moments: np.ndarray, column: Variable) -> Iterator[tuple[T
             place = call("coalesce", _by_index(Cell(column=ROW), places), place)
         weeks = call("*", call("floor", call("/", place, len(used))), period)
         slot = call("+", weeks, _by_index(call("%", place, len(used)), used))
-        yield call("+", float(moments[0]), call("*", slot, gap)), f"{_span(gap, column)} WITH BREAKS"
+        yield call("+", float(moments[0]), call("*", slot, gap)), f"{span_text(gap, column)} WITH BREAKS"
 
 
 def _by_index(index: Term, values: np.ndarray) -> Table:
@@ -77,7 +77,7 @@ def _family_grid(survey: Survey, column: Variable) -> Iterator[Rule]:
     if (known := ~np.isnan(earlier + column.values)).sum() < EVIDENCE:
         return
     gap = _commonest((column.values - earlier)[known].round(6))
-    steps: list[tuple[Term, str]] = [(call("+", before, gap), _span(gap, column))]
+    steps: list[tuple[Term, str]] = [(call("+", before, gap), span_text(gap, column))]
     if column.kind == "datetime" and (
         months := _commonest((dates.months(column.values) - dates.months(earlier))[known])
     ):
@@ -137,7 +137,7 @@ def _commonest(values: np.ndarray) -> float:
     return float(distinct[counts.argmax()])
 
 
-def _span(gap: float, column: Variable) -> str:
+def span_text(gap: float, column: Variable) -> str:
     if column.kind != "datetime":
         return f"{gap:g}"
     unit = next((unit for unit, seconds in SPANS.items() if not gap % seconds), "second")

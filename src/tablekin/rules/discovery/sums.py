@@ -1,24 +1,29 @@
-"""A parent's totals over its children: an invoice's total is the sum of its lines."""
+"""A parent's totals over its children: an invoice's total is the sum of its lines, a last visit the latest."""
 
 import itertools
 from collections.abc import Iterator, Mapping
 
 import numpy as np
+import pandas as pd
 
 from tablekin.excerpts import pieces, tally
-from tablekin.frames import Frame, View
+from tablekin.expressions.expression import Figure
+from tablekin.expressions.values import aggregated
+from tablekin.frames import Frame, View, as_rows
 from tablekin.planning.plan import Link, Part, links_into
-from tablekin.rules.discovery.survey import Survey, quoted
-from tablekin.rules.rule import Sum
+from tablekin.rules.discovery.survey import Survey, Variable, quoted
+from tablekin.rules.rule import TOTAL, Sum
 from tablekin.terms import Cell, Constant, Term, call
 
 MAX_COLUMNS = 30
 MULTIPLIED_COLUMNS = 6
 TRIED_PARENTS = 50
+FIGURES: tuple[Figure, ...] = ("sum", "min", "max", "avg")
 
 
 def find_sums(survey: Survey) -> Iterator[Sum]:
-    totals = [each for each in survey.targets if each.kind == "numerical" and survey.is_evident(1 - each.shares.max())]
+    totals = [each for each in survey.targets if each.is_quantity and survey.is_evident(1 - each.shares.max())]
+    kinds = {each.kind for each in totals}
     for child, link in links_into(survey.parts, survey.part.name):
         if not totals or link.role == "anchor" or link.high == 1 or child.name == survey.part.name:
             continue
@@ -27,7 +32,7 @@ def find_sums(survey: Survey) -> Iterator[Sum]:
         children = View(frames, child.name, np.concatenate(theirs))
         for term, text in _terms(child):
             sums = tally(len(frames[link.parent]), [(children[link.name], term(children))])[tried]
-            for total in (each for each in totals if each.column not in survey.settled):
+            for total in (each for each in totals if each.kind == "numerical" and each.column not in survey.settled):
                 if _agree(sums, total.values[:TRIED_PARENTS]) and _holds(total.term, term, child, link, frames):
                     yield Sum(
                         text=f"{total.name} = {text}",
@@ -36,6 +41,38 @@ def find_sums(survey: Survey) -> Iterator[Sum]:
                         link=link.name,
                         term=term,
                     )
+        for name in [name for name, column in child.columns.items() if column.kind in kinds][:MAX_COLUMNS]:
+            alike = [each for each in totals if each.kind == child.columns[name].kind]
+            yield from _figures(survey, alike, children, link, name)
+
+
+def _figures(survey: Survey, totals: list[Variable], children: View, link: Link, name: str) -> Iterator[Sum]:
+    """SQL's aggregates, which are missing where there are no children. The view has those of the tried parents."""
+    child, tried = survey.parts[children.name], survey.sample.rows[:TRIED_PARENTS]
+    groups = pd.Series(children[name]).dropna().groupby(pd.Series(as_rows(children[link.name])))
+    figures = groups.agg(["sum", "min", "max", "mean"]).reindex(tried).rename(columns={"mean": "avg"})
+    if not (figures["min"] < figures["max"]).any():  # the children only copy it
+        return
+    for total, function in itertools.product(totals, FIGURES):
+        # A family that always starts on its owner's value is drawn from there, which keeps the owner's column as it is.
+        is_start = function == "min" and name in child.sort_by[:1] and not np.isnan(total.values).any()
+        value = call("round", TOTAL, total.grid.decimals) if function == "avg" and total.grid.step else None
+        slack = 0.5001 * 10.0**-total.grid.decimals if value else 1e-7
+        screened = figures[function].to_numpy()
+        if total.column in survey.settled or is_start or not _agree(screened, total.values[:TRIED_PARENTS], slack):
+            continue
+        parents, rows = (View.whole(children.frames, each) for each in (link.parent, child.name))
+        if _agree(aggregated(function, rows[name], as_rows(rows[link.name]), len(parents)), total.term(parents), slack):
+            yield Sum(
+                text=f"{total.name} = {function.upper()}({quoted(child.table)}.{quoted(name)})",
+                column=str(total.column),
+                child=child.name,
+                link=link.name,
+                term=Cell(column=name),
+                value=value,
+                keeps=True,
+                function=function,
+            )
 
 
 def _holds(total: Term, term: Term, child: Part, link: Link, frames: Mapping[str, Frame]) -> bool:
@@ -43,8 +80,8 @@ def _holds(total: Term, term: Term, child: Part, link: Link, frames: Mapping[str
     return all(_agree(sums[view.rows], total(view)) for view in pieces(frames, link.parent))
 
 
-def _agree(sums: np.ndarray, totals: np.ndarray) -> bool:
-    return np.allclose(sums.round(8), totals, 1e-12, 1e-7)
+def _agree(sums: np.ndarray, totals: np.ndarray, slack: float = 1e-7) -> bool:
+    return np.allclose(sums.round(8), totals, 1e-12, slack, equal_nan=True)
 
 
 def _terms(child: Part) -> Iterator[tuple[Term, str]]:

@@ -8,13 +8,15 @@ from functools import cached_property
 import numpy as np
 
 from tablekin.codecs.grid import Grid
+from tablekin.dates import DAY
 from tablekin.excerpts import excerpt, pieces
 from tablekin.frames import SUBJECT, View
+from tablekin.planning.constraints import definitions
 from tablekin.planning.plan import Draw, Part, part_at
 from tablekin.planning.scopes import paths_up
 from tablekin.rules.rule import Formula, Rule, Sum
 from tablekin.schema import LEARNED_KINDS
-from tablekin.terms import Cell, Term, call, needs
+from tablekin.terms import Cell, Term, call, needs, substitute
 
 # A rule is believed if chance would have broken it this many times. Chance spares a false one with odds of e^-15.
 EVIDENCE = 15
@@ -44,6 +46,10 @@ class Variable:
     @cached_property
     def grid(self) -> Grid:
         return Grid.fit(self.values)
+
+    @cached_property
+    def is_date(self) -> bool:
+        return self.kind == "datetime" and not np.nan_to_num(self.values % DAY).any()
 
     @property
     def is_category(self) -> bool:
@@ -93,14 +99,17 @@ class Survey:
         variables = [self._variable(*cell) for cell in cells[:MAX_OUTSIDE] if cell not in keys]
         return [variable for variable in variables if len(variable.shares) > 1]
 
-    def inputs_for(self, target: Variable) -> list[Variable]:
+    def inputs_for(self, target: Variable, with_sums: bool = False) -> list[Variable]:
         """What a formula for the target may read, without going round in a circle."""
-        own = [each for each in self.own if each is not target and each.column not in self.summed]
+        own = [each for each in self.own if each is not target and (with_sums or each.column not in self.summed)]
         return [*(each for each in own if target.column not in self.inputs.get(str(each.column), ())), *self.outside]
 
     def derived(self, function: str, variable: Variable, kind: str) -> Variable:
         term = call(function, variable.term)
         return Variable(term, f"{function.upper()}({variable.name})", kind, term(self.sample))
+
+    def flag(self, term: Term, name: str) -> Variable:
+        return Variable(term, name, "boolean", term(self.sample))
 
     def is_evident(self, share_broken_by_chance: float) -> bool:
         return share_broken_by_chance * self.evidence >= EVIDENCE
@@ -110,23 +119,34 @@ class Survey:
         return not any((condition(view) == 0).any() for view in views)
 
     def adopt(self, rule: Rule) -> bool:
-        """Notes what a rule means for those found after it. False if it would close a circle of formulas."""
+        """Notes what a rule means for those found after it. False if it could not be kept."""
         if isinstance(rule, Sum):
             self.summed.add(rule.column)
             self.settled.add(rule.column)
+            if rule.value:
+                self._reads(rule.column, self._all_inputs(rule.value))
         elif isinstance(rule, Formula):
-            direct = needs(rule.value, rule.when)
-            read = direct.union(*(self.inputs.get(name, ()) for name in direct))
-            if rule.column in read:
+            read = self._all_inputs(rule.value, rule.when)
+            # Only a column that is computed in all rows is computed again once the sums are in.
+            if rule.column in read or (read & self.summed and (rule.when or not rule.always)):
                 return False
-            for name in [rule.column, *(name for name, inputs in self.inputs.items() if rule.column in inputs)]:
-                self.inputs[name] = self.inputs.get(name, set()) | read
+            self._reads(rule.column, read)
             self.settled |= {rule.column} if rule.always else set()
+        self.summed |= {name for name in self.settled if self.inputs.get(name, set()) & self.summed}
         return True
+
+    def _all_inputs(self, *terms: Term | None) -> set[str]:
+        direct = needs(*terms)
+        return direct.union(*(self.inputs.get(name, ()) for name in direct))
+
+    def _reads(self, column: str, read: set[str]) -> None:
+        for name in [column, *(name for name, inputs in self.inputs.items() if column in inputs)]:
+            self.inputs[name] = self.inputs.get(name, set()) | read
 
     @staticmethod
     def _columns_of(parent: Part) -> list[str]:
-        summed = {total.column for total in parent.sums}
+        summed, known = {total.column for total in parent.sums}, definitions(list(parent.steps))
+        summed |= {name for name, value in known.items() if needs(substitute(value, known)) & summed}
         drawn = [step.column for step in parent.steps if isinstance(step, Draw) and step.column in parent.columns]
         public = [name for name, column in parent.columns.items() if column.kind in LEARNED_KINDS]
         return [name for name in (public if parent.copied else drawn) if name not in summed]

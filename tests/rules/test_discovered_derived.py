@@ -1,0 +1,113 @@
+"""Columns that a business derives: totals upon totals, ages, bands, ledgers and periods."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from stages import child_of, planned
+
+import tablekin
+
+CUSTOMERS, ORDERS, TERMS = 200, 500, 3
+SCHEMA = {
+    "customers": {"primary_key": ["id"]},
+    "orders": child_of("customers", "customer", primary_key=["id"], sort_by=["placed"]),
+    "lines": child_of("orders", "order", primary_key=[], sort_by=[]),
+    "terms": child_of("customers", "customer", primary_key=[], sort_by=["start"]),
+}
+
+
+def days(counts):
+    return pd.to_timedelta(counts, "D")
+
+
+def age(born):
+    return 2024 - born.dt.year - (born.dt.month > 6)
+
+
+@pytest.fixture(scope="module")
+def real():
+    rng = np.random.default_rng(0)
+    customers = pd.DataFrame(
+        {"id": range(CUSTOMERS), "born": pd.Timestamp("1950") + days(rng.integers(0, 18_000, CUSTOMERS))}
+    )
+    customers["age"] = age(customers["born"])
+    customers["group"] = np.where(customers["age"] < 40, "young", "old")
+    orders = pd.DataFrame({"id": range(ORDERS), "customer": rng.integers(0, CUSTOMERS, ORDERS)})
+    orders["placed"] = pd.Timestamp("2022") + pd.to_timedelta(rng.integers(0, 10**6, ORDERS), "min")
+    orders["shipped"] = orders["placed"].dt.normalize() + days(rng.integers(0, 5, ORDERS))
+    lines = pd.DataFrame({"order": np.repeat(orders["id"].to_numpy(), rng.integers(1, 4, ORDERS))})
+    lines["price"], lines["quantity"] = rng.lognormal(2, 1, len(lines)).round(2), rng.integers(1, 9, len(lines))
+    lines["percent"] = rng.choice([5, 10, 50], len(lines))
+    lines["amount"] = (lines["price"] * lines["quantity"] * (1 - lines["percent"] / 100)).round(2)  # halves go to even
+    orders["net"] = lines.groupby("order")["amount"].sum().round(2)
+    orders["tax"] = (orders["net"] * 0.19).round(2)
+    orders["voucher"] = (orders["net"].clip(upper=30) * rng.random(ORDERS)).round(2)
+    orders["total"] = (orders["net"] + orders["tax"] - orders["voucher"]).round(2)
+    customers["spent"] = orders.groupby("customer")["total"].sum().round(2)
+    customers["latest"] = orders.groupby("customer")["placed"].max()
+    terms = pd.DataFrame({"customer": np.repeat(range(CUSTOMERS), TERMS)})
+    ends = rng.integers(20, 200, (CUSTOMERS, TERMS + 1)).cumsum(1)
+    terms["start"], terms["end"] = (pd.Timestamp("2021") + days(each.ravel()) for each in (ends[:, :-1], ends[:, 1:]))
+    terms["end"] = terms["end"].where(terms.duplicated("customer", keep="last"))
+    terms["credit"], terms["debit"] = rng.integers(0, 900, (2, len(terms)))
+    terms["balance"] = (terms["credit"] - terms["debit"]).groupby(terms["customer"]).cumsum()
+    return {"customers": customers, "orders": orders, "lines": lines, "terms": terms}
+
+
+@pytest.fixture(scope="module")
+def fake(real):
+    return tablekin.fit(real, schema={"tables": SCHEMA}, params={"training.steps": 5, "training.width": 32}).sample()
+
+
+def test_formulas_follow_the_totals_that_they_read(fake):
+    orders, lines = fake["orders"].set_index("id").sort_index(), fake["lines"]
+    assert np.allclose(lines["amount"], lines["price"] * lines["quantity"] * (1 - lines["percent"] / 100), 0, 0.0051)
+    assert np.allclose(orders["net"], lines.groupby("order")["amount"].sum())
+    assert np.allclose(orders["tax"], 0.19 * orders["net"], 0, 0.0051)
+    assert np.allclose(orders["total"], orders["net"] + orders["tax"] - orders["voucher"])
+    assert orders["total"].min() >= 0
+
+
+def test_aggregates_are_missing_without_children(fake):
+    customers, orders = fake["customers"].set_index("id"), fake["orders"].groupby("customer")
+    assert customers["spent"].isna().any()
+    assert np.allclose(customers["spent"], orders["total"].sum().reindex(customers.index), equal_nan=True)
+    assert customers["latest"].equals(orders["placed"].max().reindex(customers.index))
+
+
+def test_a_date_follows_a_timestamp_from_the_same_day_on_and_soon(fake):
+    assert set((fake["orders"]["shipped"] - fake["orders"]["placed"].dt.normalize()).dt.days) == set(range(5))
+
+
+def test_an_age_follows_from_the_birthday_and_its_group_from_the_age(fake):
+    customers = fake["customers"]
+    assert (customers["age"] == age(customers["born"])).mean() > 0.98  # the day itself is known only roughly
+    assert ((customers["group"] == "young") == (customers["age"] < 40)).all()
+
+
+def test_periods_join_up_and_a_balance_moves_by_two_columns(fake):
+    terms = fake["terms"]
+    later = terms.duplicated("customer")
+    assert (terms["start"] == terms["end"].shift())[later].all()
+    assert (terms["balance"] == (terms["credit"] - terms["debit"]).groupby(terms["customer"]).cumsum()).all()
+
+
+def test_a_dropped_formula_does_not_return_in_another_form():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.integers(1, 99, (300, 2)), columns=["a", "b"]).eval("c = a + b")
+    rules = planned({"t": table})[0].discovered_rules["t"]
+    (formula,) = (rule for rule in rules if " = " in rule)
+    assert set(planned({"t": table}, {"t": {"ignore_rules": [formula]}})[0].discovered_rules["t"]) == set(rules) - {
+        formula
+    }
+
+
+def test_an_owner_that_starts_after_the_last_row_has_no_children():
+    rng = np.random.default_rng(0)
+    accounts = pd.DataFrame({"id": range(300), "opened": pd.Timestamp("2020") + days(rng.integers(0, 1400, 300))})
+    moves = pd.DataFrame({"account": np.repeat(accounts["id"].to_numpy(), 4)})
+    moves["day"] = accounts["opened"].to_numpy().repeat(4) + days(np.tile([0, 7, 20, 50], 300))
+    real = {"accounts": accounts, "moves": moves[moves["day"] < "2022"]}
+    schema = {"accounts": {"primary_key": ["id"]}, "moves": child_of("accounts", "account", sort_by=["day"])}
+    fake = tablekin.fit(real, schema={"tables": schema}, params={"training.steps": 5}).sample()
+    assert fake["moves"]["day"].max() < pd.Timestamp("2022-03")
