@@ -202,3 +202,16 @@ def test_a_label_keeps_its_span_and_what_its_rows_share():
 
     assert facts(model.sample()["seasons"]) == facts(seasons)
     assert len(model.sample(scale=3)["seasons"]) == pytest.approx(3 * len(seasons), rel=0.1)
+
+
+def test_a_holiday_lifts_every_family_on_its_day():
+    rng = np.random.default_rng(0)
+    sales = pd.DataFrame(
+        {"shop": np.arange(40).repeat(30), "day": np.tile(pd.date_range("2024-01-01", periods=30), 40)}
+    )
+    sales["sold"] = rng.normal(100, 10, len(sales)).round(1) + 60 * (sales.day == "2024-01-17")
+    schema = {"entity": ["shop"], "sort_by": ["day"], "columns": {"shop": "id"}}
+    made = tablekin.fit({"sales": sales}, schema={"tables": {"sales": schema}}).sample()["sales"]
+    by_day = made.groupby("day").sold.mean()
+    assert by_day["2024-01-17"] > 140
+    assert by_day.drop("2024-01-17").max() < 112

@@ -16,7 +16,7 @@ from tablekin.planning.levels import add_levels, level_column
 from tablekin.planning.origins import with_key_columns, with_origins
 from tablekin.planning.outline import outline
 from tablekin.planning.plan import Draw, Part, Plan, Point, Step, learned_part
-from tablekin.planning.references import find_references
+from tablekin.planning.references import clock_of, find_references
 from tablekin.planning.ruling import RuleChoice, with_rules
 from tablekin.planning.scopes import with_scopes
 from tablekin.planning.settings import PlanningSettings
@@ -136,7 +136,8 @@ def _with_hints(
             is_made = step.column in part.columns and part.columns[step.column].kind not in LEARNED_KINDS
             candidates = [] if is_made else [*(Cell(column=name) for name in neighbours), *outside]
             candidates, neighbours = succession.hints(step, steps, candidates, neighbours, earlier)
-            references = find_references(step.column, candidates, part, parts, sample)
+            clock = clock_of(part, parts, [each.column for each in steps])
+            references = find_references(step.column, candidates, clock, part, parts, sample)
             step = step.model_copy(update={"references": references, "partner": next(iter(neighbours), None)})
         steps.append(step)
         measured += [step.column] if isinstance(step, Draw) and step.column in index else []

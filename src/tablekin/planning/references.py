@@ -1,7 +1,7 @@
 """References: the values that a column is often at or near, such as its previous one or its parent's."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 import numpy as np
 
@@ -18,6 +18,7 @@ FIT_COST = 0.05  # a value as it stands wins a close contest, as it may be hit e
 MIN_ROWS_FOR_A_FIT = 50
 MIN_ROWS_FOR_A_LABEL = 12
 MANY_LABELS = 8
+MIN_SHARED = 0.02  # of the variance
 MAX_LAG = 5
 MIN_LAG_GAIN = 0.005
 CATEGORIES = ("categorical", "boolean")
@@ -25,7 +26,7 @@ QUANTITIES = ("numerical", "datetime")
 
 
 def find_references(
-    column: str, candidates: list[Cell], part: Part, parts: dict[str, Part], sample: View
+    column: str, candidates: list[Cell], clock: Term | None, part: Part, parts: dict[str, Part], sample: View
 ) -> tuple[Term, ...]:
     values, kind = sample[column], _kind(Cell(column=column), part, parts)
     if not len(values):
@@ -51,7 +52,40 @@ def find_references(
         options = [(gain(term), term) for term in plain] + [(gain(term) - FIT_COST, term) for term in lines]
         rated += sorted(options, key=lambda pair: -pair[0])[:1]
     best = sorted(rated, key=lambda pair: -pair[0])[:MAX_REFERENCES]
-    return (*history, *(term for gained, term in best if gained > MIN_GAIN + 1 / np.sqrt(len(values))))
+    shared = _shared_in_time(column, clock, part, sample) if clock and scale is not None else []
+    return (*history, *shared, *(term for gained, term in best if gained > MIN_GAIN + 1 / np.sqrt(len(values))))
+
+
+def _shared_in_time(column: str, clock: Term, part: Part, sample: View) -> list[Term]:
+    """The mean on each date, if families move together. Smooth embeddings cannot single out one strike or holiday."""
+    values = sample[column]
+    moves = values - previous(column)(sample) if part.sort_by and sample[PLACE].any() else values
+    if _explained(moves, clock(sample)) < MIN_SHARED:
+        return []
+    return _typical(clock, values, sample, part.min_subjects, is_quantity=True)
+
+
+def clock_of(part: Part, parts: dict[str, Part], known: Collection[str]) -> Term | None:
+    """The day or number that sorts these rows, once it is `known`, or else their nearest ancestors."""
+    path: tuple[str, ...] = ()
+    while not part.sort_by and part.owner:
+        path, part = (*path, part.owner.name), parts[part.owner.parent]
+    kind = part.columns[part.sort_by[0]].kind if part.sort_by else None
+    if kind not in QUANTITIES or not (path or part.sort_by[0] in known):
+        return None
+    cell = Cell(column=part.sort_by[0], path=path)
+    return call("date", cell) if kind == "datetime" else cell
+
+
+def _explained(values: np.ndarray, labels: np.ndarray) -> float:
+    """The share of the variance that lies between the labels, less what chance could put there."""
+    known = np.isfinite(values + labels)
+    if known.sum() < MIN_ROWS_FOR_A_FIT:
+        return 0
+    values = np.clip(values[known], *np.quantile(values[known], [0.01, 0.99]))
+    _, groups, sizes = np.unique(labels[known], return_inverse=True, return_counts=True)
+    between = (np.bincount(groups, values - values.mean()) ** 2 / sizes).sum() / (values.var() or np.inf)
+    return (between - len(sizes) - 3 * np.sqrt(2 * len(sizes))) / len(values)
 
 
 def _pace(column: str, part: Part, sample: View) -> list[Term]:
@@ -112,7 +146,7 @@ def _lines(cell: Cell, seen: np.ndarray, values: np.ndarray) -> list[Term]:
     return [call("+", call("*", cell, slope), intercept), *([call("*", cell, float(f"{y1 / x1:.3g}"))] if x1 else [])]
 
 
-def _typical(cell: Cell, values: np.ndarray, sample: View, min_subjects: int, is_quantity: bool) -> list[Term]:
+def _typical(cell: Term, values: np.ndarray, sample: View, min_subjects: int, is_quantity: bool) -> list[Term]:
     """The mean or commonest value for each of a category's many labels, which embeddings are slow to learn."""
     known = np.flatnonzero(~np.isnan(values))
     _, groups, sizes = np.unique(cell(sample)[known], return_inverse=True, return_counts=True)
