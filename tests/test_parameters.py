@@ -57,3 +57,9 @@ def test_passwords_are_in_no_dump():
 def test_the_manual_names_every_block():
     manual = (Path(__file__).parents[1] / "docs" / "pipelines.md").read_text()
     assert [name for name in parameters.names() if "." not in name and f"`{name}" not in manual] == []
+
+
+def test_one_layer_may_complete_another():
+    layers = [{"sampling.weights.t.by": "vip"}, {"sampling.weights.t.shares.Y": 0.5}]
+    resolved = parameters.resolve(*(parameters.usable("sample", layer) for layer in layers))
+    assert resolved.sampling.weights["t"].shares == {"Y": 0.5}

@@ -104,6 +104,7 @@ class Model:
         The old rows are replayed from `params={"workspace": ...}` if this model was made there, and otherwise drawn.
         """
         arguments = {"seed": seed, "training.effort": effort}
+        source = self._by_table(source, "source") if hasattr(source, "columns") else source
         return Model(tasks.fit(_job("update", source, schema, params, arguments, earlier=self._fitted))[0])
 
     def save(self, folder: Location, *, overwrite: bool = False) -> None:

@@ -74,12 +74,8 @@ class Parameters(Record):
 
 def resolve(*layers: Mapping[str, Any]) -> Parameters:
     """Validated parameters, where later layers win. A layer's keys may be dotted: `training.effort`."""
-    merged: dict[str, Any] = {}
-    for layer in layers:
-        for key, value in layer.items():
-            _assign(merged, str(key).split("."), value)
     try:
-        parameters = Parameters.model_validate(merged)
+        parameters = Parameters.model_validate(_merged(*layers))
     except ValidationError as error:
         raise _explained(error.errors()[0]) from None
     if "min_subjects" in parameters.evaluation.model_fields_set:
@@ -91,7 +87,11 @@ def resolve(*layers: Mapping[str, Any]) -> Parameters:
 
 def usable(command: str, layer: Mapping[str, Any]) -> dict[str, Any]:
     """The part of a user's parameters that this command acts on. One file may serve every command."""
-    resolve(layer)
+    try:
+        Parameters.model_validate(_merged(layer))
+    except ValidationError as error:  # values are judged with all the layers, as another may complete this one
+        for fault in (fault for fault in error.errors() if fault["type"] == "extra_forbidden"):
+            raise _explained(fault) from None
     kept = {key: value for key, value in layer.items() if key.partition(".")[0] in USED_BY[command]}
     if unused := [key for key in layer if key not in kept]:
         logger.warning("These parameters have no effect on `%s`: %s.", command, ", ".join(unused))
@@ -125,6 +125,14 @@ def names(record: type[BaseModel] = Parameters, prefix: str = "") -> Iterator[st
         yield prefix + (field.alias or name)
         if isinstance(field.default, BaseModel):
             yield from names(type(field.default), f"{prefix}{name}.")
+
+
+def _merged(*layers: Mapping[str, Any]) -> dict[str, Any]:
+    merged: dict[str, Any] = {}
+    for layer in layers:
+        for key, value in layer.items():
+            _assign(merged, str(key).split("."), value)
+    return merged
 
 
 def _assign(into: dict[str, Any], path: list[str], value: Any) -> None:
