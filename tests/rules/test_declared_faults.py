@@ -6,7 +6,7 @@ import sqlite3
 import numpy as np
 import pandas as pd
 import pytest
-from stages import child_of, examples_of
+from stages import child_of, examples_of, planned
 
 import tablekin
 from tablekin.errors import TablekinError
@@ -102,3 +102,8 @@ def test_the_checks_of_a_database_only_warn(tmp_path, caplog):
     assert "2 of 60 rows" in broken
     assert "corp.example" in unkept
     assert len(made["t"]) == 60
+
+
+def test_a_rule_that_tests_nothing_is_pointed_out(caplog):
+    planned({"people": make_tables()["people"]}, {"people": {"rules": ["tier = 3", "age > 3"]}})
+    assert [text.split("`")[1] for text in caplog.messages if "unknown in every" in text] == ["tier = 3"]

@@ -111,3 +111,9 @@ def test_an_owner_that_starts_after_the_last_row_has_no_children():
     schema = {"accounts": {"primary_key": ["id"]}, "moves": child_of("accounts", "account", sort_by=["day"])}
     fake = tablekin.fit(real, schema={"tables": schema}, params={"training.steps": 5}).sample()
     assert fake["moves"]["day"].max() < pd.Timestamp("2022-03")
+
+
+def test_a_declared_rule_on_a_total_costs_a_formula_and_not_the_sum(real, caplog):
+    rules = planned(real, SCHEMA | {"orders": SCHEMA["orders"] | {"rules": ["total >= 0"]}})[0].discovered_rules
+    assert {"net = SUM(lines.amount)", "total = net + tax - voucher"} <= set(rules["orders"])
+    assert "`tax = ROUND(net * 0.19, 2)`, found in table 'orders', is not kept" in caplog.text

@@ -1,5 +1,6 @@
 """Declared rules come first: no formula or sum may take a column out of their reach."""
 
+import logging
 import operator
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -13,6 +14,13 @@ from tablekin.rules.declared.summed import Summed
 from tablekin.rules.rule import Budget, Condition, Formula, Rule, Sum
 from tablekin.terms import Constant, needs, substitute
 
+GIVEN_UP = (
+    "The rule `%s`, found in table %r, is not kept, as a declared rule or CHECK depends on the total %r. "
+    "Remove that one if this matters more."
+)
+
+logger = logging.getLogger(__name__)
+
 
 def yielding(
     discovered: list[Rule],
@@ -22,21 +30,24 @@ def yielding(
     frames: Mapping[str, Frame],
 ) -> list[Rule]:
     """The discovered rules that leave the declared ones intact. A sum adds what that takes to the children's."""
+    rules, conditions = discovered, [rule for rule in discovered if isinstance(rule, Condition)]
 
-    def make_room(total: Sum, for_rules: Callable[[Rule], bool]) -> bool:
-        summed = Summed(total, part, declared | {part.name: [*declared[part.name], *discovered]}, parts, frames)
-        return _make_room(summed, for_rules, declared)
+    def make_room(total: Sum, without: list[Rule], for_rules: Callable[[Rule], bool]) -> bool:
+        beside = [*declared[part.name], *(rule for rule in rules if rule not in without)]
+        return _make_room(Summed(total, part, declared | {part.name: beside}, parts, frames), for_rules, declared)
 
+    for total in (rule for rule in discovered if isinstance(rule, Sum)):
+        options = _sacrifices(total, rules, declared[part.name])
+        lost = next((each for each in options if make_room(total, each, lambda rule: rule not in conditions)), [total])
+        rules = [rule for rule in rules if rule not in lost]
+        for rule in lost:
+            logger.warning(GIVEN_UP, rule.text, part.table, total.column)
     # A discovered condition such as `voucher <= total` gives way to the sum if the children cannot keep it.
-    conditions = [rule for rule in discovered if isinstance(rule, Condition)]
-    rules = [
-        rule for rule in discovered if not isinstance(rule, Sum) or make_room(rule, lambda each: each not in conditions)
-    ]
     sums = [rule for rule in rules if isinstance(rule, Sum)]
     rules = [
         rule
         for rule in rules
-        if rule not in conditions or all(make_room(total, partial(operator.is_, rule)) for total in sums)
+        if rule not in conditions or all(make_room(total, [], partial(operator.is_, rule)) for total in sums)
     ]
     known = definitions(list(part.steps)) | computed([*declared[part.name], *rules])
     drawn = {step.column for step in part.steps if isinstance(step, Choice)}
@@ -51,6 +62,14 @@ def yielding(
         else rule
         for rule in rules
     ]
+
+
+def _sacrifices(total: Sum, discovered: list[Rule], declared: list[Rule]) -> list[list[Rule]]:
+    """The formulas on a sum that may go, so that a declared rule can be solved for it: none, one, or all."""
+    known = computed([*declared, *discovered])
+    formulas = [rule for rule in discovered if isinstance(rule, Formula)]
+    late: list[Rule] = [rule for rule in formulas if total.column in needs(substitute(rule.value, known))]
+    return [[], *([rule] for rule in reversed(late)), late]
 
 
 def _make_room(summed: Summed, for_rules: Callable[[Rule], bool], declared: dict[str, list[Rule]]) -> bool:

@@ -1,9 +1,12 @@
 """Reads the declared rules, and holds them against each other and against the source."""
 
+import logging
+
 import numpy as np
 
 from tablekin.errors import TablekinError
 from tablekin.expressions import Expression
+from tablekin.expressions.values import over_rows
 from tablekin.keys import Database
 from tablekin.rules.declared.contradictions import find_contradiction
 from tablekin.rules.judging import broken_rows, read_rule
@@ -12,6 +15,8 @@ from tablekin.rules.rule import Declaration
 from tablekin.schema import Schema
 
 LISTED_ROWS = 5
+
+logger = logging.getLogger(__name__)
 
 
 def verified_rules(schema: Schema, tables: Database) -> dict[Declaration, Expression]:
@@ -22,6 +27,8 @@ def verified_rules(schema: Schema, tables: Database) -> dict[Declaration, Expres
             with reporting(rule, "cannot be read"):
                 expression = read_rule(rule.text, name, schema, tables)
                 broken[rule], read[rule] = np.flatnonzero(broken_rows(expression, name, tables)), expression
+    for rule in (rule for rule in read if not rule.is_check):
+        _warn_if_idle(rule, read[rule], tables)
     # Only rules that the source breaks can contradict others: its rows show that the rest go together.
     for rule in (rule for rule in read if len(broken[rule])):
         if not rule.is_check:
@@ -33,6 +40,17 @@ def verified_rules(schema: Schema, tables: Database) -> dict[Declaration, Expres
                 f"(counting from 1: {listed}). Correct those rows, or change the rule."
             )
     return {rule: expression for rule, expression in read.items() if not len(broken[rule])}
+
+
+def _warn_if_idle(rule: Declaration, expression: Expression, tables: Database) -> None:
+    is_unknown = over_rows(expression, rule.table, tables, lambda view: np.isnan(expression.term(view)))
+    if len(is_unknown) and is_unknown.all():
+        logger.warning(
+            "The rule `%s` of table %r is unknown in every source row, so it may test nothing. "
+            "Check for empty columns, and for text that is compared with a number.",
+            rule.text,
+            rule.table,
+        )
 
 
 def _refuse_contradiction(rule: Declaration, read: dict[Declaration, Expression], tables: Database) -> None:
