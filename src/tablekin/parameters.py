@@ -161,7 +161,7 @@ def _value(text: str) -> Any:
 
 def _explained(fault: Any) -> TablekinError:
     """Never shows the value, which may hold a password."""
-    name = ".".join(map(str, fault["loc"]))
+    name = ".".join(filter(None, map(str, fault["loc"])))
     if fault["type"] != "extra_forbidden":
         return TablekinError(f"Parameter {name!r}: {fault['msg'].removeprefix('Value error, ')}.".replace("..", "."))
     known = list(names())

@@ -161,3 +161,17 @@ def test_a_migration_tools_notes_are_copied_unless_they_name_someone():
 def test_a_large_database_is_detected_and_described_as_a_small_one(store):
     whole, pieces = both_ways(lambda: prepared(store), rows=390)
     assert pieces == whole
+
+
+def test_a_name_points_at_the_table_that_it_ends_in():
+    rows = range(90)
+    matches = {
+        "id": list(rows),
+        "home_team": [1 + row % 20 for row in rows],
+        "points_team": [1 + row % 9 for row in rows],
+        "team_type_id": [1 + row % 3 for row in rows],
+        "match_status_id": [1 + row % 4 for row in rows],
+    }
+    assert links(detected({"teams": {"team_id": list(range(1, 21))}, "matches": matches})["matches"]) == [
+        ("home_team", "teams")
+    ]

@@ -29,6 +29,8 @@ def kind(name, values, table="things"):
         ("age", [20 + row % 50 for row in ROWS], "numerical"),
         ("period", [202_001 + row // 12 * 100 + row % 12 for row in ROWS], "datetime"),
         ("price", [202_001 + row * 7 for row in ROWS], "numerical"),
+        ("MRN", [1_000_003 + row * 7919 for row in ROWS], "pii"),
+        ("mcc", [(5411, 5812, 4121)[row % 3] for row in ROWS], "categorical"),
         ("rating", [row % 5 for row in ROWS], "numerical"),
         ("number_of_children", [row % 5 for row in ROWS], "numerical"),
         ("prepaid", [row * 7 for row in ROWS], "numerical"),

@@ -13,6 +13,11 @@ from tablekin.ingest.names import vocabulary
 
 ACCIDENT = 1e-6
 _POINTERS = vocabulary("by to via")  # ReportsTo, created_by, ShipVia
+# These make `home_team` a team, where `points_team` may be a count.
+_ENDS = vocabulary("""
+    from to home away visiting start end origin destination dest source src target pickup dropoff return departure
+    arrival parent sender receiver winning losing billing shipping primary default previous next
+""")
 _GENERIC = vocabulary("name title label value date description")
 _FEWEST_CHARACTERS = 8
 
@@ -35,17 +40,25 @@ def name_likeness(draft: Draft, column: Column, key: Column) -> Likeness:
         return Likeness.TABLE_NAME
     if telling and name.same_as(key.name) and bool(name.marker) >= bool(key.name.marker):
         return Likeness.KEY_NAME
+    if name.ends_in(words.CLASSES) and name.marker and not _is_class(key, draft):
+        return Likeness.NONE  # `vote_type_id` names a type, and no vote
     if is_pointer(column) or column.form != "integer":
         if name.mentions(table) or (telling and name.mentions(key.name)):
             return Likeness.MENTION
-    elif telling and not key.name.marker and name.stem[-1:] == key.name.stem and len(name.stem) == 2:
-        return Likeness.MENTION if name.stem[0] in ("from", "to", "home", "away") else Likeness.NONE
+    elif len(name.stem) == 2 and not name.plural and name.stem[-1:] in (key.name.stem, table.stem[-1:]):
+        return Likeness.MENTION if name.stem[0] in _ENDS else Likeness.NONE
     return Likeness.ROLE if _is_role(draft, column, key.table) else Likeness.NONE
 
 
 def is_pointer(column: Column) -> bool:
     """Whether the name says that the column refers to something."""
     return bool(column.name.marker) or column.name.ends_in(_POINTERS)
+
+
+def _is_class(key: Column, draft: Draft) -> bool:
+    """Whether the key or its table is named like a list of types, states or groups."""
+    table = draft.names[key.table]
+    return any(name.has(words.CLASSES) or name.ends_in(words.CLASSES) for name in (table, key.name))
 
 
 def _is_role(draft: Draft, column: Column, parent: str) -> bool:

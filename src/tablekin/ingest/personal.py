@@ -34,9 +34,9 @@ _NAMED = {
         "cardnum cardno ccnum creditcard accountnum accountno bankaccount routingnum kontonummer kreditkarte",
     ),
     "an official number": (
-        "ssn nino dni nif cpf curp bsn pesel aadhaar passport plate паспорт снилс",
+        "ssn mrn npi nino dni nif cpf curp bsn pesel aadhaar passport plate паспорт снилс",
         "socialsecurity nationalid taxid taxnum passportn licensen licencen driverslicen "
-        "codicefiscale steuernummer 身份证",
+        "nhsn codicefiscale steuernummer 身份证",
     ),
     "a login or a secret": (
         "login pwd secret token",
@@ -53,6 +53,7 @@ _ABOUT_IT = words.CODE_LISTS | vocabulary("""
     date time duration length score fee price amount balance limit service
 """)
 _BARE_NAME = vocabulary("name nom nombre nome naam nazwa 名字")
+_PARTS_OF_NAME = vocabulary("first middle last maiden nick displayname realname preferredname")
 _EMPLOYER = vocabulary("company employer firma empresa entreprise azienda")
 _STREETS = "st|street|ave|avenue|rd|road|blvd|boulevard|lane|ln|drive|dr|way|court|ct|place|parkway|suite|apt"
 EMAIL_PATTERN = r"[^\s@]+@[^\s@]+\.[^\s@\d.]{2,}"
@@ -109,6 +110,8 @@ def _by_context(column: Column, table: Name, beside: Collection[Column]) -> str 
     if name.has(_BARE_NAME) and name.has(words.INDIVIDUALS | words.PARTIES | vocabulary("ship billing spouse")):
         return PERSON_NAME
     if name.ends_in(words.INDIVIDUALS) and len(column.sample) > 5 and column.share(r"\p{Lu}\S*( \p{Lu}\S*){1,2}") > 0.8:
+        return PERSON_NAME
+    if name.joined in _PARTS_OF_NAME and table.ends_in(words.INDIVIDUALS):
         return PERSON_NAME
     bare, employer = name.joined in _BARE_NAME, name.has(_EMPLOYER) and not name.has(_ABOUT_IT)
     if not bare and not employer:

@@ -35,7 +35,7 @@ CLASSES = vocabulary("""
     type kind status category subcategory class genre group level tier priority reason method mode channel
     segment currency language unit role gender sex race color colour dept department weekday dayofweek dow
     cluster label flag zone typ art kategorie sprache wahrung geschlecht statut categorie langue devise sexe
-    tipo categoria idioma moneda sexo stato тип статус категория 类型 状态 类别
+    tipo categoria idioma moneda sexo stato тип статус категория 类型 状态 类别 drg cpt icd mcc naics sic
 """)
 CODE_LISTS = PLACES | CLASSES
 PUBLIC = PLACES | vocabulary("currency language sprache wahrung langue devise idioma moneda")
