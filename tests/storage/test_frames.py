@@ -103,3 +103,8 @@ def test_the_fingerprint_follows_the_values():
 def test_bad_frames_are_refused(frames, message):
     with pytest.raises(TablekinError, match=message):
         load(frames)
+
+
+def test_a_column_cannot_take_the_name_of_an_internal_one():
+    with pytest.raises(TablekinError, match="reserved"):
+        load({"t": pa.table({"tablekin:subject": [1]})})

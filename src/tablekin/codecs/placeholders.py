@@ -48,9 +48,10 @@ class Extent(NamedTuple):
         return np.where(np.isin(values, self.placeholders), values, np.clip(values, self.low, self.high))
 
 
-def _range(values: np.ndarray, subjects: np.ndarray, min_subjects: int, grid: Grid) -> list[float]:
+def _range(values: np.ndarray, subjects: np.ndarray, min_subjects: int, grid: Grid) -> tuple[float, float]:
     low, high = safe_range(values, subjects, min_subjects)
-    return sorted((float(grid.up(np.array(low))), float(grid.down(np.array(high)))))
+    low, high = float(grid.up(np.array(low))), float(grid.down(np.array(high)))
+    return min(low, high), max(low, high)
 
 
 def _far_at_start(distinct: np.ndarray, shared: np.ndarray) -> int:

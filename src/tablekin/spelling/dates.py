@@ -1,9 +1,9 @@
 """Dates and timestamps as text or as digits: 2023-06-23T10:00Z, 6/23/23 9:05 PM, 23 Jun 2023, 20230623."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -35,13 +35,32 @@ NANOSECOND_DAYS = 106_000
 COMPACT, USUAL_COMPACT = "{Y}{M}{D}", r"(?:18|19|20|21)\d{6}|99991231|\d{8}\D.*"
 
 
+class Layout(NamedTuple):
+    """A timestamp that is no date followed by a clock time: how to rewrite it as one, and back."""
+
+    found: str
+    as_usual: str
+    usual: str
+    as_found: str
+
+
+LAYOUTS = {
+    "digits": Layout(r"((?:19|20)\d{6})(\d\d)(\d\d)(\d\d)", r"\1 \2:\3:\4", "[ :]", ""),
+    "basic": Layout(r"(\d{8}T\d\d)(\d\d)(\d\dZ?)", r"\1:\2:\3", ":", ""),
+    "dotted": Layout(r"(\S+ \d\d)\.(\d\d)\.(\d\d(?:\.\d+)?(?: [AP]M)?)", r"\1:\2:\3", ":", "."),
+    "year last": Layout(
+        r"(\w{3} \w{3}) +(\d\d?) (\d\d:\d\d:\d\d(?: \S+)?) (\d{4})", r"\1 \2 \4 \3", r"( \d{4})( .*)", r"\2\1"
+    ),
+}
+
+
 class DateStyle(Record):
     of: Literal["date"]
     calendar: CalendarStyle = CalendarStyle()
     gap: str = " "
     clock: ClockStyle | None = None
     zone: str = ""
-    digits_only: bool = False
+    layout: str = ""
 
     def write(self, values: pa.Array) -> pa.Array:
         unit = getattr(values.type, "unit", "s")
@@ -52,8 +71,8 @@ class DateStyle(Record):
         texts = self.calendar.write(days)
         if self.clock:
             texts = joined(texts, self.gap, self.clock.face(rest, per_second), self.zone)
-        if self.digits_only:
-            texts = pc.replace_substring_regex(texts, "[ :]", "")
+        if layout := LAYOUTS.get(self.layout):
+            texts = pc.replace_substring_regex(texts, layout.usual, layout.as_found)
         return pc.if_else(values.is_valid(), texts, None)
 
 
@@ -68,11 +87,11 @@ class _Group:
 
 
 def read_dates(texts: pa.Array, known: Conventions, declared: bool) -> Reading | None:
-    if matches(texts, r"(?:19|20)\d{6}(?:\d{6}|T\d{6}Z?)").all():
-        spaced = pc.replace_substring_regex(texts, r"(\d{8})(T?)(\d\d)(\d\d)(\d\d)", r"\1 \2\3:\4:\5")
-        spaced = pc.replace_substring(spaced, " T", "T")
-        found = read_dates(spaced, known, declared)
-        return found and Reading(found.values, found.style.model_copy(update={"digits_only": True}))
+    for name, layout in LAYOUTS.items():
+        if len(texts) and matches(texts, layout.found).all():
+            usual = pc.replace_substring_regex(texts, f"^{layout.found}$", layout.as_usual)
+            found = read_dates(usual, known, declared)
+            return found and replace(found, style=found.style.model_copy(update={"layout": name}))
     if declared and matches(texts, r"\d{3,6}").all() and lengths(texts).max() > 4:
         texts = pc.utf8_lpad(texts, 6, "0")  # As an integer, yymmdd loses the zeros of the years 2000 to 2009.
     patterns = calendars.PATTERNS + calendars.DECLARED_PATTERNS * declared

@@ -14,6 +14,7 @@ from tablekin.storage.settings import ReadSettings
 
 # A small file may unpack as far as this, whatever its ratio.
 ALWAYS_UNPACKED_BYTES = 64 * 2**20
+RESERVED = "tablekin:"  # starts the names of the columns that the stages add
 
 
 def check_names(table: str, names: Sequence[str], settings: ReadSettings) -> None:
@@ -24,6 +25,8 @@ def check_names(table: str, names: Sequence[str], settings: ReadSettings) -> Non
             f"Table {table!r} has {len(names):,} columns, and the limit is {settings.max_columns:,}. "
             "If that is right, raise read.max_columns."
         )
+    if reserved := [name for name in names if name.startswith(RESERVED)]:
+        raise TablekinError(f"Table {table!r}, column {reserved[0]!r}: the prefix is reserved. Rename it.")
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         positions = " and ".join([str(i + 1) for i, name in enumerate(names) if name == repeated[0]][:2])
         raise TablekinError(

@@ -100,7 +100,8 @@ class _Translation:
         self._indexes = {key: fitted[title] for key, title in wanted.items()}
 
     def blueprints(self) -> dict[str, Blueprint]:
-        for fitted in (self._tables, *self._columns.values()):
+        columns = {name: new for fitted in self._columns.values() for name, new in fitted.items() if new != name}
+        for fitted in (self._tables, columns):
             report_changes(fitted, BACKENDS[self._database.dialect])
         return {self._tables[name]: self._blueprint(name) for name in self._typed}
 
