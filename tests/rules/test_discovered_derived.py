@@ -51,6 +51,7 @@ def real():
     terms["end"] = terms["end"].where(terms.duplicated("customer", keep="last"))
     terms["credit"], terms["debit"] = rng.integers(0, 900, (2, len(terms)))
     terms["balance"] = (terms["credit"] - terms["debit"]).groupby(terms["customer"]).cumsum()
+    terms["mileage"] = rng.integers(1, 5000, (CUSTOMERS, TERMS)).cumsum(1).ravel()
     return {"customers": customers, "orders": orders, "lines": lines, "terms": terms}
 
 
@@ -92,6 +93,10 @@ def test_periods_join_up_and_a_balance_moves_by_two_columns(fake):
     assert (terms["balance"] == (terms["credit"] - terms["debit"]).groupby(terms["customer"]).cumsum()).all()
 
 
+def test_a_reading_never_falls(fake):
+    assert fake["terms"].groupby("customer")["mileage"].diff().min() >= 0
+
+
 def test_a_dropped_formula_does_not_return_in_another_form():
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.integers(1, 99, (300, 2)), columns=["a", "b"]).eval("c = a + b")
@@ -117,3 +122,11 @@ def test_a_declared_rule_on_a_total_costs_a_formula_and_not_the_sum(real, caplog
     rules = planned(real, SCHEMA | {"orders": SCHEMA["orders"] | {"rules": ["total >= 0"]}})[0].discovered_rules
     assert {"net = SUM(lines.amount)", "total = net + tax - voucher"} <= set(rules["orders"])
     assert "`tax = ROUND(net * 0.19, 2)`, found in table 'orders', is not kept" in caplog.text
+
+
+def test_a_holiday_follows_the_date_and_not_the_sales_that_show_it():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"day": pd.Timestamp("2020") + days(rng.integers(0, 20, 400))})
+    table["holiday"] = table["day"].dt.day.isin([1, 3, 6, 11, 17])
+    table["sales"] = rng.integers(0, 500, 400) + 1000 * table["holiday"]
+    assert planned({"t": table})[0].discovered_rules["t"] == ["DATE(day) GIVES holiday"]

@@ -9,7 +9,7 @@ from tablekin.rules.discovery.dependencies import find_dependencies
 from tablekin.rules.discovery.ends import find_ends
 from tablekin.rules.discovery.order import find_orders
 from tablekin.rules.discovery.periods import find_periods
-from tablekin.rules.discovery.sequences import find_repeats, find_running_totals
+from tablekin.rules.discovery.sequences import find_repeats, find_running_totals, find_trends
 from tablekin.rules.discovery.steps import find_steps
 from tablekin.rules.discovery.sums import find_sums
 from tablekin.rules.discovery.survey import Survey
@@ -25,6 +25,7 @@ FINDERS: tuple[Callable[[Survey], Iterable[Rule]], ...] = (
     find_running_totals,
     find_bands,
     find_dependencies,
+    find_trends,
     find_repeats,
     find_orders,
     find_missing_together,

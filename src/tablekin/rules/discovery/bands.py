@@ -22,15 +22,25 @@ def find_bands(survey: Survey) -> Iterator[Formula]:
         if len(target.shares) > MAX_BANDS or not survey.is_evident((1 - target.shares.max()) / 2):
             continue
         inputs = survey.inputs_for(target, with_sums=True)
+        # Where the date decides, a quantity that also happens to do so is not the cause.
+        finest = min(
+            (len(each.shares) for each in inputs if each.kind == "datetime" and _decides(each, target)), default=np.inf
+        )
         likely = (
             cause
             for cause, order in orders.items()
             if cause in inputs
-            and len(cause.shares) >= VALUES_PER_BAND * len(target.shares)
+            and VALUES_PER_BAND * len(target.shares) <= len(cause.shares) <= finest
             and np.count_nonzero(np.diff(target.levels[order])) <= len(target.shares)
         )
         if rule := next(filter(None, (_bands(survey, cause, target) for cause in likely)), None):
             yield rule
+
+
+def _decides(cause: Variable, target: Variable) -> bool:
+    """Values that are mostly unique decide anything, which proves nothing."""
+    pairs = np.unique(cause.levels * len(target.shares) + target.levels)
+    return len(pairs) == len(cause.shares) <= len(cause.values) / VALUES_PER_BAND
 
 
 def _bands(survey: Survey, cause: Variable, target: Variable) -> Formula | None:

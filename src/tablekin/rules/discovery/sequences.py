@@ -1,4 +1,4 @@
-"""What follows from a family's earlier rows: running totals, and values that come again."""
+"""What follows from a family's earlier rows: running totals, readings that only rise, and values that come again."""
 
 import itertools
 from collections.abc import Iterator
@@ -7,10 +7,11 @@ import numpy as np
 
 from tablekin.codecs.bins import MAX_POINTS, POINT_SHARE
 from tablekin.frames import PLACE
+from tablekin.rules.discovery.combinations import MIN_ZEROS
 from tablekin.rules.discovery.dependencies import lookup
 from tablekin.rules.discovery.steps import MANY_ROWS
 from tablekin.rules.discovery.survey import EVIDENCE, Survey, Variable, shuffled
-from tablekin.rules.rule import Formula
+from tablekin.rules.rule import Condition, Formula
 from tablekin.terms import call, previous
 
 MAX_COLUMNS = 12
@@ -69,6 +70,17 @@ def _running_total(survey: Survey, total: Variable, amount: Variable) -> Iterato
         yield Formula(text=text, column=column, value=terms[0], when=when)
     else:
         yield from (Formula(text=f"OFTEN {text}", column=column, value=term, always=False) for term in terms)
+
+
+def find_trends(survey: Survey) -> Iterator[Condition]:
+    """An odometer never falls. Frequent zeros are left to the combinations, which a trend could contradict."""
+    numbers = [each for each in survey.targets if each.kind == "numerical" and each.column not in survey.inputs]
+    for column in (each for each in numbers if survey.part.ordered and (each.values == 0).mean() <= MIN_ZEROS):
+        before = previous(str(column.column))
+        changes = np.abs(column.values - before(survey.sample)) > 0
+        for relation, verb in ((">=", "FALLS"), ("<=", "RISES")):
+            if survey.is_evident(changes.mean() / 2) and survey.always(holds := call(relation, column.term, before)):
+                yield Condition(text=f"{column.name} NEVER {verb}", holds=holds)
 
 
 def find_repeats(survey: Survey) -> Iterator[Formula]:
