@@ -114,3 +114,8 @@ def test_a_column_that_others_decide_is_certain_and_a_frame_finds_its_table():
     model = tablekin.fit(tables, schema=schema, params={"training.steps": 1, "ordering.order": "file"})
     assert model.probabilities(people[:4], "county")["N"].round(3).tolist() == [1, 1, 0, 0]
     assert model.fill(people[["town"]][:4].astype("string[pyarrow]")).town.dtype == "string[pyarrow]"
+
+
+def test_a_missing_primary_key_is_refused(club_model):
+    with pytest.raises(tablekin.TablekinError, match=r"\['id'\] is missing in 1 of them \(counting from 1: 2\)"):
+        club_model.sample(given={"people": MINE.assign(id=[1, None, 3])})

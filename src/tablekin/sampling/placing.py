@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from tablekin.codecs import Limits
 from tablekin.errors import TablekinError
 from tablekin.frames import Frame, as_link, as_rows, family_columns, find
-from tablekin.keys import Database, follow
+from tablekin.keys import Database, follow, incomplete
 from tablekin.planning.arrangement import sort_order
 from tablekin.planning.levels import STEPS, level_column
 from tablekin.planning.plan import Link, Part, Plan
@@ -54,8 +54,10 @@ def place(given: Given, plan: Plan, values: Values, copied: Database) -> tuple[d
             _keep(frame, name, as_link(parents), np.ones(len(order), bool))
         for name, column in numbers[part.name].items():
             codec = values.fitted[part.name].codecs.get(name)
-            # Of a value that is never missing, the network can make nothing but a guess.
-            is_open = name in given.gaps[part.name] or bool(codec and not codec.digits[0].possible[-1])
+            # Of a value that is never missing, the network can make nothing but a guess. Not so of a key, which
+            # children would copy.
+            is_guessed = codec and not codec.digits[0].possible[-1] and not any(name in key for key in part.unique_keys)
+            is_open = name in given.gaps[part.name] or bool(is_guessed)
             _keep(frame, name, column[order], ~(np.isnan(column[order]) & is_open))
     for part in parts:
         _tell_parents(part, frames, values)
@@ -114,7 +116,10 @@ def _shared_out(given: Given, part: Part, link: Link, values: Values) -> np.ndar
     counts = reshaped(
         np.zeros(owners), np.zeros(owners), values.fitted[link.parent].codecs[str(link.count)].digits[0], rng
     )
-    bounds = Limits(np.full(owners, min(link.low, rows // owners)), np.full(owners, link.high or UNBOUNDED))
+    usable = np.ones(owners, bool)
+    if given.columns[link.parent].keys() - given.gaps[link.parent] >= set(link.parent_columns):
+        usable = ~incomplete(given.table(link.parent), link.parent_columns)
+    bounds = Limits(usable * min(link.low, rows // owners), usable * (link.high or UNBOUNDED))
     if (counts := with_total(counts, rows, bounds, rng)).sum() < rows:
         raise TablekinError(
             f"The rows given for table {part.table!r} cannot be used: those given for {link.parent!r} have room for "

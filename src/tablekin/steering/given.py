@@ -61,6 +61,16 @@ def read_given(
             for link in part.links if part.name in given.rows else ():
                 if link.role != "anchor" and not plan.parts[link.parent].copied and link.parent not in given.extras:
                     _imply_parents(given, part, link, plan, codecs)
+    for name in tables if gaps is None else ():  # rows that are only to be filled get no children
+        key = plan.database_schema.tables[name].primary_key
+        if (
+            key
+            and given.columns[name].keys() >= set(key)
+            and (missing := keys.incomplete(given.table(name), key)).any()
+        ):
+            raise _fault(
+                name, f"the key {list(key)} is missing {_in_rows(missing)}. Fill it in, or leave its columns out"
+            )
     for name in given.rows:
         _check_keys(given, plan.parts[name], plan, copied)
     return given
@@ -124,7 +134,9 @@ def _imply_parents(given: Given, part: Part, link: Link, plan: Plan, codecs: Map
         }
     )
     named = named.filter(~keys.incomplete(named, link.parent_columns))
-    if given.columns.get(parent.name):
+    if given.columns.get(parent.name) and len(named):
+        if given.columns[parent.name].keys() != set(named.column_names):
+            raise _fault(part.table, f"rows of {parent.table!r} are named by different keys. Give those rows too")
         named = pa.concat_tables([given.table(parent.name), named], promote_options="default")
     if len(named := named.filter(~keys.repeats([named[name] for name in link.parent_columns]))):
         given.rows[parent.name], given.gaps[parent.name] = len(named), set(named.column_names)

@@ -155,7 +155,7 @@ class Histogram:
                 raise self._fault(f"the bins of {name!r} must be {'rising edges' if ordered else 'different labels'}")
             return _Axis(name, marks, ordered)
         if not len(known):
-            raise self._fault(f"column {name!r} has no values")
+            raise self._fault(f"column {name!r} has no values that enough subjects hold (`privacy.min_subjects`)")
         if not ordered:
             if size:
                 raise self._fault(f"`bins` must list the labels of {name!r}, in the order of `histogram`")
