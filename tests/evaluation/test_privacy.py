@@ -115,3 +115,9 @@ def test_an_exempt_table_may_be_copied_and_the_page_says_that_it_was_not_checked
     scores = score(table, table, schema_of(parts={"protect": False, "columns": {"weight": "numerical"}}))
     assert scores.passed
     assert "about nobody, and not checked: parts" in evaluation.render_report(scores)
+
+
+def test_an_attack_on_a_handful_of_unseen_subjects_stays_out_of_the_summary():
+    summary = evaluation.summary(score(REAL, OTHER, holdout=shop(3, size=8), full=False))
+    assert "too few unseen subjects to judge closeness for customers" in summary
+    assert "membership attack on customers" not in summary
