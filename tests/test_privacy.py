@@ -220,4 +220,4 @@ def test_very_few_subjects_give_a_warning(protect, caplog):
     caplog.set_level(logging.WARNING)
     frame = pd.DataFrame({"height": [151.2, 160.4, 166.1, 171.9, 180.3, 213.7]})
     tablekin.fit({"team": frame}, schema={"tables": {"team": {"protect": protect}}}, params=QUICK)
-    assert ("'team' is about only 6 subjects" in caplog.text) == protect
+    assert ("'team' has too few subjects to hide among (6)" in caplog.text) == protect

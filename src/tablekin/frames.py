@@ -85,7 +85,7 @@ class View:
         return View(self.frames, self.name, np.where(found.any(1), self.rows - 1 - found.argmax(1), -1))
 
 
-def family_columns(owners: np.ndarray, ordered: bool) -> dict[str, np.ndarray]:
+def family_columns(owners: np.ndarray, strand: int | None) -> dict[str, np.ndarray]:
     """The bookkeeping of rows that are grouped by owner. A row with no owner (-1) is a family of one."""
     rows = np.arange(len(owners))
     first = (owners < 0) | (owners != np.append(-1, owners[:-1]))
@@ -95,7 +95,7 @@ def family_columns(owners: np.ndarray, ordered: bool) -> dict[str, np.ndarray]:
         ROW: rows,
         POSITION: position,
         FAMILY_SIZE: np.bincount(family)[family],
-        PLACE: position if ordered else position % STRAND,
+        PLACE: position % strand if strand else position,
     }
     return {name: values.astype(float) for name, values in columns.items()}
 

@@ -20,6 +20,7 @@ from tablekin.record import Record
 from tablekin.schema import Kind
 
 EXACT = 2**52  # floats hold every whole number up to here; invented labels count down from its negative
+LARGEST = np.finfo(float).max
 TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
@@ -27,6 +28,7 @@ class Numbering(Record):
     hashed: bool = False
     origin: int = 0  # subtracted from integers that floats cannot hold
     wall_clock: bool = False  # local midnights are a regular grid only on the local clock
+    infinite: bool = False  # infinity is then the largest float
 
     @classmethod
     def fit(cls, column: pa.ChunkedArray, kind: Kind) -> "Numbering":
@@ -38,7 +40,7 @@ class Numbering(Record):
             return cls(origin=_middle(column) >> 32 << 32) if kind == "numerical" else cls(hashed=True)
         if pa.types.is_timestamp(type) and type.tz:
             return cls(wall_clock=not any((cls(wall_clock=True).numbers(each) % DAY > 0).any() for each in pieces))
-        return cls()
+        return cls(infinite=pa.types.is_floating(type) and any(np.isinf(each.to_numpy()).any() for each in pieces))
 
     def numbers(self, column: pa.ChunkedArray) -> np.ndarray:
         """A long result is parked."""
@@ -60,7 +62,7 @@ class Numbering(Record):
         if pa.types.is_decimal(column.type) or pa.types.is_float32(column.type):
             column = column.cast(pa.string())  # by way of text, 0.1 becomes the float that is written 0.1
         values = column.cast(pa.float64(), safe=False).fill_null(np.nan).to_numpy()
-        return np.where(np.isinf(values), np.nan, values)
+        return values.clip(-LARGEST, LARGEST) if self.infinite else np.where(np.isinf(values), np.nan, values)
 
     def values(self, numbers: np.ndarray, type: pa.DataType) -> pa.Array:
         """The inverse of `numbers` for a column that is not hashed."""
@@ -76,18 +78,24 @@ class Numbering(Record):
             offsets = np.rint(np.clip(numbers, low, high))
             unsigned = np.abs(offsets).astype(np.uint64)
             wrapped = np.where(offsets < 0, -unsigned, unsigned) + np.uint64(self.origin % 2**64)
-            return pa.array(wrapped.astype(limits.dtype), mask=missing)
+            ends = [numbers >= float(limits.max - self.origin), numbers <= float(limits.min - self.origin)]
+            exact = np.select(ends, np.array([limits.max, limits.min], limits.dtype), wrapped.astype(limits.dtype))
+            return pa.array(exact, mask=missing)
         if pa.types.is_decimal(type):
             largest = 10.0 ** (type.precision - type.scale) * (1 - 1e-15) - 10.0**-type.scale
             text = pa.array(np.round(np.clip(numbers, -largest, largest), type.scale), mask=missing).cast(pa.string())
             return text.cast(type, safe=False)
+        if self.infinite:
+            numbers = np.where(np.abs(numbers) == LARGEST, np.copysign(np.inf, numbers), numbers)
         return pa.array(numbers, mask=missing).cast(type, safe=False)
 
     def _moments(self, seconds: np.ndarray, missing: np.ndarray, type: pa.DataType) -> pa.Array:
         whole = np.floor(seconds % DAY if pa.types.is_time(type) else seconds)
         if per_second := _ticks_per_second(type):
             fraction = np.rint(np.round(seconds % 1, 6) * per_second)
+            last = 2**63 - 1  # pandas' earliest and latest moments, which a float would round out of range
             ticks = whole.astype(np.int64) * per_second + fraction.astype(np.int64)
+            ticks = np.where(np.abs(seconds) >= last / per_second, last * np.sign(seconds).astype(np.int64), ticks)
         else:
             ticks = whole // DAY
         stored = pa.array(ticks.astype(f"int{type.bit_width}"), mask=missing)

@@ -4,11 +4,13 @@ import datetime
 from decimal import Decimal
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 
+import tablekin
 from tablekin.numbering import Numbering
 
 ROWS = 200
@@ -90,3 +92,19 @@ def test_labels_constants_and_empty_columns_are_kept(tables):
 
 def test_local_midnights_stay_midnights(tables):
     assert set(pc.hour(tables[1]["local midnights"]).drop_null().to_pylist()) == {0}
+
+
+def test_the_ends_of_a_type_recur_as_they_are():
+    rng = np.random.default_rng(0)
+    ends = {"until": pd.Timestamp.max, "since": pd.Timestamp.min, "ratio": np.inf, "limit": 2**63 - 1}
+    days = (pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(0, 300, 200), "D")).as_unit("ns")
+    real = pd.DataFrame(
+        {"until": days, "since": days[::-1], "ratio": rng.random(200), "limit": rng.integers(99, size=200)}
+    )
+    for column, end in ends.items():
+        real.loc[rng.random(200) < 0.3, column] = end
+    made = tablekin.fit(real, params={"training.steps": 3}).sample()["table"]
+    for column, end in ends.items():
+        usual = real[column][real[column] != end]
+        assert (made[column] == end).mean() == pytest.approx((real[column] == end).mean(), abs=0.05)
+        assert made[column][made[column] != end].between(usual.min(), usual.max()).mean() > 0.95

@@ -4,6 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from sampling.key_checks import child_counts, depths, fit, link, parent_positions, valid_sample
+from stages import child_of
+
+import tablekin
 
 STEPS = 80
 
@@ -220,3 +223,13 @@ def test_twelve_levels_keep_their_keys():
     model = fit(tables, {"tables": schema})
     assert len(valid_sample(model, scale=3)["t11"]) == pytest.approx(93, rel=0.2)
     valid_sample(model, scale=0.01)
+
+
+def test_a_few_small_families_keep_the_tables_shares():
+    staff = pd.DataFrame({"id": [1, 2, 3], "age": [30, 40, 50]})
+    customers = pd.DataFrame({"id": range(60), "agent": np.arange(60) % 3 + 1, "tier": [*"aaaaabbbbb"] * 6})
+    schema = {"staff": {"primary_key": ["id"], "synthesize": True}, "customers": child_of("staff", "agent")}
+    schema["customers"] |= {"subject": "customers"}
+    model = tablekin.fit({"staff": staff, "customers": customers}, schema={"tables": schema}, effort="draft")
+    shares = [(model.sample(seed=seed)["customers"].tier == "a").mean() for seed in range(4)]
+    assert np.ptp(shares) < 0.12

@@ -36,9 +36,11 @@ class Grid(Record):
     def up(self, values: np.ndarray) -> np.ndarray:
         return self._snap(values, lambda steps: np.ceil(steps - SLACK))
 
+    @np.errstate(over="ignore")
     def above(self, values: np.ndarray) -> np.ndarray:
         return self.down(self.down(values) + self.step) if self.step else np.nextafter(values, np.inf)
 
+    @np.errstate(over="ignore")
     def below(self, values: np.ndarray) -> np.ndarray:
         return self.up(self.up(values) - self.step) if self.step else np.nextafter(values, -np.inf)
 

@@ -83,7 +83,7 @@ def is_running_number(draft: Draft, column: Column) -> bool:
         return False
     if column.name.ends_in(words.RUNNING_NUMBERS) and not column.name.plural:
         return True
-    if not column.repeats or integers[0] not in (0, 1) or integers[-1] - integers[0] + 1 != len(integers):
+    if not column.repeats or integers[0] not in (0, 1) or integers[-1] - integers[0] != len(integers) - 1:
         return False
     counts = column.counts[np.argsort(column.distinct.to_numpy())]
     return bool((np.diff(counts) <= 0).all() and counts[0] > counts[-1])

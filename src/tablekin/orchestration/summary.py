@@ -7,6 +7,7 @@ from kedro.io import DataCatalog
 from kedro.pipeline import Pipeline
 
 from tablekin import demo, evaluation
+from tablekin.evaluation.wording import counted
 from tablekin.locations import public
 from tablekin.orchestration.datasets import AtomicDataset
 from tablekin.orchestration.job import Job
@@ -43,7 +44,7 @@ def summarize(job: Job, pipeline: Pipeline, catalog: DataCatalog) -> str:
 
 def _rows(job: Job, catalog: DataCatalog) -> Iterator[str]:
     rows = {table: len(catalog.load(f"{slug(table)}__synthetic")) for table in job.origin.tables}
-    yield f"Wrote {sum(rows.values()):,} rows in {len(rows)} table{'' if len(rows) == 1 else 's'}"
+    yield f"Wrote {counted(sum(rows.values()), 'row')} in {counted(len(rows), 'table')}"
     if 1 < len(rows) <= MOST_TABLES_LISTED:
         width = max(map(len, rows))
         yield from (f"  {table:<{width}} {count:>11,}" for table, count in rows.items())

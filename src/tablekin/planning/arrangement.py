@@ -87,7 +87,7 @@ def _frame(part: Part, table: pa.Table, order: np.ndarray, links: dict[str, np.n
     owners = links[part.owner.name] if part.owner else np.broadcast_to(-1, len(order))
     for span in _whole_families(owners):
         piece = {name: as_link(parents[span]) for name, parents in links.items()} | {SUBJECT: subjects[span]}
-        for name, values in (piece | family_columns(owners[span], part.ordered) | {ROW: positions(span)}).items():
+        for name, values in (piece | family_columns(owners[span], part.strand) | {ROW: positions(span)}).items():
             numbers[name][span] = values
         chunks.release()
     if (depth := _depth([links[link.name] for link in part.links if link.parent == part.name])) is not None:

@@ -15,6 +15,7 @@ from tablekin.schema import LEARNED_KINDS, ForeignKey, Schema, TableSchema
 MIN_PARENTS_FOR_A_BOUND = 5
 MIN_PARENTS_FOR_AT_MOST_TWO = 20
 MIN_ECHO = 0.6  # the share of rows that must repeat a sibling's key
+FEW_FAMILIES, FEW_ROWS = 20, 200
 
 
 def outline(schema: Schema, tables: Database, privacy: PrivacySettings) -> dict[str, Part]:
@@ -29,7 +30,7 @@ def outline(schema: Schema, tables: Database, privacy: PrivacySettings) -> dict[
         for name, part in parts.items()
     }
     parts = {part.name: _with_roles(part, parts) for part in _drawing_order(parts)}
-    return {name: _with_anchor(part, parts, data) for name, part in parts.items()}
+    return {name: _with_history(_with_anchor(part, parts, data), parts) for name, part in parts.items()}
 
 
 def link_rows(part: Part, link: Link, data: Database) -> np.ndarray:
@@ -54,6 +55,12 @@ def _whole(name: str, schema: TableSchema, table: pa.Table, privacy: PrivacySett
         unique_keys=schema.unique_keys,
         distinct=schema.distinct,
     )
+
+
+def _with_history(part: Part, parts: dict[str, Part]) -> Part:
+    """A few small families teach nothing about families, and each would run away with its first draws."""
+    is_scant = part.owner and parts[part.owner.parent].rows < FEW_FAMILIES and part.rows < FEW_ROWS
+    return part.model_copy(update={"has_history": part.ordered or not is_scant})
 
 
 def _with_links(part: Part, links: list[Link]) -> Part:

@@ -5,6 +5,7 @@ from typing import Literal
 
 from tablekin.codecs import DigitSettings
 from tablekin.errors import TablekinError, unknown_name
+from tablekin.frames import STRAND
 from tablekin.numbering import Numbering
 from tablekin.planning.settings import EngineName
 from tablekin.record import Record
@@ -148,6 +149,7 @@ class Part(Record):
     columns: dict[str, Column]
     links: tuple[Link, ...] = ()
     sort_by: tuple[str, ...] = ()
+    has_history: bool = True  # whether a row may be drawn from its family's earlier rows
     first: tuple[str, ...] = ()  # columns that the rest is learned given
     unique_keys: tuple[tuple[str, ...], ...] = ()
     distinct: tuple[tuple[str, str], ...] = ()
@@ -180,6 +182,11 @@ class Part(Record):
     def ordered(self) -> bool:
         """Whether the order of a family's rows means something."""
         return bool(self.sort_by or self.anchor)
+
+    @property
+    def strand(self) -> int | None:
+        """After how many rows a family's history is cut."""
+        return None if self.ordered else STRAND if self.has_history else 1
 
     def links_as(self, *roles: Role) -> list[Link]:
         return [link for link in self.links if link.role in roles]

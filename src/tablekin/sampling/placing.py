@@ -48,7 +48,7 @@ def place(given: Given, plan: Plan, values: Values, copied: Database) -> tuple[d
         rows = {
             name: follow(at[order], places.get(part.parents[name], order[:0])) for name, at in links[part.name].items()
         }
-        layout = family_columns(rows[part.owner.name] if part.owner else np.full(len(order), -1), part.ordered)
+        layout = family_columns(rows[part.owner.name] if part.owner else np.full(len(order), -1), part.strand)
         frame = frames[part.name] = Frame(part.parents, layout | {GIVEN_ROW: order.astype(float)})
         for name, parents in rows.items():
             _keep(frame, name, as_link(parents), np.ones(len(order), bool))

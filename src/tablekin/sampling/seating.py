@@ -33,7 +33,7 @@ def seat(
     named = part.name in sizes.named
     rows = sizes.rows[part.name] if named else int(np.clip(sizes.rows[part.name], fewest, most))
     if not part.owner:
-        return Frame(part.parents, family_columns(np.full(rows, -1), part.ordered))
+        return Frame(part.parents, family_columns(np.full(rows, -1), part.strand))
     if is_free := is_free and part.name not in sizes.exact:
         drawn = [frames[link.parent].numbers[str(link.count)].sum() for link in part.links_as("owner", "anchor")]
         rows = round(sum(drawn) / part.owner.share)
@@ -55,7 +55,7 @@ def seat(
     frames[part.owner.parent].numbers[str(part.owner.count)][:] = free
     owners = np.r_[anchored, np.arange(len(free)).repeat(free), np.full(unowned, -1)]
     order = np.argsort(owners.astype(np.uint64), kind="stable")
-    numbers = family_columns(owners[order], part.ordered) | {part.owner.name: as_link(owners[order])}
+    numbers = family_columns(owners[order], part.strand) | {part.owner.name: as_link(owners[order])}
     if part.anchor:
         numbers[part.anchor.name] = as_link(np.r_[anchors, np.full(len(owners) - len(anchors), -1)][order])
     return Frame(part.parents, numbers)

@@ -55,4 +55,4 @@ def stacked(plan: Plan, draws: Sequence[Mapping[str, Frame]]) -> Frames:
 
 def _laid_out(part: Part, numbers: dict[str, np.ndarray], codes: dict[str, np.ndarray]) -> Frame:
     owners = as_rows(numbers[part.owner.name]) if part.owner else np.full(len(numbers[ROW]), -1)
-    return Frame(part.parents, numbers | family_columns(owners, part.ordered), codes)
+    return Frame(part.parents, numbers | family_columns(owners, part.strand), codes)

@@ -59,7 +59,7 @@ class RowEncoder:
             fields=[field for each in self.steps.values() for field in each.fields],
             context=[*(FAMILY_FIELDS if owner else ()), *self._context_fields()],
             pointers=pointers,
-            history=owner is not None and owner.high != 1,
+            history=owner is not None and owner.high != 1 and self.part.has_history,
             rows=self.part.rows,
             engine=self.part.engine,
             owner=owner and (self.plan.parts[owner.parent].table, self.plan.parts[owner.parent].label),

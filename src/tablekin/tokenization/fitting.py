@@ -75,7 +75,7 @@ def _warn_of_few_subjects(part: Part, rows: pa.Table) -> None:
     subjects = len(np.unique(rows[SUBJECT].to_numpy()))
     if not part.copied and part.min_subjects > 1 and 0 < subjects < FEW_SUBJECTS * part.min_subjects:
         logger.warning(
-            "Table %r is about only %d subjects, too few to hide among: most of its labels are invented and its ranges "
+            "Table %r has too few subjects to hide among (%d): most of its labels are invented and its ranges "
             "stay near the real ones. If it is about nobody, set `protect: false` or `synthesize: false` for it.",
             part.table,
             subjects,

@@ -48,7 +48,9 @@ class Trainer:
         self.engine, self.examples, self.settings, self.seed = engine, examples, settings, seed
         self.table, self.optimizer = engine.config.table, Optimizer(engine)
         batch_rows = settings.batch_rows or engine.batch_rows(examples.device)
-        steps = settings.steps or math.ceil(share * EFFORTS[settings.effort] * engine.steps(batch_rows))
+        steps = settings.steps or math.ceil(
+            share * max(EFFORTS[settings.effort] * engine.steps(batch_rows), 2 * WARM_UP)
+        )
         self.timetable = Timetable(settings, steps)
         self.planned = self.timetable.steps_after(0, self.timetable.epochs)
         if not self.planned:
