@@ -1,6 +1,6 @@
 """Fits a database with and without smoothed weights on one column, and prints the held-out loss in each of its bins.
 
-python benchmarks/focus.py DATABASE TABLE COLUMN
+python benchmarks/focus.py DATABASE TABLE COLUMN [EFFORT]
 """
 
 import sys
@@ -12,10 +12,10 @@ from tablekin.orchestration.job import Job
 BINS = 5
 
 
-def main(database: str, table: str, column: str) -> None:
+def main(database: str, table: str, column: str, effort: str = "standard") -> None:
     common = {
         "ordering": {"first": {table: column}},
-        "training": {"validation": {table: {"column": column, "bins": BINS}}},
+        "training": {"effort": effort, "validation": {table: {"column": column, "bins": BINS}}},
     }
     for strength in (None, "sqrt", "inverse"):
         weights = {table: {"by": column, "smoothing": 2, "strength": strength}} if strength else {}

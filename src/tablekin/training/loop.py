@@ -38,6 +38,8 @@ SCORED_ROWS = (1000, 5000)  # within these, a quarter of the rows that an epoch 
 NOISE = 0.015  # a held-out loss this share above the best is as good, and later weights keep structure better
 NEGLIGIBLE_LOSS = 0.003
 MAX_RESTARTS = 4
+WEIGHTED_READINGS = 10  # a row's weight times how often it is read; with more, rare rows are learned by heart
+ALWAYS_WEIGHED = 1.5
 
 
 class Trainer:
@@ -84,8 +86,10 @@ class Trainer:
         course = self.course
         usual = int(np.clip(self.planned * course.batch_rows / self.timetable.epochs / 4, *SCORED_ROWS))
         scored_rows = None if self.examples.layout.bins else usual
+        readings = self.planned * course.batch_rows / self.examples.layout.rows
+        heaviest = max(WEIGHTED_READINGS / readings, ALWAYS_WEIGHED)
         tools = (self.engine, self.optimizer, self.examples, self.settings)
-        with closing(Passes(*tools, course.batch_rows, scored_rows, self.seed)) as passes:
+        with closing(Passes(*tools, course.batch_rows, scored_rows, heaviest, self.seed)) as passes:
             for name, place in course.places.items():
                 passes.loaders[name].load, passes.loaders[name].offset = place
             while course.epoch < course.last_epoch:

@@ -30,10 +30,11 @@ class Passes:
         settings: TrainingSettings,
         batch_rows: int,
         scored_rows: int | None,
+        heaviest: float,
         seed: int,
     ) -> None:
         self.network, self.optimizer = engine.network, optimizer
-        step = partial(learn, engine.network, optimizer)
+        step = partial(learn, engine.network, optimizer, heaviest=heaviest)
         self._learn: Callable[[Batch], Tensor] = Replayed(step) if examples.device.type == "cuda" else step
         self.loaders: dict[str, Loader] = {}
         self.scored: dict[str, list[Batch]] = {}  # the same each time

@@ -25,10 +25,12 @@ def losses_of(network: nn.Module, batch: Batch) -> Tensor:
         return network(batch).float()
 
 
-def learn(network: nn.Module, optimizer: Optimizer, batch: Batch) -> Tensor:
+def learn(network: nn.Module, optimizer: Optimizer, batch: Batch, heaviest: float = 1) -> Tensor:
     """Gives the losses without the rows' weights. It never waits for the device."""
     losses, first = losses_of(network, batch), batch.layout.weighted_from
-    total = losses.sum() if first is None else losses[:first].sum() + (losses[first:] * batch.weights).sum()
+    total = losses[:first].sum()
+    if first is not None:
+        total = total + (losses[first:] * batch.weights.clamp(1 / heaviest, heaviest)).sum()
     optimizer.step(total / (len(batch) - 1))
     return losses.detach()
 
