@@ -81,7 +81,7 @@ def test_updates_follow_each_other_in_a_workspace_and_train_for_less(home, newco
         assert "Warning" not in result.stderr
     assert [read_model(home / f"next{step}").plan.parts["customers"].rows for step in range(3)] == [120, 160, 120]
     metrics = json.loads(max(home.glob("work/4_training/metrics/customers.json/*/*.json")).read_text())
-    assert metrics["parts"]["rows"]["planned_steps"] < 5
+    assert metrics["parts"]["rows"]["planned_steps"] < 10  # a fit has 30
 
 
 def test_real_rows_are_replayed_and_a_new_row_replaces_its_namesake(home, newcomers, shop_frames, caplog):

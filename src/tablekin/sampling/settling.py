@@ -107,7 +107,7 @@ class Settler:
         """Gives the parents with too few rows some that others can spare."""
         used = self._used()
         if len(parents := self._tries(used < self.low)):
-            spare = np.maximum(np.append(used - self.low, 0), rough)
+            spare = np.maximum(np.append(used - self.low, len(self.view)), rough)  # any row without a parent
             movable = self.view.take(np.flatnonzero(spare[as_rows(self.view[self.link.name])] > 0))
             rows = Groups(match.ours, movable).pick(match.theirs, self.parents.take(parents), self.rng)
             self._move(rows[rows >= 0], parents[rows >= 0], self.low - used, spare)
