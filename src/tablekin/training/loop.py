@@ -29,6 +29,7 @@ from tablekin.training.timetable import Timetable
 logger = logging.getLogger(__name__)
 
 EFFORTS = {"draft": 0.3, "standard": 1, "best": 4}
+HEAD_START = (1 / 6, 0.45)  # the shares of the steps and of the rate for a network that has learned before
 MIN_BATCH_ROWS = 8
 WARM_UP = 15
 AVERAGED_SHARE = 0.025  # of the steps
@@ -44,9 +45,9 @@ ALWAYS_WEIGHED = 1.5
 
 class Trainer:
     def __init__(
-        self, engine: Engine, examples: Examples, settings: TrainingSettings, seed: int, share: float = 1
+        self, engine: Engine, examples: Examples, settings: TrainingSettings, seed: int, has_learned: bool = False
     ) -> None:
-        """`share` is of the steps that the effort asks for."""
+        share, pace = HEAD_START if has_learned else (1, 1)
         self.engine, self.examples, self.settings, self.seed = engine, examples, settings, seed
         self.table, self.optimizer = engine.config.table, Optimizer(engine)
         batch_rows = settings.batch_rows or engine.batch_rows(examples.device)
@@ -60,7 +61,7 @@ class Trainer:
         self.course = Course(
             last_epoch=self.timetable.epochs,
             schedule=Schedule(end=self.planned),
-            rate=settings.learning_rate or engine.learning_rate,
+            rate=settings.learning_rate or pace * engine.learning_rate,
             batch_rows=batch_rows,
         )
 

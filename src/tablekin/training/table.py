@@ -21,7 +21,6 @@ from tablekin.training.settings import TrainingSettings
 
 logger = logging.getLogger(__name__)
 
-HEAD_START = 0.2  # the share of the steps that a network needs which has learned before
 INITIAL_ROWS = 50_000
 
 Watch = Callable[[str, list[Measurement]], None]
@@ -75,7 +74,7 @@ def _train(
         engine, learned = engine_named(config.engine)(part, config), start.weights_of(label) if start else {}
         before = {**earlier, layout.table: (layout, TrainedNetwork(config, weights))}
         _initialise(engine, examples, settings, learned, before, part_seed)
-        trainer = Trainer(engine, examples, settings, part_seed, HEAD_START if learned else 1)
+        trainer = Trainer(engine, examples, settings, part_seed, has_learned=bool(learned))
         file = checkpoint / f"{label}-{config.width}-{examples.device.type}.safetensors" if checkpoint else None
         metrics[label] = trainer.run(file, partial(watch, label))
         for name, value in engine.network.state_dict().items():
