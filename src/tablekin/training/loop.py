@@ -29,7 +29,7 @@ from tablekin.training.timetable import Timetable
 logger = logging.getLogger(__name__)
 
 EFFORTS = {"draft": 0.3, "standard": 1, "best": 4}
-HEAD_START = (1 / 6, 0.45)  # the shares of the steps and of the rate for a network that has learned before
+HEAD_START = (1 / 6, 0.25)  # the shares of the steps and of the rate for a network that has learned before
 MIN_BATCH_ROWS = 8
 WARM_UP = 15
 AVERAGED_SHARE = 0.025  # of the steps
