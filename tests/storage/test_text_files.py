@@ -101,7 +101,7 @@ def test_unusual_cells_and_headers(tmp_path, text, expected):
         ("t.csv", "a;b\n1.234;x\n", "read.decimal_mark"),
         ("t.csv", b"\x89PNG\r\n\x1a\n\0\0\0", "not a text file"),
         ("t.csv", "a\né\n".encode() + b"\xe9\n", "read.encoding"),
-        ("t.csv.gz", gzip.compress(CLEAN.encode())[:-12], "cut short"),
+        ("t.csv.gz", gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cut short"),
         ("t.jsonl", '{"a": 1}\n{"a": "secret', "line 2"),
         ("t.jsonl", '{"a": 1}\n[2]\n', "record 2"),
         ("t.jsonl", '{"a": 1, "a": 2}\n', "repeated"),
