@@ -13,7 +13,7 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
-from run import timed
+from cost import timed
 
 TABLEKIN = [sys.executable, "-m", "tablekin"]
 

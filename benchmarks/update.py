@@ -15,7 +15,8 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow.compute as pc
-from run import ask, timed
+from cost import timed
+from run import ask
 from scorer import without_orphans
 
 from tablekin import ingest, parameters, storage
