@@ -13,6 +13,8 @@ import pyarrow.compute as pc
 from tablekin import chunks
 from tablekin.ingest.names import ID_WORDS, Name
 from tablekin.keys import cast, plain, repeats
+from tablekin.spelling import marks
+from tablekin.spelling.texts import is_text
 from tablekin.tallies import tally
 
 Form = Literal["integer", "fraction", "text", "moment", "span", "boolean", "uuid", "opaque", "empty"]
@@ -42,13 +44,13 @@ class Column:
     def form(self) -> Form:
         """Whole numbers count as integers however they are stored, since a gap turns a DataFrame's ids into floats."""
         stored, types = self.values.type, pa.types
-        if (self.field.metadata or {}).get(b"tablekin.json") is not None or isinstance(self.field.type, pa.JsonType):
+        if marks.is_json(self.field):
             return "opaque"
         if types.is_floating(stored) or types.is_decimal(stored):
             return "integer" if self.present and _integers(self.values) is not None else "fraction"
         tests: dict[Form, bool] = {
             "integer": types.is_integer(stored),
-            "text": types.is_string(stored) or types.is_large_string(stored),
+            "text": is_text(stored),
             "moment": types.is_date(stored) or types.is_timestamp(stored),
             "span": types.is_time(stored) or types.is_duration(stored),
             "boolean": types.is_boolean(stored),

@@ -8,6 +8,7 @@ from functools import cache
 from tablekin.ingest import words
 from tablekin.ingest.columns import Column
 from tablekin.ingest.names import ID_WORDS, Name, vocabulary
+from tablekin.standins.checksums import passes_luhn_check
 
 PERSON_NAME, EMAIL = "a person's name", "an email address"
 # What a column holds: whole words of its name, and fragments that count inside compounds too.
@@ -139,11 +140,7 @@ def _by_values(column: Column) -> str | None:
 
 
 def _mostly_luhn(numbers: list[str]) -> bool:
-    def checks(number: str) -> bool:
-        digits = [int(digit) for digit in reversed(re.findall(r"[0-9]", number))]
-        return (sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])) % 10 == 0
-
-    return sum(map(checks, numbers)) > 0.8 * len(numbers)
+    return sum(map(passes_luhn_check, numbers)) > 0.8 * len(numbers)
 
 
 def _holds_names(column: Column) -> bool:

@@ -24,6 +24,10 @@ def mark(owner: pa.Field | pa.Schema, key: bytes) -> bytes | None:
     return (owner.metadata or {}).get(key)
 
 
+def is_json(field: pa.Field) -> bool:
+    return mark(field, JSON) is not None or isinstance(field.type, pa.JsonType)
+
+
 def recall(owner: pa.Field | pa.Schema, key: bytes, kind: type[R]) -> R | None:
     saved = mark(owner, key)
     return None if saved is None else kind.model_validate_json(saved)

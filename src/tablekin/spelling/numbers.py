@@ -35,7 +35,9 @@ NUMBER = (
 )
 INFINITY = r"[-+]?(?i:inf|infinity)"
 PLAIN = r"-?\d+(?:\.\d+)?"
-EXACT_FLOAT_DIGITS, PRINTED_FLOAT_DIGITS, DECIMAL_DIGITS = 15, 17, 38
+EXACT_FLOAT_DIGITS = 15  # so many always survive a float64
+PRINTED_FLOAT_DIGITS = 17  # a float64 is printed with at most so many
+DECIMAL_DIGITS = 38  # of a decimal128
 PHONE_DIGITS = 8
 
 

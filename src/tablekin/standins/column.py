@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from tablekin.keys import plain
 from tablekin.record import Record
+from tablekin.spelling.texts import is_bytes, is_text
 from tablekin.standins.scramble import uniform
 
 EXAMPLES = 3000
@@ -77,7 +78,7 @@ class Column:
     def blanks(self) -> np.ndarray:
         if is_text(self.values.type):
             return pc.binary_length(pc.utf8_trim_whitespace(self.values)).to_numpy() == 0
-        if is_binary(self.values.type):
+        if is_bytes(self.values.type):
             return pc.binary_length(self.values).to_numpy() == 0
         return np.zeros(len(self.values), bool)
 
@@ -145,11 +146,3 @@ def grouped(texts: Iterable[str], trait: Callable[[str], Trait]) -> dict[Trait, 
 
 def two_digits(number: int) -> int:
     return round(number, 2 - len(str(abs(number))))
-
-
-def is_text(type: pa.DataType) -> bool:
-    return pa.types.is_string(type) or pa.types.is_large_string(type)
-
-
-def is_binary(type: pa.DataType) -> bool:
-    return pa.types.is_binary(type) or pa.types.is_large_binary(type) or pa.types.is_fixed_size_binary(type)

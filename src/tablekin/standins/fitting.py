@@ -9,11 +9,12 @@ import pyarrow.compute as pc
 
 from tablekin.errors import TablekinError
 from tablekin.schema import Kind
-from tablekin.spelling.marks import JSON, MAX_LENGTH, mark
+from tablekin.spelling import marks
+from tablekin.spelling.texts import is_bytes, is_text
 from tablekin.standins import documents, notations, recognition
 from tablekin.standins.binary import fit_bytes
 from tablekin.standins.choices import fit_choice
-from tablekin.standins.column import PATH, Column, Lengths, is_binary, is_text
+from tablekin.standins.column import PATH, Column, Lengths
 from tablekin.standins.numbers import Numbers, fit_numbered_text, fit_numbers, fit_written_dates
 from tablekin.standins.patterns import Patterned
 from tablekin.standins.personas import Listed
@@ -77,8 +78,8 @@ def _column(
         min_subjects=max(least, 1),
         unique=unique,
         locale=known_locale(locale),
-        max_length=max(int(mark(field, MAX_LENGTH) or 0), 0) or None,
-        is_json=mark(field, JSON) is not None or isinstance(field.type, pa.JsonType),
+        max_length=max(int(marks.mark(field, marks.MAX_LENGTH) or 0), 0) or None,
+        is_json=marks.is_json(field),
     ).holding(values)
 
 
@@ -95,7 +96,7 @@ def _fit_maker(column: Column, kind: Kind) -> Maker:
     type = column.values.type
     if is_text(type):
         return _fit_document(column) if column.is_json or documents.holds_documents(column) else _fit_text(column, kind)
-    if is_binary(type):
+    if is_bytes(type):
         return fit_bytes(column)
     if pa.types.is_union(type) or pa.types.is_interval(type) or pa.types.is_run_end_encoded(type):
         raise TablekinError(

@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 from tablekin.keys import plain
 from tablekin.seeds import derive_seed, generator
-from tablekin.standins.column import is_text
+from tablekin.spelling.texts import is_text
 from tablekin.standins.standin import StandIn, render
 from tablekin.standins.strings import TEXT
 

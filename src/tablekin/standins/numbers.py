@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin.record import Record
+from tablekin.spelling.clocks import DAY, PER_SECOND
 from tablekin.standins.column import MOST, Column, two_digits
 from tablekin.standins.scramble import ENDLESS, noise, permute
 from tablekin.standins.strings import join
@@ -18,9 +19,7 @@ WIDE = pa.decimal256(50, 0)
 SPARSE = 10  # ids further apart than this were not counted out, unless the source has them in order
 MAX_PLACES = 6
 NEARLY_ALL = 0.99
-DAY = 86_400
 DAYS_TO_YEAR_10000 = 2_932_897
-TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 DATE = r"((19|20)\d\d[-/]?[01]\d[-/]?[0-3]\d|[0-3]?\d[-/.][0-3]?\d[-/.](19|20)\d\d)([ T]\d\d:\d\d:\d\d.*)?"
 DAY_FORMATS = ("%Y-%m-%d", "%Y/%m/%d", "%Y%m%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y")
 DATE_FORMATS = (*DAY_FORMATS, "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S")
@@ -140,7 +139,7 @@ def _fit_times(column: Column) -> Numbers:
     if pa.types.is_date(type):
         unit, last = (1 if type == pa.date32() else DAY * 1000), DAYS_TO_YEAR_10000 - 1
     else:
-        second = TICKS[type.unit]
+        second = PER_SECOND[type.unit]
         end = DAY * second if pa.types.is_time(type) else min(DAYS_TO_YEAR_10000 * DAY * second, 2**63)
         unit = next(size for size in (DAY * second, 60 * second, second, 1) if size < end and not (ticks % size).any())
         last = (end - 1) // unit

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from tablekin.record import Record
 from tablekin.seeds import derive_seed, generator
+from tablekin.standins.checksums import set_iban_digits, set_luhn_digit
 from tablekin.standins.scramble import ENDLESS, noise, permute
 from tablekin.standins.strings import TEXT
 
@@ -87,7 +88,7 @@ class Patterned(Record):
             end, left = end - 1, left // len(alphabet)
             letters[end], number = alphabet[number - rest * len(alphabet)], rest
         if self.checksum:
-            (_set_luhn_digit if self.checksum == "luhn" else _set_iban_digits)(letters)
+            (set_luhn_digit if self.checksum == "luhn" else set_iban_digits)(letters)
         offsets = np.arange(len(ranks) + 1) * len(letters)
         return pa.Array.from_buffers(TEXT, len(ranks), [None, pa.py_buffer(offsets), pa.py_buffer(letters.T.tobytes())])
 
@@ -123,20 +124,3 @@ def _widened(pattern: Pattern, max_length: int | None, swap: bool) -> Iterator[P
         others = [kind for kind in ("0-9", letters) if not overlap((kind,), (pattern[index],))]
         yield from ((*pattern[:index], kind, *pattern[index + 1 :]) for kind in others)
         pattern = (*pattern[:index], "0-9" + letters, *pattern[index + 1 :])
-
-
-def _set_luhn_digit(letters: np.ndarray) -> None:
-    """`letters` is (positions, rows), and its last digit is still 0."""
-    places = np.flatnonzero((letters[:, 0] >= ord("0")) & (letters[:, 0] <= ord("9")))[::-1]
-    digits = letters[places] - ord("0")
-    digits[1::2] = 2 * digits[1::2] - 9 * (digits[1::2] > 4)
-    letters[places[0]] = ord("0") + -digits.sum(axis=0, dtype=np.int64) % 10
-
-
-def _set_iban_digits(letters: np.ndarray) -> None:
-    """ISO 13616: with its first four characters moved to the end and A read as 10, an IBAN is 1 modulo 97."""
-    rest = np.zeros(letters.shape[1], np.int64)
-    for codes in np.roll(letters, -4, axis=0):
-        if codes[0] != ord(" "):
-            rest = np.where(codes <= ord("9"), rest * 10 + (codes - 48), rest * 100 + ((codes | 32) - 87)) % 97
-    letters[2:4] = np.array(np.divmod(98 - rest, 10)) + ord("0")

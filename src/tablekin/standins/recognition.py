@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin.standins import pools
+from tablekin.standins.checksums import passes_iban_check, passes_luhn_check
 from tablekin.standins.column import Column, grouped
 from tablekin.standins.patterns import Patterned
 from tablekin.standins.personas import Detail, Entry, Hosts, Listed, Person
@@ -60,14 +61,14 @@ def fit_by_shape(column: Column) -> Person | Hosts | Patterned | None:
         return Patterned(patterns=(IPV6,))
     if column.mostly(_ip_version, MANY) and (column.max_length or 15) >= 15:
         return Hosts(unique=column.unique)
-    if column.mostly(IBAN) and ("iban" in column.words or column.mostly(_passes_iban_check)):
+    if column.mostly(IBAN) and ("iban" in column.words or column.mostly(passes_iban_check)):
         return fit_patterns(_known_ibans(column), "iban")
     return fit_cards(column)
 
 
 def fit_cards(column: Column) -> Patterned | None:
     is_named = {"card", "cc", "pan"} & set(column.words) and "id" not in column.words
-    if column.mostly(CARD) and (is_named or column.mostly(_passes_luhn_check)):
+    if column.mostly(CARD) and (is_named or column.mostly(passes_luhn_check)):
         column = column.where(pc.match_substring_regex(column.values.cast(pa.large_string()), f"^{CARD}$"))
         return fit_patterns(column, "luhn")
     return None
@@ -159,13 +160,3 @@ def _ip_version(text: str) -> int | None:
         return ipaddress.ip_interface(text).version
     except ValueError:
         return None
-
-
-def _passes_luhn_check(text: str) -> bool:
-    digits = [int(digit) for digit in reversed(re.findall(r"\d", text))]
-    return (sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])) % 10 == 0
-
-
-def _passes_iban_check(text: str) -> bool:
-    moved = re.findall("[A-Z0-9]", text[4:] + text[:4])[:40]
-    return int("0" + "".join(str(int(character, 36)) for character in moved)) % 97 == 1

@@ -26,12 +26,14 @@ from tablekin.errors import TablekinError, unknown_name
 from tablekin.keys import Database
 from tablekin.schema import Schema
 from tablekin.spelling import marks, spell, spell_typed
+from tablekin.spelling.numbers import EXACT_FLOAT_DIGITS
+from tablekin.spelling.texts import is_bytes
 from tablekin.storage import cells, grid
 from tablekin.storage.files import fingerprint
 from tablekin.storage.formats import split_name
 from tablekin.storage.limits import check_expansion, check_names, check_table
 from tablekin.storage.names import fit_names, report_changes
-from tablekin.storage.rendering import bare, coarsest, is_bytes, render
+from tablekin.storage.rendering import bare, coarsest, render
 from tablekin.storage.settings import ReadSettings
 from tablekin.storage.staging import check_writable, refuse_existing, staged
 
@@ -39,7 +41,10 @@ log = logging.getLogger(__name__)
 
 FROM_SHEET = b"tablekin.from_sheet"
 NUMBER_FORMAT = b"tablekin.number_format"
-MOST_ROWS, MOST_COLUMNS, LONGEST_TEXT, LONGEST_TITLE, EXACT_DIGITS = 1_048_575, 16_384, 32_767, 31, 15
+MOST_ROWS = 1_048_575  # below the headings
+MOST_COLUMNS = 16_384
+LONGEST_TEXT = 32_767
+LONGEST_TITLE = 31
 FIRST_YEAR = 1901
 NOTE_LINES = 20
 WIDEST_COLUMN = 50
@@ -149,7 +154,7 @@ def _value(cell: Any) -> Any:
         return None if cell.data_type == "e" else text.replace("\r\n", "\n").strip() or None
     if isinstance(value, dt.datetime):
         return value.date() if value.time() == dt.time() and "h" not in cell.number_format.lower() else value
-    if isinstance(value, float) and value.is_integer() and abs(value) < 10**EXACT_DIGITS:
+    if isinstance(value, float) and value.is_integer() and abs(value) < 10**EXACT_FLOAT_DIGITS:
         value = int(value)
     if type(value) is int and re.fullmatch("00+", cell.number_format):
         return str(value).zfill(len(cell.number_format))
@@ -236,7 +241,7 @@ def _cell_values(field: pa.Field, values: pa.Array) -> list[Any]:
 
 def _fits_a_cell(value: Any) -> bool:
     if isinstance(value, int | Decimal):
-        return len(Decimal(value).as_tuple().digits) <= EXACT_DIGITS
+        return len(Decimal(value).as_tuple().digits) <= EXACT_FLOAT_DIGITS
     return math.isfinite(value) if isinstance(value, float) else not isinstance(value, bytes)
 
 

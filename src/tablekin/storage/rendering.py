@@ -10,13 +10,9 @@ import pyarrow.compute as pc
 from tablekin.keys import cast, plain
 from tablekin.spelling.clocks import ClockStyle
 from tablekin.spelling.numbers import NumberStyle
-from tablekin.spelling.texts import map_distinct
+from tablekin.spelling.texts import is_bytes, map_distinct
 
 PLACES = {"s": 0, "ms": 3, "us": 6, "ns": 9}
-
-
-def is_bytes(kind: pa.DataType) -> bool:
-    return pa.types.is_binary(kind) or pa.types.is_large_binary(kind) or pa.types.is_fixed_size_binary(kind)
 
 
 def bare(column: pa.Array | pa.ChunkedArray) -> pa.Array:

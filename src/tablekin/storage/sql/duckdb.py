@@ -16,6 +16,7 @@ from tablekin import chunks
 from tablekin.errors import TablekinError
 from tablekin.keys import parent_rows
 from tablekin.schema import ForeignKey
+from tablekin.spelling.numbers import DECIMAL_DIGITS
 from tablekin.storage import cells
 from tablekin.storage.rendering import bare, render
 from tablekin.storage.sql import types
@@ -121,7 +122,7 @@ class DuckDB(Backend):
         return None
 
     def holds_exactly(self, values: pa.ChunkedArray) -> bool:
-        return getattr(values.type, "precision", 0) <= types.DECIMAL_DIGITS
+        return getattr(values.type, "precision", 0) <= DECIMAL_DIGITS
 
     def accepts(self, definition: Definition) -> bool:
         with closing(duckdb.connect(config={**CONFIG})) as scratch:

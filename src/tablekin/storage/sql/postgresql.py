@@ -11,9 +11,9 @@ import psycopg
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tablekin.spelling.texts import joined, map_distinct
+from tablekin.spelling.texts import is_bytes, joined, map_distinct
 from tablekin.storage import cells
-from tablekin.storage.rendering import bare, coarsest, is_bytes, render, to_json
+from tablekin.storage.rendering import bare, coarsest, render, to_json
 from tablekin.storage.sql import postgresql_catalog, types
 from tablekin.storage.sql.backend import PROBE, Backend, batches, only_create, warn_of_broken_index
 from tablekin.storage.sql.definition import Column, Definition, Index, parents_first

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from tablekin.errors import TablekinError
 from tablekin.keys import cast, missing_like
 from tablekin.spelling import marks
+from tablekin.spelling.numbers import EXACT_FLOAT_DIGITS
 from tablekin.storage import cells
 from tablekin.storage.sql import types
 from tablekin.storage.sql.backend import Backend, broken_link, warn_of_broken_index, without_values
@@ -28,7 +29,6 @@ EMPTY_TYPES = {
     "REAL|FLOA|DOUB|NUM|DEC": pa.float64(),
 }
 TEMPORAL = re.compile(r"(?i)DATE|TIME|DURATION")
-EXACT_DIGITS = 15
 SHADOWS = "config content data docsize idx node parent rowid segdir segments stat"
 
 
@@ -163,7 +163,7 @@ class SQLite(Backend):
             return True
         scale = getattr(values.type, "scale", 0)
         extremes = [abs(bound.as_py() or 0) for bound in pc.min_max(values).values()]
-        return max(extremes) < (10 ** (EXACT_DIGITS - scale) if scale else 2**63)
+        return max(extremes) < (10 ** (EXACT_FLOAT_DIGITS - scale) if scale else 2**63)
 
     def finish(self, created: Sequence[Definition], filled: Sequence[Definition]) -> None:
         written = {definition.name for definition in (*created, *filled)}

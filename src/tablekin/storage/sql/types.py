@@ -10,15 +10,17 @@ import pyarrow.compute as pc
 
 from tablekin import chunks
 from tablekin.spelling import marks
-from tablekin.spelling.numbers import NumberStyle
+from tablekin.spelling.numbers import DECIMAL_DIGITS, NumberStyle
+from tablekin.spelling.texts import is_bytes
 from tablekin.spelling.writing import Spelling
 from tablekin.storage import cells
 from tablekin.storage.batches import batch_rows, collect
-from tablekin.storage.rendering import bare, coarsest, is_bytes, render
+from tablekin.storage.rendering import bare, coarsest, render
 from tablekin.storage.sql.backend import batches
 from tablekin.storage.sql.definition import Column
 
-DECIMAL_DIGITS, MONEY_DIGITS, LONGEST_VARCHAR = 38, 18, 4000
+MONEY_DIGITS = 18
+LONGEST_VARCHAR = 4000
 
 
 def family(field: pa.Field) -> str:
