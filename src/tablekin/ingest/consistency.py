@@ -31,12 +31,16 @@ def resolve_foreign_keys(draft: Draft, table: str) -> None:
     """Fill in the parent's columns where they are left out, and make sure that they are a unique key."""
     resolved = []
     for key in draft.tables[table].foreign_keys:
-        with located(f"Table {table!r}, foreign key {list(key.columns)} to {key.parent!r}"):
+        with located(_place(table, key)):
             resolved.append(key.model_copy(update={"parent_columns": _parent_columns(draft, key)}))
             if key.parent == table and key.columns == resolved[-1].parent_columns:
                 raise TablekinError("It refers to itself. Remove it, or name the column that holds the reference.")
             _require_unique(draft, resolved[-1])
     draft.update(table, foreign_keys=tuple(dict.fromkeys(resolved)))
+
+
+def _place(table: str, key: ForeignKey) -> str:
+    return f"Table {table!r}, foreign key {list(key.columns)} to {key.parent!r}"
 
 
 def _parent_columns(draft: Draft, key: ForeignKey) -> tuple[str, ...]:
@@ -60,7 +64,7 @@ def _require_unique(draft: Draft, key: ForeignKey) -> None:
 def check_table(draft: Draft, table: str) -> None:
     schema = draft.tables[table]
     for key in schema.foreign_keys:
-        with located(f"Table {table!r}, foreign key {list(key.columns)} to {key.parent!r}"):
+        with located(_place(table, key)):
             for ours, theirs in zip(key.columns, key.parent_columns, strict=True):
                 _check_comparable(draft.columns[table][ours], draft.columns[key.parent][theirs])
             if not schema.synthesize and draft.tables[key.parent].synthesize:

@@ -1,12 +1,12 @@
 """What the schema file and the source's own constraints say together, checked against the names in the data."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from tablekin.errors import TablekinError, unknown_name
 from tablekin.ingest.schema_file import located
-from tablekin.ingest.settings import UNNAMED, IngestSettings
+from tablekin.ingest.settings import SELECTING, UNNAMED, IngestSettings
 from tablekin.keys import Database
 from tablekin.schema import ForeignKey, Schema, TableSchema
 
@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 def with_settings(declared: Schema, settings: IngestSettings, raw: Database) -> Schema:
     """The schema with the selection that the parameters make. Filters and columns add to the file's."""
     tables = dict(declared.tables)
-    for key in ("where", "fraction", "drop", "derive"):
+    for key in SELECTING:
         for name, value in getattr(settings, key).items():
             if (key, name) == ("fraction", UNNAMED):
                 continue
@@ -26,8 +26,10 @@ def with_settings(declared: Schema, settings: IngestSettings, raw: Database) -> 
             if name not in raw:
                 raise TablekinError(f"Parameter 'ingest.{key}': {unknown_name('table', name, raw)}")
             table = tables.get(name, TableSchema())
-            if key != "fraction":
-                value = table.derive | value if key == "derive" else tuple(dict.fromkeys(getattr(table, key) + value))
+            if key == "derive":
+                value = table.derive | value
+            elif key != "fraction":
+                value = tuple(dict.fromkeys(getattr(table, key) + value))
             tables[name] = table.model_copy(update={key: value})
     return Schema(tables=tables)
 
@@ -85,7 +87,7 @@ def _named_columns(name: str, table: TableSchema) -> Iterator[tuple[str, str, An
 def _without_absent_parents(name: str, said: dict[str, Any], raw: Database) -> dict[str, Any]:
     keys: tuple[ForeignKey, ...] = said.get("foreign_keys", ())
     kept = tuple(key for key in keys if key.parent in raw)
-    linked = _columns_of(kept)
+    linked = {column for key in kept for column in key.columns}
     said = dict(said)
     for key in keys:
         if key.parent not in raw:
@@ -111,7 +113,3 @@ def _warn_of_replaced_keys(name: str, table: TableSchema, from_source: TableSche
     ]
     for columns in lost:
         log.warning("Table %r: the schema leaves out the source's key %s, so it may not hold.", name, list(columns))
-
-
-def _columns_of(keys: Iterable[ForeignKey]) -> set[str]:
-    return {column for key in keys for column in key.columns}

@@ -1,7 +1,6 @@
 """Adding derived columns, and seeing to it that new rows obey their expressions."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
@@ -9,9 +8,8 @@ import pyarrow as pa
 from tablekin.errors import TablekinError
 from tablekin.expressions import Aggregate, Source
 from tablekin.ingest.draft import Draft
-from tablekin.ingest.dropping import mentions
 from tablekin.ingest.kinds import guess_kinds
-from tablekin.ingest.schema_file import located
+from tablekin.ingest.user_sql import mentions, reading_sql
 from tablekin.keys import Database
 from tablekin.schema import LEARNED_KINDS, Schema
 from tablekin.spelling import marks
@@ -29,7 +27,7 @@ def with_derived(tables: Database, schema: Schema, like: Mapping[str, pa.Table] 
         faults = []
         for name, column in list(waiting):
             try:
-                with reading(f"Table {name!r}, derived column {column!r}"):
+                with reading_sql(f"Table {name!r}, derived column {column!r}"):
                     derivation = _derivation(name, column, schema, tables)
                     values = derivation.column(like[name].schema.field(column).type if like else None)
             except TablekinError as fault:
@@ -63,16 +61,6 @@ def settle_derived(draft: Draft, table: str) -> None:
         except TablekinError:  # it reads a dropped column, and so is learned like any other
             continue
         _enforce(draft, table, name, derivation)
-
-
-@contextmanager
-def reading(place: str) -> Iterator[None]:
-    """Around the use of a user's SQL."""
-    with located(place):
-        try:
-            yield
-        except RecursionError:
-            raise TablekinError("It is nested too deeply. Split it up.") from None
 
 
 def _waits(sql: str, column: str, waiting: list[tuple[str, str]]) -> bool:

@@ -52,9 +52,9 @@ class Draft:
 
     def is_described(self, table: str) -> bool:
         """Whether the schema file gives every column's kind. Its author has then looked, and wants no surprises."""
-        return self.in_file(table, "columns") and self.columns[table].keys() <= set(
-            self.from_file.tables[table].columns
-        )
+        if not self.in_file(table, "columns"):
+            return False
+        return self.columns[table].keys() <= self.from_file.tables[table].columns.keys()
 
     def rows(self, table: str) -> int:
         return len(self.data[table])
@@ -64,6 +64,12 @@ class Draft:
 
     def kind(self, column: Column) -> Kind | None:
         return self.tables[column.table].columns.get(column.label)
+
+    def declared_kind(self, column: Column) -> Kind | None:
+        return self.declared[column.table].columns.get(column.label)
+
+    def is_primary_key(self, column: Column) -> bool:
+        return self.tables[column.table].primary_key == (column.label,)
 
     def linked(self, table: str) -> set[str]:
         return {label for key in self.tables[table].foreign_keys for label in key.columns}

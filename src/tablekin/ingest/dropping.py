@@ -6,6 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from tablekin.errors import TablekinError
+from tablekin.ingest.user_sql import mentions
 from tablekin.keys import Database
 from tablekin.schema import TableSchema
 
@@ -33,12 +34,6 @@ def needed_columns(name: str, table: pa.Table, said: Tables) -> pa.Table:
 def without(table: pa.Table, columns: list[str] | tuple[str, ...]) -> pa.Table:
     present = [column for column in columns if column in table.column_names]
     return table.drop_columns(present) if present else table
-
-
-def mentions(sql: str) -> set[tuple[str, str]]:
-    from tablekin.expressions.syntax import mentioned_columns  # sqlglot is slow to import
-
-    return mentioned_columns(sql)
 
 
 def _check(name: str, said: Tables, table: pa.Table) -> None:

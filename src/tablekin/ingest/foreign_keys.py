@@ -73,7 +73,9 @@ def _accept(draft: Draft, link: _Link) -> None:
         return
     extent = "all" if link.matched == 1 else f"{np.floor(1000 * link.matched) / 10}% of"
     reason = f"{extent} values occur there, {_REASONS[link.likeness]}"
-    draft.add(link.table, "foreign_keys", link.key, reason + "; the other rows are dropped" * (link.matched < 1))
+    if link.matched < 1:
+        reason += "; the other rows are dropped"
+    draft.add(link.table, "foreign_keys", link.key, reason)
 
 
 def _is_cautious(draft: Draft, table: str) -> bool:
@@ -84,11 +86,11 @@ def _is_cautious(draft: Draft, table: str) -> bool:
 def _may_refer(draft: Draft, column: Column) -> bool:
     if column.label in draft.linked(column.table):
         return False
-    if draft.declared[column.table].columns.get(column.label) not in (None, "id", "pii"):
+    if draft.declared_kind(column) not in (None, "id", "pii"):
         return False
     if not column.present:
         return bool(column.name.marker and column.name.stem)
-    is_identity = draft.tables[column.table].primary_key == (column.label,) and is_own_id(draft, column)
+    is_identity = draft.is_primary_key(column) and is_own_id(draft, column)
     return column.form in _KEY_FORMS and not is_identity
 
 
@@ -112,17 +114,17 @@ def _best_link(draft: Draft, column: Column, held: dict[Column, set[str]]) -> _L
             continue
         likeness = name_likeness(draft, column, key)
         if (share == 1 or _needed_share(draft, column, likeness) < 1) and _is_plausible(draft, column, key, likeness):
-            is_primary = draft.tables[key.table].primary_key == (key.label,)
             is_top = key.label not in draft.linked(key.table) and is_own_id(draft, key)
             fit = round(reach(column, key), 2) if column.present else 0
-            ranked.append(((likeness, is_primary, is_top, fit, draft.rows(key.table)), key))
+            ranked.append(((likeness, draft.is_primary_key(key), is_top, fit, draft.rows(key.table)), key))
     ranked.sort(key=lambda each: each[0], reverse=True)
     if len(ranked) > 1 and ranked[0][0][:4] == ranked[1][0][:4] and not ranked[0][0][0] and column.form == "integer":
         return None  # two tables fit the numbers equally well
     links = []
     for (likeness, *_), key in ranked[:MOST_RIVALS]:
         link = _link(draft, [column], [key], likeness)
-        links += [link] if link.matched >= _needed_share(draft, column, likeness) else []
+        if link.matched >= _needed_share(draft, column, likeness):
+            links.append(link)
         if link.matched == 1:
             break
     return max(links, key=lambda link: (link.likeness, link.matched >= NEARLY_ALL), default=None)
@@ -147,15 +149,14 @@ def _may_be_child(draft: Draft, column: Column, key: Column) -> bool:
         return False
 
     def claim(each: Column) -> tuple[bool, bool, int]:
-        is_primary = draft.tables[each.table].primary_key == (each.label,)
-        return is_primary, is_own_id(draft, each), -list(draft.tables).index(each.table)
+        return draft.is_primary_key(each), is_own_id(draft, each), -list(draft.tables).index(each.table)
 
     return claim(key) > claim(column)
 
 
 def _is_plausible(draft: Draft, column: Column, key: Column, likeness: Likeness) -> bool:
     """Whether containment would mean a reference."""
-    is_primary = draft.tables[key.table].primary_key == (key.label,)
+    is_primary = draft.is_primary_key(key)
     if _is_cautious(draft, column.table):
         return likeness == Likeness.TABLE_NAME and is_primary and bool(column.name.marker and column.present)
     if not column.sample:
@@ -168,16 +169,12 @@ def _is_plausible(draft: Draft, column: Column, key: Column, likeness: Likeness)
         return likeness > Likeness.NONE or is_distinctive(column, key)
     if likeness >= Likeness.KEY_NAME:
         return is_pointer(column) or (not column.name.plural and reach(column, key) > MOST)
+    counts_its_rows = draft.is_primary_key(column)  # a table's own 1, 2, 3 lies within that of every larger table
     if likeness > Likeness.NONE and (is_pointer(column) or column.table == key.table):
-        return not _counts_its_rows(draft, column) or is_distinctive(column, key)
-    if _counts_its_rows(draft, column) or (draft.kind(column) == "numerical" and not likeness):
+        return not counts_its_rows or is_distinctive(column, key)
+    if counts_its_rows or (draft.kind(column) == "numerical" and not likeness):
         return column.integers[0] >= 1_000 and is_distinctive(column, key)
     return is_distinctive(column, key) or (spans(column, key) and column.table != key.table)
-
-
-def _counts_its_rows(draft: Draft, column: Column) -> bool:
-    """A table's own 1, 2, 3 lies within that of every larger table."""
-    return draft.tables[column.table].primary_key == (column.label,)
 
 
 def _link(draft: Draft, columns: Sequence[Column], key: Sequence[Column], likeness: Likeness) -> _Link:

@@ -4,7 +4,7 @@ from tablekin.ingest import words
 from tablekin.ingest.columns import Column
 from tablekin.ingest.draft import Draft
 from tablekin.ingest.names import Name
-from tablekin.ingest.personal import PERSON_NAME
+from tablekin.ingest.personal import NAMED_AS_PERSON
 from tablekin.ingest.subjects import ancestors, subject_entity
 from tablekin.schema import ForeignKey
 
@@ -17,7 +17,7 @@ def holds_individuals(draft: Draft, table: str) -> bool:
     schema = draft.tables[table]
     if draft.names[table].ends_in(words.INDIVIDUALS):
         return not _lists_parties_of_parent(draft, table)
-    if any(draft.names[key.parent].ends_in(words.INDIVIDUALS - words.STAFF) for key in schema.foreign_keys):
+    if any(draft.names[key.parent].ends_in(words.CLIENTS) for key in schema.foreign_keys):
         return False
     return any(_describes_person(draft, column) for column in draft.columns[table].values())
 
@@ -31,7 +31,7 @@ def _lists_parties_of_parent(draft: Draft, table: str) -> bool:
 
 def _describes_person(draft: Draft, column: Column) -> bool:
     reason = draft.reasons[column.table].get(("columns", column.label), "")
-    is_own_name = reason.startswith(PERSON_NAME) and reason.endswith("name") and not column.name.has(words.INDIVIDUALS)
+    is_own_name = reason == NAMED_AS_PERSON and not column.name.has(words.INDIVIDUALS)
     return is_own_name or column.name.has(words.BIRTHS)
 
 
@@ -102,9 +102,8 @@ def _subject(draft: Draft, table: str, above: dict[ForeignKey, str], individuals
     owners = above.get(schema.foreign_keys[0]) if schema.foreign_keys else None
     if owners and draft.rows(owners) >= FEWEST_SUBJECTS and not draft.names[owners].ends_in(_NOT_SUBJECTS):
         return owners, "the highest owner with many rows"
-    return table, "about nobody higher up, so each " + (
-        "entity" if subject_entity(schema) else "row"
-    ) + " counts as one"
+    unit = "entity" if subject_entity(schema) else "row"
+    return table, f"about nobody higher up, so each {unit} counts as one"
 
 
 def _has_people(draft: Draft, table: str) -> bool:
@@ -112,7 +111,7 @@ def _has_people(draft: Draft, table: str) -> bool:
 
 
 def names_individual(name: Name) -> bool:
-    return name.ends_in(words.INDIVIDUALS - words.STAFF)
+    return name.ends_in(words.CLIENTS)
 
 
 def _passes_down(draft: Draft, table: str, key: ForeignKey, subject: str) -> bool:

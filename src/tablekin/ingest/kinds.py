@@ -36,7 +36,7 @@ def guess_kinds(draft: Draft, table: str) -> None:
     for column in columns:
         if draft.kind(column) is None:
             personal = personal_data(column, draft.names[table], columns)
-            guesses[column.label] = ("pii", ", ".join(personal)) if personal else _guess(column)
+            guesses[column.label] = ("pii", personal) if personal else _guess(column)
     known = draft.tables[table].columns | {label: kind for label, (kind, _) in guesses.items()}
     draft.update(table, columns={label: known[label] for label in draft.columns[table]})
     draft.reasons[table] |= {("columns", label): reason for label, (_, reason) in guesses.items()}
@@ -54,11 +54,7 @@ def mark_key_kinds(draft: Draft, table: str) -> None:
             if draft.kind(column) != "pii" or column.name.has(words.IDENTIFIERS):
                 draft.set_kind(column, "id", "a key")
     for column in draft.pick(table, schema.entity):
-        if column.label not in draft.declared[table].columns and draft.kind(column) in (
-            "categorical",
-            "numerical",
-            "text",
-        ):
+        if not draft.declared_kind(column) and draft.kind(column) in ("categorical", "numerical", "text"):
             draft.set_kind(column, "id", "the entity")
 
 
@@ -73,7 +69,7 @@ def inherit_kinds(draft: Draft) -> None:
         chain = [column, parent]
         while chain[-1] in parents and parents[chain[-1]] not in chain:
             chain.append(parents[chain[-1]])
-        kind, said = draft.kind(chain[-1]), draft.declared[column.table].columns.get(column.label)
+        kind, said = draft.kind(chain[-1]), draft.declared_kind(column)
         if kind and kind != said:
             draft.set_kind(column, kind, f"as in {parent.table}")
         if said and kind != said:

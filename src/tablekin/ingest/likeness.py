@@ -40,7 +40,7 @@ def name_likeness(draft: Draft, column: Column, key: Column) -> Likeness:
         return Likeness.TABLE_NAME
     if telling and name.same_as(key.name) and bool(name.marker) >= bool(key.name.marker):
         return Likeness.KEY_NAME
-    if name.ends_in(words.CLASSES) and name.marker and not _is_class(key, draft):
+    if name.ends_in(words.CLASSES) and name.marker and not _is_class(draft, key):
         return Likeness.NONE  # `vote_type_id` names a type, and no vote
     if is_pointer(column) or column.form != "integer":
         if name.mentions(table) or (telling and name.mentions(key.name)):
@@ -55,7 +55,7 @@ def is_pointer(column: Column) -> bool:
     return bool(column.name.marker) or column.name.ends_in(_POINTERS)
 
 
-def _is_class(key: Column, draft: Draft) -> bool:
+def _is_class(draft: Draft, key: Column) -> bool:
     """Whether the key or its table is named like a list of types, states or groups."""
     table = draft.names[key.table]
     return any(name.has(words.CLASSES) or name.ends_in(words.CLASSES) for name in (table, key.name))
@@ -69,7 +69,7 @@ def _is_role(draft: Draft, column: Column, parent: str) -> bool:
         return not name.has(words.SUPERIORS) or table.ends_in(words.STAFF | vocabulary("user person"))
     if name.has(words.ROLES | words.STAFF):
         return table.ends_in(words.STAFF | vocabulary("user person member"))
-    return name.has(words.PARTIES | words.INDIVIDUALS) and table.ends_in(words.INDIVIDUALS - words.STAFF)
+    return name.has(words.PARTIES | words.INDIVIDUALS) and table.ends_in(words.CLIENTS)
 
 
 def is_distinctive(column: Column, key: Column) -> bool:

@@ -10,7 +10,17 @@ from tablekin.ingest.columns import Column
 from tablekin.ingest.names import ID_WORDS, Name, vocabulary
 from tablekin.standins.checksums import passes_luhn_check
 
-PERSON_NAME, EMAIL = "a person's name", "an email address"
+PERSON_NAME = "a person's name"
+EMAIL = "an email address"
+PHONE = "a phone number"
+HOST = "a network address"
+ADDRESS = "an address"
+POSTAL_CODE = "a postal code"
+ACCOUNT = "an account or card number"
+OFFICIAL = "an official number"
+SECRET = "a login or a secret"
+NAMED_AS_PERSON = f"{PERSON_NAME}, by its name"  # the reason that `personal_data` gives for `last_name`
+
 # What a column holds: whole words of its name, and fragments that count inside compounds too.
 _NAMED = {
     PERSON_NAME: (
@@ -20,26 +30,26 @@ _NAMED = {
         nazwisko фамилия отчество 姓名 氏名 名前""",
     ),
     EMAIL: ("mail correo почта", "email courriel 邮箱 メール"),
-    "a phone number": (
+    PHONE: (
         "tel fax mobile cell handy movil celular gsm msisdn portable",
         "phone telefon telefoon cellulare телефон 电话 手机 電話",
     ),
-    "a network address": ("ip ipv imei", "ipaddr macaddr"),
-    "an address": (
+    HOST: ("ip ipv imei", "ipaddr macaddr"),
+    ADDRESS: (
         "addr rue calle rua adres ulica",
         "address adress street strasse anschrift direccion domicilio endereco indirizzo straat адрес 地址 住所",
     ),
-    "a postal code": ("zip plz cep postal", "zipcode postcode postalcode postleitzahl pincode pocztowy 邮编 郵便番号"),
-    "an account or card number": (
+    POSTAL_CODE: ("zip plz cep postal", "zipcode postcode postalcode postleitzahl pincode pocztowy 邮编 郵便番号"),
+    ACCOUNT: (
         "iban bban cvv cvc pin",
         "cardnum cardno ccnum creditcard accountnum accountno bankaccount routingnum kontonummer kreditkarte",
     ),
-    "an official number": (
+    OFFICIAL: (
         "ssn mrn npi nino dni nif cpf curp bsn pesel aadhaar passport plate паспорт снилс",
         "socialsecurity nationalid taxid taxnum passportn licensen licencen driverslicen "
         "nhsn codicefiscale steuernummer 身份证",
     ),
-    "a login or a secret": (
+    SECRET: (
         "login pwd secret token",
         "username screenname password passwd passwort apikey benutzername",
     ),
@@ -48,7 +58,7 @@ _PATTERNS = {
     what: (vocabulary(whole), re.compile("|".join(vocabulary(fragments))))
     for what, (whole, fragments) in _NAMED.items()
 }
-_NUMERIC = ("a phone number", "a postal code", "an account or card number", "an official number")
+_NUMERIC = (PHONE, POSTAL_CODE, ACCOUNT, OFFICIAL)
 _ABOUT_IT = words.CODE_LISTS | vocabulary("""
     is has count total verified confirmed valid opt consent domain provider brand model carrier os plan subject template
     date time duration length score fee price amount balance limit service
@@ -60,27 +70,27 @@ _STREETS = "st|street|ave|avenue|rd|road|blvd|boulevard|lane|ln|drive|dr|way|cou
 EMAIL_PATTERN = r"[^\s@]+@[^\s@]+\.[^\s@\d.]{2,}"
 _VALUES = {
     EMAIL: EMAIL_PATTERN,
-    "a network address": r"((25[0-5]|2[0-4]\d|1?\d?\d)\.){3}(25[0-5]|2[0-4]\d|1?\d?\d)"
+    HOST: r"((25[0-5]|2[0-4]\d|1?\d?\d)\.){3}(25[0-5]|2[0-4]\d|1?\d?\d)"
     r"|(?i:([0-9a-f]{0,4}:){4,7}[0-9a-f]{1,4})",
-    "an official number": r"\d{3}-\d\d-\d{4}",
-    "a phone number": r"\+\d[\d ()./-]{7,20}(x\d+)?"
+    OFFICIAL: r"\d{3}-\d\d-\d{4}",
+    PHONE: r"\+\d[\d ()./-]{7,20}(x\d+)?"
     r"|(\d{1,3}[ .-])?(\(\d{2,5}\) ?\d{3,5}|\d{3}[ .-]\d{3})[ .-]?\d{4}(x\d+)?",
-    "an account or card number": r"[A-Z]{2}\d\d( ?[A-Z0-9]{4})( ?\d{4}){2}( ?[A-Z0-9]{1,4}){0,5}",
-    "an address": rf"(?is:\d+\w? .*\b({_STREETS})\b.*|.*(stra(ß|ss)e|str\.|weg|gasse|platz|straat) \d+.*"
+    ACCOUNT: r"[A-Z]{2}\d\d( ?[A-Z0-9]{4})( ?\d{4}){2}( ?[A-Z0-9]{1,4}){0,5}",
+    ADDRESS: rf"(?is:\d+\w? .*\b({_STREETS})\b.*|.*(stra(ß|ss)e|str\.|weg|gasse|platz|straat) \d+.*"
     r"|(\d+,? )?(rue|avenue|calle|avenida|rua|via|piazza) .*)",
 }
 _NAME_LOCALES = ("en_US", "en_GB", "en_IN", "de_DE", "fr_FR", "es_ES", "it_IT", "pt_BR", "nl_NL", "pl_PL", "ru_RU")
 _FEWEST_FOR_NAMES = 3
 
 
-def personal_data(column: Column, table: Name, beside: Collection[Column]) -> tuple[str, str] | None:
-    """What personal data the column holds, and how that shows."""
+def personal_data(column: Column, table: Name, beside: Collection[Column]) -> str | None:
+    """What personal data the column holds, and how that shows, as a reason for its kind."""
     if column.form not in ("text", "integer", "empty"):
         return None
     if what := _by_name(column) or _by_context(column, table, beside):
-        return what, "by its name"
+        return f"{what}, by its name"
     if what := _by_values(column):
-        return what, "by its values"
+        return f"{what}, by its values"
     return None
 
 
@@ -100,7 +110,7 @@ def _by_name(column: Column) -> str | None:
 
 def _is_id_of_person(column: Column, what: str) -> bool:
     """`tax_id` and `email_id` are personal; `address_id` is a key."""
-    return what == "an official number" or column.share(EMAIL_PATTERN) > 0.5
+    return what == OFFICIAL or column.share(EMAIL_PATTERN) > 0.5
 
 
 def _by_context(column: Column, table: Name, beside: Collection[Column]) -> str | None:
@@ -130,7 +140,7 @@ def _by_values(column: Column) -> str | None:
     if not column.sample:
         return None
     if column.share(r"[1-6]([ -]?\d){11,18}") > 0.9 and len(column.sample) > 2 and _mostly_luhn(column.sample):
-        return "an account or card number"
+        return ACCOUNT
     if column.form != "text":
         return None
     for what, pattern in _VALUES.items():

@@ -15,7 +15,7 @@ FEWEST_SUBJECTS = 20  # behind any value that a profile shows; well above what t
 LISTED_VALUES = 3
 LONGEST_VALUE = 24
 SAMPLED_ROWS = 20_000
-LISTS = ("foreign_keys", "unique", "distinct")
+KEY_LISTS = ("foreign_keys", "unique", "distinct")
 
 
 class TableProfile(Record):
@@ -42,7 +42,7 @@ def _describe_table(draft: Draft, table: str) -> TableProfile:
     rows = np.arange(0, draft.rows(table), step)
     subjects = subject_rows(draft.schema, draft.data, table)[rows]
     reasons = {
-        key: tuple(guessed.get((key, item), "") for item in (value if key in LISTS else [value]))
+        key: tuple(guessed.get((key, item), "") for item in (value if key in KEY_LISTS else [value]))
         for key, value in schema
         if not isinstance(value, dict)
     }

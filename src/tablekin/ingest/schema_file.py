@@ -68,8 +68,12 @@ def _list(value: Any) -> list[Any]:
     return list(value) if isinstance(value, list | tuple) else [value]
 
 
+def _texts(value: Any) -> tuple[str, ...]:
+    return tuple(map(_name, _list(value)))
+
+
 def _columns(value: Any) -> tuple[str, ...]:
-    names = tuple(map(_name, _list(value)))
+    names = _texts(value)
     if repeated := [name for name in names if names.count(name) > 1]:
         raise TablekinError(f"Column {repeated[0]!r} is listed twice.")
     return names
@@ -124,12 +128,12 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "sort_by": _columns,
     "unique": lambda value: tuple(map(_key, _list(value))),
     "distinct": _pairs,
-    "rules": lambda value: tuple(map(_name, _list(value))),
-    "ignore_rules": lambda value: tuple(map(_name, _list(value))),
+    "rules": _texts,
+    "ignore_rules": _texts,
     "synthesize": _flag,
     "subject": _name,
     "protect": _flag,
-    "where": lambda value: tuple(map(_name, _list(value))),
+    "where": _texts,
     "fraction": read_fraction,
     "drop": _columns,
     "derive": lambda value: {column: _name(sql) for column, sql in _mapping(value).items()},

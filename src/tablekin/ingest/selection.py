@@ -8,12 +8,13 @@ from tablekin import spelling
 from tablekin.errors import TablekinError
 from tablekin.expressions import parse_condition
 from tablekin.expressions.values import over_rows
-from tablekin.ingest.deriving import reading, with_derived
-from tablekin.ingest.dropping import mentions, needed_columns, without
+from tablekin.ingest.deriving import with_derived
+from tablekin.ingest.dropping import needed_columns, without
 from tablekin.ingest.fractions import fraction_masks, with_fraction
 from tablekin.ingest.links import Masks, all_links, carried_down, kept_rows
 from tablekin.ingest.schema_file import located
 from tablekin.ingest.settings import IngestSettings
+from tablekin.ingest.user_sql import mentions, reading_sql
 from tablekin.keys import Database
 from tablekin.schema import Schema
 from tablekin.storage.settings import ReadSettings
@@ -76,7 +77,7 @@ def _filters_on_derived(schema: Schema) -> bool:
 
 def _meeting(condition: str, name: str, schema: Schema, tables: Database) -> np.ndarray:
     """As in SQL, a row for which the condition is unknown does not meet it."""
-    with reading(f"Table {name!r}, where"):
+    with reading_sql(f"Table {name!r}, where"):
         expression = parse_condition(condition, name, schema, tables, exact_times=True)
         return over_rows(expression, name, tables, lambda view: expression.term(view) == 1)
 

@@ -33,7 +33,7 @@ def _mark_kind(draft: Draft, column: Column) -> None:
     """An entity is an id, or a label where it names a thing of which there are few or that other tables name too."""
     table = column.table
     shared = draft.linked(table).union(*(key.parent_columns for _, key in draft.references_to(table)))
-    if column.label in shared or column.label in draft.declared[table].columns or draft.kind(column) in ("id", "pii"):
+    if column.label in shared or draft.declared_kind(column) or draft.kind(column) in ("id", "pii"):
         return
     is_id = column.name.marker or names_individual(column.name) or len(column.distinct) > MOST_LABELS
     draft.set_kind(column, "id" if is_id else "categorical", "the entity")
@@ -53,8 +53,9 @@ def find_sort_order(draft: Draft, table: str) -> None:
             return
     if holds_individuals(draft, table) and not schema.entity:
         return
-    times = _times(draft, table, family)
-    rows, families = _first_families(draft.pick(table, family)) if times else (np.zeros(0, int),) * 2
+    if not (times := _times(draft, table, family)):
+        return
+    rows, families = _first_families(draft.pick(table, family))
     ranked = [(_rising(chunks.take_values(each.values, rows), families), -each.position, each.label) for each in times]
     if ranked := [(rising > MOSTLY, place, label) for rising, place, label in ranked if rising >= 0]:
         in_order, _, label = max(ranked)

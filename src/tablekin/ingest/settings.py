@@ -10,6 +10,7 @@ from tablekin.record import Record
 from tablekin.schema import Fraction
 
 UNNAMED = ""  # in place of a table's name: the only table, or for a fraction whichever hold the subjects
+SELECTING = ("where", "fraction", "drop", "derive")  # both parameters and keys of a table's schema
 
 
 class IngestSettings(Record):

@@ -90,7 +90,7 @@ def is_running_number(draft: Draft, column: Column) -> bool:
 
 
 def _may_identify(draft: Draft, column: Column) -> bool:
-    said = draft.declared[column.table].columns.get(column.label)
+    said = draft.declared_kind(column)
     return column.form in ("integer", "text", "uuid") and column.present > 0 and said in (None, "id", "pii")
 
 
@@ -163,9 +163,8 @@ def _leads(key: Sequence[Column]) -> bool:
 def _is_anchor(draft: Draft, column: Column) -> bool:
     """Whether the column says which thing or which time a row is about."""
     names_table = any(column.name.same_as(name) for name in draft.names.values())
-    return (
-        bool(column.name.marker) or names_table or column.label in draft.linked(column.table) or is_time(draft, column)
-    )
+    is_linked = column.label in draft.linked(column.table)
+    return bool(column.name.marker) or names_table or is_linked or is_time(draft, column)
 
 
 def _may_be_part(draft: Draft, column: Column) -> bool:

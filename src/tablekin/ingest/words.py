@@ -16,6 +16,7 @@ INDIVIDUALS = STAFF | vocabulary("""
     abonne cliente usuario persona paciente alumno estudiante socio pessoa aluno utente paziente studente klant
     gebruiker persoon klient uzytkownik pacjent клиент пользователь пациент 客户 用户 会员 患者 学生 顧客 会員 ユーザー
 """)
+CLIENTS = INDIVIDUALS - STAFF
 SUPERIORS = vocabulary("""
     manager mgr supervisor boss report chief head rep vorgesetzter chef responsable jefe gerente supervisore
 """)

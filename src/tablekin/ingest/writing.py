@@ -6,11 +6,11 @@ from typing import Any
 
 import yaml
 
-from tablekin.ingest.profile import Profile, TableProfile
+from tablekin.ingest.profile import KEY_LISTS, Profile, TableProfile
+from tablekin.ingest.settings import SELECTING
 from tablekin.schema import ForeignKey, Schema, TableSchema
 
 HEADER = "# Edit freely. What you leave out is detected again; an empty list switches that detection off."
-SELECTING = ("where", "fraction", "drop", "derive")
 COMMENT_COLUMN = 40
 LONGEST_PLAIN_KEY = 250  # YAML marks longer keys with `?`
 
@@ -30,13 +30,7 @@ def _table_lines(table: TableSchema, about: TableProfile, found_rules: Sequence[
     for key, value in table:
         reasons = about.reasons.get(key, ())
         if key == "columns":
-            yield _line(2, "columns:")
-            for column, kind in table.columns.items():
-                notes = filter(None, (about.columns.get(column), about.kind_reasons.get(column)))
-                yield _line(3, f"{_key(3, column)} {kind}", " | ".join(notes))
-            yield from (
-                _line(3, f"{_key(3, column)} {kind}", "dropped") for column, kind in table.dropped_kinds.items()
-            )
+            yield from _column_lines(table, about)
         elif key in SELECTING:
             yield from _selection_lines(key, value) if value else ()
         elif key in ("rules", "ignore_rules"):
@@ -46,12 +40,21 @@ def _table_lines(table: TableSchema, about: TableProfile, found_rules: Sequence[
                 yield _line(2, f"{key}:", "found in the data; take away a rule's # to switch it off" if found else "")
             yield from (_line(3, f"- {_quoted(rule)}") for rule in value)
             yield from (_line(3, f"# - {_quoted(rule)}") for rule in found)
-        elif key in ("foreign_keys", "unique", "distinct") and value:
+        elif key in KEY_LISTS and value:
             yield _line(2, f"{key}:")
             for index, item in enumerate(value):
                 yield _line(3, f"- {_flow(item)}", reasons[index] if index < len(reasons) else "")
         elif value is not None and key not in ("checks", "dropped_kinds") and (key != "protect" or not value):
             yield _line(2, f"{key}: {_flow(value)}", "; ".join(reasons))
+
+
+def _column_lines(table: TableSchema, about: TableProfile) -> Iterator[str]:
+    yield _line(2, "columns:")
+    for column, kind in table.columns.items():
+        notes = filter(None, (about.columns.get(column), about.kind_reasons.get(column)))
+        yield _line(3, f"{_key(3, column)} {kind}", " | ".join(notes))
+    for column, kind in table.dropped_kinds.items():
+        yield _line(3, f"{_key(3, column)} {kind}", "dropped")
 
 
 def _selection_lines(key: str, value: Any) -> Iterator[str]:
