@@ -16,11 +16,11 @@ from tablekin.storage.settings import ReadSettings
 TYPED_KINDS: tuple[Kind, ...] = ("boolean", "datetime", "numerical")
 
 
-def parse_like(name: str, table: pa.Table, model: pa.Schema, settings: ReadSettings) -> pa.Table:
-    """Like `parse`, with each column in the kind, the conventions and, if it fits, the type that it has in `model`."""
+def parse_like(name: str, table: pa.Table, example: pa.Schema, settings: ReadSettings) -> pa.Table:
+    """Like `parse`, each column in the kind, the conventions and, if it fits, the type that it has in `example`."""
     columns = []
     for field, values in zip(table.schema, table.columns, strict=True):
-        like = model.field(field.name) if field.name in model.names else None
+        like = example.field(field.name) if field.name in example.names else None
         if like is not None:
             kind = next((kind for kind in TYPED_KINDS if has_kind(like.type, kind)), None)
             if kind or not is_text(field.type) or marks.mark(like, marks.SPELLING):

@@ -59,10 +59,7 @@ class NumberStyle(Record):
 
     def write(self, values: pa.Array) -> pa.Array:
         digits = self._digits(values)
-        if (
-            self.model_copy(update={"places": None, "exponent": "", "significant": None}) == NumberStyle(of="number")
-            and not self.places
-        ):
+        if self._needs_only_digits():
             return digits
         piece = parts(digits, r"(?P<sign>-?)(?P<whole>\d*)\.?(?P<fraction>\d*)(?P<rest>.*)")
         fraction = pc.utf8_rpad(piece["fraction"], self.places or self.least_places, "0")
@@ -72,6 +69,10 @@ class NumberStyle(Record):
         below = joined(before + self.prefix + between, body, self.suffix + after)
         texts = pc.if_else(pc.equal(piece["sign"], "-"), below, joined(self.positive + self.prefix, body, self.suffix))
         return pc.if_else(matches(digits, r"-?\d.*"), texts, digits)
+
+    def _needs_only_digits(self) -> bool:
+        rest = self.model_copy(update={"places": None, "exponent": "", "significant": None})
+        return rest == NumberStyle(of="number") and not self.places
 
     def _digits(self, values: pa.Array) -> pa.Array:
         if pa.types.is_floating(values.type) and self.places is not None:
@@ -217,7 +218,8 @@ def _values(texts: pa.Array, style: NumberStyle, places: np.ndarray, declared: b
         return floats if pc.all(pc.is_finite(floats)).as_py() else None
     if matches(texts, r"-?\d+(?:\.0+)?").all():
         texts = pc.replace_substring_regex(texts, r"\..*", "") if places.any() else texts
-        return _first_cast(texts, pa.int64(), pa.uint64(), pa.decimal128(DECIMAL_DIGITS), *[pa.float64()] * declared)
+        rounding = [pa.float64()] if declared else []
+        return _first_cast(texts, pa.int64(), pa.uint64(), pa.decimal128(DECIMAL_DIGITS), *rounding)
     significant = lengths(pc.utf8_ltrim(pc.replace_substring(texts, ".", ""), "-0")).max()
     if significant > (PRINTED_FLOAT_DIGITS if style.places is None else EXACT_FLOAT_DIGITS):
         return _first_cast(texts, pa.decimal128(DECIMAL_DIGITS, min(int(places.max()), DECIMAL_DIGITS)), pa.float64())

@@ -36,6 +36,7 @@ from tablekin.tallies import few_values
 
 log = logging.getLogger(__name__)
 
+# Takes distinct texts, their writer's known habits, and whether the kind is declared. Gives None unless it reads all.
 Reader = Callable[[pa.Array, Conventions, bool], Reading | None]
 DECLARED_READERS: dict[str | None, tuple[Reader, ...]] = {
     "numerical": (read_numbers, read_times, read_durations),
@@ -202,9 +203,8 @@ class _Column:
     def _parsed(self, values: pa.ChunkedArray, reading: Reading | None = None, missing: str | None = None) -> _Parsed:
         field = self.field.with_type(values.type).with_nullable(self.field.nullable or values.null_count > 0)
         spelling = Spelling.of(self.field, reading.style if reading else None, missing)
-        return _Parsed(
-            marks.marked(field, marks.SPELLING, spelling), values, reading.proves if reading else Conventions()
-        )
+        proves = reading.proves if reading else Conventions()
+        return _Parsed(marks.marked(field, marks.SPELLING, spelling), values, proves)
 
     def _without_values(self, texts: pa.ChunkedArray) -> _Parsed:
         """A declared column that no reader took must be empty."""

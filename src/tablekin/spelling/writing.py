@@ -43,11 +43,9 @@ class Spelling(Record):
             values = self.style.write(values)
         if self.missing is not None:
             values = pc.fill_null(values, np.nan if pa.types.is_floating(values.type) else self.missing)
-        return (
-            values.cast(kind.value_type).dictionary_encode().cast(kind)
-            if pa.types.is_dictionary(kind)
-            else values.cast(kind)
-        )
+        if pa.types.is_dictionary(kind):
+            values = values.cast(kind.value_type).dictionary_encode()
+        return values.cast(kind)
 
 
 def spell(table: pa.Table) -> pa.Table:

@@ -41,12 +41,9 @@ def outline(column: Column) -> list[str | Column] | None:
 def fit_ranges(column: Column) -> Template | None:
     """For SQL's ranges of numbers or moments. All get the typical width."""
     bound = next((each for each in (NUMBER, MOMENT) if column.mostly(RANGE.format(each), MOST / 2)), None)
+    has_room = (column.max_length or LONGEST_RANGE) >= LONGEST_RANGE
     # Only a range closes its brackets unevenly; `(1,2)` is a point, and `[1,2]` a list.
-    if (
-        not bound
-        or not column.mostly(r"\[.*\)|\(.*\]", MOST / 2)
-        or (column.max_length or LONGEST_RANGE) < LONGEST_RANGE
-    ):
+    if not (bound and has_room and column.mostly(r"\[.*\)|\(.*\]", MOST / 2)):
         return None
     ends = pc.extract_regex(column.values, f"^{RANGE.format(bound)}$")
     column = column.where(ends.is_valid())

@@ -110,11 +110,8 @@ def _blended(texts: list[str], keep_start: bool) -> Pattern:
             pattern.append("".join(RANGES[each] for each in kind))
     for index, position in enumerate(seen if keep_start and len(texts) > 1 else []):
         starts = kinds[index] != kinds[index + 1] or len(pattern[index - 1]) == 1
-        if (
-            len(position) == 1
-            and starts
-            and size(tuple(pattern)) >= SPARE * len(texts) * len(characters(pattern[index]))
-        ):
+        needed = SPARE * len(texts) * len(characters(pattern[index]))
+        if len(position) == 1 and starts and size(tuple(pattern)) >= needed:
             pattern[index] = position
     return tuple(pattern)
 

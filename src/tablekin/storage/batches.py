@@ -70,8 +70,7 @@ def _converted(field: pa.Field, parts: dict[int, cells.Column], sizes: list[int]
         if own.equals(field, check_metadata=True):
             yield values
         elif marks.mark(field, cells.MIXED):
-            yield (cells.as_documents if marks.mark(field, marks.JSON) else cells.as_texts)(
-                cells.to_values(own, values)
-            )
+            written = cells.as_documents if marks.mark(field, marks.JSON) else cells.as_texts
+            yield written(cells.to_values(own, values))
         else:
             yield values.cast(field.type) if pa.types.is_date(values.type) else pa.array(values.to_pylist(), field.type)

@@ -14,11 +14,11 @@ import pyarrow.csv
 from tablekin import chunks
 from tablekin.errors import TablekinError
 from tablekin.spelling import marks, spell
-from tablekin.spelling.texts import is_text, joined
+from tablekin.spelling.texts import is_text
 from tablekin.storage import cells, dialects, grid
 from tablekin.storage.dialects import Dialect
 from tablekin.storage.limits import check_names
-from tablekin.storage.rendering import bare, coarsest, render
+from tablekin.storage.rendering import bare, coarsest, in_quotes, render
 from tablekin.storage.settings import ReadSettings
 from tablekin.storage.text_files import Encoding, block_bytes, line_number, read_text, write_text
 
@@ -39,20 +39,20 @@ def read(name: str, path: Path, settings: ReadSettings) -> pa.Table:
     rows = dialects.first_rows(data, delimiter, quoted=standard is not None)
     position = grid.find_header(name, [row for row, _ in rows], settings)
     header, start = ([], 0) if position is None else rows[position]
+    below_titles = rows[position - 1][1] if position else 0
     line_end = re.search(rb"\r\n|\r|\n", data[max(start - 2, 0) :])
     dialect = Dialect(
         delimiter=delimiter,
         line_end=line_end[0].decode() if line_end else "\n",
         encoding=encoding,
-        quoting=dialects.find_quoting(data[rows[position - 1][1] if position else 0 :], delimiter)
-        if standard
-        else "none",
+        quoting=dialects.find_quoting(data[below_titles:], delimiter) if standard else "none",
         header=position is not None,
         declares_delimiter=bool(declared),
     )
     widths = Counter(len(row) for row, end in rows if end > start and any(row))
     width = max(widths.most_common(1)[0][0] if widths else len(header), grid.extent(header))
-    check_names(name, [cell or str((i,)) for i, cell in enumerate(header + [""] * (width - len(header)))], settings)
+    padded = header + [""] * (width - len(header))
+    check_names(name, [cell or str((i,)) for i, cell in enumerate(padded)], settings)  # empty names may repeat
     texts = _read_cells(path, data, start, width, dialect, settings)
     if header and any(column.null_count < len(column) for column in texts[len(header) :]):
         raise TablekinError(f"{path.name} has {len(header)} column names but rows of {width} cells. Name every column.")
@@ -163,7 +163,7 @@ def _blocks(typed: pa.Table, dialect: Dialect) -> Iterator[str]:
 
 
 def _quoted(texts: pa.Array, dialect: Dialect, always: bool) -> pa.Array:
-    quoted = joined('"', pc.replace_substring(texts, '"', '""'), '"')
+    quoted = in_quotes(texts)
     if not always:
         special = rf"[\x{{{ord(dialect.delimiter):x}}}\r\n]" + ("" if dialect.quoting == "none" else r'|"|^$|^\s|\s$')
         quoted = pc.if_else(pc.match_substring_regex(texts, special), quoted, texts)

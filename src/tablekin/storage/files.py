@@ -14,7 +14,7 @@ from tablekin.keys import Database
 from tablekin.schema import Schema
 from tablekin.spelling import marks
 from tablekin.storage import delimited, json_lines, parquet
-from tablekin.storage.formats import SUFFIXES, TABLE_FORMATS, file_stems, split_name
+from tablekin.storage.formats import SUFFIXES, TABLE_FORMATS, file_stems, split_name, suffix_format
 from tablekin.storage.limits import check_table
 from tablekin.storage.settings import ReadSettings
 from tablekin.storage.staging import check_writable, refuse_existing, staged
@@ -44,13 +44,14 @@ def visible(folder: Path) -> list[Path]:
 
 def table_paths(folder: Path) -> list[Path]:
     """The tables in a folder. A folder of partitions or numbered parts is itself one table."""
+    if _is_one_table(folder, nested=False):
+        return [folder]
     entries = visible(folder)
     files = [path for path in entries if path.is_file() and split_name(path).format in TABLE_FORMATS]
     certain = [path for path in files if not split_name(path).suffix.lower().startswith(LAST_RESORT)]
     found = sorted(certain + [path for path in entries if path.is_dir() and _is_one_table(path, nested=True)])
-    if _is_one_table(folder, nested=False):
-        return [folder]
-    return found or ([] if any(split_name(path).format in ("excel", "sqlite", "duckdb") for path in entries) else files)
+    has_database = any(split_name(path).format in ("excel", "sqlite", "duckdb") for path in entries)
+    return found if found or has_database else files
 
 
 def _is_one_table(folder: Path, nested: bool) -> bool:
@@ -66,14 +67,15 @@ def _is_one_table(folder: Path, nested: bool) -> bool:
 
 
 class FileSource:
-    def __init__(self, paths: list[Path], schema: Path | None, settings: ReadSettings) -> None:
+    schema_file: Path | None = None
+
+    def __init__(self, paths: list[Path], settings: ReadSettings) -> None:
         self._paths: dict[str, Path] = {}
         for path in paths:
             name = split_name(path.resolve() if path.is_dir() else path).table
             if (other := self._paths.setdefault(name, path)) != path:
                 raise TablekinError(f"Both {other.name} and {path.name} would be the table {name!r}. Move one away.")
         self._settings = settings
-        self.schema_file = schema
         self.format = Counter(map(_format, paths)).most_common(1)[0][0]
 
     def table_names(self) -> list[str]:
@@ -128,8 +130,7 @@ class FolderDestination:
 
     def _suffix_of(self, table: pa.Table) -> str:
         own = (marks.mark(table.schema, SUFFIX) or b"").decode()
-        known = own and split_name(Path("table" + own)).suffix == own
-        return self._suffix or (own if known else SUFFIXES[self.format][0])
+        return self._suffix or (own if suffix_format(own) else SUFFIXES[self.format][0])
 
     def _earlier_output(self, table_names: Collection[str]) -> list[Path]:
         """What a reader of the folder would take for the same tables."""
@@ -166,5 +167,7 @@ def _write_file(table: pa.Table, path: Path, asked: bool) -> None:
     format = split_name(path).format
     if format in ("csv", "tsv"):
         delimited.write(table, path, tabs=format == "tsv" if asked else None)
+    elif format == "parquet":
+        parquet.write(table, path)
     else:
-        (parquet.write if format == "parquet" else json_lines.write)(table, path)
+        json_lines.write(table, path)

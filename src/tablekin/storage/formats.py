@@ -37,19 +37,21 @@ def split_name(path: Path) -> FileName:
     packing = path.suffix if path.suffix.lower() in COMPRESSIONS else ""
     inner = Path(path.stem) if packing else path
     format = next((name for name, suffixes in SUFFIXES.items() if inner.suffix.lower() in suffixes), None)
-    if packing and format not in ("csv", "tsv", "jsonl"):
-        format = None
-    return (
-        FileName(unquote(inner.stem), format, inner.suffix + packing)
-        if format
-        else FileName(unquote(path.name), None, "")
-    )
+    if not format or (packing and format not in ("csv", "tsv", "jsonl")):
+        return FileName(unquote(path.name), None, "")
+    return FileName(unquote(inner.stem), format, inner.suffix + packing)
 
 
-def format_suffix(name: str) -> str:
+def suffix_format(suffix: str) -> str | None:
+    """The format of a whole suffix, such as `.csv.gz`."""
+    name = split_name(Path("table" + suffix))
+    return name.format if name.suffix == suffix else None
+
+
+def asked_suffix(name: str) -> str:
     """The suffix that `--format` asks for: a format's name, or a suffix itself such as `xlsx` or `csv.gz`."""
     suffix = SUFFIXES[name.lower()][0] if name.lower() in SUFFIXES else "." + name.lower().lstrip(".")
-    if split_name(Path("table" + suffix)).suffix != suffix:
+    if not suffix_format(suffix):
         raise unknown_name("format", name, [*SUFFIXES, "csv.gz", "tsv.gz", "jsonl.gz"])
     return suffix
 

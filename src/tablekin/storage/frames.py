@@ -14,8 +14,7 @@ from tablekin.errors import TablekinError
 from tablekin.keys import Database, plain
 from tablekin.record import Record
 from tablekin.schema import Schema
-from tablekin.spelling import marks, spell_typed
-from tablekin.spelling.writing import spell
+from tablekin.spelling import marks, spell, spell_typed
 from tablekin.storage import cells
 from tablekin.storage.limits import check_table
 from tablekin.storage.settings import ReadSettings
@@ -179,9 +178,9 @@ def _to_series(field: pa.Field, column: pa.ChunkedArray, note: _Series) -> pd.Se
     if note.dtype.startswith("period"):
         return series.dt.to_period(pd.api.types.pandas_dtype(note.dtype).freq)
     cannot_hold_gaps = column.null_count and note.dtype.startswith(("int", "uint", "bool"))
-    return (
-        series if note.dtype.startswith("datetime") or not note.dtype or cannot_hold_gaps else series.astype(note.dtype)
-    )
+    if not note.dtype or note.dtype.startswith("datetime") or cannot_hold_gaps:
+        return series
+    return series.astype(note.dtype)
 
 
 def _categories(values: list[Any], ranking: list[Any] | None) -> pd.Series:

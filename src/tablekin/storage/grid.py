@@ -13,6 +13,7 @@ from tablekin import chunks
 from tablekin.errors import TablekinError
 from tablekin.spelling import marks
 from tablekin.spelling.texts import MISSING
+from tablekin.storage.cells import Column
 from tablekin.storage.settings import ReadSettings
 
 log = logging.getLogger(__name__)
@@ -141,9 +142,7 @@ def _are_units(texts: Sequence[pa.ChunkedArray], rows: np.ndarray) -> bool:
     return bool(units) and len(first) > 1 and (len(units) > 1 or len(above) == _count(first))
 
 
-def name_columns(
-    header: Sequence[str], columns: Sequence[tuple[pa.Field, pa.Array]]
-) -> list[tuple[pa.Field, pa.Array]]:
+def name_columns(header: Sequence[str], columns: Sequence[Column]) -> list[Column]:
     """Columns under their names. One without a name is called after its position, or dropped if it is empty."""
     named = []
     for position, (field, values) in enumerate(columns):

@@ -73,10 +73,9 @@ def _blocks(table: pa.Table, array: bool) -> Iterator[str]:
     between = ",\n" if array else "\n"
     yield "[\n" * array
     for start in range(0, len(table), BATCH_ROWS):
+        rows = slice(start, start + BATCH_ROWS)
         members = [
-            joined(
-                f"{to_json(field.name)}: ", _encoded(field, bare(column[start : start + BATCH_ROWS])).fill_null("null")
-            )
+            joined(f"{to_json(field.name)}: ", _encoded(field, bare(column[rows])).fill_null("null"))
             for field, column in zip(table.schema, columns, strict=True)
         ]
         lines = joined("{", pc.binary_join_element_wise(*members, ", "), "}")

@@ -16,10 +16,11 @@ from tablekin.storage.formats import (
     SERVERS,
     SUFFIXES,
     TABLE_FORMATS,
-    format_suffix,
+    asked_suffix,
     local_path,
     sniff_database,
     split_name,
+    suffix_format,
     url_scheme,
 )
 from tablekin.storage.settings import ReadSettings
@@ -88,7 +89,7 @@ def _folder_source(folder: Path, settings: ReadSettings) -> Source:
         unread = others + [path for path in entries if path.is_dir() and path not in tables and tables != [folder]]
         if unread:
             log.warning("Only the table files in %s are read, not: %s.", folder, ", ".join(p.name for p in unread))
-        source = files.FileSource(tables, None, settings)
+        source = files.FileSource(tables, settings)
     elif others and all(split_name(path).format == "excel" for path in others):
         from tablekin.storage.excel import WorkbookSource
 
@@ -117,7 +118,7 @@ def _file_source(path: Path, settings: ReadSettings) -> Source:
     if format is None:
         known = ", ".join(suffixes[0] for suffixes in SUFFIXES.values())
         raise TablekinError(f"The name {path.name} does not tell its format. It should end in one of: {known}.")
-    return files.FileSource([path], None, settings)
+    return files.FileSource([path], settings)
 
 
 def _database_source(format: str, location: str | Path, settings: ReadSettings) -> Source:
@@ -134,9 +135,9 @@ def open_destination(location: str | Path, format: str | None, source_format: st
         return _database_destination(server, str(location), overwrite)
     if format in SERVERS:
         raise TablekinError(f"--format {format} needs a URL as --output, such as {format}://user@host/database.")
-    path, suffix = local_path(location), format_suffix(format) if format else None
+    path, suffix = local_path(location), asked_suffix(format) if format else None
     is_folder = path.is_dir() or str(location).endswith(("/", os.sep))
-    asked = split_name(Path("table" + suffix)).format if suffix else None
+    asked = suffix_format(suffix) if suffix else None
     named = None if is_folder else url_scheme(location) or split_name(path).format
     if named == "sqlite" and path.suffix == ".db" and "duckdb" in (asked or source_format, _format_on_disk(path)):
         named = "duckdb"

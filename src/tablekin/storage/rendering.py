@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from tablekin.keys import cast, plain
 from tablekin.spelling.clocks import ClockStyle
 from tablekin.spelling.numbers import NumberStyle
-from tablekin.spelling.texts import is_bytes, map_distinct
+from tablekin.spelling.texts import is_bytes, joined, map_distinct
 
 PLACES = {"s": 0, "ms": 3, "us": 6, "ns": 9}
 
@@ -56,6 +56,11 @@ def render(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     if pa.types.is_timestamp(kind) and kind.tz:
         return pc.replace_substring_regex(texts, r"([+-]\d\d)(\d\d)$", r"\1:\2")
     return texts
+
+
+def in_quotes(texts: pa.Array) -> pa.Array:
+    """As CSV quotes a cell."""
+    return joined('"', pc.replace_substring(texts, '"', '""'), '"')
 
 
 def to_json(value: Any) -> str:
