@@ -1,4 +1,4 @@
-"""Batches of Python values to mapped columns. A column's type is not known before its last batch is."""
+"""Rows in batches that are small enough to hold as Python values, and mapped columns from such batches."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -19,8 +19,16 @@ def batch_rows(columns: int) -> int:
     return max(int(CELLS * chunks.ROWS) // max(columns, 1), 1)
 
 
+def table_batches(table: pa.Table) -> Iterator[pa.Table]:
+    size = batch_rows(table.num_columns)
+    return (table[start : start + size] for start in range(0, len(table), size))
+
+
 def collect(batches: Iterable[Batch], kinds: Mapping[str, pa.DataType | None]) -> list[cells.Column]:
-    """The columns in `kinds`, then the others. One with no type, or values beyond it, gets the type that they need."""
+    """The columns in `kinds`, then the others.
+
+    One with no type, or values beyond it, gets the type that they need, which is not known before the last batch is.
+    """
     sizes, shelf = [], chunks.Spool()
     for size, batch in batches:
         sizes.append(size)

@@ -3,7 +3,7 @@
 import logging
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from importlib import import_module
 from pathlib import Path
@@ -12,7 +12,6 @@ from typing import Any, ClassVar
 import pyarrow as pa
 
 from tablekin.errors import TablekinError
-from tablekin.storage.batches import batch_rows
 from tablekin.storage.sql.definition import Column, Definition, Index, Link
 
 log = logging.getLogger(__name__)
@@ -127,6 +126,9 @@ class Backend(ABC):
         groups = f"SELECT 1 FROM {self.table(name)} WHERE {known} GROUP BY {self.listed(columns)}"
         return bool(self.run(f"{groups} HAVING count(*) > 1 LIMIT 1"))
 
+    def largest(self, name: str, column: str) -> Any:
+        return self.run(f"SELECT max({self.quote(column)}) FROM {self.table(name)}")[0][0]
+
     def clear(self, emptied: Sequence[Definition], dropped: Sequence[Definition]) -> None:
         """Readies the tables that exist: some are kept but lose their rows, the others go."""
         for definition in emptied:
@@ -196,13 +198,16 @@ def broken_link(child: str, parent: str) -> TablekinError:
     )
 
 
+def file_error(path: Path, writing: bool, message: str) -> TablekinError:
+    return TablekinError(f"Cannot {'write' if writing else 'read'} {path.name}: {without_values(message)}.")
+
+
+def damaged_definition() -> TablekinError:
+    return TablekinError("A table's saved definition is damaged. Fit the model again.")
+
+
 def only_create(statement: str) -> str:
     """Statements may come from a model folder, which anyone can have edited."""
     if not re.match(r"(?i)\s*CREATE\s+(?:UNIQUE\s+)?(?:TABLE|INDEX|TYPE|DOMAIN|SEQUENCE|EXTENSION)\b", statement):
-        raise TablekinError("A table's saved definition is damaged. Fit the model again.")
+        raise damaged_definition()
     return statement
-
-
-def batches(table: pa.Table) -> Iterator[pa.Table]:
-    size = batch_rows(table.num_columns)
-    return (table[start : start + size] for start in range(0, len(table), size))

@@ -35,7 +35,7 @@ def written_names(names: list[str], database: Backend) -> dict[str, str]:
     )
 
 
-def draw(tables: Database, schema: Schema, database: Backend) -> dict[str, Blueprint]:
+def make_blueprints(tables: Database, schema: Schema, database: Backend) -> dict[str, Blueprint]:
     sources = {name: _source(table) for name, table in tables.items()}
     if all(source and source.dialect == database.dialect for source in sources.values()):
         return {name: _same(source, tables[name], tables, database) for name, source in sources.items() if source}
@@ -88,7 +88,7 @@ class _Translation:
         self._tables = written_names(list(tables), database)
         self._columns = {name: written_names(table.column_names, database) for name, table in tables.items()}
         self._lost: dict[str, list[str]] = {name: list(draft.not_carried) for name, draft in drafts.items()}
-        self._keys = {name: self._constraint_keys(draft) for name, draft in drafts.items()}
+        self._keys = {name: list(draft.constraint_keys) for name, draft in drafts.items()}
         self._links = {
             name: [kept for link in drafts[name].links if (kept := self._link(name, link))] for name in tables
         }
@@ -104,9 +104,6 @@ class _Translation:
         for fitted in (self._tables, columns):
             report_changes(fitted, BACKENDS[self._database.dialect])
         return {self._tables[name]: self._blueprint(name) for name in self._typed}
-
-    def _constraint_keys(self, draft: Definition) -> list[tuple[str, ...]]:
-        return [key.columns for key in (draft.primary_key, *draft.unique) if key]
 
     def _link(self, name: str, link: Link) -> Link | None:
         """In the order of the parent's key, which becomes a unique constraint if it was not declared as one."""
@@ -159,7 +156,7 @@ class _Translation:
         draft, written, dialect = self._drafts[name], self._columns[name], self._database.dialect
         checks = [Check(condition=one_of(written[c.name], c.choices, dialect)) for c in draft.columns if c.choices]
         for check in draft.checks:
-            if "json_valid(" in check.condition:
+            if "json_valid(" in check.condition:  # MariaDB's way to say JSON, which the type says here
                 continue
             if condition := translate(check.condition, draft.dialect, dialect, written):
                 checks.append(Check(condition=condition))
@@ -174,13 +171,9 @@ class _Translation:
         key = draft.primary_key.columns if draft.primary_key else ()
         refers = any(name in link.columns for link in self._links[table])
         counts_up = source.counts_up and key == (name,) and not refers and types.family(field).startswith("int")
-        default = None
-        if source.default and source.default.upper() != "NULL" and not source.counts_up:
-            default = translate(source.default, draft.dialect, self._database.dialect, {})
-            if types.family(field) == "boolean":
-                default = {"0": "FALSE", "1": "TRUE"}.get(default or "", default)
-            self._lost[table] += [] if default else [f"the default of {name!r}"]
-        self._lost[table] += [f"the formula of {name!r}"] * source.computed
+        default = self._default(table, source, field)
+        if source.computed:
+            self._lost[table].append(f"the formula of {name!r}")
         return Column(
             name=self._columns[table][name],
             type=self._type(*self._origin(table, name)),
@@ -188,6 +181,16 @@ class _Translation:
             default=default,
             clause=self._database.counter_clause * counts_up,
         )
+
+    def _default(self, table: str, source: Column, field: pa.Field) -> str | None:
+        if not source.default or source.default.upper() == "NULL" or source.counts_up:
+            return None
+        default = translate(source.default, self._drafts[table].dialect, self._database.dialect, {})
+        if not default:
+            self._lost[table].append(f"the default of {source.name!r}")
+        elif types.family(field) == "boolean":
+            return {"0": "FALSE", "1": "TRUE"}.get(default, default)
+        return default
 
     def _origin(self, table: str, name: str) -> tuple[str, str]:
         """The key that a column refers to in the end. Databases want both to have one type."""

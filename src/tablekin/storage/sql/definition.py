@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from tablekin.record import Record
+from tablekin.schema import ForeignKey
 
 DEFINITION = b"tablekin.definition"
 
@@ -32,6 +33,10 @@ class Link(Record):
     parent_columns: tuple[str, ...]
     name: str | None = None
     actions: str = ""
+
+    @property
+    def foreign_key(self) -> ForeignKey:
+        return ForeignKey(columns=self.columns, parent=self.parent, parent_columns=self.parent_columns)
 
 
 class Check(Record):
@@ -69,9 +74,14 @@ class Definition(Record):
         return [column.name for column in self.columns]
 
     @property
+    def constraint_keys(self) -> list[tuple[str, ...]]:
+        """The primary key, if any, then the UNIQUE constraints."""
+        return [key.columns for key in (self.primary_key, *self.unique) if key]
+
+    @property
     def unique_keys(self) -> list[tuple[str, ...]]:
-        keys = [key.columns for key in (self.primary_key, *self.unique) if key]
-        return list(dict.fromkeys(keys + [index.columns for index in self.indexes if index.unique and index.columns]))
+        indexed = [index.columns for index in self.indexes if index.unique and index.columns]
+        return list(dict.fromkeys(self.constraint_keys + indexed))
 
 
 def link_actions(on_delete: str, on_update: str) -> str:

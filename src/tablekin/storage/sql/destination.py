@@ -15,11 +15,13 @@ from tablekin.schema import Schema
 from tablekin.storage.formats import sniff_database
 from tablekin.storage.sql import types
 from tablekin.storage.sql.backend import BACKENDS, Backend, backend_for
-from tablekin.storage.sql.blueprints import Blueprint, draw, written_names
+from tablekin.storage.sql.blueprints import Blueprint, make_blueprints, written_names
 from tablekin.storage.sql.definition import Column, Definition, parents_first
 from tablekin.storage.staging import check_writable, refuse_existing, staged
 
 log = logging.getLogger(__name__)
+
+REAL_TYPES = re.compile(r"(?i)date|time|bool|interval")
 
 
 class DatabaseDestination:
@@ -65,7 +67,7 @@ class DatabaseDestination:
 
     def _write(self, location: str | Path, tables: Database, schema: Schema) -> None:
         with self._backend.connect(location, writing=True) as database, chunks.releasing():
-            blueprints = draw(tables, schema, database)
+            blueprints = make_blueprints(tables, schema, database)
             for name in [name for name in blueprints if _keeps_own_ledger(name, database)]:
                 log.warning("The output database keeps its own %r, which notes its migrations.", name)
                 del blueprints[name]
@@ -111,9 +113,7 @@ def _rows(definition: Definition, blueprint: Blueprint, database: Backend, fills
     fields, values = [], []
     for name, own in _matching(blueprint.stored.column_names, definition.column_names, database).items():
         # The user's DATE column takes dates, however the source spelled them.
-        real_type = (
-            fills and database.dialect != "sqlite" and re.match(r"(?i)date|time|bool|interval", columns[own].type)
-        )
+        real_type = fills and database.dialect != "sqlite" and REAL_TYPES.match(columns[own].type)
         table = blueprint.typed if real_type else blueprint.stored
         if not columns[own].computed:
             fields.append(table.schema.field(name).with_name(own))
@@ -125,17 +125,9 @@ def _feasible(blueprint: Blueprint, database: Backend) -> Definition:
     """The definition, less the types, defaults and CHECKs that this database refuses, which are logged."""
     definition, lost = blueprint.definition, list(blueprint.lost)
     database.provide(definition, blueprint.stored)
-    definition = readable = _readable(definition, blueprint.stored, database, lost)
-    lost_types = list(lost)
+    definition = _readable(definition, blueprint.stored, database, lost)
     if not definition.statement and not database.accepts(definition):
-        plain = definition.model_copy(update={"checks": ()})
-        columns = tuple(_feasible_column(column, plain, blueprint.stored, database, lost) for column in plain.columns)
-        plain = plain.model_copy(update={"columns": columns})
-        checks = [each for each in definition.checks if database.accepts(plain.model_copy(update={"checks": (each,)}))]
-        lost += [f"CHECK ({check.condition})" for check in definition.checks if check not in checks]
-        # If not even the plain table can be made, the fault is elsewhere, and creating it will say what it is.
-        definition = plain.model_copy(update={"checks": tuple(checks)}) if database.accepts(plain) else definition
-        lost = lost_types if definition is readable else lost
+        definition = _accepted(definition, blueprint.stored, database, lost)
     if lost:
         log.warning(
             "Table %r is written to %s without %s.", definition.name, BACKENDS[database.dialect], "; ".join(lost)
@@ -155,7 +147,20 @@ def _readable(table: Definition, rows: pa.Table, database: Backend, lost: list[s
     return table.model_copy(update={"columns": tuple(columns)})
 
 
-def _feasible_column(column: Column, table: Definition, rows: pa.Table, database: Backend, lost: list[str]) -> Column:
+def _accepted(table: Definition, rows: pa.Table, database: Backend, lost: list[str]) -> Definition:
+    """Each column and each CHECK is tried by itself, and cut back until the database takes it."""
+    given_up: list[str] = []
+    plain = table.model_copy(update={"checks": ()})
+    columns = tuple(_accepted_column(column, plain, rows, database, given_up) for column in plain.columns)
+    plain = plain.model_copy(update={"columns": columns})
+    if not database.accepts(plain):
+        return table  # The fault is elsewhere, and creating the table will say what it is.
+    checks = tuple(each for each in table.checks if database.accepts(plain.model_copy(update={"checks": (each,)})))
+    lost += [*given_up, *(f"CHECK ({check.condition})" for check in table.checks if check not in checks)]
+    return plain.model_copy(update={"checks": checks})
+
+
+def _accepted_column(column: Column, table: Definition, rows: pa.Table, database: Backend, lost: list[str]) -> Column:
     general = types.sql_type(rows.schema.field(column.name), rows[column.name], database.types, indexed=False)
     bare = column.model_copy(update={"default": None, "clause": "", "computed": False})
     candidates = {

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import duckdb
 import numpy as np
@@ -13,14 +13,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin import chunks
-from tablekin.errors import TablekinError
 from tablekin.keys import parent_rows
-from tablekin.schema import ForeignKey
 from tablekin.spelling.numbers import DECIMAL_DIGITS
 from tablekin.storage import cells
 from tablekin.storage.rendering import bare, render
 from tablekin.storage.sql import types
-from tablekin.storage.sql.backend import Backend, without_values
+from tablekin.storage.sql.backend import Backend, damaged_definition, file_error
 from tablekin.storage.sql.definition import Check, Column, Definition, Index, Key, Link, parents_first
 from tablekin.storage.sql.expressions import string_literals
 
@@ -50,6 +48,10 @@ class DuckDB(Backend):
         "text": "VARCHAR",
     }
 
+    def __init__(self, connection: Any) -> None:
+        super().__init__(connection)
+        self._undeclared: list[tuple[str, Link]] = []  # those that close a cycle, each with its table
+
     @classmethod
     @contextmanager
     def connect(cls, location: str | Path, writing: bool) -> Iterator[Self]:
@@ -65,8 +67,7 @@ class DuckDB(Backend):
                 if writing:
                     connection.execute("CHECKPOINT")
         except duckdb.Error as error:
-            reason = without_values(str(error))
-            raise TablekinError(f"Cannot {'write' if writing else 'read'} {path.name}: {reason}.") from None
+            raise file_error(path, writing, str(error)) from None
 
     def table_names(self) -> list[str]:
         return [row[0] for row in self.run(f"SELECT table_name FROM duckdb_tables() WHERE {HERE} ORDER BY table_name")]
@@ -135,7 +136,7 @@ class DuckDB(Backend):
 
     def run(self, sql: str, parameters: Sequence[object] | None = None) -> list[tuple]:
         if len(self.connection.extract_statements(sql)) != 1:
-            raise TablekinError("A table's saved definition is damaged. Fit the model again.")
+            raise damaged_definition()
         return super().run(sql, parameters)
 
     def adapt(self, definitions: list[Definition]) -> list[Definition]:
@@ -148,11 +149,11 @@ class DuckDB(Backend):
         if any(link.actions for definition in definitions for link in definition.links):
             log.warning("DuckDB has no ON DELETE or ON UPDATE actions: foreign keys are declared without them.")
         self._undeclared = [(definition.name, link) for definition, link in ahead]
-        kept = {d.name: [link for link in d.links if (d.name, link) not in self._undeclared] for d in order}
-        bare_links = {
-            name: tuple(link.model_copy(update={"actions": ""}) for link in links) for name, links in kept.items()
-        }
-        return [definition.model_copy(update={"links": bare_links[definition.name]}) for definition in order]
+        return [definition.model_copy(update={"links": self._declarable(definition)}) for definition in order]
+
+    def _declarable(self, definition: Definition) -> tuple[Link, ...]:
+        links = [link for link in definition.links if (definition.name, link) not in self._undeclared]
+        return tuple(link.model_copy(update={"actions": ""}) for link in links)
 
     def provide(self, definition: Definition, table: pa.Table) -> None:
         for column in definition.columns:
@@ -186,12 +187,9 @@ class DuckDB(Backend):
         for definition in (*created, *filled):
             for column in definition.columns:
                 if column.sequence and "INT" in column.type:
-                    self._advance(
-                        column.sequence, f"SELECT max({self.quote(column.name)}) FROM {self.table(definition.name)}"
-                    )
+                    self._advance(column.sequence, self.largest(definition.name, column.name))
 
-    def _advance(self, sequence: str, largest_key: str) -> None:
-        ((largest,),) = self.run(largest_key)
+    def _advance(self, sequence: str, largest: int | None) -> None:
         state = f"SELECT start_value, increment_by FROM duckdb_sequences() WHERE {HERE} AND sequence_name = ?"
         for start, step in self.run(state, [sequence]):
             if step > 0 and largest is not None and largest >= start:
@@ -225,16 +223,15 @@ def _column(statement: str, name: str, kind: str, nullable: bool, default: str |
 
 def _indexed(statement: str, columns: Sequence[Column]) -> tuple[str, ...]:
     listed = re.search(r"\(([^()]*)\);?$", statement)
-    names = (
-        tuple(name.strip().strip('"') for name in listed[1].split(",")) if listed and statement.count("(") == 1 else ()
-    )
+    if not listed or statement.count("(") > 1:
+        return ()
+    names = tuple(name.strip().strip('"') for name in listed[1].split(","))
     return names if set(names) <= {column.name for column in columns} else ()
 
 
 def _generations(definition: Definition, table: pa.Table) -> Iterator[np.ndarray]:
     """Masks of rows, such that a row's parents in its own table are in an earlier one."""
-    own = [link for link in definition.links if link.parent == definition.name]
-    keys = [ForeignKey(columns=link.columns, parent=link.parent, parent_columns=link.parent_columns) for link in own]
+    keys = [link.foreign_key for link in definition.links if link.parent == definition.name]
     parents = [
         parent_rows(table, table, key) for key in keys if {*key.columns, *key.parent_columns} <= set(table.column_names)
     ]

@@ -48,6 +48,7 @@ TRIGGERS = (
     "SELECT trigger_name FROM information_schema.triggers WHERE trigger_schema = DATABASE() AND event_object_table = %s"
 )
 CHECK = re.compile(r"(?m)^  .*?\bCHECK (\(.*\))(?: /\*.*\*/)?,?$")
+SQL_DEFAULT = re.compile(r"(?i)'.*'|-?[\d.]+|NULL|current_timestamp.*|.*\(.*\)|b'[01]+'")
 # Strict, so that a value which does not fit is refused, not cut; and a key of 0 stays 0.
 SESSION = "SET time_zone = '+00:00', sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO', foreign_key_checks = 0"
 
@@ -217,9 +218,7 @@ class MySQL(Backend):
 
 def _column(name: str, kind: str, nullable: str, default: str | None, extra: str, formula: str | None) -> Column:
     # MariaDB gives a default as SQL; MySQL gives a constant one as bare text.
-    if default is not None and not re.fullmatch(
-        r"(?i)'.*'|-?[\d.]+|NULL|current_timestamp.*|.*\(.*\)|b'[01]+'", default
-    ):
+    if default is not None and not SQL_DEFAULT.fullmatch(default):
         default = "'" + default.replace("\\", "\\\\").replace("'", "''") + "'"
     counts_up = "auto_increment" in extra
     return Column(

@@ -11,11 +11,12 @@ import psycopg
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tablekin.spelling.texts import is_bytes, joined, map_distinct
+from tablekin.spelling.texts import is_bytes, map_distinct
 from tablekin.storage import cells
-from tablekin.storage.rendering import bare, coarsest, render, to_json
+from tablekin.storage.batches import table_batches
+from tablekin.storage.rendering import bare, coarsest, in_quotes, render, to_json
 from tablekin.storage.sql import postgresql_catalog, types
-from tablekin.storage.sql.backend import PROBE, Backend, batches, only_create, warn_of_broken_index
+from tablekin.storage.sql.backend import PROBE, Backend, only_create, warn_of_broken_index
 from tablekin.storage.sql.definition import Column, Definition, Index, parents_first
 from tablekin.storage.sql.servers import CONNECT_SECONDS, parse_url, server_error
 
@@ -48,6 +49,7 @@ ORDER BY c.oid"""
 LINKS_TO = """
 SELECT conrelid::regclass::text, quote_ident(conname), pg_get_constraintdef(oid), conrelid = ANY(%s::regclass[])
 FROM pg_constraint WHERE contype = 'f' AND conparentid = 0 AND confrelid = ANY(%s::regclass[])"""
+ADVANCE = "SELECT setval(%s::regclass, %s) WHERE %s > coalesce(pg_sequence_last_value(%s::regclass), 0)"
 FREE_FORM = r"(?i)(text|citext|character|varchar|jsonb?)\b"
 SESSION = {"TimeZone": "UTC", "DateStyle": "ISO, MDY", "IntervalStyle": "postgres", "standard_conforming_strings": "on"}
 
@@ -102,10 +104,9 @@ class PostgreSQL(Backend):
                 connection.read_only = not writing
                 yield cls(connection, schema)
         except psycopg.Error as error:
-            table = re.match(r"COPY (.+), line \d+(, column [^:]+)?", error.diag.context or "")
-            reason = (f"table {table[1]}{table[2] or ''}: " if table else "") + (
-                error.diag.message_primary or str(error).partition(": ")[0]
-            )
+            reason = error.diag.message_primary or str(error).partition(": ")[0]
+            if place := re.match(r"COPY (.+), line \d+(, column [^:]+)?", error.diag.context or ""):
+                reason = f"table {place[1]}{place[2] or ''}: {reason}"
             raise server_error(url, "write" if writing else "read", reason, "Nothing was changed." * writing) from None
 
     def table(self, name: str) -> str:
@@ -165,7 +166,7 @@ class PostgreSQL(Backend):
         cast = f"SELECT count(each::{column.type.replace('%', '%%')}) FROM unnest(%s::text[]) each"
         try:
             with self.connection.transaction():
-                for batch in batches(pa.table([values], ["values"])):
+                for batch in table_batches(pa.table([values], ["values"])):
                     self.run(cast, [pc.unique(_literals(batch[0], is_array)).to_pylist()])
         except psycopg.errors.UndefinedObject:  # A missing type is for `accepts` to find.
             return True
@@ -214,9 +215,9 @@ class PostgreSQL(Backend):
         arrays = {column.name for column in definition.columns if column.type.endswith("]")}
         command = f"COPY {self.table(definition.name)} ({self.listed(table.column_names)}) FROM STDIN (FORMAT csv)"
         with self.connection.cursor() as cursor, cursor.copy(command) as copy:
-            for batch in batches(table):
+            for batch in table_batches(table):
                 texts = [_literals(batch[i], name in arrays) for i, name in enumerate(batch.column_names)]
-                quoted = [joined('"', pc.replace_substring(each, '"', '""'), '"').fill_null("") for each in texts]
+                quoted = [in_quotes(each).fill_null("") for each in texts]
                 copy.write("\n".join([*pc.binary_join_element_wise(*quoted, ",").to_pylist(), ""]))
 
     def finish(self, created: Sequence[Definition], filled: Sequence[Definition]) -> None:
@@ -228,13 +229,8 @@ class PostgreSQL(Backend):
         for definition in (*(self.describe(each.name) for each in created), *filled):
             for column in definition.columns:
                 if column.sequence and re.search("int|serial", column.type):
-                    ((largest,),) = self.run(
-                        f"SELECT max({self.quote(column.name)}) FROM {self.table(definition.name)}"
-                    )
-                    behind = (
-                        "SELECT setval(%s::regclass, %s) WHERE %s > coalesce(pg_sequence_last_value(%s::regclass), 0)"
-                    )
-                    self.run(behind, [column.sequence, largest or 0, largest or 0, column.sequence])
+                    largest = self.largest(definition.name, column.name) or 0
+                    self.run(ADVANCE, [column.sequence, largest, largest, column.sequence])
 
 
 def _first_on_path(search_path: str) -> str:
@@ -269,9 +265,15 @@ def _literals(column: pa.ChunkedArray, as_array: bool) -> pa.Array:
 
 
 def _array_literal(value: Any) -> str:
-    if value is None or isinstance(value, list):
-        return "NULL" if value is None else "{" + ",".join(map(_array_literal, value)) + "}"
-    text = (
-        rf"\x{value.hex()}" if isinstance(value, bytes) else to_json(value) if isinstance(value, dict) else str(value)
-    )
+    match value:
+        case None:
+            return "NULL"
+        case list():
+            return "{" + ",".join(map(_array_literal, value)) + "}"
+        case bytes():
+            text = rf"\x{value.hex()}"
+        case dict():
+            text = to_json(value)
+        case _:
+            text = str(value)
     return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'

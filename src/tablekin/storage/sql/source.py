@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from tablekin import chunks
 from tablekin.errors import TablekinError, unknown_name
-from tablekin.schema import ForeignKey, Schema, TableSchema
+from tablekin.schema import Schema, TableSchema
 from tablekin.spelling import marks
 from tablekin.storage import files
 from tablekin.storage.limits import check_table
@@ -69,10 +69,9 @@ def _table_schema(definition: Definition, tables: list[str]) -> TableSchema:
     links = [
         link for link in definition.links if link.parent in tables and len(link.columns) == len(link.parent_columns)
     ]
-    keys = [ForeignKey(columns=link.columns, parent=link.parent, parent_columns=link.parent_columns) for link in links]
     said = {
         "primary_key": primary_key,
-        "foreign_keys": tuple(dict.fromkeys(keys)),
+        "foreign_keys": tuple(dict.fromkeys(link.foreign_key for link in links)),
         "unique": tuple(key for key in definition.unique_keys if key != primary_key),
         "rules": _rules(definition),
     }

@@ -11,13 +11,12 @@ from typing import ClassVar, Self
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tablekin.errors import TablekinError
 from tablekin.keys import cast, missing_like
 from tablekin.spelling import marks
 from tablekin.spelling.numbers import EXACT_FLOAT_DIGITS
 from tablekin.storage import cells
 from tablekin.storage.sql import types
-from tablekin.storage.sql.backend import Backend, broken_link, warn_of_broken_index, without_values
+from tablekin.storage.sql.backend import Backend, broken_link, file_error, warn_of_broken_index
 from tablekin.storage.sql.definition import Check, Column, Definition, Index, Key, Link, link_actions
 from tablekin.storage.sql.expressions import sqlite_checks
 
@@ -57,8 +56,7 @@ class SQLite(Backend):
                 yield cls(connection)
                 connection.execute("COMMIT")
         except (sqlite3.Error, OverflowError) as error:
-            reason = without_values(str(error).partition(" with text ")[0])
-            raise TablekinError(f"Cannot {'write' if writing else 'read'} {path.name}: {reason}.") from None
+            raise file_error(path, writing, str(error).partition(" with text ")[0]) from None
 
     def table_names(self) -> list[str]:
         """Without virtual tables, such as full-text indexes, and the tables that they keep their state in."""
@@ -185,11 +183,8 @@ def _as_declared(column: Column, field: pa.Field, values: pa.Array | pa.ChunkedA
     declared = column.type.upper()
     if values.null_count == len(values):
         values = missing_like(values, next((k for w, k in EMPTY_TYPES.items() if re.search(w, declared)), pa.string()))
-    if (
-        "BOOL" in declared
-        and pc.all(pc.is_in(cast(values, pa.string()), pa.array(["0", "1", None])), min_count=0).as_py()
-    ):
-        values = values if values.type == pa.string() and values.null_count < len(values) else cast(values, pa.bool_())
+    if "BOOL" in declared and _holds_flags(values):
+        values = cast(values, pa.bool_())
     decimal = types.declared_decimal(declared)
     if decimal and values.type in (pa.int64(), pa.float64()):
         with suppress(pa.ArrowInvalid):  # SQLite enforces neither precision nor scale.
@@ -198,3 +193,10 @@ def _as_declared(column: Column, field: pa.Field, values: pa.Array | pa.ChunkedA
     if values.type == pa.string() and TEMPORAL.search(declared) and not field.metadata:
         field = marks.marked(field, marks.UNTYPED, marks.DATES)
     return types.described(field, column, values), values
+
+
+def _holds_flags(values: pa.Array | pa.ChunkedArray) -> bool:
+    """Only the numbers 0 and 1, if anything. The texts "0" and "1" stay text."""
+    if values.type == pa.string() and values.null_count < len(values):
+        return False
+    return pc.all(pc.is_in(cast(values, pa.string()), pa.array(["0", "1", None])), min_count=0).as_py()

@@ -14,9 +14,8 @@ from tablekin.spelling.numbers import DECIMAL_DIGITS, NumberStyle
 from tablekin.spelling.texts import is_bytes
 from tablekin.spelling.writing import Spelling
 from tablekin.storage import cells
-from tablekin.storage.batches import batch_rows, collect
+from tablekin.storage.batches import batch_rows, collect, table_batches
 from tablekin.storage.rendering import bare, coarsest, render
-from tablekin.storage.sql.backend import batches
 from tablekin.storage.sql.definition import Column
 
 MONEY_DIGITS = 18
@@ -99,7 +98,7 @@ def described(field: pa.Field, column: Column, values: pa.Array | pa.ChunkedArra
 
 
 def fetch(cursor: Any, names: Sequence[str], kinds: Sequence[pa.DataType | None]) -> list[cells.Column]:
-    """A cursor's rows as columns. One with no type, or with values beyond it, gets the type that its values need."""
+    """A cursor's rows as columns."""
     fetched = takewhile(len, map(cursor.fetchmany, repeat(batch_rows(len(names)))))
     columns = ((len(rows), dict(zip(names, zip(*rows, strict=True), strict=True))) for rows in fetched)
     return collect(columns, dict(zip(names, kinds, strict=True)))
@@ -108,7 +107,7 @@ def fetch(cursor: Any, names: Sequence[str], kinds: Sequence[pa.DataType | None]
 def driver_rows(table: pa.Table) -> Iterator[list[tuple[Any, ...]]]:
     """Batches of rows that hold only numbers, bytes and text."""
     columns = pa.table([coarsest(column) for column in table.columns], names=table.column_names)
-    for batch in batches(columns):
+    for batch in table_batches(columns):
         yield list(zip(*map(_driver_values, table.schema, batch.columns), strict=True))
 
 
