@@ -11,7 +11,7 @@ from tablekin.ingest.schema_file import located
 from tablekin.ingest.subjects import subject_path
 from tablekin.schema import LEARNED_KINDS, ForeignKey
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 
 def check_keys_can_compare(draft: Draft, table: str) -> None:
@@ -112,6 +112,6 @@ def _check_copy(draft: Draft, table: str) -> None:
             f"Column {declared[0]!r} is declared pii, but `synthesize: false` would copy it as it is. "
             "Synthesize the table, or declare the column as text if it is public."
         )
-    log.warning("Table %r is copied as it is, though %s look like personal data.", table, personal)
+    logger.warning("Table %r is copied as it is, though %s look like personal data.", table, personal)
     for column in draft.pick(table, personal):
         draft.set_kind(column, "text", "looks like personal data, but the table is copied")

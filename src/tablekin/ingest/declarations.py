@@ -10,7 +10,7 @@ from tablekin.ingest.settings import SELECTING, UNNAMED, IngestSettings
 from tablekin.keys import Database
 from tablekin.schema import ForeignKey, Schema, TableSchema
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 
 def with_settings(declared: Schema, settings: IngestSettings, raw: Database) -> Schema:
@@ -91,7 +91,7 @@ def _without_absent_parents(name: str, said: dict[str, Any], raw: Database) -> d
     said = dict(said)
     for key in keys:
         if key.parent not in raw:
-            log.warning(
+            logger.warning(
                 "Table %r: the foreign key %s is dropped, as table %r is left out.", name, list(key.columns), key.parent
             )
             ids = {column: "id" for column in key.columns if column not in linked}
@@ -112,4 +112,4 @@ def _warn_of_replaced_keys(name: str, table: TableSchema, from_source: TableSche
         if key.parent in raw and (key.parent, frozenset(key.columns)) not in links
     ]
     for columns in lost:
-        log.warning("Table %r: the schema leaves out the source's key %s, so it may not hold.", name, list(columns))
+        logger.warning("Table %r: the schema leaves out the source's key %s, so it may not hold.", name, list(columns))

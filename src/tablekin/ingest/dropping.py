@@ -10,7 +10,7 @@ from tablekin.ingest.user_sql import mentions
 from tablekin.keys import Database
 from tablekin.schema import TableSchema
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 Tables = dict[str, TableSchema]
 
@@ -57,7 +57,7 @@ def _changes(name: str, said: Tables) -> dict[str, Any]:
     stays = set(table.drop).isdisjoint
     rules = tuple(rule for rule in table.rules if not _reads_dropped(rule, name, said))
     for rule in (rule for rule in table.rules if rule not in rules):
-        log.warning("Table %r: the rule `%s` is not kept, as it reads a dropped column.", name, rule)
+        logger.warning("Table %r: the rule `%s` is not kept, as it reads a dropped column.", name, rule)
     changed = {
         "primary_key": table.primary_key if stays(table.primary_key) else (),
         "entity": table.entity if stays(table.entity) else (),

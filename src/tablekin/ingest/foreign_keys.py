@@ -18,7 +18,7 @@ from tablekin.ingest.unique_keys import is_own_id
 from tablekin.keys import incomplete, orphans
 from tablekin.schema import ForeignKey
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 NEARLY_ALL = 0.95  # a well-named key may have this few matches: its orphans are faults in the data
 ALL_BUT_A_FEW = 0.99  # the same, where only the values speak for the key
@@ -65,7 +65,7 @@ def find_foreign_keys(draft: Draft) -> None:
 def _accept(draft: Draft, link: _Link) -> None:
     # In a tree, dropping an orphan would take all rows below it too.
     if link.matched < (1 if link.key.parent == link.table else NEARLY_ALL):
-        log.warning(
+        logger.warning(
             "Table %r: %s looks like a foreign key to %r, but only %d%% of its rows match, so it is not used as one. "
             "To use it, declare it and set ingest.drop_invalid_rows.",
             *(link.table, list(link.key.columns), link.key.parent, 100 * link.matched),

@@ -13,7 +13,7 @@ from tablekin.keys import Database, positions
 from tablekin.numbering import Numbering
 from tablekin.schema import Schema
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 
 def with_fraction(schema: Schema, tables: Database, fraction: tuple[float, float] | None) -> Schema:
@@ -51,7 +51,7 @@ def _with_cycles_closed(kept: Masks, divided: set[str], links: list[Link]) -> Ma
     closed = carried_up(kept, [link for link in links if link.in_cycle and not link.clearable])
     for name in sorted(divided):
         if more := int((closed[name] & ~kept[name]).sum()):
-            log.warning(
+            logger.warning(
                 "Table %r keeps %d rows from outside the fraction, as a cycle of foreign keys needs them. "
                 "Other fractions may hold them too.",
                 *(name, more),

@@ -12,7 +12,7 @@ from tablekin.ingest.names import CODE_WORDS, SERIAL_WORDS
 from tablekin.ingest.personal import EMAIL_PATTERN, personal_data
 from tablekin.schema import Kind
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 Guess = tuple[Kind, str]
 
@@ -73,7 +73,7 @@ def inherit_kinds(draft: Draft) -> None:
         if kind and kind != said:
             draft.set_kind(column, kind, f"as in {parent.table}")
         if said and kind != said:
-            log.warning(
+            logger.warning(
                 "Table %r, column %r is declared %s but is treated as %s, like the key of %r that it refers to.",
                 *(column.table, column.label, said, kind, chain[-1].table),
             )

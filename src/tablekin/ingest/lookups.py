@@ -8,7 +8,7 @@ from tablekin.ingest.draft import Draft
 from tablekin.ingest.individuals import holds_individuals
 from tablekin.migrations import is_ledger
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 MOST_ROWS = 100
 MOST_PUBLIC_ROWS = 1_000  # for places, currencies and languages
@@ -35,7 +35,7 @@ def find_lookups(draft: Draft) -> None:
         what = "a migration tool's notes" if is_ledger(table) else "a small list of codes and labels"
         draft.decide(table, "synthesize", False, f"{what}, without personal data")
     if guessed := [table for table in candidates if table in copied]:
-        log.warning(
+        logger.warning(
             "These tables look like public code lists and are copied as they are: %s. "
             "To prevent that, give them `synthesize: true` in the schema.",
             ", ".join(map(repr, guessed)),

@@ -27,7 +27,7 @@ from tablekin.keys import Database
 from tablekin.schema import Kind, Schema, TableSchema
 from tablekin.storage.settings import ReadSettings
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 MOST_DROPPED_UNASKED = 0.1
 _FORMS_OF_KIND = {
@@ -86,7 +86,7 @@ def _verified(tables: Database, selected: Masks, draft: Draft, drop: bool) -> Da
         few = all(len(table) >= (1 - MOST_DROPPED_UNASKED) * len(tables[name]) for name, table in kept.items())
         verify_keys(tables, draft.declared_keys() if few else draft.schema, selected)
     for fault in faults:
-        log.warning("Dropped from %s.", fault)
+        logger.warning("Dropped from %s.", fault)
     return kept
 
 

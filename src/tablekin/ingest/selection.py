@@ -19,7 +19,7 @@ from tablekin.keys import Database
 from tablekin.schema import Schema
 from tablekin.storage.settings import ReadSettings
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 
 def select_rows(tables: Database, schema: Schema, what: str = "Table") -> tuple[Database, Masks]:
@@ -93,4 +93,4 @@ def _report(kept: Masks, schema: Schema, what: str) -> None:
     for name, mask in kept.items():
         if not mask.all():
             level = logging.WARNING if name in emptied else logging.INFO
-            log.log(level, "%s %r: %s of %s rows are selected.", what, name, f"{mask.sum():,}", f"{len(mask):,}")
+            logger.log(level, "%s %r: %s of %s rows are selected.", what, name, f"{mask.sum():,}", f"{len(mask):,}")

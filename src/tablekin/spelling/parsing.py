@@ -34,7 +34,7 @@ from tablekin.spelling.writing import Spelling, with_columns
 from tablekin.storage.settings import ReadSettings
 from tablekin.tallies import few_values
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 # Takes distinct texts, their writer's known habits, and whether the kind is declared. Gives None unless it reads all.
 Reader = Callable[[pa.Array, Conventions, bool], Reading | None]
@@ -240,7 +240,7 @@ class _Column:
                 strays = ~matches(texts, f"{pattern}|{MISSING}") & texts.is_valid().to_numpy()
                 few = len(pc.unique(texts.filter(strays))) <= FEW_STRAYS and len(pc.unique(glance)) > GLANCE / 3
                 if strays.any() and (few or strays.sum() <= max(1, STRAY_SHARE * len(strays))):
-                    log.warning(
+                    logger.warning(
                         "%s is read as text: it holds %s except in %d rows, the first being row %d. If those mean "
                         "'missing', add their text to read.missing_values.",
                         *(self.place, what, strays.sum(), np.argmax(strays) + 1),

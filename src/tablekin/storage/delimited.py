@@ -22,7 +22,7 @@ from tablekin.storage.rendering import bare, coarsest, in_quotes, render
 from tablekin.storage.settings import ReadSettings
 from tablekin.storage.text_files import Encoding, block_bytes, line_number, read_text, write_text
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 DIALECT = b"tablekin.dialect"
 BATCH_CELLS = 1_000_000
@@ -137,7 +137,9 @@ def write(table: pa.Table, path: Path, tabs: bool | None = None) -> None:
     try:
         write_text(path, _blocks(table, dialect), dialect.encoding)
     except UnicodeEncodeError:
-        log.warning("%s is written as UTF-8, because %s lacks some of its letters.", path.name, dialect.encoding.name)
+        logger.warning(
+            "%s is written as UTF-8, because %s lacks some of its letters.", path.name, dialect.encoding.name
+        )
         write_text(path, _blocks(table, dialect), Encoding(byte_order_mark=True))
 
 

@@ -37,7 +37,7 @@ from tablekin.storage.rendering import bare, coarsest, render
 from tablekin.storage.settings import ReadSettings
 from tablekin.storage.staging import check_writable, refuse_existing, staged
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 FROM_SHEET = b"tablekin.from_sheet"
 NUMBER_FORMAT = b"tablekin.number_format"
@@ -119,7 +119,7 @@ def _holds_a_table(sheet: Any, sheets: int) -> bool:
         return bool(first)
     notes = len(first) < NOTE_LINES and max(map(len, first)) == 1 and len(str(first[0][0]).split()) > 2
     if notes or sheet.sheet_state != "visible":
-        log.warning("The sheet %r is left out, because it %s.", sheet.title, "holds notes" if notes else "is hidden")
+        logger.warning("The sheet %r is left out, because it %s.", sheet.title, "holds notes" if notes else "is hidden")
         return False
     return True
 

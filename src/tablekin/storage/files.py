@@ -19,7 +19,7 @@ from tablekin.storage.limits import check_table
 from tablekin.storage.settings import ReadSettings
 from tablekin.storage.staging import check_writable, refuse_existing, staged
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 SUFFIX = b"tablekin.suffix"
 READERS = {"csv": delimited.read, "tsv": delimited.read, "parquet": parquet.read, "jsonl": json_lines.read}

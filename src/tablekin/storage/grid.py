@@ -16,7 +16,7 @@ from tablekin.spelling.texts import MISSING
 from tablekin.storage.cells import Column
 from tablekin.storage.settings import ReadSettings
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 UNNAMED = b"tablekin.unnamed"
 GLANCE_ROWS = 200
@@ -43,7 +43,7 @@ def find_header(table: str, rows: Rows, settings: ReadSettings) -> int | None:
         return settings.header_row - 1 if settings.header_row else None
     header = _below_titles(rows, filled)
     if header != filled[0]:
-        log.warning(
+        logger.warning(
             "Table %r: row %d is taken as the column names, and the text above it as a title. "
             "If that is wrong, set read.header_row.",
             *(table, header + 1),
@@ -93,7 +93,7 @@ def _check_header(table: str, header: Sequence[str], body: Rows) -> None:
     numbers = [int(name) for name in above if name.isdecimal()]
     if len(numbers) == len(above) and len(set(np.diff(numbers))) <= 1 and numbers == sorted(set(numbers)):
         if len(above) < len(header) or len(above) <= 2:
-            log.warning("Table %r has numbers as column names. If it has no names, set read.header_row=0.", table)
+            logger.warning("Table %r has numbers as column names. If it has no names, set read.header_row=0.", table)
         return
     raise TablekinError(
         f"The first row of table {table!r} looks like data, not like column names. "
@@ -116,10 +116,10 @@ def body_rows(table: str, header: Sequence[str], texts: Sequence[pa.ChunkedArray
     start, last = int(keep.argmax()), count - 1 - int(keep[::-1].argmax())
     first_rows = start + np.flatnonzero(keep[start : start + chunks.ROWS])[:GLANCE_ROWS]
     if _are_totals(texts, last):
-        log.warning("Table %r: the last row is a line of totals, and is left out.", table)
+        logger.warning("Table %r: the last row is a line of totals, and is left out.", table)
         keep[last] = False
     if header and _are_units(texts, first_rows):
-        log.warning("Table %r: the row under the column names gives units, and is left out.", table)
+        logger.warning("Table %r: the row under the column names gives units, and is left out.", table)
         keep[start] = False
     return keep
 

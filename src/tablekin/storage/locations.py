@@ -25,7 +25,7 @@ from tablekin.storage.formats import (
 )
 from tablekin.storage.settings import ReadSettings
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 LONE_TABLE = "table"
 FILE_IN_FOLDER = "synthetic"
@@ -88,7 +88,7 @@ def _folder_source(folder: Path, settings: ReadSettings) -> Source:
     if tables:
         unread = others + [path for path in entries if path.is_dir() and path not in tables and tables != [folder]]
         if unread:
-            log.warning("Only the table files in %s are read, not: %s.", folder, ", ".join(p.name for p in unread))
+            logger.warning("Only the table files in %s are read, not: %s.", folder, ", ".join(p.name for p in unread))
         source = files.FileSource(tables, settings)
     elif others and all(split_name(path).format == "excel" for path in others):
         from tablekin.storage.excel import WorkbookSource

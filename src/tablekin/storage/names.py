@@ -4,7 +4,7 @@ import logging
 import re
 from collections.abc import Iterable
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 
 def fit_names(names: Iterable[str], *, longest: int, folds_case: bool, barred: str = "\0") -> dict[str, str]:
@@ -26,7 +26,7 @@ def fit_names(names: Iterable[str], *, longest: int, folds_case: bool, barred: s
 def report_changes(fitted: dict[str, str], place: str) -> None:
     for name, written in fitted.items():
         if name != written:
-            log.warning("%s cannot hold the name %r, which is written as %r.", place, name, written)
+            logger.warning("%s cannot hold the name %r, which is written as %r.", place, name, written)
 
 
 def _cut(name: str, size: int) -> str:

@@ -21,7 +21,7 @@ from tablekin.record import Record
 from tablekin.storage.limits import check_expansion
 from tablekin.storage.settings import ReadSettings
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst", ".zip")
 BYTE_ORDER_MARKS = {
@@ -102,7 +102,7 @@ def _encoding(path: Path, data: memoryview, settings: ReadSettings) -> Encoding:
             # Valid UTF-8 beyond ASCII hardly arises by chance: the file is damaged, or joins two encodings.
             if not (only_ascii and error.object[: error.start].isascii()):
                 return Encoding()
-            log.warning("%s is not UTF-8 and is read as Windows-1252. If it is not, set read.encoding.", path.name)
+            logger.warning("%s is not UTF-8 and is read as Windows-1252. If it is not, set read.encoding.", path.name)
     return Encoding(name=settings.encoding or "cp1252")
 
 

@@ -14,7 +14,7 @@ import pyarrow as pa
 from tablekin.errors import TablekinError
 from tablekin.storage.sql.definition import Column, Definition, Index, Link
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 BACKENDS = {"sqlite": "SQLite", "duckdb": "DuckDB", "postgresql": "PostgreSQL", "mysql": "MySQL"}
 DRIVER_EXTRAS = {"psycopg": "postgres", "pymysql": "mysql"}
@@ -188,7 +188,9 @@ class Backend(ABC):
 
 
 def warn_of_broken_index(definition: Definition, index: Index) -> None:
-    log.warning("Table %r is written without the unique index %r: the new rows break it.", definition.name, index.name)
+    logger.warning(
+        "Table %r is written without the unique index %r: the new rows break it.", definition.name, index.name
+    )
 
 
 def broken_link(child: str, parent: str) -> TablekinError:

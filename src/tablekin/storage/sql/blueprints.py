@@ -16,7 +16,7 @@ from tablekin.storage.sql.definition import DEFINITION, Check, Column, Definitio
 from tablekin.storage.sql.expressions import one_of, translate
 from tablekin.storage.sql.reshaping import narrowed, rewritten
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)

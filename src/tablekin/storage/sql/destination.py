@@ -19,7 +19,7 @@ from tablekin.storage.sql.blueprints import Blueprint, make_blueprints, written_
 from tablekin.storage.sql.definition import Column, Definition, parents_first
 from tablekin.storage.staging import check_writable, refuse_existing, staged
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 REAL_TYPES = re.compile(r"(?i)date|time|bool|interval")
 
@@ -69,7 +69,7 @@ class DatabaseDestination:
         with self._backend.connect(location, writing=True) as database, chunks.releasing():
             blueprints = make_blueprints(tables, schema, database)
             for name in [name for name in blueprints if _keeps_own_ledger(name, database)]:
-                log.warning("The output database keeps its own %r, which notes its migrations.", name)
+                logger.warning("The output database keeps its own %r, which notes its migrations.", name)
                 del blueprints[name]
             found = {name: database.describe(own) for name, own in self._existing(database, list(blueprints)).items()}
             kept = {name: old for name, old in found.items() if self._can_fill(old, blueprints[name], database)}
@@ -129,7 +129,7 @@ def _feasible(blueprint: Blueprint, database: Backend) -> Definition:
     if not definition.statement and not database.accepts(definition):
         definition = _accepted(definition, blueprint.stored, database, lost)
     if lost:
-        log.warning(
+        logger.warning(
             "Table %r is written to %s without %s.", definition.name, BACKENDS[database.dialect], "; ".join(lost)
         )
     return definition

@@ -22,7 +22,7 @@ from tablekin.storage.sql.backend import Backend, damaged_definition, file_error
 from tablekin.storage.sql.definition import Check, Column, Definition, Index, Key, Link, parents_first
 from tablekin.storage.sql.expressions import string_literals
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 # A database file must not make us fetch extensions or read other files.
 CONFIG = {"autoinstall_known_extensions": False, "enable_external_access": False}
@@ -142,12 +142,12 @@ class DuckDB(Backend):
     def adapt(self, definitions: list[Definition]) -> list[Definition]:
         order, ahead = parents_first(definitions)
         for definition, link in ahead:
-            log.warning(
+            logger.warning(
                 "DuckDB cannot declare foreign keys that form a cycle: the one from %r to %r is checked, not declared.",
                 *(definition.name, link.parent),
             )
         if any(link.actions for definition in definitions for link in definition.links):
-            log.warning("DuckDB has no ON DELETE or ON UPDATE actions: foreign keys are declared without them.")
+            logger.warning("DuckDB has no ON DELETE or ON UPDATE actions: foreign keys are declared without them.")
         self._undeclared = [(definition.name, link) for definition, link in ahead]
         return [definition.model_copy(update={"links": self._declarable(definition)}) for definition in order]
 

@@ -20,7 +20,7 @@ from tablekin.storage.sql.backend import PROBE, Backend, only_create, warn_of_br
 from tablekin.storage.sql.definition import Column, Definition, Index, parents_first
 from tablekin.storage.sql.servers import CONNECT_SECONDS, parse_url, server_error
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 ARROW_TYPES = {
     "smallint": pa.int16(),
@@ -205,7 +205,7 @@ class PostgreSQL(Backend):
         tries = [index.statement or f"{start} {self.quote(index.name)} {on}", *[f"{start} {on}"] * bool(index.columns)]
         try:
             if not any(self._attempt(only_create(statement)) for statement in tries):
-                log.warning("Table %r: the index %r could not be carried over.", definition.name, index.name)
+                logger.warning("Table %r: the index %r could not be carried over.", definition.name, index.name)
         except psycopg.errors.UniqueViolation:
             if index.columns:
                 raise

@@ -17,7 +17,7 @@ from tablekin.storage.sql.backend import Backend, backend_for
 from tablekin.storage.sql.definition import DEFINITION, Definition, Index
 from tablekin.storage.sql.expressions import index_parts, one_of, translate
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 RULE_DIALECT = "duckdb"
 
@@ -95,7 +95,7 @@ def _keeping(
         parent, children = tables[owners[0]], '"' + name.replace('"', '""') + '"'
         at_most_one = f"COUNT({children}) FILTER (WHERE {chosen}) <= 1"
         return {owners[0]: parent.model_copy(update={"rules": (*parent.rules, at_most_one)})}
-    log.warning("Table %r: new rows may break the unique index %r, which is then left out.", name, index.name)
+    logger.warning("Table %r: new rows may break the unique index %r, which is then left out.", name, index.name)
     return {}
 
 
@@ -106,5 +106,5 @@ def _rules(definition: Definition) -> tuple[str, ...]:
         if rule := translate(check.condition, definition.dialect, RULE_DIALECT, names):
             rules += [] if rule.startswith("JSON_VALID(") else [rule]
         else:
-            log.warning("Table %r has a CHECK that cannot be read, so new rows may break it.", definition.name)
+            logger.warning("Table %r has a CHECK that cannot be read, so new rows may break it.", definition.name)
     return tuple(dict.fromkeys(rules))
