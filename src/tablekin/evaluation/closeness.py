@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from tablekin import chunks
-from tablekin.evaluation.comparison import Comparison, Rows
+from tablekin.evaluation.comparison import Comparison, Rows, telling_columns
 from tablekin.evaluation.distances import rounded
-from tablekin.evaluation.estimates import at_least, auc, auc_error, estimate
-from tablekin.evaluation.fidelity import telling_columns
+from tablekin.evaluation.estimates import auc, auc_error, estimate, too_close
+from tablekin.evaluation.groups import group_sizes, positions_in, thin_out
 from tablekin.evaluation.scales import Quantity, Scale
 from tablekin.evaluation.scores import Closeness
-from tablekin.evaluation.side import Side, group_sizes, positions_in, thin_out
+from tablekin.evaluation.side import Side
 from tablekin.keys import marked
 
 logger = logging.getLogger(__name__)
@@ -22,7 +22,6 @@ FEWEST_SUBJECTS = 5
 MAX_COLUMNS = 60
 CATEGORY_AXES = 12
 BLOCK = 1_024
-NOTICEABLE = 0.53
 
 
 @dataclass(frozen=True)
@@ -84,11 +83,6 @@ def _independent_draws(comparison: Comparison, subject: str) -> int:
     trained = marked(families, comparison.training.mask(subject), families.max(initial=0) + 1)
     whole = (families[unseen] >= 0) & ~trained[families[unseen]]
     return len(np.unique(families[unseen][whole])) + int((~whole).sum())
-
-
-def too_close(closeness: Closeness) -> bool:
-    figures = closeness.attack_auc, closeness.closer_to_training
-    return any(at_least(figure) > 0.5 and figure.value > NOTICEABLE for figure in figures)
 
 
 def warn_of_memorising(closeness: Closeness) -> None:

@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tablekin.evaluation.scales import Scales
+from tablekin.evaluation.scales import Scales, bin_count
 from tablekin.evaluation.settings import EvaluationSettings
 from tablekin.evaluation.side import Side
 from tablekin.keys import Database
 from tablekin.schema import Schema
+
+SCREENING_ROWS = 2_000
 
 
 @dataclass(frozen=True)
@@ -64,3 +66,17 @@ class Comparison:
         """Synthetic to real sample size. Equal samples of unequal tables still differ in their number of subjects."""
         wholes = [self.synthetic.size(name) / self.real.size(name) for name in tables]
         return min(synthetic_rows / max(real_rows, 1), *wholes)
+
+
+def telling_columns(comparison: Comparison, name: str, limit: int) -> list[str]:
+    """All learned columns or, in a wide table, those that are most correlated with another."""
+    columns = list(comparison.scales.of(name))
+    if len(columns) <= limit or not comparison.real.size(name):
+        return columns[:limit]
+    rows = comparison.real.sample(name, SCREENING_ROWS)
+    binned = comparison.scales.bins(comparison.real, name, columns, rows, bin_count(len(rows))).astype(np.float32)
+    binned -= binned.mean(axis=1, keepdims=True)
+    binned /= np.maximum(np.linalg.norm(binned, axis=1, keepdims=True), 1e-9)
+    correlations = np.abs(binned @ binned.T)
+    np.fill_diagonal(correlations, 0)
+    return [columns[index] for index in np.sort(np.argsort(-correlations.max(axis=1), kind="stable")[:limit])]

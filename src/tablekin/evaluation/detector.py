@@ -10,7 +10,8 @@ from tablekin.evaluation.estimates import at_least, auc, auc_error, estimate
 from tablekin.evaluation.features import Feature, matrix, row_features
 from tablekin.evaluation.hashes import hash_rows
 from tablekin.evaluation.scores import Detection, Giveaway
-from tablekin.evaluation.side import Side, learned_columns
+from tablekin.evaluation.side import Side
+from tablekin.evaluation.structure import learned_columns
 from tablekin.keys import positions
 from tablekin.schema import ForeignKey
 

@@ -4,10 +4,11 @@ import numpy as np
 
 from tablekin import chunks
 from tablekin.evaluation.distances import rounded
-from tablekin.evaluation.scores import Estimate, Reuse
+from tablekin.evaluation.scores import Closeness, Estimate, Reuse
 
 # Chance passes this many standard errors once in 4,000 times, and a large database has hundreds of figures.
 SURE = 3.5
+NOTICEABLE_CLOSENESS = 0.53
 
 
 def estimate(value: float | np.floating, error: float | np.floating) -> Estimate:
@@ -21,6 +22,11 @@ def at_least(figure: Estimate) -> float:
 def surely_above(first: Estimate, second: Estimate) -> float:
     """By how much the first is above the second at least."""
     return first.value - second.value - SURE * float(np.hypot(first.error, second.error))
+
+
+def too_close(closeness: Closeness) -> bool:
+    figures = closeness.attack_auc, closeness.closer_to_training
+    return any(at_least(figure) > 0.5 and figure.value > NOTICEABLE_CLOSENESS for figure in figures)
 
 
 def excess_reuse(reuse: Reuse) -> float:

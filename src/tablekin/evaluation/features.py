@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tablekin.evaluation.comparison import Comparison
-from tablekin.evaluation.fidelity import link_label, telling_columns
+from tablekin.evaluation.comparison import Comparison, telling_columns
+from tablekin.evaluation.groups import positions_in, thin_out
 from tablekin.evaluation.scales import Quantity
-from tablekin.evaluation.side import Side, child_links, is_sequence, positions_in, thin_out
+from tablekin.evaluation.side import Side
+from tablekin.evaluation.structure import child_links, is_sequence, link_label
 from tablekin.schema import ForeignKey
 
 OWN_COLUMNS = 40

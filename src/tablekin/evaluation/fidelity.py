@@ -1,23 +1,19 @@
-"""Fidelity within tables: each column, pairs of columns, sequences, and the number of children."""
+"""Fidelity within tables: each column, pairs of columns, and sequences."""
 
 from itertools import combinations
 
 import numpy as np
 
 from tablekin.evaluation import bars
-from tablekin.evaluation.comparison import Comparison
+from tablekin.evaluation.comparison import Comparison, telling_columns
 from tablekin.evaluation.distances import between_codes, between_numbers, distance
 from tablekin.evaluation.pairs import Binned, count_joints, cramers_v, score_pairs
 from tablekin.evaluation.scales import Quantity, bin_count
-from tablekin.evaluation.scores import Bar, ChildCounts, ColumnScore, Distance, HeatMap, Pairs, TableScores
-from tablekin.evaluation.side import is_sequence
-from tablekin.keys import follow
-from tablekin.schema import ForeignKey, TableSchema
+from tablekin.evaluation.scores import Bar, ColumnScore, HeatMap, Pairs, TableScores
+from tablekin.evaluation.structure import is_sequence
 
 MAX_CELLS = 2_000_000
 MAX_PAIRED_COLUMNS = 30
-MAX_PARENTS = 200_000
-SCREENING_ROWS = 2_000
 
 
 def score_table(comparison: Comparison, name: str) -> TableScores:
@@ -38,36 +34,6 @@ def score_table(comparison: Comparison, name: str) -> TableScores:
             "sequence": _sequence(comparison, name, limit) if in_sequence else None,
         }
     )
-
-
-def score_child_counts(comparison: Comparison) -> tuple[ChildCounts, ...]:
-    return tuple(
-        _child_counts(comparison, name, key)
-        for name in comparison.generated
-        for key in comparison.schema.tables[name].foreign_keys
-        if comparison.has_rows(key.parent)
-    )
-
-
-def link_label(end: str, key: ForeignKey, child: TableSchema) -> str:
-    """The name of a link's far end, with the columns that tell the key from others to the same parent."""
-    rivals = [set(other.columns) for other in child.foreign_keys if other.parent == key.parent and other != key]
-    own = [column for column in key.columns if not all(column in rival for rival in rivals)] or key.columns
-    return f"{end} ({', '.join(own)})" if rivals else end
-
-
-def telling_columns(comparison: Comparison, name: str, limit: int) -> list[str]:
-    """All learned columns or, in a wide table, those that are most correlated with another."""
-    columns = list(comparison.scales.of(name))
-    if len(columns) <= limit or not comparison.real.size(name):
-        return columns[:limit]
-    rows = comparison.real.sample(name, SCREENING_ROWS)
-    binned = comparison.scales.bins(comparison.real, name, columns, rows, bin_count(len(rows))).astype(np.float32)
-    binned -= binned.mean(axis=1, keepdims=True)
-    binned /= np.maximum(np.linalg.norm(binned, axis=1, keepdims=True), 1e-9)
-    correlations = np.abs(binned @ binned.T)
-    np.fill_diagonal(correlations, 0)
-    return [columns[index] for index in np.sort(np.argsort(-correlations.max(axis=1), kind="stable")[:limit])]
 
 
 def _column(
@@ -143,36 +109,3 @@ def _sequence(comparison: Comparison, name: str, limit: int) -> Pairs | None:
     joints = count_joints(real, synthetic, pairs, [comparison.real.folds(name, rows[0])])
     names = [(column, f"previous {column}") for column in columns]
     return score_pairs(joints, names, comparison.size_ratio(len(rows[0]), len(rows[1]), name))
-
-
-def _child_counts(comparison: Comparison, name: str, key: ForeignKey) -> ChildCounts:
-    child, parent = comparison.schema.tables[name], comparison.schema.tables[key.parent]
-    rows = [side.sample(key.parent, MAX_PARENTS) for side in comparison.sides]
-    real, synthetic = (
-        side.child_counts(name, key)[some].astype(float) for side, some in zip(comparison.sides, rows, strict=True)
-    )
-    ratio = comparison.size_ratio(len(real), len(synthetic), key.parent)
-    if parent.synthesize:
-        score = between_numbers(real, synthetic, comparison.real.folds(key.parent, rows[0]), ratio)
-    else:
-        score = _lookup_use(comparison, name, key)
-        synthetic = (synthetic * comparison.real.size(name) / comparison.synthetic.size(name)).round()
-    holders = comparison.real.holders(key.parent)[rows[0]]
-    samples = bars.Samples(real, synthetic, holders, comparison.settings.min_subjects)
-    return ChildCounts(
-        table=name,
-        label=f"{name} per {link_label(key.parent, key, child)}",
-        distance=score,
-        bars=bars.histogram(samples) if comparison.settings.full else (),
-    )
-
-
-def _lookup_use(comparison: Comparison, name: str, key: ForeignKey) -> Distance:
-    """A copied table keeps its size at any scale, so compare its rows, busiest first, by their share of children."""
-    rows = [side.sample(name, comparison.settings.max_rows) for side in comparison.sides]
-    real, synthetic = (
-        follow(side.parents(name, key)[some], np.argsort(np.argsort(-side.child_counts(name, key)))) + 1
-        for side, some in zip(comparison.sides, rows, strict=True)
-    )
-    folds = comparison.real.folds(name, rows[0])
-    return between_codes(real, synthetic, folds, comparison.size_ratio(len(real), len(synthetic), name))

@@ -8,7 +8,8 @@ import pyarrow.compute as pc
 from pandas.util import hash_array
 
 from tablekin import chunks
-from tablekin.evaluation.side import CAST_ERRORS, Side, is_quantity, numbers
+from tablekin.evaluation.casting import as_text, is_quantity, numbers
+from tablekin.evaluation.side import Side
 from tablekin.keys import plain
 from tablekin.schema import Kind
 
@@ -47,12 +48,3 @@ def _hash_cells(cells: pa.ChunkedArray, kind: Kind) -> np.ndarray:
     distinct = pc.unique(text).drop_null()
     hashes = hash_array(distinct.to_numpy(zero_copy_only=False), categorize=False) | np.uint64(1)
     return np.append(hashes, NOTHING)[np.asarray(pc.index_in(text, distinct).fill_null(-1), np.int64)]
-
-
-def as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    try:
-        return cells.cast(pa.large_string())
-    except CAST_ERRORS:  # bytes, lists and structures
-        return pa.chunked_array(
-            [[None if cell is None else repr(cell) for cell in cells.to_pylist()]], pa.large_string()
-        )

@@ -6,12 +6,13 @@ from itertools import product
 
 import numpy as np
 
-from tablekin.evaluation.comparison import Comparison
-from tablekin.evaluation.fidelity import link_label, telling_columns
+from tablekin.evaluation.comparison import Comparison, telling_columns
+from tablekin.evaluation.groups import positions_in, thin_out
 from tablekin.evaluation.pairs import Binned, count_joints, score_pairs
 from tablekin.evaluation.scales import bin_count
 from tablekin.evaluation.scores import Relation
-from tablekin.evaluation.side import Side, child_links, positions_in, thin_out
+from tablekin.evaluation.side import Side
+from tablekin.evaluation.structure import child_links, link_label
 from tablekin.keys import follow
 from tablekin.schema import ForeignKey, Schema
 

@@ -7,11 +7,13 @@ import numpy as np
 import pyarrow.compute as pc
 
 from tablekin import chunks, privacy
+from tablekin.evaluation.casting import as_text
 from tablekin.evaluation.comparison import Comparison, Rows
 from tablekin.evaluation.estimates import share_by_subject, surely_above
-from tablekin.evaluation.hashes import NOTHING, as_text, hash_rows, hash_subjects
+from tablekin.evaluation.hashes import NOTHING, hash_rows, hash_subjects
 from tablekin.evaluation.scores import Estimate, Reuse
-from tablekin.evaluation.side import Side, learned_columns
+from tablekin.evaluation.side import Side
+from tablekin.evaluation.structure import learned_columns
 from tablekin.frames import find
 from tablekin.keys import marked
 from tablekin.schema import Kind

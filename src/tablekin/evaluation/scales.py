@@ -8,7 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin import privacy
-from tablekin.evaluation.side import Side, is_quantity, learned_columns, numbers
+from tablekin.evaluation.casting import is_quantity, numbers
+from tablekin.evaluation.side import Side
+from tablekin.evaluation.structure import learned_columns
 
 MAX_BINS = 10
 CODES = MAX_BINS + 2  # the bins, then "other", then "missing"

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tablekin import chunks
+from tablekin.evaluation.child_counts import score_child_counts
 from tablekin.evaluation.closeness import measure_closeness, protected_subjects, subjects_among, warn_of_memorising
 from tablekin.evaluation.comparison import Comparison
-from tablekin.evaluation.fidelity import score_child_counts, score_table
+from tablekin.evaluation.fidelity import score_table
 from tablekin.evaluation.learning import describe_learning
 from tablekin.evaluation.relations import score_relations
 from tablekin.evaluation.scores import Detection, Privacy, Reuse, Scores, Utility

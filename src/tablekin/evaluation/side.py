@@ -5,14 +5,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin import chunks, ingest, joins
-from tablekin.frames import occurrence
-from tablekin.keys import Database, cast, key_numbers, missing_like, parent_rows, plain, positions
-from tablekin.schema import LEARNED_KINDS, ForeignKey, Kind, Schema, TableSchema
+from tablekin.evaluation.casting import comparable
+from tablekin.evaluation.groups import group_sizes
+from tablekin.keys import Database, key_numbers, parent_rows, plain, positions
+from tablekin.schema import ForeignKey, Schema, TableSchema
 from tablekin.seeds import generator
 
 FOLDS = 16
-UNITS_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
-CAST_ERRORS = (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError)
 
 
 class Side:
@@ -87,67 +86,9 @@ class Side:
         """The row before each one in its family, or -1."""
         if name not in self._previous:
             order = [plain(self.tables[name][column]) for column in self.schema.tables[name].sort_by]
-            self._previous[name] = (joins.predecessors if self.size(name) > chunks.ROWS else _predecessors)(
-                self.families(name), order
-            )
+            predecessors = joins.predecessors if self.size(name) > chunks.ROWS else _predecessors
+            self._previous[name] = predecessors(self.families(name), order)
         return self._previous[name]
-
-
-def group_sizes(groups: np.ndarray, count: int) -> np.ndarray:
-    """Of the groups from 0 to `count`. Group -1 is no group."""
-    sizes = np.zeros(count + 1, np.int64)
-    for span in chunks.spans(len(groups)):
-        np.add.at(sizes, groups[span], 1)
-    return sizes[:-1]
-
-
-def thin_out(groups: np.ndarray, most: int) -> np.ndarray:
-    """Positions of at most `most` evenly spaced members of each group, leaving out group -1."""
-    sizes = group_sizes(groups, groups.max(initial=0) + 1)
-    seen, chosen = np.zeros_like(sizes), []
-    for span in chunks.spans(len(groups)):
-        members = span.start + np.flatnonzero(groups[span] >= 0)
-        owners = groups[members]
-        chosen.append(members[(seen[owners] + occurrence(owners)) * most % sizes[owners] < most])
-        np.add.at(seen, owners, 1)
-    return np.concatenate(chosen)
-
-
-def positions_in(chosen: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Each value's position in `chosen`, which has no repeats, or -1."""
-    places = np.full(chosen.max(initial=0) + 2, -1, np.int32)
-    places[chosen] = np.arange(len(chosen))
-    return chunks.gather(lambda span: places[np.minimum(values[span], len(places) - 1)].astype(np.int64), len(values))
-
-
-def learned_columns(table: TableSchema) -> list[str]:
-    return [column for column, kind in table.columns.items() if kind in LEARNED_KINDS]
-
-
-def is_sequence(table: TableSchema) -> bool:
-    return bool(table.entity or (table.sort_by and table.foreign_keys))
-
-
-def child_links(schema: Schema, parent: str) -> list[tuple[str, ForeignKey]]:
-    return [(name, key) for name, table in schema.tables.items() for key in table.foreign_keys if key.parent == parent]
-
-
-def is_quantity(kind: Kind, type_: pa.DataType) -> bool:
-    tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_temporal)
-    return kind in ("numerical", "datetime") and any(test(type_) for test in tests)
-
-
-def numbers(column: pa.ChunkedArray) -> np.ndarray:
-    """Floats, with NaN for what is missing or infinite. Dates, times and durations become seconds."""
-    type_, per_second = column.type, 1.0
-    if pa.types.is_temporal(type_):
-        if pa.types.is_date(type_):
-            per_second = 1 / 86_400 if type_.bit_width == 32 else 1e3
-        else:
-            per_second = UNITS_PER_SECOND[type_.unit]
-        column = column.cast(pa.int32() if type_.bit_width == 32 else pa.int64())
-    values = np.asarray(column.cast(pa.float64(), safe=False).fill_null(np.nan), np.float64) / per_second
-    return np.where(np.isfinite(values), values, np.nan)
 
 
 def _predecessors(families: np.ndarray, sort_by: joins.Columns) -> np.ndarray:
@@ -167,22 +108,9 @@ def _conform(table: pa.Table | None, real: pa.Table, schema: TableSchema) -> pa.
         return real.slice(0, 0)
     found = set(table.column_names)
     columns = {
-        field.name: _comparable(table[field.name], plain(real[field.name].slice(0, 0)).type, schema.columns[field.name])
+        field.name: comparable(table[field.name], plain(real[field.name].slice(0, 0)).type, schema.columns[field.name])
         if field.name in found
         else pa.nulls(len(table), field.type)
         for field in real.schema
     }
     return pa.table(columns)
-
-
-def _comparable(column: pa.ChunkedArray, type_: pa.DataType, kind: Kind) -> pa.ChunkedArray:
-    column = plain(column)
-    if column.type == type_ or (kind == "id" and not pa.types.is_null(column.type)):
-        return column
-    try:
-        return cast(column, type_)
-    except CAST_ERRORS:
-        both_quantities = is_quantity(kind, type_) and is_quantity(kind, column.type)
-        if both_quantities and pa.types.is_temporal(type_) == pa.types.is_temporal(column.type):
-            return column
-        return missing_like(column, type_)

@@ -1,4 +1,4 @@
-"""From figures to findings in plain words. Every threshold of the verdict is here.
+"""From figures to findings in plain words. The thresholds are here, and what counts as sure is in `estimates`.
 
 A distance counts only by its excess over what a second real sample could score, and an estimate only by what is
 left of it after its error, so small tables raise no false alarms.
@@ -8,8 +8,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from tablekin.evaluation.closeness import too_close
-from tablekin.evaluation.estimates import at_least, excess_reuse
+from tablekin.evaluation.estimates import at_least, excess_reuse, too_close
 from tablekin.evaluation.scores import (
     Area,
     Closeness,

@@ -5,9 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from tablekin.evaluation.closeness import too_close
 from tablekin.evaluation.distances import mean_distance
-from tablekin.evaluation.estimates import excess_reuse
+from tablekin.evaluation.estimates import excess_reuse, too_close
 from tablekin.evaluation.scores import Area, Distance, Scores
 
 LISTED_FINDINGS = 3

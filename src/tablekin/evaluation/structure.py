@@ -1,0 +1,22 @@
+"""What the scores ask of the schema."""
+
+from tablekin.schema import LEARNED_KINDS, ForeignKey, Schema, TableSchema
+
+
+def learned_columns(table: TableSchema) -> list[str]:
+    return [column for column, kind in table.columns.items() if kind in LEARNED_KINDS]
+
+
+def is_sequence(table: TableSchema) -> bool:
+    return bool(table.entity or (table.sort_by and table.foreign_keys))
+
+
+def child_links(schema: Schema, parent: str) -> list[tuple[str, ForeignKey]]:
+    return [(name, key) for name, table in schema.tables.items() for key in table.foreign_keys if key.parent == parent]
+
+
+def link_label(end: str, key: ForeignKey, child: TableSchema) -> str:
+    """The name of a link's far end, with the columns that tell the key from others to the same parent."""
+    rivals = [set(other.columns) for other in child.foreign_keys if other.parent == key.parent and other != key]
+    own = [column for column in key.columns if not all(column in rival for rival in rivals)] or key.columns
+    return f"{end} ({', '.join(own)})" if rivals else end
