@@ -25,14 +25,14 @@ BLOCK = 1_024
 
 
 @dataclass(frozen=True)
-class Budget:
+class SampleSizes:
     real_subjects: int
     synthetic_subjects: int
     rows_per_subject: int
 
 
-QUICK = Budget(real_subjects=400, synthetic_subjects=30_000, rows_per_subject=12)
-THOROUGH = Budget(real_subjects=1_500, synthetic_subjects=100_000, rows_per_subject=48)
+QUICK = SampleSizes(real_subjects=400, synthetic_subjects=30_000, rows_per_subject=12)
+THOROUGH = SampleSizes(real_subjects=1_500, synthetic_subjects=100_000, rows_per_subject=48)
 
 
 def protected_subjects(comparison: Comparison) -> dict[str, list[str]]:
@@ -52,7 +52,7 @@ def subjects_among(rows: Rows, subject: str) -> np.ndarray:
 
 def measure_closeness(comparison: Comparison, subject: str, tables: list[str]) -> Closeness | None:
     """None where there are too few unseen subjects, or nothing learned to compare them by."""
-    budget = THOROUGH if comparison.settings.full else QUICK
+    sizes = THOROUGH if comparison.settings.full else QUICK
     groups = comparison.training, comparison.unseen, Rows(comparison.synthetic, {})
     subjects = [subjects_among(group, subject) for group in groups]
     if min(map(len, subjects[:2])) < FEWEST_SUBJECTS or not len(subjects[2]):
@@ -60,10 +60,10 @@ def measure_closeness(comparison: Comparison, subject: str, tables: list[str]) -
     if len(tables) == 1 and not comparison.scales.of(tables[0]):
         return None
     columns = {name: telling_columns(comparison, name, max(2, MAX_COLUMNS // len(tables))) for name in tables}
-    limits = budget.real_subjects, budget.real_subjects, budget.synthetic_subjects
+    limits = sizes.real_subjects, sizes.real_subjects, sizes.synthetic_subjects
     random = comparison.real.random("closeness", subject)
     training, unseen, synthetic = (
-        _profiles(comparison, group.side, random.permutation(among)[:limit], columns, budget)
+        _profiles(comparison, group.side, random.permutation(among)[:limit], columns, sizes)
         for group, among, limit in zip(groups, subjects, limits, strict=True)
     )
     closeness = _compare(subject, len(subjects[1]), training, unseen, synthetic, random)
@@ -143,14 +143,14 @@ def _squared(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 
 def _profiles(
-    comparison: Comparison, side: Side, subjects: np.ndarray, columns: dict[str, list[str]], budget: Budget
+    comparison: Comparison, side: Side, subjects: np.ndarray, columns: dict[str, list[str]], sizes: SampleSizes
 ) -> np.ndarray:
     """One point for each subject: in every table about it, the number of its rows and their mean."""
     axes = []
     for name in columns:
         owners = positions_in(subjects, side.subjects(name))
         axes.append(np.log1p(group_sizes(owners, len(subjects))[:, None], dtype=np.float32) / 4)
-        rows = thin_out(owners, budget.rows_per_subject)
+        rows = thin_out(owners, sizes.rows_per_subject)
         counts = np.maximum(np.bincount(owners[rows], minlength=len(subjects)), 1)[:, None]
         for column in columns[name]:
             values = comparison.scales.values(side, name, column, rows)

@@ -40,8 +40,7 @@ def row_features(
     features = [_value(comparison, side, name, column, rows, column) for column in columns]
     if is_sequence(table):
         before = side.previous_rows(name)[rows]
-        changes = (_change(now, comparison, side, name, before) for now in features[: 2 * RELATED_COLUMNS])
-        features += list(changes)
+        features += [_change(now, comparison, side, name, before) for now in features[: 2 * RELATED_COLUMNS]]
     for key in (key for key in parents if without not in key.columns):
         above, parent = side.parents(name, key)[rows], link_label(key.parent, key, table)
         for column in telling_columns(comparison, key.parent, RELATED_COLUMNS):

@@ -1,7 +1,6 @@
 """Rare real things that recur in the synthetic data: whole rows, whole subjects and personal values."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
@@ -11,7 +10,7 @@ from tablekin.evaluation.casting import as_text
 from tablekin.evaluation.comparison import Comparison, Rows
 from tablekin.evaluation.estimates import share_by_subject, surely_above
 from tablekin.evaluation.hashes import NOTHING, hash_rows, hash_subjects
-from tablekin.evaluation.scores import Estimate, Reuse
+from tablekin.evaluation.scores import Estimate, ReferenceGroup, Reuse, ReuseKind
 from tablekin.evaluation.side import Side
 from tablekin.evaluation.structure import learned_columns
 from tablekin.frames import find
@@ -37,15 +36,16 @@ def measure_reuse(comparison: Comparison, subject: str, tables: list[str]) -> It
     for name in tables:
         for personal in _personal_columns(comparison.schema.tables[name].columns):
             hashes = {side: hash_rows(side, name, personal) for side in sides}
-            by_chance = not any(_is_distinctive(comparison.real, name, column) for column in personal)
-            yield from _reuse(comparison, name, hashes, kind="personal", columns=personal, matches_by_chance=by_chance)
+            yield from _reuse(comparison, name, hashes, kind="personal", columns=personal)
 
 
-def _reuse(comparison: Comparison, name: str, hashes: dict[Side, np.ndarray], **about: Any) -> Iterator[Reuse]:
+def _reuse(
+    comparison: Comparison, name: str, hashes: dict[Side, np.ndarray], kind: ReuseKind, columns: tuple[str, ...] = ()
+) -> Iterator[Reuse]:
     """The synthetic share that equals something rare in training, beside the same share of a second real sample."""
     real, synthetic, rare_below = comparison.real, comparison.synthetic, comparison.settings.min_subjects
     # Stand-ins for personal values are not trained, so every real subject's values must stay out of them.
-    personal = about["kind"] == "personal"
+    personal = kind == "personal"
     seen = _filled(Rows(real, {}) if personal else comparison.training, name, hashes)
     made = _filled(Rows(synthetic, {}), name, hashes)
     if not seen.any() or not made.any():
@@ -58,7 +58,8 @@ def _reuse(comparison: Comparison, name: str, hashes: dict[Side, np.ndarray], **
         return share_by_subject(hits, side.subjects(name), among)
 
     # Left out in turn, each real subject is a second sample for the others.
-    reference, source = share(real, seen, own=1), "other real subjects"
+    reference = share(real, seen, own=1)
+    source: ReferenceGroup = "other real subjects"
     side, unseen = comparison.unseen.side, _filled(comparison.unseen, name, hashes)
     unseen_subjects = marked(side.subjects(name), unseen, side.subjects(name).max(initial=0) + 1).sum()
     if unseen_subjects >= FEWEST_UNSEEN and not (personal and side is real):
@@ -66,8 +67,14 @@ def _reuse(comparison: Comparison, name: str, hashes: dict[Side, np.ndarray], **
         # A holdout that matches far more often shares subjects with the real data, and would excuse copying.
         if surely_above(held_out, reference) < 0:
             reference, source = held_out, "unseen subjects"
-    yield Reuse.model_validate(
-        {"table": name, "share": share(synthetic, made), "reference": reference, "reference_from": source, **about}
+    yield Reuse(
+        kind=kind,
+        table=name,
+        columns=columns,
+        share=share(synthetic, made),
+        reference=reference,
+        reference_from=source,
+        matches_by_chance=personal and not any(_is_distinctive(real, name, column) for column in columns),
     )
 
 

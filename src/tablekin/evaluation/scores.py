@@ -7,6 +7,8 @@ from tablekin.schema import Kind, Schema
 
 Area = Literal["validity", "fidelity", "relations", "detection", "utility", "privacy"]
 Level = Literal["fail", "remark"]
+ReuseKind = Literal["rows", "subjects", "personal"]
+ReferenceGroup = Literal["unseen subjects", "other real subjects"]
 FaultKind = Literal[
     "missing table",
     "empty table",
@@ -186,12 +188,12 @@ class Closeness(Record):
 class Reuse(Record):
     """How much of the synthetic data equals something rare in the real data, as a mean over subjects."""
 
-    kind: Literal["rows", "subjects", "personal"]
+    kind: ReuseKind
     table: str
     columns: tuple[str, ...] = ()
     share: Estimate
     reference: Estimate
-    reference_from: Literal["unseen subjects", "other real subjects"]
+    reference_from: ReferenceGroup
     matches_by_chance: bool = False
 
 

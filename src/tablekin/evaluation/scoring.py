@@ -13,6 +13,7 @@ from tablekin.evaluation.comparison import Comparison
 from tablekin.evaluation.fidelity import score_table
 from tablekin.evaluation.learning import describe_learning
 from tablekin.evaluation.relations import score_relations
+from tablekin.evaluation.reuse import measure_reuse
 from tablekin.evaluation.scores import Detection, Privacy, Reuse, Scores, Utility
 from tablekin.evaluation.settings import EvaluationSettings
 from tablekin.evaluation.target import check_target
@@ -80,7 +81,8 @@ def _models(comparison: Comparison, target: tuple[str, str] | None) -> tuple[tup
         detection = score_detection(comparison) if comparison.settings.full else ()
         utility = score_utility(comparison, *target) if target else None
     if target and not utility:
-        logger.warning("No utility score for column %r of table %r: too few rows, values or columns.", *target[::-1])
+        table, column = target
+        logger.warning("No utility score for column %r of table %r: too few rows, values or columns.", column, table)
     return detection, utility
 
 
@@ -93,8 +95,6 @@ def _privacy(comparison: Comparison) -> Privacy:
         warn_of_memorising(each)
     reuse: tuple[Reuse, ...] = ()
     if comparison.settings.full:
-        from tablekin.evaluation.reuse import measure_reuse
-
         reuse = tuple(each for subject, tables in about.items() for each in measure_reuse(comparison, subject, tables))
     unseen = {subject: len(subjects_among(comparison.unseen, subject)) for subject in about}
     return Privacy(subjects=unseen, closeness=closeness, reuse=reuse)

@@ -1,5 +1,7 @@
 """How well a model trained on synthetic rows predicts real ones, beside a model trained on real rows."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from tablekin import chunks
@@ -17,7 +19,10 @@ MAX_ROWS = 10_000
 FEWEST_ROWS = 30
 MAX_CLASSES = 10
 
-Examples = tuple[list[Feature], np.ndarray]
+
+class Examples(NamedTuple):
+    features: list[Feature]
+    targets: np.ndarray
 
 
 def score_utility(comparison: Comparison, name: str, column: str) -> Utility | None:
@@ -34,11 +39,8 @@ def score_utility(comparison: Comparison, name: str, column: str) -> Utility | N
         _examples(comparison, rows, name, column, size) for rows in (training, Rows(comparison.synthetic, {}))
     )
     unseen = _examples(comparison, test, name, column, MAX_ROWS)
-    if (
-        min(len(targets) for _, targets in (real, synthetic, unseen)) < FEWEST_ROWS
-        or not real[0]
-        or not np.ptp(unseen[1])
-    ):
+    fewest = min(len(each.targets) for each in (real, synthetic, unseen))
+    if fewest < FEWEST_ROWS or not real.features or not np.ptp(unseen.targets):
         return None
     ordered = isinstance(comparison.scales.of(name)[column], Quantity)
     measure = _r_squared if ordered else _mean_auc
@@ -49,8 +51,8 @@ def score_utility(comparison: Comparison, name: str, column: str) -> Utility | N
         real=rounded(measure(real, unseen)),
         synthetic=rounded(measure(synthetic, unseen)),
         guessing=0 if ordered else 0.5,
-        training_rows=len(real[1]),
-        test_rows=len(unseen[1]),
+        training_rows=len(real.targets),
+        test_rows=len(unseen.targets),
         tested_on_unseen=tested_on_unseen,
     )
 
@@ -61,21 +63,21 @@ def _examples(comparison: Comparison, among: Rows, name: str, column: str, size:
     if not isinstance(comparison.scales.of(name)[column], Quantity):
         targets = np.minimum(targets, MAX_CLASSES - 1)
     known, parents = ~np.isnan(targets), list(comparison.schema.tables[name].foreign_keys)
-    return row_features(comparison, among.side, name, rows[known], parents, without=column), targets[known]
+    return Examples(row_features(comparison, among.side, name, rows[known], parents, without=column), targets[known])
 
 
 def _r_squared(training: Examples, test: Examples) -> float:
-    model = fit_trees(training[0], matrix(training[0]), training[1], classify=False)
-    return model.score(matrix(test[0]), test[1])
+    model = fit_trees(training.features, matrix(training.features), training.targets, classify=False)
+    return model.score(matrix(test.features), test.targets)
 
 
 def _mean_auc(training: Examples, test: Examples) -> float:
     """Each class against the rest. One that training lacks cannot be told from the others."""
     chances = {}
-    if np.ptp(training[1]):
-        model = fit_trees(training[0], matrix(training[0]), training[1], classify=True)
-        chances = dict(zip(model.classes_, model.predict_proba(matrix(test[0])).T, strict=True))
-    members = {label: test[1] == label for label in np.unique(test[1])}
+    if np.ptp(training.targets):
+        model = fit_trees(training.features, matrix(training.features), training.targets, classify=True)
+        chances = dict(zip(model.classes_, model.predict_proba(matrix(test.features)).T, strict=True))
+    members = {label: test.targets == label for label in np.unique(test.targets)}
     aucs = [
         auc(chances[label][rows], chances[label][~rows]) if label in chances else 0.5 for label, rows in members.items()
     ]

@@ -39,6 +39,7 @@ CHANCE_MATCHES = 0.5
 
 ROW_TO_ROW = ", row to row"
 MORE_EFFORT = "Train for longer with `--effort best`"
+DECLARE_RULE = f"{MORE_EFFORT}. If a rule ties them, declare it under `rules`."
 FEW_ROWS = (
     "Little can be learned from {} without copying them. Give it more data, declare the tie under `rules`, "
     "or set `synthesize: false` if the table is public."
@@ -138,8 +139,8 @@ def _dependence(scores: Scores) -> Iterator[Ranked]:
         for each in table.columns
         if each.excess > COLUMN_EXCESS[0]
     }
-    advice = f"{MORE_EFFORT}. If a rule ties them, declare it under `rules`."
-    yield from _pairs("fidelity", {table.name: table.pairs for table in scores.tables if table.pairs}, advice, off)
+    within = {table.name: table.pairs for table in scores.tables if table.pairs}
+    yield from _pairs("fidelity", within, DECLARE_RULE, off)
     advice = f"{MORE_EFFORT}, and check that `sort_by` gives the rows' real order."
     sequences = {table.name + ROW_TO_ROW: table.sequence for table in scores.tables if table.sequence}
     yield from _pairs("relations", sequences, advice, off)
@@ -203,27 +204,19 @@ def _detection(scores: Scores) -> Iterator[Ranked]:
             level: Level = "fail" if min(at_least(each.auc), overall) > DETECTOR_AUC[1] else "remark"
             by = ", mostly by " + ", ".join(giveaway.feature for giveaway in each.giveaways) if each.giveaways else ""
             problem = f"A detector tells its rows from real ones with an AUC of {each.auc.value:.2f}{by}."
-            advice = f"{MORE_EFFORT}. If a rule ties them, declare it under `rules`."
-            yield _finding(each.auc.value - DETECTOR_AUC[0], "detection", level, each.table, problem, advice)
+            yield _finding(each.auc.value - DETECTOR_AUC[0], "detection", level, each.table, problem, DECLARE_RULE)
 
 
 def _utility(scores: Scores) -> Iterator[Ranked]:
     if not (utility := scores.utility):
         return
-    skill = utility.real - utility.guessing
-    if utility.real - utility.synthetic > max((1 - UTILITY_KEPT) * skill, 1 / np.sqrt(utility.test_rows)):
+    skill, lost = utility.real - utility.guessing, utility.real - utility.synthetic
+    if lost > max((1 - UTILITY_KEPT) * skill, 1 / np.sqrt(utility.test_rows)):
         problem = (
             f"A model trained on synthetic rows scores {utility.metric} {utility.synthetic:.2f} on real rows, "
             f"and one trained on real rows scores {utility.real:.2f}."
         )
-        yield _finding(
-            utility.real - utility.synthetic,
-            "utility",
-            "remark",
-            f"{utility.table}.{utility.column}",
-            problem,
-            f"{MORE_EFFORT}.",
-        )
+        yield _finding(lost, "utility", "remark", f"{utility.table}.{utility.column}", problem, f"{MORE_EFFORT}.")
 
 
 def closeness_level(closeness: Closeness) -> Level | None:

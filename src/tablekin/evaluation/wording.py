@@ -136,9 +136,8 @@ def _distances(groups: dict[str, list[Distance]]) -> str | None:
 def _detection(scores: Scores) -> str | None:
     if not scores.detection:
         return None
-    return (
-        f"a detector's AUC is {np.mean([each.auc.value for each in scores.detection]):.2f} (a second real sample: 0.50)"
-    )
+    auc = np.mean([each.auc.value for each in scores.detection])
+    return f"a detector's AUC is {auc:.2f} (a second real sample: 0.50)"
 
 
 def _utility(scores: Scores) -> str | None:
