@@ -1,4 +1,7 @@
-"""SQL expressions over a table's rows, its ancestors and its children, as plain data. No SQL is ever executed."""
+"""SQL expressions over a table's rows, its ancestors and its children, as plain data. No SQL is ever executed.
+
+sqlglot is slow to import, so the modules that parse are imported only when there is something to parse.
+"""
 
 import pyarrow as pa
 

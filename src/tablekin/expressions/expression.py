@@ -16,6 +16,10 @@ class Source(Record):
     column: str
     path: tuple[ForeignKey, ...] = ()
 
+    def table_from(self, start: str) -> str:
+        """The table that holds the column, for a row of `start`."""
+        return self.path[-1].parent if self.path else start
+
 
 class Text(Record):
     """A function of text. As an input, it is one that gives a number or a truth value."""

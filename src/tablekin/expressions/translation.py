@@ -32,17 +32,11 @@ class Translator(Builder):
         return value.term
 
     def value(self, node: exp.Expr) -> Value:
-        name = function_name(node)
-        if isinstance(node, exp.Anonymous) or not (form := self._form(name)):
+        if isinstance(node, exp.Anonymous) or not (form := _FORMS.get(function_name(node))):
             value = functions.apply(self, node, [*map(self.value, functions.operands(node))])
         else:
             value = form(self, node)
         return Value("boolean", call("not", value.term)) if node.args.get("negate") else value
-
-    @staticmethod
-    def _form(name: str) -> "Callable[[Translator, exp.Expr], Value] | None":
-        groups = {"comparison": COMPARISONS, "arithmetic": ARITHMETIC, "aggregate": (*AGGREGATES, "filter")}
-        return _FORMS.get(next((group for group, names in groups.items() if name in names), name))
 
     def _column(self, node: exp.Expr) -> Value:
         *qualifiers, name = (part.name for part in getattr(node, "parts", ()))
@@ -120,9 +114,10 @@ class Translator(Builder):
         if to.is_type(*Types.TEXT_TYPES):
             return self.as_text(value)
         if to.is_type(*Types.NUMERIC_TYPES):
-            digits = to.expressions[1].name if len(to.expressions) == 2 else to.is_type(*Types.INTEGER_TYPES) and "0"
             term = self.quantity(value).term
-            return Value("number", call("round", term, int(digits)) if digits else term)
+            if len(to.expressions) == 2:  # DECIMAL(precision, scale)
+                return Value("number", call("round", term, int(to.expressions[1].name)))
+            return Value("number", call("round", term, 0) if to.is_type(*Types.INTEGER_TYPES) else term)
         kinds: dict[str, Type] = {"date": "date", "time": "time", "interval": "span", "boolean": "boolean"}
         type = next((type for name, type in kinds.items() if to.is_type(name)), None)
         if not type and not to.is_type(*Types.TEMPORAL_TYPES):
@@ -157,6 +152,7 @@ class Translator(Builder):
         return Value(type, self.input(Aggregate.model_validate(aggregate | parts)))
 
 
+# SQL's own syntax, by the name of its node. Any other node is a named function.
 _FORMS: dict[str, Callable[[Translator, exp.Expr], Value]] = {
     "column": Translator._column,
     "literal": Translator._literal,
@@ -169,9 +165,9 @@ _FORMS: dict[str, Callable[[Translator, exp.Expr], Value]] = {
     "interval": Translator._interval,
     "between": Translator._between,
     "in": Translator._in,
-    "comparison": Translator._comparison,
-    "arithmetic": Translator._arithmetic,
-    "aggregate": Translator._aggregate,
+    **dict.fromkeys(COMPARISONS, Translator._comparison),
+    **dict.fromkeys(ARITHMETIC, Translator._arithmetic),
+    **dict.fromkeys((*AGGREGATES, "filter"), Translator._aggregate),
     **dict.fromkeys(("and", "or"), Translator._logic),
     **dict.fromkeys(("is", "nullsafeeq", "nullsafeneq"), Translator._is),
     **dict.fromkeys(("case", "if"), Translator._case),

@@ -14,6 +14,8 @@ from tablekin.frames import View
 from tablekin.keys import Database, follow, parent_rows, plain, positions
 from tablekin.numbering import Numbering
 
+EXTREMES = {"min": np.minimum, "max": np.maximum}
+
 
 def evaluate(expression: Expression, table: str, tables: Database) -> np.ndarray:
     """One number for each row: 1 for true, 0 for false and NaN for missing."""
@@ -22,23 +24,6 @@ def evaluate(expression: Expression, table: str, tables: Database) -> np.ndarray
 
 def over_rows(expression: Expression, table: str, tables: Database, term: Callable[[View], np.ndarray]) -> np.ndarray:
     """Any row-by-row function of the expression's inputs, in bounded memory."""
-    inputs = input_view(expression, table, tables).proposed
-    return chunks.gather(
-        lambda span: term(_view({name: each[span] for name, each in inputs.items()}, span.stop - span.start)),
-        len(tables[table]),
-    )
-
-
-def evaluate_on(expression: Expression, columns: Mapping[Source, pa.Array | pa.ChunkedArray]) -> np.ndarray:
-    """The same for given values of the columns that it reads."""
-    table = pa.table(list(columns.values()), list(map(str, range(len(columns)))))
-    named = dict(zip(columns, map(plain, table.columns), strict=True))
-    inputs = {name: _numbers(each, named.__getitem__, len(table)) for name, each in expression.inputs.items()}
-    return expression.term(_view(inputs, len(table)))
-
-
-def input_view(expression: Expression, table: str, tables: Database) -> View:
-    """The inputs' values, on which the expression's term or a variant of it can be called."""
     rows = len(tables[table])
     inputs = {
         name: _aggregate(each, table, tables)
@@ -46,7 +31,17 @@ def input_view(expression: Expression, table: str, tables: Database) -> View:
         else _numbers(each, lambda source: read(source, table, tables), rows)
         for name, each in expression.inputs.items()
     }
-    return _view(inputs, rows)
+    return chunks.gather(
+        lambda span: term(_view({name: each[span] for name, each in inputs.items()}, span.stop - span.start)), rows
+    )
+
+
+def evaluate_on(expression: Expression, columns: Mapping[Source, pa.Array | pa.ChunkedArray]) -> np.ndarray:
+    """As `evaluate`, for given values of the columns that the expression reads."""
+    table = pa.table(list(columns.values()), list(map(str, range(len(columns)))))
+    named = dict(zip(columns, map(plain, table.columns), strict=True))
+    inputs = {name: _numbers(each, named.__getitem__, len(table)) for name, each in expression.inputs.items()}
+    return expression.term(_view(inputs, len(table)))
 
 
 def read(source: Source, table: str, tables: Database) -> pa.ChunkedArray:
@@ -98,7 +93,7 @@ def _aggregate(aggregate: Aggregate, table: str, tables: Database) -> np.ndarray
 
 def aggregated(function: Figure, values: np.ndarray, parents: np.ndarray, size: int) -> np.ndarray:
     """For each of `size` parents, SQL's figure of its children's values."""
-    step, merge = _STEPS.get(function, ("sum", np.add))
+    step, merge = (function, EXTREMES[function]) if function in EXTREMES else ("sum", np.add)
     counts, figures = np.zeros(size + 1), np.zeros(size + 1)  # the last is for orphans
     for span in chunks.spans(len(parents)):
         found = pd.Series(values[span]).dropna()
@@ -110,6 +105,3 @@ def aggregated(function: Figure, values: np.ndarray, parents: np.ndarray, size: 
         return chunks.park(counts[:-1])
     figures[counts == 0] = np.nan
     return chunks.park((figures / np.maximum(counts, 1) if function == "avg" else figures)[:-1])
-
-
-_STEPS = {"min": ("min", np.minimum), "max": ("max", np.maximum)}

@@ -92,7 +92,7 @@ class Condition:
         columns, sums = needs(*terms), {total.column for total in self.part.sums}
         if self.expression.aggregates or len(columns) != 1 or not columns <= codecs.keys() - sums:
             return None
-        if any(map(self._is_derived, self.expression.sources)):
+        if any(self._is_derived(source, self.part) for source in self.expression.sources):
             return None
         codec, [column] = codecs[next(iter(columns))], columns
         values, is_single = code_values(codec)
@@ -166,9 +166,9 @@ class Condition:
         columns = [read(rows[name], holder, name) for name in schema.names]
         return recompute(holder.table, pa.Table.from_arrays(columns, schema=schema))[source.column]
 
-    def _is_derived(self, source: Source, part: Part | None = None) -> bool:
-        table = source.path[-1].parent if source.path else (part or self.part).table
-        return bool(marks.mark(self.codecs[table].arrow_schema.field(source.column), marks.DERIVED))
+    def _is_derived(self, source: Source, part: Part) -> bool:
+        field = self.codecs[source.table_from(part.table)].arrow_schema.field(source.column)
+        return bool(marks.mark(field, marks.DERIVED))
 
     def _aggregate(self, aggregate: Aggregate, rows: View, read: Reader) -> np.ndarray:
         child, children = self.plan.parts[aggregate.child], View.whole(rows.frames, aggregate.child)

@@ -95,8 +95,7 @@ class Columns:
         return (entities.name, *self.links(self.parts[entities.parent], key))
 
     def domain(self, part: Part, source: Source) -> Domain:
-        holder = source.path[-1].parent if source.path else part.name
-        return self.domains[self.origins[holder].columns[source.column].origin]
+        return self.domains[self.origins[source.table_from(part.name)].columns[source.column].origin]
 
     def labels(self, domain: Domain) -> tuple[np.ndarray, pa.Array]:
         """The real values that the column can take: its own common ones, and those of columns that it may copy."""

@@ -29,7 +29,7 @@ class Clause(NamedTuple):
         return repr(self.column(value) if isinstance(value, Source) else (self.table, value))
 
     def column(self, source: Source) -> tuple[str, str]:
-        return source.path[-1].parent if source.path else self.table, source.column
+        return source.table_from(self.table), source.column
 
 
 def find_contradiction(
@@ -62,8 +62,8 @@ def _reads(expression: Expression, table: str) -> bool:
 
 
 def _has_two_ways(expression: Expression, table: str) -> bool:
-    ends = [path[-1].parent if path else table for path in {source.path for source in expression.sources}]
-    return len(set(ends)) < len(ends)
+    ends = {source.path: source.table_from(table) for source in expression.sources}
+    return len(set(ends.values())) < len(ends)
 
 
 def _has_no_solution(clauses: list[Clause]) -> bool:
@@ -121,8 +121,9 @@ def _has_no_label(clauses: list[Clause], tables: Database) -> bool:
         if len(clause.condition.sources) == 1 and all(isinstance(each, Text) for each in inputs):
             by_column[clause.column(clause.condition.sources[0])].append(clause.condition)
     for (table, column), conditions in by_column.items():
-        is_text = plain(tables[table][column]).type in (pa.string(), pa.large_string())
-        for labels in filter(None, map(_listed_labels, conditions)) if is_text else ():
+        if plain(tables[table][column]).type not in (pa.string(), pa.large_string()):
+            continue
+        for labels in filter(None, map(_listed_labels, conditions)):
             values = pc.unique(pa.array(labels))
             if not np.all([evaluate_on(each, {each.sources[0]: values}) != 0 for each in conditions], axis=0).any():
                 return True
