@@ -5,7 +5,7 @@ from typing import Literal
 from tablekin.expressions import Expression
 from tablekin.expressions.expression import Figure
 from tablekin.record import Record
-from tablekin.terms import Term
+from tablekin.terms import Cell, Term, rewrite
 
 TOTAL = "tablekin:total"  # stands for a sum or count of children
 
@@ -90,3 +90,8 @@ class Demand(Record):
 
 
 Rule = Condition | Formula | Sum | Count | Budget | Demand
+
+
+def one_up(term: Term) -> Term:
+    """A child's term as its parent sees it."""
+    return rewrite(term, lambda it: it.model_copy(update={"path": it.path[1:]}) if isinstance(it, Cell) else it)

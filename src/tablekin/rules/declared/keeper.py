@@ -14,11 +14,11 @@ from tablekin.planning.plan import Part
 from tablekin.rules.declared.binding import Binder, compared_columns
 from tablekin.rules.declared.clauses import clauses
 from tablekin.rules.declared.columns import Columns, Domain
-from tablekin.rules.declared.placing import Placer, one_up
+from tablekin.rules.declared.placing import Placer
 from tablekin.rules.declared.summed import Summed
 from tablekin.rules.declared.totals import Total
 from tablekin.rules.reporting import reporting
-from tablekin.rules.rule import TOTAL, Declaration, Formula, Rule, Sum
+from tablekin.rules.rule import TOTAL, Declaration, Formula, Rule, Sum, one_up
 from tablekin.schema import LEARNED_KINDS
 from tablekin.terms import Call, Cell, Term, call, joined, needs, rewrite, substitute
 
@@ -60,10 +60,12 @@ class Keeper:
         if len(totals) > 1:
             raise TablekinError("It has several sums or counts in one comparison. Give each a column or a rule.")
         term = substitute(self._bind(rule, part, expression), dict.fromkeys(totals, Cell(column=TOTAL)))
-        for aggregate in totals.values():
+        if totals:
+            [aggregate] = totals.values()
             self._keep_total(rule, part, term, aggregate)
-        for clause in () if totals else clauses(term):
-            self.placer.place(rule.text, part, clause)
+        else:
+            for clause in clauses(term):
+                self.placer.place(rule.text, part, clause)
 
     def _bind(self, rule: Declaration, part: Part, expression: Expression, is_condition: bool = True) -> Term:
         binder = Binder(rule, part, self.columns, self.alike)
@@ -89,7 +91,9 @@ class Keeper:
         if part.owner and self.parts[part.owner.parent].entity and needs(*sides) == {part.owner.name}:
             part, sides = self.parts[part.owner.parent], [one_up(side) for side in sides]
         is_exact = all(same_value(*(side(view) for side in sides)).all() for view in pieces(self.frames, part.name))
-        for target, value in (sides, sides[::-1]) if is_exact or domains[0].is_stand_in else ():
+        if not (is_exact or domains[0].is_stand_in):
+            return False
+        for target, value in (sides, sides[::-1]):
             if isinstance(target, Cell) and not target.path and target.column in self.placer.free(part):
                 when = None if is_exact else call("known", value)
                 if self.placer.adopt(part, Formula(text=text, column=target.column, value=value, when=when)):
@@ -100,11 +104,12 @@ class Keeper:
         total, plain = self._total(rule, aggregate), rewrite(term, _without_coalesce)
         learned = {name for name in self.placer.free(part) if part.columns[name].kind in LEARNED_KINDS}
         free = {name for name in learned if part.columns[name].kind in ("numerical", "categorical")}
-        sums = total.sums(rule.text, plain, free) if aggregate.function in ("sum", "count") else []
+        adds_up = aggregate.function in ("sum", "count")
+        sums = total.sums(rule.text, plain, free) if adds_up else []
         if (not sums or sums[-1][1].keeps) and (figures := total.figures(rule.text, term, aggregate.function, learned)):
             self.placer.add(figures)
             return
-        if aggregate.function not in ("sum", "count"):
+        if not adds_up:
             raise TablekinError(
                 "MIN, MAX and AVG are kept only as a column's value. Write a rule for each child instead."
             )

@@ -14,9 +14,9 @@ from tablekin.rules.declared.clauses import implied
 from tablekin.rules.declared.equations import computed, formulas, free_columns, sign_of
 from tablekin.rules.declared.totals import Total
 from tablekin.rules.judging import in_floats
-from tablekin.rules.rule import TOTAL, Budget, Condition, Count, Formula, Rule, Sum
+from tablekin.rules.rule import TOTAL, Budget, Condition, Count, Formula, Rule, Sum, one_up
 from tablekin.schema import LEARNED_KINDS
-from tablekin.terms import Cell, Constant, Term, call, cells, needs, rewrite, substitute
+from tablekin.terms import Constant, Term, call, cells, needs, substitute
 
 
 class Placer:
@@ -130,11 +130,6 @@ class Placer:
 
     def _count(self, part: Part, link: Link) -> Total:
         return Total(self.parts, self.frames, part, (link.name,))
-
-
-def one_up(term: Term) -> Term:
-    """The term as the parent sees it."""
-    return rewrite(term, lambda it: it.model_copy(update={"path": it.path[1:]}) if isinstance(it, Cell) else it)
 
 
 def _is_drawn(part: Part, columns: set[str]) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 
 from tablekin import dates
 from tablekin.codecs.bins import MAX_POINTS
+from tablekin.planning.plan import Part
 from tablekin.privacy import holders
 from tablekin.rules.discovery.survey import EVIDENCE, Survey, Variable
 from tablekin.rules.rule import Condition
@@ -23,7 +24,9 @@ WEEKDAYS = ("Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "S
 def find_missing_together(survey: Survey) -> Iterator[Condition]:
     for leader, *others in _gap_patterns(survey):
         missing = np.isnan(leader.values).mean()
-        for other in others if survey.is_evident(2 * missing * (1 - missing)) else ():
+        if not survey.is_evident(2 * missing * (1 - missing)):
+            continue
+        for other in others:
             if survey.always(holds := call("=", call("known", leader.term), call("known", other.term))):
                 yield Condition(text=f"({other.name} IS NULL) = ({leader.name} IS NULL)", holds=holds)
 
@@ -50,14 +53,7 @@ def find_combinations(survey: Survey) -> Iterator[Condition]:
     levels = {each: _Levels(each, survey) for each in periods + categories + gaps + zeros * bool(categories)}
     pairs = [*itertools.combinations(categories + gaps, 2), *itertools.product(categories, periods + zeros)]
     for first, second in pairs:
-        names = {
-            name
-            for each in (first, second)
-            for name in (part.link(each.column).columns if each.column in part.parents else (each.column,))
-        }
-        if not any(set(key) <= names for key in part.unique_keys) and (
-            holds := _closed(survey, levels[first], levels[second])
-        ):
+        if not _cover_a_key(part, first, second) and (holds := _closed(survey, levels[first], levels[second])):
             yield Condition(text=f"({first.name}, {second.name}) STAYS IN ITS COMBINATIONS", holds=holds)
 
 
@@ -73,6 +69,15 @@ def unused_weekdays(survey: Survey, column: Variable) -> Iterator[Condition]:
         never = [day for day in range(7) if day not in used]
         holds = Table(arguments=[call("weekday", column.term)], keys=[never], values=[0] * len(never))
         yield Condition(text=f"{column.name} IS NEVER A {' OR '.join(WEEKDAYS[day] for day in never)}", holds=holds)
+
+
+def _cover_a_key(part: Part, *variables: Variable) -> bool:
+    names = {
+        name
+        for each in variables
+        for name in (part.link(each.column).columns if each.column in part.parents else (each.column,))
+    }
+    return any(set(key) <= names for key in part.unique_keys)
 
 
 def _gap_patterns(survey: Survey) -> list[list[Variable]]:

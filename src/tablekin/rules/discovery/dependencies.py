@@ -79,9 +79,8 @@ def _dependency(survey: Survey, cause: tuple[Variable, ...], target: Variable) -
     if not same_value(values, values[firsts][groups]).all():
         return None
     # Every further subject in a group could have had another value. The commonest value proves little.
-    surprise = (
-        1 - target.shares[np.minimum(np.searchsorted(np.unique(target.values), values[firsts]), len(target.shares) - 1)]
-    )
+    levels = np.minimum(np.searchsorted(np.unique(target.values), values[firsts]), len(target.shares) - 1)
+    surprise = 1 - target.shares[levels]
     is_rarer = surprise > surprise.min()
     witnesses = (holders(groups, subjects, len(firsts)) - 1) * surprise
     if witnesses.sum() < EVIDENCE or (is_rarer.any() and witnesses[is_rarer].sum() < EVIDENCE / 3):
@@ -90,17 +89,13 @@ def _dependency(survey: Survey, cause: tuple[Variable, ...], target: Variable) -
     listed = table.model_copy(update={"values": (1.0,) * len(table.values), "otherwise": 0.0})
     covered = listed(whole) == 1
     text = f"{', '.join(each.name for each in cause)} GIVES {target.name}"
-    if (
-        len(cause) == 1
-        and cause[0].kind == "categorical"
-        and target.kind in ("categorical", "boolean")
-        and not covered.all()
-    ):
+    is_one_label = len(cause) == 1 and cause[0].kind == "categorical"
+    if is_one_label and target.kind in ("categorical", "boolean") and not covered.all():
         value = call("if", listed, table, _for_invented(survey, terms[0], target, values, ~covered))
         return Formula(text=text, column=str(target.column), value=value)
-    return (
-        Formula(text=text, column=str(target.column), value=table, when=listed) if covered.mean() >= MIN_COVER else None
-    )
+    if covered.mean() < MIN_COVER:
+        return None
+    return Formula(text=text, column=str(target.column), value=table, when=listed)
 
 
 def _near_dependency(survey: Survey, cause: tuple[Variable, ...], target: Variable) -> Iterator[Formula]:

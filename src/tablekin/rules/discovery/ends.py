@@ -7,8 +7,8 @@ import numpy as np
 from tablekin.frames import FAMILY_SIZE, POSITION, View
 from tablekin.planning.constraints import room_to_rise
 from tablekin.rules.discovery.survey import EVIDENCE, Survey, Variable, shuffled
-from tablekin.rules.rule import Bound, Count, Formula, Rule
-from tablekin.terms import Cell, Term, call, cells, rewrite
+from tablekin.rules.rule import Bound, Count, Formula, Rule, one_up
+from tablekin.terms import Term, call, cells
 
 SCREENED_ROWS = 2000
 MANY_FAMILIES = 0.3
@@ -52,16 +52,13 @@ def _rules(survey: Survey, end: str, column: Variable, value: Variable) -> Itera
         text = f"OFTEN {text}"
         yield Formula(text=text, column=name, value=call("if", there, value.term, None), always=False)
     if end == "FIRST" and name == survey.part.sort_by[0]:
-        yield from _count_limit(survey, name, value.term, text, is_fixed)
+        yield from _count_limit(survey, name, one_up(value.term), text, is_fixed)
 
 
 def _count_limit(survey: Survey, column: str, start: Term, text: str, is_fixed: bool) -> Iterator[Count]:
     """A family that starts late has room for few rows, and one that must start after the end for none."""
     assert survey.part.owner
     end, gap = room_to_rise(survey.part, column, survey.whole)
-    start = rewrite(
-        start, lambda term: term.model_copy(update={"path": term.path[1:]}) if isinstance(term, Cell) else term
-    )
     if gap:
         least = 0 if is_fixed and not survey.part.owner.low else 1
         most = call("greatest", call("floor", call("+", call("/", call("-", end, start), gap), 1)), least)

@@ -12,7 +12,7 @@ from tablekin.rules.discovery.survey import Survey, Variable, shuffled
 from tablekin.rules.rule import Condition
 from tablekin.terms import Term, call
 
-SCREENED_ROWS = (64, 1000)
+GLANCED_ROWS, SCREENED_ROWS = 64, 1000
 MAX_PER_SIDE = 4
 MIN_EXCLUDED = 0.1  # of the gaps to a stranger's limit, for a longest gap to be worth a rule
 MOSTLY_APART = 0.1
@@ -27,31 +27,32 @@ def find_orders(survey: Survey) -> Iterator[Condition]:
         each for each in survey.own if each.kind == "numerical" and each.column in survey.summed - set(survey.inputs)
     ]
     for kind in ("numerical", "datetime"):
-        years = [
-            survey.derived("year", each, kind) for each in outside if (each.kind, kind) == ("datetime", "numerical")
-        ]
-        variables = [*years, *(variable for variable in outside + own if variable.kind == kind)]
-        starts = np.array([each.values[: SCREENED_ROWS[-1]] for each in variables])
-        ends = np.array([each.values[: SCREENED_ROWS[-1]] + (DAY - 1) * each.is_date for each in variables])
-        for place, later in enumerate(variables):
-            if later.column:
-                limits: dict[str, list[tuple[Variable, Condition]]] = {}
-                for relation, lower, uppers in (
-                    ("<", starts[place], ends[:place]),
-                    (">", -ends[place], -starts[:place]),
-                ):
-                    candidates = _screen(lower, uppers, survey)
-                    limits[relation] = list(_tightest(survey, later, relation, [variables[at] for at in candidates]))
-                    yield from (rule for _, rule in limits[relation])
-                if kind == "datetime" and later in survey.targets:
-                    # One side only, so that the column always has some value left.
-                    spans = [span for side, found in limits.items() if (span := _span(survey, later, side, found))]
-                    yield from (rule for _, rule in sorted(spans, key=lambda span: span[0])[:1])
+        dated = [each for each in outside if each.kind == "datetime" and kind == "numerical"]
+        years = [survey.derived("year", each, kind) for each in dated]
+        yield from _orders(survey, [*years, *(each for each in outside + own if each.kind == kind)])
+
+
+def _orders(survey: Survey, variables: list[Variable]) -> Iterator[Condition]:
+    """Each drawn column against the variables before it."""
+    starts = np.array([each.values[:SCREENED_ROWS] for each in variables])
+    ends = np.array([each.values[:SCREENED_ROWS] + (DAY - 1) * each.is_date for each in variables])
+    for place, later in enumerate(variables):
+        if not later.column:
+            continue
+        limits: dict[str, list[tuple[Variable, Condition]]] = {}
+        for relation, lower, uppers in (("<", starts[place], ends[:place]), (">", -ends[place], -starts[:place])):
+            candidates = [variables[at] for at in _screen(lower, uppers, survey)]
+            limits[relation] = list(_tightest(survey, later, relation, candidates))
+            yield from (rule for _, rule in limits[relation])
+        if later.kind == "datetime" and later in survey.targets:
+            # One side only, so that the column always has some value left.
+            spans = [span for side, found in limits.items() if (span := _span(survey, later, side, found))]
+            yield from (rule for _, rule in sorted(spans, key=lambda span: span[0])[:1])
 
 
 def _screen(lower: np.ndarray, uppers: np.ndarray, survey: Survey) -> np.ndarray:
     """The rows of `uppers` that are never below `lower`, though often below a stranger's; the closest first."""
-    left = np.flatnonzero(~(uppers[:, : SCREENED_ROWS[0]] < lower[: SCREENED_ROWS[0]]).any(1))
+    left = np.flatnonzero(~(uppers[:, :GLANCED_ROWS] < lower[:GLANCED_ROWS]).any(1))
     left = left[~(uppers[left] < lower).any(1)]
     known = ~np.isnan(uppers[left] + lower)
     by_chance = ((uppers[left] < shuffled(lower)) & known & shuffled(known)).sum(1) / (known.sum(1) + 1)

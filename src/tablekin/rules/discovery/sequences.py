@@ -21,14 +21,16 @@ MIN_REPEATS, MIN_REPEAT_SHARE = 0.015, 0.003  # of the rows, for the first way o
 
 
 def find_running_totals(survey: Survey) -> Iterator[Formula]:
+    if not survey.part.ordered:
+        return
     numbers = [each for each in survey.own if each.kind == "numerical"][:MAX_COLUMNS]
-    for total in (each for each in survey.targets if each in numbers and survey.part.ordered):
+    for total in (each for each in survey.targets if each in numbers):
         before = previous(str(total.column))
         change = call("-", total.term, before)(survey.sample)
         amounts = [each for each in survey.inputs_for(total) if each in numbers]
         found = {}
         for amount in [*amounts, *_net_amounts(survey, amounts, change)]:
-            telling = np.abs(amount.values) > 0 * change
+            telling = (np.abs(amount.values) > 0) & ~np.isnan(change)
             hits, by_chance = (
                 (np.abs(change) == np.abs(values))[telling].sum() for values in (amount.values, shuffled(amount.values))
             )
@@ -97,12 +99,8 @@ def find_repeats(survey: Survey) -> Iterator[Formula]:
         kinds = [each.column for each in survey.inputs_for(column) if each.column and each.is_category][:3]
         alike = dict.fromkeys([(), *((kind,) for kind in kinds), tuple(kinds)])
         left = (column.shares[column.levels] < POINT_SHARE) | (column.kind != "numerical")
-        hits = {
-            cell: cell(survey.sample) == column.values
-            for same in alike
-            for nth in range(1, 6)
-            if (cell := previous(name, same, nth))
-        }
+        earlier = [previous(name, same, nth) for same in alike for nth in range(1, 6)]
+        hits = {cell: cell(survey.sample) == column.values for cell in earlier}
         by_chance = (shuffled(column.values) == column.values)[left].sum()
         for share in (MIN_REPEATS, *[MIN_REPEAT_SHARE] * (MAX_REPEATS - 1)):
             best = max(hits, key=lambda cell: (hits[cell] & left).sum())

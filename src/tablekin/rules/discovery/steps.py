@@ -25,12 +25,10 @@ def find_steps(survey: Survey) -> Iterator[Rule]:
     keyed = {name for key in (*part.unique_keys, part.sort_by) for name in key}
     linked = {name for link in part.links for name in link.columns}
     for column in (each for each in survey.free if each.is_quantity and each.column not in linked):
-        if not part.owner:
-            yield from _one_grid(survey, column) if column.column in keyed else ()
-        elif part.ordered and not (found := list(_counter(survey, column))):
-            yield from _family_grid(survey, column)
-        elif part.ordered:
-            yield from found
+        if not part.owner and column.column in keyed:
+            yield from _one_grid(survey, column)
+        elif part.owner and part.ordered:
+            yield from list(_counter(survey, column)) or _family_grid(survey, column)
 
 
 def _one_grid(survey: Survey, column: Variable) -> Iterator[Formula]:
@@ -78,11 +76,10 @@ def _family_grid(survey: Survey, column: Variable) -> Iterator[Rule]:
         return
     gap = _commonest((column.values - earlier)[known].round(6))
     steps: list[tuple[Term, str]] = [(call("+", before, gap), span_text(gap, column))]
-    if column.kind == "datetime" and (
-        months := _commonest((dates.months(column.values) - dates.months(earlier))[known])
-    ):
+    is_moment = column.kind == "datetime"
+    if is_moment and (months := _commonest((dates.months(column.values) - dates.months(earlier))[known])):
         steps.append((call("add months", before, months), _count(months, "month")))
-    if column.kind == "datetime" and gap == dates.DAY and (rests := list(unused_weekdays(survey, column))):
+    if is_moment and gap == dates.DAY and (rests := list(unused_weekdays(survey, column))):
         rows, gaps = survey.sample.take(np.flatnonzero(known)), (column.values - earlier)[known]
         by_weekday = lookup([call("weekday", before)], rows, gaps, rows[SUBJECT].astype(int), survey.part.min_subjects)
         steps.append((call("+", before, call("coalesce", by_weekday, gap)), "1 working day"))
@@ -93,15 +90,13 @@ def _family_grid(survey: Survey, column: Variable) -> Iterator[Rule]:
     )
     text = f"{column.name} STEPS BY {text}" if gap else f"{column.name} NEVER CHANGES"
     rule = Formula(text=text, column=str(column.column), value=term, when=call("known", before))
-    if (
-        survey.always(call("or", call("not", rule.when), call("is", column.term, term)))
-        and (1 - by_chance) * known.sum() >= EVIDENCE
-    ):
+    is_evident = (1 - by_chance) * known.sum() >= EVIDENCE
+    is_varied = len(column.shares) > MAX_POINTS  # fewer values are points near a reference
+    if is_evident and survey.always(call("or", call("not", rule.when), call("is", column.term, term))):
         yield rule
-        yield from _starts_by_label(survey, column) if gap else ()
-    elif (
-        gap and hits > MANY_ROWS + by_chance and len(column.shares) > MAX_POINTS
-    ):  # fewer values are points near a reference
+        if gap:
+            yield from _starts_by_label(survey, column)
+    elif gap and is_varied and hits > MANY_ROWS + by_chance:
         yield Formula(text=f"OFTEN {rule.text}", column=rule.column, value=term, always=False)
 
 
