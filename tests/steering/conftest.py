@@ -57,11 +57,6 @@ def club():
 
 
 @pytest.fixture(scope="session")
-def club_schema():
-    return SCHEMA
-
-
-@pytest.fixture(scope="session")
 def club_model(club):
     params = {"training.steps": 120, "training.width": 32, "ordering.first": {"people": ["age"]}}
     return tablekin.fit(club, schema=SCHEMA, params=params)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from tablekin.codecs import Category
@@ -14,7 +13,8 @@ from tablekin.codecs.grid import Grid
 from tablekin.errors import TablekinError, unknown_name
 from tablekin.expressions import Aggregate, Expression, Source, evaluate_on, parse_condition, recompute
 from tablekin.expressions.expression import leaves
-from tablekin.frames import View
+from tablekin.expressions.values import aggregated
+from tablekin.frames import Frame, View
 from tablekin.numbering import Numbering
 from tablekin.planning.bounds import bounds
 from tablekin.planning.plan import Derive, Part, Plan, learned_part, part_at
@@ -26,7 +26,6 @@ from tablekin.terms import Call, Cell, Constant, Term, constant_value, joined, n
 from tablekin.tokenization import TableCodecs
 
 Reader = Callable[[np.ndarray, Part, str], pa.Array]  # a column's numbers as its values
-FIGURES = {"count": "count", "min": "min", "max": "max", "avg": "mean"}
 
 
 def parse_conditions(texts: Sequence[str], plan: Plan, codecs: Mapping[str, TableCodecs]) -> list["Condition"]:
@@ -84,7 +83,7 @@ class Condition:
                     "To choose them yourself, use --given."
                 )
 
-    def guide(self, frames: Mapping, read: Reader) -> tuple[str, Guide] | None:
+    def guide(self, frames: Mapping[str, Frame], read: Reader) -> tuple[str, Guide] | None:
         """For a condition that one drawn column decides. It is refused if no value of that column meets it."""
         copies = {step.column: step.value for step in self.part.steps if isinstance(step, Derive)}
         terms = [substitute(cell, copies) for _, cell in self.cells]
@@ -94,37 +93,32 @@ class Condition:
             return None
         if any(self._is_derived(source, self.part) for source in self.expression.sources):
             return None
-        codec, [column] = codecs[next(iter(columns))], columns
+        [column] = columns
+        codec = codecs[column]
         values, is_single = code_values(codec)
         rows = View(frames, self.part.name, np.full(len(values), -1), {column: values})
-        holds = self.holds(
-            rows.proposing({name: term(rows) for name, term in copies.items() if needs(term) == columns}), read
-        )
+        copied = {name: term(rows) for name, term in copies.items() if needs(term) == columns}
+        holds = self.holds(rows.proposing(copied), read)
         guide = Guide((holds | ~is_single).astype(float), *self._limits(column, codec.grid))
         factors = guide.of(codec, np.empty((1, 0)))[0] * codec.digits[0].possible
-        if (
-            isinstance(codec, Category)
-            and codec.invented
-            and not self._may_hold_for_invented(column, codec, rows, read)
-        ):
+        if isinstance(codec, Category) and self._refuses_invented(column, codec, frames, read):
             factors[-2] = guide.factors[-2] = 0
         if not factors.any() or guide.low > guide.high or guide.low > codec.span[1] or guide.high < codec.span[0]:
             raise self._impossible(column)
         return column, guide
 
-    def _may_hold_for_invented(self, column: str, codec: Category, rows: View, read: Reader) -> bool:
-        if column not in self.part.columns or codec.choices is not None:
-            return True
+    def _refuses_invented(self, column: str, codec: Category, frames: Mapping[str, Frame], read: Reader) -> bool:
+        """Whether labels are invented for the column, and none of them meets the condition."""
+        if not codec.invented or column not in self.part.columns or codec.choices is not None:
+            return False
         invented = codec.beyond(np.arange(-codec.invented, 0), np.random.default_rng(0))
-        return bool(
-            self.holds(View(rows.frames, rows.name, np.full(len(invented), -1), {column: invented}), read).any()
-        )
+        return not self.holds(View(frames, self.part.name, np.full(len(invented), -1), {column: invented}), read).any()
 
     def _limits(self, column: str, grid: Grid) -> tuple[float, float]:
         about, low, high = self.part.columns.get(column), -np.inf, np.inf
         names = [name for name, each in self.expression.inputs.items() if each == Source(column=column)]
-        if about and about.kind in ("numerical", "datetime") and about.numbering == Numbering():
-            for bound in bounds(self.expression.term, names[0]) if names else ():
+        if names and about and about.kind in ("numerical", "datetime") and about.numbering == Numbering():
+            for bound in bounds(self.expression.term, names[0]):
                 if (limit := constant_value(bound.limit)) is not None and bound.side == "low":
                     low = max(low, float(grid.above(np.array(limit))) if bound.strict else limit)
                 elif limit is not None:
@@ -173,9 +167,8 @@ class Condition:
     def _aggregate(self, aggregate: Aggregate, rows: View, read: Reader) -> np.ndarray:
         child, children = self.plan.parts[aggregate.child], View.whole(rows.frames, aggregate.child)
         parents = children.follow(*self._path(child, [aggregate.key])).rows
-        groups = pd.Series(self._numbers(aggregate.of, child, children, read)).groupby(parents)
-        figures = groups.sum(min_count=1) if aggregate.function == "sum" else groups.agg(FIGURES[aggregate.function])
-        return figures.reindex(rows.rows, fill_value=0 if aggregate.function == "count" else np.nan).to_numpy(float)
+        values = self._numbers(aggregate.of, child, children, read)
+        return aggregated(aggregate.function, values, parents, len(rows.frame))[rows.rows]
 
     def _cells(self, expression: Expression, part: Part) -> Iterator[tuple[Part, Cell]]:
         for source in expression.sources:

@@ -46,31 +46,16 @@ def read_given(
     given = Given()
     for name, table in tables.items():
         _check_table(name, table, plan)
-        model, known = (
-            codecs[name].arrow_schema,
-            [each for each in table.column_names if each in plan.parts[name].columns],
-        )
+        model = codecs[name].arrow_schema
+        known = [column for column in table.column_names if column in plan.parts[name].columns]
         typed = parse_like(name, table.select(known), model, reading)
         given.rows[name], given.extras[name] = len(table), table.drop_columns(known)
         given.columns[name] = {column: _as_stored(name, typed[column], model.field(column)) for column in known}
         given.gaps[name] = set((gaps or {}).get(name, ()))
-    before = None
-    while before != given.rows:  # more than once only for a cycle
-        before = dict(given.rows)
-        for part in reversed(plan.parts.values()):
-            for link in part.links if part.name in given.rows else ():
-                if link.role != "anchor" and not plan.parts[link.parent].copied and link.parent not in given.extras:
-                    _imply_parents(given, part, link, plan, codecs)
-    for name in tables if gaps is None else ():  # rows that are only to be filled get no children
-        key = plan.database_schema.tables[name].primary_key
-        if (
-            key
-            and given.columns[name].keys() >= set(key)
-            and (missing := keys.incomplete(given.table(name), key)).any()
-        ):
-            raise _fault(
-                name, f"the key {list(key)} is missing {_in_rows(missing)}. Fill it in, or leave its columns out"
-            )
+    _imply_ancestors(given, plan, codecs)
+    if gaps is None:  # rows that are only to be filled get no children
+        for name in tables:
+            _check_key_is_whole(given, name, plan.database_schema.tables[name].primary_key)
     for name in given.rows:
         _check_keys(given, plan.parts[name], plan, copied)
     return given
@@ -116,6 +101,18 @@ def _as_stored(table: str, values: pa.ChunkedArray, model: pa.Field) -> pa.Chunk
         raise _fault(table, f"column {model.name!r} has values that its type, {stored}, cannot hold") from None
 
 
+def _imply_ancestors(given: Given, plan: Plan, codecs: Mapping[str, TableCodecs]) -> None:
+    before = None
+    while before != given.rows:  # more than once only for a cycle
+        before = dict(given.rows)
+        for part in reversed(plan.parts.values()):
+            if part.name not in given.rows:
+                continue
+            for link in part.links:
+                if link.role != "anchor" and not plan.parts[link.parent].copied and link.parent not in given.extras:
+                    _imply_parents(given, part, link, plan, codecs)
+
+
 def _imply_parents(given: Given, part: Part, link: Link, plan: Plan, codecs: Mapping[str, TableCodecs]) -> None:
     parent = plan.parts[link.parent]
     if not given.has_key(part.name, link):
@@ -141,6 +138,11 @@ def _imply_parents(given: Given, part: Part, link: Link, plan: Plan, codecs: Map
     if len(named := named.filter(~keys.repeats([named[name] for name in link.parent_columns]))):
         given.rows[parent.name], given.gaps[parent.name] = len(named), set(named.column_names)
         given.columns[parent.name] = dict(zip(named.column_names, named.columns, strict=True))
+
+
+def _check_key_is_whole(given: Given, name: str, key: tuple[str, ...]) -> None:
+    if key and given.columns[name].keys() >= set(key) and (missing := keys.incomplete(given.table(name), key)).any():
+        raise _fault(name, f"the key {list(key)} is missing {_in_rows(missing)}. Fill it in, or leave its columns out")
 
 
 def _check_keys(given: Given, part: Part, plan: Plan, copied: Database) -> None:

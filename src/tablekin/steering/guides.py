@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tablekin.codecs import Category, Codec, Limits, Presence
+from tablekin.codecs import Category, Codec, Limits, Number, Presence
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,6 @@ def code_values(codec: Codec) -> tuple[np.ndarray, np.ndarray]:
         return values, is_missing | ((bins.lows == bins.highs) & ~np.isnan(values))
     if isinstance(codec, Presence):
         return bins.lows, np.ones(len(bins.lows), bool)
-    if codec.kind != "number":  # type: ignore[attr-defined]
+    if not isinstance(codec, Number):
         return np.full(len(is_missing), np.nan), is_missing
     return bins.lows / 2 + bins.highs / 2, is_missing | (bins.lows == bins.highs)

@@ -1,3 +1,5 @@
+"""What a user asks of a table's weights, in training or in sampling."""
+
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
