@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from tablekin.ordering import Associations, OrderingSettings, importance_order, measure_associations, near_duplicates
+from tablekin.ordering import Associations, OrderingSettings, importance_order, measure_associations
 from tablekin.schema import TableSchema
 
 ROWS = 3000
@@ -83,7 +83,6 @@ def test_a_column_comes_before_those_that_it_determines_with_its_near_duplicates
         "feet": metres * 3.28,
     }
     measured = measure(columns)
-    assert near_duplicates(measured, DEFAULTS) == [["city", "country"], ["metres", "feet"]]
     assert importance_order(measured, DEFAULTS) == ["city", "country", "metres", "feet", "rent", "noise"]
     assert importance_order(measured, OrderingSettings(order="file")) == list(columns)
 

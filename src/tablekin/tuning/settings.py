@@ -1,3 +1,5 @@
+"""How many trials there are, and what they may vary."""
+
 from typing import Annotated, Any, Self
 
 from pydantic import Field, PositiveFloat, model_validator

@@ -37,7 +37,7 @@ def read_arrivals(
     settings = settings.model_copy(update={"holdout_fraction": next(filter(None, fractions), None)})
     try:
         tables = ingest.select_holdout(tables, old, Schema(tables=schema.tables | idle), settings, read)
-    except TablekinError as error:
+    except TablekinError as error:  # new rows are selected as a holdout is, and its errors say so
         raise TablekinError(str(error).replace("he holdout", "he new source")) from None
     if not any(map(len, tables.values())):
         raise TablekinError("The new source has no rows, so there is nothing to update the model with.")
@@ -55,7 +55,7 @@ def in_common_types(name: str, old: pa.Table, new: pa.Table, about: TableSchema)
             field.with_nullable(field.nullable or new[field.name].null_count + old[field.name].null_count > 0)
         )
     schema = pa.schema(fields, old.schema.metadata)
-    return _as(old, schema), _as(new, schema)
+    return _cast_to(old, schema), _cast_to(new, schema)
 
 
 def _known_columns(name: str, table: pa.Table, schema: Schema) -> pa.Table:
@@ -96,7 +96,7 @@ def _wider(table: str, old: pa.ChunkedArray, new: pa.ChunkedArray, name: str, ab
         ) from None
 
 
-def _as(table: pa.Table, schema: pa.Schema) -> pa.Table:
+def _cast_to(table: pa.Table, schema: pa.Schema) -> pa.Table:
     columns = []
     for field in schema:
         column = table[field.name]

@@ -1,3 +1,5 @@
+"""What an update starts from."""
+
 from typing import NamedTuple
 
 from tablekin.model_folder import Fitted
@@ -5,8 +7,6 @@ from tablekin.schema import Schema
 
 
 class Earlier(NamedTuple):
-    """What an update starts from."""
-
     model: Fitted
     schema: Schema  # with its row filters where the workspace has them, which a model does not
     is_real: bool  # whether the replay is of the real old rows

@@ -11,8 +11,8 @@ from tablekin.keys import Database, plain
 from tablekin.model_folder import Fitted
 from tablekin.planning.plan import Part
 from tablekin.rules.demands import Obedient
-from tablekin.schema import LEARNED_KINDS
 from tablekin.seeds import generator
+from tablekin.steering.columns import is_made_up
 from tablekin.updating.adoption import adopters
 
 logger = logging.getLogger(__name__)
@@ -24,13 +24,12 @@ def reconciled(drawn: Database, new: Database, model: Fitted, seed: int) -> Data
     """The drawn tables with other ids where they need them. `seed` is the one that they were drawn with."""
     for part in model.plan.parts.values():
         for name, column in part.columns.items():
-            is_made = column.kind not in LEARNED_KINDS and column.origin == (part.name, name)
-            if is_made and column.unique and not part.copied:
-                drawn = _reconciled(drawn, new, model, part, name, seed)
+            if column.unique and column.origin == (part.name, name) and is_made_up(model.plan, column.origin):
+                drawn = _reconciled_column(drawn, new, model, part, name, seed)
     return drawn
 
 
-def _reconciled(drawn: Database, new: Database, model: Fitted, part: Part, name: str, seed: int) -> Database:
+def _reconciled_column(drawn: Database, new: Database, model: Fitted, part: Part, name: str, seed: int) -> Database:
     places = [
         (table, label)
         for table in drawn
@@ -40,19 +39,18 @@ def _reconciled(drawn: Database, new: Database, model: Fitted, part: Part, name:
     type = plain(drawn[part.table][name][:0]).type
     ours, theirs = _distinct(drawn, [(part.table, name)], type), _distinct(new, places, type)
     if len(clashing := ours.filter(pc.is_in(ours, theirs))):
-        maker = Obedient(
-            model.plan, (part.name, name), model.vocabulary[part.table].parts[part.name].standins[name], type, seed
-        )
-        drawn = _renamed(
-            drawn, places, clashing, _unused(maker, len(ours), pa.concat_arrays([ours, theirs]), len(clashing))
-        )
+        standin = model.vocabulary[part.table].parts[part.name].standins[name]
+        maker = Obedient(model.plan, (part.name, name), standin, type, seed)
+        unused = _unused(maker, len(ours), pa.concat_arrays([ours, theirs]), len(clashing))
+        drawn = _renamed(drawn, places, clashing, unused)
         ours = _distinct(drawn, [(part.table, name)], type)
     strangers = theirs.filter(pc.invert(pc.is_in(theirs, _distinct(new, [(part.table, name)], type))))[: len(ours)]
     if len(strangers):
         logger.warning(
             "The new rows refer to %d old rows of table %r, which are not at hand. Drawn rows with similar families "
             "stand in for them. For the real ones, name the model's --workspace.",
-            *(len(strangers), part.table),
+            len(strangers),
+            part.table,
         )
         children = [place for place in places if place[0] != part.table]
         chosen = adopters(strangers, ours, new, drawn, children, model.plan, generator(seed, part.name, name))

@@ -17,7 +17,7 @@ logger = logging.getLogger(__name__)
 def joined(old: Database, new: Database, schema: Schema, *, is_real: bool, drop_invalid: bool) -> Database:
     """A new row takes the place of the old one with its primary key. Drawn rows give way to new ones on any key."""
     new = _verified(old, new, schema, is_real, drop_invalid)
-    tables = {name: _joined(name, old[name], new[name], about, is_real) for name, about in schema.tables.items()}
+    tables = {name: _joined_table(name, old[name], new[name], about, is_real) for name, about in schema.tables.items()}
     if is_real and not drop_invalid:
         verify_keys(tables, schema, {})
         return tables
@@ -46,7 +46,7 @@ def _verified(old: Database, new: Database, schema: Schema, is_real: bool, drop_
     return {name: tables[name] for name in new}
 
 
-def _joined(name: str, old: pa.Table, new: pa.Table, about: TableSchema, is_real: bool) -> pa.Table:
+def _joined_table(name: str, old: pa.Table, new: pa.Table, about: TableSchema, is_real: bool) -> pa.Table:
     """Old rows keep their places: a lookup table's codes and the choice of held-out subjects go by position."""
     if not len(new):
         return old

@@ -1,3 +1,5 @@
+"""Which model a run updates."""
+
 from pydantic import ConfigDict, Field
 
 from tablekin.record import Record
