@@ -14,7 +14,7 @@ from kedro.framework.project import configure_project, settings
 from kedro.runner import SequentialRunner
 
 from tablekin import TablekinError
-from tablekin.pipelines.naming import slug
+from tablekin.slugs import slug
 
 ROOT = Path(__file__).parents[1]
 FITTING = ["ingest", "ordering", "tokenization", "training"]

@@ -13,9 +13,9 @@ from tablekin.errors import TablekinError
 from tablekin.files import read_parquet, staged
 from tablekin.keys import Database
 from tablekin.origin import Origin
-from tablekin.pipelines.naming import slug
 from tablekin.planning import Plan
 from tablekin.record import Record
+from tablekin.slugs import slug
 from tablekin.tokenization import TableCodecs
 from tablekin.training import NetworkConfig, TrainedNetwork
 

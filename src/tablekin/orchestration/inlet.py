@@ -13,7 +13,7 @@ from tablekin.locations import public, with_credentials
 from tablekin.orchestration.provided import ProvidedDataset, SourceDataset
 from tablekin.origin import Declarations, Origin
 from tablekin.parameters import Parameters
-from tablekin.pipelines.naming import slug
+from tablekin.pipelines.naming import dataset_of
 from tablekin.schema import Schema
 
 DEMO = "the demo"
@@ -39,7 +39,7 @@ class Inlet:
     def datasets(self, origin: Origin) -> dict[str, SourceDataset]:
         """The catalog's entries for a graph over the tables of `origin`, which may come from an earlier run."""
         tables = {
-            f"{slug(name)}__source": SourceDataset(partial(self._read, name, origin), lambda: self._fingerprint)
+            dataset_of(name, "source"): SourceDataset(partial(self._read, name, origin), lambda: self._fingerprint)
             for name in origin.tables
             if name not in self._parameters.entries
         }

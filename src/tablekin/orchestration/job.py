@@ -31,19 +31,19 @@ from tablekin.pipelines.naming import (
     CHECKPOINT,
     COVERAGE,
     EARLIER_PLAN,
+    MODEL,
     SAMPLING_CHECKPOINT,
     SPREAD,
     START,
+    TABLE_NAME,
     TABLE_NAMES,
     WEIGHTS,
-    by_table,
-    each,
-    slug,
+    dataset_of,
 )
-from tablekin.pipelines.sampling.pipeline import MODEL
 from tablekin.pipelines.updating.pipeline import for_update
 from tablekin.record import Record
 from tablekin.seq2seq.settings import Seq2SeqSettings
+from tablekin.slugs import slug
 
 
 class Job:
@@ -86,7 +86,7 @@ class Job:
         values: dict[str, Any] = {
             f"params:{name}": value for name, value in self.parameters if isinstance(value, Record)
         }
-        values |= {f"params:name.{slug(table)}": table for table in self.origin.tables}
+        values |= {TABLE_NAME.format(slug(table)): table for table in self.origin.tables}
         values |= {START.format(slug(table)): None for table in self.origin.tables}
         values |= {
             EARLIER_PLAN: None,
@@ -156,10 +156,12 @@ class Job:
 
     def fitted(self, catalog: DataCatalog) -> Fitted:
         plan, vocabulary, lookup_tables, *networks = map(catalog.load, self._model_names())
-        return Fitted(self.origin, plan, vocabulary, lookup_tables, *by_table(self.origin.tables, *networks))
+        return Fitted(
+            self.origin, plan, vocabulary, lookup_tables, dict(zip(self.origin.tables, networks, strict=True))
+        )
 
     def _model_names(self) -> list[str]:
-        return [*MODEL, *each([slug(table) for table in self.origin.tables], "network")]
+        return [*MODEL, *(dataset_of(table, "network") for table in self.origin.tables)]
 
     def _check(self, pipeline: Pipeline, catalog: DataCatalog) -> None:
         parameters, written = self.parameters, pipeline.all_outputs()

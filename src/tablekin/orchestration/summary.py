@@ -11,14 +11,14 @@ from tablekin.evaluation.wording import counted
 from tablekin.locations import public
 from tablekin.orchestration.datasets import AtomicDataset
 from tablekin.orchestration.job import Job
-from tablekin.pipelines.naming import slug
+from tablekin.pipelines.naming import dataset_of
 
 MOST_TABLES_LISTED = 20
 
 
 def needed(job: Job) -> list[str]:
     """The datasets that `summarize` reads."""
-    return ["scores", "lookup_tables", *(f"{slug(table)}__synthetic" for table in job.origin.tables)]
+    return ["scores", "lookup_tables", *(dataset_of(table, "synthetic") for table in job.origin.tables)]
 
 
 def summarize(job: Job, pipeline: Pipeline, catalog: DataCatalog) -> str:
@@ -43,7 +43,7 @@ def summarize(job: Job, pipeline: Pipeline, catalog: DataCatalog) -> str:
 
 
 def _rows(job: Job, catalog: DataCatalog) -> Iterator[str]:
-    rows = {table: len(catalog.load(f"{slug(table)}__synthetic")) for table in job.origin.tables}
+    rows = {table: len(catalog.load(dataset_of(table, "synthetic"))) for table in job.origin.tables}
     yield f"Wrote {counted(sum(rows.values()), 'row')} in {counted(len(rows), 'table')}"
     if 1 < len(rows) <= MOST_TABLES_LISTED:
         width = max(map(len, rows))

@@ -6,13 +6,11 @@ from typing import Any, NamedTuple
 from kedro.io import DataCatalog
 from kedro.pipeline import Pipeline
 
-from tablekin import ingest
+from tablekin import ingest, spelling
 from tablekin.model_folder import Fitted
 from tablekin.orchestration import summary
 from tablekin.orchestration.job import Job
-from tablekin.pipelines.evaluation.nodes import typed_like
-from tablekin.pipelines.naming import slug
-from tablekin.pipelines.sampling.pipeline import MODEL
+from tablekin.pipelines.naming import MODEL, dataset_of
 
 FITTING = ("ingest", "ordering", "tokenization", "training")
 
@@ -65,7 +63,8 @@ def evaluate(job: Job, synthetic: Any, holdout: Any = None) -> Finished:
     """Scores any tool's output. Nothing is known of the rows that it was not trained on, save for `holdout`."""
     ingested = read(job)
     real, schema = ingested.per_table("typed"), ingested.catalog.load("schema")
-    typed = typed_like(job.inlet.read_other(synthetic, "synthetic"), real, job.parameters.read)
+    raw, reading = job.inlet.read_other(synthetic, "synthetic"), job.parameters.read
+    typed = {name: spelling.parse_like(name, table, real[name].schema, reading) for name, table in raw.items()}
     given = {"schema": schema, "held_out": {}} | dict.fromkeys(_names(job, "metrics").values())
     given |= {name: real[table] for table, name in _names(job, "typed").items()}
     given |= {name: typed.get(table) for table, name in _names(job, "synthetic").items()}  # a missing one is a fault
@@ -83,4 +82,4 @@ def _run(
 
 
 def _names(job: Job, kind: str) -> dict[str, str]:
-    return {table: f"{slug(table)}__{kind}" for table in job.origin.tables}
+    return {table: dataset_of(table, kind) for table in job.origin.tables}

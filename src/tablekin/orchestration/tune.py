@@ -15,7 +15,7 @@ from tablekin.errors import TablekinError, unknown_name
 from tablekin.files import staged
 from tablekin.orchestration import cluster, tasks
 from tablekin.orchestration.job import Job
-from tablekin.pipelines.naming import slug
+from tablekin.pipelines.naming import dataset_of
 from tablekin.storage.staging import check_writable
 from tablekin.training import TrainingSettings
 from tablekin.tuning.space import Choice, candidates, nested
@@ -65,9 +65,11 @@ def _check(job: Job, file: Path) -> None:
 
 
 def _lessons(job: Job) -> list[Lesson]:
-    slugs = [slug(table) for table in job.parameters.tuning.tables or job.origin.tables]
     catalog = tasks.encode(job).catalog
-    lessons = [Lesson(catalog.load(f"{name}__layout"), catalog[f"{name}__examples"].load) for name in slugs]
+    lessons = [
+        Lesson(catalog.load(dataset_of(table, "layout")), catalog[dataset_of(table, "examples")].load)
+        for table in job.parameters.tuning.tables or job.origin.tables
+    ]
     if not (lessons := [each for each in lessons if any(part.has_lessons for part in each.layout.parts.values())]):
         raise TablekinError("There is nothing to tune: these tables are copied, empty or hold only keys.")
     return lessons

@@ -15,9 +15,10 @@ from tablekin.orchestration import workspace
 from tablekin.orchestration.datasets import AtomicDataset
 from tablekin.orchestration.inlet import Inlet
 from tablekin.orchestration.provided import ProvidedDataset, SourceDataset
-from tablekin.parameters import Parameters, SamplingSettings
-from tablekin.pipelines.naming import EARLIER_PLAN, slug
+from tablekin.parameters import Parameters
+from tablekin.pipelines.naming import EARLIER_PLAN, dataset_of
 from tablekin.pipelines.updating.pipeline import EARLIER, REPLAY, REPLAY_SETTINGS
+from tablekin.sampling.settings import SamplingSettings
 from tablekin.seq2seq.settings import Seq2SeqSettings
 from tablekin.updating.earlier import Earlier
 
@@ -62,7 +63,7 @@ class Update:
             REPLAY_SETTINGS: ProvidedDataset(SamplingSettings.model_validate({"device": device})),
         }
         if self._fitted_from:
-            typed = {name: self._fitted_from[f"{slug(name)}__typed"] for name in self._model.origin.tables}
+            typed = {name: self._fitted_from[dataset_of(name, "typed")] for name in self._model.origin.tables}
             datasets[REPLAY] = SourceDataset(
                 lambda: {name: dataset.load() for name, dataset in typed.items()},
                 lambda: repr([dataset.fingerprint() for dataset in typed.values()]),
@@ -88,7 +89,7 @@ class Update:
             return {}
         config, plan = workspace.catalog_config(self._workspace), self._model.plan
         catalog, wanted = DataCatalog.from_config(config), plan.model_dump_json()
-        names = ["schema", *(f"{slug(table)}__typed" for table in self._model.origin.tables)]
+        names = ["schema", *(dataset_of(table, "typed") for table in self._model.origin.tables)]
         for made in _versions(catalog, "plan"):
             pins = {name: [each for each in _versions(catalog, name) if each <= made][:1] for name in names}
             if all(pins.values()) and _plan(catalog, made) == wanted:

@@ -6,11 +6,11 @@ from kedro.pipeline import Pipeline
 
 from tablekin.pipelines.evaluation import pipeline as evaluation
 from tablekin.pipelines.ingest import pipeline as ingest
-from tablekin.pipelines.naming import slug
 from tablekin.pipelines.ordering import pipeline as ordering
 from tablekin.pipelines.sampling import pipeline as sampling
 from tablekin.pipelines.tokenization import pipeline as tokenization
 from tablekin.pipelines.training import pipeline as training
+from tablekin.slugs import slug
 
 
 def create_pipelines(

@@ -1,11 +1,14 @@
 from typing import Any
 
-from tablekin import evaluation, ingest, spelling
+from tablekin import evaluation, ingest
 from tablekin.evaluation import Scores
+from tablekin.evaluation.settings import EvaluationSettings
+from tablekin.ingest.settings import IngestSettings
 from tablekin.keys import Database
-from tablekin.parameters import EvaluationSettings, IngestSettings, ReadSettings, SamplingSettings
-from tablekin.pipelines.naming import by_table
+from tablekin.pipelines.grouping import by_table
+from tablekin.sampling.settings import SamplingSettings
 from tablekin.schema import Schema
+from tablekin.storage.settings import ReadSettings
 
 
 def check_target(schema: Schema, settings: EvaluationSettings) -> None:
@@ -34,11 +37,6 @@ def score(
     if sampling.where or sampling.given or sampling.weights:
         settings = settings.model_copy(update={"steered": True})
     return evaluation.score(real, synthetic, schema, settings, seed, unseen, masks or None, metrics)
-
-
-def typed_like(raw: Database, real: Database, reading: ReadSettings) -> Database:
-    """Another database's tables, read as the real ones were."""
-    return {name: spelling.parse_like(name, table, real[name].schema, reading) for name, table in raw.items()}
 
 
 def render_report(scores: Scores) -> str:

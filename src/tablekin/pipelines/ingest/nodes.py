@@ -3,9 +3,10 @@ from typing import Any
 import pyarrow as pa
 
 from tablekin import ingest, storage
+from tablekin.ingest.settings import IngestSettings
 from tablekin.origin import Declarations
-from tablekin.parameters import IngestSettings, ReadSettings
-from tablekin.pipelines.naming import by_table
+from tablekin.pipelines.grouping import by_table
+from tablekin.storage.settings import ReadSettings
 
 
 def read(name: str, table: Any, settings: ReadSettings) -> pa.Table:

@@ -3,8 +3,10 @@ from typing import Any
 import pyarrow as pa
 
 from tablekin import ordering, planning
-from tablekin.parameters import OrderingSettings, PlanningSettings, PrivacySettings
-from tablekin.pipelines.naming import by_table
+from tablekin.ordering.settings import OrderingSettings
+from tablekin.pipelines.grouping import by_table
+from tablekin.planning.settings import PlanningSettings
+from tablekin.privacy import PrivacySettings
 from tablekin.schema import Schema
 from tablekin.steering.settings import Weighting
 from tablekin.tokenization.weighting import weighted_columns

@@ -5,15 +5,14 @@ import pyarrow as pa
 
 from tablekin import sampling
 from tablekin.keys import Database
-from tablekin.parameters import ReadSettings, SamplingSettings
-from tablekin.pipelines.naming import by_table
+from tablekin.pipelines.grouping import by_table
 from tablekin.planning import Plan
+from tablekin.sampling import Vocabulary
+from tablekin.sampling.settings import SamplingSettings
 from tablekin.schema import Schema
 from tablekin.steering.given import read_given
-from tablekin.tokenization import TableCodecs
+from tablekin.storage.settings import ReadSettings
 from tablekin.training import TrainedNetwork
-
-Vocabulary = dict[str, TableCodecs]
 
 
 def check_request(

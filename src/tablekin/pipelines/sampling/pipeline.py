@@ -2,17 +2,26 @@ from collections.abc import Sequence
 
 from kedro.pipeline import Pipeline
 
-from tablekin.pipelines.naming import GPU, SAMPLING_CHECKPOINT, SPREAD, TABLE_NAMES, database_node, each, table_node
+from tablekin.pipelines.naming import (
+    GPU,
+    MODEL,
+    SAMPLING_CHECKPOINT,
+    SPREAD,
+    TABLE_NAME,
+    TABLE_NAMES,
+    database_node,
+    each,
+    table_node,
+)
 from tablekin.pipelines.sampling.nodes import check_request, export, restore, sample
 
 STAGE = "sampling"
-MODEL = ["plan", "vocabulary", "lookup_tables"]
 
 
 def create_pipeline(tables: Sequence[str]) -> Pipeline:
     request = [*MODEL, "given", "params:sampling", "params:read", "params:seed"]
     sample_inputs = [*request, SAMPLING_CHECKPOINT, SPREAD, TABLE_NAMES, *each(tables, "network")]
-    restore_inputs = ["params:name.{}", "{}__sampled", *MODEL, "params:seed"]
+    restore_inputs = [TABLE_NAME, "{}__sampled", *MODEL, "params:seed"]
     return Pipeline(
         [
             database_node(STAGE, check_request, request, None),

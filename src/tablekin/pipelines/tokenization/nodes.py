@@ -3,7 +3,7 @@ from typing import Any
 import pyarrow as pa
 
 from tablekin import tokenization
-from tablekin.pipelines.naming import by_table
+from tablekin.pipelines.grouping import by_table
 from tablekin.planning import Plan
 from tablekin.planning.coverage import Coverage
 from tablekin.steering.settings import Weighting

@@ -2,15 +2,15 @@ from collections.abc import Sequence
 
 from kedro.pipeline import Pipeline
 
-from tablekin.pipelines.naming import COVERAGE, TABLE_NAMES, WEIGHTS, database_node, each, table_node
+from tablekin.pipelines.naming import COVERAGE, TABLE_NAME, TABLE_NAMES, WEIGHTS, database_node, each, table_node
 from tablekin.pipelines.tokenization.nodes import arrange, encode, fit_codecs, join_context
 
 STAGE = "tokenization"
 
 
 def create_pipeline(tables: Sequence[str]) -> Pipeline:
-    fit_inputs = ["params:name.{}", "plan", "{}__arranged"]
-    encode_inputs = ["params:name.{}", "plan", "{}__codecs", "{}__arranged"]
+    fit_inputs = [TABLE_NAME, "plan", "{}__arranged"]
+    encode_inputs = [TABLE_NAME, "plan", "{}__codecs", "{}__arranged"]
     return Pipeline(
         [
             database_node(

@@ -3,10 +3,10 @@ from pathlib import Path
 from typing import Any
 
 from tablekin import training
-from tablekin.parameters import TrainingSettings
-from tablekin.pipelines.naming import by_table
+from tablekin.pipelines.grouping import by_table
 from tablekin.tokenization import Parts, TableLayout
 from tablekin.training import TrainedNetwork, TrainingMetrics
+from tablekin.training.settings import TrainingSettings
 
 
 def train(
