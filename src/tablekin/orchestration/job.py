@@ -40,7 +40,7 @@ from tablekin.pipelines.naming import (
     WEIGHTS,
     dataset_of,
 )
-from tablekin.pipelines.updating.pipeline import for_update
+from tablekin.pipelines.updating.pipeline import update_stages
 from tablekin.record import Record
 from tablekin.seq2seq.settings import Seq2SeqSettings
 from tablekin.slugs import slug
@@ -77,9 +77,9 @@ class Job:
 
     @cached_property
     def pipelines(self) -> dict[str, Pipeline]:
-        entries = self.parameters.entries
-        stages = create_pipelines(self.origin.tables, entries, self.parameters.training.seq2seq.reuse_parent)
-        return for_update(stages, self._update.earlier, entries) if self._update else stages
+        entries, parents_first = self.parameters.entries, self.parameters.training.seq2seq.reuse_parent
+        stages = create_pipelines(self.origin.tables, entries, parents_first)
+        return stages | update_stages(self._update.earlier, entries, parents_first) if self._update else stages
 
     def provided(self) -> dict[str, AbstractDataset]:
         """The datasets that come from the parameters and not from `catalog.yml`."""

@@ -1,6 +1,6 @@
 from collections.abc import Mapping, Sequence
 
-from kedro.pipeline import Pipeline
+from kedro.pipeline import Node, Pipeline
 
 from tablekin.pipelines.ingest.nodes import detect, read
 from tablekin.pipelines.naming import TABLE_NAME, database_node, each, table_node
@@ -9,11 +9,14 @@ STAGE = "ingest"
 
 
 def create_pipeline(tables: Sequence[str], entries: Mapping[str, str]) -> Pipeline:
-    reads = [
-        table_node(STAGE, read, table, [TABLE_NAME, entries.get(table, "{}__source"), "params:read"], "{}__raw")
-        for table in tables
-    ]
+    reads = [read_node(table, entries.get(table, "{}__source")) for table in tables]
     inputs = ["declarations", "params:ingest", "params:read", *each(tables, "raw")]
-    return Pipeline(
-        [*reads, database_node(STAGE, detect, inputs, ["origin", "schema", "profile", *each(tables, "typed")])]
-    )
+    return Pipeline([*reads, database_node(STAGE, detect, inputs, outputs(tables))])
+
+
+def read_node(table: str, source: str) -> Node:
+    return table_node(STAGE, read, table, [TABLE_NAME, source, "params:read"], "{}__raw")
+
+
+def outputs(tables: Sequence[str]) -> list[str]:
+    return ["origin", "schema", "profile", *each(tables, "typed")]

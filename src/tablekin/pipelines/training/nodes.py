@@ -10,10 +10,10 @@ from tablekin.training.settings import TrainingSettings
 
 
 def train(
-    layout: TableLayout,
-    examples: Parts,
     settings: TrainingSettings,
     seed: int,
+    layout: TableLayout,
+    examples: Parts,
     start: TrainedNetwork | None,
     checkpoint: Path | None,
 ) -> tuple[TrainedNetwork, TrainingMetrics]:

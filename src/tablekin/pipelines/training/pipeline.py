@@ -6,15 +6,15 @@ from tablekin.pipelines.naming import CHECKPOINT, GPU, START, TABLE_NAMES, datab
 from tablekin.pipelines.training.nodes import train, train_parents_first
 
 STAGE = "training"
-SHARED, OWN = ["params:training", "params:seed"], ["{}__layout", "{}__examples", START, CHECKPOINT]
 
 
-def create_pipeline(tables: Sequence[str], parents_first: bool = False) -> Pipeline:
+def create_pipeline(tables: Sequence[str], parents_first: bool = False, start: str = START) -> Pipeline:
     """A node for each table. Keys never shape the graph, so children can wait for parents only within one node."""
+    shared, own = ["params:training", "params:seed"], ["{}__layout", "{}__examples", start, CHECKPOINT]
     if parents_first:
-        inputs = [*SHARED, TABLE_NAMES, *(name.format(table) for name in OWN for table in tables)]
+        inputs = [*shared, TABLE_NAMES, *(name.format(table) for name in own for table in tables)]
         outputs = [*each(tables, "network"), *each(tables, "metrics")]
         tags = [GPU, *(f"table.{table}" for table in tables)]
         return Pipeline([database_node(STAGE, train_parents_first, inputs, outputs, tags)])
-    inputs = [*OWN[:2], *SHARED, *OWN[2:]]
+    inputs = [*shared, *own]
     return Pipeline(table_node(STAGE, train, table, inputs, ["{}__network", "{}__metrics"], [GPU]) for table in tables)
