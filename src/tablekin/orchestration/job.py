@@ -83,48 +83,31 @@ class Job:
 
     def provided(self) -> dict[str, AbstractDataset]:
         """The datasets that come from the parameters and not from `catalog.yml`."""
-        values: dict[str, Any] = {
-            f"params:{name}": value for name, value in self.parameters if isinstance(value, Record)
-        }
-        values |= {TABLE_NAME.format(slug(table)): table for table in self.origin.tables}
-        values |= {START.format(slug(table)): None for table in self.origin.tables}
-        values |= {
-            EARLIER_PLAN: None,
-            WEIGHTS: self.parameters.training.weights,
-            COVERAGE: self.parameters.training.validation,
-            TABLE_NAMES: list(self.origin.tables),
-            "params:seed": self.parameters.seed,
-            "params:workspace": self.workspace,
-            "parameters": self.parameters.model_dump(mode="json", by_alias=True),
-        }
-        if self._journal.resumes:
-            values["params:runner"] = self.parameters.runner.model_copy(update={"skip_unchanged": True})
-        datasets: dict[str, AbstractDataset] = {name: ProvidedDataset(value) for name, value in values.items()}
+        datasets: dict[str, AbstractDataset] = {name: ProvidedDataset(value) for name, value in self._values().items()}
         for name in (SAMPLING_CHECKPOINT, *(CHECKPOINT.format(slug(table)) for table in self.origin.tables)):
             datasets[name] = CheckpointDataset()
         datasets[SPREAD] = SpreadDataset(map)
         datasets["given"] = self.inlet.given(self._given)
         if self.parameters.output:
             datasets["output"] = DestinationDataset(self.delivery.write_output, self.delivery.output_is_whole)
+        datasets |= self.inlet.datasets(self.inlet.origin if self._update else self.origin)
         if self._update:
-            return (
-                datasets
-                | self.inlet.datasets(self.inlet.origin)
-                | self._update.datasets(self.parameters.sampling.device)
-            )
-        return datasets | self.inlet.datasets(self.origin)
+            datasets |= self._update.datasets(self.parameters.sampling.device)
+        return datasets
 
     def run(
-        self, pipeline: Pipeline, *, given: Mapping[str, Any] | None = None, keep: Iterable[str] = ()
+        self, pipeline: Pipeline, *, inputs: Mapping[str, Any] | None = None, keep: Iterable[str] = ()
     ) -> DataCatalog:
-        """Runs without a Kedro session: in the workspace, or else in memory, where only outputs and `keep` remain."""
+        """Runs without a Kedro session: in the workspace, or else in memory, where only outputs and `keep` remain.
+
+        `inputs` has values for datasets that earlier stages would have made.
+        """
         catalog = DataCatalog.from_config(workspace.catalog_config(self.workspace) if self.workspace else {})
         if not self.workspace:
             for name in (*pipeline.all_outputs(), "resources"):
                 catalog[name] = MemoryDataset(copy_mode="assign")
-        for name, dataset in (
-            self.provided() | {name: ProvidedDataset(value) for name, value in (given or {}).items()}
-        ).items():
+        datasets = self.provided() | {name: ProvidedDataset(value) for name, value in (inputs or {}).items()}
+        for name, dataset in datasets.items():
             catalog[name] = dataset
         with self.running(pipeline, catalog):
             Runner([*keep, *self._model_names()] if self.parameters.model else keep).run(pipeline, catalog)
@@ -134,7 +117,9 @@ class Job:
     @contextmanager
     def running(self, pipeline: Pipeline, catalog: DataCatalog) -> Iterator[None]:
         """Refuses now what would otherwise fail after training, and then has the workspace to itself."""
-        self._check(pipeline, catalog)
+        self._check_parameters(pipeline, catalog)
+        self._check_destinations(pipeline)
+        self._check_inputs(pipeline, catalog)
         if self.workspace:
             workspace.create(self.workspace)
         with workspace.locked(self.workspace):
@@ -163,22 +148,40 @@ class Job:
     def _model_names(self) -> list[str]:
         return [*MODEL, *(dataset_of(table, "network") for table in self.origin.tables)]
 
-    def _check(self, pipeline: Pipeline, catalog: DataCatalog) -> None:
-        parameters, written = self.parameters, pipeline.all_outputs()
+    def _values(self) -> dict[str, Any]:
+        """What nodes and the runner take as `params:`."""
+        parameters = self.parameters
+        values: dict[str, Any] = {f"params:{name}": value for name, value in parameters if isinstance(value, Record)}
+        for table in self.origin.tables:
+            values |= {TABLE_NAME.format(slug(table)): table, START.format(slug(table)): None}
+        if self._journal.resumes:
+            values["params:runner"] = parameters.runner.model_copy(update={"skip_unchanged": True})
+        return values | {
+            EARLIER_PLAN: None,
+            WEIGHTS: parameters.training.weights,
+            COVERAGE: parameters.training.validation,
+            TABLE_NAMES: list(self.origin.tables),
+            "params:seed": parameters.seed,
+            "params:workspace": self.workspace,
+            "parameters": parameters.model_dump(mode="json", by_alias=True),
+        }
+
+    def _check_parameters(self, pipeline: Pipeline, catalog: DataCatalog) -> None:
+        parameters = self.parameters
         for table in (*parameters.sampling.rows, *self._given):
             if table not in self.origin.tables:
                 raise unknown_name("table", table, self.origin.tables)
-        if (
-            "plan" in written
-            and parameters.training.seq2seq != Seq2SeqSettings()
-            and not parameters.planning.uses_seq2seq
-        ):
+        sets_seq2seq = parameters.training.seq2seq != Seq2SeqSettings()
+        if sets_seq2seq and not parameters.planning.uses_seq2seq and "plan" in pipeline.all_outputs():
             raise TablekinError(
                 "`training.seq2seq` is for the seq2seq engine, which no table has. Add --engine seq2seq."
             )
         for entry in pipeline.inputs().intersection(parameters.entries.values()):
             if entry not in catalog:
                 raise unknown_name("catalog entry", entry, [name for name in catalog if ":" not in name])
+
+    def _check_destinations(self, pipeline: Pipeline) -> None:
+        parameters, written = self.parameters, pipeline.all_outputs()
         if "output" in written and parameters.output:
             self.delivery.check_output()
         elif "output" in written and parameters.format:
@@ -187,9 +190,13 @@ class Job:
             self.delivery.check_report()
         if parameters.model:
             self.delivery.check_model()
+
+    def _check_inputs(self, pipeline: Pipeline, catalog: DataCatalog) -> None:
+        written = pipeline.all_outputs()
         if "scores" in written:
             self.inlet.check_holdout()
-        for name in sorted(pipeline.inputs() | (set(self._model_names()) - written if parameters.model else set())):
+        for_model = set(self._model_names()) - written if self.parameters.model else set()
+        for name in sorted(pipeline.inputs() | for_model):
             if isinstance(catalog.get(name), AtomicDataset) and not catalog.exists(name):
                 raise TablekinError(f"The workspace {self.workspace} has no {name!r}. Run the earlier pipelines first.")
 

@@ -119,9 +119,9 @@ class _Schedule:
         for name in node.outputs:
             if not self._catalog[name]._EPHEMERAL:
                 self._catalog.release(name)  # forgets the latest version, which a worker may just have outdated
-        if self._stamps and not usage.skipped:
-            self._stamps.record(node)
         if self._stamps:
+            if not usage.skipped:
+                self._stamps.record(node)
             self._stamps.discard_checkpoints(node)
         self._readers.subtract(node.inputs)
         for name in node.inputs:

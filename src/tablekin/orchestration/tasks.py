@@ -54,9 +54,9 @@ def fit(job: Job) -> tuple[Fitted, Finished]:
 
 def sample(job: Job, model: Fitted) -> Finished:
     job.origin = model.origin
-    given = {name: getattr(model, name) for name in MODEL}
-    given |= {name: model.networks[table] for table, name in _names(job, "network").items()}
-    return _run(job, ["sampling"], given=given, without="" if job.parameters.output else "export")
+    inputs = {name: getattr(model, name) for name in MODEL}
+    inputs |= {name: model.networks[table] for table, name in _names(job, "network").items()}
+    return _run(job, ["sampling"], inputs=inputs, without="" if job.parameters.output else "export")
 
 
 def evaluate(job: Job, synthetic: Any, holdout: Any = None) -> Finished:
@@ -65,20 +65,26 @@ def evaluate(job: Job, synthetic: Any, holdout: Any = None) -> Finished:
     real, schema = ingested.per_table("typed"), ingested.catalog.load("schema")
     raw, reading = job.inlet.read_other(synthetic, "synthetic"), job.parameters.read
     typed = {name: spelling.parse_like(name, table, real[name].schema, reading) for name, table in raw.items()}
-    given = {"schema": schema, "held_out": {}} | dict.fromkeys(_names(job, "metrics").values())
-    given |= {name: real[table] for table, name in _names(job, "typed").items()}
-    given |= {name: typed.get(table) for table, name in _names(job, "synthetic").items()}  # a missing one is a fault
+    inputs: dict[str, Any] = {"schema": schema, "held_out": {}} | dict.fromkeys(_names(job, "metrics").values())
+    inputs |= {name: real[table] for table, name in _names(job, "typed").items()}
+    inputs |= {name: typed.get(table) for table, name in _names(job, "synthetic").items()}  # a missing one is a fault
     if holdout is not None:
-        given["holdout"] = job.inlet.read_other(holdout, "holdout")
-    return _run(job, ["evaluation"], given=given, without="" if job.parameters.report else "render_report")
+        inputs["holdout"] = job.inlet.read_other(holdout, "holdout")
+    return _run(job, ["evaluation"], inputs=inputs, without="" if job.parameters.report else "render_report")
 
 
 def _run(
-    job: Job, stages: Iterable[str], *, given: Any = None, keep: Iterable[str] = (), without: str = ""
+    job: Job,
+    stages: Iterable[str],
+    *,
+    inputs: dict[str, Any] | None = None,
+    keep: Iterable[str] = (),
+    without: str = "",
 ) -> Finished:
+    """`without` names the function of a node to leave out."""
     nodes = (node for stage in stages for node in job.pipelines[stage].nodes)
     pipeline = Pipeline(node for node in nodes if node.func.__name__ != without)
-    return Finished(job, pipeline, job.run(pipeline, given=given, keep=[*keep, *summary.needed(job)]))
+    return Finished(job, pipeline, job.run(pipeline, inputs=inputs, keep=[*keep, *summary.needed(job)]))
 
 
 def _names(job: Job, kind: str) -> dict[str, str]:
