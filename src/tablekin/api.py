@@ -2,13 +2,14 @@
 
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from tablekin import evaluation, model_folder, parameters, sampling, storage
 from tablekin.errors import TablekinError, unknown_name
 from tablekin.files import staged
+from tablekin.locations import PAGE_SUFFIXES
 from tablekin.orchestration import tasks
 from tablekin.orchestration.job import Job
 from tablekin.steering.given import fillable, read_given
@@ -20,6 +21,7 @@ Location: TypeAlias = str | os.PathLike[str]
 Data: TypeAlias = "Mapping[str, DataFrame] | DataFrame | Location"
 Frames: TypeAlias = "Mapping[str, DataFrame] | DataFrame"
 SchemaLike: TypeAlias = Mapping[str, Any] | Location | None
+Effort: TypeAlias = Literal["draft", "standard", "best"]
 Params: TypeAlias = Mapping[str, Any] | None
 
 
@@ -65,8 +67,8 @@ class Model:
         `columns` limits which missing cells are filled, each as "column" or "table.column". Missing keys, ids,
         personal data and text stay missing.
         """
-        frames, plan = self._by_table(data, "data"), self._fitted.plan
-        gaps = {name: fillable(plan.parts[name]) for name in frames if name in plan.parts}
+        frames = self._by_table(data, "data")
+        gaps = self._fillable(frames)
         if columns is not None:
             chosen = [_find_column(name, gaps) for name in ([columns] if isinstance(columns, str) else columns)]
             gaps = {name: [column for table, column in chosen if table == name] for name in gaps}
@@ -83,9 +85,8 @@ class Model:
         """
         import pandas as pd
 
-        frames, plan = self._by_table(data, "data"), self._fitted.plan
-        gaps = {name: fillable(plan.parts[name]) for name in frames if name in plan.parts}
-        table, column = _find_column(column, gaps)
+        frames = self._by_table(data, "data")
+        table, column = _find_column(column, self._fillable(frames))
         blind = frames | {table: frames[table].drop(columns=[name for name in frames[table] if str(name) == column])}
         classes, chances = sampling.class_chances(*self._request(blind, seed, params, {}), table=table, column=column)
         return pd.DataFrame(chances, frames[table].index, pd.Index(classes.to_pylist(), name=column))
@@ -96,7 +97,7 @@ class Model:
         *,
         schema: SchemaLike = None,
         seed: int | None = None,
-        effort: Literal["draft", "standard", "best"] | None = None,
+        effort: Effort | None = None,
         params: Params = None,
     ) -> "Model":
         """A new model that has also learned these rows. This one stays as it is.
@@ -131,6 +132,10 @@ class Model:
         best = [table for table, count in shared.items() if count == max(shared.values())]
         return best[0] if len(best) == 1 else None
 
+    def _fillable(self, tables: Iterable[str]) -> dict[str, list[str]]:
+        parts = self._fitted.plan.parts
+        return {name: fillable(parts[name]) for name in tables if name in parts}
+
     def _request(self, frames: dict[str, Any], seed: int | None, params: Params, gaps: Mapping[str, list[str]]) -> Any:
         """The arguments that `sampling` takes for work on given rows alone."""
         model, asked = self._fitted, _resolve("sample", params, {"seed": seed})
@@ -159,7 +164,7 @@ class Evaluation:
 
     def save(self, file: Location) -> None:
         """Writes the report, one self-contained HTML page."""
-        if Path(file).suffix.lower() not in (".html", ".htm"):
+        if Path(file).suffix.lower() not in PAGE_SUFFIXES:
             raise TablekinError("The report is a web page, so its name must end in .html.")
         with staged(Path(file).expanduser()) as draft:
             draft.write_text(evaluation.render_report(self._scores), encoding="utf-8")
@@ -173,7 +178,7 @@ def fit(
     *,
     schema: SchemaLike = None,
     seed: int | None = None,
-    effort: Literal["draft", "standard", "best"] | None = None,
+    effort: Effort | None = None,
     params: Params = None,
 ) -> Model:
     """Learns a database: DataFrames by table name, one DataFrame, a path or a URL.

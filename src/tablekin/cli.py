@@ -14,6 +14,7 @@ from tablekin.errors import TablekinError
 
 if TYPE_CHECKING:
     from tablekin.orchestration.job import Job
+    from tablekin.orchestration.tasks import Finished
 
 FAILED_VERDICT = 1
 
@@ -94,10 +95,7 @@ def run(strict: bool, **options: Any) -> None:
     job = _job(options, in_full=strict)
     from tablekin.orchestration import tasks
 
-    finished = tasks.run(job)
-    click.echo(f"\n{finished.summary()}")
-    if strict and not finished.catalog.load("scores").passed:
-        sys.exit(FAILED_VERDICT)
+    _conclude(tasks.run(job), strict)
 
 
 @command(*READING, "params")
@@ -147,7 +145,7 @@ def sample(model: str, **options: Any) -> None:
     from tablekin.orchestration import tasks
 
     locations.keep_apart(options["output"], model, "the model", model_folder.CONTENTS)
-    click.echo(f"\n{tasks.sample(job, model_folder.read_model(Path(model))).summary()}")
+    _conclude(tasks.sample(job, model_folder.read_model(Path(model))))
 
 
 @command(*READING, "strict", "overwrite", "seed", "params")
@@ -160,10 +158,7 @@ def evaluate(synthetic: str, strict: bool, **options: Any) -> None:
     job = _job(options)
     from tablekin.orchestration import tasks
 
-    finished = tasks.evaluate(job, synthetic)
-    click.echo(f"\n{finished.summary()}")
-    if strict and not finished.catalog.load("scores").passed:
-        sys.exit(FAILED_VERDICT)
+    _conclude(tasks.evaluate(job, synthetic), strict)
 
 
 @command(*READING, "effort", "engine", "workspace", *COMMON)
@@ -204,6 +199,12 @@ def _job(options: dict[str, Any], in_full: bool = False) -> "Job":
         flags["sampling.where"] = conditions
     implied = parameters.WITH_REPORT if in_full or any("report" in layer for layer in (flags, *given)) else {}
     return Job(parameters.resolve(parameters.SKIPPING, implied, *given, flags))
+
+
+def _conclude(finished: "Finished", strict: bool = False) -> None:
+    click.echo(f"\n{finished.summary()}")
+    if strict and not finished.catalog.load("scores").passed:
+        sys.exit(FAILED_VERDICT)
 
 
 def _row_count(text: str) -> tuple[str, int]:

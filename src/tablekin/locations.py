@@ -13,7 +13,8 @@ from tablekin.storage import formats
 _URL = re.compile(r"(?P<scheme>[\w+.-]+)://(?:(?P<user>[^:/@]*)(?::(?P<password>.*))?@)?(?P<rest>.*)", re.DOTALL)
 _SECRET_OPTION = re.compile(r"(?i)([?&;][\w-]*(?:password|passwd|pwd|secret|token|key)[\w-]*=)[^&;]*")
 FILE_SCHEMES = (None, "sqlite", "duckdb")
-REPORT_SUFFIXES = (".html", ".htm", ".json")
+PAGE_SUFFIXES = (".html", ".htm")
+REPORT_SUFFIXES = (*PAGE_SUFFIXES, ".json")
 
 
 def public(location: str) -> str:

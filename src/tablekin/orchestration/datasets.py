@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-import pyarrow.parquet as pq
 from kedro.io import AbstractDataset, AbstractVersionedDataset, DatasetError, Version
 from kedro.utils import load_obj
 from kedro_datasets._typing import JSONPreview
@@ -16,7 +15,7 @@ from pydantic import TypeAdapter
 
 from tablekin import chunks, storage
 from tablekin.errors import TablekinError
-from tablekin.files import read_parquet, staged
+from tablekin.files import read_parquet, staged, write_parquet
 from tablekin.keys import Database
 from tablekin.model_folder import read_network, write_network
 from tablekin.ordering import Associations
@@ -180,9 +179,7 @@ class ParquetDataset(AtomicDataset):
         return read_parquet(path)
 
     def write(self, data: Any, path: Path) -> None:
-        with pq.ParquetWriter(path, data.schema) as writer:
-            for piece in chunks.pieces(data):
-                writer.write_table(piece)
+        write_parquet(data, path)
 
 
 class AssociationsDataset(ParquetDataset):

@@ -7,7 +7,7 @@ from tablekin import model_folder, storage
 from tablekin.errors import TablekinError
 from tablekin.files import staged
 from tablekin.keys import Database
-from tablekin.locations import keep_apart, local_path, with_credentials
+from tablekin.locations import PAGE_SUFFIXES, keep_apart, local_path, with_credentials
 from tablekin.orchestration.inlet import DEMO
 from tablekin.orchestration.journal import Journal
 from tablekin.origin import Origin
@@ -43,7 +43,7 @@ class Delivery:
 
     def check_report(self) -> None:
         page = Path(str(self._parameters.report))
-        if page.suffix.lower() not in (".html", ".htm"):
+        if page.suffix.lower() not in PAGE_SUFFIXES:
             raise TablekinError(f"The report is a web page, so name it {page.stem or 'report'}.html.")
         for path in (page, page.with_suffix(".json")):
             if path.exists():

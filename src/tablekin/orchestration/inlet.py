@@ -1,6 +1,6 @@
 """The real database of a job: a location, frames in memory or the demo. It is opened only when it is needed."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any
 
@@ -17,6 +17,13 @@ from tablekin.pipelines.naming import dataset_of
 from tablekin.schema import Schema
 
 DEMO = "the demo"
+
+
+def match_tables(ours: Sequence[str], theirs: Sequence[str]) -> dict[str, str]:
+    """Their name for each of our tables that they have. A lone table matches a lone table, whatever it is called."""
+    if len(ours) == len(theirs) == 1:
+        return {ours[0]: theirs[0]}
+    return {name: name for name in ours if name in theirs}
 
 
 class Inlet:
@@ -118,13 +125,10 @@ class Inlet:
         return self._source.read(name)
 
     def _read_all(self, other: storage.Source | None) -> Database:
-        """Tables are matched by name, but a lone table matches a lone table whatever their files are called."""
         if other is None:
             return {}
-        ours, theirs = self.origin.tables, other.table_names()
-        if len(ours) == len(theirs) == 1:
-            return {ours[0]: other.read(theirs[0])}
-        return {name: other.read(name) for name in ours if name in theirs}
+        matches = match_tables(self.origin.tables, other.table_names())
+        return {ours: other.read(theirs) for ours, theirs in matches.items()}
 
     def _declarations(self, origin: Origin) -> Declarations:
         self._check_is(origin)

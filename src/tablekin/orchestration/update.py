@@ -13,7 +13,7 @@ from tablekin.errors import TablekinError
 from tablekin.model_folder import VOCABULARY, Fitted
 from tablekin.orchestration import workspace
 from tablekin.orchestration.datasets import AtomicDataset
-from tablekin.orchestration.inlet import Inlet
+from tablekin.orchestration.inlet import Inlet, match_tables
 from tablekin.orchestration.provided import ProvidedDataset, SourceDataset
 from tablekin.parameters import Parameters
 from tablekin.pipelines.naming import EARLIER_PLAN, dataset_of
@@ -74,13 +74,11 @@ class Update:
         if self._inlet.is_demo:
             raise TablekinError("An update needs new rows. Name them as `source`.")
         ours, theirs = self._model.origin.tables, self._inlet.origin.tables
-        if len(ours) == len(theirs) == 1:
-            return {ours[0]: theirs[0]}
-        if not set(ours) & set(theirs):
+        if not (matches := match_tables(ours, theirs)):
             raise TablekinError(f"The new source has none of the model's tables: {', '.join(map(repr, ours))}.")
-        if unknown := [name for name in theirs if name not in ours]:
+        if unknown := [name for name in theirs if name not in matches.values()]:
             logger.warning("The model has no table %s, so it is left out. To add it, fit again.", unknown)
-        return {name: name for name in ours if name in theirs}
+        return matches
 
     @cached_property
     def _fitted_from(self) -> dict[str, AtomicDataset]:
