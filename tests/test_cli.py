@@ -108,6 +108,17 @@ def test_inspect_lists_found_rules_and_its_output_reads_back(tablekin_command, t
     assert '# - "hits <= tries"' not in tablekin_command("inspect", tmp_path).stdout
 
 
+def test_a_tilde_is_the_home_folder(shop_folder, shop_model, tablekin_command, tmp_path, monkeypatch):
+    home = tmp_path / "home"
+    shutil.copytree(shop_model, home / "model")
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.chdir(tmp_path)
+    tablekin_command("sample", "~/model", "-o", "~/fake")
+    tablekin_command("evaluate", shop_folder, "~/fake", "-o", "~/report.html")
+    assert (home / "report.html").exists()
+    assert not (tmp_path / "~").exists()
+
+
 def test_strict_fails_a_copy_of_the_real_data(shop_folder, tablekin_command, tmp_path):
     tablekin_command("evaluate", shop_folder, shop_folder, "-o", tmp_path / "report.html", "--strict", status=1)
     assert not json.loads((tmp_path / "report.json").read_text())["passed"]

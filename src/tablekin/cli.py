@@ -145,7 +145,7 @@ def sample(model: str, **options: Any) -> None:
     from tablekin.orchestration import tasks
 
     locations.keep_apart(options["output"], model, "the model", model_folder.CONTENTS)
-    _conclude(tasks.sample(job, model_folder.read_model(Path(model))))
+    _conclude(tasks.sample(job, model_folder.read_model(Path(model).expanduser())))
 
 
 @command(*READING, "strict", "overwrite", "seed", "params")
@@ -170,7 +170,7 @@ def tune(file: str, **options: Any) -> None:
     job = _job(options)
     from tablekin.orchestration.tune import tune
 
-    click.echo(f"\n{tune(job, Path(file))}")
+    click.echo(f"\n{tune(job, Path(file).expanduser())}")
 
 
 @command()

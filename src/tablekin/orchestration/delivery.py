@@ -42,7 +42,7 @@ class Delivery:
             destination.write(tables, schema)
 
     def check_report(self) -> None:
-        page = Path(str(self._parameters.report))
+        page = Path(str(self._parameters.report)).expanduser()
         if page.suffix.lower() not in PAGE_SUFFIXES:
             raise TablekinError(f"The report is a web page, so name it {page.stem or 'report'}.html.")
         for path in (page, page.with_suffix(".json")):
@@ -54,7 +54,7 @@ class Delivery:
             raise TablekinError(f"The report {page} cannot be written, as a file stands where its folder should be.")
 
     def write_report(self, html: str, figures: str) -> None:
-        page = Path(str(self._parameters.report))
+        page = Path(str(self._parameters.report)).expanduser()
         with self._journal.writing("report"), staged(page) as first, staged(page.with_suffix(".json")) as second:
             first.write_text(html, encoding="utf-8")
             second.write_text(figures, encoding="utf-8")
