@@ -9,7 +9,7 @@ import time
 
 from tablekin import parameters, training
 from tablekin.orchestration.job import Job
-from tablekin.pipelines.naming import slug
+from tablekin.slugs import slug
 
 LOADERS = {
     "In memory": {"memory_mb": 2**20},

@@ -2,8 +2,9 @@
 
 import pyarrow as pa
 
-from tablekin import ingest, ordering, planning, tokenization
+from tablekin import ingest, ordering, tokenization
 from tablekin.parameters import IngestSettings, OrderingSettings, PlanningSettings, PrivacySettings, ReadSettings
+from tablekin.planning.planner import make_plan
 from tablekin.schema import Schema
 
 
@@ -13,7 +14,7 @@ def planned(frames, schema=None):
     tables, schema, _ = ingest.prepare(raw, declared, Schema(), IngestSettings(), ReadSettings())
     order = OrderingSettings()
     associations = {name: ordering.measure_associations(tables[name], schema.tables[name], order, 0) for name in tables}
-    return planning.make_plan(schema, tables, associations, order, PlanningSettings(), PrivacySettings(), 0), tables
+    return make_plan(schema, tables, associations, order, PlanningSettings(), PrivacySettings(), 0), tables
 
 
 def examples_of(frames, schema=None):

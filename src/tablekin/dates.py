@@ -3,6 +3,7 @@
 import numpy as np
 
 DAY = 86_400
+PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}  # ticks, by Arrow's unit
 LAST_DAY = 31
 
 

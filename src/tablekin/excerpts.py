@@ -28,7 +28,7 @@ def pieces(frames: Mapping[str, Frame], name: str) -> Iterator[View]:
     return (View(frames, name, np.arange(span.start, span.stop)) for span in chunks.spans(len(frames[name])))
 
 
-def tally(size: int, parts: Iterable[tuple[np.ndarray, np.ndarray | float]]) -> np.ndarray:
+def sum_by_parent(size: int, parts: Iterable[tuple[np.ndarray, np.ndarray | float]]) -> np.ndarray:
     """For each of `size` parents, the sum over pairs of links and amounts. A missing link or amount adds nothing."""
     sums = np.zeros(size + 1)
     for links, amounts in parts:

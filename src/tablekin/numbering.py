@@ -14,14 +14,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin import chunks
-from tablekin.dates import DAY
+from tablekin.dates import DAY, PER_SECOND
 from tablekin.keys import plain, positions
 from tablekin.record import Record
 from tablekin.schema import Kind
 
 EXACT = 2**52  # floats hold every whole number up to here; invented labels count down from its negative
 LARGEST = np.finfo(float).max
-TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
 class Numbering(Record):
@@ -157,4 +156,4 @@ def _ticks_per_second(type: pa.DataType) -> int | None:
     """None for a type that counts days."""
     if pa.types.is_date32(type):
         return None
-    return TICKS["ms" if pa.types.is_date64(type) else type.unit]
+    return PER_SECOND["ms" if pa.types.is_date64(type) else type.unit]

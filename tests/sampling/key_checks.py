@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from tablekin import ingest, ordering, planning, sampling, tokenization, training
 from tablekin.ingest.settings import IngestSettings
+from tablekin.planning.planner import make_plan
 from tablekin.planning.settings import PlanningSettings
 from tablekin.privacy import PrivacySettings
 from tablekin.schema import Schema
@@ -40,7 +41,7 @@ def fit(tables, schema, steps=1, width=16):
     tables, schema, _ = ingest.prepare(raw, ingest.read_schema(schema), Schema(), IngestSettings(), ReadSettings())
     order = ordering.OrderingSettings()
     associations = {name: ordering.measure_associations(tables[name], schema.tables[name], order, 0) for name in tables}
-    plan = planning.make_plan(schema, tables, associations, order, PlanningSettings(), PrivacySettings(), 0)
+    plan = make_plan(schema, tables, associations, order, PlanningSettings(), PrivacySettings(), 0)
     arranged = tokenization.arrange(plan, tables, 0)
     codecs = {name: tokenization.fit_codecs(name, plan, arranged[name]) for name in tables}
     tokens = {name: tokenization.encode(name, plan, codecs[name], arranged[name]) for name in tables}

@@ -3,9 +3,8 @@
 import numpy as np
 import pyarrow as pa
 
-from tablekin.dates import DAY
+from tablekin.dates import DAY, PER_SECOND
 from tablekin.keys import cast, missing_like, plain
-from tablekin.numbering import TICKS
 from tablekin.schema import Kind
 
 CAST_ERRORS = (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError)
@@ -21,7 +20,7 @@ def numbers(column: pa.ChunkedArray) -> np.ndarray:
     type_, per_second = column.type, 1.0
     if pa.types.is_temporal(type_):
         unit = "ms" if pa.types.is_date(type_) else type_.unit
-        per_second = 1 / DAY if pa.types.is_date32(type_) else TICKS[unit]
+        per_second = 1 / DAY if pa.types.is_date32(type_) else PER_SECOND[unit]
         column = column.cast(pa.int32() if type_.bit_width == 32 else pa.int64())
     values = np.asarray(column.cast(pa.float64(), safe=False).fill_null(np.nan), np.float64) / per_second
     return np.where(np.isfinite(values), values, np.nan)

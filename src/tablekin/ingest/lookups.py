@@ -6,7 +6,7 @@ from tablekin.ingest import words
 from tablekin.ingest.columns import Column
 from tablekin.ingest.draft import Draft
 from tablekin.ingest.individuals import holds_individuals
-from tablekin.migrations import is_ledger
+from tablekin.ledgers import is_ledger
 
 logger = logging.getLogger(__name__)
 

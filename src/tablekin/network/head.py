@@ -11,6 +11,7 @@ from tablekin.tokenization.layout import Field
 
 NEVER = -1e4
 MAX_PADDING = 200  # codes wasted on padding that cost as much as one more head
+CENTRE_SCALE = 0.2
 WINDOW = 2 * REACH + 1
 
 
@@ -78,7 +79,7 @@ class Head(nn.Module):
         shape, index = torch.baddbmm(self.shape_bias, states, self.shape), references + self.starts
         sharpness, centre, pulls, bonuses = shape.split([1, 1, self.references, WINDOW * self.references], -1)
         if self.has_order:
-            centre = 0.5 + 0.2 * centre + (pulls * take(self.towards, index).flatten(2)).sum(-1, keepdim=True)
+            centre = 0.5 + CENTRE_SCALE * centre + (pulls * take(self.towards, index).flatten(2)).sum(-1, keepdim=True)
             distance = torch.addcmul(self.ranks, self.ranked, centre, value=-1).abs()
             logits.addcmul_(distance, sharpness.clamp(max=6).exp(), value=-1)
         if self.references:

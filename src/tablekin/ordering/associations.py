@@ -17,7 +17,7 @@ from tablekin.ordering.settings import OrderingSettings
 from tablekin.schema import LEARNED_KINDS, TableSchema
 from tablekin.seeds import generator
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 FEWEST_ROWS_IN_LEVEL = 3
 MOST_LEVELS = 400
@@ -91,7 +91,7 @@ def _array_module(device: str, columns: int) -> ModuleType:
         cupy.zeros(1).sum()  # fails without a device, a driver or a kernel compiler
     except (ImportError, OSError, RuntimeError):
         if device == "cuda":  # no reason to stop: training needs only torch for the GPU
-            log.warning("Columns are ordered on the CPU. The GPU needs CuPy, which comes with tablekin[gpu].")
+            logger.warning("Columns are ordered on the CPU. The GPU needs CuPy, which comes with tablekin[gpu].")
         return np
     return cupy
 

@@ -1,6 +1,5 @@
 """Decides how each table is learned and drawn. Training and sampling carry the plan out and decide nothing."""
 
 from tablekin.planning.plan import Plan
-from tablekin.planning.planner import make_plan
 
-__all__ = ["Plan", "make_plan"]
+__all__ = ["Plan"]

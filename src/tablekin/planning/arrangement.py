@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin import chunks, joins
-from tablekin.excerpts import blank_columns, pieces, tally
+from tablekin.excerpts import blank_columns, pieces, sum_by_parent
 from tablekin.frames import DEPTH, FAMILY_SIZE, HELD_OUT, PLACE, POSITION, ROW, SUBJECT, Frame, as_link, family_columns
 from tablekin.ingest import subject_rows
 from tablekin.keys import Database, follow, plain, positions
@@ -108,7 +108,7 @@ def _count_children(part: Part, frames: dict[str, Frame]) -> None:
         children = (
             (view[link.name], np.isnan(view[anchor.name]) if anchor else 1) for view in pieces(frames, part.name)
         )
-        frames[link.parent].numbers[str(link.count)] = chunks.park(tally(len(frames[link.parent]), children))
+        frames[link.parent].numbers[str(link.count)] = chunks.park(sum_by_parent(len(frames[link.parent]), children))
 
 
 def _depth(own_links: list[np.ndarray]) -> np.ndarray | None:

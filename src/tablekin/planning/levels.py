@@ -3,7 +3,7 @@
 import numpy as np
 
 from tablekin.chunks import park
-from tablekin.excerpts import excerpt, pieces, tally
+from tablekin.excerpts import excerpt, pieces, sum_by_parent
 from tablekin.frames import PLACE, Frame
 from tablekin.planning.plan import Part
 
@@ -47,8 +47,10 @@ def add_levels(part: Part, frames: dict[str, Frame]) -> None:
     for name in part.levels:
         assert part.owner
         scale, owner, parent = _scale(excerpt(frames, part.name)[name]), part.owner.name, frames[part.owner.parent]
-        totals = tally(len(parent), ((view[owner], _ranks(view[name], scale)) for view in pieces(frames, part.name)))
-        sizes = tally(len(parent), ((view[owner], ~np.isnan(view[name])) for view in pieces(frames, part.name)))
+        totals = sum_by_parent(
+            len(parent), ((view[owner], _ranks(view[name], scale)) for view in pieces(frames, part.name))
+        )
+        sizes = sum_by_parent(len(parent), ((view[owner], ~np.isnan(view[name])) for view in pieces(frames, part.name)))
         parent.numbers[level_column(part, name)] = park(np.rint(STEPS * totals / np.where(sizes, sizes, np.nan)))
 
 

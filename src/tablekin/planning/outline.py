@@ -4,13 +4,13 @@ import numpy as np
 import pyarrow as pa
 
 from tablekin import chunks
-from tablekin.excerpts import tally
+from tablekin.excerpts import sum_by_parent
 from tablekin.keys import Database, parent_rows, repeats
 from tablekin.numbering import Numbering
 from tablekin.planning.entities import part_table, split_entities
 from tablekin.planning.plan import Column, Link, Part, links_into
 from tablekin.privacy import PrivacySettings
-from tablekin.schema import LEARNED_KINDS, ForeignKey, Schema, TableSchema
+from tablekin.schema import LEARNED_KINDS, Schema, TableSchema
 
 MIN_PARENTS_FOR_A_BOUND = 5
 MIN_PARENTS_FOR_AT_MOST_TWO = 20
@@ -34,8 +34,7 @@ def outline(schema: Schema, tables: Database, privacy: PrivacySettings) -> dict[
 
 
 def link_rows(part: Part, link: Link, data: Database) -> np.ndarray:
-    key = ForeignKey(columns=link.columns, parent=link.parent, parent_columns=link.parent_columns)
-    return parent_rows(data[part.name], data[link.parent], key)
+    return parent_rows(data[part.name], data[link.parent], link.key)
 
 
 def _whole(name: str, schema: TableSchema, table: pa.Table, privacy: PrivacySettings) -> Part:
@@ -72,7 +71,9 @@ def _measure(part: Part, link: Link, parts: dict[str, Part], data: Database) -> 
     rows = link_rows(part, link, data)
     low, high, count = 0, None, None
     if not part.copied and not parts[link.parent].copied:
-        low, high = _bounds(tally(len(data[link.parent]), ((rows[span], 1) for span in chunks.spans(len(rows)))))
+        low, high = _bounds(
+            sum_by_parent(len(data[link.parent]), ((rows[span], 1) for span in chunks.spans(len(rows))))
+        )
         count = f"tablekin:count:{part.name}:{link.name.removeprefix('tablekin:')}"
     if _holds_a_key(link, part):
         high = 1

@@ -10,7 +10,7 @@ from tablekin.numbering import Numbering
 from tablekin.planning.settings import EngineName
 from tablekin.record import Record
 from tablekin.rules.rule import Bound, Budget, Count, Demand, Sum
-from tablekin.schema import Kind, Schema
+from tablekin.schema import ForeignKey, Kind, Schema
 from tablekin.terms import Cell, Term
 
 Role = Literal["owner", "anchor", "lookup", "pointer", "deferred"]
@@ -37,6 +37,10 @@ class Link(Record):
     low: int = 0  # hard bounds on a parent's children
     high: int | None = None
     limits: tuple[Count, ...] = ()  # further bounds, from rules
+
+    @property
+    def key(self) -> ForeignKey:
+        return ForeignKey(columns=self.columns, parent=self.parent, parent_columns=self.parent_columns)
 
     @property
     def pairs(self) -> dict[str, str]:

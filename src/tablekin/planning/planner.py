@@ -82,9 +82,9 @@ def _with_engines(parts: dict[str, Part], schema: Schema, settings: PlanningSett
         if name not in schema.tables:
             raise unknown_name("table", name, schema.tables)
     return {
-        name: part.model_copy(update={"engine": "seq2seq", "digits": settings.digits})
-        if settings.engines.get(part.table, settings.engine) == "seq2seq"
-        else part
+        name: part
+        if (engine := settings.engines.get(part.table, settings.engine)) == part.engine
+        else part.model_copy(update={"engine": engine, "digits": settings.digits})
         for name, part in parts.items()
     }
 

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tablekin.dates import DAY, PER_SECOND
 from tablekin.record import Record
 from tablekin.spelling.texts import (
     SPACES,
@@ -23,9 +24,7 @@ from tablekin.spelling.texts import (
 MINUTES_ONWARD = r":(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d)(?:(?P<point>[.,])(?P<fraction>\d{1,9}))?)?"
 CLOCK = rf"(?P<hour>[01]?\d|2[0-3]){MINUTES_ONWARD}(?P<half>[{SPACES}]?[AaPp][Mm])?"
 DURATION = rf"(?P<sign>-?)(?:(?P<days>\d{{1,5}})(?P<word> days?,? )\+?)?(?P<hour>\d{{1,6}}){MINUTES_ONWARD}"
-PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 NANOSECONDS = PER_SECOND["ns"]
-DAY = 86_400
 
 
 class ClockStyle(Record):

@@ -9,10 +9,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tablekin.dates import DAY, PER_SECOND
 from tablekin.record import Record
 from tablekin.spelling import calendars
 from tablekin.spelling.calendars import MONTH_FIRST_TWINS, CalendarStyle
-from tablekin.spelling.clocks import CLOCK, DAY, PER_SECOND, ClockStyle, clock_style, clock_ticks
+from tablekin.spelling.clocks import CLOCK, ClockStyle, clock_style, clock_ticks
 from tablekin.spelling.texts import (
     AmbiguousError,
     Conventions,

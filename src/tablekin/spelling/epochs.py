@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tablekin.dates import DAY, PER_SECOND
 from tablekin.record import Record
-from tablekin.spelling.clocks import DAY, PER_SECOND
 from tablekin.spelling.texts import Conventions, Reading, matches
 
 SERIAL_OF_1970 = 25_569

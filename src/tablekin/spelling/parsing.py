@@ -10,12 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin import chunks
+from tablekin.dates import DAY
 from tablekin.errors import TablekinError
 from tablekin.keys import cast, missing_like, plain
 from tablekin.schema import Kind
 from tablekin.spelling import marks
 from tablekin.spelling.booleans import read_booleans
-from tablekin.spelling.clocks import CLOCK, DAY, NANOSECONDS, read_durations, read_times
+from tablekin.spelling.clocks import CLOCK, NANOSECONDS, read_durations, read_times
 from tablekin.spelling.columns import LongColumn, ShortColumn
 from tablekin.spelling.dates import date_regex, read_dates
 from tablekin.spelling.epochs import read_epochs, read_serials

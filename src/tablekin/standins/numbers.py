@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tablekin.dates import DAY, PER_SECOND
 from tablekin.record import Record
-from tablekin.spelling.clocks import DAY, PER_SECOND
 from tablekin.standins.column import MOST, Column, two_digits
 from tablekin.standins.scramble import ENDLESS, noise, permute
 from tablekin.standins.strings import join

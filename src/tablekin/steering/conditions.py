@@ -184,7 +184,7 @@ class Condition:
         if not keys:
             return ()
         for link in (link for link in part.links if link.role != "anchor"):
-            if ForeignKey(columns=link.columns, parent=link.parent, parent_columns=link.parent_columns) == keys[0]:
+            if link.key == keys[0]:
                 return (link.name, *self._path(self.plan.parts[link.parent], keys[1:]))
         assert part.owner
         return (part.owner.name, *self._path(self.plan.parts[part.owner.parent], keys))

@@ -10,7 +10,7 @@ from tablekin import keys
 from tablekin.errors import TablekinError, unknown_name
 from tablekin.keys import Database, plain
 from tablekin.planning.plan import Derive, Link, Part, Plan
-from tablekin.schema import LEARNED_KINDS, ForeignKey
+from tablekin.schema import LEARNED_KINDS
 from tablekin.spelling import parse_like
 from tablekin.storage.settings import ReadSettings
 from tablekin.terms import needs
@@ -69,8 +69,7 @@ def fillable(part: Part) -> list[str]:
 
 def parent_rows(given: Given, part: Part, link: Link, copied: Database) -> np.ndarray:
     parents = copied[link.parent] if link.parent in copied else given.table(link.parent)
-    key = ForeignKey(columns=link.columns, parent=link.parent, parent_columns=link.parent_columns)
-    return np.array(keys.parent_rows(given.table(part.name), parents, key))
+    return np.array(keys.parent_rows(given.table(part.name), parents, link.key))
 
 
 def _check_table(name: str, table: pa.Table, plan: Plan) -> None:

@@ -56,7 +56,7 @@ def _read_folder(folder: Path) -> pa.Table:
     stored = pa.unify_schemas([part.physical_schema for part in found.get_fragments()], promote_options="permissive")
     keys = [field.name for field in found.schema if field.name not in stored.names]
     # As text, so that `month=01` and `zip=00501` keep their zeros.
-    fields = [pa.field(key, pa.string(), metadata={marks.UNTYPED: marks.ANY}) for key in keys]
+    fields = [pa.field(key, pa.string()) for key in keys]
     schema = pa.schema([*stored, *fields])
     partitioning = ds.partitioning(pa.schema(fields), flavor="hive")
     reading = {

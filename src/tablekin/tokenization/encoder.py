@@ -71,9 +71,7 @@ class RowEncoder:
         seen = [(self.part, self.part.context)]
         seen += [(self.plan.parts[self.part.parents[each.step.column]], each.step.describe) for each in self.pointers]
         codecs = [
-            self.codecs[self._holder(part, source)].codecs[source.column]
-            for part, sources in seen
-            for source in sources
+            self.codecs[self.holder(part, source)].codecs[source.column] for part, sources in seen for source in sources
         ]
         records = [self.part, *self.codecs[self.part.name].codecs.values(), *codecs]
         # Without defaults, so that a field which a later release adds leaves the hash of a saved model as it is.
@@ -95,18 +93,18 @@ class RowEncoder:
             source: self._summarise(source, digit, field, frames)
             for source in self.part.context
             if isinstance(source, Summary)
-            for digit, field in self._digits(self.part, source).items()
+            for digit, field in self.digits_seen(self.part, source).items()
         }
 
     def describe(self, step: Point, parents: View) -> np.ndarray:
         return self._codes(parents, step.describe, {})
 
-    def _holder(self, part: Part, source: Cell | Summary) -> str:
+    def holder(self, part: Part, source: Cell | Summary) -> str:
         return source.part if isinstance(source, Summary) else part_at(self.plan.parts, part, source.path).name
 
-    def _digits(self, part: Part, source: Cell | Summary) -> dict[int, Field]:
+    def digits_seen(self, part: Part, source: Cell | Summary) -> dict[int, Field]:
         """Other tables show the coarse digits of a column, which are enough to tell its rows apart."""
-        digits = self.codecs[self._holder(part, source)].codecs[source.column].digits
+        digits = self.codecs[self.holder(part, source)].codecs[source.column].digits
         telling = [
             digit for digit, bins in enumerate(digits) if bins.possible.sum() > 1 and (bins.ordered or not digit)
         ]
@@ -117,7 +115,7 @@ class RowEncoder:
         }
 
     def _fields(self, part: Part, sources: Sequence[Cell | Summary]) -> list[Field]:
-        return [field for source in sources for field in self._digits(part, source).values()]
+        return [field for source in sources for field in self.digits_seen(part, source).values()]
 
     def _context_fields(self) -> list[Field]:
         if not (link := self.part.owner):
@@ -131,13 +129,13 @@ class RowEncoder:
         return [
             field.model_copy(update={"inherits": owners[source][digit]}) if source in owners else field
             for source in self.part.context
-            for digit, field in self._digits(self.part, source).items()
+            for digit, field in self.digits_seen(self.part, source).items()
         ]
 
     def _codes(self, view: View, sources: Sequence[Cell | Summary], summaries: Summaries) -> np.ndarray:
         columns = []
         for source in sources:
-            for digit, field in self._digits(self.plan.parts[view.name], source).items():
+            for digit, field in self.digits_seen(self.plan.parts[view.name], source).items():
                 if isinstance(source, Summary):
                     assert self.part.owner
                     rows, codes = view.follow(self.part.owner.name).rows, summaries[source]

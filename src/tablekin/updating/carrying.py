@@ -7,7 +7,7 @@ from torch import nn
 
 from tablekin.model_folder import Fitted
 from tablekin.network.embedding import OFFSET_CLASSES, Embedding, ranks, waves
-from tablekin.network.head import WINDOW, Head, group_fields
+from tablekin.network.head import CENTRE_SCALE, WINDOW, Head, group_fields
 from tablekin.planning import Plan
 from tablekin.tokenization import TableCodecs
 from tablekin.tokenization.encoder import FAMILY_FIELDS, RowEncoder
@@ -17,7 +17,6 @@ from tablekin.training.engine import engine_named
 from tablekin.updating.meanings import NEW, Meaning, Meanings, earlier_codes, predecessors
 
 BY_SLOT = ("scale", "shift", "from_partner", "from_previous")
-CENTRE_SCALE = 0.2  # as in `Head.forward`
 
 Weights = dict[str, np.ndarray]
 

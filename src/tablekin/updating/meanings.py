@@ -89,8 +89,8 @@ def _drawn(step: DrawFields) -> list[Meaning]:
 def _seen(encoder: RowEncoder, part: Part, sources: Sequence[Cell | Summary]) -> list[Meaning]:
     meanings = []
     for source in sources:
-        codec = encoder.codecs[encoder._holder(part, source)].codecs[source.column]
-        for digit, field in encoder._digits(part, source).items():
+        codec = encoder.codecs[encoder.holder(part, source)].codecs[source.column]
+        for digit, field in encoder.digits_seen(part, source).items():
             meanings.append(Meaning((source, _unit(codec, digit)), field, codec, digit))
     return meanings
 

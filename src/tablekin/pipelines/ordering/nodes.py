@@ -5,6 +5,7 @@ import pyarrow as pa
 from tablekin import ordering, planning
 from tablekin.ordering.settings import OrderingSettings
 from tablekin.pipelines.grouping import by_table
+from tablekin.planning.planner import make_plan
 from tablekin.planning.settings import PlanningSettings
 from tablekin.privacy import PrivacySettings
 from tablekin.schema import Schema
@@ -34,4 +35,4 @@ def make_plan(
     tables, associations = by_table(names, *per_table)
     weighted = {name: (*order.first.get(name, ()), *weighted_columns(each)) for name, each in weights.items()}
     order = order.model_copy(update={"first": order.first | weighted})
-    return planning.make_plan(schema, tables, associations, order, settings, privacy, seed, earlier)
+    return make_plan(schema, tables, associations, order, settings, privacy, seed, earlier)

@@ -89,7 +89,7 @@ class Columns:
     def links(self, part: Part, key: ForeignKey) -> tuple[str, ...]:
         """The key's link, which the table's entities may hold."""
         for link in (link for link in part.links if link.role != "anchor"):
-            if ForeignKey(columns=link.columns, parent=link.parent, parent_columns=link.parent_columns) == key:
+            if link.key == key:
                 return (link.name,)
         entities = next(link for link in part.links if self.parts[link.parent].entity)
         return (entities.name, *self.links(self.parts[entities.parent], key))

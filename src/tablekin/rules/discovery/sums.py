@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pandas as pd
 
-from tablekin.excerpts import pieces, tally
+from tablekin.excerpts import pieces, sum_by_parent
 from tablekin.expressions.expression import Figure
 from tablekin.expressions.values import aggregated
 from tablekin.frames import Frame, View, as_rows
@@ -31,7 +31,7 @@ def find_sums(survey: Survey) -> Iterator[Sum]:
         theirs = [view.rows[np.isin(view[link.name], tried)] for view in pieces(frames, child.name)]
         children = View(frames, child.name, np.concatenate(theirs))
         for term, text in _terms(child):
-            sums = tally(len(frames[link.parent]), [(children[link.name], term(children))])[tried]
+            sums = sum_by_parent(len(frames[link.parent]), [(children[link.name], term(children))])[tried]
             for total in (each for each in totals if each.kind == "numerical" and each.column not in survey.settled):
                 if _agree(sums, total.values[:TRIED_PARENTS]) and _holds(total.term, term, child, link, frames):
                     yield Sum(
@@ -76,7 +76,9 @@ def _figures(survey: Survey, totals: list[Variable], children: View, link: Link,
 
 
 def _holds(total: Term, term: Term, child: Part, link: Link, frames: Mapping[str, Frame]) -> bool:
-    sums = tally(len(frames[link.parent]), ((view[link.name], term(view)) for view in pieces(frames, child.name)))
+    sums = sum_by_parent(
+        len(frames[link.parent]), ((view[link.name], term(view)) for view in pieces(frames, child.name))
+    )
     return all(_agree(sums[view.rows], total(view)) for view in pieces(frames, link.parent))
 
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 from tablekin import chunks
 from tablekin.errors import TablekinError
 from tablekin.keys import Database
-from tablekin.migrations import is_ledger
+from tablekin.ledgers import is_ledger
 from tablekin.schema import Schema
 from tablekin.storage.formats import sniff_database
 from tablekin.storage.sql import types
