@@ -2,10 +2,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from tablekin import ordering, planning
+from tablekin import ordering
 from tablekin.ordering.settings import OrderingSettings
 from tablekin.pipelines.grouping import by_table
-from tablekin.planning.planner import make_plan
+from tablekin.planning import Plan, planner
 from tablekin.planning.settings import PlanningSettings
 from tablekin.privacy import PrivacySettings
 from tablekin.schema import Schema
@@ -26,13 +26,13 @@ def make_plan(
     settings: PlanningSettings,
     privacy: PrivacySettings,
     seed: int,
-    earlier: planning.Plan | None,
+    earlier: Plan | None,
     weights: dict[str, Weighting],
     names: list[str],
     *per_table: Any,
-) -> planning.Plan:
+) -> Plan:
     """Decides each table's fields, their order, their context and their constraints."""
     tables, associations = by_table(names, *per_table)
     weighted = {name: (*order.first.get(name, ()), *weighted_columns(each)) for name, each in weights.items()}
     order = order.model_copy(update={"first": order.first | weighted})
-    return make_plan(schema, tables, associations, order, settings, privacy, seed, earlier)
+    return planner.make_plan(schema, tables, associations, order, settings, privacy, seed, earlier)
