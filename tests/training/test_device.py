@@ -11,9 +11,10 @@ from torch.utils._pytree import tree_leaves
 import tablekin
 from tablekin.errors import TablekinError
 from tablekin.network.batch import Batch
-from tablekin.network.compute import one_thread
+from tablekin.network.compute import one_thread, second_core
 from tablekin.training import TrainingSettings, step
 from tablekin.training.engine import engine_named
+from tablekin.training.examples import batch_at
 from tablekin.training.optimizer import Optimizer
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
@@ -68,9 +69,28 @@ def test_bf16_gives_about_the_same_losses(visits, name):
         with torch.autocast("cpu", torch.bfloat16, cache_enabled=False):
             coarse = engine.network(batch)
         exact = engine.network(batch).detach()
-        optimizer.step(coarse.sum() / len(batch))
+        optimizer.step(optimizer.gradient(coarse.sum() / len(batch)))
     assert not torch.equal(coarse, exact)
     assert torch.allclose(coarse.sum(1), exact.sum(1), rtol=0.02)
+
+
+@one_thread()
+def test_two_cores_learn_what_one_does_from_a_batch_that_parts_between_families(visits):
+    learned = []
+    with second_core() as beside:
+        for learn in (
+            step.learn,
+            lambda network, optimizer, batch: step.learn_in_halves(network, optimizer, beside, batch),
+        ):
+            engine, batch = engine_and_batch(visits)
+            middle = next(at for at in range(20, 100) if not batch.follows[at + 1])
+            batch, optimizer = batch_at(batch, 0, 2 * middle), Optimizer(engine)
+            batch.rivals.fill_(-1)  # a half has fewer rivals
+            optimizer.prepare(0.01, 1)
+            learned.append((learn(engine.network, optimizer, batch), optimizer.mean))
+    for whole, halves in zip(*learned, strict=True):
+        assert whole.abs().sum() > 0
+        assert torch.allclose(whole, halves, atol=1e-5)
 
 
 @pytest.mark.parametrize("can_record", [True, False])

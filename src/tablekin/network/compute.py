@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import torch
@@ -37,3 +38,8 @@ def one_thread() -> Iterator[None]:
             threads = _callers_threads.pop()
             if not _callers_threads:
                 torch.set_num_threads(threads)
+
+
+def second_core() -> ThreadPoolExecutor:
+    """A thread that computes as its caller does within `one_thread`. It starts when it is first given work."""
+    return ThreadPoolExecutor(1, "tablekin-half", initializer=torch.set_flush_denormal, initargs=(True,))

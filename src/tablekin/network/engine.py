@@ -15,17 +15,19 @@ from tablekin.training.engine import Engine, Treatment
 from tablekin.training.results import NetworkConfig
 from tablekin.training.settings import TrainingSettings
 
-STEPS_PER_ROOT_ROW = 4
+STEPS, STEPS_WITH_HISTORY = 4, 5  # times the square root of the rows
 FEWEST_STEPS = (30, 200)  # within these, what reads a table so many times
 MOST_READINGS = 20
 LEVELS_OFF_AT = 1_000_000  # rows
 SMALL_TABLE = 12_000  # rows; such a table gains more from steps than from large batches
 LARGE_TABLE = 100_000  # rows; a GPU gives such a table a wider network and larger batches
 MAX_CELLS = 16_000  # in a batch on a CPU
+CELLS_FOR_TWO_CORES = 2000  # in a batch; with fewer, the threads mostly wait for the interpreter
 SPREADS = {"free": 0.1, "smooth": 0.15, "offsets": 0.1, "start": 0.3, "shift": 0.5}
 FULL_DECAY_ROWS = 2000
+MAX_STRENGTH = 2
 DECAY = {"free ordered": 30.0, "free": 3.0, "smooth": 8.0, "offsets": 8.0, "query": 8.0, "key": 8.0, "shape": 1.0}
-HIDDEN_DECAY = 0.1
+HIDDEN_DECAY, LEAST_HIDDEN_DECAY = 2.0, 0.1
 
 
 class RowsEngine(Engine):
@@ -62,10 +64,12 @@ class RowsEngine(Engine):
 
     def treatment(self, parameter: str) -> Treatment:
         """Weight decay is a prior, so it weakens as examples grow. What can single out one ordered code decays most."""
-        if _is_hidden(parameter):
-            return Treatment(HIDDEN_DECAY, orthogonal=True)
         module, _, kind = parameter.rpartition(".")
-        strength = min(FULL_DECAY_ROWS / self.distinct.get(module, self.layout.rows), 1)
+        strength = min(FULL_DECAY_ROWS / self.layout.rows, MAX_STRENGTH)
+        if _is_hidden(parameter):
+            return Treatment(max(HIDDEN_DECAY * strength, LEAST_HIDDEN_DECAY), orthogonal=True)
+        if module in self.distinct:
+            strength = max(strength, min(FULL_DECAY_ROWS / self.distinct[module], 1))
         if kind == "free":
             ordered = cast(Embedding | Head, self.network.get_submodule(module)).ordered_codes
             return Treatment(torch.where(ordered, DECAY["free ordered"], DECAY["free"]) * strength)
@@ -79,9 +83,13 @@ class RowsEngine(Engine):
             return on_cpu
         return on_cpu * (16 if rows >= LEVELS_OFF_AT else 4)
 
+    def learns_in_halves(self, batch_rows: int) -> bool:
+        return batch_rows * len(self.layout.fields) >= CELLS_FOR_TWO_CORES
+
     def steps(self, batch_rows: int) -> float:
         fewest = np.clip(MOST_READINGS * self.layout.rows / batch_rows, *FEWEST_STEPS)
-        return max(STEPS_PER_ROOT_ROW * min(self.layout.rows, LEVELS_OFF_AT) ** 0.5, fewest)
+        pace = STEPS_WITH_HISTORY if self.layout.history else STEPS
+        return max(pace * min(self.layout.rows, LEVELS_OFF_AT) ** 0.5, fewest)
 
     def decoder(self, device: torch.device) -> Decoder:
         return Decoder(self.network)

@@ -96,6 +96,10 @@ class Engine(ABC):
     @abstractmethod
     def batch_rows(self, device: torch.device) -> int: ...
 
+    def learns_in_halves(self, batch_rows: int) -> bool:
+        """Whether two cores share each batch. Never for a network that is random in training."""
+        return False
+
     @abstractmethod
     def steps(self, batch_rows: int) -> float:
         """At standard effort."""

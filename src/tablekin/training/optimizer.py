@@ -66,9 +66,11 @@ class Optimizer:
         self.correction.fill_((1 - SECOND_MOMENTUM**self.steps) ** 0.5 / (1 - MOMENTUM**self.steps))
         self.averaging.fill_(max(averaging, 1 / self.steps))
 
-    def step(self, loss: Tensor) -> None:
+    def gradient(self, loss: Tensor) -> Tensor:
         parts = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
-        gradient = torch.cat([part.flatten() for part in parts])
+        return torch.cat([part.flatten() for part in parts])
+
+    def step(self, gradient: Tensor) -> None:
         self.mean.lerp_(gradient, 1 - MOMENTUM)
         self.variance.lerp_(gradient.square(), 1 - SECOND_MOMENTUM)
         update = (self.mean / self.variance.sqrt().add_(1e-8)).mul_(self.correction)

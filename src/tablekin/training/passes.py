@@ -9,6 +9,7 @@ from torch import Tensor
 
 from tablekin.frames import HOLDOUT, TRAINING, VALIDATION
 from tablekin.network.batch import Batch
+from tablekin.network.compute import second_core
 from tablekin.seeds import derive_seed, generator
 from tablekin.training.engine import Engine
 from tablekin.training.examples import Examples, batch_at
@@ -16,7 +17,7 @@ from tablekin.training.loader import Loader
 from tablekin.training.optimizer import Optimizer
 from tablekin.training.plan import Rows
 from tablekin.training.settings import TrainingSettings
-from tablekin.training.step import Replayed, learn, losses_of
+from tablekin.training.step import Replayed, learn, learn_in_halves, losses_of
 
 
 class Passes:
@@ -34,8 +35,12 @@ class Passes:
         seed: int,
     ) -> None:
         self.network, self.optimizer = engine.network, optimizer
-        step = partial(learn, engine.network, optimizer, heaviest=heaviest)
-        self._learn: Callable[[Batch], Tensor] = Replayed(step) if examples.device.type == "cuda" else step
+        self._beside = second_core()
+        self._learn: Callable[[Batch], Tensor] = partial(learn, engine.network, optimizer, heaviest=heaviest)
+        if examples.device.type == "cuda":
+            self._learn = Replayed(self._learn)
+        elif engine.learns_in_halves(batch_rows):
+            self._learn = partial(learn_in_halves, engine.network, optimizer, self._beside, heaviest=heaviest)
         self.loaders: dict[str, Loader] = {}
         self.scored: dict[str, list[Batch]] = {}  # the same each time
         for name, each in settings.passes.items():
@@ -62,6 +67,7 @@ class Passes:
         return scored
 
     def close(self) -> None:
+        self._beside.shutdown()
         for loader in self.loaders.values():
             loader.close()
 

@@ -3,12 +3,14 @@
 import logging
 import threading
 from collections.abc import Callable
+from concurrent.futures import Executor
 
 import torch
 from torch import Tensor, nn
 
 from tablekin.network.batch import Batch
 from tablekin.network.compute import is_out_of_memory
+from tablekin.training.examples import batch_at
 from tablekin.training.optimizer import Optimizer
 
 logger = logging.getLogger(__name__)
@@ -27,12 +29,29 @@ def losses_of(network: nn.Module, batch: Batch) -> Tensor:
 
 def learn(network: nn.Module, optimizer: Optimizer, batch: Batch, heaviest: float = 1) -> Tensor:
     """Gives the losses without the rows' weights. It never waits for the device."""
+    losses, gradient = _lesson(network, optimizer, batch, heaviest)
+    optimizer.step(gradient.div_(len(batch) - 1))
+    return losses
+
+
+def learn_in_halves(
+    network: nn.Module, optimizer: Optimizer, beside: Executor, batch: Batch, heaviest: float = 1
+) -> Tensor:
+    """The same on two cores, one of them `beside`. The operations are too small for torch's own threads to gain."""
+    rows = len(batch) - 1
+    second = beside.submit(_lesson, network, optimizer, batch_at(batch, rows // 2, rows), heaviest)
+    (ours, gradient), (theirs, rest) = _lesson(network, optimizer, batch[: rows // 2 + 1], heaviest), second.result()
+    optimizer.step(gradient.add_(rest).div_(rows))
+    return torch.cat([ours, theirs[:, 1:]], 1)
+
+
+def _lesson(network: nn.Module, optimizer: Optimizer, batch: Batch, heaviest: float) -> tuple[Tensor, Tensor]:
+    """The losses, and the gradient of their weighted sum."""
     losses, first = losses_of(network, batch), batch.layout.weighted_from
     total = losses[:first].sum()
     if first is not None:
         total = total + (losses[first:] * batch.weights.clamp(1 / heaviest, heaviest)).sum()
-    optimizer.step(total / (len(batch) - 1))
-    return losses.detach()
+    return losses.detach(), optimizer.gradient(total)
 
 
 class Replayed:
