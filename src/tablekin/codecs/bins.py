@@ -6,6 +6,7 @@ import numpy as np
 
 from tablekin.codecs.grid import Grid
 from tablekin.codecs.placeholders import Extent
+from tablekin.codecs.ruler import Ruler
 from tablekin.privacy import holders
 from tablekin.record import Record
 
@@ -77,12 +78,21 @@ class Bins(Record):
         return np.array(self.shares) > 0
 
     @cached_property
-    def _borders(self) -> np.ndarray:
-        return np.maximum(self.highs[:-2] / 2 + self.lows[1:-1] / 2, np.nextafter(self.highs[:-2], np.inf))
+    def _ruler(self) -> Ruler:
+        return Ruler(np.maximum(self.highs[:-2] / 2 + self.lows[1:-1] / 2, np.nextafter(self.highs[:-2], np.inf)))
+
+    @cached_property
+    def _are_points(self) -> bool:
+        return self.low == self.high
+
+    @cached_property
+    def _slopes(self) -> tuple[np.ndarray, np.ndarray]:
+        rates = np.array([*self.tilt, 0]) + 1e-6
+        return rates, np.expm1(rates)
 
     def encode(self, values: np.ndarray) -> np.ndarray:
         """A value that no bin holds gets the nearest bin's code."""
-        return np.where(np.isnan(values), self.missing, np.searchsorted(self._borders, values, side="right"))
+        return np.where(np.isnan(values), self.missing, self._ruler(values))
 
     def allowed(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
         """[rows, codes]: which codes hold a value within each row's limits. Missing is within any limits."""
@@ -93,8 +103,10 @@ class Bins(Record):
         """A value within each code and each row's limits. Where they disagree, the limits win."""
         low, high = self.grid.up(low), self.grid.down(high)
         start, end = np.clip(self.lows[codes], low, high), np.clip(self.highs[codes], low, high)
-        rate = np.array([*self.tilt, 0])[codes] + 1e-6
-        along = np.log1p(uniform * np.expm1(rate)) / rate
+        if self._are_points:
+            return start
+        rates, growths = self._slopes
+        along = np.log1p(uniform * growths[codes]) / rates[codes]
         return np.clip(self.grid.down(start + along * (end - start + self.grid.step)), start, end)
 
 

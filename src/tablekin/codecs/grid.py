@@ -47,4 +47,6 @@ class Grid(Record):
     def _snap(self, values: np.ndarray, whole: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         if not self.step:
             return values
+        if self.step == 1 and not self.offset:
+            return whole(values) + 0.0
         return np.round(whole((values - self.offset) / self.step) * self.step + self.offset, self.decimals) + 0.0

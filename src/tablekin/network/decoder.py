@@ -10,7 +10,7 @@ from torch import Tensor
 from tablekin.network.embedding import OFFSET_CLASSES, offset_classes
 from tablekin.network.rows import RowNetwork
 
-MOST_ROWS = {"cpu": 2048, "cuda": 65_536}  # side by side
+MOST_ROWS = {"cpu": 4096, "cuda": 65_536}  # side by side
 
 
 @dataclass

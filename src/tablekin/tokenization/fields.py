@@ -66,13 +66,20 @@ class DrawFields:
         return fields
 
     def reference_digits(self, view: View) -> np.ndarray:
-        """[rows, references, digits]"""
-        split = [self.codec.split(term(view)) for term in self.step.references]
-        return np.stack(split, 1) if split else np.empty((len(view), 0, len(self.codec.digits)))
+        """[rows, references, digits] codes"""
+        shape = (len(view), len(self.step.references), len(self.codec.digits))
+        if not self.step.references:
+            return np.empty(shape, int)
+        split = self.codec.split(np.column_stack([term(view) for term in self.step.references]).ravel())
+        return np.column_stack([self._as_reference(split[:, at], at) for at in range(shape[2])]).reshape(shape)
 
     def reference_codes(self, references: np.ndarray, leading: np.ndarray) -> np.ndarray:
+        """[rows, references and landmarks] of the digit after the `leading` ones."""
         digit = leading.shape[1]
-        values = np.column_stack([references[:, :, digit], *self.codec.landmarks(leading)])
+        landmarks = [self._as_reference(each, digit) for each in self.codec.landmarks(leading)]
+        return np.column_stack([references[:, :, digit], *landmarks])
+
+    def _as_reference(self, values: np.ndarray, digit: int) -> np.ndarray:
         return np.where(np.isnan(values), NO_REFERENCE, self.codec.digits[digit].encode(values))
 
     def encode(self, view: View, references: np.ndarray | None = None) -> list[Encoded]:
