@@ -84,6 +84,15 @@ class View:
         found &= found.cumsum(1) == nth
         return View(self.frames, self.name, np.where(found.any(1), self.rows - 1 - found.argmax(1), -1))
 
+    def recent_value(self, column: str, nth: int) -> np.ndarray:
+        """For each row, the `nth` latest of the different values that its family has had in this column."""
+        back, each = np.arange(1, LOOK_BACK + 1), np.arange(len(self))
+        values = self.frame.numbers[column].take(self.rows[:, None] - back, mode="clip")
+        left = (back <= self[PLACE][:, None]) & ~np.isnan(values)
+        for _ in range(nth - 1):
+            left &= values != values[each, left.argmax(1)][:, None]
+        return np.where(left[each, latest := left.argmax(1)], values[each, latest], np.nan)
+
 
 def family_columns(owners: np.ndarray, strand: int | None) -> dict[str, np.ndarray]:
     """The bookkeeping of rows that are grouped by owner. A row with no owner (-1) is a family of one."""

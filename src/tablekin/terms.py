@@ -21,8 +21,11 @@ class Cell(Record):
     path: tuple[str, ...] = ()
     earlier: tuple[str, ...] | None = None
     nth: int = 1
+    distinct: bool = False  # `nth` counts the column's different values, and not rows
 
     def __call__(self, view: View) -> np.ndarray:
+        if self.distinct:
+            return view.recent_value(self.column, self.nth)
         start = view if self.earlier is None else view.earlier(self.earlier, self.nth)
         return start.follow(*self.path)[self.column]
 

@@ -19,6 +19,7 @@ from tablekin.planning.holding_out import hold_out
 from tablekin.planning.levels import add_levels
 from tablekin.planning.outline import link_rows
 from tablekin.planning.plan import Part, learned_part
+from tablekin.planning.traits import add_traits
 from tablekin.schema import Schema
 
 
@@ -51,6 +52,7 @@ def arrange_frames(
         _count_children(part, arranged.frames)
     for part in parts.values():
         add_levels(part, arranged.frames)
+        add_traits(part, arranged.frames)
     return arranged
 
 

@@ -159,6 +159,7 @@ class Part(Record):
     distinct: tuple[tuple[str, str], ...] = ()
     facts: tuple[str, ...] = ()  # columns that a public label gives
     levels: tuple[str, ...] = ()  # columns whose mean rank in a family is drawn with its owner
+    traits: tuple[str, ...] = ()  # columns whose first label in a family is drawn with its owner
     context: tuple[Cell | Summary, ...] = ()
     steps: tuple[Step, ...] = ()
     sums: tuple[Sum, ...] = ()  # filled in once the children are drawn

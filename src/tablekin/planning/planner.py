@@ -15,12 +15,14 @@ from tablekin.planning.labels import with_facts
 from tablekin.planning.levels import add_levels, level_column
 from tablekin.planning.origins import with_key_columns, with_origins
 from tablekin.planning.outline import outline
-from tablekin.planning.plan import Draw, Part, Plan, Point, Step, learned_part
+from tablekin.planning.plan import Draw, Part, Plan, Point, Step, learned_part, links_into
+from tablekin.planning.reach import within_reach
 from tablekin.planning.references import clock_of, find_references
 from tablekin.planning.ruling import RuleChoice, with_rules
 from tablekin.planning.scopes import with_scopes
 from tablekin.planning.settings import PlanningSettings
 from tablekin.planning.steps import key_steps
+from tablekin.planning.traits import add_traits, trait_column
 from tablekin.privacy import PrivacySettings, counted
 from tablekin.rules.declared import declared_rules
 from tablekin.rules.discovery import Survey
@@ -61,19 +63,15 @@ def make_plan(
         parts[name] = with_rules(survey, declared, choice)
     choice.report_unknown()
     for name in drawn:
-        chosen = succession.levels(parts[name], before.get(name), frames)
-        part = parts[name] = parts[name].model_copy(update={"levels": chosen})
-        add_levels(part, frames)
-        if part.owner:
-            owner, levels = parts[part.owner.parent], [Draw(column=level_column(part, each)) for each in part.levels]
-            parts[owner.name] = owner.model_copy(update={"steps": (*owner.steps, *levels)})
+        parts |= _with_family_summaries(parts[name], parts, frames, before.get(name))
     for name in drawn:
         sample = _sample(frames, parts[name], seed)
         part = parts[name].model_copy(
             update={"context": choose_context(parts[name], parts, sample, settings.context_columns)}
         )
         hinted = _with_hints(part, parts, sample, associations[part.table], before.get(name))
-        parts[name] = with_facts(part.model_copy(update={"steps": hinted}), frames)
+        bounded = tuple(within_reach(step, part, excerpt(frames, name)) for step in hinted)
+        parts[name] = with_facts(part.model_copy(update={"steps": bounded}), frames)
     return Plan(database_schema=schema.public(), locale=privacy.locale, parts=with_origins(parts))
 
 
@@ -100,6 +98,23 @@ def _with_first_columns(parts: dict[str, Part], first: dict[str, tuple[str, ...]
         )
         for name, part in parts.items()
     }
+
+
+def _with_family_summaries(
+    part: Part, parts: dict[str, Part], frames: dict[str, Frame], earlier: Part | None
+) -> dict[str, Part]:
+    """The part and its owner, which draws the family's traits before its counts of children, and its levels last."""
+    if not part.owner:
+        return {}
+    levels, traits = succession.levels(part, earlier, frames), succession.traits(part, earlier, parts, frames)
+    part, owner = part.model_copy(update={"levels": levels, "traits": traits}), parts[part.owner.parent]
+    add_levels(part, frames)
+    add_traits(part, frames)
+    steps, counts = list(owner.steps), {link.count for _, link in links_into(parts, owner.name)}
+    at = next((place for place, step in enumerate(steps) if step.column in counts), len(steps))
+    steps[at:at] = [Draw(column=trait_column(part, each)) for each in traits]
+    steps += [Draw(column=level_column(part, each)) for each in levels]
+    return {part.name: part, owner.name: owner.model_copy(update={"steps": tuple(steps)})}
 
 
 def _sample(frames: dict[str, Frame], part: Part, seed: int) -> View:

@@ -6,7 +6,8 @@ from collections.abc import Callable, Collection
 import numpy as np
 
 from tablekin.frames import FAMILY_SIZE, PLACE, POSITION, SUBJECT, View
-from tablekin.planning.plan import Part, part_at
+from tablekin.planning.plan import Part, links_into, part_at
+from tablekin.planning.traits import TRAIT, trait_column
 from tablekin.privacy import safe_range
 from tablekin.rules.discovery.dependencies import lookup
 from tablekin.terms import Cell, Term, call, previous
@@ -19,8 +20,9 @@ MIN_ROWS_FOR_A_FIT = 50
 MIN_ROWS_FOR_A_LABEL = 12
 MANY_LABELS = 8
 MIN_SHARED = 0.02  # of the variance
-MAX_LAG = 5
-MIN_LAG_GAIN = 0.005
+MAX_RECENT = 8
+MIN_RECENT_GAIN = 0.005
+MIN_LIFT = 1.3  # over chance
 CATEGORIES = ("categorical", "boolean")
 QUANTITIES = ("numerical", "datetime")
 
@@ -111,13 +113,14 @@ def _same_kind(column: str, kinds: list[str], gain: Callable[[Term], float]) -> 
 
 
 def _further_back(column: str, sample: View) -> list[Term]:
-    """A family may go back and forth among a few of many categories."""
+    """A family may go back and forth among a few of many categories: the latest different ones."""
     values = sample[column]
     seen, by_chance = previous(column)(sample) == values, (values == values[::-1]).mean()
     found: list[Term] = []
-    for earlier in (previous(column, nth=nth) for nth in range(2, MAX_LAG + 1)):
+    for nth in range(2, MAX_RECENT + 1):
+        earlier = Cell(column=column, earlier=(), nth=nth, distinct=True)
         hits = (earlier(sample) == values) & ~seen
-        if hits.sum() > 2 * by_chance * (~seen).sum() + MIN_LAG_GAIN * len(values):
+        if hits.sum() > MIN_LIFT * by_chance * (~seen).sum() + MIN_RECENT_GAIN * len(values):
             found.append(earlier)
             seen |= hits
     return found
@@ -125,6 +128,9 @@ def _further_back(column: str, sample: View) -> list[Term]:
 
 def _kind(cell: Cell, part: Part, parts: dict[str, Part]) -> str:
     holder = part_at(parts, part, cell.path)
+    for child, _ in links_into(parts, holder.name) if cell.column.startswith(TRAIT) else ():
+        for name in (name for name in child.traits if trait_column(child, name) == cell.column):
+            return _kind(Cell(column=name), child, parts)
     if cell.column in holder.parents:
         return f"row of {holder.parents[cell.column]}"
     return holder.columns[cell.column].kind if cell.column in holder.columns else "numerical"

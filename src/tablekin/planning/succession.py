@@ -3,6 +3,7 @@
 from tablekin.frames import Frame
 from tablekin.planning.levels import choose_levels
 from tablekin.planning.plan import Draw, Part, Step
+from tablekin.planning.traits import choose_traits
 from tablekin.terms import Cell, cells
 
 
@@ -15,6 +16,12 @@ def levels(part: Part, earlier: Part | None, frames: dict[str, Frame]) -> tuple[
     if earlier and part.owner and all(name in frames[part.name].numbers for name in earlier.levels):
         return earlier.levels
     return choose_levels(part, frames)
+
+
+def traits(part: Part, earlier: Part | None, parts: dict[str, Part], frames: dict[str, Frame]) -> tuple[str, ...]:
+    if earlier and part.owner and all(name in frames[part.name].numbers for name in earlier.traits):
+        return earlier.traits
+    return choose_traits(part, parts, frames)
 
 
 def hints(

@@ -13,6 +13,7 @@ from tablekin.keys import Database, follow, incomplete
 from tablekin.planning.arrangement import sort_order
 from tablekin.planning.levels import STEPS, level_column
 from tablekin.planning.plan import Link, Part, Plan
+from tablekin.planning.traits import trait_column
 from tablekin.sampling.counts import UNBOUNDED, reshaped, with_total
 from tablekin.sampling.values import Lexicon, Origin, Values
 from tablekin.seeds import generator
@@ -129,7 +130,7 @@ def _shared_out(given: Given, part: Part, link: Link, values: Values) -> np.ndar
 
 
 def _tell_parents(part: Part, frames: Mapping[str, Frame], values: Values) -> None:
-    """A parent's counts of children, and its family's levels, are known as well."""
+    """A parent's counts of children, and its family's traits and levels, are known as well."""
     numbers = frames[part.name].numbers
     for link in (link for link in part.links if link.count and link.name in numbers and link.parent in frames):
         rows, parents = as_rows(numbers[link.name]), frames[link.parent]
@@ -138,6 +139,12 @@ def _tell_parents(part: Part, frames: Mapping[str, Frame], values: Values) -> No
         _keep(
             parents, str(link.count), np.bincount(rows + 1, minlength=len(parents) + 1)[1:], np.ones(len(parents), bool)
         )
+    for name in (name for name in part.traits if name in numbers):
+        assert part.owner
+        parents = frames[part.owner.parent]
+        traits = np.full(len(parents) + 1, np.nan)
+        traits[as_rows(numbers[part.owner.name])[::-1]] = numbers[name][::-1]
+        _keep(parents, trait_column(part, name), traits[:-1], ~np.isnan(traits[:-1]))
     for name in (name for name in part.levels if name in numbers):
         assert part.owner
         codec, parents = values.fitted[part.name].codecs.get(name), frames[part.owner.parent]

@@ -14,6 +14,7 @@ from tablekin.frames import DEPTH, SUBJECT, find
 from tablekin.keys import plain
 from tablekin.numbering import as_text
 from tablekin.planning.plan import Draw, Part, Plan, links_into
+from tablekin.planning.traits import TRAIT
 from tablekin.privacy import counted
 from tablekin.record import Record
 from tablekin.rules.demands import Obedient
@@ -163,7 +164,7 @@ def _fit_codec(name: str, part: Part, plan: Plan, arranged: dict[str, pa.Table])
     values, subjects = table[name].to_numpy(), table[SUBJECT].to_numpy().astype(np.int64)
     if name in part.parents:
         return Category.fit(values, subjects, part.min_subjects, choices=plan.parts[part.parents[name]].rows)
-    if kind == "categorical":
+    if kind == "categorical" or name.startswith(TRAIT):
         return Category.fit(values, subjects, part.min_subjects)
     if kind == "boolean":
         return Category.fit(values, subjects, part.min_subjects, choices=2)

@@ -1,0 +1,54 @@
+"""What families have in common, and how far their rows stray."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from stages import child_of, planned
+
+import tablekin
+from tablekin.frames import Frame, View, family_columns
+
+SCHEMA = {"planes": {"primary_key": ["id"]}, "trips": child_of("planes", "plane", sort_by=["day"], primary_key=[])}
+
+
+@pytest.fixture(scope="module")
+def fleet():
+    rng = np.random.default_rng(0)
+    planes = pd.DataFrame({"id": np.arange(400), "built": rng.integers(1900, 2000, 400)})
+    plane = planes["id"].to_numpy().repeat(rng.integers(5, 15, 400))
+    trips = pd.DataFrame({"plane": plane, "day": rng.integers(100, size=len(plane))})
+    trips["airline"] = rng.choice(list("ABCDE"), 400)[plane]
+    trips["gate"] = rng.choice(list("VWXYZ"), len(plane))
+    trips["checked"] = planes["built"].to_numpy()[plane] + rng.integers(-4, 5, len(plane))
+    return {"planes": planes, "trips": trips}
+
+
+@pytest.fixture(scope="module")
+def barely_trained(fleet):
+    params = {"training.steps": 5, "planning.discover_rules": False}
+    return tablekin.fit(fleet, schema={"tables": SCHEMA}, params=params)
+
+
+def test_only_a_label_that_families_keep_is_drawn_with_the_owner(fleet):
+    plan, _ = planned(fleet, SCHEMA)
+    assert plan.parts["trips"].traits == ("airline",)
+    assert any(step.column.endswith(":trips:airline") for step in plan.parts["planes"].steps)
+
+
+def test_a_value_strays_no_further_from_its_reference_than_real_ones_do(barely_trained):
+    drawn = barely_trained.sample()
+    trips = drawn["trips"].merge(drawn["planes"], left_on="plane", right_on="id")
+    assert (trips["checked"] - trips["built"]).abs().max() <= 4
+
+
+def test_given_families_keep_their_trait(fleet, barely_trained):
+    given = {name: rows[rows.iloc[:, 0] < 20] for name, rows in fleet.items()}
+    assert barely_trained.sample(given=given)["trips"]["airline"].tolist() == given["trips"]["airline"].tolist()
+
+
+def test_recent_values_are_different_ones_of_the_same_family():
+    numbers = family_columns(np.array([0, 0, 0, 0, 0, 0, 1, 1]), None)
+    numbers["x"] = np.array([7, 8, np.nan, 8, 9, 7, 5, 5])
+    view = View.whole({"t": Frame({}, numbers)}, "t")
+    found = np.nan_to_num([view.recent_value("x", nth) for nth in (2, 3)])
+    assert found.tolist() == [[0, 0, 7, 7, 7, 8, 0, 0], [0, 0, 0, 0, 0, 7, 0, 0]]
