@@ -18,3 +18,13 @@ def test_each_database_is_split_run_timed_and_scored_and_a_failure_is_reported(s
     assert min(shop["wall_seconds"], shop["cpu_seconds"], shop["peak_memory_mb"]) > 0
     assert "| shop | 0 |" in printed.stdout
     assert printed.returncode == 1
+
+
+def test_a_run_over_its_memory_is_ended_and_other_runs_stay_in_the_file(shop_folder, tmp_path):
+    shutil.copytree(shop_folder, tmp_path / "databases" / "shop")
+    (tmp_path / "judge.py").write_text("")
+    (tmp_path / "results.json").write_text(json.dumps([{"database": "shop", "seed": 0, "tool": "sdv"}]))
+    options = ["--json", "results.json", "--judge", "judge.py", "--memory-mb", "30"]
+    subprocess.run([sys.executable, SCRIPT, "databases", *options], cwd=tmp_path, capture_output=True, check=False)
+    kept, ended = json.loads((tmp_path / "results.json").read_text())
+    assert (kept["tool"], ended["error"]) == ("sdv", "over 30 MB of memory")
