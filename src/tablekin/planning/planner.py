@@ -107,7 +107,7 @@ def _with_family_summaries(
     if not part.owner:
         return {}
     levels, traits = succession.levels(part, earlier, frames), succession.traits(part, earlier, parts, frames)
-    part, owner = part.model_copy(update={"levels": levels, "traits": traits}), parts[part.owner.parent]
+    owner, part = parts[part.owner.parent], part.model_copy(update={"levels": levels, "traits": traits})
     add_levels(part, frames)
     add_traits(part, frames)
     steps, counts = list(owner.steps), {link.count for _, link in links_into(parts, owner.name)}
