@@ -27,6 +27,7 @@ SPREADS = {"free": 0.1, "smooth": 0.15, "offsets": 0.1, "start": 0.3, "shift": 0
 FULL_DECAY_ROWS = 2000
 MAX_STRENGTH = 2
 DECAY = {"free ordered": 30.0, "free": 3.0, "smooth": 8.0, "offsets": 8.0, "query": 8.0, "key": 8.0, "shape": 1.0}
+CONTEXT_DECAY = {"free": 0.4, "smooth": 1.2}  # with more, a family's rows follow their owner too loosely
 HIDDEN_DECAY, LEAST_HIDDEN_DECAY = 2.0, 0.1
 
 
@@ -70,10 +71,11 @@ class RowsEngine(Engine):
             return Treatment(max(HIDDEN_DECAY * strength, LEAST_HIDDEN_DECAY), orthogonal=True)
         if module in self.distinct:
             strength = max(strength, min(FULL_DECAY_ROWS / self.distinct[module], 1))
+        decay = DECAY | CONTEXT_DECAY if module == "context" else DECAY
         if kind == "free":
             ordered = cast(Embedding | Head, self.network.get_submodule(module)).ordered_codes
-            return Treatment(torch.where(ordered, DECAY["free ordered"], DECAY["free"]) * strength)
-        return Treatment(DECAY.get(kind, 0) * strength)
+            return Treatment(torch.where(ordered, decay["free ordered"], decay["free"]) * strength)
+        return Treatment(decay.get(kind, 0) * strength)
 
     def batch_rows(self, device: torch.device) -> int:
         rows = self.layout.rows
