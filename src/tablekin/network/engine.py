@@ -15,7 +15,7 @@ from tablekin.training.engine import Engine, Treatment
 from tablekin.training.results import NetworkConfig
 from tablekin.training.settings import TrainingSettings
 
-STEPS_PER_ROOT_ROW = 4
+STEPS, STEPS_WITH_HISTORY = 4, 5  # times the square root of the rows
 FEWEST_STEPS = (30, 200)  # within these, what reads a table so many times
 MOST_READINGS = 20
 LEVELS_OFF_AT = 1_000_000  # rows
@@ -27,8 +27,7 @@ SPREADS = {"free": 0.1, "smooth": 0.15, "offsets": 0.1, "start": 0.3, "shift": 0
 FULL_DECAY_ROWS = 2000
 MAX_STRENGTH = 2
 DECAY = {"free ordered": 30.0, "free": 3.0, "smooth": 8.0, "offsets": 8.0, "query": 8.0, "key": 8.0, "shape": 1.0}
-# With more, a family's rows follow their owner too loosely. With less, they lie too close to real families.
-CONTEXT_DECAY = {"free": 0.4, "smooth": 4.0}
+CONTEXT_DECAY = {"free": 0.4, "smooth": 1.2}  # with more, a family's rows follow their owner too loosely
 HIDDEN_DECAY, LEAST_HIDDEN_DECAY = 2.0, 0.1
 
 
@@ -91,7 +90,8 @@ class RowsEngine(Engine):
 
     def steps(self, batch_rows: int) -> float:
         fewest = np.clip(MOST_READINGS * self.layout.rows / batch_rows, *FEWEST_STEPS)
-        return max(STEPS_PER_ROOT_ROW * min(self.layout.rows, LEVELS_OFF_AT) ** 0.5, fewest)
+        pace = STEPS_WITH_HISTORY if self.layout.history else STEPS
+        return max(pace * min(self.layout.rows, LEVELS_OFF_AT) ** 0.5, fewest)
 
     def decoder(self, device: torch.device) -> Decoder:
         return Decoder(self.network)
