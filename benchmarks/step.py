@@ -16,11 +16,11 @@ from torch.utils.flop_counter import FlopCounterMode
 from tablekin import parameters
 from tablekin.network.batch import Batch
 from tablekin.network.compute import one_thread, second_core
-from tablekin.network.engine import RowsEngine
 from tablekin.orchestration import tasks
 from tablekin.orchestration.job import Job
 from tablekin.training import TrainingSettings
 from tablekin.training.optimizer import Optimizer
+from tablekin.training.rows_engine import RowsEngine
 from tablekin.training.step import learn, learn_in_halves
 
 REPEATS, SIDE = 50, 512

@@ -14,7 +14,10 @@ from tablekin.tokenization.layout import Layout, TableLayout
 from tablekin.training.results import Earlier, NetworkConfig, TrainedNetwork
 from tablekin.training.settings import TrainingSettings
 
-ENGINES = {"rows": "tablekin.network.engine:RowsEngine", "seq2seq": "tablekin.seq2seq.engine:Seq2SeqEngine"}
+ENGINES = {
+    "rows": "tablekin.training.rows_engine:RowsEngine",
+    "seq2seq": "tablekin.training.seq2seq_engine:Seq2SeqEngine",
+}
 
 
 class State(Protocol):
