@@ -19,8 +19,8 @@ import pyarrow.csv
 
 from tablekin import ingest, storage
 from tablekin.keys import Database
+from tablekin.read_settings import ReadSettings
 from tablekin.schema import Schema
-from tablekin.storage.settings import ReadSettings
 
 
 def sources(folder: Path) -> Iterator[tuple[str, Database, Schema]]:

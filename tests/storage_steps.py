@@ -6,8 +6,8 @@ from contextlib import closing
 from sqlalchemy import make_url
 
 from tablekin import spelling, storage
+from tablekin.read_settings import ReadSettings
 from tablekin.schema import Schema
-from tablekin.storage.settings import ReadSettings
 
 DIALECTS = ["sqlite", "duckdb", "postgresql", "mysql"]
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from tablekin import evaluation, model_folder, parameters, sampling, storage
+from tablekin.drafts import staged
 from tablekin.errors import TablekinError, unknown_name
-from tablekin.files import staged
 from tablekin.locations import PAGE_SUFFIXES
 from tablekin.orchestration import tasks
 from tablekin.orchestration.job import Job

@@ -1,4 +1,7 @@
-"""Hidden folders for work in progress. One that a killed process left is removed by the next that is made beside it."""
+"""Files and folders are written whole or not at all, by way of a hidden folder.
+
+One that a killed process left is removed by the next that is made beside it.
+"""
 
 import os
 import shutil
@@ -9,6 +12,22 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 PREFIX = ".tablekin-draft-"
+
+
+@contextmanager
+def staged(final: Path) -> Iterator[Path]:
+    """Yields a path to write a file or a folder to, which takes the place of `final` if all goes well."""
+    final.parent.mkdir(parents=True, exist_ok=True)
+    with draft_folder(final.parent) as scratch:
+        draft, previous = Path(scratch, final.name), Path(scratch, f"{final.name}.previous")
+        yield draft
+        try:
+            if final.is_dir():
+                final.rename(previous)
+            draft.replace(final)
+        finally:
+            if previous.exists() and not final.exists():
+                previous.rename(final)
 
 
 @contextmanager

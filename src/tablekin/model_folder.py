@@ -9,13 +9,14 @@ import pyarrow.parquet as pq
 import safetensors.numpy
 from pydantic import TypeAdapter, ValidationError
 
+from tablekin.drafts import staged
 from tablekin.errors import TablekinError
-from tablekin.files import read_parquet, staged
 from tablekin.keys import Database
 from tablekin.origin import Origin
 from tablekin.planning import Plan
 from tablekin.record import Record
 from tablekin.slugs import slug
+from tablekin.storage.exact_parquet import read_parquet
 from tablekin.tokenization import TableCodecs
 from tablekin.training import NetworkConfig, TrainedNetwork
 

@@ -5,21 +5,20 @@ import logging
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, Self
 
 import yaml
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError, model_validator
 
 from tablekin.errors import TablekinError, unknown_name
 from tablekin.evaluation.settings import EvaluationSettings
 from tablekin.ingest.settings import IngestSettings
-from tablekin.orchestration.settings import RunnerSettings
 from tablekin.ordering.settings import OrderingSettings
 from tablekin.planning.settings import PlanningSettings
 from tablekin.privacy import PrivacySettings
+from tablekin.read_settings import ReadSettings
 from tablekin.record import Record
 from tablekin.sampling.settings import SamplingSettings
-from tablekin.storage.settings import ReadSettings
 from tablekin.training.settings import TrainingSettings
 from tablekin.tuning.settings import TuningSettings
 from tablekin.updating.settings import UpdateSettings
@@ -40,6 +39,26 @@ USED_BY = {
     "evaluate": _READING | {"seed", "overwrite", "holdout", "evaluation"},
     "run": _FITTING | {"sampling", "format", "holdout", "evaluation", "report", "update"},
 }
+
+
+class RunnerSettings(Record):
+    """How nodes are run. None of these changes the output."""
+
+    executor: Literal["threads", "processes", "isolated", "ray"] = "threads"
+    workers: PositiveInt | None = None  # one per available core, or per core of the cluster
+    address: str | None = None  # of a Ray cluster; by default RAY_ADDRESS, or else a private one on this machine
+    skip_unchanged: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _an_address_means_ray(cls, given: object) -> object:
+        return {"executor": "ray"} | given if isinstance(given, dict) and given.get("address") else given
+
+    @model_validator(mode="after")
+    def _only_ray_has_an_address(self) -> Self:
+        if self.address and self.executor != "ray":
+            raise ValueError("`address` is that of a Ray cluster, so `executor` must be ray")
+        return self
 
 
 class Parameters(Record):

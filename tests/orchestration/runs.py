@@ -8,7 +8,7 @@ from kedro.pipeline import Pipeline
 from tablekin.orchestration.datasets import TextDataset
 from tablekin.orchestration.provided import ProvidedDataset, SpreadDataset
 from tablekin.orchestration.runner import Runner
-from tablekin.orchestration.settings import RunnerSettings
+from tablekin.parameters import RunnerSettings
 from tablekin.pipelines.naming import SPREAD
 
 

@@ -16,7 +16,7 @@ from orchestration.runs import contents, run
 
 from tablekin import TablekinError, parameters
 from tablekin.orchestration import cluster, workspace
-from tablekin.orchestration.settings import RunnerSettings
+from tablekin.parameters import RunnerSettings
 from tablekin.pipelines.naming import SPREAD
 from tablekin.training import TrainingMetrics
 

@@ -11,8 +11,8 @@ from tablekin.ingest.settings import IngestSettings
 from tablekin.planning.planner import make_plan
 from tablekin.planning.settings import PlanningSettings
 from tablekin.privacy import PrivacySettings
+from tablekin.read_settings import ReadSettings
 from tablekin.schema import Schema
-from tablekin.storage.settings import ReadSettings
 
 
 @dataclass

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from tablekin import spelling
 from tablekin.errors import TablekinError
+from tablekin.read_settings import ReadSettings
 from tablekin.spelling import marks
-from tablekin.storage.settings import ReadSettings
 
 JUNE_23, JANUARY_2 = dt.date(2023, 6, 23), dt.date(2023, 1, 2)
 

@@ -9,8 +9,8 @@ from stages import planned
 from tablekin import TablekinError
 from tablekin.frames import View
 from tablekin.planning.arrangement import arrange_frames
-from tablekin.steering.settings import Weighting
-from tablekin.steering.weights import row_weights
+from tablekin.weighting.settings import Weighting
+from tablekin.weighting.weights import row_weights
 
 RNG = np.random.default_rng(0)
 REAL = pd.DataFrame(

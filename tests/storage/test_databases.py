@@ -11,9 +11,9 @@ from storage_steps import DIALECTS, contents, declared, load, save, sql
 
 from tablekin import storage
 from tablekin.errors import TablekinError
+from tablekin.read_settings import ReadSettings
 from tablekin.schema import Schema
 from tablekin.spelling import marks
-from tablekin.storage.settings import ReadSettings
 
 SHOP = [
     """CREATE TABLE staff (id INTEGER PRIMARY KEY, boss INTEGER REFERENCES staff (id),

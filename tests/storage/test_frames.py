@@ -10,7 +10,7 @@ from storage_steps import load
 
 from tablekin import storage
 from tablekin.errors import TablekinError
-from tablekin.storage.settings import ReadSettings
+from tablekin.read_settings import ReadSettings
 
 SERIES = {
     "nullable": pd.Series([2**60 + 1, None], dtype="Int64"),

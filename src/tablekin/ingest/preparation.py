@@ -24,8 +24,8 @@ from tablekin.ingest.settings import UNNAMED, IngestSettings
 from tablekin.ingest.unique_keys import find_distinct_pairs, find_primary_key, find_unique_keys
 from tablekin.ingest.verification import verify_keys, without_invalid_rows
 from tablekin.keys import Database
+from tablekin.read_settings import ReadSettings
 from tablekin.schema import Kind, Schema, TableSchema
-from tablekin.storage.settings import ReadSettings
 
 logger = logging.getLogger(__name__)
 

@@ -16,8 +16,8 @@ from tablekin.ingest.schema_file import located
 from tablekin.ingest.settings import IngestSettings
 from tablekin.ingest.user_sql import mentions, reading_sql
 from tablekin.keys import Database
+from tablekin.read_settings import ReadSettings
 from tablekin.schema import Schema
-from tablekin.storage.settings import ReadSettings
 
 logger = logging.getLogger(__name__)
 

@@ -14,7 +14,7 @@ from typing import Any
 from tablekin.drafts import draft_folder
 from tablekin.errors import TablekinError
 from tablekin.orchestration.resources import available_cores
-from tablekin.orchestration.settings import RunnerSettings
+from tablekin.parameters import RunnerSettings
 
 LOOPBACK = "127.0.0.1"
 SECONDS_TO_ANSWER = 10

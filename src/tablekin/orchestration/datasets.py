@@ -14,13 +14,14 @@ from kedro_datasets._typing import JSONPreview
 from pydantic import TypeAdapter
 
 from tablekin import chunks, storage
+from tablekin.drafts import staged
 from tablekin.errors import TablekinError
-from tablekin.files import read_parquet, staged, write_parquet
 from tablekin.keys import Database
 from tablekin.model_folder import read_network, write_network
 from tablekin.ordering import Associations
+from tablekin.read_settings import ReadSettings
 from tablekin.schema import Schema
-from tablekin.storage.settings import ReadSettings
+from tablekin.storage.exact_parquet import read_parquet, write_parquet
 
 DIGEST = ".sha256"
 

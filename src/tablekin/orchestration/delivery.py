@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from tablekin import model_folder, storage
+from tablekin.drafts import staged
 from tablekin.errors import TablekinError
-from tablekin.files import staged
 from tablekin.keys import Database
 from tablekin.locations import PAGE_SUFFIXES, keep_apart, local_path, with_credentials
 from tablekin.orchestration.inlet import DEMO

@@ -14,9 +14,9 @@ from kedro.pipeline import Node
 from kedro.runner import Task
 
 from tablekin.orchestration.resources import available_cores, measure
-from tablekin.orchestration.settings import RunnerSettings
 from tablekin.orchestration.spreading import Spread, ThreadPool, in_order, over_threads
 from tablekin.orchestration.workers import Outcome, Parcel, can_travel
+from tablekin.parameters import RunnerSettings
 from tablekin.pipelines.naming import GPU, SPREAD
 
 SECONDS_BETWEEN_CHECKS = 0.1

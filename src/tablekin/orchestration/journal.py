@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
-from tablekin.files import staged
+from tablekin.drafts import staged
 from tablekin.record import Record
 
 Progress = Literal["begun", "whole"]

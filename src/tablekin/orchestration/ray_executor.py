@@ -14,11 +14,11 @@ from kedro.runner import Task
 from tablekin.errors import TablekinError
 from tablekin.orchestration import cluster
 from tablekin.orchestration.provided import SpreadDataset
-from tablekin.orchestration.settings import RunnerSettings
 from tablekin.orchestration.spreading import Spread, in_order
 from tablekin.orchestration.stamps import code_version
 from tablekin.orchestration.workers import Outcome, Parcel, can_travel
 from tablekin.orchestration.workspace import LOCK
+from tablekin.parameters import RunnerSettings
 from tablekin.pipelines.naming import GPU, SPREAD
 
 RETRIES = 3  # of a task whose worker or machine is lost

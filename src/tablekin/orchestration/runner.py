@@ -16,9 +16,9 @@ from tablekin.errors import TablekinError
 from tablekin.orchestration.datasets import plain_errors
 from tablekin.orchestration.executors import Executor, open_executor
 from tablekin.orchestration.resources import Usage, measure
-from tablekin.orchestration.settings import RunnerSettings
 from tablekin.orchestration.stamps import Stamps
 from tablekin.orchestration.workers import Outcome
+from tablekin.parameters import RunnerSettings
 from tablekin.pipelines.naming import SPREAD
 
 logger = logging.getLogger(__name__)

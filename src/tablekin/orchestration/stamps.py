@@ -7,7 +7,6 @@ from pathlib import Path
 from kedro.io import AbstractVersionedDataset, DataCatalog
 from kedro.pipeline import Node
 
-import tablekin
 from tablekin.orchestration.provided import CheckpointDataset
 
 
@@ -64,7 +63,7 @@ class Stamps:
 def code_version() -> str:
     """A hash of the package's files, so that an edit counts as well as a release."""
     digest = hashlib.sha256()
-    for path in sorted(Path(tablekin.__file__).parent.rglob("*")):
+    for path in sorted(Path(__file__).parents[1].rglob("*")):
         if path.is_file() and "__pycache__" not in path.parts:
             digest.update(path.read_bytes())
     return digest.hexdigest()

@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING
 import yaml
 
 from tablekin import parameters
-from tablekin.drafts import draft_folder
+from tablekin.drafts import draft_folder, staged
 from tablekin.errors import TablekinError, unknown_name
-from tablekin.files import staged
 from tablekin.orchestration import cluster, tasks
 from tablekin.orchestration.job import Job
 from tablekin.pipelines.naming import dataset_of

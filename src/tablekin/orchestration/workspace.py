@@ -9,14 +9,13 @@ from typing import Any
 
 import yaml
 
-import tablekin
 from tablekin import drafts
 from tablekin.errors import TablekinError
 
 LOCK = ".lock"
 PLACEHOLDER = "${workspace:}"
 _VERSION = re.compile(r"\d{4}-\d\d-\d\dT\d\d\.\d\d\.\d\d\.\d{3}Z")
-_PACKAGE = Path(tablekin.__file__).parent
+_PACKAGE = Path(__file__).parents[1]
 BUNDLED_CONF = _PACKAGE / "conf"  # in a wheel; a checkout has it at the top
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tablekin.frames import POSITION, ROW
-from tablekin.planning.plan import Column, Derive, Draw, Part, Step, part_at
+from tablekin.planning.plan import Column, Derive, Draw, Part, Plan, Step, part_at
 from tablekin.schema import LEARNED_KINDS
 from tablekin.terms import Cell, needs
 
@@ -44,6 +44,17 @@ def with_origins(parts: dict[str, Part]) -> dict[str, Part]:
         return {name: about.model_copy(update={"origin": origins[name]}) for name, about in part.columns.items()}
 
     return {name: part.model_copy(update={"columns": columns(part)}) for name, part in parts.items()}
+
+
+def origin_of(plan: Plan, part: Part, name: str) -> Column:
+    holder, theirs = part.columns[name].origin
+    return plan.parts[holder].columns[theirs]
+
+
+def is_made_up(plan: Plan, origin: tuple[str, str]) -> bool:
+    """Whether the numbers are ordinals of ids, personal data or text."""
+    part = plan.parts[origin[0]]
+    return part.columns[origin[1]].kind not in LEARNED_KINDS and not part.copied
 
 
 def _sources(part: Part, parts: dict[str, Part]) -> Iterator[tuple[str, tuple[str, str]]]:

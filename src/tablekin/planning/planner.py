@@ -11,6 +11,8 @@ from tablekin.ordering import Associations, OrderingSettings, importance_order
 from tablekin.planning import succession
 from tablekin.planning.arrangement import arrange_frames
 from tablekin.planning.context import choose_context, describe
+from tablekin.planning.declared import declared_rules
+from tablekin.planning.discovery import Survey
 from tablekin.planning.labels import with_facts
 from tablekin.planning.levels import add_levels, level_column
 from tablekin.planning.origins import with_key_columns, with_origins
@@ -24,8 +26,6 @@ from tablekin.planning.settings import PlanningSettings
 from tablekin.planning.steps import key_steps
 from tablekin.planning.traits import add_traits, trait_column
 from tablekin.privacy import PrivacySettings, counted
-from tablekin.rules.declared import declared_rules
-from tablekin.rules.discovery import Survey
 from tablekin.schema import LEARNED_KINDS, Schema
 from tablekin.seeds import generator
 from tablekin.terms import Cell

@@ -6,10 +6,10 @@ from collections.abc import Callable, Collection
 import numpy as np
 
 from tablekin.frames import FAMILY_SIZE, PLACE, POSITION, SUBJECT, View
+from tablekin.planning.discovery.dependencies import lookup
 from tablekin.planning.plan import Part, links_into, part_at
 from tablekin.planning.traits import TRAIT, trait_column
 from tablekin.privacy import safe_range
-from tablekin.rules.discovery.dependencies import lookup
 from tablekin.terms import Cell, Term, call, previous
 
 MAX_REFERENCES = 2  # besides the previous row

@@ -4,10 +4,10 @@ import logging
 
 from tablekin.errors import unknown_name
 from tablekin.planning.constraints import constrain, with_counts
+from tablekin.planning.declared.precedence import yielding
+from tablekin.planning.discovery import Survey, discover
 from tablekin.planning.formulas import apply_formulas
 from tablekin.planning.plan import Part
-from tablekin.rules.declared.precedence import yielding
-from tablekin.rules.discovery import Survey, discover
 from tablekin.rules.rule import Count, Demand, Formula, Rule, Sum
 from tablekin.schema import Schema
 

@@ -1,4 +1,4 @@
-"""Rules that rows obey: declared in SQL, or discovered in the data."""
+"""What a rule is, and which rows break it. `planning.declared` and `planning.discovery` bring rules into the plan."""
 
 from tablekin.rules.judging import count_violations
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin import chunks
-from tablekin.files import staged
+from tablekin.drafts import staged
 from tablekin.frames import View
 from tablekin.keys import Database
 from tablekin.planning.plan import Part, Plan

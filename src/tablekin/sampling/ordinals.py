@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterator, Mapping
 import numpy as np
 
 from tablekin.frames import Frame, find
+from tablekin.planning.origins import is_made_up
 from tablekin.planning.plan import Part, Plan
 from tablekin.sampling.values import Origin
 from tablekin.standins import capacity
-from tablekin.steering.columns import is_made_up
 from tablekin.tokenization.fitting import PartCodecs
 
 

@@ -12,12 +12,12 @@ from tablekin.frames import Frame, as_link, as_rows, family_columns, find
 from tablekin.keys import Database, follow, incomplete
 from tablekin.planning.arrangement import sort_order
 from tablekin.planning.levels import STEPS, level_column
+from tablekin.planning.origins import is_made_up, origin_of
 from tablekin.planning.plan import Link, Part, Plan
 from tablekin.planning.traits import trait_column
 from tablekin.sampling.counts import UNBOUNDED, reshaped, with_total
 from tablekin.sampling.values import Lexicon, Origin, Values
 from tablekin.seeds import generator
-from tablekin.steering.columns import is_made_up, origin_of
 from tablekin.steering.given import Given, parent_rows
 from tablekin.steering.guides import code_values
 

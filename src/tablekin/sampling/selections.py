@@ -14,10 +14,10 @@ from tablekin.planning.plan import Choice, Draw, Holds, Link, Part, Plan, Unique
 from tablekin.sampling.settings import SamplingSettings
 from tablekin.steering.conditions import Condition, Reader, parse_conditions
 from tablekin.steering.guides import Guide, code_values
-from tablekin.steering.settings import Weighting
-from tablekin.steering.weights import Histogram, check_columns
 from tablekin.terms import Cell, Term, cells, needs, substitute
 from tablekin.tokenization.fitting import PartCodecs, TableCodecs, by_part
+from tablekin.weighting.settings import Weighting
+from tablekin.weighting.weights import Histogram, check_columns
 
 WORTH_GUIDING = 0.1  # what is commoner is simply drawn and tested, which keeps the calibration of a plain sample
 

@@ -3,7 +3,7 @@ from typing import Any, Literal
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
 
 from tablekin.record import Record
-from tablekin.steering.settings import Weighting
+from tablekin.weighting.settings import Weighting
 
 
 class SamplingSettings(Record):

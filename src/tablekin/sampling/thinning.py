@@ -6,8 +6,8 @@ from tablekin.frames import View, as_rows, occurrence
 from tablekin.planning.plan import Part
 from tablekin.sampling.chance import stratified
 from tablekin.sampling.filling import LOG_WEIGHT
-from tablekin.steering.settings import Weighting
-from tablekin.steering.weights import Histogram, ready_weights
+from tablekin.weighting.settings import Weighting
+from tablekin.weighting.weights import Histogram, ready_weights
 
 SLACK, MISSED = 0.002, 0.01  # of a share
 

@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 from tablekin.frames import find
 from tablekin.keys import plain
 from tablekin.numbering import EXACT, from_text
+from tablekin.planning.origins import is_made_up
 from tablekin.planning.plan import Column, Plan
-from tablekin.rules.demands import Obedient
-from tablekin.steering.columns import is_made_up
+from tablekin.tokenization.demands import Obedient
 from tablekin.tokenization.fitting import TableCodecs, by_part
 
 Origin = tuple[str, str]

@@ -3,6 +3,7 @@
 import pyarrow as pa
 
 from tablekin.keys import cast
+from tablekin.read_settings import ReadSettings
 from tablekin.schema import Kind
 from tablekin.spelling import marks
 from tablekin.spelling.calendars import MONTH_FIRST_TWINS
@@ -11,7 +12,6 @@ from tablekin.spelling.numbers import NumberStyle
 from tablekin.spelling.parsing import has_kind, parse
 from tablekin.spelling.texts import is_text
 from tablekin.spelling.writing import Spelling, with_columns
-from tablekin.storage.settings import ReadSettings
 
 TYPED_KINDS: tuple[Kind, ...] = ("boolean", "datetime", "numerical")
 

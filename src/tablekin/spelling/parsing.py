@@ -13,6 +13,7 @@ from tablekin import chunks
 from tablekin.dates import DAY
 from tablekin.errors import TablekinError
 from tablekin.keys import cast, missing_like, plain
+from tablekin.read_settings import ReadSettings
 from tablekin.schema import Kind
 from tablekin.spelling import marks
 from tablekin.spelling.booleans import read_booleans
@@ -32,7 +33,6 @@ from tablekin.spelling.texts import (
     matches,
 )
 from tablekin.spelling.writing import Spelling, with_columns
-from tablekin.storage.settings import ReadSettings
 from tablekin.tallies import few_values
 
 logger = logging.getLogger(__name__)

@@ -1,1 +1,1 @@
-"""What a user may ask of the output: conditions, given rows and weights. Nothing here draws, or imports torch."""
+"""What a user may ask of the output: conditions and given rows. Nothing here draws, or imports torch."""

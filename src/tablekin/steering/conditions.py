@@ -17,10 +17,10 @@ from tablekin.expressions.values import aggregated
 from tablekin.frames import Frame, View
 from tablekin.numbering import Numbering
 from tablekin.planning.bounds import bounds
+from tablekin.planning.origins import is_made_up
 from tablekin.planning.plan import Derive, Part, Plan, learned_part, part_at
 from tablekin.schema import ForeignKey
 from tablekin.spelling import marks
-from tablekin.steering.columns import is_made_up
 from tablekin.steering.guides import Guide, code_values
 from tablekin.terms import Call, Cell, Constant, Term, constant_value, joined, needs, rewrite, substitute
 from tablekin.tokenization import TableCodecs

@@ -10,9 +10,9 @@ from tablekin import keys
 from tablekin.errors import TablekinError, unknown_name
 from tablekin.keys import Database, plain
 from tablekin.planning.plan import Derive, Link, Part, Plan
+from tablekin.read_settings import ReadSettings
 from tablekin.schema import LEARNED_KINDS
 from tablekin.spelling import parse_like
-from tablekin.storage.settings import ReadSettings
 from tablekin.terms import needs
 from tablekin.tokenization import TableCodecs
 

@@ -11,7 +11,7 @@ __all__ = ["Destination", "Source", "open_destination", "open_source", "to_frame
 
 
 def __getattr__(name: str) -> Any:
-    # On first use, so that importing the settings loads neither Arrow nor pandas.
+    # On first use, so that a module such as `formats` loads without every reader and writer.
     if name not in __all__:
         raise AttributeError(name)
     return getattr(import_module(f"{__name__}.{'frames' if name == 'to_frames' else 'locations'}"), name)

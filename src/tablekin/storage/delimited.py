@@ -13,13 +13,13 @@ import pyarrow.csv
 
 from tablekin import chunks
 from tablekin.errors import TablekinError
+from tablekin.read_settings import ReadSettings
 from tablekin.spelling import marks, spell
 from tablekin.spelling.texts import is_text
 from tablekin.storage import cells, dialects, grid
 from tablekin.storage.dialects import Dialect
 from tablekin.storage.limits import check_names
 from tablekin.storage.rendering import bare, coarsest, in_quotes, render
-from tablekin.storage.settings import ReadSettings
 from tablekin.storage.text_files import Encoding, block_bytes, line_number, read_text, write_text
 
 logger = logging.getLogger(__name__)

@@ -24,6 +24,7 @@ from openpyxl.utils import get_column_letter, range_boundaries
 
 from tablekin.errors import TablekinError, unknown_name
 from tablekin.keys import Database
+from tablekin.read_settings import ReadSettings
 from tablekin.schema import Schema
 from tablekin.spelling import marks, spell, spell_typed
 from tablekin.spelling.numbers import EXACT_FLOAT_DIGITS
@@ -34,7 +35,6 @@ from tablekin.storage.formats import split_name
 from tablekin.storage.limits import check_expansion, check_names, check_table
 from tablekin.storage.names import fit_names, report_changes
 from tablekin.storage.rendering import bare, coarsest, render
-from tablekin.storage.settings import ReadSettings
 from tablekin.storage.staging import check_writable, refuse_existing, staged
 
 logger = logging.getLogger(__name__)

@@ -11,12 +11,12 @@ import pyarrow as pa
 from tablekin import chunks
 from tablekin.errors import TablekinError, unknown_name
 from tablekin.keys import Database
+from tablekin.read_settings import ReadSettings
 from tablekin.schema import Schema
 from tablekin.spelling import marks
 from tablekin.storage import delimited, json_lines, parquet
 from tablekin.storage.formats import SUFFIXES, TABLE_FORMATS, file_stems, split_name, suffix_format
 from tablekin.storage.limits import check_table
-from tablekin.storage.settings import ReadSettings
 from tablekin.storage.staging import check_writable, refuse_existing, staged
 
 logger = logging.getLogger(__name__)

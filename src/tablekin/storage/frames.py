@@ -12,12 +12,12 @@ import pyarrow as pa
 
 from tablekin.errors import TablekinError
 from tablekin.keys import Database, plain
+from tablekin.read_settings import ReadSettings
 from tablekin.record import Record
 from tablekin.schema import Schema
 from tablekin.spelling import marks, spell, spell_typed
 from tablekin.storage import cells
 from tablekin.storage.limits import check_table
-from tablekin.storage.settings import ReadSettings
 
 FRAME = b"tablekin.frame"
 

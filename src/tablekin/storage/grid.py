@@ -11,10 +11,10 @@ import pyarrow.compute as pc
 
 from tablekin import chunks
 from tablekin.errors import TablekinError
+from tablekin.read_settings import ReadSettings
 from tablekin.spelling import marks
 from tablekin.spelling.texts import MISSING
 from tablekin.storage.cells import Column
-from tablekin.storage.settings import ReadSettings
 
 logger = logging.getLogger(__name__)
 

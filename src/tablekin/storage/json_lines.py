@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin.errors import TablekinError
+from tablekin.read_settings import ReadSettings
 from tablekin.record import Record
 from tablekin.spelling import marks, spell, spell_typed
 from tablekin.spelling.texts import joined, map_distinct, matches
@@ -18,7 +19,6 @@ from tablekin.storage.batches import Batch, batch_rows, collect
 from tablekin.storage.json_text import JsonText
 from tablekin.storage.limits import check_names
 from tablekin.storage.rendering import bare, coarsest, render, to_json
-from tablekin.storage.settings import ReadSettings
 from tablekin.storage.text_files import Encoding, read_text, write_text
 
 LAYOUT = b"tablekin.json_layout"

@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 
 from tablekin import chunks
 from tablekin.errors import TablekinError
+from tablekin.read_settings import ReadSettings
 from tablekin.spelling.texts import is_text
-from tablekin.storage.settings import ReadSettings
 
 # A small file may unpack as far as this, whatever its ratio.
 ALWAYS_UNPACKED_BYTES = 64 * 2**20

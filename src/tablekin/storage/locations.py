@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from tablekin.errors import TablekinError
 from tablekin.keys import Database
+from tablekin.read_settings import ReadSettings
 from tablekin.schema import Schema
 from tablekin.storage import files
 from tablekin.storage.formats import (
@@ -23,7 +24,6 @@ from tablekin.storage.formats import (
     suffix_format,
     url_scheme,
 )
-from tablekin.storage.settings import ReadSettings
 
 logger = logging.getLogger(__name__)
 

@@ -8,12 +8,12 @@ import pyarrow.parquet as pq
 
 from tablekin import chunks
 from tablekin.errors import TablekinError
-from tablekin.files import open_parquet, parquet_batches, write_parquet
 from tablekin.keys import cast
+from tablekin.read_settings import ReadSettings
 from tablekin.record import Record
 from tablekin.spelling import marks, spell_typed
+from tablekin.storage.exact_parquet import open_parquet, parquet_batches, write_parquet
 from tablekin.storage.limits import check_names
-from tablekin.storage.settings import ReadSettings
 
 PARTITIONS = b"tablekin.partitions"
 MOST_PARTITIONS = 100_000

@@ -17,9 +17,9 @@ import pyarrow as pa
 
 from tablekin import chunks
 from tablekin.errors import TablekinError
+from tablekin.read_settings import ReadSettings
 from tablekin.record import Record
 from tablekin.storage.limits import check_expansion
-from tablekin.storage.settings import ReadSettings
 
 logger = logging.getLogger(__name__)
 

@@ -12,12 +12,12 @@ from tablekin.frames import HELD_OUT, PLACE, POSITION, SUBJECT, Frame, View
 from tablekin.planning.coverage import Coverage, ValidationBins
 from tablekin.planning.plan import Plan
 from tablekin.privacy import counted
-from tablekin.steering.settings import Weighting
 from tablekin.tokenization.encoder import RowEncoder, table_vocabulary
 from tablekin.tokenization.fitting import TableCodecs, by_part
 from tablekin.tokenization.layout import Layout, TableLayout
 from tablekin.tokenization.tokens import Parts, as_frame
 from tablekin.tokenization.weighting import training_weights
+from tablekin.weighting.settings import Weighting
 
 
 def join_context(

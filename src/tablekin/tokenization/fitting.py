@@ -17,9 +17,9 @@ from tablekin.planning.plan import Draw, Part, Plan, links_into
 from tablekin.planning.traits import TRAIT
 from tablekin.privacy import counted
 from tablekin.record import Record
-from tablekin.rules.demands import Obedient
 from tablekin.schema import LEARNED_KINDS
 from tablekin.standins import StandIn, fit_labels, fit_standin, with_listed_labels
+from tablekin.tokenization.demands import Obedient
 from tablekin.tokenization.types import public_schema, rankings
 
 logger = logging.getLogger(__name__)

@@ -5,7 +5,7 @@ from pathlib import Path
 import safetensors.torch
 from pydantic import BaseModel, ConfigDict
 
-from tablekin.files import staged
+from tablekin.drafts import staged
 from tablekin.training.optimizer import Optimizer
 from tablekin.training.results import Ending, Measurement
 

@@ -6,8 +6,8 @@ from tablekin.errors import unknown_name
 from tablekin.planning.coverage import Coverage
 from tablekin.record import Record
 from tablekin.seq2seq.settings import Seq2SeqSettings
-from tablekin.steering.settings import Weighting
 from tablekin.training.plan import METRICS, PASSES, Metric, Pass
+from tablekin.weighting.settings import Weighting
 
 MONITOR = "validation.loss"
 

@@ -9,8 +9,8 @@ from tablekin.errors import TablekinError
 from tablekin.ingest.declarations import with_settings
 from tablekin.ingest.settings import UNNAMED
 from tablekin.keys import Database, cast, plain
+from tablekin.read_settings import ReadSettings
 from tablekin.schema import LEARNED_KINDS, Schema, TableSchema
-from tablekin.storage.settings import ReadSettings
 
 logger = logging.getLogger(__name__)
 

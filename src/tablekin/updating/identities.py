@@ -9,10 +9,10 @@ import pyarrow.compute as pc
 from tablekin.errors import TablekinError
 from tablekin.keys import Database, plain
 from tablekin.model_folder import Fitted
+from tablekin.planning.origins import is_made_up
 from tablekin.planning.plan import Part
-from tablekin.rules.demands import Obedient
 from tablekin.seeds import generator
-from tablekin.steering.columns import is_made_up
+from tablekin.tokenization.demands import Obedient
 from tablekin.updating.adoption import adopters
 
 logger = logging.getLogger(__name__)

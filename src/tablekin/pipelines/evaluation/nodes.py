@@ -6,9 +6,9 @@ from tablekin.evaluation.settings import EvaluationSettings
 from tablekin.ingest.settings import IngestSettings
 from tablekin.keys import Database
 from tablekin.pipelines.grouping import by_table
+from tablekin.read_settings import ReadSettings
 from tablekin.sampling.settings import SamplingSettings
 from tablekin.schema import Schema
-from tablekin.storage.settings import ReadSettings
 
 
 def check_target(schema: Schema, settings: EvaluationSettings) -> None:

@@ -9,8 +9,8 @@ from tablekin.planning import Plan, planner
 from tablekin.planning.settings import PlanningSettings
 from tablekin.privacy import PrivacySettings
 from tablekin.schema import Schema
-from tablekin.steering.settings import Weighting
 from tablekin.tokenization.weighting import weighted_columns
+from tablekin.weighting.settings import Weighting
 
 
 def associate(

@@ -7,11 +7,11 @@ from tablekin import sampling
 from tablekin.keys import Database
 from tablekin.pipelines.grouping import by_table
 from tablekin.planning import Plan
+from tablekin.read_settings import ReadSettings
 from tablekin.sampling import Vocabulary
 from tablekin.sampling.settings import SamplingSettings
 from tablekin.schema import Schema
 from tablekin.steering.given import read_given
-from tablekin.storage.settings import ReadSettings
 from tablekin.training import TrainedNetwork
 
 

@@ -8,9 +8,9 @@ from tablekin.ingest.settings import IngestSettings
 from tablekin.keys import Database
 from tablekin.origin import Declarations
 from tablekin.planning import Plan
+from tablekin.read_settings import ReadSettings
 from tablekin.sampling.settings import SamplingSettings
 from tablekin.seeds import derive_seed
-from tablekin.storage.settings import ReadSettings
 from tablekin.tokenization import TableCodecs
 from tablekin.training import TrainedNetwork
 from tablekin.updating.arrivals import in_common_types, read_arrivals, updated_schema

@@ -8,11 +8,11 @@ import pyarrow as pa
 
 from tablekin import chunks
 from tablekin.errors import TablekinError, unknown_name
+from tablekin.read_settings import ReadSettings
 from tablekin.schema import Schema, TableSchema
 from tablekin.spelling import marks
 from tablekin.storage import files
 from tablekin.storage.limits import check_table
-from tablekin.storage.settings import ReadSettings
 from tablekin.storage.sql.backend import Backend, backend_for
 from tablekin.storage.sql.definition import DEFINITION, Definition, Index
 from tablekin.storage.sql.expressions import index_parts, one_of, translate

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from tablekin.frames import same_value
-from tablekin.rules.discovery.candidates import MOST_ROWS, Candidate, find_candidates
-from tablekin.rules.discovery.survey import EVIDENCE, Survey, Variable, shuffled
+from tablekin.planning.discovery.candidates import MOST_ROWS, Candidate, find_candidates
+from tablekin.planning.discovery.survey import EVIDENCE, Survey, Variable, shuffled
 from tablekin.rules.rule import Condition, Formula, Rule
 from tablekin.terms import Call, Term, call, needs
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from tablekin.codecs import Category, Limits
 from tablekin.frames import View, fingerprints, same_value
+from tablekin.planning.discovery.survey import EVIDENCE, Survey, Variable
 from tablekin.privacy import holders
-from tablekin.rules.discovery.survey import EVIDENCE, Survey, Variable
 from tablekin.rules.rule import Formula
 from tablekin.terms import Table, Term, call
 

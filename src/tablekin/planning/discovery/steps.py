@@ -7,10 +7,10 @@ import numpy as np
 from tablekin import dates
 from tablekin.codecs.bins import MAX_POINTS
 from tablekin.frames import POSITION, ROW, SUBJECT, View
+from tablekin.planning.discovery.combinations import unused_weekdays
+from tablekin.planning.discovery.dependencies import lookup
+from tablekin.planning.discovery.survey import EVIDENCE, Survey, Variable, quoted, shuffled
 from tablekin.planning.labels import by_label, is_public_label
-from tablekin.rules.discovery.combinations import unused_weekdays
-from tablekin.rules.discovery.dependencies import lookup
-from tablekin.rules.discovery.survey import EVIDENCE, Survey, Variable, quoted, shuffled
 from tablekin.rules.rule import Formula, Rule
 from tablekin.terms import Cell, Table, Term, call, previous
 

@@ -1,33 +1,15 @@
-"""Writing files and folders whole or not at all, and Parquet that gives back the table that it was given."""
+"""Parquet that gives back the very table that it was given, a piece at a time."""
 
 import base64
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tablekin import chunks
-from tablekin.drafts import draft_folder
 
 READ_BYTES = 2**18
-
-
-@contextmanager
-def staged(final: Path) -> Iterator[Path]:
-    """Yields a path to write a file or a folder to, which takes the place of `final` if all goes well."""
-    final.parent.mkdir(parents=True, exist_ok=True)
-    with draft_folder(final.parent) as scratch:
-        draft, previous = Path(scratch, final.name), Path(scratch, f"{final.name}.previous")
-        yield draft
-        try:
-            if final.is_dir():
-                final.rename(previous)
-            draft.replace(final)
-        finally:
-            if previous.exists() and not final.exists():
-                previous.rename(final)
 
 
 def read_parquet(path: Path) -> pa.Table:

@@ -10,13 +10,13 @@ from tablekin.expressions import Aggregate, Expression
 from tablekin.frames import Frame, same_value
 from tablekin.keys import Database
 from tablekin.planning.constraints import definitions
+from tablekin.planning.declared.binding import Binder, compared_columns
+from tablekin.planning.declared.clauses import clauses
+from tablekin.planning.declared.columns import Columns, Domain
+from tablekin.planning.declared.placing import Placer
+from tablekin.planning.declared.summed import Summed
+from tablekin.planning.declared.totals import Total
 from tablekin.planning.plan import Part
-from tablekin.rules.declared.binding import Binder, compared_columns
-from tablekin.rules.declared.clauses import clauses
-from tablekin.rules.declared.columns import Columns, Domain
-from tablekin.rules.declared.placing import Placer
-from tablekin.rules.declared.summed import Summed
-from tablekin.rules.declared.totals import Total
 from tablekin.rules.reporting import reporting
 from tablekin.rules.rule import TOTAL, Declaration, Formula, Rule, Sum, one_up
 from tablekin.schema import LEARNED_KINDS

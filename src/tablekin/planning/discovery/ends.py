@@ -6,7 +6,7 @@ import numpy as np
 
 from tablekin.frames import FAMILY_SIZE, POSITION, View
 from tablekin.planning.constraints import room_to_rise
-from tablekin.rules.discovery.survey import EVIDENCE, Survey, Variable, shuffled
+from tablekin.planning.discovery.survey import EVIDENCE, Survey, Variable, shuffled
 from tablekin.rules.rule import Bound, Count, Formula, Rule, one_up
 from tablekin.terms import Term, call, cells
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from tablekin.frames import same_value
+from tablekin.planning.discovery.survey import Survey, Variable
 from tablekin.privacy import holders
-from tablekin.rules.discovery.survey import Survey, Variable
 from tablekin.rules.rule import Formula
 from tablekin.terms import Table, Term, balanced, call
 

@@ -8,9 +8,9 @@ from functools import partial
 from tablekin.errors import TablekinError
 from tablekin.frames import Frame
 from tablekin.planning.constraints import definitions
+from tablekin.planning.declared.equations import computed
+from tablekin.planning.declared.summed import Summed
 from tablekin.planning.plan import Choice, Part
-from tablekin.rules.declared.equations import computed
-from tablekin.rules.declared.summed import Summed
 from tablekin.rules.rule import Budget, Condition, Formula, Rule, Sum
 from tablekin.terms import Constant, needs, substitute
 

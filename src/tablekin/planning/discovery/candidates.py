@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tablekin.dates import DAY, add_months
-from tablekin.rules.discovery.survey import EVIDENCE, Variable
+from tablekin.planning.discovery.survey import EVIDENCE, Variable
 from tablekin.terms import Constant, Term, call
 
 MAX_FACTORS = 6  # inputs that are tried in longer formulas

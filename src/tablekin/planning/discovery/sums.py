@@ -10,8 +10,8 @@ from tablekin.excerpts import pieces, sum_by_parent
 from tablekin.expressions.expression import Figure
 from tablekin.expressions.values import aggregated
 from tablekin.frames import Frame, View, as_rows
+from tablekin.planning.discovery.survey import Survey, Variable, quoted
 from tablekin.planning.plan import Link, Part, links_into
-from tablekin.rules.discovery.survey import Survey, Variable, quoted
 from tablekin.rules.rule import TOTAL, Sum
 from tablekin.terms import Cell, Constant, Term, call
 

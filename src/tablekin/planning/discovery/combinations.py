@@ -7,9 +7,9 @@ import numpy as np
 
 from tablekin import dates
 from tablekin.codecs.bins import MAX_POINTS
+from tablekin.planning.discovery.survey import EVIDENCE, Survey, Variable
 from tablekin.planning.plan import Part
 from tablekin.privacy import holders
-from tablekin.rules.discovery.survey import EVIDENCE, Survey, Variable
 from tablekin.rules.rule import Condition
 from tablekin.terms import Table, Term, call
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from tablekin.dates import DAY
-from tablekin.rules.discovery.ends import ENDS
-from tablekin.rules.discovery.survey import EVIDENCE, Survey, Variable, shuffled
+from tablekin.planning.discovery.ends import ENDS
+from tablekin.planning.discovery.survey import EVIDENCE, Survey, Variable, shuffled
 from tablekin.rules.rule import Condition, Formula, Rule
 from tablekin.terms import call, previous
 

@@ -8,11 +8,11 @@ from tablekin.excerpts import pieces
 from tablekin.frames import POSITION, ROW, Frame, View
 from tablekin.planning.bounds import bounds
 from tablekin.planning.constraints import definitions
+from tablekin.planning.declared.clauses import implied
+from tablekin.planning.declared.equations import computed, formulas, free_columns, sign_of
+from tablekin.planning.declared.totals import Total
 from tablekin.planning.formulas import apply_formulas
 from tablekin.planning.plan import Choice, Link, Part
-from tablekin.rules.declared.clauses import implied
-from tablekin.rules.declared.equations import computed, formulas, free_columns, sign_of
-from tablekin.rules.declared.totals import Total
 from tablekin.rules.judging import in_floats
 from tablekin.rules.rule import TOTAL, Budget, Condition, Count, Formula, Rule, Sum, one_up
 from tablekin.schema import LEARNED_KINDS

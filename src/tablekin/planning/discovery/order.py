@@ -6,9 +6,9 @@ from functools import partial, reduce
 import numpy as np
 
 from tablekin.dates import DAY
+from tablekin.planning.discovery.steps import span_text
+from tablekin.planning.discovery.survey import Survey, Variable, shuffled
 from tablekin.privacy import safe_range
-from tablekin.rules.discovery.steps import span_text
-from tablekin.rules.discovery.survey import Survey, Variable, shuffled
 from tablekin.rules.rule import Condition
 from tablekin.terms import Term, call
 

@@ -12,8 +12,8 @@ import pyarrow as pa
 from tablekin.errors import TablekinError
 from tablekin.expressions import Expression, Source, Text, evaluate_on
 from tablekin.numbering import EXACT
+from tablekin.planning.declared.columns import Columns, Domain
 from tablekin.planning.plan import Part, part_at
-from tablekin.rules.declared.columns import Columns, Domain
 from tablekin.rules.rule import Declaration, Demand
 from tablekin.terms import Call, Cell, Constant, Table, Term, call
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from tablekin.codecs.bins import MAX_POINTS, POINT_SHARE
 from tablekin.frames import PLACE
-from tablekin.rules.discovery.combinations import MIN_ZEROS
-from tablekin.rules.discovery.dependencies import lookup
-from tablekin.rules.discovery.steps import MANY_ROWS
-from tablekin.rules.discovery.survey import EVIDENCE, Survey, Variable, shuffled
+from tablekin.planning.discovery.combinations import MIN_ZEROS
+from tablekin.planning.discovery.dependencies import lookup
+from tablekin.planning.discovery.steps import MANY_ROWS
+from tablekin.planning.discovery.survey import EVIDENCE, Survey, Variable, shuffled
 from tablekin.rules.rule import Condition, Formula
 from tablekin.terms import call, previous
 

@@ -8,7 +8,7 @@ from tablekin.errors import TablekinError
 from tablekin.expressions import Expression
 from tablekin.expressions.values import over_rows
 from tablekin.keys import Database
-from tablekin.rules.declared.contradictions import find_contradiction
+from tablekin.planning.declared.contradictions import find_contradiction
 from tablekin.rules.judging import broken_rows, read_rule
 from tablekin.rules.reporting import reporting
 from tablekin.rules.rule import Declaration

@@ -14,10 +14,10 @@ import pyarrow as pa
 
 from tablekin.errors import TablekinError, unknown_name
 from tablekin.frames import SUBJECT, View
+from tablekin.planning.origins import is_made_up, origin_of
 from tablekin.planning.plan import Column, Part, Plan
 from tablekin.privacy import holders
-from tablekin.steering.columns import is_made_up, origin_of
-from tablekin.steering.settings import Weighting
+from tablekin.weighting.settings import Weighting
 
 BINS, SMOOTHED_BINS = 10, 50
 FLAT_CAP = 100

@@ -2,17 +2,17 @@
 
 from collections.abc import Callable, Iterable
 
-from tablekin.rules.discovery.arithmetic import find_arithmetic, find_copies
-from tablekin.rules.discovery.bands import find_bands
-from tablekin.rules.discovery.combinations import find_combinations, find_missing_together, find_weekdays
-from tablekin.rules.discovery.dependencies import find_dependencies
-from tablekin.rules.discovery.ends import find_ends
-from tablekin.rules.discovery.order import find_orders
-from tablekin.rules.discovery.periods import find_periods
-from tablekin.rules.discovery.sequences import find_repeats, find_running_totals, find_trends
-from tablekin.rules.discovery.steps import find_steps
-from tablekin.rules.discovery.sums import find_sums
-from tablekin.rules.discovery.survey import Survey
+from tablekin.planning.discovery.arithmetic import find_arithmetic, find_copies
+from tablekin.planning.discovery.bands import find_bands
+from tablekin.planning.discovery.combinations import find_combinations, find_missing_together, find_weekdays
+from tablekin.planning.discovery.dependencies import find_dependencies
+from tablekin.planning.discovery.ends import find_ends
+from tablekin.planning.discovery.order import find_orders
+from tablekin.planning.discovery.periods import find_periods
+from tablekin.planning.discovery.sequences import find_repeats, find_running_totals, find_trends
+from tablekin.planning.discovery.steps import find_steps
+from tablekin.planning.discovery.sums import find_sums
+from tablekin.planning.discovery.survey import Survey
 from tablekin.rules.rule import Rule
 
 # A column keeps the first formula that always holds, so the most telling kinds come first.

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from tablekin.errors import TablekinError
 from tablekin.frames import Frame
 from tablekin.planning.bounds import solve
+from tablekin.planning.declared.equations import computed
+from tablekin.planning.declared.totals import Total
 from tablekin.planning.plan import Part, part_at
-from tablekin.rules.declared.equations import computed
-from tablekin.rules.declared.totals import Total
 from tablekin.rules.judging import in_floats
 from tablekin.rules.rule import TOTAL, Budget, Condition, Count, Rule, Sum
 from tablekin.terms import Cell, Term, cells, needs, substitute

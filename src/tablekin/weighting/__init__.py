@@ -1,0 +1,1 @@
+"""Weights of rows, which training learns by and sampling draws by."""
