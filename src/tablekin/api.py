@@ -72,7 +72,7 @@ class Model:
         if columns is not None:
             chosen = [_find_column(name, gaps) for name in ([columns] if isinstance(columns, str) else columns)]
             gaps = {name: [column for table, column in chosen if table == name] for name in gaps}
-        filled = storage.to_frames(sampling.complete(*self._request(frames, seed, params, gaps)))
+        filled = storage.to_frames(sampling.complete(self._request(frames, seed, params, gaps), self._fitted.networks))
         filled = {name: _like(filled[name], frame) for name, frame in frames.items()}
         return filled if isinstance(data, Mapping) else next(iter(filled.values()))
 
@@ -88,7 +88,8 @@ class Model:
         frames = self._by_table(data, "data")
         table, column = _find_column(column, self._fillable(frames))
         blind = frames | {table: frames[table].drop(columns=[name for name in frames[table] if str(name) == column])}
-        classes, chances = sampling.class_chances(*self._request(blind, seed, params, {}), table=table, column=column)
+        request = self._request(blind, seed, params, {})
+        classes, chances = sampling.class_chances(request, self._fitted.networks, table, column)
         return pd.DataFrame(chances, frames[table].index, pd.Index(classes.to_pylist(), name=column))
 
     def update(
@@ -136,15 +137,17 @@ class Model:
         parts = self._fitted.plan.parts
         return {name: fillable(parts[name]) for name in tables if name in parts}
 
-    def _request(self, frames: dict[str, Any], seed: int | None, params: Params, gaps: Mapping[str, list[str]]) -> Any:
-        """The arguments that `sampling` takes for work on given rows alone."""
+    def _request(
+        self, frames: dict[str, Any], seed: int | None, params: Params, gaps: Mapping[str, list[str]]
+    ) -> sampling.Request:
+        """Work on given rows alone is one call that stores nothing, so it needs no pipeline."""
         model, asked = self._fitted, _resolve("sample", params, {"seed": seed})
         if others := asked.sampling.model_dump(exclude_defaults=True).keys() - {"device"}:
             raise TablekinError(f"Parameter 'sampling.{min(others)}' is for `sample`, which draws new rows.")
         source = storage.open_source(frames, asked.read)
         tables = {name: source.read(name) for name in source.table_names()}
         given = read_given(tables, model.plan, model.vocabulary, model.lookup_tables, asked.read, gaps)
-        return model.plan, model.vocabulary, model.networks, model.lookup_tables, asked.sampling, asked.seed, given
+        return sampling.Request(model.plan, model.vocabulary, model.lookup_tables, asked.sampling, asked.seed, given)
 
 
 class Evaluation:

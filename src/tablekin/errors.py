@@ -1,9 +1,11 @@
-"""The one error that users see, and the wording of its commonest case."""
+"""The one error that users see, and the wording of its commonest cases."""
 
 import difflib
-from collections.abc import Collection
+import itertools
+from collections.abc import Collection, Iterable
 
 LISTED_NAMES = 12
+LISTED_ROWS = 8
 
 
 class TablekinError(ValueError):
@@ -15,5 +17,14 @@ def unknown_name(what: str, name: object, known: Collection[str]) -> TablekinErr
     folded = {candidate.casefold(): candidate for candidate in known}
     if nearest := difflib.get_close_matches(str(name).casefold(), folded, n=1):
         return TablekinError(f"Unknown {what} {name!r}. Did you mean {folded[nearest[0]]!r}?")
-    listed = ", ".join(map(repr, list(known)[:LISTED_NAMES])) + (", ..." if len(known) > LISTED_NAMES else "")
-    return TablekinError(f"Unknown {what} {name!r}. Choose from: {listed or 'none'}.")
+    return TablekinError(f"Unknown {what} {name!r}. Choose from: {_first(map(repr, known), LISTED_NAMES) or 'none'}.")
+
+
+def listed_rows(positions: Iterable[int]) -> str:
+    """The first few, counting from 1 as people do."""
+    return _first((str(position + 1) for position in positions), LISTED_ROWS)
+
+
+def _first(texts: Iterable[str], most: int) -> str:
+    shown = list(itertools.islice(texts, most + 1))
+    return ", ".join(shown if len(shown) <= most else [*shown[:most], "..."])

@@ -25,7 +25,7 @@ class Fitted:
 
     def sample(self, seed=0, **settings):
         settings = sampling.SamplingSettings(**settings)
-        sampled = sampling.sample(self.plan, self.codecs, self.networks, self.copied, settings, seed)
+        sampled = sampling.sample(sampling.Request(self.plan, self.codecs, self.copied, settings, seed), self.networks)
         return {
             name: as_frame(sampling.restore(name, table, self.plan, self.codecs, self.copied, seed))
             for name, table in sampled.items()

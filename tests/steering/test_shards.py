@@ -15,7 +15,7 @@ SMALL_SHARDS = {"sampling.shard_rows": 1000}
 def draw(club_model, tmp_path_factory):
     club_model.save(folder := tmp_path_factory.mktemp("club") / "model")
     model, settings = model_folder.read_model(folder), sampling.SamplingSettings(shard_rows=1000)
-    arguments = (model.plan, model.vocabulary, model.networks, model.lookup_tables, settings, 0)
+    arguments = (sampling.Request(model.plan, model.vocabulary, model.lookup_tables, settings, 0), model.networks)
     return lambda **more: {name: table.to_pandas() for name, table in sampling.sample(*arguments, **more).items()}
 
 

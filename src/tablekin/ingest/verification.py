@@ -7,11 +7,10 @@ import numpy as np
 import pyarrow as pa
 
 from tablekin import chunks
-from tablekin.errors import TablekinError
+from tablekin.errors import TablekinError, listed_rows
 from tablekin.keys import Database, agree, incomplete, orphans, repeats
 from tablekin.schema import Schema, TableSchema
 
-LISTED_ROWS = 8
 LISTED_FAULTS = 20
 
 Selected = Mapping[str, np.ndarray]  # for a table that is only part of its source, which of those rows it holds
@@ -78,5 +77,4 @@ def _in_source(rows: np.ndarray, selected: np.ndarray | None) -> np.ndarray:
 def _describe(name: str, problem: str, mask: np.ndarray) -> str:
     rows = np.flatnonzero(mask)
     noun = "row" if len(rows) == 1 else "rows"
-    listed = ", ".join(map(str, rows[:LISTED_ROWS] + 1)) + (", ..." if len(rows) > LISTED_ROWS else "")
-    return f"table {name!r}: {len(rows):,} {noun} with {problem} ({noun} {listed})"
+    return f"table {name!r}: {len(rows):,} {noun} with {problem} ({noun} {listed_rows(rows)})"

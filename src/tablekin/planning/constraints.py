@@ -63,12 +63,21 @@ def constrain(part: Part, steps: list[Step], rules: Sequence[Rule], view: View) 
     ]
 
 
-def definitions(steps: list[Step]) -> dict[str, Term]:
+def definitions(steps: Sequence[Step]) -> dict[str, Term]:
     """The columns that no row ever draws."""
     derived = {step.column: step.value for step in steps if isinstance(step, Derive)}
     return derived | {
         step.column: step.given for step in steps if isinstance(step, Draw) and step.given and not step.when
     }
+
+
+def constraints_of(part: Part) -> Iterator[Constraint]:
+    return (each for step in part.steps if isinstance(step, Choice) for each in step.constraints)
+
+
+def conditions_of(part: Part) -> list[Term]:
+    """All that its rows must meet, whichever step sees to it."""
+    return [each.condition for each in constraints_of(part) if isinstance(each, Holds)]
 
 
 def with_counts(link: Link, counts: Sequence[Count]) -> Link:

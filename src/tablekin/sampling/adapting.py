@@ -73,7 +73,7 @@ def _with_foresight(part: Part, frame: Frame) -> Part:
 
 def _rules(part: Part) -> Iterator[tuple[Term, Term, set[str]]]:
     """Each rule as a test, as a source of limits, and the columns that it reads."""
-    known = definitions(list(part.steps))
+    known = definitions(part.steps)
     for step in (step for step in part.steps if isinstance(step, Choice)):
         for each in (each for each in step.constraints if isinstance(each, Holds)):
             yield each.condition, each.condition, needs(each.condition)

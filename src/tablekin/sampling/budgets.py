@@ -4,15 +4,15 @@ import numpy as np
 import pandas as pd
 
 from tablekin.frames import View
-from tablekin.planning.plan import Choice, Part, Spend
+from tablekin.planning.constraints import constraints_of
+from tablekin.planning.plan import Part, Spend
 from tablekin.rules.rule import Budget
 
 DECIMALS = 8  # as in the sums that are filled in
 
 
 def budgets_of(part: Part) -> list[Budget]:
-    constraints = [each for step in part.steps if isinstance(step, Choice) for each in step.constraints]
-    return [each.budget for each in constraints if isinstance(each, Spend) and each.pays]
+    return [each.budget for each in constraints_of(part) if isinstance(each, Spend) and each.pays]
 
 
 def affordable_rows(budget: Budget, parents: View) -> np.ndarray:

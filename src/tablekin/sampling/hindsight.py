@@ -8,7 +8,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from tablekin.frames import Frame, as_rows
-from tablekin.planning.plan import Choice, Draw, Part, Plan, Unique
+from tablekin.planning.constraints import constraints_of
+from tablekin.planning.plan import Draw, Part, Plan, Unique
 from tablekin.sampling.chance import best_by_chance
 from tablekin.sampling.drafting import Draft
 from tablekin.sampling.filling import LOG_WEIGHT
@@ -53,10 +54,8 @@ def _family(plan: Plan, part: Part, placed: Mapping[str, Frame], frames: Mapping
     """The given parts, from this one on, that can be drawn many times over: their keys and parents are known."""
     names: list[str] = []
     for other in (plan.parts[name] for name in list(placed)[list(placed).index(part.name) :]):
-        frame, steps = placed[other.name], [step for step in other.steps if isinstance(step, Choice)]
-        keyed = needs(
-            *(term for step in steps for each in step.constraints if isinstance(each, Unique) for term in each.key)
-        )
+        frame = placed[other.name]
+        keyed = needs(*(term for each in constraints_of(other) if isinstance(each, Unique) for term in each.key))
         links = other.links_as("owner", "pointer")
         has_parents = all(link.parent in names or len(frames[link.parent]) for link in links)
         if has_parents and not any(_is_open(frame, name) for name in (*keyed, *(link.name for link in links))):

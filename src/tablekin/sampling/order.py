@@ -1,6 +1,6 @@
 """All that is asked of a sample, checked against the plan before any network is needed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -23,6 +23,18 @@ from tablekin.tokenization.fitting import TableCodecs
 
 
 @dataclass(frozen=True)
+class Request:
+    """A model without its networks, and what is asked of it."""
+
+    plan: Plan
+    codecs: dict[str, TableCodecs]
+    copied: Database
+    settings: SamplingSettings
+    seed: int
+    given: Given = field(default_factory=Given)
+
+
+@dataclass(frozen=True)
 class Reading:
     """Numbers as the values that the output will have."""
 
@@ -42,6 +54,8 @@ class Reading:
 
 @dataclass(frozen=True)
 class Order:
+    """A request that has been checked."""
+
     plan: Plan  # adapted to the steering
     settings: SamplingSettings
     sizes: Sizes
@@ -53,15 +67,14 @@ class Order:
         return self.read.seed
 
 
-def take_order(
-    plan: Plan, codecs: dict[str, TableCodecs], copied: Database, settings: SamplingSettings, given: Given, seed: int
-) -> tuple[Order, Frames, Frames]:
+def take_order(request: Request) -> tuple[Order, Frames, Frames]:
     """Also gives the frames to start from, and those of the given rows."""
-    values = Values(plan, codecs, seed)
+    plan, codecs, copied, given = request.plan, request.codecs, request.copied, request.given
+    settings, values = request.settings, Values(plan, codecs, request.seed)
     frames = {name: blank_frame(part, values.fitted[name]) for name, part in plan.parts.items()}
     frames |= {name: _copied_frame(plan.parts[name], copied) for name in copied}
     placed, lexicon = place(given, plan, values, copied)
-    read = Reading(plan, codecs, lexicon, seed)
+    read = Reading(plan, codecs, lexicon, request.seed)
     selections = find_selections(plan, codecs, settings, frames, given.rows, read)
     selected = {name for selection in selections for name in selection.parts}
     plan = adapted(plan, placed, selected)

@@ -1,20 +1,19 @@
 """Lays given rows out as frames, in family order, with a mark on each cell that is known."""
 
-from collections.abc import Mapping
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin.codecs import Limits
 from tablekin.errors import TablekinError
-from tablekin.frames import Frame, as_link, as_rows, family_columns, find
+from tablekin.excerpts import sum_by_parent
+from tablekin.frames import Frame, as_link, family_columns, find
 from tablekin.keys import Database, follow, incomplete
 from tablekin.planning.arrangement import sort_order
 from tablekin.planning.levels import STEPS, level_column
 from tablekin.planning.origins import is_made_up, origin_of
 from tablekin.planning.plan import Link, Part, Plan
-from tablekin.planning.traits import trait_column
+from tablekin.planning.traits import add_traits, trait_column
 from tablekin.sampling.counts import UNBOUNDED, reshaped, with_total
 from tablekin.sampling.values import Lexicon, Origin, Values
 from tablekin.seeds import generator
@@ -60,8 +59,11 @@ def place(given: Given, plan: Plan, values: Values, copied: Database) -> tuple[d
             is_guessed = codec and not codec.digits[0].possible[-1] and not any(name in key for key in part.unique_keys)
             is_open = name in given.gaps[part.name] or bool(is_guessed)
             _keep(frame, name, column[order], ~(np.isnan(column[order]) & is_open))
-    for part in parts:
-        _tell_parents(part, frames, values)
+    for part in parts:  # given rows also settle what their parents would have drawn about them
+        _tell_counts(part, frames)
+        if part.owner:
+            _tell_traits(part, frames[part.owner.parent], frames)
+            _tell_levels(part, part.owner, frames, values)
     return frames, lexicon
 
 
@@ -129,29 +131,31 @@ def _shared_out(given: Given, part: Part, link: Link, values: Values) -> np.ndar
     return np.arange(owners).repeat(counts)
 
 
-def _tell_parents(part: Part, frames: Mapping[str, Frame], values: Values) -> None:
-    """A parent's counts of children, and its family's traits and levels, are known as well."""
+def _tell_counts(part: Part, frames: dict[str, Frame]) -> None:
     numbers = frames[part.name].numbers
     for link in (link for link in part.links if link.count and link.name in numbers and link.parent in frames):
-        rows, parents = as_rows(numbers[link.name]), frames[link.parent]
-        if part.anchor and link.role == "owner":  # anchored rows are counted by their anchors
-            rows = rows[np.isnan(numbers[part.anchor.name])]
-        _keep(
-            parents, str(link.count), np.bincount(rows + 1, minlength=len(parents) + 1)[1:], np.ones(len(parents), bool)
-        )
-    for name in (name for name in part.traits if name in numbers):
-        assert part.owner
-        parents = frames[part.owner.parent]
-        traits = np.full(len(parents) + 1, np.nan)
-        traits[as_rows(numbers[part.owner.name])[::-1]] = numbers[name][::-1]
-        _keep(parents, trait_column(part, name), traits[:-1], ~np.isnan(traits[:-1]))
+        anchor = part.anchor if link.role == "owner" else None  # anchored rows are counted by their anchors
+        parents, counted = frames[link.parent], np.isnan(numbers[anchor.name]) if anchor else 1.0
+        counts = sum_by_parent(len(parents), [(numbers[link.name], counted)])
+        _keep(parents, str(link.count), counts, np.ones(len(parents), bool))
+
+
+def _tell_traits(part: Part, owners: Frame, frames: dict[str, Frame]) -> None:
+    known = tuple(name for name in part.traits if name in frames[part.name].numbers)
+    add_traits(part.model_copy(update={"traits": known}), frames)
+    for column in (trait_column(part, name) for name in known):
+        _keep(owners, column, owners.numbers[column], ~np.isnan(owners.numbers[column]))
+
+
+def _tell_levels(part: Part, owner: Link, frames: dict[str, Frame], values: Values) -> None:
+    """A value's rank among the real ones comes from its codec, as a few given rows are no scale."""
+    numbers, parents = frames[part.name].numbers, frames[owner.parent]
     for name in (name for name in part.levels if name in numbers):
-        assert part.owner
-        codec, parents = values.fitted[part.name].codecs.get(name), frames[part.owner.parent]
+        codec = values.fitted[part.name].codecs.get(name)
         if codec and not np.isnan(code_values(codec)[0][:-1]).all():
             shares = np.array(codec.digits[0].shares[:-1])
             ranks = np.append((shares.cumsum() - shares / 2) / shares.sum(), 0)[codec.encode(numbers[name])[:, 0]]
-            owners = np.where(np.isnan(numbers[name]), 0, as_rows(numbers[part.owner.name]) + 1)
-            totals, sizes = (np.bincount(owners, each, len(parents) + 1)[1:] for each in (ranks, None))
+            owners = np.where(np.isnan(numbers[name]), np.nan, numbers[owner.name])
+            totals, sizes = (sum_by_parent(len(parents), [(owners, each)]) for each in (ranks, 1.0))
             levels = np.rint(STEPS * totals / np.where(sizes, sizes, np.nan))
             _keep(parents, level_column(part, name), levels, sizes > 0)

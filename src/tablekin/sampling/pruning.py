@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from tablekin.excerpts import sum_by_parent
 from tablekin.frames import View, as_rows
 from tablekin.planning.plan import Link, Part, Plan, links_into
 from tablekin.sampling.selections import Selection
@@ -43,7 +44,7 @@ def _has_children(selection: Selection, plan: Plan, frames: Frames, part: Part, 
     """The rows with the children that they need. One that the others look up to, such as a manager, stays as well."""
 
     def is_parent(child: Part, link: Link) -> np.ndarray:
-        return np.bincount(as_rows(frames[child.name].numbers[link.name]) + 1, minlength=len(kept) + 1)[1:] > 0
+        return sum_by_parent(len(kept), [(frames[child.name].numbers[link.name], 1.0)]) > 0
 
     kept = np.ones(len(frames[part.name]), bool)
     selected = [(child, link) for child, link in links_into(plan.parts, part.name) if child.name in selection.parts]

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from tablekin.errors import TablekinError
+from tablekin.excerpts import sum_by_parent
 from tablekin.frames import View, as_rows
 from tablekin.planning.plan import Part
 from tablekin.sampling.chance import stratified
@@ -154,7 +155,7 @@ class _Search:
         while rows.name != self.root.name and (owner := self.plan.parts[rows.name].owner) and owner.parent in self.pool:
             rows = rows.follow(owner.name)
         size = len(frames[rows.name])
-        had, has = (np.bincount(each + 1, minlength=size + 1)[1:] > 0 for each in (rows.rows, rows.rows[kept]))
+        had, has = (sum_by_parent(size, [(each, 1.0)]) > 0 for each in (rows.rows, rows.rows[kept]))
         spared = ~had & (stratified(size, self.rng) * had.sum() < has.sum())
         self._prune(frames, {rows.name: has | spared, name: kept})
 
@@ -310,8 +311,8 @@ class _UnderGiven(_Search):
 
     def _served(self, frames: Frames) -> np.ndarray:
         assert self.root.owner
-        owners = as_rows(frames[self.root.name].numbers[self.root.owner.name])
-        return np.bincount(owners + 1, minlength=len(self.waiting) + 1)[1:] > 0
+        owners = frames[self.root.name].numbers[self.root.owner.name]
+        return sum_by_parent(len(self.waiting), [(owners, 1.0)]) > 0
 
     def _top(self) -> list[Part]:
         parts = [self.plan.parts[name] for name in self.selection.parts]

@@ -9,8 +9,8 @@ import numpy as np
 from tablekin.codecs import Category
 from tablekin.errors import TablekinError
 from tablekin.frames import Frame, View
-from tablekin.planning.constraints import definitions
-from tablekin.planning.plan import Choice, Draw, Holds, Link, Part, Plan, Unique, learned_part, part_at
+from tablekin.planning.constraints import conditions_of, definitions
+from tablekin.planning.plan import Choice, Draw, Link, Part, Plan, Unique, learned_part, part_at
 from tablekin.sampling.settings import SamplingSettings
 from tablekin.steering.conditions import Condition, Reader, parse_conditions
 from tablekin.steering.guides import Guide, code_values
@@ -46,7 +46,7 @@ class _Reach:
 
     def add(self, plan: Plan, part: Part, cell: Cell) -> None:
         holder = part_at(plan.parts, part, cell.path)
-        inputs = needs(substitute(Cell(column=cell.column), definitions(list(holder.steps)))) | {cell.column}
+        inputs = needs(substitute(Cell(column=cell.column), definitions(holder.steps))) | {cell.column}
         links = [part_at(plan.parts, part, cell.path[:depth]).link(name) for depth, name in enumerate(cell.path)]
         self.parts.add(part.name)
         for link in (*links, *(link for link in holder.links if link.name in inputs)):
@@ -92,9 +92,9 @@ def is_rationed(link: Link) -> bool:
 
 
 def _binding_terms(part: Part) -> Iterator[Term]:
-    yield from definitions(list(part.steps)).values()
+    yield from definitions(part.steps).values()
+    yield from conditions_of(part)
     for step in (step for step in part.steps if isinstance(step, Choice)):
-        yield from (each.condition for each in step.constraints if isinstance(each, Holds))
         yield from filter(None, (step.given, step.when))
 
 
@@ -227,7 +227,7 @@ class _Finder:
             return False
         pointed = {
             link.name,
-            *(name for name, term in definitions(list(part.steps)).items() if link.name in needs(term)),
+            *(name for name, term in definitions(part.steps).items() if link.name in needs(term)),
         }
         for other in map(self.plan.parts.__getitem__, parts - {part.name}):
             for cell in (cell for term in _binding_terms(other) for cell in cells(term)):

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from tablekin.frames import ROW, View, as_link, as_rows, occurrence
-from tablekin.planning.plan import Choice, Draw, Holds, Match
+from tablekin.planning.constraints import conditions_of
+from tablekin.planning.plan import Draw, Match
 from tablekin.sampling.choosing import Chooser
 from tablekin.sampling.groups import Groups, keys_of, repeats
 from tablekin.sampling.rows import RowDrawer
@@ -68,9 +69,7 @@ class Settler:
         return self._unsound(self.musts, list(self.keys.values()))
 
     def _conditions(self) -> Iterator[Term]:
-        for step in self.part.steps:
-            if isinstance(step, Choice):
-                yield from (each.condition for each in step.constraints if isinstance(each, Holds))
+        yield from conditions_of(self.part)
         if self.link.role == "deferred" and self.step.when:  # a root stays one
             yield call("or", call("not", self.step.when), call("is", self.link.name, self.step.given))
         for link in self.part.links_as("pointer", "deferred"):

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from tablekin.excerpts import sum_by_parent
 from tablekin.expressions.values import aggregated
 from tablekin.frames import Frame, View, as_rows
 from tablekin.planning.constraints import definitions
@@ -18,17 +19,17 @@ def fill_sums(part: Part, frames: Mapping[str, Frame]) -> None:
     view, changed = View.whole(frames, part.name), {total.column for total in part.sums}
     for total in part.sums:
         children = View.whole(frames, total.child)
-        parents, terms = as_rows(children[total.link]) + 1, total.term(children)
-        values = np.bincount(parents, np.nan_to_num(terms), len(view) + 1)[1:].round(DECIMALS)
+        parents, terms = children[total.link], total.term(children)
+        values = sum_by_parent(len(view), [(parents, terms)]).round(DECIMALS)
         if total.function:
-            figures = aggregated(total.function, terms, parents - 1, len(view))
+            figures = aggregated(total.function, terms, as_rows(parents), len(view))
             values = np.where(np.isnan(figures), np.nan, values) if total.function == "sum" else figures
         values = total.value(view.proposing({TOTAL: values})) if total.value else values
         if total.keeps and not total.function:
-            has_children = np.bincount(parents, minlength=len(view) + 1)[1:] > 0
+            has_children = sum_by_parent(len(view), [(parents, 1.0)]) > 0
             values = np.where(has_children & ~np.isnan(view[total.column] + values), values, view[total.column])
         view.frame.numbers[total.column] = values
-    for column, term in definitions(list(part.steps)).items():
+    for column, term in definitions(part.steps).items():
         if needs(term) & changed:
             view.frame.numbers[column] = term(view)
             changed.add(column)
@@ -50,5 +51,5 @@ def missed_limits(part: Part, frames: Mapping[str, Frame]) -> list[str]:
 def miscounted(count: Count, link: Link, rows: View) -> np.ndarray:
     """The parents that have too many or too few of these rows."""
     parents = View.whole(rows.frames, link.parent)
-    spare = count.bound.limit(parents) - np.bincount(as_rows(rows[link.name]) + 1, minlength=len(parents) + 1)[1:]
+    spare = count.bound.limit(parents) - sum_by_parent(len(parents), [(rows[link.name], 1.0)])
     return (spare > 0 if count.bound.side == "low" else spare < 0) & dealt_here(link, rows.frames)

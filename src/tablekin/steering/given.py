@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from tablekin import keys
-from tablekin.errors import TablekinError, unknown_name
+from tablekin.errors import TablekinError, listed_rows, unknown_name
 from tablekin.keys import Database, plain
 from tablekin.planning.plan import Derive, Link, Part, Plan
 from tablekin.read_settings import ReadSettings
@@ -15,8 +15,6 @@ from tablekin.schema import LEARNED_KINDS
 from tablekin.spelling import parse_like
 from tablekin.terms import needs
 from tablekin.tokenization import TableCodecs
-
-LISTED_ROWS = 5
 
 
 @dataclass
@@ -172,9 +170,8 @@ def _needing_the_key(part: Part, link: Link, columns: Collection[str]) -> Iterat
 
 
 def _in_rows(marked: np.ndarray) -> str:
-    rows = np.flatnonzero(marked) + 1
-    listed = ", ".join(map(str, rows[:LISTED_ROWS])) + ", ..." * (len(rows) > LISTED_ROWS)
-    return f"in {len(rows):,} of them (counting from 1: {listed})"
+    rows = np.flatnonzero(marked)
+    return f"in {len(rows):,} of them (counting from 1: {listed_rows(rows)})"
 
 
 def _fault(table: str, reason: str) -> TablekinError:

@@ -8,7 +8,7 @@ from tablekin.keys import Database
 from tablekin.pipelines.grouping import by_table
 from tablekin.planning import Plan
 from tablekin.read_settings import ReadSettings
-from tablekin.sampling import Vocabulary
+from tablekin.sampling import Request, Vocabulary
 from tablekin.sampling.settings import SamplingSettings
 from tablekin.schema import Schema
 from tablekin.steering.given import read_given
@@ -26,7 +26,7 @@ def check_request(
 ) -> None:
     """Refuses sizes, conditions, weights and given rows that cannot be met. It needs no network, so it runs first."""
     rows = read_given(given, plan, vocabulary, lookup_tables, reading)
-    sampling.take_order(plan, vocabulary, lookup_tables, settings, rows, seed)
+    sampling.take_order(Request(plan, vocabulary, lookup_tables, settings, seed, rows))
 
 
 def sample(
@@ -44,7 +44,9 @@ def sample(
 ) -> list[pa.Table]:
     """Draws the whole database, parents first."""
     [networks], rows = by_table(names, *trained), read_given(given, plan, vocabulary, lookup_tables, reading)
-    sampled = sampling.sample(plan, vocabulary, networks, lookup_tables, settings, seed, rows, checkpoint, spread)
+    sampled = sampling.sample(
+        Request(plan, vocabulary, lookup_tables, settings, seed, rows), networks, checkpoint, spread
+    )
     return [sampled[name] for name in names]
 
 

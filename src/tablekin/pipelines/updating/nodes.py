@@ -23,7 +23,7 @@ def draw_replay(earlier: Earlier, settings: SamplingSettings, seed: int) -> Data
     """A database like the one that the model learned, for want of the real one."""
     model, seed = earlier.model, derive_seed(seed, "replay")
     plan, vocabulary, copied = model.plan, model.vocabulary, model.lookup_tables
-    sampled = sampling.sample(plan, vocabulary, model.networks, copied, settings, seed)
+    sampled = sampling.sample(sampling.Request(plan, vocabulary, copied, settings, seed), model.networks)
     return {name: sampling.restore(name, sampled[name], plan, vocabulary, copied, seed) for name in model.origin.tables}
 
 

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 
 from tablekin.frames import Frame
 from tablekin.keys import Database
+from tablekin.planning.declared.keeper import Keeper
+from tablekin.planning.declared.verification import verified_rules
 from tablekin.planning.plan import Part
 from tablekin.rules.rule import Rule
 from tablekin.schema import Schema
@@ -15,7 +17,4 @@ def declared_rules(
     """By the part whose steps can decide them. A rule that fails is an error, and a CHECK that fails is a warning."""
     if not any(table.rules for table in schema.tables.values()):
         return {name: [] for name in parts}
-    from tablekin.planning.declared.keeper import Keeper
-    from tablekin.planning.declared.verification import verified_rules
-
     return Keeper(dict(parts), frames, tables).keep(verified_rules(schema, tables))

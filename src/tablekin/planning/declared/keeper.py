@@ -87,7 +87,7 @@ class Keeper:
         domains = [self.columns.domain(part, source) for source in pair[1:]]
         if not any(each.may_be_made for each in domains) or any(each.part.copied for each in domains):
             return False
-        sides = [substitute(self.columns.cell(part, source), definitions(list(part.steps))) for source in pair[1:]]
+        sides = [substitute(self.columns.cell(part, source), definitions(part.steps)) for source in pair[1:]]
         if part.owner and self.parts[part.owner.parent].entity and needs(*sides) == {part.owner.name}:
             part, sides = self.parts[part.owner.parent], [one_up(side) for side in sides]
         is_exact = all(same_value(*(side(view) for side in sides)).all() for view in pieces(self.frames, part.name))

@@ -36,7 +36,7 @@ class Placer:
         return free_columns(part) - set(computed(rules)) - {rule.column for rule in rules if isinstance(rule, Sum)}
 
     def place(self, text: str, part: Part, clause: Term) -> None:
-        clause = substitute(clause, definitions(list(part.steps)))
+        clause = substitute(clause, definitions(part.steps))
         read = needs(clause)
         if _is_drawn(part, read):
             self._decide(text, part, clause)
@@ -61,7 +61,7 @@ class Placer:
 
     def place_again(self, part: Part, rule: Rule) -> None:
         """Formulas may have come to compute all of a rule's columns from the owner's."""
-        known = definitions(list(part.steps)) | computed(self.rules[part.name])
+        known = definitions(part.steps) | computed(self.rules[part.name])
         if isinstance(rule, Condition) and not _is_drawn(part, needs(clause := substitute(rule.holds, known))):
             self.place(rule.text, part, clause)
         elif isinstance(rule, Budget) and not _is_drawn(part, needs(substitute(rule.term, known))):

@@ -49,7 +49,7 @@ def yielding(
         for rule in rules
         if rule not in conditions or all(make_room(total, [], partial(operator.is_, rule)) for total in sums)
     ]
-    known = definitions(list(part.steps)) | computed([*declared[part.name], *rules])
+    known = definitions(part.steps) | computed([*declared[part.name], *rules])
     drawn = {step.column for step in part.steps if isinstance(step, Choice)}
     terms = [rule.holds for rule in declared[part.name] if isinstance(rule, Condition)]
     terms += [rule.term for rule in declared[part.name] if isinstance(rule, Budget)]

@@ -156,7 +156,7 @@ class Total:
                 f"A least sum needs {self.parent.table!r} to own the rows of {self.child.table!r}. List that foreign "
                 "key first."
             )
-        if needs(substitute(self.term, definitions(list(self.child.steps)))) <= {self.path[0], POSITION}:
+        if needs(substitute(self.term, definitions(self.child.steps))) <= {self.path[0], POSITION}:
             raise TablekinError(f"No column that is drawn for the rows of {self.child.table!r} decides it.")
         term, limit = (call("-", 0, each) if is_low else each for each in (self.term, bound.limit))
         yield self.budget(text, limit, bound.strict, term, self.path)

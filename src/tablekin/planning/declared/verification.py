@@ -4,7 +4,7 @@ import logging
 
 import numpy as np
 
-from tablekin.errors import TablekinError
+from tablekin.errors import TablekinError, listed_rows
 from tablekin.expressions import Expression
 from tablekin.expressions.values import over_rows
 from tablekin.keys import Database
@@ -13,8 +13,6 @@ from tablekin.rules.judging import broken_rows, read_rule
 from tablekin.rules.reporting import reporting
 from tablekin.rules.rule import Declaration
 from tablekin.schema import Schema
-
-LISTED_ROWS = 5
 
 logger = logging.getLogger(__name__)
 
@@ -34,10 +32,9 @@ def verified_rules(schema: Schema, tables: Database) -> dict[Declaration, Expres
         if not rule.is_check:
             _refuse_contradiction(rule, read, tables)
         with reporting(rule, "does not hold in the source"):
-            listed = ", ".join(map(str, broken[rule][:LISTED_ROWS] + 1)) + ", ..." * (len(broken[rule]) > LISTED_ROWS)
             raise TablekinError(
                 f"It is false in {len(broken[rule]):,} of {len(tables[rule.table]):,} rows "
-                f"(counting from 1: {listed}). Correct those rows, or change the rule."
+                f"(counting from 1: {listed_rows(broken[rule])}). Correct those rows, or change the rule."
             )
     return {rule: expression for rule, expression in read.items() if not len(broken[rule])}
 

@@ -145,7 +145,7 @@ class Survey:
 
     @staticmethod
     def _columns_of(parent: Part) -> list[str]:
-        summed, known = {total.column for total in parent.sums}, definitions(list(parent.steps))
+        summed, known = {total.column for total in parent.sums}, definitions(parent.steps)
         summed |= {name for name, value in known.items() if needs(substitute(value, known)) & summed}
         drawn = [step.column for step in parent.steps if isinstance(step, Draw) and step.column in parent.columns]
         public = [name for name, column in parent.columns.items() if column.kind in LEARNED_KINDS]
