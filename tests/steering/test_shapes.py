@@ -72,3 +72,26 @@ def test_weights_on_a_child_keep_the_owners_that_have_none(bank):
 def test_a_scale_that_given_rows_leave_no_room_for_is_refused(club_model, club):
     with pytest.raises(tablekin.TablekinError, match="Leave out --scale"):
         club_model.sample(given={"people": club["people"][:5]}, scale=2)
+
+
+def test_a_condition_holds_on_a_sum_of_sums_that_share_one_name():
+    rng = np.random.default_rng(0)
+    shop = np.arange(60).repeat(rng.integers(1, 4, 60))
+    order = np.arange(len(shop)).repeat(rng.integers(1, 4, len(shop)))
+    lines = pd.DataFrame({"order_id": order, "total": rng.integers(1, 50, len(order))})
+    orders = pd.DataFrame(
+        {"id": range(len(shop)), "shop_id": shop, "total": lines.groupby("order_id").total.sum().to_numpy()}
+    )
+    shops = pd.DataFrame({"id": range(60), "total": orders.groupby("shop_id").total.sum().to_numpy()})
+    tables = {
+        "shops": {"primary_key": ["id"], "rules": ["total = SUM(orders.total)"]},
+        "orders": {
+            "primary_key": ["id"],
+            "foreign_keys": [{"columns": ["shop_id"], "parent": "shops", "parent_columns": ["id"]}],
+            "rules": ["total = SUM(lines.total)"],
+        },
+        "lines": {"foreign_keys": [{"columns": ["order_id"], "parent": "orders", "parent_columns": ["id"]}]},
+    }
+    source = {"shops": shops, "orders": orders, "lines": lines}
+    model = tablekin.fit(source, schema={"tables": tables}, params={"training.steps": 2})
+    assert model.sample(where="shops: total > 100")["shops"].total.min() > 100

@@ -1,7 +1,7 @@
 """Which parts are drawn again and again, until enough of their rows meet the conditions and the weights."""
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -41,7 +41,7 @@ class _Reach:
     """What must be drawn before some cells can be read, apart from their rows and ancestors."""
 
     parts: set[str]
-    summed: set[str]
+    sums: set[tuple[str, str]] = field(default_factory=set)  # as part and column
     deferred: bool = False
 
     def add(self, plan: Plan, part: Part, cell: Cell) -> None:
@@ -52,11 +52,12 @@ class _Reach:
         for link in (*links, *(link for link in holder.links if link.name in inputs)):
             if link.role == "deferred":
                 self.parts, self.deferred = self.parts | {link.parent}, True
-        for total in (total for total in holder.sums if total.column in inputs):
-            self.summed.add(holder.name)
-            for other in holder.sums:
-                self.parts.add(other.child)
-            for name in needs(total.term) - {cell.column} & plan.parts[total.child].columns.keys():
+        for total in holder.sums:
+            if total.column not in inputs or (holder.name, total.column) in self.sums:
+                continue
+            self.sums.add((holder.name, total.column))
+            self.parts |= {other.child for other in holder.sums}  # a part's sums are filled in together
+            for name in needs(total.term) & plan.parts[total.child].columns.keys():
                 self.add(plan, plan.parts[total.child], Cell(column=name))
 
 
@@ -191,17 +192,17 @@ class _Finder:
             conditions=conditions,
             weights={table: each for table, each in self.weights.items() if table in tables},
             guides=self._worthwhile(root),
-            summed=frozenset().union(*(self.reaches[table].summed for table in tables)),
+            summed=frozenset(name for table in tables for name, _ in self.reaches[table].sums),
             reads_deferred=reads_deferred,
         )
 
     def _read(self, part: Part, cells: list[tuple[Part, Cell]]) -> bool:
         """Notes what a table's test reads, and says whether that is there once the table is."""
-        own, whole = _Reach({part.name}, set()), self.reaches.setdefault(part.name, _Reach({part.name}, set()))
+        own, whole = _Reach({part.name}), self.reaches.setdefault(part.name, _Reach({part.name}))
         for start, cell in cells:
             own.add(self.plan, start, cell)
             whole.add(self.plan, start, cell)
-        return own == _Reach({part.name}, set())
+        return own == _Reach({part.name})
 
     def _guide(self, part: Part, column: str, guide: Guide) -> None:
         guides = self.guides[part.name]
