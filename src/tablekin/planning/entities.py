@@ -7,6 +7,7 @@ from tablekin import chunks, keys
 from tablekin.frames import same_value
 from tablekin.planning.plan import Link, Part
 
+ENTITY_LINK = "tablekin:entity"
 MIN_REPEATS = 20  # rows after an entity's first that show a column to be constant within entities
 
 
@@ -25,7 +26,7 @@ def split_entities(part: Part, entity: tuple[str, ...], table: pa.Table) -> list
     held = set(entity) | _columns_of(moved) | (constant - _columns_of(staying))
     entities = _entities(part, entity, len(firsts), held, moved)
     owner = Link(
-        name="tablekin:entity",
+        name=ENTITY_LINK,
         role="owner",
         parent=entities.name,
         columns=entity,

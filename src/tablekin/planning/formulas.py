@@ -1,6 +1,6 @@
 """Formulas turn drawn columns into computed ones, and move them behind what they are computed from."""
 
-from tablekin.planning.plan import Choice, Derive, Draw, Point, Step
+from tablekin.planning.plan import Derive, Draw, Point, Step
 from tablekin.rules.rule import Formula
 from tablekin.terms import call, needs
 
@@ -27,10 +27,9 @@ def apply_formulas(steps: list[Step], formulas: list[Formula]) -> tuple[list[Ste
     return _inputs_first(by_column), unused
 
 
-def inputs(step: Step) -> set[str]:
+def _inputs(step: Step) -> set[str]:
     if isinstance(step, Derive):
         return needs(step.value)
-    assert isinstance(step, Choice)
     return needs(step.given, step.when, *(step.agree.ours if isinstance(step, Point) else step.shortcuts))
 
 
@@ -41,7 +40,7 @@ def _is_settled(step: Draw, formula: Formula) -> bool:
 
 def _all_inputs(columns: set[str], steps: dict[str, Step]) -> set[str]:
     found = frontier = columns
-    while frontier := {name for column in frontier if column in steps for name in inputs(steps[column])} - found:
+    while frontier := {name for column in frontier if column in steps for name in _inputs(steps[column])} - found:
         found = found | frontier
     return found
 
@@ -53,7 +52,7 @@ def _inputs_first(steps: dict[str, Step]) -> list[Step]:
     for step in steps.values():
         waiting.append(step)
         while ready := next(
-            (each for each in waiting if all(name in ordered or name not in steps for name in inputs(each))), None
+            (each for each in waiting if all(name in ordered or name not in steps for name in _inputs(each))), None
         ):
             ordered[ready.column] = ready
             waiting.remove(ready)

@@ -11,6 +11,7 @@ import numpy as np
 from tablekin.codecs.category import MAX_CODES
 from tablekin.excerpts import excerpt
 from tablekin.frames import SUBJECT, Frame, View, as_rows
+from tablekin.planning.entities import ENTITY_LINK
 from tablekin.planning.plan import Draw, Part
 from tablekin.privacy import holders
 from tablekin.schema import LEARNED_KINDS
@@ -27,7 +28,7 @@ def is_public_label(part: Part, frames: Mapping[str, Frame]) -> bool:
     if not is_label(part) or part.rows > MAX_CODES:
         return False
     rows = excerpt(frames, part.table)
-    entities = as_rows(rows["tablekin:entity"]) + 1
+    entities = as_rows(rows[ENTITY_LINK]) + 1
     return bool((holders(entities, as_rows(rows[SUBJECT]), part.rows + 1)[1:] >= part.min_subjects).all())
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from tablekin.frames import View, as_rows, occurrence
 from tablekin.planning.plan import Part, Plan
 from tablekin.sampling.checks import Check
-from tablekin.sampling.sizes import finite_keys
+from tablekin.sampling.key_space import finite_keys
 
 
 class Crowding(Check):

@@ -15,13 +15,13 @@ from tablekin.planning.plan import Link, Match, Part, Plan, Point, links_into
 from tablekin.sampling.budgets import affordable_rows, budgets_of
 from tablekin.sampling.counts import UNBOUNDED, sums
 from tablekin.sampling.groups import group_numbers, keys_of, repeats
-from tablekin.sampling.sizes import finite_keys, must_differ, pair_keys
+from tablekin.sampling.key_space import finite_keys, must_differ, pair_keys
 from tablekin.terms import Cell, Term
 
 Frames = Mapping[str, Frame]
 
 
-class Demand(NamedTuple):
+class GroupBounds(NamedTuple):
     """Bounds on the rows under each group of owners."""
 
     groups: np.ndarray
@@ -70,7 +70,7 @@ def partner_limit(part: Part, owner: Link, frames: Frames, diamonds: bool) -> np
     return most.astype(np.int64)
 
 
-def demands(part: Part, plan: Plan, frames: Frames, diamonds: bool) -> Iterator[Demand]:
+def group_bounds(part: Part, plan: Plan, frames: Frames, diamonds: bool) -> Iterator[GroupBounds]:
     """What the table's own further parents need and can take, and what the tables that point at it will need."""
     owner = part.owner
     assert owner
@@ -80,32 +80,36 @@ def demands(part: Part, plan: Plan, frames: Frames, diamonds: bool) -> Iterator[
         if shared.ours:
             groups, theirs, size = group_numbers(shared, owners, View.whole(frames, link.parent))
             low, high = (sums(theirs, bound, size) for bound in child_bounds(part, link, frames))
-            yield Demand(groups, Limits(low, high if link.share == 1 else np.full(size, UNBOUNDED)))
+            yield GroupBounds(groups, Limits(low, high if link.share == 1 else np.full(size, UNBOUNDED)))
     for budget in budgets_of(part):
         if budget.path[0] == owner.name and budget.least > 0:
             payers = owners.follow(*budget.path[1:])
             most = np.fmin(affordable_rows(budget, View.whole(frames, payers.name)), UNBOUNDED).astype(np.int64)
-            yield Demand(payers.rows + 1, Limits(np.zeros(len(most) + 1, np.int64), np.r_[UNBOUNDED, most]))
+            yield GroupBounds(payers.rows + 1, Limits(np.zeros(len(most) + 1, np.int64), np.r_[UNBOUNDED, most]))
     for child, link in links_into(plan.parts, part.name):
         if child.name != part.name and child.rows and link.role != "anchor":
-            yield from _demands_of_child(part, child, link, frames, diamonds)
+            yield from _bounds_for_child(part, child, link, frames, diamonds)
 
 
-def _demands_of_child(part: Part, child: Part, link: Link, frames: Frames, diamonds: bool) -> Iterator[Demand]:
+def _bounds_for_child(part: Part, child: Part, link: Link, frames: Frames, diamonds: bool) -> Iterator[GroupBounds]:
     if link.role == "deferred":
         step = point_step(child, link)
         own = step.agree + step.always if diamonds else step.agree
-        yield from _demand(part, link, Match(ours=own.theirs, theirs=own.ours), View.whole(frames, child.name), frames)
+        yield from _bounds_for_link(
+            part, link, Match(ours=own.theirs, theirs=own.ours), View.whole(frames, child.name), frames
+        )
         return
     for other in child.links_as("owner", "pointer"):
         if other != link:
             shared, others = tie(child, link, other, diamonds), View.whole(frames, other.parent)
-            yield from _demand(part, link, shared, others, frames, other, paired=other in pair_keys(child, link))
+            yield from _bounds_for_link(
+                part, link, shared, others, frames, other, paired=other in pair_keys(child, link)
+            )
 
 
-def _demand(
+def _bounds_for_link(
     part: Part, link: Link, shared: Match, others: View, frames: Frames, other: Link | None = None, paired: bool = False
-) -> Iterator[Demand]:
+) -> Iterator[GroupBounds]:
     """The rows that a child's link needs: for its other parents' children or, with no `other`, for its own rows."""
     assert part.owner
     shared = Match.of((term, theirs) for ours, theirs in shared.pairs if (term := seen_from(part.owner, ours)))
@@ -121,7 +125,7 @@ def _demand(
         low[fullest] = max(low[fullest], 1)  # or the child might stay empty
     if link.low and share == 1:
         high = np.minimum(counts * each_high // link.low, UNBOUNDED) * (counts >= link.low * paired)
-    yield Demand(groups, Limits(low, high))
+    yield GroupBounds(groups, Limits(low, high))
 
 
 def point_step(part: Part, link: Link) -> Point:

@@ -4,7 +4,6 @@ Rows are only ever thrown away, never changed, so those that stay follow the tru
 """
 
 import math
-from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from tablekin.planning.plan import Part
 from tablekin.sampling.chance import stratified
 from tablekin.sampling.drafting import Draft
 from tablekin.sampling.groups import keys_of
+from tablekin.sampling.odds import Odds, too_few_rows
 from tablekin.sampling.ordinals import Ordinals
 from tablekin.sampling.partners import dealt, dealt_here
 from tablekin.sampling.pruning import prune
@@ -26,6 +26,7 @@ from tablekin.sampling.splicing import Frames, shallow, stacked
 from tablekin.sampling.thinning import Thinning, guide_weights
 from tablekin.sampling.totals import fill_sums
 from tablekin.seeds import generator
+from tablekin.steering.conditions import Condition
 from tablekin.terms import Cell
 
 FEWEST_ROWS, FIRST_ROWS = 2000, 20_000  # in a round, and at most in the first
@@ -47,25 +48,13 @@ def select(draft: Draft, selection: Selection) -> None:
         draft.point(name, among=selection.loose)
 
 
-@dataclass
-class _Odds:
-    """How many rows were tested, and how many passed, by table and stage."""
-
-    tested: dict[tuple[str, bool], float] = field(default_factory=dict)
-    passed: dict[tuple[str, bool], float] = field(default_factory=dict)
-
-    def add(self, key: tuple[str, bool], tested: float, passed: float) -> None:
-        self.tested[key], self.passed[key] = self.tested.get(key, 0) + tested, self.passed.get(key, 0) + passed
-
-    def __str__(self) -> str:
-        chances = [self.passed[key] / tested or min(3 / tested, 1) for key, tested in self.tested.items() if tested]
-        return f"{'' if all(self.passed.values()) else 'under '}{math.prod(chances):.2g}"
-
-
 class _Search:
+    """Each round draws a trial database, sifts it, and adds what is left to the pool."""
+
     def __init__(self, draft: Draft, selection: Selection) -> None:
         self.draft, self.selection, self.plan = draft, selection, draft.plan
-        self.root, self.wanted = self.plan.parts[selection.root], draft.sizes.rows[selection.unit]
+        self.root, self.unit = self.plan.parts[selection.root], self.plan.parts[selection.unit]
+        self.wanted = draft.sizes.rows[selection.unit]
         self.rng = generator(draft.seed, selection.root, "selecting")
         self.ordinals = Ordinals(selection.parts, self.plan, draft.codecs)
         self.thinnings = {name: Thinning(self.plan.parts[name], *each) for name, each in selection.weights.items()}
@@ -79,7 +68,7 @@ class _Search:
             if not self.ordinals.keep_apart(self.plan.parts[name], key, dealt=True)
         ]
         self.rounds = self.roots = self.cost = self.repeats = 0
-        self.odds, planned = _Odds(), sum(draft.sizes.rows[name] for name in selection.parts)
+        self.odds, planned = Odds(), sum(draft.sizes.rows[name] for name in selection.parts)
         self.budget = draft.order.settings.spare_rows * draft.share + FREE_DRAWS * planned
 
     @property
@@ -87,7 +76,7 @@ class _Search:
         return len(self.pool[self.selection.unit])
 
     def run(self) -> Frames:
-        with self.draft.progress(f"Selecting {self.plan.parts[self.selection.unit].table}", self.wanted) as advance:
+        with self.draft.progress(f"Selecting {self.unit.table}", self.wanted) as advance:
             while (before := self.found) < self.wanted and self.repeats < MAX_REPEATS:
                 self._check_hope()
                 self._round(self.draft.fork(self._sizes(), self.root.name, self.rounds))
@@ -96,8 +85,8 @@ class _Search:
         if self.found:
             self._trim(frames)
         if (found := len(frames[self.selection.unit])) < self.wanted:
-            table = self.plan.parts[self.selection.unit]
-            what = f"Table {table.table!r} has only {found:,} {table.label} of {self.wanted:,} that meet {self._aims()}"
+            table, label, aims = self.unit.table, self.unit.label, self.selection.aims
+            what = f"Table {table!r} has only {found:,} {label} of {self.wanted:,} that meet {aims}"
             if self.selection.unit in self.draft.sizes.named or not found:
                 raise TablekinError(f"{what} and its keys and rules. Ask for fewer.")
             reason = "its key has no more values" if self.found < self.wanted else "others lost rows that they need"
@@ -174,7 +163,9 @@ class _Search:
                 return
             is_first = False
 
-    def _test(self, conditions: list, rows: View, weights: np.ndarray, key: tuple[str, bool] | None) -> np.ndarray:
+    def _test(
+        self, conditions: list[Condition], rows: View, weights: np.ndarray, key: tuple[str, bool] | None
+    ) -> np.ndarray:
         kept = np.ones(len(rows), bool)
         for condition in conditions:
             kept[kept] = condition.holds(rows.take(np.flatnonzero(kept)), self.draft.order.read)
@@ -218,30 +209,7 @@ class _Search:
             raise self._refusal(int(self.found * self.draft.order.settings.spare_rows / self.cost))
 
     def _refusal(self, possible: int) -> TablekinError:
-        unit, chance = self.plan.parts[self.selection.unit], str(self.odds)
-        for thinning in (each for each in self.thinnings.values() if each.histogram and each.natural.any()):
-            found = thinning.natural / thinning.natural.sum()
-            scarcest = found[np.argmax(thinning.shares / found.clip(1e-12))]
-            shown = f"{scarcest:.2g}" if scarcest else f"under {min(3 / thinning.seen, 1):.2g}"
-            chance = (
-                f"{chance}, and that of the scarcest bin {shown}"
-                if self.odds.tested
-                else f"{shown} for the scarcest bin"
-            )
-        remedy = (
-            f"About {possible:,} {unit.label} of {unit.table!r} can be had: ask for fewer, raise "
-            "`sampling.spare_rows`, or put the column first when fitting, with `ordering.first`."
-        )
-        return TablekinError(
-            f"Too few rows meet {self._aims()}: the estimated probability is {chance}. "
-            + (remedy if possible else "None was drawn. Check the values, or ask for less.")
-        )
-
-    def _aims(self) -> str:
-        conditions = [each for group in self.selection.conditions.values() for each in group]
-        aims = [f"the condition `{each.text}` on table {each.part.table!r}" for each in conditions]
-        aims += [f"the weights of table {table!r}" for table in self.selection.weights]
-        return " and ".join(dict.fromkeys(aims))
+        return too_few_rows(self.unit, self.selection.aims, self.odds, self.thinnings.values(), possible)
 
     def _trim(self, frames: Frames) -> None:
         """To the size that was asked for. Families take turns, and their rows follow unless they are weighted."""
@@ -279,8 +247,8 @@ class _UnderGiven(_Search):
         if self.waiting.any() and not self.found:
             raise self._refusal(0)
         if left := (self.waiting & (counts > 0)).sum():
-            table = self.plan.parts[owner.parent].table
-            self.draft.warnings.append(f"{left} given rows of table {table!r} got no rows that meet {self._aims()}.")
+            table, aims = self.plan.parts[owner.parent].table, self.selection.aims
+            self.draft.warnings.append(f"{left} given rows of table {table!r} got no rows that meet {aims}.")
         frames = self.draft.frames | self.pool
         for name, thinning in self.thinnings.items():
             if thinning.histogram:

@@ -10,13 +10,13 @@ from tablekin.frames import Frame, as_link, as_rows, family_columns, occurrence
 from tablekin.keys import follow
 from tablekin.planning.plan import Link, Part, Plan, links_into
 from tablekin.sampling.counts import UNBOUNDED, nudged, sums, with_total, with_totals
-from tablekin.sampling.partners import Frames, child_bounds, dealt_here, demands, partner_limit
+from tablekin.sampling.partners import Frames, child_bounds, dealt_here, group_bounds, partner_limit
 from tablekin.sampling.sizes import Sizes
 from tablekin.tokenization.fitting import PartCodecs
 
 # A total is left as the families fell if it is this near, or within one family that is not too large a share.
 TOLERANCE, LARGEST_FAMILY = 0.02, 0.2
-PASSES = 6  # over demands that may undo each other
+PASSES = 6  # over bounds of groups that may undo each other
 
 
 def seat(
@@ -85,7 +85,7 @@ class _Seating:
         counts = self.anchored + with_total(
             nudged(self.drawn - self.anchored, rest, bins, self.rng), rest, room, self.rng
         )
-        counts = self._meet_demands(counts, bounds, hard, total)
+        counts = self._within_group_bounds(counts, bounds, hard, total)
         if exact or not counts.any():
             return with_total(counts, total if exact else min(total, 1), bounds, self.rng)
         return counts
@@ -95,11 +95,11 @@ class _Seating:
         high = np.minimum(high, partner_limit(self.part, self.owner, self.frames, diamonds))
         return Limits(np.maximum(low, self.anchored), np.maximum(high, self.anchored))
 
-    def _meet_demands(self, counts: np.ndarray, soft: Limits, hard: Limits, total: int) -> np.ndarray:
+    def _within_group_bounds(self, counts: np.ndarray, soft: Limits, hard: Limits, total: int) -> np.ndarray:
         asked = [
-            (demand, soft if diamonds else hard)
+            (each, soft if diamonds else hard)
             for diamonds in (True, False)
-            for demand in demands(self.part, self.plan, self.frames, diamonds)
+            for each in group_bounds(self.part, self.plan, self.frames, diamonds)
         ]
         for _ in range(PASSES):
             before = counts

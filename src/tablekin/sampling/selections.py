@@ -35,6 +35,14 @@ class Selection:
     summed: frozenset[str]  # the parts whose sums are read
     reads_deferred: bool
 
+    @property
+    def aims(self) -> str:
+        """In words, for a message."""
+        conditions = [each for group in self.conditions.values() for each in group]
+        aims = [f"the condition `{each.text}` on table {each.part.table!r}" for each in conditions]
+        aims += [f"the weights of table {table!r}" for table in self.weights]
+        return " and ".join(dict.fromkeys(aims))
+
 
 @dataclass
 class _Reach:
@@ -157,14 +165,7 @@ class _Finder:
         ordered = tuple(name for name in self.plan.parts if name in parts)
         chains = [list(self._chain(self.plan.parts[name])) for name in ordered if name in tables]
         root, named = chains[0][-1], [name for name in ordered if name in self.settings.rows]
-        owners = {part.owner.parent for part in map(self.plan.parts.__getitem__, parts) if part.owner} - parts
-        if len(named) > 1 or (named and owners):
-            raise TablekinError(
-                f"The size of table {named[-1]!r} follows from that of {min(owners or named[:1])!r}, as their rows are "
-                f"chosen by a condition or weights. Leave out --rows for {'it' if owners else 'one of them'}."
-            )
-        if owners - {root.owner and root.owner.parent}:
-            raise TablekinError(f"The conditions on {', '.join(sorted(tables))} cannot go with these given rows.")
+        self._check(tables, parts, root, named)
         conditions: dict[str | None, list[Condition]] = {}
         for condition, is_early in self.conditions:
             if condition.part.name in tables:
@@ -195,6 +196,17 @@ class _Finder:
             summed=frozenset(name for table in tables for name, _ in self.reaches[table].sums),
             reads_deferred=reads_deferred,
         )
+
+    def _check(self, tables: set[str], parts: set[str], root: Part, named: list[str]) -> None:
+        """Families are kept or thrown away whole, so only one of their tables can have a set size."""
+        owners = {part.owner.parent for part in map(self.plan.parts.__getitem__, parts) if part.owner} - parts
+        if len(named) > 1 or (named and owners):
+            raise TablekinError(
+                f"The size of table {named[-1]!r} follows from that of {min(owners or named[:1])!r}, as their rows are "
+                f"chosen by a condition or weights. Leave out --rows for {'it' if owners else 'one of them'}."
+            )
+        if owners - {root.owner and root.owner.parent}:
+            raise TablekinError(f"The conditions on {', '.join(sorted(tables))} cannot go with these given rows.")
 
     def _read(self, part: Part, cells: list[tuple[Part, Cell]]) -> bool:
         """Notes what a table's test reads, and says whether that is there once the table is."""

@@ -14,11 +14,12 @@ from tablekin import chunks
 from tablekin.frames import STRAND
 from tablekin.planning.plan import Link, Part, Plan, Summary, links_into, part_at
 from tablekin.sampling.budgets import budgets_of
+from tablekin.sampling.key_space import finite_keys
 from tablekin.sampling.order import Order
 from tablekin.sampling.ordinals import Ordinals
 from tablekin.sampling.partners import dealt, tie
 from tablekin.sampling.settings import SamplingSettings
-from tablekin.sampling.sizes import Sizes, finite_keys, is_tight
+from tablekin.sampling.sizes import Sizes, is_tight
 from tablekin.sampling.splicing import Frames, shallow
 from tablekin.tokenization.fitting import PartCodecs
 

@@ -1,13 +1,12 @@
 """How many rows each part gets: what was asked for, reconciled with the hard bounds of every link."""
 
 import math
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from collections.abc import Set as AbstractSet
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from tablekin.errors import TablekinError, unknown_name
 from tablekin.planning.plan import Link, Part, Plan, links_into
+from tablekin.sampling.key_space import FiniteKey, finite_keys, must_differ, pair_keys
 from tablekin.sampling.settings import SamplingSettings
 
 MAX_ROWS = 2**31 - 1
@@ -21,14 +20,6 @@ class Sizes:
     rows: dict[str, int]
     named: set[str]  # by the user
     exact: set[str]  # other parts may come out a little off, as their families fall
-
-
-class FiniteKey(NamedTuple):
-    """A unique key that cannot be given new values, as it consists of links and booleans."""
-
-    columns: tuple[str, ...]
-    links: list[Link]
-    flags: int
 
 
 class TooFewParents(TablekinError):
@@ -80,31 +71,6 @@ def _reconciled(plan: Plan, asked: dict[str, int], named: set[str]) -> Sizes:
             table = plan.parts[name].table
             raise TablekinError(f"Table {table!r} would have {size:,} rows; the limit is {MAX_ROWS:,}.")
     return Sizes(rows, named, _exact_parts(plan, rows, named))
-
-
-def finite_keys(part: Part, known: AbstractSet[str] = frozenset()) -> Iterator[FiniteKey]:
-    """The keys whose columns, apart from the `known` ones, can only take so many values."""
-    for key in part.unique_keys:
-        left = set(key) - known
-        links: list[Link] = []
-        candidates = [link for link in part.links if link.share == 1 and link.role != "anchor"]
-        for link in sorted(candidates, key=lambda link: -len(left & set(link.columns))):
-            if left & set(link.columns):
-                left, links = left - set(link.columns), [*links, link]
-        if (left or links) and all(part.columns[name].kind == "boolean" for name in left):
-            yield FiniteKey(key, links, len(left))
-
-
-def pair_keys(part: Part, link: Link) -> list[Link]:
-    """The other links that, together with this one, may occur only once."""
-    keys = [set(key) for key in part.unique_keys if not set(key) <= set(link.columns)]
-    others = [other for other in part.links if other != link and other.role != "anchor"]
-    return [other for other in others if any(key <= {*link.columns, *other.columns} for key in keys)]
-
-
-def must_differ(part: Part, link: Link, other: Link) -> bool:
-    pairs = [{ours, theirs} for ours in link.columns for theirs in other.columns if ours not in other.columns]
-    return any({a, b} in pairs and part.columns[a].origin == part.columns[b].origin for a, b in part.distinct)
 
 
 def _check_names(plan: Plan, settings: SamplingSettings) -> None:
