@@ -1,19 +1,27 @@
 PYTHON ?= python3
 BIN := .venv/bin
+RUNNABLE := .venv/.runnable
 INSTALLED := .venv/.installed
 
 .PHONY: install run test lint viz
 
 install: $(INSTALLED)
 
-$(INSTALLED): pyproject.toml constraints.txt
-	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+# The demo needs none of the tools for development.
+$(RUNNABLE): pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable .
+	touch $@
+
+$(INSTALLED): pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev,viz]"
 	@# A reference in one test. It works with pandas 3, but its metadata says otherwise.
 	$(BIN)/python -m pip install --quiet --no-deps sdmetrics==0.32.0 copulas==0.14.1
-	touch $@
+	touch $@ $(RUNNABLE)
 
-run: install
+run: $(RUNNABLE)
 	$(BIN)/kedro run
 
 test: install
