@@ -27,6 +27,11 @@ def test_text_has_the_sources_lengths(made):
     assert fake == pytest.approx(real, rel=0.1)
 
 
+@pytest.mark.parametrize("unique", [False, True])
+def test_single_words_stay_single(made, unique):
+    assert not any(" " in text for text in made(["announcements", "showcase", "off-topic"], "text", unique=unique))
+
+
 @pytest.mark.parametrize("style", [str.title, str.upper, str.lower, str.capitalize])
 def test_titles_keep_their_style(made, style):
     assert all(style(text) == text for text in made([style(f"the long road home {c}") for c in "abcdefgh"], "text"))

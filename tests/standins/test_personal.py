@@ -48,6 +48,22 @@ def test_a_row_is_one_person(made):
         assert re.fullmatch(rf"{first[0]}{last}\d*".lower(), login)
 
 
+def test_each_role_in_a_row_is_a_person_of_its_own(made):
+    names = ["name", "buyer_name", "seller_name", "approved_by", "Notfallkontakt", "name_2"]
+    people = {name: made(real("name"), "pii", name=name) for name in names}
+    assert len(set(map(tuple, people.values()))) == len(names)
+    emails = [f"{name.replace(' ', '.')}@corp.io".lower() for name in real("name")]
+    for email, name in [("seller_email", "seller_name"), ("WorkEmailAddress", "name"), ("customer_email", "name")]:
+        owners = [text.split("@")[0].replace(".", " ") for text in made(emails, "pii", name=email)]
+        assert owners == [person.lower() for person in people[name]]
+
+
+def test_a_common_word_for_nothing_keeps_its_rate(made):
+    phones = real("numerify", text="(%##) ###-####")
+    assert made(phones + ["n/a"] * 20, "pii", 4000, name="phone").count("n/a") == pytest.approx(1000, abs=100)
+    assert not {"", "n/a"} & set(made(phones + ["n/a"] * 4, "pii", 4000, name="phone"))
+
+
 def test_other_people_and_other_phones_differ(made):
     names, phones = real("name"), real("numerify", text="(%##) ###-####")
     assert made(names, "pii", name="name") != made(names, "pii", name="spouse_name")

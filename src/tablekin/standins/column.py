@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from tablekin.keys import plain
 from tablekin.record import Record
-from tablekin.spelling.texts import is_bytes, is_text
+from tablekin.spelling.texts import MISSING, is_bytes, is_text
 from tablekin.standins.scramble import uniform
 
 EXAMPLES = 3000
@@ -76,8 +76,12 @@ class Column:
 
     @cached_property
     def blanks(self) -> np.ndarray:
+        """The empty values, and words for nothing such as `n/a` that enough subjects have."""
         if is_text(self.values.type):
-            return pc.binary_length(pc.utf8_trim_whitespace(self.values)).to_numpy() == 0
+            nothing = self.where(pc.match_substring_regex(self.values, f"^(?:{MISSING})$"))
+            common = pa.array(list(nothing.shared(nothing.examples, str)), self.values.type)
+            is_empty = pc.equal(pc.utf8_trim_whitespace(self.values), "")
+            return np.asarray(pc.or_(is_empty, pc.is_in(self.values, common)), bool)
         if is_bytes(self.values.type):
             return pc.binary_length(self.values).to_numpy() == 0
         return np.zeros(len(self.values), bool)

@@ -88,8 +88,14 @@ def _fit(column: Column, kind: Kind, keep_blanks: bool) -> StandIn:
     standin = StandIn(table=column.table, column=column.name, maker=maker, unique=column.unique)
     if not (keep_blanks and column.blanks.any()):
         return standin
-    blank = " " if column.where(column.blanks).mostly(r"\s+", share=0.6) else ""
+    blank = _commonest_blank(column.where(column.blanks))
     return standin.model_copy(update={"blank": blank, "blank_share": float(f"{column.blanks.mean():.3g}")})
+
+
+def _commonest_blank(blanks: Column) -> str:
+    counts = pc.value_counts(blanks.values)
+    commonest = counts.field("values")[np.argmax(counts.field("counts"))].as_py()
+    return (commonest.strip() or " ") if commonest else ""
 
 
 def _fit_maker(column: Column, kind: Kind) -> Maker:

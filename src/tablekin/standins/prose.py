@@ -15,6 +15,7 @@ STREAM = 2**16  # texts are cut from a stream of this many words
 SHORTEST_SENTENCE = 6  # words
 LONGEST_TITLE = 60
 BATCH_WORDS = 2**22
+ONE_WORD = r"[!-~À-ž]{1,24}"  # in a script that puts spaces between its words
 
 
 class Prose(Wording):
@@ -71,8 +72,9 @@ def fit_prose(column: Column) -> Prose:
     style = (
         "sentences" if column.mostly(r".*[.!?。]\W*", 0.5) else "title" if column.mostly(is_title, 0.5) else "phrase"
     )
+    lengths = Lengths.of(0) if column.mostly(ONE_WORD) else column.lengths(pc.utf8_length(column.values), default=20)
     return Prose(
-        lengths=column.lengths(pc.utf8_length(column.values), default=20),
+        lengths=lengths,
         opening=2 if column.unique and not column.mostly(r"\S+", 0.6) else 1,
         style=style,
         **fit_wording(column),

@@ -28,10 +28,11 @@ CODES = {"code", "zip", "postcode", "id", "ip", "mac", "number", "no", "phone", 
 STREET = r"\d+\w?,? [^\W\d_]{2,} .*[^\W\d_]{2}.*|[^\W\d_]{3}\D* \d{1,4}\w?"
 COMPANY = r"(?i).+ (inc|llc|ltd|plc|corp|co|gmbh|ag|s\.?a|group|company|sons)\.?"
 FULL_NAME = r"[A-ZÀ-Þ][a-zß-ž'-]+,?( [A-ZÀ-Þ][^\W\d_]*[.'-]?[^\W\d_]*){1,2}"
-OTHER_PEOPLE = {
-    *("emergency", "spouse", "partner", "mother", "father", "parent", "guardian", "kin", "child", "manager"),
-    *("supervisor", "doctor", "agent", "recipient", "receiver", "payee", "beneficiary", "middle", "maiden"),
-    *("secondary", "alternate", "alt", "backup", "to", "cc"),
+# Words of a column's name that leave it about the row's own person.
+OWN_PERSON = {
+    *("given", "family", "full", "display", "screen", "legal", "preferred", "real", "web", "site", "page", "profile"),
+    *("avatar", "primary", "main", "home", "work", "personal", "account", "billing", "cust", "client", "member"),
+    *("student", "emp", "staff", "de", "of"),
 }
 # The first that matches wins. Each is searched for in the name's words, joined by spaces.
 NAMES: dict[Detail | Entry, str] = {
@@ -129,9 +130,16 @@ def _fit_person(column: Column, detail: Detail) -> Person | None:
     wording = fit_wording(column)
     if detail == "url" or (detail in ("email", "user_name") and not column.mostly("[A-Z].*", MANY)):
         wording["case"] = "lower"
-    role = " ".join(word for word in column.words if word in OTHER_PEOPLE)
-    person = Person(detail=detail, role=role, separator=separator, prefix=prefix, **wording)
+    person = Person(detail=detail, role=_role(column), separator=separator, prefix=prefix, **wording)
     return person if person.capacity >= (LEAST_ROOM if column.unique else 2) else None
+
+
+def _role(column: Column) -> str:
+    """What the name says beside the detail: `seller_name` and `seller_email` are one person, `buyer_name` another."""
+    own = OWN_PERSON | {word.removesuffix("s") for word in re.findall("[a-z]+", column.table.lower())}
+    details = "|".join(NAMES[detail] for detail in (*get_args(Detail), "street_address") if detail in NAMES)
+    words = [word for word in column.words if len(word) > 1 and word not in own and not re.search(details, word)]
+    return " ".join([*words, *(number for number in re.findall(r"\d+", column.name) if int(number) > 1)])
 
 
 def _fit_listed(column: Column, entry: Entry) -> Listed | None:
