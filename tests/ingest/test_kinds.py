@@ -84,6 +84,11 @@ def test_a_bare_name_is_personal_only_for_individuals():
     assert detected({"dossiers": {"nom": WORDS, "prénom": WORDS}})["dossiers"].columns["nom"] == "pii"
 
 
+def test_handles_and_titled_surnames_are_personal():
+    assert (kind("handle", WORDS, "users"), kind("handle", WORDS, "products")) == ("pii", "text")
+    assert kind("x", [f"Dr. {word.title()}" for word in WORDS]) == "pii"
+
+
 def test_json_is_text():
     schema = pa.schema([pa.field("x", pa.string(), metadata={"tablekin.json": "1"})])
     assert detected({"t": pa.table({"x": ["{}"] * 50}, schema)})["t"].columns == {"x": "text"}

@@ -64,7 +64,7 @@ _ABOUT_IT = words.CODE_LISTS | vocabulary("""
     date time duration length score fee price amount balance limit service
 """)
 _BARE_NAME = vocabulary("name nom nombre nome naam nazwa 名字")
-_PARTS_OF_NAME = vocabulary("first middle last maiden nick displayname realname preferredname")
+_PARTS_OF_NAME = vocabulary("first middle last maiden nick handle alias displayname realname preferredname")
 _EMPLOYER = vocabulary("company employer firma empresa entreprise azienda")
 _STREETS = "st|street|ave|avenue|rd|road|blvd|boulevard|lane|ln|drive|dr|way|court|ct|place|parkway|suite|apt"
 EMAIL_PATTERN = r"[^\s@]+@[^\s@]+\.[^\s@\d.]{2,}"
@@ -80,6 +80,7 @@ _VALUES = {
     r"|(\d+,? )?(rue|avenue|calle|avenida|rua|via|piazza) .*)",
 }
 _NAME_LOCALES = ("en_US", "en_GB", "en_IN", "de_DE", "fr_FR", "es_ES", "it_IT", "pt_BR", "nl_NL", "pl_PL", "ru_RU")
+_TITLES = ("mr", "mrs", "ms", "miss", "dr", "prof", "herr", "frau", "mme")
 _FEWEST_FOR_NAMES = 3
 
 
@@ -162,13 +163,13 @@ def _holds_names(column: Column) -> bool:
         return False
     parts = [re.findall(r"[\w'-]+", text.casefold()) or [""] for text in column.sample]
     first, last = _known_names()
-    # "Smith, Ann" and "Dr. Ann Smith" count too, if the other word is a known surname.
-    known = sum(each[0] in first or (each[0] in last and each[-1] in first) or _titled(each, first) for each in parts)
+    # "Smith, Ann" and "Dr. Smith" count too.
+    known = sum(each[0] in first or (each[0] in last and each[-1] in first) or _titled(each) for each in parts)
     return known >= 0.6 * len(parts)
 
 
-def _titled(parts: list[str], first_names: frozenset[str]) -> bool:
-    return len(parts) > 1 and parts[0] in ("mr", "mrs", "ms", "miss", "dr", "prof") and parts[1] in first_names
+def _titled(parts: list[str]) -> bool:
+    return len(parts) > 1 and parts[0] in _TITLES
 
 
 @cache
