@@ -95,6 +95,31 @@ def test_a_hierarchy_has_no_loop_and_a_similar_depth(bosses):
     valid_sample(model, scale=0.02)
 
 
+@pytest.mark.parametrize("shape", ["threads", "chains", "tree"])
+def test_a_reply_follows_what_it_answers_and_roots_keep_their_share(shape):
+    rng, rows = np.random.default_rng(0), np.arange(400)
+    earlier = {
+        "threads": np.where(rng.random(400) < 0.7, rows - 1 - (rng.random(400) * (rows % 5)).astype(int), -1),
+        "chains": rows - 1,
+        "tree": (rows - 1) // 3,
+    }[shape]
+    earlier = earlier if shape == "tree" else np.where(rows % 5, earlier, -1)
+    posts = {"id": rows, "to": pd.array(np.where(earlier < 0, None, earlier), "Int64"), "at": rows + rng.random(400)}
+    tables, schema = {"posts": posts}, {"posts": identified("id", link("to", "posts"))}
+    if shape == "threads":
+        tables = {"threads": {"thread": range(80)}, "posts": posts | {"thread": rows // 5}}
+        keys = link("thread", "threads"), link("to", "posts")
+        schema = {"threads": identified("thread"), "posts": identified("id", *keys, sort_by=["at"])}
+    model = fit(tables, {"tables": schema}, steps=STEPS)
+    for scale in (0.02, 1):
+        made = valid_sample(model, scale=scale)["posts"]
+        above = parent_positions(made, made, ["to"], ["id"])
+        assert (made["at"].to_numpy() > made["at"].to_numpy()[above])[above >= 0].all()
+    assert len(made) == pytest.approx(400, rel=0.05)
+    assert (above < 0).mean() == pytest.approx((earlier < 0).mean(), abs=0.05)
+    assert depths(above).mean() == pytest.approx(depths(earlier).mean(), rel=0.25)
+
+
 def test_two_self_references_share_one_hierarchy():
     rng = np.random.default_rng(0)
     generation = np.arange(200) // 40

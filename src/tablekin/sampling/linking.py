@@ -3,13 +3,14 @@
 import numpy as np
 
 from tablekin.frames import DEPTH
-from tablekin.sampling.hierarchy import closed_depths
+from tablekin.sampling.hierarchy import closed_depths, seniority, traded_places
 from tablekin.sampling.pointers import DeferredDrawer
 from tablekin.sampling.rows import RowDrawer
 from tablekin.sampling.settling import Settler
 from tablekin.sampling.sizes import TooFewParents
 
 BATCH_ROWS = 2048
+RANKED_BATCHES = 16
 
 
 def settle_pointers(rows: RowDrawer) -> list[str]:
@@ -26,11 +27,17 @@ def settle_pointers(rows: RowDrawer) -> list[str]:
 def point_deferred(rows: RowDrawer, pointer: DeferredDrawer) -> list[str]:
     """Other tables may hang on these rows by now, so none can be dropped."""
     view, link = rows.view, pointer.link
-    scopes, queries = pointer.noted(view)
+    ranks = seniority(view, rows.part) if pointer.is_hierarchy else None
     if pointer.is_hierarchy and link == next(each for each in rows.part.links if each.parent == link.parent):
         rows.rewrite(view.proposing({DEPTH: closed_depths(view, pointer.step, link)}))
+        if ranks is not None:
+            _trade(rows, traded_places(view, pointer.step, link, ranks))
+    scopes, queries = pointer.noted(view)
     chooser = pointer.open(view, scopes)
-    for batch in np.array_split(rows.rng.permutation(len(view)), len(view) // BATCH_ROWS + 1):
+    order, batches = rows.rng.permutation(len(view)), len(view) // BATCH_ROWS + 1
+    if ranks is not None:  # the rows with the fewest possible parents choose first
+        order, batches = order[np.argsort(ranks[order], kind="stable")], max(batches, min(RANKED_BATCHES, len(view)))
+    for batch in np.array_split(order, batches):
         some = view.take(batch)
         chooser.point(some, chooser.quota.spans(some), scopes[batch], queries[batch], last_resort=True)
     rows.rewrite(view.proposing({link.name: view[link.name]}))
@@ -42,6 +49,14 @@ def point_deferred(rows: RowDrawer, pointer: DeferredDrawer) -> list[str]:
     if settler.broken().any() or (link.share == 1 and np.isnan(view[link.name]).any()):
         raise TooFewParents(rows.part, rows.part.links)
     return _broken_bounds(settler)
+
+
+def _trade(rows: RowDrawer, donors: np.ndarray) -> None:
+    """With a depth goes what the row looked for in its parents: a root looked for none."""
+    rows.rewrite(rows.view.proposing({DEPTH: rows.view[DEPTH][donors]}))
+    for pointer in rows.deferred.values():
+        if pointer.is_hierarchy and pointer.notes in rows.frame.codes:
+            rows.frame.codes[pointer.notes] = rows.frame.codes[pointer.notes][donors]
 
 
 def _broken_bounds(settler: Settler) -> list[str]:

@@ -6,6 +6,7 @@ from tablekin.planning.discovery.arithmetic import find_arithmetic, find_copies
 from tablekin.planning.discovery.bands import find_bands
 from tablekin.planning.discovery.combinations import find_combinations, find_missing_together, find_weekdays
 from tablekin.planning.discovery.dependencies import find_dependencies
+from tablekin.planning.discovery.descent import find_descent
 from tablekin.planning.discovery.ends import find_ends
 from tablekin.planning.discovery.order import find_orders
 from tablekin.planning.discovery.periods import find_periods
@@ -28,6 +29,7 @@ FINDERS: tuple[Callable[[Survey], Iterable[Rule]], ...] = (
     find_trends,
     find_repeats,
     find_orders,
+    find_descent,
     find_missing_together,
     find_combinations,
     find_weekdays,

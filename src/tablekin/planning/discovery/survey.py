@@ -14,7 +14,7 @@ from tablekin.frames import SUBJECT, View
 from tablekin.planning.constraints import definitions
 from tablekin.planning.plan import Draw, Part, part_at
 from tablekin.planning.scopes import paths_up
-from tablekin.rules.rule import Formula, Rule, Sum
+from tablekin.rules.rule import Condition, Formula, Rule, Sum
 from tablekin.schema import LEARNED_KINDS
 from tablekin.terms import Cell, Term, call, needs, substitute
 
@@ -68,6 +68,7 @@ class Survey:
         self.evidence = min(len(self.whole), ROWS_PER_SUBJECT * len(np.unique(self.subjects)))
         self.settled: set[str] = set()  # columns that a rule computes
         self.summed: set[str] = set()  # columns that change once the children are drawn
+        self.ruled: set[str] = set()  # what conditions read together with a drawn column
         self.inputs: dict[str, set[str]] = {}
         drawn = [step.column for step in part.steps if isinstance(step, Draw) and step.given is None]
         self.own = [self._variable(name, ()) for name in drawn if name in part.columns or name in part.parents]
@@ -120,7 +121,9 @@ class Survey:
 
     def adopt(self, rule: Rule) -> bool:
         """Notes what a rule means for those found after it. False if it could not be kept."""
-        if isinstance(rule, Sum):
+        if isinstance(rule, Condition) and needs(rule.holds) & {each.column for each in self.own}:
+            self.ruled |= needs(rule.holds)
+        elif isinstance(rule, Sum):
             self.summed.add(rule.column)
             self.settled.add(rule.column)
             if rule.value:
