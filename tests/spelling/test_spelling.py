@@ -266,3 +266,24 @@ def test_zero_among_dates_stored_as_integers_is_missing(kind):
     typed = parse(stored, kind)
     assert typed["x"].to_pylist() == [JUNE_23, None, JANUARY_2]
     assert spelling.spell(typed)["x"].equals(stored["x"])
+
+
+@pytest.mark.parametrize(
+    ("numbers", "markers", "values"),
+    [
+        ([f"{n},5" for n in range(5, 105)], ["<5", "> 200"], [4.9, 200.1]),
+        ([f"{n} mg" for n in range(1, 101)], ["<0.5 mg", "≥200 mg"], [0, 201]),
+    ],
+)
+def test_a_measure_beyond_a_limit_is_the_next_number_and_comes_back_as_its_marker(numbers, markers, values):
+    table = text_file(x=[*numbers, None, *markers * 5])
+    typed = parse(table)
+    assert typed["x"][-2:].to_pylist() == values
+    assert spelling.spell(typed)["x"] == spelling.spell_typed(typed)["x"] == table["x"]
+    assert spelling.parse_like("things", table[-4:], typed.schema, ReadSettings())["x"].type == typed["x"].type
+
+
+def test_a_rare_marker_is_forgotten_and_a_short_scale_stays_labels():
+    typed = parse(text_file(x=[*map(str, range(30)), ">213"]))
+    assert spelling.spell(typed)["x"][-1].as_py() == "214"
+    assert parse(text_file(x=["1", "2", "3", ">3"] * 10))["x"].type == pa.string()

@@ -56,8 +56,15 @@ class NumberStyle(Record):
     # What stands before the currency, between it and the digits, and at the end of a negative number.
     negative: tuple[str, str, str] = ("-", "", "")
     positive: str = ""
+    markers: tuple[tuple[str, float], ...] = ()  # such as `<5`, with the number that stands for it
 
     def write(self, values: pa.Array) -> pa.Array:
+        texts = self._written(values)
+        for text, number in self.markers:
+            texts = pc.if_else(pc.equal(values.cast(pa.float64(), safe=False), number), text, texts)
+        return texts
+
+    def _written(self, values: pa.Array) -> pa.Array:
         digits = self._digits(values)
         if self._needs_only_digits():
             return digits

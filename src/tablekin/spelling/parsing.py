@@ -21,6 +21,7 @@ from tablekin.spelling.clocks import CLOCK, NANOSECONDS, read_durations, read_ti
 from tablekin.spelling.columns import LongColumn, ShortColumn
 from tablekin.spelling.dates import date_regex, read_dates
 from tablekin.spelling.epochs import read_epochs, read_serials
+from tablekin.spelling.limits import read_limited, with_common_markers, without_signs
 from tablekin.spelling.numbers import NUMBER, read_amounts, read_exact_numbers, read_integers, read_numbers
 from tablekin.spelling.texts import (
     MISSING,
@@ -40,7 +41,7 @@ logger = logging.getLogger(__name__)
 # Takes distinct texts, their writer's known habits, and whether the kind is declared. Gives None unless it reads all.
 Reader = Callable[[pa.Array, Conventions, bool], Reading | None]
 DECLARED_READERS: dict[str | None, tuple[Reader, ...]] = {
-    "numerical": (read_numbers, read_times, read_durations),
+    "numerical": (read_numbers, read_times, read_durations, read_limited),
     "datetime": (read_dates, read_times, read_epochs, read_serials),
     "boolean": (read_booleans,),
 }
@@ -171,8 +172,9 @@ class _Column:
         if self.kind is not None:
             return DECLARED_READERS.get(self.kind, (read_integers,) * self.untyped)
         if self.untyped:
-            return (read_dates, read_times, read_durations, read_booleans, read_numbers)
-        return (read_dates, read_times, read_durations, read_exact_numbers if self.among_text else read_amounts)
+            return (read_dates, read_times, read_durations, read_booleans, read_numbers, read_limited)
+        numbers = read_exact_numbers if self.among_text else read_amounts
+        return (read_dates, read_times, read_durations, numbers, read_limited)
 
     def _read(self, texts: pa.ChunkedArray, readers: tuple[Reader, ...], known: Conventions) -> _Parsed | None:
         glance = self._present(texts[:GLANCE])[1]
@@ -184,7 +186,7 @@ class _Column:
         for read in readers:
             if reading := column.read(partial(_apply, read, known, self.declared)):
                 missing = self._missing_word(texts, pc.and_(reading.values.is_null(), texts.is_valid()))
-                return self._parsed(reading.values, reading, missing)
+                return self._parsed(reading.values, with_common_markers(reading, texts), missing)
         return None
 
     def _present(self, texts: pa.ChunkedArray) -> tuple[pa.Array, pa.Array]:
@@ -261,6 +263,8 @@ def _emptied(values: pa.ChunkedArray, gaps: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def _may_read(read: Reader, texts: pa.Array, declared: bool) -> bool:
     """Whether a column that starts with these texts may be the reader's."""
+    if read is read_limited:
+        read, texts = read_numbers, without_signs(texts)
     if read in (read_numbers, read_exact_numbers, read_amounts) and not declared:
         return bool(matches(texts, f"{NUMBER}|(?i:[-+]?inf.*)").all())
     return read(texts, Conventions(True, "."), declared or read is read_booleans) is not None

@@ -56,7 +56,14 @@ def spell(table: pa.Table) -> pa.Table:
 def spell_typed(table: pa.Table) -> pa.Table:
     """Like `spell`, except that what was text only because its source has no such type keeps its real type."""
     pairs = zip(table.schema, table.columns, strict=True)
-    return with_columns(table, [pair if marks.mark(pair[0], marks.UNTYPED) else _spelled(*pair) for pair in pairs])
+    return with_columns(table, [pair if _stays_typed(pair[0]) else _spelled(*pair) for pair in pairs])
+
+
+def _stays_typed(field: pa.Field) -> bool:
+    """No number type holds a marker such as `<5`."""
+    spelling = marks.recall(field, marks.SPELLING, Spelling)
+    has_markers = spelling and isinstance(spelling.style, NumberStyle) and spelling.style.markers
+    return bool(marks.mark(field, marks.UNTYPED)) and not has_markers
 
 
 def _spelled(field: pa.Field, column: pa.ChunkedArray) -> tuple[pa.Field, pa.ChunkedArray]:
