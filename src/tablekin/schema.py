@@ -47,6 +47,7 @@ class TableSchema(Record):
     synthesize: bool = True
     subject: str | None = None
     protect: bool = True
+    drop_invalid_rows: bool = False
     where: tuple[str, ...] = ()
     fraction: Fraction | None = None
     drop: tuple[str, ...] = ()

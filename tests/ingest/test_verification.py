@@ -1,9 +1,11 @@
 import numpy as np
 import pyarrow as pa
 import pytest
+import yaml
 from ingest.detect import detected, links, prepared
 
 from tablekin.errors import TablekinError
+from tablekin.ingest import schema_yaml
 
 DIRTY = {
     "a": {"k": ["k-one", "k-two", "k-two", None, "k-five"], "u": ["same", None, None, "other", "same"]},
@@ -57,6 +59,15 @@ def test_a_few_orphans_under_a_guessed_key_are_dropped_with_a_warning(caplog):
     tables, schema, _ = prepared(with_orphans(2))
     assert (links(schema.tables["posts"]), len(tables["posts"])) == ([("user_id", "users")], 198)
     assert "(rows 199, 200)" in caplog.text
+
+
+def test_the_printed_schema_drops_the_same_orphans_and_excuses_no_other_table():
+    _, schema, profile = prepared(source := with_orphans(2))
+    printed = yaml.safe_load(schema_yaml(schema, profile))["tables"]
+    tables, again, _ = prepared(source, printed)
+    assert (again, len(tables["posts"])) == (schema, 198)
+    with pytest.raises(TablekinError, match="table 'users': 1 row with a repeat"):
+        prepared(source | {"users": {"id": np.r_[0, np.arange(50)]}}, printed)
 
 
 def test_many_orphans_mean_no_key_but_a_warning(caplog):

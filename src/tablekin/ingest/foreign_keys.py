@@ -73,8 +73,6 @@ def _accept(draft: Draft, link: _Link) -> None:
         return
     extent = "all" if link.matched == 1 else f"{np.floor(1000 * link.matched) / 10}% of"
     reason = f"{extent} values occur there, {_REASONS[link.likeness]}"
-    if link.matched < 1:
-        reason += "; with this file, set ingest.drop_invalid_rows to drop the other rows"
     draft.add(link.table, "foreign_keys", link.key, reason)
 
 

@@ -22,7 +22,7 @@ from tablekin.ingest.selection import finish_columns, select_rows
 from tablekin.ingest.sequences import find_entity, find_sort_order
 from tablekin.ingest.settings import UNNAMED, IngestSettings
 from tablekin.ingest.unique_keys import find_distinct_pairs, find_primary_key, find_unique_keys
-from tablekin.ingest.verification import verify_keys, without_invalid_rows
+from tablekin.ingest.verification import breaks_keys, verify_keys, without_invalid_rows
 from tablekin.keys import Database
 from tablekin.read_settings import ReadSettings
 from tablekin.schema import Kind, Schema, TableSchema
@@ -84,7 +84,14 @@ def _verified(tables: Database, selected: Masks, draft: Draft, drop: bool) -> Da
     kept, faults = without_invalid_rows(tables, draft.schema, selected)
     if faults and not drop:
         few = all(len(table) >= (1 - MOST_DROPPED_UNASKED) * len(tables[name]) for name, table in kept.items())
-        verify_keys(tables, draft.declared_keys() if few else draft.schema, selected)
+        keys = (draft.declared_keys() if few else draft.schema).tables
+        verify_keys(
+            tables, Schema(tables={n: each for n, each in keys.items() if not each.drop_invalid_rows}), selected
+        )
+    for name, table in kept.items():
+        # Once the schema is printed its keys are declared, and it must still run.
+        if len(table) < len(tables[name]) and breaks_keys(name, tables, draft.tables[name]):
+            draft.decide(name, "drop_invalid_rows", True, "some rows break the keys above")
     for fault in faults:
         logger.warning("Dropped from %s.", fault)
     return kept

@@ -133,6 +133,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "synthesize": _flag,
     "subject": _name,
     "protect": _flag,
+    "drop_invalid_rows": _flag,
     "where": _texts,
     "fraction": read_fraction,
     "drop": _columns,

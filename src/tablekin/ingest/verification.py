@@ -31,6 +31,10 @@ def verify_keys(tables: Database, schema: Schema, selected: Selected) -> None:
         )
 
 
+def breaks_keys(name: str, tables: Database, schema: TableSchema) -> bool:
+    return any(rows.any() for _, rows in _checks(tables[name], tables, schema))
+
+
 def without_invalid_rows(tables: Database, schema: Schema, selected: Selected) -> tuple[Database, list[str]]:
     """The tables less their faulty rows and the rows that depend on those, and a line on each fault."""
     dropped: dict[tuple[str, str], np.ndarray | bool] = defaultdict(bool)

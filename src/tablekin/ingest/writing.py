@@ -11,6 +11,7 @@ from tablekin.ingest.settings import SELECTING
 from tablekin.schema import ForeignKey, Schema, TableSchema
 
 HEADER = "# Edit freely. What you leave out is detected again; an empty list switches that detection off."
+SELDOM_SET = ("protect", "drop_invalid_rows")
 COMMENT_COLUMN = 40
 LONGEST_PLAIN_KEY = 250  # YAML marks longer keys with `?`
 
@@ -44,7 +45,9 @@ def _table_lines(table: TableSchema, about: TableProfile, found_rules: Sequence[
             yield _line(2, f"{key}:")
             for index, item in enumerate(value):
                 yield _line(3, f"- {_flow(item)}", reasons[index] if index < len(reasons) else "")
-        elif value is not None and key not in ("checks", "dropped_kinds") and (key != "protect" or not value):
+        elif key in SELDOM_SET and value == TableSchema.model_fields[key].default:
+            continue
+        elif value is not None and key not in ("checks", "dropped_kinds"):
             yield _line(2, f"{key}: {_flow(value)}", "; ".join(reasons))
 
 
