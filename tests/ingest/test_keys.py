@@ -110,7 +110,7 @@ def test_owner_order_and_lookups_in_a_store(store, caplog):
     assert (schema["Invoice"].sort_by, schema["Customer"].unique) == (("InvoiceDate",), (("Email",),))
     assert schema["Employee"].distinct == (("EmployeeId", "ReportsTo"),)
     assert [name for name, table in schema.items() if not table.synthesize] == ["Genre"]
-    assert "copied as they are: 'Genre'" in caplog.text
+    assert "has their real rows: 'Genre'" in caplog.text
 
 
 @pytest.mark.parametrize(

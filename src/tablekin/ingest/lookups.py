@@ -36,7 +36,7 @@ def find_lookups(draft: Draft) -> None:
         draft.decide(table, "synthesize", False, f"{what}, without personal data")
     if guessed := [table for table in candidates if table in copied]:
         logger.warning(
-            "These tables look like public code lists and are copied as they are: %s. "
+            "These tables look like public code lists, so a database that tablekin writes has their real rows: %s. "
             "To prevent that, give them `synthesize: true` in the schema.",
             ", ".join(map(repr, guessed)),
         )
