@@ -10,6 +10,7 @@ import pyarrow as pa
 import pytest
 from faker import Faker
 
+from tablekin import standins
 from tablekin.errors import TablekinError
 
 
@@ -167,3 +168,11 @@ def test_processes_agree(fit):
     command = [sys.executable, "-c", script, fit(real("city"), "pii", name="city", locale="it_IT").model_dump_json()]
     first, second = (subprocess.check_output(command, env=os.environ | {"PYTHONHASHSEED": seed}) for seed in "12")
     assert first == second
+
+
+def test_personal_values_repeat_unless_another_column_describes_the_same_person(fit):
+    names = ["Dana Whitlock", "Omar Reyes", "Priya Nair"] * 100
+    columns = {"agent_name": names, "buyer_name": names, "buyer_email": [f"{name[:4]}@shop.com" for name in names]}
+    fitted = standins.with_whole_persons({name: fit(values, "pii", name=name) for name, values in columns.items()})
+    drawn = [standins.draw_ordinals(each, 300, np.random.default_rng(0)) for each in fitted.values()]
+    assert [len(set(ordinals)) for ordinals in drawn] == [3, 300, 300]

@@ -1,7 +1,16 @@
 """Values that are made and not learned: ids, personal data, free text and invented labels."""
 
-from tablekin.standins.fitting import fit_labels, fit_standin
+from tablekin.standins.fitting import fit_labels, fit_standin, with_whole_persons
 from tablekin.standins.labels import with_listed_labels
 from tablekin.standins.standin import StandIn, capacity, draw_ordinals, render
 
-__all__ = ["StandIn", "capacity", "draw_ordinals", "fit_labels", "fit_standin", "render", "with_listed_labels"]
+__all__ = [
+    "StandIn",
+    "capacity",
+    "draw_ordinals",
+    "fit_labels",
+    "fit_standin",
+    "render",
+    "with_listed_labels",
+    "with_whole_persons",
+]

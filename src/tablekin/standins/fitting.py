@@ -1,6 +1,7 @@
 """Choosing and fitting the stand-in for a column."""
 
 import logging
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -17,7 +18,7 @@ from tablekin.standins.choices import fit_choice
 from tablekin.standins.column import PATH, Column, Lengths
 from tablekin.standins.numbers import Numbers, fit_numbered_text, fit_numbers, fit_written_dates
 from tablekin.standins.patterns import Patterned
-from tablekin.standins.personas import Listed
+from tablekin.standins.personas import Listed, Person
 from tablekin.standins.pools import known_locale, pool
 from tablekin.standins.prose import fit_prose
 from tablekin.standins.repeats import fit_repeats
@@ -54,9 +55,20 @@ def fit_standin(
     standin = _fit(replace(column, keeps_labels=kind == "text"), kind, keep_blanks=not unique)
     if (content := NOTICES.get(standin.maker.form)) and (kind, standin.maker.form) != ("id", "bytes"):
         logger.warning("Column %r of table %r holds %s: made up, and not learned.", field.name, table, content)
-    if unique or kind == "pii" or isinstance(standin.maker, Nested) or (kind == "text" and standin.blank_share):
+    if unique or isinstance(standin.maker, Nested) or (kind != "id" and standin.blank_share):
         return standin
     return standin.model_copy(update={"repeats": fit_repeats(column.where(~column.blanks))})
+
+
+def with_whole_persons(standins: dict[str, StandIn]) -> dict[str, StandIn]:
+    """Columns that describe one person do not repeat: each would do so in other rows, and mix the persons up."""
+    roles = {name: each.maker.role for name, each in standins.items() if isinstance(each.maker, Person)}
+    columns = Counter(roles.values())
+    return standins | {
+        name: standins[name].model_copy(update={"repeats": {}})
+        for name, role in roles.items()
+        if columns[role] > 1 and not standins[name].unique
+    }
 
 
 def fit_labels(

@@ -18,7 +18,7 @@ from tablekin.planning.traits import TRAIT
 from tablekin.privacy import counted
 from tablekin.record import Record
 from tablekin.schema import LEARNED_KINDS
-from tablekin.standins import StandIn, fit_labels, fit_standin, with_listed_labels
+from tablekin.standins import StandIn, fit_labels, fit_standin, with_listed_labels, with_whole_persons
 from tablekin.tokenization.demands import Obedient
 from tablekin.tokenization.types import public_schema, rankings
 
@@ -135,7 +135,7 @@ def _fit_part(part: Part, plan: Plan, arranged: dict[str, pa.Table]) -> PartCode
             )
     for name, standin in standins.items():
         _check_demands(name, standin, codecs.get(name), part, plan, arranged)
-    return PartCodecs(codecs=codecs, labels=labels, standins=standins)
+    return PartCodecs(codecs=codecs, labels=labels, standins=with_whole_persons(standins))
 
 
 def _check_demands(
