@@ -86,6 +86,7 @@ def test_two_cores_learn_what_one_does_from_a_batch_that_parts_between_families(
             middle = next(at for at in range(20, 100) if not batch.follows[at + 1])
             batch, optimizer = batch_at(batch, 0, 2 * middle), Optimizer(engine)
             batch.rivals.fill_(-1)  # a half has fewer rivals
+            engine.network.eval()  # and other noise
             optimizer.prepare(0.01, 1)
             learned.append((learn(engine.network, optimizer, batch), optimizer.mean))
     for whole, halves in zip(*learned, strict=True):

@@ -55,7 +55,7 @@ def test_validation_holds_out_whole_families(joined):
 
 def test_sampling_sees_the_logits_that_training_scores(joined):
     rows = whole(joined, "readings")[:20]
-    network = RowNetwork(rows.layout, 16)
+    network = RowNetwork(rows.layout, 16).eval()
     network.load_state_dict(
         {name[len("rows.") :]: torch.tensor(value) for name, value in trained(joined)[0].weights.items()}
     )
@@ -119,3 +119,17 @@ def test_running_out_of_memory_halves_the_batch(joined, monkeypatch, caplog):
     monkeypatch.setattr(RowNetwork, "forward", cramped)
     assert trained(joined, batch_rows=128, steps=5)[1].batch_rows <= 32
     assert "ran out of memory" in caplog.text
+
+
+def test_a_high_rate_does_not_make_strong_weight_decay_diverge(joined):
+    assert trained(joined, "sensors", learning_rate=0.1)[1].restarts == 0
+
+
+def test_noise_is_added_in_training_alone_and_depends_only_on_the_batch(joined):
+    rows, network = whole(joined, "readings")[:20], RowNetwork(joined["readings"][0].parts["rows"], 16)
+    network.load_state_dict(
+        {name[len("rows.") :]: torch.tensor(value) for name, value in trained(joined)[0].weights.items()}
+    )
+    noisy = network(rows)
+    assert torch.equal(network(rows), noisy)
+    assert not torch.allclose(network.eval()(rows), noisy)

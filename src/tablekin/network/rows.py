@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from tablekin.network.gpt2 import AttendedHistory
 
 BLOCKS = 2
+NOISE, NOISIEST_ROWS = 0.14, 2000  # in training; it fades in larger tables
+LOTS = 1021
 
 _importing = threading.Lock()
 
@@ -29,6 +31,7 @@ class RowNetwork(nn.Module):
     has_partner: Tensor
     reference_fields: Tensor
     reference_ordered: Tensor
+    noises: Tensor
 
     def __init__(self, layout: Layout, width: int, history: str = "scan") -> None:
         super().__init__()
@@ -46,6 +49,7 @@ class RowNetwork(nn.Module):
             "has_partner": torch.tensor([float(partner is not None) for partner in partners])[:, None, None],
             "reference_fields": torch.tensor(referring, dtype=torch.long),
             "reference_ordered": torch.tensor([fields[at].ordered for at in referring], dtype=torch.bool)[:, None],
+            "noises": torch.randn(LOTS, width, generator=torch.Generator().manual_seed(0)),
         }
         for name, buffer in buffers.items():
             self.register_buffer(name, buffer, persistent=False)
@@ -73,6 +77,7 @@ class RowNetwork(nn.Module):
                 added[pointer.field] += parent
 
         base = self.start + self.context.summed(batch.context.long())
+        base = base + self._noise(batch) if self.training else base
         direct = torch.addcmul(self.shift, self.from_partner * self.has_partner, plain.index_select(0, self.partners))
         if self.history:
             base = base + self.history(base + added.sum(0), batch.follows)
@@ -86,6 +91,14 @@ class RowNetwork(nn.Module):
         for up, down in zip(self.up, self.down, strict=True):
             flat = torch.addmm(flat, F.relu(F.layer_norm(flat, (self.width,)) @ up, inplace=True), down)
         return F.layer_norm(flat, (self.width,)).view(states.shape)
+
+    def _noise(self, batch: Batch) -> Tensor:
+        """Drowns the faint cues by which a small table is learned by heart. Layer norms would undo decay alone.
+
+        The batch's own codes draw the lots, so threads, checkpoints and CUDA graphs need no random state.
+        """
+        lots = (batch.codes.sum() + (~batch.follows).cumsum(0)) % LOTS
+        return take(self.noises, lots) * (NOISE * min(NOISIEST_ROWS / max(self.layout.rows, 1), 1) ** 0.5)
 
     def _sums_before(self, added: Tensor) -> Tensor:
         if len(added) > 4 * self.width:

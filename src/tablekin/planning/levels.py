@@ -9,7 +9,8 @@ from tablekin.planning.plan import Part
 
 MAX_LEVELS = 3
 MAX_CANDIDATES = 30
-MIN_PERSISTENCE = 0.4  # the rank correlation of a row with the third before it
+MIN_PERSISTENCE = 0.4  # the rank correlation of a row with an earlier one
+LAGS = (3, 7, 12)  # the longer ones see through the cycles of daily and monthly rows
 MAX_OVERLAP = 0.8
 MIN_PAIRS = 200
 JUDGED_ROWS = 60_000
@@ -33,7 +34,7 @@ def choose_levels(part: Part, frames: dict[str, Frame]) -> tuple[str, ...]:
     ranks, persistence = {}, {}
     for name in (*own[:MAX_CANDIDATES], *counts):
         ranks[name] = _ranks(view[name], scale := _scale(view[name]))
-        persistence[name] = _correlation(ranks[name], _ranks(view.earlier(nth=3)[name], scale))
+        persistence[name] = max(_correlation(ranks[name], _ranks(view.earlier(nth=lag)[name], scale)) for lag in LAGS)
     chosen: list[str] = []
     for name in sorted(ranks, key=lambda name: -persistence[name]):
         is_new = all(abs(_correlation(ranks[name], ranks[other])) < MAX_OVERLAP for other in chosen)

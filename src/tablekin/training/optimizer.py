@@ -77,7 +77,8 @@ class Optimizer:
         for span, shape in self.hidden:
             ahead = gradient[span].lerp(self.mean[span], MOMENTUM).view(-1, *shape[-2:])
             update[span] = MUON_RATE * _orthogonal(ahead).flatten()
-        self.weights.sub_(update.addcmul_(self.decay, self.weights).mul_(self.rate))
+        # Dividing cannot overshoot zero, however strong the decay.
+        self.weights.addcmul_(update, self.rate, value=-1).div_((self.decay * self.rate).add_(1))
         self.average.lerp_(self.weights, self.averaging)
 
 

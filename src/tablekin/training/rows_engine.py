@@ -28,7 +28,7 @@ FULL_DECAY_ROWS = 2000
 MAX_STRENGTH = 2
 DECAY = {"free ordered": 30.0, "free": 3.0, "smooth": 8.0, "offsets": 8.0, "query": 8.0, "key": 8.0, "shape": 1.0}
 CONTEXT_DECAY = {"free": 0.4, "smooth": 1.2}  # with more, a family's rows follow their owner too loosely
-HIDDEN_DECAY, LEAST_HIDDEN_DECAY = 2.0, 0.1
+HIDDEN_DECAY, LEAST_HIDDEN_DECAY = 0.4, 0.1
 
 
 class RowsEngine(Engine):
