@@ -1,19 +1,29 @@
 """Calendar arithmetic on seconds since 1970, as floats with NaN for missing."""
 
+from functools import cache
+
 import numpy as np
 
 DAY = 86_400
 PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}  # ticks, by Arrow's unit
 LAST_DAY = 31
+CYCLE_DAYS, CYCLE_MONTHS = 146_097, 4800  # in 400 years, after which the calendar repeats
 
 
+@np.errstate(invalid="ignore")
 def months(seconds: np.ndarray) -> np.ndarray:
     """Whole months since January 1970."""
-    return _convert(np.floor(seconds / DAY), "D", "M")
+    days = np.floor(seconds / DAY)
+    cycles = np.floor(days / CYCLE_DAYS)
+    places = days - cycles * CYCLE_DAYS
+    within = _months_of_cycle().take(places.astype(np.intp), mode="clip")
+    return np.where(np.isnan(places), np.nan, cycles * CYCLE_MONTHS + within)
 
 
 def month_start(month: np.ndarray) -> np.ndarray:
-    return _convert(month, "M", "D") * DAY
+    known = np.isfinite(month)
+    days = np.where(known, month, 0).astype(np.int64).view("datetime64[M]").astype("datetime64[D]")
+    return np.where(known, days.view(np.int64), np.nan) * DAY
 
 
 def day_of_month(seconds: np.ndarray) -> np.ndarray:
@@ -39,7 +49,9 @@ def add_months(seconds: np.ndarray, count: np.ndarray) -> np.ndarray:
     return midnight(months(seconds) + count, day_or_last(seconds)) + seconds % DAY
 
 
-def _convert(values: np.ndarray, unit: str, to: str) -> np.ndarray:
-    known = np.isfinite(values)
-    moments = np.where(known, values, 0).astype(np.int64).view(f"datetime64[{unit}]")
-    return np.where(known, moments.astype(f"datetime64[{to}]").view(np.int64), np.nan)
+@cache
+def _months_of_cycle() -> np.ndarray:
+    """Each day's month. Looking it up is several times faster than NumPy's conversion."""
+    return np.arange(CYCLE_MONTHS, dtype=np.int16).repeat(
+        np.diff(month_start(np.arange(CYCLE_MONTHS + 1))).astype(int) // DAY
+    )

@@ -10,8 +10,9 @@ from functools import cached_property
 import numpy as np
 
 from tablekin import dates
-from tablekin.frames import View, find, fingerprints, same_value
+from tablekin.frames import View, fingerprints, same_value
 from tablekin.record import Record
+from tablekin.ruler import Ruler
 
 
 class Cell(Record):
@@ -57,19 +58,29 @@ class Table(Record):
 
     @cached_property
     def _index(self) -> "_Index":
-        hashes = fingerprints([np.array(column, float) for column in self.keys], len(self.values))
-        order = np.argsort(hashes)
-        return _Index(hashes[order], np.append(np.array(self.values)[order], np.array(self.otherwise, float)))
+        marks = _marks([np.array(column, float) for column in self.keys], len(self.values))
+        order = np.argsort(marks)
+        values = np.append(np.array(self.otherwise, float), np.array(self.values)[order])
+        return _Index(Ruler(marks[order]), np.append(np.nan, marks[order]), values)
 
     def __call__(self, view: View) -> np.ndarray:
-        hashes = fingerprints([argument(view) for argument in self.arguments], len(view))
-        return self._index.values[find(self._index.hashes, hashes)]
+        marks, index = _marks([argument(view) for argument in self.arguments], len(view)), self._index
+        at = index.ruler(marks)
+        return index.values[at * (index.marks[at] == marks)]
 
 
 @dataclass(eq=False)  # comparing tables must not compare these arrays
 class _Index:
-    hashes: np.ndarray
+    """The arrays begin with an entry for combinations that are not listed."""
+
+    ruler: Ruler
+    marks: np.ndarray
     values: np.ndarray
+
+
+def _marks(columns: Sequence[np.ndarray], size: int) -> np.ndarray:
+    """Evenly spread floats that tell the rows' combinations apart."""
+    return fingerprints(columns, size).view(np.int64).astype(float)
 
 
 Term = Cell | Constant | Call | Table

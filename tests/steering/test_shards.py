@@ -52,7 +52,7 @@ def test_an_interrupted_sample_goes_on_from_its_finished_shards(draw, tmp_path):
     with pytest.raises(KeyboardInterrupt):
         draw(checkpoint=tmp_path, spread=failing)
     resumed = draw(checkpoint=tmp_path, spread=counting)
-    assert asked == [2]
+    assert asked == [2, 3]
     for name, table in draw().items():
         pd.testing.assert_frame_equal(table, resumed[name])
 

@@ -122,7 +122,7 @@ def test_running_out_of_memory_halves_the_batch(joined, monkeypatch, caplog):
 
 
 def test_a_high_rate_does_not_make_strong_weight_decay_diverge(joined):
-    assert trained(joined, "sensors", learning_rate=0.1)[1].restarts == 0
+    assert trained(joined, learning_rate=0.1, steps=60)[1].restarts == 0
 
 
 def test_noise_is_added_in_training_alone_and_depends_only_on_the_batch(joined):

@@ -6,9 +6,9 @@ import numpy as np
 
 from tablekin.codecs.grid import Grid
 from tablekin.codecs.placeholders import Extent
-from tablekin.codecs.ruler import Ruler
 from tablekin.privacy import holders
 from tablekin.record import Record
+from tablekin.ruler import Ruler
 
 MAX_POINTS = 160
 QUANTILES = 100

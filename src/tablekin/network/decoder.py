@@ -9,8 +9,9 @@ from torch import Tensor
 
 from tablekin.network.embedding import OFFSET_CLASSES, offset_classes
 from tablekin.network.rows import RowNetwork
+from tablekin.network.slot import Slot, centred
 
-MOST_ROWS = {"cpu": 4096, "cuda": 65_536}  # side by side
+MOST_ROWS = {"cpu": 8192, "cuda": 65_536}  # side by side
 
 
 @dataclass
@@ -18,7 +19,7 @@ class RowState:
     """Rows that are partly drawn."""
 
     recalled: Tensor  # [rows, width] from the history
-    total: Tensor  # [rows, width] that, the context and the fields so far
+    total: Tensor  # [rows, width] that, the context and the fields so far, centred
     codes: Tensor  # [rows, fields]
     previous: Tensor  # [rows, fields] of the row before, or -1
 
@@ -30,17 +31,18 @@ class RowState:
 
 
 class Decoder:
-    """Tables of embeddings are worked out once. They begin with a row for code -1, which adds nothing."""
+    """Tables of embeddings are worked out once."""
 
     def __init__(self, network: RowNetwork) -> None:
         self.network, self.device = network.requires_grad_(False), network.start.device
         self.fields, self.most_rows = network.layout.fields, MOST_ROWS[self.device.type]
-        self.slots = {field: slot for slot, field in enumerate(network.output.learned)}
-        self.context = network.context.table() / max(len(network.layout.context), 1) ** 0.5
+        self.context = centred(network.context.table()) / max(len(network.layout.context), 1) ** 0.5
         own = network.own.table().split(network.own.sizes)
-        self.tables = [F.pad(table, (0, 0, 1, 0)) for table in own]
         offsets = network.offsets.split([field.references * OFFSET_CLASSES for field in self.fields])
-        self.additions = list(map(torch.cat, zip(offsets, own, strict=True)))
+        self.additions = [centred(torch.cat(tables)) for tables in zip(offsets, own, strict=True)]
+        slots = [Slot(network, at, own) for at in range(len(network.output.fields))]
+        self.slots = dict(zip(network.output.learned, slots, strict=False))
+        self.pointer_slots = slots[len(self.slots) :]
 
     @property
     def memory_size(self) -> int:
@@ -48,14 +50,16 @@ class Decoder:
 
     def begin(self, context: np.ndarray, memory: np.ndarray, previous: np.ndarray) -> RowState:
         network, before = self.network, self._long(previous)
-        total = network.start.repeat(len(before), 1)
+        total = centred(network.start).repeat(len(before), 1)
         if context.shape[1]:
             total += F.embedding_bag(self._long(context) + network.context.starts, self.context, mode="sum")
-        recalled = network.history.recall(self._float(memory)) if network.history else total.new_zeros(len(total), 1)
+        recalled = total.new_zeros(len(total), 1)
+        if network.history:
+            recalled = centred(network.history.recall(self._float(memory)))
         return RowState(recalled, total.add_(recalled), torch.zeros_like(before), before)
 
     def logits(self, state: RowState, field: int, references: np.ndarray) -> np.ndarray:
-        states = self._state(state, self.slots[field], field, self.fields[field].partner)
+        states = self.slots[field](state.total, state.codes, state.previous)
         return self.network.output.logits(states, field, self._long(references)).cpu().numpy()
 
     def advance(self, state: RowState, field: int, codes: np.ndarray, references: np.ndarray) -> None:
@@ -68,16 +72,15 @@ class Decoder:
         state.total += F.embedding_bag(added, self.additions[field], mode="sum")
 
     def queries(self, state: RowState, pointer: int, scopes: np.ndarray) -> np.ndarray:
-        field = self.network.layout.pointers[pointer].field
-        state.codes[:, field] = self._long(scopes)
-        states = self._state(state, len(self.slots) + pointer, field, field)
+        state.codes[:, self.network.layout.pointers[pointer].field] = self._long(scopes)
+        states = self.pointer_slots[pointer](state.total, state.codes, state.previous)
         return (states @ self.network.output.pointers[pointer].query).cpu().numpy()
 
     def keys(self, pointer: int, parents: np.ndarray) -> np.ndarray:
         return self.network.output.pointers[pointer].keys_of(self._long(parents)).cpu().numpy()
 
     def join(self, state: RowState, pointer: int, parents: np.ndarray) -> None:
-        state.total += self.network.output.pointers[pointer].embedding.summed(self._long(parents))
+        state.total += centred(self.network.output.pointers[pointer].embedding.summed(self._long(parents)))
 
     def codes(self, state: RowState) -> np.ndarray:
         return state.codes.cpu().numpy()
@@ -85,16 +88,6 @@ class Decoder:
     def remember(self, state: RowState, memory: np.ndarray) -> np.ndarray:
         history = self.network.history
         return history.step(state.total - state.recalled, self._float(memory)).cpu().numpy() if history else memory
-
-    def _state(self, state: RowState, slot: int, field: int, partner: int | None) -> Tensor:
-        network, direct = self.network, self.network.shift[slot]
-        if partner is not None:
-            table = torch.addcmul(direct, self.tables[partner], network.from_partner[slot])
-            direct = table.index_select(0, state.codes[:, partner] + 1)
-        if network.history:
-            table = self.tables[field] * network.from_previous[slot]
-            direct = table.index_select(0, state.previous[:, field] + 1).add_(direct)
-        return network.decode(state.total, direct, network.scale[slot])
 
     def _long(self, codes: np.ndarray) -> Tensor:
         return torch.from_numpy(codes.astype(np.int64)).to(self.device)

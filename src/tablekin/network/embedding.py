@@ -72,8 +72,8 @@ def take(table: Tensor, index: Tensor) -> Tensor:
 def offset_classes(codes: Tensor, references: Tensor, ordered: Tensor) -> Tensor:
     """How a code lies to its reference: so many below or above, or only whether it is equal. 0 with no reference."""
     offset = codes - references
-    offset = torch.where(ordered, offset.clamp(-REACH - 1, REACH + 1), (offset != 0).long())
-    return torch.where(references < 0, 0, offset + REACH + 2)
+    offset = torch.where(ordered, offset.clamp(-REACH - 1, REACH + 1), offset != 0)
+    return offset.add_(REACH + 2).mul_(references >= 0)
 
 
 OFFSET_CLASSES = 2 * REACH + 4

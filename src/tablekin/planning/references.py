@@ -97,12 +97,12 @@ def _pace(column: str, part: Part, sample: View) -> list[Term]:
         return []
     start, end = safe_range(sample[column][known], sample[SUBJECT][known].astype(int), part.min_subjects)
     before, slices = call("coalesce", previous(column), start), call("+", call("-", FAMILY_SIZE, POSITION), 1)
-    evenly = call("+", before, call("/", call("-", end, before), slices))
+    evenly = call("float +", before, call("float /", call("float -", end, before), slices))
     gaps = sample[column] - previous(column)(sample)
     if np.isnan(gaps).all():
         return [evenly]
     # Many sequences run until the data ends, and so start as late as their length allows.
-    return [evenly, call("-", end, call("*", call("-", slices, 2), float(f"{np.nanmean(gaps):.3g}")))]
+    return [evenly, call("float -", end, call("float *", call("-", slices, 2), float(f"{np.nanmean(gaps):.3g}")))]
 
 
 def _same_kind(column: str, kinds: list[str], gain: Callable[[Term], float]) -> list[Term]:
@@ -149,7 +149,8 @@ def _lines(cell: Cell, seen: np.ndarray, values: np.ndarray) -> list[Term]:
         return []
     slope, precision = float(f"{(y1 - y0) / (x1 - x0):.3g}"), abs(y1 - y0) / 100
     intercept = float(np.round(np.median((values - slope * seen)[known]) / precision) * precision)
-    return [call("+", call("*", cell, slope), intercept), *([call("*", cell, float(f"{y1 / x1:.3g}"))] if x1 else [])]
+    through_zero = [call("float *", cell, float(f"{y1 / x1:.3g}"))] if x1 else []
+    return [call("float +", call("float *", cell, slope), intercept), *through_zero]
 
 
 def _typical(cell: Term, values: np.ndarray, sample: View, min_subjects: int, is_quantity: bool) -> list[Term]:

@@ -1,5 +1,7 @@
 """What the network proposes for one column: a shortcut, or a value digit by digit."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -17,6 +19,8 @@ if TYPE_CHECKING:
 
 NO_REFERENCES = np.empty((1, 0), int)
 MANY_CELLS = 20_000  # of rows and codes; a mask over fewer costs less than a second draw
+
+Logits = Callable[[np.ndarray], np.ndarray]  # of the rows that are asked for
 
 
 class Slate(NamedTuple):
@@ -45,7 +49,7 @@ class Proposer:
     def __init__(self, fields: DrawFields, decoder: "Decoding", checks: Checks, rng: np.random.Generator) -> None:
         self.fields, self.decoder, self.checks, self.rng = fields, decoder, checks, rng
         self.step, self.codec, self.column = fields.step, fields.codec, fields.step.column
-        self.keeps_shares = False
+        self.keeps_shares, self.balances = False, [balance.Balance(bins.shares) for bins in self.codec.digits]
 
     def slate(self, view: View, state: "State") -> Slate:
         limits = self.checks.narrow(view, Limits.none(len(view)), self.codec.grid)
@@ -61,7 +65,10 @@ class Proposer:
         allowed = (options >= np.fmax(limits.low, low)[:, None]) & (options <= np.fmin(limits.high, high)[:, None])
         allowed &= (self.codec.grid.down(options) == options) & (self._admitted(view, options) if sieve else True)
         allowed[:, 0] = True
-        choice = choose(self.decoder.logits(slate.state, self.fields.first, NO_REFERENCES)[:, :-1], allowed, self.rng)
+        choice = np.zeros(len(view), np.int64)
+        if len(rows := np.flatnonzero(allowed[:, 1:].any(1))):
+            logits = self.decoder.logits(slate.take(rows).state, self.fields.first, NO_REFERENCES)
+            choice[rows] = choose(logits[:, :-1], allowed[rows], self.rng)
         values, weights = options[np.arange(len(view)), choice], np.zeros(len(view))
         if len(rows := np.flatnonzero(choice == 0)):
             rest = Slate(view.take(rows), slate.state.take(rows), limits.take(rows), slate.references[rows])
@@ -77,19 +84,16 @@ class Proposer:
             within, uniform = self.codec.digit_limits(leading, limits), self.rng.random(len(view))
             field, near = self.fields.digit_fields.get(digit), self.fields.reference_codes(references, leading)
             is_learned = field is not None and self.codec.is_learned(digit)
-            logits = (
-                self._logits(view, state, field, near)
-                if field is not None and is_learned
-                else np.zeros((len(view), bins.missing + 1), np.float32)
-            )
+            logits = partial(self._logits_of, Slate(view, state, within, near), field if is_learned else None, bins)
             if sieve or guide:
                 allowed = _allowed(bins, within)
                 if sieve:
                     allowed = _narrowed(allowed, self._admitted(view, self._candidates(view, leading, limits, uniform)))
-                codes, weight = self._guided(logits, bins, allowed, guide.of(self.codec, leading) if guide else None)
+                factors = guide.of(self.codec, leading) if guide else None
+                codes, weight = self._guided(logits(np.arange(len(view))), bins, allowed, factors)
                 weights += np.where(np.isnan(within.low), 0, weight * is_learned)
             else:
-                codes = self._plain(logits, bins, within, is_learned)
+                codes = self._plain(logits, digit, within, is_learned)
             codes[np.isnan(within.low)] = bins.missing
             leading = np.column_stack([leading, bins.draw(codes, *within, uniform)])
             if field is not None and digit < last:
@@ -97,20 +101,28 @@ class Proposer:
                 self.decoder.advance(state, field, codes, near)
         return Proposal(self._join(view, leading, limits, sieve), weights)
 
-    def _plain(self, logits: np.ndarray, bins: Bins, within: Limits, is_learned: bool) -> np.ndarray:
-        rows = np.flatnonzero(~np.isnan(within.low))
-        codes = np.zeros(len(logits), np.int64)
-        if is_learned and self.keeps_shares and len(rows) >= balance.MIN_ROWS:
-            codes[rows] = balance.balanced(logits[rows], _allowed(bins, within.take(rows)), bins.shares, self.rng)
+    def _plain(self, logits_of: Logits, digit: int, within: Limits, is_learned: bool) -> np.ndarray:
+        """The network is only asked about rows that have a choice."""
+        bins, applies = self.codec.digits[digit], ~np.isnan(within.low)
+        codes = np.zeros(len(applies), np.int64)
+        if is_learned and self.keeps_shares and len(rows := np.flatnonzero(applies)) >= balance.MIN_ROWS:
+            codes[rows] = self.balances[digit].draw(logits_of(rows), _allowed(bins, within.take(rows)), self.rng)
             return codes
-        if is_learned and logits.size >= MANY_CELLS:
-            # The network has learned most limits. Drawing again where it has not gives what a mask would.
-            codes = choose_any(logits, self.rng)
-            low, high = bins.grid.up(within.low), bins.grid.down(within.high)
-            beyond = np.maximum(bins.lows[codes], low) > np.minimum(bins.highs[codes], high)
-            rows = rows[(beyond | ~bins.possible[codes])[rows]]
-        if len(rows):
-            codes[rows] = choose(logits[rows], _allowed(bins, within.take(rows)), self.rng)
+        only = np.fmax(within.low, bins.lows[0])
+        is_forced = (only == within.high) & ~bins.possible[-1]
+        codes[is_forced] = bins.encode(only[is_forced])
+        if len(rows := np.flatnonzero(applies & ~is_forced)):
+            codes[rows] = self._within(logits_of(rows), bins, within.take(rows))
+        return codes
+
+    def _within(self, logits: np.ndarray, bins: Bins, limits: Limits) -> np.ndarray:
+        if logits.size < MANY_CELLS:
+            return choose(logits, _allowed(bins, limits), self.rng)
+        # The network has learned most limits. Drawing again where it has not gives what a mask would.
+        codes, low, high = choose_any(logits, self.rng), bins.grid.up(limits.low), bins.grid.down(limits.high)
+        beyond = np.maximum(bins.lows[codes], low) > np.minimum(bins.highs[codes], high)
+        if len(rows := np.flatnonzero(beyond | ~bins.possible[codes])):
+            codes[rows] = choose(logits[rows], _allowed(bins, limits.take(rows)), self.rng)
         return codes
 
     def _guided(
@@ -122,6 +134,12 @@ class Proposer:
         codes = choose(logits + tilt, _narrowed(allowed, factors > 0), self.rng)
         weights = log_total(logits, factors * allowed) - log_total(logits, bins.possible)
         return codes, weights - tilt[np.arange(len(codes)), codes]
+
+    def _logits_of(self, slate: Slate, field: int | None, bins: Bins, rows: np.ndarray) -> np.ndarray:
+        if field is None:
+            return np.zeros((len(rows), bins.missing + 1), np.float32)
+        view, state, _, near = slate.take(rows)
+        return self._logits(view, state, field, near)
 
     def _logits(self, view: View, state: "State", field: int, references: np.ndarray) -> np.ndarray:
         return self.decoder.logits(state, field, references)

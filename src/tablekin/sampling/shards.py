@@ -23,7 +23,7 @@ from tablekin.sampling.sizes import Sizes, is_tight
 from tablekin.sampling.splicing import Frames, shallow
 from tablekin.tokenization.fitting import PartCodecs
 
-FEWEST_ROWS, MOST_ROWS = 150_000, 1_000_000
+FEWEST_ROWS, MOST_ROWS = 250_000, 1_000_000
 SIDE_BY_SIDE = 1000  # rows in a batch that are worth its overhead
 SMALL = 1 / 8  # of a shard
 FEWEST_IN_A_SHARD = 8
@@ -80,7 +80,7 @@ def split(order: Order, sizes: Sizes, given: Collection[str]) -> Split:
     plan, codecs = order.plan, order.read.values.fitted
     drawn = [name for name, part in plan.parts.items() if not part.copied]
     size = shard_rows(plan, codecs, order.settings) if drawn else 1
-    if (shards := math.ceil(sum(sizes.rows[name] for name in drawn) / size)) < 2:
+    if (shards := _shards(sum(sizes.rows[name] for name in drawn), size)) < 2:
         return Split()
     cutting = _Cutting(order, sizes, shards, size)
     common = cutting.closed({*given, *(plan.parts.keys() - drawn)})
@@ -89,8 +89,13 @@ def split(order: Order, sizes: Sizes, given: Collection[str]) -> Split:
             common.add(name)
     parts = [plan.parts[name] for name in drawn if name not in common]
     owners = [sizes.rows[part.owner.parent] for part in parts if part.owner and part.owner.parent in common]
-    shards = min([math.ceil(sum(sizes.rows[part.name] for part in parts) / size), *(rows // 2 for rows in owners)])
+    shards = min([_shards(sum(sizes.rows[part.name] for part in parts), size), *(rows // 2 for rows in owners)])
     return Split(tuple(part.name for part in parts), shards) if shards > 1 else Split()
+
+
+def _shards(rows: int, size: int) -> int:
+    """One, or an even number, so that the last is not drawn while a second core waits."""
+    return 2 * math.ceil(rows / size / 2) if rows > size else 1
 
 
 @dataclass

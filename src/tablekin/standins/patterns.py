@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, cached_property
 from typing import Literal
 
 import numpy as np
@@ -28,7 +28,7 @@ class Patterned(Record):
     max_length: int | None = None
     checksum: Checksum | None = None
 
-    @property
+    @cached_property
     def capacity(self) -> int:
         return sum(map(size, (*self.patterns, *self._reserves())))
 

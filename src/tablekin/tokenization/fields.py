@@ -67,8 +67,9 @@ class DrawFields:
 
     def reference_digits(self, view: View) -> np.ndarray:
         """[rows, references, digits] codes"""
-        shape = (len(view), len(self.step.references), len(self.codec.digits))
-        if not self.step.references:
+        count = len(self.step.references) * any(field.references for field in self.fields)
+        shape = (len(view), count, len(self.codec.digits))
+        if not count:
             return np.empty(shape, int)
         split = self.codec.split(np.column_stack([term(view) for term in self.step.references]).ravel())
         return np.column_stack([self._as_reference(split[:, at], at) for at in range(shape[2])]).reshape(shape)

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tablekin.codecs.ruler import MANY_VALUES, Ruler
+from tablekin.ruler import MANY_VALUES, Ruler
 
 NUMBERS = st.floats(allow_nan=False, allow_infinity=False) | st.integers(-9, 9).map(float)
 
