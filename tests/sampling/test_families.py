@@ -52,3 +52,24 @@ def test_recent_values_are_different_ones_of_the_same_family():
     view = View.whole({"t": Frame({}, numbers)}, "t")
     found = np.nan_to_num([view.recent_value("x", nth) for nth in (2, 3)])
     assert found.tolist() == [[0, 0, 7, 7, 7, 8, 0, 0], [0, 0, 0, 0, 0, 7, 0, 0]]
+
+
+def test_few_subjects_still_keep_to_what_all_share_on_a_date():
+    rng = np.random.default_rng(0)
+    seasons = pd.DataFrame({"team": np.arange(30).repeat(40), "year": np.tile(np.arange(1980, 2020), 30)})
+    usual = pd.Series(rng.integers(60, 160, 40), range(1980, 2020))
+    seasons["games"] = usual[seasons["year"]].to_numpy() + rng.integers(-1, 2, 1200)
+    seasons.loc[[5, 50, 100, 150], "games"] += [3, 3, -3, -3]  # too few teams stray so far for it to be safe
+    schema = {"teams": {"primary_key": ["id"]}, "seasons": child_of("teams", "team", sort_by=["year"], primary_key=[])}
+    tables = {"teams": pd.DataFrame({"id": np.arange(30)}), "seasons": seasons}
+    drawn = tablekin.fit(tables, schema={"tables": schema}, params={"training.steps": 5}).sample()["seasons"]
+    assert (drawn["games"] - drawn["year"].map(usual)).abs().max() <= 7
+
+
+def test_a_level_is_found_under_a_weekly_cycle():
+    rng = np.random.default_rng(0)
+    days = pd.DataFrame({"shop": np.arange(60).repeat(28), "day": np.tile(np.arange(28), 60)})
+    days["sales"] = rng.normal(size=60)[days["shop"]] + 2 * np.cos(2 * np.pi * days["day"] / 7)
+    schema = {"shops": {"primary_key": ["id"]}, "days": child_of("shops", "shop", sort_by=["day"], primary_key=[])}
+    plan, _ = planned({"shops": pd.DataFrame({"id": np.arange(60)}), "days": days}, schema)
+    assert plan.parts["days"].levels == ("sales",)

@@ -13,7 +13,8 @@ from tablekin.terms import call
 
 NEAR = 0.3  # of the column's range
 MIN_ROWS = 1000
-MAX_BEYOND = 0.002  # of the rows. With few subjects, a safe range leaves out too many
+MAX_BEYOND = 0.002  # of the rows
+LEEWAYS = (0, 0.5, 1.5)  # times a safe range, which leaves out too many rows where subjects are few
 
 
 def within_reach(step: Step, part: Part, view: View) -> Step:
@@ -33,6 +34,9 @@ def _bounds(step: Draw, part: Part, view: View) -> Iterator[Bound]:
         if known.sum() < MIN_ROWS:
             continue
         (low, high), ends = (safe_range(each[known], subjects[known], part.min_subjects) for each in (offsets, values))
-        if high - low < NEAR * np.ptp(ends) and ((offsets < low) | (offsets > high)).sum() <= MAX_BEYOND * known.sum():
-            yield Bound(side="low", limit=call("float +", reference, low))
-            yield Bound(side="high", limit=call("float +", reference, high))
+        for slack in (high - low) * np.array(LEEWAYS):
+            beyond = ((offsets < low - slack) | (offsets > high + slack)).sum()
+            if high - low + 2 * slack < NEAR * np.ptp(ends) and beyond <= MAX_BEYOND * known.sum():
+                yield Bound(side="low", limit=call("float +", reference, low - slack))
+                yield Bound(side="high", limit=call("float +", reference, high + slack))
+                break
