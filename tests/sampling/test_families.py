@@ -66,10 +66,11 @@ def test_few_subjects_still_keep_to_what_all_share_on_a_date():
     assert (drawn["games"] - drawn["year"].map(usual)).abs().max() <= 7
 
 
-def test_a_level_is_found_under_a_weekly_cycle():
+@pytest.mark.parametrize(("length", "levels"), [(28, ("sales",)), (14, ())])
+def test_long_families_get_a_level_even_under_a_weekly_cycle(length, levels):
     rng = np.random.default_rng(0)
-    days = pd.DataFrame({"shop": np.arange(60).repeat(28), "day": np.tile(np.arange(28), 60)})
+    days = pd.DataFrame({"shop": np.arange(60).repeat(length), "day": np.tile(np.arange(length), 60)})
     days["sales"] = rng.normal(size=60)[days["shop"]] + 2 * np.cos(2 * np.pi * days["day"] / 7)
     schema = {"shops": {"primary_key": ["id"]}, "days": child_of("shops", "shop", sort_by=["day"], primary_key=[])}
     plan, _ = planned({"shops": pd.DataFrame({"id": np.arange(60)}), "days": days}, schema)
-    assert plan.parts["days"].levels == ("sales",)
+    assert plan.parts["days"].levels == levels

@@ -4,10 +4,11 @@ import numpy as np
 
 from tablekin.chunks import park
 from tablekin.excerpts import excerpt, pieces, sum_by_parent
-from tablekin.frames import PLACE, Frame
+from tablekin.frames import FAMILY_SIZE, PLACE, Frame
 from tablekin.planning.plan import Part
 
 MAX_LEVELS = 3
+LONG_FAMILY = 16  # rows. Shorter ones hardly drift, and miss a level by more than it helps
 MAX_CANDIDATES = 30
 MIN_PERSISTENCE = 0.4  # the rank correlation of a row with an earlier one
 LAGS = (3, 7, 12)  # the longer ones see through the cycles of daily and monthly rows
@@ -25,7 +26,7 @@ def level_column(child: Part, column: str) -> str:
 def choose_levels(part: Part, frames: dict[str, Frame]) -> tuple[str, ...]:
     """The quantities that persist most within families, and do not merely repeat one another."""
     view = excerpt(frames, part.name)
-    if not part.owner or (view[PLACE] >= 3).sum() < MIN_PAIRS:
+    if not part.owner or (view[PLACE] >= 3).sum() < MIN_PAIRS or np.median(view[FAMILY_SIZE]) < LONG_FAMILY:
         return ()
     keyed = {*part.sort_by, *(name for link in part.links for name in link.pairs)}
     own = [name for name, column in part.columns.items() if column.kind == "numerical" and name not in keyed]
