@@ -3,6 +3,7 @@
 import numpy as np
 
 from tablekin.frames import DEPTH
+from tablekin.sampling.evening import even_out
 from tablekin.sampling.hierarchy import closed_depths, seniority, traded_places
 from tablekin.sampling.pointers import DeferredDrawer
 from tablekin.sampling.rows import RowDrawer
@@ -17,6 +18,7 @@ def settle_pointers(rows: RowDrawer) -> list[str]:
     """Drawn rows that still break a key are dropped. Returns a warning for each bound that is still broken."""
     settlers = [Settler(rows, pointer.chooser) for name, pointer in rows.pointers.items() if name not in rows.known]
     for settler in settlers:
+        even_out(rows, settler, rows.pointers[settler.link.name].fields)
         settler.settle()
     warnings = [warning for settler in settlers for warning in _broken_bounds(settler)]
     if not rows.filler:

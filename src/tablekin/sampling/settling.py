@@ -59,6 +59,13 @@ class Settler:
         if self.link.share < 1 and (broken := np.flatnonzero(self.broken())).size:
             self._move(broken, np.full(len(broken), -1), np.full(len(self.low) + 1, len(broken)), None)
 
+    def swap(self, pairs: np.ndarray) -> None:
+        """Each of the [pairs, 2] rows gets the other's parent, unless that breaks a key or a rule."""
+        parents = self.view[self.link.name][pairs[:, ::-1].ravel()]
+        trial = self.view.take(pairs.ravel()).proposing({self.link.name: parents})
+        is_sound = np.isin(pairs, self._with_free_keys(trial.take(np.flatnonzero(_hold(self.conditions, trial)))).rows)
+        self.rows.rewrite(trial.take(np.flatnonzero(is_sound.all(1).repeat(2))))
+
     def misplaced(self) -> np.ndarray:
         """For each parent, how many children it has too few or too many."""
         used = self._used()
