@@ -60,10 +60,12 @@ def test_few_subjects_still_keep_to_what_all_share_on_a_date():
     usual = pd.Series(rng.integers(60, 160, 40), range(1980, 2020))
     seasons["games"] = usual[seasons["year"]].to_numpy() + rng.integers(-1, 2, 1200)
     seasons.loc[[5, 50, 100, 150], "games"] += [3, 3, -3, -3]  # too few teams stray so far for it to be safe
+    seasons["gate"] = (usual[seasons["year"]].to_numpy() ** 2 * rng.uniform(0.7, 1.3, 1200)).round()
     schema = {"teams": {"primary_key": ["id"]}, "seasons": child_of("teams", "team", sort_by=["year"], primary_key=[])}
     tables = {"teams": pd.DataFrame({"id": np.arange(30)}), "seasons": seasons}
     drawn = tablekin.fit(tables, schema={"tables": schema}, params={"training.steps": 5}).sample()["seasons"]
     assert (drawn["games"] - drawn["year"].map(usual)).abs().max() <= 7
+    assert (drawn["gate"] / drawn["year"].map(usual) ** 2).max() < 1.8
 
 
 @pytest.mark.parametrize(("length", "levels"), [(28, ("sales",)), (14, ())])

@@ -1,6 +1,7 @@
 """A value that is always near its reference stays as near as the real ones do. A softmax never quite says never."""
 
 from collections.abc import Iterator
+from typing import Literal
 
 import numpy as np
 
@@ -9,8 +10,9 @@ from tablekin.planning.plan import Draw, Part, Step, Unique
 from tablekin.planning.references import QUANTITIES
 from tablekin.privacy import safe_range
 from tablekin.rules.rule import Bound
-from tablekin.terms import call
+from tablekin.terms import Table, call
 
+SIDES: tuple[Literal["low", "high"], ...] = ("low", "high")
 NEAR = 0.3  # of the column's range
 MIN_ROWS = 1000
 MAX_BEYOND = 0.002  # of the rows
@@ -29,14 +31,24 @@ def within_reach(step: Step, part: Part, view: View) -> Step:
 def _bounds(step: Draw, part: Part, view: View) -> Iterator[Bound]:
     values, subjects = view[step.column], as_rows(view[SUBJECT])
     for reference in step.references:
-        offsets = values - reference(view)
-        known = np.isfinite(offsets)
-        if known.sum() < MIN_ROWS:
+        seen = reference(view)
+        if (known := np.isfinite(values - seen)).sum() < MIN_ROWS:
             continue
-        (low, high), ends = (safe_range(each[known], subjects[known], part.min_subjects) for each in (offsets, values))
-        for slack in (high - low) * np.array(LEEWAYS):
-            beyond = ((offsets < low - slack) | (offsets > high + slack)).sum()
-            if high - low + 2 * slack < NEAR * np.ptp(ends) and beyond <= MAX_BEYOND * known.sum():
-                yield Bound(side="low", limit=call("float +", reference, low - slack))
-                yield Bound(side="high", limit=call("float +", reference, high + slack))
-                break
+        own, seen, holders = values[known], seen[known], subjects[known]
+        widest = NEAR * np.ptp(safe_range(own, holders, part.min_subjects))
+        function, ends = "float +", _reach(own - seen, holders, part.min_subjects, widest)
+        # Around a label's mean, the spread often grows with the mean. Such bounds need only bite at the lowest.
+        if not ends and isinstance(reference, Table) and min(own.min(), seen.min()) > 0:
+            function, ends = "float *", _reach(own / seen, holders, part.min_subjects, 2 * widest / seen.min())
+        for side, end in zip(SIDES, ends, strict=False):
+            yield Bound(side=side, limit=call(function, reference, end))
+
+
+def _reach(distances: np.ndarray, subjects: np.ndarray, min_subjects: int, widest: float) -> tuple[float, ...]:
+    """The ends of a range that holds nearly all of them. Nothing if it would be too wide."""
+    low, high = safe_range(distances, subjects, min_subjects)
+    for slack in (high - low) * np.array(LEEWAYS):
+        beyond = (distances < low - slack) | (distances > high + slack)
+        if high - low + 2 * slack < widest and beyond.mean() <= MAX_BEYOND:
+            return low - slack, high + slack
+    return ()
