@@ -27,8 +27,7 @@ def over_threads(workers: int, function: Callable[[Any], Any], items: Iterable[A
         yield from map(function, items)
         return
     with closing(ThreadPool(workers)) as pool:
-        # With one item to spare, a thread that finishes early need not wait for the one before it.
-        yield from in_order(lambda item: pool.submit(function, item), patiently, items, workers + 1)
+        yield from in_order(lambda item: pool.submit(function, item), patiently, items, workers)
 
 
 def patiently(future: Future) -> Any:
