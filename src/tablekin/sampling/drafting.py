@@ -11,7 +11,8 @@ import numpy as np
 from tablekin.errors import TablekinError
 from tablekin.frames import Frame
 from tablekin.network.compute import choose_device
-from tablekin.planning.plan import Choice, Holds, Part, Plan, links_into
+from tablekin.planning.constraints import conditions_of
+from tablekin.planning.plan import Part, Plan, links_into
 from tablekin.progress import progress
 from tablekin.sampling.linking import point_deferred, settle_pointers
 from tablekin.sampling.order import Order
@@ -111,9 +112,8 @@ class Draft:
                     f"{lost.sum()} of the rows given for table {part.table!r} fit no row that was drawn for "
                     f"{self.plan.parts[link.parent].table!r}. Give them the whole key {list(link.columns)}."
                 )
-        rules = [each for step in part.steps if isinstance(step, Choice) for each in step.constraints]
         waiting = {link.name for link in part.links_as("deferred")}
-        tests = [each.condition for each in rules if isinstance(each, Holds) and not needs(each.condition) & waiting]
+        tests = [each for each in conditions_of(part) if not needs(each) & waiting]
         if broken := np.any([np.zeros(len(rows), bool), *(test(rows) == 0 for test in tests)], axis=0).sum():
             self.warnings.append(
                 f"{broken} of the rows given for table {part.table!r} break a rule that the source keeps. They stay."

@@ -24,9 +24,9 @@ TIE_COST = 1.0  # of taking a row from a parent that it chose for a reason; in s
 
 def even_out(rows: RowDrawer, settler: Settler, fields: PointFields) -> None:
     view, parents = rows.view, settler.parents
-    linked = view.take(np.flatnonzero(~np.isnan(view[settler.link.name])))
     if len(parents) < MIN_PARENTS or not (totals := _totals(rows, settler)):
         return
+    linked = view.take(np.flatnonzero(~np.isnan(view[settler.link.name])))
     terms = np.nan_to_num(np.column_stack([total.term(linked) for total in totals]))
     wanted = np.nan_to_num(np.column_stack([parents[total.column] for total in totals]))
     with np.errstate(all="ignore"):

@@ -13,6 +13,7 @@ from tablekin.excerpts import excerpt_rows
 from tablekin.frames import DEPTH, SUBJECT, find
 from tablekin.keys import plain
 from tablekin.numbering import as_text
+from tablekin.planning.entities import ENTITY_LINK
 from tablekin.planning.plan import Draw, Part, Plan, links_into
 from tablekin.planning.traits import TRAIT
 from tablekin.privacy import counted
@@ -153,7 +154,7 @@ def _own_rows(part: Part, name: str, arranged: dict[str, pa.Table]) -> np.ndarra
     """The source rows that give a column's values as often as the part holds them."""
     if not part.entity:
         return np.arange(len(arranged[SOURCE]))
-    entities, firsts = np.unique(arranged["rows"]["tablekin:entity"].to_numpy(), return_index=True)
+    entities, firsts = np.unique(arranged["rows"][ENTITY_LINK].to_numpy(), return_index=True)
     return firsts[~np.isnan(entities)]
 
 
