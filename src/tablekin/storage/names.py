@@ -2,22 +2,41 @@
 
 import logging
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from typing import Literal
 
 logger = logging.getLogger(__name__)
 
+Unit = Literal["bytes", "characters", "utf-16"]
+# Excel counts UTF-16 units, of which an emoji takes two.
+CODES = {"bytes": ("utf-8", 1), "characters": ("utf-32-le", 4), "utf-16": ("utf-16-le", 2)}
 
-def fit_names(names: Iterable[str], *, longest: int, folds_case: bool, barred: str = "\0") -> dict[str, str]:
-    """Each name as it will be written. `longest` counts bytes."""
+
+def fit_names(
+    names: Iterable[str],
+    *,
+    longest: int,
+    folds_case: bool,
+    barred: str = "\0",
+    unit: Unit = "bytes",
+    reserved: Collection[str] = (),
+) -> dict[str, str]:
+    """Each name as it will be written. `longest` counts in `unit`, and `barred` matches what becomes an underscore."""
     fold = str.lower if folds_case else str
-    wanted = {name: _cut(re.sub(barred, "_", name), longest) or "_" for name in names}
-    taken: set[str] = set()
+
+    def shortened(name: str, size: int) -> str:
+        encoding, width = CODES[unit]
+        # Barred last, as a cut can leave a character at the end that may only stand inside.
+        return re.sub(barred, "_", name.encode(encoding)[: size * width].decode(encoding, errors="ignore"))
+
+    wanted = {name: shortened(name, longest) or "_" for name in names}
+    taken = set(map(fold, reserved))
     fitted = {}
     for name in sorted(wanted, key=lambda name: (wanted[name] != name, name)):
         candidate, number = wanted[name], 1
         while fold(candidate) in taken:
             number += 1
-            candidate = f"{_cut(wanted[name], longest - len(str(number)) - 1)}_{number}"
+            candidate = f"{shortened(wanted[name], longest - len(str(number)) - 1)}_{number}"
         taken.add(fold(candidate))
         fitted[name] = candidate
     return {name: fitted[name] for name in wanted}
@@ -27,7 +46,3 @@ def report_changes(fitted: dict[str, str], place: str) -> None:
     for name, written in fitted.items():
         if name != written:
             logger.warning("%s cannot hold the name %r, which is written as %r.", place, name, written)
-
-
-def _cut(name: str, size: int) -> str:
-    return name.encode()[:size].decode(errors="ignore")
