@@ -9,7 +9,7 @@ def test_a_limit_counts_in_its_own_unit(unit, fitted):
 
 
 def test_numbered_names_keep_the_limit():
-    fitted = fit_names(["Заказы а", "Заказы б"], longest=6, folds_case=True, unit="characters")
+    fitted = fit_names(["Заказы ж", "Заказы я"], longest=6, folds_case=True, unit="characters")
     assert list(fitted.values()) == ["Заказы", "Зака_2"]
 
 
