@@ -27,13 +27,11 @@ class Delivery:
             self._destination().check(self._origin.tables)
 
     def output_is_whole(self) -> bool:
-        if self._journal.written.get("output") != "whole":
-            return False
-        try:
-            self._destination().check(self._origin.tables)
-        except TablekinError:  # it is still there
-            return True
-        return False
+        return self._journal.written.get("output") == "whole" and self._destination().holds(self._origin.tables)
+
+    def pending_destination(self) -> storage.Destination | None:
+        """Where the output has yet to be written."""
+        return self._destination() if self._parameters.output and not self.output_is_whole() else None
 
     def write_output(self, tables: Database, schema: Schema) -> None:
         destination = self._destination()

@@ -21,7 +21,13 @@ from tablekin.orchestration.datasets import AtomicDataset
 from tablekin.orchestration.delivery import Delivery
 from tablekin.orchestration.inlet import Inlet
 from tablekin.orchestration.journal import Journal
-from tablekin.orchestration.provided import CheckpointDataset, DestinationDataset, ProvidedDataset, SpreadDataset
+from tablekin.orchestration.provided import (
+    CheckpointDataset,
+    DestinationDataset,
+    ProvidedDataset,
+    SourceDataset,
+    SpreadDataset,
+)
 from tablekin.orchestration.runner import Runner
 from tablekin.orchestration.update import Update, inheriting
 from tablekin.origin import Origin
@@ -88,6 +94,7 @@ class Job:
             datasets[name] = CheckpointDataset()
         datasets[SPREAD] = SpreadDataset(map)
         datasets["given"] = self.inlet.given(self._given)
+        datasets["destination"] = SourceDataset(lambda: self.delivery.pending_destination(), lambda: None)
         if self.parameters.output:
             datasets["output"] = DestinationDataset(self.delivery.write_output, self.delivery.output_is_whole)
         datasets |= self.inlet.datasets(self.inlet.origin if self._update else self.origin)

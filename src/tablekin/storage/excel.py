@@ -8,7 +8,7 @@ import warnings
 import zipfile
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, contextmanager
 from decimal import Decimal
 from itertools import islice
@@ -35,7 +35,7 @@ from tablekin.storage.formats import split_name
 from tablekin.storage.limits import check_expansion, check_names, check_table
 from tablekin.storage.names import fit_names, report_changes
 from tablekin.storage.rendering import bare, coarsest, render
-from tablekin.storage.staging import check_writable, refuse_existing, staged
+from tablekin.storage.staging import check_writable, refuse, refuse_existing, staged
 
 logger = logging.getLogger(__name__)
 
@@ -194,11 +194,18 @@ class WorkbookDestination:
         check_writable(self._path.parent)
         refuse_existing(self._path, self._overwrite)
 
+    def holds(self, table_names: Collection[str]) -> bool:
+        return self._path.exists()
+
+    def problems(self, preview: Database, rows: Mapping[str, int], schema: Schema) -> list[str]:
+        return [problem for name, table in preview.items() for problem in _sheet_problems(name, table, rows[name])]
+
     def write(self, tables: Database, schema: Schema) -> None:
         self.check(tables)
+        refuse(self.problems(tables, {name: len(table) for name, table in tables.items()}, schema))
         titles = fit_names(tables, longest=LONGEST_TITLE, folds_case=True, barred=r"[\[\]:*?/\\\x00-\x1f]|^'|'$")
         report_changes(titles, "A workbook")
-        contents = {name: _sheet_columns(name, table) for name, table in tables.items()}
+        contents = {name: _sheet_columns(table) for name, table in tables.items()}
         book = openpyxl.Workbook(write_only=True)
         with staged(self._path.parent) as stage:
             for name, columns in contents.items():
@@ -213,19 +220,22 @@ class WorkbookDestination:
             book.save(stage / self._path.name)
 
 
-def _sheet_columns(name: str, table: pa.Table) -> list[list[Any]]:
-    if len(table) > MOST_ROWS or table.num_columns > MOST_COLUMNS:
-        raise TablekinError(f"Table {name!r} is too large for a sheet ({MOST_ROWS:,} rows). Choose another format.")
+def _sheet_problems(name: str, table: pa.Table, rows: int) -> Iterator[str]:
+    for count, most, unit in ((rows, MOST_ROWS, "rows"), (table.num_columns, MOST_COLUMNS, "columns")):
+        if count > most:
+            yield f"Table {name!r} has {count:,} {unit}, too large for a sheet of {most:,}. Choose another format."
+    for field, column in zip(table.schema, table.columns, strict=True):
+        is_long = column.nbytes > LONGEST_TEXT // 2 and not pa.types.is_primitive(field.type)
+        if is_long and (pc.max(pc.utf8_length(render(column))).as_py() or 0) > LONGEST_TEXT:
+            yield f"Table {name!r}, column {field.name!r} has text too long for Excel. Choose another format."
+
+
+def _sheet_columns(table: pa.Table) -> list[list[Any]]:
     table = spell(table) if marks.mark(table.schema, FROM_SHEET) else spell_typed(table)
-    columns = []
-    for heading, field, column in zip(grid.headings(table.schema), table.schema, table.columns, strict=True):
-        values = [heading or None, *_cell_values(field, bare(coarsest(column)))]
-        if any(isinstance(value, str) and len(value) > LONGEST_TEXT for value in values):
-            raise TablekinError(
-                f"Table {name!r}, column {field.name!r} has text too long for Excel. Choose another format."
-            )
-        columns.append(values)
-    return columns
+    return [
+        [heading or None, *_cell_values(field, bare(coarsest(column)))]
+        for heading, field, column in zip(grid.headings(table.schema), table.schema, table.columns, strict=True)
+    ]
 
 
 def _cell_values(field: pa.Field, values: pa.Array) -> list[Any]:

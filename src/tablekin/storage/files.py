@@ -3,7 +3,7 @@
 import hashlib
 import logging
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 import pyarrow as pa
@@ -117,6 +117,12 @@ class FolderDestination:
         for path in self._earlier_output(table_names):
             refuse_existing(path, self._overwrite)
 
+    def holds(self, table_names: Collection[str]) -> bool:
+        return bool(self._earlier_output(table_names))
+
+    def problems(self, preview: Database, rows: Mapping[str, int], schema: Schema) -> list[str]:
+        return []
+
     def write(self, tables: Database, schema: Schema) -> None:
         self.check(tables)
         stems = file_stems(tables)
@@ -156,6 +162,12 @@ class FileDestination:
             )
         check_writable(self._path.parent)
         refuse_existing(self._path, self._overwrite)
+
+    def holds(self, table_names: Collection[str]) -> bool:
+        return self._path.exists()
+
+    def problems(self, preview: Database, rows: Mapping[str, int], schema: Schema) -> list[str]:
+        return []
 
     def write(self, tables: Database, schema: Schema) -> None:
         self.check(tables)

@@ -51,7 +51,13 @@ class Destination(Protocol):
     format: str
 
     def check(self, table_names: Collection[str]) -> None:
-        """Refuses now what `write` would refuse after the training."""
+        """Refuses a place that cannot be reached or is taken, before anything is read."""
+
+    def holds(self, table_names: Collection[str]) -> bool:
+        """Whether some of these tables are there already."""
+
+    def problems(self, preview: Database, rows: Mapping[str, int], schema: Schema) -> list[str]:
+        """What would stop `write`, each with its remedy. `preview` has typical values, and `rows` the sizes to come."""
 
     def write(self, tables: Database, schema: Schema) -> None:
         """Writes all the typed tables, or none."""

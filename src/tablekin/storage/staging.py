@@ -14,6 +14,11 @@ def refuse_existing(path: Path, overwrite: bool) -> None:
         raise TablekinError(f"{path} exists already. Add --overwrite to replace it, or choose another --output.")
 
 
+def refuse(problems: Sequence[str]) -> None:
+    if problems:
+        raise TablekinError("\n  ".join(["The output cannot be written, and nothing there was changed:", *problems]))
+
+
 def check_writable(folder: Path) -> None:
     nearest = _nearest_existing(folder)
     if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):

@@ -9,9 +9,12 @@ from tablekin.pipelines.grouping import by_table
 from tablekin.planning import Plan
 from tablekin.read_settings import ReadSettings
 from tablekin.sampling import Request, Vocabulary
+from tablekin.sampling.preview import preview
 from tablekin.sampling.settings import SamplingSettings
 from tablekin.schema import Schema
 from tablekin.steering.given import read_given
+from tablekin.storage.locations import Destination
+from tablekin.storage.staging import refuse
 from tablekin.training import TrainedNetwork
 
 
@@ -23,10 +26,13 @@ def check_request(
     settings: SamplingSettings,
     reading: ReadSettings,
     seed: int,
+    destination: Destination | None,
 ) -> None:
-    """Refuses sizes, conditions, weights and given rows that cannot be met. It needs no network, so it runs first."""
+    """Refuses a request that cannot be met, or an output that cannot be written. It runs before any training."""
     rows = read_given(given, plan, vocabulary, lookup_tables, reading)
-    sampling.take_order(Request(plan, vocabulary, lookup_tables, settings, seed, rows))
+    order, _, _ = sampling.take_order(Request(plan, vocabulary, lookup_tables, settings, seed, rows))
+    if destination:
+        refuse(destination.problems(preview(order, lookup_tables), order.sizes.rows, plan.database_schema))
 
 
 def sample(

@@ -24,7 +24,7 @@ def create_pipeline(tables: Sequence[str]) -> Pipeline:
     restore_inputs = [TABLE_NAME, "{}__sampled", *MODEL, "params:seed"]
     return Pipeline(
         [
-            database_node(STAGE, check_request, request, None),
+            database_node(STAGE, check_request, [*request, "destination"], None),
             database_node(STAGE, sample, sample_inputs, each(tables, "sampled"), [GPU]),
             *(table_node(STAGE, restore, table, restore_inputs, "{}__synthetic") for table in tables),
             database_node(STAGE, export, ["plan", TABLE_NAMES, *each(tables, "synthetic")], "output"),

@@ -115,6 +115,12 @@ class Backend(ABC):
     def table(self, name: str) -> str:
         return self.quote(name)
 
+    def rows_of(self, definition: Definition) -> str:
+        """What follows FROM in a query for a table's own rows, in the order of its key."""
+        key = definition.primary_key.columns if definition.primary_key else ()
+        order = " ORDER BY " + ", ".join(f"t.{self.quote(name)}" for name in key) if key else ""
+        return f"{self.table(definition.name)} t{order}"
+
     def listed(self, names: Iterable[str]) -> str:
         return ", ".join(map(self.quote, names))
 

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 import pyarrow as pa
@@ -42,6 +42,16 @@ class DatabaseDestination:
             found = self._existing(database, list(written_names(list(table_names), database).values()))
             if len(found) < len(table_names) and not database.may_create():
                 raise TablekinError("This user may not create tables in the output database. Grant it CREATE there.")
+
+    def holds(self, table_names: Collection[str]) -> bool:
+        if path := self._new_file():
+            return path.exists()
+        with self._backend.connect(self._location, writing=False) as database:
+            names = list(written_names(list(table_names), database).values())
+            return any(map(database.has_rows, _matching(names, database.table_names(), database).values()))
+
+    def problems(self, preview: Database, rows: Mapping[str, int], schema: Schema) -> list[str]:
+        return []
 
     def write(self, tables: Database, schema: Schema) -> None:
         self.check(tables)

@@ -5,21 +5,16 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import duckdb
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin import chunks
-from tablekin.keys import parent_rows
-from tablekin.spelling.numbers import DECIMAL_DIGITS
-from tablekin.storage import cells
-from tablekin.storage.rendering import bare, render
-from tablekin.storage.sql import types
-from tablekin.storage.sql.backend import Backend, damaged_definition, file_error
+from tablekin.storage.sql.backend import damaged_definition, file_error
 from tablekin.storage.sql.definition import Check, Column, Definition, Index, Key, Link, parents_first
+from tablekin.storage.sql.duckdb_values import DuckDBValues
 from tablekin.storage.sql.expressions import string_literals
 
 logger = logging.getLogger(__name__)
@@ -27,26 +22,10 @@ logger = logging.getLogger(__name__)
 # A database file must not make us fetch extensions or read other files.
 CONFIG = {"autoinstall_known_extensions": False, "enable_external_access": False}
 HERE = "database_name = current_database() AND schema_name = 'main'"
-AS_TEXT = re.compile(r"BIT|BIGNUM|VARINT|TIME WITH TIME ZONE|UHUGEINT")
-ROWS = "tablekin_rows"
 
 
-class DuckDB(Backend):
+class DuckDB(DuckDBValues):
     dialect = "duckdb"
-    types: ClassVar[dict[str, str]] = {
-        **{name: name.upper() for name in ("boolean", "date", "time", "timestamp", "json", "uuid")},
-        "int16": "SMALLINT",
-        "int32": "INTEGER",
-        "int64": "BIGINT",
-        "uint64": "UBIGINT",
-        "float32": "FLOAT",
-        "float64": "DOUBLE",
-        "decimal": "DECIMAL({},{})",
-        "zoned": "TIMESTAMPTZ",
-        "duration": "INTERVAL",
-        "bytes": "BLOB",
-        "text": "VARCHAR",
-    }
 
     def __init__(self, connection: Any) -> None:
         super().__init__(connection)
@@ -100,31 +79,6 @@ class DuckDB(Backend):
             ),
         )
 
-    def read(self, definition: Definition) -> pa.Table:
-        chosen = ", ".join(
-            self.quote(c.name) + "::VARCHAR" * bool(AS_TEXT.fullmatch(c.type)) for c in definition.columns
-        )
-        query = self.connection.sql(f"SELECT {chosen} FROM {self.table(definition.name)}")
-        reader = query.to_arrow_reader(chunks.piece_rows(len(definition.columns)))
-        table = chunks.spool(reader, reader.schema)
-        columns = []
-        for column, values in zip(definition.columns, table.columns, strict=True):
-            if column.type == "UUID":
-                values = chunks.transform(_uuids, values)
-            elif getattr(values.type, "tz", None):
-                values = values.cast(pa.timestamp(values.type.unit, "UTC"))
-            columns.append((types.described(pa.field(column.name, values.type), column, values), values))
-        return cells.as_table(columns)
-
-    def native_type(self, values: pa.ChunkedArray) -> str | None:
-        nanoseconds = values.type == pa.timestamp("ns") and types.largest(pc.nanosecond, values)
-        if pa.types.is_nested(values.type) or nanoseconds:
-            return str(self.connection.from_arrow(pa.table({"values": values[:0]})).types[0])
-        return None
-
-    def holds_exactly(self, values: pa.ChunkedArray) -> bool:
-        return getattr(values.type, "precision", 0) <= DECIMAL_DIGITS
-
     def accepts(self, definition: Definition) -> bool:
         with closing(duckdb.connect(config={**CONFIG})) as scratch:
             try:
@@ -172,15 +126,6 @@ class DuckDB(Backend):
             for index in definition.indexes:
                 self.create_index(definition, index)
 
-    def load(self, definition: Definition, table: pa.Table) -> None:
-        as_text = {column.name for column in definition.columns if column.type == "VARCHAR"}
-        columns = [chunks.transform(render if name in as_text else bare, table[name]) for name in table.column_names]
-        rows = pa.table(columns, names=[str(position) for position in range(len(columns))])
-        for generation in _generations(definition, table):
-            self.connection.register(ROWS, chunks.keep(rows, generation))
-            self.run(f"INSERT INTO {self.table(definition.name)} ({self.listed(table.column_names)}) FROM {ROWS}")
-        self.connection.unregister(ROWS)
-
     def finish(self, created: Sequence[Definition], filled: Sequence[Definition]) -> None:
         for child, link in self._undeclared:
             self.verify_link(child, link)
@@ -196,11 +141,6 @@ class DuckDB(Backend):
                 literal = "'" + self.quote(sequence).replace("'", "''") + "'"
                 ((drawn,),) = self.run(f"SELECT nextval({literal})")
                 self.run(f"SELECT max(nextval({literal})) FROM range({max(largest - drawn, 0) // step})")
-
-
-def _uuids(texts: pa.ChunkedArray) -> pa.Array:
-    digits = [text and bytes.fromhex(text.replace("-", "")) for text in texts.to_pylist()]
-    return pa.array(digits, pa.binary(16)).cast(pa.uuid())
 
 
 def _column(statement: str, name: str, kind: str, nullable: bool, default: str | None) -> Column:
@@ -227,19 +167,3 @@ def _indexed(statement: str, columns: Sequence[Column]) -> tuple[str, ...]:
         return ()
     names = tuple(name.strip().strip('"') for name in listed[1].split(","))
     return names if set(names) <= {column.name for column in columns} else ()
-
-
-def _generations(definition: Definition, table: pa.Table) -> Iterator[np.ndarray]:
-    """Masks of rows, such that a row's parents in its own table are in an earlier one."""
-    keys = [link.foreign_key for link in definition.links if link.parent == definition.name]
-    parents = [
-        parent_rows(table, table, key) for key in keys if {*key.columns, *key.parent_columns} <= set(table.column_names)
-    ]
-    done = np.append(np.zeros(len(table), bool), True)
-    while not done.all():
-        ready = ~done[:-1]
-        for rows in parents:
-            ready &= done[rows]
-        ready = ready if ready.any() else ~done[:-1]
-        done[:-1] |= ready
-        yield ready

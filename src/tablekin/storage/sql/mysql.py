@@ -6,30 +6,18 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from itertools import groupby
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pymysql
 from sqlalchemy.dialects.mysql.pymysql import MySQLDialect_pymysql
 
-from tablekin.spelling import marks
-from tablekin.storage import cells
-from tablekin.storage.sql import types
-from tablekin.storage.sql.backend import PROBE, Backend
+from tablekin.storage.sql.backend import PROBE
 from tablekin.storage.sql.definition import Check, Column, Definition, Index, Key, Link, link_actions
 from tablekin.storage.sql.expressions import string_literals
+from tablekin.storage.sql.mysql_values import MySQLValues
 from tablekin.storage.sql.servers import CONNECT_SECONDS, parse_url, server_error
 
-ARROW_TYPES = {
-    "bigint.* unsigned": pa.uint64(),
-    "(tiny|small|medium|big)?int|year|bit": pa.int64(),
-    "float|double": pa.float64(),
-    "datetime|timestamp": pa.timestamp("us"),
-    "date": pa.date32(),
-    "time": pa.duration("us"),
-    ".*(binary|blob)": pa.binary(),
-}
 OURS = "table_schema = DATABASE() AND table_name = %s AND BINARY table_name = %s"
 COLUMNS = f"""SELECT column_name, column_type, is_nullable, column_default, extra, generation_expression
 FROM information_schema.columns WHERE {OURS} ORDER BY ordinal_position"""
@@ -53,7 +41,7 @@ SQL_DEFAULT = re.compile(r"(?i)'.*'|-?[\d.]+|NULL|current_timestamp.*|.*\(.*\)|b
 SESSION = "SET time_zone = '+00:00', sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO', foreign_key_checks = 0"
 
 
-class MySQL(Backend):
+class MySQL(MySQLValues):
     dialect = "mysql"
     counter_clause = "AUTO_INCREMENT"
     longest_name = 64
@@ -61,22 +49,6 @@ class MySQL(Backend):
     undoes_drops = False
     # Binary, so that keys which differ only in case or accents stay different.
     table_options = " CHARACTER SET utf8mb4 COLLATE utf8mb4_bin"
-    types: ClassVar[dict[str, str]] = {
-        **{name: name.upper() for name in ("boolean", "date", "json")},
-        **dict.fromkeys(("timestamp", "zoned"), "DATETIME(6)"),
-        **dict.fromkeys(("time", "duration"), "TIME(6)"),
-        **dict.fromkeys(("float32", "float64"), "DOUBLE"),
-        "int16": "SMALLINT",
-        "int32": "INT",
-        "int64": "BIGINT",
-        "uint64": "BIGINT UNSIGNED",
-        "decimal": "DECIMAL({},{})",
-        "uuid": "CHAR(36)",
-        "text": "LONGTEXT",
-        "indexed text": "VARCHAR({})",
-        "bytes": "LONGBLOB",
-        "indexed bytes": "VARBINARY({})",
-    }
 
     def __init__(self, connection: Any) -> None:
         super().__init__(connection)
@@ -152,29 +124,6 @@ class MySQL(Backend):
             actions = link_actions(*(rule.replace("RESTRICT", "NO ACTION") for rule in (on_delete, on_update)))
             yield child, Link(name=name, columns=ours, parent=parent, parent_columns=theirs, actions=actions)
 
-    def read(self, definition: Definition) -> pa.Table:
-        chosen = ", ".join(self.quote(c.name) + " + 0" * c.type.startswith("bit") for c in definition.columns)
-        order = f" ORDER BY {self.listed(definition.primary_key.columns)}" if definition.primary_key else ""
-        with self.connection.cursor(pymysql.cursors.SSCursor) as cursor:
-            cursor.execute(f"SELECT {chosen} FROM {self.table(definition.name)}{order}")
-            stored = types.fetch(cursor, definition.column_names, [_arrow_type(c.type) for c in definition.columns])
-        columns = []
-        for column, (field, values) in zip(definition.columns, stored, strict=True):
-            if column.type == "tinyint(1)" and set(pc.unique(values).to_pylist()) <= {0, 1, None}:
-                values = values.cast(pa.bool_())
-            field = types.described(field.with_type(values.type), column, values)
-            # MariaDB's JSON is text with this check.
-            is_json = Check(condition=f"(json_valid({self.quote(column.name)}))") in definition.checks
-            columns.append((marks.marked(field, marks.JSON) if is_json else field, values))
-        return cells.as_table(columns)
-
-    def native_type(self, values: pa.ChunkedArray) -> str | None:
-        whole_seconds = pa.types.is_timestamp(values.type) and not types.largest(pc.subsecond, values)
-        return "DATETIME" if whole_seconds else None
-
-    def holds_exactly(self, values: pa.ChunkedArray) -> bool:
-        return not (pa.types.is_floating(values.type) and pc.any(pc.is_inf(values)).as_py())
-
     def accepts(self, definition: Definition) -> bool:
         columns = tuple(column.model_copy(update={"clause": ""}) for column in definition.columns)
         try:
@@ -200,14 +149,7 @@ class MySQL(Backend):
 
     def load(self, definition: Definition, table: pa.Table) -> None:
         self.run(f"DELETE FROM {self.table(definition.name)}")
-        for position, field in enumerate(table.schema):
-            if getattr(field.type, "tz", None):
-                table = table.set_column(position, field.name, table[position].cast(pa.timestamp(field.type.unit)))
-        # The driver fills values in with %, and sends many rows in each statement.
-        target = f"{self.table(definition.name)} ({self.listed(table.column_names)})".replace("%", "%%")
-        with self.connection.cursor() as cursor:
-            for rows in types.driver_rows(table):
-                cursor.executemany(f"INSERT INTO {target} VALUES ({', '.join(['%s'] * table.num_columns)})", rows)
+        super().load(definition, table)
 
     def finish(self, created: Sequence[Definition], filled: Sequence[Definition]) -> None:
         written, tables = {definition.name for definition in (*created, *filled)}, self.table_names()
@@ -232,9 +174,3 @@ def _column(name: str, kind: str, nullable: str, default: str | None, extra: str
         formula=formula or None,
         choices=string_literals(kind, "mysql") if kind.startswith("enum(") else (),
     )
-
-
-def _arrow_type(sql_type: str) -> pa.DataType | None:
-    words = sql_type if "'" not in sql_type else "text"
-    found = (kind for pattern, kind in ARROW_TYPES.items() if re.match(rf"(?:{pattern})\b", words))
-    return next(found, types.declared_decimal(words))
