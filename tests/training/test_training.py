@@ -3,7 +3,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 import torch
-from stages import examples_of
+from stages import child_of, examples_of
 
 from tablekin.errors import TablekinError
 from tablekin.network.batch import Batch
@@ -133,3 +133,19 @@ def test_noise_is_added_in_training_alone_and_depends_only_on_the_batch(joined):
     noisy = network(rows)
     assert torch.equal(network(rows), noisy)
     assert not torch.allclose(network.eval()(rows), noisy)
+
+
+@pytest.mark.parametrize("largest", [0.6, 0.99])
+def test_skewed_families_neither_diverge_nor_use_up_the_steps(largest):
+    rng, rows = np.random.default_rng(0), int(150 / (1 - largest))
+    owners = np.where(np.arange(rows) < 150, rng.integers(1, 40, rows), 0)
+    tickets = pd.DataFrame({"user": owners, "opened": rng.permutation(rows), "minutes": rng.integers(1, 500, rows)})
+    tickets.loc[owners == 0, "minutes"] = None  # the largest family is also the easiest
+    schema = {
+        "users": {"primary_key": ["id"]},
+        "tickets": child_of("users", "user", sort_by=["opened"], primary_key=[]),
+    }
+    joined = examples_of({"users": pd.DataFrame({"id": range(40)}), "tickets": tickets}, schema)
+    for seed in range(6):
+        metrics = trained(joined, "tickets", seed, steps=10)[1]
+        assert (metrics.restarts, metrics.ending) == (0, "finished")

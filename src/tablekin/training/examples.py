@@ -22,6 +22,8 @@ class Examples:
         self.layout, self.table, self.device = layout, table, device
         with chunks.releasing():
             self.follows, self.held_out = table["place"].to_numpy() > 0, table["held_out"].to_numpy()
+            learned = chunks.gather(lambda span: _is_learned(table[span]), len(table))
+        self.idle = ~learned & ~np.append(learned[1:], False)  # neither learned nor the row before one that is
         fits = table.nbytes <= 2**20 * (_room_mb(device) if memory_mb is None else memory_mb)
         self._held = Batch.from_examples(layout, table).to(device) if fits else None
         chunks.release()
@@ -56,6 +58,11 @@ def batch_at(shuffled: Batch, start: int, rows: int) -> Batch:
     learn[:1].zero_()
     follows[:1].zero_()
     return replace(batch, learn=learn, follows=follows)
+
+
+def _is_learned(examples: pa.Table) -> np.ndarray:
+    learn = examples["learn"].combine_chunks()
+    return learn.flatten().to_numpy().reshape(-1, learn.type.list_size).any(1)
 
 
 def _room_mb(device: torch.device) -> float:

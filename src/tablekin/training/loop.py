@@ -7,7 +7,6 @@ from contextlib import closing
 from pathlib import Path
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from tablekin.errors import TablekinError
@@ -19,7 +18,7 @@ from tablekin.training.course import Course, Schedule, load_checkpoint, save_che
 from tablekin.training.engine import Engine
 from tablekin.training.examples import Examples
 from tablekin.training.optimizer import Optimizer
-from tablekin.training.passes import Passes
+from tablekin.training.passes import Passes, loss_and_rows, mean_loss
 from tablekin.training.plan import is_due
 from tablekin.training.recorder import Recorder
 from tablekin.training.results import Measurement, PartMetrics
@@ -39,6 +38,7 @@ SCORED_ROWS = (1000, 5000)  # within these, a quarter of the rows that an epoch 
 NOISE = 0.015  # a held-out loss this share above the best is as good, and later weights keep structure better
 NEGLIGIBLE_LOSS = 0.003
 MAX_RESTARTS = 4
+UNTRAINED_BATCHES = 12  # one batch may hold a single family, which says little about the others
 WEIGHTED_READINGS = 10  # a row's weight times how often it is read; with more, rare rows are learned by heart
 ALWAYS_WEIGHED = 1.5
 
@@ -91,6 +91,8 @@ class Trainer:
         heaviest = max(WEIGHTED_READINGS / readings, ALWAYS_WEIGHED)
         tools = (self.engine, self.optimizer, self.examples, self.settings)
         with closing(Passes(*tools, course.batch_rows, scored_rows, heaviest, self.seed)) as passes:
+            if course.untrained_loss is None:
+                course.untrained_loss = passes.loss_ahead(min(self.planned, UNTRAINED_BATCHES))
             for name, place in course.places.items():
                 passes.loaders[name].load, passes.loaders[name].offset = place
             while course.epoch < course.last_epoch:
@@ -117,13 +119,12 @@ class Trainer:
                 rate = course.rate * course.schedule(at) * min((self.optimizer.steps + 1) / WARM_UP, 1)
                 batch, losses = passes.learn(name, rate, averaging=min(1 / (AVERAGED_SHARE * self.planned), 1))
                 recorder.take(batch, losses)
-                totals.append(losses.sum() / course.batch_rows)
+                totals.append(loss_and_rows(batch, losses))
                 advance(1)
             measured += self._measurements(name, recorder, step)
         if totals:
-            course.untrained_loss = course.untrained_loss or float(totals[0])
-            loss = float(torch.stack(totals).mean())
-            if not (loss < 1.5 * course.untrained_loss + 1 and self.optimizer.average.isfinite().all()):
+            loss = mean_loss(totals)
+            if not (loss < 1.5 * (course.untrained_loss or 0) + 1 and self.optimizer.average.isfinite().all()):
                 advance(-len(totals))
                 return None
             if loss < NEGLIGIBLE_LOSS:

@@ -46,6 +46,7 @@ class Passes:
         for name, each in settings.passes.items():
             chosen = chosen_rows(examples, each.rows, settings)
             if each.learn and chosen.any():
+                chosen = taught if (taught := chosen & ~examples.idle).any() else chosen
                 self.loaders[name] = Loader(examples, chosen, batch_rows, settings.loader, derive_seed(seed, name))
             elif chosen.any():
                 limit = each.batches * batch_rows if each.batches else scored_rows
@@ -56,6 +57,16 @@ class Passes:
         batch = self.loaders[name].next_batch()
         self.optimizer.prepare(rate, averaging)
         return batch, self._learn(batch)
+
+    @torch.no_grad()
+    def loss_ahead(self, batches: int) -> float:
+        """The mean loss on the first batches of the learning passes, which then start again."""
+        totals = []
+        for loader in self.loaders.values():
+            for batch in (loader.next_batch() for _ in range(batches)):
+                totals.append(loss_and_rows(batch, losses_of(self.network, batch)))
+            loader.load, loader.offset = 0, 0
+        return mean_loss(totals) if totals else 0
 
     @torch.no_grad()
     def score(self, name: str) -> list[tuple[Batch, Tensor]]:
@@ -70,6 +81,16 @@ class Passes:
         self._beside.shutdown()
         for loader in self.loaders.values():
             loader.close()
+
+
+def loss_and_rows(batch: Batch, losses: Tensor) -> Tensor:
+    """The batch's total loss, and how many of its rows are learned: the others are only history, and cost nothing."""
+    return torch.stack([losses.sum(), batch.learn.any(1).sum()])
+
+
+def mean_loss(totals: list[Tensor]) -> float:
+    loss, rows = torch.stack(totals).sum(0).tolist()
+    return loss / max(rows, 1)
 
 
 def chosen_rows(examples: Examples, rows: Rows, settings: TrainingSettings) -> np.ndarray:
