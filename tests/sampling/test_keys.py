@@ -144,11 +144,13 @@ def test_scaling_down_caps_a_family_at_the_partners_there_are(library):
         ({"rows": {"loans": 301}}, "'loans' cannot have 301 rows.*at most 300"),
         ({"rows": {"loans": 29}}, "'loans' cannot have 29 rows.*at least 30"),
         ({"rows": {"cards": 31}}, "'cards' cannot have 31 rows.*at most 30"),
-        ({"scale": 2}, "'branches' cannot have 6 rows.*at most 4"),
+        ({"rows": {"branches": 6}}, "'branches' cannot have 6 rows.*at most 4"),
         ({"rows": {"towns": 9}}, "'towns' is copied, so it has 4 rows"),
         ({"rows": {"fines": 1}}, "'fines' is empty in the source"),
         ({"rows": {"raeders": 1}}, "Did you mean 'readers'"),
         ({"rows": {"books": 10**10}}, "the limit is 2,147,483,647"),
+        ({"rows": {"books": 10**400}}, "the limit is 2,147,483,647"),
+        ({"scale": 1e308}, "the limit is 2,147,483,647"),
     ],
 )
 def test_what_cannot_be_met_is_refused_with_its_limit(library, settings, message):

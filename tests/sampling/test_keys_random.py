@@ -19,13 +19,14 @@ def test_no_key_bound_or_row_is_lost(seed, caplog):
     rows = {name: max(int(len(model.real[name]) * rng.uniform(0.5, 2)), 1)}
     for settings in ({"scale": 0.01}, {"scale": 0.3}, {"scale": 1}, {"scale": 3}, {"rows": rows}):
         if not can_be_met(model, settings):
-            assert "rows" in settings or (model.copied and settings["scale"] > 1)
+            assert "rows" in settings
             continue
         caplog.clear()
         with caplog.at_level(logging.WARNING):
             made = model.sample(seed, **settings)
-        assert model.faults(made) == [], settings
-        assert caplog.messages == []
+        capped = [message for message in caplog.messages if "stops at" in message]
+        assert [fault for fault in model.faults(made) if not (capped and "too few rows" in fault)] == [], settings
+        assert caplog.messages == capped
         assert all(len(made[name]) == size for name, size in settings.get("rows", {}).items())
 
 

@@ -107,11 +107,20 @@ def sample_database(start: Start, checkpoint: Path | None, spread: Spread) -> Da
                 chunks.release()
                 advance(1)
     draft.finish(_drawn(plan, without=pieces.parts))
-    for warning in (*draft.warnings, *assembly.summary()):
+    for warning in (*_caps(order), *draft.warnings, *assembly.summary()):
         logger.warning("%s", warning)
     tables = assembly.tables()
     tables |= start.tables(draft, [name for name in plan.database_schema.tables if name not in tables])
     return {name: tables[name] for name in plan.database_schema.tables}
+
+
+def _caps(order: Order) -> Iterator[str]:
+    for name, reason in order.sizes.capped.items():
+        if not (part := order.plan.parts[name]).entity:
+            yield (
+                f"Table {part.table!r} stops at {order.sizes.rows[name]:,} rows, as {reason}. "
+                "A copied table does not grow unless it has `synthesize: true`."
+            )
 
 
 def draw_shard(

@@ -135,7 +135,7 @@ class Draft:
             frame = self.frames[part.name]
             given = [total for total in part.sums if firmness(total.column) in frame.numbers]
             before = {total.column: frame.numbers[total.column] for total in given}
-            fill_sums(part, self.frames)
+            fill_sums(part, self.frames, self.codecs[part.name].codecs)
             self.warnings += missed_limits(part, self.frames)
             for total in given:
                 known = frame.numbers[firmness(total.column)] == KEPT

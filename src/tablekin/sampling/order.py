@@ -80,7 +80,7 @@ def take_order(request: Request) -> tuple[Order, Frames, Frames]:
     plan = adapted(plan, placed, selected)
     sizes = check_sizes(plan, settings, given.rows, selected)
     check_capacity(plan, values.fitted, {name: rows for name, rows in sizes.rows.items() if name not in placed})
-    return Order(plan, settings, sizes, selections, read), frames, placed
+    return Order(sizes.fitted(plan), settings, sizes, selections, read), frames, placed
 
 
 def _copied_frame(part: Part, copied: Database) -> Frame:

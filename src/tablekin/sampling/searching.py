@@ -154,7 +154,7 @@ class _Search:
         while True:
             for name in reversed(self.selection.parts):
                 if name in self.selection.summed:
-                    fill_sums(self.plan.parts[name], frames)
+                    fill_sums(self.plan.parts[name], frames, self.draft.codecs[name].codecs)
             kept = {}
             for name in dict.fromkeys(each.part.name for each in conditions):
                 rows, own = View.whole(frames, name), [each for each in conditions if each.part.name == name]

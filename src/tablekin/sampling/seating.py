@@ -14,8 +14,9 @@ from tablekin.sampling.partners import Frames, child_bounds, dealt_here, group_b
 from tablekin.sampling.sizes import Sizes
 from tablekin.tokenization.fitting import PartCodecs
 
-# A total is left as the families fell if it is this near, or within one family that is not too large a share.
-TOLERANCE, LARGEST_FAMILY = 0.02, 0.2
+TOLERANCE = 0.02  # a total is left as the families fell if it is this near
+MANY_FAMILIES = 20  # enough to show which sizes a family can have
+LARGEST_FAMILY = 0.2  # of the total: what it may miss so that families keep those sizes
 PASSES = 6  # over bounds of groups that may undo each other
 
 
@@ -40,10 +41,12 @@ def seat(
     anchors, anchored = _anchored_rows(part, plan, frames, rows, rng, is_free)
     seating = _Seating(part, plan, frames, anchored, rng)
     owned = round(rows * part.owner.share)
-    if is_free or (part.name not in sizes.exact and seating.is_near(owned)):
-        owned = int(np.clip(seating.drawn.sum(), max(fewest, min(rows, 1)), most))
-        rows = round(owned / part.owner.share)
     bins = codecs[part.owner.parent].codecs[str(part.owner.count)].digits[0]
+    if part.name not in sizes.exact:
+        total = seating.drawn.sum() if is_free else seating.total_near(owned, bins)
+        if is_free or total != owned:
+            owned = int(np.clip(total, max(fewest, min(rows, 1)), most))
+            rows = round(owned / part.owner.share)
     counts = seating.counts(min(owned, rows), bins, exact=named)
     unowned = max(rows - counts.sum(), 0) if part.owner.share < 1 else 0
     if named and counts.sum() + unowned != rows:
@@ -71,9 +74,17 @@ class _Seating:
         self.anchored = np.bincount(anchored, minlength=len(owners))
         self.drawn = self.anchored + owners.numbers[str(self.owner.count)].astype(np.int64)
 
-    def is_near(self, total: int) -> bool:
-        slack = max(TOLERANCE * total, min(self.drawn.max(initial=0), LARGEST_FAMILY * total))
-        return abs(self.drawn.sum() - total) <= slack
+    def total_near(self, total: int, bins: Bins) -> int:
+        """Where all families are about equally long, as series are, the total is that of whole families."""
+        if abs((drawn := int(self.drawn.sum())) - total) <= TOLERANCE * total:
+            return drawn
+        if (families := self.plan.parts[self.owner.parent].rows) < MANY_FAMILIES or self.part.anchor:
+            return total
+        mean = self.part.rows * self.owner.share / families
+        whole = round(
+            np.clip(total, *(len(self.drawn) * size for size in (min(bins.low[0], mean), max(bins.high[-1], mean))))
+        )
+        return whole if abs(whole - total) <= min(mean, LARGEST_FAMILY * total) else total
 
     def counts(self, total: int, bins: Bins, exact: bool) -> np.ndarray:
         """Keys come first, then hard bounds, then diamonds, and the total last unless it must be exact."""

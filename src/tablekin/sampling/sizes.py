@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tablekin.errors import TablekinError, unknown_name
 from tablekin.planning.plan import Link, Part, Plan, links_into
@@ -20,6 +20,16 @@ class Sizes:
     rows: dict[str, int]
     named: set[str]  # by the user
     exact: set[str]  # other parts may come out a little off, as their families fall
+    capped: dict[str, str] = field(default_factory=dict)  # the parts that cannot grow as asked, each with the reason
+    sparse: set[tuple[str, str]] = field(default_factory=set)  # parts and links with too few rows for all parents
+
+    def fitted(self, plan: Plan) -> Plan:
+        """The plan without the lower bounds that these sizes cannot meet."""
+        parts = dict(plan.parts)
+        for name, sparse in self.sparse:
+            links = [link.model_copy(update={"low": 0}) if link.name == sparse else link for link in parts[name].links]
+            parts[name] = parts[name].model_copy(update={"links": tuple(links)})
+        return plan.model_copy(update={"parts": parts})
 
 
 class TooFewParents(TablekinError):
@@ -61,16 +71,20 @@ def with_more_parents(parents: set[str], plan: Plan, sizes: Sizes) -> Sizes | No
     for name in ancestors - sizes.named:
         rows[name] = max(rows[name], min(2 * rows[name], plan.parts[name].rows, FEW_PARENTS))
     larger = _reconciled(plan, rows, sizes.named)
+    larger.capped |= sizes.capped
     return larger if sum(larger.rows.values()) > sum(sizes.rows.values()) else None
 
 
 def _reconciled(plan: Plan, asked: dict[str, int], named: set[str]) -> Sizes:
-    rows = _Reconciliation(plan, asked, named).settled()
-    for name, size in rows.items():
+    sizes = _Reconciliation(plan, asked, named).settled()
+    for name, size in sizes.rows.items():
         if size > MAX_ROWS:
-            table = plan.parts[name].table
-            raise TablekinError(f"Table {table!r} would have {size:,} rows; the limit is {MAX_ROWS:,}.")
-    return Sizes(rows, named, _exact_parts(plan, rows, named))
+            raise TablekinError(
+                f"Table {plan.parts[name].table!r} would have too many rows: the limit is {MAX_ROWS:,}. "
+                "Lower --scale or --rows."
+            )
+    sizes.exact = _exact_parts(sizes.fitted(plan), sizes.rows, named)
+    return sizes
 
 
 def _check_names(plan: Plan, settings: SamplingSettings) -> None:
@@ -90,16 +104,15 @@ def _asked_rows(plan: Plan, settings: SamplingSettings, selected: Collection[str
     factors = _factors(plan, settings, selected)
     rows: dict[str, int] = {}
     for name, part in plan.parts.items():
-        if part.owner and (entities := plan.parts[part.owner.parent]).entity and name not in settings.rows:
-            factors[name] = rows[entities.name] / entities.rows  # whole entities, with families of the real size
-        scaled = max(round(part.rows * factors[name]), min(part.rows, _fewest(part, plan)))
-        rows[name] = settings.rows.get(name, scaled)
+        scaled = max(round(min(part.rows * factors[name], MAX_ROWS + 1)), min(part.rows, _fewest(part, plan)))
+        rows[name] = min(settings.rows.get(name, scaled), MAX_ROWS + 1)
     return rows
 
 
 def _factors(plan: Plan, settings: SamplingSettings, selected: Collection[str]) -> dict[str, float]:
     """A named table's factor passes to the tables that it owns, and to those that are tied to it row for row."""
-    factors = {name: rows / plan.parts[name].rows for name, rows in settings.rows.items() if plan.parts[name].rows}
+    named = {name: min(rows, MAX_ROWS + 1) for name, rows in settings.rows.items() if plan.parts[name].rows}
+    factors = {name: rows / plan.parts[name].rows for name, rows in named.items()}
     passes = []
     for part in plan.parts.values():
         for link in part.links:
@@ -142,14 +155,20 @@ def is_tight(link: Link, children: int, parents: int) -> bool:
 
 
 class _Reconciliation:
-    """Mends one broken bound at a time: by growing a table or, if that one is fixed, by shrinking the other."""
+    """Mends one broken bound at a time: by growing a table or, if that one is fixed, by shrinking the other.
+
+    A copied table caps the tables whose keys it bounds, and those cap theirs. Their other parents keep their size.
+    """
 
     def __init__(self, plan: Plan, rows: dict[str, int], named: set[str]) -> None:
         self.parts, self.rows, self.named = plan.parts, rows, named
         self.drawn = [part for part in plan.parts.values() if part.rows and not part.copied]
-        self.fixed = named | {name for name, part in plan.parts.items() if part.copied}
+        self.given = named | {name for name, part in plan.parts.items() if part.copied}
+        self.fixed = set(self.given)  # and those that have shrunk, which may only shrink further
+        self.capped: dict[str, str] = {}
+        self.sparse: set[tuple[str, str]] = set()
 
-    def settled(self) -> dict[str, int]:
+    def settled(self) -> Sizes:
         for part in self.drawn:
             for key in finite_keys(part):
                 self._cap(part, key)
@@ -162,7 +181,7 @@ class _Reconciliation:
                     self._mend_key(part, key)
             if (self.rows, self.fixed) == before:
                 break
-        return self.rows
+        return Sizes(self.rows, self.named, set(), self.capped, self.sparse)
 
     def _capacity(self, part: Part, key: FiniteKey) -> int:
         most = 2**key.flags
@@ -182,15 +201,18 @@ class _Reconciliation:
         if rows <= most:
             return
         free = [link.parent for link in key.links if link.parent not in self.fixed and link.parent != part.name]
+        limit = f"its key {list(key.columns)} takes at most {most:,} different values"
         if free and part.name not in self.named:
             name = min(free, key=self.rows.__getitem__)
             self.rows[name] = max(self.rows[name] + 1, int(self.rows[name] * (rows / max(most, 1)) ** 0.5))
-        elif part.name not in self.fixed and not all(self.parts[link.parent].copied for link in key.links):
+        elif part.name not in self.named:
             self._shrink(part.name, most)
+            if all(self._is_capped(link.parent) for link in key.links):
+                self.capped[part.name] = limit
         else:
             raise TablekinError(
-                f"Table {part.table!r} cannot have {rows:,} rows: its key {list(key.columns)} takes at most {most:,} "
-                f"different values. Ask for fewer with --rows {part.table}=N, or for more rows in its parents."
+                f"Table {part.table!r} cannot have {rows:,} rows: {limit}. "
+                f"Ask for fewer with --rows {part.table}=N, or for more rows in its parents."
             )
 
     def _mend_link(self, part: Part, link: Link) -> None:
@@ -200,8 +222,12 @@ class _Reconciliation:
         children, parents = self.rows[part.name], self.rows[parent.name]
         fewest = math.ceil(link.low * parents / link.share - 1e-9)
         most = math.floor(link.high * parents / link.share + 1e-9) if link.high else math.inf if parents else 0
-        if link.share < 1 and (not parents or self.fixed >= {part.name, parent.name}):
+        if link.share < 1 and (not parents or self._is_capped(parent.name) or self.fixed >= {part.name, parent.name}):
             fewest, most = link.low * parents, math.inf  # only the share of rows without a parent suffers
+        is_required = any(count.bound.side == "low" for count in link.limits) or parent.entity
+        if children < fewest and part.name in self.capped and not is_required:
+            self.sparse.add((part.name, link.name))
+            return
         if fewest > most or fewest <= children <= most:
             return
         if children < fewest:
@@ -212,16 +238,22 @@ class _Reconciliation:
             shrink = (part.name, int(most))
             limit = f"at most {most:,}, as each row of {parent.table!r} has at most {link.high or 0}"
         # Resizing the owner to suit a named table would leave every family at one extreme.
-        unsuitable = parent.copied or (link.role == "owner" and part.name in self.named and not parent.entity)
-        if unsuitable or self.fixed >= {part.name, parent.name}:
+        unsuitable = link.role == "owner" and part.name in self.named and not parent.entity
+        if unsuitable or (grow[0] in self.fixed and shrink[0] in self.given):
             raise TablekinError(
                 f"Table {part.table!r} cannot have {children:,} rows beside {parents:,} in {parent.table!r}: it takes "
                 f"{limit}. Change --scale, or set --rows for {'it' if parent.copied else 'both tables'}."
             )
         if grow[0] in self.fixed:
             self._shrink(*shrink)
+            if self._is_capped(grow[0]):
+                bound = f"at least {link.low}" if children < fewest else f"at most {link.high}"
+                self.capped[shrink[0]] = f"each row of {parent.table!r} has {bound} in {part.table!r}"
         else:
             self.rows[grow[0]] = grow[1]
+
+    def _is_capped(self, name: str) -> bool:
+        return self.parts[name].copied or name in self.capped
 
     def _shrink(self, name: str, size: int) -> None:
         self.rows[name] = size

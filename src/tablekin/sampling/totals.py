@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from tablekin.codecs import Codec
 from tablekin.excerpts import sum_by_parent
 from tablekin.expressions.values import aggregated
 from tablekin.frames import Frame, View, as_rows
@@ -15,7 +16,8 @@ from tablekin.sampling.partners import dealt_here
 from tablekin.terms import needs
 
 
-def fill_sums(part: Part, frames: Mapping[str, Frame]) -> None:
+def fill_sums(part: Part, frames: Mapping[str, Frame], codecs: Mapping[str, Codec]) -> None:
+    """Where the children give no figure, a column that is never missing in the source keeps its drawn value."""
     view, changed = View.whole(frames, part.name), {total.column for total in part.sums}
     for total in part.sums:
         children = View.whole(frames, total.child)
@@ -28,6 +30,8 @@ def fill_sums(part: Part, frames: Mapping[str, Frame]) -> None:
         if total.keeps and not total.function:
             has_children = sum_by_parent(len(view), [(parents, 1.0)]) > 0
             values = np.where(has_children & ~np.isnan(view[total.column] + values), values, view[total.column])
+        if total.column in codecs and not (bins := codecs[total.column].digits[0]).possible[bins.missing]:
+            values = np.where(np.isnan(values), view[total.column], values)
         view.frame.numbers[total.column] = values
     for column, term in definitions(part.steps).items():
         if needs(term) & changed:

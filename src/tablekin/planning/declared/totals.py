@@ -138,7 +138,8 @@ class Total:
         limit = call("ceil" if is_low != bound.strict else "floor", bound.limit)
         limit = call("+", limit, (1 if is_low else -1) * bound.strict)
         largest = np.nanmax(limit(View.whole(self.frames, self.parent.name)), initial=0)
-        if is_low and not needs(limit) and largest <= holder.link(self.path[-1]).low:
+        # A bound that the source bears out is still noted as a rule, since one that was only observed may give way.
+        if is_low and not needs(limit) and largest <= (holder.link(self.path[-1]).low if len(self.path) > 1 else 0):
             return
         # Each entity has a row, so one entity is as good as one row.
         if len(self.path) > 1 and not (is_low and largest <= 1):
