@@ -2,10 +2,15 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
 import zipfile
 from pathlib import Path
 
+import pytest
 from hatchling.builders.wheel import WheelBuilder
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import Version
 
 ROOT = Path(__file__).parents[1]
 
@@ -43,3 +48,23 @@ def test_a_wheel_holds_no_credentials_and_runs_in_any_folder(shop_folder, tmp_pa
     assert result.returncode == 0, result.stderr
     assert result.stdout.startswith(str(site))
     assert (tmp_path / "m" / "tablekin.json").exists()
+
+
+def requirements():
+    declared = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    groups = [declared["build-system"]["requires"], declared["project"]["dependencies"]]
+    groups += declared["project"]["optional-dependencies"].values()
+    return [each for group in groups for each in map(Requirement, group) if each.name != "tablekin"]
+
+
+@pytest.mark.parametrize("required", requirements(), ids=lambda required: required.name)
+def test_a_range_starts_at_the_tested_version_and_ends_before_a_breaking_one(required):
+    pins = dict(line.split("==") for line in (ROOT / "constraints.txt").read_text().splitlines() if line[0] != "#")
+    name, bounds = canonicalize_name(required.name), {each.operator: each.version for each in required.specifier}
+    assert set(bounds) == {">=", "<"}
+    tested = Version(bounds[">="] if name.startswith("cupy") else pins[name])  # CuPy needs a GPU
+    assert Version(bounds[">="]) == tested
+    assert f"{tested}+cpu" in required.specifier
+    assert f"{tested.major + 1}" not in required.specifier
+    if not tested.major or name in ("kedro", "kedro-datasets", "ray"):
+        assert f"{tested.major}.{tested.minor + 1}" not in required.specifier
