@@ -85,3 +85,17 @@ def test_nested_columns_and_extreme_magnitudes_come_back_in_kind():
     assert (type(fake.tags[0]), type(fake.extra[0])) == (list, dict)
     assert 0 < fake.tiny.median() < 1e-299
     assert 1e306 < fake.huge[0] < np.inf
+
+
+def test_a_saved_report_replaces_only_a_report_unless_asked(shop_frames, tmp_path):
+    result = tablekin.evaluate(shop_frames["regions"], shop_frames["regions"])
+    result.save(page := tmp_path / "index.html")
+    result.save(page)
+    page.write_text("my home page")
+    with pytest.raises(tablekin.TablekinError, match="overwrite=True"):
+        result.save(page)
+    result.save(page, overwrite=True)
+    assert "my home page" not in page.read_text()
+    (tmp_path / "site.html").mkdir()
+    with pytest.raises(tablekin.TablekinError, match="is no report"):
+        result.save(tmp_path / "site.html", overwrite=True)

@@ -133,7 +133,7 @@ def test_ctrl_c_in_the_engine_stays_ctrl_c(request):
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     with pytest.raises(KeyboardInterrupt), chunks.engine(50) as engine:
         threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()
-        sum(map(len, engine.sql("SELECT hash(range) FROM range(10000000000)").to_arrow_reader(100_000)))
+        sum(len(rows) for rows in engine.sql("SELECT hash(range) FROM range(10000000000)").to_arrow_reader(100_000))
 
 
 def test_a_join_gets_more_memory_where_it_must(monkeypatch):

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import signal
 import stat
@@ -181,3 +182,28 @@ def test_ctrl_c_ends_cleanly(shop_folder, tmp_path):
     assert process.returncode == 130
     assert "Traceback" not in rest
     assert not list(tmp_path.iterdir())
+
+
+def test_redirected_output_is_utf8_whatever_the_code_page(tmp_path):
+    pd.DataFrame({"città": range(50), "名前": ["a", "b"] * 25}).to_csv(tmp_path / "t.csv", index=False)
+    script = """
+from tablekin.cli import start, sys
+for sys.argv[1:] in ["inspect", "t.csv"], ["inspect", "名前"]:
+    try:
+        start()
+    except SystemExit:
+        pass
+"""
+    windows = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=windows, capture_output=True, check=True)
+    assert list(yaml.safe_load(done.stdout.decode())["tables"]["t"]["columns"]) == ["città", "名前"]
+    assert "'名前' does not exist" in done.stderr.decode()
+
+
+def test_a_report_replaces_its_own_figures_and_no_other_json(shop_folder, tablekin_command, tmp_path):
+    command = ("evaluate", shop_folder, shop_folder, "--tables", "regions", "-o", tmp_path / "x.html", "--overwrite")
+    tablekin_command(*command)
+    tablekin_command(*command)
+    (tmp_path / "x.json").write_text('{"passed": "my exams"}')
+    assert "x.json, which tablekin did not write" in tablekin_command(*command, status=2).stderr
+    assert "my exams" in (tmp_path / "x.json").read_text()

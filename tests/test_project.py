@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from itertools import takewhile
 from pathlib import Path
 
 import pandas as pd
@@ -196,3 +197,21 @@ def test_kedro_viz_gets_the_loss_curves(trained):
         dataset = opened.load_context().catalog["customers__metrics"]
     curves = {line["name"]: dict(zip(line["x"], line["y"], strict=True)) for line in dataset.preview()["data"]}
     assert curves["validation loss"] == dataset.load().parts["rows"].curve("validation") != {}
+
+
+def test_kedro_run_groups_its_warnings_and_ends_cleanly_on_sigterm(shop_frames, tmp_path):
+    project = make_project(tmp_path)
+    (project / "real").mkdir()
+    shop_frames["customers"].to_parquet(project / "real" / "customers.parquet")
+    shop_frames["customers"].head(3).to_parquet(project / "real" / "staff.parquet")
+    (project / "real" / "schema.yml").write_text("tables: {staff: {synthesize: false}}")
+    command = [sys.executable, "-m", "kedro", "run", "--params", "source=real,training.effort=best"]
+    with subprocess.Popen(command, cwd=project, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        log = "".join(takewhile(lambda line: "train_customers" not in line, process.stdout))
+        process.terminate()
+        errors = process.communicate()[1]
+    assert "personal" not in log
+    assert process.returncode == 143
+    assert errors.startswith("Warning: Table 'staff' is copied")
+    assert errors.endswith("Interrupted.\n")
+    assert not list(project.rglob(".tablekin-draft-*"))

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 from tablekin import evaluation, model_folder, parameters, sampling, storage
 from tablekin.drafts import staged
 from tablekin.errors import TablekinError, unknown_name
-from tablekin.locations import PAGE_SUFFIXES
 from tablekin.orchestration import tasks
 from tablekin.orchestration.job import Job
+from tablekin.report_files import PAGE_SUFFIXES, is_page
 from tablekin.steering.given import fillable, read_given
+from tablekin.warning_log import grouped_unless_logged
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -31,6 +32,7 @@ class Model:
     def __init__(self, fitted: model_folder.Fitted) -> None:
         self._fitted = fitted
 
+    @grouped_unless_logged()
     def sample(
         self,
         *,
@@ -59,6 +61,7 @@ class Model:
         job = Job(_resolve("sample", params, arguments | {"seed": seed}), given=self._by_table(given, "given"))
         return storage.to_frames(tasks.sample(job, self._fitted).per_table("synthetic"))
 
+    @grouped_unless_logged()
     def fill(
         self, data: "Frames", *, columns: Sequence[str] | None = None, seed: int | None = None, params: Params = None
     ) -> "Frames":
@@ -76,6 +79,7 @@ class Model:
         filled = {name: _like(filled[name], frame) for name, frame in frames.items()}
         return filled if isinstance(data, Mapping) else next(iter(filled.values()))
 
+    @grouped_unless_logged()
     def probabilities(
         self, data: "Frames", column: str, *, seed: int | None = None, params: Params = None
     ) -> "DataFrame":
@@ -92,6 +96,7 @@ class Model:
         classes, chances = sampling.class_chances(request, self._fitted.networks, table, column)
         return pd.DataFrame(chances, frames[table].index, pd.Index(classes.to_pylist(), name=column))
 
+    @grouped_unless_logged()
     def update(
         self,
         source: Data,
@@ -165,17 +170,21 @@ class Evaluation:
         """Every figure, as in the report's JSON file."""
         return json.loads(self._scores.model_dump_json())
 
-    def save(self, file: Location) -> None:
-        """Writes the report, one self-contained HTML page."""
-        if Path(file).suffix.lower() not in PAGE_SUFFIXES:
+    def save(self, file: Location, *, overwrite: bool = False) -> None:
+        """Writes the report, one self-contained HTML page. It replaces an earlier report; other files on request."""
+        page = Path(file).expanduser()
+        if page.suffix.lower() not in PAGE_SUFFIXES:
             raise TablekinError("The report is a web page, so its name must end in .html.")
-        with staged(Path(file).expanduser()) as draft:
+        if page.is_dir() or (page.exists() and not overwrite and not is_page(page)):
+            raise TablekinError(f"{page} exists and is no report. Name another, or replace a file with overwrite=True.")
+        with staged(page) as draft:
             draft.write_text(evaluation.render_report(self._scores), encoding="utf-8")
 
     def __repr__(self) -> str:
         return evaluation.summary(self._scores)
 
 
+@grouped_unless_logged()
 def fit(
     source: Data,
     *,
@@ -198,6 +207,7 @@ def load(folder: Location) -> Model:
     return Model(model_folder.read_model(Path(folder).expanduser()))
 
 
+@grouped_unless_logged()
 def evaluate(
     real: Data,
     synthetic: Data,

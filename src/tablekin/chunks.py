@@ -18,6 +18,8 @@ import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
 
+from tablekin.drafts import temporary_folder
+
 if TYPE_CHECKING:
     import duckdb
 
@@ -223,8 +225,8 @@ def engine(megabytes: int) -> Iterator["duckdb.DuckDBPyConnection"]:
     """DuckDB with bounded memory, for joins and sorts. What it spills is private, and gone afterwards."""
     import duckdb
 
-    with tempfile.TemporaryDirectory(prefix="tablekin-") as scratch:
-        config = {"memory_limit": f"{megabytes}MB", "temp_directory": scratch, "threads": "2"}
+    with temporary_folder() as scratch:
+        config = {"memory_limit": f"{megabytes}MB", "temp_directory": str(scratch), "threads": "2"}
         with (
             duckdb.connect(config={**config, "autoinstall_known_extensions": False}) as connection,
             releasing(),

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from tablekin.console import plain_log, reporting_errors
+from tablekin.console import plain_log, reporting_errors, write_utf8
 from tablekin.errors import TablekinError
+from tablekin.warning_log import grouped_warnings
 
 if TYPE_CHECKING:
     from tablekin.orchestration.job import Job
@@ -77,7 +78,8 @@ def command(*options: str) -> Callable[[Callable[..., None]], click.Command]:
     def register(body: Callable[..., None]) -> click.Command:
         @functools.wraps(body)
         def guarded(**arguments: Any) -> None:
-            with reporting_errors(), plain_log():
+            with reporting_errors(), plain_log(), grouped_warnings() as log:
+                click.get_current_context().obj = log
                 body(**arguments)
 
         registered = main.command()(guarded)
@@ -198,7 +200,9 @@ def _job(options: dict[str, Any], in_full: bool = False) -> "Job":
     if conditions := flags.pop("where", ()):
         flags["sampling.where"] = conditions
     implied = parameters.WITH_REPORT if in_full or any("report" in layer for layer in (flags, *given)) else {}
-    return Job(parameters.resolve(parameters.SKIPPING, implied, *given, flags))
+    job = Job(parameters.resolve(parameters.SKIPPING, implied, *given, flags))
+    click.get_current_context().obj.workspace = job.workspace
+    return job
 
 
 def _conclude(finished: "Finished", strict: bool = False) -> None:
@@ -225,9 +229,10 @@ def start() -> None:
     """The console script: `main`, with the settings that only the owner of a process may make."""
     import rich
 
+    write_utf8()
     rich.reconfigure(stderr=True)  # progress bars stay out of piped output
     gc.set_threshold(100_000)  # importing torch makes a million objects, and none of them is garbage
     try:
-        main(prog_name="tablekin")
+        main(prog_name="tablekin", windows_expand_args=False)  # a URL or a condition may hold *, ? or %
     finally:
         gc.freeze()  # nor need they be traced at exit

@@ -5,6 +5,7 @@ One that a killed process left is removed by the next that is made beside it.
 
 import os
 import shutil
+import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -12,6 +13,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 PREFIX = ".tablekin-draft-"
+HELD = ".held"
+REMOVE_AT_END_OF_INPUT = "import sys; sys.stdin.read(); import shutil; shutil.rmtree(sys.argv[1], ignore_errors=True)"
 
 
 @contextmanager
@@ -22,7 +25,7 @@ def staged(final: Path) -> Iterator[Path]:
         draft, previous = Path(scratch, final.name), Path(scratch, f"{final.name}.previous")
         yield draft
         try:
-            if final.is_dir():
+            if final.is_dir() and draft.is_dir():
                 final.rename(previous)
             draft.replace(final)
         finally:
@@ -32,21 +35,38 @@ def staged(final: Path) -> Iterator[Path]:
 
 @contextmanager
 def draft_folder(parent: Path) -> Iterator[Path]:
-    """An empty private folder in `parent`, which is gone afterwards."""
+    """A new private folder in `parent`, which is gone afterwards."""
     remove_abandoned(parent)
     while True:
         folder = Path(tempfile.mkdtemp(prefix=PREFIX, dir=parent))
-        with _held(folder, wait=True):
+        with ExitStack() as stack:
+            stack.callback(shutil.rmtree, folder, ignore_errors=True)
+            stack.enter_context(_held(folder, wait=True))
             if folder.exists():  # another process may have found it before it was held
-                try:
-                    yield folder
-                finally:
-                    shutil.rmtree(folder, ignore_errors=True)
+                yield folder
                 return
 
 
-def remove_abandoned(parent: Path) -> None:
-    for folder in parent.glob(f"{PREFIX}*"):
+@contextmanager
+def temporary_folder(parent: Path | None = None) -> Iterator[Path]:
+    """A draft folder for real data. A small process waits to remove it, should this one be killed."""
+    with draft_folder(parent or Path(tempfile.gettempdir())) as folder:
+        command = [sys.executable, "-I", "-S", "-c", REMOVE_AT_END_OF_INPUT, str(folder)]
+        nowhere = subprocess.DEVNULL
+        # In a session of its own, it outlives a signal to the whole process group.
+        with subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=nowhere, stderr=nowhere, start_new_session=True
+        ) as watcher:
+            try:
+                yield folder
+            finally:
+                shutil.rmtree(folder, ignore_errors=True)
+                watcher.kill()
+
+
+def remove_abandoned(parent: Path | None = None) -> None:
+    """By default, in the system's temporary folder."""
+    for folder in (parent or Path(tempfile.gettempdir())).glob(f"{PREFIX}*"):
         with _held(folder, wait=False) as ours:
             if ours:
                 shutil.rmtree(folder, ignore_errors=True)
@@ -57,11 +77,15 @@ def _held(folder: Path, wait: bool) -> Iterator[bool]:
     """A lock that ends with its process. Where folders cannot be locked, no draft is taken for abandoned."""
     with ExitStack() as stack:
         held = False
-        if sys.platform != "win32":
-            import fcntl
+        with suppress(OSError):
+            if sys.platform != "win32":
+                import fcntl
 
-            with suppress(OSError):
                 stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
                 fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-                held = True
+            elif wait:
+                stack.enter_context((folder / HELD).open("wb"))
+            else:
+                (folder / HELD).unlink()  # Windows refuses while the file is open
+            held = True
         yield held

@@ -7,13 +7,13 @@ from pathlib import Path
 from urllib.parse import quote
 
 from tablekin.errors import TablekinError
+from tablekin.report_files import PAGE_SUFFIXES
 from tablekin.storage import formats
 
 # The user part ends at the last `@`, as passwords are often written without escapes.
 _URL = re.compile(r"(?P<scheme>[\w+.-]+)://(?:(?P<user>[^:/@]*)(?::(?P<password>.*))?@)?(?P<rest>.*)", re.DOTALL)
 _SECRET_OPTION = re.compile(r"(?i)([?&;][\w-]*(?:password|passwd|pwd|secret|token|key)[\w-]*=)[^&;]*")
 FILE_SCHEMES = (None, "sqlite", "duckdb")
-PAGE_SUFFIXES = (".html", ".htm")
 REPORT_SUFFIXES = (*PAGE_SUFFIXES, ".json")
 
 

@@ -2,6 +2,9 @@
 
 import hashlib
 import json
+import re
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +12,7 @@ import pyarrow.parquet as pq
 import safetensors.numpy
 from pydantic import TypeAdapter, ValidationError
 
-from tablekin.drafts import staged
+from tablekin.drafts import PREFIX, draft_folder, remove_abandoned
 from tablekin.errors import TablekinError
 from tablekin.keys import Database
 from tablekin.origin import Origin
@@ -23,6 +26,7 @@ from tablekin.training import NetworkConfig, TrainedNetwork
 FORMAT_VERSION = 1
 MANIFEST = "tablekin.json"
 CONTENTS = (MANIFEST, "plan.json", "vocabulary.json", "networks", "lookup_tables")
+FILES_OF_A_TABLE = re.compile(r"networks/\w+/(config\.json|weights\.safetensors)|lookup_tables/\w+\.parquet")
 VOCABULARY = TypeAdapter(dict[str, TableCodecs], config={"ser_json_inf_nan": "constants"})
 
 
@@ -44,34 +48,84 @@ class Manifest(Record):
     sha256: dict[str, str]
 
 
-def check_writable(folder: Path, overwrite: bool) -> None:
-    """Only an empty folder, or on request an earlier model, is ever replaced."""
-    if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
+def check_writable(folder: Path, overwrite: bool, tables: Iterable[str]) -> None:
+    """Only an empty folder is written to, or on request that of an earlier model. Other files in it stay."""
+    if not folder.exists() or (folder.is_dir() and all(entry.match(f"{PREFIX}*") for entry in folder.iterdir())):
         return
-    if not (folder / MANIFEST).is_file():
+    if (earlier := _own_files(folder)) is None:
         raise TablekinError(f"{folder} exists and is not a tablekin model. Name a new folder.")
     if not overwrite:
         raise TablekinError(f"The model {folder} exists. Replace it with --overwrite (in Python, overwrite=True).")
+    for table in tables:
+        network = folder / "networks" / slug(table)
+        for path in (network / "config.json", network / "weights.safetensors", _lookup_path(folder, table)):
+            if path.exists() and path not in earlier:
+                raise TablekinError(f"{path} is not a file of the model, and has the name of one. Move it away.")
 
 
 def write_model(model: Fitted, folder: Path, overwrite: bool) -> None:
-    check_writable(folder, overwrite)
-    with staged(folder.resolve()) as draft:
-        for name, network in model.networks.items():
-            write_network(network, draft / "networks" / slug(name))
-        (draft / "plan.json").write_text(model.plan.model_dump_json(), encoding="utf-8")
-        (draft / "vocabulary.json").write_bytes(VOCABULARY.dump_json(model.vocabulary))
-        for name, table in model.lookup_tables.items():
-            _lookup_path(draft, name).parent.mkdir(exist_ok=True)
-            pq.write_table(table, _lookup_path(draft, name))
-        files = sorted(path for path in draft.rglob("*") if path.is_file())
-        manifest = Manifest(
-            format_version=FORMAT_VERSION,
-            origin=model.origin.model_copy(update={"location": None}),
-            lookup_tables=tuple(model.lookup_tables),
-            sha256={path.relative_to(draft).as_posix(): _digest(path) for path in files},
-        )
-        (draft / MANIFEST).write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
+    check_writable(folder, overwrite, model.origin.tables)
+    folder = folder.resolve()
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    remove_abandoned(folder.parent)
+    with draft_folder(folder if folder.exists() else folder.parent) as scratch:
+        _write_files(model, scratch / "new")
+        if folder.exists():
+            _replace_files(folder, scratch)
+        else:
+            (scratch / "new").rename(folder)
+
+
+def _write_files(model: Fitted, folder: Path) -> None:
+    for name, network in model.networks.items():
+        write_network(network, folder / "networks" / slug(name))
+    (folder / "plan.json").write_text(model.plan.model_dump_json(), encoding="utf-8")
+    (folder / "vocabulary.json").write_bytes(VOCABULARY.dump_json(model.vocabulary))
+    for name, table in model.lookup_tables.items():
+        _lookup_path(folder, name).parent.mkdir(exist_ok=True)
+        pq.write_table(table, _lookup_path(folder, name))
+    files = sorted(path for path in folder.rglob("*") if path.is_file())
+    manifest = Manifest(
+        format_version=FORMAT_VERSION,
+        origin=model.origin.model_copy(update={"location": None}),
+        lookup_tables=tuple(model.lookup_tables),
+        sha256={path.relative_to(folder).as_posix(): _digest(path) for path in files},
+    )
+    (folder / MANIFEST).write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
+
+
+def _replace_files(folder: Path, scratch: Path) -> None:
+    """The old files go, the manifest changes, and the new files come: so it always lists those that are there."""
+    old, new = _own_files(folder) or [], _own_files(scratch / "new") or []
+    manifest = (folder / MANIFEST).read_bytes() if (folder / MANIFEST).exists() else None
+    moves = [(path, scratch / f"old-{number}") for number, path in enumerate(old)]
+    moves += [(path, folder / path.relative_to(scratch / "new")) for path in (scratch / "new" / MANIFEST, *new)]
+    try:
+        for origin, target in moves:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            origin.replace(target)
+    except BaseException:
+        for origin, target in reversed(moves):
+            if not origin.exists():
+                target.replace(origin)
+        if manifest is not None:
+            (folder / MANIFEST).write_bytes(manifest)
+        raise
+    finally:
+        emptied = {parent for move in moves for path in move for parent in path.parents if folder in parent.parents}
+        for parent in sorted(emptied - {scratch}, reverse=True):
+            with suppress(OSError):  # it is in use
+                parent.rmdir()
+
+
+def _own_files(folder: Path) -> list[Path] | None:
+    """Those that the manifest lists, if there is one. An edited manifest cannot claim other files."""
+    text = (folder / MANIFEST).read_text("utf-8", "replace") if (folder / MANIFEST).is_file() else ""
+    if '"format_version"' not in text:
+        return None
+    # Not parsed, as a damaged model can be replaced too.
+    listed = {"plan.json", "vocabulary.json", *filter(FILES_OF_A_TABLE.fullmatch, text.split('"'))}
+    return [folder / name for name in sorted(listed) if (folder / name).is_file()]
 
 
 def read_model(folder: Path) -> Fitted:

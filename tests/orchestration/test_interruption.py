@@ -1,5 +1,7 @@
 import json
+import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -134,3 +136,87 @@ def test_only_a_draft_that_nobody_holds_is_removed(tmp_path):
     with drafts.draft_folder(tmp_path) as first, drafts.draft_folder(tmp_path) as second:
         assert set(tmp_path.iterdir()) == {first, second}
     assert not list(tmp_path.iterdir())
+
+
+def test_prune_keeps_files_that_were_put_into_a_version(home, tablekin_command):
+    def older(dataset):
+        [version] = (home / "work" / dataset).iterdir()
+        return shutil.copytree(version, version.with_name("2001-01-01T00.00.00.000Z"))
+
+    scores, network, plan = map(
+        older, ("6_evaluation/scores.json", "4_training/network/customers", "2_ordering/plan.json")
+    )
+    (scores / "approval.txt").write_text("signed")
+    (network / "customers" / "notes.txt").write_text("good")
+    (plan / "plan.json").rename(plan / "approved.json")
+    assert "customers is kept" in tablekin_command("prune", "work").stderr
+    assert list(contents(scores)) == ["approval.txt"]
+    assert list(contents(plan)) == ["approved.json"]
+    assert (network / "customers" / "notes.txt").exists()
+
+
+def test_a_file_with_the_journals_name_is_not_replaced(home, shop_folder, tablekin_command):
+    (mine := home / "work" / "unfinished.json").write_text('["my", "tasks"]')
+    assert "unfinished.json" in tablekin_command("run", shop_folder, *OPTIONS, status=2).stderr
+    assert mine.read_text() == '["my", "tasks"]'
+
+
+SPILLING = """
+import sys, time
+from pathlib import Path
+from contextlib import nullcontext
+from kedro.pipeline import Node
+from orchestration.runs import run
+from tablekin import chunks, console
+
+def join(_):
+    with chunks.engine(50) as engine:
+        folder = engine.execute("SELECT current_setting('temp_directory')").fetchall()[0][0]
+        Path(folder, "spilled").write_text("real")
+        print("spilled", flush=True)
+        time.sleep(99)
+
+with console.reporting_errors() if sys.argv[1] == "command" else nullcontext():
+    run([Node(join, "x", "a")], {"x": 0}, executor=sys.argv[2], workers=1)
+"""
+
+
+@pytest.mark.parametrize(
+    ("owner", "executor", "number", "status"),
+    [
+        ("command", "threads", signal.SIGHUP, 129),
+        ("command", "processes", signal.SIGTERM, 143),
+        ("library", "threads", signal.SIGTERM, -signal.SIGTERM),
+        ("command", "threads", signal.SIGKILL, -signal.SIGKILL),
+    ],
+)
+def test_a_signal_during_a_join_leaves_no_real_data(owner, executor, number, status, tmp_path):
+    script = (
+        f"import signal, sys; signal.signal(1, signal.SIG_DFL); sys.path.append({str(Path(__file__).parents[1])!r})"
+    )
+    command, environment = [sys.executable, "-c", script + SPILLING, owner, executor], os.environ | {"TMPDIR": tmp_path}
+    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, start_new_session=True) as process:
+        assert process.stdout.readline() == b"spilled\n"
+        assert list(tmp_path.rglob("spilled"))
+        os.killpg(process.pid, number)
+    assert process.returncode == status
+    for _ in range(3000):
+        if list(tmp_path.rglob("spilled")):
+            time.sleep(0.01)
+    assert not list(tmp_path.rglob("spilled"))
+
+
+def test_sigterm_while_the_output_is_written_leaves_no_draft(shop_model, tablekin_command, tmp_path, monkeypatch):
+    before = signal.getsignal(signal.SIGTERM)
+    monkeypatch.setattr("tablekin.storage.parquet.write", lambda *_: signal.raise_signal(signal.SIGTERM))
+    assert "Interrupted" in tablekin_command("sample", shop_model, "-o", tmp_path / "fake", status=143).stderr
+    assert not list(tmp_path.iterdir())
+    assert signal.getsignal(signal.SIGTERM) == before
+
+
+def test_any_later_run_removes_what_a_killed_one_left(shop_folder, tablekin_command, tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    (tmp_path / f"{drafts.PREFIX}left").mkdir()
+    (tmp_path / f"{drafts.PREFIX}left" / "spilled").write_text("real")
+    tablekin_command("inspect", shop_folder)
+    assert not list(tmp_path.rglob("spilled"))

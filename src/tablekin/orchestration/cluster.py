@@ -11,10 +11,11 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from tablekin.drafts import draft_folder
+from tablekin.drafts import temporary_folder
 from tablekin.errors import TablekinError
 from tablekin.orchestration.resources import available_cores
 from tablekin.parameters import RunnerSettings
+from tablekin.signals import handlers_restored
 
 LOOPBACK = "127.0.0.1"
 SECONDS_TO_ANSWER = 10
@@ -49,7 +50,7 @@ def connected(settings: RunnerSettings) -> Iterator[None]:
 @contextmanager
 def local_cluster(nodes: Sequence[Mapping[str, Any]]) -> Iterator[str]:
     """Yields the address of a cluster with these nodes. It ends with this process, and only its token opens it."""
-    with _quietly(), _new_token(), draft_folder(_short_temporary_folder()) as folder, ExitStack() as stack:
+    with _quietly(), _new_token(), temporary_folder(_short_temporary_folder()) as folder, ExitStack() as stack:
         from ray._private.node import Node
         from ray._private.parameter import RayParams
 
@@ -86,7 +87,8 @@ def _connect(address: str) -> None:
     try:
         if address != "auto":  # Ray itself would keep trying for minutes
             socket.create_connection((host.strip("[]"), int(port)), SECONDS_TO_ANSWER).close()
-        ray.init(address, logging_level=logging.ERROR)
+        with handlers_restored():  # Ray takes SIGTERM for itself
+            ray.init(address, logging_level=logging.ERROR)
     except (OSError, RuntimeError, OverflowError, ray.exceptions.AuthenticationError) as error:
         raise TablekinError(f"Cannot join the Ray cluster at {address}: {error}") from None
 

@@ -68,16 +68,12 @@ class AtomicDataset(AbstractVersionedDataset):
         with staged(final) as draft:
             self.write(data, draft)
             final.with_name(DIGEST).unlink(missing_ok=True)
+        if version:
+            _kept_digest(final)
 
     def fingerprint(self) -> str | None:
         """A hash of the content, which is kept beside it."""
-        if not self.exists():
-            return None
-        kept = self.path.with_name(DIGEST)
-        if not kept.exists():
-            with staged(kept) as draft:
-                draft.write_text(_digest(self.path))
-        return kept.read_text()
+        return _kept_digest(self.path) if self.exists() else None
 
     @property
     def path(self) -> Path:
@@ -97,6 +93,18 @@ class AtomicDataset(AbstractVersionedDataset):
     def __str__(self) -> str:
         """Kedro formats this at every load and save, and its own wording is slow."""
         return str(self._filepath)
+
+
+def is_as_saved(path: Path) -> bool:
+    return _kept_digest(path) == _digest(path)
+
+
+def _kept_digest(path: Path) -> str:
+    kept = path.with_name(DIGEST)
+    if not kept.exists():
+        with staged(kept) as draft:
+            draft.write_text(_digest(path))
+    return kept.read_text()
 
 
 def _digest(path: Path) -> str:

@@ -7,11 +7,12 @@ from tablekin import model_folder, storage
 from tablekin.drafts import staged
 from tablekin.errors import TablekinError
 from tablekin.keys import Database
-from tablekin.locations import PAGE_SUFFIXES, keep_apart, local_path, with_credentials
+from tablekin.locations import keep_apart, local_path, with_credentials
 from tablekin.orchestration.inlet import DEMO
 from tablekin.orchestration.journal import Journal
 from tablekin.origin import Origin
 from tablekin.parameters import Parameters
+from tablekin.report_files import PAGE_SUFFIXES, check_figures
 from tablekin.schema import Schema
 
 
@@ -46,6 +47,8 @@ class Delivery:
         for path in (page, page.with_suffix(".json")):
             if path.exists():
                 self.keep_apart(str(path))
+                if path != page:
+                    check_figures(path)
                 if path.is_dir() or not self._may_replace("report"):
                     raise TablekinError(f"{path} exists. Name another report, or replace a file with --overwrite.")
         if any(folder.is_file() for folder in page.parents):
@@ -53,6 +56,7 @@ class Delivery:
 
     def write_report(self, html: str, figures: str) -> None:
         page = Path(str(self._parameters.report)).expanduser()
+        check_figures(page.with_suffix(".json"))
         with self._journal.writing("report"), staged(page) as first, staged(page.with_suffix(".json")) as second:
             first.write_text(html, encoding="utf-8")
             second.write_text(figures, encoding="utf-8")
@@ -63,7 +67,7 @@ class Delivery:
         if self._parameters.output:
             keep_apart(folder, self._parameters.output, "the output")
             keep_apart(self._parameters.output, folder, "the model", model_folder.CONTENTS)
-        model_folder.check_writable(Path(folder).expanduser(), self._may_replace("model"))
+        model_folder.check_writable(Path(folder).expanduser(), self._may_replace("model"), self._origin.tables)
 
     def write_model(self, model: model_folder.Fitted) -> None:
         self.check_model()

@@ -6,13 +6,16 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
+from contextlib import suppress
 from functools import partial
 from typing import Any, Protocol
 
+import psutil
 from kedro.io import DataCatalog
 from kedro.pipeline import Node
 from kedro.runner import Task
 
+from tablekin.orchestration.relay import Relayed, Reply, received
 from tablekin.orchestration.resources import available_cores, measure
 from tablekin.orchestration.spreading import Spread, ThreadPool, in_order, over_threads
 from tablekin.orchestration.workers import Outcome, Parcel, can_travel
@@ -28,7 +31,8 @@ class Executor(Protocol):
 
     def takes(self, node: Node, catalog: DataCatalog) -> bool: ...
 
-    def submit(self, task: Task) -> Future[Outcome]: ...
+    def submit(self, task: Task) -> Future[Reply]:
+        """The reply holds the node's `Outcome`."""
 
     def close(self) -> None:
         """Stops whatever still runs, and waits until it has stopped."""
@@ -54,8 +58,8 @@ class Threads:
     def takes(self, node: Node, catalog: DataCatalog) -> bool:
         return GPU in node.tags
 
-    def submit(self, task: Task) -> Future[Outcome]:
-        return self._pool.submit(lambda: Outcome(measure(task.execute)))
+    def submit(self, task: Task) -> Future[Reply]:
+        return self._pool.submit(lambda: Reply(Outcome(measure(task.execute)), []))
 
     def close(self) -> None:
         self._pool.close()
@@ -73,14 +77,15 @@ class Processes:
         """A node that spreads its work stays here, from where it reaches all the workers."""
         return SPREAD not in node.inputs and can_travel(node, catalog)
 
-    def submit(self, task: Task) -> Future[Outcome]:
-        return self._pool.submit(Parcel.of(task))
+    def submit(self, task: Task) -> Future[Reply]:
+        return self._pool.submit(Relayed(Parcel.of(task)))
 
     def close(self) -> None:
         self._pool.shutdown(kill_workers=True)
 
     def _over_workers(self, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
-        return in_order(partial(self._pool.submit, function), Future.result, items, self.workers)
+        submit = partial(self._pool.submit, Relayed(function))
+        return in_order(submit, lambda future: received(future.result), items, self.workers)
 
 
 class Isolated:
@@ -89,16 +94,16 @@ class Isolated:
     def __init__(self, workers: int) -> None:
         self.workers = workers
         self.spread: Spread = partial(over_threads, workers)
-        self._pools: dict[Future[Outcome], Any] = {}
+        self._pools: dict[Future[Reply], Any] = {}
 
     def takes(self, node: Node, catalog: DataCatalog) -> bool:
         return GPU in node.tags and can_travel(node, catalog)
 
-    def submit(self, task: Task) -> Future[Outcome]:
+    def submit(self, task: Task) -> Future[Reply]:
         for finished in [future for future in self._pools if future.done()]:
             self._pools.pop(finished).shutdown()
         pool = _process_pool(1, idle_seconds=1)
-        future = pool.submit(Parcel.of(task))
+        future = pool.submit(Relayed(Parcel.of(task)))
         self._pools[future] = pool
         return future
 
@@ -121,6 +126,8 @@ def _start_worker(runner: int) -> None:
 
 def _end_with(runner: int) -> None:
     """The worker of a killed run would go on writing to a workspace that the next run has taken."""
-    while os.getppid() == runner:
-        time.sleep(SECONDS_BETWEEN_CHECKS)
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(runner)  # on Windows, `os.getppid` goes on naming a parent that is dead
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(SECONDS_BETWEEN_CHECKS)
     os._exit(1)

@@ -13,6 +13,7 @@ from typing import Any
 from kedro.io import AbstractDataset, DataCatalog, MemoryDataset
 from kedro.pipeline import Pipeline
 
+from tablekin import drafts
 from tablekin.errors import TablekinError, unknown_name
 from tablekin.locations import public
 from tablekin.model_folder import Fitted, read_model
@@ -130,10 +131,13 @@ class Job:
         if self.workspace:
             workspace.create(self.workspace)
         with workspace.locked(self.workspace):
-            if self.workspace:
-                workspace.remove_drafts(self.workspace)
+            self._remove_drafts()
             self._journal.open()
-            yield
+            try:
+                yield
+            except BaseException:
+                self._remove_drafts()  # of the workers, which were killed
+                raise
             for name in pipeline.datasets():
                 if isinstance(dataset := catalog[name], AtomicDataset):
                     dataset.exists()  # fixes the version that it loads, whichever run comes next
@@ -151,6 +155,11 @@ class Job:
         return Fitted(
             self.origin, plan, vocabulary, lookup_tables, dict(zip(self.origin.tables, networks, strict=True))
         )
+
+    def _remove_drafts(self) -> None:
+        drafts.remove_abandoned()
+        if self.workspace:
+            workspace.remove_drafts(self.workspace)
 
     def _model_names(self) -> list[str]:
         return [*MODEL, *(dataset_of(table, "network") for table in self.origin.tables)]

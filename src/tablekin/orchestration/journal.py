@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from tablekin.drafts import staged
+from tablekin.errors import TablekinError
 from tablekin.record import Record
 
 Progress = Literal["begun", "whole"]
@@ -25,10 +26,13 @@ class Journal:
             earlier = _Entries.model_validate_json(self._path.read_bytes()) if self._path else None
         except (OSError, ValueError):
             earlier = None
+        self._is_foreign = bool(self._path and self._path.exists() and not earlier and self._path.stat().st_size)
         self.resumes = earlier is not None and earlier.command == command
         self.written: dict[str, Progress] = dict(earlier.written) if earlier and self.resumes else {}
 
     def open(self) -> None:
+        if self._is_foreign:
+            raise TablekinError(f"The workspace needs the name {self._path}. Move that file, or name another folder.")
         if self._path:
             with staged(self._path) as draft:
                 draft.write_text(_Entries(command=self._command, written=self.written).model_dump_json())

@@ -1,7 +1,7 @@
 """The classes that `settings.py` gives to Kedro, so that `kedro run` and `kedro viz` go through a `Job`."""
 
 from collections.abc import Mapping
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -14,7 +14,7 @@ from kedro.io import DataCatalog
 from kedro.pipeline import Pipeline
 
 from tablekin import demo
-from tablekin.console import reporting_errors
+from tablekin.console import reporting_errors, warnings_off_kedros_console, write_utf8
 from tablekin.errors import TablekinError, unknown_name
 from tablekin.locations import public
 from tablekin.orchestration import workspace
@@ -25,6 +25,7 @@ from tablekin.orchestration.runner import Runner
 from tablekin.orchestration.summary import summarize
 from tablekin.parameters import WITH_REPORT, resolve
 from tablekin.storage.formats import url_scheme
+from tablekin.warning_log import WarningLog, grouped_warnings
 
 NODE_FILTERS = ("tags", "node_names", "from_nodes", "to_nodes", "from_inputs", "to_outputs", "namespaces")
 
@@ -90,7 +91,13 @@ class ProjectSession(KedroSession):
         given = self.store.get("runtime_params", {})
         self._urls = {name: value for name, value in given.items() if url_scheme(value)}
         self._store["runtime_params"] = given | {name: public(url) for name, url in self._urls.items()}
-        with reporting_errors() if command else nullcontext(), ExitStack() as self._during_run:
+        self._log: WarningLog | None = None
+        with ExitStack() as self._during_run:
+            if command:
+                write_utf8()
+                self._during_run.enter_context(reporting_errors())
+                self._during_run.enter_context(warnings_off_kedros_console())
+                self._log = self._during_run.enter_context(grouped_warnings())
             return super().run(**options)
 
     def load_context(self) -> KedroContext:
@@ -101,6 +108,8 @@ class ProjectSession(KedroSession):
             filtered = any(options.get(name) for name in NODE_FILTERS)
             context.ingests_all = not filtered and bool({"__default__", "ingest"} & set(stages))
             context.urls, context.during_run = self._urls, self._during_run
+            if self._log:
+                self._log.workspace = context.job.workspace
             _check_selection(options, stages)
         return context
 

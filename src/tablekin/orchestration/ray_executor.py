@@ -14,6 +14,7 @@ from kedro.runner import Task
 from tablekin.errors import TablekinError
 from tablekin.orchestration import cluster
 from tablekin.orchestration.provided import SpreadDataset
+from tablekin.orchestration.relay import Relayed, Reply, received
 from tablekin.orchestration.spreading import Spread, in_order
 from tablekin.orchestration.stamps import code_version
 from tablekin.orchestration.workers import Outcome, Parcel, can_travel
@@ -39,14 +40,14 @@ class Ray:
     def takes(self, node: Node, catalog: DataCatalog) -> bool:
         return can_travel(node, catalog)
 
-    def submit(self, task: Task) -> Future[Outcome]:
+    def submit(self, task: Task) -> Future[Reply]:
         parcel, gpus = Parcel.of(task), int(self._gpus > 0 and _wants_gpu(task))
         if gpus and SPREAD in parcel.datasets:  # the node keeps its own GPU while it waits for the others
             others = self._gpus - 1
             parcel.datasets[SPREAD] = SpreadDataset(partial(_over_cluster, others, 1) if others else map)
         work = partial(_checked, parcel, task.catalog.load("params:workspace"), code_version())
-        self._tasks.append(_remote(gpus, task.node.name).remote(_packed(work)))
-        future: Future[Outcome] = Future()
+        self._tasks.append(_remote(gpus, task.node.name).remote(_packed(Relayed(work))))
+        future: Future[Reply] = Future()
         self._tasks[-1].future().add_done_callback(partial(_settle, future))
         return future
 
@@ -72,7 +73,7 @@ def _checked(parcel: Parcel, workspace: Path | None, version: str) -> Outcome:
 def _over_cluster(ahead: int, gpus: int, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
     import ray
 
-    shared, remote, flying = ray.put(_packed(function)), _remote(gpus, "shard"), []
+    shared, remote, flying = ray.put(_packed(Relayed(function))), _remote(gpus, "shard"), []
 
     def submit(item: Any) -> Any:
         flying.append(remote.remote(shared, _packed(item)))
@@ -80,7 +81,7 @@ def _over_cluster(ahead: int, gpus: int, function: Callable[[Any], Any], items: 
 
     def result(task: Any) -> Any:
         flying.remove(task)
-        return _unpacked(partial(ray.get, task))
+        return received(partial(_unpacked, partial(ray.get, task)))
 
     try:
         yield from in_order(submit, result, items, ahead)

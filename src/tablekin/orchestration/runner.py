@@ -4,7 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Iterable
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
-from contextlib import closing
+from contextlib import ExitStack, closing
 from graphlib import TopologicalSorter
 from typing import Any
 
@@ -12,12 +12,13 @@ from kedro.io import DataCatalog
 from kedro.pipeline import Node, Pipeline
 from kedro.runner import AbstractRunner, Task
 
+from tablekin import drafts
 from tablekin.errors import TablekinError
 from tablekin.orchestration.datasets import plain_errors
 from tablekin.orchestration.executors import Executor, open_executor
+from tablekin.orchestration.relay import Reply, received
 from tablekin.orchestration.resources import Usage, measure
 from tablekin.orchestration.stamps import Stamps
-from tablekin.orchestration.workers import Outcome
 from tablekin.parameters import RunnerSettings
 from tablekin.pipelines.naming import SPREAD
 
@@ -52,7 +53,9 @@ class Runner(AbstractRunner):
     def _run(self, pipeline: Pipeline, catalog: Any, hook_manager: Any = None, run_id: str | None = None) -> None:
         settings: RunnerSettings = catalog.load("params:runner")
         workspace = catalog.load("params:workspace")
-        with closing(open_executor(settings)) as executor:
+        with ExitStack() as stack:
+            stack.callback(drafts.remove_abandoned)  # of the workers that the executor kills as it closes
+            executor = stack.enter_context(closing(open_executor(settings)))
             if SPREAD in pipeline.inputs():
                 catalog[SPREAD].use(executor.spread)
             stamps = Stamps(workspace / "stamps", catalog) if workspace else None
@@ -81,7 +84,7 @@ class _Schedule:
 
     def run(self, executor: Executor, task_for: Callable[[Node], Task]) -> None:
         queued: list[tuple[float, str]] = []
-        running: dict[Future[Outcome], Node] = {}
+        running: dict[Future[Reply], Node] = {}
         while self._order.is_active():
             while ready := sorted(self._order.get_ready(), key=_output_first):
                 for node in map(self._nodes.__getitem__, ready):
@@ -96,10 +99,9 @@ class _Schedule:
             while queued and len(running) < executor.workers:
                 node = self._nodes[queued.pop()[1]]
                 running[executor.submit(self._started(task_for(node)))] = node
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
-                usage, outputs, warnings = future.result()
-                for warning in warnings:
-                    logger.warning("%s", warning)
+            done = wait(running, return_when=FIRST_COMPLETED).done
+            for future in sorted(done, key=lambda each: each.exception() is not None):  # a failure loses no other
+                usage, outputs = received(future.result)
                 for name, value in outputs.items():
                     self._catalog.save(name, value)
                 self._finish(running.pop(future), usage)

@@ -1,6 +1,8 @@
 """The few lines that end a run."""
 
-from collections.abc import Iterator
+import logging
+import os
+from collections.abc import Collection
 from pathlib import Path
 
 from kedro.io import DataCatalog
@@ -12,8 +14,11 @@ from tablekin.locations import public
 from tablekin.orchestration.datasets import AtomicDataset
 from tablekin.orchestration.job import Job
 from tablekin.pipelines.naming import dataset_of
+from tablekin.screen import COLUMNS, ROWS, rows_of, shortened
 
-MOST_TABLES_LISTED = 20
+logger = logging.getLogger(__name__)
+
+MOST_ROWS_FOR_A_LINE = 2
 
 
 def needed(job: Job) -> list[str]:
@@ -24,11 +29,12 @@ def needed(job: Job) -> list[str]:
 def summarize(job: Job, pipeline: Pipeline, catalog: DataCatalog) -> str:
     """Rows, keys, scores, copied tables and where the files are, as far as this run made them."""
     written = pipeline.all_outputs()
-    lines = list(_rows(job, catalog)) if "output" in written else []
+    lines = []
     if {"output", "lookup_tables"} & written and (copied := catalog.load("lookup_tables")):
-        lines.append(f"Copied as they are, with their real rows: {', '.join(copied)}")
+        lines.append(_copied(copied))
     if "scores" in written:
-        lines.append(evaluation.summary(catalog.load("scores")))
+        scores = evaluation.summary(catalog.load("scores")).splitlines()
+        lines += [shortened(line, MOST_ROWS_FOR_A_LINE * COLUMNS) for line in scores]
     if "output" in written:
         lines.append(f"Output: {_place(job.parameters.output, catalog['output'])}")
     if "report" in written:
@@ -39,15 +45,25 @@ def summarize(job: Job, pipeline: Pipeline, catalog: DataCatalog) -> str:
         lines.append(f"Workspace (holds real data): {_shown(str(job.workspace))}")
     if job.inlet.is_demo and job.origin.location == job.inlet.location:
         lines.append(demo.CREDIT)
+    if "output" in written:
+        lines = _rows(job, catalog, ROWS - 1 - sum(map(rows_of, lines))) + lines  # a blank line comes first
     return "\n".join(lines)
 
 
-def _rows(job: Job, catalog: DataCatalog) -> Iterator[str]:
+def _rows(job: Job, catalog: DataCatalog, room: int) -> list[str]:
+    """The total, and each table's if there is room."""
     rows = {table: len(catalog.load(dataset_of(table, "synthetic"))) for table in job.origin.tables}
-    yield f"Wrote {counted(sum(rows.values()), 'row')} in {counted(len(rows), 'table')}"
-    if 1 < len(rows) <= MOST_TABLES_LISTED:
-        width = max(map(len, rows))
-        yield from (f"  {table:<{width}} {count:>11,}" for table, count in rows.items())
+    total, width = f"Wrote {counted(sum(rows.values()), 'row')} in {counted(len(rows), 'table')}", max(map(len, rows))
+    each = [f"  {table:<{width}} {count:>11,}" for table, count in rows.items()]
+    return [total, *each] if len(rows) > 1 and sum(map(rows_of, each)) < room else [total]
+
+
+def _copied(tables: Collection[str]) -> str:
+    line = f"Copied as they are, with their real rows: {', '.join(tables)}"
+    if rows_of(line) <= MOST_ROWS_FOR_A_LINE:
+        return line
+    logger.warning("These tables are copied as they are, with their real rows: %s.", ", ".join(map(repr, tables)))
+    return f"Copied as they are, with their real rows: {counted(len(tables), 'table')}, which the warnings name"
 
 
 def _place(named: str | None, dataset: object) -> str:
@@ -55,4 +71,4 @@ def _place(named: str | None, dataset: object) -> str:
 
 
 def _shown(location: str) -> str:
-    return public(location).removeprefix(f"{Path.cwd().resolve()}/")
+    return public(location).removeprefix(f"{Path.cwd().resolve()}{os.sep}")

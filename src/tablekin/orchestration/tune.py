@@ -1,7 +1,6 @@
 """`tablekin tune`: the stages before training, a search over training, and the best settings as a file."""
 
 import math
-import tempfile
 from functools import reduce
 from operator import getitem
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING
 import yaml
 
 from tablekin import parameters
-from tablekin.drafts import draft_folder, staged
+from tablekin.drafts import staged, temporary_folder
 from tablekin.errors import TablekinError, unknown_name
 from tablekin.orchestration import cluster, tasks
 from tablekin.orchestration.job import Job
@@ -31,7 +30,7 @@ def tune(job: Job, file: Path) -> str:
     lessons = _lessons(job)
     choices = candidates(given.tuning, {lesson.layout.parts["rows"].engine for lesson in lessons}, given.seed)
     settings = [_with(given.training, choice) for choice in choices]
-    with cluster.connected(given.runner), draft_folder(job.workspace or Path(tempfile.gettempdir())) as folder:
+    with cluster.connected(given.runner), temporary_folder(job.workspace) as folder:
         import ray
 
         from tablekin.tuning.search import ENVIRONMENT, search

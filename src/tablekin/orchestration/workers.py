@@ -1,12 +1,8 @@
 """A node on its way to another process, and what comes back."""
 
-import logging
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-import rich
 from kedro.framework import project
 from kedro.framework.hooks.manager import _NullPluginManager
 from kedro.io import DataCatalog
@@ -16,13 +12,10 @@ from kedro.runner import Task
 from tablekin.orchestration.datasets import plain_errors
 from tablekin.orchestration.resources import Usage, measure
 
-logger = logging.getLogger("tablekin")
-
 
 class Outcome(NamedTuple):
     usage: Usage
     outputs: dict[str, Any] = {}  # those that only another process's memory holds
-    warnings: tuple[str, ...] = ()  # likewise
 
 
 def can_travel(node: Node, catalog: DataCatalog) -> bool:
@@ -40,7 +33,6 @@ class Parcel:
     datasets: dict[str, Any]
     run_id: str | None
     package: str | None = field(default_factory=lambda: project.PACKAGE_NAME)
-    log_level: int = field(default_factory=logger.getEffectiveLevel)
 
     @classmethod
     def of(cls, task: Task) -> "Parcel":
@@ -53,34 +45,7 @@ class Parcel:
         catalog = DataCatalog(self.datasets)
         # `parallel` makes the task register the project's hooks.
         task = Task(self.node, catalog, False, _NullPluginManager(), self.run_id, parallel=bool(self.package))  # type: ignore[arg-type]
-        with _worker_log(self.log_level) as warnings, plain_errors():
+        with plain_errors():
             usage = measure(task.execute)
         outputs = {name: catalog.load(name) for name in self.node.outputs if self.datasets[name]._EPHEMERAL}
-        return Outcome(usage, outputs, tuple(warnings))
-
-
-class _Sorter(logging.StreamHandler):
-    """Prints progress, and keeps warnings for the run's own log."""
-
-    def __init__(self, keep: Callable[[str], None]) -> None:
-        super().__init__()
-        self._keep = keep
-
-    def emit(self, record: logging.LogRecord) -> None:
-        if record.levelno >= logging.WARNING:
-            self._keep(record.getMessage())
-        else:
-            super().emit(record)
-
-
-@contextmanager
-def _worker_log(level: int) -> Iterator[list[str]]:
-    rich.reconfigure(force_terminal=False)  # the bars of several processes would overwrite each other
-    warnings: list[str] = []
-    logger.setLevel(level)
-    logger.propagate = False
-    logger.addHandler(handler := _Sorter(warnings.append))
-    try:
-        yield warnings
-    finally:
-        logger.removeHandler(handler)
+        return Outcome(usage, outputs)

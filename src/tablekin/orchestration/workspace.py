@@ -1,9 +1,10 @@
 """The folder that holds a catalog's versions. It holds real data, so it is private."""
 
+import logging
 import re
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,9 @@ import yaml
 
 from tablekin import drafts
 from tablekin.errors import TablekinError
+from tablekin.orchestration.datasets import DIGEST, is_as_saved
+
+logger = logging.getLogger(__name__)
 
 LOCK = ".lock"
 PLACEHOLDER = "${workspace:}"
@@ -54,7 +58,7 @@ def locked(workspace: Path | None) -> Iterator[None]:
         return
     import filelock
 
-    lock = filelock.FileLock(workspace / LOCK)
+    lock = filelock.FileLock(workspace / LOCK, preserve_lock_file=True)  # it also marks the folder as a workspace
     try:
         lock.acquire(blocking=False)
     except filelock.Timeout:
@@ -67,12 +71,13 @@ def locked(workspace: Path | None) -> Iterator[None]:
 
 def remove_drafts(workspace: Path) -> None:
     """Removes what killed runs left half written."""
+    for folder in (workspace, *workspace.glob("checkpoints/*")):
+        drafts.remove_abandoned(folder)
     for dataset in _datasets(workspace):
         for version in _versions(dataset):
+            drafts.remove_abandoned(version)
             if not (version / dataset.name).exists():
-                shutil.rmtree(version)
-            else:
-                drafts.remove_abandoned(version)
+                _clear(version, dataset.name)
 
 
 def prune(workspace: Path, keep: int) -> tuple[int, int]:
@@ -81,12 +86,28 @@ def prune(workspace: Path, keep: int) -> tuple[int, int]:
         raise TablekinError(f"{workspace} is not a tablekin workspace.")
     with locked(workspace):
         remove_drafts(workspace)
-        old = [(version, dataset.name) for dataset in _datasets(workspace) for version in _versions(dataset)[:-keep]]
-        size = sum(file.stat().st_size for version, _ in old for file in version.rglob("*") if file.is_file())
-        for version, name in old:
-            (version / name).rename(version / f".{name}")  # so that no half of a version is ever seen
-            shutil.rmtree(version)
-    return len(old), size
+        count = size = 0
+        for dataset in _datasets(workspace):
+            saved = [path for version in _versions(dataset) if (path := version / dataset.name).exists()]
+            for path in saved[:-keep]:
+                if path.is_dir() and not is_as_saved(path):
+                    logger.warning("%s is kept, as files in it were added or changed. Remove it yourself.", path)
+                    continue
+                count += 1
+                size += sum(file.stat().st_size for file in (path, *path.rglob("*")) if file.is_file())
+                path.rename(path.with_name(f".{path.name}"))  # so that no half of a version is ever seen
+                _clear(path.parent, path.name)
+    return count, size
+
+
+def _clear(version: Path, name: str) -> None:
+    """Removes the remains of a version. Its folder stays if the user has put something there."""
+    if (hidden := version / f".{name}").is_dir():
+        shutil.rmtree(hidden)
+    for file in (hidden, version / DIGEST):
+        file.unlink(missing_ok=True)
+    with suppress(OSError):
+        version.rmdir()
 
 
 def _datasets(workspace: Path) -> list[Path]:
@@ -96,4 +117,8 @@ def _datasets(workspace: Path) -> list[Path]:
 
 
 def _versions(dataset: Path) -> list[Path]:
-    return sorted(path for path in dataset.glob("*") if _VERSION.fullmatch(path.name) and not path.is_symlink())
+    return sorted(path for path in dataset.glob("*") if _VERSION.fullmatch(path.name) and _is_folder(path))
+
+
+def _is_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink()
