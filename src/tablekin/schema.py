@@ -1,5 +1,6 @@
 """What a database's tables are and how they refer to each other: the content of `schema.yml`."""
 
+from collections.abc import Collection
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator
@@ -30,6 +31,10 @@ class ForeignKey(Record):
     columns: tuple[str, ...]
     parent: str
     parent_columns: tuple[str, ...] = ()
+    enforced: bool = True  # otherwise rows that match no parent are valid, and the output has such rows too
+
+
+KeyName = tuple[str, tuple[str, ...]]  # the field of the schema that holds a key, and its columns
 
 
 class TableSchema(Record):
@@ -48,12 +53,33 @@ class TableSchema(Record):
     subject: str | None = None
     protect: bool = True
     drop_invalid_rows: bool = False
+    keep_invalid_rows: bool = False
     where: tuple[str, ...] = ()
     fraction: Fraction | None = None
     drop: tuple[str, ...] = ()
     derive: dict[str, str] = {}
     columns: dict[str, Kind] = {}
     dropped_kinds: dict[str, Kind] = {}  # what `columns` declared for the dropped ones, which expressions may read
+    guessed: tuple[KeyName, ...] = ()  # the keys that nobody declared; no part of `schema.yml`
+
+    def __eq__(self, other: object) -> bool:
+        """Where its keys came from is no part of what it says."""
+        return isinstance(other, TableSchema) and dict(self, guessed=()) == dict(other, guessed=())
+
+    def named_keys(self) -> dict[KeyName, Any]:
+        """Every key that rows can break."""
+        keys: dict[KeyName, Any] = {("primary_key", self.primary_key): self.primary_key} if self.primary_key else {}
+        keys |= {("foreign_keys", key.columns): key for key in self.foreign_keys}
+        return keys | {(field, key): key for field in ("unique", "distinct") for key in getattr(self, field)}
+
+    def without_keys(self, names: Collection[KeyName]) -> "TableSchema":
+        kept = {
+            "primary_key": () if ("primary_key", self.primary_key) in names else self.primary_key,
+            "foreign_keys": tuple(key for key in self.foreign_keys if ("foreign_keys", key.columns) not in names),
+            "unique": tuple(key for key in self.unique if ("unique", key) not in names),
+            "distinct": tuple(key for key in self.distinct if ("distinct", key) not in names),
+        }
+        return self.model_copy(update=kept)
 
     @property
     def unique_keys(self) -> tuple[tuple[str, ...], ...]:
@@ -68,6 +94,15 @@ class TableSchema(Record):
 
 class Schema(Record):
     tables: dict[str, TableSchema] = {}
+
+    def constraints(self) -> "Schema":
+        """For a database, which would refuse the orphans of a key that is not enforced."""
+        tables = {}
+        for name, table in self.tables.items():
+            table = table.model_copy(update={"foreign_keys": tuple(key for key in table.foreign_keys if key.enforced)})
+            is_copied_as_it_is = table.keep_invalid_rows and not table.synthesize
+            tables[name] = table.model_copy(update={"primary_key": (), "unique": ()}) if is_copied_as_it_is else table
+        return Schema(tables=tables)
 
     def public(self) -> "Schema":
         """For a model or a report. A row filter may name the very people whom it leaves out."""

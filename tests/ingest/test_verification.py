@@ -55,32 +55,40 @@ def with_orphans(count):
     return {"users": {"id": np.arange(50)}, "posts": {"user_id": np.r_[np.arange(200 - count) % 50, [77] * count]}}
 
 
-def test_a_few_orphans_under_a_guessed_key_are_dropped_with_a_warning(caplog):
-    tables, schema, _ = prepared(with_orphans(2))
-    assert (links(schema.tables["posts"]), len(tables["posts"])) == ([("user_id", "users")], 198)
-    assert "(rows 199, 200)" in caplog.text
+@pytest.mark.parametrize("count", [2, 40])
+def test_orphans_under_a_guessed_key_stay_with_one_warning(count, caplog):
+    tables, schema, _ = prepared(with_orphans(count))
+    assert (links(schema.tables["posts"]), len(tables["posts"])) == ([("user_id", "users")], 200)
+    assert not schema.tables["posts"].foreign_keys[0].enforced
+    assert [f"{count} rows with a foreign key" in message for message in caplog.messages] == [True]
 
 
-def test_the_printed_schema_drops_the_same_orphans_and_excuses_no_other_table():
-    _, schema, profile = prepared(source := with_orphans(2))
+@pytest.mark.parametrize(("count", "left"), [(2, 198), (40, 200)])
+def test_a_few_orphans_under_a_guessed_key_are_dropped_on_request(count, left):
+    assert len(prepared(with_orphans(count), drop_invalid_rows=True)[0]["posts"]) == left
+
+
+def test_the_printed_schema_keeps_the_same_rows_and_excuses_no_other_table():
+    source = with_orphans(2)
+    source["posts"]["id"] = [None, *range(198), 3]
+    _, schema, profile = prepared(source)
     printed = yaml.safe_load(schema_yaml(schema, profile))["tables"]
     tables, again, _ = prepared(source, printed)
-    assert (again, len(tables["posts"])) == (schema, 198)
+    assert (again, len(tables["posts"])) == (schema, 200)
     with pytest.raises(TablekinError, match="table 'users': 1 row with a repeat"):
         prepared(source | {"users": {"id": np.r_[0, np.arange(50)]}}, printed)
 
 
-def test_many_orphans_mean_no_key_but_a_warning(caplog):
-    tables, schema, _ = prepared(with_orphans(40))
-    assert (links(schema.tables["posts"]), len(tables["posts"])) == ([], 200)
+def test_a_column_that_is_not_named_as_a_key_needs_nearly_all_its_parents(caplog):
+    source = with_orphans(40)
+    assert links(detected(source | {"posts": {"user": source["posts"]["user_id"]}})["posts"]) == []
     assert "only 80% of its rows match" in caplog.text
 
 
-def test_a_guess_never_drops_much_unasked():
-    tables = with_orphans(1)
-    tables["posts"]["id"] = np.arange(200)
-    with pytest.raises(TablekinError, match="row 200"):
-        prepared(tables | {"likes": {"post_id": [199] * 50 + list(range(50))}})
+def test_a_declared_key_stops_the_run_though_the_source_has_it_too():
+    keys = {"users": {"primary_key": "id"}, "posts": {"foreign_keys": {"columns": "user_id", "parent": "users"}}}
+    with pytest.raises(TablekinError, match=r"(?s)rows 199, 200.*enforced: false"):
+        prepared(with_orphans(2), keys, keys)
 
 
 def test_a_tree_whose_root_has_parent_zero_keeps_its_rows():

@@ -12,7 +12,6 @@ from tablekin.planning.planner import make_plan
 from tablekin.planning.settings import PlanningSettings
 from tablekin.privacy import PrivacySettings
 from tablekin.read_settings import ReadSettings
-from tablekin.schema import Schema
 
 
 @dataclass
@@ -36,9 +35,11 @@ class Fitted:
         return [f"{name}: {fault}" for name in tables for fault in _faults(name, tables, self.real, made)]
 
 
-def fit(tables, schema, steps=1, width=16):
+def fit(tables, schema, steps=1, width=16, from_source=None):
     raw = {name: as_arrow(table) for name, table in tables.items()}
-    tables, schema, _ = ingest.prepare(raw, ingest.read_schema(schema), Schema(), IngestSettings(), ReadSettings())
+    tables, schema, _ = ingest.prepare(
+        raw, *map(ingest.read_schema, (schema, from_source)), IngestSettings(), ReadSettings()
+    )
     order = ordering.OrderingSettings()
     associations = {name: ordering.measure_associations(tables[name], schema.tables[name], order, 0) for name in tables}
     plan = make_plan(schema, tables, associations, order, PlanningSettings(), PrivacySettings(), 0)
@@ -110,7 +111,7 @@ def _faults(name, tables, real, made):
         found, source = (
             parent_positions(it[name], it[key.parent], key.columns, key.parent_columns) for it in (made, real)
         )
-        if ((found < 0) & rows[list(key.columns)].notna().all(axis=1)).any():
+        if key.enforced and ((found < 0) & rows[list(key.columns)].notna().all(axis=1)).any():
             yield f"orphans in {key.columns}"
         if key.parent == name and depths(source) is not None and depths(found) is None:
             yield f"a loop in {key.columns}"

@@ -11,8 +11,8 @@ from tablekin import sampling
 from tablekin.errors import TablekinError
 
 
-# 220 cuts one cycle twice, and in 235 a distinct id outlives its link.
-@pytest.mark.parametrize("seed", [*range(20), 220, 235])
+# In 28 a key comes back around a cycle, 220 cuts one cycle twice, and in 235 a distinct id outlives its link.
+@pytest.mark.parametrize("seed", [*range(20), 28, 220, 235])
 def test_no_key_bound_or_row_is_lost(seed, caplog):
     model, rng = fit(*random_database(seed)), np.random.default_rng(seed)
     name = str(rng.choice(sorted(name for name, table in model.real.items() if len(table))))

@@ -47,7 +47,7 @@ def score(
     target = check_target(settings, schema)
     comparison = Comparison(real, synthetic, schema, settings, seed, holdout, held_out)
     detection, utility = _models(comparison, target) if settings.full or target else ((), None)
-    faults = check_validity(real, synthetic, schema)
+    faults = check_validity(real, synthetic, schema, settings.steered)
     scores = Scores(
         passed=False,
         findings=(),

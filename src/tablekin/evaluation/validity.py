@@ -12,6 +12,7 @@ from tablekin.rules import count_violations
 from tablekin.schema import Schema, TableSchema
 from tablekin.spelling import marks
 
+CHANCE_ROWS = 10
 TYPE_FAMILIES = (
     pa.types.is_integer,
     lambda type_: pa.types.is_floating(type_) or pa.types.is_decimal(type_),
@@ -23,7 +24,7 @@ TYPE_FAMILIES = (
 )
 
 
-def check_validity(real: Database, synthetic: Database, schema: Schema) -> list[Fault]:
+def check_validity(real: Database, synthetic: Database, schema: Schema, steered: bool = False) -> list[Fault]:
     """Every way in which `synthetic` differs in shape or breaks a key or rule. An empty list means valid."""
     faults = [Fault(kind="extra table", table=name) for name in synthetic if name not in real]
     for name, table in schema.tables.items():
@@ -33,7 +34,7 @@ def check_validity(real: Database, synthetic: Database, schema: Schema) -> list[
         if len(real[name]) and not len(synthetic[name]):
             faults.append(Fault(kind="empty table", table=name))
         faults += _column_faults(name, real[name], synthetic[name])
-        faults += [fault for fault in _key_checks(name, table, synthetic) if fault.rows]
+        faults += _key_faults(name, table, real, synthetic, steered)
         faults += _rule_faults(name, schema, real, synthetic)
     return faults
 
@@ -76,6 +77,22 @@ def _same_family(first: pa.ChunkedArray, second: pa.ChunkedArray) -> bool:
         return True
     types = plain(first[:0]).type, plain(second[:0]).type
     return types[0] == types[1] or any(all(map(family, types)) for family in TYPE_FAMILIES)
+
+
+def _key_faults(name: str, schema: TableSchema, real: Database, synthetic: Database, steered: bool) -> Iterator[Fault]:
+    """Where the real rows may break a key, so may about as large a share of the synthetic ones."""
+    unenforced = {key.columns for key in schema.foreign_keys if not key.enforced}
+    for fault in (fault for fault in _key_checks(name, schema, synthetic) if fault.rows):
+        if fault.columns in unenforced if fault.kind == "foreign key" else schema.keep_invalid_rows:
+            alike = [
+                each
+                for each in _key_checks(name, schema, real)
+                if each.model_copy(update={"rows": fault.rows}) == fault
+            ]
+            share = sum(each.rows or 0 for each in alike) / max(len(real[name]), 1)
+            if steered or (fault.rows or 0) <= min(2 * share, (1 + share) / 2) * len(synthetic[name]) + CHANCE_ROWS:
+                continue
+        yield fault
 
 
 def _key_checks(name: str, schema: TableSchema, tables: Database) -> Iterator[Fault]:

@@ -7,6 +7,7 @@ import pyarrow as pa
 from tablekin.errors import TablekinError
 from tablekin.ingest.columns import Column, unique_together
 from tablekin.ingest.draft import Draft
+from tablekin.ingest.orphans import own_columns
 from tablekin.ingest.schema_file import located
 from tablekin.ingest.subjects import subject_path
 from tablekin.schema import LEARNED_KINDS, ForeignKey
@@ -67,6 +68,11 @@ def check_table(draft: Draft, table: str) -> None:
         with located(_place(table, key)):
             for ours, theirs in zip(key.columns, key.parent_columns, strict=True):
                 _check_comparable(draft.columns[table][ours], draft.columns[key.parent][theirs])
+            if not key.enforced and not own_columns(schema, key):
+                raise TablekinError(
+                    "`enforced: false` needs a column that no other foreign key has. "
+                    "Give the table `keep_invalid_rows: true` instead."
+                )
             if not schema.synthesize and draft.tables[key.parent].synthesize:
                 raise TablekinError(
                     "A copied table (`synthesize: false`) cannot refer to a synthesized one, whose keys will be new. "

@@ -104,7 +104,7 @@ def _without_absent_parents(name: str, said: dict[str, Any], raw: Database) -> d
 
 
 def _warn_of_replaced_keys(name: str, table: TableSchema, from_source: TableSchema, raw: Database) -> None:
-    links = {(key.parent, frozenset(key.columns)) for key in table.foreign_keys}
+    links = {(key.parent, frozenset(key.columns)) for key in table.foreign_keys if key.enforced}
     lost = [key for key in from_source.unique_keys if not any(set(ours) <= set(key) for ours in table.unique_keys)]
     lost += [
         key.columns

@@ -35,12 +35,12 @@ class Draft:
     def is_guess(self, table: str, key: str, item: Any) -> bool:
         return (key, item) in self.reasons[table]
 
-    def declared_keys(self) -> Schema:
-        """The schema less all guessed keys."""
-        tables = {}
-        for name, table in self.tables.items():
-            keys = tuple(key for key in table.foreign_keys if not self.is_guess(name, "foreign_keys", key))
-            tables[name] = self.declared[name].model_copy(update={"foreign_keys": keys})
+    def source_keys(self) -> Schema:
+        """The keys of the source database, but for those that the schema file replaces or repeats."""
+        tables = {
+            name: table.without_keys([key for key in table.named_keys() if self.in_file(name, key[0])])
+            for name, table in self.declared.items()
+        }
         return Schema(tables=tables)
 
     def is_open(self, table: str, key: str) -> bool:

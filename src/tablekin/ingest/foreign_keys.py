@@ -14,13 +14,14 @@ from tablekin.ingest.columns import Column
 from tablekin.ingest.draft import Draft
 from tablekin.ingest.kinds import is_year
 from tablekin.ingest.likeness import Likeness, is_distinctive, is_pointer, name_likeness, reach, spans
+from tablekin.ingest.orphans import OrphanRows, is_placeholder
 from tablekin.ingest.unique_keys import is_own_id
-from tablekin.keys import incomplete, orphans
+from tablekin.keys import incomplete
 from tablekin.schema import ForeignKey
 
 logger = logging.getLogger(__name__)
 
-NEARLY_ALL = 0.95  # a well-named key may have this few matches: its orphans are faults in the data
+NEARLY_ALL = 0.95  # a well-named key may have this few matches, and one that is named as a key `MOST`
 ALL_BUT_A_FEW = 0.99  # the same, where only the values speak for the key
 MOST = 0.5
 MANY_VALUES = 20
@@ -42,7 +43,8 @@ class _Link:
     key: ForeignKey
     likeness: Likeness
     matched: float
-    """The share of rows with a key that find their parent."""
+    """The share of rows with a key that find their parent. Where the names fit, a placeholder counts as no key."""
+    has_placeholders: bool = False
 
 
 def find_foreign_keys(draft: Draft) -> None:
@@ -63,16 +65,15 @@ def find_foreign_keys(draft: Draft) -> None:
 
 
 def _accept(draft: Draft, link: _Link) -> None:
-    # In a tree, dropping an orphan would take all rows below it too.
-    if link.matched < (1 if link.key.parent == link.table else NEARLY_ALL):
+    if link.matched < NEARLY_ALL and not all(map(is_pointer, draft.pick(link.table, link.key.columns))):
         logger.warning(
             "Table %r: %s looks like a foreign key to %r, but only %d%% of its rows match, so it is not used as one. "
-            "To use it, declare it and set ingest.drop_invalid_rows.",
+            "To use it, declare it with `enforced: false`.",
             *(link.table, list(link.key.columns), link.key.parent, 100 * link.matched),
         )
         return
     extent = "all" if link.matched == 1 else f"{np.floor(1000 * link.matched) / 10}% of"
-    reason = f"{extent} values occur there, {_REASONS[link.likeness]}"
+    reason = f"{extent} values{' but placeholders' * link.has_placeholders} occur there, {_REASONS[link.likeness]}"
     draft.add(link.table, "foreign_keys", link.key, reason)
 
 
@@ -107,11 +108,15 @@ def _single_keys(draft: Draft) -> Iterator[Column]:
 def _best_link(draft: Draft, column: Column, held: dict[Column, set[str]]) -> _Link | None:
     ranked = []
     for key, values in held.items():
-        share = len(values.intersection(column.sample)) / len(column.sample) if column.sample else 1
-        if key is column or share < MOST or not _may_be_child(draft, column, key):
+        found = len(values.intersection(column.sample))
+        if key is column or found < MOST * (len(column.sample) - 1) or (column.sample and not found):
             continue
-        likeness = name_likeness(draft, column, key)
-        if (share == 1 or _needed_share(draft, column, likeness) < 1) and _is_plausible(draft, column, key, likeness):
+        likeness, strays = name_likeness(draft, column, key), [text for text in column.sample if text not in values]
+        if _may_hold_placeholders(column, likeness):
+            strays = [text for text in strays if not is_placeholder(text, key.sample)]
+        if found < len(strays) or not _may_be_child(draft, column, key):
+            continue
+        if (not strays or _needed_share(draft, column, likeness) < 1) and _is_plausible(draft, column, key, likeness):
             is_top = key.label not in draft.linked(key.table) and is_own_id(draft, key)
             fit = round(reach(column, key), 2) if column.present else 0
             ranked.append(((likeness, draft.is_primary_key(key), is_top, fit, draft.rows(key.table)), key))
@@ -126,6 +131,11 @@ def _best_link(draft: Draft, column: Column, held: dict[Column, set[str]]) -> _L
         if link.matched == 1:
             break
     return max(links, key=lambda link: (link.likeness, link.matched >= NEARLY_ALL), default=None)
+
+
+def _may_hold_placeholders(column: Column, likeness: Likeness) -> bool:
+    """A 0 in `user_id` stands for nobody, and one in `users` is a count."""
+    return column.integers is None or (likeness > Likeness.NONE and is_pointer(column))
 
 
 def _needed_share(draft: Draft, column: Column, likeness: Likeness) -> float:
@@ -180,8 +190,10 @@ def _link(draft: Draft, columns: Sequence[Column], key: Sequence[Column], likene
     ours, theirs = (tuple(column.label for column in side) for side in (columns, key))
     foreign_key = ForeignKey(columns=ours, parent=parent, parent_columns=theirs)
     keyed = draft.rows(table) - int(incomplete(draft.data[table], ours).sum())
-    matched = keyed - int(orphans(draft.data[table], draft.data[parent], foreign_key).sum())
-    return _Link(table, foreign_key, likeness, matched / keyed if keyed else 1)
+    lost = OrphanRows.find(draft.data[table], draft.data[parent], foreign_key)
+    excused = int((~lost.dangling).sum()) if len(columns) == 1 and _may_hold_placeholders(columns[0], likeness) else 0
+    matched = (keyed - len(lost.rows)) / max(keyed - excused, 1) if keyed else 1
+    return _Link(table, foreign_key, likeness, matched, has_placeholders=excused > 0)
 
 
 def _composite_links(draft: Draft, table: str) -> Iterator[_Link]:

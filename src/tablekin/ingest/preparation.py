@@ -1,6 +1,5 @@
 """From tables as they were read to typed tables with a complete, verified schema."""
 
-import logging
 from collections.abc import Callable, Iterator
 
 import pyarrow as pa
@@ -14,6 +13,7 @@ from tablekin.ingest.dropping import needed_columns, without, without_dropped
 from tablekin.ingest.foreign_keys import find_foreign_keys
 from tablekin.ingest.fractions import with_fraction
 from tablekin.ingest.individuals import choose_owners, find_subjects
+from tablekin.ingest.invalid_rows import settle_invalid_rows
 from tablekin.ingest.kinds import guess_kinds, inherit_kinds, mark_key_kinds
 from tablekin.ingest.links import Masks
 from tablekin.ingest.lookups import find_lookups
@@ -22,14 +22,10 @@ from tablekin.ingest.selection import finish_columns, select_rows
 from tablekin.ingest.sequences import find_entity, find_sort_order
 from tablekin.ingest.settings import UNNAMED, IngestSettings
 from tablekin.ingest.unique_keys import find_distinct_pairs, find_primary_key, find_unique_keys
-from tablekin.ingest.verification import breaks_keys, verify_keys, without_invalid_rows
 from tablekin.keys import Database
 from tablekin.read_settings import ReadSettings
 from tablekin.schema import Kind, Schema, TableSchema
 
-logger = logging.getLogger(__name__)
-
-MOST_DROPPED_UNASKED = 0.1
 _FORMS_OF_KIND = {
     "numerical": ("integer", "fraction", "span"),
     "datetime": ("moment", "span"),
@@ -40,7 +36,7 @@ _FORMS_OF_KIND = {
 def prepare(
     raw: Database, declared: Schema, from_source: Schema, settings: IngestSettings, read: ReadSettings
 ) -> tuple[Database, Schema, Profile]:
-    """Typed tables and their schema, in which every column has a kind, the owner comes first and every key holds.
+    """Typed tables and their schema, in which every column has a kind, the owner comes first and the keys hold.
 
     `declared` is the user's schema and `from_source` a database's own constraints; detection fills in the rest.
     """
@@ -80,21 +76,19 @@ def _detect(draft: Draft) -> None:
 
 
 def _verified(tables: Database, selected: Masks, draft: Draft, drop: bool) -> Database:
-    """Nobody asked for a guessed key, so the few rows that break one are dropped and do not stop the run."""
-    kept, faults = without_invalid_rows(tables, draft.schema, selected)
-    if faults and not drop:
-        few = all(len(table) >= (1 - MOST_DROPPED_UNASKED) * len(tables[name]) for name, table in kept.items())
-        keys = (draft.declared_keys() if few else draft.schema).tables
-        verify_keys(
-            tables, Schema(tables={n: each for n, each in keys.items() if not each.drop_invalid_rows}), selected
-        )
-    for name, table in kept.items():
-        # Once the schema is printed its keys are declared, and it must still run.
-        if len(table) < len(tables[name]) and breaks_keys(name, tables, draft.tables[name]):
-            draft.decide(name, "drop_invalid_rows", True, "some rows break the keys above")
-    for fault in faults:
-        logger.warning("Dropped from %s.", fault)
-    return kept
+    for name, table in draft.tables.items():
+        guessed = [key for key, item in table.named_keys().items() if draft.is_guess(name, key[0], item)]
+        draft.update(name, guessed=tuple(guessed))
+    tables, schema = settle_invalid_rows(tables, draft.schema, draft.source_keys(), selected, drop)
+    for name, table in schema.tables.items():
+        before, reasons = draft.tables[name], draft.reasons[name]
+        for old, new in zip(before.foreign_keys, table.foreign_keys, strict=True):
+            reasons["foreign_keys", new] = reasons.get(("foreign_keys", old), "")
+        for key in ("drop_invalid_rows", "keep_invalid_rows"):
+            if getattr(table, key) != getattr(before, key):
+                reasons[key, True] = "some rows break the keys above"
+    draft.tables = schema.tables
+    return tables
 
 
 def _each_table(draft: Draft, *steps: Callable[[Draft, str], None]) -> None:

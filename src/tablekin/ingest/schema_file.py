@@ -28,6 +28,8 @@ def read_schema(given: str | os.PathLike[str] | Mapping[str, Any] | Schema | Non
         for key, value in entry.items():
             with located(f"Schema of table {name!r}, {key}"):
                 said[key] = _READERS[key](value)
+        if said.get("drop_invalid_rows") and said.get("keep_invalid_rows"):
+            raise TablekinError(f"Schema of table {name!r}: Set `drop_invalid_rows` or `keep_invalid_rows`, not both.")
         if said.get("subject") in ("null", "~") and said["subject"] not in entries:
             del said["subject"]
         tables[name] = TableSchema(**said)
@@ -93,6 +95,7 @@ def _foreign_key(value: Any) -> ForeignKey:
         columns=_key(entry["columns"]),
         parent=_name(entry["parent"]),
         parent_columns=_columns(entry.get("parent_columns", ())),
+        enforced=_flag(entry.get("enforced", True)),
     )
 
 
@@ -134,6 +137,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "subject": _name,
     "protect": _flag,
     "drop_invalid_rows": _flag,
+    "keep_invalid_rows": _flag,
     "where": _texts,
     "fraction": read_fraction,
     "drop": _columns,

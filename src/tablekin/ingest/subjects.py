@@ -6,6 +6,7 @@ import numpy as np
 
 from tablekin import chunks
 from tablekin.errors import TablekinError
+from tablekin.ingest.orphans import OrphanRows
 from tablekin.keys import Database, first_rows, follow, parent_rows, positions
 from tablekin.schema import ForeignKey, Schema, TableSchema
 
@@ -14,7 +15,7 @@ def subject_rows(schema: Schema, tables: Database, name: str) -> np.ndarray:
     """Each row's subject as an integer; equal integers are one individual, in every table with that subject.
 
     They are positions in the subject table. A row that no link leads up from is a subject of its own, with a
-    number beyond those positions, which its children share.
+    number beyond those positions, which its children share. So do the rows that have lost the same parent.
     """
     subject = schema.tables[name].subject or name
     path = subject_path(schema, name)
@@ -25,6 +26,8 @@ def subject_rows(schema: Schema, tables: Database, name: str) -> np.ndarray:
         if rows.min(initial=0) < 0:
             beyond = len(tables[subject]) + sum(len(table) for other, table in tables.items() if other < child)
             own = _own_subjects(schema, tables, child)
+            lost = OrphanRows.find(tables[child], tables[key.parent], key)
+            own[lost.rows[lost.dangling]] = own[lost.rows[lost.groups[lost.dangling]]]
             for span in chunks.spans(len(rows)):
                 rows[span] = np.where(rows[span] < 0, beyond + own[span], rows[span])
     chunks.release()

@@ -95,7 +95,7 @@ def _may_identify(draft: Draft, column: Column) -> bool:
 
 
 def _nearly_unique(column: Column) -> bool:
-    """A few repeated or missing ids are faults in the data, which are reported later."""
+    """A few repeated or missing ids are faults in the data, and do not hide the key."""
     return len(column.distinct) >= NEARLY_UNIQUE * len(column.values)
 
 

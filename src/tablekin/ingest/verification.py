@@ -17,22 +17,20 @@ Selected = Mapping[str, np.ndarray]  # for a table that is only part of its sour
 
 
 def verify_keys(tables: Database, schema: Schema, selected: Selected) -> None:
-    lines = [
-        _describe(name, problem, _in_source(rows, selected.get(name)))
-        for name, table in schema.tables.items()
-        for problem, rows in _faults(name, tables, table)
-    ]
+    lines = [line for name, table in schema.tables.items() for line in describe_faults(name, tables, table, selected)]
     if len(lines) > LISTED_FAULTS:
         lines[LISTED_FAULTS:] = [f"and {len(lines) - LISTED_FAULTS} more"]
     if lines:
         raise TablekinError(
             "\n  ".join(["The source breaks its own keys (data rows count from 1):", *lines])
-            + "\nCorrect the data or the schema, or drop these rows with --params ingest.drop_invalid_rows=true."
+            + "\nCorrect the data or the schema, or drop these rows with --params ingest.drop_invalid_rows=true. "
+            "To learn them, give the table `keep_invalid_rows: true` or the foreign key `enforced: false`."
         )
 
 
-def breaks_keys(name: str, tables: Database, schema: TableSchema) -> bool:
-    return any(rows.any() for _, rows in _checks(tables[name], tables, schema))
+def describe_faults(name: str, tables: Database, schema: TableSchema, selected: Selected) -> list[str]:
+    faults = _faults(name, tables, schema)
+    return [_describe(name, problem, _in_source(rows, selected.get(name))) for problem, rows in faults]
 
 
 def without_invalid_rows(tables: Database, schema: Schema, selected: Selected) -> tuple[Database, list[str]]:
@@ -57,12 +55,14 @@ def _faults(name: str, tables: Database, schema: TableSchema) -> list[tuple[str,
 def _checks(table: pa.Table, tables: Database, schema: TableSchema) -> Iterator[tuple[str, np.ndarray]]:
     if not len(table):
         return
+    if schema.keep_invalid_rows:  # its orphans are mended beforehand
+        schema = TableSchema(foreign_keys=schema.foreign_keys)
     if schema.primary_key:
         yield f"a missing value in the primary key {list(schema.primary_key)}", incomplete(table, schema.primary_key)
     for columns in schema.unique_keys:
         role = "primary" if columns == schema.primary_key else "unique"
         yield f"a repeat of the {role} key {list(columns)}", repeats([table[column] for column in columns])
-    for key in schema.foreign_keys:
+    for key in (key for key in schema.foreign_keys if key.enforced):
         problem = f"a foreign key {list(key.columns)} that matches no row of {key.parent!r}"
         yield problem, orphans(table, tables[key.parent], key)
     for first, second in schema.distinct:

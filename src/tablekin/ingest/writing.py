@@ -11,7 +11,7 @@ from tablekin.ingest.settings import SELECTING
 from tablekin.schema import ForeignKey, Schema, TableSchema
 
 HEADER = "# Edit freely. What you leave out is detected again; an empty list switches that detection off."
-SELDOM_SET = ("protect", "drop_invalid_rows")
+SELDOM_SET = ("protect", "drop_invalid_rows", "keep_invalid_rows")
 COMMENT_COLUMN = 40
 LONGEST_PLAIN_KEY = 250  # YAML marks longer keys with `?`
 
@@ -47,7 +47,7 @@ def _table_lines(table: TableSchema, about: TableProfile, found_rules: Sequence[
                 yield _line(3, f"- {_flow(item)}", reasons[index] if index < len(reasons) else "")
         elif key in SELDOM_SET and value == TableSchema.model_fields[key].default:
             continue
-        elif value is not None and key not in ("checks", "dropped_kinds"):
+        elif value is not None and key not in ("checks", "dropped_kinds", "guessed"):
             yield _line(2, f"{key}: {_flow(value)}", "; ".join(reasons))
 
 
@@ -70,7 +70,7 @@ def _selection_lines(key: str, value: Any) -> Iterator[str]:
 
 def _flow(value: ForeignKey | tuple[str, ...] | str | bool) -> str:
     if isinstance(value, ForeignKey):
-        return "{" + ", ".join(f"{key}: {_flow(item)}" for key, item in value) + "}"
+        return "{" + ", ".join(f"{key}: {_flow(item)}" for key, item in value if item is not True) + "}"
     if isinstance(value, tuple):
         return "[" + ", ".join(map(_quoted, value)) + "]"
     return str(value).lower() if isinstance(value, bool) else _quoted(value)

@@ -17,10 +17,11 @@ from tablekin.planning.coverage import Coverage
 from tablekin.planning.entities import first_rows, part_table
 from tablekin.planning.holding_out import hold_out
 from tablekin.planning.levels import add_levels
+from tablekin.planning.orphans import kind_column, orphan_kinds
 from tablekin.planning.outline import link_rows
 from tablekin.planning.plan import Part, learned_part
 from tablekin.planning.traits import add_traits
-from tablekin.schema import Schema
+from tablekin.schema import LEARNED_KINDS, Schema, TableSchema
 
 
 class Arrangement(NamedTuple):
@@ -47,6 +48,8 @@ def arrange_frames(
         arranged.source_rows[name] = first_rows(tables[part.table], part.entity)[order] if part.entity else order
         subjects = follow(arranged.source_rows[name], subject_rows(schema, tables, part.table))
         arranged.frames[name] = _frame(part, data[name], order, rows, subjects)
+        _mark_orphans(part, data[name], order, arranged.frames[name])
+        _fill_in_ids(part, schema.tables[part.table], arranged.frames[name])
         hold_out(part, arranged.frames, seed, coverage.get(name))
     for part in parts.values():
         _count_children(part, arranged.frames)
@@ -95,6 +98,27 @@ def _frame(part: Part, table: pa.Table, order: np.ndarray, links: dict[str, np.n
     if (depth := _depth([links[link.name] for link in part.links if link.parent == part.name])) is not None:
         numbers[DEPTH] = chunks.park(depth)
     return Frame(part.parents, numbers)
+
+
+def _mark_orphans(part: Part, table: pa.Table, order: np.ndarray, frame: Frame) -> None:
+    """Their key is missing, as it will be in the rows that are drawn without a parent."""
+    for link in part.links:
+        if link.orphans:
+            kinds, marks = orphan_kinds(table, link.orphans), chunks.zeros(len(order), np.float64)
+            for span in chunks.spans(len(order)):
+                is_orphan = np.isnan(frame.numbers[link.name][span])
+                marks[span] = np.where(is_orphan, kinds[order[span]], np.nan)
+                frame.numbers[link.orphans.column][span][is_orphan] = np.nan
+            frame.numbers[kind_column(link)] = marks
+
+
+def _fill_in_ids(part: Part, schema: TableSchema, frame: Frame) -> None:
+    """A row that lacks its primary key is learned as one that has it, so that every new row does."""
+    linked = {name for link in part.links for name in link.columns}
+    for name in part.columns.keys() & set(schema.primary_key) - linked if schema.keep_invalid_rows else ():
+        if part.columns[name].kind not in LEARNED_KINDS and not part.copied:
+            gaps = np.flatnonzero(np.isnan(frame.numbers[name]))
+            frame.numbers[name][gaps] = -0.5 - gaps
 
 
 def _whole_families(owners: np.ndarray) -> list[slice]:

@@ -66,11 +66,10 @@ def _columns_of(links: list[Link]) -> set[str]:
 
 
 def _can_move(link: Link, table: pa.Table, entities: np.ndarray, part: Part) -> bool:
-    """A link stays with the rows if it points at them, or if a row with no entity has a value for it."""
-    unowned = entities < 0
-    return link.parent != part.name and not any(
-        table[name].is_valid().to_numpy()[unowned].any() for name in link.columns
-    )
+    """A link stays with the rows if it points at them, has orphans, or has a value in a row with no entity."""
+    if link.parent == part.name or link.orphans:
+        return False
+    return not any(table[name].is_valid().to_numpy()[entities < 0].any() for name in link.columns)
 
 
 def _constant_columns(part: Part, table: pa.Table, entities: np.ndarray, firsts: np.ndarray) -> set[str]:

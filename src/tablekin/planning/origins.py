@@ -34,7 +34,9 @@ def with_origins(parts: dict[str, Part]) -> dict[str, Part]:
     for part in parts.values():
         for name, source in _sources(part, parts):
             ours, theirs = origin((part.name, name)), origin(source)
-            if parts[ours[0]].copied and not parts[theirs[0]].copied:
+            # Around a cycle, a key that is made here may come back as a copy.
+            is_made_here = parts[ours[0]].columns[ours[1]].unique > parts[theirs[0]].columns[theirs[1]].unique
+            if (parts[ours[0]].copied or is_made_here) and not parts[theirs[0]].copied:
                 ours, theirs = theirs, ours
             if ours != theirs:
                 above[ours] = theirs

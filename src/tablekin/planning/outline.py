@@ -1,16 +1,16 @@
 """From a schema to parts: the order in which they are drawn, and the role and bounds of every link."""
 
 import numpy as np
-import pyarrow as pa
 
 from tablekin import chunks
 from tablekin.excerpts import sum_by_parent
 from tablekin.keys import Database, parent_rows, repeats
 from tablekin.numbering import Numbering
 from tablekin.planning.entities import part_table, split_entities
+from tablekin.planning.orphans import describe_orphans
 from tablekin.planning.plan import Column, Link, Part, links_into
 from tablekin.privacy import PrivacySettings
-from tablekin.schema import LEARNED_KINDS, Schema, TableSchema
+from tablekin.schema import LEARNED_KINDS, Schema
 
 MIN_PARENTS_FOR_A_BOUND = 5
 MIN_PARENTS_FOR_AT_MOST_TWO = 20
@@ -22,7 +22,7 @@ def outline(schema: Schema, tables: Database, privacy: PrivacySettings) -> dict[
     parts = {
         part.name: part
         for name, table in schema.tables.items()
-        for part in split_entities(_whole(name, table, tables[name], privacy), table.entity, tables[name])
+        for part in split_entities(_whole(name, schema, tables, privacy), table.entity, tables[name])
     }
     data = {name: part_table(part, tables[part.table]) for name, part in parts.items()}
     parts = {
@@ -37,9 +37,9 @@ def link_rows(part: Part, link: Link, data: Database) -> np.ndarray:
     return parent_rows(data[part.name], data[link.parent], link.key)
 
 
-def _whole(name: str, schema: TableSchema, table: pa.Table, privacy: PrivacySettings) -> Part:
-    keys = dict.fromkeys(schema.foreign_keys)
-    return Part(
+def _whole(name: str, database: Schema, tables: Database, privacy: PrivacySettings) -> Part:
+    schema, table = database.tables[name], tables[name]
+    part = Part(
         name=name,
         table=name,
         rows=len(table),
@@ -49,11 +49,22 @@ def _whole(name: str, schema: TableSchema, table: pa.Table, privacy: PrivacySett
             column: Column(kind=kind, numbering=Numbering.fit(table[column], kind), origin=(name, column))
             for column, kind in schema.columns.items()
         },
-        links=[Link(name=f"tablekin:link {i}:{key.parent}", role="pointer", **dict(key)) for i, key in enumerate(keys)],
         sort_by=schema.sort_by,
         unique_keys=schema.unique_keys,
         distinct=schema.distinct,
     )
+    links = [
+        Link(
+            name=f"tablekin:link {place}:{key.parent}",
+            role="pointer",
+            parent=key.parent,
+            columns=key.columns,
+            parent_columns=key.parent_columns,
+            orphans=describe_orphans(part, key, database, tables, privacy.locale),
+        )
+        for place, key in enumerate(dict.fromkeys(schema.foreign_keys))
+    ]
+    return _with_links(part, links)
 
 
 def _with_history(part: Part, parts: dict[str, Part]) -> Part:

@@ -11,9 +11,20 @@ from tablekin.planning.settings import EngineName
 from tablekin.record import Record
 from tablekin.rules.rule import Bound, Budget, Count, Demand, Sum
 from tablekin.schema import ForeignKey, Kind, Schema
+from tablekin.standins import StandIn
 from tablekin.terms import Cell, Term
 
 Role = Literal["owner", "anchor", "lookup", "pointer", "deferred"]
+
+
+class Orphans(Record):
+    """The keys of the rows that have no parent, under a foreign key that is not enforced."""
+
+    column: str  # the part of the key that matches nothing
+    placeholders: tuple[str, ...]  # real values, as text
+    shares: tuple[float, ...]  # of null keys, of the ids of lost parents, and of each placeholder
+    family: float  # rows for each lost parent
+    standin: StandIn  # for their ids
 
 
 class Link(Record):
@@ -37,6 +48,7 @@ class Link(Record):
     low: int = 0  # hard bounds on a parent's children
     high: int | None = None
     limits: tuple[Count, ...] = ()  # further bounds, from rules
+    orphans: Orphans | None = None
 
     @property
     def key(self) -> ForeignKey:

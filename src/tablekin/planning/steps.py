@@ -8,6 +8,7 @@ from tablekin import chunks
 from tablekin.excerpts import excerpt
 from tablekin.frames import DEPTH, FAMILY_SIZE, POSITION, ROW, SUBJECT, Frame, View, as_rows
 from tablekin.planning.labels import is_label
+from tablekin.planning.orphans import kind_steps
 from tablekin.planning.outline import twin
 from tablekin.planning.plan import Derive, Draw, Holds, Link, Match, Part, Point, Step, links_into
 from tablekin.privacy import holders
@@ -30,15 +31,15 @@ def key_steps(part: Part, parts: dict[str, Part], frames: dict[str, Frame], impo
     draws = [_draw(part, name, name in referenced, view) for name in own if name not in counted]
     early = _early_columns(part)
 
-    steps: list[Step] = [*_fills(part.owner, fillers), *counted.values()]
+    steps: list[Step] = [*_fills(part.owner, fillers), *kind_steps(part.owner), *counted.values()]
     steps += [draw for draw in draws if draw.column in early]
     for link in part.links_as("lookup", "pointer"):
-        steps += [_choose(part, link, parts, steps, view), *_fills(link, fillers)]
+        steps += [_choose(part, link, parts, steps, view), *_fills(link, fillers), *kind_steps(link)]
     if DEPTH in view.frame.numbers:
         steps.append(Draw(column=DEPTH))
     steps += [draw for draw in draws if draw.column not in early]
     for link in part.links_as("deferred"):
-        steps += [_choose(part, link, parts, steps, view), *_fills(link, fillers)]
+        steps += [_choose(part, link, parts, steps, view), *_fills(link, fillers), *kind_steps(link)]
     return steps + [Draw(column=link.count) for _, link in links_into(parts, part.name) if link.count]
 
 
@@ -104,12 +105,14 @@ def _count_up(part: Part, name: str, view: View) -> Term | None:
         return None  # it has to match a parent
     if part.owner and any(set(key) == {name, *part.owner.columns} for key in keys) and view[POSITION].any():
         head = _first_families(view)
+        if part.owner.orphans:  # they count within families that are gone
+            head = head.take(np.flatnonzero(~np.isnan(head[part.owner.name])))
         in_order = head[name][np.lexsort((head[name], as_rows(head[part.owner.name]).astype(np.uint64)))]
         if values.min() in (0, 1) and (in_order == values.min() + head[POSITION]).all():
             return call("+", POSITION, float(values.min()))
-    if part.columns[name].kind in LEARNED_KINDS or len(np.unique(values)) < len(values):
+    if part.columns[name].kind in LEARNED_KINDS:
         return None
-    is_fresh = (name,) in keys or len(np.unique(view.frame.numbers[name])) == len(view.frame)
+    is_fresh = (name,) in keys or all(len(np.unique(each)) == len(each) for each in (values, view.frame.numbers[name]))
     return Cell(column=ROW) if is_fresh else None
 
 

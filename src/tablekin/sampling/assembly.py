@@ -14,6 +14,7 @@ from tablekin import chunks
 from tablekin.drafts import staged
 from tablekin.frames import View
 from tablekin.keys import Database
+from tablekin.planning.orphans import kind_steps
 from tablekin.planning.plan import Part, Plan
 from tablekin.record import Record
 from tablekin.sampling.inverse import EXTRA, FAMILY, GIVEN
@@ -66,7 +67,8 @@ def numbers_of(part: Part, plan: Plan, frames: Frames, cut: Collection[str] = ()
     if owner:
         owners = view.follow(owner.name, *([above.name] if above else []))
         family = np.where(owners.rows < 0, -1, owners.rows + FAMILIES_APART * shard * (owners.name in cut))
-    return {name: view.frame.numbers[name] for name in part.columns} | {FAMILY: family}
+    kinds = [step.column for link in part.links for step in kind_steps(link)]
+    return {name: view.frame.numbers[name] for name in (*part.columns, *kinds)} | {FAMILY: family}
 
 
 def as_table(part: Part, numbers: Numbers, read: Reading) -> pa.Table:

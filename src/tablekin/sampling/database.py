@@ -20,6 +20,7 @@ from tablekin.sampling.drafting import Draft, Networks
 from tablekin.sampling.hindsight import with_hindsight
 from tablekin.sampling.order import Order
 from tablekin.sampling.ordinals import Ordinals
+from tablekin.sampling.orphans import with_orphans
 from tablekin.sampling.rows import Steer
 from tablekin.sampling.searching import select
 from tablekin.sampling.shards import Split, split
@@ -111,7 +112,7 @@ def sample_database(start: Start, checkpoint: Path | None, spread: Spread) -> Da
         logger.warning("%s", warning)
     tables = assembly.tables()
     tables |= start.tables(draft, [name for name in plan.database_schema.tables if name not in tables])
-    return {name: tables[name] for name in plan.database_schema.tables}
+    return with_orphans({name: tables[name] for name in plan.database_schema.tables}, order.read, start.given)
 
 
 def _caps(order: Order) -> Iterator[str]:

@@ -156,7 +156,7 @@ def _check_keys(given: Given, part: Part, plan: Plan, copied: Database) -> None:
             if link.parent not in copied and not given.columns[link.parent].keys() >= set(link.parent_columns):
                 raise _fault(parent, f"they lack the key {list(link.parent_columns)}, which {part.table!r} refers to")
             orphans = (parent_rows(given, part, link, copied) < 0) & ~keys.incomplete(given.table(part.name), names)
-            if orphans.any():
+            if orphans.any() and not link.orphans:
                 raise _fault(part.table, f"the key {names} matches no row of {parent!r} {_in_rows(orphans)}")
 
 

@@ -14,6 +14,7 @@ from tablekin.frames import DEPTH, SUBJECT, find
 from tablekin.keys import plain
 from tablekin.numbering import as_text
 from tablekin.planning.entities import ENTITY_LINK
+from tablekin.planning.orphans import ORPHAN
 from tablekin.planning.plan import Draw, Part, Plan, links_into
 from tablekin.planning.traits import TRAIT
 from tablekin.privacy import counted
@@ -167,6 +168,8 @@ def _fit_codec(name: str, part: Part, plan: Plan, arranged: dict[str, pa.Table])
         return Category.fit(values, subjects, part.min_subjects, choices=plan.parts[part.parents[name]].rows)
     if kind == "categorical" or name.startswith(TRAIT):
         return Category.fit(values, subjects, part.min_subjects)
+    if name.startswith(ORPHAN):  # the plan has chosen the kinds that may be kept
+        return Category.fit(values, subjects, 1)
     if kind == "boolean":
         return Category.fit(values, subjects, part.min_subjects, choices=2)
     chosen = counted(subjects, part.min_subjects)

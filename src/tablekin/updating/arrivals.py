@@ -1,12 +1,14 @@
 """The new rows, selected and typed as the old ones were."""
 
 import logging
+from typing import Any
 
 import pyarrow as pa
 
 from tablekin import ingest
 from tablekin.errors import TablekinError
 from tablekin.ingest.declarations import with_settings
+from tablekin.ingest.orphans import own_columns
 from tablekin.ingest.settings import UNNAMED
 from tablekin.keys import Database, cast, plain
 from tablekin.read_settings import ReadSettings
@@ -71,10 +73,19 @@ def _updated(name: str, old: TableSchema, said: TableSchema) -> TableSchema:
     differing += ["columns"] * any(old.columns.get(column, kind) != kind for column, kind in said.columns.items())
     links = {(key.parent, key.columns) for key in old.foreign_keys}
     differing += ["foreign_keys"] * any((key.parent, key.columns) not in links for key in said.foreign_keys)
-    changed = {"where": tuple(dict.fromkeys(old.where + said.where)), "fraction": said.fraction}
+    changed: dict[str, Any] = {"where": tuple(dict.fromkeys(old.where + said.where)), "fraction": said.fraction}
     for key in given & {"unique", "distinct"}:
         changed[key] = tuple(columns for columns in getattr(old, key) if columns in getattr(said, key))
-        differing += [key] * (len(changed[key]) < len(getattr(said, key)))  # type: ignore[arg-type]
+        differing += [key] * (len(changed[key]) < len(getattr(said, key)))
+    if "keep_invalid_rows" in given:
+        changed["keep_invalid_rows"] = said.keep_invalid_rows
+    lax = {(key.parent, key.columns) for key in said.foreign_keys if not key.enforced}
+    changed["foreign_keys"] = tuple(
+        key.model_copy(update={"enforced": False})
+        if (key.parent, key.columns) in lax and own_columns(old, key)
+        else key
+        for key in old.foreign_keys
+    )
     if "rules" in given:
         changed["rules"] = tuple(dict.fromkeys(said.rules + old.checks))
     changed["ignore_rules"] = tuple(dict.fromkeys(old.ignore_rules + said.ignore_rules))

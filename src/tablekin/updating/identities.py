@@ -1,6 +1,7 @@
 """A drawn row's id is made up. It must not be a new row's by chance, and may stand in for an old real one's."""
 
 import logging
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -9,8 +10,9 @@ import pyarrow.compute as pc
 from tablekin.errors import TablekinError
 from tablekin.keys import Database, plain
 from tablekin.model_folder import Fitted
+from tablekin.numbering import as_text
 from tablekin.planning.origins import is_made_up
-from tablekin.planning.plan import Part
+from tablekin.planning.plan import Part, links_into
 from tablekin.seeds import generator
 from tablekin.tokenization.demands import Obedient
 from tablekin.updating.adoption import adopters
@@ -37,13 +39,15 @@ def _reconciled_column(drawn: Database, new: Database, model: Fitted, part: Part
         if column.origin == (part.name, name)
     ]
     type = plain(drawn[part.table][name][:0]).type
-    ours, theirs = _distinct(drawn, [(part.table, name)], type), _distinct(new, places, type)
+    orphans = [link.orphans for _, link in links_into(model.plan.parts, part.name) if link.orphans]
+    placeholders = [text for each in orphans for text in each.placeholders]
+    ours, theirs = _distinct(drawn, places, type, placeholders), _distinct(new, places, type, placeholders)
     if len(clashing := ours.filter(pc.is_in(ours, theirs))):
         standin = model.vocabulary[part.table].parts[part.name].standins[name]
         maker = Obedient(model.plan, (part.name, name), standin, type, seed)
         unused = _unused(maker, len(ours), pa.concat_arrays([ours, theirs]), len(clashing))
         drawn = _renamed(drawn, places, clashing, unused)
-        ours = _distinct(drawn, [(part.table, name)], type)
+    ours = _distinct(drawn, [(part.table, name)], type)
     strangers = theirs.filter(pc.invert(pc.is_in(theirs, _distinct(new, [(part.table, name)], type))))[: len(ours)]
     if len(strangers):
         logger.warning(
@@ -58,9 +62,18 @@ def _reconciled_column(drawn: Database, new: Database, model: Fitted, part: Part
     return drawn
 
 
-def _distinct(tables: Database, places: list[Place], type: pa.DataType) -> pa.Array:
-    columns = [plain(tables[table][name]).cast(type) for table, name in places]
+def _distinct(tables: Database, places: list[Place], type: pa.DataType, without: Sequence[str] = ()) -> pa.Array:
+    columns = [plain(tables[table][name]) for table, name in places]
+    if without:
+        columns = [each.filter(pc.invert(pc.is_in(each, _among(each, without)))) for each in columns]
+    columns = [column.cast(type) for column in columns]
     return pc.unique(pa.chunked_array([chunk for column in columns for chunk in column.chunks], type)).drop_null()
+
+
+def _among(column: pa.ChunkedArray, texts: Sequence[str]) -> pa.Array:
+    """The column's values that are written so."""
+    values = pc.unique(column)
+    return values.filter(np.isin(as_text(values), texts))
 
 
 def _unused(maker: Obedient, made: int, taken: pa.Array, count: int) -> pa.Array:

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from tablekin import chunks
 from tablekin.errors import TablekinError
+from tablekin.ingest.invalid_rows import settle_invalid_rows, strict_keys
 from tablekin.ingest.verification import verify_keys, without_invalid_rows
 from tablekin.keys import Database, parent_rows
 from tablekin.schema import ForeignKey, Schema, TableSchema
@@ -14,14 +15,28 @@ from tablekin.schema import ForeignKey, Schema, TableSchema
 logger = logging.getLogger(__name__)
 
 
-def joined(old: Database, new: Database, schema: Schema, *, is_real: bool, drop_invalid: bool) -> Database:
+def joined(
+    old: Database, new: Database, schema: Schema, from_source: Schema, *, is_real: bool, drop_invalid: bool
+) -> tuple[Database, Schema]:
     """A new row takes the place of the old one with its primary key. Drawn rows give way to new ones on any key."""
-    new = _verified(old, new, schema, is_real, drop_invalid)
-    tables = {name: _joined_table(name, old[name], new[name], about, is_real) for name, about in schema.tables.items()}
-    if is_real and not drop_invalid:
-        verify_keys(tables, schema, {})
-        return tables
-    return without_invalid_rows(tables, schema, {})[0]  # those whose parent has just gone
+    strict = strict_keys(schema, from_source).tables
+    if not is_real:  # a parent that is not at hand may be an old one, so its children are no orphans
+        strict = {
+            name: table if (about := schema.tables[name]).keep_invalid_rows else _with_links(table, about)
+            for name, table in strict.items()
+        }
+    new = _verified(old, new, Schema(tables=strict), is_real, drop_invalid)
+    tables = {
+        name: _joined_table(name, old[name], new[name], about, strict[name], is_real)
+        for name, about in schema.tables.items()
+    }
+    if not is_real:  # some rows' parents have just gone
+        tables = without_invalid_rows(tables, Schema(tables=strict), {})[0]
+    return settle_invalid_rows(tables, schema, from_source, {}, drop_invalid)
+
+
+def _with_links(table: TableSchema, of: TableSchema) -> TableSchema:
+    return table.model_copy(update={"foreign_keys": of.foreign_keys})
 
 
 def _verified(old: Database, new: Database, schema: Schema, is_real: bool, drop_invalid: bool) -> Database:
@@ -46,7 +61,9 @@ def _verified(old: Database, new: Database, schema: Schema, is_real: bool, drop_
     return {name: tables[name] for name in new}
 
 
-def _joined_table(name: str, old: pa.Table, new: pa.Table, about: TableSchema, is_real: bool) -> pa.Table:
+def _joined_table(
+    name: str, old: pa.Table, new: pa.Table, about: TableSchema, strict: TableSchema, is_real: bool
+) -> pa.Table:
     """Old rows keep their places: a lookup table's codes and the choice of held-out subjects go by position."""
     if not len(new):
         return old
@@ -55,7 +72,7 @@ def _joined_table(name: str, old: pa.Table, new: pa.Table, about: TableSchema, i
     identity = about.primary_key or (() if about.synthesize else next(iter(about.unique), tuple(old.column_names)))
     successors = _matches(old, new, identity)
     stays = np.ones(len(old), bool)
-    for columns in about.unique_keys:
+    for columns in (strict if is_real else about).unique_keys:
         if (clashes := (_matches(old, new, columns) >= 0) & (successors < 0)).any() and is_real:
             raise TablekinError(
                 f"Table {name!r}: {clashes.sum():,} new rows repeat an old row's unique key {list(columns)}. "

@@ -32,7 +32,9 @@ def check_request(
     rows = read_given(given, plan, vocabulary, lookup_tables, reading)
     order, _, _ = sampling.take_order(Request(plan, vocabulary, lookup_tables, settings, seed, rows))
     if destination:
-        refuse(destination.problems(preview(order, lookup_tables), order.sizes.rows, plan.database_schema))
+        refuse(
+            destination.problems(preview(order, lookup_tables), order.sizes.rows, plan.database_schema.constraints())
+        )
 
 
 def sample(
@@ -66,4 +68,4 @@ def restore(
 def export(plan: Plan, names: list[str], *synthetic: pa.Table) -> tuple[Database, Schema]:
     """The database as one piece, which the `output` dataset writes whole or not at all."""
     [tables] = by_table(names, *synthetic)
-    return tables, plan.database_schema
+    return tables, plan.database_schema.constraints()

@@ -45,7 +45,9 @@ def join(
         old[name], new[name] = in_common_types(name, replay[name], new[name], about)
     if not earlier.is_real:
         old = reconciled(old, new, earlier.model, derive_seed(seed, "replay"))
-    tables = joined(old, new, schema, is_real=earlier.is_real, drop_invalid=settings.drop_invalid_rows)
+    tables, schema = joined(
+        old, new, schema, declared.by_source, is_real=earlier.is_real, drop_invalid=settings.drop_invalid_rows
+    )
     profile = ingest.Profile(tables={name: TableProfile(rows=len(table)) for name, table in tables.items()})
     return [origin, schema, profile, *(tables[name] for name in origin.tables)]
 
