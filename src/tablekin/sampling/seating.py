@@ -81,9 +81,8 @@ class _Seating:
         if (families := self.plan.parts[self.owner.parent].rows) < MANY_FAMILIES or self.part.anchor:
             return total
         mean = self.part.rows * self.owner.share / families
-        whole = round(
-            np.clip(total, *(len(self.drawn) * size for size in (min(bins.low[0], mean), max(bins.high[-1], mean))))
-        )
+        shortest, longest = min(bins.low[0], mean), max(bins.high[-1], mean)
+        whole = round(min(max(total, len(self.drawn) * shortest), len(self.drawn) * longest))
         return whole if abs(whole - total) <= min(mean, LARGEST_FAMILY * total) else total
 
     def counts(self, total: int, bins: Bins, exact: bool) -> np.ndarray:
