@@ -23,6 +23,14 @@ def save(tables, location, format=None, schema=None, overwrite=False, source_for
     return location
 
 
+def problems(tables, location, schema=None, overwrite=False):
+    """What is said before training, as one text."""
+    destination = storage.open_destination(location, None, "parquet", overwrite)
+    return "\n".join(
+        destination.problems(tables, {name: len(rows) for name, rows in tables.items()}, schema or Schema())
+    )
+
+
 def declared(location):
     return storage.open_source(location, ReadSettings()).declared_schema()
 

@@ -5,9 +5,8 @@ import sys
 
 import pyarrow as pa
 import pytest
-from storage_steps import contents, declared, load, save, sql
+from storage_steps import contents, declared, load, problems, save, sql
 
-from tablekin import storage
 from tablekin.errors import TablekinError
 from tablekin.schema import Schema
 from tablekin.spelling import marks
@@ -68,8 +67,7 @@ def test_what_another_dialect_cannot_take_is_named(new_database, caplog):
 def test_postgresql_types_and_schemas_come_back(new_database, caplog):
     source, output = new_database("postgresql"), new_database("postgresql")
     sql(source, *POSTGRESQL)
-    with pytest.raises(TablekinError, match="schema=NAME"):
-        load(source)
+    assert list(load(source)) == ["shop.t"]
     tables = load(f"{source}?schema=shop")
     assert marks.mark(tables["t"].field("doc"), marks.JSON)
     assert declared(f"{source}?schema=shop").tables["t"].rules == ("\"mood\" IN ('sad', 'it''s ok')", '"born" > 1900')
@@ -146,8 +144,7 @@ def test_a_user_without_rights_fills_tables_but_is_told_early_that_it_cannot_mak
     sql(url, "CREATE TABLE t (x int)", f"CREATE USER {user} PASSWORD 'guest'", f"GRANT SELECT, INSERT ON t TO {user}")
     sql(url, "REVOKE CREATE ON SCHEMA public FROM PUBLIC")
     output = f"postgresql://{user}:guest@{url.partition('@')[2]}"
-    with pytest.raises(TablekinError, match="may not create"):
-        storage.open_destination(output, None, "csv", overwrite=False).check(["t", "new"])
+    assert "may not create" in problems({"t": pa.table({"x": [1]}), "new": pa.table({"x": [1]})}, output)
     assert sql(save({"t": pa.table({"x": [1]})}, output), "SELECT x FROM t") == [(1,)]
 
 

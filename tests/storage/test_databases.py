@@ -7,7 +7,7 @@ from decimal import Decimal
 
 import pyarrow as pa
 import pytest
-from storage_steps import DIALECTS, contents, declared, load, save, sql
+from storage_steps import DIALECTS, contents, declared, load, problems, save, sql
 
 from tablekin import storage
 from tablekin.errors import TablekinError
@@ -160,8 +160,7 @@ def test_empty_tables_from_migrations_are_filled_and_overwrite_touches_only_ours
         "CREATE VIEW v AS SELECT id FROM staff",
     )
     save(tables, output)
-    with pytest.raises(TablekinError, match="--overwrite"):
-        storage.open_destination(output, None, "sqlite", overwrite=False).check(list(tables))
+    assert "--overwrite" in problems(tables, output)
     save({**tables, "sale": tables["sale"][:1]}, output, overwrite=True)
     counts = "SELECT (SELECT count(*) FROM sale), (SELECT count(*) FROM v), (SELECT x FROM other)"
     assert sql(output, counts) == [(1, 2, 7)]

@@ -1,8 +1,8 @@
 """The real database of a job: a location, frames in memory or the demo. It is opened only when it is needed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import pyarrow as pa
 
@@ -17,6 +17,13 @@ from tablekin.pipelines.naming import dataset_of
 from tablekin.schema import Schema
 
 DEMO = "the demo"
+
+
+@runtime_checkable
+class ReadsAtOnce(Protocol):
+    """A source that reads its tables together, as a database does, and so must know which are wanted."""
+
+    def limit_to(self, wants: Callable[[str], bool]) -> None: ...
 
 
 def match_tables(ours: Sequence[str], theirs: Sequence[str]) -> dict[str, str]:
@@ -62,7 +69,7 @@ class Inlet:
 
     def given(self, places: Mapping[str, Any]) -> ProvidedDataset:
         """The rows that sampling is to keep, by table: each from a file or a DataFrame."""
-        sources = {name: storage.open_source(place, self._parameters.read) for name, place in places.items()}
+        sources = {name: self._limited(place, name.__eq__) for name, place in places.items()}
 
         def read(name: str, source: storage.Source) -> pa.Table:
             names = source.table_names()
@@ -81,7 +88,7 @@ class Inlet:
         """The tables of another database that is meant to be like this one."""
         if isinstance(location, str):
             location = with_credentials(location, role, self._credentials)
-        other = storage.open_source(location, self._parameters.read)
+        other = self._limited(location, self._parameters.ingest.wants)
         if role == "holdout":
             self._holdout = other
         return self._read_all(other)
@@ -117,11 +124,19 @@ class Inlet:
         location = getattr(self._parameters, role)
         if location is None:
             return None
-        return storage.open_source(with_credentials(location, role, self._credentials), self._parameters.read)
+        return self._limited(with_credentials(location, role, self._credentials), self._parameters.ingest.wants)
+
+    def _limited(self, location: Any, wants: Callable[[str], bool]) -> storage.Source:
+        source = storage.open_source(location, self._parameters.read)
+        if isinstance(source, ReadsAtOnce):
+            source.limit_to(wants)
+        return source
 
     def _read(self, name: str, origin: Origin) -> pa.Table:
         self._check_is(origin)
         assert self._source
+        if self._parameters.workspace:
+            _ = self._fingerprint  # before the rows, so that a change meanwhile is seen by the next run
         return self._source.read(name)
 
     def _read_all(self, other: storage.Source | None) -> Database:

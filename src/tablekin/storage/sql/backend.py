@@ -1,10 +1,10 @@
 """What is asked of each kind of database, and the standard SQL that most of them share."""
 
-import logging
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
 from pathlib import Path
 from typing import Any, ClassVar
@@ -12,9 +12,11 @@ from typing import Any, ClassVar
 import pyarrow as pa
 
 from tablekin.errors import TablekinError
-from tablekin.storage.sql.definition import Column, Definition, Index, Link
-
-logger = logging.getLogger(__name__)
+from tablekin.keys import Database
+from tablekin.storage.names import Unit, fit_names
+from tablekin.storage.sql import vetting
+from tablekin.storage.sql.definition import Check, Column, Definition, Index, Key, Link
+from tablekin.storage.sql.tokens import damaged_definition
 
 BACKENDS = {"sqlite": "SQLite", "duckdb": "DuckDB", "postgresql": "PostgreSQL", "mysql": "MySQL"}
 DRIVER_EXTRAS = {"psycopg": "postgres", "pymysql": "mysql"}
@@ -34,32 +36,45 @@ def backend_for(dialect: str) -> type["Backend"]:
 def without_values(message: str) -> str:
     """The first line of a database's complaint, less the values that it quotes."""
     line = message.strip().partition("\n")[0]
-    line = re.sub(r"(?i)\b(key|entry|value:?|string|syntax for type [\w ]+:|enum \S+:) (['\"]).*\2", r"\1", line)
+    line = re.sub(r"(?s)(Duplicate entry) '.*'( for key '[^']*')$", r"\1\2", line)
+    line = re.sub(
+        r"(?i)\b((?<!for )key|entry|value:?|string|syntax for type [\w ]+:|enum \S+:) (['\"]).*\2", r"\1", line
+    )
     return line.rstrip(".: ")
 
 
 class Backend(ABC):
-    """One connection, within one transaction."""
+    """One connection, within one transaction. All that it reads is of one moment."""
 
     dialect: ClassVar[str]
+    errors: ClassVar[type[Exception]]  # the driver's
     # The SQL type for each family of values that `types.family` names.
     types: ClassVar[dict[str, str]]
     counter_clause: ClassVar[str] = ""
+    formula_clause: ClassVar[str] = "GENERATED ALWAYS AS ({}) STORED"
     longest_name: ClassVar[int] = 2**16
+    name_unit: ClassVar[Unit] = "bytes"
     folds_case: ClassVar[bool] = True
     barred_in_names: ClassVar[str] = "\0"
-    # Whether foreign keys are part of CREATE TABLE; if not, they are added when all rows are in.
-    inline_links: ClassVar[bool] = True
+    # Whether all constraints are part of CREATE TABLE; if not, `constrain` adds them when the rows are in.
+    inline_constraints: ClassVar[bool] = True
     undoes_drops: ClassVar[bool] = True
-    table_options: ClassVar[str] = ""
+    # Whether the transaction goes on after a statement that failed.
+    survives_errors: ClassVar[bool] = True
+    table_options = ""
 
     def __init__(self, connection: Any) -> None:
         self.connection = connection
+        self.lost: dict[str, list[str]] = defaultdict(list)  # what each table is written without
 
     @classmethod
     @abstractmethod
     def connect(cls, location: str | Path, writing: bool) -> AbstractContextManager["Backend"]:
         """Commits at the end if nothing was raised; the driver's errors become TablekinErrors."""
+
+    @classmethod  # noqa: B027
+    def start_file(cls, path: Path, tables: Database) -> None:
+        """Makes an empty database for these tables, where connecting to a new file would not make the right one."""
 
     @abstractmethod
     def table_names(self) -> list[str]: ...
@@ -81,15 +96,76 @@ class Backend(ABC):
     def finish(self, created: Sequence[Definition], filled: Sequence[Definition]) -> None:
         """With all rows in: makes sure that every foreign key holds, and moves sequences past the new keys."""
 
+    def undo(self) -> None:
+        """Takes back all that this connection has done, and starts again."""
+        self.connection.execute("ROLLBACK")
+        self.connection.execute("BEGIN")
+        self.lost.clear()
+
+    def read_all(self, definitions: Sequence[Definition]) -> Database:
+        return {definition.name: self.read(definition) for definition in definitions}
+
+    def why_unreadable(self, name: str) -> str | None:
+        """What keeps this user from some or all of a table's rows, with the remedy."""
+        return None
+
+    def left_out(self) -> list[str]:
+        """What holds rows, but is not among `table_names`."""
+        return []
+
     def checksum(self, name: str) -> str:
         """For servers, which have no file to look at."""
         raise NotImplementedError
 
-    def may_create(self) -> bool:
-        """False where it is known that this user cannot make tables here."""
-        return True
+    def identities(self, name: str) -> list[str]:
+        """For servers: what tells a table from any other, however it is reached."""
+        raise NotImplementedError
 
-    def adapt(self, definitions: list[Definition]) -> list[Definition]:
+    def collated(self, text: str, collation: str) -> str:
+        """SQL for a text as that collation compares it."""
+        return f"{text} COLLATE {collation}"
+
+    def exact(self, text: str) -> str:
+        """SQL for a text as it is spelt."""
+        return f"{text} COLLATE BINARY"
+
+    def fit_names(self, names: Iterable[str]) -> dict[str, str]:
+        """Each name as this database can hold it."""
+        return fit_names(
+            names,
+            longest=self.longest_name,
+            folds_case=self.folds_case,
+            barred=self.barred_in_names,
+            unit=self.name_unit,
+        )
+
+    def place(self, sources: Mapping[str, Definition | None]) -> dict[str, str]:
+        """Decides where the output's tables go, and gives the name that each then has."""
+        return self.fit_names(sources)
+
+    def existing(self, names: Iterable[str]) -> dict[str, str]:
+        """This database's own name for each of the tables that it has."""
+        return self.matching(names, self.table_names())
+
+    def matching(self, names: Iterable[str], theirs: Collection[str]) -> dict[str, str]:
+        folded = {name.lower(): name for name in theirs} if self.folds_case else {}
+        found = {name: name if name in theirs else folded.get(name.lower()) for name in names}
+        return {name: own for name, own in found.items() if own is not None}
+
+    def obstacles(self, old: Definition, emptying: bool) -> Iterator[str]:
+        """What stands in the way of filling a table that exists, each with its remedy."""
+        return iter(())
+
+    def why_not_clearable(self, emptied: Sequence[Definition], dropped: Sequence[Definition]) -> Iterator[str]:
+        return iter(())
+
+    def why_not_creatable(self, name: str) -> str | None:
+        return None
+
+    def why_not_definable(self, definition: Definition) -> Iterator[str]:
+        return iter(())
+
+    def adapt(self, definitions: list[Definition], tables: Database) -> list[Definition]:
         """The new tables' definitions, less what this database cannot express."""
         return definitions
 
@@ -117,23 +193,56 @@ class Backend(ABC):
 
     def rows_of(self, definition: Definition) -> str:
         """What follows FROM in a query for a table's own rows, in the order of its key."""
-        key = definition.primary_key.columns if definition.primary_key else ()
-        order = " ORDER BY " + ", ".join(f"t.{self.quote(name)}" for name in key) if key else ""
-        return f"{self.table(definition.name)} t{order}"
+        table, key = self.alias(definition.name), definition.primary_key.columns if definition.primary_key else ()
+        order = " ORDER BY " + ", ".join(f"{table}.{self.quote(name)}" for name in key) if key else ""
+        return self.own_rows(definition.name) + order
+
+    def alias(self, name: str) -> str:
+        """What stands before a column's name in a query of `own_rows`."""
+        return self.table(name)
+
+    def own_rows(self, name: str) -> str:
+        """The table in a query, without the rows of other tables that it shows as well."""
+        return self.table(name)
 
     def listed(self, names: Iterable[str]) -> str:
         return ", ".join(map(self.quote, names))
 
-    def has_rows(self, name: str) -> bool:
-        return bool(self.run(f"SELECT 1 FROM {self.table(name)} LIMIT 1"))
+    def has_rows(self, name: str, condition: str = "TRUE") -> bool:
+        return bool(self.run(f"SELECT 1 FROM {self.own_rows(name)} WHERE {condition} LIMIT 1"))
 
     def has_repeats(self, name: str, columns: Sequence[str]) -> bool:
         known = " AND ".join(f"{self.quote(column)} IS NOT NULL" for column in columns)
-        groups = f"SELECT 1 FROM {self.table(name)} WHERE {known} GROUP BY {self.listed(columns)}"
+        groups = f"SELECT 1 FROM {self.own_rows(name)} WHERE {known} GROUP BY {self.listed(columns)}"
         return bool(self.run(f"{groups} HAVING count(*) > 1 LIMIT 1"))
+
+    def breaks(self, name: str, condition: str) -> bool:
+        return self.is_harmless(condition) and self.has_rows(name, f"NOT ({condition})")
 
     def largest(self, name: str, column: str) -> Any:
         return self.run(f"SELECT max({self.quote(column)}) FROM {self.table(name)}")[0][0]
+
+    def recovering(self) -> AbstractContextManager[object]:
+        """Within it, a statement can fail without ending the transaction."""
+        return nullcontext()
+
+    def attempt(self, *statements: str) -> bool:
+        try:
+            with self.recovering():
+                for statement in statements:
+                    self.run(statement)
+        except self.errors:
+            return False
+        return True
+
+    def complaint(self, error: Exception) -> str:
+        return without_values(str(error))
+
+    def functions_with_effects(self) -> Collection[str]:
+        return ()
+
+    def is_harmless(self, sql: str) -> bool:
+        return not vetting.calls_with_effects(sql, self.dialect, self.functions_with_effects())
 
     def clear(self, emptied: Sequence[Definition], dropped: Sequence[Definition]) -> None:
         """Readies the tables that exist: some are kept but lose their rows, the others go."""
@@ -143,29 +252,65 @@ class Backend(ABC):
             self.run(f"DROP TABLE {self.table(definition.name)}")
 
     def provide(self, definition: Definition, table: pa.Table) -> None:  # noqa: B027
-        """Makes the types and sequences that the table needs."""
+        """Makes the schema, types and sequences that the table needs."""
 
     def create(self, definition: Definition) -> None:
-        self.run(only_create(definition.statement or self.create_sql(definition, self.table(definition.name))))
+        table = self.table(definition.name)
+        sql = definition.statement or self.create_sql(definition, table)
+        vetting.check_create_table(sql, definition, table)
+        if not self.is_harmless(sql):
+            raise damaged_definition(definition.name)
+        self.run(sql)
+
+    def constrain(self, created: Sequence[Definition]) -> None:
+        """Gives the new tables what is quicker to add to rows than to keep while they go in."""
+        for definition in created:
+            for index in definition.indexes:
+                self.create_index(definition, index)
 
     def create_index(self, definition: Definition, index: Index) -> None:
-        on = f"{self.quote(index.name)} ON {self.table(definition.name)} ({self.listed(index.columns)})"
-        self.run(only_create(index.statement or f"CREATE {'UNIQUE ' * index.unique}INDEX {on}"))
+        """One that is a key of the schema must hold. Any other is left out if it cannot be made."""
+        if index.unique and index.columns and not any(definition.column(name).computed for name in index.columns):
+            if not (sql := self.index_sql(definition, index)):
+                raise damaged_definition(definition.name)
+            self.run(sql)
+        elif not self.takes_index(definition, index):
+            self.lost[definition.name].append(index_title(index))
 
-    def create_sql(self, definition: Definition, name: str, temporary: bool = False) -> str:
-        lines = [self._column_sql(column) for column in definition.columns]
+    def takes_index(self, definition: Definition, index: Index) -> bool:
+        return bool(sql := self.index_sql(definition, index)) and self.attempt(str(sql))
+
+    def index_sql(self, definition: Definition, index: Index, named: bool = True) -> str | None:
+        body = vetting.index_body(index.statement, definition) if index.statement else f"({self.listed(index.columns)})"
+        start = f"CREATE {'UNIQUE ' * index.unique}INDEX {self.quote(index.name) * named}"
+        return f"{start} ON {self.table(definition.name)} {body}" if self.is_harmless(body) else None
+
+    def create_sql(self, definition: Definition, name: str) -> str:
+        lines = [self.column_sql(column) for column in definition.columns]
         if key := definition.primary_key:
-            lines.append(f"{self._named(key.name)}PRIMARY KEY ({self.listed(key.columns)})")
-        lines += [f"{self._named(key.name)}UNIQUE ({self.listed(key.columns)})" for key in definition.unique]
-        lines += [
-            f"{self._named(check.name)}CHECK ({check.condition})" for check in definition.checks if not check.of_type
-        ]
-        lines += [self.link_sql(link) for link in definition.links if self.inline_links]
-        return f"CREATE {'TEMPORARY ' * temporary}TABLE {name} (\n  " + ",\n  ".join(lines) + "\n)" + self.table_options
+            lines.append(self.key_sql(key, "PRIMARY KEY"))
+        if self.inline_constraints:
+            lines += [self.key_sql(key, "UNIQUE") for key in definition.unique]
+            lines += [self.check_sql(check) for check in definition.checks if not check.of_type]
+            lines += [self.link_sql(link) for link in definition.links]
+        return f"CREATE TABLE {name} (\n  " + ",\n  ".join(lines) + "\n)" + self.table_options
 
-    def probe_sql(self, definition: Definition, temporary: bool = True) -> str:
+    def probe_sql(self, definition: Definition, name: str = PROBE) -> str | None:
+        """The columns and CHECKs alone, under another name. None if they may not run."""
         alone = definition.model_copy(update={"links": (), "unique": (), "primary_key": None})
-        return self.create_sql(alone, PROBE, temporary)
+        vetting.check_create_table(sql := self.create_sql(alone, name), alone, name)
+        return sql if self.is_harmless(sql) else None
+
+    def column_sql(self, column: Column) -> str:
+        default = f"DEFAULT ({column.default})" if column.default else ""
+        pieces = [self.quote(column.name), column.type, column.clause, "" if column.nullable else "NOT NULL", default]
+        return " ".join(filter(None, pieces))
+
+    def key_sql(self, key: Key, kind: str) -> str:
+        return self._named(key.name) + (key.clause or f"{kind} ({self.listed(key.columns)})")
+
+    def check_sql(self, check: Check) -> str:
+        return f"{self._named(check.name)}CHECK ({check.condition}) {check.options}".strip()
 
     def link_sql(self, link: Link) -> str:
         parent = f"{self.table(link.parent)} ({self.listed(link.parent_columns)})"
@@ -184,19 +329,16 @@ class Backend(ABC):
         if self.run(f"SELECT 1 FROM {self.table(child)} c WHERE {present} AND {orphan} LIMIT 1"):
             raise broken_link(child, link.parent)
 
-    def _column_sql(self, column: Column) -> str:
-        default = f"DEFAULT ({column.default})" if column.default else ""
-        pieces = [self.quote(column.name), column.type, column.clause, "" if column.nullable else "NOT NULL", default]
-        return " ".join(filter(None, pieces))
-
     def _named(self, name: str | None) -> str:
         return f"CONSTRAINT {self.quote(name)} " if name else ""
 
 
-def warn_of_broken_index(definition: Definition, index: Index) -> None:
-    logger.warning(
-        "Table %r is written without the unique index %r: the new rows break it.", definition.name, index.name
-    )
+def index_title(index: Index) -> str:
+    return f"the {'unique ' * index.unique}index {index.name!r}"
+
+
+def firing(table: str, trigger: str, remedy: str) -> str:
+    return f"Table {table!r}: the trigger {trigger!r} would fire, and could change these rows or others. {remedy}"
 
 
 def broken_link(child: str, parent: str) -> TablekinError:
@@ -208,14 +350,3 @@ def broken_link(child: str, parent: str) -> TablekinError:
 
 def file_error(path: Path, writing: bool, message: str) -> TablekinError:
     return TablekinError(f"Cannot {'write' if writing else 'read'} {path.name}: {without_values(message)}.")
-
-
-def damaged_definition() -> TablekinError:
-    return TablekinError("A table's saved definition is damaged. Fit the model again.")
-
-
-def only_create(statement: str) -> str:
-    """Statements may come from a model folder, which anyone can have edited."""
-    if not re.match(r"(?i)\s*CREATE\s+(?:UNIQUE\s+)?(?:TABLE|INDEX|TYPE|DOMAIN|SEQUENCE|EXTENSION)\b", statement):
-        raise damaged_definition()
-    return statement

@@ -1,22 +1,28 @@
 """What each table is to be in the destination: its source's definition, translated, or one made from the schema."""
 
-import logging
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import pyarrow as pa
+from pydantic import ValidationError
 
 from tablekin.keys import Database, repeats
 from tablekin.schema import Schema, TableSchema
 from tablekin.spelling import marks, spell, spell_typed
-from tablekin.storage.names import fit_names, report_changes
+from tablekin.storage.names import report_changes
 from tablekin.storage.sql import types
 from tablekin.storage.sql.backend import BACKENDS, Backend
 from tablekin.storage.sql.definition import DEFINITION, Check, Column, Definition, Index, Key, Link
 from tablekin.storage.sql.expressions import one_of, translate
-from tablekin.storage.sql.reshaping import narrowed, rewritten
+from tablekin.storage.sql.reshaping import narrowed, revised
+from tablekin.storage.sql.statements import as_stated
+from tablekin.storage.sql.tokens import damaged_definition, flattened, tokenize
 
-logger = logging.getLogger(__name__)
+# What each dialect can say of a foreign key. PostgreSQL alone can set only some of its columns to null.
+ACTION = r"ON (?:UPDATE|DELETE) (?:CASCADE|RESTRICT|SET (?:NULL|DEFAULT)(?! \())"
+ACTIONS = {"mysql": ACTION.replace("|DEFAULT", ""), "duckdb": "(?!)"}
+DEFERRING = r"DEFERRABLE(?: INITIALLY \w+)?"
 
 
 @dataclass(frozen=True)
@@ -27,45 +33,63 @@ class Blueprint:
     typed: pa.Table
     stored: pa.Table
     lost: tuple[str, ...] = ()
+    renamed: tuple[tuple[str, str], ...] = ()  # the names of the table and its columns that had to change
 
 
-def written_names(names: list[str], database: Backend) -> dict[str, str]:
-    return fit_names(
-        names, longest=database.longest_name, folds_case=database.folds_case, barred=database.barred_in_names
-    )
+Blueprints = dict[str, Blueprint]
 
 
-def make_blueprints(tables: Database, schema: Schema, database: Backend) -> dict[str, Blueprint]:
-    sources = {name: _source(table) for name, table in tables.items()}
-    if all(source and source.dialect == database.dialect for source in sources.values()):
-        return {name: _same(source, tables[name], tables, database) for name, source in sources.items() if source}
+def candidate_blueprints(tables: Database, schema: Schema, database: Backend) -> Iterator[Blueprints]:
+    """The source's own definitions if they are in this dialect, and then a translation.
+
+    A server may refuse what another of its dialect printed, such as a collation that it lacks.
+    """
+    sources = {name: _source(name, table) for name, table in tables.items()}
+    names = database.place(sources)
+    if all(source and source.dialect == database.dialect and names[name] == name for name, source in sources.items()):
+        yield {name: _same(source, tables, database) for name, source in sources.items() if source}
     drafts = {
         name: source or _from_schema(name, schema.tables.get(name, TableSchema())) for name, source in sources.items()
     }
-    return _Translation(tables, drafts, database).blueprints()
+    yield _Translation(tables, drafts, names, database).blueprints()
 
 
-def _source(table: pa.Table) -> Definition | None:
-    source = marks.recall(table.schema, DEFINITION, Definition)
-    return source and narrowed(source, table.column_names)
+def report_renaming(blueprints: Blueprints, database: Backend) -> None:
+    for pair in dict.fromkeys(pair for blueprint in blueprints.values() for pair in blueprint.renamed):
+        report_changes(dict([pair]), BACKENDS[database.dialect])
 
 
-def _same(source: Definition, table: pa.Table, tables: Database, database: Backend) -> Blueprint:
+def _source(name: str, table: pa.Table) -> Definition | None:
+    try:
+        source = marks.recall(table.schema, DEFINITION, Definition)
+    except ValidationError:
+        raise damaged_definition(name) from None
+    if source and (source.dialect not in BACKENDS or source.name != name):
+        raise damaged_definition(name)
+    return source and narrowed(as_stated(source), table.column_names)
+
+
+def _same(source: Definition, tables: Database, database: Backend) -> Blueprint:
+    table, stored = tables[source.name], spell(tables[source.name])
     links = tuple(
         link
         for link in source.links
         if link.parent in tables and set(link.parent_columns) <= set(tables[link.parent].column_names)
     )
     lost = (*source.not_carried, *(f"the foreign key to {link.parent!r}" for link in source.links if link not in links))
-    stored = spell(table)
     added = [
         Column(name=name, type=_sql_type(stored, name, database, indexed=False))
         for name in table.column_names
         if name not in source.column_names
     ]
-    if links != source.links or added:
-        source = rewritten(source, [*source.columns, *added], links=links)
-    return Blueprint(source, table, stored, lost)
+    definition = revised(
+        source,
+        [database.column_sql(column) for column in added],
+        columns=(*source.columns, *added),
+        links=links,
+        inherits=tuple(parent for parent in source.inherits if parent in tables),
+    )
+    return Blueprint(definition, table, stored, lost)
 
 
 def _from_schema(name: str, schema: TableSchema) -> Definition:
@@ -82,11 +106,13 @@ def _from_schema(name: str, schema: TableSchema) -> Definition:
 
 
 class _Translation:
-    def __init__(self, tables: Database, drafts: Mapping[str, Definition], database: Backend) -> None:
+    def __init__(
+        self, tables: Database, drafts: Mapping[str, Definition], names: dict[str, str], database: Backend
+    ) -> None:
         self._typed, self._drafts, self._database = tables, dict(drafts), database
         self._stored = {name: spell_typed(table) for name, table in tables.items()}
-        self._tables = written_names(list(tables), database)
-        self._columns = {name: written_names(table.column_names, database) for name, table in tables.items()}
+        self._tables = names
+        self._columns = {name: database.fit_names(table.column_names) for name, table in tables.items()}
         self._lost: dict[str, list[str]] = {name: list(draft.not_carried) for name, draft in drafts.items()}
         self._keys = {name: list(draft.constraint_keys) for name, draft in drafts.items()}
         self._links = {
@@ -96,13 +122,10 @@ class _Translation:
         indexes = [(name, index.name) for name, draft in drafts.items() for index in draft.indexes]
         titles = [title for _, title in indexes]
         wanted = {(n, t): f"{n}_{t}" if titles.count(t) > 1 or t in taken else t for n, t in indexes}
-        fitted = written_names(list(wanted.values()), database)
+        fitted = database.fit_names(wanted.values())
         self._indexes = {key: fitted[title] for key, title in wanted.items()}
 
     def blueprints(self) -> dict[str, Blueprint]:
-        columns = {name: new for fitted in self._columns.values() for name, new in fitted.items() if new != name}
-        for fitted in (self._tables, columns):
-            report_changes(fitted, BACKENDS[self._database.dialect])
         return {self._tables[name]: self._blueprint(name) for name in self._typed}
 
     def _link(self, name: str, link: Link) -> Link | None:
@@ -127,11 +150,14 @@ class _Translation:
                 columns=self._renamed(name, link.columns),
                 parent=self._tables[link.parent],
                 parent_columns=self._renamed(link.parent, link.parent_columns),
-                actions=link.actions if self._database.dialect != "mysql" else link.actions.partition("DEFERRABLE")[0],
+                actions=self._actions(name, link),
             )
             for link in self._links[name]
         ]
         self._lost[name] += [f"the index {index.name!r}" for index in draft.indexes if not index.columns]
+        self._lost[name] += [f"the constraint {each.name!r}" for each in draft.exclusions]
+        if draft.dialect == self._database.dialect:
+            self._lost[name].append("its own types and collations, as this server refuses the source's definitions")
         definition = Definition(
             dialect=self._database.dialect,
             name=self._tables[name],
@@ -147,7 +173,14 @@ class _Translation:
             ),
         )
         typed, stored = (_with_names(tables[name], list(written.values())) for tables in (self._typed, self._stored))
-        return Blueprint(definition, typed, stored, tuple(self._lost[name]))
+        renamed = tuple((old, new) for old, new in ((name, self._tables[name]), *written.items()) if old != new)
+        return Blueprint(definition, typed, stored, tuple(self._lost[name]), renamed)
+
+    def _actions(self, table: str, link: Link) -> str:
+        actions = re.findall(ACTIONS.get(self._database.dialect, f"{ACTION}|{DEFERRING}"), link.actions)
+        if len(re.findall(r"\bON\b", link.actions)) > sum(action.startswith("ON") for action in actions):
+            self._lost[table].append(f"the ON DELETE or ON UPDATE action of the foreign key to {link.parent!r}")
+        return " ".join(actions)
 
     def _renamed(self, table: str, columns: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(self._columns[table][column] for column in columns)
@@ -158,7 +191,9 @@ class _Translation:
         for check in draft.checks:
             if "json_valid(" in check.condition:  # MariaDB's way to say JSON, which the type says here
                 continue
-            if condition := translate(check.condition, draft.dialect, dialect, written):
+            if "NOT ENFORCED" not in check.options and (
+                condition := translate(check.condition, draft.dialect, dialect, written)
+            ):
                 checks.append(Check(condition=condition))
             else:
                 self._lost[name].append(f"CHECK ({check.condition})")
@@ -171,9 +206,16 @@ class _Translation:
         key = draft.primary_key.columns if draft.primary_key else ()
         refers = any(name in link.columns for link in self._links[table])
         counts_up = source.counts_up and key == (name,) and not refers and types.family(field).startswith("int")
+        if formula := self._formula(table, source):
+            is_text = types.family(field) == "text"  # the formula may give longer text than the column had
+            return Column(
+                name=self._columns[table][name],
+                type=self._database.types["text"] if is_text else self._type(table, name),
+                clause=self._database.formula_clause.format(formula),
+                computed=True,
+                formula=formula,
+            )
         default = self._default(table, source, field)
-        if source.computed:
-            self._lost[table].append(f"the formula of {name!r}")
         return Column(
             name=self._columns[table][name],
             type=self._type(*self._origin(table, name)),
@@ -181,6 +223,22 @@ class _Translation:
             default=default,
             clause=self._database.counter_clause * counts_up,
         )
+
+    def _formula(self, table: str, source: Column) -> str | None:
+        """Not for a key, whose values sampling kept valid, nor for a division, which the dialects round differently."""
+        draft = self._drafts[table]
+        keys = [*self._keys[table], *draft.unique_keys, *(link.columns for link in draft.links)]
+        formula = None
+        if source.formula and not any(source.name in key for key in keys):
+            divides = any(token.keyword == "/" for token in flattened(tokenize(source.formula, draft.dialect)))
+            formula = (
+                None
+                if divides
+                else translate(source.formula, draft.dialect, self._database.dialect, self._columns[table])
+            )
+        if source.computed and not formula:
+            self._lost[table].append(f"the formula of {source.name!r}")
+        return formula
 
     def _default(self, table: str, source: Column, field: pa.Field) -> str | None:
         if not source.default or source.default.upper() == "NULL" or source.counts_up:

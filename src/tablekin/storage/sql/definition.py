@@ -17,14 +17,21 @@ class Column(Record):
     clause: str = ""
     counts_up: bool = False
     sequence: str | None = None
+    owns_sequence: bool = False
     computed: bool = False
     formula: str | None = None
     choices: tuple[str, ...] = ()
+    # Set only if it lets different texts be equal, as `a` and `A`.
+    collation: str | None = None
+    # How many characters a unique key looks at, if not all.
+    key_length: int | None = None
 
 
 class Key(Record):
     columns: tuple[str, ...]
     name: str | None = None
+    # The whole constraint as PostgreSQL prints it, such as `UNIQUE (a) DEFERRABLE`.
+    clause: str = ""
 
 
 class Link(Record):
@@ -44,6 +51,7 @@ class Check(Record):
     # Part of a column's type in its own dialect, and a constraint of the table in any other.
     of_type: bool = False
     name: str | None = None
+    options: str = ""  # such as NOT VALID
 
 
 class Index(Record):
@@ -57,12 +65,17 @@ class Index(Record):
 class Definition(Record):
     dialect: str
     name: str
+    # Its schema, if that is the first part of `name`.
+    namespace: str | None = None
     columns: tuple[Column, ...]
     primary_key: Key | None = None
     unique: tuple[Key, ...] = ()
     links: tuple[Link, ...] = ()
     checks: tuple[Check, ...] = ()
     indexes: tuple[Index, ...] = ()
+    # PostgreSQL's exclusion constraints and temporal keys, each whole as its `condition`.
+    exclusions: tuple[Check, ...] = ()
+    inherits: tuple[str, ...] = ()
     # The database's own CREATE TABLE, where it keeps one that can be run again.
     statement: str | None = None
     # Statements that make the types and sequences which the table uses.
@@ -72,6 +85,9 @@ class Definition(Record):
     @property
     def column_names(self) -> list[str]:
         return [column.name for column in self.columns]
+
+    def column(self, name: str) -> Column:
+        return next(column for column in self.columns if column.name == name)
 
     @property
     def constraint_keys(self) -> list[tuple[str, ...]]:

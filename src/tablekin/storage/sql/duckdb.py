@@ -1,9 +1,9 @@
 """DuckDB, which speaks Arrow, and checks each foreign key as its row goes in."""
 
-import logging
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,24 +12,44 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin import chunks
-from tablekin.storage.sql.backend import damaged_definition, file_error
-from tablekin.storage.sql.definition import Check, Column, Definition, Index, Key, Link, parents_first
+from tablekin.keys import Database
+from tablekin.spelling import marks
+from tablekin.storage.sql.backend import file_error
+from tablekin.storage.sql.definition import DEFINITION, Column, Definition, Index, Key, Link, parents_first
 from tablekin.storage.sql.duckdb_values import DuckDBValues
 from tablekin.storage.sql.expressions import string_literals
-
-logger = logging.getLogger(__name__)
+from tablekin.storage.sql.namespaces import Namespaces, split_name
+from tablekin.storage.sql.reshaping import revised
+from tablekin.storage.sql.statements import as_stated
+from tablekin.storage.sql.tokens import damaged_definition, split_at_commas, tokenize
+from tablekin.storage.sql.vetting import index_body
 
 # A database file must not make us fetch extensions or read other files.
 CONFIG = {"autoinstall_known_extensions": False, "enable_external_access": False}
-HERE = "database_name = current_database() AND schema_name = 'main'"
+HERE = "database_name = current_database()"
+NEWER_TYPES = re.compile(r"\b(VARIANT|GEOMETRY|TIME_NS)\b")
 
 
 class DuckDB(DuckDBValues):
     dialect = "duckdb"
+    errors = duckdb.Error
+    formula_clause = "GENERATED ALWAYS AS ({})"
+    survives_errors = False
 
     def __init__(self, connection: Any) -> None:
         super().__init__(connection)
         self._undeclared: list[tuple[str, Link]] = []  # those that close a cycle, each with its table
+        self._new_sequences: set[str] = set()
+        self._names = Namespaces("main")
+        self.table_names()
+
+    @classmethod
+    def start_file(cls, path: Path, tables: Database) -> None:
+        """In the oldest format that holds the types, so that the user's own DuckDB opens it."""
+        sources = [marks.recall(table.schema, DEFINITION, Definition) for table in tables.values()]
+        types = [column.type for each in sources if each and each.dialect == cls.dialect for column in each.columns]
+        version = "v1.5.0" if any(map(NEWER_TYPES.search, types)) else "v1.0.0"
+        duckdb.connect(path, config={**CONFIG, "storage_compatibility_version": version}).close()
 
     @classmethod
     @contextmanager
@@ -48,122 +68,179 @@ class DuckDB(DuckDBValues):
         except duckdb.Error as error:
             raise file_error(path, writing, str(error)) from None
 
+    def table(self, name: str) -> str:
+        schema, table = self._names.place(name)
+        return f"{self.quote(schema)}." * (schema != "main") + self.quote(table)
+
     def table_names(self) -> list[str]:
-        return [row[0] for row in self.run(f"SELECT table_name FROM duckdb_tables() WHERE {HERE} ORDER BY table_name")]
+        return self._names.add_all(
+            self.run(f"SELECT schema_name, table_name FROM duckdb_tables() WHERE {HERE} ORDER BY ALL")
+        )
+
+    def place(self, sources: Mapping[str, Definition | None]) -> dict[str, str]:
+        """DuckDB has no foreign keys across schemas, so only its own tables keep theirs."""
+        placed = {}
+        for name, source in sources.items():
+            if source and source.dialect == self.dialect and source.namespace:
+                schema, table = split_name(name, [source.namespace])
+                placed[name] = self._names.add(name, (schema or "main", table))
+        return super().place(sources) | placed
 
     def _about(self, catalog: str, fields: str, name: str) -> list[tuple]:
-        return self.run(f"SELECT {fields} FROM {catalog}() WHERE {HERE} AND table_name = ?", [name])
+        query = f"SELECT {fields} FROM {catalog}() WHERE {HERE} AND schema_name = ? AND table_name = ?"
+        return self.run(query, self._names.place(name))
 
     def describe(self, name: str) -> Definition:
-        ((statement,),) = self._about("duckdb_tables", "sql", name)
+        ((statement,),), (schema, _) = self._about("duckdb_tables", "sql", name), self._names.place(name)
         rows = self._about("duckdb_columns", "column_name, data_type, is_nullable, column_default", name)
-        fields = "constraint_type, constraint_column_names, expression, referenced_table, referenced_column_names"
+        fields = "constraint_type, constraint_column_names, referenced_table, referenced_column_names"
         constraints = self._about("duckdb_constraints", fields, name)
         keys = {
             kind: [Key(columns=row[1]) for row in constraints if row[0] == kind] for kind in ("PRIMARY KEY", "UNIQUE")
         }
-        links = [row for row in constraints if row[0] == "FOREIGN KEY"]
-        columns = tuple(_column(statement, *row) for row in rows)
+        links = [
+            Link(columns=ours, parent=self._names.name(schema, parent), parent_columns=theirs)
+            for kind, ours, parent, theirs in constraints
+            if kind == "FOREIGN KEY"
+        ]
+        columns = tuple(_column(*row) for row in rows)
         indexes = self._about("duckdb_indexes", "index_name, is_unique, sql", name)
-        return Definition(
+        definition = Definition(
             dialect=self.dialect,
             name=name,
+            namespace=self._names.namespace(name),
             columns=columns,
             primary_key=next(iter(keys["PRIMARY KEY"]), None),
             unique=tuple(keys["UNIQUE"]),
-            links=tuple(dict.fromkeys(Link(columns=row[1], parent=row[3], parent_columns=row[4]) for row in links)),
-            checks=tuple(Check(condition=row[2]) for row in constraints if row[0] == "CHECK"),
+            links=tuple(dict.fromkeys(links)),
             indexes=tuple(
                 Index(name=title, unique=unique, statement=sql, columns=_indexed(sql, columns))
                 for title, unique, sql in indexes
             ),
+            statement=statement,
         )
+        return as_stated(definition)
+
+    def functions_with_effects(self) -> Collection[str]:
+        return _functions_with_effects()
 
     def accepts(self, definition: Definition) -> bool:
         with closing(duckdb.connect(config={**CONFIG})) as scratch:
-            try:
-                DuckDB(scratch).provide(definition, pa.table({}))
-                scratch.execute(self.probe_sql(definition, temporary=False))
-            except duckdb.Error:
-                return False
-        return True
+            trial = DuckDB(scratch)
+            return bool(probe := trial.probe_sql(definition)) and trial.attempt(str(probe))
 
     def run(self, sql: str, parameters: Sequence[object] | None = None) -> list[tuple]:
         if len(self.connection.extract_statements(sql)) != 1:
             raise damaged_definition()
         return super().run(sql, parameters)
 
-    def adapt(self, definitions: list[Definition]) -> list[Definition]:
+    def adapt(self, definitions: list[Definition], tables: Database) -> list[Definition]:
         order, ahead = parents_first(definitions)
         for definition, link in ahead:
-            logger.warning(
-                "DuckDB cannot declare foreign keys that form a cycle: the one from %r to %r is checked, not declared.",
-                *(definition.name, link.parent),
-            )
-        if any(link.actions for definition in definitions for link in definition.links):
-            logger.warning("DuckDB has no ON DELETE or ON UPDATE actions: foreign keys are declared without them.")
+            self.lost[definition.name].append(f"declaring the foreign key to {link.parent!r}, which closes a cycle")
         self._undeclared = [(definition.name, link) for definition, link in ahead]
-        return [definition.model_copy(update={"links": self._declarable(definition)}) for definition in order]
-
-    def _declarable(self, definition: Definition) -> tuple[Link, ...]:
-        links = [link for link in definition.links if (definition.name, link) not in self._undeclared]
-        return tuple(link.model_copy(update={"actions": ""}) for link in links)
+        return [
+            revised(each, links=tuple(link for link in each.links if (each.name, link) not in self._undeclared))
+            for each in order
+        ]
 
     def provide(self, definition: Definition, table: pa.Table) -> None:
+        self.run(f"CREATE SCHEMA IF NOT EXISTS {self.quote(self._names.place(definition.name)[0])}")
         for column in definition.columns:
-            if column.sequence:
-                largest = pc.max(table[column.name]).as_py() if column.name in table.column_names else None
-                start = max(largest, 0) + 1 if isinstance(largest, int) else 1
-                self.run(f"CREATE SEQUENCE IF NOT EXISTS {self.quote(column.sequence)} START {start}")
+            if (sequence := _sequence(column.default)) and not self._sequence_state(sequence):
+                self._new_sequences.add(".".join(sequence))
+                largest = pc.max(table[column.name]).as_py() if pa.types.is_integer(table[column.name].type) else 0
+                name = ".".join(map(self.quote, sequence))
+                self.run(f"CREATE SEQUENCE IF NOT EXISTS {name} START {max(largest or 0, 0) + 1}")
+
+    def create(self, definition: Definition) -> None:
+        """With its indexes: one that is made on rows of the same transaction does not check them at once."""
+        super().create(definition)
+        for index in definition.indexes:
+            if sql := self.index_sql(definition, index):
+                self.run(sql)
+
+    def constrain(self, created: Sequence[Definition]) -> None:
+        """Done with each table."""
+
+    def takes_index(self, definition: Definition, index: Index) -> bool:
+        """A query tells, as a failure would end the transaction."""
+        body = index_body(index.statement, definition) if index.statement else f"({self.listed(index.columns)})"
+        parts = split_at_commas(next(token.inner for token in tokenize(body, self.dialect) if token.kind == "group"))
+        key = [body[part[0].start : part[-1].end] for part in parts]
+        known = " AND ".join(f"({part}) IS NOT NULL" for part in key)
+        groups = f"SELECT 1 FROM {self.table(definition.name)} WHERE {known} GROUP BY {', '.join(key)}"
+        return self.is_harmless(body) and not self.run(f"{groups} HAVING count(*) > 1 LIMIT 1")
 
     def clear(self, emptied: Sequence[Definition], dropped: Sequence[Definition]) -> None:
         # Rows that others refer to cannot be deleted in the transaction that deleted those others; tables can.
         remade = list(emptied) if any(self.has_rows(definition.name) for definition in emptied) else []
+        comments = [comment for definition in remade for comment in self._comments(definition.name)]
         for definition in reversed(parents_first([*remade, *dropped])[0]):
             self.run(f"DROP TABLE {self.table(definition.name)}")
         for definition in parents_first(remade)[0]:
-            self.create(definition)
+            self.run(str(definition.statement))
+            for statement in (comment for name, comment in comments if name == definition.name):
+                self.run(statement)
             for index in definition.indexes:
-                self.create_index(definition, index)
+                self.run(str(index.statement))
+
+    def _comments(self, name: str) -> Iterator[tuple[str, str]]:
+        texts = {f"TABLE {self.table(name)}": self._about("duckdb_tables", "comment", name)[0][0]}
+        for column, text in self._about("duckdb_columns", "column_name, comment", name):
+            texts[f"COLUMN {self.table(name)}.{self.quote(column)}"] = text
+        return ((name, f"COMMENT ON {what} IS {_literal(text)}") for what, text in texts.items() if text)
 
     def finish(self, created: Sequence[Definition], filled: Sequence[Definition]) -> None:
         for child, link in self._undeclared:
             self.verify_link(child, link)
+        shared = {column.sequence for definition in filled for column in definition.columns} | self._new_sequences
         for definition in (*created, *filled):
             for column in definition.columns:
-                if column.sequence and "INT" in column.type:
-                    self._advance(column.sequence, self.largest(definition.name, column.name))
+                if column.sequence and column.sequence in shared and "INT" in column.type:
+                    self._advance(_sequence(column.default), self.largest(definition.name, column.name))
 
-    def _advance(self, sequence: str, largest: int | None) -> None:
-        state = f"SELECT start_value, increment_by FROM duckdb_sequences() WHERE {HERE} AND sequence_name = ?"
-        for start, step in self.run(state, [sequence]):
+    def _sequence_state(self, sequence: Sequence[str]) -> list[tuple]:
+        state = f"SELECT start_value, increment_by FROM duckdb_sequences() WHERE {HERE} AND schema_name = ?"
+        return self.run(f"{state} AND sequence_name = ?", ["main", *sequence][-2:])
+
+    def _advance(self, sequence: Sequence[str], largest: int | None) -> None:
+        for start, step in self._sequence_state(sequence):
             if step > 0 and largest is not None and largest >= start:
-                literal = "'" + self.quote(sequence).replace("'", "''") + "'"
+                literal = _literal(".".join(map(self.quote, sequence)))
                 ((drawn,),) = self.run(f"SELECT nextval({literal})")
                 self.run(f"SELECT max(nextval({literal})) FROM range({max(largest - drawn, 0) // step})")
 
 
-def _column(statement: str, name: str, kind: str, nullable: bool, default: str | None) -> Column:
-    formula = (default or "").removeprefix("CAST(").removesuffix(f" AS {kind})")
-    computed = f"GENERATED ALWAYS AS({formula})" in statement
-    sequence = re.fullmatch(r"nextval\('(?:main\.)?\"?([^'\"]+)\"?'\)", default or "")
+@cache
+def _functions_with_effects() -> set[str]:
+    with closing(duckdb.connect(config={**CONFIG})) as scratch:
+        rows = scratch.execute("SELECT function_name FROM duckdb_functions() WHERE has_side_effects").fetchall()
+    return {name for (name,) in rows} - {"error"}
+
+
+def _literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def _sequence(default: str | None) -> list[str]:
+    """The parts of the name of the sequence that a default draws from."""
+    drawn = re.fullmatch(r"\(?nextval\('(.+)'\)\)?", default or "")
+    return [part.strip('"') for part in re.findall(r'"[^"]+"|[^."]+', drawn[1].replace("''", "'"))] if drawn else []
+
+
+def _column(name: str, kind: str, nullable: bool, default: str | None) -> Column:
     return Column(
         name=name,
         type=kind,
         nullable=nullable,
-        default=None if computed else default,
-        clause=f"GENERATED ALWAYS AS ({formula})" if computed else "",
-        computed=computed,
-        formula=formula if computed else None,
-        counts_up=bool(sequence),
-        sequence=sequence[1] if sequence else None,
+        counts_up=bool(_sequence(default)),
+        sequence=".".join(_sequence(default)) or None,
         choices=string_literals(kind, "duckdb") if kind.startswith("ENUM(") and kind.endswith(")") else (),
     )
 
 
 def _indexed(statement: str, columns: Sequence[Column]) -> tuple[str, ...]:
-    listed = re.search(r"\(([^()]*)\);?$", statement)
-    if not listed or statement.count("(") > 1:
-        return ()
-    names = tuple(name.strip().strip('"') for name in listed[1].split(","))
-    return names if set(names) <= {column.name for column in columns} else ()
+    parts = split_at_commas(next(token.inner for token in tokenize(statement, "duckdb") if token.kind == "group"))
+    names = tuple(part[0].name for part in parts if len(part) == 1)
+    return names if len(names) == len(parts) and set(names) <= {column.name for column in columns} else ()

@@ -79,20 +79,3 @@ def index_parts(statement: str, dialect: str, names: Sequence[str]) -> tuple[tup
 
 def string_literals(sql: str, dialect: str) -> tuple[str, ...]:
     return tuple(token.text for token in sqlglot.tokenize(sql, dialect) if token.token_type == TokenType.STRING)
-
-
-def sqlite_checks(statement: str) -> list[tuple[str | None, str]]:
-    """The name and condition of each CHECK. Only tokens are read, as SQLite's types follow no grammar."""
-    tokens = sqlglot.tokenize(statement, "sqlite")
-    checks = []
-    for position, token in enumerate(tokens[:-1]):
-        if statement[token.start : token.end + 1].upper() != "CHECK" or tokens[position + 1].text != "(":
-            continue
-        depth = 0
-        for last in tokens[position + 1 :]:
-            depth += {TokenType.L_PAREN: 1, TokenType.R_PAREN: -1}.get(last.token_type, 0)
-            if not depth:
-                break
-        name = tokens[position - 1].text if tokens[position - 2].token_type == TokenType.CONSTRAINT else None
-        checks.append((name, statement[tokens[position + 1].end + 1 : last.start].strip()))
-    return checks

@@ -1,94 +1,113 @@
 """MySQL and MariaDB. They cannot undo CREATE TABLE, so the tables that a failed write made are dropped again."""
 
+import logging
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from itertools import groupby
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 import pyarrow as pa
 import pymysql
+from sqlalchemy import URL
 from sqlalchemy.dialects.mysql.pymysql import MySQLDialect_pymysql
 
-from tablekin.storage.sql.backend import PROBE
-from tablekin.storage.sql.definition import Check, Column, Definition, Index, Key, Link, link_actions
-from tablekin.storage.sql.expressions import string_literals
+from tablekin.errors import TablekinError
+from tablekin.keys import Database
+from tablekin.storage.sql import mysql_catalog, mysql_limits
+from tablekin.storage.sql.backend import PROBE, firing, without_values
+from tablekin.storage.sql.definition import Definition, Link
 from tablekin.storage.sql.mysql_values import MySQLValues
 from tablekin.storage.sql.servers import CONNECT_SECONDS, parse_url, server_error
+from tablekin.storage.sql.statements import CreateTable
 
-OURS = "table_schema = DATABASE() AND table_name = %s AND BINARY table_name = %s"
-COLUMNS = f"""SELECT column_name, column_type, is_nullable, column_default, extra, generation_expression
-FROM information_schema.columns WHERE {OURS} ORDER BY ordinal_position"""
-INDEXES = f"""SELECT index_name, non_unique, index_type, column_name, sub_part
-FROM information_schema.statistics WHERE {OURS} ORDER BY index_name, seq_in_index"""
-LINKS = """
-SELECT k.table_name, k.constraint_name, delete_rule, update_rule,
-       IF(referenced_table_schema = DATABASE(), k.referenced_table_name,
-          CONCAT(referenced_table_schema, '.', k.referenced_table_name)),
-       column_name, referenced_column_name
-FROM information_schema.key_column_usage k JOIN information_schema.referential_constraints r
-ON (r.constraint_schema, r.table_name, r.constraint_name) = (k.constraint_schema, k.table_name, k.constraint_name)
-WHERE k.table_schema = DATABASE() AND r.constraint_schema = DATABASE() AND referenced_column_name IS NOT NULL
-ORDER BY 1, 2, ordinal_position"""
-TRIGGERS = (
-    "SELECT trigger_name FROM information_schema.triggers WHERE trigger_schema = DATABASE() AND event_object_table = %s"
-)
-CHECK = re.compile(r"(?m)^  .*?\bCHECK (\(.*\))(?: /\*.*\*/)?,?$")
-SQL_DEFAULT = re.compile(r"(?i)'.*'|-?[\d.]+|NULL|current_timestamp.*|.*\(.*\)|b'[01]+'")
+logger = logging.getLogger(__name__)
+
 # Strict, so that a value which does not fit is refused, not cut; and a key of 0 stays 0.
-SESSION = "SET time_zone = '+00:00', sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO', foreign_key_checks = 0"
+SESSION = """SET time_zone = '+00:00', sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO', foreign_key_checks = 0,
+sql_quote_show_create = 1, sql_select_limit = DEFAULT, sql_safe_updates = 0"""
+ENGINES = """SELECT table_name, t.engine, transactions = 'YES' FROM information_schema.tables t
+JOIN information_schema.engines e ON e.engine = t.engine WHERE table_schema = DATABASE()"""
+# Binary and without padding, so that keys which differ only in case, accents or final spaces stay different.
+EXACT_COLLATIONS = ("utf8mb4_0900_bin", "utf8mb4_nopad_bin", "utf8mb4_bin")
+# Other engines keep their rows in other tables or on other servers, or keep none.
+PLAIN_ENGINES = ("innodb", "myisam", "aria", "memory", "archive", "csv", "rocksdb")
+# The options that say how a table is stored, and not where. Partitions would have no place for new keys.
+OPTION = re.compile(
+    rf"(?i)\b(?:ENGINE=(?:{'|'.join(PLAIN_ENGINES)})\b|WITH SYSTEM VERSIONING|(?:DEFAULT CHARSET|COLLATE|ROW_FORMAT"
+    r"|KEY_BLOCK_SIZE|PACK_KEYS|STATS_\w+|(?:PAGE_)?CHECKSUM|DELAY_KEY_WRITE|TRANSACTIONAL|M(?:IN|AX)_ROWS)=\w+"
+    r"|COMMENT='(?:[^'\\]|\\.|'')*')"
+)
+HAVING_EFFECTS = ("load_file", "sleep", "benchmark", "get_lock", "nextval", "setval", "sys_exec", "sys_eval")
+SSL_MODES = {
+    "DISABLED": {"ssl_disabled": True},
+    "PREFERRED": {},
+    "REQUIRED": {"ssl": {"verify_mode": False, "check_hostname": False}},
+    "VERIFY_CA": {"ssl": {"verify_mode": True, "check_hostname": False}},
+    "VERIFY_IDENTITY": {"ssl": {"verify_mode": True, "check_hostname": True}},
+}
+DENIED = (1044, 1142, 1143)
 
 
 class MySQL(MySQLValues):
     dialect = "mysql"
+    errors = pymysql.DatabaseError
     counter_clause = "AUTO_INCREMENT"
-    longest_name = 64
+    longest_name, name_unit = 64, "characters"
     barred_in_names = r"[\x00\U00010000-\U0010ffff]| $"
     undoes_drops = False
-    # Binary, so that keys which differ only in case or accents stay different.
-    table_options = " CHARACTER SET utf8mb4 COLLATE utf8mb4_bin"
 
-    def __init__(self, connection: Any) -> None:
+    def __init__(self, connection: Any, url: URL) -> None:
         super().__init__(connection)
+        self._url = url
         self._made: list[str] = []
+        self._filled: list[str] = []
+        self.run(SESSION)
+        self.attempt("SET restrict_fk_on_non_standard_key = OFF")  # older servers made such keys
+        self.run("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+        known = {row[0] for row in self.run("SHOW COLLATION LIKE 'utf8mb4%bin'")}
+        self.table_options = f" DEFAULT CHARSET=utf8mb4 COLLATE={next(c for c in EXACT_COLLATIONS if c in known)}"
 
     @classmethod
     @contextmanager
     def connect(cls, location: str | Path, writing: bool) -> Iterator[Self]:
         url = parse_url(location)
-        options = {"connect_timeout": CONNECT_SECONDS, "password": os.environ.get("MYSQL_PWD", "")}
-        try:
-            options |= {**MySQLDialect_pymysql().create_connect_args(url)[1], "charset": "utf8mb4"}
-            connection = pymysql.connect(**options)
-        except (pymysql.Error, TypeError) as error:
-            raise server_error(
-                url, "connect to", str(error.args[-1]), "Check the URL, and the password in it or in MYSQL_PWD."
-            ) from None
-        with closing(connection):
-            database = cls(connection)
+        with closing(_connection(url)) as connection:
             try:
-                database.run(SESSION)
-                database.run(f"START TRANSACTION READ {'WRITE' if writing else 'ONLY'}")
-                yield database
-                connection.commit()
-                database._made = []
+                database = cls(connection, url)
+                try:
+                    database.run("START TRANSACTION READ WRITE") if writing else database._take_snapshot()
+                    yield database
+                    connection.commit()
+                except BaseException:
+                    with suppress(pymysql.Error):
+                        database.undo()
+                    raise
             except pymysql.Error as error:
                 raise server_error(url, "write" if writing else "read", str(error.args[-1])) from None
-            finally:
-                database._undo()
 
-    def _undo(self) -> None:
-        with suppress(pymysql.Error):
-            self.connection.rollback()
-            for name in self._made:
-                self.run(f"DROP TABLE {self.table(name)}")
+    def _take_snapshot(self) -> None:
+        self.run("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY")
+
+    def undo(self) -> None:
+        self.connection.rollback()
+        for name in self._filled:  # they were empty
+            if name not in self._made and not self._engines[name][1]:
+                self.run(f"DELETE FROM {self.table(name)}")
+        while self._made:
+            self.run(f"DROP TABLE {self.table(self._made.pop())}")
+        self._filled.clear()
+        self.lost.clear()
 
     def run(self, sql: str, parameters: Sequence[Any] | None = None) -> list[Any]:
         with self.connection.cursor() as cursor:
             cursor.execute(sql, parameters)
             return list(cursor.fetchall())
+
+    def complaint(self, error: Exception) -> str:
+        return without_values(str(error.args[-1]))
 
     def quote(self, name: str) -> str:
         return "`" + name.replace("`", "``") + "`"
@@ -96,81 +115,154 @@ class MySQL(MySQLValues):
     def table_names(self) -> list[str]:
         return [name for name, kind in self.run("SHOW FULL TABLES") if kind in ("BASE TABLE", "SYSTEM VERSIONED")]
 
-    def checksum(self, name: str) -> str:
-        return str(self.run(f"CHECKSUM TABLE {self.table(name)}"))
+    @cached_property
+    def _engines(self) -> dict[str, tuple[str, bool]]:
+        """Each table's engine, and whether it has transactions."""
+        return {name: (engine, bool(is_safe)) for name, engine, is_safe in self.run(ENGINES)}
+
+    @cached_property
+    def _links(self) -> list[tuple[str, Link]]:
+        return list(mysql_catalog.links(self.run))
 
     def describe(self, name: str) -> Definition:
         statement = self.run(f"SHOW CREATE TABLE {self.table(name)}")[0][1]
-        indexes = []
-        for (title, repeats, method), group in groupby(self.run(INDEXES, [name, name]), key=lambda row: row[:3]):
-            columns, prefixes = zip(*(row[3:] for row in group), strict=True)
-            whole = method in ("BTREE", "HASH") and None not in columns and not any(prefixes)
-            indexes.append(Index(name=title, unique=not int(repeats), columns=columns if whole else ()))
-        return Definition(
-            dialect=self.dialect,
-            name=name,
-            columns=tuple(_column(*row) for row in self.run(COLUMNS, [name, name])),
-            primary_key=next((Key(columns=i.columns) for i in indexes if i.name == "PRIMARY" and i.columns), None),
-            links=tuple(link for child, link in self._links() if child == name),
-            checks=tuple(Check(condition=condition) for condition in CHECK.findall(statement)),
-            indexes=tuple(index for index in indexes if index.name != "PRIMARY"),
-            statement=re.sub(r"(?m)^(\) ENGINE=\w+) AUTO_INCREMENT=\d+", r"\1", statement),
-            not_carried=tuple(f"the trigger {row[0]!r}" for row in self.run(TRIGGERS, [name])),
+        return mysql_catalog.describe(name, statement, [link for child, link in self._links if child == name], self.run)
+
+    def read_all(self, definitions: Sequence[Definition]) -> Database:
+        """Tables without transactions have no snapshot. They are locked until they are read, and the snapshot begun."""
+        loose = [each for each in definitions if not self._engines.get(each.name, ("", True))[1]]
+        if not loose:
+            return super().read_all(definitions)
+        with closing(_connection(self._url)) as connection:
+            holder = MySQL(connection, self._url)
+            if not holder.attempt(f"LOCK TABLES {', '.join(f'{self.table(each.name)} READ LOCAL' for each in loose)}"):
+                logger.warning(
+                    "%d tables without transactions, such as %r, are read one after another, so their keys may not "
+                    "match if they change meanwhile. Grant this user LOCK TABLES.",
+                    *(len(loose), loose[0].name),
+                )
+            self._take_snapshot()
+            tables = {each.name: holder.read(each) for each in loose}
+        return {each.name: tables[each.name] if each.name in tables else self.read(each) for each in definitions}
+
+    def _is_denied(self, statement: str) -> bool:
+        """MySQL has no function that tells a user's rights, so a statement that changes nothing tries them."""
+        try:
+            self.run(statement)
+        except pymysql.DatabaseError as error:
+            return error.args[0] in DENIED
+        return False
+
+    def why_unreadable(self, name: str) -> str | None:
+        is_denied = self._is_denied(f"SELECT * FROM {self.table(name)} LIMIT 0")
+        return "this user may not read it (permission denied). Grant it SELECT" if is_denied else None
+
+    def checksum(self, name: str) -> str:
+        return str(self.run(f"CHECKSUM TABLE {self.table(name)}"))
+
+    def identities(self, name: str) -> list[str]:
+        """MariaDB has no identifier, so its host and its folder stand for one."""
+        servers = [self.run("SELECT @@hostname, @@port, @@datadir"), self.run("SHOW VARIABLES LIKE 'server\\_u%id'")]
+        database = self.run("SELECT IF(@@lower_case_table_names, lower(DATABASE()), DATABASE())")
+        return [repr((server, database, name)) for server in servers if server]
+
+    def collated(self, text: str, collation: str) -> str:
+        return text  # both ends of a foreign key have one collation
+
+    def exact(self, text: str) -> str:
+        return f"CAST(CONVERT({text} USING utf8mb4) AS BINARY)"
+
+    def why_not_creatable(self, name: str) -> str | None:
+        tries = {"CREATE": f"CREATE TABLE {PROBE} (a INT, a INT)", "DROP": f"DROP TABLE IF EXISTS {PROBE}"}
+        lacking = " and ".join(right for right, statement in tries.items() if self._is_denied(statement))
+        return (
+            f"This user may not create tables, or remove them after a failure. Grant it {lacking}." if lacking else None
         )
 
-    def _links(self) -> Iterator[tuple[str, Link]]:
-        for (child, name, on_delete, on_update, parent), group in groupby(self.run(LINKS), key=lambda row: row[:5]):
-            ours, theirs = zip(*(row[5:] for row in group), strict=True)
-            actions = link_actions(*(rule.replace("RESTRICT", "NO ACTION") for rule in (on_delete, on_update)))
-            yield child, Link(name=name, columns=ours, parent=parent, parent_columns=theirs, actions=actions)
+    def obstacles(self, old: Definition, emptying: bool) -> Iterator[str]:
+        name, table, first = old.name, self.table(old.name), self.quote(old.columns[0].name)
+        tries = {"INSERT": f"INSERT INTO {table} ({first}) SELECT NULL FROM DUAL WHERE FALSE"}
+        tries |= {"DELETE": f"DELETE FROM {table} WHERE FALSE"} if emptying else {}
+        for right in (right for right, statement in tries.items() if self._is_denied(statement)):
+            yield f"Table {name!r}: this user lacks the {right} privilege. Grant it."
+        for trigger, event in self.run(mysql_catalog.TRIGGERS, [name]):
+            if event == "INSERT" or (event == "DELETE" and emptying):
+                yield firing(name, trigger, "Drop it, and create it again after the run.")
+        engine, has_transactions = self._engines.get(name, ("InnoDB", True))
+        if engine.lower() not in PLAIN_ENGINES or (emptying and not has_transactions):
+            yield (
+                f"Table {name!r}: the engine {engine} has no transactions, so a failed write would lose rows. "
+                f"Drop the table, or convert it: ALTER TABLE {table} ENGINE=InnoDB."
+            )
+
+    def functions_with_effects(self) -> Collection[str]:
+        return HAVING_EFFECTS
 
     def accepts(self, definition: Definition) -> bool:
-        columns = tuple(column.model_copy(update={"clause": ""}) for column in definition.columns)
-        try:
-            self.run(self.probe_sql(definition.model_copy(update={"columns": columns})))
-        except pymysql.DatabaseError:
-            return False
-        self.run(f"DROP TEMPORARY TABLE {PROBE}")
-        return True
+        columns = tuple(
+            each if each.computed else each.model_copy(update={"clause": ""}) for each in definition.columns
+        )
+        probe = self.probe_sql(definition.model_copy(update={"columns": columns}))
+        return bool(probe) and self.attempt(str(probe), f"DROP TABLE {PROBE}")
+
+    def adapt(self, definitions: list[Definition], tables: Database) -> list[Definition]:
+        def adapted(table: Definition) -> Definition:
+            if table.statement:
+                statement = CreateTable(table.statement, self.dialect)
+                ends = [token.start for token in statement.options if token.keyword == "PARTITION"] or [None]
+                options = table.statement[statement.body.end : ends[0]]
+                sql = " ".join([table.statement[: statement.body.end], *OPTION.findall(options)])
+                return table.model_copy(update={"statement": sql})
+            referred = {link.parent_columns for each in definitions for link in each.links if link.parent == table.name}
+            return mysql_limits.within_limits(table, tables[table.name], referred, self.lost[table.name])
+
+        return list(map(adapted, definitions))
+
+    def why_not_definable(self, definition: Definition) -> Iterator[str]:
+        for key in () if definition.statement else mysql_limits.long_keys(definition):
+            yield (
+                f"Table {definition.name!r}, key {list(key)}: its values are too long for a key of MySQL, which holds "
+                f"{mysql_limits.KEY_BYTES // 4} characters. Declare a shorter key in the schema file."
+            )
 
     def create(self, definition: Definition) -> None:
         # Any CREATE commits what came before it, so indexes are made here, ahead of the first row.
         super().create(definition)
         self._made.append(definition.name)
-        for index in definition.indexes:
-            if index.columns and not definition.statement:
-                super().create_index(definition, index)
+        if not definition.statement:
+            super().constrain([definition])
 
-    def create_index(self, definition: Definition, index: Index) -> None:
-        """Made with the table."""
+    def constrain(self, created: Sequence[Definition]) -> None:
+        """Done with each table."""
 
     def clear(self, emptied: Sequence[Definition], dropped: Sequence[Definition]) -> None:
         """Left to `load`, which comes after the last CREATE and can be undone."""
 
     def load(self, definition: Definition, table: pa.Table) -> None:
-        self.run(f"DELETE FROM {self.table(definition.name)}")
+        if self.has_rows(definition.name):
+            self.run(f"DELETE FROM {self.table(definition.name)}")
+        self._filled.append(definition.name)
         super().load(definition, table)
 
     def finish(self, created: Sequence[Definition], filled: Sequence[Definition]) -> None:
         written, tables = {definition.name for definition in (*created, *filled)}, self.table_names()
-        for child, link in self._links():
+        for child, link in mysql_catalog.links(self.run):
             if written & {child, link.parent} and link.parent in tables:
                 self.verify_link(child, link)
 
 
-def _column(name: str, kind: str, nullable: str, default: str | None, extra: str, formula: str | None) -> Column:
-    # MariaDB gives a default as SQL; MySQL gives a constant one as bare text.
-    if default is not None and not SQL_DEFAULT.fullmatch(default):
-        default = "'" + default.replace("\\", "\\\\").replace("'", "''") + "'"
-    counts_up = "auto_increment" in extra
-    return Column(
-        name=name,
-        type=kind,
-        nullable=nullable == "YES",
-        default=default,
-        clause=f"GENERATED ALWAYS AS ({formula})" if formula else "AUTO_INCREMENT" * counts_up,
-        counts_up=counts_up,
-        computed=bool(formula),
-        formula=formula or None,
-        choices=string_literals(kind, "mysql") if kind.startswith("enum(") else (),
-    )
+def _connection(url: URL) -> Any:
+    options = {"connect_timeout": CONNECT_SECONDS, "password": os.environ.get("MYSQL_PWD", "")}
+    # MySQL's own clients spell these with hyphens.
+    query = {key.replace("-", "_").lower().replace("sslmode", "ssl_mode"): value for key, value in url.query.items()}
+    mode = str(query.pop("ssl_mode", "PREFERRED")).upper()
+    if mode not in SSL_MODES:
+        raise TablekinError(f"The URL's ssl-mode must be one of: {', '.join(SSL_MODES)}.")
+    try:
+        options |= {**MySQLDialect_pymysql().create_connect_args(url.set(query=query))[1], "charset": "utf8mb4"}
+        for key, value in SSL_MODES[mode].items():
+            options[key] = options.get(key, {}) | value if key == "ssl" else value
+        return pymysql.connect(**options)
+    except (pymysql.Error, TypeError, RuntimeError, OSError) as error:
+        remedy = "Check the URL, and the password in it or in MYSQL_PWD."
+        raise server_error(url, "connect to", str(error.args[-1]), remedy) from None

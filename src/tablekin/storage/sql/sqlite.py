@@ -1,22 +1,29 @@
 """SQLite, whose columns may hold any type whatever they declare."""
 
+import os
+import re
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from itertools import groupby
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Self
 
-from tablekin.storage.sql.backend import broken_link, file_error, warn_of_broken_index
-from tablekin.storage.sql.definition import Check, Column, Definition, Index, Key, Link, link_actions
-from tablekin.storage.sql.expressions import sqlite_checks
+from tablekin.storage.sql.backend import PROBE, broken_link, file_error, firing
+from tablekin.storage.sql.definition import Column, Definition, Index, Key, Link, link_actions
 from tablekin.storage.sql.sqlite_values import SQLiteValues
+from tablekin.storage.sql.statements import CreateTable, as_stated
 
 SHADOWS = "config content data docsize idx node parent rowid segdir segments stat"
 
 
+WAIT_SECONDS = 30  # for another program's write to end
+WAL_VERSIONS = b"\2\2"
+
+
 class SQLite(SQLiteValues):
     dialect = "sqlite"
+    errors = sqlite3.Error
     barred_in_names = r"\x00|(?i:^sqlite(?=_))"
 
     @classmethod
@@ -24,13 +31,19 @@ class SQLite(SQLiteValues):
     def connect(cls, location: str | Path, writing: bool) -> Iterator[Self]:
         path = Path(location)
         try:
-            address = f"{path.resolve().as_uri()}?mode={'rwc' if writing else 'ro'}"
-            with closing(sqlite3.connect(address, uri=True, isolation_level=None)) as connection:
+            address = f"{file_uri(path.absolute())}?{'mode=rwc' if writing else _reading_mode(path)}"
+            with closing(sqlite3.connect(address, uri=True, isolation_level=None, timeout=WAIT_SECONDS)) as connection:
+                connection.execute(f"PRAGMA query_only = {not writing}")
                 connection.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
                 yield cls(connection)
                 connection.execute("COMMIT")
         except (sqlite3.Error, OverflowError) as error:
             raise file_error(path, writing, str(error).partition(" with text ")[0]) from None
+
+    def undo(self) -> None:
+        self.connection.rollback()
+        self.connection.execute("BEGIN IMMEDIATE")
+        self.lost.clear()
 
     def table_names(self) -> list[str]:
         """Without virtual tables, such as full-text indexes, and the tables that they keep their state in."""
@@ -38,24 +51,27 @@ class SQLite(SQLiteValues):
         inner = {f"{name}_{part}" for name, virtual in rows if virtual for part in SHADOWS.split()}
         return [name for name, virtual in rows if not (virtual or name in inner or name.startswith("sqlite_"))]
 
+    def left_out(self) -> list[str]:
+        rows = self.run("SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage = 0")
+        return [f"the virtual table {name!r}" for (name,) in rows]
+
     def describe(self, name: str) -> Definition:
         objects = self.run("SELECT type, name, sql FROM sqlite_master WHERE tbl_name = ? COLLATE NOCASE", [name])
         statements = {(kind, title): sql for kind, title, sql in objects}
-        rows = self.run('SELECT name, type, "notnull", dflt_value, hidden FROM pragma_table_xinfo(?)', [name])
-        key = self._primary_key(name)
+        rows = self.run('SELECT name, type, "notnull" FROM pragma_table_xinfo(?)', [name])
+        key, statement = self._primary_key(name), CreateTable(statements["table", name], self.dialect)
         columns = [
             Column(
                 name=column,
                 type=kind,
                 nullable=not required and column not in key,
-                default=default,
                 counts_up=key == (column,) and kind.upper() == "INTEGER",
-                computed=hidden > 1,
+                collation=_inexact(statement.attribute(column, "COLLATE")),
             )
-            for column, kind, required, default, hidden in rows
+            for column, kind, required in rows
         ]
         indexes = self._indexes(name, statements)
-        return Definition(
+        definition = Definition(
             dialect=self.dialect,
             name=name,
             columns=tuple(columns),
@@ -64,11 +80,18 @@ class SQLite(SQLiteValues):
                 Key(columns=index.columns) for index in indexes if not index.statement and index.columns != key
             ),
             links=self._links(name),
-            checks=tuple(Check(name=title, condition=sql) for title, sql in sqlite_checks(statements["table", name])),
             indexes=tuple(index for index in indexes if index.statement),
             statement=statements["table", name],
             not_carried=tuple(f"the trigger {title!r}" for kind, title in statements if kind == "trigger"),
         )
+        return as_stated(definition)
+
+    def obstacles(self, old: Definition, emptying: bool) -> Iterator[str]:
+        triggers = "SELECT name, sql FROM sqlite_master WHERE type = 'trigger' AND tbl_name = ? COLLATE NOCASE"
+        for trigger, sql in self.run(triggers, [old.name]):
+            event = re.search(r"(?is)\b(INSERT|DELETE)\s+ON\b|\bUPDATE\s+O[NF]\b", sql)
+            if event and (event[1] or "").upper() in ("INSERT", *["DELETE"] * emptying):
+                yield firing(old.name, trigger, "Drop it, and create it again after the run.")
 
     def _primary_key(self, name: str) -> tuple[str, ...]:
         return tuple(row[0] for row in self.run("SELECT name FROM pragma_table_info(?) WHERE pk ORDER BY pk", [name]))
@@ -99,20 +122,7 @@ class SQLite(SQLiteValues):
         return tuple(links)
 
     def accepts(self, definition: Definition) -> bool:
-        with closing(sqlite3.connect(":memory:")) as scratch:
-            try:
-                scratch.execute(self.probe_sql(definition))
-            except sqlite3.Error:
-                return False
-        return True
-
-    def create_index(self, definition: Definition, index: Index) -> None:
-        try:
-            super().create_index(definition, index)
-        except sqlite3.IntegrityError:
-            if index.columns:
-                raise
-            warn_of_broken_index(definition, index)
+        return bool(probe := self.probe_sql(definition)) and self.attempt(str(probe), f"DROP TABLE {PROBE}")
 
     def finish(self, created: Sequence[Definition], filled: Sequence[Definition]) -> None:
         written = {definition.name for definition in (*created, *filled)}
@@ -127,3 +137,22 @@ class SQLite(SQLiteValues):
             for (parent,) in orphans:
                 if parent.lower() in (link.parent.lower() for link in links):
                     raise broken_link(name, parent)
+
+
+def file_uri(path: PurePath) -> str:
+    """SQLite takes no host in a URI, so that of a network share goes into the path."""
+    return re.sub(r"^file://(?!/)", "file:////", path.as_uri())
+
+
+def _reading_mode(path: Path) -> str:
+    """To read a file in WAL mode, SQLite makes a log beside it, which only a connection that may write removes."""
+    with path.open("rb") as file:
+        is_wal = file.read(20)[18:] == WAL_VERSIONS
+    if not is_wal or Path(f"{path.resolve()}-wal").exists():
+        return "mode=ro"
+    return "mode=rw" if os.access(path, os.W_OK) and os.access(path.resolve().parent, os.W_OK) else "immutable=1"
+
+
+def _inexact(collation: str | None) -> str | None:
+    name = (collation or "").strip("\"'`[]").upper()
+    return name if name in ("NOCASE", "RTRIM") else None

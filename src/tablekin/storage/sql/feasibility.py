@@ -1,0 +1,61 @@
+"""A definition, cut back to the types, defaults and CHECKs that the destination takes. What goes is noted as lost."""
+
+import pyarrow as pa
+
+from tablekin.storage.sql import types
+from tablekin.storage.sql.backend import Backend
+from tablekin.storage.sql.definition import Column, Definition
+
+
+def feasible(table: Definition, rows: pa.Table, database: Backend) -> Definition:
+    if table.statement:
+        return table
+    if not database.accepts(table):
+        table = _accepted(table, rows, database)
+    return table.model_copy(update={"columns": tuple(_readable(each, table, rows, database) for each in table.columns)})
+
+
+def _readable(column: Column, table: Definition, rows: pa.Table, database: Backend) -> Column:
+    """Where stand-ins are not in the notation of a type, as may be with an extension's, the column holds text."""
+    if column.computed or not database.is_harmless(column.type) or database.reads(column, rows[column.name]):
+        return column
+    database.lost[table.name].append(f"the type {column.type} of {column.name!r}")
+    general = database.native_type(rows[column.name]) or database.types["text"]
+    return column.model_copy(update={"type": general, "default": None})
+
+
+def _accepted(table: Definition, rows: pa.Table, database: Backend) -> Definition:
+    """Each column and each CHECK is tried by itself, and cut back until the database takes it."""
+    lost: list[str] = []
+    plain = table.model_copy(update={"checks": ()})
+    if not database.accepts(plain):
+        columns = {
+            c.name: _accepted_column(c, [], table, rows, database, lost) for c in table.columns if not c.computed
+        }
+        for column in (column for column in table.columns if column.computed):
+            columns[column.name] = _accepted_column(column, list(columns.values()), table, rows, database, lost)
+        plain = plain.model_copy(update={"columns": tuple(columns[name] for name in table.column_names)})
+        if not database.accepts(plain):
+            return table  # The fault is elsewhere, and creating the table will say what it is.
+    checks = tuple(each for each in table.checks if database.accepts(plain.model_copy(update={"checks": (each,)})))
+    database.lost[table.name] += [*lost, *(f"CHECK ({each.condition})" for each in table.checks if each not in checks)]
+    return plain.model_copy(update={"checks": checks})
+
+
+def _accepted_column(
+    column: Column, others: list[Column], table: Definition, rows: pa.Table, database: Backend, lost: list[str]
+) -> Column:
+    """`others` are the columns that its formula may read."""
+    general = types.sql_type(rows.schema.field(column.name), rows[column.name], database.types, indexed=False)
+    bare = column.model_copy(update={"default": None, "clause": "", "computed": False})
+    candidates = {
+        "": column,
+        f"the default of {column.name!r}": column.model_copy(update={"default": None}),
+        f"the {'formula' if column.computed else 'collation'} of {column.name!r}": bare,
+        f"the type {column.type} of {column.name!r}": bare.model_copy(update={"type": general}),
+    }
+    for loss, candidate in candidates.items():
+        if database.accepts(table.model_copy(update={"columns": (*others, candidate), "checks": ()})):
+            lost += [loss] if loss else []
+            return candidate
+    return column

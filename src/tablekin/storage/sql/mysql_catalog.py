@@ -1,0 +1,91 @@
+"""A table's definition, from the catalog of MySQL or MariaDB and from the statement that it prints."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from itertools import groupby
+from typing import Any
+
+from tablekin.storage.sql.definition import Column, Definition, Index, Key, Link, link_actions
+from tablekin.storage.sql.expressions import string_literals
+from tablekin.storage.sql.statements import CreateTable, as_stated
+from tablekin.storage.sql.tokens import without_mysql_comments
+
+OURS = "table_schema = DATABASE() AND table_name = %s AND BINARY table_name = %s"
+COLUMNS = f"""SELECT column_name, column_type, is_nullable, extra, collation_name
+FROM information_schema.columns WHERE {OURS} ORDER BY ordinal_position"""
+INDEXES = f"""SELECT index_name, non_unique, index_type, column_name, sub_part
+FROM information_schema.statistics WHERE {OURS} ORDER BY index_name, seq_in_index"""
+KEY_COLUMNS = """
+SELECT table_name, constraint_name,
+       IF(referenced_table_schema = DATABASE(), referenced_table_name,
+          CONCAT(referenced_table_schema, '.', referenced_table_name)),
+       column_name, referenced_column_name
+FROM information_schema.key_column_usage WHERE table_schema = DATABASE() AND referenced_column_name IS NOT NULL
+ORDER BY BINARY table_name, constraint_name, ordinal_position"""
+RULES = """SELECT table_name, constraint_name, delete_rule, update_rule
+FROM information_schema.referential_constraints WHERE constraint_schema = DATABASE()"""
+TRIGGERS = """SELECT trigger_name, event_manipulation FROM information_schema.triggers
+WHERE trigger_schema = DATABASE() AND event_object_table = %s"""
+EXACT_COLLATION = re.compile(r"binary|.*_(0900|nopad)_bin")
+
+Run = Callable[..., list[Any]]
+
+
+def describe(name: str, statement: str, links: list[Link], run: Run) -> Definition:
+    statement = re.sub(r"(?m)^(\) ENGINE=\w+) AUTO_INCREMENT=\d+", r"\1", without_mysql_comments(statement))
+    parts = [(head, [row[3:] for row in rows]) for head, rows in groupby(run(INDEXES, [name, name]), lambda r: r[:3])]
+    indexes = [_index(*head, [column for column, _ in each], CreateTable(statement, "mysql")) for head, each in parts]
+    prefixes: dict[str, list[int]] = defaultdict(list)
+    for (_, repeats, _), each in parts:
+        for column, length in each:
+            prefixes[column] += [int(length)] if length and not int(repeats) else []
+    columns = [_column(*row, min(prefixes[row[0]], default=None)) for row in run(COLUMNS, [name, name])]
+    spelt = {column.name.lower(): column.name for column in columns}
+    return as_stated(
+        Definition(
+            dialect="mysql",
+            name=name,
+            columns=tuple(columns),
+            primary_key=next((Key(columns=i.columns) for i in indexes if i.name == "PRIMARY" and i.columns), None),
+            links=tuple(
+                link.model_copy(update={"columns": tuple(spelt[each.lower()] for each in link.columns)})
+                for link in links
+            ),
+            indexes=tuple(index for index in indexes if index.name != "PRIMARY"),
+            statement=statement,
+            not_carried=tuple(f"the trigger {row[0]!r}" for row in run(TRIGGERS, [name])),
+        )
+    )
+
+
+def links(run: Run) -> Iterator[tuple[str, Link]]:
+    """Every foreign key of the database, with its table."""
+    rules = {(table, name): rest for table, name, *rest in run(RULES)}
+    for (child, name, parent), group in groupby(run(KEY_COLUMNS), key=lambda row: row[:3]):
+        ours, theirs = zip(*(row[3:] for row in group), strict=True)
+        # A user who may only read is not shown the rules.
+        said = rules.get((child, name), ["NO ACTION"] * 2)
+        actions = link_actions(*(rule.replace("RESTRICT", "NO ACTION") for rule in said))
+        yield child, Link(name=name, columns=ours, parent=parent, parent_columns=theirs, actions=actions)
+
+
+def _index(name: str, repeats: int, method: str, columns: list[str | None], statement: CreateTable) -> Index:
+    unique = not int(repeats)
+    if None not in columns:
+        return Index(name=name, unique=unique, columns=tuple(map(str, columns)) if method in ("BTREE", "HASH") else ())
+    clauses = [item.clauses[0] for item in statement.items if item.column is None]
+    parts = next(each.group for each in clauses if any(token.name == name for token in each.tokens))
+    return Index(name=name, unique=unique, statement=f"CREATE INDEX i ON t {parts.text}" if parts else None)
+
+
+def _column(name: str, kind: str, nullable: str, extra: str, collation: str | None, key_length: int | None) -> Column:
+    return Column(
+        name=name,
+        type=kind,
+        nullable=nullable == "YES",
+        counts_up="auto_increment" in extra,
+        choices=string_literals(kind, "mysql") if kind.startswith("enum(") else (),
+        collation=None if not collation or EXACT_COLLATION.fullmatch(collation) else collation,
+        key_length=key_length,
+    )

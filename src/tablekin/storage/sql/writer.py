@@ -1,0 +1,184 @@
+"""One write to a database: which tables are made, which are filled as they stand, and what stands in the way."""
+
+import logging
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tablekin.errors import LISTED_NAMES
+from tablekin.ledgers import is_ledger
+from tablekin.storage.sql import types, vetting
+from tablekin.storage.sql.backend import BACKENDS, Backend, index_title
+from tablekin.storage.sql.blueprints import Blueprint, Blueprints
+from tablekin.storage.sql.definition import Definition, Index, parents_first
+from tablekin.storage.sql.feasibility import feasible
+from tablekin.storage.sql.reshaping import revised
+from tablekin.storage.sql.tokens import damaged_definition
+
+logger = logging.getLogger(__name__)
+
+REAL_TYPES = re.compile(r"(?i)date|time|bool|interval")
+
+
+class Writer:
+    def __init__(self, database: Backend, blueprints: Blueprints, overwrite: bool) -> None:
+        self._database, self._overwrite = database, overwrite
+        found = database.existing(blueprints)
+        self._unreadable = {own: reason for own in found.values() if (reason := database.why_unreadable(own))}
+        self._full = [own for own in found.values() if own not in self._unreadable and database.has_rows(own)]
+        self._ledgers = [own for own in self._full if is_ledger(own)]
+        self.blueprints = blueprints
+        written = [name for name in blueprints if found.get(name) not in (*self._ledgers, *self._unreadable)]
+        self._old = {name: database.describe(found[name]) for name in written if name in found}
+        may_remake = overwrite and database.undoes_drops
+        self._kept = {name: old for name, old in self._old.items() if not (may_remake and self._lacking(name))}
+        self._dropped = [old for name, old in self._old.items() if name not in self._kept]
+        self._new = [name for name in written if name not in self._kept]
+        self._made: list[Definition] = []
+
+    def obstacles(self) -> list[str]:
+        """What the catalog tells against this write."""
+        database = self._database
+        problems = [f"Table {name!r}: {reason}." for name, reason in self._unreadable.items()]
+        if not self._overwrite and (full := [name for name in self._full if name not in self._ledgers]):
+            problems.append(
+                f"The output database has rows in {_listed(full)} already. "
+                "Add --overwrite to replace them, leave them out with --exclude, or choose another --output."
+            )
+        for name, old in self._kept.items():
+            problems += [*database.obstacles(old, self._overwrite and old.name in self._full), *self._misfits(name)]
+        if self._overwrite or not self._full:
+            problems += database.why_not_clearable(list(self._kept.values()), self._dropped)
+        return problems + self._denials()
+
+    def _denials(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, map(self._database.why_not_creatable, self._new))))
+
+    def _lacking(self, name: str) -> list[str]:
+        ours = self.blueprints[name].stored.column_names
+        return [each for each in ours if each not in self._database.matching(ours, self._old[name].column_names)]
+
+    def _misfits(self, name: str) -> Iterator[str]:
+        """Where a table that exists cannot take the columns."""
+        database, old, rows = self._database, self._kept[name], self.blueprints[name].stored
+        remedy = "Add --overwrite to replace the table" if database.undoes_drops else "Drop the table"
+        for column in self._lacking(name):
+            yield f"Table {old.name!r} in the output database has no column {column!r}. {remedy}, or add the column."
+        ours = {own: each for each, own in database.matching(rows.column_names, old.column_names).items()}
+        for column in (column for column in old.columns if not column.computed):
+            place = f"Table {old.name!r}, column {column.name!r}"
+            if column.name not in ours and not (column.nullable or column.default or column.counts_up):
+                yield f"{place} needs a value, and the source has none for it. Give it a default, or drop it."
+            elif column.name in ours and database.dialect in ("postgresql", "mysql"):
+                values, limit = rows[ours[column.name]], re.fullmatch(r"(?i)\w*char[a-z ]*\((\d+)\)", column.type)
+                longest = values.type == pa.string() and limit and types.largest(pc.utf8_length, values)
+                if limit and longest and longest > int(limit[1]):
+                    yield f"{place} is {column.type}, and values have up to {longest} characters. Widen it."
+
+    def create(self, clearing: bool) -> list[str]:
+        """Makes the new tables, and says which could not be made. Without `clearing`, rows stay if they can."""
+        database = self._database
+        if self._denials():
+            return []
+        for name in self._new:
+            vetting.check_definition(self.blueprints[name].definition)
+        if clearing or self._dropped:
+            database.clear(list(self._kept.values()), self._dropped)
+        rows = {name: self.blueprints[name].stored for name in self._new}
+        problems = []
+        for definition in parents_first(database.adapt([self.blueprints[n].definition for n in self._new], rows))[0]:
+            try:
+                database.provide(definition, rows[definition.name])
+                if reasons := list(database.why_not_definable(definition)):
+                    problems += reasons
+                    continue
+                definition = feasible(definition, rows[definition.name], database)
+                with database.recovering():
+                    database.create(definition)
+                self._made.append(definition)
+            except database.errors as error:
+                problems.append(
+                    f"Table {definition.name!r} cannot be made: {database.complaint(error)}. "
+                    "Create it yourself, or leave it out with --exclude."
+                )
+                if not database.survives_errors:
+                    break
+        return problems
+
+    def load(self) -> list[Definition]:
+        """Fills the tables. Gives the new ones as the database has them, which is what counts from then on."""
+        made = {each.name: self._database.describe(each.name) for each in self._made}
+        names = {definition.name: name for name, definition in (made | self._kept).items()}
+        for definition in parents_first([*made.values(), *self._kept.values()])[0]:
+            self._load(definition, self.blueprints[names[definition.name]], is_new=definition.name in made)
+        return list(made.values())
+
+    def _load(self, definition: Definition, blueprint: Blueprint, is_new: bool) -> None:
+        database, fields, values = self._database, [], []
+        matches = database.matching(blueprint.stored.column_names, definition.column_names)
+        if is_new and len(matches) < len(definition.columns):  # its default would be computed
+            raise damaged_definition(definition.name)
+        for name, own in matches.items():
+            # The user's DATE column takes dates, however the source spelled them.
+            real_type = not is_new and database.dialect != "sqlite" and REAL_TYPES.match(definition.column(own).type)
+            table = blueprint.typed if real_type else blueprint.stored
+            if not definition.column(own).computed:
+                fields.append(table.schema.field(name).with_name(own))
+                values.append(table[name])
+        database.load(definition, pa.Table.from_arrays(values, schema=pa.schema(fields)))
+
+    def constrain(self) -> None:
+        self._database.constrain(self._made)
+
+    def finish(self, made: list[Definition]) -> None:
+        self._database.finish(made, list(self._kept.values()))
+
+    def report(self) -> None:
+        for name in self._ledgers:
+            logger.warning("The output database keeps its own %r, which notes its migrations.", name)
+        for name, blueprint in self.blueprints.items():
+            if lost := [*(blueprint.lost if name in self._new else ()), *self._database.lost[name]]:
+                dialect = BACKENDS[self._database.dialect]
+                logger.warning("Table %r is written to %s without %s.", name, dialect, "; ".join(lost))
+
+    def without_broken_constraints(self) -> Blueprints:
+        """The new tables without the CHECKs and indirect unique indexes that their rows break.
+
+        Sampling keeps those that it can read. To find the others, the rows go into tables that have none.
+        """
+        database, blueprints = self._database, dict(self.blueprints)
+        for name in self._new:
+            whole = blueprints[name].definition
+            if not whole.checks and not _indirect_indexes(whole):
+                continue
+            database.undo()
+            bare = revised(whole, checks=(), links=(), indexes=(), inherits=())
+            trial = Writer(database, {name: replace(blueprints[name], definition=bare)}, self._overwrite)
+            if name in self._old or trial.create(clearing=False):
+                continue
+            trial.load()
+            checks = [each for each in whole.checks if not each.options and database.breaks(name, each.condition)]
+            indexes = [each for each in _indirect_indexes(whole) if not database.takes_index(bare, each)]
+            lost = [*(f"CHECK ({each.condition})" for each in checks), *map(index_title, indexes)]
+            kept = revised(
+                whole,
+                checks=tuple(each for each in whole.checks if each not in checks),
+                indexes=tuple(each for each in whole.indexes if each not in indexes),
+            )
+            blueprints[name] = replace(blueprints[name], definition=kept, lost=(*blueprints[name].lost, *lost))
+        database.undo()
+        return blueprints
+
+
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - LISTED_NAMES} more" * (len(names) > LISTED_NAMES)
+    return ", ".join(map(repr, names[:LISTED_NAMES])) + more
+
+
+def _indirect_indexes(table: Definition) -> list[Index]:
+    """The unique ones on expressions or generated columns."""
+    computed = {column.name for column in table.columns if column.computed}
+    return [i for i in table.indexes if i.unique and (computed.intersection(i.columns) or not i.columns)]
