@@ -62,9 +62,20 @@ def test_values_survive_a_workbook(tmp_path):
 
 
 def test_sheet_names_are_made_to_fit(tmp_path, caplog):
-    path = save(dict.fromkeys(["a/b", "T", "t", "x" * 40], pa.table({"x": [1]})), tmp_path / "t.xlsx")
-    assert list(load(path)) == ["a_b", "T", "t_2", "x" * 31]
+    titles = {"a/b": "a_b", "T": "T", "t": "t_2", "x" * 40: "x" * 31, "history": "history_2", "я" * 31: "я" * 31}
+    titles |= {"🙂" * 16: "🙂" * 15, "y" * 30 + "'s": "y" * 30 + "_"}
+    path = save(dict.fromkeys(titles, pa.table({"x": [1]})), tmp_path / "t.xlsx")
+    assert openpyxl.load_workbook(path).sheetnames == list(titles.values())
+    assert list(load(path)) == list(titles)
     assert "'a/b'" in caplog.text
+
+
+def test_sheets_of_two_workbooks_never_hide_each_other(tmp_path):
+    table = pa.table({"x": [1]})
+    save({"a": table, "b": table}, tmp_path / "shop.xlsx")
+    save({"c": table}, tmp_path / "shop.a.xlsx")
+    with pytest.raises(TablekinError, match=r"both be the table 'shop\.a'"):
+        load(tmp_path)
 
 
 def test_formulas_without_results_are_refused(tmp_path):

@@ -62,12 +62,61 @@ def test_no_table_name_steers_a_path(tmp_path, format):
     assert contents(load(tmp_path / "out")) == contents(tables)
 
 
-def test_overwrite_replaces_only_the_generated_tables(tmp_path):
-    save({**TABLES, "other": TABLES["a"]}, tmp_path, "csv")
+DOTTED = ["sales.order", "sales.order.item", "hr.order", "a", "a.csv", "x.json", "x.tab", "b.parquet", "aux.orders"]
+DOTTED += [f"humanresources.employeedepartment{end}" for end in ("history", "plan")]
+
+
+@pytest.mark.parametrize("format", ["csv", "tsv", "txt", "parquet", "jsonl", "json", "csv.gz", "csv.zip", "xlsx"])
+def test_names_with_dots_stay_apart(tmp_path, format):
+    tables = {name: pa.table({"x": [number, 1], "note": ["p", "q"]}) for number, name in enumerate(DOTTED)}
+    for overwrite in (False, True):
+        assert contents(load(save(tables, tmp_path / "out", format, overwrite=overwrite))) == contents(tables)
+    assert not any(name.startswith("aux.") for name in listing(tmp_path / "out"))  # a device, on Windows
+
+
+def partitioned(tmp_path):
+    pq.write_to_dataset(pa.table({"x": [1, 2], "year": [2022, 2023]}), tmp_path / "in", ["year"])
+    return load(tmp_path / "in")["in"]
+
+
+def test_folders_with_dots_in_their_names_stay_apart(tmp_path):
+    tables = dict.fromkeys(DOTTED, partitioned(tmp_path))
+    for overwrite in (False, True):
+        assert contents(load(save(tables, tmp_path / "out", overwrite=overwrite))) == contents(tables)
+
+
+def test_overwrite_replaces_only_files_of_the_same_name(tmp_path, caplog):
+    mine = ["a.csv.gz", "a.parquet", "a.txt", "a.xlsx", "other.csv"]
+    for name in (*mine, "b.csv"):
+        (tmp_path / name).write_text("mine")
     with pytest.raises(TablekinError, match="--overwrite"):
-        storage.open_destination(tmp_path, "parquet", "csv", overwrite=False).check(["a"])
-    save(TABLES, tmp_path, "parquet", overwrite=True)
-    assert listing(tmp_path) == ["a.parquet", "b.parquet", "other.csv"]
+        save(TABLES, tmp_path, "csv")
+    save(TABLES, tmp_path, "csv", overwrite=True)
+    assert [path.name for path in sorted(tmp_path.iterdir()) if path.read_text() == "mine"] == mine
+    assert "a.csv.gz, a.parquet, a.txt" in caplog.text
+
+
+@pytest.mark.parametrize("format", [None, "csv"])
+def test_a_tables_folder_is_replaced_only_if_tablekin_wrote_all_of_it(tmp_path, format):
+    tables, out = {"sales": partitioned(tmp_path)}, tmp_path / "out"
+    save(tables, out)
+    for name in ("year=2022/part-1.parquet", "year=2022/part-0.parquet", ".notes"):
+        path = out / "sales" / name
+        before = path.read_bytes() if path.exists() else None
+        path.write_text("mine")
+        with pytest.raises(TablekinError, match=f"did not write: {name}"):
+            save(tables, out, format, overwrite=True)
+        assert path.read_text() == "mine"
+        path.write_bytes(before) if before else path.unlink()
+    assert contents(load(save(tables, out, format, overwrite=True))) == contents(tables)
+
+
+@pytest.mark.parametrize("folder", ["a", "a.parquet"])
+def test_another_programs_folder_of_parts_is_refused_before_training(tmp_path, folder):
+    (tmp_path / folder).mkdir()
+    pq.write_table(TABLES["a"], tmp_path / folder / "part-0.parquet")
+    with pytest.raises(TablekinError, match=r"did not write: part-0\.parquet"):
+        storage.open_destination(tmp_path, None, "parquet", overwrite=True).check(["a"])
 
 
 def test_a_full_disk_leaves_everything_as_it_was(tmp_path, monkeypatch):

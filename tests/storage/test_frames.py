@@ -8,11 +8,39 @@ import pyarrow as pa
 import pytest
 from storage_steps import load
 
+import tablekin
 from tablekin import storage
 from tablekin.errors import TablekinError
 from tablekin.read_settings import ReadSettings
 
+HOURS = pd.Series(pd.to_timedelta([1, 7], "h"))
+SEASONS = pd.Series(pd.to_datetime(["2023-01-01", "2023-07-01"])).dt.tz_localize("Europe/Paris")
+MONTHS = pd.Series(pd.period_range("2023-01", periods=2, freq="M"))
+BINS = {
+    "numbers": pd.cut(pd.Series([1, 7]), [-np.inf, 5, np.inf], right=False),
+    "durations": pd.cut(HOURS, 2),
+    "zoned": pd.cut(SEASONS, 2),
+    "seconds": pd.cut(SEASONS.dt.tz_localize(None).dt.as_unit("s"), 2),
+}
+RANKED = {
+    "durations": HOURS,
+    "zoned": SEASONS,
+    "periods": MONTHS,
+    "narrow": np.float32([0.1, 0.2]),
+    "decimals": [Decimal("1.5"), Decimal("2.5")],
+    "times": [dt.time(8), dt.time(9)],
+    "bytes": [b"a", b"b"],
+    "uuids": [uuid.UUID(int=1), uuid.UUID(int=2)],
+}
 SERIES = {
+    **{f"bins of {name}": bins for name, bins in BINS.items()},
+    **{f"unordered bins of {name}": bins.cat.as_unordered() for name, bins in BINS.items()},
+    **{f"intervals of {name}": bins.astype(bins.cat.categories.dtype) for name, bins in BINS.items()},
+    **{f"ranked {name}": pd.Series(pd.Categorical(values, ordered=True)) for name, values in RANKED.items()},
+    "sparse durations": HOURS.where([True, False]).astype(pd.SparseDtype(HOURS.dtype)),
+    "period category": MONTHS.astype("category"),
+    "period objects": MONTHS.astype(object),
+    "interval objects": BINS["durations"].astype(object),
     "nullable": pd.Series([2**60 + 1, None], dtype="Int64"),
     "whole nullable": pd.Series([1, 2], dtype="UInt8"),
     "float": pd.Series([1.5, np.nan], dtype="float32"),
@@ -59,6 +87,7 @@ FRAME = pd.DataFrame({"a": [1, 2], "b": ["x", "y"]})
         FRAME.set_axis([0, 1], axis=1),
         FRAME.set_axis([2.5, ("a", 1)], axis=1),
         FRAME.set_axis(pd.MultiIndex.from_tuples([("a", 1), ("a", 2)], names=["p", "q"]), axis=1),
+        *(FRAME.set_axis(pd.Index(labels), axis=1) for labels in (HOURS, SEASONS, MONTHS)),
         FRAME.set_index("b"),
         FRAME.set_index(["a", "b"], drop=False),
         FRAME.set_axis(pd.to_datetime(["2023-06-23", "2023-06-25"])),
@@ -69,6 +98,21 @@ def test_a_frame_comes_back_as_it_went_in(frame):
     before = frame.copy()
     pd.testing.assert_frame_equal(storage.to_frames(load(frame))["table"], before)
     pd.testing.assert_frame_equal(frame, before)
+
+
+@pytest.mark.filterwarnings("ignore:The .future.infer_string")
+def test_missing_text_stays_missing_where_str_means_pythons_own():
+    tables = load(pd.DataFrame({"x": pd.Series(["a", None], dtype=pd.StringDtype(na_value=np.nan))}))
+    with pd.option_context("future.infer_string", False):
+        assert storage.to_frames(tables)["table"].x.isna().tolist() == [False, True]
+
+
+def test_a_model_gives_back_whole_intervals(tmp_path):
+    real = pd.concat([pd.DataFrame({name: SERIES[name] for name in SERIES if "of durations" in name})] * 30)
+    tablekin.fit(real, params={"training.steps": 2}).save(tmp_path / "model")
+    made = tablekin.load(tmp_path / "model").sample()["table"]
+    assert made.dtypes.to_dict() == real.dtypes.to_dict()
+    assert all(set(made[name]) <= set(real[name]) for name in real)
 
 
 def test_files_give_typed_frames(tmp_path):

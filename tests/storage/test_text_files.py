@@ -97,7 +97,6 @@ def test_unusual_cells_and_headers(tmp_path, text, expected):
         ("t.csv", "a,b\n1,2,secret\n3,4,5\n", "2 column names"),
         ("t.csv", 'a,b\n1,2\n3,"secret\n4,5\n', "line 3.*not closed"),
         ("t.csv", "a,b,a\n1,2,3\n", "repeats the column name 'a'"),
-        ("t.csv", "7,secret,2.5\n8,x,3.5\n", "read.header_row"),
         ("t.csv", "a;b\n1.234;x\n", "read.decimal_mark"),
         ("t.csv", b"\x89PNG\r\n\x1a\n\0\0\0", "not a text file"),
         ("t.csv", "a\né\n".encode() + b"\xe9\n", "read.encoding"),

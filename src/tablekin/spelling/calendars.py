@@ -1,5 +1,6 @@
 """The ways to write a day, as patterns such as `{d}/{m}/{Y}` that both read and write."""
 
+import datetime as dt
 import re
 from dataclasses import dataclass
 from string import Formatter
@@ -9,13 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin.record import Record
+from tablekin.spelling.centuries import USUAL_END
 from tablekin.spelling.texts import commonest, integers, joined, lengths, matches, padded
 
 # Not from the `calendar` module, whose names follow the machine's locale.
 MONTHS = re.findall(r"\w+", "January February March April May June July August September October November December")
 WEEKDAYS = re.findall(r"\w+", "Thursday Friday Saturday Sunday Monday Tuesday Wednesday")  # from 1970-01-01
 ORDINALS = [{1: "st", 2: "nd", 3: "rd"}.get(day % 10 if day // 10 != 1 else 0, "th") for day in range(32)]
-FIRST_TWO_DIGIT_YEAR = 1969
 
 
 def _names(names: list[str]) -> str:
@@ -67,14 +68,16 @@ class Days:
     real: np.ndarray
 
 
-def count_days(piece: dict[str, pa.Array]) -> Days:
-    first = FIRST_TWO_DIGIT_YEAR
+def count_days(piece: dict[str, pa.Array], latest: dt.date = USUAL_END) -> Days:
+    """Two-digit years fall in the hundred years that end on the `latest` date."""
     year = next(integers(piece[key]) for key in "YCy" if key in piece)
-    year = (year - first) % 100 + first if "y" in piece else year
     month, day = (next((integers(piece[key]) for key in keys if key in piece), 1) for keys in ("mM", "dD"))
     if "b" in piece:
         short = pc.utf8_title(pc.utf8_slice_codeunits(piece["b"], 0, 3))
         month = pc.index_in(short, pa.array([name[:3] for name in MONTHS])).to_numpy() + 1
+    if "y" in piece:
+        year = latest.year - (latest.year - year) % 100
+        year -= 100 * ((year == latest.year) & (month * 100 + day > latest.month * 100 + latest.day))
     months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
     days = months.astype("datetime64[D]") + np.asarray(day - 1).astype("timedelta64[D]")
     return Days(days.astype(np.int64), (days.astype("datetime64[M]") == months) & (year > 0))
@@ -85,6 +88,7 @@ class CalendarStyle(Record):
     unpadded: tuple[str, ...] = ()
     in_full: tuple[str, ...] = ()
     case: str = "title"
+    latest_date: dt.date | None = None  # that a two-digit year stood for; before this was kept, always `USUAL_END`
 
     def write(self, numbers: np.ndarray) -> pa.Array:
         days = numbers.astype("datetime64[D]")

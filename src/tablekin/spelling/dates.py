@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from tablekin.dates import DAY, PER_SECOND
 from tablekin.record import Record
-from tablekin.spelling import calendars
+from tablekin.spelling import calendars, centuries
 from tablekin.spelling.calendars import MONTH_FIRST_TWINS, CalendarStyle
 from tablekin.spelling.clocks import CLOCK, ClockStyle, clock_style, clock_ticks
 from tablekin.spelling.texts import (
@@ -102,7 +102,7 @@ def read_dates(texts: pa.Array, known: Conventions, declared: bool) -> Reading |
         if groups := _group(texts, [pattern for pattern in patterns if pattern not in barred], declared):
             readings[day_first] = groups
             if day_first and not any(group.pattern in MONTH_FIRST_TWINS or "{y}" in group.pattern for group in groups):
-                return _reading(groups, Conventions())
+                return _reading(groups, known)
     return _choose(readings, known)
 
 
@@ -119,11 +119,11 @@ def _choose(readings: dict[bool, list[_Group]], known: Conventions) -> Reading |
     if not best:
         return None
     if len(best) == 1:
-        return _reading(readings[best[0]], Conventions(day_first=best[0]))
+        return _reading(readings[best[0]], known, day_first=best[0])
     if known.day_first is not None:
-        return _reading(readings[known.day_first], Conventions())
+        return _reading(readings[known.day_first], known)
     if all(np.array_equal(one.days, other.days) for one, other in zip(*readings.values(), strict=True)):
-        return _reading(readings[True], Conventions())
+        return _reading(readings[True], known)
     raise AmbiguousError(
         "dates written like 01/02/2024 may have the day or the month first, and no other value in the table "
         "settles it. Set read.day_first to true or false"
@@ -160,11 +160,18 @@ def _python_regex(pattern: str) -> re.Pattern[str]:
     return re.compile(_regex(pattern), re.ASCII)
 
 
-def _reading(groups: list[_Group], proves: Conventions) -> Reading | None:
+def _reading(groups: list[_Group], known: Conventions, day_first: bool | None = None) -> Reading | None:
+    """`day_first` is what the texts prove."""
+    proves, latest = Conventions(day_first), known.latest_date
+    if short := [group.days for group in groups if "y" in group.piece]:
+        latest = latest or centuries.latest_date(np.concatenate(short), known.tense)
+        groups = [replace(group, days=calendars.count_days(group.piece, latest).numbers) for group in groups]
+        proves = replace(proves, latest_date=latest)
     order = np.argsort(np.concatenate([group.rows for group in groups]))
     days = np.concatenate([group.days for group in groups])[order]
     piece = {key: pa.concat_arrays([group.piece[key] for group in groups]).take(order) for key in TIME_FIELDS}
     calendar = calendars.calendar_style(groups[0].pattern, groups[0].piece)
+    calendar = calendar.model_copy(update={"latest_date": proves.latest_date})
     if not lengths(piece["hour"]).any():
         return Reading(
             pa.array(days.astype(np.int32)).view(pa.date32()), DateStyle(of="date", calendar=calendar), proves

@@ -7,6 +7,7 @@ from tablekin.read_settings import ReadSettings
 from tablekin.schema import Kind
 from tablekin.spelling import marks
 from tablekin.spelling.calendars import MONTH_FIRST_TWINS
+from tablekin.spelling.centuries import USUAL_END
 from tablekin.spelling.dates import DateStyle
 from tablekin.spelling.numbers import NumberStyle
 from tablekin.spelling.parsing import has_kind, parse
@@ -36,7 +37,11 @@ def _conventions(like: pa.Field, settings: ReadSettings) -> ReadSettings:
     spelling = marks.recall(like, marks.SPELLING, Spelling)
     style = spelling.style if spelling else None
     if isinstance(style, DateStyle):
-        return settings.model_copy(update={"day_first": style.calendar.pattern not in MONTH_FIRST_TWINS.values()})
+        pattern = style.calendar.pattern
+        latest = style.calendar.latest_date or (USUAL_END if "{y}" in pattern else settings.latest_date)
+        return settings.model_copy(
+            update={"day_first": pattern not in MONTH_FIRST_TWINS.values(), "latest_date": latest}
+        )
     if isinstance(style, NumberStyle):
         return settings.model_copy(update={"decimal_mark": "," if style.group == "." else style.mark})
     return settings

@@ -15,7 +15,7 @@ from tablekin.errors import TablekinError
 from tablekin.keys import cast, missing_like, plain
 from tablekin.read_settings import ReadSettings
 from tablekin.schema import Kind
-from tablekin.spelling import marks
+from tablekin.spelling import centuries, marks
 from tablekin.spelling.booleans import read_booleans
 from tablekin.spelling.clocks import CLOCK, NANOSECONDS, read_durations, read_times
 from tablekin.spelling.columns import LongColumn, ShortColumn
@@ -119,6 +119,7 @@ class _Column:
     def parse(self, known: Conventions) -> _Parsed:
         if marks.mark(self.field, marks.SPELLING) or (marks.mark(self.field, marks.JSON) and not self.declared):
             return _Parsed(self.field, self.values)
+        known = replace(known, latest_date=self.settings.latest_date, tense=centuries.tense(self.field.name))
         values = plain(self.values) if self.declared else self.values
         if is_text(values.type):
             return self._from_text(plain(values), known)
@@ -185,6 +186,8 @@ class _Column:
         column = LongColumn(texts, self._present) if few is None else ShortColumn(texts, *self._present(few))
         for read in readers:
             if reading := column.read(partial(_apply, read, known, self.declared)):
+                if reading.proves.latest_date and not (known.latest_date or known.tense):
+                    self._warn_of_far_dates(reading.values)
                 missing = self._missing_word(texts, pc.and_(reading.values.is_null(), texts.is_valid()))
                 return self._parsed(reading.values, with_common_markers(reading, texts), missing)
         return None
@@ -235,6 +238,16 @@ class _Column:
             else:
                 unreadable = middle
         return readable
+
+    def _warn_of_far_dates(self, values: pa.ChunkedArray) -> None:
+        """Two-digit years that are all long ago, or reach far ahead, would also fit the century before or after."""
+        ahead = pc.max(values).as_py().year - centuries.today().year
+        if not -centuries.PLAIN_BACK <= ahead <= centuries.PLAIN_AHEAD:
+            logger.warning(
+                "%s has two-digit years, which are read as lying far in the %s. If that is wrong, set "
+                "read.latest_date to the last day that they may stand for.",
+                *(self.place, "future" if ahead > 0 else "past"),
+            )
 
     def _warn_of_stray_text(self, texts: pa.ChunkedArray) -> None:
         for what, pattern in (("dates", f"{date_regex()}|{CLOCK}"), ("numbers", NUMBER)):

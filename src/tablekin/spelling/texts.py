@@ -1,5 +1,6 @@
 """Vectorised steps on arrays of text, which the readers and writers of each type share."""
 
+import datetime as dt
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin.record import Record
+from tablekin.spelling.centuries import Tense
 
 SPACES = " \u00a0\u202f\u2009"
 # These mean "missing" among numbers, dates and truth values. Among words, NA is Namibia.
@@ -23,6 +25,8 @@ class Conventions:
 
     day_first: bool | None = None
     decimal_mark: str | None = None
+    latest_date: dt.date | None = None
+    tense: Tense | None = None
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Callable, Sequence
 from decimal import Decimal
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
@@ -25,6 +26,9 @@ RESTORERS: dict[str, tuple[str, Callable[[str], Any]]] = {
     "bytes": (r"\\x[0-9a-f]*", lambda text: bytes.fromhex(text[2:])),
 }
 UNFIT = (pa.ArrowException, OverflowError, TypeError, ValueError)
+# Nested values past these are kept as JSON text, which costs no more than the values themselves.
+TYPED_LEVELS = 16
+SPARSE_FIELDS = 100
 
 Column = tuple[pa.Field, pa.Array]
 
@@ -76,12 +80,32 @@ def as_table(columns: Sequence[Column]) -> pa.Table:
 
 def _nested(name: str, values: Sequence[Any]) -> Column:
     try:
-        array = pa.array(values)
-        if "struct<>" not in str(array.type) and array.to_pylist() == list(values):
+        if _have_one_shape(values) and (array := pa.array(values)).to_pylist() == list(values):
             return pa.field(name, array.type), array
     except UNFIT:
         pass
     return pa.field(name, pa.string(), metadata={MIXED: b"json", marks.JSON: b"true"}), as_documents(values)
+
+
+def _have_one_shape(values: Sequence[Any]) -> bool:
+    """Whether a type of structs and lists suits the values. An object that is used as a map has no such type."""
+    spare = SPARSE_FIELDS * len(values)  # cells that a struct may hold for rows that lack it
+    places = [(values, len(values), 0)]
+    while places:
+        found, cells, level = places.pop()
+        objects = [value for value in found if isinstance(value, dict)]
+        lists = [value for value in found if isinstance(value, list | tuple)]
+        if (objects or lists) and level == TYPED_LEVELS:
+            return False
+        if objects:
+            keys = objects[0].keys()
+            spare += len(keys) * (2 * len(objects) - cells)
+            if not keys or spare < 0 or any(each.keys() != keys for each in objects):
+                return False
+            places += [([each[key] for each in objects], cells, level + 1) for key in keys]
+        if items := list(chain.from_iterable(lists)):
+            places.append((items, len(items), level + 1))
+    return True
 
 
 def _restore(text: str, kinds: list[str]) -> Any:

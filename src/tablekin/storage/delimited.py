@@ -18,6 +18,7 @@ from tablekin.spelling import marks, spell
 from tablekin.spelling.texts import is_text
 from tablekin.storage import cells, dialects, grid
 from tablekin.storage.dialects import Dialect
+from tablekin.storage.formats import split_name
 from tablekin.storage.limits import check_names
 from tablekin.storage.rendering import bare, coarsest, in_quotes, render
 from tablekin.storage.text_files import Encoding, block_bytes, line_number, read_text, write_text
@@ -32,21 +33,21 @@ def read(name: str, path: Path, settings: ReadSettings) -> pa.Table:
     data, encoding = read_text(path, settings)
     declared = re.match(rb'"?sep=([ -~\t])"?(?:\r\n?|\n)', data)
     data = data[declared.end() :] if declared else data
-    usual = "\t" if {".tsv", ".tab"} & set(path.suffixes) else ","
+    usual = "\t" if split_name(path).format == "tsv" else ","
     delimiter = settings.delimiter or (declared[1].decode() if declared else dialects.find_delimiter(data, usual))
     standard = dialects.standard_quotes(path.name, data, delimiter)
     data = standard or data
     rows = dialects.first_rows(data, delimiter, quoted=standard is not None)
-    position = grid.find_header(name, [row for row, _ in rows], settings)
-    header, start = ([], 0) if position is None else rows[position]
+    position, named = grid.find_start(name, [row for row, _ in rows], settings)
     below_titles = rows[position - 1][1] if position else 0
+    header, start = rows[position] if named else ([], below_titles)
     line_end = re.search(rb"\r\n|\r|\n", data[max(start - 2, 0) :])
     dialect = Dialect(
         delimiter=delimiter,
         line_end=line_end[0].decode() if line_end else "\n",
         encoding=encoding,
         quoting=dialects.find_quoting(data[below_titles:], delimiter) if standard else "none",
-        header=position is not None,
+        header=named,
         declares_delimiter=bool(declared),
     )
     widths = Counter(len(row) for row, end in rows if end > start and any(row))
@@ -57,7 +58,7 @@ def read(name: str, path: Path, settings: ReadSettings) -> pa.Table:
     if header and any(column.null_count < len(column) for column in texts[len(header) :]):
         raise TablekinError(f"{path.name} has {len(header)} column names but rows of {width} cells. Name every column.")
     names = list(map(str, range(width)))
-    texts = chunks.keep(pa.table(texts, names), grid.body_rows(name, header, texts)).columns
+    texts = chunks.keep(pa.table(texts, names), grid.body_rows(name, header, texts, joined=path.is_dir())).columns
     field = pa.field("", pa.string(), metadata={marks.UNTYPED: marks.ANY})
     table = cells.as_table(grid.name_columns(header, [(field, column) for column in texts]))
     table = marks.marked_table(table, DIALECT, dialect)
@@ -146,8 +147,7 @@ def write(table: pa.Table, path: Path, tabs: bool | None = None) -> None:
 def _blocks(typed: pa.Table, dialect: Dialect) -> Iterator[str]:
     if dialect.declares_delimiter:
         yield f"sep={dialect.delimiter}{dialect.line_end}"
-    if dialect.header:
-        names = [name or None for name in grid.headings(typed.schema)]
+    if dialect.header and (names := [name or None for name in grid.headings(typed.schema)]):
         names_quoted = _quoted(pa.array(names, pa.string()), dialect, always=dialect.quoting in ("all", "text"))
         yield dialect.delimiter.join(names_quoted.to_pylist()) + dialect.line_end
     words = [is_text(bare(column[:0]).type) and dialect.quoting == "text" for column in typed.columns]

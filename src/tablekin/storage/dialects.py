@@ -64,7 +64,14 @@ def find_delimiter(data: memoryview, usual: str) -> str:
             first = next(row for row in rows if len(row) > 1)
             alike = count > len(rows) / 2 and not all(map(VALUE.fullmatch, first))
             if len(rows[0]) > 1 or alike:
-                scores[delimiter] = (count / len(rows), delimiter != "," or width > 2, width)
+                # Without a header, `1,5;2,5` splits as evenly at its decimal commas.
+                whole = all(VALUE.fullmatch(cell) or not set(cell) & set(DELIMITERS) for cell in first)
+                scores[delimiter] = (
+                    count / len(rows),
+                    whole and any(map(VALUE.fullmatch, first)),
+                    delimiter != "," or width > 2,
+                    width,
+                )
     if scores:
         return max(scores, key=scores.__getitem__)
     # One column: commas in it are decimal commas if no cell is quoted to protect them.

@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 from tablekin import chunks
 
 READ_BYTES = 2**18
+INT96_UNIT = "us"  # of Spark's and Hive's timestamps, which as nanoseconds overflow outside the years 1677 to 2262
 
 
 def read_parquet(path: Path) -> pa.Table:
@@ -21,7 +22,7 @@ def read_parquet(path: Path) -> pa.Table:
 
 def open_parquet(path: Path) -> pq.ParquetFile:
     """Reads a little at a time, however large the file's row groups are."""
-    return pq.ParquetFile(path, pre_buffer=False, buffer_size=READ_BYTES)
+    return pq.ParquetFile(path, pre_buffer=False, buffer_size=READ_BYTES, coerce_int96_timestamp_unit=INT96_UNIT)
 
 
 def parquet_batches(file: pq.ParquetFile) -> Iterator[pa.RecordBatch]:

@@ -14,11 +14,13 @@ from decimal import Decimal
 from itertools import islice
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote, unquote
 
 import openpyxl
 import pyarrow as pa
 import pyarrow.compute as pc
 from openpyxl.cell import WriteOnlyCell
+from openpyxl.packaging.custom import StringProperty
 from openpyxl.styles.numbers import is_date_format
 from openpyxl.utils import get_column_letter, range_boundaries
 
@@ -45,6 +47,8 @@ MOST_ROWS = 1_048_575  # below the headings
 MOST_COLUMNS = 16_384
 LONGEST_TEXT = 32_767
 LONGEST_TITLE = 31
+NOT_IN_TITLES = r"[\[\]:*?/\\\x00-\x1f]|^'|'$"
+FULL_NAME = "Table on sheet {}"  # a property of the workbook, where a sheet cannot have its table's name
 FIRST_YEAR = 1901
 NOTE_LINES = 20
 WIDEST_COLUMN = 50
@@ -65,10 +69,16 @@ class WorkbookSource:
         for path in paths:
             with _workbook(path, settings) as book:
                 titles = [sheet.title for sheet in book.worksheets if _holds_a_table(sheet, len(book.worksheets))]
+                properties = {each.name: unquote(str(each.value)) for each in book.custom_doc_props}
             stem = split_name(path).table
             for title in titles:
-                name = title if len(paths) == 1 else stem if len(titles) == 1 else f"{stem}.{title}"
-                self._sheets[name] = (path, title)
+                own = properties.get(FULL_NAME.format(title), title)
+                name = own if len(paths) == 1 else stem if len(titles) == 1 else f"{stem}.{own}"
+                if (other := self._sheets.setdefault(name, (path, title))) != (path, title):
+                    raise TablekinError(
+                        f"Sheet {other[1]!r} of {other[0].name} and sheet {title!r} of {path.name} would both be "
+                        f"the table {name!r}. Rename one."
+                    )
             if not titles:
                 raise TablekinError(f"{path.name} has no sheet with a table on it.")
 
@@ -166,8 +176,8 @@ def _table(name: str, rows: list[list[Any]], formats: dict[int, Counter[str]], s
     check_names(name, list(map(str, used)), settings)
     rows = [[row[position] if position < len(row) else None for position in used] if row else row for row in rows]
     glance = [["" if value is None else str(value) for value in row] for row in rows[: grid.GLANCE_ROWS]]
-    position = grid.find_header(name, glance, settings)
-    header, body = ([], rows) if position is None else (glance[position], rows[position + 1 :])
+    start, named = grid.find_start(name, glance, settings)
+    header, body = glance[start] if named else [], rows[start + named :]
     values = list(zip(*filter(None, body), strict=True)) or [()] * len(used)
     texts = [pa.chunked_array([[None if v is None else str(v) for v in column]], pa.string()) for column in values]
     keep = grid.body_rows(name, header, texts)
@@ -203,14 +213,19 @@ class WorkbookDestination:
     def write(self, tables: Database, schema: Schema) -> None:
         self.check(tables)
         refuse(self.problems(tables, {name: len(table) for name, table in tables.items()}, schema))
-        titles = fit_names(tables, longest=LONGEST_TITLE, folds_case=True, barred=r"[\[\]:*?/\\\x00-\x1f]|^'|'$")
+        titles = fit_names(
+            tables, longest=LONGEST_TITLE, unit="utf-16", folds_case=True, barred=NOT_IN_TITLES, reserved=["History"]
+        )
         report_changes(titles, "A workbook")
         contents = {name: _sheet_columns(table) for name, table in tables.items()}
         book = openpyxl.Workbook(write_only=True)
+        for name, title in titles.items():
+            if title != name:
+                book.custom_doc_props.append(StringProperty(FULL_NAME.format(title), quote(name)))
         with staged(self._path.parent) as stage:
             for name, columns in contents.items():
                 sheet = book.create_sheet(titles[name])
-                sheet.freeze_panes = "A2"
+                sheet.freeze_panes = "A2" if grid.headings(tables[name].schema) else None
                 formats = [marks.mark(field, NUMBER_FORMAT) for field in tables[name].schema]
                 for number, column in enumerate(columns, 1):
                     sheet.column_dimensions[get_column_letter(number)].width = _width(column)
@@ -232,9 +247,10 @@ def _sheet_problems(name: str, table: pa.Table, rows: int) -> Iterator[str]:
 
 def _sheet_columns(table: pa.Table) -> list[list[Any]]:
     table = spell(table) if marks.mark(table.schema, FROM_SHEET) else spell_typed(table)
+    headings = [heading or None for heading in grid.headings(table.schema)]
     return [
-        [heading or None, *_cell_values(field, bare(coarsest(column)))]
-        for heading, field, column in zip(grid.headings(table.schema), table.schema, table.columns, strict=True)
+        [*headings[position : position + 1], *_cell_values(field, bare(coarsest(table[position])))]
+        for position, field in enumerate(table.schema)
     ]
 
 
@@ -257,7 +273,7 @@ def _fits_a_cell(value: Any) -> bool:
 
 def _width(values: list[Any]) -> int:
     """Excel shows #### for a date or a number that does not fit, with its separators and sign."""
-    return min(max(len(str(value)) for value in values[: grid.GLANCE_ROWS]) + 5, WIDEST_COLUMN)
+    return min(max((len(str(value)) for value in values[: grid.GLANCE_ROWS]), default=0) + 5, WIDEST_COLUMN)
 
 
 def _cell(sheet: Any, value: Any, number_format: bytes | None) -> Any:

@@ -14,56 +14,25 @@ from tablekin.keys import Database
 from tablekin.read_settings import ReadSettings
 from tablekin.schema import Schema
 from tablekin.spelling import marks
-from tablekin.storage import delimited, json_lines, parquet
-from tablekin.storage.formats import SUFFIXES, TABLE_FORMATS, file_stems, split_name, suffix_format
+from tablekin.storage import delimited, delta, folders, json_lines, parquet, parts, receipts
+from tablekin.storage.formats import SUFFIXES, TABLE_FORMATS, file_stems, folder_name, split_name, suffix_format
 from tablekin.storage.limits import check_table
+from tablekin.storage.names import listed
 from tablekin.storage.staging import check_writable, refuse_existing, staged
 
 logger = logging.getLogger(__name__)
 
 SUFFIX = b"tablekin.suffix"
 READERS = {"csv": delimited.read, "tsv": delimited.read, "parquet": parquet.read, "jsonl": json_lines.read}
-# Notes and settings have these suffixes too, so such files are tables only in a folder that has no others.
-LAST_RESORT = (".txt", ".json")
 
 
 def fingerprint(paths: Iterable[Path]) -> str:
-    """Changes whenever one of the files is written."""
-    files = [part for path in paths for part in (parquet.parts(path) if path.is_dir() else [path]) if part.exists()]
+    """Changes whenever one of the files is written. Those of a folder include its log."""
+    files = [
+        part for path in paths for part in (sorted(path.rglob("*")) if path.is_dir() else [path]) if part.is_file()
+    ]
     facts = [(str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
     return hashlib.sha256(repr(facts).encode()).hexdigest()
-
-
-def schema_file(folder: Path) -> Path | None:
-    return next((folder / name for name in ("schema.yml", "schema.yaml") if (folder / name).is_file()), None)
-
-
-def visible(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if not path.name.startswith((".", "~$", "__MACOSX")))
-
-
-def table_paths(folder: Path) -> list[Path]:
-    """The tables in a folder. A folder of partitions or numbered parts is itself one table."""
-    if _is_one_table(folder, nested=False):
-        return [folder]
-    entries = visible(folder)
-    files = [path for path in entries if path.is_file() and split_name(path).format in TABLE_FORMATS]
-    certain = [path for path in files if not split_name(path).suffix.lower().startswith(LAST_RESORT)]
-    found = sorted(certain + [path for path in entries if path.is_dir() and _is_one_table(path, nested=True)])
-    has_database = any(split_name(path).format in ("excel", "sqlite", "duckdb") for path in entries)
-    return found if found or has_database else files
-
-
-def _is_one_table(folder: Path, nested: bool) -> bool:
-    entries = [path for path in visible(folder) if "=" in path.name or not path.name.startswith("_")]
-    entries = [path for path in entries if path != schema_file(folder)]
-    if entries and all(path.is_dir() and "=" in path.name for path in entries):
-        return bool(parquet.parts(folder))
-    if not entries or any(split_name(path).format != "parquet" or path.is_dir() for path in entries):
-        return False
-    if all(path.name.startswith(("part-", "part.", "data_")) and path.name[5].isdigit() for path in entries):
-        return True
-    return nested and parquet.share_columns(entries)
 
 
 class FileSource:
@@ -87,10 +56,10 @@ class FileSource:
         path = self._paths[name]
         try:
             with chunks.releasing():
-                table = check_table(name, READERS[_format(path)](name, path, self._settings), self._settings)
+                table = check_table(name, _read(name, path, self._settings), self._settings)
         except OSError as error:
             raise TablekinError(f"Cannot read {path}: {error.strerror}.") from None
-        return marks.marked_table(table, SUFFIX, split_name(path).suffix.encode())
+        return marks.marked_table(table, SUFFIX, _suffix(path).encode())
 
     def declared_schema(self) -> Schema:
         return Schema()
@@ -99,8 +68,24 @@ class FileSource:
         return fingerprint(self._paths.values())
 
 
+def _read(name: str, path: Path, settings: ReadSettings) -> pa.Table:
+    if path.is_dir():
+        if parts.logged_format(path) == parts.DELTA:
+            return delta.read(name, path, settings)
+        parts.refuse_logged(path)
+        if (path / "_temporary").exists() and not (path / "_SUCCESS").exists():
+            logger.warning("Table %r may lack rows: the job that writes its folder has not finished.", name)
+    return READERS[_format(path)](name, path, settings)
+
+
+def _suffix(path: Path) -> str:
+    if not path.is_dir():
+        return split_name(path).suffix
+    return folders.text_suffix(path) or ".parquet"
+
+
 def _format(path: Path) -> str:
-    return "parquet" if path.is_dir() else split_name(path).format or "csv"
+    return suffix_format(_suffix(path)) or "csv"
 
 
 class FolderDestination:
@@ -114,11 +99,20 @@ class FolderDestination:
         if self._folder.exists() and not self._folder.is_dir():
             raise TablekinError(f"{self._folder} is a file, and the output is a folder. Choose another --output.")
         check_writable(self._folder)
-        for path in self._earlier_output(table_names):
-            refuse_existing(path, self._overwrite)
+        for path in self._namesakes(table_names):
+            if path.is_dir() and (foreign := receipts.foreign_files(path)):
+                raise TablekinError(
+                    f"The folder {path} has the name of a table, and holds files that tablekin did not write: "
+                    f"{listed(foreign)}. Move it away, or choose another --output."
+                )
+            if not self._overwrite:
+                raise TablekinError(
+                    f"{path} exists already. Add --overwrite to replace files of the same name, "
+                    "or choose another --output."
+                )
 
     def holds(self, table_names: Collection[str]) -> bool:
-        return bool(self._earlier_output(table_names))
+        return bool(self._namesakes(table_names))
 
     def problems(self, preview: Database, rows: Mapping[str, int], schema: Schema) -> list[str]:
         return []
@@ -126,27 +120,53 @@ class FolderDestination:
     def write(self, tables: Database, schema: Schema) -> None:
         self.check(tables)
         stems = file_stems(tables)
-        with staged(self._folder, replacing=self._earlier_output(tables)) as stage, chunks.releasing():
+        names = {name: self._entry_name(stems[name], table) for name, table in tables.items()}
+        earlier = self._namesakes(tables)
+        replaced = [path for path in earlier if path.is_dir() or _is_among(path, names.values())]
+        with staged(self._folder, replacing=replaced) as stage, chunks.releasing():
             for name, table in tables.items():
-                partitions = marks.recall(table.schema, parquet.PARTITIONS, parquet.Partitions)
-                if partitions and self._suffix in (None, ".parquet"):
-                    parquet.write_folder(table, stage / stems[name], partitions)
+                if partitions := self._partitions(table):
+                    is_delta = marks.mark(table.schema, delta.FROM_DELTA) and not self._suffix
+                    (delta if is_delta else parquet).write_folder(table, stage / names[name], partitions)
+                    receipts.write(stage / names[name])
                 else:
-                    _write_file(table, stage / (stems[name] + self._suffix_of(table)), asked=bool(self._suffix))
+                    _write_file(table, stage / names[name], asked=bool(self._suffix))
+        if kept := [path.name for path in earlier if path not in replaced]:
+            logger.warning(
+                "These files in %s are named like the new tables, and were left as they are: %s. "
+                "Move them away before the folder is read.",
+                *(self._folder, listed(kept)),
+            )
+
+    def _partitions(self, table: pa.Table) -> parquet.Partitions | None:
+        """Of a table that is written as a folder."""
+        partitions = marks.recall(table.schema, parquet.PARTITIONS, parquet.Partitions)
+        return partitions if self._suffix in (None, ".parquet") else None
+
+    def _entry_name(self, stem: str, table: pa.Table) -> str:
+        return folder_name(stem) if self._partitions(table) else stem + self._suffix_of(table)
 
     def _suffix_of(self, table: pa.Table) -> str:
         own = (marks.mark(table.schema, SUFFIX) or b"").decode()
         return self._suffix or (own if suffix_format(own) else SUFFIXES[self.format][0])
 
-    def _earlier_output(self, table_names: Collection[str]) -> list[Path]:
+    def _namesakes(self, table_names: Collection[str]) -> list[Path]:
         """What a reader of the folder would take for the same tables."""
-        stems = set(file_stems(table_names).values())
-        entries = visible(self._folder) if self._folder.is_dir() else []
-        found = [path for path in entries if path.name.removesuffix(split_name(path).suffix) in stems]
-        for path in found:
-            if path.is_dir() and visible(path) and not _is_one_table(path, nested=True):
-                raise TablekinError(f"The folder {path} has the name of a table. Choose another --output.")
-        return [path for path in found if path.is_dir() or split_name(path).format in TABLE_FORMATS]
+        stems = file_stems(table_names).values()
+        names = {name for stem in stems for name in (stem, folder_name(stem))}
+        entries = sorted(self._folder.iterdir()) if self._folder.is_dir() else []
+        tables = {path: split_name(path).suffix for path in entries if path.is_dir() or _is_table_file(path)}
+        return [path for path, suffix in tables.items() if _is_among(path, [name + suffix for name in names])]
+
+
+def _is_table_file(path: Path) -> bool:
+    return split_name(path).format in TABLE_FORMATS
+
+
+def _is_among(path: Path, names: Collection[str]) -> bool:
+    """Whether one of the names means this entry of its folder. Some file systems take `A.csv` for `a.csv`."""
+    alike = [path.with_name(name) for name in names if name.casefold() == path.name.casefold()]
+    return path.name in names or any(each.exists() and path.exists() and each.samefile(path) for each in alike)
 
 
 class FileDestination:

@@ -22,7 +22,8 @@ SUFFIXES = {
 TABLE_FORMATS = ("csv", "tsv", "parquet", "jsonl")
 SERVERS = {"postgresql": "postgresql", "postgres": "postgresql", "mysql": "mysql", "mariadb": "mysql"}
 LONGEST_STEM_BYTES = 200
-UNSAFE = re.compile(r'(?i)[\x00-\x1f/\\:*?"<>|=]|%(?=[0-9a-f]{2})|^[.~ ]|[. ]$|^(?=(con|prn|aux|nul|com\d|lpt\d)$).')
+DEVICE = r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)"  # on Windows, whatever follows the dot
+UNSAFE = re.compile(rf'(?i)[\x00-\x1f/\\:*?"<>|=]|%(?=[0-9a-f]{{2}})|^[.~ ]|[. ]$|^(?={DEVICE}).')
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,11 @@ def file_stems(tables: Iterable[str]) -> dict[str, str]:
             stem = f"{stem[: LONGEST_STEM_BYTES // 5]}-{hashlib.sha256(table.encode()).hexdigest()[:12]}"
         stems[table] = stem
     return stems
+
+
+def folder_name(stem: str) -> str:
+    """A table's folder has no suffix, so the end of a name such as `a.csv` must not pass for one."""
+    return stem.replace(".", _escaped(".")) if split_name(Path(stem)).suffix else stem
 
 
 def _escaped(letter: str) -> str:

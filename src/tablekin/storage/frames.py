@@ -1,8 +1,9 @@
 """DataFrames in and out, with their labels, index and dtypes."""
 
-import datetime as dt
 import hashlib
+import re
 from collections.abc import Hashable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,8 @@ from tablekin.record import Record
 from tablekin.schema import Schema
 from tablekin.spelling import marks, spell, spell_typed
 from tablekin.storage import cells
-from tablekin.storage.limits import check_table
+from tablekin.storage.frame_labels import pack, restore, unpack
+from tablekin.storage.limits import check_table, too_deep
 
 FRAME = b"tablekin.frame"
 
@@ -33,6 +35,7 @@ class _Series(Record):
     # Only of ordered categories: their order is part of the type, while other categories are merely data.
     ranking: list[Any] | None = None
     sparse_fill: Any = None
+    label_dtype: str = ""  # of the categories, or of periods or intervals that are stored as categories
 
 
 class FrameSource:
@@ -81,7 +84,7 @@ def from_frame(name: str, frame: pd.DataFrame) -> pa.Table:
         title = f"index_{position}" if clashes else str(level.name)
         columns.append(_from_series(name, title, level.name, pd.Series(level), in_index=True))
     columns += [_from_series(name, str(label), label, series, in_index=False) for label, series in frame.items()]
-    return marks.marked_table(cells.as_table(columns), FRAME, _Axis(names=list(map(_pack, frame.columns.names))))
+    return marks.marked_table(cells.as_table(columns), FRAME, _Axis(names=list(map(pack, frame.columns.names))))
 
 
 def to_frames(tables: Database) -> dict[str, pd.DataFrame]:
@@ -106,20 +109,29 @@ def without_ranks(column: pa.Table, secret: np.ndarray) -> pa.Field:
 
 
 def _from_series(table: str, name: str, label: Hashable, series: pd.Series, in_index: bool) -> cells.Column:
-    dtype, ranking = series.dtype, None
-    if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:
-        ranking = [_pack(category) for category in dtype.categories]
+    dtype, ranking, label_dtype = series.dtype, None, ""
     try:
+        if not isinstance(dtype, pd.PeriodDtype) and _is_periods_or_intervals(inferred := series.infer_objects()):
+            series = inferred.astype("category")  # as labels, or an interval's two ends would be drawn apart
+        if isinstance(series.dtype, pd.CategoricalDtype):
+            label_dtype = str(series.cat.categories.dtype)
+            ranking = list(map(pack, series.cat.categories)) if series.cat.ordered else None
         field, array = _arrow_column(name, series)
+    except RecursionError:
+        raise too_deep(f"Table {table!r}, column {name!r}") from None
     except cells.UNFIT:
         raise TablekinError(f"Table {table!r}, column {name!r}: {dtype} values cannot be read. Convert them.") from None
     dtype_name = "arrow" if isinstance(dtype, pd.ArrowDtype) else str(dtype)
     if isinstance(dtype, pd.StringDtype) and dtype_name == "string":
         dtype_name = f"string[{dtype.storage}]"
-    note = _Series(label=_pack(label), dtype=dtype_name, in_index=in_index, ranking=ranking)
+    note = _Series(label=pack(label), dtype=dtype_name, in_index=in_index, ranking=ranking, label_dtype=label_dtype)
     if isinstance(dtype, pd.SparseDtype):
-        note = note.model_copy(update={"sparse_fill": _pack(dtype.fill_value)})
+        note = note.model_copy(update={"sparse_fill": pack(dtype.fill_value)})
     return marks.marked(field, FRAME, note), array
+
+
+def _is_periods_or_intervals(series: pd.Series) -> bool:
+    return isinstance(series.dtype, pd.PeriodDtype | pd.IntervalDtype)
 
 
 def _arrow_column(name: str, series: pd.Series) -> cells.Column:
@@ -128,7 +140,9 @@ def _arrow_column(name: str, series: pd.Series) -> cells.Column:
         labels = dtype.categories.astype(str) if isinstance(dtype.categories, pd.IntervalIndex) else dtype.categories
         field, values = _arrow_column(name, pd.Series(labels))
         codes = series.cat.codes.to_numpy()
-        array = pa.DictionaryArray.from_arrays(pa.array(codes.astype(np.int32), mask=codes < 0), values)
+        indices = pa.array(codes.astype(np.int32), mask=codes < 0)
+        is_extension = isinstance(values.type, pa.BaseExtensionType)  # such as UUIDs, which Arrow cannot group
+        array = values.take(indices) if is_extension else pa.DictionaryArray.from_arrays(indices, values)
         return field.with_type(array.type), array
     if isinstance(dtype, pd.SparseDtype):
         return _arrow_column(name, series.sparse.to_dense())
@@ -149,9 +163,9 @@ def _to_frame(table: pa.Table) -> pd.DataFrame:
     notes = [marks.recall(field, FRAME, _Series) or _Series(label=field.name, dtype="") for field in table.schema]
     series = [_to_series(field, table[i], notes[i]) for i, field in enumerate(table.schema)]
     frame = pd.DataFrame({i: series[i] for i, note in enumerate(notes) if not note.in_index})
-    labels, names = [_unpack(note.label) for note in notes if not note.in_index], axis.names if axis else [None]
-    frame.columns = pd.Index(labels, tupleize_cols=len(names) > 1).set_names(list(map(_unpack, names)))
-    levels = [pd.Index(series[i], name=_unpack(note.label)) for i, note in enumerate(notes) if note.in_index]
+    labels, names = [unpack(note.label) for note in notes if not note.in_index], axis.names if axis else [None]
+    frame.columns = pd.Index(labels, tupleize_cols=len(names) > 1).set_names(list(map(unpack, names)))
+    levels = [pd.Index(series[i], name=unpack(note.label)) for i, note in enumerate(notes) if note.in_index]
     if levels:
         frame = frame.reindex(range(len(table))) if not labels else frame
         frame.index = levels[0] if len(levels) == 1 else pd.MultiIndex.from_arrays(levels)
@@ -162,7 +176,11 @@ def _to_series(field: pa.Field, column: pa.ChunkedArray, note: _Series) -> pd.Se
     if note.dtype == "arrow":
         return pd.Series(pd.arrays.ArrowExtensionArray(column))
     if note.dtype == "category":
-        return _categories(cells.to_values(field, plain(column)), note.ranking)
+        labels = plain(column) if pa.types.is_dictionary(column.type) else column
+        return _categories(restore(cells.to_values(field, labels), note.label_dtype), note)
+    if note.label_dtype:
+        series = pd.Series(restore(plain(column).to_pylist(), note.label_dtype), dtype=object)
+        return series if note.dtype == "object" else series.infer_objects()
     if note.dtype == "object" or pa.types.is_nested(column.type) or column.type == pa.uuid():
         return pd.Series(cells.to_values(field, column), dtype=object)
     if pa.types.is_integer(column.type) and column.null_count:
@@ -174,45 +192,26 @@ def _to_series(field: pa.Field, column: pa.ChunkedArray, note: _Series) -> pd.Se
         series = column.to_pandas()
     series = series.rename(None)
     if note.dtype.startswith("Sparse"):
-        return series.astype(pd.SparseDtype(series.dtype, note.sparse_fill))
+        return series.astype(pd.SparseDtype(series.dtype, unpack(note.sparse_fill)))
     if note.dtype.startswith("period"):
         return series.dt.to_period(pd.api.types.pandas_dtype(note.dtype).freq)
     cannot_hold_gaps = column.null_count and note.dtype.startswith(("int", "uint", "bool"))
     if not note.dtype or note.dtype.startswith("datetime") or cannot_hold_gaps:
         return series
-    return series.astype(note.dtype)
+    # Before pandas 3, the name "str" means Python's `str` of each cell, the missing ones too.
+    return series.astype(pd.StringDtype(na_value=np.nan) if note.dtype == "str" else note.dtype)
 
 
-def _categories(values: list[Any], ranking: list[Any] | None) -> pd.Series:
-    if ranking is None:
-        return pd.Series(pd.Categorical(values))
-    ranked = list(map(_unpack, ranking))
-    intervals = {str(category): category for category in ranked if isinstance(category, pd.Interval)}
-    values = [intervals.get(value, value) for value in values]
-    categories = dict.fromkeys([*ranked, *(value for value in values if value is not None)])
-    return pd.Series(pd.Categorical(values, list(categories), ordered=True))
-
-
-def _pack(label: Any) -> Any:
-    """A label as JSON."""
-    if isinstance(label, tuple):
-        return list(map(_pack, label))
-    if isinstance(label, pd.Interval):
-        return {"interval": _pack((label.left, label.right, label.closed))}
-    if isinstance(label, dt.date):
-        return {"timestamp" if isinstance(label, dt.datetime) else "date": label.isoformat()}
-    label = label.item() if isinstance(label, np.generic) else label
-    return label if isinstance(label, str | int | float | None) else str(label)
-
-
-def _unpack(packed: Any) -> Any:
-    match packed:
-        case list():
-            return tuple(map(_unpack, packed))
-        case {"interval": bounds}:
-            return pd.Interval(*_unpack(bounds))
-        case {"timestamp": text}:
-            return pd.Timestamp(text)
-        case {"date": text}:
-            return dt.date.fromisoformat(text)
-    return packed
+def _categories(values: list[Any], note: _Series) -> pd.Series:
+    if note.ranking is None:
+        categories = pd.Categorical(values)
+    else:
+        ranked = list(map(unpack, note.ranking))
+        intervals = {str(category): category for category in ranked if isinstance(category, pd.Interval)}
+        values = [intervals.get(value, value) for value in values]
+        labels = dict.fromkeys([*ranked, *(value for value in values if value is not None)])
+        categories = pd.Categorical(values, list(labels), ordered=True)
+    if re.match("datetime|timedelta|float|u?int\\d", note.label_dtype):  # Python's values do not tell the width
+        with suppress(TypeError, ValueError):
+            categories = categories.rename_categories(categories.categories.astype(note.label_dtype))
+    return pd.Series(categories)

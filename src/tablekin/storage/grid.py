@@ -4,6 +4,7 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +15,7 @@ from tablekin.errors import TablekinError
 from tablekin.read_settings import ReadSettings
 from tablekin.spelling import marks
 from tablekin.spelling.texts import MISSING
+from tablekin.storage import headers
 from tablekin.storage.cells import Column
 
 logger = logging.getLogger(__name__)
@@ -32,40 +34,75 @@ def extent(row: Sequence[str]) -> int:
     return next((len(row) - back for back, cell in enumerate(reversed(row)) if cell), 0)
 
 
-def find_header(table: str, rows: Rows, settings: ReadSettings) -> int | None:
-    """The position of the row of names among the first rows, or None if there is said to be none."""
+class Start(NamedTuple):
+    """Where the table begins, below any titles, and whether with a row of names."""
+
+    row: int
+    named: bool
+
+
+def find_start(table: str, rows: Rows, settings: ReadSettings) -> Start:
     filled = [position for position, row in enumerate(rows) if any(row)]
     if not filled:
         raise TablekinError(f"Table {table!r} is empty. Export it again, or leave it out with --exclude.")
-    if settings.header_row is not None:
-        if settings.header_row and settings.header_row - 1 not in filled:
-            raise TablekinError(f"Table {table!r} has nothing in row {settings.header_row}. Correct read.header_row.")
-        return settings.header_row - 1 if settings.header_row else None
-    header = _below_titles(rows, filled)
-    if header != filled[0]:
-        logger.warning(
-            "Table %r: row %d is taken as the column names, and the text above it as a title. "
-            "If that is wrong, set read.header_row.",
-            *(table, header + 1),
+    told = settings.header_row.get(table) if isinstance(settings.header_row, dict) else settings.header_row
+    if told is not None:
+        if told and told - 1 not in filled:
+            raise TablekinError(f"Table {table!r} has nothing in row {told}. Correct read.header_row.")
+        return Start(max(told - 1, 0), named=told > 0)
+
+    def judged(position: int) -> headers.Verdict:
+        return headers.judge(rows[position], [rows[other] for other in filled if other > position])
+
+    start = _below_titles(rows, filled)
+    verdict = judged(start)
+    if verdict != "names" and not _is_set_apart(rows, start):  # what lies above may be data with gaps
+        start, verdict = filled[0], judged(filled[0])
+    if verdict == "unclear":
+        raise TablekinError(
+            f"Table {table!r}: row {start + 1} may be a header, or may be data like the rows below it. "
+            f"Set read.header_row to {start + 1} if it holds the column names, or to 0 if there are none."
         )
-    _check_header(table, rows[header], [rows[position] for position in filled if position > header])
-    return header
+    if start != filled[0]:
+        logger.warning(
+            "Table %r starts in row %d, and the text above that is taken as a title. "
+            "If that is wrong, set read.header_row.",
+            *(table, start + 1),
+        )
+    if verdict == "data":
+        logger.warning(
+            "Table %r has no header, so its columns are called column_1, column_2 and so on. "
+            "If its first row does hold names, set read.header_row.",
+            table,
+        )
+    return Start(start, named=verdict == "names")
 
 
 def _below_titles(rows: Rows, filled: list[int]) -> int:
     """The first row that spans the table, if all above it is clearly something else; otherwise the very first."""
     widths = Counter(extent(rows[position]) for position in filled)
     width = max(widths, key=lambda each: (widths[each], each))
-    header = next((position for position in filled if _spans(rows, position, width)), filled[0])
-    row, above = rows[header], [rows[position] for position in filled if position < header]
+    start = next((position for position in filled if _spans(rows, position, width)), filled[0])
+    row, above = rows[start], [rows[position] for position in filled if position < start]
     if not above or _count(row) <= max(map(_count, above)):
         return filled[0]
+    if _is_set_apart(rows, start):
+        return start
     if any(VALUE.fullmatch(cell) and not YEAR.fullmatch(cell) for cell in row):
         return filled[0]
-    titles = all(_count(each) == 1 or each[0].startswith("#") for each in above)
     # Headings over groups of columns are few, and it takes numbers below to tell names from data.
-    groups = _count(above[-1]) <= _count(row) / 2 and any(_above_values(row, rows[header + 1 :]))
-    return header if titles or groups or header - 1 not in filled else filled[0]
+    groups = _count(above[-1]) <= _count(row) / 2 and any(_above_values(row, rows[start + 1 :]))
+    return start if all(map(_is_title, above)) or groups or not any(rows[start - 1]) else filled[0]
+
+
+def _is_set_apart(rows: Rows, start: int) -> bool:
+    """Whether only titles lie above, and they end in an empty row or a comment."""
+    ends = not start or not any(rows[start - 1]) or rows[start - 1][0].startswith("#")
+    return ends and all(map(_is_title, rows[:start]))
+
+
+def _is_title(row: Sequence[str]) -> bool:
+    return _count(row) <= 1 or row[0].startswith("#")
 
 
 def _spans(rows: Rows, position: int, width: int) -> bool:
@@ -85,26 +122,13 @@ def _above_values(row: Sequence[str], below: Rows) -> list[str]:
     return [cell for cell, cells in zip(row, columns, strict=True) if cells and all(map(VALUE.fullmatch, cells))]
 
 
-def _check_header(table: str, header: Sequence[str], body: Rows) -> None:
-    """Refuses a first row that is like the others: it would be lost as data, and published as names."""
-    above = _above_values(header, body)
-    if not any(above) or not all(VALUE.fullmatch(name) for name in above if name):
-        return
-    numbers = [int(name) for name in above if name.isdecimal()]
-    if len(numbers) == len(above) and len(set(np.diff(numbers))) <= 1 and numbers == sorted(set(numbers)):
-        if len(above) < len(header) or len(above) <= 2:
-            logger.warning("Table %r has numbers as column names. If it has no names, set read.header_row=0.", table)
-        return
-    raise TablekinError(
-        f"The first row of table {table!r} looks like data, not like column names. "
-        "Set read.header_row to 0 if there are no names, or to the number of the row that holds them."
-    )
+def body_rows(table: str, header: Sequence[str], texts: Sequence[pa.ChunkedArray], joined: bool = False) -> np.ndarray:
+    """Which rows are data: not empty, not the names once more, and no line of units or of totals.
 
-
-def body_rows(table: str, header: Sequence[str], texts: Sequence[pa.ChunkedArray]) -> np.ndarray:
-    """Which rows are data: not empty, not the names once more, and no line of units or of totals."""
+    The name of a lone column may well be one of its values, unless the rows were `joined` from several files.
+    """
     count = len(texts[0])
-    filled, repeats = np.zeros(count, bool), np.full(count, sum(map(bool, header)) > 1)
+    filled, repeats = np.zeros(count, bool), np.full(count, _count(header) > (0 if joined else 1))
     for name, column in zip(header, texts, strict=False):
         if name and repeats.any():
             repeats &= pc.equal(column, name).fill_null(False).to_numpy()
@@ -157,5 +181,6 @@ def name_columns(header: Sequence[str], columns: Sequence[Column]) -> list[Colum
 
 
 def headings(schema: pa.Schema) -> list[str]:
-    """The names as the source had them."""
-    return ["" if marks.mark(field, UNNAMED) else field.name for field in schema]
+    """The names as the source had them: none at all, if it had no header."""
+    names = ["" if marks.mark(field, UNNAMED) else field.name for field in schema]
+    return names if any(names) else []

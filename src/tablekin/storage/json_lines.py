@@ -16,8 +16,9 @@ from tablekin.spelling import marks, spell, spell_typed
 from tablekin.spelling.texts import joined, map_distinct, matches
 from tablekin.storage import cells
 from tablekin.storage.batches import Batch, batch_rows, collect
+from tablekin.storage.formats import split_name
 from tablekin.storage.json_text import JsonText
-from tablekin.storage.limits import check_names
+from tablekin.storage.limits import check_names, too_deep
 from tablekin.storage.rendering import bare, coarsest, render, to_json
 from tablekin.storage.text_files import Encoding, read_text, write_text
 
@@ -37,6 +38,8 @@ def read(name: str, path: Path, settings: ReadSettings) -> pa.Table:
         columns = collect(_batches(name, text.elements() if array else text.documents(), path, settings), {})
     except UnicodeError:
         raise TablekinError(f"{path.name} holds half of a \\u surrogate pair. Export it again.") from None
+    except RecursionError:
+        raise too_deep(path.name) from None
     check_names(name, [field.name for field, _ in columns], settings)
     columns = [(_untyped(field), values) for field, values in columns]
     return marks.marked_table(cells.as_table(columns), LAYOUT, Layout(array=array))
@@ -64,7 +67,7 @@ def _batches(name: str, records: Iterator[Any], path: Path, settings: ReadSettin
 
 def write(table: pa.Table, path: Path) -> None:
     layout = marks.recall(table.schema, LAYOUT, Layout)
-    array = ".json" in path.suffixes[-2:] and (layout is None or layout.array)
+    array = split_name(path).suffix.lower().split(".")[1] == "json" and (layout is None or layout.array)
     write_text(path, _blocks(spell(table) if layout else spell_typed(table), array), Encoding())
 
 

@@ -4,11 +4,13 @@ import codecs
 import json
 import re
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from tablekin.errors import TablekinError
-from tablekin.storage.text_files import blocks
+from tablekin.storage.limits import too_deep
+from tablekin.storage.text_files import block_bytes, blocks
 
 GAP = re.compile(r"[\s\x1e\ufeff]*")
 LONGEST_TOKEN = 16  # other than a string: a fault this near the end of a block may be no more than the cut
@@ -57,10 +59,10 @@ class JsonText:
                     raise self._invalid(error.msg, error.pos) from None
             except TablekinError:
                 raise
-            except (RecursionError, ValueError):
-                raise TablekinError(
-                    f"{self._name} nests too deeply, or holds a number of thousands of digits."
-                ) from None
+            except RecursionError:
+                raise too_deep(self._name) from None
+            except ValueError:
+                raise TablekinError(f"{self._name} holds a number of thousands of digits. Put it in quotes.") from None
             else:
                 return document
 
@@ -70,10 +72,12 @@ class JsonText:
         return found
 
     def _read_on(self) -> bool:
-        if (block := next(self._blocks, None)) is None:
+        """As much again as is held, or a long document would be decoded anew for each of its blocks."""
+        more = list(islice(self._blocks, 1 + (len(self._text) - self._position) // block_bytes()))
+        if not more:
             return False
         self._lines_before += self._text.count("\n", 0, self._position)
-        self._text, self._position = self._text[self._position :] + block, 0
+        self._text, self._position = self._text[self._position :] + "".join(more), 0
         return True
 
     def _invalid(self, fault: str, position: int) -> TablekinError:

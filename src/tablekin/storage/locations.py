@@ -12,7 +12,7 @@ from tablekin.errors import TablekinError
 from tablekin.keys import Database
 from tablekin.read_settings import ReadSettings
 from tablekin.schema import Schema
-from tablekin.storage import files
+from tablekin.storage import files, folders
 from tablekin.storage.formats import (
     SERVERS,
     SUFFIXES,
@@ -24,6 +24,7 @@ from tablekin.storage.formats import (
     suffix_format,
     url_scheme,
 )
+from tablekin.storage.names import listed
 
 logger = logging.getLogger(__name__)
 
@@ -88,13 +89,11 @@ def _server(location: str | Path) -> str | None:
 
 
 def _folder_source(folder: Path, settings: ReadSettings) -> Source:
-    tables, entries = files.table_paths(folder), files.visible(folder)
+    tables, entries = folders.table_paths(folder, settings), folders.entries(folder)
     others = [path for path in entries if path.is_file() and split_name(path).format not in (None, *TABLE_FORMATS)]
+    skipped = [path.name + "/" * path.is_dir() for path in folders.skipped(folder, tables or others)]
     source: Source
     if tables:
-        unread = others + [path for path in entries if path.is_dir() and path not in tables and tables != [folder]]
-        if unread:
-            logger.warning("Only the table files in %s are read, not: %s.", folder, ", ".join(p.name for p in unread))
         source = files.FileSource(tables, settings)
     elif others and all(split_name(path).format == "excel" for path in others):
         from tablekin.storage.excel import WorkbookSource
@@ -106,8 +105,14 @@ def _folder_source(folder: Path, settings: ReadSettings) -> Source:
         raise TablekinError(
             f"{folder} holds {'several databases' if others else 'no tables'}. Give one database file, "
             "or a folder of CSV, TSV, Parquet, JSON Lines or Excel files."
+            + f" Not read: {listed(skipped)}."
+            * bool(skipped)
         )
-    source.schema_file = files.schema_file(folder)
+    if skipped:
+        logger.warning(
+            "These entries of %s are skipped, as they are not read as tables: %s.", folder, ", ".join(skipped)
+        )
+    source.schema_file = folders.schema_file(folder)
     return source
 
 

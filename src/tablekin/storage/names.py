@@ -2,8 +2,10 @@
 
 import logging
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import Literal
+
+from tablekin.errors import LISTED_NAMES
 
 logger = logging.getLogger(__name__)
 
@@ -46,3 +48,9 @@ def report_changes(fitted: dict[str, str], place: str) -> None:
     for name, written in fitted.items():
         if name != written:
             logger.warning("%s cannot hold the name %r, which is written as %r.", place, name, written)
+
+
+def listed(names: Sequence[str]) -> str:
+    """The first few, and how many more there are."""
+    more = len(names) - LISTED_NAMES
+    return ", ".join(names[:LISTED_NAMES]) + f" and {more:,} more" * (more > 0)

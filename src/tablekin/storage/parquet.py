@@ -1,6 +1,8 @@
 """Parquet files, and folders of them that make one table, with or without `column=value` partitions."""
 
 import json
+import logging
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -12,8 +14,13 @@ from tablekin.keys import cast
 from tablekin.read_settings import ReadSettings
 from tablekin.record import Record
 from tablekin.spelling import marks, spell_typed
-from tablekin.storage.exact_parquet import open_parquet, parquet_batches, write_parquet
-from tablekin.storage.limits import check_names
+from tablekin.storage import parts
+from tablekin.storage.exact_parquet import INT96_UNIT, open_parquet, parquet_batches, write_parquet
+from tablekin.storage.formats import SUFFIXES
+from tablekin.storage.limits import check_schema
+from tablekin.storage.names import listed
+
+logger = logging.getLogger(__name__)
 
 PARTITIONS = b"tablekin.partitions"
 MOST_PARTITIONS = 100_000
@@ -25,7 +32,7 @@ class Partitions(Record):
 
 def read(name: str, path: Path, settings: ReadSettings) -> pa.Table:
     try:
-        table = _read_folder(path) if path.is_dir() else _read_file(name, path, settings)
+        table = _read_folder(name, path, settings) if path.is_dir() else _read_file(name, path, settings)
     except (pa.ArrowException, OSError) as error:
         if isinstance(error, PermissionError):
             raise
@@ -44,20 +51,25 @@ def read(name: str, path: Path, settings: ReadSettings) -> pa.Table:
 
 def _read_file(name: str, path: Path, settings: ReadSettings) -> pa.Table:
     with open_parquet(path) as file:
-        check_names(name, file.schema_arrow.names, settings)
+        check_schema(name, file.schema_arrow, settings)
         return chunks.spool(parquet_batches(file), file.schema_arrow)
 
 
-def _read_folder(folder: Path) -> pa.Table:
+def _read_folder(name: str, folder: Path, settings: ReadSettings) -> pa.Table:
     import pyarrow.dataset as ds
 
-    files = [str(path) for path in parts(folder)]
-    found = ds.dataset(files, partitioning="hive", partition_base_dir=str(folder))
+    paths = data_files(folder)
+    if others := sorted(str(path.relative_to(folder)) for path in set(parts.data_files(folder)) - set(paths)):
+        logger.warning("Table %r is read from its Parquet files. These are skipped: %s.", name, listed(others))
+    format = ds.ParquetFileFormat(ds.ParquetReadOptions(coerce_int96_timestamp_unit=INT96_UNIT))
+    dataset = partial(ds.dataset, list(map(str, paths)), format=format, partition_base_dir=str(folder))
+    found = dataset(partitioning="hive")
     stored = pa.unify_schemas([part.physical_schema for part in found.get_fragments()], promote_options="permissive")
     keys = [field.name for field in found.schema if field.name not in stored.names]
     # As text, so that `month=01` and `zip=00501` keep their zeros.
     fields = [pa.field(key, pa.string()) for key in keys]
     schema = pa.schema([*stored, *fields])
+    check_schema(name, schema, settings)
     partitioning = ds.partitioning(pa.schema(fields), flavor="hive")
     reading = {
         "batch_size": chunks.piece_rows(len(schema)),
@@ -65,7 +77,7 @@ def _read_folder(folder: Path) -> pa.Table:
         "use_threads": False,
         "fragment_scan_options": ds.ParquetFragmentScanOptions(use_buffered_stream=True, pre_buffer=False),
     }
-    fragments = ds.dataset(files, schema, partitioning=partitioning, partition_base_dir=str(folder)).get_fragments()
+    fragments = dataset(schema, partitioning=partitioning).get_fragments()
     table = chunks.spool((batch for part in fragments for batch in part.to_batches(schema, **reading)), schema)
     for key in keys:
         if all(text is None or _is_plain_integer(text) for text in table[key].unique().to_pylist()):
@@ -77,14 +89,8 @@ def _is_plain_integer(text: str) -> bool:
     return text.removeprefix("-").isdecimal() and len(text) < 19 and str(int(text)) == text
 
 
-def parts(folder: Path) -> list[Path]:
-    """The data files below a folder, without the markers and checksums that Spark leaves among them."""
-    found = (path for path in folder.rglob("*") if path.suffix.lower() in (".parquet", ".pq") and path.is_file())
-    return sorted(
-        path
-        for path in found
-        if not any(part[0] in "._" and "=" not in part for part in path.relative_to(folder).parts)
-    )
+def data_files(folder: Path) -> list[Path]:
+    return [path for path in parts.data_files(folder) if path.suffix.lower() in SUFFIXES["parquet"]]
 
 
 def share_columns(files: list[Path]) -> bool:

@@ -8,8 +8,9 @@ import lzma
 import re
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing, contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -20,6 +21,7 @@ from tablekin.errors import TablekinError
 from tablekin.read_settings import ReadSettings
 from tablekin.record import Record
 from tablekin.storage.limits import check_expansion
+from tablekin.storage.parts import data_files
 
 logger = logging.getLogger(__name__)
 
@@ -36,8 +38,8 @@ class Encoding(Record):
 
 
 def read_text(path: Path, settings: ReadSettings) -> tuple[memoryview, Encoding]:
-    """A long text is mapped, so it is best read in `blocks`."""
-    data = chunks.spool_bytes(_unpacked(path, settings))
+    """A file, or a folder's parts end to end. A long text is mapped, so it is best read in `blocks`."""
+    data = chunks.spool_bytes(_joined(path, settings) if path.is_dir() else _unpacked(path, settings))
     encoding = _encoding(path, data, settings)
     if encoding.name != "utf-8" or not all(block.isascii() for block in blocks(data)):
         try:
@@ -54,6 +56,14 @@ def read_text(path: Path, settings: ReadSettings) -> tuple[memoryview, Encoding]
     if all(block.isspace() for block in blocks(data)):
         raise TablekinError(f"{path.name} is empty. Export it again, or leave it out with --exclude.")
     return data, encoding
+
+
+def glance(path: Path, size: int, settings: ReadSettings) -> str:
+    """About as many bytes of the start, decoded well enough to see how the text is laid out."""
+    with closing(_unpacked(path, settings)) as unpacked:
+        start = b"".join(islice(unpacked, 1 + size // block_bytes()))[: size + 4]
+    encoding = _marked_encoding(start, settings) or Encoding()
+    return start.decode(encoding.name, errors="replace").lstrip("\ufeff")
 
 
 def block_bytes() -> int:
@@ -84,13 +94,19 @@ def write_text(path: Path, texts: Iterable[str], encoding: Encoding) -> None:
             file.write(encoder.encode(text))
 
 
-def _encoding(path: Path, data: memoryview, settings: ReadSettings) -> Encoding:
-    start = bytes(data[:4])
+def _marked_encoding(start: bytes, settings: ReadSettings) -> Encoding | None:
+    """The one that the first bytes give away."""
     for mark, name in BYTE_ORDER_MARKS.items():
         if start.startswith(mark):
             return Encoding(name=name, byte_order_mark=True)
-    if start.count(0) == 2 and not settings.encoding:
+    if start[:4].count(0) == 2 and not settings.encoding:
         return Encoding(name="utf-16-be" if start[0] == 0 else "utf-16-le")
+    return None
+
+
+def _encoding(path: Path, data: memoryview, settings: ReadSettings) -> Encoding:
+    if marked := _marked_encoding(start := bytes(data[:4]), settings):
+        return marked
     only_ascii = True
     try:
         if 0 not in start:
@@ -106,7 +122,14 @@ def _encoding(path: Path, data: memoryview, settings: ReadSettings) -> Encoding:
     return Encoding(name=settings.encoding or "cp1252")
 
 
-def _unpacked(path: Path, settings: ReadSettings) -> Iterator[bytes]:
+def _joined(folder: Path, settings: ReadSettings) -> Iterator[bytes]:
+    for path in data_files(folder):
+        if path.name.startswith("part-"):
+            yield from _unpacked(path, settings)
+            yield b"\n"
+
+
+def _unpacked(path: Path, settings: ReadSettings) -> Generator[bytes, None, None]:
     size = 0
     try:
         with _open(path, "rb") as file:

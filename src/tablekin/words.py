@@ -1,0 +1,13 @@
+"""A name as its words, however they are joined."""
+
+import re
+import unicodedata
+
+# An acronym, a word or a number. "teamIDwinner" is team, ID, winner; other scripts part at spaces and signs.
+_WORD = re.compile(r"(?<=[a-z])ID(?=[a-z]{2})|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\da-zA-Z_]+")
+
+
+def split_words(name: str) -> tuple[str, ...]:
+    """Lower-case words without accents."""
+    bare = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", name.replace("ß", "ss").replace("ł", "l")))
+    return tuple(word.lower() for word in _WORD.findall(unicodedata.normalize("NFC", bare)))
