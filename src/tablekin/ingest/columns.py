@@ -16,6 +16,7 @@ from tablekin.keys import cast, plain, repeats
 from tablekin.spelling import marks
 from tablekin.spelling.texts import is_text
 from tablekin.tallies import tally
+from tablekin.value_types import OPAQUE, notation
 
 Form = Literal["integer", "fraction", "text", "moment", "span", "boolean", "uuid", "opaque", "empty"]
 
@@ -41,10 +42,15 @@ class Column:
         return plain(self.stored)
 
     @cached_property
+    def notation(self) -> str:
+        """That of its SQL type, if its values are text that must follow one."""
+        return notation(self.field)
+
+    @cached_property
     def form(self) -> Form:
         """Whole numbers count as integers however they are stored, since a gap turns a DataFrame's ids into floats."""
         stored, types = self.values.type, pa.types
-        if marks.is_json(self.field):
+        if marks.is_json(self.field) or self.notation in OPAQUE:
             return "opaque"
         if types.is_floating(stored) or types.is_decimal(stored):
             return "integer" if self.present and _integers(self.values) is not None else "fraction"

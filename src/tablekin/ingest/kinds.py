@@ -9,8 +9,9 @@ from tablekin.ingest import words
 from tablekin.ingest.columns import Column
 from tablekin.ingest.draft import Draft
 from tablekin.ingest.names import CODE_WORDS, SERIAL_WORDS
-from tablekin.ingest.personal import EMAIL_PATTERN, personal_data
+from tablekin.ingest.personal import EMAIL_PATTERN, HOST, personal_data
 from tablekin.schema import Kind
+from tablekin.value_types import NETWORK_ADDRESSES
 
 logger = logging.getLogger(__name__)
 
@@ -35,7 +36,7 @@ def guess_kinds(draft: Draft, table: str) -> None:
     guesses = {}
     for column in columns:
         if draft.kind(column) is None:
-            personal = personal_data(column, draft.names[table], columns)
+            personal = not column.notation and personal_data(column, draft.names[table], columns)
             guesses[column.label] = ("pii", personal) if personal else _guess(column)
     known = draft.tables[table].columns | {label: kind for label, (kind, _) in guesses.items()}
     draft.update(table, columns={label: known[label] for label in draft.columns[table]})
@@ -86,6 +87,8 @@ def is_year(column: Column) -> bool:
 
 
 def _guess(column: Column) -> Guess:
+    if column.notation and column.present and not column.is_uuid:
+        return _guess_notation(column)
     if not column.present and column.name.marker and column.form != "opaque":
         return "id", "named like an identifier"
     if column.is_uuid:
@@ -97,6 +100,14 @@ def _guess(column: Column) -> Guess:
     if column.form == "text":
         return _guess_texts(column)
     return _BY_FORM[column.form]
+
+
+def _guess_notation(column: Column) -> Guess:
+    if column.notation in NETWORK_ADDRESSES:
+        return "pii", f"{HOST}, by its type"
+    if column.notation == "enum" or _is_small_set(column) or (column.variety <= 0.1 and column.form != "opaque"):
+        return "categorical", "labels"
+    return "text", "values in the notation of their type, which get stand-ins"
 
 
 def _numbers_individuals(column: Column) -> bool:

@@ -1,4 +1,4 @@
-"""The check digits of card numbers and IBANs: testing real ones, and setting made ones."""
+"""The check digits of card numbers, IBANs and product numbers: testing real ones, and setting made ones."""
 
 import re
 
@@ -30,3 +30,9 @@ def set_iban_digits(letters: np.ndarray) -> None:
         if codes[0] != ord(" "):
             rest = np.where(codes <= ord("9"), rest * 10 + (codes - 48), rest * 100 + ((codes | 32) - 87)) % 97
     letters[2:4] = np.array(np.divmod(98 - rest, 10)) + ord("0")
+
+
+def set_ean_digit(letters: np.ndarray) -> None:
+    """`letters` is (13, rows), all digits."""
+    digits = (letters[:12] - ord("0")).astype(np.int64)
+    letters[12] = ord("0") + -(digits[::2].sum(axis=0) + 3 * digits[1::2].sum(axis=0)) % 10

@@ -1,4 +1,4 @@
-"""Labels inside a list or a document, such as roles and tags, of which a program expects the real ones."""
+"""Labels of which a program expects the real ones: an enum's, and roles and tags inside a list or a document."""
 
 import re
 from typing import Literal
@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from tablekin.record import Record
 from tablekin.standins.column import Column
-from tablekin.standins.scramble import uniform
+from tablekin.standins.scramble import ENDLESS, noise, permute, uniform
 from tablekin.standins.strings import TEXT
 
 MOST_LABELS = 50
@@ -22,14 +22,45 @@ class Choice(Record):
     form: Literal["choice"] = "choice"
     labels: tuple[str, ...]
     shares: tuple[float, ...]
+    unique: bool = False
 
     @property
     def capacity(self) -> int:
-        return 1
+        return len(self.labels)
 
     def make(self, ordinals: np.ndarray, seed: int, type: pa.DataType) -> pa.Array:
-        ends = np.cumsum(self.shares)
-        return pa.array(self.labels, TEXT).take(np.searchsorted(ends, uniform(ordinals, seed, "label") * ends[-1]))
+        chosen = permute(ordinals, self.capacity, seed) if self.unique else by_shares(self.shares, ordinals, seed)
+        return pa.array(self.labels, TEXT).take(chosen)
+
+
+class Subset(Record):
+    """Some of the labels, in their order, and at least one unless all subsets are needed."""
+
+    form: Literal["subset"] = "subset"
+    labels: tuple[str, ...]
+    share: float
+    unique: bool
+    separator: str = ","
+
+    @property
+    def capacity(self) -> int:
+        return min(2 ** len(self.labels), ENDLESS)
+
+    def make(self, ordinals: np.ndarray, seed: int, type: pa.DataType) -> pa.Array:
+        places = np.arange(len(self.labels))
+        if self.unique:
+            has = ((ordinals + 1) % self.capacity)[:, None] >> places.clip(max=62) & 1 > 0
+        else:
+            has = np.column_stack([uniform(ordinals, seed, place) < self.share for place in places.tolist()])
+            has |= ~has.any(1, keepdims=True) & (places == noise(ordinals, seed)[:, None] % len(places))
+        members = pa.array(self.labels, TEXT).take(np.nonzero(has)[1])
+        lists = pa.LargeListArray.from_arrays(np.append(0, has.sum(1).cumsum()), members)
+        return pc.binary_join(lists, pa.scalar(self.separator, TEXT))
+
+
+def by_shares(shares: tuple[float, ...], ordinals: np.ndarray, seed: int) -> np.ndarray:
+    ends = np.cumsum(shares)
+    return np.searchsorted(ends, uniform(ordinals, seed, "label") * ends[-1])
 
 
 def fit_choice(column: Column) -> Choice | None:

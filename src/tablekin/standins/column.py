@@ -2,9 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Self, TypeVar
 
 import numpy as np
@@ -15,10 +16,12 @@ from tablekin.keys import plain
 from tablekin.record import Record
 from tablekin.spelling.texts import MISSING, is_bytes, is_text
 from tablekin.standins.scramble import uniform
+from tablekin.value_types import ANY_VALUE, ValueType
 
 EXAMPLES = 3000
 MOST = 0.9
 PATH = " > "
+EMPTY = r"|empty|\{\}|\(,\)|[A-Z ]+ EMPTY"  # in the notations of SQL's types
 QUANTILES = (0, 0.02, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99, 1)
 
 Examples = dict[str, set[int]]  # a text and the subjects who hold it
@@ -51,6 +54,7 @@ class Column:
     max_length: int | None = None
     is_json: bool = False
     keeps_labels: bool = False  # the common ones inside its lists and documents
+    value_type: ValueType = ANY_VALUE
 
     def holding(self, values: pa.Array | pa.ChunkedArray) -> Self:
         """The column with these values in place of its own, less those that are missing."""
@@ -60,9 +64,20 @@ class Column:
         values = values.combine_chunks()
         return replace(self, values=values).where(pc.invert(pc.is_null(values, nan_is_null=True)))
 
-    def part(self, name: str) -> Self:
+    def part(self, name: str, kind: ValueType | None = None) -> Self:
         """What lies under a name inside a nested or JSON value."""
-        return replace(self, name=f"{self.name}{PATH}{name}", max_length=None, is_json=False)
+        kind = kind or ValueType(encoding=self.value_type.encoding)
+        name, is_json = f"{self.name}{PATH}{name}", kind.notation == "json"
+        return replace(self, name=name, max_length=kind.length, is_json=is_json, value_type=kind)
+
+    def pieces(self, name: str, split: Callable[[str], list], kind: ValueType | None = None) -> Self:
+        """The part that holds what `split` finds in a sample of the texts."""
+        found = [split(text) for text in self.values.take(self.example_rows).to_pylist()]
+        subjects = np.repeat(self.subjects[self.example_rows], list(map(len, found)))
+        return replace(self.part(name, kind), subjects=subjects).holding(pa.array(list(chain.from_iterable(found))))
+
+    def among(self, texts: list[str]) -> Self:
+        return self.where(pc.is_in(self.values, pa.array(texts, self.values.type)))
 
     def where(self, keep: np.ndarray | pa.Array) -> Self:
         keep = np.asarray(keep, bool)
@@ -77,6 +92,9 @@ class Column:
     @cached_property
     def blanks(self) -> np.ndarray:
         """The empty values, and words for nothing such as `n/a` that enough subjects have."""
+        if is_text(self.values.type) and self.value_type.notation not in ("", "json"):
+            is_empty = np.asarray(pc.match_substring_regex(self.values, f"^(?:SRID=\\d+;)?(?:{EMPTY})$"), bool)
+            return is_empty & (self.value_type.notation != "enum")
         if is_text(self.values.type):
             nothing = self.where(pc.match_substring_regex(self.values, f"^(?:{MISSING})$"))
             common = pa.array(list(nothing.shared(nothing.examples, str)), self.values.type)
@@ -88,9 +106,11 @@ class Column:
 
     @property
     def variety(self) -> int:
-        """How many different values a sample has. Flags count for nothing, as no more of them can be made."""
+        """How many different values a sample has. Flags and short enums count for nothing: they run out."""
         sample = self.values.take(self.example_rows)
-        return -1 if sample.type == pa.bool_() else len(set(map(str, sample)))
+        if sample.type == pa.bool_() or self.value_type.notation in ("boolean", "enum"):
+            return len(self.value_type.labels) // 100 - 1
+        return len(set(map(str, sample)))
 
     @cached_property
     def example_rows(self) -> np.ndarray:
@@ -113,11 +133,14 @@ class Column:
 
     def shared(self, texts: Iterable[str], trait: Callable[[str], Trait]) -> dict[Trait, list[str]]:
         """Examples grouped by a trait, the largest group first, without the traits that too few subjects have."""
-        return {
-            key: group
-            for key, group in grouped(texts, trait).items()
-            if len(set().union(*(self.examples[text] for text in group))) >= self.min_subjects
-        }
+        return {key: group for key, group in grouped(texts, trait).items() if self.holders(group) >= self.min_subjects}
+
+    def common(self, texts: Collection[str], trait: Callable[[str], Trait]) -> dict[Trait, list[str]]:
+        """As `shared`, but at least the largest group. For a layout, which says nothing of the values."""
+        return self.shared(texts, trait) or dict(list(grouped(texts, trait).items())[:1])
+
+    def holders(self, texts: Iterable[str]) -> int:
+        return len(set().union(*(self.examples[text] for text in texts)))
 
     def bounds(self, numbers: np.ndarray) -> tuple[int, int] | None:
         """The lowest and highest of the rows' numbers that enough subjects reach; None if subjects are too few."""

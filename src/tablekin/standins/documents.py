@@ -44,7 +44,7 @@ def _pieces(column: Column, held: Held, depth: int) -> Iterator[str | Column]:
     held = [pair for pair, its_kind in zip(held, kinds, strict=True) if its_kind is kind]
     if kind is dict:
         yield "{"
-        for index, (key, members) in enumerate(_common_members(held if depth else [], column.min_subjects)):
+        for index, (key, members) in enumerate(common_members(held if depth else [], column.min_subjects)):
             yield f"{', ' * bool(index)}{json.dumps(key)}: "
             yield from _pieces(column.part(json.dumps(key)[1:-1]), members, depth - 1)
         yield "}"
@@ -57,7 +57,7 @@ def _pieces(column: Column, held: Held, depth: int) -> Iterator[str | Column]:
         yield from (quote, replace(column, subjects=np.array([subject for _, subject in held])).holding(values), quote)
 
 
-def _common_members(held: Held, min_subjects: int) -> list[tuple[str, Held]]:
+def common_members(held: Held, min_subjects: int) -> list[tuple[str, Held]]:
     """A key can be data too, such as a user's name, so it is kept only if enough subjects have it."""
     members: dict[str, Held] = {}
     for document, subject in held:

@@ -12,18 +12,19 @@ from tablekin.errors import TablekinError
 from tablekin.schema import Kind
 from tablekin.spelling import marks
 from tablekin.spelling.texts import is_bytes, is_text
-from tablekin.standins import documents, notations, recognition
+from tablekin.standins import documents, literals, notations, recognition
 from tablekin.standins.binary import fit_bytes
 from tablekin.standins.choices import fit_choice
 from tablekin.standins.column import PATH, Column, Lengths
 from tablekin.standins.numbers import Numbers, fit_numbered_text, fit_numbers, fit_written_dates
 from tablekin.standins.patterns import Patterned
 from tablekin.standins.personas import Listed, Person
-from tablekin.standins.pools import known_locale, pool
-from tablekin.standins.prose import fit_prose
+from tablekin.standins.pools import FALLBACK_LOCALE, known_locale, pool
+from tablekin.standins.prose import Prose, fit_prose
 from tablekin.standins.repeats import fit_repeats
 from tablekin.standins.shapes import UUID_TEXT, any_letters, fit_patterns, fit_uuids
-from tablekin.standins.standin import Maker, Nested, StandIn, Template
+from tablekin.standins.standin import Maker, Nested, OneOf, StandIn, Template
+from tablekin.value_types import value_type
 
 logger = logging.getLogger(__name__)
 
@@ -55,7 +56,7 @@ def fit_standin(
     standin = _fit(replace(column, keeps_labels=kind == "text"), kind, keep_blanks=not unique)
     if (content := NOTICES.get(standin.maker.form)) and (kind, standin.maker.form) != ("id", "bytes"):
         logger.warning("Column %r of table %r holds %s: made up, and not learned.", field.name, table, content)
-    if unique or isinstance(standin.maker, Nested) or (kind != "id" and standin.blank_share):
+    if unique or pa.types.is_nested(column.values.type) or (kind != "id" and standin.blank_share):
         return standin
     return standin.model_copy(update={"repeats": fit_repeats(column.where(~column.blanks))})
 
@@ -90,18 +91,34 @@ def _column(
         min_subjects=max(least, 1),
         unique=unique,
         locale=known_locale(locale),
-        max_length=max(int(marks.mark(field, marks.MAX_LENGTH) or 0), 0) or None,
+        max_length=max(int(marks.mark(field, marks.MAX_LENGTH) or 0), 0) or value_type(field).length,
         is_json=marks.is_json(field),
+        value_type=value_type(field),
     ).holding(values)
 
 
 def _fit(column: Column, kind: Kind, keep_blanks: bool) -> StandIn:
-    maker = _fit_maker(column.where(~column.blanks), kind)
-    standin = StandIn(table=column.table, column=column.name, maker=maker, unique=column.unique)
+    standin = StandIn.of(column, _storable(_fit_maker(column.where(~column.blanks), kind), column))
     if not (keep_blanks and column.blanks.any()):
         return standin
     blank = _commonest_blank(column.where(column.blanks))
     return standin.model_copy(update={"blank": blank, "blank_share": float(f"{column.blanks.mean():.3g}")})
+
+
+def _storable(maker: Maker, column: Column) -> Maker:
+    """In English if the column's character set lacks the locale's letters, and short enough in bytes."""
+    encoding, most_bytes = column.value_type.encoding, column.value_type.most_bytes
+    if not isinstance(maker, Person | Listed | Prose) or (encoding == "utf-8" and not most_bytes):
+        return maker
+    letters = "".join(maker.vocabulary.to_pylist())
+    letters += "".join(pc.utf8_upper(maker.vocabulary).to_pylist()) if maker.case != "lower" else ""
+    try:
+        widest = max(len(letter.encode(encoding)) for letter in set(letters))
+    except UnicodeEncodeError:
+        maker, widest = maker.model_copy(update={"locale": FALLBACK_LOCALE}), len("a".encode(encoding))
+    if most_bytes:
+        maker = maker.model_copy(update={"max_length": min(most_bytes // widest, maker.max_length or most_bytes)})
+    return maker
 
 
 def _commonest_blank(blanks: Column) -> str:
@@ -112,6 +129,8 @@ def _commonest_blank(blanks: Column) -> str:
 
 def _fit_maker(column: Column, kind: Kind) -> Maker:
     type = column.values.type
+    if literal := literals.fit_literal(column, _filled):
+        return literal
     if is_text(type):
         return _fit_document(column) if column.is_json or documents.holds_documents(column) else _fit_text(column, kind)
     if is_bytes(type):
@@ -178,10 +197,14 @@ def _fit_part(part: Column) -> StandIn:
     return _fit(part, "pii" if is_personal else "text", keep_blanks=not part.unique)
 
 
-def _fit_struct(column: Column) -> Nested:
-    fields = zip(column.values.type, column.values.flatten(), strict=True)
-    parts = [column.part(field.name).holding(values) for field, values in fields]
-    return Nested(parts=tuple(_fit_parts(parts, column.unique)))
+def _fit_struct(column: Column) -> Nested | OneOf:
+    fields = enumerate(zip(column.values.type, column.values.flatten(), strict=True))
+    parts = [column.part(field.name, column.value_type.part(at)).holding(values) for at, (field, values) in fields]
+    standins = tuple(_fit_parts(parts, column.unique))
+    if column.value_type.notation != "union":
+        return Nested(parts=standins)
+    counts = [len(part.values) * (each.unique or not column.unique) for part, each in zip(parts, standins, strict=True)]
+    return OneOf(parts=standins, shares=[float(f"{count / max(sum(counts), 1):.2g}") for count in counts])
 
 
 def _fit_list(column: Column) -> Nested:
@@ -192,12 +215,14 @@ def _fit_list(column: Column) -> Nested:
         lengths = Lengths.of(type.list_size)
     else:
         lengths = column.lengths(counts, default=1).within(int(column.unique), MAX_ITEMS)
-    items = replace(column.part("item"), subjects=np.repeat(column.subjects, counts.to_numpy()))
+    if (kind := column.value_type).is_fixed and len(counts):
+        lengths = Lengths.of(max(pc.mode(counts)[0]["mode"].as_py(), 1))
+    items = replace(column.part("item", kind.part(0)), subjects=np.repeat(column.subjects, counts.to_numpy()))
     if not pa.types.is_map(type):
         return Nested(parts=(_fit_part(items.holding(lists.flatten())),), lengths=lengths)
     keys, values = lists.flatten().flatten()
-    key = _fit_part(replace(items.part("key"), unique=True).holding(keys))
-    value = _fit_part(replace(items.part("value"), unique=False).holding(values))
+    key = _fit_part(replace(items.part("key", kind.part(0)), unique=True).holding(keys))
+    value = _fit_part(replace(items.part("value", kind.part(1)), unique=False).holding(values))
     entry = StandIn(table=column.table, column=items.name, maker=Nested(parts=(key, value)), unique=True)
     return Nested(parts=(entry,), lengths=lengths.within(0, entry.maker.capacity))
 
@@ -214,6 +239,4 @@ def _fit_document(column: Column) -> Template:
     if not column.unique:
         return Template(form="document", pieces=("{}" if pieces[0] == "{" else "[]",))
     counter = Numbers(first=0, last=10 ** min(max((column.max_length or ROOM_FOR_VALUE) - 2, 1), 18) - 1)
-    return Template(
-        form="document", pieces=("[", StandIn(table=column.table, column=column.name, maker=counter, unique=True), "]")
-    )
+    return Template(form="document", pieces=("[", StandIn.of(column, counter), "]"))

@@ -23,7 +23,8 @@ def with_listed_labels(standin: StandIn, values: pa.ChunkedArray, count: int) ->
     secret = derive_seed(0, *real.cast(TEXT).to_pylist())
     room = min(count + (1 + DECOYS) * len(real), standin.maker.capacity)
     made = render(standin, np.arange(room), real.type, secret)
-    new = np.flatnonzero(~pc.is_in(made, real).to_numpy(zero_copy_only=False))
+    is_real = pc.is_in(standin.comparable(made), standin.comparable(real))
+    new = np.flatnonzero(~is_real.to_numpy(zero_copy_only=False))
     skipped = new[count - 1] + 1 - count if len(new) >= count else 0
     chosen = np.sort(generator(secret).permutation(new[: count + DECOYS * skipped])[:count])
     return standin.model_copy(update={"listed": tuple(made.take(chosen).cast(TEXT).to_pylist())})

@@ -59,7 +59,7 @@ def fit_ranges(column: Column) -> Template | None:
         return None
     end = start.model_copy(update={"first": start.first + max(two_digits(int(np.median(widths))), 1)})
     # Under one name, both ends draw the same offset.
-    first, last = (StandIn(table=column.table, column=column.name, maker=m, unique=column.unique) for m in (start, end))
+    first, last = StandIn.of(column, start), StandIn.of(column, end)
     return Template(pieces=("[", first, ",", last, ")"))
 
 

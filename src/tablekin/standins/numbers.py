@@ -1,9 +1,11 @@
 """Numbers of the source's magnitude: integer ids, also inside text, and private amounts, places and dates."""
 
+import math
 import re
 from dataclasses import replace
 from decimal import Decimal
-from typing import Literal
+from fractions import Fraction
+from typing import Literal, Self
 
 import numpy as np
 import pyarrow as pa
@@ -32,6 +34,7 @@ class Numbers(Record):
     form: Literal["numbers"] = "numbers"
     first: int
     last: int  # the highest that the type holds
+    least: int = 1  # where they end that go on below the first
     span: int = 0
     stride: int | None = 1
     unique: bool = True
@@ -49,7 +52,19 @@ class Numbers(Record):
     @property
     def capacity(self) -> int:
         skipped = self.span - self.span // (self.stride or 1)
-        return self.last - min(self.first, 1) + 1 - skipped
+        return self.last - min(self.first, self.least) + 1 - skipped
+
+    def within(self, least: int, most: int) -> Self:
+        last = min(self.last, most)
+        first = min(max(self.first, least), last)
+        span = min(self.span, last - first + 1)
+        climbing = {"stride": 1, "span": 0} if self.unique and self.stride and span < self.span else {"span": span}
+        least = max(least, min(self.least, 0 if least == 0 else last))
+        return self.model_copy(update={"first": first, "last": last, "least": least, **climbing})
+
+    def shifted(self, by: int) -> Self:
+        """Under the same name and seed, each of its numbers is this much higher."""
+        return self.model_copy(update={"first": self.first + by, "last": self.last + by, "least": self.least + by})
 
     def make(self, ordinals: np.ndarray, seed: int, type: pa.DataType) -> pa.Array:
         offsets = self._offsets(ordinals, seed)
@@ -81,23 +96,25 @@ class Numbers(Record):
         return numbers
 
 
-def fit_numbers(column: Column, shuffled: bool = False) -> Numbers:
+def fit_numbers(column: Column, shuffled: bool = False, places: int | None = None) -> Numbers:
     """For integers, floats, decimals, booleans and times. Unique ones count upwards unless `shuffled`."""
     if shuffled and column.unique:
-        return fit_numbers(replace(column, unique=False)).model_copy(update={"unique": True, "stride": None})
+        found = fit_numbers(replace(column, unique=False), places=places)
+        return found.model_copy(update={"unique": True, "stride": None})
     type = column.values.type
     if pa.types.is_boolean(type):
         return Numbers(first=0, last=1, span=2, unique=column.unique)
     if pa.types.is_temporal(type):
         return _fit_times(column)
-    places = _decimal_places(column)
+    places = _decimal_places(column) if places is None else places
     last = _highest(type, places)
     if pa.types.is_integer(type):
-        return _fit_range(column, column.values.to_numpy(), last)
+        return _bounded(_fit_range(column, column.values.to_numpy(), last), column, 1)
     numbers = np.nan_to_num(column.values.cast(pa.float64()).to_numpy() * 10**places).round()
     if pa.types.is_decimal(type) and not places and np.abs(numbers).max(initial=0) >= 2**53:
         numbers = np.frompyfunc(int, 1, 1)(column.values.to_numpy(zero_copy_only=False))
-    return _fit_range(column, numbers.clip(-last, last), last).model_copy(update={"places": places})
+    found = _fit_range(column, numbers.clip(-last, last), last).model_copy(update={"places": places})
+    return _bounded(found, column, 10**places)
 
 
 def fit_numbered_text(column: Column) -> Numbers | None:
@@ -143,7 +160,16 @@ def _fit_times(column: Column) -> Numbers:
         end = DAY * second if pa.types.is_time(type) else min(DAYS_TO_YEAR_10000 * DAY * second, 2**63)
         unit = next(size for size in (DAY * second, 60 * second, second, 1) if size < end and not (ticks % size).any())
         last = (end - 1) // unit
-    return _fit_range(column, ticks // unit, last).model_copy(update={"unit": unit})
+    found = _fit_range(column, ticks // unit, last).model_copy(update={"unit": unit})
+    return _bounded(found, column, Fraction(1, DAY) if pa.types.is_date(type) else Fraction(second, unit))
+
+
+def _bounded(numbers: Numbers, column: Column, scale: int | Fraction) -> Numbers:
+    """Within what the column's SQL type holds."""
+    least, most = column.value_type.least, column.value_type.most
+    if least is None or most is None:
+        return numbers
+    return numbers.within(math.ceil(least * scale), math.floor(most * scale))
 
 
 def _fit_range(column: Column, numbers: np.ndarray, last: int) -> Numbers:

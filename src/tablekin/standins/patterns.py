@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import Literal
 
 import numpy as np
@@ -10,12 +10,15 @@ import pyarrow as pa
 
 from tablekin.record import Record
 from tablekin.seeds import derive_seed, generator
-from tablekin.standins.checksums import set_iban_digits, set_luhn_digit
+from tablekin.standins.checksums import set_ean_digit, set_iban_digits, set_luhn_digit
+from tablekin.standins.folding import folded
 from tablekin.standins.scramble import ENDLESS, noise, permute
 from tablekin.standins.strings import TEXT
 
 Pattern = tuple[str, ...]  # for each position, one literal character or ranges such as "0-9a-f"
-Checksum = Literal["luhn", "iban"]
+Checksum = Literal["luhn", "iban", "ean"]
+CHECKSUMS = {"luhn": set_luhn_digit, "iban": set_iban_digits, "ean": set_ean_digit}
+BOTH_CASES = "A-Za-z"
 
 
 class Patterned(Record):
@@ -27,10 +30,18 @@ class Patterned(Record):
     unique: bool = True
     max_length: int | None = None
     checksum: Checksum | None = None
+    caseless: bool = False  # values differ in more than case, accents and trailing spaces
+    closed: bool = False  # nothing follows the patterns, as the type takes no other
 
     @cached_property
     def capacity(self) -> int:
-        return sum(map(size, (*self.patterns, *self._reserves())))
+        return sum(map(self.size, (*self.patterns, *self._reserves())))
+
+    def size(self, pattern: Pattern) -> int:
+        return size(self._counted(pattern))
+
+    def _counted(self, pattern: Pattern) -> Pattern:
+        return tuple(each.replace(BOTH_CASES, "a-z") for each in pattern) if self.caseless else pattern
 
     def make(self, ordinals: np.ndarray, seed: int, type: pa.DataType) -> pa.Array:
         pieces, places = [pa.array([], TEXT)], [np.arange(0)]
@@ -47,12 +58,12 @@ class Patterned(Record):
         reserves, rows = self._reserves(), np.arange(len(ordinals))
         while len(rows):
             if self.unique:
-                hands = [(p, min(weight, size(p) - used[p])) for p, weight in hands if used[p] < size(p)]
+                hands = [(p, min(weight, self.size(p) - used[p])) for p, weight in hands if used[p] < self.size(p)]
             if not hands:
                 hands = [(next(reserves), 1)]
                 used[hands[0][0]] = 0
             turn = sum(weight for _, weight in hands)
-            turns = min((size(p) - used[p]) // weight for p, weight in hands) if self.unique else 2**63
+            turns = min((self.size(p) - used[p]) // weight for p, weight in hands) if self.unique else 2**63
             now = ordinals < turns * turn
             rounds, seats = np.divmod(ordinals[now], turn)
             seats = generator(seed, "seats").permutation(turn)[seats]
@@ -66,16 +77,16 @@ class Patterned(Record):
     def _reserves(self) -> Iterator[Pattern]:
         """What follows when all patterns have run out: longer ones, then letters for digits and digits for letters."""
         taken = list(self.patterns)
-        for pattern in _widened(self.patterns[0], self.max_length, swap=not self.checksum):
-            if not any(overlap(pattern, other) for other in taken):
+        for pattern in () if self.closed else _widened(self.patterns[0], self.max_length, swap=not self.checksum):
+            if not any(overlap(pattern, other, self.caseless) for other in taken):
                 taken.append(pattern)
                 yield pattern
 
     def _spelt(self, pattern: Pattern, ranks: np.ndarray, seed: int) -> pa.Array:
         """The last positions count through a shuffle, which keeps values apart; any before them are noise."""
-        alphabets = [np.frombuffer(characters(position).encode(), np.uint8) for position in pattern]
+        alphabets = [np.frombuffer(characters(position).encode(), np.uint8) for position in self._counted(pattern)]
         letters = np.empty((len("".join(characters(p)[0] for p in pattern).encode()), len(ranks)), np.uint8)
-        left, end = size(pattern), len(letters)
+        left, end = self.size(pattern), len(letters)
         number = permute(ranks, left, seed) if self.unique else noise(ranks, seed) % left
         for position, alphabet in zip(pattern[::-1], alphabets[::-1], strict=True):
             if len(position) == 1:
@@ -87,8 +98,10 @@ class Patterned(Record):
             rest = number // len(alphabet)
             end, left = end - 1, left // len(alphabet)
             letters[end], number = alphabet[number - rest * len(alphabet)], rest
+            if self.caseless and BOTH_CASES in position:
+                letters[end, (letters[end] >= ord("a")) & (noise(ranks, seed, "case", end) % 2 > 0)] -= 32
         if self.checksum:
-            (set_luhn_digit if self.checksum == "luhn" else set_iban_digits)(letters)
+            CHECKSUMS[self.checksum](letters)
         offsets = np.arange(len(ranks) + 1) * len(letters)
         return pa.Array.from_buffers(TEXT, len(ranks), [None, pa.py_buffer(offsets), pa.py_buffer(letters.T.tobytes())])
 
@@ -108,9 +121,18 @@ def size(pattern: Pattern) -> int:
     return count
 
 
-def overlap(first: Pattern, second: Pattern) -> bool:
-    pairs = zip(map(characters, first), map(characters, second), strict=False)
-    return len(first) == len(second) and all(set(ours) & set(theirs) for ours, theirs in pairs)
+def overlap(first: Pattern, second: Pattern, caseless: bool = False) -> bool:
+    ours, theirs = (_folded(each) if caseless else tuple(map(characters, each)) for each in (first, second))
+    return len(ours) == len(theirs) and all(set(our) & set(their) for our, their in zip(ours, theirs, strict=True))
+
+
+@lru_cache(maxsize=1024)
+def _folded(pattern: Pattern) -> tuple[str, ...]:
+    """The characters at each position, as a lenient collation sees them."""
+    positions = [each or " " for each in folded(pa.array(map(characters, pattern), TEXT)).to_pylist()]
+    while positions[-1:] == [" "]:
+        positions.pop()
+    return tuple(positions)
 
 
 def _widened(pattern: Pattern, max_length: int | None, swap: bool) -> Iterator[Pattern]:

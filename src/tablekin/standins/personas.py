@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from tablekin.record import Record
 from tablekin.seeds import derive_seed
 from tablekin.standins import pools
+from tablekin.standins.folding import distinct
 from tablekin.standins.scramble import ENDLESS, noise, permute
 from tablekin.standins.strings import TEXT, Wording, join
 
@@ -39,9 +40,13 @@ class Person(Wording):
     def mark(self) -> str:
         return "" if self.detail in ("email", "user_name", "url") else " #"
 
+    @property
+    def vocabulary(self) -> pa.Array:
+        return pa.concat_arrays([pools.names(self.locale, what)[not self.mark] for what in ("first_name", "last_name")])
+
     def make(self, ordinals: np.ndarray, seed: int, type: pa.DataType) -> pa.Array:
-        texts, distinct = self._texts(ordinals, derive_seed(seed, "person", self.role))
-        texts = self.finished(texts, ordinals, distinct)
+        texts, different = self._texts(ordinals, derive_seed(seed, "person", self.role))
+        texts = self.finished(texts, ordinals, different)
         if self.detail == "email":
             return join(texts, pa.array(DOMAINS).take(noise(ordinals, seed, "domain") % len(DOMAINS)))
         return join(self.prefix, texts)
@@ -89,15 +94,19 @@ class Listed(Wording):
     form: Literal["listed"] = "listed"
     entry: Entry
 
+    @property
+    def vocabulary(self) -> pa.Array:
+        return pools.pool(self.locale, self.entry)
+
     def make(self, ordinals: np.ndarray, seed: int, type: pa.DataType) -> pa.Array:
         entries = pools.pool(self.locale, self.entry)
         fitting = entries.filter(pc.less_equal(pc.utf8_length(entries), self.max_length or ENDLESS))
         entries = fitting if 10 * len(fitting) > len(entries) else entries
         if self.entry in ("street_address", "address"):
-            texts, distinct = _renumbered(entries, ordinals, seed)
+            texts, different = _renumbered(entries, ordinals, seed)
         else:
-            texts, distinct = entries.take(permute(ordinals, len(entries), seed)), len(entries)
-        return self.finished(texts, ordinals, distinct)
+            texts, different = entries.take(permute(ordinals, len(entries), seed)), len(entries)
+        return self.finished(texts, ordinals, different)
 
 
 class Hosts(Record):
@@ -119,7 +128,7 @@ class Hosts(Record):
 
 def _renumbered(addresses: pa.Array, ordinals: np.ndarray, seed: int) -> tuple[pa.Array, int]:
     """Each street with any house number in the place of the first one, and how many such addresses there are."""
-    streets = pc.unique(pc.replace_substring_regex(addresses, "[0-9]+", "#", max_replacements=1))
+    streets = distinct(pc.replace_substring_regex(addresses, "[0-9]+", "#", max_replacements=1))
     streets = pc.split_pattern(streets.filter(pc.match_substring_regex(streets, "^[^,]*#")), "#")
     if not len(streets):
         return addresses.take(permute(ordinals, len(addresses), seed)), len(addresses)

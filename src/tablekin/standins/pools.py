@@ -6,8 +6,10 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tablekin.errors import unknown_name
+from tablekin.standins.folding import distinct
 from tablekin.standins.strings import TEXT
 
 if TYPE_CHECKING:
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
 DRAWS = 5000
 FEWEST_NAMES = 5  # for some locales Faker has only John and Jane
 FALLBACK_LOCALE = "en_US"
+LAST_CHARACTER = "\uffff"  # that MySQL's utf8mb3 holds
 
 
 @cache
@@ -33,13 +36,14 @@ def known_locale(locale: str) -> str:
 
 @cache
 def pool(locale: str, what: str, draws: int = DRAWS) -> pa.Array:
-    """Different results of one Faker method, sorted. They differ in more than case, and hold no `#`."""
+    """Different results of one Faker method, sorted. They differ in more than case and accents, and hold no `#`."""
     faker = _faker(locale)
     if not hasattr(faker, what):
         return pool(FALLBACK_LOCALE, what, draws)
     draw = getattr(faker, what)
     texts = sorted({" ".join(draw().replace("\n", ", ").replace("#", "").split()) for _ in range(draws)} - {""})
-    return pa.array({text.upper().casefold(): text for text in texts}.values(), TEXT)
+    cased = {text.upper().casefold(): text for text in texts if max(text) <= LAST_CHARACTER}
+    return distinct(pa.array(cased.values(), TEXT))
 
 
 @cache
@@ -54,7 +58,7 @@ def names(locale: str, what: str) -> tuple[pa.Array, pa.Array]:
     from faker.decode import unidecode
 
     spare = iter(names(FALLBACK_LOCALE, what)[1].to_pylist() if locale != FALLBACK_LOCALE else [])
-    singles = dict.fromkeys(re.split("[ -]", name)[-1] for name in pool(locale, what).to_pylist())
+    singles = distinct(pc.replace_substring_regex(pool(locale, what), ".*[ -]", "")).to_pylist()
     spelt = {re.sub("[^a-z]", "", unidecode(name).lower()) or next(spare, ""): name for name in singles if name}
     spelt.pop("", None)
     if len(spelt) < FEWEST_NAMES:

@@ -30,6 +30,10 @@ class Prose(Wording):
     def mark(self) -> str:
         return " "
 
+    @property
+    def vocabulary(self) -> pa.Array:
+        return pools.words(self.locale)
+
     def make(self, ordinals: np.ndarray, seed: int, type: pa.DataType) -> pa.Array:
         words = pools.words(self.locale)
         openings = len(words) ** self.opening

@@ -59,7 +59,7 @@ def fit_by_shape(column: Column) -> Person | Hosts | Patterned | None:
     if column.mostly(URL, MANY):
         return _fit_person(column, "url")
     if column.mostly(lambda text: _ip_version(text) == 6, MANY) and (column.max_length or len(IPV6)) >= len(IPV6):
-        return Patterned(patterns=(IPV6,))
+        return Patterned(patterns=(IPV6,), caseless=True)
     if column.mostly(_ip_version, MANY) and (column.max_length or 15) >= 15:
         return Hosts(unique=column.unique)
     if column.mostly(IBAN) and ("iban" in column.words or column.mostly(passes_iban_check)):
@@ -158,7 +158,7 @@ def _known_ibans(column: Column) -> Column:
     valid = [text for text in column.examples if re.fullmatch(IBAN, text)]
     groups = column.shared(valid, lambda text: (text[:2], len(text))).values()
     if common := [text for group in groups for text in group]:
-        return column.where(pc.is_in(column.values, pa.array(common, column.values.type)))
+        return column.among(common)
     ibans = pools.pool(column.locale, "iban", draws=20)
     return replace(column, values=ibans, subjects=np.arange(len(ibans)), min_subjects=1)
 

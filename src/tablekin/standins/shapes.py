@@ -3,7 +3,11 @@
 import re
 from collections.abc import Iterator
 
+import pyarrow.compute as pc
+
+from tablekin.spelling.texts import is_text
 from tablekin.standins.column import MOST, Column, grouped
+from tablekin.standins.folding import distinct
 from tablekin.standins.patterns import Checksum, Pattern, Patterned, characters, overlap, size
 
 MAX_PATTERNS = 24
@@ -20,19 +24,31 @@ UUID_TEXT = r"(?i)\{?[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\}?"
 
 def fit_uuids(column: Column) -> Patterned:
     pattern = ("{", *UUID, "}") if column.mostly(r"\{.*") else UUID
-    return Patterned(patterns=(tuple(map(str.upper, pattern)) if column.mostly("[^a-f]*") else pattern,))
+    pattern = tuple(map(str.upper, pattern)) if column.mostly("[^a-f]*") else pattern
+    return Patterned(patterns=(pattern,), caseless=True)
 
 
 def any_letters(column: Column) -> Patterned:
     pattern = ("A-Z",) * min(column.max_length or 8, 8)
-    return Patterned(patterns=(pattern,), unique=column.unique, max_length=column.max_length)
+    return Patterned(patterns=(pattern,), unique=column.unique, max_length=column.max_length, caseless=True)
 
 
 def fit_patterns(column: Column, checksum: Checksum | None = None) -> Patterned:
+    """Unique values differ in more than case, unless the real ones do not and need the room."""
+    caseless = _fit_patterns(column, checksum, caseless=column.unique)
+    if not column.unique or not is_text(column.values.type):
+        return caseless
+    real = pc.unique(column.values)
+    room = caseless.capacity if column.max_length else sum(map(caseless.size, caseless.patterns))
+    needs_case = room < 2 * len(real) and len(distinct(real)) < len(real)
+    return _fit_patterns(column, checksum, caseless=False) if needs_case else caseless
+
+
+def _fit_patterns(column: Column, checksum: Checksum | None, caseless: bool) -> Patterned:
     kept: dict[Pattern, int] = {}
     for pattern, count in sorted(_candidates(column, checksum), key=lambda found: -found[1]):
         pattern = _without_check_digits(pattern[: column.max_length], checksum)
-        if len(kept) < MAX_PATTERNS and size(pattern) > 1 and not any(overlap(pattern, other) for other in kept):
+        if len(kept) < MAX_PATTERNS and size(pattern) > 1 and not any(overlap(pattern, p, caseless) for p in kept):
             kept[pattern] = count
     if not kept:
         return any_letters(column)
@@ -43,6 +59,7 @@ def fit_patterns(column: Column, checksum: Checksum | None = None) -> Patterned:
         unique=column.unique,
         max_length=column.max_length,
         checksum=checksum,
+        caseless=caseless,
     )
 
 

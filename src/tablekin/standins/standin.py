@@ -1,7 +1,7 @@
 """The fitted stand-in of a column, and how ordinals become its values."""
 
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 import numpy as np
 import pyarrow as pa
@@ -12,8 +12,10 @@ from tablekin.errors import TablekinError
 from tablekin.record import Record
 from tablekin.seeds import derive_seed
 from tablekin.standins.binary import Bytes
-from tablekin.standins.choices import Choice
-from tablekin.standins.column import Lengths
+from tablekin.standins.choices import Choice, Subset, by_shares
+from tablekin.standins.column import Column, Lengths
+from tablekin.standins.folding import folded
+from tablekin.standins.networks import Networks
 from tablekin.standins.numbers import WIDE, Numbers
 from tablekin.standins.patterns import Patterned
 from tablekin.standins.personas import Hosts, Listed, Person
@@ -24,6 +26,13 @@ from tablekin.standins.strings import TEXT, join
 
 PRACTICAL_LIMIT = 2**48
 SPARES = 100  # for values to avoid, where a spare may itself repeat
+FEW_ITEMS = 2**16  # lists of so few possible items have to share them
+EARTH_RADIUS = 6_378_168  # metres, as PostgreSQL's earthdistance has it
+ESCAPES = {
+    "quotes": [(r'["\\]', r"\\\0")],
+    "xml": [("&", "&amp;"), ("<", "&lt;"), (">", "&gt;"), ('"', "&quot;")],
+    "word": [(r"\W", "_")],
+}
 
 
 class Nested(Record):
@@ -36,7 +45,7 @@ class Nested(Record):
     @property
     def capacity(self) -> int:
         most = max((part.maker.capacity for part in self.parts if part.unique), default=1)
-        return max(most // max(self.lengths.quantiles[-1], 1), 1) if self.lengths else most
+        return max(most // max(self.lengths.quantiles[-1], 1), 1) if self.lengths and most > FEW_ITEMS else most
 
     def make(self, ordinals: np.ndarray, seed: int, type: pa.DataType) -> pa.Array:
         if not self.lengths:
@@ -45,6 +54,8 @@ class Nested(Record):
         counts = self.lengths.draw(ordinals, seed)
         lists = ordinals % min(self.capacity, PRACTICAL_LIMIT) if self.parts[0].unique else ordinals % PRACTICAL_LIMIT
         places = np.repeat(lists * self.lengths.quantiles[-1], counts) + positions_within(counts)
+        if self.parts[0].unique and self.parts[0].maker.capacity <= FEW_ITEMS:  # the first item keeps lists apart
+            places = (np.repeat(lists, counts) + positions_within(counts)) % self.capacity
         items, offsets = render(self.parts[0], places, type.field(0).type, seed), np.append(0, counts.cumsum())
         if pa.types.is_map(type):
             return pa.MapArray.from_arrays(offsets, items.field(0), items.field(1), type=type)
@@ -52,6 +63,38 @@ class Nested(Record):
             views = pa.ListViewArray if pa.types.is_list_view(type) else pa.LargeListViewArray
             return views.from_arrays(offsets[:-1], counts, items, type=type)
         return pa.LargeListArray.from_arrays(offsets, items)
+
+
+class Series(Nested):
+    """A list as text, between an opening and a closing and with a separator."""
+
+    form: Literal["series"] = "series"  # type: ignore[assignment]
+    literals: tuple[str, str, str]
+
+    def make(self, ordinals: np.ndarray, seed: int, type: pa.DataType) -> pa.Array:
+        opening, separator, closing = self.literals
+        items = super().make(ordinals, seed, pa.large_list(TEXT))
+        return join(opening, pc.binary_join(items, pa.scalar(separator, TEXT)), closing)
+
+
+class OneOf(Record):
+    """A struct of which one part has a value, which stands for a union."""
+
+    form: Literal["one_of"] = "one_of"
+    parts: tuple["StandIn", ...]
+    shares: tuple[float, ...]
+
+    @property
+    def capacity(self) -> int:
+        return max((part.maker.capacity for part in self.parts if part.unique), default=1)
+
+    def make(self, ordinals: np.ndarray, seed: int, type: pa.DataType) -> pa.Array:
+        chosen, rows = by_shares(self.shares, ordinals, seed), np.arange(len(ordinals))
+        parts = [
+            render(part, ordinals, field.type, seed).take(pa.array(rows, mask=chosen != position))
+            for position, (part, field) in enumerate(zip(self.parts, type, strict=True))
+        ]
+        return pa.StructArray.from_arrays(parts, type=type)
 
 
 class Template(Record):
@@ -76,7 +119,64 @@ class Template(Record):
         return texts
 
 
-Maker = Numbers | Patterned | Person | Listed | Hosts | Prose | Bytes | Choice | Nested | Template
+class Written(Template):
+    """A value in the notation of a SQL type. The made pieces are escaped as the notation has it."""
+
+    form: Literal["written"] = "written"  # type: ignore[assignment]
+    escapes: Literal["", "quotes", "xml", "word"] = ""
+
+    def make(self, ordinals: np.ndarray, seed: int, type: pa.DataType) -> pa.Array:
+        pieces = [piece if isinstance(piece, str) else self._escaped(piece, ordinals, seed) for piece in self.pieces]
+        return join(pa.repeat(pa.scalar("", TEXT), len(ordinals)), *pieces)
+
+    def _escaped(self, piece: "StandIn", ordinals: np.ndarray, seed: int) -> pa.Array:
+        texts = render(piece, ordinals, TEXT, seed)
+        for pattern, replacement in ESCAPES.get(self.escapes, ()):
+            texts = pc.replace_substring_regex(texts, pattern, replacement)
+        return texts
+
+
+class Mixture(Record):
+    """Texts of several kinds, by their shares. Unique kinds share no value, and each follows when the last runs out."""
+
+    form: Literal["mixture"] = "mixture"
+    parts: tuple["StandIn", ...]
+    shares: tuple[float, ...]
+
+    @property
+    def capacity(self) -> int:
+        return sum(part.maker.capacity for part in self.parts)
+
+    def make(self, ordinals: np.ndarray, seed: int, type: pa.DataType) -> pa.Array:
+        if self.parts[0].unique:
+            starts = np.cumsum([0, *(min(part.maker.capacity, PRACTICAL_LIMIT) for part in self.parts[:-1])])
+            chosen = np.searchsorted(starts, ordinals, "right") - 1
+            ordinals = ordinals - starts[chosen]
+        else:
+            chosen = by_shares(self.shares, ordinals, seed)
+        texts = [render(self.parts[each], ordinals[chosen == each], TEXT, seed) for each in np.unique(chosen)]
+        return pa.concat_arrays([pa.array([], TEXT), *texts]).take(np.argsort(np.argsort(chosen, kind="stable")))
+
+
+class OnSphere(Record):
+    """A point `(longitude,latitude)` as the three coordinates of a place on the earth."""
+
+    form: Literal["on_sphere"] = "on_sphere"
+    place: "StandIn"
+
+    @property
+    def capacity(self) -> int:
+        return self.place.maker.capacity
+
+    def make(self, ordinals: np.ndarray, seed: int, type: pa.DataType) -> pa.Array:
+        angles = pc.extract_regex(render(self.place, ordinals, TEXT, seed), r"\((?P<east>.*),(?P<north>.*)\)")
+        east, north = (np.radians(each.cast(pa.float64()).to_numpy()) for each in angles.flatten())
+        x, y, z = EARTH_RADIUS * np.array([np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)])
+        return join("(", x, ", ", y, ", ", z, ")")
+
+
+Simple = Numbers | Patterned | Person | Listed | Hosts | Networks | Prose | Bytes | Choice | Subset
+Maker = Simple | Nested | Series | OneOf | Template | Written | Mixture | OnSphere
 
 
 class StandIn(Record):
@@ -88,6 +188,24 @@ class StandIn(Record):
     blank: str = ""
     blank_share: float = 0  # where values are unique, ordinal 0 is the blank one
     listed: tuple[str, ...] = ()  # the first ordinals' values, which were checked against the real ones
+
+    @classmethod
+    def of(cls, column: Column, maker: Maker) -> Self:
+        return cls(table=column.table, column=column.name, maker=maker, unique=column.unique)
+
+    def comparable(self, values: pa.Array) -> pa.Array:
+        """Values in the form in which its own all differ."""
+        tells_case = isinstance(self.maker, Choice) or (isinstance(self.maker, Patterned) and not self.maker.caseless)
+        return values if tells_case else folded(values)
+
+
+def mixture(column: Column, options: Sequence[tuple[Maker, float]]) -> Maker:
+    """Of makers and their counts."""
+    if len(options) == 1:
+        return options[0][0]
+    total = sum(count for _, count in options)
+    shares = [float(f"{count / total:.2g}") for _, count in options]
+    return Mixture(parts=[StandIn.of(column, maker) for maker, _ in options], shares=shares)
 
 
 def capacity(standin: StandIn) -> int | None:
@@ -140,17 +258,18 @@ def _unique(values: Sequence, type: pa.DataType) -> pa.Array:
 
 def _avoiding(standin: StandIn, ordinals: np.ndarray, type: pa.DataType, seed: int, avoid: Sequence) -> pa.Array:
     """The first ordinals are set aside, one for each value to avoid: enough to replace all that the others hit."""
-    avoided = _unique(avoid, type)
+    avoided = pc.unique(standin.comparable(_unique(avoid, type)))
     values = _made(standin, ordinals + len(avoided), type, seed)
-    hits = pc.is_in(values, avoided)
+    hits = pc.is_in(keys := standin.comparable(values), avoided)
     if not pc.any(hits).as_py():
         return values
     spares = _made(standin, np.arange(len(avoided) + SPARES * (not standin.unique)), type, seed)
-    unmet = avoided.filter(pc.invert(pc.is_in(avoided, spares))) if standin.unique else avoided
-    spares = spares.filter(pc.invert(pc.is_in(spares, avoided)))
+    spare_keys = standin.comparable(spares)
+    unmet = avoided.filter(pc.invert(pc.is_in(avoided, spare_keys))) if standin.unique else avoided
+    spares = spares.filter(pc.invert(pc.is_in(spare_keys, avoided)))
     if not len(spares):
         raise _too_narrow(standin, "has no values left to invent")
-    return pc.if_else(hits, spares.take(pc.index_in(values, unmet).fill_null(0).to_numpy() % len(spares)), values)
+    return pc.if_else(hits, spares.take(pc.index_in(keys, unmet).fill_null(0).to_numpy() % len(spares)), values)
 
 
 def _made(standin: StandIn, ordinals: np.ndarray, type: pa.DataType, seed: int) -> pa.Array:

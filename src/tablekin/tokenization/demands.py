@@ -50,6 +50,10 @@ class Obedient:
     def render(self, ordinals: np.ndarray) -> pa.Array:
         """Ordinal n gets the n-th value that passes. If hardly any does, those that the rules name take turns."""
         self.report(checks_too=False)
+        if not self.is_key and self.room < np.inf:  # labels of a small type, such as an enum, come round again
+            if not self.room:
+                return pa.array(self.kept, self.type).take(ordinals % len(self.kept))
+            ordinals = ordinals % int(self.room)
         if not self.demands or not len(ordinals):
             return self._made(ordinals)
         needed, share = int(ordinals.max()) + 1, self._share(self.demands)

@@ -1,23 +1,26 @@
 """DuckDB's values, which come and go as Arrow."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from duckdb.sqltypes import DuckDBPyType
 
 from tablekin import chunks
 from tablekin.keys import parent_rows
 from tablekin.spelling.numbers import DECIMAL_DIGITS
 from tablekin.storage import cells
 from tablekin.storage.rendering import bare, render
-from tablekin.storage.sql import types
+from tablekin.storage.sql import duckdb_types, temporal, types
 from tablekin.storage.sql.backend import Backend
 from tablekin.storage.sql.definition import Definition
+from tablekin.storage.sql.duckdb_types import TEMPORAL
+from tablekin.value_types import value_type
 
-AS_TEXT = re.compile(r"BIT|BIGNUM|VARINT|TIME WITH TIME ZONE|UHUGEINT")
+WIDE_INTEGERS = ("hugeint", "uhugeint", "bignum")
+DECIMAL = f"DECIMAL({DECIMAL_DIGITS}, 0)"
 ROWS = "tablekin_rows"
 
 
@@ -37,20 +40,33 @@ class DuckDBValues(Backend):
         "text": "VARCHAR",
     }
 
+    def _column_types(self, table: str, names: Sequence[str]) -> dict[str, DuckDBPyType]:
+        query = self.connection.sql(f"SELECT {self.listed(names)} FROM {self.table(table)}")
+        return dict(zip(names, query.types, strict=True))
+
     def read(self, definition: Definition) -> pa.Table:
+        declared = self._column_types(definition.name, definition.column_names)
+        asked = {name: _questions(self.quote(name), type) for name, type in declared.items()}
+        answers = temporal.survey(self, definition, asked)
         chosen = ", ".join(
-            self.quote(c.name) + "::VARCHAR" * bool(AS_TEXT.fullmatch(c.type)) for c in definition.columns
+            f"{_selection(self.quote(name), type, answers.get(name, ()))} AS {self.quote(name)}"
+            for name, type in declared.items()
         )
         query = self.connection.sql(f"SELECT {chosen} FROM {self.table(definition.name)}")
         reader = query.to_arrow_reader(chunks.piece_rows(len(definition.columns)))
         table = chunks.spool(reader, reader.schema)
         columns = []
-        for column, values in zip(definition.columns, table.columns, strict=True):
-            if column.type == "UUID":
+        for column, type, values in zip(definition.columns, declared.values(), table.columns, strict=True):
+            if type.id == "uuid":
                 values = chunks.transform(_uuids, values)
+            elif type.id == "interval":
+                values = values.cast(pa.duration("us"))
             elif getattr(values.type, "tz", None):
                 values = values.cast(pa.timestamp(values.type.unit, "UTC"))
-            columns.append((types.described(pa.field(column.name, values.type), column, values), values))
+            field = pa.field(column.name, values.type)
+            if type.id in TEMPORAL:
+                field = temporal.noted(field, definition.name, TEMPORAL[type.id], answers[column.name])
+            columns.append((types.described(field, column, values, duckdb_types.value_type(type)), values))
         return cells.as_table(columns)
 
     def native_type(self, values: pa.ChunkedArray) -> str | None:
@@ -63,13 +79,47 @@ class DuckDBValues(Backend):
         return getattr(values.type, "precision", 0) <= DECIMAL_DIGITS
 
     def load(self, definition: Definition, table: pa.Table) -> None:
-        as_text = {column.name for column in definition.columns if column.type == "VARCHAR"}
-        columns = [chunks.transform(render if name in as_text else bare, table[name]) for name in table.column_names]
+        declared = self._column_types(definition.name, table.column_names)
+        writers = {name: render for name, type in declared.items() if str(type) == "VARCHAR"}
+        writers |= {field.name: style.write for field in table.schema if (style := temporal.interval_style(field))}
+        columns = [chunks.transform(writers.get(name, bare), table[name]) for name in table.column_names]
         rows = pa.table(columns, names=[str(position) for position in range(len(columns))])
+        chosen = ", ".join(map(_insertion, map(self.quote, rows.column_names), table.schema, declared.values()))
+        target = f"{self.table(definition.name)} ({self.listed(table.column_names)})"
         for generation in _generations(definition, table):
             self.connection.register(ROWS, chunks.keep(rows, generation))
-            self.run(f"INSERT INTO {self.table(definition.name)} ({self.listed(table.column_names)}) FROM {ROWS}")
+            self.run(f"INSERT INTO {target} SELECT {chosen} FROM {ROWS}")
         self.connection.unregister(ROWS)
+
+
+def _questions(column: str, type: DuckDBPyType) -> list[str]:
+    if type.id in WIDE_INTEGERS:
+        return [f"count({column}) - count(TRY_CAST({column}::VARCHAR AS {DECIMAL}))"]
+    return temporal.questions(_in_utc(column, type), TEMPORAL[type.id]) if type.id in TEMPORAL else []
+
+
+def _in_utc(column: str, type: DuckDBPyType) -> str:
+    return f"timezone('UTC', {column})::TIME" if type.id == "time with time zone" else column
+
+
+def _selection(column: str, type: DuckDBPyType, answers: Sequence[int]) -> str:
+    """A column by itself is learned if it is a quantity or an enum, so it does not travel as text."""
+    if type.id in WIDE_INTEGERS and not answers[0]:
+        return f"{column}::VARCHAR::{DECIMAL}"
+    if type.id == "interval":
+        return f"epoch_us({temporal.readable(column, type.id)})"
+    if type.id in TEMPORAL:
+        return temporal.readable(_in_utc(column, type), TEMPORAL[type.id])
+    return column if type.id == "enum" else duckdb_types.selected(column, type)
+
+
+def _insertion(column: str, field: pa.Field, type: DuckDBPyType) -> str:
+    if type.id == "time with time zone" and pa.types.is_time(field.type):
+        return f"{column}::VARCHAR || '+00'"
+    if type.id in WIDE_INTEGERS and pa.types.is_decimal(field.type):
+        return f"{column}::VARCHAR"
+    is_converted = value_type(field).parts or (type.id == "variant" and types.family(field) == "json")
+    return duckdb_types.inserted(column, type) if is_converted else column
 
 
 def _uuids(texts: pa.ChunkedArray) -> pa.Array:

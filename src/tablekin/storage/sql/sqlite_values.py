@@ -1,5 +1,6 @@
 """SQLite's values. A column may hold any type, whatever it declares."""
 
+import math
 import re
 from contextlib import suppress
 from typing import ClassVar
@@ -10,10 +11,12 @@ import pyarrow.compute as pc
 from tablekin.keys import cast, missing_like
 from tablekin.spelling import marks
 from tablekin.spelling.numbers import EXACT_FLOAT_DIGITS
+from tablekin.spelling.texts import is_text
 from tablekin.storage import cells
-from tablekin.storage.sql import types
+from tablekin.storage.sql import temporal, types
 from tablekin.storage.sql.backend import Backend
 from tablekin.storage.sql.definition import Column, Definition
+from tablekin.value_types import ValueType
 
 # What a column without a single value is taken to hold, by the first of these words in its declared type.
 EMPTY_TYPES = {
@@ -22,6 +25,7 @@ EMPTY_TYPES = {
     "BLOB": pa.binary(),
     "REAL|FLOA|DOUB|NUM|DEC": pa.float64(),
 }
+VALID_JSON = re.compile(r"""(?i)(?:^|IS NULL OR )\(*json_valid\(\s*["`\[]?([^"`\],)]+)[^)]*\)(?: = 1)?\)*$""")
 TEMPORAL = re.compile(r"(?i)DATE|TIME|DURATION")
 
 
@@ -41,16 +45,21 @@ class SQLiteValues(Backend):
         names = definition.column_names
         cursor = self.connection.execute(f"SELECT {self.listed(names)} FROM {self.table(definition.name)} NOT INDEXED")
         stored = types.fetch(cursor, names, [None] * len(names))
-        return cells.as_table(
-            [_as_declared(column, *each) for column, each in zip(definition.columns, stored, strict=True)]
-        )
+        checked = {name.lower() for check in definition.checks for name in VALID_JSON.findall(check.condition)}
+        columns = zip(definition.columns, stored, strict=True)
+        return cells.as_table([_as_declared(column, *each, column.name.lower() in checked) for column, each in columns])
 
     def load(self, definition: Definition, table: pa.Table) -> None:
         places = ", ".join("?" * table.num_columns)
         insert = (
             f"INSERT OR ABORT INTO {self.table(definition.name)} ({self.listed(table.column_names)}) VALUES ({places})"
         )
-        for rows in types.driver_rows(table):
+        styles = {field.name: temporal.interval_style(field) for field in table.schema}
+        table = types.with_texts(table, {name: each.write for name, each in styles.items() if each and each.months})
+        # SQLite stores a NaN as NULL.
+        required = {column.name for column in definition.columns if not column.nullable}
+        floats = [at for at, each in enumerate(table.schema) if each.type == pa.float64() and each.name in required]
+        for rows in types.driver_rows(table, dict.fromkeys(floats, lambda n: "NaN" if math.isnan(n) else n)):
             self.connection.executemany(insert, rows)
 
     def holds_exactly(self, values: pa.ChunkedArray) -> bool:
@@ -61,7 +70,7 @@ class SQLiteValues(Backend):
         return max(extremes) < (10 ** (EXACT_FLOAT_DIGITS - scale) if scale else 2**63)
 
 
-def _as_declared(column: Column, field: pa.Field, values: pa.Array | pa.ChunkedArray) -> cells.Column:
+def _as_declared(column: Column, field: pa.Field, values: pa.Array | pa.ChunkedArray, is_json: bool) -> cells.Column:
     """The values in the declared type, if all of them fit it."""
     declared = column.type.upper()
     if values.null_count == len(values):
@@ -75,7 +84,9 @@ def _as_declared(column: Column, field: pa.Field, values: pa.Array | pa.ChunkedA
     field = field.with_type(values.type)
     if values.type == pa.string() and TEMPORAL.search(declared) and not field.metadata:
         field = marks.marked(field, marks.UNTYPED, marks.DATES)
-    return types.described(field, column, values), values
+    return types.described(
+        field, column, values, ValueType(notation="json" * (is_json and is_text(field.type)))
+    ), values
 
 
 def _holds_flags(values: pa.Array | pa.ChunkedArray) -> bool:

@@ -1,7 +1,7 @@
 """From Arrow types to SQL types, and from a driver's rows to Arrow and back."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import repeat, takewhile
 from typing import Any
 
@@ -17,6 +17,7 @@ from tablekin.storage import cells
 from tablekin.storage.batches import batch_rows, collect, table_batches
 from tablekin.storage.rendering import bare, coarsest, render
 from tablekin.storage.sql.definition import Column
+from tablekin.value_types import ANY_VALUE, ValueType, with_value_type
 
 MONEY_DIGITS = 18
 LONGEST_VARCHAR = 4000
@@ -81,6 +82,10 @@ def type_arguments(sql_type: str) -> list[int]:
     return [int(number) for number in re.findall(r"\d+", found[1])] if found else []
 
 
+def integer_bounds(bits: int, signed: bool) -> tuple[int, int]:
+    return (-(2 ** (bits - 1)), 2 ** (bits - 1) - 1) if signed else (0, 2**bits - 1)
+
+
 def declared_decimal(sql_type: str) -> pa.DataType | None:
     precision, scale, *_ = [*type_arguments(sql_type), 0, 0]
     if not re.match(r"(?i)\s*(numeric|decimal|number)", sql_type) or not scale <= precision <= 2 * DECIMAL_DIGITS:
@@ -88,13 +93,24 @@ def declared_decimal(sql_type: str) -> pa.DataType | None:
     return (pa.decimal128 if precision <= DECIMAL_DIGITS else pa.decimal256)(precision, scale) if precision else None
 
 
-def described(field: pa.Field, column: Column, values: pa.Array | pa.ChunkedArray) -> pa.Field:
+def described(
+    field: pa.Field, column: Column, values: pa.Array | pa.ChunkedArray, kind: ValueType = ANY_VALUE
+) -> pa.Field:
     """The field with what the column's definition promises, as far as the values keep the promise."""
     field = field.with_nullable(column.nullable or values.null_count > 0)
     limit = type_arguments(column.type) if re.search(r"(?i)char", column.type) else []
     if limit and field.type == pa.string() and largest(pc.utf8_length, values) <= limit[0]:
         field = marks.marked(field, marks.MAX_LENGTH, str(limit[0]).encode())
-    return marks.marked(field, marks.JSON) if re.fullmatch(r"(?i)jsonb?", column.type) else field
+    if kind.notation == "json" or re.fullmatch(r"(?i)jsonb?", column.type):
+        field, kind = marks.marked(field, marks.JSON), kind.model_copy(update={"notation": ""})
+    return with_value_type(field, kind)
+
+
+def with_texts(table: pa.Table, writers: Mapping[str, Callable[[pa.ChunkedArray], pa.Array]]) -> pa.Table:
+    """The table with some columns written as text."""
+    for name, write in writers.items():
+        table = table.set_column(table.column_names.index(name), name, chunks.transform(write, table[name]))
+    return table
 
 
 def fetch(cursor: Any, names: Sequence[str], kinds: Sequence[pa.DataType | None]) -> list[cells.Column]:
@@ -104,11 +120,16 @@ def fetch(cursor: Any, names: Sequence[str], kinds: Sequence[pa.DataType | None]
     return collect(columns, dict(zip(names, kinds, strict=True)))
 
 
-def driver_rows(table: pa.Table) -> Iterator[list[tuple[Any, ...]]]:
-    """Batches of rows that hold only numbers, bytes and text."""
+def driver_rows(
+    table: pa.Table, wrappers: Mapping[int, Callable[[Any], Any]] | None = None
+) -> Iterator[list[tuple[Any, ...]]]:
+    """Batches of rows that hold only numbers, bytes and text, but for the columns that have a wrapper."""
     columns = pa.table([coarsest(column) for column in table.columns], names=table.column_names)
     for batch in table_batches(columns):
-        yield list(zip(*map(_driver_values, table.schema, batch.columns), strict=True))
+        values = list(map(_driver_values, table.schema, batch.columns))
+        for position, wrap in (wrappers or {}).items():
+            values[position] = [None if value is None else wrap(value) for value in values[position]]
+        yield list(zip(*values, strict=True))
 
 
 def _driver_values(field: pa.Field, column: pa.ChunkedArray) -> list[Any]:
