@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable
 
 LISTED_NAMES = 12
 LISTED_ROWS = 8
+QUOTED_CHARACTERS = 160
 
 
 class TablekinError(ValueError):
@@ -23,6 +24,11 @@ def unknown_name(what: str, name: object, known: Collection[str]) -> TablekinErr
 def listed_rows(positions: Iterable[int]) -> str:
     """The first few, counting from 1 as people do."""
     return _first((str(position + 1) for position in positions), LISTED_ROWS)
+
+
+def shortened(text: str) -> str:
+    """The user's own text, such as a rule, cut so that the reason after it is still seen."""
+    return text if len(text) <= QUOTED_CHARACTERS else f"{text[: QUOTED_CHARACTERS - 44]} ... {text[-39:]}"
 
 
 def _first(texts: Iterable[str], most: int) -> str:

@@ -1,5 +1,7 @@
 """The tables in which migration tools note a database's version. An application refuses to start on made-up ones."""
 
+from tablekin.schema import split_table_name
+
 LEDGERS = frozenset(
     {
         "__diesel_schema_migrations",
@@ -22,4 +24,4 @@ LEDGERS = frozenset(
 
 
 def is_ledger(table: str) -> bool:
-    return table.lower() in LEDGERS
+    return split_table_name(table)[1].lower() in LEDGERS

@@ -3,7 +3,7 @@
 import difflib
 import logging
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -22,6 +22,7 @@ from tablekin.sampling.settings import SamplingSettings
 from tablekin.training.settings import TrainingSettings
 from tablekin.tuning.settings import TuningSettings
 from tablekin.updating.settings import UpdateSettings
+from tablekin.weighting.settings import Weighting
 
 logger = logging.getLogger(__name__)
 
@@ -38,6 +39,23 @@ USED_BY = {
     "sample": {"seed", "overwrite", "runner", "read", "sampling", "format"},
     "evaluate": _READING | {"seed", "overwrite", "holdout", "evaluation"},
     "run": _FITTING | {"sampling", "format", "holdout", "evaluation", "report", "update"},
+}
+
+
+def _has_values(entry: dict[str, Any]) -> bool:
+    return not all(isinstance(value, dict) for value in entry.values())
+
+
+def _is_weighting(entry: dict[str, Any]) -> bool:
+    return _has_values(entry) or entry.keys() <= Weighting.model_fields.keys()
+
+
+# The parameters that are set by table, each with a test of whether a mapping is one table's setting.
+_BY_TABLE: dict[str, Callable[[dict[str, Any]], bool]] = {
+    **dict.fromkeys(("ingest.where", "ingest.fraction", "ingest.drop", "ordering.first"), lambda _: False),
+    **dict.fromkeys(("planning.engines", "sampling.rows", "sampling.given"), lambda _: False),
+    **dict.fromkeys(("ingest.derive", "training.validation"), _has_values),
+    **dict.fromkeys(("sampling.weights", "training.weights"), _is_weighting),
 }
 
 
@@ -151,7 +169,22 @@ def _merged(*layers: Mapping[str, Any]) -> dict[str, Any]:
     for layer in layers:
         for key, value in layer.items():
             _assign(merged, str(key).split("."), value)
+    for name, is_entry in _BY_TABLE.items():
+        block, _, key = name.partition(".")
+        if isinstance(merged.get(block), dict) and isinstance(merged[block].get(key), dict):
+            merged[block][key] = _by_table(merged[block][key], is_entry)
     return merged
+
+
+def _by_table(given: dict[str, Any], is_entry: Callable[[dict[str, Any]], bool]) -> dict[str, Any]:
+    """Puts the name together again of a table such as `sales.orders`, which a dotted key takes apart."""
+    tables = {}
+    for name, value in given.items():
+        if isinstance(value, dict) and value and not is_entry(value):
+            tables |= {f"{name}.{rest}": entry for rest, entry in _by_table(value, is_entry).items()}
+        else:
+            tables[name] = value
+    return tables
 
 
 def _assign(into: dict[str, Any], path: list[str], value: Any) -> None:

@@ -27,6 +27,12 @@ def read_fraction(given: Any) -> tuple[float, float]:
 Fraction = Annotated[tuple[float, float], BeforeValidator(read_fraction)]
 
 
+def split_table_name(name: str) -> tuple[str, str]:
+    """`sales.orders` is the table `orders` of the database's schema `sales`. Other tables have an empty schema."""
+    schema, _, table = name.rpartition(".")
+    return schema, table
+
+
 class ForeignKey(Record):
     columns: tuple[str, ...]
     parent: str

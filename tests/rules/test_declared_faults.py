@@ -107,3 +107,11 @@ def test_the_checks_of_a_database_only_warn(tmp_path, caplog):
 def test_a_rule_that_tests_nothing_is_pointed_out(caplog):
     planned({"people": make_tables()["people"]}, {"people": {"rules": ["tier = 3", "age > 3"]}})
     assert [text.split("`")[1] for text in caplog.messages if "unknown in every" in text] == ["tier = 3"]
+
+
+@pytest.mark.parametrize("last", ["agee > 0", "age > 30", "age >", f"AGE_OF({'age + ' * 80}1) > 0"])
+def test_the_reason_is_not_lost_behind_a_long_rule(last):
+    rule = f"age NOT IN ({', '.join(map(str, range(1000, 1300)))}) AND {last}"
+    with pytest.raises(TablekinError, match=r"The rule `age NOT IN \(1000, .* \.\.\. .*` of table 'people'") as raised:
+        planned(make_tables(), {"people": {"rules": [rule]}})
+    assert len(str(raised.value)) < 600

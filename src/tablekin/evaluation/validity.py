@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
-from tablekin.errors import TablekinError
+from tablekin.errors import TablekinError, shortened
 from tablekin.evaluation.scores import Fault, FaultKind
 from tablekin.keys import Database, agree, orphans, plain, repeats
 from tablekin.rules import count_violations
@@ -130,9 +130,9 @@ def _rule_faults(name: str, schema: Schema, real: Database, synthetic: Database)
         except TablekinError:
             checked = False
         if not checked:
-            yield Fault(kind="unchecked rule", table=name, detail=rule)
+            yield Fault(kind="unchecked rule", table=name, detail=shortened(rule))
         elif rows:
-            yield Fault(kind="rule", table=name, detail=rule, rows=rows)
+            yield Fault(kind="rule", table=name, detail=shortened(rule), rows=rows)
 
 
 def _has(tables: Database, name: str, columns: tuple[str, ...]) -> bool:

@@ -27,11 +27,11 @@ __all__ = [
 def parse_condition(sql: str, table: str, schema: Schema, tables: Database, exact_times: bool = False) -> Expression:
     """A date and a timestamp compare as dates, or with `exact_times` as a database compares them."""
     from tablekin.expressions.names import Names
-    from tablekin.expressions.syntax import parse
+    from tablekin.expressions.syntax import parse, with_table_names
     from tablekin.expressions.translation import Translator
 
     translator = Translator(Names(table, schema, tables), exact_times)
-    return translator.expression(translator.condition(parse(sql)))
+    return translator.expression(translator.condition(with_table_names(parse(sql), schema.tables)))
 
 
 def recompute(name: str, table: pa.Table) -> pa.Table:

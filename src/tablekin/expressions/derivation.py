@@ -9,7 +9,7 @@ from tablekin.dates import DAY
 from tablekin.errors import TablekinError
 from tablekin.expressions.expression import Source, Text, sources
 from tablekin.expressions.names import Names
-from tablekin.expressions.syntax import parse
+from tablekin.expressions.syntax import parse, with_table_names
 from tablekin.expressions.translation import Translator
 from tablekin.expressions.typed import Branches, Value
 from tablekin.expressions.values import evaluate, read, texts
@@ -24,7 +24,7 @@ class Derivation:
     def __init__(self, sql: str, table: str, schema: Schema, tables: Database) -> None:
         self._table, self._tables = table, tables
         self._translator = Translator(Names(table, schema, tables), exact_times=True)
-        self._value = self._translator.value(parse(sql))
+        self._value = self._translator.value(with_table_names(parse(sql), schema.tables))
         self.inputs = self._translator.inputs
         if self._value.type == "months":
             raise TablekinError("It is a number of months, which has no fixed length. Add it to a date.")

@@ -8,7 +8,7 @@ import pyarrow as pa
 from tablekin.errors import TablekinError, unknown_name
 from tablekin.expressions.expression import Source
 from tablekin.keys import Database, plain
-from tablekin.schema import ForeignKey, Schema
+from tablekin.schema import ForeignKey, Schema, split_table_name
 
 Path = tuple[ForeignKey, ...]
 
@@ -41,7 +41,7 @@ class Names:
             for name, table in self.schema.tables.items()
             if (keys := [key for key in table.foreign_keys if key.parent == self.table])
         }
-        named = [child for table, _ in mentions if (child := _match(table, keys)) is not None]
+        named = [child for table, _ in mentions if (child := self._table(table, keys)) is not None]
         if not mentions or not keys:
             raise TablekinError("A sum or count must name a child table, as in SUM(lines.amount) or COUNT(lines).")
         if not named:
@@ -56,13 +56,19 @@ class Names:
             )
         return self._checked(Names(child, self.schema, self.tables, chosen[0]))
 
+    def _table(self, name: str, known: Collection[str]) -> str | None:
+        """A table may go without its schema if it is in this table's own, or is the only one of its name."""
+        own = f"{split_table_name(self.table)[0]}.{name}"
+        alike = [each for each in known if split_table_name(each)[1].casefold() == name.casefold()]
+        return _match(name, known) or _match(own, known) or (alike[0] if len(alike) == 1 else None)
+
     def _end(self, path: Path) -> str:
         return path[-1].parent if path else self.table
 
     def _onward(self, start: Path, qualifier: str) -> Path:
         paths = self._nearest_ancestors(start)
         keys = {key.columns[-1]: key for key in self.schema.tables[self._end(start)].foreign_keys}
-        if (table := _match(qualifier, paths)) is None:
+        if (table := self._table(qualifier, paths)) is None:
             if (column := _match(qualifier, keys)) is None:
                 raise unknown_name("parent table", qualifier, [*paths, *keys])
             found = [(*start, keys[column])]

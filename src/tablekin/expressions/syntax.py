@@ -1,11 +1,13 @@
 """Reads SQL text into a tree, and spells the many ways to say one thing in a single way."""
 
 import re
+from collections.abc import Collection
+from itertools import zip_longest
 
 import sqlglot
 from sqlglot import exp
 
-from tablekin.errors import TablekinError
+from tablekin.errors import TablekinError, shortened
 
 DIALECT = "duckdb"
 
@@ -14,13 +16,26 @@ def parse(sql: str) -> exp.Expr:
     try:
         statements = sqlglot.parse(sql, read=DIALECT)
     except sqlglot.errors.ParseError as error:
-        near = f" near {error.errors[0]['highlight']!r}" if error.errors else ""
+        near = f" near {shortened(error.errors[0]['highlight'])!r}" if error.errors else ""
         raise TablekinError(f"It is not valid SQL{near}. Write text as 'text' and odd names as \"my name\".") from None
     except sqlglot.errors.SqlglotError:
         raise TablekinError("It is not valid SQL: a quote or a comment is left open.") from None
     tree = statements[0] if len(statements) == 1 else None
     if tree is None or not isinstance(tree, exp.Condition | exp.Filter | exp.Escape) or tree.find(exp.Query):
         raise TablekinError("It must be one expression, such as `low <= high`, with no statement or subquery.")
+    return tree
+
+
+def with_table_names(tree: exp.Expr, tables: Collection[str]) -> exp.Expr:
+    """The tree with each dotted name of a table as one name, as if `sales.lines.amount` had quotes around the table."""
+    dotted = {name.casefold() for name in tables if "." in name}
+    for column in list(tree.find_all(exp.Column)) if dotted else ():
+        parts = list(column.parts)
+        for at in reversed(range(len(parts) - (1 if isinstance(column.parent, exp.Count) else 2))):
+            if (name := f"{parts[at].name}.{parts[at + 1].name}").casefold() in dotted:
+                parts[at : at + 2] = [exp.to_identifier(name, quoted=True)]
+        for place, part in zip_longest(("this", "table", "db", "catalog"), reversed(parts)):
+            column.set(place, part)
     return tree
 
 
@@ -59,7 +74,7 @@ def glob_regex(pattern: str) -> str:
 
 
 def unsupported(node: exp.Expr, why: str = "is not supported") -> TablekinError:
-    return TablekinError(f"`{node.sql(DIALECT)}` {why}.")
+    return TablekinError(f"`{shortened(node.sql(DIALECT))}` {why}.")
 
 
 def mentioned_columns(sql: str) -> set[tuple[str, str]]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from tablekin.errors import TablekinError
+from tablekin.errors import TablekinError, shortened
 from tablekin.ingest.user_sql import mentions
 from tablekin.keys import Database
 from tablekin.schema import TableSchema
@@ -57,7 +57,7 @@ def _changes(name: str, said: Tables) -> dict[str, Any]:
     stays = set(table.drop).isdisjoint
     rules = tuple(rule for rule in table.rules if not _reads_dropped(rule, name, said))
     for rule in (rule for rule in table.rules if rule not in rules):
-        logger.warning("Table %r: the rule `%s` is not kept, as it reads a dropped column.", name, rule)
+        logger.warning("Table %r: the rule `%s` is not kept, as it reads a dropped column.", name, shortened(rule))
     changed = {
         "primary_key": table.primary_key if stays(table.primary_key) else (),
         "entity": table.entity if stays(table.entity) else (),

@@ -17,7 +17,7 @@ from tablekin.ingest.likeness import Likeness, is_distinctive, is_pointer, name_
 from tablekin.ingest.orphans import OrphanRows, is_placeholder
 from tablekin.ingest.unique_keys import is_own_id
 from tablekin.keys import incomplete
-from tablekin.schema import ForeignKey
+from tablekin.schema import ForeignKey, split_table_name
 
 logger = logging.getLogger(__name__)
 
@@ -114,14 +114,15 @@ def _best_link(draft: Draft, column: Column, held: dict[Column, set[str]]) -> _L
         likeness, strays = name_likeness(draft, column, key), [text for text in column.sample if text not in values]
         if _may_hold_placeholders(column, likeness):
             strays = [text for text in strays if not is_placeholder(text, key.sample)]
-        if found < len(strays) or not _may_be_child(draft, column, key):
+        if found < len(strays) or _is_namesake(column.table, key.table) or not _may_be_child(draft, column, key):
             continue
         if (not strays or _needed_share(draft, column, likeness) < 1) and _is_plausible(draft, column, key, likeness):
             is_top = key.label not in draft.linked(key.table) and is_own_id(draft, key)
             fit = round(reach(column, key), 2) if column.present else 0
-            ranked.append(((likeness, draft.is_primary_key(key), is_top, fit, draft.rows(key.table)), key))
+            is_near = split_table_name(key.table)[0] == split_table_name(column.table)[0]
+            ranked.append(((likeness, draft.is_primary_key(key), is_top, is_near, fit, draft.rows(key.table)), key))
     ranked.sort(key=lambda each: each[0], reverse=True)
-    if len(ranked) > 1 and ranked[0][0][:4] == ranked[1][0][:4] and not ranked[0][0][0] and column.form == "integer":
+    if len(ranked) > 1 and ranked[0][0][:5] == ranked[1][0][:5] and not ranked[0][0][0] and column.form == "integer":
         return None  # two tables fit the numbers equally well
     links = []
     for (likeness, *_), key in ranked[:MOST_RIVALS]:
@@ -131,6 +132,11 @@ def _best_link(draft: Draft, column: Column, held: dict[Column, set[str]]) -> _L
         if link.matched == 1:
             break
     return max(links, key=lambda link: (link.likeness, link.matched >= NEARLY_ALL), default=None)
+
+
+def _is_namesake(table: str, other: str) -> bool:
+    """Tables of one name in two schemas hold the same kind of row, so neither is the other's parent."""
+    return table != other and split_table_name(table)[1] == split_table_name(other)[1]
 
 
 def _may_hold_placeholders(column: Column, likeness: Likeness) -> bool:
@@ -200,7 +206,10 @@ def _composite_links(draft: Draft, table: str) -> Iterator[_Link]:
     """References to composite keys, whose parts must each be named alike."""
     if _is_cautious(draft, table):
         return
+    near = [name for name in draft.tables if split_table_name(name)[0] == split_table_name(table)[0]]
     for parent, schema in draft.tables.items():
+        if parent not in near and any(_is_namesake(parent, name) for name in near):
+            continue
         for labels in schema.unique_keys:
             key = draft.pick(parent, labels)
             if len(key) < 2 or _is_time_series(draft, key):

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Self
 
+from tablekin.schema import split_table_name
+
 # An acronym, a word or a number. "teamIDwinner" is team, ID, winner; other scripts part at spaces and signs.
 _WORD = re.compile(r"(?<=[a-z])ID(?=[a-z]{2})|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\da-zA-Z_]+")
 _PLURAL_ENDINGS = (("ies", "y"), ("sses", "ss"), ("tuses", "tus"), ("xes", "x"), ("ches", "ch"), ("s", ""))
@@ -79,7 +81,7 @@ class Name:
 
     @classmethod
     def of_table(cls, name: str) -> Self:
-        words = tuple(map(_singular, _split(name.rpartition(".")[2] or name)))
+        words = tuple(map(_singular, _split(split_table_name(name)[1] or name)))
         return cls(tuple(word for word in words if word not in _TABLE_FILLERS and not word.isdigit()) or words)
 
     @classmethod

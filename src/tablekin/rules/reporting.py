@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from tablekin.errors import TablekinError
+from tablekin.errors import TablekinError, shortened
 from tablekin.rules.rule import Declaration
 
 logger = logging.getLogger(__name__)
@@ -17,7 +17,11 @@ def reporting(rule: Declaration, fault: str) -> Iterator[None]:
         yield
     except TablekinError as error:
         if not rule.is_check:
-            raise TablekinError(f"The rule `{rule.text}` of table {rule.table!r} {fault}. {error}") from None
+            raise TablekinError(f"The rule `{shortened(rule.text)}` of table {rule.table!r} {fault}. {error}") from None
         logger.warning(
-            "The CHECK `%s` of table %r %s, so new rows may break it. %s", rule.text, rule.table, fault, error
+            "The CHECK `%s` of table %r %s, so new rows may break it. %s",
+            shortened(rule.text),
+            rule.table,
+            fault,
+            error,
         )

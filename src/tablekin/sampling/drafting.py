@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tablekin.errors import TablekinError
+from tablekin.errors import TablekinError, shortened
 from tablekin.frames import Frame
 from tablekin.network.compute import choose_device
 from tablekin.planning.constraints import conditions_of
@@ -143,8 +143,9 @@ class Draft:
                     known & ~np.isclose(before[total.column], frame.numbers[total.column], equal_nan=True)
                 ).sum():
                     self.warnings.append(
-                        f"{off} of the rows given for table {part.table!r} break the rule `{total.text}`, as their "
-                        f"children are not drawn to add up. Leave column {total.column!r} out to have it computed."
+                        f"{off} of the rows given for table {part.table!r} break the rule "
+                        f"`{shortened(total.text)}`, as their children are not drawn to add up. "
+                        f"Leave column {total.column!r} out to have it computed."
                     )
 
     def _draw_rows(self, part: Part, rng: np.random.Generator, steer: Steer) -> RowDrawer:

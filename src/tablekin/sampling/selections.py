@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from tablekin.codecs import Category
-from tablekin.errors import TablekinError
+from tablekin.errors import TablekinError, shortened
 from tablekin.frames import Frame, View
 from tablekin.planning.constraints import conditions_of, definitions
 from tablekin.planning.plan import Choice, Draw, Link, Part, Plan, Unique, learned_part, part_at
@@ -39,7 +39,7 @@ class Selection:
     def aims(self) -> str:
         """In words, for a message."""
         conditions = [each for group in self.conditions.values() for each in group]
-        aims = [f"the condition `{each.text}` on table {each.part.table!r}" for each in conditions]
+        aims = [f"the condition `{shortened(each.text)}` on table {each.part.table!r}" for each in conditions]
         aims += [f"the weights of table {table!r}" for table in self.weights]
         return " and ".join(dict.fromkeys(aims))
 

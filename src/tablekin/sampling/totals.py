@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from tablekin.codecs import Codec
+from tablekin.errors import shortened
 from tablekin.excerpts import sum_by_parent
 from tablekin.expressions.values import aggregated
 from tablekin.frames import Frame, View, as_rows
@@ -46,7 +47,7 @@ def missed_limits(part: Part, frames: Mapping[str, Frame]) -> list[str]:
     for link in part.links:
         missed += [(count.text, int(miscounted(count, link, rows).sum())) for count in link.limits]
     return [
-        f"The rows of table {part.table!r} break the rule `{text}` for {parents} parents."
+        f"The rows of table {part.table!r} break the rule `{shortened(text)}` for {parents} parents."
         for text, parents in missed
         if parents
     ]

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from tablekin.codecs import Category
 from tablekin.codecs.grid import Grid
-from tablekin.errors import TablekinError, unknown_name
+from tablekin.errors import TablekinError, shortened, unknown_name
 from tablekin.expressions import Aggregate, Expression, Source, evaluate_on, parse_condition, recompute
 from tablekin.expressions.expression import leaves
 from tablekin.expressions.values import aggregated
@@ -41,7 +41,9 @@ def parse_conditions(texts: Sequence[str], plan: Plan, codecs: Mapping[str, Tabl
                 conditions.append(Condition(sql, part, whole.with_term(term), plan, codecs))
                 conditions[-1].check_stand_ins()
         except TablekinError as error:
-            raise TablekinError(f"The condition `{sql}` on table {table!r} cannot be used. {error}") from None
+            raise TablekinError(
+                f"The condition `{shortened(sql)}` on table {table!r} cannot be used. {error}"
+            ) from None
     return conditions
 
 
@@ -132,8 +134,8 @@ class Condition:
         near = [match for text in written for match in difflib.get_close_matches(text.casefold(), known, n=1)]
         hint = f"Did you mean {known[near[0]]!r}?" if near else "Values that few subjects have are not learned."
         return TablekinError(
-            f"The condition `{self.text}` on table {self.part.table!r} has an estimated probability of 0: no value "
-            f"that the model knows for column {self.expression.sources[0].column!r} meets it. {hint}"
+            f"The condition `{shortened(self.text)}` on table {self.part.table!r} has an estimated probability of 0: "
+            f"no value that the model knows for column {self.expression.sources[0].column!r} meets it. {hint}"
         )
 
     def _numbers(self, expression: Expression, part: Part, rows: View, read: Reader) -> np.ndarray:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from tablekin.errors import TablekinError
+from tablekin.errors import TablekinError, shortened
 from tablekin.excerpts import pieces
 from tablekin.expressions import Aggregate, Expression
 from tablekin.frames import Frame, same_value
@@ -49,7 +49,7 @@ class Keeper:
         for total in [rule for rule in self.placer.rules[part.name] if isinstance(rule, Sum)]:
             summed = Summed(total, part, self.placer.rules, self.parts, self.frames)
             for name, rule in summed.readers():
-                with reporting(by_text[rule.text], f"cannot be kept together with `{total.text}`"):
+                with reporting(by_text[rule.text], f"cannot be kept together with `{shortened(total.text)}`"):
                     self.placer.add(summed.further_rules(name, rule))
 
     def _keep(self, rule: Declaration, expression: Expression) -> None:

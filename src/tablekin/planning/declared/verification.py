@@ -4,7 +4,7 @@ import logging
 
 import numpy as np
 
-from tablekin.errors import TablekinError, listed_rows
+from tablekin.errors import TablekinError, listed_rows, shortened
 from tablekin.expressions import Expression
 from tablekin.expressions.values import over_rows
 from tablekin.keys import Database
@@ -45,7 +45,7 @@ def _warn_if_idle(rule: Declaration, expression: Expression, tables: Database) -
         logger.warning(
             "The rule `%s` of table %r is unknown in every source row, so it may test nothing. "
             "Check for empty columns, and for text that is compared with a number.",
-            rule.text,
+            shortened(rule.text),
             rule.table,
         )
 
@@ -53,9 +53,10 @@ def _warn_if_idle(rule: Declaration, expression: Expression, tables: Database) -
 def _refuse_contradiction(rule: Declaration, read: dict[Declaration, Expression], tables: Database) -> None:
     if (others := find_contradiction(rule, read, tables)) is not None:
         named = " and ".join(
-            f"`{other.text}`" + (f" of table {other.table!r}" if other.table != rule.table else "") for other in others
+            f"`{shortened(other.text)}`" + (f" of table {other.table!r}" if other.table != rule.table else "")
+            for other in others
         )
         raise TablekinError(
-            f"The rule `{rule.text}` of table {rule.table!r} contradicts {named or 'itself'}: no values can meet "
-            f"{'them all' if others else 'it'}. Correct or remove {'one' if others else 'it'}."
+            f"The rule `{shortened(rule.text)}` of table {rule.table!r} contradicts {named or 'itself'}: "
+            f"no values can meet {'them all' if others else 'it'}. Correct or remove {'one' if others else 'it'}."
         )
