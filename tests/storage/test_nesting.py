@@ -88,3 +88,10 @@ def test_an_object_that_is_a_map_costs_no_cell_for_each_key_and_row(tmp_path, va
         POOLS.append(pool)
     assert pool.max_memory() < 100 * source.stat().st_size
     assert save(load(source), tmp_path / "out.jsonl").read_text() == source.read_text()
+
+
+def test_records_that_are_maps_are_refused(tmp_path):
+    (tmp_path / "t.jsonl").write_text("".join(f'{{"secret{row}": 1}}\n' for row in range(3000)))
+    with pytest.raises(TablekinError, match="names of their own") as error:
+        load(tmp_path)
+    assert "secret" not in str(error.value)

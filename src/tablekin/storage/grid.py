@@ -61,7 +61,8 @@ def find_start(table: str, rows: Rows, settings: ReadSettings) -> Start:
     if verdict == "unclear":
         raise TablekinError(
             f"Table {table!r}: row {start + 1} may be a header, or may be data like the rows below it. "
-            f"Set read.header_row to {start + 1} if it holds the column names, or to 0 if there are none."
+            f"Set read.header_row to {start + 1} if it holds the column names, or to 0 if there are none. "
+            f"For this table alone, the setting is read.header_row.{table}."
         )
     if start != filled[0]:
         logger.warning(

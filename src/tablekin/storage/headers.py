@@ -35,7 +35,7 @@ FORMS = {
     "address": (r"\S+@\S+\.\w+|\w+://\S+|www\.\S+|[{\[].*[\]}]", 0.0001),
     "code": (r"(?:\D*\d){3}.*", 0.01),
     "sentence": (r"(?:\S+ ){6}.*", 0.01),
-    "joined": (r"\w*(?:_|\w\.\w|[a-z][A-Z])[\w.]*", 0.2),
+    "joined": (r"(?!Ma?c[A-Z])\w*(?:_|\w\.\w|[a-z][A-Z])[\w.]*", 0.2),
     "numbered": (r"\D*\d.*", 0.05),
 }
 CASES = {"lower": 0.3, "upper": 0.04, "word": 0.15, "words": 0.05, "phrase": 0.04, "caseless": 0.1}

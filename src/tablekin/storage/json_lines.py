@@ -25,6 +25,7 @@ from tablekin.storage.text_files import Encoding, read_text, write_text
 LAYOUT = b"tablekin.json_layout"
 BATCH_ROWS = 20_000
 FIRST_BATCH_ROWS = 100
+MOST_LONE_NAMES = 1_000  # in a file whose records hardly share any
 
 
 class Layout(Record):
@@ -52,14 +53,20 @@ def _untyped(field: pa.Field) -> pa.Field:
 
 def _batches(name: str, records: Iterator[Any], path: Path, settings: ReadSettings) -> Iterator[Batch]:
     names: dict[str, None] = {}
-    done = 0
+    done = filled = 0
     while batch := list(islice(records, batch_rows(len(names)) if done else FIRST_BATCH_ROWS)):
         if (stray := next((i for i, record in enumerate(batch) if not isinstance(record, dict)), None)) is not None:
             raise TablekinError(
                 f"{path.name}: record {done + stray + 1} is not a JSON object. Give one object for each row."
             )
         used = dict.fromkeys(chain.from_iterable(batch))
-        if names := names | used:
+        names, filled = names | used, filled + sum(map(len, batch))
+        if len(names) > max(MOST_LONE_NAMES, 0.9 * filled) and done + len(batch) >= FIRST_BATCH_ROWS:
+            raise TablekinError(
+                f"{path.name}: the records have names of their own, which are data and cannot be columns. "
+                'Put each record under one name, as in {"items": {...}}.'
+            )
+        if names:
             check_names(name, list(names), settings)
         yield len(batch), {key: [record.get(key) for record in batch] for key in used}
         done += len(batch)
