@@ -40,14 +40,3 @@ def test_the_source_is_kept_apart(target, tmp_path, monkeypatch):
         keep_apart(target, "real", "the source", ["people"])
     keep_apart("real/fake", "real", "the source", ["people"])
     keep_apart("real2", "real", "the source", ["people"])
-
-
-def test_one_database_is_known_by_any_spelling():
-    source = "postgresql://ann@localhost/shop"
-    with pytest.raises(TablekinError) as caught:
-        keep_apart("postgresql+psycopg://bob:hunter2@127.0.0.1:5432/shop?sslmode=require", source, "the source")
-    assert "hunter2" not in str(caught.value)
-    with pytest.raises(TablekinError):
-        keep_apart("sqlite:///shop.db", "shop.db", "the source")
-    keep_apart("postgresql://ann@localhost/fake", source, "the source")
-    keep_apart("postgresql://ann@localhost/shop?schema=fake", source, "the source")

@@ -147,6 +147,7 @@ def test_a_password_reaches_neither_the_catalog_nor_the_workspace(shop_folder, t
 
     opened, open_source = [], storage.open_source
     monkeypatch.setattr(storage, "open_source", lambda url, read: opened.append(url) or open_source(shop_folder, read))
+    monkeypatch.setattr("tablekin.footprints._on_server", lambda url: opened.append(url) or {"a table"})
     project = make_project(tmp_path)
     for logger in ("kedro", "tablekin"):
         caplog.set_level("DEBUG", logger)
@@ -215,3 +216,22 @@ def test_kedro_run_groups_its_warnings_and_ends_cleanly_on_sigterm(shop_frames, 
     assert errors.startswith("Warning: Table 'staff' is copied")
     assert errors.endswith("Interrupted.\n")
     assert not list(project.rglob(".tablekin-draft-*"))
+
+
+def test_later_stages_keep_off_every_source_of_the_workspace(shop_folder, tmp_path):
+    project = make_project(tmp_path)
+    first, unseen, second = (str(shutil.copytree(shop_folder, project / name)) for name in ("a", "b", "c"))
+    run(project, {"source": first, "holdout": unseen}, pipeline_names=["ingest"])
+    run(project, {"source": second}, pipeline_names=["ingest"])
+    for target, what in (shutil.move(first, project / "moved"), "source"), (unseen, "holdout"), (second, "source"):
+        with pytest.raises(TablekinError, match=f"could replace the {what}"):
+            run(project, {"output": str(target), "overwrite": True}, pipeline_names=["sampling"])
+
+
+def test_the_file_of_a_catalog_entry_is_a_source(shop_frames, tmp_path):
+    project = make_project(tmp_path)
+    shop_frames["customers"].to_csv(project / "staff.csv", index=False)
+    entry = {"crm_staff": {"type": "pandas.CSVDataset", "filepath": "staff.csv"}}
+    (project / "conf" / "local" / "catalog.yml").write_text(yaml.safe_dump(entry))
+    with pytest.raises(TablekinError, match="could replace the source"):
+        run(project, {"entries": {"staff": "crm_staff"}, "output": str(project / "staff.csv"), "overwrite": True})

@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 from tablekin import evaluation, model_folder, parameters, sampling, storage
 from tablekin.drafts import staged
 from tablekin.errors import TablekinError, unknown_name
+from tablekin.footprints import keep_off
 from tablekin.orchestration import tasks
 from tablekin.orchestration.job import Job
+from tablekin.origin import Footprint
 from tablekin.report_files import PAGE_SUFFIXES, is_page
 from tablekin.steering.given import fillable, read_given
 from tablekin.warning_log import grouped_unless_logged
@@ -116,6 +118,7 @@ class Model:
 
     def save(self, folder: Location, *, overwrite: bool = False) -> None:
         """Writes a folder that `load` and `tablekin sample` open. It holds no real row, lookup tables aside."""
+        keep_off(os.fspath(folder), (), self._fitted.origin.sources)
         model_folder.write_model(self._fitted, Path(folder).expanduser(), overwrite)
 
     def __repr__(self) -> str:
@@ -158,8 +161,8 @@ class Model:
 class Evaluation:
     """How a synthetic database compares with a real one. It prints as a short summary."""
 
-    def __init__(self, scores: evaluation.Scores) -> None:
-        self._scores = scores
+    def __init__(self, scores: evaluation.Scores, sources: Sequence[Footprint] = ()) -> None:
+        self._scores, self._sources = scores, sources
 
     @property
     def passed(self) -> bool:
@@ -175,6 +178,7 @@ class Evaluation:
         page = Path(file).expanduser()
         if page.suffix.lower() not in PAGE_SUFFIXES:
             raise TablekinError("The report is a web page, so its name must end in .html.")
+        keep_off(str(page), (), self._sources)
         if page.is_dir() or (page.exists() and not overwrite and not is_page(page)):
             raise TablekinError(f"{page} exists and is no report. Name another, or replace a file with overwrite=True.")
         with staged(page) as draft:
@@ -219,7 +223,7 @@ def evaluate(
 ) -> Evaluation:
     """Scores any tool's output. The privacy scores need `holdout`: real rows that the generator never saw."""
     job = _job("evaluate", real, schema, {**parameters.WITH_REPORT, **(params or {})}, {"seed": seed})
-    return Evaluation(tasks.evaluate(job, synthetic, holdout).catalog.load("scores"))
+    return Evaluation(tasks.evaluate(job, synthetic, holdout).catalog.load("scores"), job.origin.sources)
 
 
 def _job(

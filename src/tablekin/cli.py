@@ -143,11 +143,13 @@ def update(**options: Any) -> None:
 def sample(model: str, **options: Any) -> None:
     """Write a synthetic database from a saved MODEL."""
     job = _job(options)
-    from tablekin import locations, model_folder
-    from tablekin.orchestration import tasks
+    from tablekin import model_folder
+    from tablekin.orchestration import saved_model, tasks
 
-    locations.keep_apart(options["output"], model, "the model", model_folder.CONTENTS)
-    _conclude(tasks.sample(job, model_folder.read_model(Path(model).expanduser())))
+    folder = Path(model).expanduser()
+    fitted = model_folder.read_model(folder)
+    saved_model.check_output(fitted, folder, job.parameters)
+    _conclude(tasks.sample(job, fitted))
 
 
 @command(*READING, "strict", "overwrite", "seed", "params")

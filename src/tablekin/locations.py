@@ -43,30 +43,19 @@ def local_path(location: str) -> Path | None:
 
 
 def keep_apart(target: str, kept: str, what: str, tables: Collection[str] = ()) -> None:
-    """Refuses a target that is `kept`, holds it, or is a data file or one of the `tables` inside it."""
+    """Refuses a path that is `kept`, holds it, or is a data file or one of the `tables` inside it."""
     path, other = local_path(target), local_path(kept)
-    if path and other:
-        same = path == other or (path.exists() and other.exists() and path.samefile(other))
-        entry = path.relative_to(other).parts[0] if other in path.parents else None
-        is_table = entry is not None and any(entry == table or entry.startswith(f"{table}.") for table in tables)
-        is_data = entry is not None and path.is_file() and path.suffix not in REPORT_SUFFIXES
-        clash = same or path in other.parents or is_table or is_data
-    else:
-        clash = not path and not other and _database(target) == _database(kept)
-    if clash:
-        raise TablekinError(
-            f"Writing to {public(target)} could replace {what}, which tablekin never does. Name another place."
-        )
+    if not path or not other:
+        return
+    same = path == other or (path.exists() and other.exists() and path.samefile(other))
+    entry = path.relative_to(other).parts[0] if other in path.parents else None
+    is_table = entry is not None and any(entry == table or entry.startswith(f"{table}.") for table in tables)
+    is_data = entry is not None and path.is_file() and path.suffix not in REPORT_SUFFIXES
+    if same or path in other.parents or is_table or is_data:
+        raise would_replace(target, what)
 
 
-def _database(location: str) -> tuple[str, ...]:
-    """What tells one database from another, whichever user, driver or spelling of the local host reaches it."""
-    url = _URL.fullmatch(location)
-    assert url
-    address, _, options = url["rest"].partition("?")
-    server, _, name = address.partition("/")
-    server = re.sub(r"^(localhost|127\.0\.0\.1|\[::1\])(?=:|$)", "", re.sub(r":(5432|3306)$", "", server.lower()))
-    placing = sorted(
-        option for option in options.split("&") if re.match(r"(schema=(?!public$)|port=|options=)", option)
+def would_replace(target: str, what: str, hint: str = "") -> TablekinError:
+    return TablekinError(
+        f"Writing to {public(target)} could replace {what}, which tablekin never does. Name another place.{hint}"
     )
-    return server, name, *placing

@@ -3,7 +3,7 @@
 import os
 import warnings
 
-from tablekin.orchestration.project import ProjectContext, ProjectHooks, ProjectSession, current_job
+from tablekin.orchestration.project import ProjectContext, ProjectHooks, ProjectSession, current_context
 from tablekin.orchestration.workspace import BUNDLED_CONF
 
 # Read before Kedro's command-line hooks run. It overrides every other setting, and covers kedro-viz's page too.
@@ -21,5 +21,5 @@ CONFIG_LOADER_ARGS = {
     "base_env": "base",
     "default_run_env": "base" if BUNDLED_CONF.is_dir() else "local",
     "merge_strategy": {"parameters": "soft"},
-    "custom_resolvers": {"workspace": lambda *_: current_job().workspace.as_posix()},  # type: ignore[union-attr]
+    "custom_resolvers": {"workspace": lambda *_: current_context().workspace.as_posix()},
 }

@@ -1,16 +1,17 @@
 """What a run writes outside its workspace: the output, the report and the model. Each is checked before any work."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from tablekin import model_folder, storage
 from tablekin.drafts import staged
 from tablekin.errors import TablekinError
+from tablekin.footprints import footprint, keep_off
 from tablekin.keys import Database
-from tablekin.locations import keep_apart, local_path, with_credentials
+from tablekin.locations import keep_apart, local_path, public, with_credentials, would_replace
 from tablekin.orchestration.inlet import DEMO
 from tablekin.orchestration.journal import Journal
-from tablekin.origin import Origin
+from tablekin.origin import Footprint, Origin
 from tablekin.parameters import Parameters
 from tablekin.report_files import PAGE_SUFFIXES, check_figures
 from tablekin.schema import Schema
@@ -23,7 +24,7 @@ class Delivery:
         self._parameters, self._origin, self._credentials, self._journal = parameters, origin, credentials, journal
 
     def check_output(self) -> None:
-        self.keep_apart(str(self._parameters.output))
+        self.keep_apart(self._output(), self._origin.tables)
         if not self.output_is_whole():
             self._destination().check(self._origin.tables)
 
@@ -77,21 +78,44 @@ class Delivery:
     def _may_replace(self, what: str) -> bool:
         return self._parameters.overwrite or what in self._journal.written
 
-    def keep_apart(self, target: str) -> None:
-        """Whatever `overwrite` says, a run replaces nothing that it reads."""
-        if self._origin.location not in (None, DEMO):
-            keep_apart(target, str(self._origin.location), "the source", self._origin.tables)
-        if old := self._parameters.update.model:
+    def keep_apart(self, target: str, tables: Collection[str] = ()) -> None:
+        """Whatever `overwrite` says, a run replaces nothing that it reads, and nothing that its model came from."""
+        parameters, origin = self._parameters, self._origin
+        if origin.location not in (None, DEMO):
+            keep_apart(target, str(origin.location), "the source", origin.tables)
+        if old := parameters.update.model:
             keep_apart(target, old, "the old model", model_folder.CONTENTS)
-        others = {"the holdout": self._parameters.holdout, "the workspace": self._parameters.workspace}
-        others |= {f"the rows given for {table!r}": file for table, file in self._parameters.sampling.given.items()}
-        for what, location in others.items():
+        read = {
+            "the holdout": parameters.holdout and with_credentials(parameters.holdout, "holdout", self._credentials)
+        }
+        read |= {f"the rows given for {table!r}": file for table, file in parameters.sampling.given.items()}
+        for what, location in (read | {"the workspace": parameters.workspace}).items():
             if location:
                 keep_apart(target, location, what)
+        read["the schema file"] = parameters.schema_file
+        footprints = [footprint(location, origin.tables, what) for what, location in read.items() if location]
+        keep_off(target, tables, [*(origin.sources or self._recorded_source(target)), *footprints])
+
+    def _recorded_source(self, target: str) -> list[Footprint]:
+        """A workspace of format 1 has only the source's location."""
+        location = self._origin.location
+        if not location or location == DEMO or (local_path(location) is None) != (local_path(target) is None):
+            return []
+        try:
+            return [
+                footprint(with_credentials(location, "source", self._credentials), self._origin.tables, "the source")
+            ]
+        except TablekinError:  # later stages need no access to it
+            if location.rpartition("@")[2] == public(target).rpartition("@")[2]:
+                raise would_replace(target, "the source") from None
+            return []
+
+    def _output(self) -> str:
+        return with_credentials(str(self._parameters.output), "output", self._credentials)
 
     def _destination(self) -> storage.Destination:
         parameters = self._parameters
-        location = with_credentials(str(parameters.output), "output", self._credentials)
+        location = self._output()
         # Files move in one by one, so some may be there. A server has rolled back by itself.
         half_there = self._journal.written.get("output") == "begun" and local_path(location) is not None
         overwrite = parameters.overwrite or half_there

@@ -4,8 +4,8 @@
 """
 
 import hashlib
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,8 @@ from kedro.pipeline import Pipeline
 
 from tablekin import drafts
 from tablekin.errors import TablekinError, unknown_name
-from tablekin.locations import public
+from tablekin.footprints import footprint
+from tablekin.locations import public, with_credentials
 from tablekin.model_folder import Fitted, read_model
 from tablekin.orchestration import workspace
 from tablekin.orchestration.datasets import AtomicDataset
@@ -31,7 +32,7 @@ from tablekin.orchestration.provided import (
 )
 from tablekin.orchestration.runner import Runner
 from tablekin.orchestration.update import Update, inheriting
-from tablekin.origin import Origin
+from tablekin.origin import Footprint, Origin
 from tablekin.parameters import Parameters
 from tablekin.pipelines import create_pipelines
 from tablekin.pipelines.naming import (
@@ -63,8 +64,12 @@ class Job:
         schema: Any = None,
         given: Mapping[str, Any] | None = None,
         earlier: Fitted | None = None,
+        entry_places: Collection[str] = (),
     ) -> None:
-        """From Python, the last four stand in for `source`, `schema`, `sampling.given` and `update.model`."""
+        """From Python, four arguments stand in for `source`, `schema`, `sampling.given` and `update.model`.
+
+        `entry_places` are the files and databases that the user's own catalog entries read.
+        """
         if parameters.update.model:
             earlier = read_model(Path(parameters.update.model).expanduser())
         parameters = inheriting(parameters, earlier) if earlier else parameters
@@ -73,14 +78,15 @@ class Job:
         self.workspace = workspace.locate(parameters.workspace) if parameters.workspace else None
         self._credentials = credentials or {}
         self.inlet = Inlet(parameters, self._credentials, frames, schema)
-        self._update = Update(earlier, self.inlet, self.workspace) if earlier else None
+        self._entry_places = entry_places
+        self._update = Update(earlier, self.inlet, self.workspace, self._footprints) if earlier else None
 
     @cached_property
     def origin(self) -> Origin:
         """Assign to it to run later stages without the source."""
         if self._update:
             return self._update.earlier.model.origin.model_copy(update={"location": self.inlet.location})
-        return self.inlet.origin
+        return self.inlet.origin.with_sources(self._footprints())
 
     @cached_property
     def pipelines(self) -> dict[str, Pipeline]:
@@ -155,6 +161,16 @@ class Job:
         return Fitted(
             self.origin, plan, vocabulary, lookup_tables, dict(zip(self.origin.tables, networks, strict=True))
         )
+
+    def _footprints(self) -> Iterator[Footprint]:
+        """Of the real data that this job reads."""
+        tables = self.inlet.origin.tables
+        for role in ("source", "holdout"):
+            if location := getattr(self.parameters, role):
+                yield footprint(with_credentials(location, role, self._credentials), tables, f"the {role}")
+        for location in self._entry_places:
+            with suppress(TablekinError):  # an entry may have a driver that tablekin lacks
+                yield footprint(location, tables, "the source")
 
     def _remove_drafts(self) -> None:
         drafts.remove_abandoned()

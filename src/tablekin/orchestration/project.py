@@ -1,8 +1,9 @@
 """The classes that `settings.py` gives to Kedro, so that `kedro run` and `kedro viz` go through a `Job`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from functools import cached_property
+from pathlib import Path
 from typing import Any, ClassVar
 
 import click
@@ -16,15 +17,15 @@ from kedro.pipeline import Pipeline
 from tablekin import demo
 from tablekin.console import reporting_errors, warnings_off_kedros_console, write_utf8
 from tablekin.errors import TablekinError, unknown_name
-from tablekin.locations import public
+from tablekin.locations import FILE_SCHEMES, public
 from tablekin.orchestration import workspace
 from tablekin.orchestration.datasets import AtomicDataset
 from tablekin.orchestration.inlet import DEMO
 from tablekin.orchestration.job import Job
 from tablekin.orchestration.runner import Runner
 from tablekin.orchestration.summary import summarize
-from tablekin.parameters import WITH_REPORT, resolve
-from tablekin.storage.formats import url_scheme
+from tablekin.parameters import WITH_REPORT, Parameters, resolve
+from tablekin.storage.formats import SERVERS, url_scheme
 from tablekin.warning_log import WarningLog, grouped_warnings
 
 NODE_FILTERS = ("tags", "node_names", "from_nodes", "to_nodes", "from_inputs", "to_outputs", "namespaces")
@@ -46,18 +47,40 @@ class ProjectContext(KedroContext):
     @cached_property
     def job(self) -> Job:
         """Unless the run ingests everything, its tables are those that the workspace last ingested."""
-        given = self.config_loader["parameters"]
-        layers = [WITH_REPORT, given, self.urls, {"workspace": given.get("workspace") or self.project_path / "data"}]
-        job = Job(resolve(*layers), credentials=self._get_config_credentials())
-        assert job.workspace
-        recorded = DataCatalog.from_config(workspace.catalog_config(job.workspace))["origin"]
-        if not self.ingests_all and recorded.exists():
+        parameters, credentials = resolve(*self._layers), self._get_config_credentials()
+        job = Job(parameters, credentials=credentials, entry_places=list(self._entry_places(parameters, credentials)))
+        catalog = DataCatalog.from_config(workspace.catalog_config(self.workspace))
+        if not self.ingests_all and isinstance(recorded := catalog["origin"], AtomicDataset) and recorded.exists():
             origin = recorded.load()
-            if job.inlet.is_demo or origin.location == job.inlet.location:
-                job.origin = origin
+            if not job.inlet.is_demo and origin.location != job.inlet.location:
+                origin = job.origin
+            # The networks may be older than the last ingest.
+            origins = (catalog.load("origin", version) for version in sorted(recorded.list_versions(full_path=False)))
+            job.origin = origin.with_sources(each for earlier in origins for each in earlier.sources)
         if job.origin.location == DEMO and job.origin.tables == tuple(demo.FILES):
-            job.parameters = resolve({"evaluation.target": demo.TARGET}, *layers)
+            job.parameters = resolve({"evaluation.target": demo.TARGET}, *self._layers)
         return job
+
+    @cached_property
+    def workspace(self) -> Path:
+        return workspace.locate(str(resolve(*self._layers).workspace))
+
+    @cached_property
+    def _layers(self) -> list[Mapping[str, Any]]:
+        given = self.config_loader["parameters"]
+        return [WITH_REPORT, given, self.urls, {"workspace": given.get("workspace") or self.project_path / "data"}]
+
+    def _entry_places(self, parameters: Parameters, credentials: Mapping) -> Iterator[str]:
+        """The local files and the databases that the user's entries name, by the keys of Kedro's stock datasets."""
+        if not parameters.entries:
+            return
+        resolver = DataCatalog.from_config(self.config_loader["catalog"], dict(credentials)).config_resolver
+        for config in map(resolver.resolve_pattern, parameters.entries.values()):
+            for place in (config.get("filepath"), config.get("path"), (config.get("credentials") or {}).get("con")):
+                if isinstance(place, str) and url_scheme(place) in FILE_SCHEMES:
+                    yield place if url_scheme(place) else str(self.project_path / Path(place).expanduser())
+                elif url_scheme(place) in SERVERS:
+                    yield str(place)
 
     @property
     def params(self) -> dict[str, Any]:
@@ -71,11 +94,15 @@ class ProjectContext(KedroContext):
         return super()._get_catalog(*args, **kwargs)
 
 
-def current_job() -> Job:
+def current_context() -> ProjectContext:
     if ProjectContext.current is None:  # `kedro registry` makes no context
         KedroSession.create(save_on_close=False).load_context()
     assert ProjectContext.current
-    return ProjectContext.current.job
+    return ProjectContext.current
+
+
+def current_job() -> Job:
+    return current_context().job
 
 
 class ProjectSession(KedroSession):
@@ -109,7 +136,7 @@ class ProjectSession(KedroSession):
             context.ingests_all = not filtered and bool({"__default__", "ingest"} & set(stages))
             context.urls, context.during_run = self._urls, self._during_run
             if self._log:
-                self._log.workspace = context.job.workspace
+                self._log.workspace = context.workspace
             _check_selection(options, stages)
         return context
 
@@ -138,8 +165,7 @@ class ProjectHooks:
     def before_pipeline_run(self, run_params: dict[str, Any], pipeline: Pipeline, catalog: DataCatalog) -> None:
         for name, version in (run_params["load_versions"] or {}).items():
             _check_pin(name, version, pipeline, catalog)
-        assert ProjectContext.current
-        ProjectContext.current.during_run.enter_context(current_job().running(pipeline, catalog))
+        current_context().during_run.enter_context(current_job().running(pipeline, catalog))
 
     @hook_impl
     def after_pipeline_run(self, pipeline: Pipeline, catalog: DataCatalog) -> None:

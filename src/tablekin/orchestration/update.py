@@ -2,6 +2,8 @@
 
 import hashlib
 import logging
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, cast
@@ -15,6 +17,7 @@ from tablekin.orchestration import workspace
 from tablekin.orchestration.datasets import AtomicDataset
 from tablekin.orchestration.inlet import Inlet, match_tables
 from tablekin.orchestration.provided import ProvidedDataset, SourceDataset
+from tablekin.origin import Footprint
 from tablekin.parameters import Parameters
 from tablekin.pipelines.naming import EARLIER_PLAN, dataset_of
 from tablekin.pipelines.updating.pipeline import EARLIER, REPLAY, REPLAY_SETTINGS
@@ -48,13 +51,17 @@ def inheriting(given: Parameters, model: Fitted) -> Parameters:
 
 
 class Update:
-    def __init__(self, model: Fitted, inlet: Inlet, folder: Path | None) -> None:
-        self._model, self._inlet, self._workspace = model, inlet, folder
+    def __init__(
+        self, model: Fitted, inlet: Inlet, folder: Path | None, footprints: Callable[[], Iterable[Footprint]]
+    ) -> None:
+        self._model, self._inlet, self._workspace, self._footprints = model, inlet, folder, footprints
 
     @cached_property
     def earlier(self) -> Earlier:
         schema = self._fitted_from["schema"].load() if self._fitted_from else self._model.plan.database_schema
-        return Earlier(self._model, schema, bool(self._fitted_from), self._sources())
+        sources = self._sources()
+        model = replace(self._model, origin=self._model.origin.with_sources(self._footprints()))
+        return Earlier(model, schema, bool(self._fitted_from), sources)
 
     def datasets(self, device: str) -> dict[str, AbstractDataset]:
         datasets: dict[str, AbstractDataset] = {
@@ -98,7 +105,7 @@ class Update:
 
     def _fingerprint(self) -> str:
         model, *rest = self.earlier
-        described = model.origin.tables, model.origin.format, model.plan.model_dump_json(), rest
+        described = model.origin.model_dump(exclude={"location"}), model.plan.model_dump_json(), rest
         digest = hashlib.sha256(repr(described).encode() + VOCABULARY.dump_json(model.vocabulary))
         for network in model.networks.values():
             for _, weights in sorted(network.weights.items()):
