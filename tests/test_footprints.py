@@ -34,12 +34,12 @@ def refused(command, model, target, *options, what="the source"):
 
 
 def test_a_folder_is_known_by_every_way_to_it(command):
-    Path("data/real/pets.csv").write_text("kind\ncat\n")
+    Path("data/real/pets.json").write_text('[{"kind": "cat"}]')
     command("fit", "data/real", "--model", "model", "--exclude", "pets", *QUICK)
     Path("link").symlink_to("data/real")
     Path("links").mkdir()
     Path("links/people.csv").hardlink_to("data/real/people.csv")
-    for target in ("data/real", "link/", "links", "link/people.csv", "link/pets.csv", "data/real/People.parquet"):
+    for target in ("data/real", "link/", "links", "link/people.csv", "link/pets.json", "data/real/People.parquet"):
         refused(command, "model", target)
     refused(command, "model", "data/../data/real", "--format", "parquet")
     for target in 2 * ["data/real/synthetic", "data", "data/real/fake.sqlite"]:

@@ -10,9 +10,11 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from tablekin.file_identity import file_identity
-from tablekin.locations import REPORT_SUFFIXES, local_path, would_replace
+from tablekin.locations import local_path, would_replace
 from tablekin.origin import Footprint
-from tablekin.storage.formats import SERVERS, TABLE_FORMATS, file_stems, split_name, url_scheme
+from tablekin.report_files import are_figures
+from tablekin.storage import folders
+from tablekin.storage.formats import SERVERS, TABLE_FORMATS, file_stems, folder_name, split_name, url_scheme
 from tablekin.storage.locations import FILE_IN_FOLDER
 
 DIGEST_BYTES = 8
@@ -51,9 +53,9 @@ def _held_in(source: Path, stems: set[str]) -> Iterator[str]:
         yield from _identities(source, WHOLE)
         return
     yield from _identities(source, FOLDER)
-    for entry in source.iterdir():
+    for entry in filter(None, (*folders.entries(source), folders.schema_file(source))):
         is_table = _is_table(entry, stems) or "=" in entry.name  # a partition
-        if is_table or (entry.is_file() and entry.suffix not in REPORT_SUFFIXES and not entry.name.startswith(".")):
+        if is_table or (entry.is_file() and not (entry.suffix == ".json" and are_figures(entry))):
             for path in (entry, *filter(Path.is_symlink, entry.rglob("*"))):
                 yield from _identities(path, WHOLE)
 
@@ -81,7 +83,8 @@ def _is_table(path: Path, stems: set[str]) -> bool:
 
 
 def _stems(tables: Collection[str]) -> set[str]:
-    return {stem.casefold() for stem in (*tables, *file_stems(tables).values())}
+    stems = file_stems(tables).values()
+    return {name.casefold() for name in (*tables, *stems, *map(folder_name, stems))}
 
 
 def _identities(path: Path, *kinds: str) -> Iterable[str]:

@@ -1,6 +1,6 @@
 """What a warning is about, and how grave it is.
 
-Both are read from the template of a plain `logger.warning(template, *args)`. Where its words mislead, a call says
+Both are read from a plain `logger.warning(template, *args)`. Where the template's words mislead, a call says
 `extra={"gravity": Gravity.LOSS}`.
 """
 
@@ -21,18 +21,22 @@ class Gravity(IntEnum):
 
 # The first that matches decides.
 _WORDS = {
-    Gravity.LEAK: r"real (rows|records)(?!, so rows drawn)|personal data|memoris|rare labels|may hold them too",
-    Gravity.NOTICE: r"no effect|not apply|out of memory|more slowly|on the CPU|utility score|encoder of its own",
+    Gravity.LEAK: r"(their|its|the) real (rows|values)|real records|personal data|rare labels|may hold them too",
+    Gravity.NOTICE: (
+        r"no effect|not apply|out of memory|more slowly|on the CPU|utility score|encoder of its own|keeps its own"
+        r"|is written as"
+    ),
     Gravity.CONSTRAINT: (
-        r"\b(CHECK|rules?|foreign keys?|constraints?|index|unique|may (not hold|break)|written (to .*)?without)\b"
+        r"\b(CHECK|rules?|foreign keys?|constraints?|index|unique|may (not hold|not match|break)|written .*without)\b"
     ),
-    Gravity.LOSS: (
-        r"(?i)\b(left out|dropped|skipped|unread|not read|are read, not|(read|taken) as|column names|row security"
-        r"|rows are selected|replace old rows)\b"
-    ),
-    Gravity.FIDELITY: r"\b(learned|made up|invented|stand in|diverged|treated as)\b",
+    Gravity.LOSS: r"(?i)\b(left out|dropped|skipped|not read|rows are selected|replace old rows)\b",
+    Gravity.FIDELITY: r"\b(learned|made up|invented|stand in)\b",
 }
-_MODELLING = re.compile(r"tablekin\.(ingest|planning|tokenization|training|sampling|steering|standins|updating)\b")
+# Where no word does, the package that warns.
+_PACKAGES = {
+    Gravity.LOSS: r"tablekin\.(storage|spelling)\b",
+    Gravity.FIDELITY: r"tablekin\.(ingest|planning|tokenization|training|sampling|steering|standins|updating)\b",
+}
 _PARTICULARS = re.compile(r"""(?<!\w)('[^']*'|"[^"]*")(?!\w)|`[^`]*`|\[[^\]]*\]|(?<![\w%.])\d[\d,.]*""")
 
 
@@ -49,5 +53,6 @@ def gravity_of(record: logging.LogRecord) -> Gravity:
     if (gravity := getattr(record, "gravity", None)) is not None:
         return Gravity(gravity)
     cause = cause_of(record)
-    otherwise = Gravity.FIDELITY if _MODELLING.match(record.name) else Gravity.NOTICE
-    return next((gravity for gravity, words in _WORDS.items() if re.search(words, cause)), otherwise)
+    by_words = (gravity for gravity, words in _WORDS.items() if re.search(words, cause))
+    by_package = (gravity for gravity, package in _PACKAGES.items() if re.match(package, record.name))
+    return next(by_words, next(by_package, Gravity.NOTICE))

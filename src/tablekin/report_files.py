@@ -17,13 +17,15 @@ def is_page(file: Path) -> bool:
 
 def check_figures(file: Path) -> None:
     """The user named the page and not this file, so `overwrite` is no leave to replace one of theirs."""
-    if file.exists() and not (file.is_file() and _are_figures(file)):
+    if file.exists() and not are_figures(file):
         raise TablekinError(
             f"The report's figures would replace {file}, which tablekin did not write. Give the report another name."
         )
 
 
-def _are_figures(file: Path) -> bool:
+def are_figures(file: Path) -> bool:
+    if not file.is_file():
+        return False
     if b'"passed"' not in (start := _start(file)):  # which spares parsing a large table
         return not start
     try:

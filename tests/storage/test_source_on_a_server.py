@@ -39,13 +39,19 @@ def test_another_schema_may_be_written_unless_it_held_tables_of_the_source(new_d
     with connect(url) as connection:
         connection.exec_driver_sql("CREATE SCHEMA sales; CREATE SCHEMA fake; CREATE SCHEMA new")
         PEOPLE.to_sql("people", connection, index=False)
+    tablekin.fit(url, params={"training.steps": 5}).save(tmp_path / "public")
+    with connect(url) as connection:
         PEOPLE.to_sql("buyers", connection, schema="sales", index=False)
-    for name, source, schemas in ("all", url, ["public", "sales"]), ("one", f"{url}?schema=sales", ["sales", "*"]):
-        tablekin.fit(source, params={"training.steps": 5}).save(tmp_path / name)
-        for schema in schemas:
-            result = tablekin_command(
-                "sample", tmp_path / name, "-o", f"{url}?schema={schema}", "--overwrite", status=2
-            )
-            assert "could replace the source" in result.stderr
-    for name, schema in 2 * [("all", "new"), ("one", "fake")]:
-        tablekin_command("sample", tmp_path / name, "-o", f"{url}?schema={schema}", "--overwrite")
+    tablekin.fit(url, params={"training.steps": 5}).save(tmp_path / "all")
+    tablekin.fit(f"{url}?schema=sales", params={"training.steps": 5}).save(tmp_path / "one")
+
+    def sample(model, options, status=0):
+        return tablekin_command("sample", tmp_path / model, "-o", url + options, "--overwrite", status=status).stderr
+
+    for model, options in ("public", ""), ("public", "?schema=public"), ("one", "?schema=sales"), ("all", ""):
+        assert "could replace the source" in sample(model, options, status=2)
+    for options in ("?schema=sales,public", "?schema=*"):
+        assert "could replace the source" in sample("all", options, status=2)
+        assert "could replace the source" in sample("one", options, status=2)
+    for model, options in 2 * [("public", "?schema=new"), ("one", "?schema=fake"), ("one", "?schema=public")]:
+        sample(model, options)
