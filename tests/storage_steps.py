@@ -48,6 +48,18 @@ def sql(location, *statements):
         return [tuple(row) for row in cursor.fetchall()] if cursor.description else None
 
 
+def user_of(url, *rights):
+    """The URL for a new user of a server's database, who has only these rights."""
+    scheme, _, rest = url.partition("://")
+    user = "user_" + url.rpartition("/")[2]
+    if scheme == "mysql":
+        start, named = [f"CREATE USER {user}@'127.0.0.1' IDENTIFIED BY 'guest'"], f"{user}@'127.0.0.1'"
+    else:
+        start, named = [f"CREATE USER {user} PASSWORD 'guest'", "REVOKE CREATE ON SCHEMA public FROM PUBLIC"], user
+    sql(url, *start, *(f"GRANT {right} TO {named}" for right in rights))
+    return f"{scheme}://{user}:guest@{rest.partition('@')[2]}"
+
+
 def _connect(location):
     if location.startswith("postgresql"):
         import psycopg

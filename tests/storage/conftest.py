@@ -12,6 +12,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
+from storage_steps import sql
 
 PASSWORD = "s3cret-for-tests"
 # Neither server agrees to run as root.
@@ -81,7 +82,9 @@ def mysql_server():
         options = ["--no-defaults", f"--datadir={folder}/data", "--innodb-log-file-size=8M", "--skip-name-resolve"]
         options.append("--innodb-file-per-table=0")
         subprocess.run([install, *options, "--skip-test-db"], cwd=folder, check=True, capture_output=True, **AS_USER)
-        (folder / "init.sql").write_text(f"GRANT ALL ON *.* TO tester@'127.0.0.1' IDENTIFIED BY '{PASSWORD}';\n")
+        (folder / "init.sql").write_text(
+            f"GRANT ALL ON *.* TO tester@'127.0.0.1' IDENTIFIED BY '{PASSWORD}' WITH GRANT OPTION;\n"
+        )
         port = free_port()
         command = [daemon, *options, "--bind-address=127.0.0.1", f"--port={port}", f"--socket={folder}/socket"]
         command += [f"--init-file={folder}/init.sql", "--innodb-flush-log-at-trx-commit=0", "--debug-no-sync"]
@@ -106,5 +109,16 @@ def new_database(request, tmp_path):
         # At once, while its files are still only in the cache and quick to delete.
         request.addfinalizer(lambda: admin.cursor().execute(f"DROP DATABASE {name}"))
         return f"{base}/{name}"
+
+    return make
+
+
+@pytest.fixture
+def made(new_database):
+    """Gives the location of a fresh database in which the statements have run."""
+
+    def make(dialect, *statements):
+        sql(location := new_database(dialect), *statements)
+        return location
 
     return make

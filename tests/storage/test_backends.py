@@ -5,7 +5,7 @@ import sys
 
 import pyarrow as pa
 import pytest
-from storage_steps import contents, declared, load, problems, save, sql
+from storage_steps import contents, declared, load, problems, save, sql, user_of
 
 from tablekin.errors import TablekinError
 from tablekin.schema import Schema
@@ -140,10 +140,8 @@ def test_sqlite_full_text_indexes_are_no_tables(new_database):
 
 def test_a_user_without_rights_fills_tables_but_is_told_early_that_it_cannot_make_them(new_database):
     url = new_database("postgresql")
-    user = "user_" + url.rpartition("/")[2]
-    sql(url, "CREATE TABLE t (x int)", f"CREATE USER {user} PASSWORD 'guest'", f"GRANT SELECT, INSERT ON t TO {user}")
-    sql(url, "REVOKE CREATE ON SCHEMA public FROM PUBLIC")
-    output = f"postgresql://{user}:guest@{url.partition('@')[2]}"
+    sql(url, "CREATE TABLE t (x int)")
+    output = user_of(url, "SELECT, INSERT ON t")
     assert "may not create" in problems({"t": pa.table({"x": [1]}), "new": pa.table({"x": [1]})}, output)
     assert sql(save({"t": pa.table({"x": [1]})}, output), "SELECT x FROM t") == [(1,)]
 
