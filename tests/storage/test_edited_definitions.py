@@ -1,4 +1,4 @@
-"""A model folder is data. Whatever its definitions say, a write makes and fills the output's tables, and nothing else."""
+"""A model folder is data. Whatever it says, a write makes and fills the output's tables, and nothing else."""
 
 import json
 from contextlib import suppress
@@ -14,9 +14,8 @@ STATE = {
         UNION ALL SELECT typname FROM pg_type WHERE oid >= 16384 AND typname !~ '^_?t$'
         UNION ALL SELECT extname FROM pg_extension UNION ALL SELECT nspname FROM pg_namespace
         UNION ALL SELECT tgname FROM pg_trigger UNION ALL SELECT last_value::text FROM ticket ORDER BY 1""",
-    "mysql": "SELECT table_name, NULL FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name <> 't'"
-    " UNION ALL SELECT table_name, index_name FROM information_schema.statistics WHERE table_schema = DATABASE()"
-    " AND table_name <> 't' ORDER BY 1, 2",
+    "mysql": """SELECT table_name, index_name FROM information_schema.tables LEFT JOIN information_schema.statistics
+        USING (table_schema, table_name) WHERE table_schema = DATABASE() AND table_name <> 't' ORDER BY 1, 2""",
     "sqlite": "SELECT name FROM sqlite_master WHERE tbl_name <> 't'",
     "duckdb": """SELECT table_name FROM duckdb_tables() WHERE table_name <> 't'
         UNION ALL SELECT index_name FROM duckdb_indexes() WHERE table_name <> 't'

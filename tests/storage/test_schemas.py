@@ -46,7 +46,7 @@ def test_the_url_chooses_schemas(made, new_database):
     assert list(load(f"{source}?schema=crm")) == ["people"]
     assert set(load(f"{source}?schema=crm,Sales")) == {"crm.people", "Sales.people"}
     assert len(load(f"{source}?schema=*")) == 3
-    with pytest.raises(TablekinError, match="no schema 'sales'.*'Sales'"):
+    with pytest.raises(TablekinError, match=r"no schema 'sales'.*'Sales'"):
         load(f"{source}?schema=crm,sales")
     with pytest.raises(TablekinError, match="belongs in the schema"):
         save(load(source), new_database("postgresql") + "?schema=one")

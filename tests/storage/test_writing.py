@@ -110,7 +110,8 @@ def test_postgresql_tables_fit_within_mysqls_limits(made, new_database, caplog):
 
 def test_mysql_keeps_all_else_when_a_column_or_a_parent_goes(made, new_database):
     table = """CREATE TABLE t (k CHAR(3) COLLATE latin1_swedish_ci PRIMARY KEY, {}a VARCHAR(9) DEFAULT '007',
-        both_ TEXT AS (concat(a, ' ', k)) VIRTUAL, at TIMESTAMP NULL ON UPDATE CURRENT_TIMESTAMP, FULLTEXT KEY words (a){})"""
+        both_ TEXT AS (concat(a, ' ', k)) VIRTUAL, at TIMESTAMP NULL ON UPDATE CURRENT_TIMESTAMP,
+        FULLTEXT KEY words (a){})"""
     gone = ("secret INT, p INT, ", ", KEY s (secret), CHECK (secret > 0), FOREIGN KEY (p) REFERENCES p (id)")
     source = made("mysql", "CREATE TABLE p (id INT PRIMARY KEY)", table.format(*gone))
     output = save({"t": load(source)["t"].drop_columns(["secret", "p"])}, new_database("mysql"))

@@ -33,7 +33,7 @@ def describe_all(names: Sequence[str], database: Backend) -> dict[str, Definitio
         links = {link: resolved(link) for link in definition.links}
         lost = [f"the foreign key to {link.parent!r}, which names no key" for link in links if not links[link]]
         changes = {"links": tuple(filter(None, links.values())), "not_carried": (*definition.not_carried, *lost)}
-        return revised(definition, **changes) if lost else definition.model_copy(update=changes)
+        return revised(definition, (), **changes) if lost else definition.model_copy(update=changes)
 
     return {name: checked(definition) for name, definition in definitions.items()}
 

@@ -41,7 +41,7 @@ OPTION = re.compile(
     r"|COMMENT='(?:[^'\\]|\\.|'')*')"
 )
 HAVING_EFFECTS = ("load_file", "sleep", "benchmark", "get_lock", "nextval", "setval", "sys_exec", "sys_eval")
-SSL_MODES = {
+SSL_MODES: dict[str, dict[str, Any]] = {
     "DISABLED": {"ssl_disabled": True},
     "PREFERRED": {},
     "REQUIRED": {"ssl": {"verify_mode": False, "check_hostname": False}},
@@ -209,8 +209,8 @@ class MySQL(MySQLValues):
         def adapted(table: Definition) -> Definition:
             if table.statement:
                 statement = CreateTable(table.statement, self.dialect)
-                ends = [token.start for token in statement.options if token.keyword == "PARTITION"] or [None]
-                options = table.statement[statement.body.end : ends[0]]
+                ends = [token.start for token in statement.options if token.keyword == "PARTITION"]
+                options = table.statement[statement.body.end : min(ends, default=None)]
                 sql = " ".join([table.statement[: statement.body.end], *OPTION.findall(options)])
                 return table.model_copy(update={"statement": sql})
             referred = {link.parent_columns for each in definitions for link in each.links if link.parent == table.name}
@@ -252,7 +252,7 @@ class MySQL(MySQLValues):
 
 
 def _connection(url: URL) -> Any:
-    options = {"connect_timeout": CONNECT_SECONDS, "password": os.environ.get("MYSQL_PWD", "")}
+    options: dict[str, Any] = {"connect_timeout": CONNECT_SECONDS, "password": os.environ.get("MYSQL_PWD", "")}
     # MySQL's own clients spell these with hyphens.
     query = {key.replace("-", "_").lower().replace("sslmode", "ssl_mode"): value for key, value in url.query.items()}
     mode = str(query.pop("ssl_mode", "PREFERRED")).upper()

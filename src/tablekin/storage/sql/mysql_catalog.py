@@ -35,12 +35,12 @@ Run = Callable[..., list[Any]]
 def describe(name: str, statement: str, links: list[Link], run: Run) -> Definition:
     statement = re.sub(r"(?m)^(\) ENGINE=\w+) AUTO_INCREMENT=\d+", r"\1", without_mysql_comments(statement))
     parts = [(head, [row[3:] for row in rows]) for head, rows in groupby(run(INDEXES, [name, name]), lambda r: r[:3])]
-    indexes = [_index(*head, [column for column, _ in each], CreateTable(statement, "mysql")) for head, each in parts]
+    indexes = [_index(head, [column for column, _ in each], statement) for head, each in parts]
     prefixes: dict[str, list[int]] = defaultdict(list)
     for (_, repeats, _), each in parts:
         for column, length in each:
             prefixes[column] += [int(length)] if length and not int(repeats) else []
-    columns = [_column(*row, min(prefixes[row[0]], default=None)) for row in run(COLUMNS, [name, name])]
+    columns = [_column(prefixes, *row) for row in run(COLUMNS, [name, name])]
     spelt = {column.name.lower(): column.name for column in columns}
     return as_stated(
         Definition(
@@ -70,16 +70,19 @@ def links(run: Run) -> Iterator[tuple[str, Link]]:
         yield child, Link(name=name, columns=ours, parent=parent, parent_columns=theirs, actions=actions)
 
 
-def _index(name: str, repeats: int, method: str, columns: list[str | None], statement: CreateTable) -> Index:
+def _index(head: tuple[str, int, str], columns: list[str | None], statement: str) -> Index:
+    name, repeats, method = head
     unique = not int(repeats)
     if None not in columns:
         return Index(name=name, unique=unique, columns=tuple(map(str, columns)) if method in ("BTREE", "HASH") else ())
-    clauses = [item.clauses[0] for item in statement.items if item.column is None]
+    clauses = [item.clauses[0] for item in CreateTable(statement, "mysql").items if item.column is None]
     parts = next(each.group for each in clauses if any(token.name == name for token in each.tokens))
     return Index(name=name, unique=unique, statement=f"CREATE INDEX i ON t {parts.text}" if parts else None)
 
 
-def _column(name: str, kind: str, nullable: str, extra: str, collation: str | None, key_length: int | None) -> Column:
+def _column(
+    prefixes: dict[str, list[int]], name: str, kind: str, nullable: str, extra: str, collation: str | None
+) -> Column:
     return Column(
         name=name,
         type=kind,
@@ -87,5 +90,5 @@ def _column(name: str, kind: str, nullable: str, extra: str, collation: str | No
         counts_up="auto_increment" in extra,
         choices=string_literals(kind, "mysql") if kind.startswith("enum(") else (),
         collation=None if not collation or EXACT_COLLATION.fullmatch(collation) else collation,
-        key_length=key_length,
+        key_length=min(prefixes[name], default=None),
     )

@@ -65,8 +65,8 @@ class Writer:
         """Where a table that exists cannot take the columns."""
         database, old, rows = self._database, self._kept[name], self.blueprints[name].stored
         remedy = "Add --overwrite to replace the table" if database.undoes_drops else "Drop the table"
-        for column in self._lacking(name):
-            yield f"Table {old.name!r} in the output database has no column {column!r}. {remedy}, or add the column."
+        for lacking in self._lacking(name):
+            yield f"Table {old.name!r} in the output database has no column {lacking!r}. {remedy}, or add the column."
         ours = {own: each for each, own in database.matching(rows.column_names, old.column_names).items()}
         for column in (column for column in old.columns if not column.computed):
             place = f"Table {old.name!r}, column {column.name!r}"
