@@ -99,3 +99,8 @@ def test_doubt_is_refused_without_a_value_and_settled_by_table(tmp_path):
         "a": {"column_1": FIRST},
         "b": {"Tribe": LAST + FIRST},
     }
+
+
+def test_without_a_header_an_empty_column_keeps_its_place(tmp_path):
+    source = write(tmp_path / "t.csv", [[number, "", mail, ""] for number, mail in grid(["id", "E-Mail"])])
+    assert save(load(source), tmp_path / "out.csv").read_text() == source.read_text()

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import json
+import shutil
 import socket
 import struct
 
@@ -14,6 +15,7 @@ from storage_steps import contents, load, save
 from tablekin import storage
 from tablekin.errors import TablekinError
 from tablekin.read_settings import ReadSettings
+from tablekin.schema import Schema
 
 PEOPLE = pa.table({"id": [1, 2, 3], "zip": ["00501", "00501", "a/b"]})
 ENDS = [dt.datetime(9999, 12, 31), dt.datetime(1, 1, 1), dt.datetime(2020, 1, 1, 0, 0, 0, 1)]
@@ -156,3 +158,21 @@ def test_other_table_formats_are_refused_by_name(tmp_path, format, log, data):
     for location in (tmp_path, tmp_path / "t", tmp_path / "t" / data):
         with pytest.raises(TablekinError, match=format):
             load(location)
+
+
+def test_a_path_is_never_taken_for_another(tmp_path):
+    write_deltalake(tmp_path / "a b", PEOPLE)
+    shutil.copytree(tmp_path / "a b", tmp_path / "a%20b")
+    with pytest.raises(TablekinError, match="%20 in its path"):
+        load(tmp_path / "a%20b")
+    with pytest.raises(TablekinError, match="%20 in its path"):
+        save(load(tmp_path / "a b"), tmp_path / "new%20data")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a b", "a%20b"]
+
+
+def test_a_type_that_delta_lacks_is_a_problem_before_training(tmp_path):
+    write_deltalake(tmp_path / "t", PEOPLE)
+    table = load(tmp_path)["t"].append_column("wait", pa.array([1, 2, 3], pa.duration("s")))
+    for format, count in ((None, 1), ("parquet", 0)):
+        destination = storage.open_destination(tmp_path / "out", format, "parquet", overwrite=False)
+        assert len(destination.problems({"t": table}, {"t": 3}, Schema())) == count

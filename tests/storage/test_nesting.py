@@ -50,10 +50,10 @@ def test_brackets_in_text_and_side_by_side_are_no_nesting(tmp_path):
 
 @pytest.mark.parametrize("wrap", WRAPS.values(), ids=WRAPS)
 def test_nested_types_have_a_limit_too(tmp_path, wrap):
-    for levels in (31, 45):
+    for levels in (31, 120):
         pq.write_table(table := pa.table({"x": [nested(levels, wrap)]}), tmp_path / "t.parquet", store_schema=False)
         for source in (table, tmp_path / "t.parquet"):
-            with pytest.raises(TablekinError, match="column 'x' nests too deeply: the limit is 30"):
+            with pytest.raises(TablekinError, match="nests too deeply: the limit is 30"):
                 load(source)
 
 

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 FROM_DELTA = b"tablekin.from_delta"
 ELSEWHERE = re.compile(r"(?!file:)[a-zA-Z][\w+.-]+:/")
+ESCAPE = re.compile(r"%[0-9a-fA-F]{2}")  # deltalake decodes it in a path, and so reaches another folder
 UNSUPPORTED = re.compile(r"Feature '(\w+)' is not supported|features required: \[([\w, ]+)\]")
 
 
@@ -26,6 +27,8 @@ def read(name: str, path: Path, settings: ReadSettings) -> pa.Table:
     from deltalake import DeltaTable, QueryBuilder
     from deltalake.exceptions import DeltaError
 
+    if found := ESCAPE.search(str(path.resolve())):
+        raise TablekinError(f"A Delta Lake table cannot be read with {found[0]} in its path. Rename {path.resolve()}.")
     try:
         log = DeltaTable(path.resolve())
         _check_readable(path, log)
@@ -53,9 +56,22 @@ def write_folder(table: pa.Table, folder: Path, partitions: Partitions) -> None:
     table = marks.unmarked(spell_typed(table))
     columns = [name for name in partitions.columns if name in table.column_names][: table.num_columns - 1]
     try:
-        write_deltalake(folder, table.to_reader(chunks.piece_rows(table.num_columns)), partition_by=columns or None)
+        write_deltalake(
+            folder.resolve(),
+            table.to_reader(chunks.piece_rows(table.num_columns)),
+            partition_by=columns or None,
+        )
     except DeltaError:
         raise TablekinError(f"{folder.name} cannot be written as a Delta Lake table. Add --format parquet.") from None
+
+
+def problems(name: str, table: pa.Table, folder: Path) -> Iterator[str]:
+    """What would stop `write_folder`."""
+    if found := ESCAPE.search(str(folder.resolve())):
+        yield f"Table {name!r}: Delta Lake cannot be written with {found[0]} in its path. Add --format parquet."
+    for field in spell_typed(table[:0]).schema:  # a derived column may be of any type
+        if pa.types.is_duration(field.type) or pa.types.is_time(field.type):
+            yield f"Table {name!r}, column {field.name!r}: Delta Lake has no type {field.type}. Add --format parquet."
 
 
 def _check_readable(path: Path, log: "DeltaTable") -> None:

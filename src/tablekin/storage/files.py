@@ -18,7 +18,7 @@ from tablekin.storage import delimited, delta, folders, json_lines, parquet, par
 from tablekin.storage.formats import SUFFIXES, TABLE_FORMATS, file_stems, folder_name, split_name, suffix_format
 from tablekin.storage.limits import check_table
 from tablekin.storage.names import listed
-from tablekin.storage.staging import check_writable, refuse_existing, staged
+from tablekin.storage.staging import check_writable, refuse, refuse_existing, staged
 
 logger = logging.getLogger(__name__)
 
@@ -115,10 +115,17 @@ class FolderDestination:
         return bool(self._namesakes(table_names))
 
     def problems(self, preview: Database, rows: Mapping[str, int], schema: Schema) -> list[str]:
-        return []
+        stems = file_stems(preview)
+        return [
+            problem
+            for name, table in preview.items()
+            if self._is_delta(table)
+            for problem in delta.problems(name, table, self._folder / folder_name(stems[name]))
+        ]
 
     def write(self, tables: Database, schema: Schema) -> None:
         self.check(tables)
+        refuse(self.problems(tables, {}, schema))
         stems = file_stems(tables)
         names = {name: self._entry_name(stems[name], table) for name, table in tables.items()}
         earlier = self._namesakes(tables)
@@ -126,8 +133,7 @@ class FolderDestination:
         with staged(self._folder, replacing=replaced) as stage, chunks.releasing():
             for name, table in tables.items():
                 if partitions := self._partitions(table):
-                    is_delta = marks.mark(table.schema, delta.FROM_DELTA) and not self._suffix
-                    (delta if is_delta else parquet).write_folder(table, stage / names[name], partitions)
+                    (delta if self._is_delta(table) else parquet).write_folder(table, stage / names[name], partitions)
                     receipts.write(stage / names[name])
                 else:
                     _write_file(table, stage / names[name], asked=bool(self._suffix))
@@ -137,6 +143,9 @@ class FolderDestination:
                 "Move them away before the folder is read.",
                 *(self._folder, listed(kept)),
             )
+
+    def _is_delta(self, table: pa.Table) -> bool:
+        return bool(marks.mark(table.schema, delta.FROM_DELTA)) and not self._suffix
 
     def _partitions(self, table: pa.Table) -> parquet.Partitions | None:
         """Of a table that is written as a folder."""

@@ -168,12 +168,15 @@ def _are_units(texts: Sequence[pa.ChunkedArray], rows: np.ndarray) -> bool:
 
 
 def name_columns(header: Sequence[str], columns: Sequence[Column]) -> list[Column]:
-    """Columns under their names. One without a name is called after its position, or dropped if it is empty."""
+    """Columns under their names. One without a name is called after its position, or dropped if it is empty.
+
+    Without a header none is dropped, as positions are then all that tells columns apart.
+    """
     named = []
     for position, (field, values) in enumerate(columns):
         if position < len(header) and header[position]:
             named.append((field.with_name(header[position]), values))
-        elif values.null_count < len(values):
+        elif not header or values.null_count < len(values):
             name = f"column_{position + 1}"
             while name in header:
                 name += "_"

@@ -17,7 +17,7 @@ from tablekin.spelling import marks, spell_typed
 from tablekin.storage import parts
 from tablekin.storage.exact_parquet import INT96_UNIT, open_parquet, parquet_batches, write_parquet
 from tablekin.storage.formats import SUFFIXES
-from tablekin.storage.limits import check_schema
+from tablekin.storage.limits import MOST_TYPED_LEVELS, check_schema, too_deep
 from tablekin.storage.names import listed
 
 logger = logging.getLogger(__name__)
@@ -36,6 +36,8 @@ def read(name: str, path: Path, settings: ReadSettings) -> pa.Table:
     except (pa.ArrowException, OSError) as error:
         if isinstance(error, PermissionError):
             raise
+        if "too deeply nested" in str(error):
+            raise too_deep(path.name, MOST_TYPED_LEVELS) from None
         raise TablekinError(
             f"{path.name} cannot be read as Parquet: it is empty, cut short or damaged"
             f"{', or its files disagree about the columns' * path.is_dir()}. Export it again."
