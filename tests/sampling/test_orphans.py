@@ -57,6 +57,13 @@ def test_each_kind_of_orphan_keeps_its_own_values():
         assert (channels.get_group(kind) == channel).mean() > 0.8
 
 
+def test_orphans_can_be_asked_for_or_given():
+    model = tablekin.fit(real := shop(), params={"training.steps": 40})
+    assert 100 <= len(model.sample(where="orders: channel = 'guest'", scale=0.1)["orders"]) < 200
+    made = model.sample(given={"orders": real["orders"]})
+    assert kinds(made, 0).value_counts()["guest"] == 250
+
+
 def test_a_deleted_customer_is_one_subject_and_no_placeholder():
     real = shop("word")
     real["orders"].loc[300:319, ["customer_id", "channel"]] = ["C7777", "their own shop"]

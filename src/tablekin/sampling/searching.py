@@ -227,10 +227,17 @@ class _Search:
             last = turns[unit][order[: self.wanted]].max()
             kept = {name: each <= last for name, each in turns.items()} | kept
         self._prune(frames, kept)
+        self._prune(frames, {name: self._within_size(name, frames) for name in self.selection.parts})
         for name, thinning in self.thinnings.items():
             if thinning.histogram and unit == self.root.name != name:
                 self._prune(frames, {name: thinning.even_out(View.whole(frames, name), self.rng)})
         self._test_families(frames)
+
+    def _within_size(self, name: str, frames: Frames) -> np.ndarray:
+        """Rows without an owner pile up while rare owners are sought. No more stay than the whole table was to have."""
+        rows, owner = View.whole(frames, name), self.plan.parts[name].owner
+        unowned = np.isnan(rows[owner.name]) if owner else np.zeros(len(rows), bool)
+        return ~unowned | (unowned.cumsum() <= self.draft.sizes.rows[name])
 
 
 class _UnderGiven(_Search):

@@ -9,6 +9,7 @@ import pyarrow as pa
 from tablekin import keys
 from tablekin.errors import TablekinError, listed_rows, unknown_name
 from tablekin.keys import Database, plain
+from tablekin.planning.orphans import FIRST_PLACEHOLDER, orphan_kinds
 from tablekin.planning.plan import Derive, Link, Part, Plan
 from tablekin.read_settings import ReadSettings
 from tablekin.schema import LEARNED_KINDS
@@ -127,7 +128,10 @@ def _imply_parents(given: Given, part: Part, link: Link, plan: Plan, codecs: Map
             if name in ours
         }
     )
-    named = named.filter(~keys.incomplete(named, link.parent_columns))
+    is_named = ~keys.incomplete(named, link.parent_columns)
+    if link.orphans:  # a placeholder names nobody
+        is_named &= orphan_kinds(given.table(part.name), link.orphans) < FIRST_PLACEHOLDER
+    named = named.filter(is_named)
     if given.columns.get(parent.name) and len(named):
         if given.columns[parent.name].keys() != set(named.column_names):
             raise _fault(part.table, f"rows of {parent.table!r} are named by different keys. Give those rows too")
