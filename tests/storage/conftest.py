@@ -12,6 +12,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
+from sqlalchemy import make_url
 from storage_steps import sql
 
 PASSWORD = "s3cret-for-tests"
@@ -58,6 +59,10 @@ def running(command, folder, connect, refusal, stop):
 @pytest.fixture(scope="session")
 def postgresql_server():
     psycopg = pytest.importorskip("psycopg")
+    if base := os.environ.get("TEST_POSTGRESQL"):
+        with psycopg.connect(f"{base}/postgres", autocommit=True) as admin:
+            yield base, admin
+        return
     binaries = Path(program("initdb", *sorted(Path("/usr/lib/postgresql").glob("*/bin")))).resolve().parent
     with server_folder() as folder:
         (folder / "password").write_text(PASSWORD)
@@ -77,6 +82,10 @@ def postgresql_server():
 @pytest.fixture(scope="session")
 def mysql_server():
     pymysql = pytest.importorskip("pymysql")
+    if base := os.environ.get("TEST_MYSQL"):
+        with pymysql.connect(**make_url(base).translate_connect_args(username="user")) as admin:
+            yield base, admin
+        return
     daemon, install = program("mariadbd", "/usr/sbin"), program("mariadb-install-db")
     with server_folder() as folder:
         options = ["--no-defaults", f"--datadir={folder}/data", "--innodb-log-file-size=8M", "--skip-name-resolve"]

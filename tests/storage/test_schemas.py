@@ -193,6 +193,7 @@ def test_a_foreign_key_that_names_no_key_is_left_out(made, new_database, caplog,
         dialect,
         "CREATE TABLE p (a INT, b INT, PRIMARY KEY (a, b))",
         "INSERT INTO p VALUES (1, 1), (1, 2)",
+        "SET @allowed = 1 /*!80400 , restrict_fk_on_non_standard_key = OFF */" if dialect == "mysql" else "SELECT 1",
         "CREATE TABLE c (a INT, FOREIGN KEY (a) REFERENCES p (a))",
     )
     assert not declared(source).tables["c"].foreign_keys

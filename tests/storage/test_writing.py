@@ -183,7 +183,7 @@ def test_overwriting_in_duckdb_keeps_collations_and_comments(made):
 def test_mysqls_own_spelling_of_tls_options(new_database):
     url = save({"t": ONE}, new_database("mysql"))
     assert list(load(f"{url}?ssl-mode=DISABLED")) == ["t"]
-    with pytest.raises(TablekinError, match=r"(?i)ssl"):  # the server has no certificate
-        load(f"{url}?ssl-mode=REQUIRED")
+    with pytest.raises(TablekinError, match=r"(?i)ssl"):  # nobody has signed a certificate for the server
+        load(f"{url}?ssl-mode=VERIFY_IDENTITY")
     with pytest.raises(TablekinError, match="VERIFY_CA"):
         load(f"{url}?ssl-mode=always")

@@ -35,6 +35,8 @@ def _simplified(node: exp.Expr, source: str) -> exp.Expr:
     """Undoes what servers add when they store an expression: casts, character sets, `= ANY (ARRAY[...])`."""
     if isinstance(node, exp.Introducer):
         return node.expression
+    if isinstance(node, exp.Cast) and node.to.is_type(exp.DataType.Type.CHARACTER_SET):
+        return node.this
     if isinstance(node, exp.Length) and node.args.get("null_terminated"):
         return exp.Length(this=node.this)  # SQLite stops counting at a zero byte, which no made text has
     if isinstance(node, exp.Cast) and source in ("postgresql", "duckdb"):
