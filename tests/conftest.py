@@ -8,6 +8,8 @@ import pytest
 import yaml
 from click.testing import CliRunner
 
+import tablekin.orchestration  # noqa: F401 - before a test imports Kedro, which would then log to standard output
+
 os.environ["KEDRO_DISABLE_TELEMETRY"] = "true"
 
 SHOP_SCHEMA = {
