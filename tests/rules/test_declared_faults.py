@@ -72,7 +72,7 @@ def test_rules_that_contradict_each_other_are_all_named(people, orders):
 @pytest.mark.parametrize(
     ("people", "orders", "reason"),
     [
-        (["email LIKE '%@corp.example'"], [], "'email' are made up"),
+        (["right(email, 7) = 'example'"], [], "'email' are made up"),
         (["email <> backup"], [], "can only be tested on their own"),
         (["length(code) = CASE WHEN tier = 'gold' THEN 6 ELSE 8 END"], [], "can only be tested on their own"),
         (["(tier = 'gold') = (length(code) = 6)"], [], "different made-up values in different rows"),
@@ -93,14 +93,14 @@ def test_a_rule_that_cannot_be_kept_is_never_ignored(people, orders, reason):
 def test_the_checks_of_a_database_only_warn(tmp_path, caplog):
     with sqlite3.connect(tmp_path / "real.sqlite") as source:
         source.execute("PRAGMA ignore_check_constraints = ON")
-        source.execute("CREATE TABLE t (n INTEGER CHECK (n > 0), email TEXT CHECK (email LIKE '%@corp.example'))")
+        source.execute("CREATE TABLE t (n INTEGER CHECK (n > 0), email TEXT CHECK (substr(email, -7) = 'example'))")
         source.executemany("INSERT INTO t VALUES (?, ?)", [(n % 30, f"secret{n}@corp.example") for n in range(60)])
     with caplog.at_level(logging.WARNING):
         made = tablekin.fit(tmp_path / "real.sqlite", params={"training.steps": 2}).sample()
     broken, unkept = (record.getMessage() for record in caplog.records if "CHECK" in record.getMessage())
     assert '"n" > 0' in broken
     assert "2 of 60 rows" in broken
-    assert "corp.example" in unkept
+    assert "example" in unkept
     assert len(made["t"]) == 60
 
 

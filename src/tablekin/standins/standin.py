@@ -31,7 +31,8 @@ EARTH_RADIUS = 6_378_168  # metres, as PostgreSQL's earthdistance has it
 ESCAPES = {
     "quotes": [(r'["\\]', r"\\\0")],
     "xml": [("&", "&amp;"), ("<", "&lt;"), (">", "&gt;"), ('"', "&quot;")],
-    "word": [(r"\W", "_")],
+    "word": [(r"\W+", "_")],
+    "slug": [(r"[\W_]+", "-"), ("^-|-$", "")],
 }
 
 
@@ -123,7 +124,7 @@ class Written(Template):
     """A value in the notation of a SQL type. The made pieces are escaped as the notation has it."""
 
     form: Literal["written"] = "written"  # type: ignore[assignment]
-    escapes: Literal["", "quotes", "xml", "word"] = ""
+    escapes: Literal["", "quotes", "xml", "word", "slug"] = ""
 
     def make(self, ordinals: np.ndarray, seed: int, type: pa.DataType) -> pa.Array:
         pieces = [piece if isinstance(piece, str) else self._escaped(piece, ordinals, seed) for piece in self.pieces]

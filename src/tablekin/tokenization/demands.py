@@ -1,25 +1,37 @@
 """Makes stand-ins and invented labels give the answers that declared rules count on."""
 
 import contextlib
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin.errors import TablekinError
-from tablekin.expressions import evaluate_on
+from tablekin.expressions import Text, evaluate_on
 from tablekin.expressions.expression import leaves
 from tablekin.frames import same_value
 from tablekin.planning.plan import Plan
 from tablekin.rules.reporting import reporting
 from tablekin.rules.rule import Demand
+from tablekin.spelling.texts import is_text
 from tablekin.standins import StandIn, capacity, render
+from tablekin.standins.regexes import like_regex
+from tablekin.standins.variants import variants
 from tablekin.terms import constants
 
 TRIALS = 2048
 LEAST_SHARE = 0.01  # of made values that must pass for the others to be skipped
+GLANCE, FAR = 512, 100_000
+AS_REGEX: dict[str, Callable[[str], str]] = {
+    "matches": str,
+    **dict.fromkeys(("like", "ilike"), like_regex),
+    **dict.fromkeys(("starts", "contains", "position"), re.escape),
+    "ends": lambda literal: f".*{re.escape(literal)}$",
+}
 
 
 class Obedient:
@@ -31,13 +43,37 @@ class Obedient:
         self.part, self.column = plan.parts[origin[0]], origin[1]
         self.standin, self.type, self.seed, self.kept = standin, type, seed, kept
         self.is_key = any(self.column in key for key in self.part.unique_keys)
-        self.room = max((capacity(standin) or np.inf) - len(kept), 0)
         self.demands: list[Demand] = []
         self.unmet: list[Demand] = []
         parts = plan.parts.values()
         asked = [each for part in parts for each in part.demands if part.columns[each.column].origin == origin]
+        if asked and is_text(type):
+            self.standin = self._suited(asked)
         for demand in sorted(asked, key=lambda demand: demand.rule.is_check):
             (self.demands if self._can_meet(demand) else self.unmet).append(demand)
+
+    @property
+    def room(self) -> float:
+        return self._room(self.standin)
+
+    def _room(self, standin: StandIn) -> float:
+        return max((capacity(standin) or np.inf) - len(self.kept), 0)
+
+    def _suited(self, demands: list[Demand]) -> StandIn:
+        """The column's stand-in, or else the first variant of it, of which enough values pass.
+
+        A key's must also pass far down the table, where words have run out and are numbered.
+        """
+        tests = [demand.test for demand in demands if demand.test and demand.answer]
+        regexes = [regex for test in tests for each in test.inputs.values() for regex in _regexes(each)]
+        for standin in chain([self.standin], variants(self.standin, regexes)):
+            room = self._room(standin)
+            starts = [0, FAR] if self.is_key and room > FAR + GLANCE else [0]
+            glances = (start + np.arange(int(min(GLANCE, room))) for start in starts)
+            made = (render(standin, ordinals, self.type, self.seed, self.kept) for ordinals in glances)
+            if room and all(len(_passing(each, demands)) >= LEAST_SHARE * len(each) for each in made):
+                return standin
+        return self.standin
 
     def report(self, checks_too: bool) -> None:
         for rule in dict.fromkeys(demand.rule for demand in self.unmet if checks_too or not demand.rule.is_check):
@@ -94,12 +130,26 @@ class Obedient:
     def _first(self, needed: int, share: float) -> pa.Array:
         """At least so many values that pass, if there are."""
         most, size = int(min(self.room, 2 * needed / LEAST_SHARE + TRIALS)), int(needed / share)
-        while len(passing := _passing(self._made(np.arange(min(size, most))), self.demands)) < needed and size < most:
+        while len(passing := self._passing_among(min(size, most))) < needed and size < most:
             size = 2 * size + 100
         return passing
 
+    def _passing_among(self, count: int) -> pa.Array:
+        passing = _passing(self._made(np.arange(count)), self.demands)
+        # Words that differ in their accented letters give one slug.
+        return pc.unique(passing) if self.standin.unique else passing
+
     def _made(self, ordinals: np.ndarray) -> pa.Array:
         return render(self.standin, ordinals, self.type, self.seed, self.kept)
+
+
+def _regexes(test: object) -> Iterator[str]:
+    """For each test of a text against a pattern or a literal, an expression that the texts which pass it match."""
+    if isinstance(test, Text):
+        if test.function in AS_REGEX and isinstance(literal := test.arguments[-1], str):
+            yield AS_REGEX[test.function](literal)
+        for argument in test.arguments:
+            yield from _regexes(argument)
 
 
 def _passing(values: pa.Array, demands: list[Demand]) -> pa.Array:
