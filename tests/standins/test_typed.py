@@ -53,9 +53,11 @@ def test_text_fits_its_character_set_and_bytes(made, locale, encoding):
     assert 100 < max(len(value.encode(encoding)) for value in values) <= 255
 
 
-def test_a_locale_stays_where_the_character_set_has_its_letters(made):
-    values = made(["Ann", "Bob"], "pii", name="last_name", locale="de_DE", metadata=typed(encoding="cp1252"))
-    assert not "".join(values).isascii()
+def test_a_locale_loses_only_the_accents_that_the_character_set_lacks(made):
+    options = {"name": "last_name", "locale": "cs_CZ", "unique": True, "metadata": typed(encoding="cp1252")}
+    values = made(["Ann", "Bob"], "pii", 2000, **options)
+    assert len(set(values)) == 2000
+    assert "á".encode("cp1252") in "".join(values).encode("cp1252")
 
 
 @pytest.mark.parametrize(

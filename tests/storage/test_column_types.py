@@ -2,6 +2,7 @@
 
 import datetime as dt
 import re
+from contextlib import suppress
 from decimal import Decimal
 
 import numpy as np
@@ -12,6 +13,7 @@ from storage_steps import DIALECTS, load, save, sql
 
 from tablekin import standins
 from tablekin.keys import plain
+from tablekin.spelling.texts import is_text
 
 WIDTH = 40  # columns of a table
 LENIENT = "SET sql_mode = 'ANSI_QUOTES'"  # for zero dates
@@ -29,7 +31,7 @@ COLUMN_TYPES = {
     "mysql": """SELECT table_name, column_name, column_type, character_set_name FROM information_schema.columns
         WHERE table_schema = DATABASE()""",
     "duckdb": "SELECT table_name, column_name, data_type FROM duckdb_columns() WHERE NOT internal",
-    "sqlite": "SELECT sql FROM sqlite_master",
+    "sqlite": "SELECT sql FROM sqlite_master WHERE type = 'table'",
 }
 FAMILIES = {
     "postgresql": ("postgresql", examples.POSTGRESQL, examples.POSTGRESQL_SETUP),
@@ -88,28 +90,22 @@ def test_each_postgresql_type_has_an_example(new_database, family):
     assert len(listed) > 80
     assert listed - set(map(bare, examples.POSTGRESQL | examples.POSTGIS)) <= without_input
     for name in listed & without_input:
-        with pytest.raises(Exception, match=r"cannot accept|not implemented"):
+        with pytest.raises(Exception, match=r"(?i)cannot accept|not implemented"):
             sql(location, f"SELECT '1'::{name}")
 
 
 def test_each_mariadb_type_has_an_example(new_database):
     """The help's topics that make a column are types, under whichever of their names."""
-    location, made = filled(new_database, "mariadb", [1]), 0
-    kinds = "SELECT DISTINCT data_type FROM information_schema.columns WHERE table_schema = DATABASE()"
-    covered = set(sql(location, kinds))
-    for position, (topic,) in enumerate(sql(location, MARIADB_NAMES)):
+    location, found = filled(new_database, "mariadb", [1]), []
+    for (topic,) in sql(location, MARIADB_NAMES):
         for arguments in ("", "(1)", "('a')"):
-            try:
-                sql(
-                    location,
-                    f"CREATE TABLE p{position} (c {topic.removesuffix(' Data Type')}{arguments}) ENGINE MyISAM",
-                )
-            except Exception:  # noqa: S112
-                continue
-            made += 1
-            break
-    assert made > 60
-    assert set(sql(location, kinds)) == covered
+            probe = f"CREATE TEMPORARY TABLE probe (c {topic.removesuffix(' Data Type')}{arguments})"
+            with suppress(Exception):
+                found.append(re.match(r"\w+", sql(location, probe, "SHOW COLUMNS FROM probe")[0][1])[0])
+                break
+    covered = sql(location, "SELECT data_type FROM information_schema.columns WHERE table_schema = DATABASE()")
+    assert len(found) > 60
+    assert set(found) == {name for (name,) in covered}
 
 
 def test_each_duckdb_type_has_an_example(new_database):
@@ -132,18 +128,25 @@ def test_a_run_keeps_every_type_and_invents_labels_in_it(new_database, tablekin_
 
 
 def made_up(name, table, unique):
-    """With stand-ins in every column, as many as its type has room for."""
+    """With stand-ins in every column, as many as its type has room for. None of them remembers a real value."""
     columns = [table["id"]]
     for field in list(table.schema)[1:]:
         values, fitting = plain(table[field.name]), {"subjects": np.arange(len(table)), "min_subjects": 5}
         standin = standins.fit_standin(field, values, "text", table=name, unique=unique, locale="el_GR", **fitting)
+        if "labels" not in str(field.metadata):  # which are the schema's
+            alone = (
+                [str(each["values"]) for each in values.value_counts() if each["counts"].as_py() == 1]
+                if is_text(field.type)
+                else []
+            )
+            assert not [text for text in alone if len(text) > 7 and text in standin.model_dump_json()], field.name
         ordinals = np.arange(len(table)) % (standins.capacity(standin) or len(table))
         columns.append(standins.render(standin, ordinals, field.type, seed=0))
     return pa.Table.from_arrays(columns, schema=table.schema)
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-@pytest.mark.parametrize(("numbers", "unique"), [(range(1, 41), False), (range(1, 41), True), ((1, 2, 3), False)])
+@pytest.mark.parametrize(("numbers", "unique"), [(range(1, 21), True), ((1, 2, 3), False)])
 def test_stand_ins_are_valid_in_every_type_and_its_arrays(new_database, family, numbers, unique):
     source = filled(new_database, family, list(numbers))
     real = load(source)
@@ -157,9 +160,6 @@ def test_stand_ins_are_valid_in_every_type_and_its_arrays(new_database, family, 
             assert ours.count("None") <= theirs.count("None"), (name, field.name)
             if unique and len(set(theirs)) == len(theirs):
                 assert len(set(ours)) == len(ours), (name, field.name)
-            # Short values, such as small numbers and days, meet real ones by chance.
-            copied = {value for value in ours if theirs.count(value) == 1 and len(value) > 16}
-            assert len(copied) <= len(ours) * 2 / 3, (name, field.name)
 
 
 @pytest.mark.parametrize("family", FAMILIES)

@@ -16,6 +16,7 @@ from tablekin.standins import documents, literals, notations, recognition
 from tablekin.standins.binary import fit_bytes
 from tablekin.standins.choices import fit_choice
 from tablekin.standins.column import PATH, Column, Lengths
+from tablekin.standins.folding import folded
 from tablekin.standins.numbers import Numbers, fit_numbered_text, fit_numbers, fit_written_dates
 from tablekin.standins.patterns import Patterned
 from tablekin.standins.personas import Listed, Person
@@ -106,19 +107,20 @@ def _fit(column: Column, kind: Kind, keep_blanks: bool) -> StandIn:
 
 
 def _storable(maker: Maker, column: Column) -> Maker:
-    """In English if the column's character set lacks the locale's letters, and short enough in bytes."""
+    """Without the accents that the column's character set lacks, or else in English; and short enough in bytes."""
     encoding, most_bytes = column.value_type.encoding, column.value_type.most_bytes
     if not isinstance(maker, Person | Listed | Prose) or (encoding == "utf-8" and not most_bytes):
         return maker
-    letters = "".join(maker.vocabulary.to_pylist())
-    letters += "".join(pc.utf8_upper(maker.vocabulary).to_pylist()) if maker.case != "lower" else ""
-    try:
-        widest = max(len(letter.encode(encoding)) for letter in set(letters))
-    except UnicodeEncodeError:
-        maker, widest = maker.model_copy(update={"locale": FALLBACK_LOCALE}), len("a".encode(encoding))
-    if most_bytes:
-        maker = maker.model_copy(update={"max_length": min(most_bytes // widest, maker.max_length or most_bytes)})
-    return maker
+    words = maker.vocabulary
+    letters = sorted(set("".join(pa.concat_arrays([words, pc.utf8_upper(words), pc.utf8_lower(words)]).to_pylist())))
+    lacking = [letter for letter in letters if not letter.encode(encoding, "ignore")]
+    plain = folded(pa.array(lacking, pa.string())).to_pylist()
+    spelt = {old: new.upper() if old.isupper() else new for old, new in zip(lacking, plain, strict=True)}
+    if not all(letter.encode(encoding, "ignore") for letter in "".join(spelt.values())):
+        maker, letters, spelt = maker.model_copy(update={"locale": FALLBACK_LOCALE}), ["a"], {}
+    widest = max(len(letter.encode(encoding, "replace")) for letter in letters)
+    longest = min(most_bytes // widest, maker.max_length or most_bytes) if most_bytes else maker.max_length
+    return maker.model_copy(update={"spelt": spelt, "max_length": longest})
 
 
 def _commonest_blank(blanks: Column) -> str:

@@ -27,6 +27,7 @@ class Wording(Record):
     case: Case
     unique: bool
     max_length: int | None
+    spelt: dict[str, str] = {}  # letters that the column's character set lacks, and what is written for them
 
     @property
     def room(self) -> int | None:
@@ -48,6 +49,8 @@ class Wording(Record):
         """
         if self.case != "mixed":
             texts = pc.utf8_upper(texts) if self.case == "upper" else pc.utf8_lower(texts)
+        for letter, plain in self.spelt.items():
+            texts = pc.replace_substring(texts, letter, plain)
         if not self.unique:
             return texts if self.room is None else _clipped(texts, self.room)
         numbered = (ordinals >= distinct) | (pc.utf8_length(texts).to_numpy() > (self.room or ENDLESS))

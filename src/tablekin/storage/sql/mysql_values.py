@@ -40,6 +40,7 @@ INTEGER_BITS = {"tinyint": 8, "smallint": 16, "mediumint": 24, "int": 32, "bigin
 MOST_BYTES = {"tiny": 2**8 - 1, "": 2**16 - 1}
 LONGEST_TIME = 839 * 3600 - 1  # seconds
 BOUNDS = {"year": (1901, 2155), "time": (-LONGEST_TIME, LONGEST_TIME), "timestamp": (1, 2**31 - 1)}
+WIDE_SETS = {"ucs2": "utf-16-be", "utf16": "utf-16-be", "utf16le": "utf-16-le", "utf32": "utf-32-be"}
 MOST_DIGITS, MOST_PLACES = 65, 30
 SHORT_TEXT = "VARCHAR(80)"  # for any number or length of time
 
@@ -199,7 +200,7 @@ def _python_encoding(character_set: str) -> str:
     """ASCII for one that Python does not know."""
     known = charset_by_name(character_set)
     try:
-        return codecs.lookup(known.encoding if known else character_set.replace("ucs2", "utf16")).name
+        return codecs.lookup(WIDE_SETS.get(character_set) or (known.encoding if known else character_set)).name
     except LookupError:
         return "ascii"
 
