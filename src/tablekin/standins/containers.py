@@ -61,10 +61,10 @@ def fit_range(column: Column, fill: Fill) -> Maker:
 
     options: list[tuple[Written, float]] = []
     bounded = [text for text in column.examples if text != "empty" and "?" in layout(text)]
-    for form, texts in column.common(bounded, layout).items():
+    for form, texts in list(column.common(bounded, layout).items())[: 1 if column.unique else None]:
         found = _fit_bounds(column.among(texts), form, fill)
         options += [(each, len(texts) / len(found)) for each in found]
-    return mixture(column, options[: 1 if column.unique else None] or [(Written(pieces=("empty",)), 1)])
+    return mixture(column, options or [(Written(pieces=("empty",)), 1)])
 
 
 def _fit_bounds(column: Column, layout: tuple[str, ...], fill: Fill) -> list[Written]:

@@ -158,7 +158,9 @@ def _fit_times(column: Column) -> Numbers:
     else:
         second = PER_SECOND[type.unit]
         end = DAY * second if pa.types.is_time(type) else min(DAYS_TO_YEAR_10000 * DAY * second, 2**63)
-        unit = next(size for size in (DAY * second, 60 * second, second, 1) if size < end and not (ticks % size).any())
+        # A length of time may count in SQL's years or months.
+        seconds = (*(360 * DAY, 30 * DAY) * bool(pa.types.is_duration(type) and ticks.any()), DAY, 60, 1)
+        unit = next((s * second for s in seconds if s * second < end and not (ticks % (s * second)).any()), 1)
         last = (end - 1) // unit
     found = _fit_range(column, ticks // unit, last).model_copy(update={"unit": unit})
     return _bounded(found, column, Fraction(1, DAY) if pa.types.is_date(type) else Fraction(second, unit))

@@ -59,8 +59,11 @@ def fit_spans(starts: Column, ends: pa.Array, literals: tuple[str, str, str]) ->
     widths = np.nan_to_num((quantities(ends, notation) - quantities(starts.values, notation)) * scale).round()
     protected = replace(starts, unique=False).bounds(widths) or (np.median(widths),) * 2
     usual = np.quantile(widths.clip(*protected), sorted(WIDTHS, key=lambda share: abs(share - 0.5)), method="lower")
+    chosen = [min(max(two_digits(int(each)), 1), start.last) for each in usual]
+    if starts.unique:  # the times of a day soon run out
+        chosen = [chosen[0] >> halved for halved in range(chosen[0].bit_length() if "time" in notation.split() else 1)]
     spans = []
-    for width in (min(max(two_digits(int(each)), 1), start.last) for each in usual):
+    for width in chosen:
         low = start.within(start.first, start.last - width)
         bounds = StandIn.of(starts, low), StandIn.of(starts, low.shifted(width))
         spans.append(Written(pieces=(literals[0], bounds[0], literals[1], bounds[1], literals[2])))
