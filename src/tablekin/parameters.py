@@ -178,7 +178,7 @@ def _merged(*layers: Mapping[str, Any]) -> dict[str, Any]:
 
 def _by_table(given: dict[str, Any], is_entry: Callable[[dict[str, Any]], bool]) -> dict[str, Any]:
     """Puts the name together again of a table such as `sales.orders`, which a dotted key takes apart."""
-    tables = {}
+    tables: dict[str, Any] = {}
     for name, value in given.items():
         if isinstance(value, dict) and value and not is_entry(value):
             tables |= {f"{name}.{rest}": entry for rest, entry in _by_table(value, is_entry).items()}
