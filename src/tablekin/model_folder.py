@@ -23,7 +23,7 @@ from tablekin.storage.exact_parquet import read_parquet
 from tablekin.tokenization import TableCodecs
 from tablekin.training import NetworkConfig, TrainedNetwork
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "tablekin.json"
 CONTENTS = (MANIFEST, "plan.json", "vocabulary.json", "networks", "lookup_tables")
 FILES_OF_A_TABLE = re.compile(r"networks/\w+/(config\.json|weights\.safetensors)|lookup_tables/\w+\.parquet")

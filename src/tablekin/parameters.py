@@ -53,7 +53,7 @@ def _is_weighting(entry: dict[str, Any]) -> bool:
 # The parameters that are set by table, each with a test of whether a mapping is one table's setting.
 _BY_TABLE: dict[str, Callable[[dict[str, Any]], bool]] = {
     **dict.fromkeys(("ingest.where", "ingest.fraction", "ingest.drop", "ordering.first"), lambda _: False),
-    **dict.fromkeys(("planning.engines", "sampling.rows", "sampling.given"), lambda _: False),
+    **dict.fromkeys(("planning.engines", "sampling.rows", "sampling.given", "read.header_row"), lambda _: False),
     **dict.fromkeys(("ingest.derive", "training.validation"), _has_values),
     **dict.fromkeys(("sampling.weights", "training.weights"), _is_weighting),
 }

@@ -40,6 +40,19 @@ class ForeignKey(Record):
     enforced: bool = True  # otherwise rows that match no parent are valid, and the output has such rows too
 
 
+class PartialKey(Record):
+    """Columns that are unique among the rows where a condition is true, or even where values are missing."""
+
+    columns: tuple[str, ...]
+    where: str | None = None
+    nulls_equal: bool = False
+
+    @property
+    def text(self) -> str:
+        among = f" WHERE {self.where}" if self.where else ""
+        return f"UNIQUE {'NULLS NOT DISTINCT ' * self.nulls_equal}({', '.join(self.columns)}){among}"
+
+
 KeyName = tuple[str, tuple[str, ...]]  # the field of the schema that holds a key, and its columns
 
 
@@ -51,6 +64,7 @@ class TableSchema(Record):
     entity: tuple[str, ...] = ()
     sort_by: tuple[str, ...] = ()
     unique: tuple[tuple[str, ...], ...] = ()
+    partial_keys: tuple[PartialKey, ...] = ()  # a database's; no part of `schema.yml`
     distinct: tuple[tuple[str, str], ...] = ()
     rules: tuple[str, ...] = ()
     checks: tuple[str, ...] = ()  # those of the rules that a database or `derive` gave; no part of `schema.yml`

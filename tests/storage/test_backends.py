@@ -157,7 +157,7 @@ def test_unique_indexes_on_expressions_or_some_rows(new_database, caplog, dialec
     )
     table = declared(source).tables["t"]
     assert (table.unique, table.rules) == ((("nick",),), ('LENGTH("nick") > 1',))
-    assert "may break the unique index 'one_main'" in caplog.text
+    assert [key.text for key in table.partial_keys] == ['UNIQUE (home) WHERE "main"']
     real = load(source)["t"]
     output = save({"t": real.set_column(2, real.field(2), [[True, True]])}, new_database(dialect))
     assert "without the unique index 'one_main'" in caplog.text
@@ -173,13 +173,23 @@ def test_a_column_whose_values_are_not_in_its_notation_becomes_text(new_database
     assert "without the type box of 'a'" in caplog.text
 
 
-def test_a_unique_index_on_some_children_of_a_parent_is_a_rule_of_the_parent(new_database):
-    sql(
-        source := new_database("sqlite"),
-        "CREATE TABLE people (id INTEGER PRIMARY KEY)",
-        "CREATE TABLE homes (person INT REFERENCES people, main BOOLEAN)",
+def test_partial_keys_are_kept_in_a_migrated_database(made, tablekin_command):
+    tables = [
+        "CREATE TABLE people (id int PRIMARY KEY, age int)",
+        "CREATE TABLE homes (person int REFERENCES people, main boolean, kind text, floor int, shut date)",
         "CREATE UNIQUE INDEX one_main ON homes (person) WHERE main",
-        "INSERT INTO people VALUES (1)",
-        "INSERT INTO homes VALUES (1, 1), (1, 0)",
+        "CREATE UNIQUE INDEX one_open ON homes (person, kind) WHERE shut IS NULL AND kind <> 'tent'",
+        "ALTER TABLE homes ADD UNIQUE NULLS NOT DISTINCT (person, floor)",
+    ]
+    people = "INSERT INTO people SELECT g, 20 + g % 50 FROM generate_series(1, 100) g"
+    homes = """INSERT INTO homes SELECT p, n = p % 4, (ARRAY['flat', 'flat', 'tent', 'tent'])[n + 1], nullif(n, 0),
+        CASE WHEN n = p % 2 THEN DATE '2020-01-01' + p END FROM generate_series(1, 100) p, generate_series(0, 3) n"""
+    source, output = made("postgresql", *tables, people, homes), made("postgresql", *tables)
+    quick = ["--params", "training.steps=3", "--params", "planning.discover_rules=false"]
+    tablekin_command("run", source, "--output", output, *quick)
+    ((rows, mains, open_flats, grounds),) = sql(
+        output,
+        """SELECT count(*), sum(main::int), sum((shut IS NULL AND kind = 'flat')::int), sum((floor IS NULL)::int)
+        FROM homes""",
     )
-    assert declared(source).tables["people"].rules == ('COUNT("homes") FILTER (WHERE "main") <= 1',)
+    assert rows == 400 and min(mains, open_flats, grounds) > 40

@@ -64,6 +64,9 @@ def _changes(name: str, said: Tables) -> dict[str, Any]:
         "sort_by": tuple(column for column in table.sort_by if stays([column])),
         "foreign_keys": tuple(key for key in table.foreign_keys if stays(key.columns)),
         "unique": tuple(filter(stays, table.unique)),
+        "partial_keys": tuple(
+            key for key in table.partial_keys if stays(key.columns) and not _reads_dropped(key.where or "1", name, said)
+        ),
         "distinct": tuple(filter(stays, table.distinct)),
         "rules": rules,
         "checks": tuple(rule for rule in table.checks if rule in rules),

@@ -1,24 +1,16 @@
 """Table and column names as words, and what the words suggest."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Self
 
 from tablekin.schema import split_table_name
+from tablekin.words import split_words
 
-# An acronym, a word or a number. "teamIDwinner" is team, ID, winner; other scripts part at spaces and signs.
-_WORD = re.compile(r"(?<=[a-z])ID(?=[a-z]{2})|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\da-zA-Z_]+")
 _PLURAL_ENDINGS = (("ies", "y"), ("sses", "ss"), ("tuses", "tus"), ("xes", "x"), ("ches", "ch"), ("s", ""))
 _IRREGULAR = {"people": "person", "children": "child", "movies": "movie", "series": "series", "analyses": "analysis"}
-
-
-def _split(name: str) -> tuple[str, ...]:
-    """Lower-case words without accents."""
-    bare = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", name.replace("ß", "ss").replace("ł", "l")))
-    return tuple(word.lower() for word in _WORD.findall(unicodedata.normalize("NFC", bare)))
 
 
 def _singular(word: str) -> str:
@@ -29,7 +21,7 @@ def _singular(word: str) -> str:
 
 def vocabulary(words: str) -> frozenset[str]:
     """Words in the form that a `Name` holds them."""
-    return frozenset(_singular("".join(_split(word))) for word in words.split())
+    return frozenset(_singular("".join(split_words(word))) for word in words.split())
 
 
 ID_WORDS = vocabulary("id key fk pk sk uuid guid uid ident identifier ref clave chave chiave ид идентификатор")
@@ -81,13 +73,13 @@ class Name:
 
     @classmethod
     def of_table(cls, name: str) -> Self:
-        words = tuple(map(_singular, _split(split_table_name(name)[1] or name)))
+        words = tuple(map(_singular, split_words(split_table_name(name)[1] or name)))
         return cls(tuple(word for word in words if word not in _TABLE_FILLERS and not word.isdigit()) or words)
 
     @classmethod
     def of_columns(cls, names: Sequence[str]) -> list[Self]:
         """The names of one table's columns, less a short prefix that all share, such as the `l_` of `l_orderkey`."""
-        split = [_split(name) for name in names]
+        split = [split_words(name) for name in names]
         prefixes = {words[0] if len(words) > 1 and not words[1].isdigit() else "" for words in split}
         if len(names) > 2 and len(prefixes) == 1 and 0 < len(min(prefixes)) <= 3 and not prefixes & KEY_WORDS:
             split = [words[1:] for words in split]

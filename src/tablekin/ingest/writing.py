@@ -47,7 +47,7 @@ def _table_lines(table: TableSchema, about: TableProfile, found_rules: Sequence[
                 yield _line(3, f"- {_flow(item)}", reasons[index] if index < len(reasons) else "")
         elif key in SELDOM_SET and value == TableSchema.model_fields[key].default:
             continue
-        elif value is not None and key not in ("checks", "dropped_kinds", "guessed"):
+        elif value is not None and key not in ("checks", "partial_keys", "dropped_kinds", "guessed"):
             yield _line(2, f"{key}: {_flow(value)}", "; ".join(reasons))
 
 

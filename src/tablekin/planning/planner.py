@@ -12,6 +12,7 @@ from tablekin.planning import succession
 from tablekin.planning.arrangement import arrange_frames
 from tablekin.planning.context import choose_context, describe
 from tablekin.planning.declared import declared_rules
+from tablekin.planning.declared.partial_keys import with_partial_keys
 from tablekin.planning.discovery import Survey
 from tablekin.planning.labels import with_facts
 from tablekin.planning.levels import add_levels, level_column
@@ -61,6 +62,7 @@ def make_plan(
     for name in drawn:
         survey = Survey(parts[name], parts, _sample(frames, parts[name], seed))
         parts[name] = with_rules(survey, declared, choice)
+        parts[name] = with_partial_keys(name, parts, frames, schema, tables)
     choice.report_unknown()
     for name in drawn:
         parts |= _with_family_summaries(parts[name], parts, frames, before.get(name))

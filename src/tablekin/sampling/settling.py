@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from tablekin.frames import ROW, View, as_link, as_rows, occurrence
-from tablekin.planning.constraints import conditions_of
-from tablekin.planning.plan import Draw, Match
+from tablekin.planning.constraints import conditions_of, constraints_of
+from tablekin.planning.plan import Draw, Match, Unique
 from tablekin.sampling.choosing import Chooser
 from tablekin.sampling.groups import Groups, keys_of, repeats
 from tablekin.sampling.rows import RowDrawer
@@ -39,6 +39,11 @@ class Settler:
         # A row that is alone in a table or tenant whose rows must all point at one another points at itself.
         self.musts = [each for each in self.conditions if each != call("<>", self.link.name, ROW)]
         keys = {key: [substitute(Cell(column=name), self.computed) for name in key] for key in self.part.unique_keys}
+        keys |= {
+            (str(each.key),): [substitute(term, self.computed) for term in each.key]
+            for each in constraints_of(self.part)
+            if isinstance(each, Unique) and not all(isinstance(term, Cell) for term in each.key)  # partial keys
+        }
         self.keys = {key: terms for key, terms in keys.items() if needs(*terms) & self.moving}
         # A key within the link is a bound on its parents, which a rough move may break for a while.
         self.wider_keys = [terms for key, terms in self.keys.items() if not set(key) <= set(self.link.columns)]

@@ -1,11 +1,12 @@
 """What a database declares of its tables, as a schema: keys, and rules from its CHECKs, enums and partial indexes."""
 
 import logging
+import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from tablekin.schema import Schema, TableSchema
+from tablekin.schema import PartialKey, Schema, TableSchema
 from tablekin.storage.sql.backend import Backend
-from tablekin.storage.sql.definition import Definition, Index, Link
+from tablekin.storage.sql.definition import Definition, Link
 from tablekin.storage.sql.expressions import index_parts, one_of, translate
 from tablekin.storage.sql.reshaping import revised
 from tablekin.storage.sql.tokens import mentioned, tokenize
@@ -13,6 +14,7 @@ from tablekin.storage.sql.tokens import mentioned, tokenize
 logger = logging.getLogger(__name__)
 
 RULE_DIALECT = "duckdb"
+NULLS_EQUAL = re.compile(r"(?i)NULLS NOT DISTINCT|\b(COALESCE|IFNULL)\(")
 
 
 def describe_all(names: Sequence[str], database: Backend) -> dict[str, Definition]:
@@ -39,66 +41,52 @@ def describe_all(names: Sequence[str], database: Backend) -> dict[str, Definitio
 
 
 def declared_schema(definitions: Mapping[str, Definition], database: Backend) -> Schema:
-    tables = {name: _table_schema(definition) for name, definition in definitions.items()}
-    for definition in definitions.values():
-        for index, columns, condition in _indirect_keys(definition):
-            tables |= _keeping(index, columns, condition, definition, tables, database)
-    return Schema(tables=tables)
+    return Schema(tables={name: _table_schema(definition, database) for name, definition in definitions.items()})
 
 
-def _table_schema(definition: Definition) -> TableSchema:
+def _table_schema(definition: Definition, database: Backend) -> TableSchema:
     """Only what the database declares is set; the rest is left to detection."""
     primary_key = definition.primary_key.columns if definition.primary_key else ()
     links = [link for link in definition.links if (link.parent, link.parent_columns) != (definition.name, link.columns)]
+    unique, partial = definition.unique_keys, []
+    for title, key in _indirect_keys(definition):
+        is_implied = any(set(known) <= set(key.columns) for known in unique)
+        if not is_implied and key.columns and not database.has_repeats(definition.name, key.columns):
+            unique.append(key.columns)
+        elif not is_implied and not (key.columns and key.where):
+            logger.warning("Table %r: new rows may break the unique index %r.", definition.name, title)
+            continue
+        if key.nulls_equal or not any(set(known) <= set(key.columns) for known in unique):
+            partial.append(key)
     said = {
         "primary_key": primary_key,
         "foreign_keys": tuple(dict.fromkeys(link.foreign_key for link in links)),
-        "unique": tuple(key for key in definition.unique_keys if key != primary_key),
+        "unique": tuple(key for key in unique if key != primary_key),
+        "partial_keys": tuple(partial),
         "rules": _rules(definition),
     }
     return TableSchema.model_validate({key: value for key, value in said.items() if value})
 
 
-def _indirect_keys(definition: Definition) -> Iterator[tuple[Index, tuple[str, ...], str | None]]:
-    """The unique indexes on expressions, generated columns or some of the rows: the columns read, and the condition."""
+def _indirect_keys(definition: Definition) -> Iterator[tuple[str, PartialKey]]:
+    """The unique indexes that are no plain keys, by name: each as a key of the stored columns that it reads."""
 
     def stored(name: str) -> list[str]:
         read = mentioned(tokenize(definition.column(name).formula or "", definition.dialect))
         return [each for other in definition.column_names if other.lower() in read for each in stored(other)] or [name]
 
-    keys = [
-        Index(name=key.name or ", ".join(key.columns), unique=True, columns=key.columns) for key in definition.unique
-    ]
-    for index in (index for index in (*keys, *definition.indexes) if index.unique):
-        if index.statement and not index.columns:
-            yield index, *index_parts(index.statement, definition.dialect, definition.column_names)
-        elif any(definition.column(name).formula for name in index.columns):
-            yield index, tuple(dict.fromkeys(each for name in index.columns for each in stored(name))), None
-
-
-def _keeping(
-    index: Index,
-    columns: tuple[str, ...],
-    condition: str | None,
-    definition: Definition,
-    tables: dict[str, TableSchema],
-    database: Backend,
-) -> dict[str, TableSchema]:
-    """The entry that has to change for such an index to hold."""
-    name, table = definition.name, tables[definition.name]
-    if any(set(key) <= set(columns) for key in table.unique_keys):
-        return {}
-    if columns and not database.has_repeats(name, columns):
-        return {name: table.model_copy(update={"unique": (*table.unique, columns)})}
-    owners = [key.parent for key in table.foreign_keys if set(key.columns) == set(columns) and key.parent != name]
-    names = {each: each for each in definition.column_names}
-    chosen = condition and translate(condition, definition.dialect, RULE_DIALECT, names)
-    if chosen and owners and owners[0] in tables and sum(key.parent == owners[0] for key in table.foreign_keys) == 1:
-        parent, children = tables[owners[0]], '"' + name.replace('"', '""') + '"'
-        at_most_one = f"COUNT({children}) FILTER (WHERE {chosen}) <= 1"
-        return {owners[0]: parent.model_copy(update={"rules": (*parent.rules, at_most_one)})}
-    logger.warning("Table %r: new rows may break the unique index %r, which is then left out.", name, index.name)
-    return {}
+    names = {name: name for name in definition.column_names}
+    keys = [(key.name or ", ".join(key.columns), key.columns, key.clause) for key in definition.unique]
+    keys += [(index.name, index.columns, index.statement or "") for index in definition.indexes if index.unique]
+    for title, plain, sql in keys:
+        columns, condition = (plain, None) if plain or not sql else index_parts(sql, definition.dialect, list(names))
+        key = PartialKey(
+            columns=tuple(dict.fromkeys(each for name in columns for each in stored(name))),
+            where=condition and translate(condition, definition.dialect, RULE_DIALECT, names),
+            nulls_equal=bool(NULLS_EQUAL.search(sql.partition(" WHERE ")[0])),
+        )
+        if key != PartialKey(columns=plain) or not plain:
+            yield title, key
 
 
 def _rules(definition: Definition) -> tuple[str, ...]:

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from tablekin import chunks
+from tablekin.drafts import temporary_folder
 from tablekin.errors import TablekinError
 from tablekin.keys import Database
 from tablekin.schema import Schema
@@ -41,7 +41,7 @@ class DatabaseDestination:
 
     def problems(self, preview: Database, rows: Mapping[str, int], schema: Schema) -> list[str]:
         """Goes through the write without any rows, and takes it back."""
-        with TemporaryDirectory() as folder, self._connect(Path(folder), preview) as database:
+        with temporary_folder() as folder, self._connect(folder, preview) as database:
             writer, problems = self._set_up(database, preview, schema, clearing=False)
             if not problems:
                 writer.constrain()

@@ -67,7 +67,9 @@ def index_parts(statement: str, dialect: str, names: Sequence[str]) -> tuple[tup
     """The columns that an index's key reads, and the condition of a partial one. Nothing if it cannot be read."""
     dialect = DIALECTS.get(dialect, dialect)
     try:
-        parameters = sqlglot.parse_one(statement, read=dialect).find(exp.IndexParameters)
+        parameters = sqlglot.parse_one(statement.replace(" NULLS NOT DISTINCT", ""), read=dialect).find(
+            exp.IndexParameters
+        )
     except sqlglot.errors.SqlglotError:
         return (), None
     if parameters is None:
