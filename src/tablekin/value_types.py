@@ -22,6 +22,7 @@ class ValueType(Record):
     most: int | float | None = None
     length: int | None = None  # the most characters, bits or bytes
     is_fixed: bool = False  # a list's length
+    is_disjoint: bool = False  # a constraint forbids some of the column's ranges to overlap
     most_bytes: int | None = None  # of text
     encoding: str = "utf-8"
     separator: str = ","  # between such values in an array

@@ -253,3 +253,19 @@ def test_text_that_a_check_calls_json_gets_json(new_database, tablekin_command):
     sql(source, "CREATE TABLE t (v TEXT CHECK (json_valid(v)))", """INSERT INTO t VALUES ('"a b"'), ('"c d"'), ('7')""")
     tablekin_command("run", source, "--output", output, "--params", "training.steps=1")
     assert sql(output, "SELECT count(*) FROM t WHERE json_valid(v)") == [(3,)]
+
+
+def test_ranges_keep_an_exclusion_constraint(new_database, tablekin_command):
+    source, output = new_database("postgresql"), new_database("postgresql")
+    sql(source, "CREATE TABLE t (during int4range, EXCLUDE USING gist (during WITH &&))")
+    sql(source, "INSERT INTO t SELECT int4range(10 * n, 10 * n + 5 + n % 5) FROM generate_series(1, 60) n")
+    tablekin_command("run", source, "--output", output, "--scale", 2, "--params", "training.steps=1")
+    assert sql(output, "SELECT count(*) FROM t, pg_constraint WHERE contype = 'x'") == [(120,)]
+
+
+def test_a_few_empty_values_stay_empty(new_database, tablekin_command):
+    source, output = new_database("postgresql"), new_database("postgresql")
+    sql(source, "CREATE TABLE t (n int, a text, b varbit, c int4range, d tsvector)")
+    sql(source, "INSERT INTO t SELECT n, '', '', 'empty', '' FROM generate_series(1, 3) n")
+    tablekin_command("run", source, "--output", output, "--params", "training.steps=1")
+    assert sql(output, "SELECT DISTINCT concat(a, b, c, d) FROM t") == [("empty",)]

@@ -11,7 +11,7 @@ from tablekin.ingest.draft import Draft
 from tablekin.ingest.names import CODE_WORDS, SERIAL_WORDS
 from tablekin.ingest.personal import EMAIL_PATTERN, HOST, personal_data
 from tablekin.schema import Kind
-from tablekin.value_types import NETWORK_ADDRESSES
+from tablekin.value_types import NETWORK_ADDRESSES, value_type
 
 logger = logging.getLogger(__name__)
 
@@ -105,7 +105,8 @@ def _guess(column: Column) -> Guess:
 def _guess_notation(column: Column) -> Guess:
     if column.notation in NETWORK_ADDRESSES:
         return "pii", f"{HOST}, by its type"
-    if column.notation == "enum" or _is_small_set(column) or (column.variety <= 0.1 and column.form != "opaque"):
+    repeats = _is_small_set(column) or (column.variety <= 0.1 and column.form != "opaque")
+    if column.notation == "enum" or (repeats and not value_type(column.field).is_disjoint):
         return "categorical", "labels"
     return "text", "values in the notation of their type, which get stand-ins"
 

@@ -61,6 +61,8 @@ def fit_range(column: Column, fill: Fill) -> Maker:
 
     options: list[tuple[Written, float]] = []
     bounded = [text for text in column.examples if text != "empty" and "?" in layout(text)]
+    if column.value_type.is_disjoint:
+        bounded = [text for text in bounded if layout(text).count("?") == 2] or bounded
     for form, texts in list(column.common(bounded, layout).items())[: 1 if column.unique else None]:
         found = _fit_bounds(column.among(texts), form, fill)
         options += [(each, len(texts) / len(found)) for each in found]
@@ -73,7 +75,9 @@ def _fit_bounds(column: Column, layout: tuple[str, ...], fill: Fill) -> list[Wri
     starts, ends = (column.pieces("bound", _member(position), kind) for position in (0, 1))
     quote = '"' * (kind.notation not in ("number", "date"))
     if low == high and kind.notation in QUANTITIES:
-        return fit_spans(starts, ends.values, (opening + quote, f"{quote},{quote}", quote + closing))
+        return fit_spans(
+            starts, ends.values, (opening + quote, f"{quote},{quote}", quote + closing), column.value_type.is_disjoint
+        )
     bound = (quote, *fill([starts if low == "?" else ends], column.unique), quote)
     if low == high:  # how such values are ordered is not known here
         return [Written(pieces=("[", *bound, ",", *bound, "]"), escapes="quotes")]

@@ -53,6 +53,7 @@ def fit_standin(
     locale: str,
 ) -> StandIn:
     """The stand-in for an `id`, `pii` or `text` column. It keeps only what `min_subjects` subjects have in common."""
+    unique = unique or value_type(field).is_disjoint
     column = _column(field, values, table, subjects, min_subjects, locale, unique=unique or kind == "id")
     standin = _fit(replace(column, keeps_labels=kind == "text"), kind, keep_blanks=not unique)
     if (content := NOTICES.get(standin.maker.form)) and (kind, standin.maker.form) != ("id", "bytes"):
@@ -78,7 +79,7 @@ def fit_labels(
 ) -> StandIn:
     """Invented labels with the type and look of a categorical column's. Different ordinals give different labels."""
     column = _column(field, values, table, subjects, min_subjects, locale, unique=True)
-    return _fit(column, "categorical", keep_blanks=False)
+    return _fit(column, "categorical", keep_blanks=bool(column.blanks.all()))  # which hide nothing
 
 
 def _column(

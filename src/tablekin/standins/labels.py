@@ -16,7 +16,7 @@ LISTABLE = (is_text, pa.types.is_integer, pa.types.is_floating, pa.types.is_deci
 
 def with_listed_labels(standin: StandIn, values: pa.ChunkedArray, count: int) -> StandIn:
     """Fixes the first `count` labels, or as many as the type has room for beside the real ones."""
-    if not count or not any(is_listable(plain(values).type) for is_listable in LISTABLE):
+    if not count or standin.blank_share or not any(is_listable(plain(values).type) for is_listable in LISTABLE):
         return standin
     real = pc.unique(plain(values)).drop_null()
     # Only those who hold the real labels can repeat the draw, and so see which ones it skipped.

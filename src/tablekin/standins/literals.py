@@ -98,7 +98,7 @@ def _fit_set(column: Column, fill: Fill) -> Subset:
 def _fit_bits(column: Column, fill: Fill) -> Maker:
     """Of the typical length and then, where that varies and they must differ, of the others."""
     most = column.value_type.length or LONGEST_BITS
-    lengths = column.lengths(pc.utf8_length(column.values), default=most).within(1, most).quantiles
+    lengths = column.lengths(pc.utf8_length(column.values), default=8).within(1, most).quantiles
     typical = lengths[len(lengths) // 2]
     if column.value_type.notation == "bit":
         lengths = (most,)

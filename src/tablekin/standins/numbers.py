@@ -37,6 +37,7 @@ class Numbers(Record):
     least: int = 1  # where they end that go on below the first
     span: int = 0
     stride: int | None = 1
+    step: int = 1  # between neighbours
     unique: bool = True
     places: int = 0  # decimal places, or...
     unit: int = 1  # ...ticks of a time type, or...
@@ -51,6 +52,8 @@ class Numbers(Record):
 
     @property
     def capacity(self) -> int:
+        if self.step > 1:
+            return (self.last - self.first) // self.step + 1
         skipped = self.span - self.span // (self.stride or 1)
         return self.last - min(self.first, self.least) + 1 - skipped
 
@@ -67,7 +70,7 @@ class Numbers(Record):
         return self.model_copy(update={"first": self.first + by, "last": self.last + by, "least": self.least + by})
 
     def make(self, ordinals: np.ndarray, seed: int, type: pa.DataType) -> pa.Array:
-        offsets = self._offsets(ordinals, seed)
+        offsets = self._offsets(ordinals, seed) * self.step
         room = self.last - self.first + 1
         if room < ENDLESS:  # past the type's end, go on below the first number
             offsets = np.where(offsets < room, offsets, room - 1 - offsets)

@@ -52,7 +52,7 @@ def quantities(texts: pa.Array, notation: str) -> np.ndarray:
     return numbers % DAY if kind == "time" else numbers
 
 
-def fit_spans(starts: Column, ends: pa.Array, literals: tuple[str, str, str]) -> list[Written]:
+def fit_spans(starts: Column, ends: pa.Array, literals: tuple[str, str, str], disjoint: bool) -> list[Written]:
     """Two bounds between these literals, once for each of the usual widths; the typical one first."""
     notation, start = starts.value_type.notation, fit_quantity(starts)
     scale = 10**start.places / start.unit
@@ -60,11 +60,16 @@ def fit_spans(starts: Column, ends: pa.Array, literals: tuple[str, str, str]) ->
     protected = replace(starts, unique=False).bounds(widths) or (np.median(widths),) * 2
     usual = np.quantile(widths.clip(*protected), sorted(WIDTHS, key=lambda share: abs(share - 0.5)), method="lower")
     chosen = [min(max(two_digits(int(each)), 1), start.last) for each in usual]
-    if starts.unique:  # the times of a day soon run out
+    if disjoint:
+        chosen = chosen[:1]
+    elif starts.unique:  # the times of a day soon run out
         chosen = [chosen[0] >> halved for halved in range(chosen[0].bit_length() if "time" in notation.split() else 1)]
     spans = []
     for width in chosen:
         low = start.within(start.first, start.last - width)
+        if disjoint:
+            step = width + literals[2].endswith("]")
+            low = low.model_copy(update={"step": step, "span": max(low.span // step, 1)})
         bounds = StandIn.of(starts, low), StandIn.of(starts, low.shifted(width))
         spans.append(Written(pieces=(literals[0], bounds[0], literals[1], bounds[1], literals[2])))
     return spans

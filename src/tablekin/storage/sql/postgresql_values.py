@@ -55,6 +55,11 @@ COLUMN_TYPES = "SELECT attname::text, atttypid::int8, atttypmod FROM pg_attribut
 FREE_FORM = r"(?i)(text|citext|character|varchar|jsonb?)\b"
 # For the notations that name an object of the database: a value that names none.
 NO_OBJECT = {"catalog object": "0", "aclitem": "=/pg_monitor"}
+READ_AS_MISSING = {"numeric": "NaN", "interval": "infinity"}
+# The columns of exclusion constraints, and of keys that are declared WITHOUT OVERLAPS.
+EXCLUSIVE = """
+SELECT attname::text FROM pg_constraint JOIN pg_attribute ON attrelid = conrelid AND attnum = ANY(conkey)
+WHERE conrelid = %s::regclass AND conexclop IS NOT NULL"""
 REFUSALS = (psycopg.DataError, psycopg.ProgrammingError, psycopg.InternalError, psycopg.IntegrityError)
 
 
@@ -94,13 +99,15 @@ class PostgreSQLValues(Backend):
         with self.connection.cursor("rows") as cursor:
             cursor.execute(f"SELECT {', '.join(chosen)} FROM {self.rows_of(definition)}")
             stored = types.fetch(cursor, definition.column_names, arrow_types)
-        columns = []
+        columns, exclusive = [], {row[0] for row in self.run(EXCLUSIVE, [self.table(definition.name)])}
         for column, kind, (field, values) in zip(definition.columns, kinds, stored, strict=True):
             type = declared[column.name]
             if type.name in TEMPORAL:
                 field = temporal.noted(field, definition.name, TEMPORAL[type.name], answers[column.name])
             elif type.sql == "numeric" and pa.types.is_decimal128(field.type) and not field.type.scale:
                 values = cast(values, pa.decimal128(DECIMAL_DIGITS))  # room for further ids
+            elif column.name in exclusive and kind.notation.endswith("range"):
+                kind = kind.model_copy(update={"is_disjoint": True})
             base = column.model_copy(update={"type": type.sql})
             columns.append((types.described(field.with_type(values.type), base, values, kind), values))
         return cells.as_table(columns)
@@ -136,9 +143,8 @@ class PostgreSQLValues(Backend):
         for position, (name, type) in enumerate(declared.items()):
             if _names_objects(type):
                 table = table.set_column(position, name, self._known_objects(definition.name, name, table[name], type))
-        # A NaN is read as missing.
         required = {column.name for column in definition.columns if not column.nullable}
-        missing = ["NaN" * (type.name == "numeric" and name in required) for name, type in declared.items()]
+        missing = [READ_AS_MISSING.get(type.name, "") * (name in required) for name, type in declared.items()]
         command = f"COPY {self.table(definition.name)} ({self.listed(table.column_names)}) FROM STDIN (FORMAT csv)"
         with self.connection.cursor() as cursor, cursor.copy(command) as copy:
             for batch in table_batches(table):
