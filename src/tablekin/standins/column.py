@@ -21,7 +21,7 @@ from tablekin.value_types import ANY_VALUE, ValueType
 EXAMPLES = 3000
 MOST = 0.9
 PATH = " > "
-EMPTY = r"|empty|\{\}|\(,\)|[A-Z ]+ EMPTY"  # in the notations of SQL's types
+EMPTY = r"|empty|\{\}|\(,\)|[A-Z ]+ EMPTY|0000-00-00[ :0]*"  # in the notations of SQL's types
 QUANTILES = (0, 0.02, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99, 1)
 
 Examples = dict[str, set[int]]  # a text and the subjects who hold it
