@@ -76,3 +76,8 @@ def test_made_up_keys_match_the_pattern_of_a_rule(form, rule, regex):
     values = tablekin.fit({"t": real}, schema=schema, params={"training.steps": 1}).sample()["t"]["value"]
     assert len(set(map(str, values))) == len(real)
     assert all(re.fullmatch(regex, str(value)) for value in values)
+
+
+def test_a_range_in_a_list_is_kept_where_many_subjects_have_it(made):
+    kind = typed(parts=[ValueType(notation="range", parts=[ValueType(notation="number")])])
+    assert made([["[1,4095)"]] * 20 + [["[7,9)"]], "text", metadata=kind) == [["[1,4095)"]] * 200

@@ -63,11 +63,11 @@ def by_shares(shares: tuple[float, ...], ordinals: np.ndarray, seed: int) -> np.
     return np.searchsorted(ends, uniform(ordinals, seed, "label") * ends[-1])
 
 
-def fit_choice(column: Column) -> Choice | None:
+def fit_choice(column: Column, label: re.Pattern[str] = LABEL) -> Choice | None:
     """Where a few words that enough subjects hold make up most of the values."""
     if column.unique or SECRET.search(" ".join(column.words)):
         return None
-    fitting = [text for text in column.examples if LABEL.fullmatch(text) and len(text) <= (column.max_length or 99)]
+    fitting = [text for text in column.examples if label.fullmatch(text) and len(text) <= (column.max_length or 99)]
     labels = sorted(column.shared(fitting, str))
     if not 0 < len(labels) <= MOST_LABELS:
         return None

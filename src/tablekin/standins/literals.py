@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from tablekin.standins import containers, geometry, markup, networks, pools
 from tablekin.standins.choices import Choice, Subset, fit_choice
-from tablekin.standins.column import Column, Lengths
+from tablekin.standins.column import PATH, Column, Lengths
 from tablekin.standins.containers import Fill
 from tablekin.standins.numbers import Numbers, fit_numbered_text
 from tablekin.standins.patterns import Checksum, Pattern, Patterned
@@ -207,4 +207,6 @@ NOTATIONS: dict[str, Fit] = {
 def fit_literal(column: Column, fill: Fill) -> Maker | None:
     """None for free text."""
     fit = NOTATIONS.get(column.value_type.notation) if column.values.type == pa.large_string() else None
+    if fit and column.keeps_labels and PATH in column.name and column.value_type.notation.endswith("range"):
+        return fit_choice(column, re.compile(".*")) or fit(column, fill)  # the same few, as in a list of opening hours
     return fit(column, fill) if fit else None
