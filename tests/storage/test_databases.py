@@ -215,6 +215,7 @@ def test_a_table_left_out_takes_its_foreign_keys_along(shop, new_database, diale
         ("postgresql", ["CREATE TABLE t (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, x int)"]),
         ("postgresql", ['CREATE SEQUENCE "S"', """CREATE TABLE t (id int DEFAULT nextval('"S"'), x int)"""]),
         ("mysql", ["CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY, x INT)"]),
+        ("mysql", ["CREATE SEQUENCE s", "CREATE TABLE t (id INT PRIMARY KEY DEFAULT nextval(s), x INT)"]),
     ],
 )
 def test_sequences_continue_past_the_new_keys(new_database, dialect, statements):

@@ -3,6 +3,7 @@
 import json
 from contextlib import suppress
 
+import pyarrow as pa
 import pytest
 from storage_steps import DIALECTS, load, save, sql
 
@@ -92,3 +93,11 @@ def test_no_edit_reaches_beyond_the_table(made, dialect):
         assert [sql(output, query) for query in queries] == before, edit
         sql(output, "DROP TABLE IF EXISTS t")
     assert sql(save({"t": table}, output), "SELECT * FROM t") == [(5,)]
+
+
+def test_no_partition_leads_out_of_the_folder(tmp_path):
+    name = "../../../far"
+    table = pa.table({name: [1], "x": [2]}, metadata={"tablekin.partitions": json.dumps({"columns": [name]})})
+    output = save({"t": table}, tmp_path / "out")
+    assert list(tmp_path.iterdir()) == [output]
+    assert load(output)["t"].to_pydict() == table.to_pydict()

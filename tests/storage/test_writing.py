@@ -187,3 +187,27 @@ def test_mysqls_own_spelling_of_tls_options(new_database):
         load(f"{url}?ssl-mode=VERIFY_IDENTITY")
     with pytest.raises(TablekinError, match="VERIFY_CA"):
         load(f"{url}?ssl-mode=always")
+
+
+def test_a_collation_that_the_server_lacks_gives_way_to_its_nearest(made, new_database, caplog):
+    table = load(made("mysql", "CREATE TABLE t (a TINYTEXT) COLLATE utf8mb4_danish_ci", "INSERT INTO t VALUES ('x')"))[
+        "t"
+    ]
+    metadata = {key: value.replace(b"danish", b"9000_ai") for key, value in table.schema.metadata.items()}
+    output = save({"t": table.replace_schema_metadata(metadata)}, new_database("mysql"))
+    assert "tinytext" in sql(output, "SHOW CREATE TABLE t")[0][1]
+    assert sql(output, "SELECT a FROM t WHERE a = 'X'") == [("x",)]
+    assert "utf8mb4_unicode_ci takes its place" in caplog.text
+
+
+def test_postgresqls_patterns_are_kept_by_made_up_text(made, new_database, tablekin_command):
+    checks = "CHECK (code ~* '^[a-z]{3}-[0-9]+$'), CHECK (tag SIMILAR TO 'x_[0-9]+%'), CHECK (octet_length(note) < 12)"
+    rows = "SELECT 'Abc-' || g, 'x.' || g || 'z', left(md5(g::text), 11) FROM generate_series(1, 60) g"
+    source = made("postgresql", f"CREATE TABLE t (code text, tag text, note text, {checks})", f"INSERT INTO t {rows}")
+    said = tablekin_command("run", source, "--output", new_database("postgresql"), "--params", "training.steps=3")
+    assert "CHECK" not in said.output
+
+
+def test_a_duckdb_type_of_a_newer_format_stays(made, new_database):
+    source = made("duckdb", "CREATE TABLE t (a TUPLE(INT, INT), b ENUM('x'))")
+    assert sql(save(load(source), new_database("duckdb")), "DESCRIBE t") == sql(source, "DESCRIBE t")

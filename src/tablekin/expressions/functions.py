@@ -159,6 +159,7 @@ FUNCTIONS: dict[str, tuple[Function, range]] = {
     "endswith": (_text("ends", str, gives="boolean"), TWO),
     "contains": (_text("contains", str, gives="boolean"), TWO),
     "length": (_text("length", gives="number"), ONE),
+    **dict.fromkeys(("octetlength", "bytelength"), (_text("bytes", gives="number"), ONE)),
     "strposition": (_text("position", str, gives="number"), TWO),
     "lower": (_text("lower"), ONE),
     "upper": (_text("upper"), ONE),

@@ -66,6 +66,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "known": pc.is_valid,
     "number": _number,
     "length": lambda text: pc.utf8_length(text) if text.type == STRING else pc.binary_length(text),
+    "bytes": pc.binary_length,
     "position": _with_options(_position),
     "like": _with_options(pc.match_like),
     "ilike": _with_options(functools.partial(pc.match_like, ignore_case=True)),

@@ -150,7 +150,10 @@ class FolderDestination:
     def _partitions(self, table: pa.Table) -> parquet.Partitions | None:
         """Of a table that is written as a folder."""
         partitions = marks.recall(table.schema, parquet.PARTITIONS, parquet.Partitions)
-        return partitions if self._suffix in (None, ".parquet") else None
+        if not partitions or self._suffix not in (None, ".parquet"):
+            return None
+        # Their names become folders, and an edited model could lead those anywhere.
+        return parquet.Partitions(columns=tuple(name for name in partitions.columns if not set(name) & set("/\\:")))
 
     def _entry_name(self, stem: str, table: pa.Table) -> str:
         return folder_name(stem) if self._partitions(table) else stem + self._suffix_of(table)

@@ -1,5 +1,6 @@
 """What is asked of each kind of database, and the standard SQL that most of them share."""
 
+import os
 import re
 from abc import ABC, abstractmethod
 from collections import defaultdict
@@ -20,7 +21,7 @@ from tablekin.storage.sql.tokens import damaged_definition
 
 BACKENDS = {"sqlite": "SQLite", "duckdb": "DuckDB", "postgresql": "PostgreSQL", "mysql": "MySQL"}
 DRIVER_EXTRAS = {"psycopg": "postgres", "pymysql": "mysql"}
-PROBE = "tablekin_probe"
+PROBE = f"tablekin_probe_{os.getpid()}"
 
 
 def backend_for(dialect: str) -> type["Backend"]:

@@ -27,7 +27,8 @@ from tablekin.storage.sql.vetting import index_body
 # A database file must not make us fetch extensions or read other files.
 CONFIG = {"autoinstall_known_extensions": False, "enable_external_access": False}
 HERE = "database_name = current_database()"
-NEWER_TYPES = re.compile(r"\b(VARIANT|GEOMETRY|TIME_NS)\b")
+# The formats that a file may need, the newest first, each with the types that need it.
+FORMATS = {"v2.0.0": r"\bTUPLE\(", "v1.5.0": r"\b(VARIANT|GEOMETRY|TIME_NS)\b", "v1.0.0": ""}
 
 
 class DuckDB(DuckDBValues):
@@ -48,7 +49,7 @@ class DuckDB(DuckDBValues):
         """In the oldest format that holds the types, so that the user's own DuckDB opens it."""
         sources = [marks.recall(table.schema, DEFINITION, Definition) for table in tables.values()]
         types = [column.type for each in sources if each and each.dialect == cls.dialect for column in each.columns]
-        version = "v1.5.0" if any(map(NEWER_TYPES.search, types)) else "v1.0.0"
+        version = next(version for version, needing in FORMATS.items() if re.search(needing, " ".join(types)))
         duckdb.connect(path, config={**CONFIG, "storage_compatibility_version": version}).close()
 
     @classmethod

@@ -1,5 +1,6 @@
 """CHECK conditions and defaults, from one SQL dialect to another."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 import sqlglot
@@ -37,6 +38,11 @@ def _simplified(node: exp.Expr, source: str) -> exp.Expr:
         return node.expression
     if isinstance(node, exp.Cast) and node.to.is_type(exp.DataType.Type.CHARACTER_SET):
         return node.this
+    if isinstance(node, exp.Anonymous) and node.name.lower() == "similar_to_escape" and len(node.expressions) == 1:
+        pattern = node.expressions[0]
+        return exp.Literal.string(_similar_to(pattern.name)) if isinstance(pattern, exp.Literal) else node
+    if isinstance(node, exp.RegexpILike) and isinstance(node.expression, exp.Literal):
+        return exp.RegexpLike(this=node.this, expression=exp.Literal.string(f"(?i){node.expression.name}"))
     if isinstance(node, exp.Length) and node.args.get("null_terminated"):
         return exp.Length(this=node.this)  # SQLite stops counting at a zero byte, which no made text has
     if isinstance(node, exp.Cast) and source in ("postgresql", "duckdb"):
@@ -56,6 +62,12 @@ def _simplified(node: exp.Expr, source: str) -> exp.Expr:
             among = exp.In(this=node.this, expressions=array.expressions)
             return among if wanted == "ANY" else exp.not_(among)
     return node
+
+
+def _similar_to(pattern: str) -> str:
+    """The regular expression that a pattern of SIMILAR TO stands for."""
+    plain = {"%": ".*", "_": ".", ".": r"\.", "^": r"\^", "$": r"\$"}
+    return "^(?:" + re.sub(r"\\.|\[[^\]]*\]|.", lambda found: plain.get(found[0], found[0]), pattern) + ")$"
 
 
 def one_of(column: str, choices: tuple[str, ...], dialect: str) -> str:

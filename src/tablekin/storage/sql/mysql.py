@@ -22,6 +22,7 @@ from tablekin.storage.sql.definition import Definition, Link
 from tablekin.storage.sql.mysql_values import MySQLValues
 from tablekin.storage.sql.servers import CONNECT_SECONDS, parse_url, server_error
 from tablekin.storage.sql.statements import CreateTable
+from tablekin.storage.sql.tokens import BACKTICKED, ESCAPED_STRING
 
 logger = logging.getLogger(__name__)
 
@@ -40,6 +41,7 @@ OPTION = re.compile(
     r"|KEY_BLOCK_SIZE|PACK_KEYS|STATS_\w+|(?:PAGE_)?CHECKSUM|DELAY_KEY_WRITE|TRANSACTIONAL|M(?:IN|AX)_ROWS)=\w+"
     r"|COMMENT='(?:[^'\\]|\\.|'')*')"
 )
+COLLATION = re.compile(rf"(\bCOLLATE[ =])([a-z0-9_]+)|{ESCAPED_STRING}|{BACKTICKED}")
 HAVING_EFFECTS = ("load_file", "sleep", "benchmark", "get_lock", "nextval", "setval", "sys_exec", "sys_eval")
 SSL_MODES: dict[str, dict[str, Any]] = {
     "DISABLED": {"ssl_disabled": True},
@@ -64,6 +66,7 @@ class MySQL(MySQLValues):
         self._url = url
         self._made: list[str] = []
         self._filled: list[str] = []
+        self._collations: dict[str, str] = {}
         self.run(SESSION)
         self.attempt("SET restrict_fk_on_non_standard_key = OFF")  # older servers made such keys
         self.run("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ")
@@ -126,6 +129,8 @@ class MySQL(MySQLValues):
 
     def describe(self, name: str) -> Definition:
         statement = self.run(f"SHOW CREATE TABLE {self.table(name)}")[0][1]
+        # A copy of the table must not draw from this database's sequence.
+        statement = statement.replace(f"DEFAULT nextval({self.quote(str(self._url.database))}.", "DEFAULT nextval(")
         return mysql_catalog.describe(name, statement, [link for child, link in self._links if child == name], self.run)
 
     def read_all(self, definitions: Sequence[Definition]) -> Database:
@@ -208,15 +213,36 @@ class MySQL(MySQLValues):
     def adapt(self, definitions: list[Definition], tables: Database) -> list[Definition]:
         def adapted(table: Definition) -> Definition:
             if table.statement:
-                statement = CreateTable(table.statement, self.dialect)
-                ends = [token.start for token in statement.options if token.keyword == "PARTITION"]
-                options = table.statement[statement.body.end : min(ends, default=None)]
-                sql = " ".join([table.statement[: statement.body.end], *OPTION.findall(options)])
-                return table.model_copy(update={"statement": sql})
+                return table.model_copy(
+                    update={"statement": self._runnable(CreateTable(table.statement, self.dialect))}
+                )
             referred = {link.parent_columns for each in definitions for link in each.links if link.parent == table.name}
             return mysql_limits.within_limits(table, tables[table.name], referred, self.lost[table.name])
 
         return list(map(adapted, definitions))
+
+    def _runnable(self, statement: CreateTable) -> str:
+        """With its plain options only, and with this server's nearest collation for each that it lacks."""
+        ends = [token.start for token in statement.options if token.keyword == "PARTITION"]
+        options = statement.sql[statement.body.end : min(ends, default=None)]
+        sql = " ".join([statement.sql[: statement.body.end], *OPTION.findall(options)])
+        return COLLATION.sub(lambda found: found[1] + self._nearest_collation(found[2]) if found[1] else found[0], sql)
+
+    def _nearest_collation(self, name: str) -> str:
+        if name not in self._collations:
+            charset = name.partition("_")[0]
+            kinds = ("unicode_ci", "general_ci") if name.endswith("_ci") else ("0900_bin", "nopad_bin", "bin")
+            tries = (name, *(f"{charset}_{kind}" for kind in kinds))
+            known = (each for each in tries if self.attempt(f"DO CONVERT('' USING {charset}) COLLATE {each}"))
+            if (nearest := self._collations.setdefault(name, next(known, name))) != name:
+                logger.warning("The output database has no collation %s, so %s takes its place.", name, nearest)
+        return self._collations[name]
+
+    def provide(self, definition: Definition, table: pa.Table) -> None:
+        """MariaDB has sequences. DROP TABLE removes them too."""
+        for sequence in filter(None, map(mysql_catalog.sequence_of, definition.columns)):
+            if self.attempt(f"CREATE SEQUENCE {self.quote(sequence)}"):
+                self._made.append(sequence)
 
     def why_not_definable(self, definition: Definition) -> Iterator[str]:
         for key in () if definition.statement else mysql_limits.long_keys(definition):
@@ -249,6 +275,12 @@ class MySQL(MySQLValues):
         for child, link in mysql_catalog.links(self.run):
             if written & {child, link.parent} and link.parent in tables:
                 self.verify_link(child, link)
+        for definition in (*created, *filled):
+            for column in definition.columns:
+                sequence = mysql_catalog.sequence_of(column)
+                largest = sequence and self.largest(definition.name, column.name)
+                if sequence and isinstance(largest, int) and (definition in filled or sequence in self._made):
+                    self.run(f"DO SETVAL({self.quote(sequence)}, {largest})")
 
 
 def _connection(url: URL) -> Any:

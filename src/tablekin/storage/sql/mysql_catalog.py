@@ -70,6 +70,11 @@ def links(run: Run) -> Iterator[tuple[str, Link]]:
         yield child, Link(name=name, columns=ours, parent=parent, parent_columns=theirs, actions=actions)
 
 
+def sequence_of(column: Column) -> str | None:
+    drawn = re.fullmatch(r"nextval\(`([^`]+)`\)", column.default or "")
+    return drawn[1] if drawn else None
+
+
 def _index(head: tuple[str, int, str], columns: list[str | None], statement: str) -> Index:
     name, repeats, method = head
     unique = not int(repeats)
