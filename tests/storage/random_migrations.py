@@ -34,7 +34,7 @@ class History:
 
     def __init__(self, dialect, seed):
         self.rng, self.is_postgresql = np.random.default_rng(seed), dialect == "postgresql"
-        self.statements, self.tables, self.numbers = [], [], iter(range(10**6))
+        self.statements, self.tables, self.unvalidated, self.numbers = [], [], [], iter(range(10**6))
         self.schemas = (
             self.pick([["public"], ["public", "crm"], ["app"], ["app", "Sales"]]) if self.is_postgresql else [None]
         )
@@ -47,6 +47,8 @@ class History:
             self.add_table()
         for _ in range(self.rng.integers(2, 9)):
             self.pick(self.migrations())(self.pick(self.tables))
+        # Last, as no row that breaks one can be updated.
+        self.do(*(f"ALTER TABLE {table} ADD CHECK (qty < {limit}) NOT VALID" for table, limit in self.unvalidated))
 
     def do(self, *statements):
         self.statements += statements
@@ -203,7 +205,7 @@ class History:
         self.do(f"CREATE INDEX {self.fresh('by_year')} ON {table} (year, qty){partial}")
 
     def add_unvalidated_check(self, table):
-        self.do(f"ALTER TABLE {table} ADD CHECK (qty < {self.pick([20, 99])}) NOT VALID")
+        self.unvalidated.append((table, self.pick([20, 99])))
 
     def add_orphans(self, table):
         """A foreign key that came after its rows, of which some refer to parents that are gone."""
