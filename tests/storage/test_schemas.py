@@ -132,6 +132,23 @@ def test_a_foreign_key_on_partitions_is_the_tables(made):
     assert [key.parent for key in declared(source).tables["c"].foreign_keys] == ["p"]
 
 
+def test_partitions_with_parents_of_their_own_give_the_table_no_key(made, new_database, caplog):
+    source = made(
+        "postgresql",
+        *(f"CREATE TABLE p{n} (id int PRIMARY KEY)" for n in (1, 2)),
+        "CREATE TABLE c (p int, kind int) PARTITION BY LIST (kind)",
+        *(f"CREATE TABLE c{n} PARTITION OF c (FOREIGN KEY (p) REFERENCES p{n}) FOR VALUES IN ({n})" for n in (1, 2)),
+    )
+    assert not declared(source).tables["c"].foreign_keys
+    sql(save(load(source), new_database("postgresql")), "INSERT INTO c VALUES (1, 1)")
+    assert "holds in some partitions" in caplog.text
+
+
+def test_a_table_without_columns_is_named_and_left_out(made, caplog):
+    assert list(load(made("postgresql", "CREATE TABLE bare ()", "CREATE TABLE t (x int)"))) == ["t"]
+    assert "'bare', which has no columns" in caplog.text
+
+
 def test_mysql_partitions_take_no_part_in_the_output(made, new_database):
     source = made("mysql", "CREATE TABLE t (id INT) PARTITION BY RANGE (id) (PARTITION a VALUES LESS THAN (9))")
     assert sql(save(load(source), new_database("mysql")), "INSERT INTO t VALUES (10)", "SELECT * FROM t") == [(10,)]

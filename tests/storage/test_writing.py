@@ -211,3 +211,26 @@ def test_postgresqls_patterns_are_kept_by_made_up_text(made, new_database, table
 def test_a_duckdb_type_of_a_newer_format_stays(made, new_database):
     source = made("duckdb", "CREATE TABLE t (a TUPLE(INT, INT), b ENUM('x'))")
     assert sql(save(load(source), new_database("duckdb")), "DESCRIBE t") == sql(source, "DESCRIBE t")
+
+
+def test_zero_dates_go_into_a_table_that_exists(made):
+    table = "CREATE TABLE t (a DATETIME NOT NULL, b DATE)"
+    rows = "INSERT INTO t VALUES ('0000-00-00 00:00:00', '0000-00-00'), ('2023-06-23 10:00:00', '2023-06-23')"
+    source = made("mysql", table, rows)
+    assert sql(save(load(source), made("mysql", table)), "SELECT * FROM t") == sql(source, "SELECT * FROM t")
+
+
+@every_dialect
+def test_an_unsigned_key_goes_on_counting(made, new_database, dialect):
+    parent = "CREATE TABLE t (id BIGINT UNSIGNED AUTO_INCREMENT PRIMARY KEY, x INT)"
+    child = "CREATE TABLE c (t BIGINT UNSIGNED, FOREIGN KEY (t) REFERENCES t (id))"
+    output = save(load(made("mysql", parent, child, "INSERT INTO t VALUES (7, 0)")), new_database(dialect))
+    assert sql(output, "INSERT INTO t (x) VALUES (1)", "SELECT id FROM t WHERE x = 1") == [(8,)]
+
+
+@every_dialect
+def test_a_table_that_refuses_its_rows_is_named_without_their_values(made, dialect):
+    output = made(dialect, "CREATE TABLE strict (x INT CHECK (x < 5))")
+    with pytest.raises(TablekinError, match=r"'strict' refuses.*schema file") as error:
+        save({"strict": pa.table({"x": [4711]})}, output)
+    assert "4711" not in str(error.value)

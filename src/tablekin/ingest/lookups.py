@@ -40,6 +40,13 @@ def find_lookups(draft: Draft) -> None:
             "To prevent that, give them `synthesize: true` in the schema.",
             ", ".join(map(repr, guessed)),
         )
+    for table in draft.tables:
+        if is_ledger(table) and table not in copied and draft.is_open(table, "synthesize"):
+            logger.warning(
+                "Table %r notes a database's migrations, but it is made up, as it may describe people. The application "
+                "may then run its migrations again. Give it `synthesize: false` in the schema to keep its rows.",
+                table,
+            )
     for table in copied:
         keys = draft.tables[table].foreign_keys
         kept = [key for key in keys if key.parent in copied or not draft.is_guess(table, "foreign_keys", key)]

@@ -70,6 +70,11 @@ def _list(value: Any) -> list[Any]:
     return list(value) if isinstance(value, list | tuple) else [value]
 
 
+def _rules(value: Any) -> tuple[str, ...]:
+    """A YAML library writes an empty key back as `null`."""
+    return () if value in ("null", "~") else _texts(value)
+
+
 def _texts(value: Any) -> tuple[str, ...]:
     return tuple(map(_name, _list(value)))
 
@@ -131,8 +136,8 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "sort_by": _columns,
     "unique": lambda value: tuple(map(_key, _list(value))),
     "distinct": _pairs,
-    "rules": _texts,
-    "ignore_rules": _texts,
+    "rules": _rules,
+    "ignore_rules": _rules,
     "synthesize": _flag,
     "subject": _name,
     "protect": _flag,

@@ -35,7 +35,8 @@ def check_names(table: str, names: Sequence[str], settings: ReadSettings) -> Non
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         positions = " and ".join([str(i + 1) for i, name in enumerate(names) if name == repeated[0]][:2])
         raise TablekinError(
-            f"Table {table!r} repeats the column name {repeated[0]!r} (columns {positions}). Rename one."
+            f"Table {table!r} repeats the column name {repeated[0]!r} (columns {positions}). Rename one, "
+            "name the row of names with read.header_row, or leave the table out with --exclude."
         )
 
 

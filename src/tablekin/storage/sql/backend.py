@@ -163,6 +163,10 @@ class Backend(ABC):
     def why_not_creatable(self, name: str) -> str | None:
         return None
 
+    def counting_up(self, column: Column, table: str) -> Column:
+        """The column as a key that the database fills by itself."""
+        return column.model_copy(update={"clause": self.counter_clause})
+
     def why_not_definable(self, definition: Definition) -> Iterator[str]:
         return iter(())
 
@@ -320,6 +324,10 @@ class Backend(ABC):
 
     def verify_link(self, child: str, link: Link) -> None:
         """For databases that do not look at existing rows when their checks are switched back on."""
+        if self.has_orphans(child, link):
+            raise broken_link(child, link.parent)
+
+    def has_orphans(self, child: str, link: Link) -> bool:
         pairs = [
             (self.quote(ours), self.quote(theirs))
             for ours, theirs in zip(link.columns, link.parent_columns, strict=True)
@@ -327,8 +335,7 @@ class Backend(ABC):
         present = " AND ".join(f"c.{ours} IS NOT NULL" for ours, _ in pairs)
         equal = " AND ".join(f"p.{theirs} = c.{ours}" for ours, theirs in pairs)
         orphan = f"NOT EXISTS (SELECT 1 FROM {self.table(link.parent)} p WHERE {equal})"
-        if self.run(f"SELECT 1 FROM {self.table(child)} c WHERE {present} AND {orphan} LIMIT 1"):
-            raise broken_link(child, link.parent)
+        return bool(self.run(f"SELECT 1 FROM {self.table(child)} c WHERE {present} AND {orphan} LIMIT 1"))
 
     def _named(self, name: str | None) -> str:
         return f"CONSTRAINT {self.quote(name)} " if name else ""

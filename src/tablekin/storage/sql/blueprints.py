@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pydantic import ValidationError
 
 from tablekin.keys import Database, repeats
@@ -12,7 +13,7 @@ from tablekin.schema import Schema, TableSchema
 from tablekin.spelling import marks, spell, spell_typed
 from tablekin.storage.names import report_changes
 from tablekin.storage.sql import types
-from tablekin.storage.sql.backend import BACKENDS, Backend
+from tablekin.storage.sql.backend import BACKENDS, Backend, index_title
 from tablekin.storage.sql.definition import DEFINITION, Check, Column, Definition, Index, Key, Link
 from tablekin.storage.sql.expressions import one_of, translate
 from tablekin.storage.sql.reshaping import narrowed, revised
@@ -154,7 +155,7 @@ class _Translation:
             )
             for link in self._links[name]
         ]
-        self._lost[name] += [f"the index {index.name!r}" for index in draft.indexes if not index.columns]
+        self._lost[name] += [index_title(index) for index in draft.indexes if not index.columns]
         self._lost[name] += [f"the constraint {each.name!r}" for each in draft.exclusions]
         if draft.dialect == self._database.dialect:
             self._lost[name].append("its own types and collations, as this server refuses the source's definitions")
@@ -205,7 +206,6 @@ class _Translation:
         field = self._stored[table].schema.field(name)
         key = draft.primary_key.columns if draft.primary_key else ()
         refers = any(name in link.columns for link in self._links[table])
-        counts_up = source.counts_up and key == (name,) and not refers and types.family(field).startswith("int")
         if formula := self._formula(table, source):
             is_text = types.family(field) == "text"  # the formula may give longer text than the column had
             return Column(
@@ -216,13 +216,17 @@ class _Translation:
                 formula=formula,
             )
         default = self._default(table, source, field)
-        return Column(
+        column = Column(
             name=self._columns[table][name],
             type=self._type(*self._origin(table, name)),
             nullable=field.nullable and name not in key,
             default=default,
-            clause=self._database.counter_clause * counts_up,
         )
+        if source.counts_up and not refers and key == (name,) and "int" in types.family(field):
+            return self._database.counting_up(column, self._tables[table])
+        if source.counts_up and not refers:
+            self._lost[table].append(f"the sequence of {name!r}")
+        return column
 
     def _formula(self, table: str, source: Column) -> str | None:
         """Not for a key, whose values sampling kept valid, nor for a division, which the dialects round differently."""
@@ -260,6 +264,13 @@ class _Translation:
         return table, name
 
     def _type(self, table: str, name: str) -> str:
+        counts_up = any(column.name == name and column.counts_up for column in self._drafts[table].columns)
+        if (
+            counts_up
+            and self._stored[table][name].type == pa.uint64()
+            and types.largest(pc.abs, self._stored[table][name]) < 2**63
+        ):
+            return self._database.types["int64"]  # a wider type cannot count up
         keys = [*self._keys[table], *(index.columns for index in self._drafts[table].indexes)]
         return _sql_type(self._stored[table], name, self._database, indexed=any(name in key for key in keys))
 

@@ -18,12 +18,15 @@ NULLS_EQUAL = re.compile(r"(?i)NULLS NOT DISTINCT|\b(COALESCE|IFNULL)\(")
 
 
 def describe_all(names: Sequence[str], database: Backend) -> dict[str, Definition]:
-    """The tables' definitions, without the foreign keys that name no key, which SQLite and MySQL allow."""
+    """The tables' definitions, less the foreign keys that name no key, or that hold only in some partitions."""
     definitions = {name: database.describe(name) for name in names}
 
-    def resolved(link: Link) -> Link | None:
+    def resolved(link: Link, child: Definition) -> Link | None:
         if not (parent := definitions.get(link.parent)):
             return link
+        has_rival = any(other.columns == link.columns and other != link for other in child.links)
+        if link.on_partitions and (has_rival or database.has_orphans(child.name, link)):
+            return None
         spelt = {name.lower(): name for name in parent.column_names} | {name: name for name in parent.column_names}
         theirs = tuple(spelt.get(name, spelt.get(name.lower(), "")) for name in link.parent_columns)
         if len(theirs) != len(link.columns) or not all(theirs):
@@ -32,8 +35,9 @@ def describe_all(names: Sequence[str], database: Backend) -> dict[str, Definitio
         return link.model_copy(update={"parent_columns": theirs}) if is_key else None
 
     def checked(definition: Definition) -> Definition:
-        links = {link: resolved(link) for link in definition.links}
-        lost = [f"the foreign key to {link.parent!r}, which names no key" for link in links if not links[link]]
+        links = {link: resolved(link, definition) for link in definition.links}
+        why = {True: "holds in some partitions", False: "names no key"}
+        lost = [f"the foreign key to {k.parent!r}, which {why[k.on_partitions]}" for k in links if not links[k]]
         changes = {"links": tuple(filter(None, links.values())), "not_carried": (*definition.not_carried, *lost)}
         return revised(definition, (), **changes) if lost else definition.model_copy(update=changes)
 

@@ -40,6 +40,8 @@ class Link(Record):
     parent_columns: tuple[str, ...]
     name: str | None = None
     actions: str = ""
+    # Declared on partitions of the table, which need not be all of them.
+    on_partitions: bool = False
 
     @property
     def foreign_key(self) -> ForeignKey:

@@ -12,7 +12,7 @@ from tablekin.schema import Schema
 from tablekin.storage.formats import sniff_database
 from tablekin.storage.sql.backend import Backend, backend_for
 from tablekin.storage.sql.blueprints import Blueprints, candidate_blueprints, report_renaming
-from tablekin.storage.sql.writer import Writer
+from tablekin.storage.sql.writer import RefusedRows, Writer
 from tablekin.storage.staging import check_writable, refuse, refuse_existing, staged
 
 
@@ -55,7 +55,7 @@ class DatabaseDestination:
             refuse(problems)
             try:
                 _fill(writer)
-            except database.errors:
+            except RefusedRows:
                 if not (lenient := _without_broken_constraints(writer, database)):
                     raise
                 writer = Writer(database, lenient, self._overwrite)
@@ -103,7 +103,7 @@ def _fill(writer: Writer) -> None:
 
 def _without_broken_constraints(writer: Writer, database: Backend) -> Blueprints | None:
     """None if the fault is another."""
-    with suppress(database.errors):
+    with suppress(database.errors, RefusedRows):
         lenient = writer.without_broken_constraints()
         if any(lenient[name].lost != blueprint.lost for name, blueprint in writer.blueprints.items()):
             return lenient

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from tablekin import chunks
 from tablekin.keys import Database
+from tablekin.slugs import slug
 from tablekin.spelling import marks
 from tablekin.storage.sql.backend import file_error
 from tablekin.storage.sql.definition import DEFINITION, Column, Definition, Index, Key, Link, parents_first
@@ -128,12 +129,17 @@ class DuckDB(DuckDBValues):
     def accepts(self, definition: Definition) -> bool:
         with closing(duckdb.connect(config={**CONFIG})) as scratch:
             trial = DuckDB(scratch)
+            for sequence in filter(None, (_sequence(column.default) for column in definition.columns)):
+                trial.attempt(f"CREATE SEQUENCE {'.'.join(map(self.quote, sequence))}")
             return bool(probe := trial.probe_sql(definition)) and trial.attempt(str(probe))
 
     def run(self, sql: str, parameters: Sequence[object] | None = None) -> list[tuple]:
         if len(self.connection.extract_statements(sql)) != 1:
             raise damaged_definition()
         return super().run(sql, parameters)
+
+    def counting_up(self, column: Column, table: str) -> Column:
+        return column.model_copy(update={"default": f"nextval('{slug(f'{table}_{column.name}')}_seq')"})
 
     def adapt(self, definitions: list[Definition], tables: Database) -> list[Definition]:
         order, ahead = parents_first(definitions)

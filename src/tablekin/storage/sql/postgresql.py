@@ -25,8 +25,11 @@ SCHEMAS = f"""
 SELECT nspname, has_schema_privilege(oid, 'USAGE') FROM pg_namespace n
 WHERE nspname !~ '^pg_' AND nspname <> 'information_schema' AND NOT {OF_EXTENSION.format("n")}"""
 TABLES = f"""
-SELECT nspname, relname, relkind FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+SELECT nspname, relname, CASE WHEN EXISTS (
+    SELECT FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped) THEN relkind ELSE '0' END
+FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
 WHERE relkind IN ('r', 'p', 'f') AND NOT relispartition AND NOT {OF_EXTENSION.format("c")} ORDER BY c.oid"""
+UNREAD = {"f": "the foreign table {!r}", "0": "the table {!r}, which has no columns"}
 HEIRS = """
 WITH RECURSIVE heirs(oid) AS (
     SELECT inhrelid FROM pg_inherits JOIN pg_class ON oid = inhparent WHERE inhparent = %s::regclass AND relkind = 'r'
@@ -77,7 +80,7 @@ class PostgreSQL(PostgreSQLValues):
         self._asked = [] if asked == [ALL_SCHEMAS] else asked
         self._current: str = self.run("SELECT current_schema()")[0][0] or self._first_on_path()
         usable = [schema for schema, may_use in self._schemas.items() if may_use]
-        holding = {schema for (schema, _), kind in self._catalog.items() if schema in usable and kind != "f"}
+        holding = {schema for (schema, _), kind in self._catalog.items() if schema in usable and kind in ("r", "p")}
         self._chosen = self._asked or usable
         is_several = len(asked) > 1 or asked == [ALL_SCHEMAS] or (not asked and not holding <= {self._current})
         self.names = Namespaces(self._asked[0] if self._asked else self._current, is_several)
@@ -150,10 +153,13 @@ class PostgreSQL(PostgreSQLValues):
             known = ", ".join(map(repr, sorted(self._schemas)))
             raise TablekinError(f"The source database has no schema {unknown[0]!r}. Choose from: {known}.")
         closed = {schema for schema, _ in self._catalog if not self._asked and not self._schemas.get(schema, True)}
-        foreign = [self.names.name(*place) for place in self._in_schemas("f") if place[0] in self._chosen]
         return [
             *(f"the schema {schema!r}, which this user may not use" for schema in sorted(closed)),
-            *(f"the foreign table {name!r}" for name in foreign),
+            *(
+                UNREAD[kind].format(self.names.name(*place))
+                for place, kind in self._catalog.items()
+                if kind in UNREAD and place[0] in self._chosen
+            ),
         ]
 
     def describe(self, name: str) -> Definition:

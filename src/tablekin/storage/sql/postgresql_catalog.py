@@ -37,10 +37,11 @@ SELECT quote_ident(attname), pg_get_expr(conbin, 0) FROM layers JOIN pg_constrai
 JOIN pg_attribute ON (attrelid, attnum) = (%(table)s::regclass, number) WHERE contype = 'c' ORDER BY attnum"""
 NAMES = """ARRAY(SELECT attname::text FROM unnest({1}) WITH ORDINALITY k(number, place)
 JOIN pg_attribute ON (attrelid, attnum) = ({0}, number) ORDER BY place)"""
-# A foreign key that is declared on a partition counts for the whole table.
+# With the foreign keys that are declared on its partitions.
 CONSTRAINTS = f"""
 SELECT contype, conname, {NAMES.format("conrelid", "conkey")}, pg_get_constraintdef(c.oid),
-       pg_get_expr(conbin, conrelid), nspname, relname, {NAMES.format("confrelid", "confkey")}
+       pg_get_expr(conbin, conrelid), nspname, relname, {NAMES.format("confrelid", "confkey")},
+       conrelid <> %(table)s::regclass
 FROM pg_constraint c LEFT JOIN pg_class p ON p.oid = confrelid LEFT JOIN pg_namespace n ON n.oid = relnamespace
 WHERE conrelid = ANY(ARRAY(SELECT relid FROM pg_partition_tree(%(table)s::regclass)) || %(table)s::regclass)
 AND conparentid = 0 AND (contype = 'f' OR conrelid = %(table)s::regclass) ORDER BY c.oid"""
@@ -121,7 +122,7 @@ def describe(name: str, ask: Callable[[str], list[Any]], names: Namespaces) -> D
     links: dict[object, Link] = {}
     checks, exclusions = [], []
     not_carried = [f"the {what} {title!r}" for what, title in ask(NOT_CARRIED)]
-    for kind, title, ours, sql, condition, schema, parent, theirs in ask(CONSTRAINTS):
+    for kind, title, ours, sql, condition, schema, parent, theirs, on_partition in ask(CONSTRAINTS):
         if kind == "c":
             checks.append(Check(name=title, condition=condition, options=_after_group(sql, 0)))
         elif kind == "x" or (kind in keys and TEMPORAL.search(sql)):
@@ -133,7 +134,8 @@ def describe(name: str, ask: Callable[[str], list[Any]], names: Namespaces) -> D
         elif kind == "f":
             parent, actions = names.name(schema, parent), _after_group(sql, 1)
             link = Link(name=title, columns=ours, parent=parent, parent_columns=theirs, actions=actions)
-            links.setdefault(link.foreign_key, link)
+            if link.foreign_key not in links or not on_partition:
+                links[link.foreign_key] = link.model_copy(update={"on_partitions": on_partition})
     checks += [Check(condition=_with_value(sql, column), of_type=True) for column, sql in ask(DOMAIN_CHECKS)]
     return Definition(
         dialect="postgresql",

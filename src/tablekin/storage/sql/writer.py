@@ -8,7 +8,7 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tablekin.errors import LISTED_NAMES
+from tablekin.errors import LISTED_NAMES, TablekinError
 from tablekin.ledgers import is_ledger
 from tablekin.storage.sql import types, vetting
 from tablekin.storage.sql.backend import BACKENDS, Backend, index_title
@@ -21,6 +21,10 @@ from tablekin.storage.sql.tokens import damaged_definition
 logger = logging.getLogger(__name__)
 
 REAL_TYPES = re.compile(r"(?i)date|time|bool|interval")
+
+
+class RefusedRows(TablekinError):
+    """The database would not take a table's rows."""
 
 
 class Writer:
@@ -122,13 +126,23 @@ class Writer:
         if is_new and len(matches) < len(definition.columns):  # its default would be computed
             raise damaged_definition(definition.name)
         for name, own in matches.items():
-            # The user's DATE column takes dates, however the source spelled them.
-            real_type = not is_new and database.dialect != "sqlite" and REAL_TYPES.match(definition.column(own).type)
-            table = blueprint.typed if real_type else blueprint.stored
+            # The user's DATE column takes dates where the source had text or numbers for them.
+            theirs, ours = (
+                REAL_TYPES.match(c.type) for c in (definition.column(own), blueprint.definition.column(name))
+            )
+            table = (
+                blueprint.typed if theirs and not (ours or is_new or database.dialect == "sqlite") else blueprint.stored
+            )
             if not definition.column(own).computed:
                 fields.append(table.schema.field(name).with_name(own))
                 values.append(table[name])
-        database.load(definition, pa.Table.from_arrays(values, schema=pa.schema(fields)))
+        try:
+            database.load(definition, pa.Table.from_arrays(values, schema=pa.schema(fields)))
+        except database.errors as error:
+            raise RefusedRows(
+                f"Table {definition.name!r} refuses the new rows: {database.complaint(error)}. Nothing was changed. "
+                "Declare what it demands in the schema file, loosen the table, or leave it out with --exclude."
+            ) from None
 
     def constrain(self) -> None:
         self._database.constrain(self._made)
