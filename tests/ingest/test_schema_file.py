@@ -113,3 +113,7 @@ def test_the_profile_shows_common_values_but_no_rare_or_personal_one():
     assert "mostly 1000 to 1300" in text
     assert "planted" not in text
     assert "secret" not in text
+
+
+def test_rules_that_a_yaml_library_wrote_back_as_null_are_none(read):
+    assert read("tables: {t: {ignore_rules: null}}").tables["t"].ignore_rules == ()

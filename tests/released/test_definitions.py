@@ -1,9 +1,7 @@
 """The models of databases that the release saved write their tables as the source defined them."""
 
 import re
-import sqlite3
 
-import duckdb
 import pandas as pd
 import pytest
 from released import databases, saved
@@ -37,15 +35,6 @@ BREACHES = [
     "UPDATE orders SET customer_id = 999999 WHERE shipped IS NOT NULL",
     "UPDATE orders SET shipped = '2000-01-01'",
 ]
-NO_SEQUENCE = pytest.mark.xfail(
-    strict=True, raises=duckdb.ConstraintException, reason="The default is tried without its sequence, and left out"
-)
-NO_LIST = pytest.mark.xfail(
-    strict=True, raises=duckdb.ConversionException, reason="An array's default stays in PostgreSQL's notation"
-)
-NO_FUNCTION = pytest.mark.xfail(
-    strict=True, raises=sqlite3.OperationalError, reason="gen_random_uuid() becomes UUID(), which SQLite lacks"
-)
 
 
 def dialect_of(server):
@@ -102,7 +91,7 @@ def test_a_database_of_its_dialect_gets_the_definitions(
     check_shop(server, output, 120 if is_updated else 60)
 
 
-@pytest.mark.parametrize("server", ["sqlite", pytest.param("duckdb", marks=NO_SEQUENCE), *SERVERS[2:]])
+@pytest.mark.parametrize("server", ["sqlite", "duckdb", *SERVERS[2:]])
 def test_new_rows_get_the_next_id(server, new_database, tablekin_command):
     tablekin_command("sample", saved.MODELS / server, "--output", output := new_database(dialect_of(server)))
     sql(output, "INSERT INTO customers (email) VALUES ('new@shop.example')")
@@ -114,8 +103,8 @@ def test_new_rows_get_the_next_id(server, new_database, tablekin_command):
     [
         ("sqlite", "duckdb"),
         ("duckdb", "sqlite"),
-        pytest.param("postgresql", "duckdb", marks=NO_LIST),
-        pytest.param("postgresql", "sqlite", marks=NO_FUNCTION),
+        ("postgresql", "duckdb"),
+        ("postgresql", "sqlite"),
         ("mariadb", "sqlite"),
         ("mysql", "postgresql"),
     ],

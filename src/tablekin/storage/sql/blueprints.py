@@ -248,6 +248,8 @@ class _Translation:
         if not source.default or source.default.upper() == "NULL" or source.counts_up:
             return None
         default = translate(source.default, self._drafts[table].dialect, self._database.dialect, {})
+        if pa.types.is_nested(field.type) and self._drafts[table].dialect != self._database.dialect:
+            default = None  # each dialect writes lists in its own way
         if not default:
             self._lost[table].append(f"the default of {source.name!r}")
         elif types.family(field) == "boolean":

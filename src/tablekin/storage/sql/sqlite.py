@@ -122,7 +122,9 @@ class SQLite(SQLiteValues):
         return tuple(links)
 
     def accepts(self, definition: Definition) -> bool:
-        return bool(probe := self.probe_sql(definition)) and self.attempt(str(probe), f"DROP TABLE {PROBE}")
+        # SQLite looks at a default only when a row needs it.
+        defaults = [f"SELECT ({column.default})" for column in definition.columns if column.default]
+        return bool(probe := self.probe_sql(definition)) and self.attempt(str(probe), f"DROP TABLE {PROBE}", *defaults)
 
     def finish(self, created: Sequence[Definition], filled: Sequence[Definition]) -> None:
         written = {definition.name for definition in (*created, *filled)}
