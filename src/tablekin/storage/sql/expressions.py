@@ -8,6 +8,7 @@ from sqlglot import exp
 from sqlglot.tokens import TokenType
 
 DIALECTS = {"postgresql": "postgres"}
+SQLITE_UUID = "lower(" + " || '-' || ".join(f"hex(randomblob({size}))" for size in (4, 2, 2, 2, 6)) + ")"
 
 
 def translate(sql: str, source: str, target: str, names: Mapping[str, str]) -> str | None:
@@ -15,6 +16,8 @@ def translate(sql: str, source: str, target: str, names: Mapping[str, str]) -> s
     folded = {name.lower(): written for name, written in names.items()}
 
     def rename(node: exp.Expr) -> exp.Expr:
+        if isinstance(node, exp.Uuid) and target == "sqlite":
+            return sqlglot.parse_one(SQLITE_UUID, read="sqlite")
         if not isinstance(node, exp.Column):
             return node
         name = names.get(node.name, folded.get(node.name.lower()))
