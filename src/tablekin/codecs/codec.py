@@ -71,3 +71,10 @@ class Codec(Record):
         """Values past the learned ones, for a key that has run out: for each row, about the `taken`-th such value."""
         low, high = self.span
         return self.grid.up(high + (taken + 1) * (self.grid.step or (high - low or abs(high) or 1) * 1e-6))
+
+    def folded(self, values: np.ndarray, least: float, most: float) -> np.ndarray:
+        """Values from `beyond`, within a type's range. Those past its end count down from the highest learned one."""
+        least, most = self.grid.up(np.array(least)), self.grid.down(np.array(most))
+        size = most - least + self.grid.step
+        turned = most - (values - min(self.span[1], most) - self.grid.step) % size
+        return np.where(values <= most, values, np.clip(self.grid.down(turned), least, most))

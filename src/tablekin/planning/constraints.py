@@ -29,8 +29,10 @@ CRAMPED_SHARE = 0.01
 ROWS_TO_COME = call("-", call("-", FAMILY_SIZE, POSITION), 1)
 
 
-def constrain(part: Part, steps: list[Step], rules: Sequence[Rule], view: View) -> list[Step]:
-    known = definitions(steps)
+def constrain(
+    part: Part, steps: list[Step], declared: Sequence[Rule], discovered: Sequence[Rule], view: View
+) -> list[Step]:
+    known, rules = definitions(steps), [*declared, *discovered]
     places = {step.column: place for place, step in enumerate(steps) if step.column not in known}
     found: dict[str, list[Constraint]] = {
         step.column: [*step.constraints] for step in steps if isinstance(step, Choice)
@@ -39,9 +41,9 @@ def constrain(part: Part, steps: list[Step], rules: Sequence[Rule], view: View) 
     def last(*terms: Term) -> str | None:
         return max(needs(*terms) & set(places), key=places.__getitem__, default=None)
 
-    for condition in [*_key_conditions(part, view), *(rule.holds for rule in rules if isinstance(rule, Condition))]:
-        if column := last(condition := substitute(condition, known)):
-            found[column] += [Holds(condition=condition), *bounds(condition, column)]
+    for holds in [*_key_conditions(part, view), *_conditions(declared, False), *_conditions(discovered, True)]:
+        if column := last(condition := substitute(holds.condition, known)):
+            found[column] += [holds.model_copy(update={"condition": condition}), *bounds(condition, column)]
     for budget in (rule for rule in rules if isinstance(rule, Budget)):
         budget = budget.model_copy(update={"term": substitute(budget.term, known)})
         columns = sorted((needs(budget.term) | {budget.path[0]}) & set(places) & set(found), key=places.__getitem__)
@@ -50,7 +52,7 @@ def constrain(part: Part, steps: list[Step], rules: Sequence[Rule], view: View) 
     for key in part.unique_keys:
         terms = [substitute(Cell(column=name), known) for name in key]
         if not any(part.columns[name].unique for name in key) and (column := last(*terms)):
-            found[column].append(Unique(key=terms))
+            found[column].append(Unique(key=terms, text=f"UNIQUE ({', '.join(key)})"))
     for name, exists in _existence(part, steps, known):
         if name in places:
             found[name].append(exists)
@@ -75,9 +77,9 @@ def constraints_of(part: Part) -> Iterator[Constraint]:
     return (each for step in part.steps if isinstance(step, Choice) for each in step.constraints)
 
 
-def conditions_of(part: Part) -> list[Term]:
+def conditions_of(part: Part) -> list[Holds]:
     """All that its rows must meet, whichever step sees to it."""
-    return [each.condition for each in constraints_of(part) if isinstance(each, Holds)]
+    return [each for each in constraints_of(part) if isinstance(each, Holds)]
 
 
 def with_counts(link: Link, counts: Sequence[Count]) -> Link:
@@ -116,14 +118,21 @@ def _not_beyond(bound: Bound, low: float, high: float) -> Bound:
     return Bound(side=bound.side, limit=call("if", call(relation, bound.limit, end), end, bound.limit))
 
 
-def _key_conditions(part: Part, view: View) -> Iterator[Term]:
-    yield from (call("<>", first, second) for first, second in part.distinct)
+def _conditions(rules: Sequence[Rule], discovered: bool) -> Iterator[Holds]:
+    for rule in (rule for rule in rules if isinstance(rule, Condition)):
+        yield Holds(condition=rule.holds, text=rule.text, discovered=discovered)
+
+
+def _key_conditions(part: Part, view: View) -> Iterator[Holds]:
+    for first, second in part.distinct:
+        yield Holds(condition=call("<>", first, second), text=f"DISTINCT ({first}, {second})")
     own_links = [link for link in part.links if link.parent == part.name]
     for link in own_links:
         if DEPTH in view.frame.numbers:
-            yield call("or", call("=", DEPTH, 0), call("<", Cell(column=DEPTH, path=(link.name,)), DEPTH))
+            is_below = call("<", Cell(column=DEPTH, path=(link.name,)), DEPTH)
+            yield Holds(condition=call("or", call("=", DEPTH, 0), is_below))
         elif not (view[link.name] == view[ROW]).any():
-            yield call("<>", link.name, ROW)
+            yield Holds(condition=call("<>", link.name, ROW))
 
 
 def _existence(part: Part, steps: list[Step], known: dict[str, Term]) -> Iterator[tuple[str, Exists]]:

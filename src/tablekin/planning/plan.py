@@ -80,6 +80,8 @@ class Match(Record):
 
 class Holds(Record):
     condition: Term
+    text: str = ""  # for messages
+    discovered: bool = False  # then it gives way to a row that has no other values
 
 
 class Spend(Record):
@@ -93,6 +95,7 @@ class Spend(Record):
 
 class Unique(Record):
     key: tuple[Term, ...]
+    text: str = ""  # for messages
 
 
 class Exists(Record):

@@ -21,6 +21,7 @@ from tablekin.planning.outline import outline
 from tablekin.planning.plan import Draw, Part, Plan, Point, Step, learned_part, links_into
 from tablekin.planning.reach import within_reach
 from tablekin.planning.references import clock_of, find_references
+from tablekin.planning.room import with_room_for
 from tablekin.planning.ruling import RuleChoice, with_rules
 from tablekin.planning.scopes import with_scopes
 from tablekin.planning.settings import PlanningSettings
@@ -64,6 +65,8 @@ def make_plan(
         parts[name] = with_rules(survey, declared, choice)
         parts[name] = with_partial_keys(name, parts, frames, schema, tables)
     choice.report_unknown()
+    for name in reversed(drawn):
+        parts |= with_room_for(parts[name], parts, frames)
     for name in drawn:
         parts |= _with_family_summaries(parts[name], parts, frames, before.get(name))
     for name in drawn:

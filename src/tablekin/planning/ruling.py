@@ -47,7 +47,7 @@ def with_rules(survey: Survey, declared: dict[str, list[Rule]], choice: RuleChoi
     counts = [rule for rule in rules if isinstance(rule, Count)]
     return part.model_copy(
         update={
-            "steps": tuple(constrain(part, steps, rules, survey.whole)),
+            "steps": tuple(constrain(part, steps, declared[part.name], discovered, survey.whole)),
             "links": tuple(with_counts(link, counts) for link in part.links),
             "demands": tuple(rule for rule in rules if isinstance(rule, Demand)),
             "sums": tuple(rule for rule in rules if isinstance(rule, Sum)),

@@ -7,6 +7,7 @@ import numpy as np
 from tablekin.codecs import Limits
 from tablekin.codecs.grid import Grid
 from tablekin.frames import Frame, View, find, occurrence
+from tablekin.planning.bounds import bounds
 from tablekin.planning.plan import Constraint, Exists, Holds, Spend, Unique
 from tablekin.rules.rule import TOTAL, Bound, Budget
 from tablekin.sampling.budgets import Ledger
@@ -37,7 +38,7 @@ class Check:
 
 class ConditionCheck(Check):
     def __init__(self, holds: Holds) -> None:
-        self.condition, self.reads = holds.condition, needs(holds.condition)
+        self.condition, self.reads, self.discovered = holds.condition, needs(holds.condition), holds.discovered
 
     def admits(self, view: View) -> np.ndarray:
         return self.condition(view) != 0
@@ -154,6 +155,17 @@ class Checks(Check):
 
     def __iter__(self) -> Iterator[Check]:
         return iter(self.checks)
+
+    def fallbacks(self, column: str) -> Iterator["Checks"]:
+        """Without one discovered rule and its bounds, for each of them, and then without all that nobody declared."""
+        rules = {each: list(bounds(each.condition, column)) for each in self if isinstance(each, ConditionCheck)}
+        steering = [each for each in self if isinstance(each, BoundCheck)]
+        discovered = [rule for rule in rules if rule.discovered]
+        needed = [bound for rule in rules if not rule.discovered for bound in rules[rule]]
+        spare = [each for each in steering if each.bound not in needed]
+        options = [[rule, *(each for each in spare if each.bound in rules[rule])] for rule in reversed(discovered)]
+        for lifted in filter(None, [*options, [*discovered, *spare]]):
+            yield Checks([check for check in self if check not in lifted])
 
     def narrow(self, view: View, limits: Limits, grid: Grid) -> Limits:
         for check in self.checks:

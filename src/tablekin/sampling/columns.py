@@ -1,16 +1,18 @@
 """Draws one column for a batch of rows, within its constraints."""
 
+import copy
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from tablekin.codecs import Limits
-from tablekin.frames import View
+from tablekin.frames import ROW, View
 from tablekin.planning.plan import Unique
 from tablekin.sampling.chance import log_total
 from tablekin.sampling.checks import Checks, ConditionCheck
 from tablekin.sampling.proposals import Proposal, Proposer, Slate
 from tablekin.steering.guides import Guide
+from tablekin.terms import needs
 from tablekin.tokenization.fields import DrawFields, is_given
 
 if TYPE_CHECKING:
@@ -33,6 +35,13 @@ class Wish(NamedTuple):
         return Wish(*(each[index] for each in self))
 
 
+class _Found(NamedTuple):
+    """Each row's latest value, and whether the checks took it."""
+
+    values: np.ndarray
+    done: np.ndarray
+
+
 class ColumnDrawer(Proposer):
     """The first draw only heeds limits. A row that is refused draws again, among the codes that would be admitted."""
 
@@ -42,24 +51,38 @@ class ColumnDrawer(Proposer):
         # A column's shares are a fair aim for a batch only if its rows are a fair sample, and all of them draw it.
         self.keeps_shares = not (self.step.given or self.step.shortcuts or self.is_key)
         self.guide: Guide | None = None
+        self.type_range: tuple[float, float] | None = None  # of a key
+        self.steps_over: int | None = None
         self.log_weights = np.empty(0)  # for each row of the frame, if there is a guide
 
-    def draw(self, view: View, state: "State", last_resort: bool, wish: Wish | None = None) -> np.ndarray:
-        """Writes the values, tells the network, and says which rows got one."""
-        values, done, slate = np.full(len(view), np.nan), np.zeros(len(view), bool), self.slate(view, state)
+    def draw(
+        self, view: View, state: "State", last_resort: bool, wish: Wish | None = None, yielding: bool = False
+    ) -> np.ndarray:
+        """Writes the values, tells the network, and says which rows got one.
 
-        def offer(rows: np.ndarray, proposed: np.ndarray) -> None:
-            values[rows] = proposed
-            done[rows] = self.checks.claim(view.take(rows).proposing({self.column: proposed}))
-
+        If `yielding`, a row that finds no value goes without what nobody declared, and as little of it as it can.
+        """
+        found, slate = _Found(np.full(len(view), np.nan), np.zeros(len(view), bool)), self.slate(view, state)
         if wish:
-            values[wish.kept], done[wish.kept] = wish.values[wish.kept], True
+            found.values[wish.kept], found.done[wish.kept] = wish.values[wish.kept], True
             self.checks.impose(view.take(np.flatnonzero(wish.kept)))
-            offer(np.flatnonzero(wish.offered), wish.values[wish.offered])
+            self._offer(view, found, np.flatnonzero(wish.offered), wish.values[wish.offered])
         given = is_given(self.step, view)
-        if self.step.given and len(rows := np.flatnonzero(given & ~done)):
-            offer(rows, self.step.given(view.take(rows)))
-        free, strikes = ~given | (last_resort and self.step.when is not None), np.zeros(len(view), int)
+        if self.step.given and len(rows := np.flatnonzero(given & ~found.done)):
+            self._offer(view, found, rows, self.step.given(self._shifted(view.take(rows))))
+        free = ~given | (last_resort and self.step.when is not None)
+        self._search(slate, found, free, last_resort)
+        for checks in self.checks.fallbacks(self.column) if yielding else ():
+            if (free & ~found.done).any():
+                lenient = copy.copy(self)
+                lenient.checks = checks
+                lenient._search(lenient.slate(view, state), found, free, last_resort)
+        self.write(view, found.values)
+        self._tell(slate, view)
+        return found.done
+
+    def _search(self, slate: Slate, found: _Found, free: np.ndarray, last_resort: bool) -> None:
+        view, (values, done), strikes = slate.view, found, np.zeros(len(free), int)
         for round in range(MAX_ROUNDS):
             if not len(rows := np.flatnonzero(free & ~done & (strikes < STRIKES))):
                 break
@@ -68,18 +91,29 @@ class ColumnDrawer(Proposer):
                 self.log_weights[view.rows[rows]] = log_weights
             # Missing is never taken, so a key would end up missing wherever its value was.
             fair = ~(self.is_key & np.isnan(proposed) & ~np.isnan(values[rows]))
-            offer(rows[fair], proposed[fair])
+            self._offer(view, found, rows[fair], proposed[fair])
             # Losing a value to another row of the batch is no sign that none is left.
             strikes[rows] += round > 0 and not done[rows].any()
         for doubling in range(MAX_DOUBLINGS * last_resort):
             rows = np.flatnonzero(free & ~done)
             if len(rows) and (rescued := self._rescue(view.take(rows), doubling)) is not None:
-                offer(rows, rescued)
+                self._offer(view, found, rows, rescued)
         if last_resort and self.is_key and self.codec.digits[0].possible[-1]:
-            offer(rows := np.flatnonzero(free & ~done), np.full(len(rows), np.nan))
-        self.write(view, values)
-        self._tell(slate, view)
-        return done
+            self._offer(view, found, rows := np.flatnonzero(free & ~done), np.full(len(rows), np.nan))
+
+    def _offer(self, view: View, found: _Found, rows: np.ndarray, proposed: np.ndarray) -> None:
+        if self.type_range:
+            proposed = np.clip(proposed, *self.type_range)
+        found.values[rows] = proposed
+        found.done[rows] = self.checks.claim(view.take(rows).proposing({self.column: proposed}))
+
+    def _shifted(self, view: View) -> View:
+        """A series that would run past the end of its type starts so many steps earlier."""
+        if not self.type_range or not self.step.given or needs(self.step.given) != {ROW}:
+            return view
+        if self.steps_over is None:
+            self.steps_over = int((self.step.given(View.whole(view.frames, view.name)) > self.type_range[1]).sum())
+        return view.proposing({ROW: view[ROW] - self.steps_over})
 
     def trial(self, view: View, state: "State", fixed: np.ndarray, weighed: np.ndarray) -> Proposal:
         """Like `draw`, but nothing is written or claimed. A `weighed` row's weight is the chance of its fixed value."""
@@ -118,7 +152,8 @@ class ColumnDrawer(Proposer):
         return self._beyond(self.rng.integers(2**doubling, size=len(view))) if self.is_key else None
 
     def _beyond(self, taken: np.ndarray) -> np.ndarray:
-        return self.codec.beyond(taken, self.rng)
+        values = self.codec.beyond(taken, self.rng)
+        return self.codec.folded(values, *self.type_range) if self.type_range else values
 
 
 class StandInDrawer(ColumnDrawer):

@@ -14,6 +14,7 @@ from tablekin.network.compute import choose_device
 from tablekin.planning.constraints import conditions_of
 from tablekin.planning.plan import Part, Plan, links_into
 from tablekin.progress import progress
+from tablekin.sampling.dead_ends import obstacles
 from tablekin.sampling.linking import point_deferred, settle_pointers
 from tablekin.sampling.order import Order
 from tablekin.sampling.placing import KEPT, firmness
@@ -89,9 +90,10 @@ class Draft:
             parent, count = frames[link.parent], str(link.count)
             parent.codes[count] = self.codecs[link.parent].codecs[count].encode(parent.numbers[count])
         planned = len(frames[part.name])
-        self._draw_rows(part, rng, steer).reshape_counts()
+        rows = self._draw_rows(part, rng, steer)
+        rows.reshape_counts()
         if not self.is_trial:
-            self._check_size(part, planned, len(frames[part.name]), is_free)
+            self._check_size(part, planned, len(frames[part.name]), is_free, obstacles(part, rows.dead_ends))
 
     def fill(self, part: Part, placed: Frame, steer: Steer) -> None:
         """Completes given rows."""
@@ -113,7 +115,7 @@ class Draft:
                     f"{self.plan.parts[link.parent].table!r}. Give them the whole key {list(link.columns)}."
                 )
         waiting = {link.name for link in part.links_as("deferred")}
-        tests = [each for each in conditions_of(part) if not needs(each) & waiting]
+        tests = [each.condition for each in conditions_of(part) if not needs(each.condition) & waiting]
         if broken := np.any([np.zeros(len(rows), bool), *(test(rows) == 0 for test in tests)], axis=0).sum():
             self.warnings.append(
                 f"{broken} of the rows given for table {part.table!r} break a rule that the source keeps. They stay."
@@ -155,19 +157,20 @@ class Draft:
         self.warnings += settle_pointers(rows)
         return rows
 
-    def _check_size(self, part: Part, planned: int, drawn: int, is_free: bool) -> None:
+    def _check_size(self, part: Part, planned: int, drawn: int, is_free: bool, cause: str) -> None:
         if self.sizes.rows[part.name] and not drawn and not is_free and self.share == 1:
-            raise TooFewParents(part, part.links)
+            raise TooFewParents(part, part.links, cause)
         if drawn == planned:
             return
-        shortage = TooFewParents(part, part.links_as("pointer"))
+        shortage = TooFewParents(part, part.links_as("pointer"), cause)
         if self.share == 1 and with_more_parents(shortage.parents, self.plan, self.sizes):
             raise shortage
         if part.name in self.sizes.named:
             raise TablekinError(
-                f"Table {part.table!r} cannot have so many rows: its keys and rules left values for {drawn:,} of "
+                f"Table {part.table!r} cannot have so many rows: {cause} left values for {drawn:,} of "
                 f"{planned:,}. Ask for fewer, or for more rows in its parents."
             )
         self.warnings.append(
-            f"Table {part.table!r} has {planned - drawn} rows fewer than planned: its keys and rules left no values."
+            f"Table {part.table!r} has {planned - drawn} rows fewer than planned: {cause} left no values. "
+            "Ask for fewer rows or for more in its parents, or loosen the key or rule in the schema file."
         )

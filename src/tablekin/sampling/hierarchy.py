@@ -27,7 +27,7 @@ def closed_depths(rows: View, step: Point, link: Link) -> np.ndarray:
 def seniority(rows: View, part: Part) -> np.ndarray | None:
     """Values that a rule such as `created > parent_id.created` makes rise on the way down, if there is such a rule."""
     links = [link.name for link in part.links if link.parent == part.name]
-    for condition in conditions_of(part):
+    for condition in (each.condition for each in conditions_of(part)):
         for name, link, relation in product(needs(condition) & part.columns.keys(), links, SIDES):
             above = Cell(column=name, path=(link,))
             if condition in (call(relation, name, above), call(MIRRORED[relation], above, name)):

@@ -3,6 +3,7 @@
 import numpy as np
 
 from tablekin.frames import DEPTH
+from tablekin.sampling.dead_ends import broken_rules, obstacles
 from tablekin.sampling.evening import even_out
 from tablekin.sampling.hierarchy import closed_depths, seniority, traded_places
 from tablekin.sampling.pointers import DeferredDrawer
@@ -15,13 +16,17 @@ RANKED_BATCHES = 16
 
 
 def settle_pointers(rows: RowDrawer) -> list[str]:
-    """Drawn rows that still break a key are dropped. Returns a warning for each bound that is still broken."""
+    """Drawn rows that still break a key are dropped. Warns of each bound and discovered rule that is broken."""
     settlers = [Settler(rows, pointer.chooser) for name, pointer in rows.pointers.items() if name not in rows.known]
     for settler in settlers:
         even_out(rows, settler, rows.pointers[settler.link.name].fields)
         settler.settle()
+    for settler in settlers:
+        settler.yield_discovered()
     warnings = [warning for settler in settlers for warning in _broken_bounds(settler)]
     if not rows.filler:
+        warnings += broken_rules(rows)
+        rows.dead_ends |= {settler.link.name for settler in settlers if settler.broken().any()}
         rows.drop(np.any([np.zeros(len(rows.frame), bool), *(settler.broken() for settler in settlers)], axis=0))
     return warnings
 
@@ -48,9 +53,10 @@ def point_deferred(rows: RowDrawer, pointer: DeferredDrawer) -> list[str]:
     if pointer.is_hierarchy and pointer.step.given and (broken := settler.broken()).any():
         roots = view.take(np.flatnonzero(broken))
         rows.rewrite(roots.proposing({DEPTH: np.zeros(len(roots)), link.name: pointer.step.given(roots)}))
+    settler.yield_discovered()
     if settler.broken().any() or (link.share == 1 and np.isnan(view[link.name]).any()):
-        raise TooFewParents(rows.part, rows.part.links)
-    return _broken_bounds(settler)
+        raise TooFewParents(rows.part, rows.part.links, obstacles(rows.part, {link.name}))
+    return _broken_bounds(settler) + broken_rules(rows, link.name)
 
 
 def _trade(rows: RowDrawer, donors: np.ndarray) -> None:

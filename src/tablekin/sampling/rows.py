@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
+from enum import IntEnum
 
 import numpy as np
 
@@ -27,6 +28,13 @@ from tablekin.training.engine import Decoding, State
 
 MIN_TICKS_FOR_QUOTAS = 100
 ATTEMPTS, LAST_RESORTS = 3, 12  # the latter are counted from the last one that helped a row
+LAST_RESORTS_ONCE_YIELDED = 2  # a table with one true dead end tends to have many
+
+
+class Effort(IntEnum):
+    PLAIN = 0
+    LAST_RESORT = 1  # values from outside the learned ones, and parents over their bounds
+    YIELDING = 2  # discovered rules, the sort order and observed limits give way
 
 
 @dataclass(frozen=True)
@@ -50,6 +58,8 @@ class RowDrawer:
             step.column: np.full(len(self.frame), np.nan) for step in self.part.steps
         } | self.frame.numbers
         self.seats = np.arange(len(self.frame))  # where each row was before any was dropped
+        self.has_yielded = False  # whether any row had to go without what nobody declared
+        self.dead_ends: set[str] = set()  # the steps at which rows were lost all the same
         self.ledgers: dict[Budget, Ledger] = {}
         self.pointers: dict[str, PointerDrawer] = {}
         self.deferred: dict[str, DeferredDrawer] = {}
@@ -157,40 +167,57 @@ class RowDrawer:
 
     def _draw_batch(self, view: View, context: np.ndarray, memory: np.ndarray, previous: np.ndarray) -> np.ndarray:
         """Which rows got values. One that meets a dead end starts again. `memory` and `previous` are updated."""
-        filled, attempt, end = np.zeros(len(view), bool), 0, ATTEMPTS + LAST_RESORTS
-        wishes: dict[str, Wish] = {}
-        while attempt < end and len(pending := np.flatnonzero(~filled)):
+        filled, wishes = np.zeros(len(view), bool), dict[str, Wish]()
+        stops = np.zeros(len(view), np.int64)
+        for effort in self._efforts(filled):
+            pending = np.flatnonzero(~filled)
             state = self.decoder.begin(context[pending], memory[pending], previous[pending])
             if self.filler:
                 wishes = wishes or self.filler.wishes(view, state)
             wished = {column: wish.take(pending) for column, wish in wishes.items()}
-            alive, state = self._draw_steps(view.take(pending), state, attempt >= ATTEMPTS, wished)
+            stops[pending], state = self._draw_steps(view.take(pending), state, effort, wished)
             wishes = {column: wish._replace(offered=np.zeros(len(view), bool)) for column, wish in wishes.items()}
-            attempt += 1
-            if len(rows := pending[alive]):
+            if len(rows := pending[stops[pending] == len(self.part.steps)]):
                 memory[rows], previous[rows] = self.decoder.remember(state, memory[rows]), self.decoder.codes(state)
-                filled[rows], end = True, max(end, attempt + LAST_RESORTS)
+                filled[rows] = True
+                self.has_yielded |= effort == Effort.YIELDING
+        self.dead_ends |= {self.part.steps[place].column for place in np.unique(stops[~filled])}
         return filled
 
+    def _efforts(self, filled: np.ndarray) -> Iterator[Effort]:
+        """One for each attempt, until the caller has `filled` all rows or nothing helps any more."""
+        resorts = LAST_RESORTS_ONCE_YIELDED if self.has_yielded else LAST_RESORTS
+        for effort, patience in zip(Effort, (ATTEMPTS, resorts, LAST_RESORTS), strict=True):
+            left = patience
+            while left and not filled.all():
+                before = filled.sum()
+                yield effort
+                left = patience if effort > Effort.PLAIN and filled.sum() > before else left - 1
+
     def _draw_steps(
-        self, view: View, state: State, last_resort: bool, wishes: dict[str, Wish]
+        self, view: View, state: State, effort: Effort, wishes: dict[str, Wish]
     ) -> tuple[np.ndarray, State]:
-        """The rows that get through every step, and their state. In the end, a given row gets through regardless."""
-        alive = np.arange(len(view))
+        """How many steps each row gets through, and the state of those that pass all. In the end, a given row does."""
+        alive, stops = np.arange(len(view)), np.full(len(view), len(self.part.steps))
+        last_resort = effort > Effort.PLAIN
         for place, step in enumerate(self.part.steps):
             wish = wishes[step.column].take(alive) if step.column in wishes else None
             if isinstance(step, Derive):
                 values = step.value(view)
                 self._write(view, step.column, np.where(wish.kept, wish.values, values) if wish else values)
                 continue
-            done = self.drawers[step.column].draw(view, state, last_resort or step.column in self.lone_keys, wish)
+            if isinstance(drawer := self.drawers[step.column], ColumnDrawer):
+                is_last = last_resort or step.column in self.lone_keys
+                done = drawer.draw(view, state, is_last, wish, yielding=effort == Effort.YIELDING)
+            else:
+                done = drawer.draw(view, state, last_resort, wish)
             if not (done.all() or (last_resort and self.filler)):
                 self._release(view.take(np.flatnonzero(~done)), place)
-                kept = np.flatnonzero(done)
+                stops[alive[~done]], kept = place, np.flatnonzero(done)
                 alive, view, state = alive[kept], view.take(kept), state.take(kept)
             if not len(alive):
                 break
-        return alive, state
+        return stops, state
 
     def _release(self, view: View, steps: int) -> None:
         for step in self.part.steps[:steps]:
@@ -210,7 +237,9 @@ class RowDrawer:
             return StandInDrawer(*tools, ordinals, self.part.columns[column].unique)
         if column in counts:
             return CountDrawer(*tools, rows)
-        return ColumnDrawer(*tools)
+        drawer = ColumnDrawer(*tools)
+        drawer.type_range = self.encoder.codecs[self.part.name].type_ranges.get(column)
+        return drawer
 
 
 def _is_lone_key(step: Step, part: Part) -> bool:

@@ -102,7 +102,7 @@ def is_rationed(link: Link) -> bool:
 
 def _binding_terms(part: Part) -> Iterator[Term]:
     yield from definitions(part.steps).values()
-    yield from conditions_of(part)
+    yield from (each.condition for each in conditions_of(part))
     for step in (step for step in part.steps if isinstance(step, Choice)):
         yield from filter(None, (step.given, step.when))
 

@@ -35,7 +35,7 @@ class Settler:
         self.matches = [*chooser.quota.matches, loosest]
         self.moving = {self.link.name, *self.ahead}
         self.computed = rows.computed_from(self.moving)
-        self.conditions = self._touched(list(self._conditions()))
+        self.conditions = self._touched(list(self._conditions(discovered=True)))
         # A row that is alone in a table or tenant whose rows must all point at one another points at itself.
         self.musts = [each for each in self.conditions if each != call("<>", self.link.name, ROW)]
         keys = {key: [substitute(Cell(column=name), self.computed) for name in key] for key in self.part.unique_keys}
@@ -47,6 +47,15 @@ class Settler:
         self.keys = {key: terms for key, terms in keys.items() if needs(*terms) & self.moving}
         # A key within the link is a bound on its parents, which a rough move may break for a while.
         self.wider_keys = [terms for key, terms in self.keys.items() if not set(key) <= set(self.link.columns)]
+
+    def yield_discovered(self) -> None:
+        """Where keys or rules are still broken, the discovered rules give way, and rows move again without them."""
+        firm = self._touched(list(self._conditions(discovered=False)))
+        if len(firm) < len(self.conditions) and self.broken().any():
+            self.conditions, self.musts = firm, [each for each in self.musts if each in firm]
+            self.rows.has_yielded = True
+            if self.broken().any():
+                self.settle()
 
     def settle(self) -> None:
         """Narrow matches are tried first, so that a moved row still agrees with its parent where it can."""
@@ -80,8 +89,8 @@ class Settler:
         """The rows that break a key or a rule."""
         return self._unsound(self.musts, list(self.keys.values()))
 
-    def _conditions(self) -> Iterator[Term]:
-        yield from conditions_of(self.part)
+    def _conditions(self, discovered: bool) -> Iterator[Term]:
+        yield from (each.condition for each in conditions_of(self.part) if discovered or not each.discovered)
         if self.link.role == "deferred" and self.step.when:  # a root stays one
             yield call("or", call("not", self.step.when), call("is", self.link.name, self.step.given))
         for link in self.part.links_as("pointer", "deferred"):

@@ -33,10 +33,10 @@ class Sizes:
 
 
 class TooFewParents(TablekinError):
-    def __init__(self, part: Part, links: Iterable[Link]) -> None:
+    def __init__(self, part: Part, links: Iterable[Link], obstacles: str = "its keys and rules") -> None:
         super().__init__(
-            f"Table {part.table!r} cannot be filled: its keys and rules leave no values beside the rows that were "
-            "drawn for its parents. Ask for more rows, or check its rules."
+            f"Table {part.table!r} cannot be filled: {obstacles} left no values beside the rows that were drawn "
+            "for its parents. Ask for more rows in those, or loosen the key or rule in the schema file."
         )
         self.parents = {link.parent for link in links}
 

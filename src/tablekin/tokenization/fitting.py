@@ -15,7 +15,7 @@ from tablekin.keys import plain
 from tablekin.numbering import as_text
 from tablekin.planning.entities import ENTITY_LINK
 from tablekin.planning.orphans import ORPHAN
-from tablekin.planning.plan import Draw, Part, Plan, links_into
+from tablekin.planning.plan import Column, Draw, Part, Plan, links_into
 from tablekin.planning.traits import TRAIT
 from tablekin.privacy import counted
 from tablekin.record import Record
@@ -23,6 +23,7 @@ from tablekin.schema import LEARNED_KINDS
 from tablekin.standins import StandIn, fit_labels, fit_standin, with_listed_labels, with_whole_persons
 from tablekin.tokenization.demands import Obedient
 from tablekin.tokenization.types import public_schema, rankings
+from tablekin.value_types import value_type
 
 logger = logging.getLogger(__name__)
 
@@ -40,6 +41,7 @@ class PartCodecs(Record):
     codecs: dict[str, AnyCodec] = {}
     labels: dict[str, Labels] = {}
     standins: dict[str, StandIn] = {}  # for a category, what invents its further labels
+    type_ranges: dict[str, tuple[float, float]] = {}  # of the numbers and times in keys, which may run out
 
 
 class TableCodecs(Record):
@@ -137,7 +139,31 @@ def _fit_part(part: Part, plan: Plan, arranged: dict[str, pa.Table]) -> PartCode
             )
     for name, standin in standins.items():
         _check_demands(name, standin, codecs.get(name), part, plan, arranged)
-    return PartCodecs(codecs=codecs, labels=labels, standins=with_whole_persons(standins))
+    keyed = {name for key in part.unique_keys for name in key if name in codecs}
+    ranges = {name: _type_range(source.schema.field(name), part.columns[name]) for name in sorted(keyed)}
+    return PartCodecs(
+        codecs=codecs,
+        labels=labels,
+        standins=with_whole_persons(standins),
+        type_ranges={name: ends for name, ends in ranges.items() if ends},
+    )
+
+
+def _type_range(field: pa.Field, column: Column) -> tuple[float, float] | None:
+    """The lowest and highest number that the column's type holds, if it has such ends."""
+    if column.kind not in ("numerical", "datetime") or column.numbering.hashed:
+        return None
+    least, most = value_type(field).least, value_type(field).most
+    if least is None or most is None:
+        if pa.types.is_integer(field.type):
+            ends = np.iinfo(field.type.to_pandas_dtype())
+            least, most = ends.min, ends.max
+        elif pa.types.is_decimal(field.type):
+            most = (10**field.type.precision - 1) / 10**field.type.scale
+            least = -most
+        else:
+            return None
+    return float(least - column.numbering.origin), float(most - column.numbering.origin)
 
 
 def _check_demands(

@@ -30,15 +30,15 @@ def with_partial_keys(
             if key.where:
                 binder = Binder(rule, part, Columns(parts, frames, tables), {})
                 terms.append(call("if", binder.bind(read_rule(key.where, name, schema, tables)), 1, None))
-            part = _with_key(part, terms)
+            part = _with_key(part, terms, key.text)
     return part
 
 
-def _with_key(part: Part, terms: list[Term]) -> Part:
+def _with_key(part: Part, terms: list[Term], text: str) -> Part:
     steps, known = list(part.steps), definitions(part.steps)
     terms = [substitute(term, known) for term in terms]
     for place, step in reversed(list(enumerate(steps))):
         if isinstance(step, Choice) and step.column in needs(*terms) and step.column not in known:
-            steps[place] = step.model_copy(update={"constraints": (*step.constraints, Unique(key=terms))})
+            steps[place] = step.model_copy(update={"constraints": (*step.constraints, Unique(key=terms, text=text))})
             break
     return part.model_copy(update={"steps": tuple(steps)})
