@@ -1,6 +1,7 @@
 """What nobody declared gives way before a row is lost, and a loss names its cause."""
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 from sampling.key_checks import fit, link, valid_sample
@@ -61,6 +62,19 @@ def test_a_discovered_rule_gives_way_and_the_others_stay(caplog):
     assert sound.between(400, 430).all()
     assert ((backwards >= 900) | (backwards <= 800)).all()
     assert "30 rows of table 'matches' break the discovered rule `day " in caplog.text
+    assert "fewer than planned" not in caplog.text
+
+
+def test_a_discovered_rule_on_a_further_parent_gives_way(caplog):
+    tables, schema = seasons()
+    matches = pd.DataFrame(tables["matches"]).assign(ground=np.arange(600) % 60).sort_values(["ground", "day"])
+    schema["tables"]["grounds"] = {"primary_key": ["id"], "synthesize": True}
+    schema["tables"]["matches"]["foreign_keys"].insert(0, link("ground", "grounds"))
+    model = fit(tables | {"grounds": {"id": range(60)}, "matches": matches}, schema)
+    assert [each.role for each in model.plan.parts["matches"].links] == ["owner", "pointer"]
+    made = sample_under(model, {"id": range(20), "opens": [900] * 20, "closes": [800] * 20})
+    assert len(made) == 600
+    assert "break the discovered rule `day " in caplog.text
     assert "fewer than planned" not in caplog.text
 
 

@@ -37,6 +37,12 @@ def test_an_overfull_hierarchy_gives_up_its_bound_with_a_warning_and_forms_no_lo
     assert bool(faults) == ("fewer or more children" in caplog.text)
 
 
+def test_a_small_database_whose_cycle_does_not_close_is_drawn_again():
+    model = fit(*random_database(119))
+    for seed in range(2):
+        assert model.faults(model.sample(seed)) == []
+
+
 def can_be_met(model, settings):
     try:
         sampling.check_sizes(model.plan, sampling.SamplingSettings(**settings))

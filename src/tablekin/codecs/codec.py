@@ -74,7 +74,6 @@ class Codec(Record):
 
     def folded(self, values: np.ndarray, least: float, most: float) -> np.ndarray:
         """Values from `beyond`, within a type's range. Those past its end count down from the highest learned one."""
-        least, most = self.grid.up(np.array(least)), self.grid.down(np.array(most))
-        size = most - least + self.grid.step
-        turned = most - (values - min(self.span[1], most) - self.grid.step) % size
-        return np.where(values <= most, values, np.clip(self.grid.down(turned), least, most))
+        low, high = self.grid.up(np.array(least)), self.grid.down(np.array(most))
+        turned = high - (values - np.minimum(self.span[1], high) - self.grid.step) % (high - low + self.grid.step)
+        return np.where(values <= high, values, np.clip(self.grid.down(turned), low, high))

@@ -36,6 +36,8 @@ logger = logging.getLogger(__name__)
 
 Spread = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 
+MAX_REDRAWS, MAX_REDRAWN_ROWS = 8, 50_000  # in a small database, a dead end is often bad luck
+
 
 @dataclass(frozen=True)
 class Start:
@@ -72,17 +74,19 @@ class Start:
         return steers
 
     def draft(self, choose: Callable[[Sizes], list[str]], steers: Mapping[str, Steer]) -> Draft:
-        """With the parts that are chosen for its sizes. A handful of parents may have to grow."""
-        sizes, networks = self.order.sizes, Networks(self.order, self.networks)
+        """With the parts that are chosen for its sizes. A handful of parents may have to grow, or be drawn again."""
+        sizes, networks, redraws = self.order.sizes, Networks(self.order, self.networks), 0
         while True:
-            draft = Draft(networks, dict(self.frames), sizes, self.order.seed)
+            seed = derive_seed(self.order.seed, "redraw", redraws) if redraws else self.order.seed
+            draft = Draft(networks, dict(self.frames), sizes, seed)
             try:
                 _draw_parts(draft, choose(sizes), self.placed, steers)
                 return draft
             except TooFewParents as shortage:
-                if not (larger := with_more_parents(shortage.parents, self.order.plan, sizes)):
+                if larger := with_more_parents(shortage.parents, self.order.plan, sizes):
+                    sizes = larger
+                elif (redraws := redraws + 1) > min(MAX_REDRAWS, MAX_REDRAWN_ROWS // sum(sizes.rows.values())):
                     raise
-                sizes = larger
 
     def tables(self, draft: Draft, names: Iterable[str]) -> Database:
         read, parts = self.order.read, map(self.order.plan.parts.__getitem__, names)
