@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from tablekin.ingest.columns import Column, columns_of
-from tablekin.ingest.names import Name
+from tablekin.ingest.names import Name, without_prefixes
 from tablekin.keys import Database
 from tablekin.schema import ForeignKey, Kind, Schema, TableSchema
 
@@ -20,6 +20,11 @@ class Draft:
         self.source_has_keys = any(table.foreign_keys for table in from_source.tables.values())
         self.tables = dict(declared)
         self.names = {name: Name.of_table(name) for name in data}
+        self.short_names = without_prefixes(data)
+        self._by_form: dict[str, set[str]] = defaultdict(set)
+        for table in data:
+            for form in self.names[table].forms | self.short_names[table].forms:
+                self._by_form[form].add(table)
         self.columns = {name: columns_of(name, table) for name, table in data.items()}
         self.reasons: dict[str, dict[tuple[str, Any], str]] = defaultdict(dict)
         """By table, then by a key of the schema and the item that was guessed."""
@@ -55,6 +60,18 @@ class Draft:
         if not self.in_file(table, "columns"):
             return False
         return self.columns[table].keys() <= self.from_file.tables[table].columns.keys()
+
+    def tables_named(self, name: Name) -> set[str]:
+        """The tables of this name, with or without their prefix."""
+        return {table for form in name.forms for table in self._by_form.get(form, ())}
+
+    def closes_cycle(self, table: str, parent: str) -> bool:
+        """Whether a foreign key to another table would lead back to this one."""
+        reached: set[str] = set()
+        due = {parent} - {table}
+        while due := {key.parent for name in due for key in self.tables[name].foreign_keys} - reached:
+            reached |= due
+        return table in reached
 
     def rows(self, table: str) -> int:
         return len(self.data[table])

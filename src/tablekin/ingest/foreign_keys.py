@@ -1,9 +1,9 @@
 """Finding foreign keys: by containment of values, helped by names."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice, product
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -11,9 +11,22 @@ import pyarrow.compute as pc
 
 from tablekin.ingest import words
 from tablekin.ingest.columns import Column
+from tablekin.ingest.composite_keys import find_composite_keys
 from tablekin.ingest.draft import Draft
 from tablekin.ingest.kinds import is_year
-from tablekin.ingest.likeness import Likeness, is_distinctive, is_pointer, name_likeness, reach, spans
+from tablekin.ingest.likeness import (
+    KEY_FORMS,
+    Likeness,
+    holds_tokens,
+    is_distinctive,
+    is_namesake,
+    is_pointer,
+    name_likeness,
+    names_in_full,
+    reach,
+    spans,
+)
+from tablekin.ingest.names import SERIAL_WORDS
 from tablekin.ingest.orphans import OrphanRows, is_placeholder
 from tablekin.ingest.unique_keys import is_own_id
 from tablekin.keys import incomplete
@@ -26,55 +39,90 @@ ALL_BUT_A_FEW = 0.99  # the same, where only the values speak for the key
 MOST = 0.5
 MANY_VALUES = 20
 MOST_RIVALS = 3
-MOST_PAIRINGS = 16
-_KEY_FORMS = ("integer", "text", "uuid", "moment")
 _REASONS = {
     Likeness.NONE: "which chance cannot explain",
     Likeness.ROLE: "and the name is that of a role",
     Likeness.MENTION: "and the names are alike",
     Likeness.KEY_NAME: "and the names agree",
+    Likeness.SHORT_NAME: "and the names agree",
     Likeness.TABLE_NAME: "and the names agree",
 }
 
 
 @dataclass(frozen=True)
 class _Link:
-    table: str
-    key: ForeignKey
+    column: Column
+    key: Column
+    foreign_key: ForeignKey
     likeness: Likeness
     matched: float
     """The share of rows with a key that find their parent. Where the names fit, a placeholder counts as no key."""
-    has_placeholders: bool = False
+    has_placeholders: bool
 
 
 def find_foreign_keys(draft: Draft) -> None:
     children = [name for name in draft.tables if not draft.in_file(name, "foreign_keys") and draft.rows(name)]
     columns = [column for name in children for column in draft.columns[name].values() if _may_refer(draft, column)]
+    links = _links(draft, columns)
+    firm = {link: _is_firm(draft, link) for link in links}
+    for link in sorted(links, key=lambda link: (firm[link], link.likeness, link.matched), reverse=True):
+        if firm[link] or not draft.closes_cycle(link.column.table, link.key.table):
+            _accept(draft, link)
+    for table in children:
+        if not _is_cautious(draft, table):
+            find_composite_keys(draft, table)
+    for table in children:
+        keys_left = [key for key in draft.tables[table].foreign_keys if not _is_redundant(draft, table, key)]
+        draft.update(table, foreign_keys=tuple(sorted(keys_left, key=partial(_place, draft, table))))
+
+
+def _place(draft: Draft, table: str, key: ForeignKey) -> int:
+    """Declared keys come first, then guesses in the order of their columns, and composite ones last."""
+    if not draft.is_guess(table, "foreign_keys", key):
+        return -1
+    return draft.columns[table][key.columns[0]].position if len(key.columns) == 1 else len(draft.columns[table])
+
+
+def _links(draft: Draft, columns: list[Column]) -> list[_Link]:
+    """Each column's best link. A column that is a reference itself is no parent key, unless it is the primary key."""
     keys = list(_single_keys(draft))
     probes = pa.array({text for column in columns for text in column.sample}, pa.large_string())
     held = {key: set(key.texts.filter(pc.is_in(key.texts, probes)).to_pylist()) for key in keys} if columns else {}
-    found = [link for column in columns if (link := _best_link(draft, column, held))]
-    for link in found:
-        _accept(draft, link)
-    for table in children:
-        for link in _composite_links(draft, table):
-            _accept(draft, link)
-    for table in children:
-        keys_left = [key for key in draft.tables[table].foreign_keys if not _is_redundant(draft, table, key)]
-        draft.update(table, foreign_keys=tuple(keys_left))
+    best = {column: _best_link(draft, column, held) for column in columns}
+    originals = {
+        key: values
+        for key, values in held.items()
+        if draft.is_primary_key(key) or not (best.get(key) or key.label in draft.linked(key.table))
+    }
+    return [
+        link if link.key in originals else _best_link(draft, column, originals) or link
+        for column, link in best.items()
+        if link
+    ]
+
+
+def _is_firm(draft: Draft, link: _Link) -> bool:
+    """Whether the evidence is enough for a key that closes a cycle."""
+    if link.matched < NEARLY_ALL:
+        return False
+    if link.likeness >= Likeness.SHORT_NAME or holds_tokens(link.column):
+        return True
+    if link.likeness == Likeness.MENTION:
+        return names_in_full(draft, link.column, link.key)
+    return link.likeness == Likeness.ROLE or is_distinctive(link.column, link.key)
 
 
 def _accept(draft: Draft, link: _Link) -> None:
-    if link.matched < NEARLY_ALL and not all(map(is_pointer, draft.pick(link.table, link.key.columns))):
+    if link.matched < NEARLY_ALL and not is_pointer(link.column):
         logger.warning(
             "Table %r: %s looks like a foreign key to %r, but only %d%% of its rows match, so it is not used as one. "
             "To use it, declare it with `enforced: false`.",
-            *(link.table, list(link.key.columns), link.key.parent, 100 * link.matched),
+            *(link.column.table, [link.column.label], link.key.table, 100 * link.matched),
         )
         return
     extent = "all" if link.matched == 1 else f"{np.floor(1000 * link.matched) / 10}% of"
     reason = f"{extent} values{' but placeholders' * link.has_placeholders} occur there, {_REASONS[link.likeness]}"
-    draft.add(link.table, "foreign_keys", link.key, reason)
+    draft.add(link.column.table, "foreign_keys", link.foreign_key, reason)
 
 
 def _is_cautious(draft: Draft, table: str) -> bool:
@@ -90,14 +138,14 @@ def _may_refer(draft: Draft, column: Column) -> bool:
     if not column.present:
         return bool(column.name.marker and column.name.stem)
     is_identity = draft.is_primary_key(column) and is_own_id(draft, column)
-    return column.form in _KEY_FORMS and not is_identity
+    return column.form in KEY_FORMS and not is_identity
 
 
 def _single_keys(draft: Draft) -> Iterator[Column]:
     """Primary keys, declared unique keys, and columns such as `sku` that could be one."""
     for table, schema in draft.tables.items():
         for column in draft.columns[table].values():
-            if column.form not in _KEY_FORMS or not column.present:
+            if column.form not in KEY_FORMS or not column.present:
                 continue
             named = draft.kind(column) == "id" or column.position == 0 or column.name.joined in ("name", "email")
             could_be = column.form == "text" and named and not draft.in_file(table, "unique") and not column.repeats
@@ -114,19 +162,20 @@ def _best_link(draft: Draft, column: Column, held: dict[Column, set[str]]) -> _L
         likeness, strays = name_likeness(draft, column, key), [text for text in column.sample if text not in values]
         if _may_hold_placeholders(column, likeness):
             strays = [text for text in strays if not is_placeholder(text, key.sample)]
-        if found < len(strays) or _is_namesake(column.table, key.table) or not _may_be_child(draft, column, key):
+        if found < len(strays) or is_namesake(column.table, key.table) or not _may_be_child(draft, column, key):
             continue
         if (not strays or _needed_share(draft, column, likeness) < 1) and _is_plausible(draft, column, key, likeness):
             is_top = key.label not in draft.linked(key.table) and is_own_id(draft, key)
             fit = round(reach(column, key), 2) if column.present else 0
             is_near = split_table_name(key.table)[0] == split_table_name(column.table)[0]
-            ranked.append(((likeness, draft.is_primary_key(key), is_top, is_near, fit, draft.rows(key.table)), key))
+            rank = (likeness, draft.is_primary_key(key), names_in_full(draft, column, key), is_top, is_near, fit)
+            ranked.append(((*rank, draft.rows(key.table)), key))
     ranked.sort(key=lambda each: each[0], reverse=True)
-    if len(ranked) > 1 and ranked[0][0][:5] == ranked[1][0][:5] and not ranked[0][0][0] and column.form == "integer":
+    if len(ranked) > 1 and ranked[0][0][:-1] == ranked[1][0][:-1] and not ranked[0][0][0] and column.form == "integer":
         return None  # two tables fit the numbers equally well
     links = []
     for (likeness, *_), key in ranked[:MOST_RIVALS]:
-        link = _link(draft, [column], [key], likeness)
+        link = _link(draft, column, key, likeness)
         if link.matched >= _needed_share(draft, column, likeness):
             links.append(link)
         if link.matched == 1:
@@ -134,9 +183,17 @@ def _best_link(draft: Draft, column: Column, held: dict[Column, set[str]]) -> _L
     return max(links, key=lambda link: (link.likeness, link.matched >= NEARLY_ALL), default=None)
 
 
-def _is_namesake(table: str, other: str) -> bool:
-    """Tables of one name in two schemas hold the same kind of row, so neither is the other's parent."""
-    return table != other and split_table_name(table)[1] == split_table_name(other)[1]
+def _means_another(draft: Draft, column: Column, key: Column, likeness: Likeness) -> bool:
+    """Whether the column is named for something else than this key, so that only tokens could speak for it."""
+    if likeness < Likeness.KEY_NAME and column.name.marker:
+        named = draft.tables_named(column.name) - {column.table, key.table}
+        if any(len(draft.tables[table].primary_key) == 1 for table in named):
+            return True
+    # The `stage_number` of a table of stages counts within something else, wherever it is repeated.
+    return column.name.marker in SERIAL_WORDS and any(
+        other is not key and other.name == column.name and other.repeats and is_own_id(draft, other)
+        for other in draft.columns[key.table].values()
+    )
 
 
 def _may_hold_placeholders(column: Column, likeness: Likeness) -> bool:
@@ -172,7 +229,15 @@ def _is_plausible(draft: Draft, column: Column, key: Column, likeness: Likeness)
     """Whether containment would mean a reference."""
     is_primary = draft.is_primary_key(key)
     if _is_cautious(draft, column.table):
-        return likeness == Likeness.TABLE_NAME and is_primary and bool(column.name.marker and column.present)
+        if likeness == Likeness.TABLE_NAME and is_primary and column.name.marker and column.present:
+            return True
+        is_key = (key.label,) in draft.tables[key.table].unique_keys
+        return is_key and not draft.is_described(column.table) and bool(column.present) and holds_tokens(column)
+    if _means_another(draft, column, key, likeness) and not holds_tokens(column):
+        return False
+    says_nothing = not column.present or (column.integers is not None and len(column.integers) == 1)
+    if says_nothing and likeness == Likeness.MENTION and not names_in_full(draft, column, key):
+        return False
     if not column.sample:
         return is_primary and likeness >= Likeness.MENTION and not column.present
     if column.form == "moment" or is_year(column):
@@ -191,67 +256,13 @@ def _is_plausible(draft: Draft, column: Column, key: Column, likeness: Likeness)
     return is_distinctive(column, key) or (spans(column, key) and column.table != key.table)
 
 
-def _link(draft: Draft, columns: Sequence[Column], key: Sequence[Column], likeness: Likeness) -> _Link:
-    table, parent = columns[0].table, key[0].table
-    ours, theirs = (tuple(column.label for column in side) for side in (columns, key))
-    foreign_key = ForeignKey(columns=ours, parent=parent, parent_columns=theirs)
-    keyed = draft.rows(table) - int(incomplete(draft.data[table], ours).sum())
-    lost = OrphanRows.find(draft.data[table], draft.data[parent], foreign_key)
-    excused = int((~lost.dangling).sum()) if len(columns) == 1 and _may_hold_placeholders(columns[0], likeness) else 0
+def _link(draft: Draft, column: Column, key: Column, likeness: Likeness) -> _Link:
+    foreign_key = ForeignKey(columns=(column.label,), parent=key.table, parent_columns=(key.label,))
+    keyed = draft.rows(column.table) - int(incomplete(draft.data[column.table], foreign_key.columns).sum())
+    lost = OrphanRows.find(draft.data[column.table], draft.data[key.table], foreign_key)
+    excused = int((~lost.dangling).sum()) if _may_hold_placeholders(column, likeness) else 0
     matched = (keyed - len(lost.rows)) / max(keyed - excused, 1) if keyed else 1
-    return _Link(table, foreign_key, likeness, matched, has_placeholders=excused > 0)
-
-
-def _composite_links(draft: Draft, table: str) -> Iterator[_Link]:
-    """References to composite keys, whose parts must each be named alike."""
-    if _is_cautious(draft, table):
-        return
-    near = [name for name in draft.tables if split_table_name(name)[0] == split_table_name(table)[0]]
-    for parent, schema in draft.tables.items():
-        if parent not in near and any(_is_namesake(parent, name) for name in near):
-            continue
-        for labels in schema.unique_keys:
-            key = draft.pick(parent, labels)
-            if len(key) < 2 or _is_time_series(draft, key):
-                continue
-            choices = [_parts_like(draft, table, part) for part in key]
-            for columns in islice(product(*choices), MOST_PAIRINGS):
-                if len(set(columns)) == len(key) and list(columns) != key and _is_below(draft, columns, key):
-                    link = _link(draft, columns, key, Likeness.MENTION)
-                    if link.matched == 1:
-                        yield link
-
-
-def _parts_like(draft: Draft, table: str, part: Column) -> list[Column]:
-    return [
-        column
-        for column in draft.columns[table].values()
-        if column.form in _KEY_FORMS
-        and 0 < len(column.distinct) <= len(part.distinct)
-        and (column.name.words == part.name.words or _is_named_for(draft, column, part))
-    ]
-
-
-def _is_named_for(draft: Draft, column: Column, part: Column) -> bool:
-    if not part.name.stem:
-        return name_likeness(draft, column, part) > Likeness.NONE
-    comparable = is_pointer(column) or column.form != "integer" or column.name.same_as(part.name)
-    return comparable and column.name.mentions(part.name)
-
-
-def _is_time_series(draft: Draft, key: Sequence[Column]) -> bool:
-    """A key of a parent and a date. Two such series that share their dates are siblings, not parent and child."""
-    rest = [column for column in key if column.label not in draft.linked(column.table)]
-    return len(rest) == 1 and rest[0].form == "moment"
-
-
-def _is_below(draft: Draft, columns: Sequence[Column], key: Sequence[Column]) -> bool:
-    """Of two tables with the same primary key, the larger, or else the earlier, is the parent."""
-    table, parent = columns[0].table, key[0].table
-    if set(draft.tables[table].primary_key) != {column.label for column in columns}:
-        return True
-    order = list(draft.tables)
-    return (draft.rows(table), order.index(parent)) < (draft.rows(parent), order.index(table))
+    return _Link(column, key, foreign_key, likeness, matched, has_placeholders=excused > 0)
 
 
 def _is_redundant(draft: Draft, table: str, key: ForeignKey) -> bool:

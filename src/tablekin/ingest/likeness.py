@@ -10,8 +10,10 @@ from tablekin.ingest import words
 from tablekin.ingest.columns import Column
 from tablekin.ingest.draft import Draft
 from tablekin.ingest.names import vocabulary
+from tablekin.schema import split_table_name
 
 ACCIDENT = 1e-6
+KEY_FORMS = ("integer", "text", "uuid", "moment")
 _POINTERS = vocabulary("by to via")  # ReportsTo, created_by, ShipVia
 # These make `home_team` a team, where `points_team` may be a count.
 _ENDS = vocabulary("""
@@ -20,6 +22,7 @@ _ENDS = vocabulary("""
 """)
 _GENERIC = vocabulary("name title label value date description")
 _FEWEST_CHARACTERS = 8
+_TOKEN = r"[\w-]{15,}"
 
 
 class Likeness(IntEnum):
@@ -30,7 +33,9 @@ class Likeness(IntEnum):
     """`billing_customer_id` or `cust_no` for `customers`."""
     KEY_NAME = 3
     """The same name as the key, which is not named after its table."""
-    TABLE_NAME = 4
+    SHORT_NAME = 4
+    """`post_id` for `wp_posts`."""
+    TABLE_NAME = 5
 
 
 def name_likeness(draft: Draft, column: Column, key: Column) -> Likeness:
@@ -38,16 +43,28 @@ def name_likeness(draft: Draft, column: Column, key: Column) -> Likeness:
     telling = bool(key.name.stem) and key.name.joined not in _GENERIC
     if name.same_as(table) or name.joined == table.joined + key.name.joined:
         return Likeness.TABLE_NAME
+    if name.same_as(draft.short_names[key.table]) and draft.is_primary_key(key):
+        return Likeness.SHORT_NAME
     if telling and name.same_as(key.name) and bool(name.marker) >= bool(key.name.marker):
         return Likeness.KEY_NAME
     if name.ends_in(words.CLASSES) and name.marker and not _is_class(draft, key):
         return Likeness.NONE  # `vote_type_id` names a type, and no vote
-    if is_pointer(column) or column.form != "integer":
-        if name.mentions(table) or (telling and name.mentions(key.name)):
+    if is_pointer(column) or "integer" not in (column.form, key.form):
+        if name.mentions(table) or name.contains(draft.short_names[key.table]) or (telling and name.mentions(key.name)):
             return Likeness.MENTION
     elif len(name.stem) == 2 and not name.plural and name.stem[-1:] in (key.name.stem, table.stem[-1:]):
         return Likeness.MENTION if name.stem[0] in _ENDS else Likeness.NONE
     return Likeness.ROLE if _is_role(draft, column, key.table) else Likeness.NONE
+
+
+def names_in_full(draft: Draft, column: Column, key: Column) -> bool:
+    """Whether the column's name holds the whole name of the key or its table, and not just one word of it."""
+    return any(map(column.name.contains, (key.name, draft.names[key.table], draft.short_names[key.table])))
+
+
+def is_namesake(table: str, other: str) -> bool:
+    """Tables of one name in two schemas hold the same kind of row, so neither is the other's parent."""
+    return table != other and split_table_name(table)[1] == split_table_name(other)[1]
 
 
 def is_pointer(column: Column) -> bool:
@@ -70,6 +87,11 @@ def _is_role(draft: Draft, column: Column, parent: str) -> bool:
     if name.has(words.ROLES | words.STAFF):
         return table.ends_in(words.STAFF | vocabulary("user person member"))
     return name.has(words.PARTIES | words.INDIVIDUALS) and table.ends_in(words.CLIENTS)
+
+
+def holds_tokens(column: Column) -> bool:
+    """Whether the values are UUIDs, hashes or the like, of which even one never matches by accident."""
+    return column.is_uuid or (column.share(_TOKEN) > 0.9 and column.share(r".*\d.*") > 0.5)
 
 
 def is_distinctive(column: Column, key: Column) -> bool:

@@ -1,9 +1,11 @@
 """Table and column names as words, and what the words suggest."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import combinations
 from typing import Self
 
 from tablekin.schema import split_table_name
@@ -51,6 +53,7 @@ _NOT_GLUED = re.compile(
     r"|ide[an].*|idle.*|idiom.*|code.*|codi[nc].*|codo.*"
 )
 _TABLE_FILLERS = vocabulary("tbl tb t dim fact fct stg raw ref lu lkp lookup data dataset table master info list dbo")
+_FEWEST_WITH_PREFIX = 3
 
 
 def _unglued(word: str) -> tuple[str, ...]:
@@ -120,8 +123,18 @@ class Name:
         head = next((word for word in reversed(self.stem) if not word.isdigit()), "")
         return any(form in words for form in _forms(head)) or self.joined in words
 
+    @property
+    def forms(self) -> set[str]:
+        """Two names are the same if they share one of these."""
+        return _forms(self.joined) if self.joined else set()
+
     def same_as(self, other: "Name") -> bool:
-        return bool(self.joined and other.joined and _forms(self.joined) & _forms(other.joined))
+        return not self.forms.isdisjoint(other.forms)
+
+    def contains(self, other: "Name") -> bool:
+        """`billing_customer_id` contains `customers`, and `device_type_id` only a part of `content_types`."""
+        runs = ("".join(self.stem[start:end]) for start, end in combinations(range(len(self.stem) + 1), 2))
+        return any(_forms(run) & other.forms for run in runs)
 
     def mentions(self, other: "Name") -> bool:
         """`billing_customer_id` mentions `customer`, and so does the abbreviation `cust_id`."""
@@ -131,6 +144,16 @@ class Name:
             return True
         theirs = (other.joined, other.stem[-1])
         return any(_forms(word) & _forms(name) or _abbreviates(word, name) for word in self.stem for name in theirs)
+
+
+def without_prefixes(tables: Iterable[str]) -> dict[str, Name]:
+    """The tables' names less a first word such as `wp` or `auth`, which several share and which is no table itself."""
+    split = {table: tuple(map(_singular, split_words(split_table_name(table)[1]))) for table in tables}
+    firsts = Counter(words[:1] for words in split.values())
+    prefixes = {first for first, count in firsts.items() if count >= _FEWEST_WITH_PREFIX} - set(split.values())
+    return {
+        table: Name.of_table("_".join(words[1:]) if words[:1] in prefixes else table) for table, words in split.items()
+    }
 
 
 @lru_cache(maxsize=2**16)

@@ -61,14 +61,16 @@ def find_distinct_pairs(draft: Draft, table: str) -> None:
 
 
 def is_own_id(draft: Draft, column: Column) -> bool:
-    """`id`, or `customer_id` and `Customer` in `customers`."""
+    """`id`; `customer_id` and `Customer` in `customers`; `meta_id` in `postmeta`, unless there is a table `meta`."""
     name, table = column.name, draft.names[column.table]
     if not name.marker:
         return name.same_as(table) and column.position == 0
-    if not name.stem or name.same_as(table):
+    if not name.stem:
         return True
-    shortened = len(name.stem) == 1 and name.mentions(table) and (len(table.stem) == 1 or name.stem == table.stem[-1:])
-    return shortened and not any(name.same_as(other) for other in draft.names.values())
+    if named := draft.tables_named(name):
+        return name.same_as(table) or (column.table in named and not any(name.same_as(draft.names[t]) for t in named))
+    is_shortened = len(name.stem) == len(table.stem) == 1 and name.mentions(table)
+    return is_shortened or table.joined.endswith(name.joined)
 
 
 def is_time(draft: Draft, column: Column) -> bool:
