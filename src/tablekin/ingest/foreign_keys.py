@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pyarrow as pa
@@ -71,9 +72,11 @@ def find_foreign_keys(draft: Draft) -> None:
     for table in children:
         if not _is_cautious(draft, table):
             find_composite_keys(draft, table)
-    for table in children:
-        keys_left = [key for key in draft.tables[table].foreign_keys if not _is_redundant(draft, table, key)]
-        draft.update(table, foreign_keys=tuple(sorted(keys_left, key=partial(_place, draft, table))))
+    # In this order, since a key that goes itself cannot stand in for a shorter one.
+    for is_redundant, table in product((_repeats_a_link, _follows_from_a_longer_key), children):
+        keys = sorted(draft.tables[table].foreign_keys, key=partial(_place, draft, table))
+        gone = [key for key in keys if draft.is_guess(table, "foreign_keys", key) and is_redundant(draft, table, key)]
+        draft.update(table, foreign_keys=tuple(key for key in keys if key not in gone))
 
 
 def _place(draft: Draft, table: str, key: ForeignKey) -> int:
@@ -265,16 +268,17 @@ def _link(draft: Draft, column: Column, key: Column, likeness: Likeness) -> _Lin
     return _Link(column, key, foreign_key, likeness, matched, has_placeholders=excused > 0)
 
 
-def _is_redundant(draft: Draft, table: str, key: ForeignKey) -> bool:
-    """Whether a guessed key follows from a longer one, or only repeats a link by another of the parent's columns."""
-    if not draft.is_guess(table, "foreign_keys", key):
-        return False
+def _repeats_a_link(draft: Draft, table: str, key: ForeignKey) -> bool:
+    """Whether the key only repeats a link to the parent's primary key by other columns."""
+    primary_key = draft.tables[key.parent].primary_key
+    others = [other for other in draft.tables[table].foreign_keys if other.parent == key.parent]
+    return any(other.parent_columns == primary_key != key.parent_columns for other in others)
+
+
+def _follows_from_a_longer_key(draft: Draft, table: str, key: ForeignKey) -> bool:
     for other in draft.tables[table].foreign_keys:
         if other.parent != table and set(key.columns) < set(other.columns):
             there = tuple(other.parent_columns[other.columns.index(label)] for label in key.columns)
             if key.model_copy(update={"columns": there}) in draft.tables[other.parent].foreign_keys:
                 return True
-        primary_key = draft.tables[key.parent].primary_key
-        if other.parent == key.parent and other.parent_columns == primary_key != key.parent_columns:
-            return True
     return False

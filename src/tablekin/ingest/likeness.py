@@ -20,7 +20,7 @@ _ENDS = vocabulary("""
     from to home away visiting start end origin destination dest source src target pickup dropoff return departure
     arrival parent sender receiver winning losing billing shipping primary default previous next
 """)
-_GENERIC = vocabulary("name title label value date description")
+_GENERIC = vocabulary("name title label value date description row")
 _FEWEST_CHARACTERS = 8
 _TOKEN = r"[\w-]{15,}"
 
@@ -58,8 +58,10 @@ def name_likeness(draft: Draft, column: Column, key: Column) -> Likeness:
 
 
 def names_in_full(draft: Draft, column: Column, key: Column) -> bool:
-    """Whether the column's name holds the whole name of the key or its table, and not just one word of it."""
-    return any(map(column.name.contains, (key.name, draft.names[key.table], draft.short_names[key.table])))
+    """Whether one name holds the whole of the other. `device_type_id` and `content_types` only share a word."""
+    name, table = column.name, draft.names[key.table]
+    is_tail = table.stem[-len(name.stem) :] == name.stem
+    return is_tail or any(map(name.contains, (key.name, table, draft.short_names[key.table])))
 
 
 def is_namesake(table: str, other: str) -> bool:

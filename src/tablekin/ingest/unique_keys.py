@@ -61,11 +61,11 @@ def find_distinct_pairs(draft: Draft, table: str) -> None:
 
 
 def is_own_id(draft: Draft, column: Column) -> bool:
-    """`id`; `customer_id` and `Customer` in `customers`; `meta_id` in `postmeta`, unless there is a table `meta`."""
+    """`id` or `rowid`; `customer_id` and `Customer` in `customers`; `meta_id` in `postmeta`, if no table is `meta`."""
     name, table = column.name, draft.names[column.table]
     if not name.marker:
         return name.same_as(table) and column.position == 0
-    if not name.stem:
+    if name.stem in ((), ("row",)):
         return True
     if named := draft.tables_named(name):
         return name.same_as(table) or (column.table in named and not any(name.same_as(draft.names[t]) for t in named))
