@@ -18,9 +18,9 @@ import numpy as np
 import pyarrow.csv
 
 from tablekin import ingest, storage
-from tablekin.keys import Database
-from tablekin.read_settings import ReadSettings
 from tablekin.schema import Schema
+from tablekin.storage.read_settings import ReadSettings
+from tablekin.tables.keys import Database
 
 
 def sources(folder: Path) -> Iterator[tuple[str, Database, Schema]]:

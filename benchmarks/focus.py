@@ -6,8 +6,8 @@ python benchmarks/focus.py DATABASE TABLE COLUMN [EFFORT]
 import sys
 
 from tablekin import parameters
-from tablekin.orchestration import tasks
-from tablekin.orchestration.job import Job
+from tablekin.orchestration.jobs import tasks
+from tablekin.orchestration.jobs.job import Job
 
 BINS = 5
 

@@ -13,9 +13,10 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 
-from tablekin import chunks, evaluation, ingest, storage
+from tablekin import evaluation, ingest, storage
 from tablekin.parameters import EvaluationSettings, IngestSettings, ReadSettings
 from tablekin.schema import Schema
+from tablekin.tables import chunks
 
 
 def take_in(location: Path, schema_file: Path | None, folder: Path) -> None:

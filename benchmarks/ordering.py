@@ -9,7 +9,7 @@ import time
 import numpy as np
 import pyarrow as pa
 
-from tablekin.ordering import OrderingSettings, importance_order, measure_associations
+from tablekin.planning.column_order import OrderingSettings, importance_order, measure_associations
 from tablekin.schema import Kind, TableSchema
 
 

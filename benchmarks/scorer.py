@@ -10,10 +10,10 @@ import numpy as np
 
 import tablekin
 from tablekin import ingest, parameters, storage
-from tablekin.keys import Database, key_numbers, parent_rows
-from tablekin.orchestration import tasks
-from tablekin.orchestration.job import Job
+from tablekin.orchestration.jobs import tasks
+from tablekin.orchestration.jobs.job import Job
 from tablekin.schema import Schema
+from tablekin.tables.keys import Database, key_numbers, parent_rows
 
 
 def split(database: Path, halves: Path) -> None:

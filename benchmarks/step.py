@@ -14,13 +14,13 @@ from torch.profiler import profile
 from torch.utils.flop_counter import FlopCounterMode
 
 from tablekin import parameters
-from tablekin.network.batch import Batch
-from tablekin.network.compute import one_thread, second_core
-from tablekin.orchestration import tasks
-from tablekin.orchestration.job import Job
+from tablekin.orchestration.jobs import tasks
+from tablekin.orchestration.jobs.job import Job
 from tablekin.training import TrainingSettings
+from tablekin.training.networks.compute import one_thread, second_core
+from tablekin.training.networks.rows.batch import Batch
+from tablekin.training.networks.rows.engine import RowsEngine
 from tablekin.training.optimizer import Optimizer
-from tablekin.training.rows_engine import RowsEngine
 from tablekin.training.step import learn, learn_in_halves
 
 REPEATS, SIDE = 50, 512

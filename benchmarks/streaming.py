@@ -8,8 +8,8 @@ import tempfile
 import time
 
 from tablekin import parameters, training
-from tablekin.orchestration.job import Job
-from tablekin.slugs import slug
+from tablekin.orchestration.jobs.job import Job
+from tablekin.tables.slugs import slug
 
 LOADERS = {
     "In memory": {"memory_mb": 2**20},

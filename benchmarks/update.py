@@ -20,8 +20,8 @@ from run import ask
 from scorer import without_orphans
 
 from tablekin import ingest, parameters, storage
-from tablekin.orchestration import tasks
-from tablekin.orchestration.job import Job
+from tablekin.orchestration.jobs import tasks
+from tablekin.orchestration.jobs.job import Job
 
 TABLEKIN = [sys.executable, "-m", "tablekin"]
 HEADER = ("Model", "Seed", "Detection", "Faults", "Wall s", "CPU s", "Share of the full fit's wall time")

@@ -3,7 +3,7 @@
 from contextlib import contextmanager
 from unittest.mock import patch
 
-from tablekin import chunks
+from tablekin.tables import chunks
 
 
 @contextmanager

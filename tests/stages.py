@@ -2,8 +2,9 @@
 
 import pyarrow as pa
 
-from tablekin import ingest, ordering, tokenization
+from tablekin import ingest, tokenization
 from tablekin.parameters import IngestSettings, OrderingSettings, PlanningSettings, PrivacySettings, ReadSettings
+from tablekin.planning import column_order
 from tablekin.planning.planner import make_plan
 from tablekin.schema import Schema
 
@@ -13,7 +14,9 @@ def planned(frames, schema=None):
     declared = ingest.read_schema({"tables": schema or {}})
     tables, schema, _ = ingest.prepare(raw, declared, Schema(), IngestSettings(), ReadSettings())
     order = OrderingSettings()
-    associations = {name: ordering.measure_associations(tables[name], schema.tables[name], order, 0) for name in tables}
+    associations = {
+        name: column_order.measure_associations(tables[name], schema.tables[name], order, 0) for name in tables
+    }
     return make_plan(schema, tables, associations, order, PlanningSettings(), PrivacySettings(), 0), tables
 
 

@@ -5,9 +5,10 @@ from contextlib import closing
 
 from sqlalchemy import make_url
 
-from tablekin import spelling, storage
-from tablekin.read_settings import ReadSettings
+from tablekin import storage
 from tablekin.schema import Schema
+from tablekin.storage import value_formats
+from tablekin.storage.read_settings import ReadSettings
 
 DIALECTS = ["sqlite", "duckdb", "postgresql", "mysql"]
 
@@ -15,7 +16,7 @@ DIALECTS = ["sqlite", "duckdb", "postgresql", "mysql"]
 def load(location, kinds=None, **settings):
     settings = ReadSettings(**settings)
     source = storage.open_source(location, settings)
-    return {name: spelling.parse(name, source.read(name), kinds or {}, settings) for name in source.table_names()}
+    return {name: value_formats.parse(name, source.read(name), kinds or {}, settings) for name in source.table_names()}
 
 
 def save(tables, location, format=None, schema=None, overwrite=False, source_format="parquet"):

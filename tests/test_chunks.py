@@ -12,10 +12,10 @@ import pyarrow.compute as pc
 import pytest
 from in_pieces import both_ways, in_pieces
 
-from tablekin import chunks, joins, keys
 from tablekin.errors import TablekinError
-from tablekin.numbering import Numbering
 from tablekin.schema import ForeignKey
+from tablekin.tables import chunks, joins, keys
+from tablekin.tables.float_encoding import Numbering
 
 ROWS = 300
 KINDS = {
@@ -78,7 +78,7 @@ def test_rows_are_taken_and_kept_in_order(table):
 def test_long_arrays_are_mapped_and_survive_a_release():
     with in_pieces():
         squares = chunks.gather(lambda span: keys.positions(span) ** 2, ROWS)
-        parked = chunks.park(np.arange(ROWS))
+        parked = chunks.spill_to_disk(np.arange(ROWS))
         parked[7] = -1
         chunks.release()
         text = chunks.spool_bytes([b"ab"] * ROWS)
@@ -131,7 +131,7 @@ def test_predecessors_follow_the_order_within_each_group():
 def test_ctrl_c_in_the_engine_stays_ctrl_c(request):
     before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
-    with pytest.raises(KeyboardInterrupt), chunks.engine(50) as engine:
+    with pytest.raises(KeyboardInterrupt), chunks.duckdb_connection(50) as engine:
         threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()
         sum(len(rows) for rows in engine.sql("SELECT hash(range) FROM range(10000000000)").to_arrow_reader(100_000))
 

@@ -1,6 +1,6 @@
 import numpy as np
 
-from tablekin import dates
+from tablekin.tables import dates
 
 
 def test_months_agree_with_numpy_on_every_day_from_year_1_to_9999():

@@ -1,5 +1,6 @@
-from tablekin import demo, ingest
+from tablekin import ingest
 from tablekin.evaluation import check_validity
+from tablekin.ingest import demo
 
 
 def test_the_demo_has_six_tables_whose_keys_hold():

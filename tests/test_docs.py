@@ -16,7 +16,7 @@ from manual.reader import BRIEFLY, DEMO, Reader
 from storage.conftest import mysql_server, new_database, postgresql_server  # noqa: F401
 
 import tablekin
-from tablekin.orchestration import cluster
+from tablekin.orchestration.execution import cluster
 from tablekin.parameters import RunnerSettings
 
 CANNOT_RUN = {

@@ -2,8 +2,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from tablekin.drafts import staged
-from tablekin.storage.exact_parquet import read_parquet
+from tablekin.atomic_write import staged
+from tablekin.storage.files.exact_parquet import read_parquet
 
 
 def test_a_failed_write_leaves_the_old_folder_and_nothing_else(tmp_path):

@@ -1,7 +1,7 @@
 import pytest
 
 from tablekin import TablekinError
-from tablekin.locations import keep_apart, public, with_credentials
+from tablekin.storage.urls import keep_apart, public, with_credentials
 
 
 @pytest.mark.parametrize(

@@ -12,8 +12,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import tablekin
-from tablekin.numbering import Numbering
-from tablekin.privacy import counted
+from tablekin.privacy import cap_contributions
+from tablekin.tables.float_encoding import Numbering
 
 QUICK = {"training.steps": 20}
 PEOPLE, PLANTED = 400, 217
@@ -145,8 +145,8 @@ def test_one_subjects_many_rows_shape_nothing(fake, folder):
 def test_only_outsize_subjects_lose_rows():
     sizes = np.r_[np.arange(1, 41), 500]
     subjects = np.repeat(np.arange(len(sizes)), sizes)
-    assert np.bincount(subjects[counted(subjects, 5)]).tolist() == [*sizes[:-1], 73]
-    assert counted(subjects, 1).all()
+    assert np.bincount(subjects[cap_contributions(subjects, 5)]).tolist() == [*sizes[:-1], 73]
+    assert cap_contributions(subjects, 1).all()
 
 
 def test_tables_stay_near_their_real_size(real, fake):

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tablekin.ruler import MANY_VALUES, Ruler
+from tablekin.tables.bucketize import MANY_VALUES, Bucketizer
 
 NUMBERS = st.floats(allow_nan=False, allow_infinity=False) | st.integers(-9, 9).map(float)
 
@@ -13,4 +13,4 @@ def test_a_ruler_finds_what_a_binary_search_does(borders, others):
     borders = np.sort(borders)
     with np.errstate(over="ignore"):
         values = np.r_[borders, np.nextafter(borders, -np.inf), others, np.inf, -np.inf].repeat(MANY_VALUES)
-    assert np.array_equal(Ruler(borders)(values), np.searchsorted(borders, values, side="right"))
+    assert np.array_equal(Bucketizer(borders)(values), np.searchsorted(borders, values, side="right"))

@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from tablekin import evaluation, model_folder, parameters, sampling, storage
-from tablekin.drafts import staged
+from tablekin.atomic_write import staged
 from tablekin.errors import TablekinError, unknown_name
-from tablekin.footprints import keep_off
-from tablekin.orchestration import tasks
-from tablekin.orchestration.job import Job
+from tablekin.orchestration.jobs import tasks
+from tablekin.orchestration.jobs.job import Job
 from tablekin.origin import Footprint
-from tablekin.report_files import PAGE_SUFFIXES, is_page
-from tablekin.steering.given import fillable, read_given
+from tablekin.sampling.conditional.given import fillable, read_given
+from tablekin.storage.footprints import keep_off
+from tablekin.storage.report_files import PAGE_SUFFIXES, is_page
 from tablekin.warning_log import grouped_unless_logged
 
 if TYPE_CHECKING:

@@ -14,8 +14,8 @@ from tablekin.errors import TablekinError
 from tablekin.warning_log import grouped_warnings
 
 if TYPE_CHECKING:
-    from tablekin.orchestration.job import Job
-    from tablekin.orchestration.tasks import Finished
+    from tablekin.orchestration.jobs.job import Job
+    from tablekin.orchestration.jobs.tasks import Finished
 
 FAILED_VERDICT = 1
 
@@ -95,7 +95,7 @@ def command(*options: str) -> Callable[[Callable[..., None]], click.Command]:
 def run(strict: bool, **options: Any) -> None:
     """Learn SOURCE and write a synthetic database."""
     job = _job(options, in_full=strict)
-    from tablekin.orchestration import tasks
+    from tablekin.orchestration.jobs import tasks
 
     _conclude(tasks.run(job), strict)
 
@@ -105,7 +105,7 @@ def run(strict: bool, **options: Any) -> None:
 def inspect(**options: Any) -> None:
     """Print the schema of SOURCE as YAML, ready to edit."""
     job = _job(options)
-    from tablekin.orchestration import tasks
+    from tablekin.orchestration.jobs import tasks
 
     click.echo(tasks.inspect(job))
 
@@ -116,7 +116,7 @@ def inspect(**options: Any) -> None:
 def fit(**options: Any) -> None:
     """Learn SOURCE and save the model."""
     job = _job(options)
-    from tablekin.orchestration import tasks
+    from tablekin.orchestration.jobs import tasks
 
     click.echo(tasks.fit(job)[1].summary())
 
@@ -132,7 +132,7 @@ def update(**options: Any) -> None:
     drawn from MODEL.
     """
     job = _job(options)
-    from tablekin.orchestration import tasks
+    from tablekin.orchestration.jobs import tasks
 
     click.echo(tasks.fit(job)[1].summary())
 
@@ -144,7 +144,7 @@ def sample(model: str, **options: Any) -> None:
     """Write a synthetic database from a saved MODEL."""
     job = _job(options)
     from tablekin import model_folder
-    from tablekin.orchestration import saved_model, tasks
+    from tablekin.orchestration.jobs import saved_model, tasks
 
     folder = Path(model).expanduser()
     fitted = model_folder.read_model(folder)
@@ -160,7 +160,7 @@ def sample(model: str, **options: Any) -> None:
 def evaluate(synthetic: str, strict: bool, **options: Any) -> None:
     """Compare SYNTHETIC, from any tool, with REAL."""
     job = _job(options)
-    from tablekin.orchestration import tasks
+    from tablekin.orchestration.jobs import tasks
 
     _conclude(tasks.evaluate(job, synthetic), strict)
 
@@ -172,7 +172,7 @@ def evaluate(synthetic: str, strict: bool, **options: Any) -> None:
 def tune(file: str, **options: Any) -> None:
     """Search the training settings for SOURCE with Ray Tune."""
     job = _job(options)
-    from tablekin.orchestration.tune import tune
+    from tablekin.orchestration.jobs.tune import tune
 
     click.echo(f"\n{tune(job, Path(file).expanduser())}")
 
@@ -182,7 +182,7 @@ def tune(file: str, **options: Any) -> None:
 @click.option("--keep", type=click.IntRange(1), default=1, metavar="N", help="Versions of each dataset. Default: 1.")
 def prune(workspace: str, keep: int) -> None:
     """Remove the old versions in a WORKSPACE."""
-    from tablekin.orchestration.workspace import locate, prune
+    from tablekin.orchestration.jobs.workspace import locate, prune
 
     versions, size = prune(locate(workspace), keep)
     click.echo(f"Removed {versions:,} old version{'' if versions == 1 else 's'}, {size / 2**20:,.1f} MB")
@@ -191,7 +191,7 @@ def prune(workspace: str, keep: int) -> None:
 def _job(options: dict[str, Any], in_full: bool = False) -> "Job":
     """Flags win over `--params`, and a later `--params` over an earlier one."""
     from tablekin import parameters
-    from tablekin.orchestration.job import Job
+    from tablekin.orchestration.jobs.job import Job
 
     flags = {PARAMETER_OF.get(name, name): value for name, value in options.items() if value is not None}
     name = click.get_current_context().info_name or "run"

@@ -34,8 +34,8 @@ _WORDS = {
 }
 # Where no word does, the package that warns.
 _PACKAGES = {
-    Gravity.LOSS: r"tablekin\.(storage|spelling)\b",
-    Gravity.FIDELITY: r"tablekin\.(ingest|planning|tokenization|training|sampling|steering|standins|updating)\b",
+    Gravity.LOSS: r"tablekin\.storage\b",
+    Gravity.FIDELITY: r"tablekin\.(ingest|planning|tokenization|training|sampling|columns|updating)\b",
 }
 _PARTICULARS = re.compile(r"""(?<!\w)('[^']*'|"[^"]*")(?!\w)|`[^`]*`|\[[^\]]*\]|(?<![\w%.])\d[\d,.]*""")
 

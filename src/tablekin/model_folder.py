@@ -12,14 +12,14 @@ import pyarrow.parquet as pq
 import safetensors.numpy
 from pydantic import TypeAdapter, ValidationError
 
-from tablekin.drafts import PREFIX, draft_folder, remove_abandoned
+from tablekin.atomic_write import PREFIX, draft_folder, remove_abandoned
 from tablekin.errors import TablekinError
-from tablekin.keys import Database
 from tablekin.origin import Origin
 from tablekin.planning import Plan
 from tablekin.record import Record
-from tablekin.slugs import slug
-from tablekin.storage.exact_parquet import read_parquet
+from tablekin.storage.files.exact_parquet import read_parquet
+from tablekin.tables.keys import Database
+from tablekin.tables.slugs import slug
 from tablekin.tokenization import TableCodecs
 from tablekin.training import NetworkConfig, TrainedNetwork
 

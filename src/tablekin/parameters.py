@@ -13,16 +13,16 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError,
 from tablekin.errors import TablekinError, unknown_name
 from tablekin.evaluation.settings import EvaluationSettings
 from tablekin.ingest.settings import IngestSettings
-from tablekin.ordering.settings import OrderingSettings
+from tablekin.planning.column_order.settings import OrderingSettings
 from tablekin.planning.settings import PlanningSettings
+from tablekin.planning.weighting.settings import Weighting
 from tablekin.privacy import PrivacySettings
-from tablekin.read_settings import ReadSettings
 from tablekin.record import Record
 from tablekin.sampling.settings import SamplingSettings
+from tablekin.storage.read_settings import ReadSettings
 from tablekin.training.settings import TrainingSettings
-from tablekin.tuning.settings import TuningSettings
+from tablekin.training.tuning.settings import TuningSettings
 from tablekin.updating.settings import UpdateSettings
-from tablekin.weighting.settings import Weighting
 
 logger = logging.getLogger(__name__)
 

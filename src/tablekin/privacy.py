@@ -3,8 +3,8 @@
 import numpy as np
 from pydantic import Field
 
-from tablekin import chunks
 from tablekin.record import Record
+from tablekin.tables import chunks
 
 OUTSIZE = 2  # times the largest size that enough subjects reach
 ORDINARY_ROWS = 10  # no subject with so few is outsize
@@ -15,13 +15,13 @@ class PrivacySettings(Record):
     locale: str = Field("en_US", description="The Faker locale of made-up personal data.")
 
 
-def holders(groups: np.ndarray, subjects: np.ndarray, size: int) -> np.ndarray:
+def count_subjects(groups: np.ndarray, subjects: np.ndarray, size: int) -> np.ndarray:
     """How many different subjects each of `size` groups of rows has."""
     stride = int(subjects.max(initial=0)) + 1
     return np.bincount(np.unique(groups * stride + subjects) // stride, minlength=size)
 
 
-def counted(subjects: np.ndarray, min_subjects: int) -> np.ndarray:
+def cap_contributions(subjects: np.ndarray, min_subjects: int) -> np.ndarray:
     """The rows to learn from: all, but only an even spread of an outsize subject's, which would drown the others."""
     least = subjects.min(initial=0)
     sizes = np.zeros(int(subjects.max(initial=0) - least) + 1, np.int64)

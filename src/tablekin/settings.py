@@ -3,8 +3,8 @@
 import os
 import warnings
 
+from tablekin.orchestration.jobs.workspace import BUNDLED_CONF
 from tablekin.orchestration.project import ProjectContext, ProjectHooks, ProjectSession, current_context
-from tablekin.orchestration.workspace import BUNDLED_CONF
 
 # Read before Kedro's command-line hooks run. It overrides every other setting, and covers kedro-viz's page too.
 os.environ["KEDRO_DISABLE_TELEMETRY"] = "true"

@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tablekin import dates
-from tablekin.codecs import Calendar, Category, Limits, Number
-from tablekin.dates import DAY
+from tablekin.columns.codecs import Calendar, Category, Limits, Number
+from tablekin.tables import dates
+from tablekin.tables.dates import DAY
 
 ROWS = 600
 COLUMNS = {

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from tablekin.codecs import Digits, DigitSettings, Limits, fit_written
+from tablekin.columns.codecs import Digits, DigitSettings, Limits, fit_written
 
 quick = settings(max_examples=60, deadline=None, derandomize=True)
 parts = st.integers(1, 3)

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import tablekin
-from tablekin.numbering import Numbering
+from tablekin.tables.float_encoding import Numbering
 
 ROWS = 200
 rng = np.random.default_rng(0)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from tablekin.errors import TablekinError
 from tablekin.expressions import evaluate, parse_condition
-from tablekin.rules import count_violations
+from tablekin.expressions.rules import count_violations
 from tablekin.schema import ForeignKey, Schema, TableSchema
 from tablekin.storage.sql.expressions import translate
 

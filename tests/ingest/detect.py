@@ -3,7 +3,7 @@
 import pyarrow as pa
 
 from tablekin.ingest import IngestSettings, prepare, read_schema
-from tablekin.read_settings import ReadSettings
+from tablekin.storage.read_settings import ReadSettings
 
 
 def prepared(tables, declared=None, from_source=None, **settings):

@@ -9,7 +9,7 @@ from faker import Faker
 from ingest.detect import detected, prepared
 
 from tablekin.ingest import schema_yaml
-from tablekin.ordering import OrderingSettings, measure_associations
+from tablekin.planning.column_order import OrderingSettings, measure_associations
 
 ROWS = range(120)
 WORDS = [f"w{chr(97 + row % 26)}{chr(97 + row // 26)}" for row in ROWS]

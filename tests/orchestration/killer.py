@@ -14,7 +14,7 @@ import datasets  # noqa: F401
 import sklearn.ensemble  # noqa: F401
 import torch  # noqa: F401
 
-import tablekin.orchestration.tasks  # noqa: F401
+import tablekin.orchestration.jobs.tasks  # noqa: F401
 from tablekin.cli import main
 
 ALIKE = r"\d{4}-[^/]*Z|customers|regions|[oO]rder.[lL]ines(_[0-9a-f]{6})?|\d+"

@@ -6,8 +6,8 @@ from kedro.io import DataCatalog, MemoryDataset, Version
 from kedro.pipeline import Pipeline
 
 from tablekin.orchestration.datasets import TextDataset
+from tablekin.orchestration.execution.runner import Runner
 from tablekin.orchestration.provided import ProvidedDataset, SpreadDataset
-from tablekin.orchestration.runner import Runner
 from tablekin.parameters import RunnerSettings
 from tablekin.pipelines.naming import SPREAD
 

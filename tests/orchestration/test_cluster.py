@@ -15,7 +15,8 @@ from kedro.pipeline import Node
 from orchestration.runs import contents, run
 
 from tablekin import TablekinError, parameters
-from tablekin.orchestration import cluster, workspace
+from tablekin.orchestration.execution import cluster
+from tablekin.orchestration.jobs import workspace
 from tablekin.parameters import RunnerSettings
 from tablekin.pipelines.naming import SPREAD
 from tablekin.training import TrainingMetrics

@@ -11,8 +11,8 @@ import psutil
 import pytest
 from orchestration.runs import contents
 
-from tablekin import drafts
-from tablekin.orchestration import workspace
+from tablekin import atomic_write
+from tablekin.orchestration.jobs import workspace
 
 OPTIONS = ("--effort", "draft", "--workspace", "work", "--output", "fake")
 
@@ -52,7 +52,7 @@ def test_a_run_killed_before_every_kind_of_write_carries_on_to_the_same_output(u
         assert kind in result.stdout
     assert "resumes at step" in result.stderr
     assert contents(tmp_path / "fake") == contents(unbroken / "fake")
-    assert not list(tmp_path.rglob(f"{drafts.PREFIX}*"))
+    assert not list(tmp_path.rglob(f"{atomic_write.PREFIX}*"))
     assert not list(tmp_path.glob("work/checkpoints/*"))
 
 
@@ -62,7 +62,7 @@ import os, time
 from kedro.pipeline import Node
 from orchestration.runs import run
 from pathlib import Path
-from tablekin.orchestration.workspace import locked
+from tablekin.orchestration.jobs.workspace import locked
 with locked(Path.cwd()):
     run([Node(lambda _: print(os.getpid(), flush=True) or time.sleep(99), "x", "a")], {"x": 0}, executor="processes")
 """
@@ -132,8 +132,8 @@ def test_prune_keeps_the_newest_versions_and_what_is_not_its_own(home, shop_fold
 
 
 def test_only_a_draft_that_nobody_holds_is_removed(tmp_path):
-    (tmp_path / f"{drafts.PREFIX}left").mkdir()
-    with drafts.draft_folder(tmp_path) as first, drafts.draft_folder(tmp_path) as second:
+    (tmp_path / f"{atomic_write.PREFIX}left").mkdir()
+    with atomic_write.draft_folder(tmp_path) as first, atomic_write.draft_folder(tmp_path) as second:
         assert set(tmp_path.iterdir()) == {first, second}
     assert not list(tmp_path.iterdir())
 
@@ -170,7 +170,7 @@ from orchestration.runs import run
 from tablekin import chunks, console
 
 def join(_):
-    with chunks.engine(50) as engine:
+    with chunks.duckdb_connection(50) as engine:
         folder = engine.execute("SELECT current_setting('temp_directory')").fetchall()[0][0]
         Path(folder, "spilled").write_text("real")
         print("spilled", flush=True)
@@ -208,7 +208,7 @@ def test_a_signal_during_a_join_leaves_no_real_data(owner, executor, number, sta
 
 def test_sigterm_while_the_output_is_written_leaves_no_draft(shop_model, tablekin_command, tmp_path, monkeypatch):
     before = signal.getsignal(signal.SIGTERM)
-    monkeypatch.setattr("tablekin.storage.parquet.write", lambda *_: signal.raise_signal(signal.SIGTERM))
+    monkeypatch.setattr("tablekin.storage.files.parquet.write", lambda *_: signal.raise_signal(signal.SIGTERM))
     assert "Interrupted" in tablekin_command("sample", shop_model, "-o", tmp_path / "fake", status=143).stderr
     assert not list(tmp_path.iterdir())
     assert signal.getsignal(signal.SIGTERM) == before
@@ -216,7 +216,7 @@ def test_sigterm_while_the_output_is_written_leaves_no_draft(shop_model, tableki
 
 def test_any_later_run_removes_what_a_killed_one_left(shop_folder, tablekin_command, tmp_path, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    (tmp_path / f"{drafts.PREFIX}left").mkdir()
-    (tmp_path / f"{drafts.PREFIX}left" / "spilled").write_text("real")
+    (tmp_path / f"{atomic_write.PREFIX}left").mkdir()
+    (tmp_path / f"{atomic_write.PREFIX}left" / "spilled").write_text("real")
     tablekin_command("inspect", shop_folder)
     assert not list(tmp_path.rglob("spilled"))

@@ -10,7 +10,7 @@ from kedro.pipeline import Node
 from orchestration.runs import run
 
 from tablekin import TablekinError
-from tablekin.orchestration import stamps
+from tablekin.orchestration.execution import node_cache
 from tablekin.pipelines.naming import SPREAD
 
 
@@ -33,7 +33,7 @@ def test_only_what_changed_runs_again(tmp_path, monkeypatch):
     assert ran("w", "z", skip=False) == ["first", "second"]
     shutil.rmtree(tmp_path / "joined")
     assert ran("w", "z") == ["second"]
-    monkeypatch.setattr(stamps, "code_version", lambda: "edited")
+    monkeypatch.setattr(node_cache, "code_version", lambda: "edited")
     assert ran("w", "z") == ["first", "second"]
 
 

@@ -5,9 +5,9 @@ from kedro.io import DataCatalog
 from kedro.pipeline import Pipeline
 
 from tablekin.orchestration.datasets import AtomicDataset
-from tablekin.orchestration.workspace import catalog_config
+from tablekin.orchestration.jobs.workspace import catalog_config
 from tablekin.pipelines import create_pipelines
-from tablekin.slugs import slug
+from tablekin.tables.slugs import slug
 
 AWKWARD = ["plan", "Plan", "a b", "a_b", "a__raw", "../up", "{x}", "顧客", "", "x" * 300, "2024"]
 

@@ -12,7 +12,7 @@ import pytest
 from stages import planned
 
 import tablekin
-from tablekin.rules import count_violations
+from tablekin.expressions.rules import count_violations
 from tablekin.schema import Schema
 
 

@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from tablekin import ingest, ordering, planning, sampling, tokenization, training
+from tablekin import ingest, planning, sampling, tokenization, training
 from tablekin.ingest.settings import IngestSettings
+from tablekin.planning import column_order
 from tablekin.planning.planner import make_plan
 from tablekin.planning.settings import PlanningSettings
 from tablekin.privacy import PrivacySettings
-from tablekin.read_settings import ReadSettings
+from tablekin.storage.read_settings import ReadSettings
 
 
 @dataclass
@@ -40,8 +41,10 @@ def fit(tables, schema, steps=1, width=16, from_source=None):
     tables, schema, _ = ingest.prepare(
         raw, *map(ingest.read_schema, (schema, from_source)), IngestSettings(), ReadSettings()
     )
-    order = ordering.OrderingSettings()
-    associations = {name: ordering.measure_associations(tables[name], schema.tables[name], order, 0) for name in tables}
+    order = column_order.OrderingSettings()
+    associations = {
+        name: column_order.measure_associations(tables[name], schema.tables[name], order, 0) for name in tables
+    }
     plan = make_plan(schema, tables, associations, order, PlanningSettings(), PrivacySettings(), 0)
     arranged = tokenization.arrange(plan, tables, 0)
     codecs = {name: tokenization.fit_codecs(name, plan, arranged[name]) for name in tables}

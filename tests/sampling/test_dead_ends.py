@@ -7,9 +7,9 @@ import pytest
 from sampling.key_checks import fit, link, valid_sample
 
 from tablekin import sampling
-from tablekin.read_settings import ReadSettings
-from tablekin.steering.given import read_given
-from tablekin.value_types import ValueType, with_value_type
+from tablekin.sampling.conditional.given import read_given
+from tablekin.storage.read_settings import ReadSettings
+from tablekin.storage.value_formats.value_types import ValueType, with_value_type
 
 
 def seasons(rules=(), sort_by=("day",)):

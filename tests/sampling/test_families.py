@@ -6,7 +6,7 @@ import pytest
 from stages import child_of, planned
 
 import tablekin
-from tablekin.frames import Frame, View, family_columns
+from tablekin.tables.frames import Frame, View, family_columns
 
 SCHEMA = {"planes": {"primary_key": ["id"]}, "trips": child_of("planes", "plane", sort_by=["day"], primary_key=[])}
 

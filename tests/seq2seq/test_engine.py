@@ -12,9 +12,9 @@ from stages import child_of, examples_of, planned
 import tablekin
 from tablekin import tokenization, training
 from tablekin.errors import TablekinError
-from tablekin.seq2seq import settings as sizes
-from tablekin.seq2seq.network import TokenNetwork
 from tablekin.tokenization.tokens import as_frame
+from tablekin.training.networks.seq2seq import settings as sizes
+from tablekin.training.networks.seq2seq.network import TokenNetwork
 
 TOP_WAGE = 9_876_543
 QUICK = {"planning.engine": "seq2seq", "training.steps": 12, "training.epochs": 2, "training.width": 16}

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 import torch
 
-from tablekin.network.batch import Batch
-from tablekin.network.compute import one_thread
-from tablekin.seq2seq.stacks import LongReader
 from tablekin.tokenization.encoder import FAMILY_FIELDS
 from tablekin.tokenization.layout import Field, Layout, Pointer, TableLayout
 from tablekin.training import TrainedNetwork, TrainingSettings
-from tablekin.training.seq2seq_engine import Seq2SeqEngine
+from tablekin.training.networks.compute import one_thread
+from tablekin.training.networks.rows.batch import Batch
+from tablekin.training.networks.seq2seq.engine import Seq2SeqEngine
+from tablekin.training.networks.seq2seq.stacks import LongReader
 
 CPU = torch.device("cpu")
 NOTHING = np.empty((1, 0), int)

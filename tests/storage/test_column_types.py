@@ -11,9 +11,9 @@ import pytest
 import type_examples as examples
 from storage_steps import DIALECTS, load, save, sql
 
-from tablekin import standins
-from tablekin.keys import plain
-from tablekin.spelling.texts import is_text
+from tablekin.columns import fakers
+from tablekin.storage.value_formats.texts import is_text
+from tablekin.tables.keys import plain
 
 WIDTH = 40  # columns of a table
 LENIENT = "SET sql_mode = 'ANSI_QUOTES'"  # for zero dates
@@ -139,7 +139,7 @@ def made_up(name, table, unique):
     columns = [table["id"]]
     for field in list(table.schema)[1:]:
         values, fitting = plain(table[field.name]), {"subjects": np.arange(len(table)), "min_subjects": 5}
-        standin = standins.fit_standin(field, values, "text", table=name, unique=unique, locale="el_GR", **fitting)
+        standin = fakers.fit_standin(field, values, "text", table=name, unique=unique, locale="el_GR", **fitting)
         if "labels" not in str(field.metadata):  # which are the schema's
             alone = (
                 [str(each["values"]) for each in values.value_counts() if each["counts"].as_py() == 1]
@@ -149,8 +149,8 @@ def made_up(name, table, unique):
             assert not [
                 text for text in alone if len(text) > 7 and not text.isdigit() and text in standin.model_dump_json()
             ], field.name
-        ordinals = np.arange(len(table)) % (standins.capacity(standin) or len(table))
-        columns.append(standins.render(standin, ordinals, field.type, seed=0))
+        ordinals = np.arange(len(table)) % (fakers.capacity(standin) or len(table))
+        columns.append(fakers.render(standin, ordinals, field.type, seed=0))
     return pa.Table.from_arrays(columns, schema=table.schema)
 
 

@@ -11,9 +11,9 @@ from storage_steps import DIALECTS, contents, declared, load, problems, save, sq
 
 from tablekin import storage
 from tablekin.errors import TablekinError
-from tablekin.read_settings import ReadSettings
 from tablekin.schema import Schema
-from tablekin.spelling import marks
+from tablekin.storage.read_settings import ReadSettings
+from tablekin.storage.value_formats import field_metadata
 
 SHOP = [
     """CREATE TABLE staff (id INTEGER PRIMARY KEY, boss INTEGER REFERENCES staff (id),
@@ -77,7 +77,7 @@ def test_keys_rules_and_limits_are_read(shop, dialect):
     assert tables["sale"].schema.types[2:] == [pa.decimal128(6, 2), pa.date32()]
     email = tables["staff"].field("email")
     assert not email.nullable
-    assert dialect == "duckdb" or marks.mark(email, marks.MAX_LENGTH) == b"20"
+    assert dialect == "duckdb" or field_metadata.mark(email, field_metadata.MAX_LENGTH) == b"20"
     assert b"example.org" not in tables["staff"].schema.serialize().to_pybytes()
 
 

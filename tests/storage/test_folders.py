@@ -9,8 +9,8 @@ from storage_steps import contents, load, save
 
 from tablekin import storage
 from tablekin.errors import TablekinError
-from tablekin.read_settings import ReadSettings
-from tablekin.storage import parquet
+from tablekin.storage.files import parquet
+from tablekin.storage.read_settings import ReadSettings
 
 TABLES = {"a": pa.table({"x": [1, 2]}), "b": pa.table({"y": ["p", "q"]})}
 

@@ -11,7 +11,7 @@ from storage_steps import load
 import tablekin
 from tablekin import storage
 from tablekin.errors import TablekinError
-from tablekin.read_settings import ReadSettings
+from tablekin.storage.read_settings import ReadSettings
 
 HOURS = pd.Series(pd.to_timedelta([1, 7], "h"))
 SEASONS = pd.Series(pd.to_datetime(["2023-01-01", "2023-07-01"])).dt.tz_localize("Europe/Paris")

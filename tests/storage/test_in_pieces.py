@@ -9,10 +9,10 @@ import pytest
 from in_pieces import both_ways, in_pieces
 from storage_steps import contents, load, save, sql
 
-from tablekin import spelling
 from tablekin.errors import TablekinError
 from tablekin.parameters import ReadSettings
-from tablekin.spelling import marks
+from tablekin.storage import value_formats
+from tablekin.storage.value_formats import field_metadata
 
 ROWS = 130
 TABLE = pa.table(
@@ -81,8 +81,8 @@ def test_a_late_fault_is_found_by_its_line(name, text, message, tmp_path):
 
 
 def parsed(texts, kind=None):
-    field = pa.field("v", pa.string(), metadata={marks.UNTYPED: marks.ANY})
-    return spelling.parse(
+    field = pa.field("v", pa.string(), metadata={field_metadata.UNTYPED: field_metadata.ANY})
+    return value_formats.parse(
         "t", pa.table([texts], schema=pa.schema([field])), {"v": kind} if kind else {}, ReadSettings()
     )
 

@@ -14,8 +14,8 @@ from storage_steps import contents, load, save
 
 from tablekin import storage
 from tablekin.errors import TablekinError
-from tablekin.read_settings import ReadSettings
 from tablekin.schema import Schema
+from tablekin.storage.read_settings import ReadSettings
 
 PEOPLE = pa.table({"id": [1, 2, 3], "zip": ["00501", "00501", "a/b"]})
 ENDS = [dt.datetime(9999, 12, 31), dt.datetime(1, 1, 1), dt.datetime(2020, 1, 1, 0, 0, 0, 1)]

@@ -8,7 +8,7 @@ from storage_steps import load, save
 
 import tablekin
 from tablekin.errors import TablekinError
-from tablekin.spelling import marks
+from tablekin.storage.value_formats import field_metadata
 
 POOLS = []  # one must outlive every buffer that came from it
 WRAPS = {"objects": lambda value: {"a": value}, "arrays": lambda value: [value]}
@@ -74,7 +74,7 @@ def test_the_deepest_values_go_through_a_model():
     ids=["own keys", "further in", "one large"],
 )
 def test_an_object_that_is_a_map_costs_no_cell_for_each_key_and_row(tmp_path, values, monkeypatch):
-    monkeypatch.setattr("tablekin.storage.json_lines.FIRST_BATCH_ROWS", len(values))
+    monkeypatch.setattr("tablekin.storage.files.json_lines.FIRST_BATCH_ROWS", len(values))
     source, pool, usual = (
         lines(tmp_path, values),
         pa.proxy_memory_pool(pa.default_memory_pool()),
@@ -82,7 +82,7 @@ def test_an_object_that_is_a_map_costs_no_cell_for_each_key_and_row(tmp_path, va
     )
     pa.set_memory_pool(pool)
     try:
-        assert marks.is_json(load(source)["t"].field("x"))
+        assert field_metadata.is_json(load(source)["t"].field("x"))
     finally:
         pa.set_memory_pool(usual)
         POOLS.append(pool)

@@ -7,8 +7,8 @@ from storage_steps import DIALECTS, contents, declared, load, problems, save, sq
 
 from tablekin import storage
 from tablekin.errors import TablekinError
-from tablekin.read_settings import ReadSettings
-from tablekin.spelling import marks
+from tablekin.storage.read_settings import ReadSettings
+from tablekin.storage.value_formats import field_metadata
 
 TWO_SCHEMAS = [
     "CREATE SCHEMA crm",
@@ -201,7 +201,7 @@ def test_mysql_prefix_keys_are_keys(made):
     source = made("mysql", "CREATE TABLE t (k TEXT, e VARCHAR(255), PRIMARY KEY (k(10)), UNIQUE (e(191)))")
     table = declared(source).tables["t"]
     assert (table.primary_key, table.unique) == (("k",), (("e",),))
-    assert marks.mark(load(source)["t"].field("k"), marks.MAX_LENGTH) == b"10"
+    assert field_metadata.mark(load(source)["t"].field("k"), field_metadata.MAX_LENGTH) == b"10"
 
 
 @pytest.mark.parametrize("dialect", ["sqlite", "mysql"])

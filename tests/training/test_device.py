@@ -10,11 +10,11 @@ from torch.utils._pytree import tree_leaves
 
 import tablekin
 from tablekin.errors import TablekinError
-from tablekin.network.batch import Batch
-from tablekin.network.compute import one_thread, second_core
 from tablekin.training import TrainingSettings, step
-from tablekin.training.engine import engine_named
 from tablekin.training.examples import batch_at
+from tablekin.training.networks.compute import one_thread, second_core
+from tablekin.training.networks.engine import engine_named
+from tablekin.training.networks.rows.batch import Batch
 from tablekin.training.optimizer import Optimizer
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")

@@ -8,11 +8,11 @@ from stages import planned
 import tablekin
 from tablekin import tokenization
 from tablekin.errors import TablekinError
-from tablekin.frames import HELD_OUT
-from tablekin.orchestration import tasks
-from tablekin.orchestration.job import Job
+from tablekin.orchestration.jobs import tasks
+from tablekin.orchestration.jobs.job import Job
 from tablekin.parameters import resolve
-from tablekin.planning.coverage import Coverage
+from tablekin.planning.validation.coverage import Coverage
+from tablekin.tables.frames import HELD_OUT
 
 
 @pytest.fixture(scope="module")

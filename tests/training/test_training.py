@@ -6,11 +6,11 @@ import torch
 from stages import child_of, examples_of
 
 from tablekin.errors import TablekinError
-from tablekin.network.batch import Batch
-from tablekin.network.decoder import Decoder
-from tablekin.network.rows import RowNetwork
 from tablekin.training import TrainingSettings, train
 from tablekin.training.examples import Examples, batch_at
+from tablekin.training.networks.rows.batch import Batch
+from tablekin.training.networks.rows.decoder import Decoder
+from tablekin.training.networks.rows.network import RowNetwork
 
 
 def whole(joined, name):

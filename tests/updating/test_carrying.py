@@ -6,11 +6,11 @@ import pytest
 import torch
 
 from tablekin import parameters, tokenization
-from tablekin.orchestration import tasks
-from tablekin.orchestration.job import Job
-from tablekin.training.engine import load_engine
+from tablekin.orchestration.jobs import tasks
+from tablekin.orchestration.jobs.job import Job
 from tablekin.training.examples import Examples
-from tablekin.updating.carrying import carry_over
+from tablekin.training.networks.engine import load_engine
+from tablekin.updating.warm_start import carry_over
 
 SCHEMA = {
     "tables": {

@@ -9,8 +9,8 @@ from orchestration.runs import contents
 import tablekin
 from tablekin import TablekinError, parameters
 from tablekin.model_folder import read_model
-from tablekin.orchestration import tasks
-from tablekin.orchestration.job import Job
+from tablekin.orchestration.jobs import tasks
+from tablekin.orchestration.jobs.job import Job
 
 LINES = "Order Lines"
 QUICK = ("--params", "training.steps=3")

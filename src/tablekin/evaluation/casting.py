@@ -3,9 +3,9 @@
 import numpy as np
 import pyarrow as pa
 
-from tablekin.dates import DAY, PER_SECOND
-from tablekin.keys import cast, missing_like, plain
 from tablekin.schema import Kind
+from tablekin.tables.dates import DAY, PER_SECOND
+from tablekin.tables.keys import cast, missing_like, plain
 
 CAST_ERRORS = (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError)
 

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tablekin.evaluation.database_view import Side
 from tablekin.evaluation.scales import Scales, bin_count
 from tablekin.evaluation.settings import EvaluationSettings
-from tablekin.evaluation.side import Side
-from tablekin.keys import Database
 from tablekin.schema import Schema
+from tablekin.tables.keys import Database
 
 SCREENING_ROWS = 2_000
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from tablekin import chunks
-from tablekin.evaluation.distances import rounded
+from tablekin.evaluation.fidelity.distances import rounded
 from tablekin.evaluation.scores import Closeness, Estimate, Reuse
+from tablekin.tables import chunks
 
 # Chance passes this many standard errors once in 4,000 times, and a large database has hundreds of figures.
 SURE = 3.5

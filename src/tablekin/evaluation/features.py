@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from tablekin.evaluation.comparison import Comparison, telling_columns
+from tablekin.evaluation.database_view import Side
 from tablekin.evaluation.groups import positions_in, thin_out
 from tablekin.evaluation.scales import Quantity
-from tablekin.evaluation.side import Side
 from tablekin.evaluation.structure import child_links, is_sequence, link_label
 from tablekin.schema import ForeignKey
 

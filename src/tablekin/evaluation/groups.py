@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from tablekin import chunks
-from tablekin.frames import occurrence
+from tablekin.tables import chunks
+from tablekin.tables.frames import occurrence
 
 
 def group_sizes(groups: np.ndarray, count: int) -> np.ndarray:

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from tablekin import privacy
 from tablekin.evaluation.casting import is_quantity, numbers
-from tablekin.evaluation.side import Side
+from tablekin.evaluation.database_view import Side
 from tablekin.evaluation.structure import learned_columns
 
 MAX_BINS = 10
@@ -98,7 +98,7 @@ class Scales:
             return Categories(pa.nulls(0))
         distinct = pc.unique(cells).drop_null()
         codes = np.asarray(pc.index_in(cells, distinct).fill_null(len(distinct)), np.int64)
-        holders = privacy.holders(codes, self._real.holders(name)[rows], len(distinct) + 1)[:-1]
+        holders = privacy.count_subjects(codes, self._real.holders(name)[rows], len(distinct) + 1)[:-1]
         order = np.argsort(-np.bincount(codes, minlength=len(distinct) + 1)[:-1], kind="stable")
         return Categories(distinct.take(order[holders[order] >= self._min_subjects]))
 

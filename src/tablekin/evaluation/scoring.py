@@ -6,21 +6,21 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tablekin import chunks
-from tablekin.evaluation.child_counts import score_child_counts
-from tablekin.evaluation.closeness import measure_closeness, protected_subjects, subjects_among, warn_of_memorising
 from tablekin.evaluation.comparison import Comparison
-from tablekin.evaluation.fidelity import score_table
-from tablekin.evaluation.learning import describe_learning
-from tablekin.evaluation.relations import score_relations
-from tablekin.evaluation.reuse import measure_reuse
+from tablekin.evaluation.fidelity.child_counts import score_child_counts
+from tablekin.evaluation.fidelity.relations import score_relations
+from tablekin.evaluation.fidelity.within_tables import score_table
+from tablekin.evaluation.privacy.dcr import measure_closeness, protected_subjects, subjects_among, warn_of_memorising
+from tablekin.evaluation.privacy.reuse import measure_reuse
+from tablekin.evaluation.report.learning import describe_learning
 from tablekin.evaluation.scores import Detection, Privacy, Reuse, Scores, Utility
 from tablekin.evaluation.settings import EvaluationSettings
-from tablekin.evaluation.target import check_target
+from tablekin.evaluation.utility.target import check_target
 from tablekin.evaluation.validity import check_validity, count_checks
 from tablekin.evaluation.verdict import judge
-from tablekin.keys import Database
 from tablekin.schema import Schema
+from tablekin.tables import chunks
+from tablekin.tables.keys import Database
 
 if TYPE_CHECKING:
     from tablekin.training import TrainingMetrics
@@ -74,8 +74,8 @@ def _models(comparison: Comparison, target: tuple[str, str] | None) -> tuple[tup
     # scikit-learn takes a second to import, which the quick scores must not pay.
     from threadpoolctl import threadpool_limits
 
-    from tablekin.evaluation.detector import score_detection
-    from tablekin.evaluation.utility import score_utility
+    from tablekin.evaluation.fidelity.detector import score_detection
+    from tablekin.evaluation.utility.score import score_utility
 
     with threadpool_limits(1, user_api="openmp"):
         detection = score_detection(comparison) if comparison.settings.full else ()

@@ -7,10 +7,10 @@ import pyarrow as pa
 
 from tablekin.errors import TablekinError, shortened
 from tablekin.evaluation.scores import Fault, FaultKind
-from tablekin.keys import Database, agree, orphans, plain, repeats
-from tablekin.rules import count_violations
+from tablekin.expressions.rules import count_violations
 from tablekin.schema import Schema, TableSchema
-from tablekin.spelling import marks
+from tablekin.storage.value_formats import field_metadata
+from tablekin.tables.keys import Database, agree, orphans, plain, repeats
 
 CHANCE_ROWS = 10
 TYPE_FAMILIES = (
@@ -115,7 +115,9 @@ def _key_checks(name: str, schema: TableSchema, tables: Database) -> Iterator[Fa
 
 def _rules(table: TableSchema, real: pa.Table) -> list[str]:
     """With the equation of each derived column that follows from the rest of its row."""
-    computed = [rule for name, rule in table.equations.items() if marks.mark(real.field(name), marks.DERIVED)]
+    computed = [
+        rule for name, rule in table.equations.items() if field_metadata.mark(real.field(name), field_metadata.DERIVED)
+    ]
     return list(dict.fromkeys([*table.rules, *computed]))
 
 

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from tablekin.evaluation.estimates import at_least, excess_reuse, too_close
+from tablekin.evaluation.report.wording import counted, percent
 from tablekin.evaluation.scores import (
     Area,
     Closeness,
@@ -21,7 +22,6 @@ from tablekin.evaluation.scores import (
     Scores,
     TableScores,
 )
-from tablekin.evaluation.wording import counted, percent
 
 # Each pair is where a remark begins and where a failure does.
 COLUMN_EXCESS = (0.05, 0.25)

@@ -7,9 +7,9 @@ import pyarrow as pa
 
 from tablekin.expressions.expression import Aggregate, Expression, Input, Source, Text
 from tablekin.expressions.values import evaluate, evaluate_on
-from tablekin.keys import Database
 from tablekin.schema import Schema, TableSchema
-from tablekin.spelling import marks
+from tablekin.storage.value_formats import field_metadata
+from tablekin.tables.keys import Database
 
 __all__ = [
     "Aggregate",
@@ -26,9 +26,9 @@ __all__ = [
 
 def parse_condition(sql: str, table: str, schema: Schema, tables: Database, exact_times: bool = False) -> Expression:
     """A date and a timestamp compare as dates, or with `exact_times` as a database compares them."""
-    from tablekin.expressions.names import Names
-    from tablekin.expressions.syntax import parse, with_table_names
-    from tablekin.expressions.translation import Translator
+    from tablekin.expressions.sql.names import Names
+    from tablekin.expressions.sql.syntax import parse, with_table_names
+    from tablekin.expressions.sql.translation import Translator
 
     translator = Translator(Names(table, schema, tables), exact_times)
     return translator.expression(translator.condition(with_table_names(parse(sql), schema.tables)))
@@ -37,8 +37,8 @@ def parse_condition(sql: str, table: str, schema: Schema, tables: Database, exac
 def recompute(name: str, table: pa.Table) -> pa.Table:
     """The rows with each derived column that follows from the rest of its row computed anew."""
     for position, field in enumerate(table.schema):
-        if sql := marks.mark(field, marks.DERIVED):
-            from tablekin.expressions.derivation import Derivation
+        if sql := field_metadata.mark(field, field_metadata.DERIVED):
+            from tablekin.expressions.sql.derivation import Derivation
 
             derivation = Derivation(sql.decode(), name, Schema(tables={name: TableSchema()}), {name: table})
             table = table.set_column(position, field, derivation.column(field.type))

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Literal
 
+from tablekin.expressions.ast import Term, needs
 from tablekin.record import Record
 from tablekin.schema import ForeignKey
-from tablekin.terms import Term, needs
 
 Figure = Literal["sum", "count", "min", "max", "avg"]
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin.expressions.expression import Source, Text
-from tablekin.numbering import is_quantity
+from tablekin.tables.float_encoding import is_quantity
 
 STRING = pa.large_string()
 NUMBER = r"^\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*$"

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from tablekin import chunks
 from tablekin.errors import TablekinError
 from tablekin.expressions.expression import Aggregate, Expression, Figure, Input, Source, Text, sources
 from tablekin.expressions.text import evaluate_text
-from tablekin.frames import View
-from tablekin.keys import Database, follow, parent_rows, plain, positions
-from tablekin.numbering import Numbering
+from tablekin.tables import chunks
+from tablekin.tables.float_encoding import Numbering
+from tablekin.tables.frames import View
+from tablekin.tables.keys import Database, follow, parent_rows, plain, positions
 
 EXTREMES = {"min": np.minimum, "max": np.maximum}
 
@@ -102,6 +102,6 @@ def aggregated(function: Figure, values: np.ndarray, parents: np.ndarray, size: 
         figures[rows] = np.where(counts[rows] > 0, merge(figures[rows], figure), figure)
         counts[rows] += found["count"].to_numpy()
     if function == "count":
-        return chunks.park(counts[:-1])
+        return chunks.spill_to_disk(counts[:-1])
     figures[counts == 0] = np.nan
-    return chunks.park((figures / np.maximum(counts, 1) if function == "avg" else figures)[:-1])
+    return chunks.spill_to_disk((figures / np.maximum(counts, 1) if function == "avg" else figures)[:-1])

@@ -2,11 +2,11 @@
 
 from tablekin.ingest.preparation import prepare
 from tablekin.ingest.profile import Profile
-from tablekin.ingest.schema_file import read_schema
-from tablekin.ingest.selection import select_holdout
+from tablekin.ingest.schema_file.reading import read_schema
+from tablekin.ingest.schema_file.writing import schema_yaml
+from tablekin.ingest.selection.rows import select_holdout
 from tablekin.ingest.settings import IngestSettings, select_tables
 from tablekin.ingest.subjects import subject_rows
-from tablekin.ingest.writing import schema_yaml
 
 __all__ = [
     "IngestSettings",

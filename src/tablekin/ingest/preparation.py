@@ -4,27 +4,28 @@ from collections.abc import Callable, Iterator
 
 import pyarrow as pa
 
-from tablekin import chunks, spelling
-from tablekin.ingest import consistency
-from tablekin.ingest.declarations import combine, with_settings
-from tablekin.ingest.deriving import settle_derived
-from tablekin.ingest.draft import Draft
-from tablekin.ingest.dropping import needed_columns, without, without_dropped
-from tablekin.ingest.foreign_keys import find_foreign_keys
-from tablekin.ingest.fractions import with_fraction
-from tablekin.ingest.individuals import choose_owners, find_subjects
-from tablekin.ingest.invalid_rows import settle_invalid_rows
-from tablekin.ingest.kinds import guess_kinds, inherit_kinds, mark_key_kinds
-from tablekin.ingest.links import Masks
-from tablekin.ingest.lookups import find_lookups
+from tablekin.ingest.detection.draft import Draft
+from tablekin.ingest.detection.foreign_keys import find_foreign_keys
+from tablekin.ingest.detection.individuals import choose_owners, find_subjects
+from tablekin.ingest.detection.kinds import guess_kinds, inherit_kinds, mark_key_kinds
+from tablekin.ingest.detection.lookups import find_lookups
+from tablekin.ingest.detection.sequences import find_entity, find_sort_order
+from tablekin.ingest.detection.unique_keys import find_distinct_pairs, find_primary_key, find_unique_keys
+from tablekin.ingest.integrity import consistency
+from tablekin.ingest.integrity.invalid_rows import settle_invalid_rows
 from tablekin.ingest.profile import Profile, describe
-from tablekin.ingest.selection import finish_columns, select_rows
-from tablekin.ingest.sequences import find_entity, find_sort_order
+from tablekin.ingest.schema_file.declarations import combine, with_settings
+from tablekin.ingest.selection.deriving import settle_derived
+from tablekin.ingest.selection.dropping import needed_columns, without, without_dropped
+from tablekin.ingest.selection.fractions import with_fraction
+from tablekin.ingest.selection.links import Masks
+from tablekin.ingest.selection.rows import finish_columns, select_rows
 from tablekin.ingest.settings import UNNAMED, IngestSettings
-from tablekin.ingest.unique_keys import find_distinct_pairs, find_primary_key, find_unique_keys
-from tablekin.keys import Database
-from tablekin.read_settings import ReadSettings
 from tablekin.schema import Kind, Schema, TableSchema
+from tablekin.storage import value_formats
+from tablekin.storage.read_settings import ReadSettings
+from tablekin.tables import chunks
+from tablekin.tables.keys import Database
 
 _FORMS_OF_KIND = {
     "numerical": ("integer", "fraction", "span"),
@@ -60,7 +61,7 @@ def prepare(
 
 
 def _parsed(name: str, table: pa.Table, said: TableSchema, kinds: dict[str, Kind], read: ReadSettings) -> pa.Table:
-    return spelling.parse(name, table, said.dropped_kinds | said.columns | kinds, read)
+    return value_formats.parse(name, table, said.dropped_kinds | said.columns | kinds, read)
 
 
 def _detect(draft: Draft) -> None:

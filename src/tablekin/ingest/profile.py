@@ -5,11 +5,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import Field
 
-from tablekin import chunks
-from tablekin.ingest.columns import Column
-from tablekin.ingest.draft import Draft
+from tablekin.ingest.detection.columns import Column
+from tablekin.ingest.detection.draft import Draft
 from tablekin.ingest.subjects import subject_rows
 from tablekin.record import Record
+from tablekin.tables import chunks
 
 FEWEST_SUBJECTS = 20  # behind any value that a profile shows; well above what the output requires
 LISTED_VALUES = 3

@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from tablekin import chunks
 from tablekin.errors import TablekinError
-from tablekin.ingest.orphans import OrphanRows
-from tablekin.keys import Database, first_rows, follow, parent_rows, positions
+from tablekin.ingest.integrity.orphans import OrphanRows
 from tablekin.schema import ForeignKey, Schema, TableSchema
+from tablekin.tables import chunks
+from tablekin.tables.keys import Database, first_rows, follow, parent_rows, positions
 
 
 def subject_rows(schema: Schema, tables: Database, name: str) -> np.ndarray:

@@ -13,15 +13,16 @@ from kedro.utils import load_obj
 from kedro_datasets._typing import JSONPreview
 from pydantic import TypeAdapter
 
-from tablekin import chunks, storage
-from tablekin.drafts import staged
+from tablekin import storage
+from tablekin.atomic_write import staged
 from tablekin.errors import TablekinError
-from tablekin.keys import Database
 from tablekin.model_folder import read_network, write_network
-from tablekin.ordering import Associations
-from tablekin.read_settings import ReadSettings
+from tablekin.planning.column_order import Associations
 from tablekin.schema import Schema
-from tablekin.storage.exact_parquet import read_parquet, write_parquet
+from tablekin.storage.files.exact_parquet import read_parquet, write_parquet
+from tablekin.storage.read_settings import ReadSettings
+from tablekin.tables import chunks
+from tablekin.tables.keys import Database
 
 DIGEST = ".sha256"
 

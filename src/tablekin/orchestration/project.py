@@ -14,18 +14,18 @@ from kedro.framework.session import KedroSession
 from kedro.io import DataCatalog
 from kedro.pipeline import Pipeline
 
-from tablekin import demo
 from tablekin.console import reporting_errors, warnings_off_kedros_console, write_utf8
 from tablekin.errors import TablekinError, unknown_name
-from tablekin.locations import FILE_SCHEMES, public
-from tablekin.orchestration import workspace
+from tablekin.ingest import demo
 from tablekin.orchestration.datasets import AtomicDataset
-from tablekin.orchestration.inlet import DEMO
-from tablekin.orchestration.job import Job
-from tablekin.orchestration.runner import Runner
-from tablekin.orchestration.summary import summarize
+from tablekin.orchestration.execution.runner import Runner
+from tablekin.orchestration.jobs import workspace
+from tablekin.orchestration.jobs.job import Job
+from tablekin.orchestration.jobs.sources import DEMO
+from tablekin.orchestration.jobs.summary import summarize
 from tablekin.parameters import WITH_REPORT, Parameters, resolve
 from tablekin.storage.formats import SERVERS, url_scheme
+from tablekin.storage.urls import FILE_SCHEMES, public
 from tablekin.warning_log import WarningLog, grouped_warnings
 
 NODE_FILTERS = ("tags", "node_names", "from_nodes", "to_nodes", "from_inputs", "to_outputs", "namespaces")

@@ -7,8 +7,8 @@ from typing import Any
 
 from kedro.io import AbstractDataset, DatasetError
 
-from tablekin.keys import Database
 from tablekin.schema import Schema
+from tablekin.tables.keys import Database
 
 
 class ProvidedDataset(AbstractDataset):

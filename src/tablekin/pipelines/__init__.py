@@ -10,7 +10,7 @@ from tablekin.pipelines.ordering import pipeline as ordering
 from tablekin.pipelines.sampling import pipeline as sampling
 from tablekin.pipelines.tokenization import pipeline as tokenization
 from tablekin.pipelines.training import pipeline as training
-from tablekin.slugs import slug
+from tablekin.tables.slugs import slug
 
 
 def create_pipelines(

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from kedro.pipeline import Node
 
-from tablekin.slugs import slug
+from tablekin.tables.slugs import slug
 
 GPU = "gpu"
 MODEL = ["plan", "vocabulary", "lookup_tables"]  # with each table's network, all that sampling needs

@@ -1,4 +1,4 @@
-"""Decides how each table is learned and drawn. Training and sampling carry the plan out and decide nothing."""
+"""Decides how each table is learned and drawn. Training and sampling carry the plan out."""
 
 from tablekin.planning.plan import Plan
 

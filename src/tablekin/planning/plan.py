@@ -3,16 +3,16 @@
 from collections.abc import Iterable
 from typing import Literal
 
-from tablekin.codecs import DigitSettings
+from tablekin.columns.codecs import DigitSettings
+from tablekin.columns.fakers import StandIn
 from tablekin.errors import TablekinError, unknown_name
-from tablekin.frames import STRAND
-from tablekin.numbering import Numbering
+from tablekin.expressions.ast import Cell, Term
+from tablekin.expressions.rules.rule import Bound, Budget, Count, Demand, Sum
 from tablekin.planning.settings import EngineName
 from tablekin.record import Record
-from tablekin.rules.rule import Bound, Budget, Count, Demand, Sum
 from tablekin.schema import ForeignKey, Kind, Schema
-from tablekin.standins import StandIn
-from tablekin.terms import Cell, Term
+from tablekin.tables.float_encoding import Numbering
+from tablekin.tables.frames import STRAND
 
 Role = Literal["owner", "anchor", "lookup", "pointer", "deferred"]
 
@@ -204,7 +204,7 @@ class Part(Record):
         return bool(self.sort_by or self.anchor)
 
     @property
-    def strand(self) -> int | None:
+    def segment(self) -> int | None:
         """After how many rows a family's history is cut."""
         return None if self.ordered else STRAND if self.has_history else 1
 

@@ -2,35 +2,35 @@
 
 import numpy as np
 
-from tablekin import chunks
 from tablekin.errors import unknown_name
-from tablekin.excerpts import excerpt
-from tablekin.frames import SUBJECT, Frame, View
-from tablekin.keys import Database
-from tablekin.ordering import Associations, OrderingSettings, importance_order
-from tablekin.planning import succession
-from tablekin.planning.arrangement import arrange_frames
-from tablekin.planning.context import choose_context, describe
-from tablekin.planning.declared import declared_rules
-from tablekin.planning.declared.partial_keys import with_partial_keys
-from tablekin.planning.discovery import Survey
-from tablekin.planning.labels import with_facts
-from tablekin.planning.levels import add_levels, level_column
-from tablekin.planning.origins import with_key_columns, with_origins
-from tablekin.planning.outline import outline
+from tablekin.expressions.ast import Cell
+from tablekin.planning import reuse_plan
+from tablekin.planning.column_order import Associations, OrderingSettings, importance_order
+from tablekin.planning.features.context import choose_context, describe
+from tablekin.planning.features.labels import with_facts
+from tablekin.planning.features.levels import add_levels, level_column
+from tablekin.planning.features.references import clock_of, find_references
+from tablekin.planning.features.residual_bounds import within_reach
+from tablekin.planning.features.scopes import with_scopes
+from tablekin.planning.features.traits import add_traits, trait_column
 from tablekin.planning.plan import Draw, Part, Plan, Point, Step, learned_part, links_into
-from tablekin.planning.reach import within_reach
-from tablekin.planning.references import clock_of, find_references
-from tablekin.planning.room import with_room_for
-from tablekin.planning.ruling import RuleChoice, with_rules
-from tablekin.planning.scopes import with_scopes
+from tablekin.planning.rules.apply_rules import RuleChoice, with_rules
+from tablekin.planning.rules.declared import declared_rules
+from tablekin.planning.rules.declared.partial_keys import with_partial_keys
+from tablekin.planning.rules.discovery import Survey
+from tablekin.planning.rules.room import with_room_for
 from tablekin.planning.settings import PlanningSettings
-from tablekin.planning.steps import key_steps
-from tablekin.planning.traits import add_traits, trait_column
-from tablekin.privacy import PrivacySettings, counted
+from tablekin.planning.structure.arrangement import arrange_frames
+from tablekin.planning.structure.origins import with_key_columns, with_origins
+from tablekin.planning.structure.steps import key_steps
+from tablekin.planning.structure.table_graph import outline
+from tablekin.privacy import PrivacySettings, cap_contributions
 from tablekin.schema import LEARNED_KINDS, Schema
 from tablekin.seeds import generator
-from tablekin.terms import Cell
+from tablekin.tables import chunks
+from tablekin.tables.frames import SUBJECT, Frame, View
+from tablekin.tables.keys import Database
+from tablekin.tables.subsample import excerpt
 
 SAMPLE_ROWS = 5000
 NEIGHBOURS = 6  # the most associated earlier columns are tried as references
@@ -56,7 +56,7 @@ def make_plan(
     drawn = [name for name, part in parts.items() if not part.copied]
     for name in drawn:
         order = importance_order(associations[parts[name].table], ordering)
-        steps = key_steps(parts[name], parts, frames, succession.order(order, before.get(name)))
+        steps = key_steps(parts[name], parts, frames, reuse_plan.order(order, before.get(name)))
         parts[name] = with_key_columns(parts[name], steps).model_copy(update={"steps": tuple(steps)})
     declared = declared_rules(parts, frames, schema, tables)
     choice = RuleChoice(schema, settings.discover_rules)
@@ -111,7 +111,7 @@ def _with_family_summaries(
     """The part and its owner, which draws the family's traits before its counts of children, and its levels last."""
     if not part.owner:
         return {}
-    levels, traits = succession.levels(part, earlier, frames), succession.traits(part, earlier, parts, frames)
+    levels, traits = reuse_plan.levels(part, earlier, frames), reuse_plan.traits(part, earlier, parts, frames)
     owner, part = parts[part.owner.parent], part.model_copy(update={"levels": levels, "traits": traits})
     add_levels(part, frames)
     add_traits(part, frames)
@@ -124,7 +124,7 @@ def _with_family_summaries(
 
 def _sample(frames: dict[str, Frame], part: Part, seed: int) -> View:
     view = excerpt(frames, part.name)
-    rows = view.rows[counted(view[SUBJECT], part.min_subjects)]
+    rows = view.rows[cap_contributions(view[SUBJECT], part.min_subjects)]
     return View(frames, part.name, generator(seed, part.name, "planning").permutation(rows)[:SAMPLE_ROWS])
 
 
@@ -155,7 +155,7 @@ def _with_hints(
                 neighbours = [*unmeasured[::-1][:NEIGHBOURS], *measured[:NEIGHBOURS]]
             is_made = step.column in part.columns and part.columns[step.column].kind not in LEARNED_KINDS
             candidates = [] if is_made else [*(Cell(column=name) for name in neighbours), *outside]
-            candidates, neighbours = succession.hints(step, steps, candidates, neighbours, earlier)
+            candidates, neighbours = reuse_plan.hints(step, steps, candidates, neighbours, earlier)
             clock = clock_of(part, parts, [each.column for each in steps])
             references = find_references(step.column, candidates, clock, part, parts, sample)
             step = step.model_copy(update={"references": references, "partner": next(iter(neighbours), None)})

@@ -2,7 +2,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from tablekin.codecs import DigitSettings
+from tablekin.columns.codecs import DigitSettings
 from tablekin.record import Record
 
 EngineName = Literal["rows", "seq2seq"]

@@ -7,18 +7,27 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from tablekin.keys import Database
-from tablekin.sampling.inverse import restore
-from tablekin.sampling.order import Request, take_order
+from tablekin.sampling.cardinality.sizes import check_sizes
+from tablekin.sampling.output.inverse import restore
+from tablekin.sampling.request import Request, validate_request
 from tablekin.sampling.settings import SamplingSettings
-from tablekin.sampling.sizes import check_sizes
+from tablekin.tables.keys import Database
 from tablekin.tokenization import TableCodecs
 from tablekin.training import TrainedNetwork
 
 if TYPE_CHECKING:
     from tablekin.sampling.database import Start
 
-__all__ = ["Request", "SamplingSettings", "check_sizes", "class_chances", "complete", "restore", "sample", "take_order"]
+__all__ = [
+    "Request",
+    "SamplingSettings",
+    "check_sizes",
+    "class_chances",
+    "complete",
+    "restore",
+    "sample",
+    "validate_request",
+]
 
 Vocabulary = dict[str, TableCodecs]
 Networks = dict[str, TrainedNetwork]
@@ -36,7 +45,7 @@ def sample(request: Request, networks: Networks, checkpoint: Path | None = None,
 
 def complete(request: Request, networks: Networks) -> Database:
     """The given tables with their gaps filled, in the source's types."""
-    from tablekin.sampling import completing
+    from tablekin.sampling.conditional import completing
 
     return {
         name: restore(name, table, request.plan, request.codecs, request.copied, request.seed)
@@ -46,7 +55,7 @@ def complete(request: Request, networks: Networks) -> Database:
 
 def class_chances(request: Request, networks: Networks, table: str, column: str) -> tuple[pa.Array, np.ndarray]:
     """The classes of a column that the given rows lack, and [rows, classes] their chances."""
-    from tablekin.sampling import completing
+    from tablekin.sampling.conditional import completing
 
     return completing.class_chances(_start(request, networks), table, column)
 
@@ -54,5 +63,5 @@ def class_chances(request: Request, networks: Networks, table: str, column: str)
 def _start(request: Request, networks: Networks) -> "Start":
     from tablekin.sampling.database import Start
 
-    order, frames, placed = take_order(request)
+    order, frames, placed = validate_request(request)
     return Start(order, networks, frames, placed, request.given)

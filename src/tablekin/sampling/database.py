@@ -9,28 +9,28 @@ from typing import Any
 
 import numpy as np
 
-from tablekin import chunks
 from tablekin.errors import TablekinError
-from tablekin.keys import Database
-from tablekin.network.compute import one_thread
 from tablekin.planning.plan import Plan
 from tablekin.progress import progress
-from tablekin.sampling.assembly import Assembly, Notes, Shard, as_given_table, as_table, numbers_of
-from tablekin.sampling.drafting import Draft, Networks
-from tablekin.sampling.hindsight import with_hindsight
-from tablekin.sampling.order import Order
-from tablekin.sampling.ordinals import Ordinals
-from tablekin.sampling.orphans import with_orphans
-from tablekin.sampling.rows import Steer
-from tablekin.sampling.searching import select
-from tablekin.sampling.shards import Split, split
-from tablekin.sampling.sizes import Sizes, TooFewParents, with_more_parents
-from tablekin.sampling.splicing import Frames
+from tablekin.sampling.cardinality.sizes import Sizes, TooFewParents, with_more_parents
+from tablekin.sampling.conditional.given import Given
+from tablekin.sampling.conditional.guides import Guide
+from tablekin.sampling.conditional.impute_parents import with_hindsight
+from tablekin.sampling.conditional.rejection_sampling import select
+from tablekin.sampling.conditional.splicing import Frames
+from tablekin.sampling.decoding.rows import Steer
+from tablekin.sampling.foreign_keys.orphans import with_orphans
+from tablekin.sampling.output.assembly import Assembly, Notes, Shard, as_given_table, as_table, numbers_of
+from tablekin.sampling.output.ordinals import Ordinals
+from tablekin.sampling.output.shards import Split, split
+from tablekin.sampling.request import ValidatedRequest
+from tablekin.sampling.state import Networks, SamplingState
 from tablekin.seeds import derive_seed
-from tablekin.steering.given import Given
-from tablekin.steering.guides import Guide
+from tablekin.tables import chunks
+from tablekin.tables.keys import Database
 from tablekin.tokenization.encoder import RowEncoder, table_vocabulary
 from tablekin.training import TrainedNetwork
+from tablekin.training.networks.compute import one_thread
 
 logger = logging.getLogger(__name__)
 
@@ -43,7 +43,7 @@ MAX_REDRAWS, MAX_REDRAWN_ROWS = 8, 50_000  # in a small database, a dead end is 
 class Start:
     """What drawing begins with."""
 
-    order: Order
+    order: ValidatedRequest
     networks: Mapping[str, TrainedNetwork]
     frames: Frames
     placed: Frames
@@ -73,12 +73,12 @@ class Start:
             steers[name] = Steer(guides={column: Guide(np.append(np.ones(size), 0)) for column, size in sizes.items()})
         return steers
 
-    def draft(self, choose: Callable[[Sizes], list[str]], steers: Mapping[str, Steer]) -> Draft:
+    def draft(self, choose: Callable[[Sizes], list[str]], steers: Mapping[str, Steer]) -> SamplingState:
         """With the parts that are chosen for its sizes. A handful of parents may have to grow, or be drawn again."""
         sizes, networks, redraws = self.order.sizes, Networks(self.order, self.networks), 0
         while True:
             seed = derive_seed(self.order.seed, "redraw", redraws) if redraws else self.order.seed
-            draft = Draft(networks, dict(self.frames), sizes, seed)
+            draft = SamplingState(networks, dict(self.frames), sizes, seed)
             try:
                 _draw_parts(draft, choose(sizes), self.placed, steers)
                 return draft
@@ -88,7 +88,7 @@ class Start:
                 elif (redraws := redraws + 1) > min(MAX_REDRAWS, MAX_REDRAWN_ROWS // sum(sizes.rows.values())):
                     raise
 
-    def tables(self, draft: Draft, names: Iterable[str]) -> Database:
+    def tables(self, draft: SamplingState, names: Iterable[str]) -> Database:
         read, parts = self.order.read, map(self.order.plan.parts.__getitem__, names)
         return {
             part.name: as_given_table(part, draft.frames, read, self.given)
@@ -119,7 +119,7 @@ def sample_database(start: Start, checkpoint: Path | None, spread: Spread) -> Da
     return with_orphans({name: tables[name] for name in plan.database_schema.tables}, order.read, start.given)
 
 
-def _caps(order: Order) -> Iterator[str]:
+def _caps(order: ValidatedRequest) -> Iterator[str]:
     for name, reason in order.sizes.capped.items():
         if not (part := order.plan.parts[name]).entity:
             yield (
@@ -129,7 +129,7 @@ def _caps(order: Order) -> Iterator[str]:
 
 
 def draw_shard(
-    order: Order,
+    order: ValidatedRequest,
     networks: Mapping[str, TrainedNetwork],
     pieces: Split,
     common: Frames,
@@ -139,7 +139,7 @@ def draw_shard(
 ) -> Shard:
     frames, sizes = pieces.deal(order.plan, common, sizes, shard)
     seed = derive_seed(order.seed, "shard", shard)
-    draft = Draft(Networks(order, networks), frames, sizes, seed, share=1 / pieces.shards, skewed=set(skewed))
+    draft = SamplingState(Networks(order, networks), frames, sizes, seed, share=1 / pieces.shards, skewed=set(skewed))
     _draw_parts(draft, pieces.parts, {}, {})
     draft.finish(pieces.parts)
     parts = [order.plan.parts[name] for name in pieces.parts if not order.plan.parts[name].entity]
@@ -172,7 +172,7 @@ def _drawn(plan: Plan, without: tuple[str, ...]) -> list[str]:
     return [name for name, part in plan.parts.items() if not part.copied and name not in without]
 
 
-def _draw_parts(draft: Draft, names: Iterable[str], placed: Frames, steers: Mapping[str, Steer]) -> None:
+def _draw_parts(draft: SamplingState, names: Iterable[str], placed: Frames, steers: Mapping[str, Steer]) -> None:
     with one_thread():
         for part in map(draft.plan.parts.__getitem__, names):
             selection = next((each for each in draft.order.selections if part.name in each.parts), None)

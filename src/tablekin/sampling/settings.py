@@ -2,8 +2,8 @@ from typing import Any, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
 
+from tablekin.planning.weighting.settings import Weighting
 from tablekin.record import Record
-from tablekin.weighting.settings import Weighting
 
 
 class SamplingSettings(Record):

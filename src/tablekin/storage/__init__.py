@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from tablekin.storage.frames import to_frames
+    from tablekin.storage.dataframes import to_frames
     from tablekin.storage.locations import Destination, Source, open_destination, open_source
 
 __all__ = ["Destination", "Source", "open_destination", "open_source", "to_frames"]
@@ -14,4 +14,4 @@ def __getattr__(name: str) -> Any:
     # On first use, so that a module such as `formats` loads without every reader and writer.
     if name not in __all__:
         raise AttributeError(name)
-    return getattr(import_module(f"{__name__}.{'frames' if name == 'to_frames' else 'locations'}"), name)
+    return getattr(import_module(f"{__name__}.{'dataframes' if name == 'to_frames' else 'locations'}"), name)

@@ -6,9 +6,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from tablekin import chunks
-from tablekin.spelling import marks
 from tablekin.storage import cells
+from tablekin.storage.value_formats import field_metadata
+from tablekin.tables import chunks
 
 CELLS = 1 / 2  # in a batch, for each of the rows that are worked on at once: Python objects are large
 
@@ -59,7 +59,9 @@ def _packed(columns: list[cells.Column]) -> pa.Table:
 
 
 def _joined(empty: pa.Field, parts: dict[int, cells.Column], sizes: list[int]) -> cells.Column:
-    examples = {(field.type, marks.mark(field, cells.MIXED)): (field, values) for field, values in parts.values()}
+    examples = {
+        (field.type, field_metadata.mark(field, cells.MIXED)): (field, values) for field, values in parts.values()
+    }
     if len(examples) <= 1:
         field = next(iter(examples.values()))[0] if examples else empty
         return field, pa.chunked_array(_converted(field, parts, sizes), field.type)
@@ -77,8 +79,8 @@ def _converted(field: pa.Field, parts: dict[int, cells.Column], sizes: list[int]
         own, values = parts.get(place) or (field, nothing[:size])
         if own.equals(field, check_metadata=True):
             yield values
-        elif marks.mark(field, cells.MIXED):
-            written = cells.as_documents if marks.mark(field, marks.JSON) else cells.as_texts
+        elif field_metadata.mark(field, cells.MIXED):
+            written = cells.as_documents if field_metadata.mark(field, field_metadata.JSON) else cells.as_texts
             yield written(cells.to_values(own, values))
         else:
             yield values.cast(field.type) if pa.types.is_date(values.type) else pa.array(values.to_pylist(), field.type)

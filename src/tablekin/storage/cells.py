@@ -10,7 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from tablekin.spelling import marks
+from tablekin.storage.value_formats import field_metadata
 
 MIXED = b"tablekin.mixed"
 NUMBER = r"-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?"
@@ -52,7 +52,7 @@ def from_values(name: str, values: Sequence[Any]) -> Column:
 
 def mixed_field(name: str, kinds: set[type]) -> pa.Field:
     names = ",".join(sorted(kind.__name__ for kind in kinds - {type(None)})).encode()
-    return pa.field(name, pa.string(), metadata={MIXED: names, marks.UNTYPED: marks.ANY})
+    return pa.field(name, pa.string(), metadata={MIXED: names, field_metadata.UNTYPED: field_metadata.ANY})
 
 
 def as_texts(values: Sequence[Any]) -> pa.Array:
@@ -67,7 +67,7 @@ def as_documents(values: Sequence[Any]) -> pa.Array:
 
 def to_values(field: pa.Field, column: pa.Array | pa.ChunkedArray) -> list[Any]:
     values = column.to_pylist()
-    mixed = marks.mark(field, MIXED)
+    mixed = field_metadata.mark(field, MIXED)
     if not mixed or not pa.types.is_string(column.type):
         return values
     restored = {text: _restore(text, mixed.decode().split(",")) for text in set(values) - {None}}
@@ -84,7 +84,7 @@ def _nested(name: str, values: Sequence[Any]) -> Column:
             return pa.field(name, array.type), array
     except UNFIT:
         pass
-    return pa.field(name, pa.string(), metadata={MIXED: b"json", marks.JSON: b"true"}), as_documents(values)
+    return pa.field(name, pa.string(), metadata={MIXED: b"json", field_metadata.JSON: b"true"}), as_documents(values)
 
 
 def _have_one_shape(values: Sequence[Any]) -> bool:

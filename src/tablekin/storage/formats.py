@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from tablekin.errors import unknown_name
-from tablekin.storage.text_files import COMPRESSIONS
+from tablekin.storage.files.text_files import COMPRESSIONS
 
 SUFFIXES = {
     "csv": (".csv", ".txt"),

@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tablekin import chunks
 from tablekin.errors import TablekinError
-from tablekin.keys import plain
-from tablekin.read_settings import ReadSettings
-from tablekin.spelling import marks
-from tablekin.spelling.texts import is_text
+from tablekin.storage.read_settings import ReadSettings
+from tablekin.storage.value_formats import field_metadata
+from tablekin.storage.value_formats.texts import is_text
+from tablekin.tables import chunks
+from tablekin.tables.keys import plain
 
 # A small file may unpack as far as this, whatever its ratio.
 ALWAYS_UNPACKED_BYTES = 64 * 2**20
@@ -68,7 +68,7 @@ def check_table(name: str, table: pa.Table, settings: ReadSettings) -> pa.Table:
                     f"Table {name!r}, column {field.name!r}, row {pc.index(too_large, True).as_py() + 1} holds more "
                     f"than {settings.max_cell_bytes:,} bytes. If that is right, raise read.max_cell_bytes."
                 )
-        if marks.is_json(field) and any(_is_too_deep(column[span]) for span in chunks.spans(len(column))):
+        if field_metadata.is_json(field) and any(_is_too_deep(column[span]) for span in chunks.spans(len(column))):
             raise too_deep(f"Table {name!r}, column {field.name!r}")
     return table
 

@@ -9,10 +9,8 @@ from typing import Any, Protocol
 import pyarrow as pa
 
 from tablekin.errors import TablekinError
-from tablekin.keys import Database
-from tablekin.read_settings import ReadSettings
 from tablekin.schema import Schema
-from tablekin.storage import files, folders
+from tablekin.storage.files import folders, table_files
 from tablekin.storage.formats import (
     SERVERS,
     SUFFIXES,
@@ -25,6 +23,8 @@ from tablekin.storage.formats import (
     url_scheme,
 )
 from tablekin.storage.names import listed
+from tablekin.storage.read_settings import ReadSettings
+from tablekin.tables.keys import Database
 
 logger = logging.getLogger(__name__)
 
@@ -67,7 +67,7 @@ class Destination(Protocol):
 def open_source(location: Any, settings: ReadSettings) -> Source:
     """A path, a database URL, a DataFrame, or DataFrames or Arrow tables by name."""
     if not isinstance(location, str | Path):
-        from tablekin.storage.frames import FrameSource
+        from tablekin.storage.dataframes import FrameSource
 
         return FrameSource(location if isinstance(location, Mapping) else {LONE_TABLE: location}, settings)
     if server := _server(location):
@@ -94,9 +94,9 @@ def _folder_source(folder: Path, settings: ReadSettings) -> Source:
     skipped = [path.name + "/" * path.is_dir() for path in folders.skipped(folder, tables or others)]
     source: Source
     if tables:
-        source = files.FileSource(tables, settings)
+        source = table_files.FileSource(tables, settings)
     elif others and all(split_name(path).format == "excel" for path in others):
-        from tablekin.storage.excel import WorkbookSource
+        from tablekin.storage.files.excel import WorkbookSource
 
         source = WorkbookSource(others, settings)
     elif len(others) == 1:
@@ -123,13 +123,13 @@ def _file_source(path: Path, settings: ReadSettings) -> Source:
     if format in ("sqlite", "duckdb"):
         raise TablekinError(f"{path.name} is empty, damaged or not a SQLite or DuckDB database. Copy it again.")
     if format == "excel":
-        from tablekin.storage.excel import WorkbookSource
+        from tablekin.storage.files.excel import WorkbookSource
 
         return WorkbookSource([path], settings)
     if format is None:
         known = ", ".join(suffixes[0] for suffixes in SUFFIXES.values())
         raise TablekinError(f"The name {path.name} does not tell its format. It should end in one of: {known}.")
-    return files.FileSource([path], settings)
+    return table_files.FileSource([path], settings)
 
 
 def _database_source(format: str, location: str | Path, settings: ReadSettings) -> Source:
@@ -157,12 +157,12 @@ def open_destination(location: str | Path, format: str | None, source_format: st
     chosen = named or asked or (source_format if source_format in SUFFIXES else "parquet")
     if chosen in TABLE_FORMATS:
         if named:
-            return files.FileDestination(path, chosen, source_format, overwrite)
-        return files.FolderDestination(path, chosen, suffix, overwrite)
+            return table_files.FileDestination(path, chosen, source_format, overwrite)
+        return table_files.FolderDestination(path, chosen, suffix, overwrite)
     if not named and (is_folder or not path.suffix) and not path.is_file():
         path /= FILE_IN_FOLDER + SUFFIXES[chosen][0]
     if chosen == "excel":
-        from tablekin.storage.excel import WorkbookDestination
+        from tablekin.storage.files.excel import WorkbookDestination
 
         return WorkbookDestination(path, overwrite)
     return _database_destination(chosen, path, overwrite)

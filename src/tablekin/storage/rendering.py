@@ -7,10 +7,10 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tablekin.keys import cast, plain
-from tablekin.spelling.clocks import ClockStyle
-from tablekin.spelling.numbers import NumberStyle
-from tablekin.spelling.texts import is_bytes, joined, map_distinct
+from tablekin.storage.value_formats.clocks import ClockStyle
+from tablekin.storage.value_formats.numbers import NumberStyle
+from tablekin.storage.value_formats.texts import is_bytes, joined, map_distinct
+from tablekin.tables.keys import cast, plain
 
 PLACES = {"s": 0, "ms": 3, "us": 6, "ns": 9}
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from tablekin.drafts import draft_folder, remove_abandoned
+from tablekin.atomic_write import draft_folder, remove_abandoned
 from tablekin.errors import TablekinError
 
 

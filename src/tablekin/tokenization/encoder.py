@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from tablekin import chunks
-from tablekin.frames import FAMILY_SIZE, POSITION, Frame, View, as_rows
+from tablekin.expressions.ast import Cell
 from tablekin.planning.plan import Draw, Part, Plan, Point, Summary, part_at
-from tablekin.terms import Cell
+from tablekin.tables import chunks
+from tablekin.tables.frames import FAMILY_SIZE, POSITION, Frame, View, as_rows
 from tablekin.tokenization.fields import DrawFields, PointFields
 from tablekin.tokenization.fitting import PartCodecs
 from tablekin.tokenization.layout import Field, Layout, Pointer

@@ -6,18 +6,18 @@ from collections.abc import Mapping
 import numpy as np
 import pyarrow as pa
 
-from tablekin import chunks
-from tablekin.excerpts import excerpt
-from tablekin.frames import HELD_OUT, PLACE, POSITION, SUBJECT, Frame, View
-from tablekin.planning.coverage import Coverage, ValidationBins
 from tablekin.planning.plan import Plan
-from tablekin.privacy import counted
+from tablekin.planning.validation.coverage import Coverage, ValidationBins
+from tablekin.planning.weighting.settings import Weighting
+from tablekin.privacy import cap_contributions
+from tablekin.tables import chunks
+from tablekin.tables.frames import HELD_OUT, PLACE, POSITION, SUBJECT, Frame, View
+from tablekin.tables.subsample import excerpt
 from tablekin.tokenization.encoder import RowEncoder, table_vocabulary
 from tablekin.tokenization.fitting import TableCodecs, by_part
 from tablekin.tokenization.layout import Layout, TableLayout
 from tablekin.tokenization.tokens import Parts, as_frame
 from tablekin.tokenization.weighting import training_weights
-from tablekin.weighting.settings import Weighting
 
 
 def join_context(
@@ -44,7 +44,7 @@ def _examples(
     encoder: RowEncoder, frames: dict[str, Frame], weighting: Weighting | None, coverage: Coverage | None
 ) -> tuple[Layout, pa.Table]:
     part, frame = encoder.part, frames[encoder.part.name]
-    counts, summaries = counted(frame.numbers[SUBJECT], part.min_subjects), encoder.summaries(frames)
+    counts, summaries = cap_contributions(frame.numbers[SUBJECT], part.min_subjects), encoder.summaries(frames)
     weights, weighted_from = training_weights(weighting, encoder, frames) if weighting else (None, None)
     bins = ValidationBins(coverage, part, excerpt(frames, part.name)) if coverage else None
     shards, examples = _shards(frame), chunks.Spool()

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tablekin.codecs import Codec
-from tablekin.frames import View, fingerprints
+from tablekin.columns.codecs import Codec
+from tablekin.planning.features.scopes import matches
 from tablekin.planning.plan import Choice, Draw, Point
-from tablekin.planning.scopes import matches
+from tablekin.tables.frames import View, fingerprints
 from tablekin.tokenization.layout import Field
 
 NO_REFERENCE = -1

@@ -7,23 +7,23 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tablekin import chunks
-from tablekin.codecs import AnyCodec, Calendar, Category, Number, Presence, fit_written
-from tablekin.excerpts import excerpt_rows
-from tablekin.frames import DEPTH, SUBJECT, find
-from tablekin.keys import plain
-from tablekin.numbering import as_text
-from tablekin.planning.entities import ENTITY_LINK
-from tablekin.planning.orphans import ORPHAN
+from tablekin.columns.codecs import AnyCodec, Calendar, Category, Number, Presence, fit_written
+from tablekin.columns.fakers import StandIn, fit_labels, fit_standin, with_listed_labels, with_whole_persons
+from tablekin.planning.features.traits import TRAIT
 from tablekin.planning.plan import Column, Draw, Part, Plan, links_into
-from tablekin.planning.traits import TRAIT
-from tablekin.privacy import counted
+from tablekin.planning.structure.entities import ENTITY_LINK
+from tablekin.planning.structure.orphans import ORPHAN
+from tablekin.privacy import cap_contributions
 from tablekin.record import Record
 from tablekin.schema import LEARNED_KINDS
-from tablekin.standins import StandIn, fit_labels, fit_standin, with_listed_labels, with_whole_persons
-from tablekin.tokenization.demands import Obedient
+from tablekin.storage.value_formats.value_types import value_type
+from tablekin.tables import chunks
+from tablekin.tables.float_encoding import as_text
+from tablekin.tables.frames import DEPTH, SUBJECT, find
+from tablekin.tables.keys import plain
+from tablekin.tables.subsample import excerpt_rows
+from tablekin.tokenization.constrained_fakes import ConstrainedFaker
 from tablekin.tokenization.types import public_schema, rankings
-from tablekin.value_types import value_type
 
 logger = logging.getLogger(__name__)
 
@@ -88,7 +88,9 @@ def _warn_of_few_subjects(part: Part, rows: pa.Table) -> None:
 
 
 def _warn_of_outsize_subjects(part: Part, rows: pa.Table) -> None:
-    if not part.copied and (~counted(rows[SUBJECT].to_numpy(), part.min_subjects)).sum() > MANY_ROWS * len(rows):
+    if not part.copied and (~cap_contributions(rows[SUBJECT].to_numpy(), part.min_subjects)).sum() > MANY_ROWS * len(
+        rows
+    ):
         logger.warning(
             "Table %r has a few subjects with far more rows than the others. To hide them, only some of their rows are "
             "learned from, and the table's rows are shared out more evenly. If it is about nobody, set "
@@ -174,7 +176,7 @@ def _check_demands(
         values = plain(arranged[SOURCE][name])
         is_kept = np.isin(arranged["rows"][name].to_numpy(), getattr(codec, "kept", ()))
         kept = pc.unique(values.filter(is_kept)) if is_kept.any() else ()
-        Obedient(plan, (part.name, name), standin, values.type, 0, kept).report(checks_too=True)
+        ConstrainedFaker(plan, (part.name, name), standin, values.type, 0, kept).report(checks_too=True)
 
 
 def _own_rows(part: Part, name: str, arranged: dict[str, pa.Table]) -> np.ndarray:
@@ -198,7 +200,7 @@ def _fit_codec(name: str, part: Part, plan: Plan, arranged: dict[str, pa.Table])
         return Category.fit(values, subjects, 1)
     if kind == "boolean":
         return Category.fit(values, subjects, part.min_subjects, choices=2)
-    chosen = counted(subjects, part.min_subjects)
+    chosen = cap_contributions(subjects, part.min_subjects)
     values, subjects = values[chosen], subjects[chosen]
     if kind not in LEARNED_KINDS:
         return Presence.fit(values)

@@ -35,7 +35,7 @@ class Layout(Record):
     weighted_from: int | None = None  # the first field that the rows' weights apply to
 
     @property
-    def has_lessons(self) -> bool:
+    def is_trainable(self) -> bool:
         return bool(self.rows and (self.pointers or any(field.learned for field in self.fields)))
 
 

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 import numpy as np
 import pyarrow as pa
 
-from tablekin import chunks
-from tablekin.excerpts import blank_columns, excerpt_rows
-from tablekin.frames import HELD_OUT, SUBJECT, Frame
-from tablekin.keys import Database
-from tablekin.planning.arrangement import arrange_frames, inverse
-from tablekin.planning.coverage import Coverage
 from tablekin.planning.plan import Part, Plan
+from tablekin.planning.structure.arrangement import arrange_frames, inverse
+from tablekin.planning.validation.coverage import Coverage
+from tablekin.tables import chunks
+from tablekin.tables.frames import HELD_OUT, SUBJECT, Frame
+from tablekin.tables.keys import Database
+from tablekin.tables.subsample import blank_columns, excerpt_rows
 from tablekin.tokenization.fitting import SOURCE, PartCodecs, TableCodecs
 
 Parts = dict[str, pa.Table]

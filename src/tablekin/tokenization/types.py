@@ -7,14 +7,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tablekin.keys import plain
-from tablekin.numbering import as_text, from_text
 from tablekin.planning.plan import Part
-from tablekin.privacy import holders
+from tablekin.privacy import count_subjects
 from tablekin.schema import LEARNED_KINDS
-from tablekin.spelling import marks
-from tablekin.storage.frames import is_ranked, without_ranks
+from tablekin.storage.dataframes import is_ranked, without_ranks
 from tablekin.storage.sql.definition import DEFINITION, Definition
+from tablekin.storage.value_formats import field_metadata
+from tablekin.tables.float_encoding import as_text, from_text
+from tablekin.tables.keys import plain
 
 logger = logging.getLogger(__name__)
 
@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 def public_schema(part: Part, table: pa.Table, subjects: np.ndarray) -> pa.Schema:
     if part.copied:
         return table.schema
-    definition = marks.recall(table.schema, DEFINITION, Definition)
+    definition = field_metadata.recall(table.schema, DEFINITION, Definition)
     for column in definition.columns if definition else ():
         if column.choices and column.name in part.columns and _secret(part, table, column.name, subjects).any():
             logger.warning(
@@ -65,4 +65,4 @@ def _secret(part: Part, table: pa.Table, name: str, subjects: np.ndarray) -> np.
     if part.columns[name].kind not in LEARNED_KINDS:
         return known
     labels = pc.index_in(values, distinct := pc.unique(values)).to_numpy().astype(np.int64)
-    return known & (holders(labels, subjects, len(distinct)) < part.min_subjects)[labels]
+    return known & (count_subjects(labels, subjects, len(distinct)) < part.min_subjects)[labels]

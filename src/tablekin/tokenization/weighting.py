@@ -6,10 +6,10 @@ the real distribution.
 
 import numpy as np
 
-from tablekin.frames import Frame, View
+from tablekin.planning.weighting.settings import Weighting
+from tablekin.planning.weighting.weights import row_weights
+from tablekin.tables.frames import Frame, View
 from tablekin.tokenization.encoder import RowEncoder
-from tablekin.weighting.settings import Weighting
-from tablekin.weighting.weights import row_weights
 
 
 def training_weights(weighting: Weighting, encoder: RowEncoder, frames: dict[str, Frame]) -> tuple[np.ndarray, int]:

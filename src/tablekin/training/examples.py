@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 import torch
 
-from tablekin import chunks
-from tablekin.network.batch import Batch
+from tablekin.tables import chunks
 from tablekin.tokenization.layout import Layout
+from tablekin.training.networks.rows.batch import Batch
 
 WINDOW = 32
 CPU_MEMORY_MB = 128

@@ -7,10 +7,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 
-from tablekin.frames import occurrence
-from tablekin.network.batch import Batch
 from tablekin.seeds import generator
+from tablekin.tables.frames import occurrence
 from tablekin.training.examples import Examples, batch_at
+from tablekin.training.networks.rows.batch import Batch
 from tablekin.training.settings import LoaderSettings
 
 BLOCK = 256  # rows that are read together

@@ -10,13 +10,12 @@ import numpy as np
 from torch import Tensor
 
 from tablekin.errors import TablekinError
-from tablekin.network.batch import Batch
-from tablekin.network.compute import is_out_of_memory
 from tablekin.progress import Advance, progress
 from tablekin.seeds import derive_seed
-from tablekin.training.course import Course, Schedule, load_checkpoint, save_checkpoint
-from tablekin.training.engine import Engine
 from tablekin.training.examples import Examples
+from tablekin.training.networks.compute import is_out_of_memory
+from tablekin.training.networks.engine import Engine
+from tablekin.training.networks.rows.batch import Batch
 from tablekin.training.optimizer import Optimizer
 from tablekin.training.passes import Passes, loss_and_rows, mean_loss
 from tablekin.training.plan import is_due
@@ -24,6 +23,7 @@ from tablekin.training.recorder import Recorder
 from tablekin.training.results import Measurement, PartMetrics
 from tablekin.training.settings import TrainingSettings
 from tablekin.training.timetable import Timetable
+from tablekin.training.train_state import Course, Schedule, load_checkpoint, save_checkpoint
 
 logger = logging.getLogger(__name__)
 

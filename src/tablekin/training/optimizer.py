@@ -10,7 +10,7 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor
 
-from tablekin.training.engine import Engine
+from tablekin.training.networks.engine import Engine
 
 MUON_RATE = 2.5  # times AdamW's
 MOMENTUM, SECOND_MOMENTUM = 0.9, 0.98

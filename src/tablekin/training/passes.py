@@ -7,13 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tablekin.frames import HOLDOUT, TRAINING, VALIDATION
-from tablekin.network.batch import Batch
-from tablekin.network.compute import second_core
 from tablekin.seeds import derive_seed, generator
-from tablekin.training.engine import Engine
+from tablekin.tables.frames import HOLDOUT, TRAINING, VALIDATION
 from tablekin.training.examples import Examples, batch_at
 from tablekin.training.loader import Loader
+from tablekin.training.networks.compute import second_core
+from tablekin.training.networks.engine import Engine
+from tablekin.training.networks.rows.batch import Batch
 from tablekin.training.optimizer import Optimizer
 from tablekin.training.plan import Rows
 from tablekin.training.settings import TrainingSettings

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from tablekin.errors import TablekinError
-from tablekin.network.batch import Batch
 from tablekin.training.metrics import Scored, find_metric
+from tablekin.training.networks.rows.batch import Batch
 from tablekin.training.plan import Metric, is_due
 
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from tablekin.planning.settings import EngineName
 from tablekin.record import Record
-from tablekin.seq2seq.settings import Seq2SeqSettings
 from tablekin.tokenization import TableLayout
+from tablekin.training.networks.seq2seq.settings import Seq2SeqSettings
 
 Ending = Literal["finished", "plateau", "nothing left to learn"]
 

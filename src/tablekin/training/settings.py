@@ -3,11 +3,11 @@ from typing import Any, Literal, Self
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from tablekin.errors import unknown_name
-from tablekin.planning.coverage import Coverage
+from tablekin.planning.validation.coverage import Coverage
+from tablekin.planning.weighting.settings import Weighting
 from tablekin.record import Record
-from tablekin.seq2seq.settings import Seq2SeqSettings
+from tablekin.training.networks.seq2seq.settings import Seq2SeqSettings
 from tablekin.training.plan import METRICS, PASSES, Metric, Pass
-from tablekin.weighting.settings import Weighting
 
 MONITOR = "validation.loss"
 

@@ -8,9 +8,9 @@ from concurrent.futures import Executor
 import torch
 from torch import Tensor, nn
 
-from tablekin.network.batch import Batch
-from tablekin.network.compute import is_out_of_memory
 from tablekin.training.examples import batch_at
+from tablekin.training.networks.compute import is_out_of_memory
+from tablekin.training.networks.rows.batch import Batch
 from tablekin.training.optimizer import Optimizer
 
 logger = logging.getLogger(__name__)

@@ -9,12 +9,12 @@ import numpy as np
 import torch
 
 from tablekin.errors import TablekinError
-from tablekin.network.compute import choose_device, is_out_of_memory, one_thread
 from tablekin.seeds import derive_seed, generator
 from tablekin.tokenization import Parts, TableLayout
-from tablekin.training.engine import Engine, engine_named
 from tablekin.training.examples import Examples
 from tablekin.training.loop import Trainer
+from tablekin.training.networks.compute import choose_device, is_out_of_memory, one_thread
+from tablekin.training.networks.engine import Engine, engine_named
 from tablekin.training.passes import chosen_rows
 from tablekin.training.results import Earlier, Measurement, NetworkConfig, TrainedNetwork, TrainingMetrics
 from tablekin.training.settings import TrainingSettings
@@ -67,7 +67,7 @@ def _train(
     weights: dict[str, np.ndarray] = {}
     metrics = {}
     for label, part in layout.parts.items():
-        if not part.has_lessons:
+        if not part.is_trainable:
             continue
         part_seed = derive_seed(seed, layout.table, "training", label)
         examples = Examples(part, tables[label], choose_device(settings.device), settings.loader.memory_mb)

@@ -4,10 +4,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tablekin import chunks
-from tablekin.keys import Database, plain
 from tablekin.planning.plan import Part, Plan
 from tablekin.schema import LEARNED_KINDS
+from tablekin.tables import chunks
+from tablekin.tables.keys import Database, plain
 
 BLOCK = 2000  # parents that are matched at a time
 MOST_COLUMNS = 24

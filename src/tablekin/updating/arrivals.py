@@ -7,12 +7,12 @@ import pyarrow as pa
 
 from tablekin import ingest
 from tablekin.errors import TablekinError
-from tablekin.ingest.declarations import with_settings
-from tablekin.ingest.orphans import own_columns
+from tablekin.ingest.integrity.orphans import own_columns
+from tablekin.ingest.schema_file.declarations import with_settings
 from tablekin.ingest.settings import UNNAMED
-from tablekin.keys import Database, cast, plain
-from tablekin.read_settings import ReadSettings
 from tablekin.schema import LEARNED_KINDS, Schema, TableSchema
+from tablekin.storage.read_settings import ReadSettings
+from tablekin.tables.keys import Database, cast, plain
 
 logger = logging.getLogger(__name__)
 

@@ -8,13 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin.errors import TablekinError
-from tablekin.keys import Database, plain
 from tablekin.model_folder import Fitted
-from tablekin.numbering import as_text
-from tablekin.planning.origins import is_made_up
 from tablekin.planning.plan import Part, links_into
+from tablekin.planning.structure.origins import is_made_up
 from tablekin.seeds import generator
-from tablekin.tokenization.demands import Obedient
+from tablekin.tables.float_encoding import as_text
+from tablekin.tables.keys import Database, plain
+from tablekin.tokenization.constrained_fakes import ConstrainedFaker
 from tablekin.updating.adoption import adopters
 
 logger = logging.getLogger(__name__)
@@ -44,7 +44,7 @@ def _reconciled_column(drawn: Database, new: Database, model: Fitted, part: Part
     ours, theirs = _distinct(drawn, places, type, placeholders), _distinct(new, places, type, placeholders)
     if len(clashing := ours.filter(pc.is_in(ours, theirs))):
         standin = model.vocabulary[part.table].parts[part.name].standins[name]
-        maker = Obedient(model.plan, (part.name, name), standin, type, seed)
+        maker = ConstrainedFaker(model.plan, (part.name, name), standin, type, seed)
         unused = _unused(maker, len(ours), pa.concat_arrays([ours, theirs]), len(clashing))
         drawn = _renamed(drawn, places, clashing, unused)
     ours = _distinct(drawn, [(part.table, name)], type)
@@ -76,7 +76,7 @@ def _among(column: pa.ChunkedArray, texts: Sequence[str]) -> pa.Array:
     return values.filter(np.isin(as_text(values), texts))
 
 
-def _unused(maker: Obedient, made: int, taken: pa.Array, count: int) -> pa.Array:
+def _unused(maker: ConstrainedFaker, made: int, taken: pa.Array, count: int) -> pa.Array:
     """Ids that the model would have made next."""
     end = int(min(made + len(taken) + count, maker.room))
     further = pc.unique(maker.render(np.arange(made, end))) if end > made else taken[:0]

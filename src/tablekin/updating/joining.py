@@ -5,12 +5,12 @@ import logging
 import numpy as np
 import pyarrow as pa
 
-from tablekin import chunks
 from tablekin.errors import TablekinError
-from tablekin.ingest.invalid_rows import settle_invalid_rows, strict_keys
-from tablekin.ingest.verification import verify_keys, without_invalid_rows
-from tablekin.keys import Database, parent_rows
+from tablekin.ingest.integrity.invalid_rows import settle_invalid_rows, strict_keys
+from tablekin.ingest.integrity.verification import verify_keys, without_invalid_rows
 from tablekin.schema import ForeignKey, Schema, TableSchema
+from tablekin.tables import chunks
+from tablekin.tables.keys import Database, parent_rows
 
 logger = logging.getLogger(__name__)
 

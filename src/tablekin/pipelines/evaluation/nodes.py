@@ -4,11 +4,11 @@ from tablekin import evaluation, ingest
 from tablekin.evaluation import Scores
 from tablekin.evaluation.settings import EvaluationSettings
 from tablekin.ingest.settings import IngestSettings
-from tablekin.keys import Database
 from tablekin.pipelines.grouping import by_table
-from tablekin.read_settings import ReadSettings
 from tablekin.sampling.settings import SamplingSettings
 from tablekin.schema import Schema
+from tablekin.storage.read_settings import ReadSettings
+from tablekin.tables.keys import Database
 
 
 def check_target(schema: Schema, settings: EvaluationSettings) -> None:

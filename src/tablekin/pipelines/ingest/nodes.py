@@ -6,7 +6,7 @@ from tablekin import ingest, storage
 from tablekin.ingest.settings import IngestSettings
 from tablekin.origin import Declarations
 from tablekin.pipelines.grouping import by_table
-from tablekin.read_settings import ReadSettings
+from tablekin.storage.read_settings import ReadSettings
 
 
 def read(name: str, table: Any, settings: ReadSettings) -> pa.Table:

@@ -2,22 +2,21 @@ from typing import Any
 
 import pyarrow as pa
 
-from tablekin import ordering
-from tablekin.ordering.settings import OrderingSettings
 from tablekin.pipelines.grouping import by_table
-from tablekin.planning import Plan, planner
+from tablekin.planning import Plan, column_order, planner
+from tablekin.planning.column_order.settings import OrderingSettings
 from tablekin.planning.settings import PlanningSettings
+from tablekin.planning.weighting.settings import Weighting
 from tablekin.privacy import PrivacySettings
 from tablekin.schema import Schema
 from tablekin.tokenization.weighting import weighted_columns
-from tablekin.weighting.settings import Weighting
 
 
 def associate(
     name: str, table: pa.Table, schema: Schema, settings: OrderingSettings, seed: int
-) -> ordering.Associations:
+) -> column_order.Associations:
     """How strongly each pair of columns goes together."""
-    return ordering.measure_associations(table, schema.tables[name], settings, seed)
+    return column_order.measure_associations(table, schema.tables[name], settings, seed)
 
 
 def make_plan(

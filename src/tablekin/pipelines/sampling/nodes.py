@@ -4,17 +4,17 @@ from pathlib import Path
 import pyarrow as pa
 
 from tablekin import sampling
-from tablekin.keys import Database
 from tablekin.pipelines.grouping import by_table
 from tablekin.planning import Plan
-from tablekin.read_settings import ReadSettings
 from tablekin.sampling import Request, Vocabulary
-from tablekin.sampling.preview import preview
+from tablekin.sampling.conditional.given import read_given
+from tablekin.sampling.output.preview import preview
 from tablekin.sampling.settings import SamplingSettings
 from tablekin.schema import Schema
-from tablekin.steering.given import read_given
 from tablekin.storage.locations import Destination
+from tablekin.storage.read_settings import ReadSettings
 from tablekin.storage.staging import refuse
+from tablekin.tables.keys import Database
 from tablekin.training import TrainedNetwork
 
 
@@ -30,7 +30,7 @@ def check_request(
 ) -> None:
     """Refuses a request that cannot be met, or an output that cannot be written. It runs before any training."""
     rows = read_given(given, plan, vocabulary, lookup_tables, reading)
-    order, _, _ = sampling.take_order(Request(plan, vocabulary, lookup_tables, settings, seed, rows))
+    order, _, _ = sampling.validate_request(Request(plan, vocabulary, lookup_tables, settings, seed, rows))
     if destination:
         refuse(
             destination.problems(preview(order, lookup_tables), order.sizes.rows, plan.database_schema.constraints())

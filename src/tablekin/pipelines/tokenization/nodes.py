@@ -5,9 +5,9 @@ import pyarrow as pa
 from tablekin import tokenization
 from tablekin.pipelines.grouping import by_table
 from tablekin.planning import Plan
-from tablekin.planning.coverage import Coverage
+from tablekin.planning.validation.coverage import Coverage
+from tablekin.planning.weighting.settings import Weighting
 from tablekin.tokenization import Parts, TableCodecs
-from tablekin.weighting.settings import Weighting
 
 
 def arrange(plan: Plan, coverage: dict[str, Coverage], seed: int, names: list[str], *typed: pa.Table) -> list[Any]:

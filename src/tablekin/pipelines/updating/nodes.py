@@ -5,12 +5,12 @@ import pyarrow as pa
 from tablekin import ingest, sampling
 from tablekin.ingest.profile import TableProfile
 from tablekin.ingest.settings import IngestSettings
-from tablekin.keys import Database
 from tablekin.origin import Declarations
 from tablekin.planning import Plan
-from tablekin.read_settings import ReadSettings
 from tablekin.sampling.settings import SamplingSettings
 from tablekin.seeds import derive_seed
+from tablekin.storage.read_settings import ReadSettings
+from tablekin.tables.keys import Database
 from tablekin.tokenization import TableCodecs
 from tablekin.training import TrainedNetwork
 from tablekin.updating.arrivals import in_common_types, read_arrivals, updated_schema
@@ -54,6 +54,6 @@ def join(
 
 def carry_over(name: str, earlier: Earlier, plan: Plan, vocabulary: dict[str, TableCodecs]) -> TrainedNetwork:
     """The old weights, by field and code, in the places that the new plan and vocabulary give them."""
-    from tablekin.updating import carrying
+    from tablekin.updating import warm_start
 
-    return carrying.carry_over(name, earlier.model, plan, vocabulary)
+    return warm_start.carry_over(name, earlier.model, plan, vocabulary)

@@ -8,7 +8,7 @@ from tablekin.pipelines.ingest import pipeline as ingest
 from tablekin.pipelines.naming import GPU, TABLE_NAME, database_node, dataset_of, each, table_node
 from tablekin.pipelines.training import pipeline as training
 from tablekin.pipelines.updating.nodes import carry_over, draw_replay, join
-from tablekin.slugs import slug
+from tablekin.tables.slugs import slug
 from tablekin.updating.earlier import Earlier
 
 EARLIER, REPLAY, REPLAY_SETTINGS = "earlier_model", "replay", "params:replay"

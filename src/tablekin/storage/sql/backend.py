@@ -13,11 +13,11 @@ from typing import Any, ClassVar
 import pyarrow as pa
 
 from tablekin.errors import TablekinError
-from tablekin.keys import Database
 from tablekin.storage.names import Unit, fit_names
 from tablekin.storage.sql import vetting
 from tablekin.storage.sql.definition import Check, Column, Definition, Index, Key, Link
 from tablekin.storage.sql.tokens import damaged_definition
+from tablekin.tables.keys import Database
 
 BACKENDS = {"sqlite": "SQLite", "duckdb": "DuckDB", "postgresql": "PostgreSQL", "mysql": "MySQL"}
 DRIVER_EXTRAS = {"psycopg": "postgres", "pymysql": "mysql"}

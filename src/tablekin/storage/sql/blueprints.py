@@ -8,9 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import ValidationError
 
-from tablekin.keys import Database, repeats
 from tablekin.schema import Schema, TableSchema
-from tablekin.spelling import marks, spell, spell_typed
 from tablekin.storage.names import report_changes
 from tablekin.storage.sql import types
 from tablekin.storage.sql.backend import BACKENDS, Backend, index_title
@@ -19,6 +17,8 @@ from tablekin.storage.sql.expressions import one_of, translate
 from tablekin.storage.sql.reshaping import narrowed, revised
 from tablekin.storage.sql.statements import as_stated
 from tablekin.storage.sql.tokens import damaged_definition, flattened, tokenize
+from tablekin.storage.value_formats import field_metadata, spell, spell_typed
+from tablekin.tables.keys import Database, repeats
 
 # What each dialect can say of a foreign key. PostgreSQL alone can set only some of its columns to null.
 ACTION = r"ON (?:UPDATE|DELETE) (?:CASCADE|RESTRICT|SET (?:NULL|DEFAULT)(?! \())"
@@ -62,7 +62,7 @@ def report_renaming(blueprints: Blueprints, database: Backend) -> None:
 
 def _source(name: str, table: pa.Table) -> Definition | None:
     try:
-        source = marks.recall(table.schema, DEFINITION, Definition)
+        source = field_metadata.recall(table.schema, DEFINITION, Definition)
     except ValidationError:
         raise damaged_definition(name) from None
     if source and (source.dialect not in BACKENDS or source.name != name):

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tablekin import chunks
 from tablekin.storage.sql.backend import Backend
 from tablekin.storage.sql.definition import Definition
+from tablekin.tables import chunks
 
 
 def with_keys_spelt_alike(

@@ -4,16 +4,16 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from tablekin import chunks
-from tablekin.drafts import temporary_folder
+from tablekin.atomic_write import temporary_folder
 from tablekin.errors import TablekinError
-from tablekin.keys import Database
 from tablekin.schema import Schema
 from tablekin.storage.formats import sniff_database
 from tablekin.storage.sql.backend import Backend, backend_for
 from tablekin.storage.sql.blueprints import Blueprints, candidate_blueprints, report_renaming
 from tablekin.storage.sql.writer import RefusedRows, Writer
 from tablekin.storage.staging import check_writable, refuse, refuse_existing, staged
+from tablekin.tables import chunks
+from tablekin.tables.keys import Database
 
 
 class DatabaseDestination:

@@ -11,10 +11,6 @@ import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tablekin import chunks
-from tablekin.keys import Database
-from tablekin.slugs import slug
-from tablekin.spelling import marks
 from tablekin.storage.sql.backend import file_error
 from tablekin.storage.sql.definition import DEFINITION, Column, Definition, Index, Key, Link, parents_first
 from tablekin.storage.sql.duckdb_values import DuckDBValues
@@ -24,6 +20,10 @@ from tablekin.storage.sql.reshaping import revised
 from tablekin.storage.sql.statements import as_stated
 from tablekin.storage.sql.tokens import damaged_definition, split_at_commas, tokenize
 from tablekin.storage.sql.vetting import index_body
+from tablekin.storage.value_formats import field_metadata
+from tablekin.tables import chunks
+from tablekin.tables.keys import Database
+from tablekin.tables.slugs import slug
 
 # A database file must not make us fetch extensions or read other files.
 CONFIG = {"autoinstall_known_extensions": False, "enable_external_access": False}
@@ -48,7 +48,7 @@ class DuckDB(DuckDBValues):
     @classmethod
     def start_file(cls, path: Path, tables: Database) -> None:
         """In the oldest format that holds the types, so that the user's own DuckDB opens it."""
-        sources = [marks.recall(table.schema, DEFINITION, Definition) for table in tables.values()]
+        sources = [field_metadata.recall(table.schema, DEFINITION, Definition) for table in tables.values()]
         types = [column.type for each in sources if each and each.dialect == cls.dialect for column in each.columns]
         version = next(version for version, needing in FORMATS.items() if re.search(needing, " ".join(types)))
         duckdb.connect(path, config={**CONFIG, "storage_compatibility_version": version}).close()

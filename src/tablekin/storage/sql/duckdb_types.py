@@ -6,7 +6,7 @@ from duckdb.sqltypes import DuckDBPyType
 
 from tablekin.storage.sql import temporal
 from tablekin.storage.sql.types import integer_bounds
-from tablekin.value_types import ValueType
+from tablekin.storage.value_formats.value_types import ValueType
 
 AS_TEXT = {
     "bit": "varbit",

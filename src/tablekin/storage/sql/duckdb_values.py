@@ -8,16 +8,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from duckdb.sqltypes import DuckDBPyType
 
-from tablekin import chunks
-from tablekin.keys import parent_rows
-from tablekin.spelling.numbers import DECIMAL_DIGITS
 from tablekin.storage import cells
 from tablekin.storage.rendering import bare, render
 from tablekin.storage.sql import duckdb_types, temporal, types
 from tablekin.storage.sql.backend import Backend
 from tablekin.storage.sql.definition import Definition
 from tablekin.storage.sql.duckdb_types import TEMPORAL
-from tablekin.value_types import value_type
+from tablekin.storage.value_formats.numbers import DECIMAL_DIGITS
+from tablekin.storage.value_formats.value_types import value_type
+from tablekin.tables import chunks
+from tablekin.tables.keys import parent_rows
 
 WIDE_INTEGERS = ("hugeint", "uhugeint", "bignum")
 DECIMAL = f"DECIMAL({DECIMAL_DIGITS}, 0)"

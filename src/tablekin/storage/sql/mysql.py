@@ -15,7 +15,6 @@ from sqlalchemy import URL
 from sqlalchemy.dialects.mysql.pymysql import MySQLDialect_pymysql
 
 from tablekin.errors import TablekinError
-from tablekin.keys import Database
 from tablekin.storage.sql import mysql_catalog, mysql_limits
 from tablekin.storage.sql.backend import PROBE, firing, without_values
 from tablekin.storage.sql.definition import Definition, Link
@@ -23,6 +22,7 @@ from tablekin.storage.sql.mysql_values import MySQLValues
 from tablekin.storage.sql.servers import CONNECT_SECONDS, parse_url, server_error
 from tablekin.storage.sql.statements import CreateTable
 from tablekin.storage.sql.tokens import BACKTICKED, ESCAPED_STRING
+from tablekin.tables.keys import Database
 
 logger = logging.getLogger(__name__)
 

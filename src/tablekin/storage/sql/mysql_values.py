@@ -12,17 +12,17 @@ import pyarrow.compute as pc
 import pymysql
 from pymysql.charset import charset_by_name
 
-from tablekin import chunks
-from tablekin.dates import PER_SECOND
-from tablekin.keys import cast
-from tablekin.spelling.texts import is_text, map_distinct
 from tablekin.storage import cells
 from tablekin.storage.rendering import render
 from tablekin.storage.sql import temporal, types
 from tablekin.storage.sql.backend import Backend
 from tablekin.storage.sql.definition import Check, Column, Definition
 from tablekin.storage.sql.expressions import string_literals
-from tablekin.value_types import ValueType
+from tablekin.storage.value_formats.texts import is_text, map_distinct
+from tablekin.storage.value_formats.value_types import ValueType
+from tablekin.tables import chunks
+from tablekin.tables.dates import PER_SECOND
+from tablekin.tables.keys import cast
 
 ARROW_TYPES = {
     r"bigint.* unsigned|bit\(64": pa.uint64(),

@@ -10,7 +10,6 @@ import psycopg
 import pyarrow as pa
 
 from tablekin.errors import TablekinError
-from tablekin.keys import Database
 from tablekin.storage.sql import postgresql_access, postgresql_catalog
 from tablekin.storage.sql.backend import PROBE, index_title, without_values
 from tablekin.storage.sql.definition import Definition, Index, Key, parents_first
@@ -18,6 +17,7 @@ from tablekin.storage.sql.namespaces import Namespaces, Place, split_name
 from tablekin.storage.sql.postgresql_prerequisites import Prerequisites
 from tablekin.storage.sql.postgresql_values import PostgreSQLValues
 from tablekin.storage.sql.servers import CONNECT_SECONDS, parse_url, server_error
+from tablekin.tables.keys import Database
 
 ALL_SCHEMAS = "*"
 OF_EXTENSION = "EXISTS (SELECT FROM pg_depend WHERE (classid, objid, deptype) = ({0}.tableoid, {0}.oid, 'e'))"

@@ -8,7 +8,7 @@ from typing import Any
 
 from tablekin.storage.sql.expressions import string_literals
 from tablekin.storage.sql.types import integer_bounds, type_arguments
-from tablekin.value_types import ValueType
+from tablekin.storage.value_formats.value_types import ValueType
 
 # The types that it is made of come as rows of a name, an oid and a modifier.
 TYPE = """

@@ -11,9 +11,6 @@ import psycopg
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tablekin.keys import cast
-from tablekin.spelling.numbers import DECIMAL_DIGITS
-from tablekin.spelling.texts import is_bytes, map_distinct
 from tablekin.storage import cells
 from tablekin.storage.batches import table_batches
 from tablekin.storage.rendering import bare, coarsest, in_quotes, render, to_json
@@ -22,7 +19,10 @@ from tablekin.storage.sql.backend import Backend
 from tablekin.storage.sql.definition import Column, Definition
 from tablekin.storage.sql.expressions import index_parts
 from tablekin.storage.sql.postgresql_types import Catalog, Type
-from tablekin.value_types import ValueType
+from tablekin.storage.value_formats.numbers import DECIMAL_DIGITS
+from tablekin.storage.value_formats.texts import is_bytes, map_distinct
+from tablekin.storage.value_formats.value_types import ValueType
+from tablekin.tables.keys import cast
 
 logger = logging.getLogger(__name__)
 

@@ -10,18 +10,18 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from tablekin import chunks
 from tablekin.errors import TablekinError, unknown_name
-from tablekin.keys import Database
-from tablekin.read_settings import ReadSettings
 from tablekin.schema import Schema
-from tablekin.spelling import marks
-from tablekin.storage import files
+from tablekin.storage.files import table_files
 from tablekin.storage.limits import check_table
+from tablekin.storage.read_settings import ReadSettings
 from tablekin.storage.sql.backend import Backend, backend_for
 from tablekin.storage.sql.collations import with_keys_spelt_alike
 from tablekin.storage.sql.declared import declared_schema, describe_all
 from tablekin.storage.sql.definition import DEFINITION, Definition
+from tablekin.storage.value_formats import field_metadata
+from tablekin.tables import chunks
+from tablekin.tables.keys import Database
 
 logger = logging.getLogger(__name__)
 
@@ -69,7 +69,7 @@ class DatabaseSource:
             for name, definition in definitions.items():
                 table = check_table(name, tables[name], self._settings)
                 table = _with_key_lengths(with_keys_spelt_alike(table, definition, definitions, database), definition)
-                tables[name] = marks.marked_table(table, DEFINITION, definition)
+                tables[name] = field_metadata.marked_table(table, DEFINITION, definition)
         return tables
 
     def declared_schema(self) -> Schema:
@@ -82,7 +82,7 @@ class DatabaseSource:
 
     def fingerprint(self) -> str:
         if isinstance(self._location, Path):
-            return files.fingerprint(Path(f"{self._location}{log_suffix}") for log_suffix in ("", "-wal", ".wal"))
+            return table_files.fingerprint(Path(f"{self._location}{log_suffix}") for log_suffix in ("", "-wal", ".wal"))
         with self._connect() as database:
             definitions = _readable(self._wanted, database)
             facts = [(each.model_dump_json(), database.checksum(name)) for name, each in definitions.items()]
@@ -100,5 +100,7 @@ def _with_key_lengths(table: pa.Table, definition: Definition) -> pa.Table:
     """Made-up values are no longer than what a unique key looks at, so they differ there."""
     for place, field in enumerate(table.schema):
         if length := definition.column(field.name).key_length:
-            table = table.set_column(place, marks.marked(field, marks.MAX_LENGTH, str(length).encode()), table[place])
+            table = table.set_column(
+                place, field_metadata.marked(field, field_metadata.MAX_LENGTH, str(length).encode()), table[place]
+            )
     return table

@@ -8,15 +8,15 @@ from typing import ClassVar
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tablekin.keys import cast, missing_like
-from tablekin.spelling import marks
-from tablekin.spelling.numbers import EXACT_FLOAT_DIGITS
-from tablekin.spelling.texts import is_text
 from tablekin.storage import cells
 from tablekin.storage.sql import temporal, types
 from tablekin.storage.sql.backend import Backend
 from tablekin.storage.sql.definition import Column, Definition
-from tablekin.value_types import ValueType
+from tablekin.storage.value_formats import field_metadata
+from tablekin.storage.value_formats.numbers import EXACT_FLOAT_DIGITS
+from tablekin.storage.value_formats.texts import is_text
+from tablekin.storage.value_formats.value_types import ValueType
+from tablekin.tables.keys import cast, missing_like
 
 # What a column without a single value is taken to hold, by the first of these words in its declared type.
 EMPTY_TYPES = {
@@ -83,7 +83,7 @@ def _as_declared(column: Column, field: pa.Field, values: pa.Array | pa.ChunkedA
             values = cast(cast(values, pa.string()), decimal)
     field = field.with_type(values.type)
     if values.type == pa.string() and TEMPORAL.search(declared) and not field.metadata:
-        field = marks.marked(field, marks.UNTYPED, marks.DATES)
+        field = field_metadata.marked(field, field_metadata.UNTYPED, field_metadata.DATES)
     return types.described(
         field, column, values, ValueType(notation="json" * (is_json and is_text(field.type)))
     ), values

@@ -8,13 +8,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tablekin.dates import DAY, PER_SECOND
 from tablekin.record import Record
-from tablekin.spelling import marks
-from tablekin.spelling.texts import joined, padded
 from tablekin.storage.rendering import coarsest, render
 from tablekin.storage.sql.backend import Backend
 from tablekin.storage.sql.definition import Definition
+from tablekin.storage.value_formats import field_metadata
+from tablekin.storage.value_formats.texts import joined, padded
+from tablekin.tables.dates import DAY, PER_SECOND
 
 logger = logging.getLogger(__name__)
 
@@ -47,7 +47,7 @@ class IntervalStyle(Record):
 
 
 def interval_style(field: pa.Field) -> IntervalStyle | None:
-    return marks.recall(field, INTERVAL_STYLE, IntervalStyle) if pa.types.is_duration(field.type) else None
+    return field_metadata.recall(field, INTERVAL_STYLE, IntervalStyle) if pa.types.is_duration(field.type) else None
 
 
 def readable(column: str, family: str) -> str:
@@ -81,7 +81,7 @@ def noted(field: pa.Field, table: str, family: str, answers: Sequence[int]) -> p
             months=1 if odd_months else 12 if months else 0,
             rest="together" if together else "apart" if rest else "none",
         )
-        return marks.marked(field, INTERVAL_STYLE, style) if months or days else field
+        return field_metadata.marked(field, INTERVAL_STYLE, style) if months or days else field
     if answers[0]:
         moved = "dates before the year 1 or after 9999" if family == "moment" else "times of 24:00"
         nearest = "0001-01-01 or 9999-12-31" if family == "moment" else "23:59:59"

@@ -8,16 +8,16 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tablekin import chunks
-from tablekin.spelling import marks
-from tablekin.spelling.numbers import DECIMAL_DIGITS, NumberStyle
-from tablekin.spelling.texts import is_bytes
-from tablekin.spelling.writing import Spelling
 from tablekin.storage import cells
 from tablekin.storage.batches import batch_rows, collect, table_batches
 from tablekin.storage.rendering import bare, coarsest, render
 from tablekin.storage.sql.definition import Column
-from tablekin.value_types import ANY_VALUE, ValueType, with_value_type
+from tablekin.storage.value_formats import field_metadata
+from tablekin.storage.value_formats.numbers import DECIMAL_DIGITS, NumberStyle
+from tablekin.storage.value_formats.texts import is_bytes
+from tablekin.storage.value_formats.value_types import ANY_VALUE, ValueType, with_value_type
+from tablekin.storage.value_formats.writing import Spelling
+from tablekin.tables import chunks
 
 MONEY_DIGITS = 18
 LONGEST_VARCHAR = 4000
@@ -29,7 +29,7 @@ def family(field: pa.Field) -> str:
     if kind == pa.uuid():
         return "uuid"
     kind = bare(pa.chunked_array([], kind)).type
-    if marks.mark(field, marks.JSON) or types.is_nested(kind):
+    if field_metadata.mark(field, field_metadata.JSON) or types.is_nested(kind):
         return "json"
     if types.is_integer(kind):
         bits = max(kind.bit_width * (1 + types.is_unsigned_integer(kind)), 16)
@@ -60,7 +60,7 @@ def sql_type(field: pa.Field, values: pa.ChunkedArray, types: dict[str, str], in
         return types[name]
     measure = pc.utf8_length if name == "text" else pc.binary_length
     longest = largest(lambda piece: measure(render(piece) if name == "text" else bare(piece)), values)
-    limit = int(marks.mark(field, marks.MAX_LENGTH) or 0)
+    limit = int(field_metadata.mark(field, field_metadata.MAX_LENGTH) or 0)
     if name == "text" and max(longest, 1) <= limit <= LONGEST_VARCHAR:
         return f"VARCHAR({limit})"
     return types.get(f"indexed {name}" if indexed else name, types[name]).format(max(longest, 191))
@@ -68,7 +68,7 @@ def sql_type(field: pa.Field, values: pa.ChunkedArray, types: dict[str, str], in
 
 def _fixed_places(field: pa.Field, values: pa.ChunkedArray) -> int | None:
     """Text such as 12.50 in every row is a decimal by its nature."""
-    spelling = marks.recall(field, marks.SPELLING, Spelling)
+    spelling = field_metadata.recall(field, field_metadata.SPELLING, Spelling)
     places = spelling.style.places if spelling and isinstance(spelling.style, NumberStyle) else None
     return places if places and places > 1 and largest(pc.abs, values) < 10 ** (MONEY_DIGITS - places) else None
 
@@ -100,9 +100,9 @@ def described(
     field = field.with_nullable(column.nullable or values.null_count > 0)
     limit = type_arguments(column.type) if re.search(r"(?i)char", column.type) else []
     if limit and field.type == pa.string() and largest(pc.utf8_length, values) <= limit[0]:
-        field = marks.marked(field, marks.MAX_LENGTH, str(limit[0]).encode())
+        field = field_metadata.marked(field, field_metadata.MAX_LENGTH, str(limit[0]).encode())
     if kind.notation == "json" or re.fullmatch(r"(?i)jsonb?", column.type):
-        field, kind = marks.marked(field, marks.JSON), kind.model_copy(update={"notation": ""})
+        field, kind = field_metadata.marked(field, field_metadata.JSON), kind.model_copy(update={"notation": ""})
     return with_value_type(field, kind)
 
 
@@ -133,7 +133,7 @@ def driver_rows(
 
 
 def _driver_values(field: pa.Field, column: pa.ChunkedArray) -> list[Any]:
-    if marks.mark(field, cells.MIXED) and not marks.mark(field, marks.JSON):
+    if field_metadata.mark(field, cells.MIXED) and not field_metadata.mark(field, field_metadata.JSON):
         values = cells.to_values(field, column)
         return [value if isinstance(value, int | float | bytes | None) else str(value) for value in values]
     native = family(field) in ("int16", "int32", "int64", "float64", "boolean", "bytes")

@@ -9,12 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin.errors import LISTED_NAMES, TablekinError
-from tablekin.ledgers import is_ledger
 from tablekin.storage.sql import types, vetting
 from tablekin.storage.sql.backend import BACKENDS, Backend, index_title
 from tablekin.storage.sql.blueprints import Blueprint, Blueprints
 from tablekin.storage.sql.definition import Definition, Index, parents_first
 from tablekin.storage.sql.feasibility import feasible
+from tablekin.storage.sql.migration_tables import is_ledger
 from tablekin.storage.sql.reshaping import revised
 from tablekin.storage.sql.tokens import damaged_definition
 

@@ -1,0 +1,149 @@
+"""Dates and timestamps, digit by digit as a calendar and a clock show them, so that their habits can be learned."""
+
+from collections.abc import Callable
+from typing import Literal
+
+import numpy as np
+
+from tablekin.columns.codecs.bins import MAX_POINTS, Bins
+from tablekin.columns.codecs.codec import Codec, Limits
+from tablekin.columns.codecs.grid import Grid
+from tablekin.columns.codecs.placeholders import Extent
+from tablekin.tables import dates
+from tablekin.tables.dates import DAY
+
+READINGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "days": lambda seconds: seconds // DAY,
+    "months": dates.months,
+    "years": lambda seconds: dates.months(seconds) // 12,
+    "month": lambda seconds: dates.months(seconds) % 12,
+    "day": dates.day_or_last,
+    "weekday": dates.weekday,
+    "hour": lambda seconds: seconds % DAY // 3600,
+    "minute": lambda seconds: seconds % 3600 // 60,
+    "second": lambda seconds: np.round(seconds % 60, 6),
+}
+CLOCK = {"hour": 3600, "minute": 60, "second": 1}
+LAST_MOMENT = 253_402_300_799.999  # as a float, the last microsecond of 9999 is in the year 10000
+UNEVEN_WEEK = 25  # chi-squared with six degrees of freedom passes this once in 3,000 times
+
+
+class Calendar(Codec):
+    kind: Literal["calendar"] = "calendar"
+    units: tuple[str, ...]
+    precision: Grid
+    first: float
+    last: float
+    weekly: bool
+    placeholders: tuple[float, ...] = ()  # these lie outside `first` to `last`
+
+    @classmethod
+    def fit(cls, values: np.ndarray, subjects: np.ndarray, min_subjects: int) -> "Calendar":
+        values, known = np.minimum(values, LAST_MOMENT), ~np.isnan(values)
+        precision = moment_grid(values[known])
+        extent = Extent.fit(values[known], subjects[known], min_subjects, precision) if known.any() else Extent(0, 0)
+        values = extent.clip(values)
+        ordinary = values[known & ~np.isin(values, extent.placeholders)]
+        units = (*_date_units(ordinary, precision), "weekday", *_clock_units(values[known]))
+        digits = [Bins.fit(READINGS[units[0]](values), subjects, min_subjects)]
+        for unit in units[1:]:
+            digits.append(
+                Bins.fit(READINGS[unit](values[known]), subjects[known], 1 if unit == "weekday" else min_subjects)
+            )
+        week = np.bincount(dates.weekday(ordinary).astype(int), minlength=7)
+        weekly = known.any() and ((week - week.mean()) ** 2).sum() > UNEVEN_WEEK * week.mean()
+        return cls(
+            digits=digits,
+            units=units,
+            precision=precision,
+            first=extent.low,
+            last=extent.high,
+            weekly=weekly,
+            placeholders=extent.placeholders,
+        )
+
+    @property
+    def grid(self) -> Grid:
+        return self.precision
+
+    @property
+    def span(self) -> tuple[float, float]:
+        return Extent(self.first, self.last, self.placeholders).ends
+
+    def split(self, values: np.ndarray) -> np.ndarray:
+        return np.column_stack([READINGS[unit](values) for unit in self.units])
+
+    def is_learned(self, digit: int) -> bool:
+        return self.units[digit] != "weekday" and super().is_learned(digit)
+
+    def digit_limits(self, leading: np.ndarray, limits: Limits) -> Limits:
+        digit = leading.shape[1]
+        if self.units[digit] == "weekday":
+            weekday = dates.weekday(self._start(leading))
+            return Limits(weekday, weekday)
+        # A limit binds a digit only while the digits before it are the limit's own.
+        low, high = (self.split(limit) for limit in self._within_span(leading, limits))
+        absent = 0 * leading.sum(1)
+        return Limits(
+            np.where((leading == low[:, :digit]).all(1), low[:, digit], -np.inf) + absent,
+            np.where((leading == high[:, :digit]).all(1), high[:, digit], np.inf) + absent,
+        )
+
+    def landmarks(self, leading: np.ndarray) -> list[np.ndarray]:
+        if self.units[leading.shape[1]] != "day" or not self.weekly:
+            return []
+        first_sunday = 1 + (7 - dates.weekday(self._start(leading))) % 7
+        return [np.minimum(first_sunday + 7 * week, dates.LAST_DAY) for week in range(5)]
+
+    def join(self, leading: np.ndarray, limits: Limits, rng: np.random.Generator) -> np.ndarray:
+        rest = [
+            bins.draw(
+                rng.integers(bins.missing or 1, size=len(leading)), *Limits.none(len(leading)), rng.random(len(leading))
+            )
+            for bins in self.digits[leading.shape[1] :]
+        ]
+        return np.clip(
+            self.precision.down(self._start(np.column_stack([leading, *rest]))), *self._within_span(leading, limits)
+        )
+
+    def _within_span(self, leading: np.ndarray, limits: Limits) -> Limits:
+        first, last = self._reach(leading) if self.placeholders and leading.shape[1] else self.span
+        low, high = self.precision.up(limits.low), self.precision.down(limits.high)
+        return Limits(np.clip(first, low, high), np.clip(last, low, high))
+
+    def _reach(self, leading: np.ndarray) -> Limits:
+        """The first digit tells a placeholder from an ordinary moment, and so settles the other digits."""
+        starts = np.array([self.first, *self.placeholders])
+        ends = np.array([self.last, *self.placeholders])
+        read = READINGS[self.units[0]]
+        within = (leading[:, :1] >= read(starts)) & (leading[:, :1] <= read(ends))
+        within[~within.any(1)] = True
+        return Limits(np.where(within, starts, np.inf).min(1), np.where(within, ends, -np.inf).max(1))
+
+    def _start(self, leading: np.ndarray) -> np.ndarray:
+        read = dict(zip(self.units, leading.T, strict=False))
+        if "days" in read:
+            start = read["days"] * DAY
+        else:
+            month = read["months"] if "months" in read else read["years"] * 12 + read.get("month", 0)
+            start = dates.midnight(month, read.get("day", np.ones(len(leading))))
+        return start + sum(read[unit] * seconds for unit, seconds in CLOCK.items() if unit in read)
+
+
+def moment_grid(seconds: np.ndarray) -> Grid:
+    """Like `Grid.fit`, but even a few moments show whether they are whole days, hours or minutes."""
+    grid = Grid.fit(np.round(seconds, 6))
+    whole = next((unit for unit in (DAY, 3600, 60) if not (seconds % unit > 0).any()), 0)
+    return Grid(step=whole) if whole > grid.step else grid if grid.step else Grid(step=1e-6, decimals=6)
+
+
+def _date_units(seconds: np.ndarray, precision: Grid) -> tuple[str, ...]:
+    days = np.unique(seconds // DAY)
+    reach = np.ptp(days) if len(days) else 0
+    if reach <= MAX_POINTS or (precision.step > DAY) or (len(days) <= MAX_POINTS and len(seconds) >= 10 * len(days)):
+        return ("days",)
+    return ("months", "day") if reach <= MAX_POINTS * 30 else ("years", "month", "day")
+
+
+def _clock_units(seconds: np.ndarray) -> list[str]:
+    return [unit for unit in CLOCK if (READINGS[unit](seconds) > 0).any()]

@@ -1,0 +1,172 @@
+"""Points and shapes near the real ones: WKT, PostgreSQL's own geometric types, and boxes and cubes."""
+
+import io
+import math
+import re
+import struct
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from tablekin.columns.fakers.column import Column, two_digits
+from tablekin.columns.fakers.numbers import MAX_PLACES, Numbers, fit_numbers
+from tablekin.columns.fakers.standin import Maker, StandIn, Written, mixture
+
+# The letters a to d are the corners of a rectangle, and ? is the tag of a third or fourth dimension.
+RING = "(a,b,c,d,a)"
+WKT = {
+    "POINT": "(a)",
+    "MULTIPOINT": "(a,c)",
+    "TRIANGLE": "((a,b,c,a))",
+    "TIN": "(((a,b,c,a)))",
+    **dict.fromkeys(("LINESTRING", "CIRCULARSTRING"), "(a,b,c)"),
+    **dict.fromkeys(("MULTILINESTRING", "COMPOUNDCURVE", "MULTICURVE"), "((a,b,c))"),
+    **dict.fromkeys(("POLYGON", "CURVEPOLYGON"), f"({RING})"),
+    **dict.fromkeys(("MULTIPOLYGON", "MULTISURFACE", "POLYHEDRALSURFACE"), f"(({RING}))"),
+    **dict.fromkeys(("GEOMETRYCOLLECTION", "GEOMCOLLECTION"), "(POINT?(a),LINESTRING?(b,c))"),
+    **dict.fromkeys(("BOX", "BOX3D"), "(a,c)"),
+}
+WKB_TYPES = """_ POINT LINESTRING POLYGON MULTIPOINT MULTILINESTRING MULTIPOLYGON GEOMETRYCOLLECTION CIRCULARSTRING
+COMPOUNDCURVE CURVEPOLYGON MULTICURVE MULTISURFACE _ _ POLYHEDRALSURFACE TIN TRIANGLE"""
+HEXADECIMAL = "0[01][0-9A-F]{16,}"
+HEAD = re.compile(rf"(?:SRID=\d+;)?({'|'.join(WKT)})( ?(?:ZM|Z|M)? ?)(?=\()")
+# PostgreSQL's shapes, by how they start.
+SHAPES = {
+    "point": {"(": "(a)"},
+    "lseg": {"[": "[(a),(c)]"},
+    "box": {"(": "(c),(a)"},
+    "path": {"[": "[(a),(b),(c)]", "(": "((a),(b),(c))"},
+    "polygon": {"(": "((a),(b),(c),(d))"},
+    "circle": {"<": "<(a),r>"},
+    "cube": {"(": "(a)"},
+}
+NUMBER = r"-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?"
+LONGEST = 20_000  # characters of a shape that are looked at
+CELL_SUBJECTS = 4  # times `min_subjects`
+SPLITS = 6
+GLOBE = (180, 90)
+
+Layout = tuple[str, str, int]  # the outline, what separates coordinates, and how many a position has
+
+
+def fit_shapes(column: Column) -> Maker:
+    """Each kind of shape is drawn in the areas where enough subjects have one, at its typical size there."""
+    if column.mostly(HEXADECIMAL, share=1):
+        column = column.pieces("text", lambda text: [_flattened(bytes.fromhex(text))], column.value_type)
+    layouts = {text: found for text in column.examples if (found := _layout(text, column.value_type.notation))}
+    options = [
+        (_fit_shape(column, layout, texts, boxes), len(texts))
+        for layout, group in column.common(layouts, layouts.__getitem__).items()
+        for texts, boxes in _areas(column, group, np.array([_box(text, layout) for text in group]), SPLITS)
+    ]
+    return mixture(column, options[: 1 if column.unique else None] or [(_fit_without_shapes(column), 1)])
+
+
+def _fit_without_shapes(column: Column) -> Written:
+    """Where all are empty or not finite."""
+    outline = next(iter(SHAPES.get(column.value_type.notation, {"": "POINT(a)"}).values()))
+    layout = outline, "," if column.value_type.notation in SHAPES else " ", 2
+    column = replace(column, subjects=np.zeros(1, np.int64)).holding(pa.array([outline]))
+    return _fit_shape(column, layout, [outline], np.array([[[0.0, 0.0], [1, 1]]]))
+
+
+def _flattened(binary: bytes) -> str:
+    """Of PostGIS's extended WKB, which is how it writes a shape inside another value: the head and all positions."""
+    stream = io.BytesIO(binary)
+
+    def read() -> tuple[str, list[str]]:
+        order = "<" if stream.read(1) == b"\1" else ">"
+
+        def unpack(kind: str, count: int = 1) -> tuple:
+            return struct.unpack(f"{order}{count}{kind}", stream.read(count * struct.calcsize(f"={kind}")))
+
+        def points(count: int) -> list[str]:
+            return [" ".join(map(str, unpack("d", 2 + has_z + has_m))) for _ in range(count)]
+
+        (code,) = unpack("I")
+        has_z, has_m, has_srid = (code >> bit & 1 for bit in (31, 30, 29))
+        name = WKB_TYPES.split()[code & 255]
+        head = (f"SRID={unpack('I')[0]};" if has_srid else "") + name + "M" * (has_m > has_z)
+        count = 1 if name == "POINT" else unpack("I")[0]
+        if name in ("POINT", "LINESTRING", "CIRCULARSTRING"):
+            return head, points(count)
+        parts = [points(*unpack("I")) if name in ("POLYGON", "TRIANGLE") else read()[1] for _ in range(count)]
+        return head, [position for part in parts for position in part]
+
+    head, positions = read()
+    return f"{head}({','.join(positions)})"
+
+
+def _layout(text: str, notation: str) -> Layout | None:
+    if head := HEAD.match(text):
+        outline, separator = head[0] + WKT[head[1]].replace("?", head[2]), " "
+    elif shape := SHAPES.get(notation, {}).get(text[0]):
+        outline, separator = "(a),(c)" if notation == "cube" and "),(" in text else shape, ","
+    else:
+        return None
+    first = next(_positions(text, separator), None)
+    return (outline, separator, len(first)) if first else None
+
+
+def _positions(text: str, separator: str) -> Iterator[list[float]]:
+    start = r"\(" if separator == "," else "[(,] ?"
+    for found in re.finditer(rf"{start}({NUMBER}(?:{separator} ?{NUMBER})*)(?=[,)])", text[:LONGEST]):
+        yield list(map(float, found[1].split(separator)))
+
+
+def _box(text: str, layout: Layout) -> np.ndarray:
+    """[2, axes]: the lowest corner and the size."""
+    outline, separator, axes = layout
+    positions = np.array([each for each in _positions(text, separator) if len(each) == axes])
+    radius = re.search(rf"({NUMBER})>$", text) if "r" in outline else None
+    return np.array([positions.min(0), np.full(axes, float(radius[1])) if radius else np.ptp(positions, 0)])
+
+
+def _areas(column: Column, texts: list[str], boxes: np.ndarray, splits: int) -> Iterator[tuple[list[str], np.ndarray]]:
+    """Halves the longer side for as long as both halves have many subjects."""
+    corners = boxes[:, 0, :2]
+    low, high = np.quantile(corners, [0.02, 0.98], axis=0)
+    axis = np.argmax(high - low)
+    for middle in ((low + high)[axis] / 2, np.median(corners[:, axis])) if splits and not column.unique else ():
+        sides = corners[:, axis] < middle, corners[:, axis] >= middle
+        halves = [[texts[row] for row in np.flatnonzero(side)] for side in sides]
+        if min(map(column.holders, halves)) >= CELL_SUBJECTS * max(column.min_subjects, 2):
+            for half, side in zip(halves, sides, strict=True):
+                yield from _areas(column, half, boxes[side], splits - 1)
+            return
+    yield texts, boxes
+
+
+def _fit_shape(column: Column, layout: Layout, texts: list[str], boxes: np.ndarray) -> Written:
+    outline, separator, axes = layout
+    column = replace(column, subjects=np.array([min(column.examples[text]) for text in texts]))
+    on_globe = axes > 1 and (np.abs([boxes[:, 0, :2], boxes.sum(1)[:, :2]]) <= GLOBE).all()
+    sides = [
+        _fit_side(column.part(str(axis)), boxes[:, :, axis], axis, GLOBE[axis] if on_globe and axis < 2 else None)
+        for axis in range(axes)
+    ]
+    pieces: list[str | StandIn] = []
+    for piece in filter(None, re.split(r"\b([a-dr])\b", outline)):
+        if piece == "r":
+            pieces.append(f"{two_digits(round(np.median(boxes[:, 1, 0]) * 10**MAX_PLACES)) / 10**MAX_PLACES:g}")
+        elif piece in "abcd":
+            far = (piece in "bc", piece in "cd", *[False] * axes)
+            pieces += [each for side, is_far in zip(sides, far, strict=False) for each in (separator, side[is_far])][1:]
+        else:
+            pieces.append(piece)
+    return Written(pieces=tuple(pieces))
+
+
+def _fit_side(column: Column, spans: np.ndarray, axis: int, limit: int | None) -> tuple[StandIn, StandIn]:
+    """The near and the far coordinate on one axis. The first axis keeps shapes apart."""
+    column = replace(column, unique=column.unique and not axis).holding(pa.array(spans[:, 0]))
+    is_whole = (spans == spans.round()).all() and not column.unique
+    places = 0 if is_whole else max(min(MAX_PLACES, 14 - math.ceil(math.log10(np.abs(spans).max() + 1))), 0)
+    near: Numbers = fit_numbers(column, shuffled=True, places=places)
+    size = max(two_digits(round(np.median(spans[:, 1]) * 10**places)), 1)
+    if limit:
+        size = min(size, limit * 10**places)
+        near = near.within(1 - limit * 10**places, limit * 10**places - size)
+    return StandIn.of(column, near), StandIn.of(column, near.shifted(size))

@@ -1,0 +1,232 @@
+"""Numbers of the source's magnitude: integer ids, also inside text, and private amounts, places and dates."""
+
+import math
+import re
+from dataclasses import replace
+from decimal import Decimal
+from fractions import Fraction
+from typing import Literal, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tablekin.columns.fakers.column import MOST, Column, two_digits
+from tablekin.columns.fakers.scramble import ENDLESS, noise, permute
+from tablekin.columns.fakers.strings import join
+from tablekin.record import Record
+from tablekin.tables.dates import DAY, PER_SECOND
+
+WIDE = pa.decimal256(50, 0)
+SPARSE = 10  # ids further apart than this were not counted out, unless the source has them in order
+MAX_PLACES = 6
+NEARLY_ALL = 0.99
+DAYS_TO_YEAR_10000 = 2_932_897
+DATE = r"((19|20)\d\d[-/]?[01]\d[-/]?[0-3]\d|[0-3]?\d[-/.][0-3]?\d[-/.](19|20)\d\d)([ T]\d\d:\d\d:\d\d.*)?"
+DAY_FORMATS = ("%Y-%m-%d", "%Y/%m/%d", "%Y%m%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y")
+DATE_FORMATS = (*DAY_FORMATS, "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S")
+NUMBERED = re.compile(r"(.*?)([0-9]{1,18})([^0-9]*)", re.DOTALL)
+
+
+class Numbers(Record):
+    """The `span` whole numbers from `first` are shuffled, or climbed by `stride`. Later ones follow one by one."""
+
+    form: Literal["numbers"] = "numbers"
+    first: int
+    last: int  # the highest that the type holds
+    least: int = 1  # where they end that go on below the first
+    span: int = 0
+    stride: int | None = 1
+    step: int = 1  # between neighbours
+    unique: bool = True
+    places: int = 0  # decimal places, or...
+    unit: int = 1  # ...ticks of a time type, or...
+    date_format: str | None = None  # ...seconds as text, or...
+    prefix: str = ""  # ...a padded number between literals
+    width: int = 0
+    suffix: str = ""
+
+    @property
+    def is_flag(self) -> bool:
+        return self.last == 1
+
+    @property
+    def capacity(self) -> int:
+        if self.step > 1:
+            return (self.last - self.first) // self.step + 1
+        skipped = self.span - self.span // (self.stride or 1)
+        return self.last - min(self.first, self.least) + 1 - skipped
+
+    def within(self, least: int, most: int) -> Self:
+        last = min(self.last, most)
+        first = min(max(self.first, least), last)
+        span = min(self.span, last - first + 1)
+        climbing = {"stride": 1, "span": 0} if self.unique and self.stride and span < self.span else {"span": span}
+        least = max(least, min(self.least, 0 if least == 0 else last))
+        return self.model_copy(update={"first": first, "last": last, "least": least, **climbing})
+
+    def shifted(self, by: int) -> Self:
+        """Under the same name and seed, each of its numbers is this much higher."""
+        return self.model_copy(update={"first": self.first + by, "last": self.last + by, "least": self.least + by})
+
+    def make(self, ordinals: np.ndarray, seed: int, type: pa.DataType) -> pa.Array:
+        offsets = self._offsets(ordinals, seed) * self.step
+        room = self.last - self.first + 1
+        if room < ENDLESS:  # past the type's end, go on below the first number
+            offsets = np.where(offsets < room, offsets, room - 1 - offsets)
+        if abs(self.first) < ENDLESS and offsets.max(initial=0) < ENDLESS:
+            return self._written(pa.array(offsets + self.first), type)
+        return self._written(pc.add(pa.array(offsets).cast(WIDE), pa.scalar(Decimal(self.first), WIDE)), type)
+
+    def _offsets(self, ordinals: np.ndarray, seed: int) -> np.ndarray:
+        if not self.unique:
+            return noise(ordinals, seed) % self.span
+        if self.stride is None:
+            return np.where(ordinals < self.span, permute(ordinals, self.span, seed), ordinals)
+        steps = self.span // self.stride
+        climbed = ordinals * self.stride + noise(ordinals, seed) % self.stride
+        return np.where(ordinals < steps, climbed, ordinals - steps + self.span)
+
+    def _written(self, numbers: pa.Array, type: pa.DataType) -> pa.Array:
+        if self.date_format:
+            return pc.strftime(pc.multiply(numbers, self.unit).cast(pa.timestamp("s")), self.date_format)
+        if self.places:
+            return pc.multiply(numbers.cast(WIDE), pa.scalar(Decimal(1).scaleb(-self.places)))
+        if pa.types.is_temporal(type):
+            return pc.multiply(numbers, self.unit).cast(f"int{type.bit_width}")
+        if self.prefix or self.suffix or self.width:
+            return join(self.prefix, pc.utf8_lpad(numbers.cast(pa.large_string()), self.width, "0"), self.suffix)
+        return numbers
+
+
+def fit_numbers(column: Column, shuffled: bool = False, places: int | None = None) -> Numbers:
+    """For integers, floats, decimals, booleans and times. Unique ones count upwards unless `shuffled`."""
+    if shuffled and column.unique:
+        found = fit_numbers(replace(column, unique=False), places=places)
+        return found.model_copy(update={"unique": True, "stride": None})
+    type = column.values.type
+    if pa.types.is_boolean(type):
+        return Numbers(first=0, last=1, span=2, unique=column.unique)
+    if pa.types.is_temporal(type):
+        return _fit_times(column)
+    places = _decimal_places(column) if places is None else places
+    last = _highest(type, places)
+    if pa.types.is_integer(type):
+        return _bounded(_fit_range(column, column.values.to_numpy(), last), column, 1)
+    numbers = np.nan_to_num(column.values.cast(pa.float64()).to_numpy() * 10**places).round()
+    if pa.types.is_decimal(type) and not places and np.abs(numbers).max(initial=0) >= 2**53:
+        numbers = np.frompyfunc(int, 1, 1)(column.values.to_numpy(zero_copy_only=False))
+    found = _fit_range(column, numbers.clip(-last, last), last).model_copy(update={"places": places})
+    return _bounded(found, column, 10**places)
+
+
+def fit_numbered_text(column: Column) -> Numbers | None:
+    """For text that is one number between fixed literals: `7`, `007`, `CUST-000123`."""
+    frames = column.shared(column.examples, lambda text: (m := NUMBERED.fullmatch(text)) and (m[1], m[3]))
+    frame, texts = next(iter(frames.items()), (None, []))
+    if column.mostly("[0-9]{1,18}", share=1):
+        frame = ("", "")
+    elif not frame or len(texts) < max(NEARLY_ALL * len(column.examples), 2):
+        return None
+    prefix, suffix = frame
+    column = column.where(pc.and_(pc.starts_with(column.values, prefix), pc.ends_with(column.values, suffix)))
+    digits = pc.utf8_slice_codeunits(column.values, len(prefix), -len(suffix) or None)
+    column = replace(column, values=digits).where(pc.match_substring_regex(digits, "^[0-9]{1,18}$"))
+    padded = [len(text) for text in column.examples if len(text) > 1 and text[0] == "0"]
+    last = 10 ** min((column.max_length or ENDLESS) - len(prefix + suffix), 30) - 1
+    numbers = _fit_range(column, column.values.cast(pa.int64()).to_numpy(), last)
+    width = int(np.median(padded)) if padded else 0
+    return numbers.model_copy(update={"prefix": prefix, "width": width, "suffix": suffix})
+
+
+def fit_written_dates(column: Column) -> Numbers | None:
+    """For dates written as text or as integers such as 19840623."""
+    if not column.mostly(DATE):
+        return None
+    texts = pc.utf8_slice_codeunits(column.values.cast(pa.large_string()), 0, len("1984-06-23 12:00:00"))
+    zone = "Z" if column.mostly(r".*:.*(Z|[+-][\d:]+)") else ""
+    for date_format in DATE_FORMATS:
+        dates = pc.strptime(texts, date_format, "s", error_is_null=True)
+        if dates.null_count <= (1 - MOST) * len(dates):
+            numbers = fit_numbers(column.holding(dates), shuffled=True)
+            return numbers.model_copy(update={"date_format": date_format + zone})
+    return None
+
+
+def _fit_times(column: Column) -> Numbers:
+    type = column.values.type
+    ticks = column.values.cast(f"int{type.bit_width}").to_numpy().astype(np.int64)
+    if pa.types.is_date(type):
+        unit, last = (1 if type == pa.date32() else DAY * 1000), DAYS_TO_YEAR_10000 - 1
+    else:
+        second = PER_SECOND[type.unit]
+        end = DAY * second if pa.types.is_time(type) else min(DAYS_TO_YEAR_10000 * DAY * second, 2**63)
+        # A length of time may count in SQL's years or months.
+        seconds = (*(360 * DAY, 30 * DAY) * bool(pa.types.is_duration(type) and ticks.any()), DAY, 60, 1)
+        unit = next((s * second for s in seconds if s * second < end and not (ticks % (s * second)).any()), 1)
+        last = (end - 1) // unit
+    found = _fit_range(column, ticks // unit, last).model_copy(update={"unit": unit})
+    return _bounded(found, column, Fraction(1, DAY) if pa.types.is_date(type) else Fraction(second, unit))
+
+
+def _bounded(numbers: Numbers, column: Column, scale: int | Fraction) -> Numbers:
+    """Within what the column's SQL type holds."""
+    least, most = column.value_type.least, column.value_type.most
+    if least is None or most is None:
+        return numbers
+    return numbers.within(math.ceil(least * scale), math.floor(most * scale))
+
+
+def _fit_range(column: Column, numbers: np.ndarray, last: int) -> Numbers:
+    if not len(numbers):
+        return Numbers(first=1, last=last, span=min(last, 100), unique=column.unique)
+    distinct = np.unique(numbers)
+    low, high = column.bounds(numbers) or (int(distinct[len(distinct) // 2]),) * 2
+    inside = int(((distinct >= low) & (distinct <= high)).sum())
+    gap = (high - low + 1) / max(inside, 1)
+    first, end = _rounded_range(low, high)
+    if distinct[0] in (0, 1) and (gap < SPARSE or first <= 1):
+        first = int(distinct[0])
+    first = max(first, -last)
+    span = max(min(end, last + 1, first + ENDLESS // 2) - first, 1)
+    if not column.unique:
+        return Numbers(first=first, last=last, span=span, unique=False)
+    if gap >= SPARSE and not np.all(numbers[1:] >= numbers[:-1]):
+        return Numbers(first=first, last=last, span=span, stride=None)
+    # A tenth of the numbers with as many digits is left for larger samples, and narrow types get no gaps.
+    room = min(10 ** len(str(high)), last, first + ENDLESS // 2) - first
+    steps = two_digits(len(distinct) * 5 // 4)
+    stride = max(min(two_digits(round(gap)), room * 9 // 10 // steps), 1) if last > 2**16 else 1
+    return Numbers(first=first, last=last, span=steps * stride if stride > 1 else 0, stride=stride)
+
+
+def _rounded_range(low: int, high: int) -> tuple[int, int]:
+    """Round numbers around a range, with as many digits as its ends."""
+    grain = 10 ** max(len(str(high - low or abs(low))) - 2, 1)
+    first, end = low // grain * grain, -(-high // grain) * grain + 1
+    if low > 0:
+        return max(first, 10 ** (len(str(low)) - 1)), min(end, 10 ** len(str(high)))
+    return first, end
+
+
+def _decimal_places(column: Column) -> int:
+    type = column.values.type
+    if pa.types.is_integer(type):
+        return 0
+    numbers = column.values.take(column.example_rows).cast(pa.float64()).to_numpy()
+    numbers = numbers[np.abs(numbers) < 2**53]
+    most = min(type.scale, MAX_PLACES) if pa.types.is_decimal(type) else MAX_PLACES
+    while most > 0 and np.abs(numbers).max(initial=0) * 10**most > _highest(type, most):
+        most -= 1
+    stored = numbers.dtype if pa.types.is_decimal(type) else type.to_pandas_dtype()
+    exact = (places for places in range(most) if np.array_equal(numbers.round(places).astype(stored), numbers))
+    return next(exact, max(most, 0))
+
+
+def _highest(type: pa.DataType, places: int) -> int:
+    """The last of the consecutive whole numbers that stay apart in this type, once divided by 10 ** places."""
+    if pa.types.is_integer(type):
+        return int(np.iinfo(type.to_pandas_dtype()).max)
+    if pa.types.is_decimal(type):
+        return 10 ** min(type.precision - type.scale + places, 45) - 1
+    return 2 ** (np.finfo(type.to_pandas_dtype()).nmant + (not places))

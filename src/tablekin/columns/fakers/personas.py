@@ -1,0 +1,138 @@
+"""Personal details. All columns of one row describe the same invented person, who is chosen by the ordinal."""
+
+import math
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tablekin.columns.fakers import pools
+from tablekin.columns.fakers.folding import distinct
+from tablekin.columns.fakers.scramble import ENDLESS, noise, permute
+from tablekin.columns.fakers.strings import TEXT, Wording, join
+from tablekin.record import Record
+from tablekin.seeds import derive_seed
+
+DOMAINS = ("@example.com", "@example.org", "@example.net")  # reserved by RFC 2606, so no mail reaches anyone
+FAMILY_NAME_FIRST = ("hu", "ja", "ko", "vi", "zh")
+HOUSES = 9999
+PRIVATE_HOSTS, RESERVED_HOSTS = 2**24, 2**28 - 1  # 10.0.0.0/8, then 240.0.0.0/4 without the broadcast address
+
+Detail = Literal["first_name", "last_name", "name", "name_reversed", "email", "user_name", "url"]
+Entry = Literal[
+    "street_address", "address", "secondary_address", "company", "city", "administrative_unit", "country", "job"
+]
+
+
+class Person(Wording):
+    form: Literal["person"] = "person"
+    detail: Detail
+    role: str = ""  # somebody else in the row, such as a spouse
+    separator: str = "."
+    prefix: str = ""
+
+    @property
+    def room(self) -> int | None:
+        return self.max_length and self.max_length - len(self.prefix) - len(DOMAINS[0]) * (self.detail == "email")
+
+    @property
+    def mark(self) -> str:
+        return "" if self.detail in ("email", "user_name", "url") else " #"
+
+    @property
+    def vocabulary(self) -> pa.Array:
+        return pa.concat_arrays([pools.names(self.locale, what)[not self.mark] for what in ("first_name", "last_name")])
+
+    def make(self, ordinals: np.ndarray, seed: int, type: pa.DataType) -> pa.Array:
+        texts, different = self._texts(ordinals, derive_seed(seed, "person", self.role))
+        texts = self.finished(texts, ordinals, different)
+        if self.detail == "email":
+            return join(texts, pa.array(DOMAINS).take(noise(ordinals, seed, "domain") % len(DOMAINS)))
+        return join(self.prefix, texts)
+
+    def _texts(self, ordinals: np.ndarray, seed: int) -> tuple[pa.Array, int]:
+        """The texts, and for how many ordinals they differ.
+
+        The two lists of names have coprime lengths, so going round both at once meets every pair before any repeats.
+        """
+        plain = not self.mark
+        firsts, lasts = (pools.names(self.locale, what)[plain] for what in ("first_name", "last_name"))
+        while math.gcd(len(firsts), len(lasts)) > 1:
+            lasts = lasts[:-1]
+        first = firsts.take(permute(ordinals, len(firsts), seed))
+        last = lasts.take(permute(ordinals, len(lasts), seed + 1))
+        pairs = len(firsts) * len(lasts)
+        match self.detail:
+            case "first_name":
+                return self._doubled(first, firsts, ordinals)
+            case "last_name":
+                return self._doubled(last, lasts, ordinals)
+            case "name" if self.locale[:2] in FAMILY_NAME_FIRST:
+                return join(last, " ", first), pairs
+            case "name":
+                return join(first, " ", last), pairs
+            case "name_reversed":
+                return join(last, ", ", first), pairs
+        if self.case == "mixed":
+            first, last = pc.ascii_capitalize(first), pc.ascii_capitalize(last)
+        if self.separator:
+            return join(first, self.separator, last), pairs
+        return join(pc.utf8_slice_codeunits(first, 0, 1), last), len(lasts)
+
+    def _doubled(self, texts: pa.Array, names: pa.Array, ordinals: np.ndarray) -> tuple[pa.Array, int]:
+        """Where names must differ, those that come round again get a second one."""
+        rounds = ordinals // len(names) * self.unique
+        if rounds.any():
+            texts = pc.if_else(rounds > 0, join(texts, "-", names.take((rounds + ordinals) % len(names))), texts)
+        return texts, len(names) ** 2
+
+
+class Listed(Wording):
+    """One of Faker's addresses, companies, places or jobs."""
+
+    form: Literal["listed"] = "listed"
+    entry: Entry
+
+    @property
+    def vocabulary(self) -> pa.Array:
+        return pools.pool(self.locale, self.entry)
+
+    def make(self, ordinals: np.ndarray, seed: int, type: pa.DataType) -> pa.Array:
+        entries = pools.pool(self.locale, self.entry)
+        fitting = entries.filter(pc.less_equal(pc.utf8_length(entries), self.max_length or ENDLESS))
+        entries = fitting if 10 * len(fitting) > len(entries) else entries
+        if self.entry in ("street_address", "address"):
+            texts, different = _renumbered(entries, ordinals, seed)
+        else:
+            texts, different = entries.take(permute(ordinals, len(entries), seed)), len(entries)
+        return self.finished(texts, ordinals, different)
+
+
+class Hosts(Record):
+    """IPv4 addresses that the internet does not route."""
+
+    form: Literal["hosts"] = "hosts"
+    unique: bool
+
+    @property
+    def capacity(self) -> int:
+        return PRIVATE_HOSTS + RESERVED_HOSTS
+
+    def make(self, ordinals: np.ndarray, seed: int, type: pa.DataType) -> pa.Array:
+        private = (10 << 24) + permute(ordinals, PRIVATE_HOSTS, seed)
+        reserved = (240 << 24) + permute(ordinals, RESERVED_HOSTS, seed)
+        hosts = np.where(self.unique & (ordinals >= PRIVATE_HOSTS), reserved, private)
+        return join(hosts >> 24, ".", hosts >> 16 & 255, ".", hosts >> 8 & 255, ".", hosts & 255)
+
+
+def _renumbered(addresses: pa.Array, ordinals: np.ndarray, seed: int) -> tuple[pa.Array, int]:
+    """Each street with any house number in the place of the first one, and how many such addresses there are."""
+    streets = distinct(pc.replace_substring_regex(addresses, "[0-9]+", "#", max_replacements=1))
+    streets = pc.split_pattern(streets.filter(pc.match_substring_regex(streets, "^[^,]*#")), "#")
+    if not len(streets):
+        return addresses.take(permute(ordinals, len(addresses), seed)), len(addresses)
+    rounds, street = ordinals // len(streets), permute(ordinals, len(streets), seed)
+    house = 1 + (noise(street, seed) % 200 + rounds) % HOUSES
+    before, after = (pc.list_element(streets, side).cast(TEXT).take(street) for side in (0, 1))
+    return join(before, house, after), len(streets) * HOUSES

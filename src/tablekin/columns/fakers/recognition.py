@@ -1,0 +1,170 @@
+"""Which personal detail a column holds, judged by the shape of its values and then by its name."""
+
+import ipaddress
+import re
+from dataclasses import replace
+from typing import cast, get_args
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tablekin.columns.fakers import pools
+from tablekin.columns.fakers.checksums import passes_iban_check, passes_luhn_check
+from tablekin.columns.fakers.column import Column, grouped
+from tablekin.columns.fakers.patterns import Patterned
+from tablekin.columns.fakers.personas import Detail, Entry, Hosts, Listed, Person
+from tablekin.columns.fakers.shapes import IPV6, fit_patterns
+from tablekin.columns.fakers.strings import fit_wording
+
+SOME, MANY = 0.15, 0.6
+LEAST_ROOM = 10**6  # a unique column too short to number this many names takes its character pattern instead
+EMAIL = r"\s*[^@\s]+@[^@\s]+\.[^@\s]+\s*"
+URL = r"(?i)(https?://|www\.)\S+"
+CARD = r"[0-9]{4}([ -]?[0-9]){8,15}"
+IBAN = r"[A-Z]{2}[0-9]{2}( ?[A-Z0-9]){11,30}"
+WORDY = r".*([^\W\d_]{3}|[^\W\x00-\x7f]).*"
+CODES = {"code", "zip", "postcode", "id", "ip", "mac", "number", "no", "phone", "vat", "hash"}
+STREET = r"\d+\w?,? [^\W\d_]{2,} .*[^\W\d_]{2}.*|[^\W\d_]{3}\D* \d{1,4}\w?"
+COMPANY = r"(?i).+ (inc|llc|ltd|plc|corp|co|gmbh|ag|s\.?a|group|company|sons)\.?"
+FULL_NAME = r"[A-ZÀ-Þ][a-zß-ž'-]+,?( [A-ZÀ-Þ][^\W\d_]*[.'-]?[^\W\d_]*){1,2}"
+# Words of a column's name that leave it about the row's own person.
+OWN_PERSON = {
+    *("given", "family", "full", "display", "screen", "legal", "preferred", "real", "web", "site", "page", "profile"),
+    *("avatar", "primary", "main", "home", "work", "personal", "account", "billing", "cust", "client", "member"),
+    *("student", "emp", "staff", "de", "of"),
+}
+# The first that matches wins. Each is searched for in the name's words, joined by spaces.
+NAMES: dict[Detail | Entry, str] = {
+    "email": r"e ?mail|\bmail\b|courriel|correo",
+    "url": r"\burl\b|web ?site|home ?page",
+    "user_name": r"user ?name|\blogin|nick|handle|screen ?name|benutzer|^user$",
+    "first_name": r"(first|given|fore|middle|\bf) ?name|name (first|given)|^first$|vorname|pr[eé]nom|^nombre$",
+    "last_name": r"(last|family|sur|maiden|\bl) ?name|name (last|family)|^last$|nachname|apellido|cognome|^nom$",
+    "company": r"compan|employer|organi[sz]ation|business|vendor|supplier|manufacturer|\bfirma?\b|empresa",
+    "city": r"(\b|home|birth)(city|town)\b|birth ?place|\b(stadt|ort|ville|ciudad)\b",
+    "country": r"country|\b(nation|land|pays|pa[ií]s)\b",
+    "administrative_unit": r"province|bundesland|\bstate$",
+    "job": r"\bjob|occupation|profession|beruf",
+    "secondary_address": r"\b(apartment|apt|suite)\b",
+    "street_address": r"add?ress|\baddr\b|street|stra(ss|ß)e|anschrift|direcci[oó]n",
+    "name": r"name\b|\b(contact|author|owner|person|customer|patient|employee|holder)$",
+}
+
+
+def fit_by_shape(column: Column) -> Person | Hosts | Patterned | None:
+    """For the details that cannot be mistaken, whatever the column is called."""
+    if column.mostly(EMAIL, MANY):
+        return _fit_person(column, "email")
+    if column.mostly(URL, MANY):
+        return _fit_person(column, "url")
+    if column.mostly(lambda text: _ip_version(text) == 6, MANY) and (column.max_length or len(IPV6)) >= len(IPV6):
+        return Patterned(patterns=(IPV6,), caseless=True)
+    if column.mostly(_ip_version, MANY) and (column.max_length or 15) >= 15:
+        return Hosts(unique=column.unique)
+    if column.mostly(IBAN) and ("iban" in column.words or column.mostly(passes_iban_check)):
+        return fit_patterns(_known_ibans(column), "iban")
+    return fit_cards(column)
+
+
+def fit_cards(column: Column) -> Patterned | None:
+    is_named = {"card", "cc", "pan"} & set(column.words) and "id" not in column.words
+    if column.mostly(CARD) and (is_named or column.mostly(passes_luhn_check)):
+        column = column.where(pc.match_substring_regex(column.values.cast(pa.large_string()), f"^{CARD}$"))
+        return fit_patterns(column, "luhn")
+    return None
+
+
+def fit_by_name(column: Column, is_personal: bool = True) -> Person | Listed | None:
+    """In a column that may be about anything, a `name` or a `state` must also look like one."""
+    if CODES & set(column.words[-1:]) or (column.examples and not column.mostly(WORDY, MANY)):
+        return None
+    name = " ".join(column.words)
+    found = next((detail for detail, words in NAMES.items() if re.search(words, name)), None)
+    if found == "street_address" and column.mostly(r"[!-~]+", MANY):
+        return None  # of a network card or a wallet
+    if found == "name" and column.mostly(COMPANY, SOME):
+        found = "company"
+    if not is_personal and found == "name" and not _has_listed_values(column, "first_name", first_word=True):
+        return None
+    if not is_personal and found == "administrative_unit" and not _has_listed_values(column, found):
+        return None
+    if found in get_args(Entry):
+        return _fit_listed(column, cast(Entry, found))
+    return _fit_person(column, cast(Detail, found)) if found else None
+
+
+def fit_by_look(column: Column) -> Person | Listed | None:
+    """For a column known to be personal whose name says nothing."""
+    if column.mostly(STREET, MANY):
+        return _fit_listed(column, "street_address")
+    if column.mostly(COMPANY, SOME):
+        return _fit_listed(column, "company")
+    if column.mostly(FULL_NAME, MANY):
+        return _fit_person(column, "name")
+    if column.mostly(r"[^\W\d_]+", MANY):
+        if _has_listed_values(column, "first_name"):
+            return _fit_person(column, "first_name")
+        if _has_listed_values(column, "last_name"):
+            return _fit_person(column, "last_name")
+    return None
+
+
+def _has_listed_values(column: Column, what: str, first_word: bool = False) -> bool:
+    listed = set(pc.utf8_lower(pools.pool(column.locale, what)).to_pylist())
+    return column.mostly(lambda text: (text.split()[0] if first_word else text).lower() in listed, share=0.4)
+
+
+def _fit_person(column: Column, detail: Detail) -> Person | None:
+    prefix, separator = "", "."
+    if detail == "name" and column.examples:
+        if column.mostly("[^,]+, [^,]+", MANY):
+            detail = "name_reversed"
+        elif column.mostly(r"[A-Za-zÀ-ž]+", MANY):
+            detail = "first_name"
+    elif detail == "url":
+        prefix, separator = "www.example.com/" if column.mostly("(?i)www.*", MANY) else "https://example.com/", "-"
+    elif detail in ("email", "user_name") and column.examples:
+        column = replace(column, values=pc.replace_substring_regex(column.values, "@.*", ""))
+        separator = next(iter(grouped(column.examples, lambda text: "".join(re.findall("[._-]", text)[:1]))))
+    wording = fit_wording(column)
+    if detail == "url" or (detail in ("email", "user_name") and not column.mostly("[A-Z].*", MANY)):
+        wording["case"] = "lower"
+    person = Person(detail=detail, role=_role(column), separator=separator, prefix=prefix, **wording)
+    return person if person.capacity >= (LEAST_ROOM if column.unique else 2) else None
+
+
+def _role(column: Column) -> str:
+    """What the name says beside the detail: `seller_name` and `seller_email` are one person, `buyer_name` another."""
+    own = OWN_PERSON | {word.removesuffix("s") for word in re.findall("[a-z]+", column.table.lower())}
+    details = "|".join(NAMES[detail] for detail in (*get_args(Detail), "street_address") if detail in NAMES)
+    words = [word for word in column.words if len(word) > 1 and word not in own and not re.search(details, word)]
+    return " ".join([*words, *(number for number in re.findall(r"\d+", column.name) if int(number) > 1)])
+
+
+def _fit_listed(column: Column, entry: Entry) -> Listed | None:
+    if entry == "street_address" and re.search(r"(?i)(line|address)[ _]?2$", column.name):
+        entry = "secondary_address"
+    elif entry == "street_address" and column.mostly(r".+[,\n].*\b\d{4,6}\b.*[^\W\d].*|.+[,\n].*[^\W\d] \d{5}.*", MANY):
+        entry = "address"
+    if entry != "secondary_address" and column.mostly(".{1,3}", MANY):
+        return None  # codes, such as a country's
+    listed = Listed(entry=entry, **fit_wording(column))
+    return listed if listed.capacity >= LEAST_ROOM or not column.unique else None
+
+
+def _known_ibans(column: Column) -> Column:
+    """The IBANs of countries that enough subjects have, or else Faker's for the locale."""
+    valid = [text for text in column.examples if re.fullmatch(IBAN, text)]
+    groups = column.shared(valid, lambda text: (text[:2], len(text))).values()
+    if common := [text for group in groups for text in group]:
+        return column.among(common)
+    ibans = pools.pool(column.locale, "iban", draws=20)
+    return replace(column, values=ibans, subjects=np.arange(len(ibans)), min_subjects=1)
+
+
+def _ip_version(text: str) -> int | None:
+    try:
+        return ipaddress.ip_interface(text).version
+    except ValueError:
+        return None

@@ -1,0 +1,1 @@
+"""How close the synthetic data's statistics are to the real ones."""

@@ -1,0 +1,55 @@
+"""Fidelity of family sizes: how many children each parent has."""
+
+import numpy as np
+
+from tablekin.evaluation.comparison import Comparison
+from tablekin.evaluation.fidelity.distances import between_codes, between_numbers
+from tablekin.evaluation.report import bars
+from tablekin.evaluation.scores import ChildCounts, Distance
+from tablekin.evaluation.structure import link_label
+from tablekin.schema import ForeignKey
+from tablekin.tables.keys import follow
+
+MAX_PARENTS = 200_000
+
+
+def score_child_counts(comparison: Comparison) -> tuple[ChildCounts, ...]:
+    return tuple(
+        _child_counts(comparison, name, key)
+        for name in comparison.generated
+        for key in comparison.schema.tables[name].foreign_keys
+        if comparison.has_rows(key.parent)
+    )
+
+
+def _child_counts(comparison: Comparison, name: str, key: ForeignKey) -> ChildCounts:
+    child, parent = comparison.schema.tables[name], comparison.schema.tables[key.parent]
+    rows = [side.sample(key.parent, MAX_PARENTS) for side in comparison.sides]
+    real, synthetic = (
+        side.child_counts(name, key)[some].astype(float) for side, some in zip(comparison.sides, rows, strict=True)
+    )
+    ratio = comparison.size_ratio(len(real), len(synthetic), key.parent)
+    if parent.synthesize:
+        score = between_numbers(real, synthetic, comparison.real.folds(key.parent, rows[0]), ratio)
+    else:
+        score = _lookup_use(comparison, name, key)
+        synthetic = (synthetic * comparison.real.size(name) / comparison.synthetic.size(name)).round()
+    holders = comparison.real.holders(key.parent)[rows[0]]
+    samples = bars.Samples(real, synthetic, holders, comparison.settings.min_subjects)
+    return ChildCounts(
+        table=name,
+        label=f"{name} per {link_label(key.parent, key, child)}",
+        distance=score,
+        bars=bars.histogram(samples) if comparison.settings.full else (),
+    )
+
+
+def _lookup_use(comparison: Comparison, name: str, key: ForeignKey) -> Distance:
+    """A copied table keeps its size at any scale, so compare its rows, busiest first, by their share of children."""
+    rows = [side.sample(name, comparison.settings.max_rows) for side in comparison.sides]
+    real, synthetic = (
+        follow(side.parents(name, key)[some], np.argsort(np.argsort(-side.child_counts(name, key)))) + 1
+        for side, some in zip(comparison.sides, rows, strict=True)
+    )
+    folds = comparison.real.folds(name, rows[0])
+    return between_codes(real, synthetic, folds, comparison.size_ratio(len(real), len(synthetic), name))

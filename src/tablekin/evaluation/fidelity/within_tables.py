@@ -1,0 +1,111 @@
+"""Fidelity within tables: each column, pairs of columns, and sequences."""
+
+from itertools import combinations
+
+import numpy as np
+
+from tablekin.evaluation.comparison import Comparison, telling_columns
+from tablekin.evaluation.fidelity.distances import between_codes, between_numbers, distance
+from tablekin.evaluation.fidelity.pairs import Binned, count_joints, cramers_v, score_pairs
+from tablekin.evaluation.report import bars
+from tablekin.evaluation.scales import Quantity, bin_count
+from tablekin.evaluation.scores import Bar, ColumnScore, HeatMap, Pairs, TableScores
+from tablekin.evaluation.structure import is_sequence
+
+MAX_CELLS = 2_000_000
+MAX_PAIRED_COLUMNS = 30
+
+
+def score_table(comparison: Comparison, name: str) -> TableScores:
+    real, synthetic = comparison.sides
+    scores = TableScores(name=name, real_rows=real.size(name), synthetic_rows=synthetic.size(name))
+    if name not in comparison.generated or not (columns := list(comparison.scales.of(name))):
+        return scores
+    limit = min(comparison.settings.max_rows, MAX_CELLS // len(columns))
+    rows = real.sample(name, limit), synthetic.sample(name, limit)
+    folds = real.folds(name, rows[0])
+    pairs, heat_map = _pairs(comparison, name, rows, folds)
+    in_sequence = comparison.settings.full and is_sequence(comparison.schema.tables[name])
+    return scores.model_copy(
+        update={
+            "columns": tuple(_column(comparison, name, column, rows, folds) for column in columns),
+            "pairs": pairs,
+            "heat_map": heat_map,
+            "sequence": _sequence(comparison, name, limit) if in_sequence else None,
+        }
+    )
+
+
+def _column(
+    comparison: Comparison, name: str, column: str, rows: tuple[np.ndarray, np.ndarray], folds: np.ndarray
+) -> ColumnScore:
+    scale = comparison.scales.of(name)[column]
+    real, synthetic = (
+        comparison.scales.values(side, name, column, some) for side, some in zip(comparison.sides, rows, strict=True)
+    )
+    ratio = comparison.size_ratio(len(real), len(synthetic), name)
+    ours, theirs = ~np.isnan(real), ~np.isnan(synthetic)
+    if not (ours.any() and theirs.any()):
+        shape = distance(0, 0, 0)
+    elif isinstance(scale, Quantity):
+        shape = between_numbers(real[ours], synthetic[theirs], folds[ours], ratio)
+    else:
+        shape = between_codes(real[ours].astype(int), synthetic[theirs].astype(int), folds[ours], ratio)
+    shown: tuple[Bar, ...] = ()
+    if comparison.settings.full:
+        samples = bars.Samples(
+            real, synthetic, comparison.real.holders(name)[rows[0]], comparison.settings.min_subjects
+        )
+        type_ = comparison.real.column(name, column, rows[0][:0]).type
+        shown = (
+            bars.histogram(samples, type_) if isinstance(scale, Quantity) else bars.categories(samples, scale.common)
+        )
+    return ColumnScore(
+        name=column,
+        kind=comparison.schema.tables[name].columns[column],
+        shape=shape,
+        missing=between_codes(ours.astype(int), theirs.astype(int), folds, ratio),
+        bars=shown,
+    )
+
+
+def _pairs(
+    comparison: Comparison, name: str, rows: tuple[np.ndarray, np.ndarray], folds: np.ndarray
+) -> tuple[Pairs | None, HeatMap | None]:
+    columns = telling_columns(comparison, name, MAX_PAIRED_COLUMNS)
+    if not (pairs := list(combinations(range(len(columns)), 2))):
+        return None, None
+    count = bin_count(min(map(len, rows)))
+    real, synthetic = (
+        comparison.scales.bins(side, name, columns, some, count)
+        for side, some in zip(comparison.sides, rows, strict=True)
+    )
+    joints = count_joints(Binned(real, real), Binned(synthetic, synthetic), pairs, [folds])
+    names = [(columns[left], columns[right]) for left, right in pairs]
+    scores = score_pairs(joints, names, comparison.size_ratio(len(rows[0]), len(rows[1]), name))
+    if not comparison.settings.full:
+        return scores, None
+    matrices = np.zeros((2, len(columns), len(columns)))
+    matrices[:, *np.transpose(pairs)] = cramers_v(joints.real_totals), cramers_v(joints.synthetic)
+    first, second = (matrices + matrices.transpose(0, 2, 1) + np.eye(len(columns))).round(2).tolist()
+    return scores, HeatMap(columns=tuple(columns), real=first, synthetic=second)
+
+
+def _sequence(comparison: Comparison, name: str, limit: int) -> Pairs | None:
+    """Each column against its own value in the row before."""
+    previous = [side.previous_rows(name) for side in comparison.sides]
+    rows = [
+        side.sample(name, limit, np.flatnonzero(before >= 0))
+        for side, before in zip(comparison.sides, previous, strict=True)
+    ]
+    if not all(map(len, rows)):
+        return None
+    columns, count = list(comparison.scales.of(name)), bin_count(min(map(len, rows)))
+    real, synthetic = (
+        Binned(*(comparison.scales.bins(side, name, columns, end, count) for end in (some, before[some])))
+        for side, some, before in zip(comparison.sides, rows, previous, strict=True)
+    )
+    pairs = [(index, index) for index in range(len(columns))]
+    joints = count_joints(real, synthetic, pairs, [comparison.real.folds(name, rows[0])])
+    names = [(column, f"previous {column}") for column in columns]
+    return score_pairs(joints, names, comparison.size_ratio(len(rows[0]), len(rows[1]), name))

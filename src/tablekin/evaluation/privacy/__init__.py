@@ -1,0 +1,1 @@
+"""How much of the real subjects the synthetic data gives away."""

@@ -1,0 +1,125 @@
+"""Rare real things that recur in the synthetic data: whole rows, whole subjects and personal values."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow.compute as pc
+
+from tablekin import privacy
+from tablekin.evaluation.casting import as_text
+from tablekin.evaluation.comparison import Comparison, Rows
+from tablekin.evaluation.database_view import Side
+from tablekin.evaluation.estimates import share_by_subject, surely_above
+from tablekin.evaluation.privacy.hashes import NOTHING, hash_rows, hash_subjects
+from tablekin.evaluation.scores import Estimate, ReferenceGroup, Reuse, ReuseKind
+from tablekin.evaluation.structure import learned_columns
+from tablekin.schema import Kind
+from tablekin.tables import chunks
+from tablekin.tables.frames import find
+from tablekin.tables.keys import marked
+
+FEWEST_UNSEEN = 30
+SHORTEST_CODE = 9
+SHORTEST_PHRASE = 30
+MAX_BANDS = 256
+SAMPLED_VALUES = 1_000
+
+
+def measure_reuse(comparison: Comparison, subject: str, tables: list[str]) -> Iterator[Reuse]:
+    learned = {name: columns for name in tables if (columns := learned_columns(comparison.schema.tables[name]))}
+    sides = {comparison.real, comparison.synthetic, comparison.unseen.side}
+    rows = {side: {name: hash_rows(side, name, columns) for name, columns in learned.items()} for side in sides}
+    for name in learned:
+        yield from _reuse(comparison, name, {side: rows[side][name] for side in sides}, kind="rows")
+    if set(learned) - {subject} or comparison.schema.tables[subject].entity:
+        wholes = {side: hash_subjects(side, subject, rows[side]) for side in sides}
+        yield from _reuse(comparison, subject, wholes, kind="subjects")
+    for name in tables:
+        for personal in _personal_columns(comparison.schema.tables[name].columns):
+            hashes = {side: hash_rows(side, name, personal) for side in sides}
+            yield from _reuse(comparison, name, hashes, kind="personal", columns=personal)
+
+
+def _reuse(
+    comparison: Comparison, name: str, hashes: dict[Side, np.ndarray], kind: ReuseKind, columns: tuple[str, ...] = ()
+) -> Iterator[Reuse]:
+    """The synthetic share that equals something rare in training, beside the same share of a second real sample."""
+    real, synthetic, rare_below = comparison.real, comparison.synthetic, comparison.settings.min_subjects
+    # Stand-ins for personal values are not trained, so every real subject's values must stay out of them.
+    personal = kind == "personal"
+    seen = _filled(Rows(real, {}) if personal else comparison.training, name, hashes)
+    made = _filled(Rows(synthetic, {}), name, hashes)
+    if not seen.any() or not made.any():
+        return
+    holders, common = _holders(hashes, real, name, seen), max(rare_below, 2)
+
+    def share(side: Side, among: np.ndarray, own: int = 0) -> Estimate:
+        counts = holders[side]
+        hits = chunks.gather(lambda span: (counts[span] > own) & (counts[span] < common + own), len(counts))
+        return share_by_subject(hits, side.subjects(name), among)
+
+    # Left out in turn, each real subject is a second sample for the others.
+    reference = share(real, seen, own=1)
+    source: ReferenceGroup = "other real subjects"
+    side, unseen = comparison.unseen.side, _filled(comparison.unseen, name, hashes)
+    unseen_subjects = marked(side.subjects(name), unseen, side.subjects(name).max(initial=0) + 1).sum()
+    if unseen_subjects >= FEWEST_UNSEEN and not (personal and side is real):
+        held_out = share(side, unseen)
+        # A holdout that matches far more often shares subjects with the real data, and would excuse copying.
+        if surely_above(held_out, reference) < 0:
+            reference, source = held_out, "unseen subjects"
+    yield Reuse(
+        kind=kind,
+        table=name,
+        columns=columns,
+        share=share(synthetic, made),
+        reference=reference,
+        reference_from=source,
+        matches_by_chance=personal and not any(_is_distinctive(real, name, column) for column in columns),
+    )
+
+
+def _holders(hashes: dict[Side, np.ndarray], real: Side, name: str, seen: np.ndarray) -> dict[Side, np.ndarray]:
+    """For every row of every side, how many subjects hold its hash among the real rows that were seen.
+
+    Large tables are dealt into bands by hash, and worked on one band at a time.
+    """
+    count = min(max(map(len, hashes.values())) // chunks.ROWS + 1, MAX_BANDS)
+    bands = {side: _bands(values, count) for side, values in hashes.items()}
+    holders = {side: chunks.zeros(len(values), np.int32) for side, values in hashes.items()}
+    for band in range(count):
+        rows = np.flatnonzero((bands[real] == band) & seen)
+        known, codes = np.unique(_picked(hashes[real], rows), return_inverse=True)
+        counts = np.append(privacy.count_subjects(codes, _picked(real.subjects(name), rows), len(known)), 0)
+        for side, values in hashes.items():
+            rows = np.flatnonzero(bands[side] == band)
+            for span in chunks.spans(len(rows)):
+                holders[side][rows[span]] = counts[find(known, values[rows[span]])]
+    return holders
+
+
+def _bands(hashes: np.ndarray, count: int) -> np.ndarray:
+    return chunks.gather(lambda span: ((hashes[span] >> np.uint64(8)) % np.uint64(count)).astype(np.uint8), len(hashes))
+
+
+def _picked(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return np.concatenate([values[rows[span]] for span in chunks.spans(len(rows))])
+
+
+def _filled(rows: Rows, name: str, hashes: dict[Side, np.ndarray]) -> np.ndarray:
+    values = hashes[rows.side]
+    return rows.mask(name) & chunks.gather(lambda span: values[span] != NOTHING, len(values))
+
+
+def _personal_columns(kinds: dict[str, Kind]) -> list[tuple[str, ...]]:
+    """Each by itself, and all together: a first name tells little, but not so beside the rest of its row."""
+    together = tuple(column for column, kind in kinds.items() if kind == "pii")
+    alone: list[tuple[str, ...]] = [(column,) for column, kind in kinds.items() if kind in ("pii", "text")]
+    return [*alone, together] if len(together) > 1 else alone
+
+
+def _is_distinctive(real: Side, name: str, column: str) -> bool:
+    """Emails, long numbers, addresses and sentences, which unlike names and postcodes are not met with by chance."""
+    text = as_text(real.column(name, column, real.sample(name, SAMPLED_VALUES))).drop_null()
+    length, coded = np.asarray(pc.utf8_length(text)), np.asarray(pc.match_substring_regex(text, "[0-9@]"), bool)
+    return bool(len(text)) and bool(np.mean(length >= np.where(coded, SHORTEST_CODE, SHORTEST_PHRASE)) > 0.5)

@@ -1,0 +1,1 @@
+"""The scores as a summary, and as one HTML page."""

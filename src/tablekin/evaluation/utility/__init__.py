@@ -1,0 +1,1 @@
+"""How well a model trained on synthetic rows predicts real ones."""

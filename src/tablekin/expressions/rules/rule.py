@@ -1,0 +1,97 @@
+"""What a row must obey, whether declared or discovered."""
+
+from typing import Literal
+
+from tablekin.expressions import Expression
+from tablekin.expressions.ast import Cell, Term, rewrite
+from tablekin.expressions.expression import Figure
+from tablekin.record import Record
+
+TOTAL = "tablekin:total"  # stands for a sum or count of children
+
+
+class Declaration(Record):
+    """A rule as it was written, in the schema file or as a database's CHECK."""
+
+    text: str
+    table: str
+    is_check: bool
+
+
+class Bound(Record):
+    """Steers the draw, and is given up where it would leave no value. A rule's `Holds` is what refuses."""
+
+    side: Literal["low", "high"]
+    limit: Term
+    strict: bool = False
+
+
+class Condition(Record):
+    """Never false in any row."""
+
+    text: str
+    holds: Term
+
+
+class Formula(Record):
+    """The column's value in all rows, in the rows where `when` is true or, if not `always`, in many of them."""
+
+    text: str
+    column: str
+    value: Term
+    when: Term | None = None
+    always: bool = True
+
+
+class Sum(Record):
+    """The column is the sum of a term over the row's children."""
+
+    text: str
+    column: str
+    child: str
+    link: str
+    term: Term
+    value: Term | None = None  # the column's value, if that is more than the `TOTAL`
+    keeps: bool = False  # a drawn value stays if it is missing, or if the row has no children
+    function: Figure | None = None  # in place of all that, this aggregate of SQL's, missing where SQL's is
+
+
+class Count(Record):
+    """A limit on how many rows each parent has. It is a whole number, and a term over the parent."""
+
+    text: str
+    link: str
+    bound: Bound
+
+
+class Budget(Record):
+    """An upper limit on the sum of a term over the rows that lead to one parent. The limit is a term over it."""
+
+    text: str
+    path: tuple[str, ...]
+    term: Term
+    limit: Term
+    strict: bool
+    least: float  # of the term's real values
+    usual: float
+
+
+class Demand(Record):
+    """The answer that a column's made-up values give to a test or, with no test, that they rise with their ordinals."""
+
+    rule: Declaration
+    column: str
+    test: Expression | None = None
+    answer: float | None = None
+
+    @property
+    def text(self) -> str:
+        return self.rule.text
+
+
+Rule = Condition | Formula | Sum | Count | Budget | Demand
+
+
+def one_up(term: Term) -> Term:
+    """A child's term as its parent sees it."""
+    return rewrite(term, lambda it: it.model_copy(update={"path": it.path[1:]}) if isinstance(it, Cell) else it)

@@ -1,0 +1,1 @@
+"""Parses SQL text with sqlglot, and translates it into typed terms."""

@@ -1,0 +1,182 @@
+"""Recognising personal data by a column's name and by its values."""
+
+import importlib
+import re
+from collections.abc import Collection
+from functools import cache
+
+from tablekin.columns.fakers.checksums import passes_luhn_check
+from tablekin.ingest.detection import words
+from tablekin.ingest.detection.columns import Column
+from tablekin.ingest.detection.names import ID_WORDS, Name, vocabulary
+
+PERSON_NAME = "a person's name"
+EMAIL = "an email address"
+PHONE = "a phone number"
+HOST = "a network address"
+ADDRESS = "an address"
+POSTAL_CODE = "a postal code"
+ACCOUNT = "an account or card number"
+OFFICIAL = "an official number"
+SECRET = "a login or a secret"
+NAMED_AS_PERSON = f"{PERSON_NAME}, by its name"  # the reason that `personal_data` gives for `last_name`
+
+# What a column holds: whole words of its name, and fragments that count inside compounds too.
+_NAMED = {
+    PERSON_NAME: (
+        "fname lname cognome imie имя фио",
+        """firstname lastname middlename fullname givenname familyname maidenname namefirst namelast namegiven surname
+        forename nickname vorname nachname geburtsname familienname prenom apellido sobrenome voornaam achternaam
+        nazwisko фамилия отчество 姓名 氏名 名前""",
+    ),
+    EMAIL: ("mail correo почта", "email courriel 邮箱 メール"),
+    PHONE: (
+        "tel fax mobile cell handy movil celular gsm msisdn portable",
+        "phone telefon telefoon cellulare телефон 电话 手机 電話",
+    ),
+    HOST: ("ip ipv imei", "ipaddr macaddr"),
+    ADDRESS: (
+        "addr rue calle rua adres ulica",
+        "address adress street strasse anschrift direccion domicilio endereco indirizzo straat адрес 地址 住所",
+    ),
+    POSTAL_CODE: ("zip plz cep postal", "zipcode postcode postalcode postleitzahl pincode pocztowy 邮编 郵便番号"),
+    ACCOUNT: (
+        "iban bban cvv cvc pin",
+        "cardnum cardno ccnum creditcard accountnum accountno bankaccount routingnum kontonummer kreditkarte",
+    ),
+    OFFICIAL: (
+        "ssn mrn npi nino dni nif cpf curp bsn pesel aadhaar passport plate паспорт снилс",
+        "socialsecurity nationalid taxid taxnum passportn licensen licencen driverslicen "
+        "nhsn codicefiscale steuernummer 身份证",
+    ),
+    SECRET: (
+        "login pwd secret token",
+        "username screenname password passwd passwort apikey benutzername",
+    ),
+}
+_PATTERNS = {
+    what: (vocabulary(whole), re.compile("|".join(vocabulary(fragments))))
+    for what, (whole, fragments) in _NAMED.items()
+}
+_NUMERIC = (PHONE, POSTAL_CODE, ACCOUNT, OFFICIAL)
+_ABOUT_IT = words.CODE_LISTS | vocabulary("""
+    is has count total verified confirmed valid opt consent domain provider brand model carrier os plan subject template
+    date time duration length score fee price amount balance limit service
+""")
+_BARE_NAME = vocabulary("name nom nombre nome naam nazwa 名字")
+_PARTS_OF_NAME = vocabulary("first middle last maiden nick handle alias displayname realname preferredname")
+_EMPLOYER = vocabulary("company employer firma empresa entreprise azienda")
+_STREETS = "st|street|ave|avenue|rd|road|blvd|boulevard|lane|ln|drive|dr|way|court|ct|place|parkway|suite|apt"
+EMAIL_PATTERN = r"[^\s@]+@[^\s@]+\.[^\s@\d.]{2,}"
+_VALUES = {
+    EMAIL: EMAIL_PATTERN,
+    HOST: r"((25[0-5]|2[0-4]\d|1?\d?\d)\.){3}(25[0-5]|2[0-4]\d|1?\d?\d)"
+    r"|(?i:([0-9a-f]{0,4}:){4,7}[0-9a-f]{1,4})",
+    OFFICIAL: r"\d{3}-\d\d-\d{4}",
+    PHONE: r"\+\d[\d ()./-]{7,20}(x\d+)?"
+    r"|(\d{1,3}[ .-])?(\(\d{2,5}\) ?\d{3,5}|\d{3}[ .-]\d{3})[ .-]?\d{4}(x\d+)?",
+    ACCOUNT: r"[A-Z]{2}\d\d( ?[A-Z0-9]{4})( ?\d{4}){2}( ?[A-Z0-9]{1,4}){0,5}",
+    ADDRESS: rf"(?is:\d+\w? .*\b({_STREETS})\b.*|.*(stra(ß|ss)e|str\.|weg|gasse|platz|straat) \d+.*"
+    r"|(\d+,? )?(rue|avenue|calle|avenida|rua|via|piazza) .*)",
+}
+_NAME_LOCALES = ("en_US", "en_GB", "en_IN", "de_DE", "fr_FR", "es_ES", "it_IT", "pt_BR", "nl_NL", "pl_PL", "ru_RU")
+_TITLES = ("mr", "mrs", "ms", "miss", "dr", "prof", "herr", "frau", "mme")
+_FEWEST_FOR_NAMES = 3
+
+
+def personal_data(column: Column, table: Name, beside: Collection[Column]) -> str | None:
+    """What personal data the column holds, and how that shows, as a reason for its kind."""
+    if column.form not in ("text", "integer", "empty"):
+        return None
+    if what := _by_name(column) or _by_context(column, table, beside):
+        return f"{what}, by its name"
+    if what := _by_values(column):
+        return f"{what}, by its values"
+    return None
+
+
+def _by_name(column: Column) -> str | None:
+    name = column.name
+    for what, (whole, fragments) in _PATTERNS.items():
+        if not name.has(whole) and not fragments.search("".join(name.words)):
+            continue
+        if name.has(_ABOUT_IT) or (name.marker in ID_WORDS and not _is_id_of_person(column, what)):
+            return None
+        if column.present >= 50 and 0 < len(column.sample) <= 3 and column.share(r"[^\d@]{0,8}|\d") == 1:
+            return None  # `phone: yes`
+        if column.form != "integer" or (what in _NUMERIC and column.share(r"\d{4,}") > 0.8):
+            return what
+    return None
+
+
+def _is_id_of_person(column: Column, what: str) -> bool:
+    """`tax_id` and `email_id` are personal; `address_id` is a key."""
+    return what == OFFICIAL or column.share(EMAIL_PATTERN) > 0.5
+
+
+def _by_context(column: Column, table: Name, beside: Collection[Column]) -> str | None:
+    """Columns such as `name`, which are personal only among a person's other details."""
+    name = column.name
+    if column.form != "text" or name.marker:
+        return None
+    if name.has(_BARE_NAME) and name.has(words.INDIVIDUALS | words.PARTIES | vocabulary("ship billing spouse")):
+        return PERSON_NAME
+    if name.ends_in(words.INDIVIDUALS) and len(column.sample) > 5 and column.share(r"\p{Lu}\S*( \p{Lu}\S*){1,2}") > 0.8:
+        return PERSON_NAME
+    if name.joined in _PARTS_OF_NAME and table.ends_in(words.INDIVIDUALS):
+        return PERSON_NAME
+    bare, employer = name.joined in _BARE_NAME, name.has(_EMPLOYER) and not name.has(_ABOUT_IT)
+    if not bare and not employer:
+        return None
+    if table.ends_in(words.INDIVIDUALS) or (bare and any(map(_belongs_to_person, beside))):
+        return PERSON_NAME if bare else "a person's company"
+    return None
+
+
+def _belongs_to_person(column: Column) -> bool:
+    return column.name.has(words.TRAITS) or _by_name(column) in (PERSON_NAME, EMAIL)
+
+
+def _by_values(column: Column) -> str | None:
+    if not column.sample:
+        return None
+    if column.share(r"[1-6]([ -]?\d){11,18}") > 0.9 and len(column.sample) > 2 and _mostly_luhn(column.sample):
+        return ACCOUNT
+    if column.form != "text":
+        return None
+    for what, pattern in _VALUES.items():
+        if column.share(pattern) > (0.1 if what == EMAIL else 0.5):
+            return what
+    return PERSON_NAME if _holds_names(column) else None
+
+
+def _mostly_luhn(numbers: list[str]) -> bool:
+    return sum(map(passes_luhn_check, numbers)) > 0.8 * len(numbers)
+
+
+def _holds_names(column: Column) -> bool:
+    exempt = words.PLACES if column.share(r"\S+ .*") > 0.5 else words.CODE_LISTS  # Amber is a colour too
+    if len(column.sample) < _FEWEST_FOR_NAMES or column.name.ends_in(exempt):
+        return False
+    capitalised = sum(text[0].isupper() and not (text.isupper() and len(text) < 5) for text in column.sample)
+    if capitalised < 0.8 * len(column.sample) or column.share(r"[^\s\d]+( [^\s\d]+){0,3}") < 0.8:
+        return False
+    parts = [re.findall(r"[\w'-]+", text.casefold()) or [""] for text in column.sample]
+    first, last = _known_names()
+    # "Smith, Ann" and "Dr. Smith" count too.
+    known = sum(each[0] in first or (each[0] in last and each[-1] in first) or _titled(each) for each in parts)
+    return known >= 0.6 * len(parts)
+
+
+def _titled(parts: list[str]) -> bool:
+    return len(parts) > 1 and parts[0] in _TITLES
+
+
+@cache
+def _known_names() -> tuple[frozenset[str], frozenset[str]]:
+    providers = [importlib.import_module(f"faker.providers.person.{locale}").Provider for locale in _NAME_LOCALES]
+    first, last = (
+        frozenset(name.casefold() for provider in providers for name in getattr(provider, part))
+        for part in ("first_names", "last_names")
+    )
+    return first, last

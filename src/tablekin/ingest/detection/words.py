@@ -1,0 +1,67 @@
+"""The words that detection listens for in names, in several languages."""
+
+from tablekin.ingest.detection.names import vocabulary
+
+STAFF = vocabulary("""
+    employee emp staff worker agent rep salesperson salesrep salesman manager clerk cashier operator technician
+    admin teacher instructor professor doctor physician nurse driver courier mitarbeiter personal arzt employe
+    salarie medecin empleado vendedor medico funcionario dipendente impiegato medewerker pracownik сотрудник 员工
+    社員 従業員
+""")
+INDIVIDUALS = STAFF | vocabulary("""
+    person individual customer cust client user member patient student pupil subscriber guest visitor passenger
+    player athlete actor author applicant candidate borrower buyer seller shopper donor voter tenant resident
+    citizen contact lead participant respondent policyholder cardholder holder owner rider learner volunteer
+    attendee beneficiary kunde benutzer nutzer mitglied schuler utilisateur personne membre etudiant eleve
+    abonne cliente usuario persona paciente alumno estudiante socio pessoa aluno utente paziente studente klant
+    gebruiker persoon klient uzytkownik pacjent клиент пользователь пациент 客户 用户 会员 患者 学生 顧客 会員 ユーザー
+""")
+CLIENTS = INDIVIDUALS - STAFF
+SUPERIORS = vocabulary("""
+    manager mgr supervisor boss report chief head rep vorgesetzter chef responsable jefe gerente supervisore
+""")
+ROLES = SUPERIORS | vocabulary("by creator approver assignee assigned reviewer editor handler")
+"""A link named so says who deals with a row, not whom it is about."""
+PARTIES = vocabulary("""
+    sender recipient receiver follower followee friend payer payee host referrer requester reporter winner loser
+""")
+OWN_KIND = SUPERIORS | vocabulary("parent previous prev predecessor reply referred referrer padre pai eltern")
+
+PLACES = vocabulary("""
+    city town state province county region district country nation continent territory airport land stadt ort
+    bundesland ville pays ciudad pais provincia cidade estado citta paese regione comune stad plaats miasto kraj
+    город страна 城市 国家
+""")
+CLASSES = vocabulary("""
+    type kind status category subcategory class genre group level tier priority reason method mode channel
+    segment currency language unit role gender sex race color colour dept department weekday dayofweek dow
+    cluster label flag zone typ art kategorie sprache wahrung geschlecht statut categorie langue devise sexe
+    tipo categoria idioma moneda sexo stato тип статус категория 类型 状态 类别 drg cpt icd mcc naics sic
+""")
+CODE_LISTS = PLACES | CLASSES
+PUBLIC = PLACES | vocabulary("currency language sprache wahrung langue devise idioma moneda")
+CONFIDENTIAL = vocabulary("""
+    company organization organisation org supplier vendor partner account project campaign contract deal case
+    household family employer merchant firma lieferant fournisseur entreprise empresa proveedor fornecedor
+    azienda fornitore secret password credential token key setting config
+""")
+HOUSEKEEPING = vocabulary("update updated modified changed deleted sort order position rank active enabled default")
+
+YEARS = vocabulary("year yr season jahr annee ano anno jaar rok год 年")
+TIMES = YEARS | vocabulary("""
+    date time timestamp ts t day week month quarter period hour step cycle wave visit tag woche monat datum jour
+    semaine mois dia semana mes fecha giorno mese
+""")
+BIRTHS = vocabulary("""
+    birth birthdate birthday birthyear dob born geburtsdatum geburtstag naissance nacimiento nascimento nascita
+    geboortedatum urodzenia рождения 生年月日 出生日期
+""")
+TRAITS = BIRTHS | vocabulary("age gender sex alter geschlecht sexe sexo edad idade sesso")
+RUNNING_NUMBERS = vocabulary("line seq sequence position pos index idx step ordinal item version revision linea ligne")
+
+FREE_TEXT = vocabulary("""
+    comment note remark description desc message msg text body content summary review feedback bio biography
+    subject title abstract kommentar bemerkung beschreibung notiz commentaire remarque comentario descripcion
+    observacion nota descricao descrizione commento opmerking omschrijving opis комментарий описание 备注 描述 備考
+""")
+IDENTIFIERS = vocabulary("account sku isbn ean gtin upc barcode serial hash session vin konto compte cuenta conta")

@@ -1,0 +1,1 @@
+"""The rows and columns that filters, fractions, `drop` and `derive` leave."""

@@ -1,0 +1,1 @@
+"""Runs nodes in threads, in processes or on Ray, and skips those that have not changed."""

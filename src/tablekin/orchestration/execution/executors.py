@@ -1,0 +1,133 @@
+"""Where nodes run. An executor takes some nodes off the runner's hands; the runner does the others itself."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future
+from contextlib import suppress
+from functools import partial
+from typing import Any, Protocol
+
+import psutil
+from kedro.io import DataCatalog
+from kedro.pipeline import Node
+from kedro.runner import Task
+
+from tablekin.orchestration.execution.parallel_map import Spread, ThreadPool, in_order, over_threads
+from tablekin.orchestration.execution.relay import Relayed, Reply, received
+from tablekin.orchestration.execution.workers import Outcome, Parcel, can_travel
+from tablekin.orchestration.resources import available_cores, measure
+from tablekin.parameters import RunnerSettings
+from tablekin.pipelines.naming import GPU, SPREAD
+
+SECONDS_BETWEEN_CHECKS = 0.1
+
+
+class Executor(Protocol):
+    workers: int  # how many nodes it is given at a time
+    spread: Spread  # what nodes get as `SPREAD`
+
+    def takes(self, node: Node, catalog: DataCatalog) -> bool: ...
+
+    def submit(self, task: Task) -> Future[Reply]:
+        """The reply holds the node's `Outcome`."""
+
+    def close(self) -> None:
+        """Stops whatever still runs, and waits until it has stopped."""
+
+
+def open_executor(settings: RunnerSettings) -> Executor:
+    if settings.executor == "ray":
+        from tablekin.orchestration.execution.ray_executor import Ray
+
+        return Ray(settings)
+    kinds: dict[str, Callable[[int], Executor]] = {"threads": Threads, "processes": Processes, "isolated": Isolated}
+    return kinds[settings.executor](settings.workers or available_cores())
+
+
+class Threads:
+    """Runs `gpu` nodes side by side in this process: they compute outside the interpreter's lock."""
+
+    def __init__(self, workers: int) -> None:
+        self.workers = workers
+        self.spread: Spread = partial(over_threads, workers)
+        self._pool = ThreadPool(workers)
+
+    def takes(self, node: Node, catalog: DataCatalog) -> bool:
+        return GPU in node.tags
+
+    def submit(self, task: Task) -> Future[Reply]:
+        return self._pool.submit(lambda: Reply(Outcome(measure(task.execute)), []))
+
+    def close(self) -> None:
+        self._pool.close()
+
+
+class Processes:
+    """Runs nodes in worker processes that last for the whole run, and so import torch once each."""
+
+    def __init__(self, workers: int) -> None:
+        self.workers = workers
+        self.spread: Spread = self._over_workers
+        self._pool = _process_pool(workers)
+
+    def takes(self, node: Node, catalog: DataCatalog) -> bool:
+        """A node that spreads its work stays here, from where it reaches all the workers."""
+        return SPREAD not in node.inputs and can_travel(node, catalog)
+
+    def submit(self, task: Task) -> Future[Reply]:
+        return self._pool.submit(Relayed(Parcel.of(task)))
+
+    def close(self) -> None:
+        self._pool.shutdown(kill_workers=True)
+
+    def _over_workers(self, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+        submit = partial(self._pool.submit, Relayed(function))
+        return in_order(submit, lambda future: received(future.result), items, self.workers)
+
+
+class Isolated:
+    """Runs each `gpu` node in a fresh process, whose end gives all its memory back."""
+
+    def __init__(self, workers: int) -> None:
+        self.workers = workers
+        self.spread: Spread = partial(over_threads, workers)
+        self._pools: dict[Future[Reply], Any] = {}
+
+    def takes(self, node: Node, catalog: DataCatalog) -> bool:
+        return GPU in node.tags and can_travel(node, catalog)
+
+    def submit(self, task: Task) -> Future[Reply]:
+        for finished in [future for future in self._pools if future.done()]:
+            self._pools.pop(finished).shutdown()
+        pool = _process_pool(1, idle_seconds=1)
+        future = pool.submit(Relayed(Parcel.of(task)))
+        self._pools[future] = pool
+        return future
+
+    def close(self) -> None:
+        for pool in self._pools.values():
+            pool.shutdown(kill_workers=True)
+
+
+def _process_pool(workers: int, idle_seconds: float | None = None) -> Any:
+    # Unlike multiprocessing's, loky's workers neither fork CUDA nor import the caller's script again.
+    from loky import ProcessPoolExecutor
+
+    return ProcessPoolExecutor(workers, timeout=idle_seconds, initializer=_start_worker, initargs=(os.getpid(),))
+
+
+def _start_worker(runner: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the runner ends its workers itself
+    threading.Thread(target=_end_with, args=(runner,), daemon=True).start()
+
+
+def _end_with(runner: int) -> None:
+    """The worker of a killed run would go on writing to a workspace that the next run has taken."""
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(runner)  # on Windows, `os.getppid` goes on naming a parent that is dead
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(SECONDS_BETWEEN_CHECKS)
+    os._exit(1)

@@ -1,0 +1,1 @@
+"""What one command does: its source, its graph, its checks and its deliveries."""

@@ -1,0 +1,75 @@
+"""The few lines that end a run."""
+
+import logging
+import os
+from collections.abc import Collection
+from pathlib import Path
+
+from kedro.io import DataCatalog
+from kedro.pipeline import Pipeline
+
+from tablekin import evaluation
+from tablekin.evaluation.report.wording import counted
+from tablekin.ingest import demo
+from tablekin.orchestration.datasets import AtomicDataset
+from tablekin.orchestration.jobs.job import Job
+from tablekin.pipelines.naming import dataset_of
+from tablekin.screen import COLUMNS, ROWS, rows_of, shortened
+from tablekin.storage.urls import public
+
+logger = logging.getLogger(__name__)
+
+MOST_ROWS_FOR_A_LINE = 2
+
+
+def needed(job: Job) -> list[str]:
+    """The datasets that `summarize` reads."""
+    return ["scores", "lookup_tables", *(dataset_of(table, "synthetic") for table in job.origin.tables)]
+
+
+def summarize(job: Job, pipeline: Pipeline, catalog: DataCatalog) -> str:
+    """Rows, keys, scores, copied tables and where the files are, as far as this run made them."""
+    written = pipeline.all_outputs()
+    lines = []
+    if {"output", "lookup_tables"} & written and (copied := catalog.load("lookup_tables")):
+        lines.append(_copied(copied))
+    if "scores" in written:
+        scores = evaluation.summary(catalog.load("scores")).splitlines()
+        lines += [shortened(line, MOST_ROWS_FOR_A_LINE * COLUMNS) for line in scores]
+    if "output" in written:
+        lines.append(f"Output: {_place(job.parameters.output, catalog['output'])}")
+    if "report" in written:
+        lines.append(f"Report: {_place(job.parameters.report, catalog['report'])}")
+    if job.parameters.model:
+        lines.append(f"Model: {_shown(job.parameters.model)}")
+    if job.workspace:
+        lines.append(f"Workspace (holds real data): {_shown(str(job.workspace))}")
+    if job.inlet.is_demo and job.origin.location == job.inlet.location:
+        lines.append(demo.CREDIT)
+    if "output" in written:
+        lines = _rows(job, catalog, ROWS - 1 - sum(map(rows_of, lines))) + lines  # a blank line comes first
+    return "\n".join(lines)
+
+
+def _rows(job: Job, catalog: DataCatalog, room: int) -> list[str]:
+    """The total, and each table's if there is room."""
+    rows = {table: len(catalog.load(dataset_of(table, "synthetic"))) for table in job.origin.tables}
+    total, width = f"Wrote {counted(sum(rows.values()), 'row')} in {counted(len(rows), 'table')}", max(map(len, rows))
+    each = [f"  {table:<{width}} {count:>11,}" for table, count in rows.items()]
+    return [total, *each] if len(rows) > 1 and sum(map(rows_of, each)) < room else [total]
+
+
+def _copied(tables: Collection[str]) -> str:
+    line = f"Copied as they are, with their real rows: {', '.join(tables)}"
+    if rows_of(line) <= MOST_ROWS_FOR_A_LINE:
+        return line
+    logger.warning("These tables are copied as they are, with their real rows: %s.", ", ".join(map(repr, tables)))
+    return f"Copied as they are, with their real rows: {counted(len(tables), 'table')}, which the warnings name"
+
+
+def _place(named: str | None, dataset: object) -> str:
+    return _shown(named or (str(dataset.path) if isinstance(dataset, AtomicDataset) else ""))
+
+
+def _shown(location: str) -> str:
+    return public(location).removeprefix(f"{Path.cwd().resolve()}{os.sep}")

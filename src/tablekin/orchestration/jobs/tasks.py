@@ -1,0 +1,92 @@
+"""What the command line and the Python API ask of a job: each is a choice of pipelines and of what they are given."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from kedro.io import DataCatalog
+from kedro.pipeline import Pipeline
+
+from tablekin import ingest
+from tablekin.model_folder import Fitted
+from tablekin.orchestration.jobs import summary
+from tablekin.orchestration.jobs.job import Job
+from tablekin.pipelines.naming import MODEL, dataset_of
+from tablekin.storage import value_formats
+
+FITTING = ("ingest", "ordering", "tokenization", "training")
+
+
+class Finished(NamedTuple):
+    job: Job
+    pipeline: Pipeline
+    catalog: DataCatalog
+
+    def per_table(self, kind: str) -> dict[str, Any]:
+        return {table: self.catalog.load(name) for table, name in _names(self.job, kind).items()}
+
+    def summary(self) -> str:
+        return summary.summarize(*self)
+
+
+def run(job: Job) -> Finished:
+    """Every stage, but the report only where one is asked for."""
+    return _run(job, job.pipelines, without="" if job.parameters.report else "render_report")
+
+
+def read(job: Job) -> Finished:
+    return _run(job, ["ingest"])
+
+
+def inspect(job: Job) -> str:
+    """The schema as YAML. The rules in it are found by planning."""
+    load = _run(job, ["ingest", "ordering"], keep=["schema", "plan"]).catalog.load
+    return ingest.schema_yaml(load("schema"), load("profile"), load("plan").discovered_rules)
+
+
+def encode(job: Job) -> Finished:
+    """Every stage before training."""
+    return _run(job, FITTING[:-1], keep=[*_names(job, "layout").values(), *_names(job, "examples").values()])
+
+
+def fit(job: Job) -> tuple[Fitted, Finished]:
+    finished = _run(job, FITTING, keep=MODEL)
+    return job.fitted(finished.catalog), finished
+
+
+def sample(job: Job, model: Fitted) -> Finished:
+    job.origin = model.origin
+    inputs = {name: getattr(model, name) for name in MODEL}
+    inputs |= {name: model.networks[table] for table, name in _names(job, "network").items()}
+    return _run(job, ["sampling"], inputs=inputs, without="" if job.parameters.output else "export")
+
+
+def evaluate(job: Job, synthetic: Any, holdout: Any = None) -> Finished:
+    """Scores any tool's output. Nothing is known of the rows that it was not trained on, save for `holdout`."""
+    ingested = read(job)
+    real, schema = ingested.per_table("typed"), ingested.catalog.load("schema")
+    raw, reading = job.inlet.read_other(synthetic, "synthetic"), job.parameters.read
+    typed = {name: value_formats.parse_like(name, table, real[name].schema, reading) for name, table in raw.items()}
+    inputs: dict[str, Any] = {"schema": schema, "held_out": {}} | dict.fromkeys(_names(job, "metrics").values())
+    inputs |= {name: real[table] for table, name in _names(job, "typed").items()}
+    inputs |= {name: typed.get(table) for table, name in _names(job, "synthetic").items()}  # a missing one is a fault
+    if holdout is not None:
+        inputs["holdout"] = job.inlet.read_other(holdout, "holdout")
+    return _run(job, ["evaluation"], inputs=inputs, without="" if job.parameters.report else "render_report")
+
+
+def _run(
+    job: Job,
+    stages: Iterable[str],
+    *,
+    inputs: dict[str, Any] | None = None,
+    keep: Iterable[str] = (),
+    without: str = "",
+) -> Finished:
+    """`without` names the function of a node to leave out."""
+    nodes = (node for stage in stages for node in job.pipelines[stage].nodes)
+    pipeline = Pipeline(node for node in nodes if node.func.__name__ != without)
+    return Finished(job, pipeline, job.run(pipeline, inputs=inputs, keep=[*keep, *summary.needed(job)]))
+
+
+def _names(job: Job, kind: str) -> dict[str, str]:
+    return {table: dataset_of(table, kind) for table in job.origin.tables}

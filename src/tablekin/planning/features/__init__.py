@@ -1,0 +1,1 @@
+"""What the network is shown beside a row's own fields."""

@@ -1,0 +1,83 @@
+"""What the network sees of other tables: a row's ancestors, their other parents, and its earlier siblings."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from tablekin.expressions.ast import Cell
+from tablekin.planning.plan import Draw, Part, Summary, links_into, part_at
+from tablekin.schema import LEARNED_KINDS
+from tablekin.tables.frames import View
+
+PARENT_COLUMNS = 12
+SIBLING_COLUMNS = 6
+RANKED_ROWS = 2000
+
+
+def choose_context(part: Part, parts: dict[str, Part], sample: View, limit: int) -> tuple[Cell | Summary, ...]:
+    """Over the limit, the columns that go most with the table's own are kept."""
+    summaries = list(_summaries(part, parts))[: limit // 3]
+    cells = _informative_cells(part, parts, _ancestry(part, parts))
+    # The family's size is seen anyway.
+    own_counts = {Cell(column=link.count, path=(link.name,)) for link in part.links if link.count}
+    cells = [cell for cell in cells if cell not in own_counts]
+    if len(cells) > (room := limit - len(summaries)):
+        relevance = _relevance(cells, part, sample.take(np.arange(min(len(sample), RANKED_ROWS))))
+        cells = [cells[index] for index in sorted(np.argsort(-relevance, kind="stable")[:room])]
+    return (*cells, *summaries)
+
+
+def describe(parent: Part, parts: dict[str, Part], count: str | None) -> tuple[Cell, ...]:
+    """The most important columns of a parent and of its owner, by which a pointer tells parents apart."""
+    paths = [(), *([(parent.owner.name,)] if parent.owner else [])]
+    cells = _informative_cells(parent, parts, paths, PARENT_COLUMNS)
+    return tuple(dict.fromkeys([*cells, *([Cell(column=count)] if count else [])]))
+
+
+def informative(part: Part) -> list[str]:
+    """The columns that the network knows, in the order of their steps, which is that of their importance."""
+    drawn = [step.column for step in part.steps if isinstance(step, Draw)]
+    return [name for name in drawn if name not in part.columns or part.columns[name].kind in LEARNED_KINDS]
+
+
+def _informative_cells(
+    part: Part, parts: dict[str, Part], paths: Iterable[tuple[str, ...]], most: int | None = None
+) -> list[Cell]:
+    return [Cell(column=name, path=path) for path in paths for name in informative(part_at(parts, part, path))[:most]]
+
+
+def _ancestry(part: Part, parts: dict[str, Part]) -> Iterator[tuple[str, ...]]:
+    if part.anchor:
+        yield (part.anchor.name,)
+    path: tuple[str, ...] = ()
+    while part.owner:
+        path, part = (*path, part.owner.name), parts[part.owner.parent]
+        yield path
+        yield from ((*path, link.name) for link in part.links_as("pointer"))
+
+
+def _summaries(part: Part, parts: dict[str, Part]) -> Iterator[Summary]:
+    if not part.owner:
+        return
+    order = list(parts)
+    for sibling, link in reversed(links_into(parts, part.owner.parent)):
+        if link.role == "owner" and order.index(sibling.name) < order.index(part.name):
+            yield from (Summary(part=sibling.name, column=name) for name in informative(sibling)[:SIBLING_COLUMNS])
+
+
+def _relevance(cells: list[Cell], part: Part, sample: View) -> np.ndarray:
+    """Each cell's strongest correlation with a column of the table, between quartiles or the commonest values."""
+    own = [sample[name] for name in informative(part)[: PARENT_COLUMNS * 4]]
+    if not own or not len(sample):
+        return np.zeros(len(cells))
+    ours = np.vstack([_indicators(values) for values in own])
+    theirs = np.vstack([_indicators(cell(sample)) for cell in cells])
+    return np.abs(theirs @ ours.T).reshape(len(cells), -1).max(1)
+
+
+def _indicators(values: np.ndarray) -> np.ndarray:
+    _, ranks, counts = np.unique(values, return_inverse=True, return_counts=True)
+    commonest = np.resize(np.argsort(-counts), 3)
+    marks = np.vstack([ranks == commonest[:, None], ranks > np.quantile(ranks, [0.25, 0.5, 0.75])[:, None]])
+    centred = (marks - marks.mean(1, keepdims=True)).astype(np.float32)
+    return centred / (np.linalg.norm(centred, axis=1, keepdims=True) + 1e-9)

@@ -1,0 +1,178 @@
+"""References: the values that a column is often at or near, such as its previous one or its parent's."""
+
+import itertools
+from collections.abc import Callable, Collection
+
+import numpy as np
+
+from tablekin.expressions.ast import Cell, Term, call, previous
+from tablekin.planning.features.traits import TRAIT, trait_column
+from tablekin.planning.plan import Part, links_into, part_at
+from tablekin.planning.rules.discovery.dependencies import lookup
+from tablekin.privacy import safe_range
+from tablekin.tables.frames import FAMILY_SIZE, PLACE, POSITION, SUBJECT, View
+
+MAX_REFERENCES = 2  # besides the previous row
+NEAR = 0.03  # of the column's rows lie between a value and one that is near it
+MIN_GAIN = 0.08
+FIT_COST = 0.05  # a value as it stands wins a close contest, as it may be hit exactly
+MIN_ROWS_FOR_A_FIT = 50
+MIN_ROWS_FOR_A_LABEL = 12
+MANY_LABELS = 8
+MIN_SHARED = 0.02  # of the variance
+MAX_RECENT = 8
+MIN_RECENT_GAIN = 0.005
+MIN_LIFT = 1.3  # over chance
+CATEGORIES = ("categorical", "boolean")
+QUANTITIES = ("numerical", "datetime")
+
+
+def find_references(
+    column: str, candidates: list[Cell], clock: Term | None, part: Part, parts: dict[str, Part], sample: View
+) -> tuple[Term, ...]:
+    values, kind = sample[column], _kind(Cell(column=column), part, parts)
+    if not len(values):
+        return ()
+    scale = np.sort(values) if kind in QUANTITIES else None
+
+    def gain(term: Term) -> float:
+        seen = term(sample)
+        return _closeness(values, seen, scale) - _closeness(values, seen[::-1], scale)
+
+    history: list[Term] = []
+    if sample[PLACE].any():
+        kinds = [cell.column for cell in candidates if not cell.path and _kind(cell, part, parts) in CATEGORIES]
+        history = [previous(column), *_pace(column, part, sample)]
+        history += [*_same_kind(column, kinds, gain), *(_further_back(column, sample) if scale is None else ())]
+    rated = []
+    for cell in candidates:
+        theirs = _kind(cell, part, parts)
+        plain = [cell] if theirs == kind else [call("year", cell)] * ((theirs, kind) == ("datetime", "numerical"))
+        lines = _lines(cell, cell(sample), values) if scale is not None and theirs in QUANTITIES else []
+        if theirs == "categorical" or theirs.startswith("row of"):
+            lines = _typical(cell, values, sample, part.min_subjects, is_quantity=scale is not None)
+        options = [(gain(term), term) for term in plain] + [(gain(term) - FIT_COST, term) for term in lines]
+        rated += sorted(options, key=lambda pair: -pair[0])[:1]
+    best = sorted(rated, key=lambda pair: -pair[0])[:MAX_REFERENCES]
+    shared = _shared_in_time(column, clock, part, sample) if clock and scale is not None else []
+    return (*history, *shared, *(term for gained, term in best if gained > MIN_GAIN + 1 / np.sqrt(len(values))))
+
+
+def _shared_in_time(column: str, clock: Term, part: Part, sample: View) -> list[Term]:
+    """The mean on each date, if families move together. Smooth embeddings cannot single out one strike or holiday."""
+    values = sample[column]
+    moves = values - previous(column)(sample) if part.sort_by and sample[PLACE].any() else values
+    if _explained(moves, clock(sample)) < MIN_SHARED:
+        return []
+    return _typical(clock, values, sample, part.min_subjects, is_quantity=True)
+
+
+def clock_of(part: Part, parts: dict[str, Part], known: Collection[str]) -> Term | None:
+    """The day or number that sorts these rows, once it is `known`, or else their nearest ancestors."""
+    path: tuple[str, ...] = ()
+    while not part.sort_by and part.owner:
+        path, part = (*path, part.owner.name), parts[part.owner.parent]
+    kind = part.columns[part.sort_by[0]].kind if part.sort_by else None
+    if kind not in QUANTITIES or not (path or part.sort_by[0] in known):
+        return None
+    cell = Cell(column=part.sort_by[0], path=path)
+    return call("date", cell) if kind == "datetime" else cell
+
+
+def _explained(values: np.ndarray, labels: np.ndarray) -> float:
+    """The share of the variance that lies between the labels, less what chance could put there."""
+    known = np.isfinite(values + labels)
+    if known.sum() < MIN_ROWS_FOR_A_FIT:
+        return 0
+    values = np.clip(values[known], *np.quantile(values[known], [0.01, 0.99]))
+    _, groups, sizes = np.unique(labels[known], return_inverse=True, return_counts=True)
+    between = (np.bincount(groups, values - values.mean()) ** 2 / sizes).sum() / (values.var() or np.inf)
+    return (between - len(sizes) - 3 * np.sqrt(2 * len(sizes))) / len(values)
+
+
+def _pace(column: str, part: Part, sample: View) -> list[Term]:
+    """Where the sort column would be if the family's remaining rows were spread evenly over the time left."""
+    known = ~np.isnan(sample[column])
+    if part.sort_by[:1] != (column,) or part.anchor or part.columns[column].numbering.hashed or not known.any():
+        return []
+    start, end = safe_range(sample[column][known], sample[SUBJECT][known].astype(int), part.min_subjects)
+    before, slices = call("coalesce", previous(column), start), call("+", call("-", FAMILY_SIZE, POSITION), 1)
+    evenly = call("float +", before, call("float /", call("float -", end, before), slices))
+    gaps = sample[column] - previous(column)(sample)
+    if np.isnan(gaps).all():
+        return [evenly]
+    # Many sequences run until the data ends, and so start as late as their length allows.
+    return [evenly, call("float -", end, call("float *", call("-", slices, 2), float(f"{np.nanmean(gaps):.3g}")))]
+
+
+def _same_kind(column: str, kinds: list[str], gain: Callable[[Term], float]) -> list[Term]:
+    """The latest value on the same weekday or for the same type, if that is nearer than the last one."""
+    alike = [*itertools.combinations(kinds, 1), *itertools.combinations(kinds[:3], 2)]
+    best = max((previous(column, same) for same in alike), key=gain, default=None)
+    return [best] if best and gain(best) > gain(previous(column)) + FIT_COST / 2 else []
+
+
+def _further_back(column: str, sample: View) -> list[Term]:
+    """A family may go back and forth among a few of many categories: the latest different ones."""
+    values = sample[column]
+    seen, by_chance = previous(column)(sample) == values, (values == values[::-1]).mean()
+    found: list[Term] = []
+    for nth in range(2, MAX_RECENT + 1):
+        earlier = Cell(column=column, earlier=(), nth=nth, distinct=True)
+        hits = (earlier(sample) == values) & ~seen
+        if hits.sum() > MIN_LIFT * by_chance * (~seen).sum() + MIN_RECENT_GAIN * len(values):
+            found.append(earlier)
+            seen |= hits
+    return found
+
+
+def _kind(cell: Cell, part: Part, parts: dict[str, Part]) -> str:
+    holder = part_at(parts, part, cell.path)
+    for child, _ in links_into(parts, holder.name) if cell.column.startswith(TRAIT) else ():
+        for name in (name for name in child.traits if trait_column(child, name) == cell.column):
+            return _kind(Cell(column=name), child, parts)
+    if cell.column in holder.parents:
+        return f"row of {holder.parents[cell.column]}"
+    return holder.columns[cell.column].kind if cell.column in holder.columns else "numerical"
+
+
+def _lines(cell: Cell, seen: np.ndarray, values: np.ndarray) -> list[Term]:
+    """Straight lines through the medians of the lower and upper half, and through zero and the upper half."""
+    known = ~np.isnan(seen + values) & ((values != 0) | ((values == 0).mean() < 0.3))
+    if known.sum() < MIN_ROWS_FOR_A_FIT:
+        return []
+    order = np.argsort(seen[known])
+    (x0, x1), (y0, y1) = (
+        [np.median(half) for half in np.array_split(each[known][order], 2)] for each in (seen, values)
+    )
+    if x0 == x1 or y0 == y1:
+        return []
+    slope, precision = float(f"{(y1 - y0) / (x1 - x0):.3g}"), abs(y1 - y0) / 100
+    intercept = float(np.round(np.median((values - slope * seen)[known]) / precision) * precision)
+    through_zero = [call("float *", cell, float(f"{y1 / x1:.3g}"))] if x1 else []
+    return [call("float +", call("float *", cell, slope), intercept), *through_zero]
+
+
+def _typical(cell: Term, values: np.ndarray, sample: View, min_subjects: int, is_quantity: bool) -> list[Term]:
+    """The mean or commonest value for each of a category's many labels, which embeddings are slow to learn."""
+    known = np.flatnonzero(~np.isnan(values))
+    _, groups, sizes = np.unique(cell(sample)[known], return_inverse=True, return_counts=True)
+    if (sizes >= MIN_ROWS_FOR_A_LABEL).sum() < MANY_LABELS:
+        return []
+    typical = values[known]
+    if is_quantity:  # a mean would give an extreme value away
+        ordinary = np.clip(typical, *safe_range(typical, sample[SUBJECT][known].astype(int), min_subjects))
+        typical = (np.bincount(groups, ordinary) / sizes)[groups]
+    rows = sample.take(known[large := sizes[groups] >= MIN_ROWS_FOR_A_LABEL])
+    table = lookup([cell], rows, typical[large], rows[SUBJECT].astype(int), min_subjects)
+    return [table] if table.values else []
+
+
+def _closeness(values: np.ndarray, references: np.ndarray, scale: np.ndarray | None) -> float:
+    if scale is None:
+        return float((values == references).mean())
+    low, high = np.minimum(values, references), np.maximum(values, references)
+    between = np.searchsorted(scale, high, "left") - np.searchsorted(scale, low, "right")
+    inside = (low >= scale[0]) & (high <= np.fmax.reduce(scale))
+    telling = values != 0 if (values == 0).mean() < 0.95 else values == values  # any guess is near a run of zeros
+    return float(((between <= NEAR * len(scale)) & inside)[telling].mean())

@@ -1,0 +1,1 @@
+"""Brings declared and discovered rules into the plan, as formulas and constraints."""

@@ -1,0 +1,176 @@
+"""Rewrites an expression for frames, in which text is hashed and made-up values are only ordinals.
+
+A test of one such column becomes a lookup over its real labels. All its made-up values give the test one and the same
+answer, the commonest among the values that they replace, and a `Demand` has them made so.
+"""
+
+import math
+
+import numpy as np
+import pyarrow as pa
+
+from tablekin.errors import TablekinError
+from tablekin.expressions import Expression, Source, Text, evaluate_on
+from tablekin.expressions.ast import Call, Cell, Constant, Table, Term, call
+from tablekin.expressions.rules.rule import Declaration, Demand
+from tablekin.planning.plan import Part, part_at
+from tablekin.planning.rules.declared.columns import Columns, Domain
+from tablekin.tables.float_encoding import EXACT
+
+COMPARISONS = ("=", "<>", "<", "<=", ">", ">=")
+TESTS = (*COMPARISONS, "and", "or", "not", "in", "known", "like", "ilike", "matches", "starts", "ends", "contains")
+MAX_COMBINATIONS = 50_000
+
+
+class Binder:
+    """Binds the clauses of one rule, and collects what else must be done for them to mean the same."""
+
+    def __init__(self, rule: Declaration, part: Part, columns: Columns, alike: dict[Domain, np.ndarray]) -> None:
+        self.rule, self.part, self.columns = rule, part, columns
+        self.alike = alike  # the real values that answer every test so far as the made-up ones do
+        self.guards: list[Term] = []
+        self.demands: list[tuple[str, Demand]] = []
+        self.tests_stand_ins = False
+
+    def bind(self, expression: Expression) -> Term:
+        """Sums and counts stay as they are: cells that bear the names of their inputs."""
+        term, sources = expression.term, expression.sources
+        domains = [self.columns.domain(self.part, source) for source in sources]
+        has_totals = bool(expression.aggregates)
+        if not sources and not has_totals:
+            return Constant(value=_or_none(evaluate_on(expression, {Source(column=""): pa.nulls(1)})[0]))
+        if presence := self._presence(expression):
+            return presence
+        if (pair := compared_columns(expression)) and (direct := self._compare(*pair)):
+            return direct
+        if len(sources) == 1 and not has_totals and _is_test(expression) and _needs_lookup(expression, domains[0]):
+            return self._test(expression, sources[0], domains[0])
+        if isinstance(term, Call):
+            parts = tuple(self.bind(expression.with_term(part)) for part in term.arguments)
+            return term.model_copy(update={"arguments": parts})
+        return term if has_totals else self._value(expression, domains)
+
+    def _presence(self, expression: Expression) -> Term | None:
+        term = expression.term
+        while isinstance(term, Call) and term.function == "not":
+            term = term.arguments[0]
+        if isinstance(term, Call) and term.function == "known" and (source := _source(expression, term.arguments[0])):
+            known = call("known", self.columns.cell(self.part, source))
+            return known if term is expression.term else call("not", self.bind(_operand(expression)))
+        return None
+
+    def _compare(self, operator: str, first: Source, second: Source) -> Term | None:
+        ours, theirs = (self.columns.domain(self.part, source) for source in (first, second))
+        cells = [self.columns.cell(self.part, source) for source in (first, second)]
+        if ours is theirs and ours.is_stand_in and (ours.kind == "id" or ours.part.columns[ours.name].unique):
+            if operator not in ("=", "<>"):
+                self.demands.append((ours.part.name, Demand(rule=self.rule, column=ours.name)))
+            return call(operator, *cells)
+        if operator not in ("=", "<>") or not all(each.is_listed and each.is_hashed for each in (ours, theirs)):
+            return None
+        if ours is not theirs:
+            self._keep_real(cells[0], ours)
+            self._keep_real(cells[1], theirs)
+        return call(operator, *cells)
+
+    def _test(self, test: Expression, source: Source, domain: Domain) -> Term:
+        cell, answer = self.columns.cell(self.part, source), self._made_answer(test, source, domain)
+        if domain.is_stand_in:
+            self.tests_stand_ins = True
+            present: Term = Constant(value=answer)
+        else:
+            numbers, labels = self.columns.labels(domain)
+            answers = evaluate_on(test, {source: labels})
+            differs = answers != answer if answer is not None else ~np.isnan(answers)
+            keys, values = [numbers[differs].tolist()], answers[differs].tolist()
+            present = Table(arguments=[cell], keys=keys, values=values, otherwise=answer)
+        absent = evaluate_on(test, {source: pa.nulls(1, domain.values.type)})[0]
+        return call("if", call("known", cell), present, _or_none(absent))
+
+    def _made_answer(self, test: Expression, source: Source, domain: Domain) -> float | None:
+        answers = evaluate_on(test, {source: domain.values})
+        replaced = ~domain.is_public if domain.may_be_made and not domain.is_public.all() else True
+        alike = self.alike.get(domain, np.ones(len(answers), bool) & replaced)
+        distinct, groups = np.unique(answers, return_inverse=True)
+        if not len(answers):
+            return None
+        commonest = np.bincount(groups[alike]).argmax()
+        self.alike[domain], answer = alike & (groups == commonest), _or_none(distinct[commonest])
+        if not domain.part.copied:
+            self.demands.append(
+                (domain.part.name, Demand(rule=self.rule, column=domain.name, test=test, answer=answer))
+            )
+        return answer
+
+    def _value(self, expression: Expression, domains: list[Domain]) -> Term:
+        """A column as a number, or a function of text that is no mere test of one column."""
+        cells = [self.columns.cell(self.part, source) for source in expression.sources]
+        for cell, domain in zip(cells, domains, strict=True):
+            self._keep_real(cell, domain)
+        if _source(expression, expression.term) and not domains[0].is_hashed:
+            origin = part_at(self.columns.parts, self.part, cells[0].path).columns[cells[0].column].numbering.origin
+            return call("+", cells[0], origin) if origin else cells[0]
+        if unlisted := next((domain for domain in domains if not domain.is_listed), None):
+            raise TablekinError(f"It reads the {unlisted.kind} column {unlisted.name!r} as text. Make it categorical.")
+        labels = [self.columns.labels(domain) for domain in domains]
+        if math.prod(sizes := [len(numbers) + 1 for numbers, _ in labels]) > MAX_COMBINATIONS:
+            raise TablekinError("It combines too many labels of several columns. Test each column on its own.")
+        places = np.indices(sizes).reshape(len(sizes), -1) - 1  # -1 is a missing value
+        columns = [values.take(pa.array(at, mask=at < 0)) for (_, values), at in zip(labels, places, strict=True)]
+        results = evaluate_on(expression, dict(zip(expression.sources, columns, strict=True)))
+        known = ~np.isnan(results)
+        keys = [np.append(numbers, np.nan)[at[known]].tolist() for (numbers, _), at in zip(labels, places, strict=True)]
+        return Table(arguments=cells, keys=keys, values=results[known].tolist())
+
+    def _keep_real(self, cell: Cell, domain: Domain) -> None:
+        """Nothing is known of a made-up value but its answers to tests, so other uses need a real one."""
+        if domain.is_stand_in:
+            raise TablekinError(
+                f"Column {domain.name!r} is of kind {domain.kind}, so its values are made up, and can only be tested "
+                "on their own or be a copy. Give it another kind under `columns`, or remove the rule."
+            )
+        if domain.may_be_made and len(domain.values):
+            if not domain.is_public.any():
+                raise TablekinError(
+                    f"All labels of column {domain.name!r} are rare, so they are made up, and can only be tested on "
+                    "their own. Make it numerical, or set `protect: false` if the table is about nobody."
+                )
+            self.guards.append(call(">", cell, -EXACT))
+
+
+def compared_columns(expression: Expression) -> tuple[str, Source, Source] | None:
+    """The operator and the columns, if the expression compares two columns and does nothing else."""
+    term = expression.term
+    if isinstance(term, Cell) and isinstance(text := expression.inputs[term.column], Text):
+        operator, operands = text.function, list(text.arguments)
+    elif isinstance(term, Call):
+        operator, operands = term.function, [_source(expression, part) for part in term.arguments]
+    else:
+        return None
+    sources = [each for each in operands if isinstance(each, Source)]
+    return (operator, sources[0], sources[1]) if operator in COMPARISONS and len(sources) == 2 else None
+
+
+def _operand(expression: Expression) -> Expression:
+    assert isinstance(expression.term, Call)
+    return expression.with_term(expression.term.arguments[0])
+
+
+def _source(expression: Expression, term: Term) -> Source | None:
+    value = expression.inputs[term.column] if isinstance(term, Cell) else None
+    return value if isinstance(value, Source) else None
+
+
+def _is_test(expression: Expression) -> bool:
+    term = expression.term
+    value = expression.inputs[term.column] if isinstance(term, Cell) else term
+    return isinstance(value, Call | Text) and value.function in TESTS
+
+
+def _needs_lookup(test: Expression, domain: Domain) -> bool:
+    reads_text = domain.is_hashed or any(isinstance(each, Text) for each in test.inputs.values())
+    return domain.may_be_made or (domain.is_listed and reads_text)
+
+
+def _or_none(value: float) -> float | None:
+    return None if np.isnan(value) else float(value)

@@ -1,0 +1,52 @@
+"""Finds the rules that the real rows obey. Each is screened on a sample, then checked on every row."""
+
+from collections.abc import Callable, Iterable
+
+from tablekin.expressions.rules.rule import Rule
+from tablekin.planning.rules.discovery.arithmetic import find_arithmetic, find_copies
+from tablekin.planning.rules.discovery.bands import find_bands
+from tablekin.planning.rules.discovery.combinations import find_combinations, find_missing_together, find_weekdays
+from tablekin.planning.rules.discovery.dependencies import find_dependencies
+from tablekin.planning.rules.discovery.descent import find_descent
+from tablekin.planning.rules.discovery.ends import find_ends
+from tablekin.planning.rules.discovery.order import find_orders
+from tablekin.planning.rules.discovery.periods import find_periods
+from tablekin.planning.rules.discovery.sequences import find_repeats, find_running_totals, find_trends
+from tablekin.planning.rules.discovery.steps import find_steps
+from tablekin.planning.rules.discovery.sums import find_sums
+from tablekin.planning.rules.discovery.survey import Survey
+
+# A column keeps the first formula that always holds, so the most telling kinds come first.
+FINDERS: tuple[Callable[[Survey], Iterable[Rule]], ...] = (
+    find_sums,
+    find_steps,
+    find_periods,
+    find_copies,
+    find_arithmetic,
+    find_running_totals,
+    find_bands,
+    find_dependencies,
+    find_trends,
+    find_repeats,
+    find_orders,
+    find_descent,
+    find_missing_together,
+    find_combinations,
+    find_weekdays,
+    find_ends,
+)
+
+
+def discover(survey: Survey, is_wanted: Callable[[str], bool]) -> list[Rule]:
+    """`is_wanted` is asked about each rule's text, and only at the end: a dropped rule would return in another form."""
+    found = (rule for finder in FINDERS for rule in finder(survey)) if survey.part.rows else ()
+    rules, refused = [], set()
+    for rule in found:
+        if rule.text not in refused and survey.adopt(rule):
+            rules.append(rule)
+        else:
+            refused.add(rule.text)  # with it go the conditions that come with a formula
+    return [rule for rule in rules if is_wanted(rule.text)]
+
+
+__all__ = ["Survey", "discover"]

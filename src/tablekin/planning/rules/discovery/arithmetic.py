@@ -1,0 +1,118 @@
+"""Columns that are copied or computed from others, in every row or in most."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from tablekin.expressions.ast import Call, Term, call, needs
+from tablekin.expressions.rules.rule import Condition, Formula, Rule
+from tablekin.planning.rules.discovery.candidates import MOST_ROWS, Candidate, find_candidates
+from tablekin.planning.rules.discovery.survey import EVIDENCE, Survey, Variable, shuffled
+from tablekin.tables.frames import same_value
+
+SCREENED_ROWS = 300
+MAX_INPUTS = 10
+MANY_COPIES = 0.2
+MIN_LEVELS = 6  # a column with fewer values is left to the dependencies
+
+
+def find_copies(survey: Survey) -> Iterator[Rule]:
+    years = [
+        survey.derived("year", each, "numerical") for each in survey.own + survey.outside if each.kind == "datetime"
+    ]
+    for target in reversed(survey.targets):
+        inputs = [each for each in survey.inputs_for(target) + years if "link" not in (each.kind, target.kind)]
+        inputs = [each for each in inputs if each.kind == target.kind or not (each.is_quantity or target.is_quantity)]
+        if not inputs:
+            continue
+        ours, theirs = target.values[:SCREENED_ROWS], np.array([each.values[:SCREENED_ROWS] for each in inputs])
+        hits, by_chance = same_value(theirs, ours).mean(1), same_value(theirs, shuffled(ours)).mean(1)
+        best = int(np.argmax(hits - by_chance + (hits == 1)))
+        # A parent's column of the same name needs less evidence.
+        is_evident = survey.is_evident((1 - by_chance[best]) * (3 if inputs[best].name.endswith(target.name) else 1))
+        is_exact = hits[best] == 1 and is_evident and survey.always(call("is", target.term, inputs[best].term))
+        is_frequent = hits[best] > MANY_COPIES and by_chance[best] < MANY_COPIES / 4 and survey.is_evident(hits[best])
+        if is_exact or (target.is_quantity and is_frequent):
+            yield from _rules(survey, target, Candidate.of(inputs[best]))
+
+
+def find_arithmetic(survey: Survey) -> Iterator[Rule]:
+    """Of the columns in an equation, the most varied is computed: the others are easier to draw."""
+    targets = [each for each in survey.targets if each.is_quantity and len(each.shares) >= MIN_LEVELS]
+    targets.sort(key=lambda each: (each.shares * np.log(each.shares)).sum())
+    # A column that has become an input gets a second try: a tax is part of the total, and also a rate of the price.
+    for _ in range(2):
+        found = {target: value for target in targets if (value := _best_formula(survey, target))}
+        hits = {target: (value.term(survey.sample) == target.values).mean() for target, value in found.items()}
+        targets = []
+        # Solved for another column, an equation with rounding in it holds less often.
+        for target in sorted(found, key=lambda each: -round(hits[each], 2)):
+            if any(target.column in survey.inputs.get(name, ()) for name in needs(found[target].term)):
+                targets.append(target)
+            else:
+                yield from _rules(survey, target, found[target])
+
+
+def _rules(survey: Survey, target: Variable, value: Candidate) -> Iterator[Rule]:
+    """The column is computed if the formula holds in all rows. Otherwise the network chooses where it does."""
+    assert target.column
+    text = f"{target.name} = {value.text}"
+    if survey.always(call("is", target.term, value.term)) or _differs_only_in_ties(survey, target, value.term):
+        yield Formula(text=text, column=target.column, value=value.term)
+        if target.kind == "numerical" and " - " in value.text and survey.always(sign := call(">=", target.term, 0)):
+            yield Condition(text=text, holds=sign)
+    elif survey.always(equal := call("=", target.term, value.term)):
+        yield Formula(text=text, column=target.column, value=value.term, always=False)
+        yield Condition(text=text, holds=equal)
+    else:
+        yield Formula(text=f"OFTEN {text}", column=target.column, value=value.term, always=False)
+
+
+def _differs_only_in_ties(survey: Survey, target: Variable, value: Term) -> bool:
+    """Programs round an exact half up, to even, or as floating point has it."""
+    if not isinstance(value, Call) or value.function != "round":
+        return False
+    error = call("abs", call("-", target.term, value.arguments[0]))
+    is_tie = call("coalesce", call("<=", error, 0.5001 * 10.0**-target.grid.decimals), 0)
+    return survey.always(call("or", call("is", target.term, value), is_tie))
+
+
+def _best_formula(survey: Survey, target: Variable) -> Candidate | None:
+    rows = np.flatnonzero(np.nan_to_num(target.values))[:SCREENED_ROWS]
+    if len(rows) < EVIDENCE or not (inputs := _likely_inputs(survey, target, rows)):
+        return None
+    rounded = [_rounded(each, target, survey, rows) for each in find_candidates(target, inputs, rows)]
+    scores = [_score(each, target, inputs, survey, rows) for each in rounded]
+    return rounded[int(np.argmax(scores))] if scores and max(scores) >= MOST_ROWS else None
+
+
+def _likely_inputs(survey: Survey, target: Variable, rows: np.ndarray) -> list[Variable]:
+    inputs = [each for each in survey.inputs_for(target, with_sums=True) if each.is_quantity]
+    if len(inputs) <= MAX_INPUTS:
+        return inputs
+    values = np.array([each.values[rows] for each in (target, *inputs)])
+    means = np.nansum(values, 1, keepdims=True) / (~np.isnan(values)).sum(1, keepdims=True).clip(1)
+    values = np.nan_to_num(values - means)
+    strengths = np.abs(values[1:] @ values[0]) / (np.linalg.norm(values[1:], axis=1) + 1e-300)
+    return [inputs[index] for index in sorted(np.argsort(-strengths)[:MAX_INPUTS])]
+
+
+def _rounded(value: Candidate, target: Variable, survey: Survey, rows: np.ndarray) -> Candidate:
+    guess = value.term(survey.sample.take(rows))
+    if not target.grid.step or same_value(np.round(guess, target.grid.decimals), guess).all():
+        return value
+    return Candidate(call("round", value.term, target.grid.decimals), f"ROUND({value.text}, {target.grid.decimals})")
+
+
+def _score(value: Candidate, target: Variable, inputs: list[Variable], survey: Survey, rows: np.ndarray) -> float:
+    """The share of rows that it gets right, beyond chance, among those where it is more than a copy of an input."""
+    guess, wanted = value.term(survey.sample.take(rows)), target.values[rows]
+    telling = ~np.isnan(guess)
+    for each in (each for each in inputs if each.name in value.text):
+        telling &= guess != each.values[rows]
+    if telling.sum() < EVIDENCE or not survey.is_evident(telling.mean()):
+        return 0
+    hits, by_chance = (guess == wanted)[telling].mean(), (guess == shuffled(wanted))[telling].mean()
+    if not survey.is_evident(hits - by_chance):
+        return 0
+    return float(hits - 2 * by_chance * (hits < 1) - len(value.text) * 1e-5)  # a tie goes to the shorter

@@ -1,0 +1,171 @@
+"""The shapes of formula that discovery tries for a column, screened on a few rows."""
+
+import itertools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from tablekin.expressions.ast import Constant, Term, call
+from tablekin.planning.rules.discovery.survey import EVIDENCE, Variable
+from tablekin.tables.dates import DAY, add_months
+
+MAX_FACTORS = 6  # inputs that are tried in longer formulas
+MOST_ROWS = 0.5
+TIME_UNITS = (1, 60, 3600, DAY)
+SIGNS = (("+", 1), ("-", -1))
+
+
+class Candidate(NamedTuple):
+    """A formula's right side, as a term and as people read it."""
+
+    term: Term
+    text: str
+
+    @classmethod
+    def of(cls, variable: Variable) -> "Candidate":
+        return cls(variable.term, variable.name)
+
+    def combined(self, operator: str, other: "Candidate | Variable | float") -> "Candidate":
+        if isinstance(other, float | int):
+            if other == 1 and operator in "*/":
+                return self
+            return Candidate(call(operator, self.term, other), f"{self.text} {operator} {other:g}")
+        text = other.name if isinstance(other, Variable) else other.text
+        return Candidate(call(operator, self.term, other.term), f"{self.text} {operator} {text}")
+
+
+def find_candidates(target: Variable, inputs: list[Variable], rows: np.ndarray) -> list[Candidate]:
+    """The formulas that come within the target's precision in many of these rows of the sample."""
+    with np.errstate(all="ignore"):
+        screen = _Screen(target, inputs, rows)
+        if target.kind == "datetime":
+            return list(screen.shifts())
+        return [
+            *screen.shifts(),
+            *screen.products(),
+            *screen.longer_formulas(),
+            *screen.ages(),
+            *screen.durations(),
+            *screen.long_sum(),
+        ]
+
+
+class _Screen:
+    def __init__(self, target: Variable, inputs: list[Variable], rows: np.ndarray) -> None:
+        self.target, self.wanted = target, target.values[rows]
+        self.slack = np.maximum(target.grid.step / 2 * 1.001, np.abs(self.wanted) * 1e-12)
+        self.values = {each: each.values[rows] for each in inputs}
+        self.numbers = [each for each in inputs if each.kind == "numerical"]
+        self.moments = [each for each in inputs if each.kind == "datetime"]
+
+    def fits(self, guess: np.ndarray) -> bool:
+        hits = int(np.count_nonzero(np.abs(guess - self.wanted) <= self.slack))
+        return hits >= max(MOST_ROWS * int(np.count_nonzero(~np.isnan(guess))), EVIDENCE)
+
+    def shifts(self) -> Iterator[Candidate]:
+        """An input, plus or minus a constant or another input."""
+        target, values = self.target, self.values
+        starts, units = (self.moments, TIME_UNITS) if target.kind == "datetime" else (self.numbers, (1,))
+        for a in starts:
+            if (gap := round(_middle(self.wanted - values[a]), target.grid.decimals)) and self.fits(values[a] + gap):
+                yield Candidate.of(a).combined("+" if gap > 0 else "-", abs(gap))
+            for b, unit, (operator, sign) in itertools.product(self.numbers, units, SIGNS):
+                if b is not a and self.fits(values[a] + sign * unit * values[b]):
+                    yield Candidate.of(a).combined(operator, Candidate.of(b).combined("*", unit))
+
+    def products(self) -> Iterator[Candidate]:
+        """An input, a product or a ratio, times a constant with few digits."""
+        for product, guess in self._unscaled():
+            if self.fits(guess * (factor := _middle(self.wanted / guess))) or self.fits(guess):
+                shortened = (float(f"{factor:.{digits}e}") for digits in range(7))
+                simplest = itertools.islice((short for short in shortened if self.fits(guess * short)), 3)
+                yield from (product.combined("*", short) for short in {1.0, *simplest})
+
+    def longer_formulas(self) -> Iterator[Candidate]:
+        values, factors = self.values, self.numbers[:MAX_FACTORS]
+        for a, rate in itertools.permutations(factors, 2):
+            yield from self._marked_up(Candidate.of(a), values[a], rate)
+        for a, b, c in itertools.permutations(factors, 3):
+            if factors.index(a) < factors.index(b):
+                yield from self._third_term(Candidate.of(a).combined("*", b), values[a] * values[b], c)
+
+    def ages(self) -> Iterator[Candidate]:
+        """Whole years since a date, at another one or on the day that the data was taken."""
+        if self.target.grid.step != 1:
+            return
+        for birth in self.moments:
+            birthdays = add_months(self.values[birth], 12 * self.wanted)
+            if len(known := birthdays[~np.isnan(birthdays)]) < EVIDENCE:
+                continue
+            ends = [(Candidate.of(each), self.values[each]) for each in self.moments if each is not birth]
+            if np.ptp(known) <= 367 * DAY:
+                day = (known.max() + add_months(known, np.array(12)).min() - DAY) // 2 // DAY * DAY
+                taken = Candidate(Constant(value=day), f"'{np.datetime64(int(day // DAY), 'D')}'")
+                ends.append((taken, np.array(day)))
+            for end, then in ends:
+                years = self.wanted + (then - birthdays) // (366 * DAY)
+                if self.fits(np.where(np.isnan(birthdays + then), np.nan, years)):
+                    yield Candidate(_whole_years(birth.term, end.term), f"YEARS FROM {birth.name} TO {end.text}")
+
+    def durations(self) -> Iterator[Candidate]:
+        for (a, b), unit in itertools.product(itertools.permutations(self.moments, 2), TIME_UNITS):
+            if self.fits((self.values[a] - self.values[b]) / unit):
+                yield Candidate(call("-", a.term, b.term), f"({a.name} - {b.name})").combined("/", unit)
+
+    def long_sum(self) -> Iterator[Candidate]:
+        """Least squares finds a sum of any number of columns, if it holds in nearly all rows."""
+        numbers = [each for each in self.numbers if np.isnan(self.values[each]).mean() < 0.2]
+        if len(numbers) < 3:
+            return
+        matrix = np.column_stack([self.values[each] for each in numbers])
+        whole = ~np.isnan(matrix).any(1)
+        signs = np.rint(np.linalg.lstsq(matrix[whole], self.wanted[whole])[0])
+        terms = [(sign, each) for sign, each in zip(signs, numbers, strict=True) if sign]
+        terms.sort(key=lambda pair: -pair[0])
+        if len(terms) > 2 and np.abs(signs).max() == terms[0][0] == 1:
+            total = Candidate.of(terms[0][1])
+            for sign, each in terms[1:]:
+                total = total.combined("+" if sign > 0 else "-", each)
+            yield total
+
+    def _unscaled(self) -> Iterator[tuple[Candidate, np.ndarray]]:
+        values = self.values
+        for a in self.numbers:
+            yield Candidate.of(a), values[a]
+        for a, b in itertools.combinations(self.numbers, 2):
+            yield Candidate.of(a).combined("*", b), values[a] * values[b]
+        for a, b in itertools.permutations(self.numbers, 2):
+            yield Candidate.of(a).combined("/", b), values[a] / values[b]
+        for a, b in itertools.permutations(self.numbers[:MAX_FACTORS], 2):
+            yield Candidate.of(a).combined("/", b).combined("/", b), values[a] / values[b] ** 2
+
+    def _third_term(self, product: Candidate, guess: np.ndarray, third: Variable) -> Iterator[Candidate]:
+        for operator, sign in SIGNS:
+            if self.fits(guess + sign * self.values[third]):
+                yield product.combined(operator, third)
+        if self.fits(guess * self.values[third]):
+            yield product.combined("*", third)
+        yield from self._marked_up(product, guess, third)
+
+    def _marked_up(self, base: Candidate, guess: np.ndarray, rate: Variable) -> Iterator[Candidate]:
+        """A tax or a discount, as a fraction or in percent."""
+        for (operator, sign), whole in itertools.product(SIGNS, (1, 100)):
+            if self.fits(guess * (1 + sign * self.values[rate] / whole)):
+                share = Candidate.of(rate).combined("/", whole)
+                yield base.combined("*", Candidate(call(operator, 1, share.term), f"(1 {operator} {share.text})"))
+
+
+def _whole_years(start: Term, end: Term) -> Term:
+    months = call("-", _month_number(end), _month_number(start))
+    months = call("-", months, call("<", call("day", end), call("day", start)))
+    return call("floor", call("/", months, 12))
+
+
+def _month_number(moment: Term) -> Term:
+    return call("+", call("*", call("year", moment), 12), call("month", moment))
+
+
+def _middle(values: np.ndarray) -> float:
+    values = values[np.isfinite(values)]
+    return float(np.partition(values, len(values) // 2)[len(values) // 2]) if len(values) else np.nan

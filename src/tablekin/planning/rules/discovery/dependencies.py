@@ -1,0 +1,119 @@
+"""Functional dependencies: the city gives the country, and the date the weekday."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from tablekin.columns.codecs import Category, Limits
+from tablekin.expressions.ast import Table, Term, call
+from tablekin.expressions.rules.rule import Formula
+from tablekin.planning.rules.discovery.survey import EVIDENCE, Survey, Variable
+from tablekin.privacy import count_subjects
+from tablekin.tables.frames import View, fingerprints, same_value
+
+MAX_LEVELS = 3000
+MAX_CAUSES = 40
+PAIRED_CAUSES = 6
+MIN_COVER = 0.8
+NEARLY_ALWAYS = 0.95
+SCREENED_ROWS = 500
+SLOTS = 251  # invented causes are dealt into this many, each with one value
+DATE_PARTS = ("weekday", "month", "quarter", "year", "hour", "date")
+
+
+def find_dependencies(survey: Survey) -> Iterator[Formula]:
+    moments = [each for each in survey.own if each.kind == "datetime"][:3]
+    parts = {
+        each: [
+            survey.flag(call("known", each.term), f"{each.name} IS NULL"),
+            *(survey.derived(function, each, "datetime") for function in DATE_PARTS),
+        ]
+        for each in moments
+    }
+    screens: dict[tuple[Variable, ...], tuple[np.ndarray, np.ndarray]] = {}
+    for target in reversed([each for each in survey.targets if each.is_category or each.is_quantity]):
+        inputs = [each for each in survey.inputs_for(target) if each.is_category or each.is_quantity]
+        causes = [part for each in inputs for part in parts.get(each, [each]) if 1 < len(part.shares) <= MAX_LEVELS]
+        causes = sorted(causes[:MAX_CAUSES], key=lambda each: len(each.shares))
+        paired = [each for each in inputs if each.column and (each.is_category or each.column in survey.part.sort_by)]
+        agreement = {}
+        for cause in [*((each,) for each in causes), *itertools.combinations(paired[:PAIRED_CAUSES], 2)]:
+            first, second = screens[cause] = screens.get(cause) or _twins(cause)
+            if len(first) >= EVIDENCE:
+                agreement[cause] = same_value(target.values[first], target.values[second]).mean()
+        exact = (_dependency(survey, cause, target) for cause, share in agreement.items() if share == 1)
+        if rule := next(filter(None, exact), None):
+            yield rule
+        elif agreement and target.shares.max() < 0.2 and max(agreement.values()) > NEARLY_ALWAYS:
+            yield from _near_dependency(survey, max(agreement, key=agreement.__getitem__), target)
+
+
+def lookup(arguments: Sequence[Term], view: View, values: np.ndarray, subjects: np.ndarray, min_subjects: int) -> Table:
+    """The commonest value for each combination of the arguments that enough subjects hold."""
+    columns = [argument(view) for argument in arguments]
+    groups = np.unique(fingerprints(columns, len(view)), return_inverse=True)[1]
+    _, rows, counts = np.unique(fingerprints([*columns, values], len(view)), return_index=True, return_counts=True)
+    rows = rows[np.argsort(-counts, kind="stable")]
+    rows = rows[np.unique(groups[rows], return_index=True)[1]]
+    agrees = same_value(values, values[rows][groups])
+    rows = rows[count_subjects(groups[agrees], subjects[agrees], len(rows)) >= min_subjects]
+    return Table(arguments=arguments, keys=[column[rows].tolist() for column in columns], values=values[rows].tolist())
+
+
+def _twins(cause: tuple[Variable, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """Some pairs of sample rows that agree in the cause."""
+    keys = fingerprints([each.values for each in cause], len(cause[0].values))
+    order = np.argsort(keys, kind="stable")
+    same = np.flatnonzero(keys[order[1:]] == keys[order[:-1]])
+    same = same[:: len(same) // SCREENED_ROWS + 1]
+    return order[same], order[same + 1]
+
+
+def _dependency(survey: Survey, cause: tuple[Variable, ...], target: Variable) -> Formula | None:
+    whole, subjects, terms = survey.whole, survey.subjects, [each.term for each in cause]
+    values = target.term(whole)
+    _, firsts, groups = np.unique(
+        fingerprints([term(whole) for term in terms], len(whole)), return_index=True, return_inverse=True
+    )
+    if not same_value(values, values[firsts][groups]).all():
+        return None
+    # Every further subject in a group could have had another value. The commonest value proves little.
+    levels = np.minimum(np.searchsorted(np.unique(target.values), values[firsts]), len(target.shares) - 1)
+    surprise = 1 - target.shares[levels]
+    is_rarer = surprise > surprise.min()
+    witnesses = (count_subjects(groups, subjects, len(firsts)) - 1) * surprise
+    if witnesses.sum() < EVIDENCE or (is_rarer.any() and witnesses[is_rarer].sum() < EVIDENCE / 3):
+        return None
+    table = lookup(terms, whole, values, subjects, survey.part.min_subjects)
+    listed = table.model_copy(update={"values": (1.0,) * len(table.values), "otherwise": 0.0})
+    covered = listed(whole) == 1
+    text = f"{', '.join(each.name for each in cause)} GIVES {target.name}"
+    is_one_label = len(cause) == 1 and cause[0].kind == "categorical"
+    if is_one_label and target.kind in ("categorical", "boolean") and not covered.all():
+        value = call("if", listed, table, _for_invented(survey, terms[0], target, values, ~covered))
+        return Formula(text=text, column=str(target.column), value=value)
+    if covered.mean() < MIN_COVER:
+        return None
+    return Formula(text=text, column=str(target.column), value=table, when=listed)
+
+
+def _near_dependency(survey: Survey, cause: tuple[Variable, ...], target: Variable) -> Iterator[Formula]:
+    values = target.term(survey.whole)
+    table = lookup([each.term for each in cause], survey.whole, values, survey.subjects, survey.part.min_subjects)
+    if (table(survey.whole) == values).mean() > MIN_COVER and len(values) > EVIDENCE * len(table.values):
+        text = f"OFTEN {', '.join(each.name for each in cause)} GIVES {target.name}"
+        yield Formula(text=text, column=str(target.column), value=table, always=False)
+
+
+def _for_invented(survey: Survey, cause: Term, target: Variable, values: np.ndarray, rare: np.ndarray) -> Table:
+    """Gives each invented cause one value for good, as often as the rare causes had it."""
+    codec = Category.fit(
+        values, survey.subjects, survey.part.min_subjects, choices=2 if target.kind == "boolean" else None
+    )
+    rng, bins = np.random.default_rng(0), codec.digits[0]
+    weights = (np.bincount(codec.encode(values[rare])[:, 0], minlength=len(bins.shares)) + 1e-9) * bins.possible
+    codes = rng.choice(len(weights), SLOTS, p=weights / weights.sum())
+    limits = Limits.none(SLOTS)
+    drawn = codec.join(bins.draw(codes, *limits, rng.random(SLOTS))[:, None], limits, rng)
+    return Table(arguments=[call("abs", call("%", cause, SLOTS))], keys=[list(range(SLOTS))], values=drawn.tolist())

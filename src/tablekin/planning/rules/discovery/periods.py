@@ -1,0 +1,46 @@
+"""Periods in a family that do not overlap: stays in a hospital, or the versions of a record."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from tablekin.expressions.ast import call, previous
+from tablekin.expressions.rules.rule import Condition, Formula, Rule
+from tablekin.planning.rules.discovery.ends import ENDS
+from tablekin.planning.rules.discovery.survey import EVIDENCE, Survey, Variable, shuffled
+from tablekin.tables.dates import DAY
+
+SEAMS = {0: "", 1: " + 1 second", DAY: " + 1 day"}  # from the end of one period to the start of the next
+
+
+def find_periods(survey: Survey) -> Iterator[Rule]:
+    moments = [each for each in survey.free if each.kind == "datetime"]
+    start = next((each for each in moments if each.column in survey.part.sort_by[:1]), None)
+    if start and survey.part.owner:
+        for end in (each for each in moments if each is not start):
+            if _would_overlap(survey, start, end) and survey.always(call("<=", start.term, end.term)):
+                yield from _rules(survey, start, end)
+
+
+def _would_overlap(survey: Survey, start: Variable, end: Variable) -> bool:
+    """Whether many rows would begin within the period before, if that had lasted as long as a stranger's."""
+    began, ended = (previous(str(each.column))(survey.sample) for each in (start, end))
+    known = ~np.isnan(began + ended + start.values)
+    overlaps = shuffled((ended - began)[known]) > (start.values - began)[known]
+    return overlaps.sum() >= EVIDENCE and survey.is_evident(overlaps.sum() / len(known))
+
+
+def _rules(survey: Survey, start: Variable, end: Variable) -> Iterator[Rule]:
+    ended = previous(str(end.column))
+    if not survey.always(follows := call(">=", start.term, ended)):
+        return
+    seam = next((gap for gap in SEAMS if survey.always(call("=", start.term, call("+", ended, gap)))), None)
+    if seam is not None:
+        text = f"{start.name} = PREVIOUS {end.name}{SEAMS[seam]}"
+        yield Formula(text=text, column=str(start.column), value=call("+", ended, seam), when=call("known", ended))
+    elif survey.always(later := call(">", start.term, ended)):
+        yield Condition(text=f"{start.name} > PREVIOUS {end.name}", holds=later)
+    else:
+        yield Condition(text=f"{start.name} >= PREVIOUS {end.name}", holds=follows)
+    if np.isnan(end.values).any() and survey.always(closed := call("or", call("known", end.term), ENDS["LAST"])):
+        yield Condition(text=f"ONLY LAST {end.name} IS NULL", holds=closed)

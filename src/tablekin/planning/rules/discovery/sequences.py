@@ -1,0 +1,110 @@
+"""What follows from a family's earlier rows: running totals, readings that only rise, and values that come again."""
+
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+
+from tablekin.columns.codecs.bins import MAX_POINTS, POINT_SHARE
+from tablekin.expressions.ast import call, previous
+from tablekin.expressions.rules.rule import Condition, Formula
+from tablekin.planning.rules.discovery.combinations import MIN_ZEROS
+from tablekin.planning.rules.discovery.dependencies import lookup
+from tablekin.planning.rules.discovery.steps import MANY_ROWS
+from tablekin.planning.rules.discovery.survey import EVIDENCE, Survey, Variable, shuffled
+from tablekin.tables.frames import PLACE
+
+MAX_COLUMNS = 12
+SCREENED_ROWS = 300
+MAX_REPEATS = 10
+MIN_REPEATS, MIN_REPEAT_SHARE = 0.015, 0.003  # of the rows, for the first way of repeating and for each further one
+
+
+def find_running_totals(survey: Survey) -> Iterator[Formula]:
+    if not survey.part.ordered:
+        return
+    numbers = [each for each in survey.own if each.kind == "numerical"][:MAX_COLUMNS]
+    for total in (each for each in survey.targets if each in numbers):
+        before = previous(str(total.column))
+        change = call("-", total.term, before)(survey.sample)
+        amounts = [each for each in survey.inputs_for(total) if each in numbers]
+        found = {}
+        for amount in [*amounts, *_net_amounts(survey, amounts, change)]:
+            telling = (np.abs(amount.values) > 0) & ~np.isnan(change)
+            hits, by_chance = (
+                (np.abs(change) == np.abs(values))[telling].sum() for values in (amount.values, shuffled(amount.values))
+            )
+            if hits >= max(MANY_ROWS * telling.sum(), EVIDENCE) and by_chance < 0.1 * hits:
+                found[amount] = hits
+        if found:
+            yield from _running_total(survey, total, max(found, key=found.__getitem__))
+
+
+def _net_amounts(survey: Survey, amounts: list[Variable], change: np.ndarray) -> Iterator[Variable]:
+    """A ledger may have one column for what comes in, and one for what goes out."""
+    rows = np.flatnonzero(np.nan_to_num(change))[:SCREENED_ROWS]
+    values = {each: np.nan_to_num(each.values[rows]) for each in amounts}
+    for credit, debit in itertools.permutations(amounts, 2):
+        if (np.abs(values[credit] - values[debit] - change[rows]) < 1e-6).sum() > MANY_ROWS * len(rows):
+            term = call("-", call("coalesce", credit.term, 0), call("coalesce", debit.term, 0))
+            yield Variable(term, f"{credit.name} - {debit.name}", "numerical", term(survey.sample))
+
+
+def _running_total(survey: Survey, total: Variable, amount: Variable) -> Iterator[Formula]:
+    column, whole = str(total.column), survey.whole
+    before, text = previous(column), f"{total.name} MOVES BY {amount.name}"
+    signs = call("/", call("-", total.term, before), amount.term)(whole).round(6)
+    moved = np.flatnonzero(np.abs(signs) == 1)
+    so_far = call("coalesce", before, 0)
+    terms = [
+        call(operator, so_far, amount.term) for operator, sign in (("+", 1), ("-", -1)) if (signs == sign).mean() > 0.01
+    ]
+    for cause in (each for each in survey.inputs_for(total) if each.is_category and len(terms) > 1):
+        sign = lookup([cause.term], whole.take(moved), signs[moved], survey.subjects[moved], survey.part.min_subjects)
+        if (sign(whole) == signs)[moved].mean() > 0.98:
+            terms, text = [call("+", so_far, call("*", sign, amount.term))], f"{text}, SIGNED BY {cause.name}"
+            break
+    if len(terms) == 1 and survey.always(
+        call("or", call("not", call("known", before)), call("is", total.term, terms[0]))
+    ):
+        starts_at_zero = survey.always(call("is", total.term, terms[0]))
+        when = call("and", call("known", terms[0]), 1 if starts_at_zero else call("known", before))
+        yield Formula(text=text, column=column, value=terms[0], when=when)
+    else:
+        yield from (Formula(text=f"OFTEN {text}", column=column, value=term, always=False) for term in terms)
+
+
+def find_trends(survey: Survey) -> Iterator[Condition]:
+    """An odometer never falls. Frequent zeros are left to the combinations, which a trend could contradict."""
+    numbers = [each for each in survey.targets if each.kind == "numerical" and each.column not in survey.inputs]
+    for column in (each for each in numbers if survey.part.ordered and (each.values == 0).mean() <= MIN_ZEROS):
+        before = previous(str(column.column))
+        changes = np.abs(column.values - before(survey.sample)) > 0
+        for relation, verb in ((">=", "FALLS"), ("<=", "RISES")):
+            if survey.is_evident(changes.mean() / 2) and survey.always(holds := call(relation, column.term, before)):
+                yield Condition(text=f"{column.name} NEVER {verb}", holds=holds)
+
+
+def find_repeats(survey: Survey) -> Iterator[Formula]:
+    """An exact value that a family has had before, such as a monthly rent, perhaps in a row of the same kind."""
+    if not survey.sample[PLACE].any():
+        return
+    varied = [
+        each
+        for each in survey.targets
+        if len(each.shares) > MAX_POINTS and each.kind in ("numerical", "id", "pii", "text")
+    ]
+    for column in [each for each in varied if each.column not in survey.inputs][:MAX_COLUMNS]:
+        name = str(column.column)
+        kinds = [each.column for each in survey.inputs_for(column) if each.column and each.is_category][:3]
+        alike = dict.fromkeys([(), *((kind,) for kind in kinds), tuple(kinds)])
+        left = (column.shares[column.levels] < POINT_SHARE) | (column.kind != "numerical")
+        earlier = [previous(name, same, nth) for same in alike for nth in range(1, 6)]
+        hits = {cell: cell(survey.sample) == column.values for cell in earlier}
+        by_chance = (shuffled(column.values) == column.values)[left].sum()
+        for share in (MIN_REPEATS, *[MIN_REPEAT_SHARE] * (MAX_REPEATS - 1)):
+            best = max(hits, key=lambda cell: (hits[cell] & left).sum())
+            if (hits[best] & left).sum() < max(share * len(left), EVIDENCE) + 3 * by_chance:
+                break
+            left &= ~hits[best]
+            yield Formula(text=f"OFTEN {column.name} REPEATS", column=name, value=best, always=False)

@@ -1,0 +1,96 @@
+"""A parent's totals over its children: an invoice's total is the sum of its lines, a last visit the latest."""
+
+import itertools
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import pandas as pd
+
+from tablekin.expressions.ast import Cell, Constant, Term, call
+from tablekin.expressions.expression import Figure
+from tablekin.expressions.rules.rule import TOTAL, Sum
+from tablekin.expressions.values import aggregated
+from tablekin.planning.plan import Link, Part, links_into
+from tablekin.planning.rules.discovery.survey import Survey, Variable, quoted
+from tablekin.tables.frames import Frame, View, as_rows
+from tablekin.tables.subsample import pieces, sum_by_parent
+
+MAX_COLUMNS = 30
+MULTIPLIED_COLUMNS = 6
+TRIED_PARENTS = 50
+FIGURES: tuple[Figure, ...] = ("sum", "min", "max", "avg")
+
+
+def find_sums(survey: Survey) -> Iterator[Sum]:
+    totals = [each for each in survey.targets if each.is_quantity and survey.is_evident(1 - each.shares.max())]
+    kinds = {each.kind for each in totals}
+    for child, link in links_into(survey.parts, survey.part.name):
+        if not totals or link.role == "anchor" or link.high == 1 or child.name == survey.part.name:
+            continue
+        frames, tried = survey.whole.frames, survey.sample.rows[:TRIED_PARENTS]
+        theirs = [view.rows[np.isin(view[link.name], tried)] for view in pieces(frames, child.name)]
+        children = View(frames, child.name, np.concatenate(theirs))
+        for term, text in _terms(child):
+            sums = sum_by_parent(len(frames[link.parent]), [(children[link.name], term(children))])[tried]
+            for total in (each for each in totals if each.kind == "numerical" and each.column not in survey.settled):
+                if _agree(sums, total.values[:TRIED_PARENTS]) and _holds(total.term, term, child, link, frames):
+                    yield Sum(
+                        text=f"{total.name} = {text}",
+                        column=str(total.column),
+                        child=child.name,
+                        link=link.name,
+                        term=term,
+                    )
+        for name in [name for name, column in child.columns.items() if column.kind in kinds][:MAX_COLUMNS]:
+            alike = [each for each in totals if each.kind == child.columns[name].kind]
+            yield from _figures(survey, alike, children, link, name)
+
+
+def _figures(survey: Survey, totals: list[Variable], children: View, link: Link, name: str) -> Iterator[Sum]:
+    """SQL's aggregates, which are missing where there are no children. The view has those of the tried parents."""
+    child, tried = survey.parts[children.name], survey.sample.rows[:TRIED_PARENTS]
+    groups = pd.Series(children[name]).dropna().groupby(pd.Series(as_rows(children[link.name])))
+    figures = groups.agg(["sum", "min", "max", "mean"]).reindex(tried).rename(columns={"mean": "avg"})
+    if not (figures["min"] < figures["max"]).any():  # the children only copy it
+        return
+    for total, function in itertools.product(totals, FIGURES):
+        # A family that always starts on its owner's value is drawn from there, which keeps the owner's column as it is.
+        is_start = function == "min" and name in child.sort_by[:1] and not np.isnan(total.values).any()
+        value = call("round", TOTAL, total.grid.decimals) if function == "avg" and total.grid.step else None
+        slack = 0.5001 * 10.0**-total.grid.decimals if value else 1e-7
+        screened = figures[function].to_numpy()
+        if total.column in survey.settled or is_start or not _agree(screened, total.values[:TRIED_PARENTS], slack):
+            continue
+        parents, rows = (View.whole(children.frames, each) for each in (link.parent, child.name))
+        if _agree(aggregated(function, rows[name], as_rows(rows[link.name]), len(parents)), total.term(parents), slack):
+            yield Sum(
+                text=f"{total.name} = {function.upper()}({quoted(child.table)}.{quoted(name)})",
+                column=str(total.column),
+                child=child.name,
+                link=link.name,
+                term=Cell(column=name),
+                value=value,
+                keeps=True,
+                function=function,
+            )
+
+
+def _holds(total: Term, term: Term, child: Part, link: Link, frames: Mapping[str, Frame]) -> bool:
+    sums = sum_by_parent(
+        len(frames[link.parent]), ((view[link.name], term(view)) for view in pieces(frames, child.name))
+    )
+    return all(_agree(sums[view.rows], total(view)) for view in pieces(frames, link.parent))
+
+
+def _agree(sums: np.ndarray, totals: np.ndarray, slack: float = 1e-7) -> bool:
+    return np.allclose(sums.round(8), totals, 1e-12, slack, equal_nan=True)
+
+
+def _terms(child: Part) -> Iterator[tuple[Term, str]]:
+    table = quoted(child.table)
+    yield Constant(value=1), f"COUNT({table})"
+    numbers = [name for name, column in child.columns.items() if column.kind == "numerical"][:MAX_COLUMNS]
+    for a, b in itertools.combinations(numbers[:MULTIPLIED_COLUMNS], 2):
+        yield call("*", a, b), f"SUM({table}.{quoted(a)} * {table}.{quoted(b)})"
+    for name in numbers:
+        yield Cell(column=name), f"SUM({table}.{quoted(name)})"

@@ -1,0 +1,176 @@
+"""What discovery looks at in one part, and how much evidence a rule needs."""
+
+import itertools
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from tablekin.columns.codecs.grid import Grid
+from tablekin.expressions.ast import Cell, Term, call, needs, substitute
+from tablekin.expressions.rules.rule import Condition, Formula, Rule, Sum
+from tablekin.planning.features.scopes import paths_up
+from tablekin.planning.plan import Draw, Part, part_at
+from tablekin.planning.rules.constraints import definitions
+from tablekin.schema import LEARNED_KINDS
+from tablekin.tables.dates import DAY
+from tablekin.tables.frames import SUBJECT, View
+from tablekin.tables.subsample import excerpt, pieces
+
+# A rule is believed if chance would have broken it this many times. Chance spares a false one with odds of e^-15.
+EVIDENCE = 15
+ROWS_PER_SUBJECT = 2  # a subject's further rows are too alike to count as evidence
+MAX_OUTSIDE = 40  # columns of parents
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    """A term with its values in the sample."""
+
+    term: Term
+    name: str
+    kind: str
+    values: np.ndarray
+    column: str | None = None  # set if it is a column that this part draws
+
+    @cached_property
+    def levels(self) -> np.ndarray:
+        """Equal values, and all missing ones, share a number."""
+        return np.unique(self.values, return_inverse=True)[1]
+
+    @cached_property
+    def shares(self) -> np.ndarray:
+        return np.bincount(self.levels) / len(self.levels)
+
+    @cached_property
+    def grid(self) -> Grid:
+        return Grid.fit(self.values)
+
+    @cached_property
+    def is_date(self) -> bool:
+        return self.kind == "datetime" and not np.nan_to_num(self.values % DAY).any()
+
+    @property
+    def is_category(self) -> bool:
+        return self.kind in ("categorical", "boolean", "link")
+
+    @property
+    def is_quantity(self) -> bool:
+        return self.kind in ("numerical", "datetime")
+
+
+class Survey:
+    def __init__(self, part: Part, parts: dict[str, Part], sample: View) -> None:
+        self.part, self.parts, self.sample = part, parts, sample
+        self.whole = excerpt(sample.frames, part.name)  # every row, unless there are very many
+        self.subjects = self.whole[SUBJECT].astype(np.int64)
+        self.evidence = min(len(self.whole), ROWS_PER_SUBJECT * len(np.unique(self.subjects)))
+        self.settled: set[str] = set()  # columns that a rule computes
+        self.summed: set[str] = set()  # columns that change once the children are drawn
+        self.ruled: set[str] = set()  # what conditions read together with a drawn column
+        self.inputs: dict[str, set[str]] = {}
+        drawn = [step.column for step in part.steps if isinstance(step, Draw) and step.given is None]
+        self.own = [self._variable(name, ()) for name in drawn if name in part.columns or name in part.parents]
+        self.own = [variable for variable in self.own if len(variable.shares) > 1]
+
+    @property
+    def free(self) -> list[Variable]:
+        """The part's columns that are still drawn, in the order of their steps."""
+        return [variable for variable in self.own if variable.column not in self.settled]
+
+    @property
+    def targets(self) -> list[Variable]:
+        """Those that a formula may compute: keys and sort columns must stay free to meet their constraints."""
+        keyed = {name for key in (*self.part.unique_keys, self.part.sort_by, self.part.first) for name in key}
+        keyed |= {name for link in self.part.links for name in link.columns}
+        keyed |= {
+            link.name for link in self.part.links if any(set(link.columns) & set(key) for key in self.part.unique_keys)
+        }
+        return [variable for variable in self.free if variable.column not in keyed]
+
+    @cached_property
+    def outside(self) -> list[Variable]:
+        """The columns of parents and further ancestors, nearest first."""
+        paths = [path for path in paths_up(self.part, self.parts) if path and self.part.link(path[0]).role != "anchor"]
+        cells = [(name, path) for path in paths for name in self._columns_of(part_at(self.parts, self.part, path))]
+        keys = {
+            (name, (link.name,)) for link in self.part.links for name in link.parent_columns if link.role != "owner"
+        }
+        variables = [self._variable(*cell) for cell in cells[:MAX_OUTSIDE] if cell not in keys]
+        return [variable for variable in variables if len(variable.shares) > 1]
+
+    def inputs_for(self, target: Variable, with_sums: bool = False) -> list[Variable]:
+        """What a formula for the target may read, without going round in a circle."""
+        own = [each for each in self.own if each is not target and (with_sums or each.column not in self.summed)]
+        return [*(each for each in own if target.column not in self.inputs.get(str(each.column), ())), *self.outside]
+
+    def derived(self, function: str, variable: Variable, kind: str) -> Variable:
+        term = call(function, variable.term)
+        return Variable(term, f"{function.upper()}({variable.name})", kind, term(self.sample))
+
+    def flag(self, term: Term, name: str) -> Variable:
+        return Variable(term, name, "boolean", term(self.sample))
+
+    def is_evident(self, share_broken_by_chance: float) -> bool:
+        return share_broken_by_chance * self.evidence >= EVIDENCE
+
+    def always(self, condition: Term) -> bool:
+        views = itertools.chain([self.sample], pieces(self.sample.frames, self.part.name))
+        return not any((condition(view) == 0).any() for view in views)
+
+    def adopt(self, rule: Rule) -> bool:
+        """Notes what a rule means for those found after it. False if it could not be kept."""
+        if isinstance(rule, Condition) and needs(rule.holds) & {each.column for each in self.own}:
+            self.ruled |= needs(rule.holds)
+        elif isinstance(rule, Sum):
+            self.summed.add(rule.column)
+            self.settled.add(rule.column)
+            if rule.value:
+                self._reads(rule.column, self._all_inputs(rule.value))
+        elif isinstance(rule, Formula):
+            read = self._all_inputs(rule.value, rule.when)
+            # Only a column that is computed in all rows is computed again once the sums are in.
+            if rule.column in read or (read & self.summed and (rule.when or not rule.always)):
+                return False
+            self._reads(rule.column, read)
+            self.settled |= {rule.column} if rule.always else set()
+        self.summed |= {name for name in self.settled if self.inputs.get(name, set()) & self.summed}
+        return True
+
+    def _all_inputs(self, *terms: Term | None) -> set[str]:
+        direct = needs(*terms)
+        return direct.union(*(self.inputs.get(name, ()) for name in direct))
+
+    def _reads(self, column: str, read: set[str]) -> None:
+        for name in [column, *(name for name, inputs in self.inputs.items() if column in inputs)]:
+            self.inputs[name] = self.inputs.get(name, set()) | read
+
+    @staticmethod
+    def _columns_of(parent: Part) -> list[str]:
+        summed, known = {total.column for total in parent.sums}, definitions(parent.steps)
+        summed |= {name for name, value in known.items() if needs(substitute(value, known)) & summed}
+        drawn = [step.column for step in parent.steps if isinstance(step, Draw) and step.column in parent.columns]
+        public = [name for name, column in parent.columns.items() if column.kind in LEARNED_KINDS]
+        return [name for name in (public if parent.copied else drawn) if name not in summed]
+
+    def _variable(self, column: str, path: tuple[str, ...]) -> Variable:
+        holder, cell = part_at(self.parts, self.part, path), Cell(column=column, path=path)
+        if column in holder.parents:
+            kind, name = "link", ", ".join(map(quoted, holder.link(column).columns))
+        else:
+            kind, name = holder.columns[column].kind, quoted(column)
+        if path and holder.table != self.part.table:
+            through = self.part.link(path[0])
+            is_ambiguous = sum(link.parent == through.parent for link in self.part.links) > 1
+            name = f"{quoted(holder.table)}.{name}" + (f" BY {quoted(through.columns[-1])}" if is_ambiguous else "")
+        return Variable(cell, name, kind, cell(self.sample), None if path else column)
+
+
+def quoted(name: str) -> str:
+    return name if re.fullmatch(r"[^\W\d]\w*", name) else '"' + name.replace('"', '""') + '"'
+
+
+def shuffled(values: np.ndarray) -> np.ndarray:
+    """The sample is in random order, so a turn of the last axis pairs each row with a stranger."""
+    return np.roll(values, values.shape[-1] // 2, axis=-1)

@@ -1,0 +1,227 @@
+"""From a schema to parts: the order in which they are drawn, and the role and bounds of every link."""
+
+import numpy as np
+
+from tablekin.planning.plan import Column, Link, Part, links_into
+from tablekin.planning.structure.entities import part_table, split_entities
+from tablekin.planning.structure.orphans import describe_orphans
+from tablekin.privacy import PrivacySettings
+from tablekin.schema import LEARNED_KINDS, Schema
+from tablekin.tables import chunks
+from tablekin.tables.float_encoding import Numbering
+from tablekin.tables.keys import Database, parent_rows, repeats
+from tablekin.tables.subsample import sum_by_parent
+
+MIN_PARENTS_FOR_A_BOUND = 5
+MIN_PARENTS_FOR_AT_MOST_TWO = 20
+MIN_ECHO = 0.6  # the share of rows that must repeat a sibling's key
+FEW_FAMILIES, FEW_ROWS = 20, 200
+
+
+def outline(schema: Schema, tables: Database, privacy: PrivacySettings) -> dict[str, Part]:
+    parts = {
+        part.name: part
+        for name, table in schema.tables.items()
+        for part in split_entities(_whole(name, schema, tables, privacy), table.entity, tables[name])
+    }
+    data = {name: part_table(part, tables[part.table]) for name, part in parts.items()}
+    parts = {
+        name: _with_links(part, [_measure(part, link, parts, data) for link in part.links])
+        for name, part in parts.items()
+    }
+    parts = {part.name: _with_roles(part, parts) for part in _drawing_order(parts)}
+    return {name: _with_history(_with_anchor(part, parts, data), parts) for name, part in parts.items()}
+
+
+def link_rows(part: Part, link: Link, data: Database) -> np.ndarray:
+    return parent_rows(data[part.name], data[link.parent], link.key)
+
+
+def _whole(name: str, database: Schema, tables: Database, privacy: PrivacySettings) -> Part:
+    schema, table = database.tables[name], tables[name]
+    part = Part(
+        name=name,
+        table=name,
+        rows=len(table),
+        copied=not schema.synthesize,
+        min_subjects=privacy.min_subjects if schema.protect else 1,
+        columns={
+            column: Column(kind=kind, numbering=Numbering.fit(table[column], kind), origin=(name, column))
+            for column, kind in schema.columns.items()
+        },
+        sort_by=schema.sort_by,
+        unique_keys=schema.unique_keys,
+        distinct=schema.distinct,
+    )
+    links = [
+        Link(
+            name=f"tablekin:link {place}:{key.parent}",
+            role="pointer",
+            parent=key.parent,
+            columns=key.columns,
+            parent_columns=key.parent_columns,
+            orphans=describe_orphans(part, key, database, tables, privacy.locale),
+        )
+        for place, key in enumerate(dict.fromkeys(schema.foreign_keys))
+    ]
+    return _with_links(part, links)
+
+
+def _with_history(part: Part, parts: dict[str, Part]) -> Part:
+    """A few small families teach nothing about families, and each would run away with its first draws."""
+    is_scant = part.owner and parts[part.owner.parent].rows < FEW_FAMILIES and part.rows < FEW_ROWS
+    return part.model_copy(update={"has_history": part.ordered or not is_scant})
+
+
+def _with_links(part: Part, links: list[Link]) -> Part:
+    return part.model_copy(update={"links": tuple(links)})
+
+
+def _measure(part: Part, link: Link, parts: dict[str, Part], data: Database) -> Link:
+    """Adds how often the link is set and, between drawn tables, the count of children and its bounds."""
+    rows = link_rows(part, link, data)
+    low, high, count = 0, None, None
+    if not part.copied and not parts[link.parent].copied:
+        low, high = _bounds(
+            sum_by_parent(len(data[link.parent]), ((rows[span], 1) for span in chunks.spans(len(rows))))
+        )
+        count = f"tablekin:count:{part.name}:{link.name.removeprefix('tablekin:')}"
+    if _holds_a_key(link, part):
+        high = 1
+    share = float((rows >= 0).mean()) if len(rows) else 1.0
+    return link.model_copy(update={"low": low, "high": high, "share": share, "count": count})
+
+
+def _bounds(counts: np.ndarray) -> tuple[int, int | None]:
+    """The fewest and most children of a parent, where enough parents bear them out."""
+    if not counts.any():
+        return 0, None
+    fewest, most = int(counts.min()), int(counts.max())
+    if fewest == most and (len(counts) >= MIN_PARENTS_FOR_A_BOUND or most == 1):
+        return fewest, most
+    return min(fewest, 1), most if most <= 2 and np.count_nonzero(counts) >= MIN_PARENTS_FOR_AT_MOST_TWO else None
+
+
+def _holds_a_key(link: Link, part: Part) -> bool:
+    return any(set(key) <= set(link.columns) for key in part.unique_keys)
+
+
+def _drawing_order(parts: dict[str, Part]) -> list[Part]:
+    """Parents first. A table's links to itself are deferred, and so is one link of each cycle."""
+    ordered = [part for part in parts.values() if part.copied]
+    waiting = {name: _defer(part, name) for name, part in parts.items() if not part.copied}
+    while waiting:
+        if ready := next((part for part in waiting.values() if not _awaited(part, waiting)), None):
+            del waiting[ready.name]
+            # A later cut of the same cycle may have put a deferred link's parent first after all.
+            links = zip(ready.links, parts[ready.name].links, strict=True)
+            ordered.append(
+                _with_links(ready, [now if now.parent in {*waiting, ready.name} else was for now, was in links])
+            )
+        else:
+            part, link = min(_links_on_cycles(waiting), key=lambda pair: _cost_of_deferring(pair[0], pair[1], parts))
+            waiting[part.name] = _defer(part, link.parent)
+    return ordered
+
+
+def _defer(part: Part, parent: str) -> Part:
+    deferred = {"role": "deferred"}
+    return _with_links(
+        part, [link.model_copy(update=deferred) if link.parent == parent else link for link in part.links]
+    )
+
+
+def _awaited(part: Part, waiting: dict[str, Part]) -> list[Link]:
+    return [link for link in part.links if link.role != "deferred" and link.parent in waiting]
+
+
+def _links_on_cycles(waiting: dict[str, Part]) -> list[tuple[Part, Link]]:
+    def ancestors(name: str) -> set[str]:
+        found, frontier = {name}, {name}
+        while frontier := {link.parent for at in frontier for link in _awaited(waiting[at], waiting)} - found:
+            found |= frontier
+        return found
+
+    return [
+        (part, link)
+        for part in waiting.values()
+        for link in _awaited(part, waiting)
+        if part.name in ancestors(link.parent)
+    ]
+
+
+def _cost_of_deferring(part: Part, link: Link, parts: dict[str, Part]) -> tuple[int, ...]:
+    """Cheapest is a link that nothing refers to, that may be null or is one to one, and that few rows have."""
+    referenced = {column for _, other in links_into(parts, part.name) for column in other.parent_columns}
+    in_key = any(set(link.columns) < set(key) for key in part.unique_keys)
+    return link.role == "owner", referenced >= set(link.columns), link.share == 1, in_key or link.high != 1, part.rows
+
+
+def _with_roles(part: Part, parts: dict[str, Part]) -> Part:
+    """The first link to a drawn table is the owner. Of the others, those that settle most columns come first."""
+    if part.copied:
+        return _with_links(part, [link.model_copy(update={"role": "lookup"}) for link in part.links])
+    owner = next((link for link in part.links if link.role != "deferred" and link.count and link.share), None)
+    others = sorted(
+        (link for link in part.links if link != owner),
+        key=lambda link: (link.role == "deferred", link.share < 1, -len(link.columns)),
+    )
+    links = [owner.model_copy(update={"role": "owner"})] if owner else []
+    for link in others:
+        shared = any(set(link.columns) & set(other.columns) for other in part.links if other != link)
+        is_category = parts[link.parent].copied and not shared and link.high is None
+        links.append(link.model_copy(update={"role": "lookup"}) if is_category else link)
+    return _with_links(part, links)
+
+
+def _with_anchor(part: Part, parts: dict[str, Part], data: Database) -> Part:
+    """Rows that mostly repeat a key of an earlier sibling's rows (a salary, its season) are laid out under those."""
+    owner = part.owner
+    if not owner or not part.rows or owner.low > 1 or any(link.high for link in part.links):
+        return part
+    earlier = list(parts.values())[: list(parts).index(part.name)]
+    anchors = [anchor for sibling in earlier if (anchor := _echo(part, owner, sibling, data))]
+    if not anchors:
+        return part
+    anchor = max(anchors, key=lambda link: (len(link.columns), link.share))
+    return _with_links(part, [owner, anchor, *part.links[1:]])
+
+
+def _echo(part: Part, owner: Link, sibling: Part, data: Database) -> Link | None:
+    theirs = sibling.owner
+    if not theirs or (theirs.parent, theirs.parent_columns) != (owner.parent, owner.parent_columns):
+        return None
+    if not sibling.rows or not (shared := _shared_key_columns(part, sibling)):
+        return None
+    anchor = Link(
+        name=f"tablekin:anchor:{sibling.name}",
+        role="anchor",
+        parent=sibling.name,
+        columns=(*owner.columns, *shared),
+        parent_columns=(*theirs.columns, *shared),
+        count=f"tablekin:count:{part.name}:anchor",
+    )
+    share = float((link_rows(part, anchor, data) >= 0).mean())
+    repeated = repeats([data[sibling.name][name] for name in anchor.parent_columns])
+    # A key that most of the sibling's rows repeat is a category, which context carries well enough.
+    if share < MIN_ECHO or repeated.mean() > 0.5:
+        return None
+    return anchor.model_copy(update={"share": share, "high": 1 if _holds_a_key(anchor, part) else None})
+
+
+def _shared_key_columns(part: Part, sibling: Part) -> list[str]:
+    """The columns that both tables have, among those that sort this one, are in its keys, or link both alike."""
+    twins = [link for link in part.links_as("pointer", "lookup") if twin(link, sibling)]
+    keyed = {name for key in (part.sort_by, *part.unique_keys) for name in key}
+    names = {name for name in keyed if part.columns[name].kind in LEARNED_KINDS}
+    names |= {name for link in twins for name in link.columns}
+    names -= {name for link in part.links if link not in twins for name in link.columns}
+    alike = {name for name in names & set(sibling.columns) if sibling.columns[name].kind == part.columns[name].kind}
+    return [name for name in part.columns if name in alike]
+
+
+def twin(link: Link, sibling: Part) -> Link | None:
+    """The sibling's link with the same columns to the same parent."""
+    key = (link.columns, link.parent, link.parent_columns)
+    drawn = sibling.links_as("owner", "lookup", "pointer")
+    return next((other for other in drawn if (other.columns, other.parent, other.parent_columns) == key), None)

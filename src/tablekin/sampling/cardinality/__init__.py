@@ -1,0 +1,1 @@
+"""How many rows each table gets, and how many each parent."""

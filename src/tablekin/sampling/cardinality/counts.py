@@ -1,0 +1,57 @@
+"""Child counts: the network says which parents have many, and the real distribution says how many."""
+
+import numpy as np
+
+from tablekin.columns.codecs import Bins, Limits
+from tablekin.sampling.decoding.categorical import stratified
+
+UNBOUNDED = 2**31
+SMALL_GAP = 0.1
+
+
+def reshaped(drawn: np.ndarray, expected: np.ndarray, bins: Bins, rng: np.random.Generator) -> np.ndarray:
+    """Counts with the distribution of the bins, in the order of the drawn ones. `expected` breaks ties."""
+    size = len(drawn)
+    counts = np.zeros(size)
+    if size and bins.low:
+        codes = np.searchsorted(np.cumsum(bins.shares)[: bins.missing - 1], stratified(size, rng))
+        values = bins.draw(codes, *Limits.none(size), stratified(size, rng))
+        counts[np.lexsort((rng.random(size), expected, drawn))] = np.sort(values)
+    return counts
+
+
+def nudged(counts: np.ndarray, total: int, bins: Bins, rng: np.random.Generator) -> np.ndarray:
+    """Closes a small gap to the total with the counts that the bins leave vague, then within the range of the bins."""
+    if not bins.low or abs(counts.sum() - total) > SMALL_GAP * total:
+        return counts
+    codes = bins.encode(counts)
+    for low, high in ((codes, codes), (0 * codes, 0 * codes + bins.missing - 1)):
+        counts = with_total(counts, total, Limits(bins.lows[low].astype(int), bins.highs[high].astype(int)), rng)
+    return counts
+
+
+def sums(groups: np.ndarray, counts: np.ndarray, size: int) -> np.ndarray:
+    return np.bincount(groups, counts, size).astype(np.int64)
+
+
+def with_total(counts: np.ndarray, total: int, bounds: Limits, rng: np.random.Generator) -> np.ndarray:
+    return with_totals(counts, np.zeros(len(counts), np.int64), np.array([total]), bounds, rng)
+
+
+def with_totals(
+    counts: np.ndarray, groups: np.ndarray, totals: np.ndarray, bounds: Limits, rng: np.random.Generator
+) -> np.ndarray:
+    """Counts that add up as near to each group's total as their bounds allow, changed in proportion to their size."""
+    size, low, high = len(totals), np.minimum(*bounds), bounds.high
+    counts = np.clip(np.floor(counts + rng.random(len(counts))).astype(np.int64), low, high)
+    totals = np.clip(totals, sums(groups, low, size), sums(groups, high, size))
+    order = np.lexsort((rng.random(len(counts)), groups))
+    while (gaps := (totals - sums(groups, counts, size))[groups]).any():
+        room = np.where(gaps > 0, high - counts, counts - low)
+        weights = np.where(room > 0, counts + 1e-6, 0)
+        due = np.abs(gaps) * weights / (np.bincount(groups, weights)[groups] + 1e-30)
+        # Each group's dues add up to a whole number, so rounding their running sum keeps every total.
+        steps = np.empty(len(counts), np.int64)
+        steps[order] = np.diff(np.floor(due[order].cumsum() + rng.uniform(0.01, 0.99)), prepend=0)
+        counts += np.sign(gaps) * np.minimum(steps, room)
+    return counts

@@ -1,0 +1,1 @@
+"""Conditional sampling: `where`, weights and given rows."""

@@ -1,0 +1,1 @@
+"""Draws a part's rows field by field, within their constraints."""

@@ -1,0 +1,183 @@
+"""What the network proposes for one column: a shortcut, or a value digit by digit."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from tablekin.columns.codecs import Bins, Limits
+from tablekin.sampling.conditional.guides import Guide
+from tablekin.sampling.decoding import calibrate_marginals
+from tablekin.sampling.decoding.categorical import choose, choose_any, log_total
+from tablekin.sampling.decoding.checks import Checks
+from tablekin.tables.frames import View
+from tablekin.tokenization.fields import DrawFields
+
+if TYPE_CHECKING:
+    from tablekin.training.networks.engine import Decoding, State
+
+NO_REFERENCES = np.empty((1, 0), int)
+MANY_CELLS = 20_000  # of rows and codes; a mask over fewer costs less than a second draw
+
+Logits = Callable[[np.ndarray], np.ndarray]  # of the rows that are asked for
+
+
+class StepInputs(NamedTuple):
+    """Some rows, as they stand before one column."""
+
+    view: View
+    state: "State"
+    limits: Limits
+    references: np.ndarray  # [rows, references, digits]
+
+    def take(self, rows: np.ndarray) -> "StepInputs":
+        """`rows` rise, and none repeats."""
+        if len(rows) == len(self.view):
+            return self
+        return StepInputs(self.view.take(rows), self.state.take(rows), self.limits.take(rows), self.references[rows])
+
+
+class Proposal(NamedTuple):
+    values: np.ndarray
+    log_weights: np.ndarray  # which undo the guide and the limits; zero without a guide
+
+
+class Proposer:
+    """With `sieve`, it draws among the codes that the checks would admit. Otherwise it only heeds limits."""
+
+    def __init__(self, fields: DrawFields, decoder: "Decoding", checks: Checks, rng: np.random.Generator) -> None:
+        self.fields, self.decoder, self.checks, self.rng = fields, decoder, checks, rng
+        self.step, self.codec, self.column = fields.step, fields.codec, fields.step.column
+        self.keeps_shares, self.balances = (
+            False,
+            [calibrate_marginals.Balance(bins.shares) for bins in self.codec.digits],
+        )
+
+    def step_inputs(self, view: View, state: "State") -> StepInputs:
+        limits = self.checks.narrow(view, Limits.none(len(view)), self.codec.grid)
+        return StepInputs(view, state, limits, self.fields.reference_digits(view))
+
+    def propose(self, step_inputs: StepInputs, guide: Guide | None, masked: bool) -> Proposal:
+        """The step_inputs's state stays as it is."""
+        if not self.step.shortcuts:
+            return self._draw_digits(step_inputs, guide, masked)
+        view, limits = step_inputs.view, step_inputs.limits
+        options = np.column_stack([np.full(len(view), np.nan), *(term(view) for term in self.step.shortcuts)])
+        low, high = self.codec.span
+        allowed = (options >= np.fmax(limits.low, low)[:, None]) & (options <= np.fmin(limits.high, high)[:, None])
+        allowed &= (self.codec.grid.down(options) == options) & (self._admitted(view, options) if masked else True)
+        allowed[:, 0] = True
+        choice = np.zeros(len(view), np.int64)
+        if len(rows := np.flatnonzero(allowed[:, 1:].any(1))):
+            logits = self.decoder.logits(step_inputs.take(rows).state, self.fields.first, NO_REFERENCES)
+            choice[rows] = choose(logits[:, :-1], allowed[rows], self.rng)
+        values, weights = options[np.arange(len(view)), choice], np.zeros(len(view))
+        if len(rows := np.flatnonzero(choice == 0)):
+            rest = StepInputs(
+                view.take(rows), step_inputs.state.take(rows), limits.take(rows), step_inputs.references[rows]
+            )
+            self.decoder.advance(rest.state, self.fields.first, choice[rows], NO_REFERENCES)
+            values[rows], weights[rows] = self._draw_digits(rest, guide, masked)
+        return Proposal(values, weights)
+
+    def _draw_digits(self, step_inputs: StepInputs, guide: Guide | None, masked: bool) -> Proposal:
+        view, state, limits, references = step_inputs
+        leading, weights = np.empty((len(view), 0)), np.zeros(len(view))
+        last = max((digit for digit in self.fields.digit_fields if self.codec.is_learned(digit)), default=0)
+        for digit, bins in enumerate(self.codec.digits):
+            within, uniform = self.codec.digit_limits(leading, limits), self.rng.random(len(view))
+            field, near = self.fields.digit_fields.get(digit), self.fields.reference_codes(references, leading)
+            is_learned = field is not None and self.codec.is_learned(digit)
+            logits = partial(
+                self._logits_of, StepInputs(view, state, within, near), field if is_learned else None, bins
+            )
+            if masked or guide:
+                allowed = _allowed(bins, within)
+                if masked:
+                    allowed = _narrowed(allowed, self._admitted(view, self._candidates(view, leading, limits, uniform)))
+                factors = guide.of(self.codec, leading) if guide else None
+                codes, weight = self._guided(logits(np.arange(len(view))), bins, allowed, factors)
+                weights += np.where(np.isnan(within.low), 0, weight * is_learned)
+            else:
+                codes = self._plain(logits, digit, within, is_learned)
+            codes[np.isnan(within.low)] = bins.missing
+            leading = np.column_stack([leading, bins.draw(codes, *within, uniform)])
+            if field is not None and digit < last:
+                state = state.take(np.arange(len(view))) if state is step_inputs.state else state
+                self.decoder.advance(state, field, codes, near)
+        return Proposal(self._join(view, leading, limits, masked), weights)
+
+    def _plain(self, logits_of: Logits, digit: int, within: Limits, is_learned: bool) -> np.ndarray:
+        """The network is only asked about rows that have a choice."""
+        bins, applies = self.codec.digits[digit], ~np.isnan(within.low)
+        codes = np.zeros(len(applies), np.int64)
+        if is_learned and self.keeps_shares and len(rows := np.flatnonzero(applies)) >= calibrate_marginals.MIN_ROWS:
+            codes[rows] = self.balances[digit].draw(logits_of(rows), _allowed(bins, within.take(rows)), self.rng)
+            return codes
+        only = np.fmax(within.low, bins.lows[0])
+        is_forced = (only == within.high) & ~bins.possible[-1]
+        codes[is_forced] = bins.encode(only[is_forced])
+        if len(rows := np.flatnonzero(applies & ~is_forced)):
+            codes[rows] = self._within(logits_of(rows), bins, within.take(rows))
+        return codes
+
+    def _within(self, logits: np.ndarray, bins: Bins, limits: Limits) -> np.ndarray:
+        if logits.size < MANY_CELLS:
+            return choose(logits, _allowed(bins, limits), self.rng)
+        # The network has learned most limits. Drawing again where it has not gives what a mask would.
+        codes, low, high = choose_any(logits, self.rng), bins.grid.up(limits.low), bins.grid.down(limits.high)
+        beyond = np.maximum(bins.lows[codes], low) > np.minimum(bins.highs[codes], high)
+        if len(rows := np.flatnonzero(beyond | ~bins.possible[codes])):
+            codes[rows] = choose(logits[rows], _allowed(bins, limits.take(rows)), self.rng)
+        return codes
+
+    def _guided(
+        self, logits: np.ndarray, bins: Bins, allowed: np.ndarray, factors: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        if factors is None:
+            return choose(logits, allowed, self.rng), np.zeros(len(logits))
+        tilt = np.log(np.where(factors > 0, factors, 1)).astype(np.float32)
+        codes = choose(logits + tilt, _narrowed(allowed, factors > 0), self.rng)
+        weights = log_total(logits, factors * allowed) - log_total(logits, bins.possible)
+        return codes, weights - tilt[np.arange(len(codes)), codes]
+
+    def _logits_of(self, step_inputs: StepInputs, field: int | None, bins: Bins, rows: np.ndarray) -> np.ndarray:
+        if field is None:
+            return np.zeros((len(rows), bins.missing + 1), np.float32)
+        view, state, _, near = step_inputs.take(rows)
+        return self._logits(view, state, field, near)
+
+    def _logits(self, view: View, state: "State", field: int, references: np.ndarray) -> np.ndarray:
+        return self.decoder.logits(state, field, references)
+
+    def _join(self, view: View, leading: np.ndarray, limits: Limits, again: bool) -> np.ndarray:
+        return self.codec.join(leading, limits, self.rng)
+
+    def _candidates(self, view: View, leading: np.ndarray, limits: Limits, uniform: np.ndarray) -> np.ndarray:
+        """[rows, codes]: the value that each code of the next digit would lead to."""
+        bins = self.codec.digits[leading.shape[1]]
+        rows, codes = np.divmod(np.arange(len(view) * (bins.missing + 1)), bins.missing + 1)
+        digits = bins.draw(codes, *self.codec.digit_limits(leading, limits).take(rows), uniform[rows])
+        values = self._join(view.take(rows), np.column_stack([leading[rows], digits]), limits.take(rows), again=True)
+        return values.reshape(len(view), -1)
+
+    def _admitted(self, view: View, candidates: np.ndarray) -> np.ndarray:
+        repeated = view.take(np.arange(len(view)).repeat(candidates.shape[1]))
+        return self.checks.admits(repeated.proposing({self.column: candidates.ravel()})).reshape(candidates.shape)
+
+
+def _allowed(bins: Bins, within: Limits) -> np.ndarray:
+    """Limits that lie beyond all bins allow the nearest."""
+    low, high = within
+    if np.isinf(low).all() and np.isinf(high).all():
+        return np.broadcast_to(bins.possible, (len(low), len(bins.possible)))
+    allowed = bins.allowed(low, high)
+    if len(cornered := np.flatnonzero(~allowed[:, :-1].any(1))) and bins.possible[:-1].any():
+        allowed[cornered, bins.encode(np.clip(bins.low[0], low[cornered], high[cornered]))] = True
+    return allowed
+
+
+def _narrowed(allowed: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    both = allowed & wanted
+    return np.where(both.any(1, keepdims=True), both, allowed)

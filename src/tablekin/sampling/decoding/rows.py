@@ -1,0 +1,255 @@
+"""Draws the rows of one part: many families side by side, each row step by step."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+import numpy as np
+
+from tablekin.columns.codecs import Presence
+from tablekin.columns.fakers import draw_ordinals
+from tablekin.expressions.ast import Term, needs
+from tablekin.expressions.rules.rule import Budget
+from tablekin.planning.plan import Derive, Draw, Part, Point, Step, Unique, links_into
+from tablekin.planning.rules.constraints import definitions
+from tablekin.sampling.cardinality.counts import reshaped
+from tablekin.sampling.cardinality.key_capacity import crowding_checks
+from tablekin.sampling.conditional.guides import Guide
+from tablekin.sampling.conditional.impute_rows import LOG_WEIGHT, Filler, Question
+from tablekin.sampling.conditional.seed_frames import GIVEN_ROW
+from tablekin.sampling.decoding.budgets import Ledger
+from tablekin.sampling.decoding.checks import Checks
+from tablekin.sampling.decoding.columns import ColumnDrawer, CountDrawer, SeedValues, StandInDrawer
+from tablekin.sampling.foreign_keys.pointers import DeferredDrawer, PointerDrawer, Pointing
+from tablekin.tables.frames import PLACE, ROW, Frame, View
+from tablekin.tokenization.encoder import RowEncoder
+from tablekin.tokenization.fields import DrawFields
+from tablekin.training.networks.engine import Decoding, State
+
+MIN_BATCHES_FOR_QUOTAS = 100
+ATTEMPTS, LAST_RESORTS = 3, 12  # the latter are counted from the last one that helped a row
+LAST_RESORTS_ONCE_YIELDED = 2  # a table with one true dead end tends to have many
+
+
+class Effort(IntEnum):
+    PLAIN = 0
+    LAST_RESORT = 1  # values from outside the learned ones, and parents over their bounds
+    YIELDING = 2  # discovered rules, the sort order and observed limits give way
+
+
+@dataclass(frozen=True)
+class Steer:
+    """How a part's rows differ from a plain sample."""
+
+    is_fair: bool = True  # whether their parents are a fair sample, so that the real shares apply
+    guides: Mapping[str, Guide] = field(default_factory=dict)
+    question: Question | None = None
+    weighs: bool = False
+
+
+class RowDrawer:
+    def __init__(
+        self, encoder: RowEncoder, decoder: Decoding, frames: dict[str, Frame], rng: np.random.Generator, steer: Steer
+    ) -> None:
+        """Values that are in the frame already stay there."""
+        self.part, self.encoder, self.decoder, self.frames, self.rng = encoder.part, encoder, decoder, frames, rng
+        self.frame = frames[self.part.name]
+        self.frame.numbers = {
+            step.column: np.full(len(self.frame), np.nan) for step in self.part.steps
+        } | self.frame.numbers
+        self.seats = np.arange(len(self.frame))  # where each row was before any was dropped
+        self.has_yielded = False  # whether any row had to go without what nobody declared
+        self.dead_ends: set[str] = set()  # the steps at which rows were lost all the same
+        self.ledgers: dict[Budget, Ledger] = {}
+        self.pointers: dict[str, PointerDrawer] = {}
+        self.deferred: dict[str, DeferredDrawer] = {}
+        for fields in encoder.pointers:
+            tools = (self.view, fields, encoder, decoder, Checks.of(fields.step.constraints, frames, self.ledgers), rng)
+            if self.part.link(fields.step.column).role == "deferred":
+                self.deferred[fields.step.column] = DeferredDrawer(*tools)
+            else:
+                self.pointers[fields.step.column] = PointerDrawer(*tools)
+        counts = {link.count for _, link in links_into(encoder.plan.parts, self.part.name)}
+        self.columns = {
+            column: self._column_drawer(fields, counts)
+            for column, fields in encoder.steps.items()
+            if isinstance(fields, DrawFields)
+        }
+        self.drawers: dict[str, ColumnDrawer | Pointing] = {**self.columns, **self.pointers, **self.deferred}
+        self.lone_keys = {step.column for step in self.part.steps if _is_lone_key(step, self.part)}
+        self._follow(steer)
+
+    def _follow(self, steer: Steer) -> None:
+        self.filler = None
+        if GIVEN_ROW in self.frame.numbers:
+            self.filler = Filler(
+                self.part, self.view, self.drawers, self.rng, steer.question, steer.weighs, self.decoder.most_rows
+            )
+        if self.filler or steer.guides:
+            self.frame.numbers[LOG_WEIGHT] = np.zeros(len(self.frame))
+        self.known = set(self.filler.known if self.filler else ())
+        self.is_fair = steer.is_fair and not self.filler
+        for column, drawer in self.columns.items():
+            if column in steer.guides:
+                drawer.guide, drawer.log_weights, self.is_fair = steer.guides[column], np.zeros(len(self.frame)), False
+            drawer.keeps_shares &= self.is_fair and not self.encoder.layout.history
+
+    @property
+    def view(self) -> View:
+        return View.whole(self.frames, self.part.name)
+
+    def draw(self, advance: Callable[[int], None]) -> None:
+        """Fills the frame. A family ends early at a row that no values can be found for."""
+        view = self.view
+        context, first = self.encoder.context(view), view[PLACE] == 0
+        segment, filled = np.cumsum(first) - 1, np.zeros(len(view), bool)
+        # A segment's memory is only kept while it is being drawn. The last lane is a blank one, for new segments.
+        lanes, memory = np.empty(0, np.int64), np.zeros((1, self.decoder.memory_size), np.float32)
+        previous = np.full((1, len(self.encoder.layout.fields)), -1)
+        for batch in self._batches(segment):
+            rows = batch[first[batch] | filled[batch - 1]]
+            lane = np.append(np.where(first[rows], -1, np.searchsorted(lanes, segment[rows])), -1)
+            lanes, memory, previous = segment[rows], memory[lane], previous[lane]
+            filled[rows] = self._draw_batch(view.take(rows), context[rows], memory, previous)
+            advance(len(batch))
+        for drawer in self.columns.values():
+            if drawer.guide and not self.filler:
+                self.frame.numbers[LOG_WEIGHT] += drawer.log_weights
+        self.drop(~filled)
+
+    def drop(self, lost: np.ndarray) -> None:
+        if lost.any():
+            self.frame.numbers = {name: values[~lost] for name, values in self.frame.numbers.items()}
+            self.frame.codes = {name: codes[~lost] for name, codes in self.frame.codes.items()}
+            self.frame.numbers[ROW] = np.arange(len(self.frame), dtype=float)
+            self.seats = self.seats[~lost]
+
+    def reshape_counts(self) -> None:
+        view = self.view
+        for column, drawer in self.columns.items():
+            if isinstance(drawer, CountDrawer) and self.is_fair:
+                drawer.write(
+                    view, reshaped(view[column], drawer.expected[self.seats], drawer.codec.digits[0], self.rng)
+                )
+
+    def computed_from(self, columns: Collection[str]) -> dict[str, Term]:
+        """The columns that no row draws and that change with these, in the order of their steps."""
+        computed: dict[str, Term] = {}
+        for column, term in definitions(list(self.part.steps)).items():
+            if needs(term) & {*columns, *computed}:
+                computed[column] = term
+        return computed
+
+    def rewrite(self, trial: View) -> None:
+        """Writes the proposed values, and all that is computed from them."""
+        view = View(self.frames, trial.name, trial.rows)
+        for column, values in trial.proposed.items():
+            self._write(view, column, values)
+        for column, term in self.computed_from(trial.proposed).items():
+            self._write(view, column, term(view))
+
+    def _write(self, view: View, column: str, values: np.ndarray) -> None:
+        if column in self.columns:
+            self.columns[column].write(view, values)
+        else:
+            self.frame.numbers[column][view.rows] = values
+
+    def _batches(self, segment: np.ndarray) -> Iterator[np.ndarray]:
+        """The rows to draw together. Segments start at random batches, so quotas run down evenly for all positions."""
+        lengths, most_rows = np.bincount(segment), self.decoder.most_rows
+        count = max(lengths.max(initial=1), -(-len(segment) // most_rows))
+        if self.pointers and count < MIN_BATCHES_FOR_QUOTAS:
+            count *= 2
+        starts = self.rng.integers(count - lengths + 1)
+        batch = starts[segment] + self.frame.numbers[PLACE].astype(np.int64)
+        order = np.argsort(batch, kind="stable")
+        return (rows for rows in np.split(order, np.flatnonzero(np.diff(batch[order])) + 1) if len(rows))
+
+    def _draw_batch(self, view: View, context: np.ndarray, memory: np.ndarray, previous: np.ndarray) -> np.ndarray:
+        """Which rows got values. One that meets a dead end starts again. `memory` and `previous` are updated."""
+        filled, wishes = np.zeros(len(view), bool), dict[str, SeedValues]()
+        stops = np.zeros(len(view), np.int64)
+        for effort in self._efforts(filled):
+            pending = np.flatnonzero(~filled)
+            state = self.decoder.begin(context[pending], memory[pending], previous[pending])
+            if self.filler:
+                wishes = wishes or self.filler.wishes(view, state)
+            wished = {column: seed_values.take(pending) for column, seed_values in wishes.items()}
+            stops[pending], state = self._draw_steps(view.take(pending), state, effort, wished)
+            wishes = {
+                column: seed_values._replace(offered=np.zeros(len(view), bool))
+                for column, seed_values in wishes.items()
+            }
+            if len(rows := pending[stops[pending] == len(self.part.steps)]):
+                memory[rows], previous[rows] = self.decoder.remember(state, memory[rows]), self.decoder.codes(state)
+                filled[rows] = True
+                self.has_yielded |= effort == Effort.YIELDING
+        self.dead_ends |= {self.part.steps[place].column for place in np.unique(stops[~filled])}
+        return filled
+
+    def _efforts(self, filled: np.ndarray) -> Iterator[Effort]:
+        """One for each attempt, until the caller has `filled` all rows or nothing helps any more."""
+        resorts = LAST_RESORTS_ONCE_YIELDED if self.has_yielded else LAST_RESORTS
+        for effort, patience in zip(Effort, (ATTEMPTS, resorts, LAST_RESORTS), strict=True):
+            left = patience
+            while left and not filled.all():
+                before = filled.sum()
+                yield effort
+                left = patience if effort > Effort.PLAIN and filled.sum() > before else left - 1
+
+    def _draw_steps(
+        self, view: View, state: State, effort: Effort, wishes: dict[str, SeedValues]
+    ) -> tuple[np.ndarray, State]:
+        """How many steps each row gets through, and the state of those that pass all. In the end, a given row does."""
+        alive, stops = np.arange(len(view)), np.full(len(view), len(self.part.steps))
+        last_resort = effort > Effort.PLAIN
+        for place, step in enumerate(self.part.steps):
+            seed_values = wishes[step.column].take(alive) if step.column in wishes else None
+            if isinstance(step, Derive):
+                values = step.value(view)
+                self._write(
+                    view, step.column, np.where(seed_values.kept, seed_values.values, values) if seed_values else values
+                )
+                continue
+            if isinstance(drawer := self.drawers[step.column], ColumnDrawer):
+                is_last = last_resort or step.column in self.lone_keys
+                done = drawer.draw(view, state, is_last, seed_values, yielding=effort == Effort.YIELDING)
+            else:
+                done = drawer.draw(view, state, last_resort, seed_values)
+            if not (done.all() or (last_resort and self.filler)):
+                self._release(view.take(np.flatnonzero(~done)), place)
+                stops[alive[~done]], kept = place, np.flatnonzero(done)
+                alive, view, state = alive[kept], view.take(kept), state.take(kept)
+            if not len(alive):
+                break
+        return stops, state
+
+    def _release(self, view: View, steps: int) -> None:
+        for step in self.part.steps[:steps]:
+            if isinstance(step, Draw):
+                self.columns[step.column].checks.release(view)
+            elif isinstance(step, Point) and step.column in self.pointers.keys() - self.known:
+                self.pointers[step.column].chooser.release(view)
+
+    def _column_drawer(self, fields: DrawFields, counts: Collection[str | None]) -> ColumnDrawer:
+        column, rows = fields.step.column, len(self.frame)
+        crowding = [check for check in crowding_checks(self.part, self.encoder.plan) if check.column == column]
+        checks = Checks([*Checks.of(fields.step.constraints, self.frames, self.ledgers), *crowding])
+        tools = (fields, self.decoder, checks, self.rng)
+        self.frame.codes.setdefault(column, np.zeros((rows, len(fields.codec.digits)), np.int16))
+        if isinstance(fields.codec, Presence):
+            ordinals = draw_ordinals(self.encoder.codecs[self.part.name].standins[column], rows, self.rng)
+            return StandInDrawer(*tools, ordinals, self.part.columns[column].unique)
+        if column in counts:
+            return CountDrawer(*tools, rows)
+        drawer = ColumnDrawer(*tools)
+        drawer.type_range = self.encoder.codecs[self.part.name].type_ranges.get(column)
+        return drawer
+
+
+def _is_lone_key(step: Step, part: Part) -> bool:
+    """Whether the step ends a key that no earlier draw has a share in, so that starting again would not help it."""
+    if not isinstance(step, Draw) or step.given:
+        return False
+    keys = [needs(*constraint.key) for constraint in step.constraints if isinstance(constraint, Unique)]
+    return bool(keys) and all(key <= {step.column, part.owner and part.owner.name} for key in keys)

@@ -1,0 +1,162 @@
+"""The steps that draw further parents. The network chooses a scope and says what it looks for there."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from tablekin.columns.codecs import Limits
+from tablekin.planning.features.scopes import ONE_LEVEL_UP
+from tablekin.planning.plan import Match
+from tablekin.sampling.cardinality.cardinality_bounds import child_bounds, seen_from
+from tablekin.sampling.cardinality.counts import nudged, with_total, with_totals
+from tablekin.sampling.decoding.categorical import choose, log_total
+from tablekin.sampling.decoding.checks import Checks
+from tablekin.sampling.decoding.columns import BROKEN_RULE, SeedValues
+from tablekin.sampling.decoding.proposals import NO_REFERENCES, Proposal
+from tablekin.sampling.foreign_keys.groups import group_numbers, keys_of
+from tablekin.sampling.foreign_keys.parent_selection import Chooser
+from tablekin.sampling.foreign_keys.quota import Quota, Spans
+from tablekin.tables.frames import DEPTH, View, as_link, as_rows
+from tablekin.tokenization.encoder import RowEncoder
+from tablekin.tokenization.fields import PointFields, is_given
+from tablekin.training.networks.engine import Decoding, State
+
+
+@dataclass
+class Pointing(ABC):
+    """What pointers share, whether they choose at once or wait for their parents."""
+
+    seated: View  # the part's rows, before any is drawn
+    fields: PointFields
+    encoder: RowEncoder
+    decoder: Decoding
+    checks: Checks
+    rng: np.random.Generator
+
+    def __post_init__(self) -> None:
+        self.step, self.link = self.fields.step, self.encoder.part.link(self.fields.step.column)
+        self.index = self.encoder.pointers.index(self.fields)
+
+    @abstractmethod
+    def draw(self, view: View, state: State, last_resort: bool, seed_values: SeedValues | None = None) -> np.ndarray:
+        """As a column's. A link is kept in all rows or in none."""
+
+    @abstractmethod
+    def trial(self, view: View, state: State, fixed: np.ndarray, weighed: np.ndarray) -> Proposal: ...
+
+    def _choose_scopes(self, state: State, open_scopes: np.ndarray) -> np.ndarray:
+        open_scopes = open_scopes & (self.link.share > 0)
+        allowed = np.column_stack([open_scopes, self.step.optional | ~open_scopes.any(1)])
+        return choose(self.decoder.logits(state, self.fields.first, NO_REFERENCES), allowed, self.rng)
+
+    def _described(self, parents: View) -> np.ndarray:
+        """The codes of all parents, and a last row for no parent."""
+        return self.encoder.describe(self.step, View(parents.frames, parents.name, np.append(parents.rows, -1)))
+
+    def _chooser(self, rows: View, children: int, known: Match, described: np.ndarray) -> Chooser:
+        """Quotas that add up to the children that are to come, in each group of rows that is `known` to match."""
+        step, parents = self.step, View.whole(rows.frames, self.link.parent)
+        bounds = child_bounds(self.encoder.part, self.link, rows.frames)
+        ours, theirs, size = group_numbers(known, rows, parents)
+        possible = np.bincount(ours, keys_of(known.ours, rows)[1], size).astype(np.int64)
+        totals = with_total(possible, children, Limits(0 * possible, possible), self.rng)
+        if self.link.count:
+            bins = self.encoder.codecs[self.link.parent].codecs[self.link.count].digits[0]
+            drawn = nudged(parents[self.link.count], children, bins, self.rng)
+        else:
+            drawn = np.array(step.popularity)
+        anywhere = step.agree + step.always
+        matches = [*(anywhere + scope for scope in step.scopes), anywhere, *([step.agree] if step.always.ours else [])]
+        quota = Quota(parents, matches, with_totals(drawn, theirs, totals, bounds, self.rng), bounds)
+        return Chooser(self.fields, self.link, quota, self.decoder.keys(self.index, described), self.checks, self.rng)
+
+
+class PointerDrawer(Pointing):
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        rows = self.seated
+        self.described = self._described(View.whole(rows.frames, self.link.parent))
+        self.chooser = self._chooser(rows, round(len(rows) * self.link.share), self._by_owner(), self.described)
+
+    def draw(self, view: View, state: State, last_resort: bool, seed_values: SeedValues | None = None) -> np.ndarray:
+        done = np.ones(len(view), bool)
+        if not (seed_values and seed_values.kept.all()):
+            offers = np.where(seed_values.offered, as_rows(seed_values.values), -1) if seed_values else None
+            done = self.chooser.point(view, *self._look(view, state), last_resort, offers)
+        self._tell(view, state, self.fields.encode(view)[0].codes)
+        return done
+
+    def trial(self, view: View, state: State, fixed: np.ndarray, weighed: np.ndarray) -> Proposal:
+        """A known parent is weighed by its scope alone."""
+        if fixed.all():
+            scopes, logits = (
+                self.fields.encode(view)[0].codes,
+                self.decoder.logits(state, self.fields.first, NO_REFERENCES),
+            )
+            weights = weighed * (logits[np.arange(len(view)), scopes] - log_total(logits, np.array(1.0)))
+        else:
+            spans, scopes, queries = self._look(view, state)
+            view = view.proposing({self.link.name: as_link(self.chooser.propose(view, spans, scopes, queries))})
+            weights = BROKEN_RULE * (np.isnan(view[self.link.name]) & (scopes != self.fields.nowhere))
+        self._tell(view, state, self.fields.encode(view)[0].codes)
+        return Proposal(view[self.link.name], weights)
+
+    def _look(self, view: View, state: State) -> tuple[Spans, np.ndarray, np.ndarray]:
+        spans = self.chooser.quota.spans(view)
+        scopes = self._choose_scopes(state, self.chooser.quota.is_open(spans)[:, : self.fields.nowhere])
+        return spans, scopes, self.decoder.queries(state, self.index, scopes)
+
+    def _tell(self, view: View, state: State, scopes: np.ndarray) -> None:
+        self.decoder.advance(state, self.fields.first, scopes, NO_REFERENCES)
+        self.decoder.join(state, self.index, self.described[view.follow(self.link.name).rows])
+
+    def _by_owner(self) -> Match:
+        """The part of what a parent must match that is known once the rows are seated."""
+        owner = self.encoder.part.owner
+        if not owner or owner.share < 1:
+            return Match()
+        return Match.of(
+            (cell.model_copy(update={"path": (owner.name, *cell.path)}), theirs)
+            for ours, theirs in (self.step.agree + self.step.always).pairs
+            if (cell := seen_from(owner, ours))
+        )
+
+
+class DeferredDrawer(Pointing):
+    """Notes what each row looks for, to be pointed once the parents are there. The notes travel with the frame."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.notes = f"tablekin:notes:{self.link.name}"  # among the codes: a row's scope, and then its query
+        self.is_hierarchy = self.link.parent == self.seated.name and DEPTH in self.seated.frame.numbers
+
+    def draw(self, view: View, state: State, last_resort: bool, seed_values: SeedValues | None = None) -> np.ndarray:
+        scopes = self._scopes(view, state)
+        notes = np.column_stack([scopes.astype(np.float32), self.decoder.queries(state, self.index, scopes)])
+        if self.notes not in view.frame.codes:
+            view.frame.codes[self.notes] = np.zeros((len(view.frame), notes.shape[1]), np.float32)
+        view.frame.codes[self.notes][view.rows] = notes
+        self.decoder.advance(state, self.fields.first, scopes, NO_REFERENCES)
+        return np.ones(len(view), bool)
+
+    def trial(self, view: View, state: State, fixed: np.ndarray, weighed: np.ndarray) -> Proposal:
+        self.decoder.advance(state, self.fields.first, self._scopes(view, state), NO_REFERENCES)
+        return Proposal(view[self.link.name], np.zeros(len(view)))
+
+    def noted(self, rows: View) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's scope and query."""
+        notes = rows.frame.codes.get(self.notes, np.empty((0, 1), np.float32))
+        return notes[:, 0].astype(np.int64), notes[:, 1:]
+
+    def _scopes(self, view: View, state: State) -> np.ndarray:
+        scopes = self._choose_scopes(state, np.ones((len(view), self.fields.nowhere), bool))
+        if not self.step.given:
+            return scopes
+        trial = view.proposing({self.link.name: self.step.given(view)})
+        return np.where(is_given(self.step, view), self.fields.scope_of(trial, trial.follow(self.link.name)), scopes)
+
+    def open(self, rows: View, scopes: np.ndarray) -> Chooser:
+        pointing = rows.take(np.flatnonzero((scopes != self.fields.nowhere) & ~is_given(self.step, rows)))
+        known = self.step.agree + self.step.always + (ONE_LEVEL_UP if self.is_hierarchy else Match())
+        return self._chooser(pointing, len(pointing), known, self._described(View.whole(rows.frames, self.link.parent)))

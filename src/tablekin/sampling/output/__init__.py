@@ -1,0 +1,1 @@
+"""From drawn frames to tables in the source's types, shard by shard."""

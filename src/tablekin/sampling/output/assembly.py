@@ -1,0 +1,126 @@
+"""Frames become sampled tables, and shards are put end to end. A finished shard can be kept in a folder."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tablekin.atomic_write import staged
+from tablekin.planning.plan import Part, Plan
+from tablekin.planning.structure.orphans import kind_steps
+from tablekin.record import Record
+from tablekin.sampling.conditional.given import Given
+from tablekin.sampling.conditional.seed_frames import GIVEN_ROW
+from tablekin.sampling.conditional.splicing import Frames
+from tablekin.sampling.output.inverse import EXTRA, FAMILY, GIVEN
+from tablekin.sampling.output.ordinals import Ordinals
+from tablekin.sampling.request import Reading
+from tablekin.tables import chunks
+from tablekin.tables.frames import View
+from tablekin.tables.keys import Database
+
+Numbers = dict[str, np.ndarray]
+FAMILIES_APART = 2**32
+
+
+class Notes(Record):
+    tables: list[str]
+    spans: list[int]  # of its ordinals
+    warnings: list[str]
+
+
+class Shard(NamedTuple):
+    tables: dict[str, Numbers]
+    notes: Notes
+
+    def save(self, folder: Path) -> None:
+        with staged(folder) as draft:
+            draft.mkdir()
+            for number, numbers in enumerate(self.tables.values()):
+                chunks.write(pa.table(numbers), draft / f"{number}.arrow")
+            (draft / "notes.json").write_text(self.notes.model_dump_json(), encoding="utf-8")
+
+    @classmethod
+    def load(cls, folder: Path) -> "Shard":
+        notes = Notes.model_validate_json((folder / "notes.json").read_bytes())
+        tables = {name: chunks.read(folder / f"{number}.arrow") for number, name in enumerate(notes.tables)}
+        return cls(
+            {
+                name: {column: table[column].to_numpy() for column in table.column_names}
+                for name, table in tables.items()
+            },
+            notes,
+        )
+
+
+def numbers_of(part: Part, plan: Plan, frames: Frames, cut: Collection[str] = (), shard: int = 0) -> Numbers:
+    """A table's columns, and its families. Those of parts that are `cut` differ from shard to shard."""
+    view, owner = View.whole(frames, part.name), part.owner
+    # Entities are the plan's doing: the source's families are those of the entities' owner, if they have one.
+    above = plan.parts[owner.parent].owner if owner and plan.parts[owner.parent].entity else None
+    family = np.zeros(len(view), np.int64)
+    if owner:
+        owners = view.follow(owner.name, *([above.name] if above else []))
+        family = np.where(owners.rows < 0, -1, owners.rows + FAMILIES_APART * shard * (owners.name in cut))
+    kinds = [step.column for link in part.links for step in kind_steps(link)]
+    return {name: view.frame.numbers[name] for name in (*part.columns, *kinds)} | {FAMILY: family}
+
+
+def as_table(part: Part, numbers: Numbers, read: Reading) -> pa.Table:
+    """With the ids and labels that it has from given rows."""
+    schema = read.codecs[part.table].arrow_schema
+    found = {
+        GIVEN + name: read.lexicon.look_up(numbers[name], about, schema.field(name).type, read.plan)
+        for name, about in part.columns.items()
+    }
+    return pa.table(numbers | {name: values for name, values in found.items() if values is not None})
+
+
+def as_given_table(part: Part, frames: Frames, read: Reading, given: Given) -> pa.Table:
+    """A user's rows come back in their order, with the values that they had and their further columns."""
+    numbers, rows = numbers_of(part, read.plan, frames), frames[part.name].numbers[GIVEN_ROW].astype(np.int64)
+    for name in given.columns[part.name].keys() - given.gaps[part.name]:
+        numbers[name] = np.full(len(rows), np.nan)
+    table = as_table(part, numbers, read)
+    for name, values in given.columns[part.name].items():
+        values = values.take(rows)
+        if GIVEN + name in table.column_names:
+            values = pc.coalesce(values, table[GIVEN + name]) if name in given.gaps[part.name] else values
+            table = table.drop_columns(GIVEN + name)
+        table = table.append_column(GIVEN + name, values)
+    if part.name not in given.extras:
+        return table
+    table, extras = table.drop_columns(FAMILY).take(np.argsort(rows)), given.extras[part.name]
+    for field in extras.schema:
+        table = table.append_column(field.with_name(EXTRA + field.name), extras[field.name])
+    return table
+
+
+class Assembly:
+    """Takes the shards in order."""
+
+    def __init__(self, ordinals: Ordinals, read: Reading) -> None:
+        self.ordinals, self.read, self.starts = ordinals, read, [0] * len(ordinals.columns)
+        self.spools: dict[str, chunks.Spool] = {}
+        self.warnings: list[str] = []
+
+    def add(self, shard: Shard) -> None:
+        for name, numbers in shard.tables.items():
+            table = as_table(self.read.plan.parts[name], self.ordinals.shift(name, numbers, self.starts), self.read)
+            self.spools.setdefault(name, chunks.Spool(share=1 / len(shard.tables))).add(table)
+        self.starts = [start + span for start, span in zip(self.starts, shard.notes.spans, strict=True)]
+        self.warnings += shard.notes.warnings
+
+    def tables(self) -> Database:
+        return {name: spool.table() for name, spool in self.spools.items()}
+
+    def summary(self) -> Iterator[str]:
+        """Each kind of warning once."""
+        kinds = [re.sub(r"\d[\d,]*", "", warning) for warning in self.warnings]
+        for kind, count in Counter(kinds).items():
+            yield f"In {count} of the shards, such as one: {self.warnings[kinds.index(kind)]}"

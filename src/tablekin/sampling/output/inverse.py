@@ -1,0 +1,98 @@
+"""The inverse transform: a sampled table, piece by piece, in the source's columns, types and order."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import pyarrow as pa
+
+from tablekin.columns.fakers import capacity
+from tablekin.errors import TablekinError
+from tablekin.expressions import recompute
+from tablekin.planning.plan import Part, Plan
+from tablekin.planning.structure.arrangement import sort_order
+from tablekin.sampling.output.values import Values
+from tablekin.tables import chunks
+from tablekin.tables.keys import Database, repeats
+from tablekin.tokenization.fitting import PartCodecs, TableCodecs
+from tablekin.tokenization.types import in_order
+
+# Besides each column's numbers, a sampled table may hold:
+FAMILY = "tablekin:family"  # equal in the neighbouring rows that are to be sorted together
+GIVEN, EXTRA = "tablekin:given:", "tablekin:extra:"  # before the name of a column of ready values
+
+
+def restore(
+    name: str, sampled: pa.Table, plan: Plan, codecs: dict[str, TableCodecs], copied: Database, seed: int
+) -> pa.Table:
+    if name in copied:
+        return copied[name]
+    restorer = _Restorer(plan.parts[name], codecs[name], Values(plan, codecs, seed))
+    sort_by = plan.database_schema.tables[name].sort_by if FAMILY in sampled.column_names else ()
+    if not sort_by:
+        return chunks.spool(map(restorer.restore, chunks.pieces(sampled)))
+    return chunks.spool(piece for families in _whole_families(sampled) for piece in restorer.sorted(families, sort_by))
+
+
+def check_capacity(plan: Plan, codecs: Mapping[str, PartCodecs], rows: Mapping[str, int]) -> None:
+    for name, size in rows.items():
+        for column, standin in codecs[name].standins.items():
+            if plan.parts[name].columns[column].unique and size > (most := capacity(standin) or size):
+                raise TablekinError(
+                    f"Table {plan.parts[name].table!r} cannot have {size:,} rows: the type of column {column!r} holds "
+                    f"{most:,} different values. Ask for fewer rows, or widen the type in the source."
+                )
+
+
+def _whole_families(sampled: pa.Table) -> Iterator[pa.Table]:
+    start = 0
+    for span in chunks.spans(*sampled.shape):
+        borders = np.flatnonzero(np.diff(sampled[FAMILY][span].to_numpy()))
+        if span.stop == len(sampled):
+            yield sampled[start:]
+        elif len(borders):
+            yield sampled[start : (start := span.start + borders[-1] + 1)]
+
+
+class _Restorer:
+    def __init__(self, part: Part, codecs: TableCodecs, values: Values) -> None:
+        self.part, self.schema, self.rankings, self.values = part, codecs.arrow_schema, codecs.rankings, values
+
+    def sorted(self, families: pa.Table, sort_by: tuple[str, ...]) -> Iterator[pa.Table]:
+        is_large = chunks.is_large(families)
+        table = chunks.spool(map(self.restore, chunks.pieces(families))) if is_large else self.restore(families)
+        order = sort_order(table, sort_by)
+        if np.ptp(family := families[FAMILY].to_numpy()) if len(families) else False:
+            order = order[np.argsort(family[order].astype(np.uint64), kind="stable")]
+        for span in chunks.spans(*table.shape) if is_large else [slice(None)]:
+            yield chunks.take(table, order[span])
+
+    def restore(self, sampled: pa.Table) -> pa.Table:
+        given = {
+            name: sampled[GIVEN + name].combine_chunks()
+            for name in self.schema.names
+            if GIVEN + name in sampled.schema.names
+        }
+        columns = {
+            field.name: self.values.column(
+                sampled[field.name].to_numpy(), self.part.columns[field.name], field.type, given.get(field.name)
+            )
+            for field in self.schema
+        }
+        columns |= {name: in_order(columns[name], ranking) for name, ranking in self.rankings.items()}
+        table = recompute(self.part.table, pa.Table.from_arrays(list(columns.values()), schema=self.schema))
+        for place, field in enumerate(self.schema):
+            if field.name in given and given[field.name].null_count < len(table):  # even if it is derived
+                table = table.set_column(place, field, columns[field.name])
+        for field in (field for field in sampled.schema if field.name.startswith(EXTRA)):
+            table = table.append_column(field.with_name(field.name.removeprefix(EXTRA)), sampled[field.name])
+        self._check_keys(table)
+        return table
+
+    def _check_keys(self, table: pa.Table) -> None:
+        """Keys that were different as numbers can meet again, and then crowd at the end of a narrow type."""
+        for key in self.part.unique_keys:
+            if not any(self.part.columns[name].unique for name in key) and repeats([table[name] for name in key]).any():
+                raise TablekinError(
+                    f"Table {self.part.table!r} cannot have so many rows: its key {list(key)} ran out of values. "
+                    "Ask for fewer rows, or widen the key's type in the source."
+                )

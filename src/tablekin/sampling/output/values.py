@@ -1,0 +1,101 @@
+"""Sampled numbers as values: labels, ids, stand-ins and the source's types."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tablekin.planning.plan import Column, Plan
+from tablekin.planning.structure.origins import is_made_up
+from tablekin.tables.float_encoding import EXACT, from_text
+from tablekin.tables.frames import find
+from tablekin.tables.keys import plain
+from tablekin.tokenization.constrained_fakes import ConstrainedFaker
+from tablekin.tokenization.fitting import TableCodecs, by_part
+
+Origin = tuple[str, str]
+
+
+@dataclass
+class Lexicon:
+    """The ids and labels in given rows, which no model knows. Ids and other stand-ins get negative ordinals."""
+
+    entries: dict[Origin, tuple[np.ndarray, pa.Array]] = field(default_factory=dict)  # sorted numbers, their values
+
+    def look_up(self, numbers: np.ndarray, about: Column, type: pa.DataType, plan: Plan) -> pa.Array | None:
+        """Missing where a number is not its own, and None for a column that has none of them."""
+        found = []
+        for origin, (known, values) in self.entries.items():
+            # A label has the same number everywhere, and a column may have been handed one by any other.
+            are_labels = about.numbering.hashed and not (is_made_up(plan, origin) or is_made_up(plan, about.origin))
+            if origin == about.origin or (are_labels and values.type == plain_type(type)):
+                at = find(known, numbers)
+                found.append(values.take(pa.array(at, mask=at < 0)).cast(plain_type(type)))
+        return None if not found else found[0] if len(found) == 1 else pc.coalesce(*found)
+
+
+class Values:
+    def __init__(self, plan: Plan, codecs: Mapping[str, TableCodecs], seed: int) -> None:
+        self.plan, self.codecs, self.fitted, self.seed = plan, codecs, by_part(dict(codecs)), seed
+        # A label has the same number everywhere, and a column may have been handed one by any other.
+        labels = [labels for part in self.fitted.values() for labels in part.labels.values()]
+        self.numbers, firsts = np.unique([number for each in labels for number in each.numbers], return_index=True)
+        self.texts = np.array([text for each in labels for text in each.texts], object)[firsts]
+
+    def column(self, numbers: np.ndarray, about: Column, type: pa.DataType, given: pa.Array | None = None) -> pa.Array:
+        """The `given` values take the place of the numbers, wherever they are not missing."""
+        if given is not None:
+            numbers = np.where(given.is_valid(), np.nan, numbers)
+            if not np.isnan(numbers).all():
+                given = pc.coalesce(given, self.column(numbers, about, given.type))
+            return as_type(given, type)
+        if np.isnan(numbers).all():
+            return pa.nulls(len(numbers), type)
+        origin, known = self.plan.parts[about.origin[0]].columns[about.origin[1]], ~np.isnan(numbers)
+        is_made = is_made_up(self.plan, about.origin)
+        if not (is_made or origin.numbering.hashed or origin.kind == "categorical"):
+            stored = plain_type(type) if origin.numbering == about.numbering else self.stored(origin)
+            return as_type(origin.numbering.values(numbers, stored), type)
+        distinct, inverse = np.unique(numbers[known], return_inverse=True)
+        values = self._made(distinct, origin) if is_made else self._labels(distinct, origin)
+        places = np.zeros(len(numbers), np.int64)
+        places[known] = inverse
+        return as_type(values.take(pa.array(places, mask=~known)), type)
+
+    def stored(self, about: Column) -> pa.DataType:
+        """The plain type of the column's origin."""
+        return plain_type(self.codecs[self.plan.parts[about.origin[0]].table].arrow_schema.field(about.origin[1]).type)
+
+    def _made(self, ordinals: np.ndarray, origin: Column, kept: pa.Array | tuple[()] = ()) -> pa.Array:
+        standin = self.fitted[origin.origin[0]].standins[origin.origin[1]]
+        maker = ConstrainedFaker(self.plan, origin.origin, standin, self.stored(origin), self.seed, kept)
+        return maker.render(ordinals.astype(np.int64))
+
+    def _labels(self, distinct: np.ndarray, origin: Column) -> pa.Array:
+        """The numbers are sorted, so those of invented labels come first."""
+        invented = distinct <= -EXACT
+        real = self._real_labels(distinct[~invented], origin)
+        if not invented.any():
+            return real
+        part, name = self.fitted[origin.origin[0]], origin.origin[1]
+        kept = self._real_labels(np.array(getattr(part.codecs.get(name), "kept", ())), origin)
+        return pa.concat_arrays([self._made(-distinct[invented] - EXACT, origin, kept), real])
+
+    def _real_labels(self, numbers: np.ndarray, origin: Column) -> pa.Array:
+        if not origin.numbering.hashed:
+            return origin.numbering.values(numbers, self.stored(origin))
+        return from_text(self.texts[find(self.numbers, numbers)].tolist(), self.stored(origin))
+
+
+def plain_type(type: pa.DataType) -> pa.DataType:
+    return plain(pa.chunked_array([], type)).type
+
+
+def as_type(values: pa.Array, type: pa.DataType) -> pa.Array:
+    if isinstance(type, pa.BaseExtensionType):
+        return pa.ExtensionArray.from_storage(type, as_type(values, type.storage_type))
+    if pa.types.is_dictionary(type):
+        return values.cast(type.value_type).dictionary_encode().cast(type)
+    return values if values.type == type else values.cast(type)

@@ -1,0 +1,117 @@
+"""JSON Lines, a record to a line. A `.json` file may hold one array of records instead."""
+
+import json
+from collections.abc import Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tablekin.errors import TablekinError
+from tablekin.record import Record
+from tablekin.storage import cells
+from tablekin.storage.batches import Batch, batch_rows, collect
+from tablekin.storage.files.json_text import JsonText
+from tablekin.storage.files.text_files import Encoding, read_text, write_text
+from tablekin.storage.formats import split_name
+from tablekin.storage.limits import check_names, too_deep
+from tablekin.storage.read_settings import ReadSettings
+from tablekin.storage.rendering import bare, coarsest, render, to_json
+from tablekin.storage.value_formats import field_metadata, spell, spell_typed
+from tablekin.storage.value_formats.texts import joined, map_distinct, matches
+
+LAYOUT = b"tablekin.json_layout"
+BATCH_ROWS = 20_000
+FIRST_BATCH_ROWS = 100
+MOST_LONE_NAMES = 1_000  # in a file whose records hardly share any
+
+
+class Layout(Record):
+    array: bool = False
+
+
+def read(name: str, path: Path, settings: ReadSettings) -> pa.Table:
+    text = JsonText(path, read_text(path, settings)[0])
+    array = text.skip("[")
+    try:
+        columns = collect(_batches(name, text.elements() if array else text.documents(), path, settings), {})
+    except UnicodeError:
+        raise TablekinError(f"{path.name} holds half of a \\u surrogate pair. Export it again.") from None
+    except RecursionError:
+        raise too_deep(path.name) from None
+    check_names(name, [field.name for field, _ in columns], settings)
+    columns = [(_untyped(field), values) for field, values in columns]
+    return field_metadata.marked_table(cells.as_table(columns), LAYOUT, Layout(array=array))
+
+
+def _untyped(field: pa.Field) -> pa.Field:
+    """JSON has no dates, and many programs put numbers in quotes."""
+    return (
+        field_metadata.marked(field, field_metadata.UNTYPED, field_metadata.ANY)
+        if field.type == pa.string() and not field.metadata
+        else field
+    )
+
+
+def _batches(name: str, records: Iterator[Any], path: Path, settings: ReadSettings) -> Iterator[Batch]:
+    names: dict[str, None] = {}
+    done = filled = 0
+    while batch := list(islice(records, batch_rows(len(names)) if done else FIRST_BATCH_ROWS)):
+        if (stray := next((i for i, record in enumerate(batch) if not isinstance(record, dict)), None)) is not None:
+            raise TablekinError(
+                f"{path.name}: record {done + stray + 1} is not a JSON object. Give one object for each row."
+            )
+        used = dict.fromkeys(chain.from_iterable(batch))
+        names, filled = names | used, filled + sum(map(len, batch))
+        if len(names) > max(MOST_LONE_NAMES, 0.9 * filled) and done + len(batch) >= FIRST_BATCH_ROWS:
+            raise TablekinError(
+                f"{path.name}: the records have names of their own, which are data and cannot be columns. "
+                'Put each record under one name, as in {"items": {...}}.'
+            )
+        if names:
+            check_names(name, list(names), settings)
+        yield len(batch), {key: [record.get(key) for record in batch] for key in used}
+        done += len(batch)
+
+
+def write(table: pa.Table, path: Path) -> None:
+    layout = field_metadata.recall(table.schema, LAYOUT, Layout)
+    array = split_name(path).suffix.lower().split(".")[1] == "json" and (layout is None or layout.array)
+    write_text(path, _blocks(spell(table) if layout else spell_typed(table), array), Encoding())
+
+
+def _blocks(table: pa.Table, array: bool) -> Iterator[str]:
+    columns = [coarsest(column) for column in table.columns]
+    between = ",\n" if array else "\n"
+    yield "[\n" * array
+    for start in range(0, len(table), BATCH_ROWS):
+        rows = slice(start, start + BATCH_ROWS)
+        members = [
+            joined(f"{to_json(field.name)}: ", _encoded(field, bare(column[rows])).fill_null("null"))
+            for field, column in zip(table.schema, columns, strict=True)
+        ]
+        lines = joined("{", pc.binary_join_element_wise(*members, ", "), "}")
+        yield between * bool(start) + between.join(lines.to_pylist())
+    yield "\n" * bool(len(table)) + "]\n" * array
+
+
+def _encoded(field: pa.Field, values: pa.Array) -> pa.Array:
+    kind = values.type
+    if field_metadata.mark(field, cells.MIXED):
+        return pa.array(map(to_json, cells.to_values(field, values)), pa.string())
+    texts = render(values)
+    if pa.types.is_floating(kind):
+        texts = pc.if_else(matches(texts, r"-?\d+"), joined(texts, ".0"), texts)
+        return pc.if_else(pc.is_finite(values), texts, None)
+    if pa.types.is_integer(kind) or pa.types.is_decimal(kind) or pa.types.is_boolean(kind) or pa.types.is_nested(kind):
+        return texts
+    return map_distinct(texts, _compact if field_metadata.mark(field, field_metadata.JSON) else to_json, pa.string())
+
+
+def _compact(document: str) -> str:
+    try:
+        return to_json(json.loads(document))
+    except ValueError:
+        return to_json(document)

@@ -1,0 +1,1 @@
+"""Arrow tables and frames of floats: keys, joins and counts, also of tables larger than memory."""

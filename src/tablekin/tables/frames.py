@@ -1,0 +1,147 @@
+"""Tables as the model sees them, real or synthetic: every column is floats, and missing is NaN.
+
+A link is a column too, which holds the parent's row number. The rows of a family lie together, in order.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+ROW = "tablekin:row"
+POSITION = "tablekin:position"
+FAMILY_SIZE = "tablekin:family size"
+PLACE = "tablekin:place"  # how many rows before this one are its history
+DEPTH = "tablekin:depth"  # in the hierarchy of a table that refers to itself
+SUBJECT = "tablekin:subject"
+HELD_OUT = "tablekin:held out"
+TRAINING, VALIDATION, HOLDOUT = 0, 1, 2  # its values
+
+STRAND = 64  # an unordered family has its history cut this often, so its rows can be drawn side by side
+LOOK_BACK = 32
+
+
+@dataclass
+class Frame:
+    parents: Mapping[str, str]  # link column -> the frame that it points into
+    numbers: dict[str, np.ndarray]
+    codes: dict[str, np.ndarray] = field(default_factory=dict)  # [rows, digits] for each encoded column
+
+    def __len__(self) -> int:
+        return len(self.numbers[ROW])
+
+
+@dataclass(frozen=True)
+class View:
+    """Some rows of one frame, perhaps with values on trial. Row -1 is a row of missing values."""
+
+    frames: Mapping[str, Frame]
+    name: str
+    rows: np.ndarray
+    proposed: Mapping[str, np.ndarray] = field(default_factory=dict)
+
+    @classmethod
+    def whole(cls, frames: Mapping[str, Frame], name: str) -> "View":
+        return cls(frames, name, np.arange(len(frames[name])))
+
+    @property
+    def frame(self) -> Frame:
+        return self.frames[self.name]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, column: str) -> np.ndarray:
+        if column in self.proposed:
+            return self.proposed[column]
+        if not len(self.frame):
+            return np.full(len(self), np.nan)
+        values = self.frame.numbers[column].take(self.rows).astype(float, copy=False)
+        values[self.rows < 0] = np.nan
+        return values
+
+    def take(self, index: np.ndarray) -> "View":
+        return View(self.frames, self.name, self.rows[index], {c: v[index] for c, v in self.proposed.items()})
+
+    def proposing(self, values: Mapping[str, np.ndarray]) -> "View":
+        return View(self.frames, self.name, self.rows, {**self.proposed, **values})
+
+    def follow(self, *path: str) -> "View":
+        view = self
+        for link in path:
+            view = View(self.frames, view.frame.parents[link], as_rows(view[link]))
+        return view
+
+    def earlier(self, same: Sequence[str] = (), nth: int = 1) -> "View":
+        """For each row, the `nth` latest earlier row of its family that is equal in the `same` columns."""
+        if not same:
+            return View(self.frames, self.name, np.where(self[PLACE] >= nth, self.rows - nth, -1))
+        back = np.arange(1, LOOK_BACK + 1)
+        found = back <= self[PLACE][:, None]
+        rows = np.where(found, self.rows[:, None] - back, -1)
+        for column in same:
+            found &= same_value(self.frame.numbers[column][rows], self[column][:, None])
+        found &= found.cumsum(1) == nth
+        return View(self.frames, self.name, np.where(found.any(1), self.rows - 1 - found.argmax(1), -1))
+
+    def recent_value(self, column: str, nth: int) -> np.ndarray:
+        """For each row, the `nth` latest of the different values that its family has had in this column."""
+        back, each = np.arange(1, LOOK_BACK + 1), np.arange(len(self))
+        values = self.frame.numbers[column].take(self.rows[:, None] - back, mode="clip")
+        left = (back <= self[PLACE][:, None]) & ~np.isnan(values)
+        for _ in range(nth - 1):
+            left &= values != values[each, left.argmax(1)][:, None]
+        return np.where(left[each, latest := left.argmax(1)], values[each, latest], np.nan)
+
+
+def family_columns(owners: np.ndarray, segment: int | None) -> dict[str, np.ndarray]:
+    """The bookkeeping of rows that are grouped by owner. A row with no owner (-1) is a family of one."""
+    rows = np.arange(len(owners))
+    first = (owners < 0) | (owners != np.append(-1, owners[:-1]))
+    family = np.cumsum(first) - 1
+    position = rows - rows[first][family]
+    columns = {
+        ROW: rows,
+        POSITION: position,
+        FAMILY_SIZE: np.bincount(family)[family],
+        PLACE: position % segment if segment else position,
+    }
+    return {name: values.astype(float) for name, values in columns.items()}
+
+
+def as_rows(link: np.ndarray) -> np.ndarray:
+    return np.where(np.isnan(link), -1, link).astype(np.int64)
+
+
+def as_link(rows: np.ndarray) -> np.ndarray:
+    return np.where(rows < 0, np.nan, rows)
+
+
+def same_value(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return (a == b) | (np.isnan(a) & np.isnan(b))
+
+
+def fingerprints(columns: Sequence[np.ndarray], size: int) -> np.ndarray:
+    """One 64-bit hash for each row of the columns."""
+    mixed = np.zeros(size, np.uint64)
+    for column in columns:
+        bits = np.where(np.isnan(column), np.nan, column + 0.0).view(np.uint64)  # one NaN, and no negative zero
+        mixed = (mixed ^ bits ^ (bits >> np.uint64(32))) * np.uint64(0xBF58476D1CE4E5B9) + np.uint64(1)
+        mixed ^= mixed >> np.uint64(29)
+    return mixed
+
+
+def find(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """Where each wanted key stands among sorted keys, or -1."""
+    if not len(keys):
+        return np.full(len(wanted), -1)
+    at = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
+    return np.where(keys[at] == wanted, at, -1)
+
+
+def occurrence(keys: np.ndarray) -> np.ndarray:
+    """For each key, how many equal keys come before it."""
+    order = np.argsort(keys, kind="stable")
+    counts = np.empty(len(keys), np.int64)
+    counts[order] = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
+    return counts

@@ -1,0 +1,1 @@
+"""The kinds of network, behind one interface: `engine.py`."""

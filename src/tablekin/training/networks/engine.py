@@ -1,0 +1,129 @@
+"""All that the training loop and the sampler know of a kind of network."""
+
+import pkgutil
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple, Protocol, Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from tablekin.planning.settings import EngineName
+from tablekin.tokenization.layout import Layout, TableLayout
+from tablekin.training.networks.rows.batch import Batch
+from tablekin.training.results import Earlier, NetworkConfig, TrainedNetwork
+from tablekin.training.settings import TrainingSettings
+
+ENGINES = {
+    "rows": "tablekin.training.networks.rows.engine:RowsEngine",
+    "seq2seq": "tablekin.training.networks.seq2seq.engine:Seq2SeqEngine",
+}
+
+
+class State(Protocol):
+    """Rows that are partly drawn."""
+
+    def take(self, index: np.ndarray) -> Self:
+        """A copy of some of them."""
+
+
+class Decoding(Protocol):
+    """A network one field at a time, on NumPy arrays. A family's `memory` is all that is kept between its rows."""
+
+    device: torch.device
+
+    @property
+    def most_rows(self) -> int:
+        """To draw side by side."""
+
+    @property
+    def memory_size(self) -> int: ...
+
+    def begin(self, context: np.ndarray, memory: np.ndarray, previous: np.ndarray) -> Any:
+        """A `State`. `previous` has the codes of each family's last row, or -1."""
+
+    def logits(self, state: Any, field: int, references: np.ndarray) -> np.ndarray: ...
+
+    def advance(self, state: Any, field: int, codes: np.ndarray, references: np.ndarray) -> None: ...
+
+    def queries(self, state: Any, pointer: int, scopes: np.ndarray) -> np.ndarray: ...
+
+    def keys(self, pointer: int, parents: np.ndarray) -> np.ndarray: ...
+
+    def join(self, state: Any, pointer: int, parents: np.ndarray) -> None: ...
+
+    def codes(self, state: Any) -> np.ndarray:
+        """[rows, fields] of finished rows."""
+
+    def remember(self, state: Any, memory: np.ndarray) -> np.ndarray: ...
+
+
+class Treatment(NamedTuple):
+    """How the optimizer treats one parameter."""
+
+    decay: Tensor | float
+    orthogonal: bool = False  # Muon, for a matrix between two states; otherwise AdamW
+
+
+class Engine(ABC):
+    """One part's network. Called on a `Batch`, it gives losses shaped [fields, rows], zero where nothing is learned."""
+
+    network: nn.Module
+    learning_rate: float
+
+    def __init__(self, layout: Layout, config: NetworkConfig) -> None:
+        self.layout, self.config = layout, config
+
+    @staticmethod
+    @abstractmethod
+    def configure(layout: TableLayout, settings: TrainingSettings, device: torch.device) -> NetworkConfig: ...
+
+    @staticmethod
+    def smaller(config: NetworkConfig) -> NetworkConfig | None:
+        """The next size down, for when even the smallest batch runs out of memory."""
+        return None
+
+    @abstractmethod
+    def initialise(self, examples: Batch, generator: torch.Generator) -> None:
+        """Runs on the CPU. Parameters that need no gradient afterwards are frozen."""
+
+    def inherit(self, earlier: Earlier) -> None:  # noqa: B027 - few networks do
+        """After `initialise`, it may take weights from the parts that were trained before it."""
+
+    def reseed(self, seed: int) -> None:  # noqa: B027 - only a network that is random in training needs it
+        """Called before each epoch, so that a checkpoint needs no other random state."""
+
+    @abstractmethod
+    def treatment(self, parameter: str) -> Treatment: ...
+
+    @abstractmethod
+    def batch_rows(self, device: torch.device) -> int: ...
+
+    def learns_in_halves(self, batch_rows: int) -> bool:
+        """Whether two cores share each batch. Never for a network that is random in training."""
+        return False
+
+    @abstractmethod
+    def steps(self, batch_rows: int) -> float:
+        """At standard effort."""
+
+    @abstractmethod
+    def decoder(self, device: torch.device) -> Decoding: ...
+
+
+def engine_named(name: EngineName) -> type[Engine]:
+    return pkgutil.resolve_name(ENGINES[name])
+
+
+def load_engine(layout: Layout, label: str, trained: TrainedNetwork) -> Engine:
+    """For the part with this label. Weights are stored for no device, so any can read them."""
+    engine = engine_named(trained.config.engine)(layout, trained.config)
+    if layout.is_trainable:
+        engine.network.load_state_dict({name: torch.tensor(value) for name, value in trained.weights_of(label).items()})
+    return engine
+
+
+def load_decoder(layout: Layout, label: str, trained: TrainedNetwork, device: torch.device) -> Decoding:
+    engine = load_engine(layout, label, trained)
+    engine.network.requires_grad_(False).eval().to(device)
+    return engine.decoder(device)

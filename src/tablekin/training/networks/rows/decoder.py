@@ -1,0 +1,96 @@
+"""The network one field at a time, on NumPy arrays: all that the sampler needs of it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from tablekin.training.networks.rows.embedding import OFFSET_CLASSES, offset_classes
+from tablekin.training.networks.rows.network import RowNetwork
+from tablekin.training.networks.rows.slot import Slot, centred
+
+MOST_ROWS = {"cpu": 8192, "cuda": 65_536}  # side by side
+
+
+@dataclass
+class RowState:
+    """Rows that are partly drawn."""
+
+    recalled: Tensor  # [rows, width] from the history
+    total: Tensor  # [rows, width] that, the context and the fields so far, centred
+    codes: Tensor  # [rows, fields]
+    previous: Tensor  # [rows, fields] of the row before, or -1
+
+    def take(self, index: np.ndarray) -> "RowState":
+        at = torch.from_numpy(index).to(self.total.device)
+        return RowState(
+            *(tensor.index_select(0, at) for tensor in (self.recalled, self.total, self.codes, self.previous))
+        )
+
+
+class Decoder:
+    """Tables of embeddings are worked out once."""
+
+    def __init__(self, network: RowNetwork) -> None:
+        self.network, self.device = network.requires_grad_(False), network.start.device
+        self.fields, self.most_rows = network.layout.fields, MOST_ROWS[self.device.type]
+        self.context = centred(network.context.table()) / max(len(network.layout.context), 1) ** 0.5
+        own = network.own.table().split(network.own.sizes)
+        offsets = network.offsets.split([field.references * OFFSET_CLASSES for field in self.fields])
+        self.additions = [centred(torch.cat(tables)) for tables in zip(offsets, own, strict=True)]
+        slots = [Slot(network, at, own) for at in range(len(network.output.fields))]
+        self.slots = dict(zip(network.output.learned, slots, strict=False))
+        self.pointer_slots = slots[len(self.slots) :]
+
+    @property
+    def memory_size(self) -> int:
+        return self.network.history.size if self.network.history else 0
+
+    def begin(self, context: np.ndarray, memory: np.ndarray, previous: np.ndarray) -> RowState:
+        network, before = self.network, self._long(previous)
+        total = centred(network.start).repeat(len(before), 1)
+        if context.shape[1]:
+            total += F.embedding_bag(self._long(context) + network.context.starts, self.context, mode="sum")
+        recalled = total.new_zeros(len(total), 1)
+        if network.history:
+            recalled = centred(network.history.recall(self._float(memory)))
+        return RowState(recalled, total.add_(recalled), torch.zeros_like(before), before)
+
+    def logits(self, state: RowState, field: int, references: np.ndarray) -> np.ndarray:
+        states = self.slots[field](state.total, state.codes, state.previous)
+        return self.network.output.logits(states, field, self._long(references)).cpu().numpy()
+
+    def advance(self, state: RowState, field: int, codes: np.ndarray, references: np.ndarray) -> None:
+        state.codes[:, field] = drawn = self._long(codes)
+        count, first = self.fields[field].references, self.network.reference_starts[field]
+        added = drawn[:, None]
+        if count:
+            classes = offset_classes(added, self._long(references[:, :count]), self.network.reference_ordered[first])
+            added = torch.cat([classes, added], 1) + OFFSET_CLASSES * torch.arange(count + 1, device=self.device)
+        state.total += F.embedding_bag(added, self.additions[field], mode="sum")
+
+    def queries(self, state: RowState, pointer: int, scopes: np.ndarray) -> np.ndarray:
+        state.codes[:, self.network.layout.pointers[pointer].field] = self._long(scopes)
+        states = self.pointer_slots[pointer](state.total, state.codes, state.previous)
+        return (states @ self.network.output.pointers[pointer].query).cpu().numpy()
+
+    def keys(self, pointer: int, parents: np.ndarray) -> np.ndarray:
+        return self.network.output.pointers[pointer].keys_of(self._long(parents)).cpu().numpy()
+
+    def join(self, state: RowState, pointer: int, parents: np.ndarray) -> None:
+        state.total += centred(self.network.output.pointers[pointer].embedding.summed(self._long(parents)))
+
+    def codes(self, state: RowState) -> np.ndarray:
+        return state.codes.cpu().numpy()
+
+    def remember(self, state: RowState, memory: np.ndarray) -> np.ndarray:
+        history = self.network.history
+        return history.step(state.total - state.recalled, self._float(memory)).cpu().numpy() if history else memory
+
+    def _long(self, codes: np.ndarray) -> Tensor:
+        return torch.from_numpy(codes.astype(np.int64)).to(self.device)
+
+    def _float(self, values: np.ndarray) -> Tensor:
+        return torch.from_numpy(values).to(self.device)

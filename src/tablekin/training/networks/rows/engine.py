@@ -1,0 +1,102 @@
+"""The `rows` engine: how its network is sized, begun, regularised and scheduled."""
+
+from typing import cast
+
+import numpy as np
+import torch
+
+from tablekin.tokenization.layout import Layout, TableLayout
+from tablekin.training.networks.engine import Engine, Treatment
+from tablekin.training.networks.rows.batch import Batch
+from tablekin.training.networks.rows.decoder import Decoder
+from tablekin.training.networks.rows.embedding import Embedding
+from tablekin.training.networks.rows.head import Head
+from tablekin.training.networks.rows.network import RowNetwork
+from tablekin.training.results import NetworkConfig
+from tablekin.training.settings import TrainingSettings
+
+STEPS, STEPS_WITH_HISTORY = 4, 5  # times the square root of the rows
+FEWEST_STEPS = (30, 200)  # within these, what reads a table so many times
+MOST_READINGS = 20
+LEVELS_OFF_AT = 1_000_000  # rows
+SMALL_TABLE = 12_000  # rows; such a table gains more from steps than from large batches
+LARGE_TABLE = 100_000  # rows; a GPU gives such a table a wider network and larger batches
+MAX_CELLS = 16_000  # in a batch on a CPU
+CELLS_FOR_TWO_CORES = 2000  # in a batch; with fewer, the threads mostly wait for the interpreter
+SPREADS = {"free": 0.1, "smooth": 0.15, "offsets": 0.1, "start": 0.3, "shift": 0.5}
+FULL_DECAY_ROWS = 2000
+MAX_STRENGTH = 2
+DECAY = {"free ordered": 30.0, "free": 3.0, "smooth": 8.0, "offsets": 8.0, "query": 8.0, "key": 8.0, "shape": 1.0}
+CONTEXT_DECAY = {"free": 0.4, "smooth": 1.2}  # with more, a family's rows follow their owner too loosely
+HIDDEN_DECAY, LEAST_HIDDEN_DECAY = 0.4, 0.1
+
+
+class RowsEngine(Engine):
+    network: RowNetwork
+    learning_rate = 0.015
+
+    def __init__(self, layout: Layout, config: NetworkConfig) -> None:
+        super().__init__(layout, config)
+        self.network = RowNetwork(layout, config.width, config.history)
+        self.distinct: dict[str, int] = {}  # how many different inputs a module sees, if fewer than the rows
+
+    @staticmethod
+    def configure(layout: TableLayout, settings: TrainingSettings, device: torch.device) -> NetworkConfig:
+        is_wide = device.type == "cuda" and layout.parts["rows"].rows >= LARGE_TABLE
+        width = settings.width or (128 if is_wide else 64)
+        return NetworkConfig(table=layout.table, vocabulary=layout.vocabulary, width=width, history=settings.history)
+
+    @torch.no_grad()
+    def initialise(self, examples: Batch, generator: torch.Generator) -> None:
+        """Random weights, and output biases that start at each field's marginal."""
+        described = examples.parents.split([len(pointer.describe) for pointer in self.layout.pointers] or [0], 1)
+        inputs = {f"output.pointers.{at}.embedding": codes for at, codes in enumerate(described)}
+        inputs["context"] = examples.context[~examples.follows]
+        self.distinct = {name: len(np.unique(codes.numpy(), axis=0)) for name, codes in inputs.items() if codes.numel()}
+        for name, parameter in self.network.named_parameters():
+            kind = name.rpartition(".")[2]
+            if _is_hidden(name) or kind == "key":
+                parameter.normal_(0, parameter.shape[-2] ** -0.5, generator=generator)
+            elif name.endswith(("wte.weight", "wpe.weight")):
+                parameter.zero_()
+            elif kind in SPREADS and ".heads." not in name:
+                parameter.normal_(0, SPREADS[kind], generator=generator)
+        self.network.output.start_at_marginals(examples)
+
+    def treatment(self, parameter: str) -> Treatment:
+        """Weight decay is a prior, so it weakens as examples grow. What can single out one ordered code decays most."""
+        module, _, kind = parameter.rpartition(".")
+        strength = min(FULL_DECAY_ROWS / self.layout.rows, MAX_STRENGTH)
+        if _is_hidden(parameter):
+            return Treatment(max(HIDDEN_DECAY * strength, LEAST_HIDDEN_DECAY), orthogonal=True)
+        if module in self.distinct:
+            strength = max(strength, min(FULL_DECAY_ROWS / self.distinct[module], 1))
+        decay = DECAY | CONTEXT_DECAY if module == "context" else DECAY
+        if kind == "free":
+            ordered = cast(Embedding | Head, self.network.get_submodule(module)).ordered_codes
+            return Treatment(torch.where(ordered, decay["free ordered"], decay["free"]) * strength)
+        return Treatment(decay.get(kind, 0) * strength)
+
+    def batch_rows(self, device: torch.device) -> int:
+        rows = self.layout.rows
+        usual = 256 if rows >= SMALL_TABLE else 128 if rows >= SMALL_TABLE / 10 else 64
+        on_cpu = min(usual, max(MAX_CELLS // len(self.layout.fields), 32), max(rows, 8))
+        if device.type == "cpu" or rows < LARGE_TABLE:
+            return on_cpu
+        return on_cpu * (16 if rows >= LEVELS_OFF_AT else 4)
+
+    def learns_in_halves(self, batch_rows: int) -> bool:
+        return batch_rows * len(self.layout.fields) >= CELLS_FOR_TWO_CORES
+
+    def steps(self, batch_rows: int) -> float:
+        fewest = np.clip(MOST_READINGS * self.layout.rows / batch_rows, *FEWEST_STEPS)
+        pace = STEPS_WITH_HISTORY if self.layout.history else STEPS
+        return max(pace * min(self.layout.rows, LEVELS_OFF_AT) ** 0.5, fewest)
+
+    def decoder(self, device: torch.device) -> Decoder:
+        return Decoder(self.network)
+
+
+def _is_hidden(parameter: str) -> bool:
+    """Whether it is a matrix between two states."""
+    return parameter.endswith(("up", "down", "read", "write", "out", "c_attn.weight", "c_proj.weight", "c_fc.weight"))

@@ -1,0 +1,113 @@
+"""From states to choices: each field's own softmax, and each pointer's choice of a parent."""
+
+import itertools
+from collections.abc import Sequence
+from functools import cached_property
+from typing import cast
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from tablekin.tokenization.layout import Layout
+from tablekin.training.networks.rows.batch import Batch
+from tablekin.training.networks.rows.embedding import Embedding
+from tablekin.training.networks.rows.head import NEVER, Head, group_fields
+
+KEY_WIDTH = 32
+
+
+class Pointing(nn.Module):
+    """A parent's logit is the product of the row's query and the parent's key."""
+
+    def __init__(self, embedding: Embedding, width: int) -> None:
+        super().__init__()
+        self.embedding = embedding
+        self.read = nn.Parameter(torch.empty(width, width))
+        self.key = nn.Parameter(torch.empty(width, KEY_WIDTH))
+        self.query = nn.Parameter(torch.zeros(width, KEY_WIDTH))
+
+    def keys(self, parents: Tensor) -> Tensor:
+        return (parents + F.gelu(parents @ self.read)) @ self.key
+
+    def keys_of(self, described: Tensor) -> Tensor:
+        """From the codes of any number of parents."""
+        return torch.cat([self.keys(self.embedding.summed(each)) for each in described.split(4096)])
+
+    def loss(self, states: Tensor, parents: Tensor, batch: Batch, index: int) -> Tensor:
+        """[1, rows]. A row tells its own parent from other families', which stand for parents drawn by quota."""
+        rivals, family = batch.rivals[:, index], (~batch.follows).cumsum(0)
+        own = torch.eye(len(batch), dtype=torch.bool, device=states.device)
+        compared = own | ((rivals == rivals[:, None]) & (family != family[:, None]))
+        logits = ((states @ self.query) @ self.keys(parents).T).float().masked_fill(~compared, NEVER)
+        learn = batch.learn[:, batch.layout.pointers[index].field] & (rivals >= 0)
+        return -(logits.log_softmax(1).diagonal() * learn)[None]
+
+
+class Output(nn.Module):
+    """States are [slots, rows, width], with a slot for each learned field, head by head, then for each pointer."""
+
+    fields: Tensor
+    references: Tensor
+
+    def __init__(self, layout: Layout, width: int) -> None:
+        super().__init__()
+        self.layout, self.groups = layout, group_fields(layout.fields)
+        self.learned = list(itertools.chain(*self.groups))
+        heads = [Head([layout.fields[index] for index in group], width) for group in self.groups]
+        pointers = [Pointing(Embedding(each.describe, width), width) for each in layout.pointers]
+        self.heads = cast(Sequence[Head], nn.ModuleList(heads))
+        self.pointers = cast(Sequence[Pointing], nn.ModuleList(pointers))
+        counts = np.array([field.references for field in layout.fields], int)
+        at = np.arange(counts.max(initial=0))
+        # Where a field has fewer references than others, it reads a column of -1 past the last one.
+        references = np.where(at < counts[:, None], (counts.cumsum() - counts)[:, None] + at, counts.sum())
+        buffers = {"fields": [*self.learned, *(each.field for each in layout.pointers)], "references": references}
+        for name, values in buffers.items():
+            self.register_buffer(name, torch.tensor(values, dtype=torch.long), persistent=False)
+
+    def parents(self, described: Tensor) -> list[Tensor]:
+        """[rows, width] for each pointer."""
+        each = described.split([len(pointer.describe) for pointer in self.layout.pointers] or [0], 1)
+        return [pointing.embedding.summed(codes) for pointing, codes in zip(self.pointers, each, strict=False)]
+
+    def forward(self, states: Tensor, parents: list[Tensor], batch: Batch) -> Tensor:
+        """[fields, rows] losses. A pointer's is added to its field's."""
+        sizes = [*map(len, self.groups), *[1] * len(parents)]
+        targets = torch.where(batch.learn, batch.codes.long(), -1).T[self.fields].split(sizes)
+        near = F.pad(batch.references.long(), (0, 1), value=-1).T[self.references[self.fields]].split(sizes)
+        by_head = iter(states.split(sizes))
+        losses = [
+            _losses(head, next(by_head), near[at][:, : head.references], targets[at])
+            for at, head in enumerate(self.heads)
+        ]
+        losses += [each.loss(next(by_head)[0], parents[at], batch, at) for at, each in enumerate(self.pointers)]
+        return states.new_zeros(batch.codes.T.shape, dtype=torch.float).index_add(0, self.fields, torch.cat(losses))
+
+    def logits(self, states: Tensor, field: int, references: Tensor) -> Tensor:
+        """[rows, width] states -> [rows, codes]"""
+        head = self._singles[field]
+        return head(states[None], references[None, :, : head.references].expand(1, len(states), -1))[0]
+
+    @cached_property
+    def _singles(self) -> dict[int, Head]:
+        """For sampling, when the weights no longer change."""
+        heads = zip(self.heads, self.groups, strict=True)
+        return {field: head.single(place) for head, group in heads for place, field in enumerate(group)}
+
+    @torch.no_grad()
+    def start_at_marginals(self, examples: Batch) -> None:
+        for head, group in zip(self.heads, self.groups, strict=True):
+            for place, index in enumerate(group):
+                seen = examples.codes[examples.learn[:, index], index].long()
+                counts = torch.bincount(seen, minlength=head.bias.shape[-1]) + 0.2
+                against_peak = (head.ranks[place, 0] - 0.5).abs() * head.ranked[place, 0]
+                head.bias[place, 0] = (counts / counts.mean()).log() + against_peak
+
+
+def _losses(head: Head, states: Tensor, references: Tensor, targets: Tensor) -> Tensor:
+    """In full precision on any device, as bf16 cannot tell neighbouring ranks apart."""
+    with torch.autocast("cuda" if states.is_cuda else "cpu", enabled=False):
+        logits = head(states.float(), references.mT).flatten(0, 1)
+    return F.cross_entropy(logits, targets.flatten(), ignore_index=-1, reduction="none").view(targets.shape)

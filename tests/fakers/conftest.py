@@ -1,0 +1,37 @@
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from tablekin.columns import fakers
+
+
+def _fit(values, kind="id", *, name="c", type=None, unique=None, subjects=None, metadata=None, locale="en_US"):
+    """Fits a column, and returns its stand-in as a model folder would give it back."""
+    values = values if isinstance(values, pa.Array) else pa.array(values, type)
+    field, column = pa.field(name, values.type, metadata=metadata), pa.chunked_array([values])
+    subjects = np.arange(len(values)) if subjects is None else np.asarray(subjects)
+    shared = {"table": "t", "subjects": subjects, "min_subjects": 5, "locale": locale}
+    if kind == "categorical":
+        standin = fakers.fit_labels(field, column, **shared)
+    else:
+        standin = fakers.fit_standin(field, column, kind, unique=kind == "id" if unique is None else unique, **shared)
+    return fakers.StandIn.model_validate_json(standin.model_dump_json())
+
+
+@pytest.fixture(scope="session")
+def fit():
+    return _fit
+
+
+@pytest.fixture(scope="session")
+def made():
+    """The first `count` values of a column's stand-in."""
+
+    def _made(values, kind="id", count=200, *, type=None, **options):
+        values = values if isinstance(values, pa.Array) else pa.array(values, type)
+        result = fakers.render(_fit(values, kind, **options), np.arange(count), values.type, seed=0)
+        result.validate(full=True)
+        assert result.type == values.type
+        return result.to_pylist()
+
+    return _made

@@ -1,0 +1,174 @@
+"""Free text, labels, and binary, JSON and nested values."""
+
+import json
+import re
+from datetime import date
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from tablekin.columns import fakers
+from tablekin.columns.fakers.pools import pool
+from tablekin.errors import TablekinError
+
+rng = np.random.default_rng(0)
+DOCUMENTS = [
+    json.dumps({"email": f"p{n}@corp.io", "size": n / 4, "tags": ["red"], "meta": {"ok": n % 2 == 0}, f"key{n}": 1})
+    for n in range(40)
+]
+
+
+def test_text_has_the_sources_lengths(made):
+    reviews = [("Very good value. " * 40)[:length] + "." for length in rng.lognormal(4.5, 0.6, 2000).astype(int)]
+    texts = made(reviews, "text", 2000)
+    assert all(re.fullmatch(r"[A-Z][a-zA-Z .]*[a-z]?\.", text) and ".." not in text for text in texts)
+    real, fake = (np.quantile([len(text) for text in each], [0.1, 0.5, 0.9]) for each in (reviews, texts))
+    assert fake == pytest.approx(real, rel=0.1)
+
+
+@pytest.mark.parametrize("unique", [False, True])
+def test_single_words_stay_single(made, unique):
+    assert not any(" " in text for text in made(["announcements", "showcase", "off-topic"], "text", unique=unique))
+
+
+@pytest.mark.parametrize("style", [str.title, str.upper, str.lower, str.capitalize])
+def test_titles_keep_their_style(made, style):
+    assert all(style(text) == text for text in made([style(f"the long road home {c}") for c in "abcdefgh"], "text"))
+
+
+@pytest.mark.parametrize("unique", [False, True])
+@pytest.mark.parametrize("length", [4, 12, 30])
+def test_text_fits_its_column(made, unique, length):
+    values = [f"{c} long line of a few plain words"[:length] for c in "abcdefghij"]
+    texts = made(values, "text", 3000, unique=unique, metadata={"tablekin.max_length": str(length)})
+    assert 0 < min(map(len, texts)) <= max(map(len, texts)) <= length
+    assert len(set(texts)) == 3000 or not unique
+
+
+@pytest.mark.parametrize(
+    ("name", "labels", "pattern"),
+    [
+        ("team", ["BOS", "NYA", "CHN", "SEA"], "[A-Z]{3}"),
+        ("grade", ["G1", "G2", "G3"], r"G\d+"),
+        ("genre", ["Rock", "Jazz", "Blues", "Latin"], "[A-Z][a-z]*( [A-Z][a-z]*)?"),
+        ("state", ["pending", "shipped"], "[a-z ]+"),
+        ("code", [10, 20, 30], r"\d+"),
+        ("rate", [0.99, 2.99, 4.99], r"\d+\.\d\d?"),
+        ("day", [date(2020, 1, 1), date(2020, 1, 2)], r"20\d\d-\d\d-\d\d"),
+    ],
+)
+def test_labels_look_like_the_real_ones_and_avoid_them(fit, name, labels, pattern):
+    standin, type = fit(labels * 9, "categorical", name=name), pa.array(labels).type
+    invented = fakers.render(standin, np.arange(300), type, 0, avoid=labels).to_pylist()
+    assert len(set(invented) - set(labels)) == 300
+    assert all(re.fullmatch(pattern, str(label)) for label in invented)
+
+
+@pytest.mark.parametrize(
+    ("name", "labels"),
+    [
+        ("store", list(range(1, 120, 2))),
+        ("store", [f"store_{number}" for number in range(60)]),
+        ("rate", [number / 4 for number in range(60)]),
+        ("day", [date(2020, 1, day) for day in range(1, 31)]),
+        ("grade", list("ABCDEFGHIJKL")),
+        ("country", pool("en_US", "country").to_pylist()[:60]),
+        ("state", pool("en_US", "administrative_unit").to_pylist()[:40]),
+    ],
+)
+def test_listed_labels_are_no_real_ones_and_further_ones_differ(fit, name, labels):
+    values = pa.chunked_array([labels])
+    standin = fakers.with_listed_labels(fit(labels, "categorical", name=name), values, len(labels))
+    invented = fakers.render(standin, np.arange(2 * len(labels)), values.type, 0, labels[:1]).to_pylist()
+    assert not set(invented[: len(labels)]) & set(labels)
+    assert len(set(invented) - {labels[0]}) == 2 * len(labels)
+    assert "#" not in str(invented[: len(labels)])
+
+
+def test_the_gaps_between_listed_labels_do_not_spell_out_the_real_ones(fit):
+    labels = list(range(1, 120, 2))
+    standin = fakers.with_listed_labels(fit(labels, "categorical"), pa.chunked_array([labels]), len(labels))
+    assert len(set(range(1, 120)) - set(map(int, standin.listed)) - set(labels)) > 20
+
+
+def test_countries_are_replaced_by_countries(made):
+    assert {"France", "Peru"} < set(made(["Brazil", "Norway"] * 9, "categorical", 300, name="BillingCountry"))
+
+
+def test_avoiding_uses_all_the_labels_that_are_left(fit):
+    standin = fit(list("ABCDE") * 9, "categorical", metadata={"tablekin.max_length": "1"})
+    avoid, left = list("ABCDEFGHIJ"), fakers.capacity(standin) - 10
+    invented = fakers.render(standin, np.arange(left), pa.string(), 0, avoid).to_pylist()
+    assert sorted(invented) == list("0123456789KLMNOPQRSTUVWXYZ")
+    assert [fakers.render(standin, np.array([n]), pa.string(), 0, avoid)[0].as_py() for n in range(left)] == invented
+
+
+@pytest.mark.parametrize("unique", [False, True])
+@pytest.mark.parametrize("type", [pa.string(), pa.json_()])
+def test_json_keeps_its_common_structure(made, caplog, type, unique):
+    texts = made(DOCUMENTS, "text", type=type, unique=unique)
+    for document in map(json.loads, texts):
+        assert list(document) == ["email", "size", "tags", "meta"]
+        assert "@example." in document["email"] and 0 <= document["size"] <= 10
+        assert isinstance(document["tags"][0], str) and isinstance(document["meta"]["ok"], bool)
+    assert "Column 'c' of table 't' holds JSON" in caplog.text
+
+
+@pytest.mark.parametrize("unique", [False, True])
+@pytest.mark.parametrize("length", [5, 40, 200])
+@pytest.mark.parametrize("values", [DOCUMENTS, ["1", "2.5"], ['"a\\"b"', "null"], ["not json"], ["[NaN, 1e999]"], []])
+def test_json_is_valid_and_fits(made, values, length, unique):
+    metadata = {"tablekin.json": "1", "tablekin.max_length": str(length)}
+    texts = made(values, "text", type=pa.string(), unique=unique, metadata=metadata)
+    for text in texts:
+        json.loads(text, parse_constant=pytest.fail)
+    assert max(map(len, texts)) <= length
+    assert len(set(texts)) == len(texts) or not unique
+
+
+def test_binary_and_lists_keep_their_lengths(made, caplog):
+    assert {len(each) for each in made([bytes(20 + n % 3) for n in range(60)], "text")} == {20, 21, 22}
+    assert {len(each) for each in made([[1.5] * (n % 3) for n in range(60)], "text")} == {0, 1, 2}
+    assert "binary data" in caplog.text and "nested values" in caplog.text
+
+
+def test_a_map_has_no_key_twice(made):
+    maps = made([[("a", 1), ("b", 2), ("c", 3)]] * 9, "text", type=pa.map_(pa.string(), pa.int8()))
+    assert {len(dict(each)) for each in maps} == {3}
+
+
+def test_more_labels_than_a_dictionary_can_index_are_refused(made):
+    with pytest.raises(TablekinError, match="Column 'c' of table 't'"):
+        made(pa.array(["AB", "CD"], pa.dictionary(pa.int8(), pa.string())), "categorical", 200)
+
+
+def test_numbers_keep_their_notation(made):
+    points = made([f"POINT({-120 + i / 8:.3f} {30 + i / 16:.3f})" for i in range(200)], "text")
+    found = np.array([re.fullmatch(r"POINT\((\S+) (\S+)\)", point).groups() for point in points], float)
+    assert (found >= [-121, 29]).all() and (found <= [-94, 43]).all()
+    assert len(set(points)) > 190
+
+
+@pytest.mark.parametrize(
+    ("real", "kind", "width"),
+    [
+        ([f"[{i},{i + 5})" for i in range(99)], "int64", 5),
+        ([f"[2024-03-{i:02},2024-03-{i + 3:02})" for i in range(1, 28)], "datetime64[D]", 3),
+        ([f'["2024-03-01 08:{i:02}:00+00","2024-03-01 10:{i:02}:00+00")' for i in range(60)], "datetime64[m]", 120),
+    ],
+)
+def test_ranges_end_after_they_start(made, real, kind, width):
+    ends = np.array([text.strip("[)").replace("Z", "").split(",") for text in made(real, "text")]).astype(kind)
+    assert set(np.diff(ends).astype(int).ravel()) == {width}
+    assert len(np.unique(ends[:, 0])) > 10
+
+
+def test_common_labels_inside_lists_and_documents_are_kept_but_no_secret_or_rare_one(made):
+    roles = [["user", "admin"] if i % 4 else ["user"] for i in range(99)] + [["founder"]]
+    assert {role for each in made(roles, "text") for role in each} == {"user", "admin"}
+    assert not {role for each in made(roles, "pii") for role in each} & {"admin", "founder"}
+    real = [json.dumps({"plan": "pro" if i % 4 else "free", "password": "changeme", "n": i}) for i in range(99)]
+    documents = list(map(json.loads, made(real, "text")))
+    assert np.mean([each["plan"] == "pro" for each in documents]) == pytest.approx(0.75, abs=0.1)
+    assert "changeme" not in {each["password"] for each in documents}
