@@ -1,7 +1,8 @@
 import pytest
 
 from tablekin import TablekinError
-from tablekin.storage.urls import keep_apart, public, with_credentials
+from tablekin.storage.source_guard import keep_apart
+from tablekin.storage.urls import public, with_credentials
 
 
 @pytest.mark.parametrize(
@@ -11,6 +12,8 @@ from tablekin.storage.urls import keep_apart, public, with_credentials
         "postgresql+psycopg://ann:a@b/hunter2:c@db:5432/shop",
         "mysql://db/shop?user=ann&password=hunter2",
         "postgresql://db:5432/shop?password=a@hunter2",
+        "postgresql://ann@server:hunter2@db/shop",
+        "postgresql://ann:hunter2@db/shop?application_name=a@b",
     ],
 )
 def test_a_public_url_has_no_password(url):

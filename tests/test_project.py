@@ -147,7 +147,7 @@ def test_a_password_reaches_neither_the_catalog_nor_the_workspace(shop_folder, t
 
     opened, open_source = [], storage.open_source
     monkeypatch.setattr(storage, "open_source", lambda url, read: opened.append(url) or open_source(shop_folder, read))
-    monkeypatch.setattr("tablekin.storage.footprints._on_server", lambda url: opened.append(url) or {"a table"})
+    monkeypatch.setattr("tablekin.storage.source_guard._on_server", lambda url: opened.append(url) or {"a table"})
     project = make_project(tmp_path)
     for logger in ("kedro", "tablekin"):
         caplog.set_level("DEBUG", logger)

@@ -13,8 +13,8 @@ from tablekin.orchestration.jobs import tasks
 from tablekin.orchestration.jobs.job import Job
 from tablekin.origin import Footprint
 from tablekin.sampling.conditional.given import fillable, read_given
-from tablekin.storage.footprints import keep_off
 from tablekin.storage.report_files import PAGE_SUFFIXES, is_page
+from tablekin.storage.source_guard import keep_off
 from tablekin.warning_log import grouped_unless_logged
 
 if TYPE_CHECKING:

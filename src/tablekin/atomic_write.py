@@ -1,6 +1,6 @@
-"""Files and folders are written whole or not at all, by way of a hidden folder.
+"""Atomic writes: a file or a folder is written in a hidden draft folder, and then renamed into place.
 
-One that a killed process left is removed by the next that is made beside it.
+A draft folder that a killed process left is removed when the next one is made beside it.
 """
 
 import os
@@ -8,7 +8,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -18,19 +18,40 @@ REMOVE_AT_END_OF_INPUT = "import sys; sys.stdin.read(); import shutil; shutil.rm
 
 
 @contextmanager
-def staged(final: Path) -> Iterator[Path]:
-    """Yields a path to write a file or a folder to, which takes the place of `final` if all goes well."""
-    final.parent.mkdir(parents=True, exist_ok=True)
-    with draft_folder(final.parent) as scratch:
-        draft, previous = Path(scratch, final.name), Path(scratch, f"{final.name}.previous")
+def staged(final: Path, replacing: Sequence[Path] | None = None) -> Iterator[Path]:
+    """Yields a path to write a file or a folder to, which takes the place of `final` if all goes well.
+
+    With `replacing`, the folder `final` stays: it gains the draft's entries, and loses those that are listed.
+    """
+    if replacing is not None:
+        remove_abandoned(final.absolute().parent)  # where the drafts of a folder lie before it exists
+    with draft_folder(nearest_existing(final.parent if replacing is None else final)) as scratch:
+        draft = scratch / (final.name if replacing is None else "new")
         yield draft
-        try:
-            if final.is_dir() and draft.is_dir():
-                final.rename(previous)
-            draft.replace(final)
-        finally:
-            if previous.exists() and not final.exists():
-                previous.rename(final)
+        final.parent.mkdir(parents=True, exist_ok=True)
+        if replacing is not None and final.is_dir():
+            old, new = replacing, [(path, final / path.name) for path in sorted(draft.iterdir())]
+        else:
+            old, new = [final] if final.is_dir() and draft.is_dir() else [], [(draft, final)]
+        _move_all([*((path, scratch / f".old-{number}") for number, path in enumerate(old)), *new])
+
+
+def _move_all(moves: Sequence[tuple[Path, Path]]) -> None:
+    """Makes all the moves, or takes them back."""
+    with ExitStack() as undo:
+        for origin, target in moves:
+            undo.callback(_move_back, origin, target)  # first, as Ctrl-C may come right after the move
+            origin.replace(target)
+        undo.pop_all()
+
+
+def _move_back(origin: Path, target: Path) -> None:
+    if os.path.lexists(target) and not os.path.lexists(origin):
+        target.replace(origin)
+
+
+def nearest_existing(path: Path) -> Path:
+    return next(each for each in (path.absolute(), *path.absolute().parents) if each.exists())
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from tablekin.errors import TablekinError
 from tablekin.expressions import evaluate, parse_condition
 from tablekin.expressions.rules import count_violations
 from tablekin.schema import ForeignKey, Schema, TableSchema
-from tablekin.storage.sql.expressions import translate
+from tablekin.storage.sql.transpile import translate
 
 ROWS = 80
 ONE_TABLE = Schema(tables={"t": TableSchema()})

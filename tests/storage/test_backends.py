@@ -35,7 +35,7 @@ def test_sqlite_columns_hold_what_they_like(new_database):
     tables = load(source)
     assert tables["t"]["n"].to_pylist() == [1, None, 3]
     assert tables["t"]["day"][2].as_py() == dt.date(2023, 1, 2)
-    assert field_metadata.mark(tables["t"].field("code"), field_metadata.MAX_LENGTH) is None
+    assert field_metadata.get(tables["t"].field("code"), field_metadata.MAX_LENGTH) is None
     output = save(tables, new_database("sqlite"))
     for query in ("SELECT * FROM t", "SELECT sql FROM sqlite_master"):
         assert sql(output, query) == sql(source, query)
@@ -69,7 +69,7 @@ def test_postgresql_types_and_schemas_come_back(new_database, caplog):
     sql(source, *POSTGRESQL)
     assert list(load(source)) == ["shop.t"]
     tables = load(f"{source}?schema=shop")
-    assert field_metadata.mark(tables["t"].field("doc"), field_metadata.JSON)
+    assert field_metadata.get(tables["t"].field("doc"), field_metadata.JSON)
     assert declared(f"{source}?schema=shop").tables["t"].rules == ("\"mood\" IN ('sad', 'it''s ok')", '"born" > 1900')
     save(tables, f"{output}?schema=fake")
     assert "the default of 'luck'" in caplog.text
@@ -102,7 +102,7 @@ def test_mysql_types_come_back(new_database):
     )
     tables = load(source)
     assert tables["t"]["d"].to_pylist() == [None, dt.date(2023, 6, 23)]
-    assert field_metadata.mark(tables["t"].field("j"), field_metadata.JSON)
+    assert field_metadata.get(tables["t"].field("j"), field_metadata.JSON)
     output = save(tables, new_database("mysql"))
     for query in ("SELECT * FROM t", "SHOW CREATE TABLE t"):
         assert sql(output, query) == sql(source, query)

@@ -77,7 +77,7 @@ def test_keys_rules_and_limits_are_read(shop, dialect):
     assert tables["sale"].schema.types[2:] == [pa.decimal128(6, 2), pa.date32()]
     email = tables["staff"].field("email")
     assert not email.nullable
-    assert dialect == "duckdb" or field_metadata.mark(email, field_metadata.MAX_LENGTH) == b"20"
+    assert dialect == "duckdb" or field_metadata.get(email, field_metadata.MAX_LENGTH) == b"20"
     assert b"example.org" not in tables["staff"].schema.serialize().to_pybytes()
 
 

@@ -201,7 +201,7 @@ def test_mysql_prefix_keys_are_keys(made):
     source = made("mysql", "CREATE TABLE t (k TEXT, e VARCHAR(255), PRIMARY KEY (k(10)), UNIQUE (e(191)))")
     table = declared(source).tables["t"]
     assert (table.primary_key, table.unique) == (("k",), (("e",),))
-    assert field_metadata.mark(load(source)["t"].field("k"), field_metadata.MAX_LENGTH) == b"10"
+    assert field_metadata.get(load(source)["t"].field("k"), field_metadata.MAX_LENGTH) == b"10"
 
 
 @pytest.mark.parametrize("dialect", ["sqlite", "mysql"])

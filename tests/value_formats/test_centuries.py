@@ -6,7 +6,7 @@ import pytest
 
 from tablekin.storage.read_settings import ReadSettings
 from tablekin.storage.value_formats import centuries, field_metadata, parse, parse_like, spell
-from tablekin.storage.value_formats.writing import Spelling
+from tablekin.storage.value_formats.spelling import Spelling
 from tablekin.tables import chunks
 
 
@@ -83,9 +83,9 @@ def test_other_rows_are_read_in_the_models_century_whatever_the_day(monkeypatch)
 
 def test_a_model_that_kept_no_century_reads_as_it_was_fitted():
     field = read(written("dob", spread("1935", "1995"))).field(0)
-    spelling = field_metadata.recall(field, field_metadata.SPELLING, Spelling).model_dump()
+    spelling = field_metadata.load(field, field_metadata.SPELLING, Spelling).model_dump()
     del spelling["style"]["calendar"]["latest_date"]
-    model = pa.schema([field_metadata.marked(field, field_metadata.SPELLING, Spelling.model_validate(spelling))])
+    model = pa.schema([field_metadata.put(field, field_metadata.SPELLING, Spelling.model_validate(spelling))])
     assert parse_like("t", pa.table({"dob": ["20/01/36"]}), model, ReadSettings())[0][0].as_py().year == 2036
 
 

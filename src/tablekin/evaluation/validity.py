@@ -116,7 +116,7 @@ def _key_checks(name: str, schema: TableSchema, tables: Database) -> Iterator[Fa
 def _rules(table: TableSchema, real: pa.Table) -> list[str]:
     """With the equation of each derived column that follows from the rest of its row."""
     computed = [
-        rule for name, rule in table.equations.items() if field_metadata.mark(real.field(name), field_metadata.DERIVED)
+        rule for name, rule in table.equations.items() if field_metadata.get(real.field(name), field_metadata.DERIVED)
     ]
     return list(dict.fromkeys([*table.rules, *computed]))
 

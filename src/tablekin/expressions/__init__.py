@@ -37,7 +37,7 @@ def parse_condition(sql: str, table: str, schema: Schema, tables: Database, exac
 def recompute(name: str, table: pa.Table) -> pa.Table:
     """The rows with each derived column that follows from the rest of its row computed anew."""
     for position, field in enumerate(table.schema):
-        if sql := field_metadata.mark(field, field_metadata.DERIVED):
+        if sql := field_metadata.get(field, field_metadata.DERIVED):
             from tablekin.expressions.sql.derivation import Derivation
 
             derivation = Derivation(sql.decode(), name, Schema(tables={name: TableSchema()}), {name: table})

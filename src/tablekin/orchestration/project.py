@@ -24,8 +24,7 @@ from tablekin.orchestration.jobs.job import Job
 from tablekin.orchestration.jobs.sources import DEMO
 from tablekin.orchestration.jobs.summary import summarize
 from tablekin.parameters import WITH_REPORT, Parameters, resolve
-from tablekin.storage.formats import SERVERS, url_scheme
-from tablekin.storage.urls import FILE_SCHEMES, public
+from tablekin.storage.urls import FILE_SCHEMES, SERVERS, public, url_scheme
 from tablekin.warning_log import WarningLog, grouped_warnings
 
 NODE_FILTERS = ("tags", "node_names", "from_nodes", "to_nodes", "from_inputs", "to_outputs", "namespaces")

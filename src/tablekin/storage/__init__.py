@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tablekin.storage.dataframes import to_frames
-    from tablekin.storage.locations import Destination, Source, open_destination, open_source
+    from tablekin.storage.destination import Destination
+    from tablekin.storage.locations import open_destination, open_source
+    from tablekin.storage.source import Source
 
 __all__ = ["Destination", "Source", "open_destination", "open_source", "to_frames"]
 

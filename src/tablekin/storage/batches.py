@@ -24,7 +24,7 @@ def table_batches(table: pa.Table) -> Iterator[pa.Table]:
     return (table[start : start + size] for start in range(0, len(table), size))
 
 
-def collect(batches: Iterable[Batch], kinds: Mapping[str, pa.DataType | None]) -> list[cells.Column]:
+def collect(batches: Iterable[Batch], kinds: Mapping[str, pa.DataType | None]) -> list[cells.ArrowColumn]:
     """The columns in `kinds`, then the others.
 
     One with no type, or values beyond it, gets the type that they need, which is not known before the last batch is.
@@ -34,7 +34,7 @@ def collect(batches: Iterable[Batch], kinds: Mapping[str, pa.DataType | None]) -
         sizes.append(size)
         shelf.add(_packed([_column(name, values, kinds.get(name)) for name, values in batch.items()]))
     pieces = [pa.ipc.open_stream(cell.as_buffer()).read_all() for cell in shelf.table()[0]] if sizes else []
-    found: dict[str, dict[int, cells.Column]] = {name: {} for name in kinds}
+    found: dict[str, dict[int, cells.ArrowColumn]] = {name: {} for name in kinds}
     for place, piece in enumerate(pieces):
         for field, values in zip(piece.schema, piece.columns, strict=True):
             parts = found.setdefault(field.name, {})
@@ -43,14 +43,14 @@ def collect(batches: Iterable[Batch], kinds: Mapping[str, pa.DataType | None]) -
     return [_joined(pa.field(name, kinds.get(name) or pa.string()), parts, sizes) for name, parts in found.items()]
 
 
-def _column(name: str, values: Sequence[Any], kind: pa.DataType | None) -> cells.Column:
+def _column(name: str, values: Sequence[Any], kind: pa.DataType | None) -> cells.ArrowColumn:
     if kind is not None:
         with suppress(*cells.UNFIT):
             return pa.field(name, kind), pa.array(values, kind)
     return cells.from_values(name, values)
 
 
-def _packed(columns: list[cells.Column]) -> pa.Table:
+def _packed(columns: list[cells.ArrowColumn]) -> pa.Table:
     """As one cell, so that batches of different types can share a spool."""
     table, sink = cells.as_table(columns).combine_chunks(), pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, table.schema) as writer:
@@ -58,9 +58,9 @@ def _packed(columns: list[cells.Column]) -> pa.Table:
     return pa.table([pa.array([sink.getvalue().to_pybytes()], pa.large_binary())], ["batch"])
 
 
-def _joined(empty: pa.Field, parts: dict[int, cells.Column], sizes: list[int]) -> cells.Column:
+def _joined(empty: pa.Field, parts: dict[int, cells.ArrowColumn], sizes: list[int]) -> cells.ArrowColumn:
     examples = {
-        (field.type, field_metadata.mark(field, cells.MIXED)): (field, values) for field, values in parts.values()
+        (field.type, field_metadata.get(field, cells.MIXED)): (field, values) for field, values in parts.values()
     }
     if len(examples) <= 1:
         field = next(iter(examples.values()))[0] if examples else empty
@@ -73,14 +73,14 @@ def _joined(empty: pa.Field, parts: dict[int, cells.Column], sizes: list[int]) -
     return field, chunks.spool_column(_converted(field, parts, sizes))
 
 
-def _converted(field: pa.Field, parts: dict[int, cells.Column], sizes: list[int]) -> Iterator[pa.Array]:
+def _converted(field: pa.Field, parts: dict[int, cells.ArrowColumn], sizes: list[int]) -> Iterator[pa.Array]:
     nothing = pa.nulls(max(sizes, default=0) if len(parts) < len(sizes) else 0, field.type)
     for place, size in enumerate(sizes):
         own, values = parts.get(place) or (field, nothing[:size])
         if own.equals(field, check_metadata=True):
             yield values
-        elif field_metadata.mark(field, cells.MIXED):
-            written = cells.as_documents if field_metadata.mark(field, field_metadata.JSON) else cells.as_texts
+        elif field_metadata.get(field, cells.MIXED):
+            written = cells.as_documents if field_metadata.get(field, field_metadata.JSON) else cells.as_texts
             yield written(cells.to_values(own, values))
         else:
             yield values.cast(field.type) if pa.types.is_date(values.type) else pa.array(values.to_pylist(), field.type)

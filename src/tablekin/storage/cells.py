@@ -30,10 +30,10 @@ UNFIT = (pa.ArrowException, OverflowError, TypeError, ValueError)
 TYPED_LEVELS = 16
 SPARSE_FIELDS = 100
 
-Column = tuple[pa.Field, pa.Array]
+ArrowColumn = tuple[pa.Field, pa.Array]
 
 
-def from_values(name: str, values: Sequence[Any]) -> Column:
+def from_values(name: str, values: Sequence[Any]) -> ArrowColumn:
     """The Arrow type that holds every value exactly; failing that, text that remembers the types."""
     kinds = set(map(type, values)) - {type(None)}
     if kinds == {dt.date, dt.datetime}:
@@ -67,18 +67,18 @@ def as_documents(values: Sequence[Any]) -> pa.Array:
 
 def to_values(field: pa.Field, column: pa.Array | pa.ChunkedArray) -> list[Any]:
     values = column.to_pylist()
-    mixed = field_metadata.mark(field, MIXED)
+    mixed = field_metadata.get(field, MIXED)
     if not mixed or not pa.types.is_string(column.type):
         return values
     restored = {text: _restore(text, mixed.decode().split(",")) for text in set(values) - {None}}
     return [restored.get(text) for text in values]
 
 
-def as_table(columns: Sequence[Column]) -> pa.Table:
+def as_table(columns: Sequence[ArrowColumn]) -> pa.Table:
     return pa.Table.from_arrays([array for _, array in columns], schema=pa.schema([field for field, _ in columns]))
 
 
-def _nested(name: str, values: Sequence[Any]) -> Column:
+def _nested(name: str, values: Sequence[Any]) -> ArrowColumn:
     try:
         if _have_one_shape(values) and (array := pa.array(values)).to_pylist() == list(values):
             return pa.field(name, array.type), array

@@ -4,7 +4,6 @@ import hashlib
 import re
 from collections.abc import Hashable, Mapping
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,11 +12,11 @@ import pyarrow as pa
 
 from tablekin.errors import TablekinError
 from tablekin.record import Record
-from tablekin.schema import Schema
 from tablekin.storage import cells
 from tablekin.storage.dataframe_labels import pack, restore, unpack
-from tablekin.storage.limits import check_table, too_deep
 from tablekin.storage.read_settings import ReadSettings
+from tablekin.storage.source import Source
+from tablekin.storage.table_checks import too_deep
 from tablekin.storage.value_formats import field_metadata, spell, spell_typed
 from tablekin.tables.keys import Database, plain
 
@@ -38,32 +37,26 @@ class _Series(Record):
     label_dtype: str = ""  # of the categories, or of periods or intervals that are stored as categories
 
 
-class FrameSource:
+class DataFrameSource(Source):
+    """DataFrames or Arrow tables in memory, by name."""
+
     format = "frames"
-    schema_file: Path | None = None
 
     def __init__(self, frames: Mapping[Any, Any], settings: ReadSettings) -> None:
-        self._frames = {str(name): frame for name, frame in frames.items()}
-        self._settings = settings
-        if not frames or len(self._frames) < len(frames):
+        super().__init__({str(name): frame for name, frame in frames.items()}, settings)
+        if not frames or len(self._tables) < len(frames):
             raise TablekinError("Give at least one table, and each a name of its own.")
-        for name, frame in self._frames.items():
+        for name, frame in self._tables.items():
             if not isinstance(frame, pd.DataFrame | pa.Table):
                 raise TablekinError(f"Table {name!r} is a {type(frame).__name__}. Give a DataFrame or an Arrow table.")
 
-    def table_names(self) -> list[str]:
-        return list(self._frames)
-
-    def read(self, name: str) -> pa.Table:
-        frame = self._frames[name]
-        return check_table(name, frame if isinstance(frame, pa.Table) else from_frame(name, frame), self._settings)
-
-    def declared_schema(self) -> Schema:
-        return Schema()
+    def _read(self, name: str) -> pa.Table:
+        frame = self._tables[name]
+        return frame if isinstance(frame, pa.Table) else from_frame(name, frame)
 
     def fingerprint(self) -> str:
         digest = hashlib.sha256()
-        for name in self._frames:
+        for name in self._tables:
             table = self.read(name)
             digest.update(name.encode() + table.schema.serialize().to_pybytes())
             for batch in table.to_batches():
@@ -84,9 +77,7 @@ def from_frame(name: str, frame: pd.DataFrame) -> pa.Table:
         title = f"index_{position}" if clashes else str(level.name)
         columns.append(_from_series(name, title, level.name, pd.Series(level), in_index=True))
     columns += [_from_series(name, str(label), label, series, in_index=False) for label, series in frame.items()]
-    return field_metadata.marked_table(
-        cells.as_table(columns), FRAME, _Axis(names=list(map(pack, frame.columns.names)))
-    )
+    return field_metadata.put(cells.as_table(columns), FRAME, _Axis(names=list(map(pack, frame.columns.names))))
 
 
 def to_frames(tables: Database) -> dict[str, pd.DataFrame]:
@@ -95,22 +86,22 @@ def to_frames(tables: Database) -> dict[str, pd.DataFrame]:
 
 
 def is_ranked(field: pa.Field) -> bool:
-    note = field_metadata.recall(field, FRAME, _Series)
+    note = field_metadata.load(field, FRAME, _Series)
     return bool(note and note.ranking)
 
 
 def without_ranks(column: pa.Table, secret: np.ndarray) -> pa.Field:
     """An ordered category's field without the labels of the `secret` rows. Unused ones go too, or gaps would tell."""
     field = column.field(0)
-    if not secret.any() or not (note := field_metadata.recall(field, FRAME, _Series)) or not note.ranking:
+    if not secret.any() or not (note := field_metadata.load(field, FRAME, _Series)) or not note.ranking:
         return field
     stored = spell(column)
     ranks = np.unique(_to_series(stored.field(0), stored[0], note).cat.codes[~secret])
     ranking = [note.ranking[rank] for rank in ranks if 0 <= rank < len(note.ranking)]
-    return field_metadata.marked(field, FRAME, note.model_copy(update={"ranking": ranking}))
+    return field_metadata.put(field, FRAME, note.model_copy(update={"ranking": ranking}))
 
 
-def _from_series(table: str, name: str, label: Hashable, series: pd.Series, in_index: bool) -> cells.Column:
+def _from_series(table: str, name: str, label: Hashable, series: pd.Series, in_index: bool) -> cells.ArrowColumn:
     dtype, ranking, label_dtype = series.dtype, None, ""
     try:
         if not isinstance(dtype, pd.PeriodDtype) and _is_periods_or_intervals(inferred := series.infer_objects()):
@@ -129,14 +120,14 @@ def _from_series(table: str, name: str, label: Hashable, series: pd.Series, in_i
     note = _Series(label=pack(label), dtype=dtype_name, in_index=in_index, ranking=ranking, label_dtype=label_dtype)
     if isinstance(dtype, pd.SparseDtype):
         note = note.model_copy(update={"sparse_fill": pack(dtype.fill_value)})
-    return field_metadata.marked(field, FRAME, note), array
+    return field_metadata.put(field, FRAME, note), array
 
 
 def _is_periods_or_intervals(series: pd.Series) -> bool:
     return isinstance(series.dtype, pd.PeriodDtype | pd.IntervalDtype)
 
 
-def _arrow_column(name: str, series: pd.Series) -> cells.Column:
+def _arrow_column(name: str, series: pd.Series) -> cells.ArrowColumn:
     dtype = series.dtype
     if isinstance(dtype, pd.CategoricalDtype):
         labels = dtype.categories.astype(str) if isinstance(dtype.categories, pd.IntervalIndex) else dtype.categories
@@ -160,10 +151,10 @@ def _arrow_column(name: str, series: pd.Series) -> cells.Column:
 
 
 def _to_frame(table: pa.Table) -> pd.DataFrame:
-    axis = field_metadata.recall(table.schema, FRAME, _Axis)
+    axis = field_metadata.load(table.schema, FRAME, _Axis)
     table = spell(table) if axis else spell_typed(table)
     notes = [
-        field_metadata.recall(field, FRAME, _Series) or _Series(label=field.name, dtype="") for field in table.schema
+        field_metadata.load(field, FRAME, _Series) or _Series(label=field.name, dtype="") for field in table.schema
     ]
     series = [_to_series(field, table[i], notes[i]) for i, field in enumerate(table.schema)]
     frame = pd.DataFrame({i: series[i] for i, note in enumerate(notes) if not note.in_index})

@@ -3,12 +3,11 @@
 import hashlib
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from tablekin.errors import unknown_name
-from tablekin.storage.files.text_files import COMPRESSIONS
 
 SUFFIXES = {
     "csv": (".csv", ".txt"),
@@ -20,14 +19,17 @@ SUFFIXES = {
     "duckdb": (".duckdb", ".ddb"),
 }
 TABLE_FORMATS = ("csv", "tsv", "parquet", "jsonl")
-SERVERS = {"postgresql": "postgresql", "postgres": "postgresql", "mysql": "mysql", "mariadb": "mysql"}
+TEXT_FORMATS = ("csv", "tsv", "jsonl")
+COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst", ".zip")
+FILE_IN_FOLDER = "synthetic"  # the stem of a database or a workbook whose --output is a folder
 LONGEST_STEM_BYTES = 200
 DEVICE = r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)"  # on Windows, whatever follows the dot
 UNSAFE = re.compile(rf'(?i)[\x00-\x1f/\\:*?"<>|=]|%(?=[0-9a-f]{{2}})|^[.~ ]|[. ]$|^(?={DEVICE}).')
 
 
-@dataclass(frozen=True)
-class FileName:
+class FileName(NamedTuple):
+    """The name of a file, split into the table and the format that it tells."""
+
     table: str
     format: str | None
     suffix: str
@@ -38,7 +40,7 @@ def split_name(path: Path) -> FileName:
     packing = path.suffix if path.suffix.lower() in COMPRESSIONS else ""
     inner = Path(path.stem) if packing else path
     format = next((name for name, suffixes in SUFFIXES.items() if inner.suffix.lower() in suffixes), None)
-    if not format or (packing and format not in ("csv", "tsv", "jsonl")):
+    if not format or (packing and format not in TEXT_FORMATS):
         return FileName(unquote(path.name), None, "")
     return FileName(unquote(inner.stem), format, inner.suffix + packing)
 
@@ -61,16 +63,6 @@ def sniff_database(path: Path) -> str | None:
     with path.open("rb") as file:
         start = file.read(16)
     return "sqlite" if start == b"SQLite format 3\0" else "duckdb" if start[8:12] == b"DUCK" else None
-
-
-def url_scheme(location: object) -> str | None:
-    found = re.match(r"(\w{2,})(?:\+\w+)?://", location) if isinstance(location, str) else None
-    return found[1].lower() if found else None
-
-
-def local_path(location: str | Path) -> Path:
-    """A path, or the path in `sqlite:///shop.db`."""
-    return Path(str(location).split("://", 1)[1][1:].split("?")[0] if url_scheme(location) else location).expanduser()
 
 
 def file_stems(tables: Iterable[str]) -> dict[str, str]:

@@ -2,77 +2,34 @@
 
 import logging
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Protocol
-
-import pyarrow as pa
+from typing import Any
 
 from tablekin.errors import TablekinError
-from tablekin.schema import Schema
+from tablekin.storage import formats
+from tablekin.storage.destination import Destination
 from tablekin.storage.files import folders, table_files
-from tablekin.storage.formats import (
-    SERVERS,
-    SUFFIXES,
-    TABLE_FORMATS,
-    asked_suffix,
-    local_path,
-    sniff_database,
-    split_name,
-    suffix_format,
-    url_scheme,
-)
+from tablekin.storage.formats import SUFFIXES, TABLE_FORMATS, sniff_database, split_name
 from tablekin.storage.names import listed
 from tablekin.storage.read_settings import ReadSettings
-from tablekin.tables.keys import Database
+from tablekin.storage.source import Source
+from tablekin.storage.urls import FILE_SCHEMES, SERVERS, file_path, url_scheme
 
 logger = logging.getLogger(__name__)
 
 LONE_TABLE = "table"
-FILE_IN_FOLDER = "synthetic"
-
-
-class Source(Protocol):
-    format: str
-    schema_file: Path | None
-
-    def table_names(self) -> list[str]: ...
-
-    def read(self, name: str) -> pa.Table:
-        """Values as they are stored: a text file gives text."""
-
-    def declared_schema(self) -> Schema:
-        """A database's own keys and constraints."""
-
-    def fingerprint(self) -> str:
-        """Changes when the data does."""
-
-
-class Destination(Protocol):
-    format: str
-
-    def check(self, table_names: Collection[str]) -> None:
-        """Refuses a place that cannot be reached or is taken, before anything is read."""
-
-    def holds(self, table_names: Collection[str]) -> bool:
-        """Whether some of these tables are there already."""
-
-    def problems(self, preview: Database, rows: Mapping[str, int], schema: Schema) -> list[str]:
-        """What would stop `write`, each with its remedy. `preview` has typical values, and `rows` the sizes to come."""
-
-    def write(self, tables: Database, schema: Schema) -> None:
-        """Writes all the typed tables, or none."""
 
 
 def open_source(location: Any, settings: ReadSettings) -> Source:
     """A path, a database URL, a DataFrame, or DataFrames or Arrow tables by name."""
     if not isinstance(location, str | Path):
-        from tablekin.storage.dataframes import FrameSource
+        from tablekin.storage.dataframes import DataFrameSource
 
-        return FrameSource(location if isinstance(location, Mapping) else {LONE_TABLE: location}, settings)
+        return DataFrameSource(location if isinstance(location, Mapping) else {LONE_TABLE: location}, settings)
     if server := _server(location):
         return _database_source(server, str(location), settings)
-    path = local_path(location)
+    path = file_path(location)
     if not str(location) or not path.exists():
         raise TablekinError(f"The source {str(path) if str(location) else ''!r} does not exist. Check the path.")
     try:
@@ -83,7 +40,7 @@ def open_source(location: Any, settings: ReadSettings) -> Source:
 
 def _server(location: str | Path) -> str | None:
     scheme = url_scheme(location)
-    if scheme not in (None, "sqlite", "duckdb", *SERVERS):
+    if scheme not in (*FILE_SCHEMES, *SERVERS):
         raise TablekinError(f"{scheme}:// is not supported. Give a path, or a postgresql:// or mysql:// URL.")
     return SERVERS.get(scheme or "")
 
@@ -102,11 +59,10 @@ def _folder_source(folder: Path, settings: ReadSettings) -> Source:
     elif len(others) == 1:
         source = _file_source(others[0], settings)
     else:
+        unread = f" Not read: {listed(skipped)}." if skipped else ""
         raise TablekinError(
             f"{folder} holds {'several databases' if others else 'no tables'}. Give one database file, "
-            "or a folder of CSV, TSV, Parquet, JSON Lines or Excel files."
-            + f" Not read: {listed(skipped)}."
-            * bool(skipped)
+            f"or a folder of CSV, TSV, Parquet, JSON Lines or Excel files.{unread}"
         )
     if skipped:
         logger.warning(
@@ -146,9 +102,9 @@ def open_destination(location: str | Path, format: str | None, source_format: st
         return _database_destination(server, str(location), overwrite)
     if format in SERVERS:
         raise TablekinError(f"--format {format} needs a URL as --output, such as {format}://user@host/database.")
-    path, suffix = local_path(location), asked_suffix(format) if format else None
+    path, suffix = file_path(location), formats.asked_suffix(format) if format else None
     is_folder = path.is_dir() or str(location).endswith(("/", os.sep))
-    asked = suffix_format(suffix) if suffix else None
+    asked = formats.suffix_format(suffix) if suffix else None
     named = None if is_folder else url_scheme(location) or split_name(path).format
     if named == "sqlite" and path.suffix == ".db" and "duckdb" in (asked or source_format, _format_on_disk(path)):
         named = "duckdb"
@@ -160,7 +116,7 @@ def open_destination(location: str | Path, format: str | None, source_format: st
             return table_files.FileDestination(path, chosen, source_format, overwrite)
         return table_files.FolderDestination(path, chosen, suffix, overwrite)
     if not named and (is_folder or not path.suffix) and not path.is_file():
-        path /= FILE_IN_FOLDER + SUFFIXES[chosen][0]
+        path /= formats.FILE_IN_FOLDER + SUFFIXES[chosen][0]
     if chosen == "excel":
         from tablekin.storage.files.excel import WorkbookDestination
 

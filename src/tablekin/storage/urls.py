@@ -1,61 +1,59 @@
-"""Paths and URLs: keeping passwords out of sight, and keeping a run's writes away from what it reads."""
+"""A location is a path or a URL. URLs are split here, so that what is hidden as a password is what is sent as one."""
 
 import os
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import quote
 
-from tablekin.errors import TablekinError
-from tablekin.storage import formats
-from tablekin.storage.report_files import PAGE_SUFFIXES
-
-# The user part ends at the last `@`, as passwords are often written without escapes.
-_URL = re.compile(r"(?P<scheme>[\w+.-]+)://(?:(?P<user>[^:/@]*)(?::(?P<password>.*))?@)?(?P<rest>.*)", re.DOTALL)
-_SECRET_OPTION = re.compile(r"(?i)([?&;][\w-]*(?:password|passwd|pwd|secret|token|key)[\w-]*=)[^&;]*")
+SERVERS = {"postgresql": "postgresql", "postgres": "postgresql", "mysql": "mysql", "mariadb": "mysql"}
 FILE_SCHEMES = (None, "sqlite", "duckdb")
-REPORT_SUFFIXES = (*PAGE_SUFFIXES, ".json")
+# Logins are often written without escapes, so one ends at the last `@` before `host/database?options`.
+_IN_LOGIN = r"(?!@[^@?]*/[^@?]*\?)"
+_LOGIN = rf"(?P<user>(?:{_IN_LOGIN}[^:/])*)(?::(?P<password>(?:{_IN_LOGIN}.)*))?@"
+_URL = re.compile(rf"(?s)(?P<start>(?P<scheme>\w[\w.-]+)(?:\+[\w+.-]+)?://)(?:{_LOGIN})?(?P<rest>.*)")
+_SECRET_OPTION = re.compile(r"(?i)([?&;][\w-]*(?:password|passwd|pwd|secret|token|key)[\w-]*=)[^&;]*")
+
+
+def split_url(location: object) -> re.Match[str] | None:
+    """The `start` with its `scheme`, the `user`, the `password` and the `rest`. None for anything but a URL."""
+    return _URL.fullmatch(location) if isinstance(location, str) else None
+
+
+def url_scheme(location: object) -> str | None:
+    return url["scheme"].lower() if (url := split_url(location)) else None
+
+
+def server_dialect(location: object) -> str | None:
+    return SERVERS.get(url_scheme(location) or "")
+
+
+def names_schemas(location: object) -> bool:
+    return bool((url := split_url(location)) and re.search(r"[?&]schema=", url["rest"]))
+
+
+def file_path(location: str | Path) -> Path:
+    """A path, or the path in `sqlite:///shop.db`."""
+    return Path(url["rest"][1:].split("?")[0] if (url := split_url(location)) else location).expanduser()
+
+
+def local_path(location: str) -> Path | None:
+    """The full path of the file or folder at this location; None for a database server."""
+    return file_path(location).resolve() if url_scheme(location) in FILE_SCHEMES else None
 
 
 def public(location: str) -> str:
     """The location as it may be shown and stored: a full path, or a URL without its password."""
-    url = _URL.fullmatch(_SECRET_OPTION.sub(r"\1***", location))
-    if not url:
-        return str(Path(location).expanduser().resolve())
-    user = f"{url['user']}@" if url["user"] else ""
-    return f"{url['scheme']}://{user}{url['rest']}"
+    if not (url := split_url(_SECRET_OPTION.sub(r"\1***", location))):
+        return str(local_path(location))
+    return url["start"] + (f"{url['user']}@" if url["user"] else "") + url["rest"]
 
 
 def with_credentials(location: str, role: str, credentials: Mapping[str, Mapping[str, str]]) -> str:
     """A URL without a password gets one from `TABLEKIN_<ROLE>_PASSWORD`, or else from Kedro's credentials."""
-    url = _URL.fullmatch(location)
-    stored = credentials.get(role, {})
+    url, stored = split_url(location), credentials.get(role, {})
     password = os.environ.get(f"TABLEKIN_{role.upper()}_PASSWORD") or stored.get("password")
     if not url or url["password"] is not None or not password or local_path(location):
         return location
     user = url["user"] or quote(str(stored.get("username", "")), safe="")
-    return f"{url['scheme']}://{user}:{quote(str(password), safe='')}@{url['rest']}"
-
-
-def local_path(location: str) -> Path | None:
-    """The file or folder at this location; None for a database server."""
-    return formats.local_path(location).resolve() if formats.url_scheme(location) in FILE_SCHEMES else None
-
-
-def keep_apart(target: str, kept: str, what: str, tables: Collection[str] = ()) -> None:
-    """Refuses a path that is `kept`, holds it, or is a data file or one of the `tables` inside it."""
-    path, other = local_path(target), local_path(kept)
-    if not path or not other:
-        return
-    same = path == other or (path.exists() and other.exists() and path.samefile(other))
-    entry = path.relative_to(other).parts[0] if other in path.parents else None
-    is_table = entry is not None and any(entry == table or entry.startswith(f"{table}.") for table in tables)
-    is_data = entry is not None and path.is_file() and path.suffix not in REPORT_SUFFIXES
-    if same or path in other.parents or is_table or is_data:
-        raise would_replace(target, what)
-
-
-def would_replace(target: str, what: str, hint: str = "") -> TablekinError:
-    return TablekinError(
-        f"Writing to {public(target)} could replace {what}, which tablekin never does. Name another place.{hint}"
-    )
+    return f"{url['start']}{user}:{quote(str(password), safe='')}@{url['rest']}"

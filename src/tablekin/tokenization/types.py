@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 def public_schema(part: Part, table: pa.Table, subjects: np.ndarray) -> pa.Schema:
     if part.copied:
         return table.schema
-    definition = field_metadata.recall(table.schema, DEFINITION, Definition)
+    definition = field_metadata.load(table.schema, DEFINITION, Definition)
     for column in definition.columns if definition else ():
         if column.choices and column.name in part.columns and _secret(part, table, column.name, subjects).any():
             logger.warning(

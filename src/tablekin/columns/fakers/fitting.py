@@ -93,7 +93,7 @@ def _column(
         min_subjects=max(least, 1),
         unique=unique,
         locale=known_locale(locale),
-        max_length=max(int(field_metadata.mark(field, field_metadata.MAX_LENGTH) or 0), 0) or value_type(field).length,
+        max_length=max(int(field_metadata.get(field, field_metadata.MAX_LENGTH) or 0), 0) or value_type(field).length,
         is_json=field_metadata.is_json(field),
         value_type=value_type(field),
     ).holding(values)

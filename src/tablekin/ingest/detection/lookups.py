@@ -6,7 +6,7 @@ from tablekin.ingest.detection import words
 from tablekin.ingest.detection.columns import Column
 from tablekin.ingest.detection.draft import Draft
 from tablekin.ingest.detection.individuals import holds_individuals
-from tablekin.storage.sql.migration_tables import is_ledger
+from tablekin.storage.sql.migration_tables import is_migration_table
 
 logger = logging.getLogger(__name__)
 
@@ -32,7 +32,7 @@ def find_lookups(draft: Draft) -> None:
     ]:
         copied -= set(dependent)
     for table in copied.intersection(candidates):
-        what = "a migration tool's notes" if is_ledger(table) else "a small list of codes and labels"
+        what = "a migration tool's notes" if is_migration_table(table) else "a small list of codes and labels"
         draft.decide(table, "synthesize", False, f"{what}, without personal data")
     if guessed := [table for table in candidates if table in copied]:
         logger.warning(
@@ -41,7 +41,7 @@ def find_lookups(draft: Draft) -> None:
             ", ".join(map(repr, guessed)),
         )
     for table in draft.tables:
-        if is_ledger(table) and table not in copied and draft.is_open(table, "synthesize"):
+        if is_migration_table(table) and table not in copied and draft.is_open(table, "synthesize"):
             logger.warning(
                 "Table %r notes a database's migrations, but it is made up, as it may describe people. The application "
                 "may then run its migrations again. Give it `synthesize: false` in the schema to keep its rows.",
@@ -54,7 +54,7 @@ def find_lookups(draft: Draft) -> None:
 
 
 def _is_impersonal_ledger(draft: Draft, table: str) -> bool:
-    return is_ledger(table) and "pii" not in draft.tables[table].columns.values()
+    return is_migration_table(table) and "pii" not in draft.tables[table].columns.values()
 
 
 def _is_code_list(draft: Draft, table: str) -> bool:

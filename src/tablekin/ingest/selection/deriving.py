@@ -91,7 +91,7 @@ def _enforce(draft: Draft, table: str, column: str, derivation: "Derivation") ->
         return
     if own_row := not has_totals and not any(source.path for source in sources):
         data = draft.data[table]
-        field = field_metadata.marked(data.schema.field(column), field_metadata.DERIVED, schema.derive[column].encode())
+        field = field_metadata.put(data.schema.field(column), field_metadata.DERIVED, schema.derive[column].encode())
         draft.data[table] = data.set_column(data.column_names.index(column), field, data[column])
     names = [column, *(source.column for source in sources)]
     if not own_row or not (derivation.computes_text or any(schema.columns[n] not in LEARNED_KINDS for n in names)):

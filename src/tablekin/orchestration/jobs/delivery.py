@@ -11,9 +11,9 @@ from tablekin.orchestration.jobs.sources import DEMO
 from tablekin.origin import Footprint, Origin
 from tablekin.parameters import Parameters
 from tablekin.schema import Schema
-from tablekin.storage.footprints import footprint, keep_off
 from tablekin.storage.report_files import PAGE_SUFFIXES, check_figures
-from tablekin.storage.urls import keep_apart, local_path, public, with_credentials, would_replace
+from tablekin.storage.source_guard import footprint, keep_apart, keep_off, would_replace
+from tablekin.storage.urls import local_path, public, with_credentials
 from tablekin.tables.keys import Database
 
 

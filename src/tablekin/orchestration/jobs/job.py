@@ -48,7 +48,7 @@ from tablekin.pipelines.naming import (
 )
 from tablekin.pipelines.updating.pipeline import update_stages
 from tablekin.record import Record
-from tablekin.storage.footprints import footprint
+from tablekin.storage.source_guard import footprint
 from tablekin.storage.urls import public, with_credentials
 from tablekin.tables.slugs import slug
 from tablekin.training.networks.seq2seq.settings import Seq2SeqSettings

@@ -10,8 +10,8 @@ from tablekin.errors import TablekinError
 from tablekin.model_folder import Fitted
 from tablekin.orchestration.jobs.sources import match_tables
 from tablekin.parameters import Parameters
-from tablekin.storage.footprints import replaced_files
-from tablekin.storage.urls import keep_apart, local_path
+from tablekin.storage.source_guard import keep_apart, replaced_files
+from tablekin.storage.urls import local_path
 
 
 def check_output(model: Fitted, folder: Path, parameters: Parameters) -> None:

@@ -15,7 +15,7 @@ from tablekin.orchestration.execution import cluster
 from tablekin.orchestration.jobs import tasks
 from tablekin.orchestration.jobs.job import Job
 from tablekin.pipelines.naming import dataset_of
-from tablekin.storage.staging import check_writable
+from tablekin.storage.destination import check_writable
 from tablekin.training import TrainingSettings
 from tablekin.training.tuning.space import Choice, candidates, nested
 from tablekin.training.tuning.trial import Lesson

@@ -11,9 +11,8 @@ from tablekin.sampling.conditional.given import read_given
 from tablekin.sampling.output.preview import preview
 from tablekin.sampling.settings import SamplingSettings
 from tablekin.schema import Schema
-from tablekin.storage.locations import Destination
+from tablekin.storage.destination import Destination, refuse
 from tablekin.storage.read_settings import ReadSettings
-from tablekin.storage.staging import refuse
 from tablekin.tables.keys import Database
 from tablekin.training import TrainedNetwork
 

@@ -164,7 +164,7 @@ class Condition:
 
     def _is_derived(self, source: Source, part: Part) -> bool:
         field = self.codecs[source.table_from(part.table)].arrow_schema.field(source.column)
-        return bool(field_metadata.mark(field, field_metadata.DERIVED))
+        return bool(field_metadata.get(field, field_metadata.DERIVED))
 
     def _aggregate(self, aggregate: Aggregate, rows: View, read: Reader) -> np.ndarray:
         child, children = self.plan.parts[aggregate.child], View.whole(rows.frames, aggregate.child)

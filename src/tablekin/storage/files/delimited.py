@@ -13,13 +13,13 @@ import pyarrow.csv
 
 from tablekin.errors import TablekinError
 from tablekin.storage import cells
-from tablekin.storage.files import dialects, grid
-from tablekin.storage.files.dialects import Dialect
+from tablekin.storage.files import csv_dialect, grid
+from tablekin.storage.files.csv_dialect import CsvDialect
 from tablekin.storage.files.text_files import Encoding, block_bytes, line_number, read_text, write_text
 from tablekin.storage.formats import split_name
-from tablekin.storage.limits import check_names
 from tablekin.storage.read_settings import ReadSettings
 from tablekin.storage.rendering import bare, coarsest, in_quotes, render
+from tablekin.storage.table_checks import check_names
 from tablekin.storage.value_formats import field_metadata, spell
 from tablekin.storage.value_formats.texts import is_text
 from tablekin.tables import chunks
@@ -35,19 +35,19 @@ def read(name: str, path: Path, settings: ReadSettings) -> pa.Table:
     declared = re.match(rb'"?sep=([ -~\t])"?(?:\r\n?|\n)', data)
     data = data[declared.end() :] if declared else data
     usual = "\t" if split_name(path).format == "tsv" else ","
-    delimiter = settings.delimiter or (declared[1].decode() if declared else dialects.find_delimiter(data, usual))
-    standard = dialects.standard_quotes(path.name, data, delimiter)
+    delimiter = settings.delimiter or (declared[1].decode() if declared else csv_dialect.find_delimiter(data, usual))
+    standard = csv_dialect.standard_quotes(path.name, data, delimiter)
     data = standard or data
-    rows = dialects.first_rows(data, delimiter, quoted=standard is not None)
+    rows = csv_dialect.first_rows(data, delimiter, quoted=standard is not None)
     position, named = grid.find_start(name, [row for row, _ in rows], settings)
     below_titles = rows[position - 1][1] if position else 0
     header, start = rows[position] if named else ([], below_titles)
     line_end = re.search(rb"\r\n|\r|\n", data[max(start - 2, 0) :])
-    dialect = Dialect(
+    dialect = CsvDialect(
         delimiter=delimiter,
         line_end=line_end[0].decode() if line_end else "\n",
         encoding=encoding,
-        quoting=dialects.find_quoting(data[below_titles:], delimiter) if standard else "none",
+        quoting=csv_dialect.find_quoting(data[below_titles:], delimiter) if standard else "none",
         header=named,
         declares_delimiter=bool(declared),
     )
@@ -62,12 +62,12 @@ def read(name: str, path: Path, settings: ReadSettings) -> pa.Table:
     texts = chunks.keep(pa.table(texts, names), grid.body_rows(name, header, texts, joined=path.is_dir())).columns
     field = pa.field("", pa.string(), metadata={field_metadata.UNTYPED: field_metadata.ANY})
     table = cells.as_table(grid.name_columns(header, [(field, column) for column in texts]))
-    table = field_metadata.marked_table(table, DIALECT, dialect)
-    return field_metadata.marked_table(table, field_metadata.DECIMAL_COMMA_LIKELY) if delimiter == ";" else table
+    table = field_metadata.put(table, DIALECT, dialect)
+    return field_metadata.put(table, field_metadata.DECIMAL_COMMA_LIKELY) if delimiter == ";" else table
 
 
 def _read_cells(
-    path: Path, data: memoryview, start: int, width: int, dialect: Dialect, settings: ReadSettings
+    path: Path, data: memoryview, start: int, width: int, dialect: CsvDialect, settings: ReadSettings
 ) -> list[pa.ChunkedArray]:
     if start == len(data):
         return [pa.chunked_array([], pa.string())] * width
@@ -133,7 +133,7 @@ def _trimmed(column: pa.Array) -> pa.Array:
 
 def write(table: pa.Table, path: Path, tabs: bool | None = None) -> None:
     """`tabs` asks for TSV or for CSV, whichever the source was."""
-    dialect = field_metadata.recall(table.schema, DIALECT, Dialect) or Dialect()
+    dialect = field_metadata.load(table.schema, DIALECT, CsvDialect) or CsvDialect()
     if tabs is not None and tabs != (dialect.delimiter == "\t"):
         dialect = dialect.model_copy(update={"delimiter": "\t" if tabs else ",", "quoting": "minimal"})
     try:
@@ -145,7 +145,7 @@ def write(table: pa.Table, path: Path, tabs: bool | None = None) -> None:
         write_text(path, _blocks(table, dialect), Encoding(byte_order_mark=True))
 
 
-def _blocks(typed: pa.Table, dialect: Dialect) -> Iterator[str]:
+def _blocks(typed: pa.Table, dialect: CsvDialect) -> Iterator[str]:
     if dialect.declares_delimiter:
         yield f"sep={dialect.delimiter}{dialect.line_end}"
     if dialect.header and (names := [name or None for name in grid.headings(typed.schema)]):
@@ -165,7 +165,7 @@ def _blocks(typed: pa.Table, dialect: Dialect) -> Iterator[str]:
         yield dialect.line_end.join([*pc.if_else(pc.equal(lines, ""), '""', lines).to_pylist(), ""])
 
 
-def _quoted(texts: pa.Array, dialect: Dialect, always: bool) -> pa.Array:
+def _quoted(texts: pa.Array, dialect: CsvDialect, always: bool) -> pa.Array:
     quoted = in_quotes(texts)
     if not always:
         special = rf"[\x{{{ord(dialect.delimiter):x}}}\r\n]" + ("" if dialect.quoting == "none" else r'|"|^$|^\s|\s$')

@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from tablekin.errors import TablekinError
 from tablekin.storage.files.parquet import PARTITIONS, Partitions
-from tablekin.storage.limits import check_schema
 from tablekin.storage.read_settings import ReadSettings
+from tablekin.storage.table_checks import check_schema
 from tablekin.storage.value_formats import field_metadata, spell_typed
 from tablekin.tables import chunks
 
@@ -45,15 +45,15 @@ def read(name: str, path: Path, settings: ReadSettings) -> pa.Table:
             f"it uses the feature {feature[1] or feature[2]}" if feature else "its log or a file is missing or damaged"
         )
         raise _unreadable(path, fault) from None
-    table = field_metadata.marked_table(table, PARTITIONS, Partitions(columns=tuple(log.metadata().partition_columns)))
-    return field_metadata.marked_table(table, FROM_DELTA)
+    table = field_metadata.put(table, PARTITIONS, Partitions(columns=tuple(log.metadata().partition_columns)))
+    return field_metadata.put(table, FROM_DELTA)
 
 
 def write_folder(table: pa.Table, folder: Path, partitions: Partitions) -> None:
     from deltalake import write_deltalake
     from deltalake.exceptions import DeltaError
 
-    table = field_metadata.unmarked(spell_typed(table))
+    table = field_metadata.strip(spell_typed(table))
     columns = [name for name in partitions.columns if name in table.column_names][: table.num_columns - 1]
     try:
         write_deltalake(

@@ -24,17 +24,21 @@ from openpyxl.packaging.custom import StringProperty
 from openpyxl.styles.numbers import is_date_format
 from openpyxl.utils import get_column_letter, range_boundaries
 
-from tablekin.errors import TablekinError, unknown_name
+from tablekin.errors import TablekinError
 from tablekin.schema import Schema
 from tablekin.storage import cells
+from tablekin.storage.destination import (
+    OneFileDestination,
+    refuse,
+    staged_output,
+)
 from tablekin.storage.files import grid
-from tablekin.storage.files.table_files import fingerprint
 from tablekin.storage.formats import split_name
-from tablekin.storage.limits import check_expansion, check_names, check_table
 from tablekin.storage.names import fit_names, report_changes
 from tablekin.storage.read_settings import ReadSettings
 from tablekin.storage.rendering import bare, coarsest, render
-from tablekin.storage.staging import check_writable, refuse, refuse_existing, staged
+from tablekin.storage.source import Source, fingerprint_files
+from tablekin.storage.table_checks import check_expansion, check_names
 from tablekin.storage.value_formats import field_metadata, spell, spell_typed
 from tablekin.storage.value_formats.numbers import EXACT_FLOAT_DIGITS
 from tablekin.storage.value_formats.texts import is_bytes
@@ -60,13 +64,13 @@ ESCAPED = re.compile(r"_x(00[01][0-9A-F]|005F|FFF[EF])_")
 DAMAGE = (zipfile.BadZipFile, zlib.error, KeyError, SyntaxError, EOFError, ValueError, TypeError, IndexError, OSError)
 
 
-class WorkbookSource:
+class WorkbookSource(Source):
+    """One or more workbooks, in which each sheet is a table."""
+
     format = "excel"
-    schema_file: Path | None = None
 
     def __init__(self, paths: list[Path], settings: ReadSettings) -> None:
-        self._settings = settings
-        self._sheets: dict[str, tuple[Path, str]] = {}
+        sheets: dict[str, tuple[Path, str]] = {}
         for path in paths:
             with _workbook(path, settings) as book:
                 titles = [sheet.title for sheet in book.worksheets if _holds_a_table(sheet, len(book.worksheets))]
@@ -75,31 +79,23 @@ class WorkbookSource:
             for title in titles:
                 own = properties.get(FULL_NAME.format(title), title)
                 name = own if len(paths) == 1 else stem if len(titles) == 1 else f"{stem}.{own}"
-                if (other := self._sheets.setdefault(name, (path, title))) != (path, title):
+                if (other := sheets.setdefault(name, (path, title))) != (path, title):
                     raise TablekinError(
                         f"Sheet {other[1]!r} of {other[0].name} and sheet {title!r} of {path.name} would both be "
                         f"the table {name!r}. Rename one."
                     )
             if not titles:
                 raise TablekinError(f"{path.name} has no sheet with a table on it.")
+        super().__init__(sheets, settings)
 
-    def table_names(self) -> list[str]:
-        return list(self._sheets)
-
-    def read(self, name: str) -> pa.Table:
-        if name not in self._sheets:
-            raise unknown_name("table", name, self._sheets)
-        path, title = self._sheets[name]
+    def _read(self, name: str) -> pa.Table:
+        path, title = self._tables[name]
         with _workbook(path, self._settings) as book:
             rows, formats = _rows(name, book[title])
-        table = _table(name, rows, formats, self._settings)
-        return check_table(name, field_metadata.marked_table(table, FROM_SHEET), self._settings)
-
-    def declared_schema(self) -> Schema:
-        return Schema()
+        return field_metadata.put(_table(name, rows, formats, self._settings), FROM_SHEET)
 
     def fingerprint(self) -> str:
-        return fingerprint(path for path, _ in self._sheets.values())
+        return fingerprint_files(path for path, _ in self._tables.values())
 
 
 @contextmanager
@@ -184,7 +180,7 @@ def _table(name: str, rows: list[list[Any]], formats: dict[int, Counter[str]], s
     keep = grid.body_rows(name, header, texts)
     columns = [cells.from_values("", [v for v, kept in zip(column, keep, strict=True) if kept]) for column in values]
     columns = [
-        (field_metadata.marked(f, field_metadata.UNTYPED, field_metadata.ANY) if f.type == pa.string() else f, v)
+        (field_metadata.put(f, field_metadata.UNTYPED, field_metadata.ANY) if f.type == pa.string() else f, v)
         for f, v in columns
     ]
     columns = [(_with_format(f, formats[place]), v) for place, (f, v) in zip(used, columns, strict=True)]
@@ -193,23 +189,18 @@ def _table(name: str, rows: list[list[Any]], formats: dict[int, Counter[str]], s
 
 def _with_format(field: pa.Field, formats: Counter[str]) -> pa.Field:
     usual = max(formats, key=formats.__getitem__, default="General")
-    return field if usual == "General" else field_metadata.marked(field, NUMBER_FORMAT, usual.encode())
+    return field if usual == "General" else field_metadata.put(field, NUMBER_FORMAT, usual.encode())
 
 
-class WorkbookDestination:
+class WorkbookDestination(OneFileDestination):
+    """A workbook that gets a sheet for each table."""
+
     format = "excel"
-
-    def __init__(self, path: Path, overwrite: bool) -> None:
-        self._path, self._overwrite = path, overwrite
 
     def check(self, table_names: Collection[str]) -> None:
         if self._path.suffix.lower() != ".xlsx":
             raise TablekinError(f"Workbooks are written as .xlsx. Give {self._path.stem}.xlsx as --output.")
-        check_writable(self._path.parent)
-        refuse_existing(self._path, self._overwrite)
-
-    def holds(self, table_names: Collection[str]) -> bool:
-        return self._path.exists()
+        super().check(table_names)
 
     def problems(self, preview: Database, rows: Mapping[str, int], schema: Schema) -> list[str]:
         return [problem for name, table in preview.items() for problem in _sheet_problems(name, table, rows[name])]
@@ -226,17 +217,17 @@ class WorkbookDestination:
         for name, title in titles.items():
             if title != name:
                 book.custom_doc_props.append(StringProperty(FULL_NAME.format(title), quote(name)))
-        with staged(self._path.parent) as stage:
+        with staged_output(self._path) as draft:
             for name, columns in contents.items():
                 sheet = book.create_sheet(titles[name])
                 sheet.freeze_panes = "A2" if grid.headings(tables[name].schema) else None
-                formats = [field_metadata.mark(field, NUMBER_FORMAT) for field in tables[name].schema]
+                formats = [field_metadata.get(field, NUMBER_FORMAT) for field in tables[name].schema]
                 for number, column in enumerate(columns, 1):
                     sheet.column_dimensions[get_column_letter(number)].width = _width(column)
                 with closing(sheet):  # Or a full disk would be reported once more when the sheet is collected.
                     for row in zip(*columns, strict=True):
                         sheet.append([_cell(sheet, *each) for each in zip(row, formats, strict=True)])
-            book.save(stage / self._path.name)
+            book.save(draft)
 
 
 def _sheet_problems(name: str, table: pa.Table, rows: int) -> Iterator[str]:
@@ -250,7 +241,7 @@ def _sheet_problems(name: str, table: pa.Table, rows: int) -> Iterator[str]:
 
 
 def _sheet_columns(table: pa.Table) -> list[list[Any]]:
-    table = spell(table) if field_metadata.mark(table.schema, FROM_SHEET) else spell_typed(table)
+    table = spell(table) if field_metadata.get(table.schema, FROM_SHEET) else spell_typed(table)
     headings = [heading or None for heading in grid.headings(table.schema)]
     return [
         [*headings[position : position + 1], *_cell_values(field, bare(coarsest(table[position])))]

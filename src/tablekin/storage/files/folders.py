@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection
 from pathlib import Path
 
-from tablekin.storage.files import dialects, parquet, parts
+from tablekin.storage.files import csv_dialect, parquet, part_files
 from tablekin.storage.files.text_files import glance
 from tablekin.storage.formats import TABLE_FORMATS, split_name
 from tablekin.storage.read_settings import ReadSettings
@@ -67,13 +67,13 @@ def text_suffix(folder: Path) -> str | None:
 
 
 def _unmarked(folder: Path) -> list[Path]:
-    return [path for path in entries(folder) if not parts.is_marker(path.name)]
+    return [path for path in entries(folder) if not part_files.is_marker(path.name)]
 
 
 def _is_table_folder(folder: Path, nested: bool = True) -> bool:
     if not folder.is_dir():
         return False
-    if parts.logged_format(folder) or text_suffix(folder):
+    if part_files.logged_format(folder) or text_suffix(folder):
         return True
     found = _unmarked(folder)
     if found and all(path.is_dir() and "=" in path.name for path in found):
@@ -84,12 +84,12 @@ def _is_table_folder(folder: Path, nested: bool = True) -> bool:
 
 
 def _holds_a_table(path: Path, settings: ReadSettings, among_its_kind: bool) -> bool:
-    text = glance(path, dialects.GLANCE_BYTES, settings)
+    text = glance(path, csv_dialect.GLANCE_BYTES, settings)
     if split_name(path).format == "jsonl":
         return _holds_records(text.lstrip()) and not DESCRIPTION.fullmatch(path.name)
     data = memoryview(text.encode())
-    delimiter = settings.delimiter or dialects.find_delimiter(data, ",")
-    rows = [row for row, _ in dialects.first_rows(data, delimiter) if any(row)]
+    delimiter = settings.delimiter or csv_dialect.find_delimiter(data, ",")
+    rows = [row for row, _ in csv_dialect.first_rows(data, delimiter) if any(row)]
     if len(rows) < 2:
         return False
     width, count = Counter(map(len, rows)).most_common(1)[0]

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin.errors import TablekinError
-from tablekin.storage.cells import Column
+from tablekin.storage.cells import ArrowColumn
 from tablekin.storage.files import headers
 from tablekin.storage.read_settings import ReadSettings
 from tablekin.storage.value_formats import field_metadata
@@ -34,14 +34,14 @@ def extent(row: Sequence[str]) -> int:
     return next((len(row) - back for back, cell in enumerate(reversed(row)) if cell), 0)
 
 
-class Start(NamedTuple):
+class TableStart(NamedTuple):
     """Where the table begins, below any titles, and whether with a row of names."""
 
     row: int
     named: bool
 
 
-def find_start(table: str, rows: Rows, settings: ReadSettings) -> Start:
+def find_start(table: str, rows: Rows, settings: ReadSettings) -> TableStart:
     filled = [position for position, row in enumerate(rows) if any(row)]
     if not filled:
         raise TablekinError(f"Table {table!r} is empty. Export it again, or leave it out with --exclude.")
@@ -49,7 +49,7 @@ def find_start(table: str, rows: Rows, settings: ReadSettings) -> Start:
     if told is not None:
         if told and told - 1 not in filled:
             raise TablekinError(f"Table {table!r} has nothing in row {told}. Correct read.header_row.")
-        return Start(max(told - 1, 0), named=told > 0)
+        return TableStart(max(told - 1, 0), named=told > 0)
 
     def judged(position: int) -> headers.Verdict:
         return headers.judge(rows[position], [rows[other] for other in filled if other > position])
@@ -76,7 +76,7 @@ def find_start(table: str, rows: Rows, settings: ReadSettings) -> Start:
             "If its first row does hold names, set read.header_row.",
             table,
         )
-    return Start(start, named=verdict == "names")
+    return TableStart(start, named=verdict == "names")
 
 
 def _below_titles(rows: Rows, filled: list[int]) -> int:
@@ -167,7 +167,7 @@ def _are_units(texts: Sequence[pa.ChunkedArray], rows: np.ndarray) -> bool:
     return bool(units) and len(first) > 1 and (len(units) > 1 or len(above) == _count(first))
 
 
-def name_columns(header: Sequence[str], columns: Sequence[Column]) -> list[Column]:
+def name_columns(header: Sequence[str], columns: Sequence[ArrowColumn]) -> list[ArrowColumn]:
     """Columns under their names. One without a name is called after its position, or dropped if it is empty.
 
     Without a header none is dropped, as positions are then all that tells columns apart.
@@ -180,11 +180,11 @@ def name_columns(header: Sequence[str], columns: Sequence[Column]) -> list[Colum
             name = f"column_{position + 1}"
             while name in header:
                 name += "_"
-            named.append((field_metadata.marked(field.with_name(name), UNNAMED), values))
+            named.append((field_metadata.put(field.with_name(name), UNNAMED), values))
     return named
 
 
 def headings(schema: pa.Schema) -> list[str]:
     """The names as the source had them: none at all, if it had no header."""
-    names = ["" if field_metadata.mark(field, UNNAMED) else field.name for field in schema]
+    names = ["" if field_metadata.get(field, UNNAMED) else field.name for field in schema]
     return names if any(names) else []

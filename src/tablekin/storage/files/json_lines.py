@@ -16,19 +16,19 @@ from tablekin.storage.batches import Batch, batch_rows, collect
 from tablekin.storage.files.json_text import JsonText
 from tablekin.storage.files.text_files import Encoding, read_text, write_text
 from tablekin.storage.formats import split_name
-from tablekin.storage.limits import check_names, too_deep
 from tablekin.storage.read_settings import ReadSettings
 from tablekin.storage.rendering import bare, coarsest, render, to_json
+from tablekin.storage.table_checks import check_names, too_deep
 from tablekin.storage.value_formats import field_metadata, spell, spell_typed
 from tablekin.storage.value_formats.texts import joined, map_distinct, matches
 
-LAYOUT = b"tablekin.json_layout"
+JSON_STYLE = b"tablekin.json_layout"
 BATCH_ROWS = 20_000
 FIRST_BATCH_ROWS = 100
 MOST_LONE_NAMES = 1_000  # in a file whose records hardly share any
 
 
-class Layout(Record):
+class JsonStyle(Record):
     array: bool = False
 
 
@@ -43,13 +43,13 @@ def read(name: str, path: Path, settings: ReadSettings) -> pa.Table:
         raise too_deep(path.name) from None
     check_names(name, [field.name for field, _ in columns], settings)
     columns = [(_untyped(field), values) for field, values in columns]
-    return field_metadata.marked_table(cells.as_table(columns), LAYOUT, Layout(array=array))
+    return field_metadata.put(cells.as_table(columns), JSON_STYLE, JsonStyle(array=array))
 
 
 def _untyped(field: pa.Field) -> pa.Field:
     """JSON has no dates, and many programs put numbers in quotes."""
     return (
-        field_metadata.marked(field, field_metadata.UNTYPED, field_metadata.ANY)
+        field_metadata.put(field, field_metadata.UNTYPED, field_metadata.ANY)
         if field.type == pa.string() and not field.metadata
         else field
     )
@@ -77,9 +77,9 @@ def _batches(name: str, records: Iterator[Any], path: Path, settings: ReadSettin
 
 
 def write(table: pa.Table, path: Path) -> None:
-    layout = field_metadata.recall(table.schema, LAYOUT, Layout)
-    array = split_name(path).suffix.lower().split(".")[1] == "json" and (layout is None or layout.array)
-    write_text(path, _blocks(spell(table) if layout else spell_typed(table), array), Encoding())
+    style = field_metadata.load(table.schema, JSON_STYLE, JsonStyle)
+    array = split_name(path).suffix.lower().split(".")[1] == "json" and (style is None or style.array)
+    write_text(path, _blocks(spell(table) if style else spell_typed(table), array), Encoding())
 
 
 def _blocks(table: pa.Table, array: bool) -> Iterator[str]:
@@ -99,7 +99,7 @@ def _blocks(table: pa.Table, array: bool) -> Iterator[str]:
 
 def _encoded(field: pa.Field, values: pa.Array) -> pa.Array:
     kind = values.type
-    if field_metadata.mark(field, cells.MIXED):
+    if field_metadata.get(field, cells.MIXED):
         return pa.array(map(to_json, cells.to_values(field, values)), pa.string())
     texts = render(values)
     if pa.types.is_floating(kind):
@@ -107,7 +107,7 @@ def _encoded(field: pa.Field, values: pa.Array) -> pa.Array:
         return pc.if_else(pc.is_finite(values), texts, None)
     if pa.types.is_integer(kind) or pa.types.is_decimal(kind) or pa.types.is_boolean(kind) or pa.types.is_nested(kind):
         return texts
-    return map_distinct(texts, _compact if field_metadata.mark(field, field_metadata.JSON) else to_json, pa.string())
+    return map_distinct(texts, _compact if field_metadata.get(field, field_metadata.JSON) else to_json, pa.string())
 
 
 def _compact(document: str) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 
 from tablekin.errors import TablekinError
 from tablekin.storage.files.text_files import block_bytes, blocks
-from tablekin.storage.limits import too_deep
+from tablekin.storage.table_checks import too_deep
 
 GAP = re.compile(r"[\s\x1e\ufeff]*")
 LONGEST_TOKEN = 16  # other than a string: a fault this near the end of a block may be no more than the cut

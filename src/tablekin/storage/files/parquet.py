@@ -10,12 +10,12 @@ import pyarrow.parquet as pq
 
 from tablekin.errors import TablekinError
 from tablekin.record import Record
-from tablekin.storage.files import parts
+from tablekin.storage.files import part_files
 from tablekin.storage.files.exact_parquet import INT96_UNIT, open_parquet, parquet_batches, write_parquet
 from tablekin.storage.formats import SUFFIXES
-from tablekin.storage.limits import MOST_TYPED_LEVELS, check_schema, too_deep
 from tablekin.storage.names import listed
 from tablekin.storage.read_settings import ReadSettings
+from tablekin.storage.table_checks import MOST_TYPED_LEVELS, check_schema, too_deep
 from tablekin.storage.value_formats import field_metadata, spell_typed
 from tablekin.tables import chunks
 from tablekin.tables.keys import cast
@@ -48,7 +48,7 @@ def read(name: str, path: Path, settings: ReadSettings) -> pa.Table:
         notes[b"pandas"] = json.dumps(described | {"attributes": {}}).encode()
     fields = [field.remove_metadata() for field in table.schema]
     fields = [
-        field_metadata.marked(field, field_metadata.JSON) if isinstance(field.type, pa.JsonType) else field
+        field_metadata.put(field, field_metadata.JSON) if isinstance(field.type, pa.JsonType) else field
         for field in fields
     ]
     return pa.Table.from_arrays(table.columns, schema=pa.schema(fields, notes))
@@ -64,7 +64,7 @@ def _read_folder(name: str, folder: Path, settings: ReadSettings) -> pa.Table:
     import pyarrow.dataset as ds
 
     paths = data_files(folder)
-    if others := sorted(str(path.relative_to(folder)) for path in set(parts.data_files(folder)) - set(paths)):
+    if others := sorted(str(path.relative_to(folder)) for path in set(part_files.data_files(folder)) - set(paths)):
         logger.warning("Table %r is read from its Parquet files. These are skipped: %s.", name, listed(others))
     format = ds.ParquetFileFormat(ds.ParquetReadOptions(coerce_int96_timestamp_unit=INT96_UNIT))
     dataset = partial(ds.dataset, list(map(str, paths)), format=format, partition_base_dir=str(folder))
@@ -87,7 +87,7 @@ def _read_folder(name: str, folder: Path, settings: ReadSettings) -> pa.Table:
     for key in keys:
         if all(text is None or _is_plain_integer(text) for text in table[key].unique().to_pylist()):
             table = table.set_column(table.column_names.index(key), key, cast(table[key], pa.int64()))
-    return field_metadata.marked_table(table, PARTITIONS, Partitions(columns=tuple(keys)))
+    return field_metadata.put(table, PARTITIONS, Partitions(columns=tuple(keys)))
 
 
 def _is_plain_integer(text: str) -> bool:
@@ -95,7 +95,7 @@ def _is_plain_integer(text: str) -> bool:
 
 
 def data_files(folder: Path) -> list[Path]:
-    return [path for path in parts.data_files(folder) if path.suffix.lower() in SUFFIXES["parquet"]]
+    return [path for path in part_files.data_files(folder) if path.suffix.lower() in SUFFIXES["parquet"]]
 
 
 def share_columns(files: list[Path]) -> bool:
@@ -107,7 +107,7 @@ def share_columns(files: list[Path]) -> bool:
 
 
 def write(table: pa.Table, path: Path) -> None:
-    write_parquet(field_metadata.unmarked(spell_typed(table)), path)
+    write_parquet(field_metadata.strip(spell_typed(table)), path)
 
 
 def write_folder(table: pa.Table, folder: Path, partitions: Partitions) -> None:
@@ -119,7 +119,7 @@ def write_folder(table: pa.Table, folder: Path, partitions: Partitions) -> None:
         write(table, folder / "part-0.parquet")
         return
     ds.write_dataset(
-        field_metadata.unmarked(spell_typed(table)),
+        field_metadata.strip(spell_typed(table)),
         folder,
         format="parquet",
         partitioning=columns,

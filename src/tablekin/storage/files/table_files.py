@@ -1,21 +1,20 @@
 """A file for each table, in a folder or alone."""
 
-import hashlib
 import logging
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 
 import pyarrow as pa
 
-from tablekin.errors import TablekinError, unknown_name
+from tablekin.errors import TablekinError
 from tablekin.schema import Schema
-from tablekin.storage.files import delimited, delta, folders, json_lines, parquet, parts, receipts
+from tablekin.storage.destination import Destination, OneFileDestination, check_writable, refuse, staged_output
+from tablekin.storage.files import delimited, delta, folders, json_lines, manifest, parquet, part_files
 from tablekin.storage.formats import SUFFIXES, TABLE_FORMATS, file_stems, folder_name, split_name, suffix_format
-from tablekin.storage.limits import check_table
 from tablekin.storage.names import listed
 from tablekin.storage.read_settings import ReadSettings
-from tablekin.storage.staging import check_writable, refuse, refuse_existing, staged
+from tablekin.storage.source import Source, fingerprint_files
 from tablekin.storage.value_formats import field_metadata
 from tablekin.tables import chunks
 from tablekin.tables.keys import Database
@@ -26,56 +25,39 @@ SUFFIX = b"tablekin.suffix"
 READERS = {"csv": delimited.read, "tsv": delimited.read, "parquet": parquet.read, "jsonl": json_lines.read}
 
 
-def fingerprint(paths: Iterable[Path]) -> str:
-    """Changes whenever one of the files is written. Those of a folder include its log."""
-    files = [
-        part for path in paths for part in (sorted(path.rglob("*")) if path.is_dir() else [path]) if part.is_file()
-    ]
-    facts = [(str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
-    return hashlib.sha256(repr(facts).encode()).hexdigest()
-
-
-class FileSource:
-    schema_file: Path | None = None
+class FileSource(Source):
+    """A source in which each table is a file, or a folder of part files."""
 
     def __init__(self, paths: list[Path], settings: ReadSettings) -> None:
-        self._paths: dict[str, Path] = {}
+        tables: dict[str, Path] = {}
         for path in paths:
             name = split_name(path.resolve() if path.is_dir() else path).table
-            if (other := self._paths.setdefault(name, path)) != path:
+            if (other := tables.setdefault(name, path)) != path:
                 raise TablekinError(f"Both {other.name} and {path.name} would be the table {name!r}. Move one away.")
-        self._settings = settings
+        super().__init__(tables, settings)
         self.format = Counter(map(_format, paths)).most_common(1)[0][0]
 
-    def table_names(self) -> list[str]:
-        return list(self._paths)
-
-    def read(self, name: str) -> pa.Table:
-        if name not in self._paths:
-            raise unknown_name("table", name, self._paths)
-        path = self._paths[name]
+    def _read(self, name: str) -> pa.Table:
+        path = self._tables[name]
         try:
             with chunks.releasing():
-                table = check_table(name, _read(name, path, self._settings), self._settings)
+                table = _reader(name, path)(name, path, self._settings)
         except OSError as error:
             raise TablekinError(f"Cannot read {path}: {error.strerror}.") from None
-        return field_metadata.marked_table(table, SUFFIX, _suffix(path).encode())
-
-    def declared_schema(self) -> Schema:
-        return Schema()
+        return field_metadata.put(table, SUFFIX, _suffix(path).encode())
 
     def fingerprint(self) -> str:
-        return fingerprint(self._paths.values())
+        return fingerprint_files(self._tables.values())
 
 
-def _read(name: str, path: Path, settings: ReadSettings) -> pa.Table:
+def _reader(name: str, path: Path) -> Callable[[str, Path, ReadSettings], pa.Table]:
     if path.is_dir():
-        if parts.logged_format(path) == parts.DELTA:
-            return delta.read(name, path, settings)
-        parts.refuse_logged(path)
+        if part_files.logged_format(path) == part_files.DELTA:
+            return delta.read
+        part_files.refuse_logged(path)
         if (path / "_temporary").exists() and not (path / "_SUCCESS").exists():
             logger.warning("Table %r may lack rows: the job that writes its folder has not finished.", name)
-    return READERS[_format(path)](name, path, settings)
+    return READERS[_format(path)]
 
 
 def _suffix(path: Path) -> str:
@@ -88,8 +70,8 @@ def _format(path: Path) -> str:
     return suffix_format(_suffix(path)) or "csv"
 
 
-class FolderDestination:
-    """Without a `suffix` that was asked for, each table is written as its own source was."""
+class FolderDestination(Destination):
+    """A folder that gets a file for each table. Without a `suffix`, each has the format of its own source."""
 
     def __init__(self, folder: Path, format: str, suffix: str | None, overwrite: bool) -> None:
         self.format = format
@@ -100,7 +82,7 @@ class FolderDestination:
             raise TablekinError(f"{self._folder} is a file, and the output is a folder. Choose another --output.")
         check_writable(self._folder)
         for path in self._namesakes(table_names):
-            if path.is_dir() and (foreign := receipts.foreign_files(path)):
+            if path.is_dir() and (foreign := manifest.foreign_files(path)):
                 raise TablekinError(
                     f"The folder {path} has the name of a table, and holds files that tablekin did not write: "
                     f"{listed(foreign)}. Move it away, or choose another --output."
@@ -130,11 +112,12 @@ class FolderDestination:
         names = {name: self._entry_name(stems[name], table) for name, table in tables.items()}
         earlier = self._namesakes(tables)
         replaced = [path for path in earlier if path.is_dir() or _is_among(path, names.values())]
-        with staged(self._folder, replacing=replaced) as stage, chunks.releasing():
+        with staged_output(self._folder, replaced) as stage, chunks.releasing():
+            stage.mkdir()
             for name, table in tables.items():
                 if partitions := self._partitions(table):
                     (delta if self._is_delta(table) else parquet).write_folder(table, stage / names[name], partitions)
-                    receipts.write(stage / names[name])
+                    manifest.write(stage / names[name])
                 else:
                     _write_file(table, stage / names[name], asked=bool(self._suffix))
         if kept := [path.name for path in earlier if path not in replaced]:
@@ -145,11 +128,11 @@ class FolderDestination:
             )
 
     def _is_delta(self, table: pa.Table) -> bool:
-        return bool(field_metadata.mark(table.schema, delta.FROM_DELTA)) and not self._suffix
+        return bool(field_metadata.get(table.schema, delta.FROM_DELTA)) and not self._suffix
 
     def _partitions(self, table: pa.Table) -> parquet.Partitions | None:
         """Of a table that is written as a folder."""
-        partitions = field_metadata.recall(table.schema, parquet.PARTITIONS, parquet.Partitions)
+        partitions = field_metadata.load(table.schema, parquet.PARTITIONS, parquet.Partitions)
         if not partitions or self._suffix not in (None, ".parquet"):
             return None
         # Their names become folders, and an edited model could lead those anywhere.
@@ -159,7 +142,7 @@ class FolderDestination:
         return folder_name(stem) if self._partitions(table) else stem + self._suffix_of(table)
 
     def _suffix_of(self, table: pa.Table) -> str:
-        own = (field_metadata.mark(table.schema, SUFFIX) or b"").decode()
+        own = (field_metadata.get(table.schema, SUFFIX) or b"").decode()
         return self._suffix or (own if suffix_format(own) else SUFFIXES[self.format][0])
 
     def _namesakes(self, table_names: Collection[str]) -> list[Path]:
@@ -181,10 +164,12 @@ def _is_among(path: Path, names: Collection[str]) -> bool:
     return path.name in names or any(each.exists() and path.exists() and each.samefile(path) for each in alike)
 
 
-class FileDestination:
+class FileDestination(OneFileDestination):
+    """A CSV, Parquet or JSON file, which holds one table."""
+
     def __init__(self, path: Path, format: str, source_format: str, overwrite: bool) -> None:
-        self.format = format
-        self._path, self._converts, self._overwrite = path, format != source_format, overwrite
+        super().__init__(path, overwrite)
+        self.format, self._converts = format, format != source_format
 
     def check(self, table_names: Collection[str]) -> None:
         if len(table_names) != 1:
@@ -192,19 +177,12 @@ class FileDestination:
                 f"{self._path.name} can hold one table, and there are {len(table_names)}. "
                 f"Give a folder as --output, with --format {self.format}."
             )
-        check_writable(self._path.parent)
-        refuse_existing(self._path, self._overwrite)
-
-    def holds(self, table_names: Collection[str]) -> bool:
-        return self._path.exists()
-
-    def problems(self, preview: Database, rows: Mapping[str, int], schema: Schema) -> list[str]:
-        return []
+        super().check(table_names)
 
     def write(self, tables: Database, schema: Schema) -> None:
         self.check(tables)
-        with staged(self._path.parent) as stage, chunks.releasing():
-            _write_file(next(iter(tables.values())), stage / self._path.name, asked=self._converts)
+        with staged_output(self._path) as draft, chunks.releasing():
+            _write_file(next(iter(tables.values())), draft, asked=self._converts)
 
 
 def _write_file(table: pa.Table, path: Path, asked: bool) -> None:

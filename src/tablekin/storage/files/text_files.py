@@ -18,14 +18,14 @@ import pyarrow as pa
 
 from tablekin.errors import TablekinError
 from tablekin.record import Record
-from tablekin.storage.files.parts import data_files
-from tablekin.storage.limits import check_expansion
+from tablekin.storage.files.part_files import data_files
+from tablekin.storage.formats import COMPRESSIONS
 from tablekin.storage.read_settings import ReadSettings
+from tablekin.storage.table_checks import check_expansion
 from tablekin.tables import chunks
 
 logger = logging.getLogger(__name__)
 
-COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst", ".zip")
 BYTE_ORDER_MARKS = {
     "\ufeff".encode(name): name for name in ("utf-32-le", "utf-32-be", "utf-8", "utf-16-le", "utf-16-be")
 }

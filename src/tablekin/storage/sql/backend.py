@@ -14,9 +14,9 @@ import pyarrow as pa
 
 from tablekin.errors import TablekinError
 from tablekin.storage.names import Unit, fit_names
-from tablekin.storage.sql import vetting
-from tablekin.storage.sql.definition import Check, Column, Definition, Index, Key, Link
-from tablekin.storage.sql.tokens import damaged_definition
+from tablekin.storage.sql import ddl_guard
+from tablekin.storage.sql.definition import Definition, Index, SqlCheck, SqlColumn, SqlForeignKey, UniqueKey
+from tablekin.storage.sql.lexer import damaged_definition
 from tablekin.tables.keys import Database
 
 BACKENDS = {"sqlite": "SQLite", "duckdb": "DuckDB", "postgresql": "PostgreSQL", "mysql": "MySQL"}
@@ -49,7 +49,7 @@ class Backend(ABC):
 
     dialect: ClassVar[str]
     errors: ClassVar[type[Exception]]  # the driver's
-    # The SQL type for each family of values that `types.family` names.
+    # The SQL type for each family of values that `types.generic_type` names.
     types: ClassVar[dict[str, str]]
     counter_clause: ClassVar[str] = ""
     formula_clause: ClassVar[str] = "GENERATED ALWAYS AS ({}) STORED"
@@ -148,6 +148,10 @@ class Backend(ABC):
         """This database's own name for each of the tables that it has."""
         return self.matching(names, self.table_names())
 
+    def namesakes(self, names: Iterable[str]) -> list[str]:
+        """The tables that a write of these names would find here."""
+        return list(self.existing(self.place(dict.fromkeys(names)).values()).values())
+
     def matching(self, names: Iterable[str], theirs: Collection[str]) -> dict[str, str]:
         folded = {name.lower(): name for name in theirs} if self.folds_case else {}
         found = {name: name if name in theirs else folded.get(name.lower()) for name in names}
@@ -163,7 +167,7 @@ class Backend(ABC):
     def why_not_creatable(self, name: str) -> str | None:
         return None
 
-    def counting_up(self, column: Column, table: str) -> Column:
+    def counting_up(self, column: SqlColumn, table: str) -> SqlColumn:
         """The column as a key that the database fills by itself."""
         return column.model_copy(update={"clause": self.counter_clause})
 
@@ -178,7 +182,7 @@ class Backend(ABC):
         """A type of this database's own that suits the values better than the one in `types`."""
         return None
 
-    def reads(self, column: Column, values: pa.ChunkedArray) -> bool:
+    def reads(self, column: SqlColumn, values: pa.ChunkedArray) -> bool:
         """False where text is not in the notation of the column's type."""
         return True
 
@@ -247,7 +251,7 @@ class Backend(ABC):
         return ()
 
     def is_harmless(self, sql: str) -> bool:
-        return not vetting.calls_with_effects(sql, self.dialect, self.functions_with_effects())
+        return not ddl_guard.calls_with_effects(sql, self.dialect, self.functions_with_effects())
 
     def clear(self, emptied: Sequence[Definition], dropped: Sequence[Definition]) -> None:
         """Readies the tables that exist: some are kept but lose their rows, the others go."""
@@ -262,7 +266,7 @@ class Backend(ABC):
     def create(self, definition: Definition) -> None:
         table = self.table(definition.name)
         sql = definition.statement or self.create_sql(definition, table)
-        vetting.check_create_table(sql, definition, table)
+        ddl_guard.check_create_table(sql, definition, table)
         if not self.is_harmless(sql):
             raise damaged_definition(definition.name)
         self.run(sql)
@@ -285,8 +289,15 @@ class Backend(ABC):
     def takes_index(self, definition: Definition, index: Index) -> bool:
         return bool(sql := self.index_sql(definition, index)) and self.attempt(str(sql))
 
+    def index_body(self, definition: Definition, index: Index) -> str:
+        if index.statement:
+            return ddl_guard.index_body(index.statement, definition)
+        return f"({self.listed(index.columns)})"
+
     def index_sql(self, definition: Definition, index: Index, named: bool = True) -> str | None:
-        body = vetting.index_body(index.statement, definition) if index.statement else f"({self.listed(index.columns)})"
+        body = (
+            ddl_guard.index_body(index.statement, definition) if index.statement else f"({self.listed(index.columns)})"
+        )
         start = f"CREATE {'UNIQUE ' * index.unique}INDEX {self.quote(index.name) * named}"
         return f"{start} ON {self.table(definition.name)} {body}" if self.is_harmless(body) else None
 
@@ -303,31 +314,31 @@ class Backend(ABC):
     def probe_sql(self, definition: Definition, name: str = PROBE) -> str | None:
         """The columns and CHECKs alone, under another name. None if they may not run."""
         alone = definition.model_copy(update={"links": (), "unique": (), "primary_key": None})
-        vetting.check_create_table(sql := self.create_sql(alone, name), alone, name)
+        ddl_guard.check_create_table(sql := self.create_sql(alone, name), alone, name)
         return sql if self.is_harmless(sql) else None
 
-    def column_sql(self, column: Column) -> str:
+    def column_sql(self, column: SqlColumn) -> str:
         default = f"DEFAULT ({column.default})" if column.default else ""
         pieces = [self.quote(column.name), column.type, column.clause, "" if column.nullable else "NOT NULL", default]
         return " ".join(filter(None, pieces))
 
-    def key_sql(self, key: Key, kind: str) -> str:
+    def key_sql(self, key: UniqueKey, kind: str) -> str:
         return self._named(key.name) + (key.clause or f"{kind} ({self.listed(key.columns)})")
 
-    def check_sql(self, check: Check) -> str:
+    def check_sql(self, check: SqlCheck) -> str:
         return f"{self._named(check.name)}CHECK ({check.condition}) {check.options}".strip()
 
-    def link_sql(self, link: Link) -> str:
+    def link_sql(self, link: SqlForeignKey) -> str:
         parent = f"{self.table(link.parent)} ({self.listed(link.parent_columns)})"
         key = f"{self._named(link.name)}FOREIGN KEY ({self.listed(link.columns)})"
         return f"{key} REFERENCES {parent} {link.actions}".strip()
 
-    def verify_link(self, child: str, link: Link) -> None:
+    def verify_link(self, child: str, link: SqlForeignKey) -> None:
         """For databases that do not look at existing rows when their checks are switched back on."""
         if self.has_orphans(child, link):
             raise broken_link(child, link.parent)
 
-    def has_orphans(self, child: str, link: Link) -> bool:
+    def has_orphans(self, child: str, link: SqlForeignKey) -> bool:
         pairs = [
             (self.quote(ours), self.quote(theirs))
             for ours, theirs in zip(link.columns, link.parent_columns, strict=True)

@@ -8,7 +8,7 @@ from tablekin.schema import ForeignKey
 DEFINITION = b"tablekin.definition"
 
 
-class Column(Record):
+class SqlColumn(Record):
     name: str
     type: str
     nullable: bool = True
@@ -27,14 +27,14 @@ class Column(Record):
     key_length: int | None = None
 
 
-class Key(Record):
+class UniqueKey(Record):
     columns: tuple[str, ...]
     name: str | None = None
     # The whole constraint as PostgreSQL prints it, such as `UNIQUE (a) DEFERRABLE`.
     clause: str = ""
 
 
-class Link(Record):
+class SqlForeignKey(Record):
     columns: tuple[str, ...]
     parent: str
     parent_columns: tuple[str, ...]
@@ -48,7 +48,7 @@ class Link(Record):
         return ForeignKey(columns=self.columns, parent=self.parent, parent_columns=self.parent_columns)
 
 
-class Check(Record):
+class SqlCheck(Record):
     condition: str
     # Part of a column's type in its own dialect, and a constraint of the table in any other.
     of_type: bool = False
@@ -69,14 +69,14 @@ class Definition(Record):
     name: str
     # Its schema, if that is the first part of `name`.
     namespace: str | None = None
-    columns: tuple[Column, ...]
-    primary_key: Key | None = None
-    unique: tuple[Key, ...] = ()
-    links: tuple[Link, ...] = ()
-    checks: tuple[Check, ...] = ()
+    columns: tuple[SqlColumn, ...]
+    primary_key: UniqueKey | None = None
+    unique: tuple[UniqueKey, ...] = ()
+    links: tuple[SqlForeignKey, ...] = ()
+    checks: tuple[SqlCheck, ...] = ()
     indexes: tuple[Index, ...] = ()
     # PostgreSQL's exclusion constraints and temporal keys, each whole as its `condition`.
-    exclusions: tuple[Check, ...] = ()
+    exclusions: tuple[SqlCheck, ...] = ()
     inherits: tuple[str, ...] = ()
     # The database's own CREATE TABLE, where it keeps one that can be run again.
     statement: str | None = None
@@ -88,7 +88,7 @@ class Definition(Record):
     def column_names(self) -> list[str]:
         return [column.name for column in self.columns]
 
-    def column(self, name: str) -> Column:
+    def column(self, name: str) -> SqlColumn:
         return next(column for column in self.columns if column.name == name)
 
     @property
@@ -107,12 +107,12 @@ def link_actions(on_delete: str, on_update: str) -> str:
     return " ".join(f"ON {event} {action}" for event, action in actions.items() if action != "NO ACTION")
 
 
-def parents_first(definitions: Iterable[Definition]) -> tuple[list[Definition], list[tuple[Definition, Link]]]:
+def parents_first(definitions: Iterable[Definition]) -> tuple[list[Definition], list[tuple[Definition, SqlForeignKey]]]:
     """An order in which to fill the tables, and the links that point ahead in it because they close a cycle."""
     waiting = {definition.name: definition for definition in definitions}
     order, ahead = [], []
 
-    def open_links(definition: Definition) -> list[Link]:
+    def open_links(definition: Definition) -> list[SqlForeignKey]:
         return [link for link in definition.links if link.parent in waiting and link.parent != definition.name]
 
     while waiting:

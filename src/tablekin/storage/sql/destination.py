@@ -1,22 +1,24 @@
 """A database as a destination. Tables that exist keep their definition; all rows go in, or none."""
 
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Mapping
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 
 from tablekin.atomic_write import temporary_folder
 from tablekin.errors import TablekinError
 from tablekin.schema import Schema
+from tablekin.storage.destination import Destination, check_writable, refuse, refuse_existing, staged_output
 from tablekin.storage.formats import sniff_database
 from tablekin.storage.sql.backend import Backend, backend_for
-from tablekin.storage.sql.blueprints import Blueprints, candidate_blueprints, report_renaming
-from tablekin.storage.sql.writer import RefusedRows, Writer
-from tablekin.storage.staging import check_writable, refuse, refuse_existing, staged
+from tablekin.storage.sql.target_tables import TargetTables, candidate_targets, report_renaming
+from tablekin.storage.sql.writer import DatabaseWriter, RefusedRows
 from tablekin.tables import chunks
 from tablekin.tables.keys import Database
 
 
-class DatabaseDestination:
+class DatabaseDestination(Destination):
+    """A SQL database: on a server, in a file that exists, or in a new file."""
+
     def __init__(self, format: str, location: str | Path, overwrite: bool) -> None:
         self.format = format
         self._backend, self._location, self._overwrite = backend_for(format), location, overwrite
@@ -36,12 +38,12 @@ class DatabaseDestination:
         if path := self._new_file():
             return path.exists()
         with self._backend.connect(self._location, writing=False) as database:
-            found = database.existing(database.place(dict.fromkeys(table_names)).values())
-            return any(map(database.has_rows, found.values()))
+            return any(map(database.has_rows, database.namesakes(table_names)))
 
     def problems(self, preview: Database, rows: Mapping[str, int], schema: Schema) -> list[str]:
         """Goes through the write without any rows, and takes it back."""
-        with temporary_folder() as folder, self._connect(folder, preview) as database:
+        path = self._new_file()
+        with temporary_folder() as folder, self._connect(path and folder / path.name, preview) as database:
             writer, problems = self._set_up(database, preview, schema, clearing=False)
             if not problems:
                 writer.constrain()
@@ -50,7 +52,8 @@ class DatabaseDestination:
 
     def write(self, tables: Database, schema: Schema) -> None:
         self.check(tables)
-        with self._stage() as folder, self._connect(folder, tables) as database, chunks.releasing():
+        stage = staged_output(path) if (path := self._new_file()) else nullcontext()
+        with stage as draft, self._connect(draft, tables) as database, chunks.releasing():
             writer, problems = self._set_up(database, tables, schema, clearing=True)
             refuse(problems)
             try:
@@ -58,16 +61,18 @@ class DatabaseDestination:
             except RefusedRows:
                 if not (lenient := _without_broken_constraints(writer, database)):
                     raise
-                writer = Writer(database, lenient, self._overwrite)
+                writer = DatabaseWriter(database, lenient, self._overwrite)
                 refuse(writer.create(clearing=True))
                 _fill(writer)
-        report_renaming(writer.blueprints, database)
+        report_renaming(writer.targets, database)
         writer.report()
 
-    def _set_up(self, database: Backend, tables: Database, schema: Schema, clearing: bool) -> tuple[Writer, list[str]]:
-        """Makes the new tables by the first blueprints that the database takes."""
-        for blueprints in candidate_blueprints(tables, schema, database):
-            writer = Writer(database, blueprints, self._overwrite)
+    def _set_up(
+        self, database: Backend, tables: Database, schema: Schema, clearing: bool
+    ) -> tuple[DatabaseWriter, list[str]]:
+        """Makes the new tables by the first targets that the database takes."""
+        for targets in candidate_targets(tables, schema, database):
+            writer = DatabaseWriter(database, targets, self._overwrite)
             obstacles = writer.obstacles()
             if not (refused := writer.create(clearing and not obstacles)):
                 break
@@ -78,33 +83,22 @@ class DatabaseDestination:
         path = self._location
         return path if isinstance(path, Path) and not (path.exists() and sniff_database(path) == self.format) else None
 
-    @contextmanager
-    def _stage(self) -> Iterator[Path]:
-        if path := self._new_file():
-            with staged(path.parent) as folder:
-                yield folder
-        else:
-            yield Path()
-
-    @contextmanager
-    def _connect(self, folder: Path, tables: Database) -> Iterator[Backend]:
-        """A new file is made in the `folder`."""
-        if path := self._new_file():
-            self._backend.start_file(path := folder / path.name, tables)
-        with self._backend.connect(path or self._location, writing=True) as database:
-            yield database
+    def _connect(self, new_file: Path | None, tables: Database) -> AbstractContextManager[Backend]:
+        if new_file:
+            self._backend.start_file(new_file, tables)
+        return self._backend.connect(new_file or self._location, writing=True)
 
 
-def _fill(writer: Writer) -> None:
+def _fill(writer: DatabaseWriter) -> None:
     made = writer.load()
     writer.constrain()
     writer.finish(made)
 
 
-def _without_broken_constraints(writer: Writer, database: Backend) -> Blueprints | None:
+def _without_broken_constraints(writer: DatabaseWriter, database: Backend) -> TargetTables | None:
     """None if the fault is another."""
     with suppress(database.errors, RefusedRows):
         lenient = writer.without_broken_constraints()
-        if any(lenient[name].lost != blueprint.lost for name, blueprint in writer.blueprints.items()):
+        if any(lenient[name].lost != target.lost for name, target in writer.targets.items()):
             return lenient
     return None

@@ -12,14 +12,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin.storage.sql.backend import file_error
-from tablekin.storage.sql.definition import DEFINITION, Column, Definition, Index, Key, Link, parents_first
+from tablekin.storage.sql.ddl_editing import revised
+from tablekin.storage.sql.ddl_parser import as_stated
+from tablekin.storage.sql.definition import (
+    DEFINITION,
+    Definition,
+    Index,
+    SqlColumn,
+    SqlForeignKey,
+    UniqueKey,
+    parents_first,
+)
 from tablekin.storage.sql.duckdb_values import DuckDBValues
-from tablekin.storage.sql.expressions import string_literals
-from tablekin.storage.sql.namespaces import Namespaces, split_name
-from tablekin.storage.sql.reshaping import revised
-from tablekin.storage.sql.statements import as_stated
-from tablekin.storage.sql.tokens import damaged_definition, split_at_commas, tokenize
-from tablekin.storage.sql.vetting import index_body
+from tablekin.storage.sql.lexer import damaged_definition, split_at_commas, tokenize
+from tablekin.storage.sql.namespaces import Namespaces, split_schema
+from tablekin.storage.sql.transpile import string_literals
 from tablekin.storage.value_formats import field_metadata
 from tablekin.tables import chunks
 from tablekin.tables.keys import Database
@@ -40,7 +47,7 @@ class DuckDB(DuckDBValues):
 
     def __init__(self, connection: Any) -> None:
         super().__init__(connection)
-        self._undeclared: list[tuple[str, Link]] = []  # those that close a cycle, each with its table
+        self._undeclared: list[tuple[str, SqlForeignKey]] = []  # those that close a cycle, each with its table
         self._new_sequences: set[str] = set()
         self._names = Namespaces("main")
         self.table_names()
@@ -48,7 +55,7 @@ class DuckDB(DuckDBValues):
     @classmethod
     def start_file(cls, path: Path, tables: Database) -> None:
         """In the oldest format that holds the types, so that the user's own DuckDB opens it."""
-        sources = [field_metadata.recall(table.schema, DEFINITION, Definition) for table in tables.values()]
+        sources = [field_metadata.load(table.schema, DEFINITION, Definition) for table in tables.values()]
         types = [column.type for each in sources if each and each.dialect == cls.dialect for column in each.columns]
         version = next(version for version, needing in FORMATS.items() if re.search(needing, " ".join(types)))
         duckdb.connect(path, config={**CONFIG, "storage_compatibility_version": version}).close()
@@ -84,7 +91,7 @@ class DuckDB(DuckDBValues):
         placed = {}
         for name, source in sources.items():
             if source and source.dialect == self.dialect and source.namespace:
-                schema, table = split_name(name, [source.namespace])
+                schema, table = split_schema(name, [source.namespace])
                 placed[name] = self._names.add(name, (schema or "main", table))
         return super().place(sources) | placed
 
@@ -98,10 +105,11 @@ class DuckDB(DuckDBValues):
         fields = "constraint_type, constraint_column_names, referenced_table, referenced_column_names"
         constraints = self._about("duckdb_constraints", fields, name)
         keys = {
-            kind: [Key(columns=row[1]) for row in constraints if row[0] == kind] for kind in ("PRIMARY KEY", "UNIQUE")
+            kind: [UniqueKey(columns=row[1]) for row in constraints if row[0] == kind]
+            for kind in ("PRIMARY KEY", "UNIQUE")
         }
         links = [
-            Link(columns=ours, parent=self._names.name(schema, parent), parent_columns=theirs)
+            SqlForeignKey(columns=ours, parent=self._names.name(schema, parent), parent_columns=theirs)
             for kind, ours, parent, theirs in constraints
             if kind == "FOREIGN KEY"
         ]
@@ -138,7 +146,7 @@ class DuckDB(DuckDBValues):
             raise damaged_definition()
         return super().run(sql, parameters)
 
-    def counting_up(self, column: Column, table: str) -> Column:
+    def counting_up(self, column: SqlColumn, table: str) -> SqlColumn:
         return column.model_copy(update={"default": f"nextval('{slug(f'{table}_{column.name}')}_seq')"})
 
     def adapt(self, definitions: list[Definition], tables: Database) -> list[Definition]:
@@ -172,7 +180,7 @@ class DuckDB(DuckDBValues):
 
     def takes_index(self, definition: Definition, index: Index) -> bool:
         """A query tells, as a failure would end the transaction."""
-        body = index_body(index.statement, definition) if index.statement else f"({self.listed(index.columns)})"
+        body = self.index_body(definition, index)
         parts = split_at_commas(next(token.inner for token in tokenize(body, self.dialect) if token.kind == "group"))
         key = [body[part[0].start : part[-1].end] for part in parts]
         known = " AND ".join(f"({part}) IS NOT NULL" for part in key)
@@ -236,8 +244,8 @@ def _sequence(default: str | None) -> list[str]:
     return [part.strip('"') for part in re.findall(r'"[^"]+"|[^."]+', drawn[1].replace("''", "'"))] if drawn else []
 
 
-def _column(name: str, kind: str, nullable: bool, default: str | None) -> Column:
-    return Column(
+def _column(name: str, kind: str, nullable: bool, default: str | None) -> SqlColumn:
+    return SqlColumn(
         name=name,
         type=kind,
         nullable=nullable,
@@ -247,7 +255,7 @@ def _column(name: str, kind: str, nullable: bool, default: str | None) -> Column
     )
 
 
-def _indexed(statement: str, columns: Sequence[Column]) -> tuple[str, ...]:
+def _indexed(statement: str, columns: Sequence[SqlColumn]) -> tuple[str, ...]:
     parts = split_at_commas(next(token.inner for token in tokenize(statement, "duckdb") if token.kind == "group"))
     names = tuple(part[0].name for part in parts if len(part) == 1)
     return names if len(names) == len(parts) and set(names) <= {column.name for column in columns} else ()

@@ -118,7 +118,7 @@ def _insertion(column: str, field: pa.Field, type: DuckDBPyType) -> str:
         return f"{column}::VARCHAR || '+00'"
     if type.id in WIDE_INTEGERS and pa.types.is_decimal(field.type):
         return f"{column}::VARCHAR"
-    is_converted = value_type(field).parts or (type.id == "variant" and types.family(field) == "json")
+    is_converted = value_type(field).parts or (type.id == "variant" and types.generic_type(field) == "json")
     return duckdb_types.inserted(column, type) if is_converted else column
 
 

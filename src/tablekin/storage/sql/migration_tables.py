@@ -2,7 +2,7 @@
 
 from tablekin.schema import split_table_name
 
-LEDGERS = frozenset(
+MIGRATION_TABLES = frozenset(
     {
         "__diesel_schema_migrations",
         "__efmigrationshistory",
@@ -23,5 +23,5 @@ LEDGERS = frozenset(
 )
 
 
-def is_ledger(table: str) -> bool:
-    return split_table_name(table)[1].lower() in LEDGERS
+def is_migration_table(table: str) -> bool:
+    return split_table_name(table)[1].lower() in MIGRATION_TABLES

@@ -17,11 +17,11 @@ from sqlalchemy.dialects.mysql.pymysql import MySQLDialect_pymysql
 from tablekin.errors import TablekinError
 from tablekin.storage.sql import mysql_catalog, mysql_limits
 from tablekin.storage.sql.backend import PROBE, firing, without_values
-from tablekin.storage.sql.definition import Definition, Link
+from tablekin.storage.sql.ddl_parser import CreateTable
+from tablekin.storage.sql.definition import Definition, SqlForeignKey
+from tablekin.storage.sql.lexer import BACKTICKED, ESCAPED_STRING
 from tablekin.storage.sql.mysql_values import MySQLValues
 from tablekin.storage.sql.servers import CONNECT_SECONDS, parse_url, server_error
-from tablekin.storage.sql.statements import CreateTable
-from tablekin.storage.sql.tokens import BACKTICKED, ESCAPED_STRING
 from tablekin.tables.keys import Database
 
 logger = logging.getLogger(__name__)
@@ -124,7 +124,7 @@ class MySQL(MySQLValues):
         return {name: (engine, bool(is_safe)) for name, engine, is_safe in self.run(ENGINES)}
 
     @cached_property
-    def _links(self) -> list[tuple[str, Link]]:
+    def _links(self) -> list[tuple[str, SqlForeignKey]]:
         return list(mysql_catalog.links(self.run))
 
     def describe(self, name: str) -> Definition:

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator
 from itertools import groupby
 from typing import Any
 
-from tablekin.storage.sql.definition import Column, Definition, Index, Key, Link, link_actions
-from tablekin.storage.sql.expressions import string_literals
-from tablekin.storage.sql.statements import CreateTable, as_stated
-from tablekin.storage.sql.tokens import without_mysql_comments
+from tablekin.storage.sql.ddl_parser import CreateTable, as_stated
+from tablekin.storage.sql.definition import Definition, Index, SqlColumn, SqlForeignKey, UniqueKey, link_actions
+from tablekin.storage.sql.lexer import without_mysql_comments
+from tablekin.storage.sql.transpile import string_literals
 
 OURS = "table_schema = DATABASE() AND table_name = %s AND BINARY table_name = %s"
 COLUMNS = f"""SELECT column_name, column_type, is_nullable, extra, collation_name
@@ -32,7 +32,7 @@ EXACT_COLLATION = re.compile(r"binary|.*_(0900|nopad)_bin")
 Run = Callable[..., list[Any]]
 
 
-def describe(name: str, statement: str, links: list[Link], run: Run) -> Definition:
+def describe(name: str, statement: str, links: list[SqlForeignKey], run: Run) -> Definition:
     statement = re.sub(r"(?m)^(\) ENGINE=\w+) AUTO_INCREMENT=\d+", r"\1", without_mysql_comments(statement))
     parts = [(head, [row[3:] for row in rows]) for head, rows in groupby(run(INDEXES, [name, name]), lambda r: r[:3])]
     indexes = [_index(head, [column for column, _ in each], statement) for head, each in parts]
@@ -47,7 +47,9 @@ def describe(name: str, statement: str, links: list[Link], run: Run) -> Definiti
             dialect="mysql",
             name=name,
             columns=tuple(columns),
-            primary_key=next((Key(columns=i.columns) for i in indexes if i.name == "PRIMARY" and i.columns), None),
+            primary_key=next(
+                (UniqueKey(columns=i.columns) for i in indexes if i.name == "PRIMARY" and i.columns), None
+            ),
             links=tuple(
                 link.model_copy(update={"columns": tuple(spelt[each.lower()] for each in link.columns)})
                 for link in links
@@ -59,7 +61,7 @@ def describe(name: str, statement: str, links: list[Link], run: Run) -> Definiti
     )
 
 
-def links(run: Run) -> Iterator[tuple[str, Link]]:
+def links(run: Run) -> Iterator[tuple[str, SqlForeignKey]]:
     """Every foreign key of the database, with its table."""
     rules = {(table, name): rest for table, name, *rest in run(RULES)}
     for (child, name, parent), group in groupby(run(KEY_COLUMNS), key=lambda row: row[:3]):
@@ -67,10 +69,10 @@ def links(run: Run) -> Iterator[tuple[str, Link]]:
         # A user who may only read is not shown the rules.
         said = rules.get((child, name), ["NO ACTION"] * 2)
         actions = link_actions(*(rule.replace("RESTRICT", "NO ACTION") for rule in said))
-        yield child, Link(name=name, columns=ours, parent=parent, parent_columns=theirs, actions=actions)
+        yield child, SqlForeignKey(name=name, columns=ours, parent=parent, parent_columns=theirs, actions=actions)
 
 
-def sequence_of(column: Column) -> str | None:
+def sequence_of(column: SqlColumn) -> str | None:
     drawn = re.fullmatch(r"nextval\(`([^`]+)`\)", column.default or "")
     return drawn[1] if drawn else None
 
@@ -87,8 +89,8 @@ def _index(head: tuple[str, int, str], columns: list[str | None], statement: str
 
 def _column(
     prefixes: dict[str, list[int]], name: str, kind: str, nullable: str, extra: str, collation: str | None
-) -> Column:
-    return Column(
+) -> SqlColumn:
+    return SqlColumn(
         name=name,
         type=kind,
         nullable=nullable == "YES",

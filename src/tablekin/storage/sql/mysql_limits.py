@@ -8,8 +8,8 @@ import pyarrow.compute as pc
 
 from tablekin.storage.rendering import render
 from tablekin.storage.sql import types
-from tablekin.storage.sql.definition import Column, Definition, Index
-from tablekin.storage.sql.tokens import mentioned, tokenize
+from tablekin.storage.sql.definition import Definition, Index, SqlColumn
+from tablekin.storage.sql.lexer import mentioned, tokenize
 
 KEY_BYTES, ROW_BYTES = 3072, 65000
 # InnoDB keeps a row within half a page, but for the values that can be longer than 255 bytes.
@@ -49,17 +49,17 @@ def _whole_keys(table: Definition) -> list[tuple[str, ...]]:
     return [each.columns for each in (table.primary_key, *table.links) if each]
 
 
-def _unit(column: Column) -> int:
+def _unit(column: SqlColumn) -> int:
     return 1 if re.search("(?i)BINARY|BLOB", column.type) else 4
 
 
-def _bytes(column: Column) -> int:
+def _bytes(column: SqlColumn) -> int:
     if sized := SIZED.fullmatch(column.type):
         return int(sized[3]) * _unit(column)
     return 2**32 if LARGE.fullmatch(column.type) else FIXED_BYTES
 
 
-def _shares(columns: list[Column], least: list[int]) -> list[int]:
+def _shares(columns: list[SqlColumn], least: list[int]) -> list[int]:
     """The bytes of a key for each column: what it needs, and an even share of the rest."""
     shares, spare = list(least), KEY_BYTES - sum(least)
     order = sorted(range(len(columns)), key=lambda place: _bytes(columns[place]) - least[place])
@@ -69,11 +69,11 @@ def _shares(columns: list[Column], least: list[int]) -> list[int]:
     return shares
 
 
-def _shortened(key: list[Column], rows: pa.Table) -> list[Column]:
+def _shortened(key: list[SqlColumn], rows: pa.Table) -> list[SqlColumn]:
     if sum(map(_bytes, key)) <= KEY_BYTES:
         return key
 
-    def needed(column: Column) -> int:
+    def needed(column: SqlColumn) -> int:
         if _bytes(column) == FIXED_BYTES:
             return FIXED_BYTES
         measure = pc.binary_length if _unit(column) == 1 else lambda piece: pc.utf8_length(render(piece))
@@ -87,13 +87,13 @@ def _shortened(key: list[Column], rows: pa.Table) -> list[Column]:
     ]
 
 
-def _with_room(columns: dict[str, Column], fixed: Collection[str]) -> dict[str, Column]:
+def _with_room(columns: dict[str, SqlColumn], fixed: Collection[str]) -> dict[str, SqlColumn]:
     """The widest columns become TEXT or BLOB, whose values lie outside the row, until the row fits."""
 
-    def in_row(column: Column) -> int:
+    def in_row(column: SqlColumn) -> int:
         return FIXED_BYTES if LARGE.fullmatch(column.type) else _bytes(column) + 2
 
-    def in_page(column: Column) -> int:
+    def in_page(column: SqlColumn) -> int:
         return POINTER_BYTES if _bytes(column) > INLINE_BYTES else _bytes(column) + 1
 
     columns = dict(columns)
@@ -106,14 +106,14 @@ def _with_room(columns: dict[str, Column], fixed: Collection[str]) -> dict[str, 
     return columns
 
 
-def _prefixes(names: tuple[str, ...], columns: dict[str, Column]) -> dict[str, int]:
+def _prefixes(names: tuple[str, ...], columns: dict[str, SqlColumn]) -> dict[str, int]:
     """How much an index can hold of each column that it cannot hold whole."""
     key = [columns[name] for name in names]
     shares = _shares(key, [min(_bytes(column), FIXED_BYTES) for column in key])
     return {each.name: share // _unit(each) for each, share in zip(key, shares, strict=True) if share < _bytes(each)}
 
 
-def _prefixed(index: Index, columns: dict[str, Column]) -> Index:
+def _prefixed(index: Index, columns: dict[str, SqlColumn]) -> Index:
     if not (prefixes := _prefixes(index.columns, columns)):
         return index
     parts = [

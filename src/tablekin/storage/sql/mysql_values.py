@@ -16,8 +16,8 @@ from tablekin.storage import cells
 from tablekin.storage.rendering import render
 from tablekin.storage.sql import temporal, types
 from tablekin.storage.sql.backend import Backend
-from tablekin.storage.sql.definition import Check, Column, Definition
-from tablekin.storage.sql.expressions import string_literals
+from tablekin.storage.sql.definition import Definition, SqlCheck, SqlColumn
+from tablekin.storage.sql.transpile import string_literals
 from tablekin.storage.value_formats.texts import is_text, map_distinct
 from tablekin.storage.value_formats.value_types import ValueType
 from tablekin.tables import chunks
@@ -91,12 +91,12 @@ class MySQLValues(Backend):
                 values = values.cast(pa.bool_())
             elif kind.notation in ("date", "timestamp") and is_text(values.type):
                 values = chunks.transform(partial(map_distinct, convert=_real_date, kind=pa.string()), values)
-            elif Check(condition=f"(json_valid({self.quote(column.name)}))") in definition.checks:  # MariaDB's JSON
+            elif SqlCheck(condition=f"(json_valid({self.quote(column.name)}))") in definition.checks:  # MariaDB's JSON
                 kind = kind.model_copy(update={"notation": "json"})
             columns.append((types.described(field.with_type(values.type), column, values, kind), values))
         return cells.as_table(columns)
 
-    def _selection(self, column: Column) -> str:
+    def _selection(self, column: SqlColumn) -> str:
         name = self.quote(column.name)
         if SPATIAL.match(column.type):
             srid = f"IF(ST_SRID({name}), CONCAT('SRID=', ST_SRID({name}), ';'), '')"
@@ -143,7 +143,7 @@ class MySQLValues(Backend):
         return f"ST_GeomFromText({self._literal(text)}, {srid}{self._axis_order})"
 
 
-def _storable(field: pa.Field, values: pa.ChunkedArray, column: Column) -> cells.Column:
+def _storable(field: pa.Field, values: pa.ChunkedArray, column: SqlColumn) -> cells.ArrowColumn:
     is_written = re.match(r"(?i)\w*(char|text)", column.type)
     if getattr(field.type, "tz", None):
         values = values.cast(pa.timestamp(field.type.unit))
@@ -158,7 +158,7 @@ def _storable(field: pa.Field, values: pa.ChunkedArray, column: Column) -> cells
     return field.with_type(values.type), values
 
 
-def _wrapper(field: pa.Field, column: Column) -> type | None:
+def _wrapper(field: pa.Field, column: SqlColumn) -> type | None:
     if is_text(field.type) and SPATIAL.match(column.type):
         return Geometry
     return int if field.type == pa.uint64() else None  # BIT would take its digits for bytes

@@ -35,7 +35,7 @@ class Namespaces:
         return [self.add(self.name(*place), place) for place in places]
 
 
-def split_name(name: str, schemas: Collection[str]) -> tuple[str | None, str]:
+def split_schema(name: str, schemas: Collection[str]) -> tuple[str | None, str]:
     """The one of the `schemas` that a name starts with, and the rest."""
     schema = max(
         (each for each in schemas if name.startswith(f"{each}.") and name != f"{each}."), key=len, default=None

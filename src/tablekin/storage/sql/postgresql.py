@@ -12,8 +12,8 @@ import pyarrow as pa
 from tablekin.errors import TablekinError
 from tablekin.storage.sql import postgresql_access, postgresql_catalog
 from tablekin.storage.sql.backend import PROBE, index_title, without_values
-from tablekin.storage.sql.definition import Definition, Index, Key, parents_first
-from tablekin.storage.sql.namespaces import Namespaces, Place, split_name
+from tablekin.storage.sql.definition import Definition, Index, UniqueKey, parents_first
+from tablekin.storage.sql.namespaces import Namespaces, Place, split_schema
 from tablekin.storage.sql.postgresql_prerequisites import Prerequisites
 from tablekin.storage.sql.postgresql_values import PostgreSQLValues
 from tablekin.storage.sql.servers import CONNECT_SECONDS, parse_url, server_error
@@ -212,7 +212,7 @@ class PostgreSQL(PostgreSQLValues):
         for name, source in sources.items():
             own = [source.namespace] if source and source.namespace else []
             known = [] if source else self._asked or self._schemas
-            schema, table = split_name(name, own or known)
+            schema, table = split_schema(name, own or known)
             if schema and self._asked and schema not in self._asked:
                 raise TablekinError(
                     f"Table {name!r} belongs in the schema {schema!r}, which the output's URL does not name. "
@@ -281,7 +281,7 @@ class PostgreSQL(PostgreSQLValues):
         for definition in created:
             for key in definition.unique:
                 if not self._add(definition, self.key_sql(key, "UNIQUE")):
-                    plain = self.key_sql(Key(name=key.name, columns=key.columns), "UNIQUE")
+                    plain = self.key_sql(UniqueKey(name=key.name, columns=key.columns), "UNIQUE")
                     self.run(f"ALTER TABLE {self.table(definition.name)} ADD {plain}")
                     self.lost[definition.name].append(key.clause)
             for check in (check for check in definition.checks if not check.of_type):
@@ -289,7 +289,9 @@ class PostgreSQL(PostgreSQLValues):
                     unchecked = self._add(definition, f"{sql} NOT VALID")
                     self.lost[definition.name].append("validating " * unchecked + f"CHECK ({check.condition})")
             for each in definition.exclusions:
-                if not self._add(definition, self.key_sql(Key(name=each.name, columns=(), clause=each.condition), "")):
+                if not self._add(
+                    definition, self.key_sql(UniqueKey(name=each.name, columns=(), clause=each.condition), "")
+                ):
                     self.lost[definition.name].append(f"the constraint {each.name!r}")
         super().constrain(created)
         for definition in created:

@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from tablekin.storage.sql.definition import Check, Column, Definition, Index, Key, Link
+from tablekin.storage.sql.definition import Definition, Index, SqlCheck, SqlColumn, SqlForeignKey, UniqueKey
+from tablekin.storage.sql.lexer import flattened, tokenize
 from tablekin.storage.sql.namespaces import Namespaces
-from tablekin.storage.sql.tokens import flattened, tokenize
 
 # Each column with its type, and with the types under that if it is a domain.
 LAYERS = """
@@ -118,25 +118,25 @@ TEMPORAL = re.compile(r"WITHOUT OVERLAPS\)|, PERIOD ")
 
 def describe(name: str, ask: Callable[[str], list[Any]], names: Namespaces) -> Definition:
     """`ask` runs a query with the table as its parameter."""
-    keys: dict[str, list[Key]] = {"p": [], "u": []}
-    links: dict[object, Link] = {}
+    keys: dict[str, list[UniqueKey]] = {"p": [], "u": []}
+    links: dict[object, SqlForeignKey] = {}
     checks, exclusions = [], []
     not_carried = [f"the {what} {title!r}" for what, title in ask(NOT_CARRIED)]
     for kind, title, ours, sql, condition, schema, parent, theirs, on_partition in ask(CONSTRAINTS):
         if kind == "c":
-            checks.append(Check(name=title, condition=condition, options=_after_group(sql, 0)))
+            checks.append(SqlCheck(name=title, condition=condition, options=_after_group(sql, 0)))
         elif kind == "x" or (kind in keys and TEMPORAL.search(sql)):
-            exclusions.append(Check(name=title, condition=sql))
+            exclusions.append(SqlCheck(name=title, condition=sql))
         elif kind in keys:
-            keys[kind].append(Key(name=title, columns=ours, clause=sql))
+            keys[kind].append(UniqueKey(name=title, columns=ours, clause=sql))
         elif kind == "f" and TEMPORAL.search(sql):
             not_carried.append(f"the foreign key {title!r}")
         elif kind == "f":
             parent, actions = names.name(schema, parent), _after_group(sql, 1)
-            link = Link(name=title, columns=ours, parent=parent, parent_columns=theirs, actions=actions)
+            link = SqlForeignKey(name=title, columns=ours, parent=parent, parent_columns=theirs, actions=actions)
             if link.foreign_key not in links or not on_partition:
                 links[link.foreign_key] = link.model_copy(update={"on_partitions": on_partition})
-    checks += [Check(condition=_with_value(sql, column), of_type=True) for column, sql in ask(DOMAIN_CHECKS)]
+    checks += [SqlCheck(condition=_with_value(sql, column), of_type=True) for column, sql in ask(DOMAIN_CHECKS)]
     return Definition(
         dialect="postgresql",
         name=name,
@@ -180,7 +180,7 @@ def _column(
     collation: str | None,
     inexact: str | None,
     choices: list[str],
-) -> Column:
+) -> SqlColumn:
     drawn = re.fullmatch(r"nextval\('(.+)'::regclass\)", default or "")
     sequence = drawn[1].replace("''", "'") if drawn else owned
     clauses = [
@@ -188,7 +188,7 @@ def _column(
         identity and f"{IDENTITIES[identity]} ({sequence_options})",
         generated and f"GENERATED ALWAYS AS ({default}) {STORAGE[generated]}",
     ]
-    return Column(
+    return SqlColumn(
         name=name,
         type=kind,
         nullable=not required,

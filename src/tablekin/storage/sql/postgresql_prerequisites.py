@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from tablekin.storage.sql.definition import Definition
-from tablekin.storage.sql.tokens import dotted_name, tokenize
+from tablekin.storage.sql.lexer import dotted_name, tokenize
 
 if TYPE_CHECKING:
     from tablekin.storage.sql.postgresql import PostgreSQL

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from tablekin.storage.sql.expressions import string_literals
+from tablekin.storage.sql.transpile import string_literals
 from tablekin.storage.sql.types import integer_bounds, type_arguments
 from tablekin.storage.value_formats.value_types import ValueType
 
@@ -67,30 +67,30 @@ EARTH = ("earth", "cube")  # a domain that holds only points on a sphere
 
 
 @dataclass(frozen=True)
-class Type:
+class PostgresType:
     """A domain is the type that it is based on."""
 
     name: str
     sql: str
     schema: str
     kind: ValueType
-    element: "Type | None" = None  # of an array
+    element: "PostgresType | None" = None  # of an array
 
 
-class Catalog:
+class TypeCatalog:
     def __init__(self, run: Callable[[str, Sequence[Any] | None], list[Any]]) -> None:
         self._run = run
-        self._types: dict[tuple[int, int], Type] = {}
+        self._types: dict[tuple[int, int], PostgresType] = {}
         self._encoding = _python_encoding(run("SHOW server_encoding", None)[0][0])
 
-    def type(self, oid: int, modifier: int = -1) -> Type:
+    def type(self, oid: int, modifier: int = -1) -> PostgresType:
         if (oid, modifier) not in self._types:
             self._types[oid, modifier] = self._described(*self._run(TYPE, [modifier, modifier, oid])[0])
         return self._types[oid, modifier]
 
     def _described(
         self, name: str, sort: str, sql: str, schema: str, separator: str, labels: list, checks: list, parts: list
-    ) -> Type:
+    ) -> PostgresType:
         members = {title: self.type(oid, modifier) for title, oid, modifier in parts or ()}
         if sort == "d":
             base = members[""]
@@ -104,7 +104,7 @@ class Catalog:
         else:
             kind = self._simple(name, sql)
         kind = kind.model_copy(update={"separator": separator})
-        return Type(name if sort == "b" else "", sql, schema, kind, members.get("") if sort == "b" else None)
+        return PostgresType(name if sort == "b" else "", sql, schema, kind, members.get("") if sort == "b" else None)
 
     def _simple(self, name: str, sql: str) -> ValueType:
         arguments = type_arguments(sql)

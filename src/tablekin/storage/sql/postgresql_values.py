@@ -16,9 +16,9 @@ from tablekin.storage.batches import table_batches
 from tablekin.storage.rendering import bare, coarsest, in_quotes, render, to_json
 from tablekin.storage.sql import temporal, types
 from tablekin.storage.sql.backend import Backend
-from tablekin.storage.sql.definition import Column, Definition
-from tablekin.storage.sql.expressions import index_parts
-from tablekin.storage.sql.postgresql_types import Catalog, Type
+from tablekin.storage.sql.definition import Definition, SqlColumn
+from tablekin.storage.sql.postgresql_types import PostgresType, TypeCatalog
+from tablekin.storage.sql.transpile import index_parts
 from tablekin.storage.value_formats.numbers import DECIMAL_DIGITS
 from tablekin.storage.value_formats.texts import is_bytes, map_distinct
 from tablekin.storage.value_formats.value_types import ValueType
@@ -80,10 +80,10 @@ class PostgreSQLValues(Backend):
     }
 
     @cached_property
-    def _type_catalog(self) -> Catalog:
-        return Catalog(self.run)
+    def _type_catalog(self) -> TypeCatalog:
+        return TypeCatalog(self.run)
 
-    def _column_types(self, table: str, names: Sequence[str]) -> dict[str, Type]:
+    def _column_types(self, table: str, names: Sequence[str]) -> dict[str, PostgresType]:
         found = {name: rest for name, *rest in self.run(COLUMN_TYPES, [self.table(table)])}
         return {name: self._type_catalog.type(*found[name]) for name in names}
 
@@ -112,7 +112,7 @@ class PostgreSQLValues(Backend):
             columns.append((types.described(field.with_type(values.type), base, values, kind), values))
         return cells.as_table(columns)
 
-    def reads(self, column: Column, values: pa.ChunkedArray) -> bool:
+    def reads(self, column: SqlColumn, values: pa.ChunkedArray) -> bool:
         if re.match(FREE_FORM, column.type) or not (values.type == pa.string() or pa.types.is_list(values.type)):
             return True
         ((oid,),) = self.run("SELECT to_regtype(%s)::oid::int8", [column.type])
@@ -134,7 +134,7 @@ class PostgreSQLValues(Backend):
     def native_type(self, values: pa.ChunkedArray) -> str | None:
         if not (pa.types.is_list(values.type) or pa.types.is_large_list(values.type)):
             return None
-        element = types.family(values.type.value_field)
+        element = types.generic_type(values.type.value_field)
         return None if element in ("json", "decimal", "bytes") else self.types[element] + "[]"
 
     def load(self, definition: Definition, table: pa.Table) -> None:
@@ -152,7 +152,7 @@ class PostgreSQLValues(Backend):
                 quoted = [in_quotes(each).fill_null(word) for each, word in zip(texts, missing, strict=True)]
                 copy.write("\n".join([*pc.binary_join_element_wise(*quoted, ",").to_pylist(), ""]))
 
-    def _known_objects(self, table: str, column: str, values: pa.ChunkedArray, type: Type) -> pa.Array:
+    def _known_objects(self, table: str, column: str, values: pa.ChunkedArray, type: PostgresType) -> pa.Array:
         """The values, with nothing in the place of a role, a function or a table that this database lacks."""
         texts = _literals(values, type)
         named = pc.unique(texts).drop_null().to_pylist()
@@ -171,11 +171,11 @@ def _keyed(definition: Definition) -> set[str]:
     return {name for key in keys for name in key}
 
 
-def _names_objects(type: Type) -> bool:
+def _names_objects(type: PostgresType) -> bool:
     return (type.element or type).kind.notation in NO_OBJECT
 
 
-def _questions(column: str, type: Type) -> list[str]:
+def _questions(column: str, type: PostgresType) -> list[str]:
     """For an array: its fewest and most dimensions, and how many hold an element that Arrow does not."""
     if not type.element:
         return temporal.questions(_in_utc(column, type), TEMPORAL[type.name]) if type.name in TEMPORAL else []
@@ -188,11 +188,11 @@ def _questions(column: str, type: Type) -> list[str]:
     return [f"min(array_ndims({column}))", f"max(array_ndims({column}))", f"count(*) FILTER (WHERE {odd})"]
 
 
-def _in_utc(column: str, type: Type) -> str:
+def _in_utc(column: str, type: PostgresType) -> str:
     return f"({column} AT TIME ZONE 'UTC')::time" if type.name == "timetz" else column
 
 
-def _selection(column: str, type: Type, answers: Sequence[int]) -> tuple[str, pa.DataType | None, ValueType]:
+def _selection(column: str, type: PostgresType, answers: Sequence[int]) -> tuple[str, pa.DataType | None, ValueType]:
     """How to select a column, and the type that it arrives in. What Arrow has no type for arrives as text."""
     if type.element and answers[0] == answers[1] and not type.element.element:
         return _array_selection(column, type.element, answers[0] or 1, bool(answers[2]))
@@ -210,7 +210,9 @@ def _selection(column: str, type: Type, answers: Sequence[int]) -> tuple[str, pa
     return (column, arrow_type, bounds) if arrow_type else (f"{column}::text", pa.string(), type.kind)
 
 
-def _array_selection(column: str, element: Type, depth: int, as_text: bool) -> tuple[str, pa.DataType, ValueType]:
+def _array_selection(
+    column: str, element: PostgresType, depth: int, as_text: bool
+) -> tuple[str, pa.DataType, ValueType]:
     known = types.declared_decimal(element.sql) if element.name == "numeric" else ARROW_TYPES.get(element.name)
     arrow_type, sql = (known, element.sql) if known and not as_text else (pa.string(), "text")
     chosen, kind = f"{column}::{sql}[]", element.kind
@@ -219,7 +221,7 @@ def _array_selection(column: str, element: Type, depth: int, as_text: bool) -> t
     return chosen, arrow_type, kind
 
 
-def _literals(column: pa.ChunkedArray, type: Type) -> pa.Array:
+def _literals(column: pa.ChunkedArray, type: PostgresType) -> pa.Array:
     values = bare(coarsest(column))
     if type.element and pa.types.is_nested(values.type):
         separator = type.element.kind.separator

@@ -1,28 +1,25 @@
 """The address of a database server, and its errors, neither of which may show the password."""
 
+from contextlib import suppress
 from pathlib import Path
+from urllib.parse import unquote
 
 from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError
 
 from tablekin.errors import TablekinError
 from tablekin.storage.sql.backend import without_values
+from tablekin.storage.urls import split_url
 
 CONNECT_SECONDS = 15
 
 
 def parse_url(location: str | Path) -> URL:
-    try:
-        url = make_url(str(location))
-    except (ArgumentError, ValueError):
-        url = None
-    # An @ in the password that was not escaped would pass the rest of it off as the host.
-    if url is None or not url.database or "@" in f"{url.host}{url.database}":
-        raise TablekinError(
-            "The database URL should look like postgresql://user:password@host:port/database. "
-            "In the password, write @ as %40 and / as %2F."
-        )
-    return url
+    with suppress(ArgumentError, ValueError):
+        if (found := split_url(location)) and (url := make_url(found["start"] + found["rest"])).database:
+            user, password = (unquote(found[part] or "") or None for part in ("user", "password"))
+            return url.set(username=user, password=password)
+    raise TablekinError("The database URL should look like postgresql://user:password@host:port/database.")
 
 
 def server_error(url: URL, action: str, message: str, remedy: str = "") -> TablekinError:

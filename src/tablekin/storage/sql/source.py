@@ -10,15 +10,15 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from tablekin.errors import TablekinError, unknown_name
+from tablekin.errors import TablekinError
 from tablekin.schema import Schema
-from tablekin.storage.files import table_files
-from tablekin.storage.limits import check_table
 from tablekin.storage.read_settings import ReadSettings
+from tablekin.storage.source import Source, fingerprint_files
 from tablekin.storage.sql.backend import Backend, backend_for
 from tablekin.storage.sql.collations import with_keys_spelt_alike
-from tablekin.storage.sql.declared import declared_schema, describe_all
+from tablekin.storage.sql.declared_schema import declared_schema, describe_all
 from tablekin.storage.sql.definition import DEFINITION, Definition
+from tablekin.storage.urls import names_schemas
 from tablekin.storage.value_formats import field_metadata
 from tablekin.tables import chunks
 from tablekin.tables.keys import Database
@@ -26,37 +26,29 @@ from tablekin.tables.keys import Database
 logger = logging.getLogger(__name__)
 
 
-class DatabaseSource:
-    """The first table that is asked for reads all the wanted ones, in one transaction. No other is touched."""
-
-    schema_file: Path | None = None
+class DatabaseSource(Source):
+    """A SQL database. Asking for one table reads all the wanted ones, in one transaction. No other is touched."""
 
     def __init__(self, format: str, location: str | Path, settings: ReadSettings) -> None:
-        self.format = format
-        self._backend, self._location, self._settings = backend_for(format), location, settings
+        self.format, self._backend, self._location = format, backend_for(format), location
         with self._connect() as database:
-            self._names, left_out = database.table_names(), database.left_out()
-        for what in left_out:
-            logger.warning("The source is read without %s.", what)
-        if not self._names:
-            remedy = " Leave ?schema= out of the URL to read every schema." * ("schema=" in str(location))
+            super().__init__(dict.fromkeys(database.table_names()), settings)
+            for what in database.left_out():
+                logger.warning("The source is read without %s.", what)
+        if not self._tables:
+            remedy = " Leave ?schema= out of the URL to read every schema." * names_schemas(location)
             raise TablekinError(f"The source database has no tables.{remedy}")
-        self._wanted = self._names
+        self._wanted = self.table_names()
         self._unclaimed: Database = {}
         self._lock = threading.Lock()
 
     def limit_to(self, wants: Callable[[str], bool]) -> None:
-        self._wanted = list(filter(wants, self._names))
+        self._wanted = list(filter(wants, self._tables))
 
     def _connect(self) -> AbstractContextManager[Backend]:
         return self._backend.connect(self._location, writing=False)
 
-    def table_names(self) -> list[str]:
-        return list(self._names)
-
-    def read(self, name: str) -> pa.Table:
-        if name not in self._names:
-            raise unknown_name("table", name, self._names)
+    def _read(self, name: str) -> pa.Table:
         with self._lock:
             if name not in self._unclaimed:
                 self._unclaimed = self._read_all(self._wanted if name in self._wanted else [name])
@@ -67,9 +59,8 @@ class DatabaseSource:
             definitions = _readable(names, database)
             tables = database.read_all(list(definitions.values()))
             for name, definition in definitions.items():
-                table = check_table(name, tables[name], self._settings)
-                table = _with_key_lengths(with_keys_spelt_alike(table, definition, definitions, database), definition)
-                tables[name] = field_metadata.marked_table(table, DEFINITION, definition)
+                table = with_keys_spelt_alike(tables[name], definition, definitions, database)
+                tables[name] = field_metadata.put(_with_key_lengths(table, definition), DEFINITION, definition)
         return tables
 
     def declared_schema(self) -> Schema:
@@ -82,7 +73,7 @@ class DatabaseSource:
 
     def fingerprint(self) -> str:
         if isinstance(self._location, Path):
-            return table_files.fingerprint(Path(f"{self._location}{log_suffix}") for log_suffix in ("", "-wal", ".wal"))
+            return fingerprint_files(Path(f"{self._location}{log_suffix}") for log_suffix in ("", "-wal", ".wal"))
         with self._connect() as database:
             definitions = _readable(self._wanted, database)
             facts = [(each.model_dump_json(), database.checksum(name)) for name, each in definitions.items()]
@@ -101,6 +92,6 @@ def _with_key_lengths(table: pa.Table, definition: Definition) -> pa.Table:
     for place, field in enumerate(table.schema):
         if length := definition.column(field.name).key_length:
             table = table.set_column(
-                place, field_metadata.marked(field, field_metadata.MAX_LENGTH, str(length).encode()), table[place]
+                place, field_metadata.put(field, field_metadata.MAX_LENGTH, str(length).encode()), table[place]
             )
     return table

@@ -10,9 +10,9 @@ from pathlib import Path, PurePath
 from typing import Self
 
 from tablekin.storage.sql.backend import PROBE, broken_link, file_error, firing
-from tablekin.storage.sql.definition import Column, Definition, Index, Key, Link, link_actions
+from tablekin.storage.sql.ddl_parser import CreateTable, as_stated
+from tablekin.storage.sql.definition import Definition, Index, SqlColumn, SqlForeignKey, UniqueKey, link_actions
 from tablekin.storage.sql.sqlite_values import SQLiteValues
-from tablekin.storage.sql.statements import CreateTable, as_stated
 
 SHADOWS = "config content data docsize idx node parent rowid segdir segments stat"
 
@@ -61,7 +61,7 @@ class SQLite(SQLiteValues):
         rows = self.run('SELECT name, type, "notnull" FROM pragma_table_xinfo(?)', [name])
         key, statement = self._primary_key(name), CreateTable(statements["table", name], self.dialect)
         columns = [
-            Column(
+            SqlColumn(
                 name=column,
                 type=kind,
                 nullable=not required and column not in key,
@@ -75,9 +75,9 @@ class SQLite(SQLiteValues):
             dialect=self.dialect,
             name=name,
             columns=tuple(columns),
-            primary_key=Key(columns=key) if key else None,
+            primary_key=UniqueKey(columns=key) if key else None,
             unique=tuple(
-                Key(columns=index.columns) for index in indexes if not index.statement and index.columns != key
+                UniqueKey(columns=index.columns) for index in indexes if not index.statement and index.columns != key
             ),
             links=self._links(name),
             indexes=tuple(index for index in indexes if index.statement),
@@ -104,7 +104,7 @@ class SQLite(SQLiteValues):
             indexes.append(Index(name=title, unique=unique, columns=whole, statement=statements.get(("index", title))))
         return indexes[::-1]
 
-    def _links(self, name: str) -> tuple[Link, ...]:
+    def _links(self, name: str) -> tuple[SqlForeignKey, ...]:
         # A reference may spell names in another case, leave the parent's columns out, or name no table at all.
         tables = {table.lower(): table for table in self.table_names()}
         listed = 'SELECT id, "table", on_delete, on_update, "from", "to" FROM pragma_foreign_key_list(?)'
@@ -117,7 +117,9 @@ class SQLite(SQLiteValues):
             names = {row[0].lower(): row[0] for row in self.run("SELECT name FROM pragma_table_xinfo(?)", [parent])}
             theirs = self._primary_key(parent) if None in theirs else tuple(names.get(c.lower(), c) for c in theirs)
             links.append(
-                Link(columns=ours, parent=parent, parent_columns=theirs, actions=link_actions(on_delete, on_update))
+                SqlForeignKey(
+                    columns=ours, parent=parent, parent_columns=theirs, actions=link_actions(on_delete, on_update)
+                )
             )
         return tuple(links)
 

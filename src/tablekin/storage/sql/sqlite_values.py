@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from tablekin.storage import cells
 from tablekin.storage.sql import temporal, types
 from tablekin.storage.sql.backend import Backend
-from tablekin.storage.sql.definition import Column, Definition
+from tablekin.storage.sql.definition import Definition, SqlColumn
 from tablekin.storage.value_formats import field_metadata
 from tablekin.storage.value_formats.numbers import EXACT_FLOAT_DIGITS
 from tablekin.storage.value_formats.texts import is_text
@@ -70,7 +70,9 @@ class SQLiteValues(Backend):
         return max(extremes) < (10 ** (EXACT_FLOAT_DIGITS - scale) if scale else 2**63)
 
 
-def _as_declared(column: Column, field: pa.Field, values: pa.Array | pa.ChunkedArray, is_json: bool) -> cells.Column:
+def _as_declared(
+    column: SqlColumn, field: pa.Field, values: pa.Array | pa.ChunkedArray, is_json: bool
+) -> cells.ArrowColumn:
     """The values in the declared type, if all of them fit it."""
     declared = column.type.upper()
     if values.null_count == len(values):
@@ -83,7 +85,7 @@ def _as_declared(column: Column, field: pa.Field, values: pa.Array | pa.ChunkedA
             values = cast(cast(values, pa.string()), decimal)
     field = field.with_type(values.type)
     if values.type == pa.string() and TEMPORAL.search(declared) and not field.metadata:
-        field = field_metadata.marked(field, field_metadata.UNTYPED, field_metadata.DATES)
+        field = field_metadata.put(field, field_metadata.UNTYPED, field_metadata.DATES)
     return types.described(
         field, column, values, ValueType(notation="json" * (is_json and is_text(field.type)))
     ), values

@@ -47,24 +47,24 @@ class IntervalStyle(Record):
 
 
 def interval_style(field: pa.Field) -> IntervalStyle | None:
-    return field_metadata.recall(field, INTERVAL_STYLE, IntervalStyle) if pa.types.is_duration(field.type) else None
+    return field_metadata.load(field, INTERVAL_STYLE, IntervalStyle) if pa.types.is_duration(field.type) else None
 
 
-def readable(column: str, family: str) -> str:
+def readable(column: str, group: str) -> str:
     """SQL for the nearest value that is an ordinary one."""
-    if family == "moment":
+    if group == "moment":
         return f"CASE WHEN {column} > {LAST} THEN {LAST_DAY} WHEN {column} < {FIRST} THEN {FIRST} ELSE {column} END"
-    if family == "time":
+    if group == "time":
         return f"CASE WHEN extract(hour FROM {column}) = 24 THEN '23:59:59' ELSE {column} END"
     months = _months(column)
     return f"({column} - {months} * interval '1 month' + {months} * interval '{MONTH} days')"
 
 
-def questions(column: str, family: str) -> list[str]:
+def questions(column: str, group: str) -> list[str]:
     """Aggregates whose answers `noted` takes."""
-    if family == "moment":
+    if group == "moment":
         tests = [f"isfinite({column}) AND {column} NOT BETWEEN {FIRST} AND {LAST}"]
-    elif family == "time":
+    elif group == "time":
         tests = [f"extract(hour FROM {column}) = 24"]
     else:
         months, day = _months(column), f"extract(day FROM {column})"
@@ -73,18 +73,18 @@ def questions(column: str, family: str) -> list[str]:
     return [f"count(*) FILTER (WHERE {test})" for test in tests]
 
 
-def noted(field: pa.Field, table: str, family: str, answers: Sequence[int]) -> pa.Field:
+def noted(field: pa.Field, table: str, group: str, answers: Sequence[int]) -> pa.Field:
     """An interval's field with its style. For the others, a warning if values were moved."""
-    if family == "interval":
+    if group == "interval":
         months, odd_months, days, rest, together = answers
         style = IntervalStyle(
             months=1 if odd_months else 12 if months else 0,
             rest="together" if together else "apart" if rest else "none",
         )
-        return field_metadata.marked(field, INTERVAL_STYLE, style) if months or days else field
+        return field_metadata.put(field, INTERVAL_STYLE, style) if months or days else field
     if answers[0]:
-        moved = "dates before the year 1 or after 9999" if family == "moment" else "times of 24:00"
-        nearest = "0001-01-01 or 9999-12-31" if family == "moment" else "23:59:59"
+        moved = "dates before the year 1 or after 9999" if group == "moment" else "times of 24:00"
+        nearest = "0001-01-01 or 9999-12-31" if group == "moment" else "23:59:59"
         logger.warning("Table %r, column %r: %s are read as %s.", table, field.name, moved, nearest)
     return field
 

@@ -11,25 +11,25 @@ import pyarrow.compute as pc
 from tablekin.storage import cells
 from tablekin.storage.batches import batch_rows, collect, table_batches
 from tablekin.storage.rendering import bare, coarsest, render
-from tablekin.storage.sql.definition import Column
+from tablekin.storage.sql.definition import SqlColumn
 from tablekin.storage.value_formats import field_metadata
 from tablekin.storage.value_formats.numbers import DECIMAL_DIGITS, NumberStyle
+from tablekin.storage.value_formats.spelling import Spelling
 from tablekin.storage.value_formats.texts import is_bytes
 from tablekin.storage.value_formats.value_types import ANY_VALUE, ValueType, with_value_type
-from tablekin.storage.value_formats.writing import Spelling
 from tablekin.tables import chunks
 
 MONEY_DIGITS = 18
 LONGEST_VARCHAR = 4000
 
 
-def family(field: pa.Field) -> str:
+def generic_type(field: pa.Field) -> str:
     """The key into a backend's `types`."""
     kind, types = field.type, pa.types
     if kind == pa.uuid():
         return "uuid"
     kind = bare(pa.chunked_array([], kind)).type
-    if field_metadata.mark(field, field_metadata.JSON) or types.is_nested(kind):
+    if field_metadata.get(field, field_metadata.JSON) or types.is_nested(kind):
         return "json"
     if types.is_integer(kind):
         bits = max(kind.bit_width * (1 + types.is_unsigned_integer(kind)), 16)
@@ -50,7 +50,7 @@ def family(field: pa.Field) -> str:
 
 
 def sql_type(field: pa.Field, values: pa.ChunkedArray, types: dict[str, str], indexed: bool) -> str:
-    name = family(field)
+    name = generic_type(field)
     if name == "decimal":
         kind = bare(values[:0]).type
         return types[name].format(kind.precision, kind.scale)
@@ -60,7 +60,7 @@ def sql_type(field: pa.Field, values: pa.ChunkedArray, types: dict[str, str], in
         return types[name]
     measure = pc.utf8_length if name == "text" else pc.binary_length
     longest = largest(lambda piece: measure(render(piece) if name == "text" else bare(piece)), values)
-    limit = int(field_metadata.mark(field, field_metadata.MAX_LENGTH) or 0)
+    limit = int(field_metadata.get(field, field_metadata.MAX_LENGTH) or 0)
     if name == "text" and max(longest, 1) <= limit <= LONGEST_VARCHAR:
         return f"VARCHAR({limit})"
     return types.get(f"indexed {name}" if indexed else name, types[name]).format(max(longest, 191))
@@ -68,7 +68,7 @@ def sql_type(field: pa.Field, values: pa.ChunkedArray, types: dict[str, str], in
 
 def _fixed_places(field: pa.Field, values: pa.ChunkedArray) -> int | None:
     """Text such as 12.50 in every row is a decimal by its nature."""
-    spelling = field_metadata.recall(field, field_metadata.SPELLING, Spelling)
+    spelling = field_metadata.load(field, field_metadata.SPELLING, Spelling)
     places = spelling.style.places if spelling and isinstance(spelling.style, NumberStyle) else None
     return places if places and places > 1 and largest(pc.abs, values) < 10 ** (MONEY_DIGITS - places) else None
 
@@ -94,15 +94,15 @@ def declared_decimal(sql_type: str) -> pa.DataType | None:
 
 
 def described(
-    field: pa.Field, column: Column, values: pa.Array | pa.ChunkedArray, kind: ValueType = ANY_VALUE
+    field: pa.Field, column: SqlColumn, values: pa.Array | pa.ChunkedArray, kind: ValueType = ANY_VALUE
 ) -> pa.Field:
     """The field with what the column's definition promises, as far as the values keep the promise."""
     field = field.with_nullable(column.nullable or values.null_count > 0)
     limit = type_arguments(column.type) if re.search(r"(?i)char", column.type) else []
     if limit and field.type == pa.string() and largest(pc.utf8_length, values) <= limit[0]:
-        field = field_metadata.marked(field, field_metadata.MAX_LENGTH, str(limit[0]).encode())
+        field = field_metadata.put(field, field_metadata.MAX_LENGTH, str(limit[0]).encode())
     if kind.notation == "json" or re.fullmatch(r"(?i)jsonb?", column.type):
-        field, kind = field_metadata.marked(field, field_metadata.JSON), kind.model_copy(update={"notation": ""})
+        field, kind = field_metadata.put(field, field_metadata.JSON), kind.model_copy(update={"notation": ""})
     return with_value_type(field, kind)
 
 
@@ -113,7 +113,7 @@ def with_texts(table: pa.Table, writers: Mapping[str, Callable[[pa.ChunkedArray]
     return table
 
 
-def fetch(cursor: Any, names: Sequence[str], kinds: Sequence[pa.DataType | None]) -> list[cells.Column]:
+def fetch(cursor: Any, names: Sequence[str], kinds: Sequence[pa.DataType | None]) -> list[cells.ArrowColumn]:
     """A cursor's rows as columns."""
     fetched = takewhile(len, map(cursor.fetchmany, repeat(batch_rows(len(names)))))
     columns = ((len(rows), dict(zip(names, zip(*rows, strict=True), strict=True))) for rows in fetched)
@@ -133,8 +133,8 @@ def driver_rows(
 
 
 def _driver_values(field: pa.Field, column: pa.ChunkedArray) -> list[Any]:
-    if field_metadata.mark(field, cells.MIXED) and not field_metadata.mark(field, field_metadata.JSON):
+    if field_metadata.get(field, cells.MIXED) and not field_metadata.get(field, field_metadata.JSON):
         values = cells.to_values(field, column)
         return [value if isinstance(value, int | float | bytes | None) else str(value) for value in values]
-    native = family(field) in ("int16", "int32", "int64", "float64", "boolean", "bytes")
+    native = generic_type(field) in ("int16", "int32", "int64", "float64", "boolean", "bytes")
     return (bare(column) if native else render(column)).to_pylist()

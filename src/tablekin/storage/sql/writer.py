@@ -9,14 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin.errors import LISTED_NAMES, TablekinError
-from tablekin.storage.sql import types, vetting
+from tablekin.storage.sql import ddl_guard, types
 from tablekin.storage.sql.backend import BACKENDS, Backend, index_title
-from tablekin.storage.sql.blueprints import Blueprint, Blueprints
+from tablekin.storage.sql.ddl_editing import revised
 from tablekin.storage.sql.definition import Definition, Index, parents_first
-from tablekin.storage.sql.feasibility import feasible
-from tablekin.storage.sql.migration_tables import is_ledger
-from tablekin.storage.sql.reshaping import revised
-from tablekin.storage.sql.tokens import damaged_definition
+from tablekin.storage.sql.fallbacks import feasible
+from tablekin.storage.sql.lexer import damaged_definition
+from tablekin.storage.sql.migration_tables import is_migration_table
+from tablekin.storage.sql.target_tables import TargetTable, TargetTables
 
 logger = logging.getLogger(__name__)
 
@@ -27,15 +27,15 @@ class RefusedRows(TablekinError):
     """The database would not take a table's rows."""
 
 
-class Writer:
-    def __init__(self, database: Backend, blueprints: Blueprints, overwrite: bool) -> None:
+class DatabaseWriter:
+    def __init__(self, database: Backend, targets: TargetTables, overwrite: bool) -> None:
         self._database, self._overwrite = database, overwrite
-        found = database.existing(blueprints)
+        found = database.existing(targets)
         self._unreadable = {own: reason for own in found.values() if (reason := database.why_unreadable(own))}
         self._full = [own for own in found.values() if own not in self._unreadable and database.has_rows(own)]
-        self._ledgers = [own for own in self._full if is_ledger(own)]
-        self.blueprints = blueprints
-        written = [name for name in blueprints if found.get(name) not in (*self._ledgers, *self._unreadable)]
+        self._migrations = [own for own in self._full if is_migration_table(own)]
+        self.targets = targets
+        written = [name for name in targets if found.get(name) not in (*self._migrations, *self._unreadable)]
         self._old = {name: database.describe(found[name]) for name in written if name in found}
         may_remake = overwrite and database.undoes_drops
         self._kept = {name: old for name, old in self._old.items() if not (may_remake and self._lacking(name))}
@@ -47,7 +47,7 @@ class Writer:
         """What the catalog tells against this write."""
         database = self._database
         problems = [f"Table {name!r}: {reason}." for name, reason in self._unreadable.items()]
-        if not self._overwrite and (full := [name for name in self._full if name not in self._ledgers]):
+        if not self._overwrite and (full := [name for name in self._full if name not in self._migrations]):
             problems.append(
                 f"The output database has rows in {_listed(full)} already. "
                 "Add --overwrite to replace them, leave them out with --exclude, or choose another --output."
@@ -62,12 +62,12 @@ class Writer:
         return list(dict.fromkeys(filter(None, map(self._database.why_not_creatable, self._new))))
 
     def _lacking(self, name: str) -> list[str]:
-        ours = self.blueprints[name].stored.column_names
+        ours = self.targets[name].stored.column_names
         return [each for each in ours if each not in self._database.matching(ours, self._old[name].column_names)]
 
     def _misfits(self, name: str) -> Iterator[str]:
         """Where a table that exists cannot take the columns."""
-        database, old, rows = self._database, self._kept[name], self.blueprints[name].stored
+        database, old, rows = self._database, self._kept[name], self.targets[name].stored
         remedy = "Add --overwrite to replace the table" if database.undoes_drops else "Drop the table"
         for lacking in self._lacking(name):
             yield f"Table {old.name!r} in the output database has no column {lacking!r}. {remedy}, or add the column."
@@ -88,12 +88,12 @@ class Writer:
         if self._denials():
             return []
         for name in self._new:
-            vetting.check_definition(self.blueprints[name].definition)
+            ddl_guard.check_definition(self.targets[name].definition)
         if clearing or self._dropped:
             database.clear(list(self._kept.values()), self._dropped)
-        rows = {name: self.blueprints[name].stored for name in self._new}
+        rows = {name: self.targets[name].stored for name in self._new}
         problems = []
-        for definition in parents_first(database.adapt([self.blueprints[n].definition for n in self._new], rows))[0]:
+        for definition in parents_first(database.adapt([self.targets[n].definition for n in self._new], rows))[0]:
             try:
                 database.provide(definition, rows[definition.name])
                 if reasons := list(database.why_not_definable(definition)):
@@ -117,22 +117,18 @@ class Writer:
         made = {each.name: self._database.describe(each.name) for each in self._made}
         names = {definition.name: name for name, definition in (made | self._kept).items()}
         for definition in parents_first([*made.values(), *self._kept.values()])[0]:
-            self._load(definition, self.blueprints[names[definition.name]], is_new=definition.name in made)
+            self._load(definition, self.targets[names[definition.name]], is_new=definition.name in made)
         return list(made.values())
 
-    def _load(self, definition: Definition, blueprint: Blueprint, is_new: bool) -> None:
+    def _load(self, definition: Definition, target: TargetTable, is_new: bool) -> None:
         database, fields, values = self._database, [], []
-        matches = database.matching(blueprint.stored.column_names, definition.column_names)
+        matches = database.matching(target.stored.column_names, definition.column_names)
         if is_new and len(matches) < len(definition.columns):  # its default would be computed
             raise damaged_definition(definition.name)
         for name, own in matches.items():
             # The user's DATE column takes dates where the source had text or numbers for them.
-            theirs, ours = (
-                REAL_TYPES.match(c.type) for c in (definition.column(own), blueprint.definition.column(name))
-            )
-            table = (
-                blueprint.typed if theirs and not (ours or is_new or database.dialect == "sqlite") else blueprint.stored
-            )
+            theirs, ours = (REAL_TYPES.match(c.type) for c in (definition.column(own), target.definition.column(name)))
+            table = target.typed if theirs and not (ours or is_new or database.dialect == "sqlite") else target.stored
             if not definition.column(own).computed:
                 fields.append(table.schema.field(name).with_name(own))
                 values.append(table[name])
@@ -151,26 +147,26 @@ class Writer:
         self._database.finish(made, list(self._kept.values()))
 
     def report(self) -> None:
-        for name in self._ledgers:
+        for name in self._migrations:
             logger.warning("The output database keeps its own %r, which notes its migrations.", name)
-        for name, blueprint in self.blueprints.items():
-            if lost := [*(blueprint.lost if name in self._new else ()), *self._database.lost[name]]:
+        for name, target in self.targets.items():
+            if lost := [*(target.lost if name in self._new else ()), *self._database.lost[name]]:
                 dialect = BACKENDS[self._database.dialect]
                 logger.warning("Table %r is written to %s without %s.", name, dialect, "; ".join(lost))
 
-    def without_broken_constraints(self) -> Blueprints:
+    def without_broken_constraints(self) -> TargetTables:
         """The new tables without the CHECKs and indirect unique indexes that their rows break.
 
         Sampling keeps those that it can read. To find the others, the rows go into tables that have none.
         """
-        database, blueprints = self._database, dict(self.blueprints)
+        database, targets = self._database, dict(self.targets)
         for name in self._new:
-            whole = blueprints[name].definition
+            whole = targets[name].definition
             if not whole.checks and not _indirect_indexes(whole):
                 continue
             database.undo()
             bare = revised(whole, checks=(), links=(), indexes=(), inherits=())
-            trial = Writer(database, {name: replace(blueprints[name], definition=bare)}, self._overwrite)
+            trial = DatabaseWriter(database, {name: replace(targets[name], definition=bare)}, self._overwrite)
             if name in self._old or trial.create(clearing=False):
                 continue
             trial.load()
@@ -182,9 +178,9 @@ class Writer:
                 checks=tuple(each for each in whole.checks if each not in checks),
                 indexes=tuple(each for each in whole.indexes if each not in indexes),
             )
-            blueprints[name] = replace(blueprints[name], definition=kept, lost=(*blueprints[name].lost, *lost))
+            targets[name] = replace(targets[name], definition=kept, lost=(*targets[name].lost, *lost))
         database.undo()
-        return blueprints
+        return targets
 
 
 def _listed(names: list[str]) -> str:

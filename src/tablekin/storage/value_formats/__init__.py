@@ -2,6 +2,6 @@
 
 from tablekin.storage.value_formats.matching import parse_like
 from tablekin.storage.value_formats.parsing import parse
-from tablekin.storage.value_formats.writing import spell, spell_typed
+from tablekin.storage.value_formats.spelling import spell, spell_typed
 
 __all__ = ["parse", "parse_like", "spell", "spell_typed"]

@@ -36,7 +36,7 @@ NANOSECOND_DAYS = 106_000
 COMPACT, USUAL_COMPACT = "{Y}{M}{D}", r"(?:18|19|20|21)\d{6}|99991231|\d{8}\D.*"
 
 
-class Layout(NamedTuple):
+class Rewrite(NamedTuple):
     """A timestamp that is no date followed by a clock time: how to rewrite it as one, and back."""
 
     found: str
@@ -46,10 +46,10 @@ class Layout(NamedTuple):
 
 
 LAYOUTS = {
-    "digits": Layout(r"((?:19|20)\d{6})(\d\d)(\d\d)(\d\d)", r"\1 \2:\3:\4", "[ :]", ""),
-    "basic": Layout(r"(\d{8}T\d\d)(\d\d)(\d\dZ?)", r"\1:\2:\3", ":", ""),
-    "dotted": Layout(r"(\S+ \d\d)\.(\d\d)\.(\d\d(?:\.\d+)?(?: [AP]M)?)", r"\1:\2:\3", ":", "."),
-    "year last": Layout(
+    "digits": Rewrite(r"((?:19|20)\d{6})(\d\d)(\d\d)(\d\d)", r"\1 \2:\3:\4", "[ :]", ""),
+    "basic": Rewrite(r"(\d{8}T\d\d)(\d\d)(\d\dZ?)", r"\1:\2:\3", ":", ""),
+    "dotted": Rewrite(r"(\S+ \d\d)\.(\d\d)\.(\d\d(?:\.\d+)?(?: [AP]M)?)", r"\1:\2:\3", ":", "."),
+    "year last": Rewrite(
         r"(\w{3} \w{3}) +(\d\d?) (\d\d:\d\d:\d\d(?: \S+)?) (\d{4})", r"\1 \2 \4 \3", r"( \d{4})( .*)", r"\2\1"
     ),
 }

@@ -10,8 +10,8 @@ from tablekin.storage.value_formats.centuries import USUAL_END
 from tablekin.storage.value_formats.dates import DateStyle
 from tablekin.storage.value_formats.numbers import NumberStyle
 from tablekin.storage.value_formats.parsing import has_kind, parse
+from tablekin.storage.value_formats.spelling import Spelling, with_columns
 from tablekin.storage.value_formats.texts import is_text
-from tablekin.storage.value_formats.writing import Spelling, with_columns
 from tablekin.tables.keys import cast
 
 TYPED_KINDS: tuple[Kind, ...] = ("boolean", "datetime", "numerical")
@@ -24,7 +24,7 @@ def parse_like(name: str, table: pa.Table, example: pa.Schema, settings: ReadSet
         like = example.field(field.name) if field.name in example.names else None
         if like is not None:
             kind = next((kind for kind in TYPED_KINDS if has_kind(like.type, kind)), None)
-            if kind or not is_text(field.type) or field_metadata.mark(like, field_metadata.SPELLING):
+            if kind or not is_text(field.type) or field_metadata.get(like, field_metadata.SPELLING):
                 alone = with_columns(table, [(field, values)])
                 parsed = parse(name, alone, {field.name: kind or "text"}, _conventions(like, settings))
                 field, values = parsed.field(0), parsed[0]
@@ -34,7 +34,7 @@ def parse_like(name: str, table: pa.Table, example: pa.Schema, settings: ReadSet
 
 
 def _conventions(like: pa.Field, settings: ReadSettings) -> ReadSettings:
-    spelling = field_metadata.recall(like, field_metadata.SPELLING, Spelling)
+    spelling = field_metadata.load(like, field_metadata.SPELLING, Spelling)
     style = spelling.style if spelling else None
     if isinstance(style, DateStyle):
         pattern = style.calendar.pattern

@@ -14,12 +14,13 @@ from tablekin.schema import Kind
 from tablekin.storage.read_settings import ReadSettings
 from tablekin.storage.value_formats import centuries, field_metadata
 from tablekin.storage.value_formats.booleans import read_booleans
+from tablekin.storage.value_formats.censored import read_limited, with_common_markers, without_signs
 from tablekin.storage.value_formats.clocks import CLOCK, NANOSECONDS, read_durations, read_times
-from tablekin.storage.value_formats.columns import LongColumn, ShortColumn
 from tablekin.storage.value_formats.dates import date_regex, read_dates
+from tablekin.storage.value_formats.distinct_texts import LongColumn, ShortColumn
 from tablekin.storage.value_formats.epochs import read_epochs, read_serials
-from tablekin.storage.value_formats.limits import read_limited, with_common_markers, without_signs
 from tablekin.storage.value_formats.numbers import NUMBER, read_amounts, read_exact_numbers, read_integers, read_numbers
+from tablekin.storage.value_formats.spelling import Spelling, with_columns
 from tablekin.storage.value_formats.texts import (
     MISSING,
     AmbiguousError,
@@ -30,7 +31,6 @@ from tablekin.storage.value_formats.texts import (
     map_distinct,
     matches,
 )
-from tablekin.storage.value_formats.writing import Spelling, with_columns
 from tablekin.tables import chunks
 from tablekin.tables.dates import DAY
 from tablekin.tables.keys import cast, missing_like, plain
@@ -89,7 +89,7 @@ def parse(name: str, table: pa.Table, kinds: Mapping[str, Kind], settings: ReadS
 
 def _usual_mark(schema: pa.Schema, values: pa.ChunkedArray) -> str | None:
     """1.234 has decimals, unless the file looks continental; 1,234 is never taken for granted."""
-    if field_metadata.mark(schema, field_metadata.DECIMAL_COMMA_LIKELY):
+    if field_metadata.get(schema, field_metadata.DECIMAL_COMMA_LIKELY):
         return None
     return None if pc.any(pc.match_substring(cast(plain(values), pa.large_string()), ",")).as_py() else "."
 
@@ -114,11 +114,11 @@ class _Column:
 
     @property
     def untyped(self) -> bool:
-        return field_metadata.mark(self.field, field_metadata.UNTYPED) == field_metadata.ANY
+        return field_metadata.get(self.field, field_metadata.UNTYPED) == field_metadata.ANY
 
     def parse(self, known: Conventions) -> _Parsed:
-        if field_metadata.mark(self.field, field_metadata.SPELLING) or (
-            field_metadata.mark(self.field, field_metadata.JSON) and not self.declared
+        if field_metadata.get(self.field, field_metadata.SPELLING) or (
+            field_metadata.get(self.field, field_metadata.JSON) and not self.declared
         ):
             return _Parsed(self.field, self.values)
         known = replace(known, latest_date=self.settings.latest_date, tense=centuries.tense(self.field.name))
@@ -212,7 +212,7 @@ class _Column:
         field = self.field.with_type(values.type).with_nullable(self.field.nullable or values.null_count > 0)
         spelling = Spelling.of(self.field, reading.style if reading else None, missing)
         proves = reading.proves if reading else Conventions()
-        return _Parsed(field_metadata.marked(field, field_metadata.SPELLING, spelling), values, proves)
+        return _Parsed(field_metadata.put(field, field_metadata.SPELLING, spelling), values, proves)
 
     def _without_values(self, texts: pa.ChunkedArray) -> _Parsed:
         """A declared column that no reader took must be empty."""

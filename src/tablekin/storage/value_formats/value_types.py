@@ -4,8 +4,8 @@ import pyarrow as pa
 
 from tablekin.record import Record
 from tablekin.storage.value_formats import field_metadata
+from tablekin.storage.value_formats.spelling import Spelling
 from tablekin.storage.value_formats.texts import is_text
-from tablekin.storage.value_formats.writing import Spelling
 
 VALUE_TYPE = b"tablekin.value_type"
 # Notations of which there is more to say than how a value is made up.
@@ -35,7 +35,7 @@ ANY_VALUE = ValueType()
 
 
 def value_type(field: pa.Field) -> ValueType:
-    return field_metadata.recall(field, VALUE_TYPE, ValueType) or ANY_VALUE
+    return field_metadata.load(field, VALUE_TYPE, ValueType) or ANY_VALUE
 
 
 def notation(field: pa.Field) -> str:
@@ -46,7 +46,7 @@ def notation(field: pa.Field) -> str:
 def with_value_type(field: pa.Field, kind: ValueType) -> pa.Field:
     if kind == ANY_VALUE:
         return field
-    field = field_metadata.marked(field, VALUE_TYPE, kind)
+    field = field_metadata.put(field, VALUE_TYPE, kind)
     # Text that has its spelling is not parsed again, which would take the bits 1010 for a number.
-    is_final = notation(field) not in ("", *LABELLED) and not field_metadata.mark(field, field_metadata.UNTYPED)
-    return field_metadata.marked(field, field_metadata.SPELLING, Spelling.of(field)) if is_final else field
+    is_final = notation(field) not in ("", *LABELLED) and not field_metadata.get(field, field_metadata.UNTYPED)
+    return field_metadata.put(field, field_metadata.SPELLING, Spelling.of(field)) if is_final else field

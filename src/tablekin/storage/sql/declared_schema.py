@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from tablekin.schema import PartialKey, Schema, TableSchema
 from tablekin.storage.sql.backend import Backend
-from tablekin.storage.sql.definition import Definition, Link
-from tablekin.storage.sql.expressions import index_parts, one_of, translate
-from tablekin.storage.sql.reshaping import revised
-from tablekin.storage.sql.tokens import mentioned, tokenize
+from tablekin.storage.sql.ddl_editing import revised
+from tablekin.storage.sql.definition import Definition, SqlForeignKey
+from tablekin.storage.sql.lexer import mentioned, tokenize
+from tablekin.storage.sql.transpile import index_parts, one_of, translate
 
 logger = logging.getLogger(__name__)
 
@@ -21,7 +21,7 @@ def describe_all(names: Sequence[str], database: Backend) -> dict[str, Definitio
     """The tables' definitions, less the foreign keys that name no key, or that hold only in some partitions."""
     definitions = {name: database.describe(name) for name in names}
 
-    def resolved(link: Link, child: Definition) -> Link | None:
+    def resolved(link: SqlForeignKey, child: Definition) -> SqlForeignKey | None:
         if not (parent := definitions.get(link.parent)):
             return link
         has_rival = any(other.columns == link.columns and other != link for other in child.links)

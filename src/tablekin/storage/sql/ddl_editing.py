@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Sequence
 
-from tablekin.storage.sql.definition import Column, Definition, Key
-from tablekin.storage.sql.statements import Clause, CreateTable, Item, links_to
-from tablekin.storage.sql.tokens import mentioned, tokenize
-from tablekin.storage.sql.vetting import index_body
+from tablekin.storage.sql.ddl_guard import index_body
+from tablekin.storage.sql.ddl_parser import Clause, CreateTable, Item, links_to
+from tablekin.storage.sql.definition import Definition, SqlColumn, UniqueKey
+from tablekin.storage.sql.lexer import mentioned, tokenize
 
 
 def narrowed(source: Definition, names: Sequence[str]) -> Definition:
@@ -17,13 +17,13 @@ def narrowed(source: Definition, names: Sequence[str]) -> Definition:
     def stays(columns: Sequence[str], sql: str | None = None) -> bool:
         return gone.isdisjoint(columns) and folded.isdisjoint(mentioned(tokenize(sql or "", source.dialect)))
 
-    def column(old: Column) -> Column:
+    def column(old: SqlColumn) -> SqlColumn:
         ordinary = {} if stays((), old.formula) else {"computed": False, "clause": "", "formula": None}
         return old.model_copy(update=ordinary | ({} if stays((), old.default) else {"default": None}))
 
-    def keys(*old: Key | None) -> tuple[Key, ...]:
+    def keys(*old: UniqueKey | None) -> tuple[UniqueKey, ...]:
         kept = [key for key in old if key and stays(key.columns)]
-        return tuple(key if stays((), key.clause) else Key(name=key.name, columns=key.columns) for key in kept)
+        return tuple(key if stays((), key.clause) else UniqueKey(name=key.name, columns=key.columns) for key in kept)
 
     return revised(
         source,

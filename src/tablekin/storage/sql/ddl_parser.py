@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from tablekin.storage.sql.definition import Check, Column, Definition, Link
-from tablekin.storage.sql.tokens import (
+from tablekin.storage.sql.definition import Definition, SqlCheck, SqlColumn, SqlForeignKey
+from tablekin.storage.sql.lexer import (
     Token,
     damaged_definition,
     dotted_name,
@@ -88,18 +88,18 @@ class CreateTable:
     def condition(self, check: Clause) -> str:
         return "" if not check.group else check.group.text if self.dialect == "mysql" else self.text(check.group.inner)
 
-    def checks(self) -> Iterator[Check]:
+    def checks(self) -> Iterator[SqlCheck]:
         for item in self.items:
             for clause in item.clauses[item.column is not None :]:
                 if clause.kind == "CHECK":
                     options = "NOT ENFORCED" * ([token.keyword for token in clause.body[-2:]] == ["NOT", "ENFORCED"])
-                    yield Check(name=clause.name, condition=self.condition(clause), options=options)
+                    yield SqlCheck(name=clause.name, condition=self.condition(clause), options=options)
 
     def with_items(self, items: Iterable[str], options: str) -> str:
         return f"{self.text(self.head)} (\n  " + ",\n  ".join(items) + f"\n) {options}".rstrip()
 
 
-def links_to(parent: Sequence[Token], definition: Definition) -> list[Link]:
+def links_to(parent: Sequence[Token], definition: Definition) -> list[SqlForeignKey]:
     """The links to a table, given by the parts of its name. DuckDB's lead only to tables of the same schema."""
     name = ".".join(part.name for part in parent[-1 if definition.dialect == "duckdb" else 0 :])
     whole = f"{definition.namespace}.{name}" if definition.namespace else name
@@ -113,7 +113,7 @@ def as_stated(definition: Definition) -> Definition:
     sql = without_mysql_comments(definition.statement) if definition.dialect == "mysql" else definition.statement
     statement = CreateTable(sql, definition.dialect)
 
-    def stated(column: Column) -> Column:
+    def stated(column: SqlColumn) -> SqlColumn:
         default, formula = statement.attribute(column.name, "DEFAULT"), statement.formula(column.name)
         computed = column.name in statement.columns and bool(statement.columns[column.name].find("GENERATED"))
         return column.model_copy(update={"default": default, "formula": formula, "computed": computed})

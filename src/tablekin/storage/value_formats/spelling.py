@@ -61,13 +61,13 @@ def spell_typed(table: pa.Table) -> pa.Table:
 
 def _stays_typed(field: pa.Field) -> bool:
     """No number type holds a marker such as `<5`."""
-    spelling = field_metadata.recall(field, field_metadata.SPELLING, Spelling)
+    spelling = field_metadata.load(field, field_metadata.SPELLING, Spelling)
     has_markers = spelling and isinstance(spelling.style, NumberStyle) and spelling.style.markers
-    return bool(field_metadata.mark(field, field_metadata.UNTYPED)) and not has_markers
+    return bool(field_metadata.get(field, field_metadata.UNTYPED)) and not has_markers
 
 
 def _spelled(field: pa.Field, column: pa.ChunkedArray) -> tuple[pa.Field, pa.ChunkedArray]:
-    spelling = field_metadata.recall(field, field_metadata.SPELLING, Spelling)
+    spelling = field_metadata.load(field, field_metadata.SPELLING, Spelling)
     if spelling is None:
         return field, column
     stored = spelling.field

@@ -21,7 +21,7 @@ GLANCE_BYTES = 2**20
 QUOTED = rb'"[^"]*(?:""[^"]*)*"'
 
 
-class Dialect(Record):
+class CsvDialect(Record):
     delimiter: str = ","
     line_end: str = "\n"
     encoding: Encoding = Encoding()

@@ -7,9 +7,9 @@ no other table, and calls no function that the database marks as having effects.
 import re
 from collections.abc import Collection, Iterator, Sequence
 
+from tablekin.storage.sql.ddl_parser import CreateTable, links_to
 from tablekin.storage.sql.definition import Definition
-from tablekin.storage.sql.statements import CreateTable, links_to
-from tablekin.storage.sql.tokens import Token, damaged_definition, dotted_name, flattened, split_at_commas, tokenize
+from tablekin.storage.sql.lexer import Token, damaged_definition, dotted_name, flattened, split_at_commas, tokenize
 
 # Words that bring in a query or another table. No database prints them bare in a definition.
 REACHING = {"SELECT", "TABLE"}

@@ -12,11 +12,11 @@ from tablekin.schema import Schema, TableSchema
 from tablekin.storage.names import report_changes
 from tablekin.storage.sql import types
 from tablekin.storage.sql.backend import BACKENDS, Backend, index_title
-from tablekin.storage.sql.definition import DEFINITION, Check, Column, Definition, Index, Key, Link
-from tablekin.storage.sql.expressions import one_of, translate
-from tablekin.storage.sql.reshaping import narrowed, revised
-from tablekin.storage.sql.statements import as_stated
-from tablekin.storage.sql.tokens import damaged_definition, flattened, tokenize
+from tablekin.storage.sql.ddl_editing import narrowed, revised
+from tablekin.storage.sql.ddl_parser import as_stated
+from tablekin.storage.sql.definition import DEFINITION, Definition, Index, SqlCheck, SqlColumn, SqlForeignKey, UniqueKey
+from tablekin.storage.sql.lexer import damaged_definition, flattened, tokenize
+from tablekin.storage.sql.transpile import one_of, translate
 from tablekin.storage.value_formats import field_metadata, spell, spell_typed
 from tablekin.tables.keys import Database, repeats
 
@@ -27,7 +27,7 @@ DEFERRING = r"DEFERRABLE(?: INITIALLY \w+)?"
 
 
 @dataclass(frozen=True)
-class Blueprint:
+class TargetTable:
     """All names are the destination's. `stored` is `typed` in the types that the definition was made for."""
 
     definition: Definition
@@ -37,10 +37,10 @@ class Blueprint:
     renamed: tuple[tuple[str, str], ...] = ()  # the names of the table and its columns that had to change
 
 
-Blueprints = dict[str, Blueprint]
+TargetTables = dict[str, TargetTable]
 
 
-def candidate_blueprints(tables: Database, schema: Schema, database: Backend) -> Iterator[Blueprints]:
+def candidate_targets(tables: Database, schema: Schema, database: Backend) -> Iterator[TargetTables]:
     """The source's own definitions if they are in this dialect, and then a translation.
 
     A server may refuse what another of its dialect printed, such as a collation that it lacks.
@@ -52,17 +52,17 @@ def candidate_blueprints(tables: Database, schema: Schema, database: Backend) ->
     drafts = {
         name: source or _from_schema(name, schema.tables.get(name, TableSchema())) for name, source in sources.items()
     }
-    yield _Translation(tables, drafts, names, database).blueprints()
+    yield _Translation(tables, drafts, names, database).targets()
 
 
-def report_renaming(blueprints: Blueprints, database: Backend) -> None:
-    for pair in dict.fromkeys(pair for blueprint in blueprints.values() for pair in blueprint.renamed):
+def report_renaming(targets: TargetTables, database: Backend) -> None:
+    for pair in dict.fromkeys(pair for target in targets.values() for pair in target.renamed):
         report_changes(dict([pair]), BACKENDS[database.dialect])
 
 
 def _source(name: str, table: pa.Table) -> Definition | None:
     try:
-        source = field_metadata.recall(table.schema, DEFINITION, Definition)
+        source = field_metadata.load(table.schema, DEFINITION, Definition)
     except ValidationError:
         raise damaged_definition(name) from None
     if source and (source.dialect not in BACKENDS or source.name != name):
@@ -70,7 +70,7 @@ def _source(name: str, table: pa.Table) -> Definition | None:
     return source and narrowed(as_stated(source), table.column_names)
 
 
-def _same(source: Definition, tables: Database, database: Backend) -> Blueprint:
+def _same(source: Definition, tables: Database, database: Backend) -> TargetTable:
     table, stored = tables[source.name], spell(tables[source.name])
     links = tuple(
         link
@@ -79,7 +79,7 @@ def _same(source: Definition, tables: Database, database: Backend) -> Blueprint:
     )
     lost = (*source.not_carried, *(f"the foreign key to {link.parent!r}" for link in source.links if link not in links))
     added = [
-        Column(name=name, type=_sql_type(stored, name, database, indexed=False))
+        SqlColumn(name=name, type=_sql_type(stored, name, database, indexed=False))
         for name in table.column_names
         if name not in source.column_names
     ]
@@ -90,7 +90,7 @@ def _same(source: Definition, tables: Database, database: Backend) -> Blueprint:
         links=links,
         inherits=tuple(parent for parent in source.inherits if parent in tables),
     )
-    return Blueprint(definition, table, stored, lost)
+    return TargetTable(definition, table, stored, lost)
 
 
 def _from_schema(name: str, schema: TableSchema) -> Definition:
@@ -98,10 +98,11 @@ def _from_schema(name: str, schema: TableSchema) -> Definition:
         dialect="",
         name=name,
         columns=(),
-        primary_key=Key(columns=schema.primary_key) if schema.primary_key else None,
-        unique=tuple(Key(columns=key) for key in schema.unique if key != schema.primary_key),
+        primary_key=UniqueKey(columns=schema.primary_key) if schema.primary_key else None,
+        unique=tuple(UniqueKey(columns=key) for key in schema.unique if key != schema.primary_key),
         links=tuple(
-            Link(columns=k.columns, parent=k.parent, parent_columns=k.parent_columns) for k in schema.foreign_keys
+            SqlForeignKey(columns=k.columns, parent=k.parent, parent_columns=k.parent_columns)
+            for k in schema.foreign_keys
         ),
     )
 
@@ -126,10 +127,10 @@ class _Translation:
         fitted = database.fit_names(wanted.values())
         self._indexes = {key: fitted[title] for key, title in wanted.items()}
 
-    def blueprints(self) -> dict[str, Blueprint]:
-        return {self._tables[name]: self._blueprint(name) for name in self._typed}
+    def targets(self) -> dict[str, TargetTable]:
+        return {self._tables[name]: self._target(name) for name in self._typed}
 
-    def _link(self, name: str, link: Link) -> Link | None:
+    def _link(self, name: str, link: SqlForeignKey) -> SqlForeignKey | None:
         """In the order of the parent's key, which becomes a unique constraint if it was not declared as one."""
         if link.parent in self._typed:
             keys, parent = self._keys[link.parent], self._stored[link.parent]
@@ -143,11 +144,11 @@ class _Translation:
         self._lost[name].append(f"the foreign key to {link.parent!r}")
         return None
 
-    def _blueprint(self, name: str) -> Blueprint:
+    def _target(self, name: str) -> TargetTable:
         draft, written = self._drafts[name], self._columns[name]
-        keys = [Key(columns=self._renamed(name, key)) for key in self._keys[name]]
+        keys = [UniqueKey(columns=self._renamed(name, key)) for key in self._keys[name]]
         links = [
-            Link(
+            SqlForeignKey(
                 columns=self._renamed(name, link.columns),
                 parent=self._tables[link.parent],
                 parent_columns=self._renamed(link.parent, link.parent_columns),
@@ -175,9 +176,9 @@ class _Translation:
         )
         typed, stored = (_with_names(tables[name], list(written.values())) for tables in (self._typed, self._stored))
         renamed = tuple((old, new) for old, new in ((name, self._tables[name]), *written.items()) if old != new)
-        return Blueprint(definition, typed, stored, tuple(self._lost[name]), renamed)
+        return TargetTable(definition, typed, stored, tuple(self._lost[name]), renamed)
 
-    def _actions(self, table: str, link: Link) -> str:
+    def _actions(self, table: str, link: SqlForeignKey) -> str:
         actions = re.findall(ACTIONS.get(self._database.dialect, f"{ACTION}|{DEFERRING}"), link.actions)
         if len(re.findall(r"\bON\b", link.actions)) > sum(action.startswith("ON") for action in actions):
             self._lost[table].append(f"the ON DELETE or ON UPDATE action of the foreign key to {link.parent!r}")
@@ -186,29 +187,29 @@ class _Translation:
     def _renamed(self, table: str, columns: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(self._columns[table][column] for column in columns)
 
-    def _checks(self, name: str) -> list[Check]:
+    def _checks(self, name: str) -> list[SqlCheck]:
         draft, written, dialect = self._drafts[name], self._columns[name], self._database.dialect
-        checks = [Check(condition=one_of(written[c.name], c.choices, dialect)) for c in draft.columns if c.choices]
+        checks = [SqlCheck(condition=one_of(written[c.name], c.choices, dialect)) for c in draft.columns if c.choices]
         for check in draft.checks:
             if "json_valid(" in check.condition:  # MariaDB's way to say JSON, which the type says here
                 continue
             if "NOT ENFORCED" not in check.options and (
                 condition := translate(check.condition, draft.dialect, dialect, written)
             ):
-                checks.append(Check(condition=condition))
+                checks.append(SqlCheck(condition=condition))
             else:
                 self._lost[name].append(f"CHECK ({check.condition})")
         return checks
 
-    def _column(self, table: str, name: str) -> Column:
+    def _column(self, table: str, name: str) -> SqlColumn:
         draft = self._drafts[table]
-        source = next((column for column in draft.columns if column.name == name), Column(name=name, type=""))
+        source = next((column for column in draft.columns if column.name == name), SqlColumn(name=name, type=""))
         field = self._stored[table].schema.field(name)
         key = draft.primary_key.columns if draft.primary_key else ()
         refers = any(name in link.columns for link in self._links[table])
         if formula := self._formula(table, source):
-            is_text = types.family(field) == "text"  # the formula may give longer text than the column had
-            return Column(
+            is_text = types.generic_type(field) == "text"  # the formula may give longer text than the column had
+            return SqlColumn(
                 name=self._columns[table][name],
                 type=self._database.types["text"] if is_text else self._type(table, name),
                 clause=self._database.formula_clause.format(formula),
@@ -216,19 +217,19 @@ class _Translation:
                 formula=formula,
             )
         default = self._default(table, source, field)
-        column = Column(
+        column = SqlColumn(
             name=self._columns[table][name],
             type=self._type(*self._origin(table, name)),
             nullable=field.nullable and name not in key,
             default=default,
         )
-        if source.counts_up and not refers and key == (name,) and "int" in types.family(field):
+        if source.counts_up and not refers and key == (name,) and "int" in types.generic_type(field):
             return self._database.counting_up(column, self._tables[table])
         if source.counts_up and not refers:
             self._lost[table].append(f"the sequence of {name!r}")
         return column
 
-    def _formula(self, table: str, source: Column) -> str | None:
+    def _formula(self, table: str, source: SqlColumn) -> str | None:
         """Not for a key, whose values sampling kept valid, nor for a division, which the dialects round differently."""
         draft = self._drafts[table]
         keys = [*self._keys[table], *draft.unique_keys, *(link.columns for link in draft.links)]
@@ -244,7 +245,7 @@ class _Translation:
             self._lost[table].append(f"the formula of {source.name!r}")
         return formula
 
-    def _default(self, table: str, source: Column, field: pa.Field) -> str | None:
+    def _default(self, table: str, source: SqlColumn, field: pa.Field) -> str | None:
         if not source.default or source.default.upper() == "NULL" or source.counts_up:
             return None
         default = translate(source.default, self._drafts[table].dialect, self._database.dialect, {})
@@ -252,7 +253,7 @@ class _Translation:
             default = None  # each dialect writes lists in its own way
         if not default:
             self._lost[table].append(f"the default of {source.name!r}")
-        elif types.family(field) == "boolean":
+        elif types.generic_type(field) == "boolean":
             return {"0": "FALSE", "1": "TRUE"}.get(default, default)
         return default
 

@@ -4,7 +4,7 @@ import pyarrow as pa
 
 from tablekin.storage.sql import types
 from tablekin.storage.sql.backend import Backend
-from tablekin.storage.sql.definition import Column, Definition
+from tablekin.storage.sql.definition import Definition, SqlColumn
 
 
 def feasible(table: Definition, rows: pa.Table, database: Backend) -> Definition:
@@ -15,7 +15,7 @@ def feasible(table: Definition, rows: pa.Table, database: Backend) -> Definition
     return table.model_copy(update={"columns": tuple(_readable(each, table, rows, database) for each in table.columns)})
 
 
-def _readable(column: Column, table: Definition, rows: pa.Table, database: Backend) -> Column:
+def _readable(column: SqlColumn, table: Definition, rows: pa.Table, database: Backend) -> SqlColumn:
     """Where stand-ins are not in the notation of a type, as may be with an extension's, the column holds text."""
     if column.computed or not database.is_harmless(column.type) or database.reads(column, rows[column.name]):
         return column
@@ -43,8 +43,8 @@ def _accepted(table: Definition, rows: pa.Table, database: Backend) -> Definitio
 
 
 def _accepted_column(
-    column: Column, others: list[Column], table: Definition, rows: pa.Table, database: Backend, lost: list[str]
-) -> Column:
+    column: SqlColumn, others: list[SqlColumn], table: Definition, rows: pa.Table, database: Backend, lost: list[str]
+) -> SqlColumn:
     """`others` are the columns that its formula may read."""
     general = types.sql_type(rows.schema.field(column.name), rows[column.name], database.types, indexed=False)
     bare = column.model_copy(update={"default": None, "clause": "", "computed": False})

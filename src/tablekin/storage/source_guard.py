@@ -1,25 +1,29 @@
-"""Knowing a source again, so that nothing is written over it.
+"""Keeps every write away from what a run reads, and from what its model was fitted on.
 
 A source is a set of identities: its files' and folders', or its tables' on a server. So is all that a write could
 touch, and the two must not meet. A model keeps only salted digests of them.
 """
 
+import ctypes
 import hashlib
-import re
+import os
+import struct
+import sys
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
+from tablekin.errors import TablekinError
 from tablekin.origin import Footprint
-from tablekin.storage.file_identity import file_identity
 from tablekin.storage.files import folders
-from tablekin.storage.formats import SERVERS, TABLE_FORMATS, file_stems, folder_name, split_name, url_scheme
-from tablekin.storage.locations import FILE_IN_FOLDER
-from tablekin.storage.report_files import are_figures
-from tablekin.storage.urls import local_path, would_replace
+from tablekin.storage.formats import FILE_IN_FOLDER, TABLE_FORMATS, file_stems, folder_name, split_name
+from tablekin.storage.report_files import PAGE_SUFFIXES, are_figures
+from tablekin.storage.urls import local_path, names_schemas, public, server_dialect
 
 DIGEST_BYTES = 8
 # Nothing may be written in or over what is `WHOLE`. A `FOLDER` of tables may get other things, such as `synthetic/`.
 WHOLE, FOLDER = "whole", "folder"
+# From statx(2), which Python does not wrap.
+AT_FDCWD, STATX_BTIME, STATX_BYTES, BTIME_OFFSET = -100, 0x800, 256, 80
 
 
 def footprint(location: str, tables: Collection[str], what: str) -> Footprint:
@@ -39,8 +43,27 @@ def keep_off(target: str, tables: Collection[str], footprints: Collection[Footpr
     touched = set(_touched_at(path, _stems(tables))) if path else _touched_on_server(target, tables)
     for each in footprints:
         if not {_digest(each.salt, identity) for identity in touched}.isdisjoint(each.digests):
-            hint = " A source with no ?schema= has every schema." if _dialect(target) == "postgresql" else ""
+            hint = " A source with no ?schema= has every schema." if server_dialect(target) == "postgresql" else ""
             raise would_replace(target, each.what, hint)
+
+
+def keep_apart(target: str, kept: str, what: str, tables: Collection[str] = ()) -> None:
+    """Refuses a path that is `kept`, holds it, or is a data file or one of the `tables` inside it."""
+    path, other = local_path(target), local_path(kept)
+    if not path or not other:
+        return
+    same = path == other or (path.exists() and other.exists() and path.samefile(other))
+    entry = path.relative_to(other).parts[0] if other in path.parents else None
+    is_table = entry is not None and any(entry == table or entry.startswith(f"{table}.") for table in tables)
+    is_data = entry is not None and path.is_file() and path.suffix not in (*PAGE_SUFFIXES, ".json")
+    if same or path in other.parents or is_table or is_data:
+        raise would_replace(target, what)
+
+
+def would_replace(target: str, what: str, hint: str = "") -> TablekinError:
+    return TablekinError(
+        f"Writing to {public(target)} could replace {what}, which tablekin never does. Name another place.{hint}"
+    )
 
 
 def replaced_files(target: Path, tables: Collection[str]) -> list[Path]:
@@ -89,26 +112,40 @@ def _stems(tables: Collection[str]) -> set[str]:
 
 def _identities(path: Path, *kinds: str) -> Iterable[str]:
     """The path knows a source that was exported again, and the file's own identity one that was moved."""
-    names = (f"path {path.resolve()}", f"file {file_identity(path)}") if path.exists() else ()
+    names = (f"path {path.resolve()}", f"file {_file_identity(path)}") if path.exists() else ()
     return (f"{kind} {name}" for kind in kinds for name in names)
+
+
+def _file_identity(path: Path) -> str:
+    """The inode with its time of birth, as a deleted file's inode soon goes to another. Device numbers change."""
+    status = path.stat()
+    return f"{status.st_ino} {_birth(path, status) or status.st_mtime_ns}"
+
+
+def _birth(path: Path, status: os.stat_result) -> object:
+    if sys.platform != "linux":
+        return getattr(status, "st_birthtime", status.st_ctime)  # Windows before Python 3.12 has it as ctime
+    statx, found = getattr(ctypes.CDLL(None), "statx", None), ctypes.create_string_buffer(STATX_BYTES)
+    if not statx or statx(AT_FDCWD, os.fsencode(path), 0, STATX_BTIME, found):
+        return None
+    return struct.unpack_from("qI", found, BTIME_OFFSET) if struct.unpack_from("I", found)[0] & STATX_BTIME else None
 
 
 def _touched_on_server(url: str, tables: Collection[str]) -> set[str]:
     """A schema that holds a table of the source is the source's, even if the new tables have other names."""
-    names_schemas = _dialect(url) != "postgresql" or re.search(r"[?&]schema=", url)
-    return _on_server(url, tables) | (_on_server(url) if names_schemas else set())
+    is_chosen = server_dialect(url) != "postgresql" or names_schemas(url)
+    return _on_server(url, tables) | (_on_server(url) if is_chosen else set())
 
 
 def _on_server(url: str, tables: Collection[str] | None = None) -> set[str]:
-    if not _dialect(url):  # opening it will say so
+    """The identities of all the tables that a URL selects, or of those that a write of these `tables` would find."""
+    if not (dialect := server_dialect(url)):  # opening it will say so
         return set()
-    from tablekin.storage.sql.identity import table_identities
+    from tablekin.storage.sql.backend import backend_for
 
-    return table_identities(url, tables)
-
-
-def _dialect(location: str) -> str | None:
-    return SERVERS.get(url_scheme(location) or "")
+    with backend_for(dialect).connect(url, writing=False) as database:
+        names = database.table_names() if tables is None else database.namesakes(tables)
+        return {identity for name in names for identity in database.identities(name)}
 
 
 def _digest(salt: str, identity: str) -> str:

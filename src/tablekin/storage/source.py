@@ -1,0 +1,52 @@
+"""What every source does."""
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from tablekin.errors import unknown_name
+from tablekin.schema import Schema
+from tablekin.storage.read_settings import ReadSettings
+from tablekin.storage.table_checks import check_table
+
+
+class Source(ABC):
+    """A place that holds real tables, and gives each as Arrow."""
+
+    format: str
+    schema_file: Path | None = None
+
+    def __init__(self, tables: Mapping[str, Any], settings: ReadSettings) -> None:
+        """`tables` has, by name, whatever the subclass needs to find each table."""
+        self._tables, self._settings = tables, settings
+
+    def table_names(self) -> list[str]:
+        return list(self._tables)
+
+    def read(self, name: str) -> pa.Table:
+        """Values as they are stored: a text file gives text."""
+        if name not in self._tables:
+            raise unknown_name("table", name, self._tables)
+        return check_table(name, self._read(name), self._settings)
+
+    @abstractmethod
+    def _read(self, name: str) -> pa.Table: ...
+
+    def declared_schema(self) -> Schema:
+        """A database's own keys and constraints."""
+        return Schema()
+
+    @abstractmethod
+    def fingerprint(self) -> str:
+        """Changes when the data does."""
+
+
+def fingerprint_files(paths: Iterable[Path]) -> str:
+    """Changes whenever one of the files is written. Those of a folder include its log."""
+    entries = [entry for path in paths for entry in (sorted(path.rglob("*")) if path.is_dir() else [path])]
+    facts = [(str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns) for file in entries if file.is_file()]
+    return hashlib.sha256(repr(facts).encode()).hexdigest()
