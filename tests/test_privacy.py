@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import tablekin
-from tablekin.privacy import cap_contributions
+from tablekin.privacy.thresholds import cap_contributions
 from tablekin.tables.float_encoding import Numbering
 
 QUICK = {"training.steps": 20}

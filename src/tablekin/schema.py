@@ -1,15 +1,13 @@
 """What a database's tables are and how they refer to each other: the content of `schema.yml`."""
 
 from collections.abc import Collection
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
 from tablekin.errors import TablekinError
+from tablekin.kinds import Kind
 from tablekin.record import Record
-
-Kind = Literal["id", "categorical", "numerical", "datetime", "boolean", "text", "pii"]
-LEARNED_KINDS: tuple[Kind, ...] = ("categorical", "numerical", "datetime", "boolean")
 
 
 def read_fraction(given: Any) -> tuple[float, float]:

@@ -4,6 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tablekin.columns.codecs import Calendar, Category, Limits, Number
+from tablekin.privacy import Statistics
 from tablekin.tables import dates
 from tablekin.tables.dates import DAY
 
@@ -46,7 +47,7 @@ def column(name, seed, gaps=True):
 
 
 def fit(kind, values, min_subjects=1):
-    codec = kind.fit(values, np.arange(len(values)), min_subjects)
+    codec = kind.fit(Statistics(values, np.arange(len(values)), min_subjects))
     return kind.model_validate_json(codec.model_dump_json())
 
 
@@ -115,8 +116,8 @@ def test_the_end_of_any_month_is_one_code():
 def test_one_subject_with_many_rows_leaves_no_trace():
     subjects = np.r_[np.arange(ROWS), np.full(500, ROWS)]
     values = np.r_[column("prices", 0, gaps=False)[1], np.full(500, 987_654.32)]
-    assert Number.fit(values, subjects, 5).span[1] < np.sort(values[:ROWS])[-4]
-    assert 987_654.32 not in Category.fit(values.round(-1) + 4.32, subjects, 5).kept
+    assert Number.fit(Statistics(values, subjects, 5)).span[1] < np.sort(values[:ROWS])[-4]
+    assert 987_654.32 not in Category.fit(Statistics(values.round(-1) + 4.32, subjects, 5)).kept
 
 
 def test_rare_numbers_are_drawn_and_common_ones_recur():

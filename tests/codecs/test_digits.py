@@ -4,6 +4,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from tablekin.columns.codecs import Digits, DigitSettings, Limits, fit_written
+from tablekin.privacy import Statistics
 
 quick = settings(max_examples=60, deadline=None, derandomize=True)
 parts = st.integers(1, 3)
@@ -29,7 +30,7 @@ columns = st.sampled_from(
 
 def fit(values, min_subjects=1, subjects=None, **options):
     subjects = np.arange(len(values)) if subjects is None else subjects
-    codec = Digits.fit(np.array(values, float), subjects, min_subjects, DigitSettings(**options))
+    codec = Digits.fit(Statistics(np.array(values, float), subjects, min_subjects), DigitSettings(**options))
     return Digits.model_validate_json(codec.model_dump_json())
 
 
@@ -112,26 +113,26 @@ def test_k_means_bins_follow_the_clusters_of_a_column_with_many_values():
     rng = np.random.default_rng(0)
     values = np.r_[rng.normal(0, 1, 900), rng.normal(50, 1, 60), rng.normal(100, 1, 40), 1e9, np.nan].round(3)
     subjects, settings = np.arange(len(values)), DigitSettings(bins=3)
-    codec = fit_written(values, subjects, 5, settings)
+    codec = fit_written(Statistics(values, subjects, 5), settings)
     assert np.bincount(codec.encode(values).ravel()).tolist() == [900, 60, 41, 1]
     assert codec.span[1] < 103
-    assert isinstance(fit_written(np.sign(values), subjects, 5, settings), Digits)
+    assert isinstance(fit_written(Statistics(np.sign(values), subjects, 5), settings), Digits)
 
 
 def test_training_sees_common_values_exactly_and_rare_ones_blurred():
     rng = np.random.default_rng(0)
     rare = np.r_[rng.uniform(100, 2000, 200).round(2), rng.integers(100, 2000, 200), np.full(20, 741.37)]
     values, subjects = np.r_[np.full(5, 999.99), np.nan, rare], np.arange(426).clip(max=406)
-    seen = fit(values, 5, subjects).blurred(values, subjects, 5)
+    seen = fit(values, 5, subjects).training_values(values, Statistics(values, subjects, 5))
     np.testing.assert_array_equal(seen[:6], values[:6])
     assert len(set(seen[-20:])) > 15 and np.isin(seen[6:206], values).mean() < 0.05
     assert np.abs(seen[6:] - rare).mean() < 10 and (seen[206:406] % 1 == 0).mean() > 0.9
-    np.testing.assert_array_equal(fit(values).blurred(values, subjects, 1), values)
+    np.testing.assert_array_equal(fit(values).training_values(values, Statistics(values, subjects, 1)), values)
 
 
 @quick
 @given(columns)
 def test_any_column_can_be_blurred(values):
     codec, values = fit(values, 5), np.array(values)
-    seen = codec.blurred(values, np.arange(len(values)), 5)
+    seen = codec.training_values(values, Statistics(values, np.arange(len(values)), 5))
     np.testing.assert_array_equal(np.isfinite(seen), np.isfinite(values))

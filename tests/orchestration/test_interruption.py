@@ -167,7 +167,8 @@ from pathlib import Path
 from contextlib import nullcontext
 from kedro.pipeline import Node
 from orchestration.runs import run
-from tablekin import chunks, console
+from tablekin import console
+from tablekin.tables import chunks
 
 def join(_):
     with chunks.duckdb_connection(50) as engine:

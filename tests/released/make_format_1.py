@@ -14,10 +14,10 @@ from pathlib import Path
 
 from released import databases, sources
 from storage_steps import sql
+from tablekin.orchestration.stamps import code_version
 
 import tablekin
 from tablekin.cli import main
-from tablekin.orchestration.stamps import code_version
 
 CODE_OF_4BBC6A8 = "3f82065d70d24bf09b3159c5c74c15db62ea4f436d6b78ee758bf9e7aa34fee4"
 FOLDER = Path(__file__).resolve().with_name("format_1")

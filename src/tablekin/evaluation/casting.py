@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from tablekin.schema import Kind
+from tablekin.kinds import Kind
 from tablekin.tables.dates import DAY, PER_SECOND
 from tablekin.tables.keys import cast, missing_like, plain
 
@@ -12,7 +12,7 @@ CAST_ERRORS = (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError)
 
 def is_quantity(kind: Kind, type_: pa.DataType) -> bool:
     tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_temporal)
-    return kind in ("numerical", "datetime") and any(test(type_) for test in tests)
+    return kind.is_ordered and any(test(type_) for test in tests)
 
 
 def numbers(column: pa.ChunkedArray) -> np.ndarray:
@@ -36,7 +36,7 @@ def as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def comparable(column: pa.ChunkedArray, type_: pa.DataType, kind: Kind) -> pa.ChunkedArray:
     column = plain(column)
-    if column.type == type_ or (kind == "id" and not pa.types.is_null(column.type)):
+    if column.type == type_ or (kind == Kind.ID and not pa.types.is_null(column.type)):
         return column
     try:
         return cast(column, type_)

@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tablekin import privacy
 from tablekin.evaluation.casting import is_quantity, numbers
 from tablekin.evaluation.database_view import Side
 from tablekin.evaluation.structure import learned_columns
+from tablekin.privacy import Statistics
 
 MAX_BINS = 10
 CODES = MAX_BINS + 2  # the bins, then "other", then "missing"
@@ -98,9 +98,9 @@ class Scales:
             return Categories(pa.nulls(0))
         distinct = pc.unique(cells).drop_null()
         codes = np.asarray(pc.index_in(cells, distinct).fill_null(len(distinct)), np.int64)
-        holders = privacy.count_subjects(codes, self._real.holders(name)[rows], len(distinct) + 1)[:-1]
-        order = np.argsort(-np.bincount(codes, minlength=len(distinct) + 1)[:-1], kind="stable")
-        return Categories(distinct.take(order[holders[order] >= self._min_subjects]))
+        statistics = Statistics(codes, self._real.holders(name)[rows], self._min_subjects)
+        order = np.argsort(-statistics.counts(len(distinct) + 1)[:-1], kind="stable")
+        return Categories(distinct.take(order[statistics.is_common(len(distinct) + 1)[order]]))
 
 
 def bin_count(rows: int) -> int:

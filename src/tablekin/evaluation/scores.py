@@ -2,8 +2,9 @@
 
 from typing import Literal
 
+from tablekin.kinds import Kind
 from tablekin.record import Record
-from tablekin.schema import Kind, Schema
+from tablekin.schema import Schema
 
 Area = Literal["validity", "fidelity", "relations", "detection", "utility", "privacy"]
 Level = Literal["fail", "remark"]

@@ -1,10 +1,10 @@
 """What the scores ask of the schema."""
 
-from tablekin.schema import LEARNED_KINDS, ForeignKey, Schema, TableSchema
+from tablekin.schema import ForeignKey, Schema, TableSchema
 
 
 def learned_columns(table: TableSchema) -> list[str]:
-    return [column for column, kind in table.columns.items() if kind in LEARNED_KINDS]
+    return [column for column, kind in table.columns.items() if kind.is_learned]
 
 
 def is_sequence(table: TableSchema) -> bool:

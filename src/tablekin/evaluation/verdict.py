@@ -22,6 +22,7 @@ from tablekin.evaluation.scores import (
     Scores,
     TableScores,
 )
+from tablekin.kinds import Kind
 
 # Each pair is where a remark begins and where a failure does.
 COLUMN_EXCESS = (0.05, 0.25)
@@ -126,7 +127,7 @@ def _columns(table: TableScores) -> Iterator[Ranked]:
         )
         problem = f"{what} off by {distance.value:.0%}, where a second real sample is off by {distance.reference:.0%}."
         advice = f"{MORE_EFFORT}, and check the column's kind with `tablekin inspect`."
-        if column.kind == "categorical" and by_shape:
+        if column.kind == Kind.CATEGORICAL and by_shape:
             advice = f"{MORE_EFFORT}. Rare categories are replaced unless the table has `protect: false`."
         yield _finding(column.excess, "fidelity", level, f"{table.name}.{column.name}", problem, advice)
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 from tablekin.errors import TablekinError
 from tablekin.expressions.expression import Aggregate, Expression, Figure, Input, Source, Text, sources
 from tablekin.expressions.text import evaluate_text
+from tablekin.kinds import Kind
 from tablekin.tables import chunks
 from tablekin.tables.float_encoding import Numbering
 from tablekin.tables.frames import View
@@ -58,7 +59,7 @@ def read(source: Source, table: str, tables: Database) -> pa.ChunkedArray:
 
 
 def as_numbers(column: pa.ChunkedArray) -> np.ndarray:
-    numbering = Numbering.fit(column, "numerical")
+    numbering = Numbering.fit(column, Kind.NUMERICAL)
     numbers = numbering.numbers(column)
     return numbers + float(numbering.origin) if numbering.origin else numbers
 

@@ -21,16 +21,17 @@ from tablekin.ingest.selection.fractions import with_fraction
 from tablekin.ingest.selection.links import Masks
 from tablekin.ingest.selection.rows import finish_columns, select_rows
 from tablekin.ingest.settings import UNNAMED, IngestSettings
-from tablekin.schema import Kind, Schema, TableSchema
+from tablekin.kinds import Kind
+from tablekin.schema import Schema, TableSchema
 from tablekin.storage import value_formats
 from tablekin.storage.read_settings import ReadSettings
 from tablekin.tables import chunks
 from tablekin.tables.keys import Database
 
 _FORMS_OF_KIND = {
-    "numerical": ("integer", "fraction", "span"),
-    "datetime": ("moment", "span"),
-    "boolean": ("boolean",),
+    Kind.NUMERICAL: ("integer", "fraction", "span"),
+    Kind.DATETIME: ("moment", "span"),
+    Kind.BOOLEAN: ("boolean",),
 }
 
 

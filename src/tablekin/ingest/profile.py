@@ -8,6 +8,7 @@ from pydantic import Field
 from tablekin.ingest.detection.columns import Column
 from tablekin.ingest.detection.draft import Draft
 from tablekin.ingest.subjects import subject_rows
+from tablekin.kinds import Kind
 from tablekin.record import Record
 from tablekin.tables import chunks
 
@@ -57,15 +58,15 @@ def _describe_table(draft: Draft, table: str) -> TableProfile:
     )
 
 
-def _summary(column: Column, kind: str, rows: np.ndarray, subjects: np.ndarray) -> str:
+def _summary(column: Column, kind: Kind, rows: np.ndarray, subjects: np.ndarray) -> str:
     if not column.present:
         return "empty"
     parts = [] if column.form == "opaque" else [f"{len(column.distinct):,} distinct"]
     if not column.complete:
         parts.append(f"{min(max(1 - column.present / len(column.values), 0.01), 0.99):.0%} missing")
-    if kind in ("categorical", "boolean") and column.form in ("text", "integer", "boolean"):
+    if kind.is_nominal and column.form in ("text", "integer", "boolean"):
         parts += _common_values(column, chunks.take_values(column.values, rows), subjects)
-    elif kind in ("numerical", "datetime") and column.form in ("integer", "fraction", "moment"):
+    elif kind.is_ordered and column.form in ("integer", "fraction", "moment"):
         parts += _usual_range(chunks.take_values(column.values, rows), subjects)
     return ", ".join(parts)
 

@@ -67,7 +67,7 @@ def subject_entity(table: TableSchema) -> tuple[str, ...]:
     """The entity, if it identifies someone. One of plain labels, such as teams or departments, does not."""
     linked = {column for key in table.foreign_keys for column in key.columns}
     own = [column for column in table.entity if column not in linked] or table.entity
-    return table.entity if any(table.columns.get(column) in ("id", "pii") for column in own) else ()
+    return table.entity if any(column in table.columns and table.columns[column].identifies for column in own) else ()
 
 
 def _own_subjects(schema: Schema, tables: Database, name: str) -> np.ndarray:

@@ -1,18 +1,22 @@
 """The plan: for each part of the database, its links, its context, and the steps that make one row."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Literal
+
+import numpy as np
 
 from tablekin.columns.codecs import DigitSettings
 from tablekin.columns.fakers import StandIn
 from tablekin.errors import TablekinError, unknown_name
 from tablekin.expressions.ast import Cell, Term
 from tablekin.expressions.rules.rule import Bound, Budget, Count, Demand, Sum
+from tablekin.kinds import Kind
 from tablekin.planning.settings import EngineName
+from tablekin.privacy import Statistics
 from tablekin.record import Record
-from tablekin.schema import ForeignKey, Kind, Schema
+from tablekin.schema import ForeignKey, Schema
 from tablekin.tables.float_encoding import Numbering
-from tablekin.tables.frames import STRAND
+from tablekin.tables.frames import STRAND, SUBJECT, View
 
 Role = Literal["owner", "anchor", "lookup", "pointer", "deferred"]
 
@@ -164,7 +168,7 @@ class Part(Record):
     copied: bool = False
     engine: EngineName = "rows"
     digits: DigitSettings = DigitSettings()
-    min_subjects: int
+    min_subjects: int  # for `statistics` alone
     columns: dict[str, Column]
     links: tuple[Link, ...] = ()
     sort_by: tuple[str, ...] = ()
@@ -207,6 +211,10 @@ class Part(Record):
     def segment(self) -> int | None:
         """After how many rows a family's history is cut."""
         return None if self.ordered else STRAND if self.has_history else 1
+
+    def statistics(self, rows: View | Mapping[str, np.ndarray], values: np.ndarray | None = None) -> Statistics:
+        """The gate to `values`, one for each of the real rows; by default to the rows' subjects."""
+        return Statistics(rows[SUBJECT] if values is None else values, rows[SUBJECT], self.min_subjects)
 
     def links_as(self, *roles: Role) -> list[Link]:
         return [link for link in self.links if link.role in roles]

@@ -1,19 +1,25 @@
-"""Makes the plan. Keys and rules order the steps first; importance decides the rest."""
+"""Makes the plan in a fixed list of passes, each of which takes the parts and gives them back refined.
+
+A `SchemaPass` is not handed the real rows. A `DataPass` is: it may look at them to choose among structures, and gets
+the values that it stores from `Part.statistics`. Most read a sample of each part, so their cost grows with the columns
+and hardly with the rows.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from tablekin.errors import unknown_name
-from tablekin.expressions.ast import Cell
 from tablekin.planning import reuse_plan
 from tablekin.planning.column_order import Associations, OrderingSettings, importance_order
-from tablekin.planning.features.context import choose_context, describe
-from tablekin.planning.features.labels import with_facts
-from tablekin.planning.features.levels import add_levels, level_column
-from tablekin.planning.features.references import clock_of, find_references
-from tablekin.planning.features.residual_bounds import within_reach
-from tablekin.planning.features.scopes import with_scopes
-from tablekin.planning.features.traits import add_traits, trait_column
-from tablekin.planning.plan import Draw, Part, Plan, Point, Step, learned_part, links_into
+from tablekin.planning.features.context import choose_context
+from tablekin.planning.features.family_features import with_family_features
+from tablekin.planning.features.hints import with_hints
+from tablekin.planning.features.public_labels import with_facts
+from tablekin.planning.features.residual_bounds import with_residual_bounds
+from tablekin.planning.plan import Part, Plan, learned_part
 from tablekin.planning.rules.apply_rules import RuleChoice, with_rules
 from tablekin.planning.rules.declared import declared_rules
 from tablekin.planning.rules.declared.partial_keys import with_partial_keys
@@ -24,16 +30,49 @@ from tablekin.planning.structure.arrangement import arrange_frames
 from tablekin.planning.structure.origins import with_key_columns, with_origins
 from tablekin.planning.structure.steps import key_steps
 from tablekin.planning.structure.table_graph import outline
-from tablekin.privacy import PrivacySettings, cap_contributions
-from tablekin.schema import LEARNED_KINDS, Schema
+from tablekin.privacy import PrivacySettings
+from tablekin.schema import Schema
 from tablekin.seeds import generator
 from tablekin.tables import chunks
-from tablekin.tables.frames import SUBJECT, Frame, View
+from tablekin.tables.frames import Frame, View
 from tablekin.tables.keys import Database
 from tablekin.tables.subsample import excerpt
 
 SAMPLE_ROWS = 5000
-NEIGHBOURS = 6  # the most associated earlier columns are tried as references
+
+Parts = dict[str, Part]
+
+
+class Request(NamedTuple):
+    """What is declared or set, and so says nothing of the rows."""
+
+    schema: Schema
+    ordering: OrderingSettings
+    settings: PlanningSettings
+    privacy: PrivacySettings
+    seed: int
+    earlier: Parts  # of the model that is updated, whose choices stand wherever they still can
+
+
+@dataclass
+class RealData:
+    """The real rows, and what was measured on them."""
+
+    tables: Database
+    associations: dict[str, Associations]
+    frames: dict[str, Frame] = field(default_factory=dict)
+
+
+class SchemaPass(NamedTuple):
+    """A pass that reads no data."""
+
+    run: Callable[[Parts, Request], Parts]
+
+
+class DataPass(NamedTuple):
+    """A pass that reads the real rows."""
+
+    run: Callable[[Parts, Request, RealData], Parts]
 
 
 @chunks.releasing()
@@ -49,38 +88,19 @@ def make_plan(
     earlier: Plan | None = None,
 ) -> Plan:
     """With the `earlier` plan of a model that is updated, its choices stand wherever they still can."""
-    before = earlier.parts if earlier else {}
-    parts = _with_engines(outline(schema, tables, privacy), schema, settings)
-    parts = _with_first_columns(parts, ordering.first)
-    frames = arrange_frames(parts, schema, tables, seed).frames
-    drawn = [name for name, part in parts.items() if not part.copied]
-    for name in drawn:
-        order = importance_order(associations[parts[name].table], ordering)
-        steps = key_steps(parts[name], parts, frames, reuse_plan.order(order, before.get(name)))
-        parts[name] = with_key_columns(parts[name], steps).model_copy(update={"steps": tuple(steps)})
-    declared = declared_rules(parts, frames, schema, tables)
-    choice = RuleChoice(schema, settings.discover_rules)
-    for name in drawn:
-        survey = Survey(parts[name], parts, _sample(frames, parts[name], seed))
-        parts[name] = with_rules(survey, declared, choice)
-        parts[name] = with_partial_keys(name, parts, frames, schema, tables)
-    choice.report_unknown()
-    for name in reversed(drawn):
-        parts |= with_room_for(parts[name], parts, frames)
-    for name in drawn:
-        parts |= _with_family_summaries(parts[name], parts, frames, before.get(name))
-    for name in drawn:
-        sample = _sample(frames, parts[name], seed)
-        part = parts[name].model_copy(
-            update={"context": choose_context(parts[name], parts, sample, settings.context_columns)}
-        )
-        hinted = _with_hints(part, parts, sample, associations[part.table], before.get(name))
-        bounded = tuple(within_reach(step, part, excerpt(frames, name)) for step in hinted)
-        parts[name] = with_facts(part.model_copy(update={"steps": bounded}), frames)
-    return Plan(database_schema=schema.public(), locale=privacy.locale, parts=with_origins(parts))
+    request = Request(schema, ordering, settings, privacy, seed, earlier.parts if earlier else {})
+    parts, real = Parts(), RealData(tables, associations)
+    for each in PASSES:
+        parts = each.run(parts, request, real) if isinstance(each, DataPass) else each.run(parts, request)
+    return Plan(database_schema=schema.public(), locale=privacy.locale, parts=parts)
 
 
-def _with_engines(parts: dict[str, Part], schema: Schema, settings: PlanningSettings) -> dict[str, Part]:
+def _outline_tables(parts: Parts, request: Request, real: RealData) -> Parts:
+    return outline(request.schema, real.tables, request.privacy)
+
+
+def _choose_engines(parts: Parts, request: Request) -> Parts:
+    schema, settings = request.schema, request.settings
     for name in settings.engines:
         if name not in schema.tables:
             raise unknown_name("table", name, schema.tables)
@@ -92,7 +112,8 @@ def _with_engines(parts: dict[str, Part], schema: Schema, settings: PlanningSett
     }
 
 
-def _with_first_columns(parts: dict[str, Part], first: dict[str, tuple[str, ...]]) -> dict[str, Part]:
+def _note_first_columns(parts: Parts, request: Request) -> Parts:
+    first = request.ordering.first
     for table, names in first.items():
         columns = learned_part(parts, table).columns
         for name in set(names) - set(columns):
@@ -105,60 +126,81 @@ def _with_first_columns(parts: dict[str, Part], first: dict[str, tuple[str, ...]
     }
 
 
-def _with_family_summaries(
-    part: Part, parts: dict[str, Part], frames: dict[str, Frame], earlier: Part | None
-) -> dict[str, Part]:
-    """The part and its owner, which draws the family's traits before its counts of children, and its levels last."""
-    if not part.owner:
-        return {}
-    levels, traits = reuse_plan.levels(part, earlier, frames), reuse_plan.traits(part, earlier, parts, frames)
-    owner, part = parts[part.owner.parent], part.model_copy(update={"levels": levels, "traits": traits})
-    add_levels(part, frames)
-    add_traits(part, frames)
-    steps, counts = list(owner.steps), {link.count for _, link in links_into(parts, owner.name)}
-    at = next((place for place, step in enumerate(steps) if step.column in counts), len(steps))
-    steps[at:at] = [Draw(column=trait_column(part, each)) for each in traits]
-    steps += [Draw(column=level_column(part, each)) for each in levels]
-    return {part.name: part, owner.name: owner.model_copy(update={"steps": tuple(steps)})}
+def _order_steps(parts: Parts, request: Request, real: RealData) -> Parts:
+    """Keys order the steps first, and importance decides the rest."""
+    real.frames = arrange_frames(parts, request.schema, real.tables, request.seed).frames
+    for name in _drawn(parts):
+        order = importance_order(real.associations[parts[name].table], request.ordering)
+        steps = key_steps(parts[name], parts, real.frames, reuse_plan.order(order, request.earlier.get(name)))
+        parts[name] = with_key_columns(parts[name], steps).model_copy(update={"steps": tuple(steps)})
+    return parts
 
 
-def _sample(frames: dict[str, Frame], part: Part, seed: int) -> View:
-    view = excerpt(frames, part.name)
-    rows = view.rows[cap_contributions(view[SUBJECT], part.min_subjects)]
-    return View(frames, part.name, generator(seed, part.name, "planning").permutation(rows)[:SAMPLE_ROWS])
+def _apply_rules(parts: Parts, request: Request, real: RealData) -> Parts:
+    declared = declared_rules(parts, real.frames, request.schema, real.tables)
+    choice = RuleChoice(request.schema, request.settings.discover_rules)
+    for name in _drawn(parts):
+        parts[name] = with_rules(Survey(parts[name], parts, _sample(parts[name], request, real)), declared, choice)
+        parts[name] = with_partial_keys(name, parts, real.frames, request.schema, real.tables)
+    choice.report_unknown()
+    return parts
 
 
-def _with_hints(
-    part: Part, parts: dict[str, Part], sample: View, associations: Associations, earlier: Part | None
-) -> tuple[Step, ...]:
-    """Tells the network where to look for each step: at which values, columns and groups of parents."""
-    index = {name: place for place, name in enumerate(associations.columns)}
-    outside = [cell for cell in part.context if isinstance(cell, Cell)]
-    steps: list[Step] = []
-    measured: list[str] = []
-    for step in part.steps:
-        if isinstance(step, Point):
-            link = part.link(step.column)
-            cells = describe(parts[link.parent], parts, link.count)
-            step = with_scopes(step, steps, part, parts, sample).model_copy(update={"describe": cells})
-            outside += [
-                cell.model_copy(update={"path": (link.name, *cell.path)}) for cell in cells if link.role == "pointer"
-            ]
-        elif isinstance(step, Draw) and (step.when or not step.given):
-            if step.column in index:
-                strengths = associations.matrix[index[step.column], [index[name] for name in measured]]
-                neighbours = [measured[place] for place in np.argsort(-strengths, kind="stable")[:NEIGHBOURS]]
-            else:
-                unmeasured = [
-                    each.column for each in steps if isinstance(each, Draw) and each.column not in part.columns
-                ]
-                neighbours = [*unmeasured[::-1][:NEIGHBOURS], *measured[:NEIGHBOURS]]
-            is_made = step.column in part.columns and part.columns[step.column].kind not in LEARNED_KINDS
-            candidates = [] if is_made else [*(Cell(column=name) for name in neighbours), *outside]
-            candidates, neighbours = reuse_plan.hints(step, steps, candidates, neighbours, earlier)
-            clock = clock_of(part, parts, [each.column for each in steps])
-            references = find_references(step.column, candidates, clock, part, parts, sample)
-            step = step.model_copy(update={"references": references, "partner": next(iter(neighbours), None)})
-        steps.append(step)
-        measured += [step.column] if isinstance(step, Draw) and step.column in index else []
-    return tuple(steps)
+def _leave_room_for_children(parts: Parts, request: Request, real: RealData) -> Parts:
+    for name in reversed(_drawn(parts)):
+        parts |= with_room_for(parts[name], parts, real.frames)
+    return parts
+
+
+def _add_family_features(parts: Parts, request: Request, real: RealData) -> Parts:
+    for name in _drawn(parts):
+        parts |= with_family_features(parts[name], parts, real.frames, request.earlier.get(name))
+    return parts
+
+
+def _add_context_and_hints(parts: Parts, request: Request, real: RealData) -> Parts:
+    for name in _drawn(parts):
+        sample = _sample(part := parts[name], request, real)
+        part = part.model_copy(
+            update={"context": choose_context(part, parts, sample, request.settings.context_columns)}
+        )
+        steps = with_hints(part, parts, sample, real.associations[part.table], request.earlier.get(name))
+        parts[name] = part.model_copy(update={"steps": steps})
+    return parts
+
+
+def _bound_residuals(parts: Parts, request: Request, real: RealData) -> Parts:
+    return parts | {name: with_residual_bounds(parts[name], excerpt(real.frames, name)) for name in _drawn(parts)}
+
+
+def _look_up_facts(parts: Parts, request: Request, real: RealData) -> Parts:
+    return parts | {name: with_facts(parts[name], real.frames) for name in _drawn(parts)}
+
+
+def _trace_origins(parts: Parts, request: Request) -> Parts:
+    return with_origins(parts)
+
+
+PASSES = (
+    DataPass(_outline_tables),
+    SchemaPass(_choose_engines),
+    SchemaPass(_note_first_columns),
+    DataPass(_order_steps),
+    DataPass(_apply_rules),
+    DataPass(_leave_room_for_children),
+    DataPass(_add_family_features),
+    DataPass(_add_context_and_hints),
+    DataPass(_bound_residuals),
+    DataPass(_look_up_facts),
+    SchemaPass(_trace_origins),
+)
+
+
+def _drawn(parts: Parts) -> list[str]:
+    return [name for name, part in parts.items() if not part.copied]
+
+
+def _sample(part: Part, request: Request, real: RealData) -> View:
+    view = excerpt(real.frames, part.name)
+    rows = generator(request.seed, part.name, "planning").permutation(view.rows[part.statistics(view).counted_rows])
+    return View(real.frames, part.name, rows[:SAMPLE_ROWS])

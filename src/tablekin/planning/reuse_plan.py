@@ -1,27 +1,12 @@
 """What a plan takes over from an earlier one, so that the earlier network's weights still mean the same."""
 
 from tablekin.expressions.ast import Cell, cells
-from tablekin.planning.features.levels import choose_levels
-from tablekin.planning.features.traits import choose_traits
 from tablekin.planning.plan import Draw, Part, Step
-from tablekin.tables.frames import Frame
 
 
 def order(columns: list[str], earlier: Part | None) -> list[str]:
     known = [step.column for step in earlier.steps if step.column in columns] if earlier else []
     return list(dict.fromkeys([*known, *columns]))
-
-
-def levels(part: Part, earlier: Part | None, frames: dict[str, Frame]) -> tuple[str, ...]:
-    if earlier and part.owner and all(name in frames[part.name].numbers for name in earlier.levels):
-        return earlier.levels
-    return choose_levels(part, frames)
-
-
-def traits(part: Part, earlier: Part | None, parts: dict[str, Part], frames: dict[str, Frame]) -> tuple[str, ...]:
-    if earlier and part.owner and all(name in frames[part.name].numbers for name in earlier.traits):
-        return earlier.traits
-    return choose_traits(part, parts, frames)
 
 
 def hints(

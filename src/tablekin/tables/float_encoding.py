@@ -13,8 +13,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tablekin.kinds import Kind
 from tablekin.record import Record
-from tablekin.schema import Kind
 from tablekin.tables import chunks
 from tablekin.tables.dates import DAY, PER_SECOND
 from tablekin.tables.keys import plain, positions
@@ -36,7 +36,7 @@ class Numbering(Record):
             return cls(hashed=True)
         pieces = (plain(column[span]) for span in chunks.spans(len(column)))
         if pa.types.is_integer(type) and any(abs(end.as_py() or 0) >= EXACT for each in pieces for end in _ends(each)):
-            return cls(origin=_middle(column) >> 32 << 32) if kind == "numerical" else cls(hashed=True)
+            return cls(origin=_middle(column) >> 32 << 32) if kind == Kind.NUMERICAL else cls(hashed=True)
         if pa.types.is_timestamp(type) and type.tz:
             return cls(wall_clock=not any((cls(wall_clock=True).numbers(each) % DAY > 0).any() for each in pieces))
         return cls(infinite=pa.types.is_floating(type) and any(np.isinf(each.to_numpy()).any() for each in pieces))

@@ -19,6 +19,7 @@ from tablekin.expressions.ast import constants
 from tablekin.expressions.expression import leaves
 from tablekin.expressions.rules.reporting import reporting
 from tablekin.expressions.rules.rule import Demand
+from tablekin.kinds import Kind
 from tablekin.planning.plan import Plan
 from tablekin.storage.value_formats.texts import is_text
 from tablekin.tables.frames import same_value
@@ -121,7 +122,7 @@ class ConstrainedFaker:
         tests = [demand.test for demand in demands if demand.test]
         texts = [leaf for test in tests for each in test.inputs.values() for leaf in leaves(each)]
         literals = [text.replace("%", "") for text in texts if isinstance(text, str)]
-        if self.part.columns[self.column].kind == "categorical":
+        if self.part.columns[self.column].kind == Kind.CATEGORICAL:
             for literal in (*literals, *(value for test in tests for value in constants(test.term))):
                 with contextlib.suppress(pa.ArrowException):
                     labels.append(pa.array([literal]).cast(self.type))

@@ -9,9 +9,8 @@ import pyarrow as pa
 from tablekin.planning.plan import Plan
 from tablekin.planning.validation.coverage import Coverage, ValidationBins
 from tablekin.planning.weighting.settings import Weighting
-from tablekin.privacy import cap_contributions
 from tablekin.tables import chunks
-from tablekin.tables.frames import HELD_OUT, PLACE, POSITION, SUBJECT, Frame, View
+from tablekin.tables.frames import HELD_OUT, PLACE, POSITION, Frame, View
 from tablekin.tables.subsample import excerpt
 from tablekin.tokenization.encoder import RowEncoder, table_vocabulary
 from tablekin.tokenization.fitting import TableCodecs, by_part
@@ -44,7 +43,7 @@ def _examples(
     encoder: RowEncoder, frames: dict[str, Frame], weighting: Weighting | None, coverage: Coverage | None
 ) -> tuple[Layout, pa.Table]:
     part, frame = encoder.part, frames[encoder.part.name]
-    counts, summaries = cap_contributions(frame.numbers[SUBJECT], part.min_subjects), encoder.summaries(frames)
+    counts, summaries = part.statistics(frame.numbers).counted_rows, encoder.summaries(frames)
     weights, weighted_from = training_weights(weighting, encoder, frames) if weighting else (None, None)
     bins = ValidationBins(coverage, part, excerpt(frames, part.name)) if coverage else None
     shards, examples = _shards(frame), chunks.Spool()

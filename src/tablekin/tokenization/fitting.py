@@ -7,15 +7,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tablekin.columns.codecs import AnyCodec, Calendar, Category, Number, Presence, fit_written
+from tablekin.columns.codecs import AnyCodec, Category, Number
 from tablekin.columns.fakers import StandIn, fit_labels, fit_standin, with_listed_labels, with_whole_persons
-from tablekin.planning.features.traits import TRAIT
+from tablekin.columns.kinds import CodecOptions, fit_codec
+from tablekin.kinds import Kind
+from tablekin.planning.features.family_features import trait_named
 from tablekin.planning.plan import Column, Draw, Part, Plan, links_into
 from tablekin.planning.structure.entities import ENTITY_LINK
 from tablekin.planning.structure.orphans import ORPHAN
-from tablekin.privacy import cap_contributions
+from tablekin.privacy import Statistics
 from tablekin.record import Record
-from tablekin.schema import LEARNED_KINDS
 from tablekin.storage.value_formats.value_types import value_type
 from tablekin.tables import chunks
 from tablekin.tables.float_encoding import as_text
@@ -28,7 +29,7 @@ from tablekin.tokenization.types import public_schema, rankings
 logger = logging.getLogger(__name__)
 
 SOURCE = "source"  # among a table's arranged parts, its typed rows in the order of the part "rows", or their excerpt
-FEW_SUBJECTS = 4  # times `min_subjects`
+FEW_SUBJECTS = 4  # times as many as a value needs
 MANY_ROWS = 0.1
 
 
@@ -58,8 +59,7 @@ def fit_codecs(name: str, plan: Plan, arranged: dict[str, pa.Table]) -> TableCod
     """A very long table's are fitted to an excerpt."""
     if not plan.parts[name].copied:
         arranged = {label: _excerpt(table) for label, table in arranged.items()}
-    _warn_of_few_subjects(plan.parts[name], arranged["rows"])
-    _warn_of_outsize_subjects(plan.parts[name], arranged["rows"])
+        _warn_of_subjects(name, _statistics(plan.parts[name], arranged["rows"], SUBJECT))
     typed = plan.parts[name], arranged[SOURCE], arranged["rows"][SUBJECT].to_numpy().astype(np.int64)
     return TableCodecs(
         types=base64.b64encode(public_schema(*typed).serialize()).decode(),
@@ -76,26 +76,24 @@ def _excerpt(table: pa.Table) -> pa.Table:
     return chunks.take(table, excerpt_rows(len(table))) if len(table) > chunks.ROWS else table
 
 
-def _warn_of_few_subjects(part: Part, rows: pa.Table) -> None:
-    subjects = len(np.unique(rows[SUBJECT].to_numpy()))
-    if not part.copied and part.min_subjects > 1 and 0 < subjects < FEW_SUBJECTS * part.min_subjects:
+def _statistics(part: Part, rows: pa.Table, column: str) -> Statistics:
+    return part.statistics({SUBJECT: rows[SUBJECT].to_numpy()}, rows[column].to_numpy())
+
+
+def _warn_of_subjects(table: str, statistics: Statistics) -> None:
+    if statistics.rows and not statistics.has_enough_subjects(FEW_SUBJECTS):
         logger.warning(
             "Table %r has too few subjects to hide among (%d): most of its labels are invented and its ranges "
             "stay near the real ones. If it is about nobody, set `protect: false` or `synthesize: false` for it.",
-            part.table,
-            subjects,
+            table,
+            statistics.subjects,
         )
-
-
-def _warn_of_outsize_subjects(part: Part, rows: pa.Table) -> None:
-    if not part.copied and (~cap_contributions(rows[SUBJECT].to_numpy(), part.min_subjects)).sum() > MANY_ROWS * len(
-        rows
-    ):
+    if statistics.rows - statistics.capped().rows > MANY_ROWS * statistics.rows:
         logger.warning(
             "Table %r has a few subjects with far more rows than the others. To hide them, only some of their rows are "
             "learned from, and the table's rows are shared out more evenly. If it is about nobody, set "
             "`protect: false` for it.",
-            part.table,
+            table,
         )
 
 
@@ -111,13 +109,13 @@ def _fit_part(part: Part, plan: Plan, arranged: dict[str, pa.Table]) -> PartCode
         codec, field = codecs.get(name), source.schema.field(name)
         if column.numbering.hashed and isinstance(codec, Category):
             labels[name] = _labels(source[name], rows[name].to_numpy(), np.array(codec.kept))
-        elif column.numbering.hashed and part.copied and (name in referenced or column.kind == "categorical"):
+        elif column.numbering.hashed and part.copied and (name in referenced or column.kind == Kind.CATEGORICAL):
             labels[name] = _labels(
                 source[name], numbers := rows[name].to_numpy(), np.unique(numbers[~np.isnan(numbers)])
             )
         if part.copied or (codec is None and column.origin != (part.name, name)):
             continue
-        if column.kind == "categorical":
+        if column.kind == Kind.CATEGORICAL:
             maker = fit_labels(
                 field,
                 source[name],
@@ -127,7 +125,7 @@ def _fit_part(part: Part, plan: Plan, arranged: dict[str, pa.Table]) -> PartCode
                 locale=plan.locale,
             )
             standins[name] = with_listed_labels(maker, source[name], getattr(codec, "invented", 0))
-        elif column.kind not in LEARNED_KINDS:
+        elif not column.kind.is_learned:
             at = _own_rows(part, name, arranged)
             standins[name] = fit_standin(
                 field,
@@ -153,7 +151,7 @@ def _fit_part(part: Part, plan: Plan, arranged: dict[str, pa.Table]) -> PartCode
 
 def _type_range(field: pa.Field, column: Column) -> tuple[float, float] | None:
     """The lowest and highest number that the column's type holds, if it has such ends."""
-    if column.kind not in ("numerical", "datetime") or column.numbering.hashed:
+    if not column.kind.is_ordered or column.numbering.hashed:
         return None
     least, most = value_type(field).least, value_type(field).most
     if least is None or most is None:
@@ -188,28 +186,21 @@ def _own_rows(part: Part, name: str, arranged: dict[str, pa.Table]) -> np.ndarra
 
 
 def _fit_codec(name: str, part: Part, plan: Plan, arranged: dict[str, pa.Table]) -> AnyCodec:
-    kind = part.columns[name].kind if name in part.columns else "numerical"
+    kind = part.columns[name].kind if name in part.columns else Kind.NUMERICAL
     # An entity's label is held by the subjects of all its rows.
-    table = arranged["rows" if kind == "categorical" else part.label]
-    values, subjects = table[name].to_numpy(), table[SUBJECT].to_numpy().astype(np.int64)
+    statistics = _statistics(part, arranged["rows" if kind == Kind.CATEGORICAL else part.label], name)
     if name in part.parents:
-        return Category.fit(values, subjects, part.min_subjects, choices=plan.parts[part.parents[name]].rows)
-    if kind == "categorical" or name.startswith(TRAIT):
-        return Category.fit(values, subjects, part.min_subjects)
+        return Category.fit(statistics, choices=plan.parts[part.parents[name]].rows)
+    if trait_named(name, part, plan.parts):
+        return Category.fit(statistics)
     if name.startswith(ORPHAN):  # the plan has chosen the kinds that may be kept
-        return Category.fit(values, subjects, 1)
-    if kind == "boolean":
-        return Category.fit(values, subjects, part.min_subjects, choices=2)
-    chosen = cap_contributions(subjects, part.min_subjects)
-    values, subjects = values[chosen], subjects[chosen]
-    if kind not in LEARNED_KINDS:
-        return Presence.fit(values)
-    if kind == "datetime" and not pa.types.is_time(arranged[SOURCE].schema.field(name).type):
-        return Calendar.fit(values, subjects, part.min_subjects)
+        return Category.fit(statistics.public())
     # Child counts, depths and levels keep one digit, whose bins the sampler reads as their distribution.
-    if part.engine == "seq2seq" and name in part.columns:
-        return fit_written(values, subjects, part.min_subjects, part.digits)
-    return Number.fit(values, subjects, 1 if name in (DEPTH, *part.facts) else part.min_subjects)
+    if name not in part.columns:
+        return Number.fit(statistics.capped().public() if name in (DEPTH, *part.facts) else statistics.capped())
+    options = CodecOptions(arranged[SOURCE].schema.field(name).type, part.digits if part.engine == "seq2seq" else None)
+    is_public = name in part.facts and kind == Kind.NUMERICAL and not options.digits
+    return fit_codec(kind, statistics.capped().public() if is_public else statistics, options)
 
 
 def _labels(column: pa.ChunkedArray, numbers: np.ndarray, wanted: np.ndarray) -> Labels:

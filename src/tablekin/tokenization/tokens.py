@@ -43,7 +43,7 @@ def held_out_rows(arranged: Parts) -> np.ndarray:
 def encode(name: str, plan: Plan, codecs: TableCodecs, arranged: Parts) -> Parts:
     return {
         part.label: chunks.spool(
-            _encoded(piece, codecs.parts[part.name], part.min_subjects) for piece in chunks.pieces(arranged[part.label])
+            _encoded(piece, part, codecs.parts[part.name]) for piece in chunks.pieces(arranged[part.label])
         )
         for part in plan.parts_of(name)
     }
@@ -65,15 +65,11 @@ def copied_tables(plan: Plan, tables: Database) -> Database:
     return {name: table for name, table in tables.items() if plan.parts[name].copied}
 
 
-def _encoded(numbers: pa.Table, codecs: PartCodecs, min_subjects: int) -> pa.Table:
-    subjects = numbers[SUBJECT].to_numpy().astype(np.int64)
-    codes = {
-        _code_column(column, digit): digits
-        for column, codec in codecs.codecs.items()
-        for digit, digits in enumerate(
-            codec.encode(codec.blurred(numbers[column].to_numpy(), subjects, min_subjects)).T
-        )
-    }
+def _encoded(numbers: pa.Table, part: Part, codecs: PartCodecs) -> pa.Table:
+    rows, codes = {SUBJECT: numbers[SUBJECT].to_numpy()}, dict[str, np.ndarray]()
+    for column, codec in codecs.codecs.items():
+        values = codec.training_values(values := numbers[column].to_numpy(), part.statistics(rows, values))
+        codes |= {_code_column(column, digit): digits for digit, digits in enumerate(codec.encode(values).T)}
     return pa.table({name: numbers[name] for name in numbers.column_names if name != SOURCE_ROW} | codes)
 
 

@@ -8,12 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin.planning.plan import Part
-from tablekin.privacy import count_subjects
-from tablekin.schema import LEARNED_KINDS
 from tablekin.storage.dataframes import is_ranked, without_ranks
 from tablekin.storage.sql.definition import DEFINITION, Definition
 from tablekin.storage.value_formats import field_metadata
 from tablekin.tables.float_encoding import as_text, from_text
+from tablekin.tables.frames import SUBJECT
 from tablekin.tables.keys import plain
 
 logger = logging.getLogger(__name__)
@@ -62,7 +61,7 @@ def _secret(part: Part, table: pa.Table, name: str, subjects: np.ndarray) -> np.
     """The rows whose value a model may not hold."""
     values = plain(table[name])
     known = values.is_valid().to_numpy()
-    if part.columns[name].kind not in LEARNED_KINDS:
+    if not part.columns[name].kind.is_learned:
         return known
-    labels = pc.index_in(values, distinct := pc.unique(values)).to_numpy().astype(np.int64)
-    return known & (count_subjects(labels, subjects, len(distinct)) < part.min_subjects)[labels]
+    labels = pc.index_in(values, distinct := pc.unique(values)).to_numpy()
+    return known & ~part.statistics({SUBJECT: subjects}, labels).is_common(len(distinct))[labels]

@@ -5,7 +5,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin.planning.plan import Part, Plan
-from tablekin.schema import LEARNED_KINDS
 from tablekin.tables import chunks
 from tablekin.tables.keys import Database, plain
 
@@ -50,7 +49,7 @@ def _ends(table: pa.Table, key: str, ids: pa.Array, part: Part, last: bool) -> d
     rows[owners[order]] = order
     found = rows[:-1] >= 0
     taken, ends = chunks.take(table, rows[:-1][found]), {}
-    learned = [name for name, column in part.columns.items() if column.kind in LEARNED_KINDS]
+    learned = [name for name, column in part.columns.items() if column.kind.is_learned]
     for name in sorted(learned, key=lambda name: name not in part.sort_by)[:MOST_COLUMNS]:
         ends[name] = np.full(len(ids), np.nan)
         ends[name][found] = part.columns[name].numbering.numbers(taken[name])
@@ -63,7 +62,7 @@ def _distances(
     total = np.zeros((len(ours), len(theirs)), np.float32)
     for name in firsts:
         first, last = firsts[name][ours], lasts[name][theirs]
-        if part.columns[name].kind in ("categorical", "boolean"):
+        if part.columns[name].kind.is_nominal:
             total += UNLIKE * (first[:, None] != last)
             continue
         scale = np.sort(np.r_[first, last])

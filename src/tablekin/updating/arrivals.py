@@ -10,7 +10,8 @@ from tablekin.errors import TablekinError
 from tablekin.ingest.integrity.orphans import own_columns
 from tablekin.ingest.schema_file.declarations import with_settings
 from tablekin.ingest.settings import UNNAMED
-from tablekin.schema import LEARNED_KINDS, Schema, TableSchema
+from tablekin.kinds import Kind
+from tablekin.schema import Schema, TableSchema
 from tablekin.storage.read_settings import ReadSettings
 from tablekin.tables.keys import Database, cast, plain
 
@@ -99,7 +100,7 @@ def _wider(table: str, old: pa.ChunkedArray, new: pa.ChunkedArray, name: str, ab
     try:
         return pa.unify_schemas(both, promote_options="permissive").field(0).type
     except pa.ArrowException:
-        if about.columns[name] == "categorical" or about.columns[name] not in LEARNED_KINDS:
+        if about.columns[name] == Kind.CATEGORICAL or not about.columns[name].is_learned:
             return pa.string()
         raise TablekinError(
             f"Table {table!r}, column {name!r} holds {new.type} in the new rows and {old.type} in the model. "

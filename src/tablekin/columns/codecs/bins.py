@@ -4,16 +4,14 @@ from functools import cached_property
 
 import numpy as np
 
-from tablekin.columns.codecs.grid import Grid
-from tablekin.columns.codecs.placeholders import Extent
-from tablekin.privacy import count_subjects
+from tablekin.privacy import Extent, Statistics
 from tablekin.record import Record
 from tablekin.tables.bucketize import Bucketizer
+from tablekin.tables.grid import Grid
 
 MAX_POINTS = 160
 QUANTILES = 100
 POINT_SHARE = 0.004
-TAILS = (0.0005, 0.0015, 0.004)  # finer bins where quantiles are widest
 
 # The mean of an exponential density on [0, 1], by its rate; an even count keeps rate 0 out.
 _RATES = np.linspace(-12, 12, 200)
@@ -21,6 +19,8 @@ _MEANS = 1 / (1 - np.exp(-_RATES)) - 1 / _RATES
 
 
 class Bins(Record):
+    """Ascending ranges of values, each with a code. A range whose ends are equal is a point."""
+
     low: tuple[float, ...]
     high: tuple[float, ...]
     tilt: tuple[float, ...]  # the rate of the exponential density within each bin
@@ -29,32 +29,30 @@ class Bins(Record):
     ordered: bool = True
 
     @classmethod
-    def fit(cls, values: np.ndarray, subjects: np.ndarray, min_subjects: int, cuts: np.ndarray | None = None) -> "Bins":
-        known = ~np.isnan(values)
-        if not known.any():
+    def fit(cls, statistics: Statistics, borders: np.ndarray | None = None) -> "Bins":
+        """A point for each common value, and between the `borders`, by default quantiles, a bin for the others."""
+        present = statistics.present()
+        if not present.rows:
             return cls.points(np.array([]), np.array([1.0]))
-        present, subjects, grid = values[known], subjects[known], Grid.fit(values)
-        extent = Extent.fit(present, subjects, min_subjects, grid)
-        bottom, top = extent.ends
-        distinct, groups, counts = np.unique(present, return_inverse=True, return_counts=True)
-        common = (
-            (count_subjects(groups, subjects, len(distinct)) >= min_subjects) & (distinct >= bottom) & (distinct <= top)
-        )
-        if len(distinct) > MAX_POINTS:
-            common &= counts >= max(POINT_SHARE * len(present), 3)
-        common |= np.isin(distinct, extent.placeholders)
-        present = extent.clip(present)
-        cuts = _cuts(present[~common[groups]], len(present), min_subjects) if cuts is None else cuts
-        starts = np.unique(np.r_[bottom, extent.low, distinct[common], grid.above(distinct[common]), grid.up(cuts)])
-        starts = starts[starts <= top]
-        used, codes = np.unique(np.searchsorted(starts, present, side="right") - 1, return_inverse=True)
-        low, high, sizes = starts[used], np.append(grid.below(starts[1:]), top)[used], np.bincount(codes)
+        extent = present.extent(grid := present.grid())
+        (bottom, top), points = extent.ends, _points(present, extent)
+        if borders is None:
+            others = present.where(lambda values: ~np.isin(values, points)).map(extent.clip)
+            borders = others.quantile_borders(int(min(QUANTILES * others.rows / present.rows + 1, QUANTILES)))
+        starts = np.unique(np.r_[bottom, extent.low, points, grid.above(points), grid.up(borders)])
+        starts, clipped = starts[starts <= top], present.map(extent.clip)
+
+        def code(values: np.ndarray) -> np.ndarray:
+            return np.searchsorted(starts, values, side="right") - 1
+
+        sizes = clipped.map(code).counts(len(starts))
+        offsets = clipped.means(len(starts), code, lambda values: values - starts[code(values)])[used := sizes > 0]
+        low, high = starts[used], np.append(grid.below(starts[1:]), top)[used]
         high = np.where(low <= extent.high, np.minimum(high, extent.high), high)
         with np.errstate(invalid="ignore", divide="ignore"):
-            middle = (np.bincount(codes, present - low[codes]) / sizes + grid.step / 2) / (high - low + grid.step)
-        telling = (count_subjects(codes, subjects, len(used)) < max(min_subjects, 3)) | (low == high)
-        tilt = np.where(telling, 0, np.interp(middle, _MEANS, _RATES).round(1))
-        shares = np.append(sizes, (~known).sum()) / len(values)
+            middle = (offsets + grid.step / 2) / (high - low + grid.step)
+        tilt = np.where(np.isnan(offsets) | (low == high), 0, np.interp(middle, _MEANS, _RATES).round(1))
+        shares = np.append(sizes[used], statistics.rows - present.rows) / statistics.rows
         return cls(low=low.tolist(), high=high.tolist(), tilt=tilt.tolist(), shares=shares.tolist(), grid=grid)
 
     @classmethod
@@ -112,13 +110,10 @@ class Bins(Record):
         return np.clip(self.grid.down(start + along * (end - start + self.grid.step)), start, end)
 
 
-def _cuts(values: np.ndarray, rows: int, min_subjects: int) -> np.ndarray:
-    """Quantile borders that fall between two values, so that they repeat none."""
-    count = int(min(QUANTILES * len(values) / rows + 1, QUANTILES, len(values) / (2 * min_subjects)))
-    distinct = np.unique(values)
-    if count < 2 or len(distinct) < 2:
-        return np.array([])
-    tails = np.array([share for share in TAILS if share * len(values) >= 2 * min_subjects])
-    quantiles = np.quantile(values, np.r_[np.arange(1, count) / count, tails, 1 - tails], method="lower")
-    at = np.clip(np.searchsorted(distinct, quantiles), 1, len(distinct) - 1)
-    return distinct[at - 1] / 2 + distinct[at] / 2
+def _points(present: Statistics, extent: Extent) -> np.ndarray:
+    """The values that get a code of their own."""
+    frequent, (bottom, top) = present.frequent(), extent.ends
+    chosen = (frequent.values >= bottom) & (frequent.values <= top)
+    if len(frequent.values) + frequent.rare_values > MAX_POINTS:
+        chosen &= frequent.rows >= max(POINT_SHARE * present.rows, 3)
+    return np.union1d(frequent.values[chosen], extent.placeholders)

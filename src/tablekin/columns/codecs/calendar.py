@@ -1,16 +1,17 @@
 """Dates and timestamps, digit by digit as a calendar and a clock show them, so that their habits can be learned."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Literal
 
 import numpy as np
 
 from tablekin.columns.codecs.bins import MAX_POINTS, Bins
 from tablekin.columns.codecs.codec import Codec, Limits
-from tablekin.columns.codecs.grid import Grid
-from tablekin.columns.codecs.placeholders import Extent
+from tablekin.privacy import Extent, Statistics
 from tablekin.tables import dates
 from tablekin.tables.dates import DAY
+from tablekin.tables.grid import Grid
 
 READINGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "days": lambda seconds: seconds // DAY,
@@ -29,6 +30,8 @@ UNEVEN_WEEK = 25  # chi-squared with six degrees of freedom passes this once in 
 
 
 class Calendar(Codec):
+    """A codec of moments, with one digit for each of its `units`."""
+
     kind: Literal["calendar"] = "calendar"
     units: tuple[str, ...]
     precision: Grid
@@ -38,20 +41,19 @@ class Calendar(Codec):
     placeholders: tuple[float, ...] = ()  # these lie outside `first` to `last`
 
     @classmethod
-    def fit(cls, values: np.ndarray, subjects: np.ndarray, min_subjects: int) -> "Calendar":
-        values, known = np.minimum(values, LAST_MOMENT), ~np.isnan(values)
-        precision = moment_grid(values[known])
-        extent = Extent.fit(values[known], subjects[known], min_subjects, precision) if known.any() else Extent(0, 0)
-        values = extent.clip(values)
-        ordinary = values[known & ~np.isin(values, extent.placeholders)]
-        units = (*_date_units(ordinary, precision), "weekday", *_clock_units(values[known]))
-        digits = [Bins.fit(READINGS[units[0]](values), subjects, min_subjects)]
-        for unit in units[1:]:
-            digits.append(
-                Bins.fit(READINGS[unit](values[known]), subjects[known], 1 if unit == "weekday" else min_subjects)
-            )
-        week = np.bincount(dates.weekday(ordinary).astype(int), minlength=7)
-        weekly = known.any() and ((week - week.mean()) ** 2).sum() > UNEVEN_WEEK * week.mean()
+    def fit(cls, statistics: Statistics) -> "Calendar":
+        statistics = statistics.map(lambda seconds: np.minimum(seconds, LAST_MOMENT))
+        precision = _moment_grid(present := statistics.present())
+        extent = present.extent(precision) if present.rows else Extent(0, 0)
+        statistics, present = statistics.map(extent.clip), present.map(extent.clip)
+        ordinary = present.where(lambda seconds: ~np.isin(seconds, extent.placeholders))
+        units = (*_date_units(ordinary, extent, precision), "weekday", *_clock_units(present))
+        digits = [Bins.fit(statistics.map(READINGS[units[0]]))]
+        digits += [
+            Bins.fit((present.public() if unit == "weekday" else present).map(READINGS[unit])) for unit in units[1:]
+        ]
+        week = ordinary.map(dates.weekday).counts(7)
+        weekly = ((week - week.mean()) ** 2).sum() > UNEVEN_WEEK * week.mean()
         return cls(
             digits=digits,
             units=units,
@@ -130,20 +132,23 @@ class Calendar(Codec):
         return start + sum(read[unit] * seconds for unit, seconds in CLOCK.items() if unit in read)
 
 
-def moment_grid(seconds: np.ndarray) -> Grid:
-    """Like `Grid.fit`, but even a few moments show whether they are whole days, hours or minutes."""
-    grid = Grid.fit(np.round(seconds, 6))
-    whole = next((unit for unit in (DAY, 3600, 60) if not (seconds % unit > 0).any()), 0)
+def _moment_grid(moments: Statistics) -> Grid:
+    """Like any grid, but even a few moments show whether they are whole days, hours or minutes."""
+    grid = moments.map(lambda seconds: np.round(seconds, 6)).grid()
+    whole = next((unit for unit in (DAY, 3600, 60) if not moments.share(partial(_is_within, unit))), 0)
     return Grid(step=whole) if whole > grid.step else grid if grid.step else Grid(step=1e-6, decimals=6)
 
 
-def _date_units(seconds: np.ndarray, precision: Grid) -> tuple[str, ...]:
-    days = np.unique(seconds // DAY)
-    reach = np.ptp(days) if len(days) else 0
-    if reach <= MAX_POINTS or (precision.step > DAY) or (len(days) <= MAX_POINTS and len(seconds) >= 10 * len(days)):
+def _is_within(unit: int, seconds: np.ndarray) -> np.ndarray:
+    return seconds % unit > 0
+
+
+def _date_units(moments: Statistics, extent: Extent, precision: Grid) -> tuple[str, ...]:
+    days, reach = moments.map(READINGS["days"]).distinct, extent.high // DAY - extent.low // DAY
+    if reach <= MAX_POINTS or precision.step > DAY or (days <= MAX_POINTS and moments.rows >= 10 * days):
         return ("days",)
     return ("months", "day") if reach <= MAX_POINTS * 30 else ("years", "month", "day")
 
 
-def _clock_units(seconds: np.ndarray) -> list[str]:
-    return [unit for unit in CLOCK if (READINGS[unit](seconds) > 0).any()]
+def _clock_units(moments: Statistics) -> list[str]:
+    return [unit for unit in CLOCK if moments.map(READINGS[unit]).share(lambda reading: reading > 0)]

@@ -7,10 +7,10 @@ import numpy as np
 
 from tablekin.columns.codecs.bins import Bins
 from tablekin.columns.codecs.codec import Codec, Limits
-from tablekin.columns.codecs.grid import Grid
-from tablekin.privacy import cap_contributions, count_subjects
+from tablekin.privacy import Statistics
 from tablekin.tables.float_encoding import EXACT
 from tablekin.tables.frames import find
+from tablekin.tables.grid import Grid
 
 MAX_CODES = 1500  # further categories share codes with others about as frequent
 SHARED_CODES = 64
@@ -18,25 +18,23 @@ VARIETY = 0.2  # once this share of a column is rare, common values alone would 
 
 
 class Category(Codec):
+    """A codec of labels, whose one digit is the label's rank by frequency."""
+
     kind: Literal["category"] = "category"
     kept: tuple[float, ...]  # most frequent first
     invented: int  # how many labels stand in for the rare values; with none, common values take their place
     choices: int | None = None  # the values are 0..choices-1 and public, so none is invented
 
     @classmethod
-    def fit(cls, values: np.ndarray, subjects: np.ndarray, min_subjects: int, choices: int | None = None) -> "Category":
-        known, counts_in = ~np.isnan(values), cap_contributions(subjects, min_subjects)
-        distinct, groups = np.unique(values[known], return_inverse=True)
-        # A kept label stays possible even if none of its rows counts.
-        counts = np.bincount(groups[counts_in[known]], minlength=len(distinct)).clip(1)
-        common = count_subjects(groups, subjects[known], len(distinct)) >= min_subjects
-        order = np.argsort(-counts[common], kind="stable")
-        rare_rows, kept = counts[~common].sum(), len(order)
-        invented = int((~common).sum()) if rare_rows > VARIETY * counts.sum() else 0
+    def fit(cls, statistics: Statistics, choices: int | None = None) -> "Category":
+        frequent = statistics.frequent(capped=True)
+        order, kept = np.argsort(-frequent.rows, kind="stable"), len(frequent.values)
+        rows = frequent.rows.sum() + frequent.rare_rows
+        invented = frequent.rare_values if frequent.rare_rows > VARIETY * rows else 0
         shared = np.geomspace(MAX_CODES, kept, SHARED_CODES, dtype=int) if kept > MAX_CODES else np.empty(0)
         starts = np.unique(np.r_[np.arange(min(kept, MAX_CODES)), shared, kept]).astype(int)
-        sizes = np.add.reduceat(np.append(counts[common][order], rare_rows if invented else 0), starts)
-        shares = np.append(sizes, counts_in[~known].sum() if known.any() else 1)
+        sizes = np.add.reduceat(np.append(frequent.rows[order], frequent.rare_rows if invented else 0), starts)
+        shares = np.append(sizes, statistics.capped().where(np.isnan).rows if rows else 1)
         bins = Bins(
             low=starts.tolist(),
             high=np.append(starts[1:] - 1, kept + max(invented - 1, 0)).tolist(),
@@ -44,7 +42,7 @@ class Category(Codec):
             shares=(shares / shares.sum()).tolist(),
             ordered=False,
         )
-        return cls(digits=(bins,), kept=distinct[common][order].tolist(), invented=invented, choices=choices)
+        return cls(digits=(bins,), kept=frequent.values[order].tolist(), invented=invented, choices=choices)
 
     @property
     def grid(self) -> Grid:

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tablekin.columns.codecs.bins import Bins
-from tablekin.columns.codecs.grid import Grid
+from tablekin.privacy import Statistics
 from tablekin.record import Record
+from tablekin.tables.grid import Grid
 
 
 class Limits(NamedTuple):
@@ -24,7 +25,10 @@ class Limits(NamedTuple):
 
 
 class Codec(Record):
-    """Arrays named `leading` are [rows, digits so far]. The first digit says whether the value is missing."""
+    """A way to write values as a few digits and to read them back. The first digit says whether a value is missing.
+
+    Arrays named `leading` are [rows, digits so far].
+    """
 
     digits: tuple[Bins, ...]
 
@@ -43,7 +47,7 @@ class Codec(Record):
         split = self.split(values)
         return np.column_stack([bins.encode(split[:, j]) for j, bins in enumerate(self.digits)]).astype(np.int16)
 
-    def blurred(self, values: np.ndarray, subjects: np.ndarray, min_subjects: int) -> np.ndarray:
+    def training_values(self, values: np.ndarray, statistics: Statistics) -> np.ndarray:
         """Real values as a network may learn them. Most codecs hide the rare ones in their codes."""
         return values
 

@@ -4,23 +4,24 @@ With parts of two, 1234.5 in a column that reaches 99,999.9 is `01|23|45`. The f
 that spans many powers of ten is shorter in scientific notation, where the sign and the power come first.
 """
 
+from operator import itemgetter
 from typing import Literal
 
 import numpy as np
 from pydantic import Field
 
 from tablekin.columns.codecs.bins import Bins
-from tablekin.columns.codecs.blurring import blur
-from tablekin.columns.codecs.clusters import fit_clusters
 from tablekin.columns.codecs.codec import Codec, Limits
-from tablekin.columns.codecs.decimals import FLOAT_DIGITS, compose, digit_range, leading_power, mantissas
-from tablekin.columns.codecs.grid import Grid
 from tablekin.columns.codecs.number import Number
-from tablekin.privacy import count_subjects, safe_range
+from tablekin.privacy import Statistics
 from tablekin.record import Record
+from tablekin.tables.decimals import FLOAT_DIGITS, compose, digit_range, leading_power, mantissas
+from tablekin.tables.grid import Grid
 
 
 class DigitSettings(Record):
+    """How numbers are cut into tokens."""
+
     precision: int | None = Field(None, ge=0, le=FLOAT_DIGITS, description="The most decimals; by default all.")
     length: int = Field(FLOAT_DIGITS, ge=1, le=FLOAT_DIGITS, description="The most significant digits.")
     part: int = Field(2, ge=1, le=3, description="Digits to a token.")
@@ -36,24 +37,31 @@ class DigitSettings(Record):
 
 
 class Notation(Record):
-    """In scientific notation, the first part is 0 for zero, and otherwise counts powers of ten from `power`."""
+    """A fixed-point or scientific way to write a column's numbers.
+
+    In scientific notation, the first part is 0 for zero, and otherwise counts powers of ten from `power`.
+    """
 
     widths: tuple[int, ...]  # of the mantissa's parts, in digits
     power: int  # of the last digit; in scientific notation, the lowest of a first digit
     scientific: bool = False
 
     @classmethod
-    def fit(cls, values: np.ndarray, length: int, part: int) -> "Notation":
+    def fit(cls, statistics: Statistics, length: int, part: int) -> "Notation":
         """The notation with fewer tokens, among those that lose least."""
-        magnitudes = np.unique(np.abs(values[values != 0]))
-        if not len(magnitudes):
+        magnitudes = statistics.where(lambda values: values != 0).map(np.abs)
+        if not magnitudes.rows:
             return cls(widths=(1,), power=0)
-        first, last = digit_range(magnitudes)
-        fixed, significant = int(first.max() - last.min()) + 1, min(int((first - last).max()) + 1, length)
-        scientific = cls(widths=_parts(significant, part), power=int(first.min()), scientific=True)
+        lowest, highest = magnitudes.map(leading_power).extremes()
+        last, _ = magnitudes.map(lambda values: digit_range(values)[1]).extremes()
+        _, longest = magnitudes.map(lambda values: np.subtract(*digit_range(values)) + 1).extremes()
+        scientific, fixed = (
+            cls(widths=_parts(min(longest, length), part), power=lowest, scientific=True),
+            highest - last + 1,
+        )
         if fixed > length or len(_parts(fixed, part)) > len(scientific.widths) + 1:
             return scientific
-        return cls(widths=_parts(fixed, part), power=int(last.min()))
+        return cls(widths=_parts(fixed, part), power=last)
 
     @property
     def _units(self) -> np.ndarray:
@@ -93,6 +101,8 @@ class Notation(Record):
 
 
 class Digits(Codec):
+    """A codec of numbers, with one digit for each part of their notation."""
+
     kind: Literal["digits"] = "digits"
     notation: Notation
     precision: Grid
@@ -100,19 +110,18 @@ class Digits(Codec):
     highest: float
 
     @classmethod
-    def fit(cls, values: np.ndarray, subjects: np.ndarray, min_subjects: int, settings: DigitSettings) -> "Digits":
-        values = settings.rounded(values)
-        known, grid = ~np.isnan(values), Grid.fit(values)
-        present, subjects = values[known], subjects[known]
-        low, high = safe_range(present, subjects, min_subjects) if known.any() else (0.0, 0.0)
-        ends = np.sort([grid.up(np.array(low)), grid.down(np.array(high))])
-        inner = present[(present >= ends[0]) & (present <= ends[1])]
-        notation = Notation.fit(inner if len(inner) else ends, settings.length, settings.part)
-        ends = notation.read(notation.write(ends))
-        first, *rest = notation.write(np.clip(present, *ends)).T
+    def fit(cls, statistics: Statistics, settings: DigitSettings) -> "Digits":
+        present = statistics.map(settings.rounded).present()
+        grid, (low, high) = present.grid(), present.range() if present.rows else (0.0, 0.0)
+        inner = np.sort([grid.up(np.array(low)), grid.down(np.array(high))])
+        within = present.where(lambda values: (values >= inner[0]) & (values <= inner[1]))
+        within = within if within.rows else present.map(lambda values: np.clip(values, *inner))
+        notation = Notation.fit(within, settings.length, settings.part)
+        ends = notation.read(notation.write(inner))
+        tokens = present.map(lambda values: notation.write(np.clip(values, *ends)))
         digits = [
-            _vocabulary(first, subjects, min_subjects, missing=(~known).sum()),
-            *(_vocabulary(tokens, subjects, min_subjects) for tokens in rest),
+            _vocabulary(tokens.map(itemgetter((..., place))), missing=0 if place else statistics.rows - present.rows)
+            for place in range(len(notation.widths) + notation.scientific)
         ]
         return cls(digits=digits, notation=notation, precision=grid, lowest=ends[0], highest=ends[1])
 
@@ -127,8 +136,8 @@ class Digits(Codec):
     def split(self, values: np.ndarray) -> np.ndarray:
         return self.notation.write(np.clip(values, *self.span))
 
-    def blurred(self, values: np.ndarray, subjects: np.ndarray, min_subjects: int) -> np.ndarray:
-        blurred = blur(np.clip(values, *self.span), subjects, min_subjects)
+    def training_values(self, values: np.ndarray, statistics: Statistics) -> np.ndarray:
+        blurred = statistics.map(lambda values: np.clip(values, *self.span)).blurred_rows()
         return self.precision.down(blurred + self.precision.step / 2)
 
     def digit_limits(self, leading: np.ndarray, limits: Limits) -> Limits:
@@ -155,28 +164,23 @@ class Digits(Codec):
         return Limits(np.clip(self.lowest, low, high), np.clip(self.highest, low, high))
 
 
-def fit_written(
-    values: np.ndarray, subjects: np.ndarray, min_subjects: int, settings: DigitSettings
-) -> Digits | Number:
+def fit_written(statistics: Statistics, settings: DigitSettings) -> Digits | Number:
     """Digits, unless the settings ask for bins and the column has more values than that."""
-    if settings.bins and len(np.unique((rounded := settings.rounded(values))[~np.isnan(values)])) > settings.bins:
-        return fit_clusters(rounded, subjects, min_subjects, settings.bins)
-    return Digits.fit(values, subjects, min_subjects, settings)
+    rounded = statistics.map(settings.rounded)
+    if settings.bins and rounded.present().distinct > settings.bins:
+        return Number(digits=(Bins.fit(rounded, rounded.cluster_borders(settings.bins)),))
+    return Digits.fit(statistics, settings)
 
 
 def _parts(digits: int, part: int) -> tuple[int, ...]:
     return tuple(min(part, digits - start) for start in range(0, digits, part))
 
 
-def _vocabulary(tokens: np.ndarray, subjects: np.ndarray, min_subjects: int, missing: int = 0) -> Bins:
+def _vocabulary(tokens: Statistics, missing: int) -> Bins:
     """A code for each token from the lowest to the highest. The rare and the unseen ones cannot be told apart."""
-    applies = ~np.isnan(tokens)
-    if not applies.any():
+    if not (tokens := tokens.present()).rows:
         return Bins.points(np.array([]), np.array([1.0]))
-    lowest = tokens[applies].min()
-    codes = (tokens[applies] - lowest).astype(np.int64)
-    counts = np.bincount(codes).astype(float)
-    rare = count_subjects(codes, subjects[applies], len(counts)) < min_subjects
-    counts[rare] = counts[rare].sum() / max(rare.sum(), 1)
+    lowest, highest = tokens.extremes()
+    counts = tokens.map(lambda values: values - lowest).pooled_counts(highest - lowest + 1)
     used = np.flatnonzero(counts)
-    return Bins.points(lowest + used, np.append(counts[used], missing) / (counts.sum() + missing))
+    return Bins.points(float(lowest) + used, np.append(counts[used], missing) / (counts.sum() + missing))

@@ -1,28 +1,33 @@
 """Numbers: a bin and, in a column with a habit of round values, how round."""
 
+from functools import partial
 from typing import Literal
 
 import numpy as np
 
 from tablekin.columns.codecs.bins import Bins
 from tablekin.columns.codecs.codec import Codec, Limits
+from tablekin.privacy import Statistics
 
 MIN_ROUND_EXCESS = 0.03
 UNITS = tuple(float(f"{lead}e{power}") for power in range(-6, 10) for lead in (1, 5))
 
 
 class Number(Codec):
+    """A codec of numbers, whose first digit is a bin."""
+
     kind: Literal["number"] = "number"
     units: tuple[float, ...] = ()  # the second digit counts how many of these divide the value
 
     @classmethod
-    def fit(cls, values: np.ndarray, subjects: np.ndarray, min_subjects: int) -> "Number":
-        bins = Bins.fit(values, subjects, min_subjects)
-        codes = bins.encode(values)
-        spread = values[bins.lows[codes] < bins.highs[codes]]
-        if not (units := _round_units(spread, bins.grid.step)):
+    def fit(cls, statistics: Statistics) -> "Number":
+        bins = Bins.fit(statistics)
+        is_wide = bins.lows < bins.highs
+        spread = statistics.where(lambda values: is_wide[bins.encode(values)])
+        largest = np.abs([bins.lows[is_wide], bins.highs[is_wide]]).max(initial=0)
+        if not (units := _round_units(spread, bins.grid.step, largest)):
             return cls(digits=(bins,))
-        shares = np.bincount(_roundness(spread, units), minlength=len(units) + 2) / len(spread)
+        shares = spread.map(partial(_roundness, units=units)).counts(len(units) + 2) / spread.rows
         return cls(digits=(bins, Bins.points(np.arange(len(units) + 1), shares, ordered=False)), units=units)
 
     def split(self, values: np.ndarray) -> np.ndarray:
@@ -66,13 +71,13 @@ def _roundness(values: np.ndarray, units: tuple[float, ...]) -> np.ndarray:
     return np.sum([_divides(unit, values) for unit in units], axis=0)
 
 
-def _round_units(values: np.ndarray, step: float) -> tuple[float, ...]:
+def _round_units(spread: Statistics, step: float, largest: float) -> tuple[float, ...]:
     """The units that divide clearly more values than the finer ones would by chance."""
     units: list[float] = []
-    finer, share, largest = step, 1.0, np.abs(values).max(initial=0)
+    finer, share = step, 1.0
     for unit in (unit for unit in UNITS if max(step, largest * 1e-12) < unit <= largest):
-        found, by_chance = _divides(unit, values).mean(), share * finer / unit
-        if found - by_chance > MIN_ROUND_EXCESS + 3 * np.sqrt(found / len(values)):
+        found, by_chance = spread.share(partial(_divides, unit)), share * finer / unit
+        if found - by_chance > MIN_ROUND_EXCESS + 3 * np.sqrt(found / spread.rows):
             units.append(unit)
             finer, share = unit, found
     return tuple(units)

@@ -6,14 +6,17 @@ import numpy as np
 
 from tablekin.columns.codecs.bins import Bins
 from tablekin.columns.codecs.codec import Codec, Limits
+from tablekin.privacy import Statistics
 
 
 class Presence(Codec):
+    """A codec whose one digit says whether a value is there."""
+
     kind: Literal["presence"] = "presence"
 
     @classmethod
-    def fit(cls, values: np.ndarray) -> "Presence":
-        missing = float(np.isnan(values).mean()) if len(values) else 1.0
+    def fit(cls, statistics: Statistics) -> "Presence":
+        missing = statistics.share(np.isnan) if statistics.rows else 1.0
         return cls(digits=(Bins.points(np.zeros(1), np.array([1 - missing, missing]), ordered=False),))
 
     @property

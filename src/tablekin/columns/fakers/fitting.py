@@ -22,7 +22,7 @@ from tablekin.columns.fakers.repeats import fit_repeats
 from tablekin.columns.fakers.shapes import UUID_TEXT, any_letters, fit_patterns, fit_uuids
 from tablekin.columns.fakers.standin import Maker, Nested, OneOf, StandIn, Template
 from tablekin.errors import TablekinError
-from tablekin.schema import Kind
+from tablekin.kinds import Kind
 from tablekin.storage.value_formats import field_metadata
 from tablekin.storage.value_formats.texts import is_bytes, is_text
 from tablekin.storage.value_formats.value_types import value_type
@@ -54,11 +54,11 @@ def fit_standin(
 ) -> StandIn:
     """The stand-in for an `id`, `pii` or `text` column. It keeps only what `min_subjects` subjects have in common."""
     unique = unique or value_type(field).is_disjoint
-    column = _column(field, values, table, subjects, min_subjects, locale, unique=unique or kind == "id")
-    standin = _fit(replace(column, keeps_labels=kind == "text"), kind, keep_blanks=not unique)
-    if (content := NOTICES.get(standin.maker.form)) and (kind, standin.maker.form) != ("id", "bytes"):
+    column = _column(field, values, table, subjects, min_subjects, locale, unique=unique or kind == Kind.ID)
+    standin = _fit(replace(column, keeps_labels=kind == Kind.TEXT), kind, keep_blanks=not unique)
+    if (content := NOTICES.get(standin.maker.form)) and (kind, standin.maker.form) != (Kind.ID, "bytes"):
         logger.warning("Column %r of table %r holds %s: made up, and not learned.", field.name, table, content)
-    if unique or pa.types.is_nested(column.values.type) or (kind != "id" and standin.blank_share):
+    if unique or pa.types.is_nested(column.values.type) or (kind != Kind.ID and standin.blank_share):
         return standin
     return standin.model_copy(update={"repeats": fit_repeats(column.where(~column.blanks))})
 
@@ -79,7 +79,7 @@ def fit_labels(
 ) -> StandIn:
     """Invented labels with the type and look of a categorical column's. Different ordinals give different labels."""
     column = _column(field, values, table, subjects, min_subjects, locale, unique=True)
-    return _fit(column, "categorical", keep_blanks=bool(column.blanks.all()))  # which hide nothing
+    return _fit(column, Kind.CATEGORICAL, keep_blanks=bool(column.blanks.all()))  # which hide nothing
 
 
 def _column(
@@ -145,7 +145,7 @@ def _fit_maker(column: Column, kind: Kind) -> Maker:
         )
     if pa.types.is_nested(type):
         return _fit_struct(column) if pa.types.is_struct(type) else _fit_list(column)
-    return _fit_private_numbers(column) if kind == "pii" else fit_numbers(column)
+    return _fit_private_numbers(column) if kind == Kind.PII else fit_numbers(column)
 
 
 def _fit_private_numbers(column: Column) -> Numbers | Patterned:
@@ -162,20 +162,20 @@ def _fit_text(column: Column, kind: Kind) -> Maker:
         return fit_uuids(column)
     if shaped := recognition.fit_by_shape(column) or fit_written_dates(column) or notations.fit_ranges(column):
         return shaped
-    if kind == "text" and column.keeps_labels and PATH in column.name and (choice := fit_choice(column)):
+    if kind == Kind.TEXT and column.keeps_labels and PATH in column.name and (choice := fit_choice(column)):
         return choice
-    if kind == "text" and (pieces := notations.outline(column)):
+    if kind == Kind.TEXT and (pieces := notations.outline(column)):
         return Template(pieces=_filled(pieces, column.unique))
     has_room = not column.unique or (column.max_length or ROOM_FOR_WORDS) >= ROOM_FOR_WORDS
-    if kind == "text" and not column.mostly(CODE):
+    if kind == Kind.TEXT and not column.mostly(CODE):
         return fit_prose(column) if has_room else any_letters(column)
-    if kind == "pii" and (detail := recognition.fit_by_name(column) or recognition.fit_by_look(column)):
+    if kind == Kind.PII and (detail := recognition.fit_by_name(column) or recognition.fit_by_look(column)):
         return detail
-    if kind in ("pii", "text"):
+    if kind in (Kind.PII, Kind.TEXT):
         return fit_prose(column) if has_room and column.mostly(PHRASE, recognition.MANY) else fit_patterns(column)
-    if has_room and column.mostly(PROPER_NAME if kind == "id" else WORDS, recognition.MANY):
+    if has_room and column.mostly(PROPER_NAME if kind == Kind.ID else WORDS, recognition.MANY):
         named = recognition.fit_by_name(column, is_personal=False)
-        return named if named and not (kind == "categorical" and _runs_out(named, column)) else fit_prose(column)
+        return named if named and not (kind == Kind.CATEGORICAL and _runs_out(named, column)) else fit_prose(column)
     return fit_numbered_text(column) or fit_patterns(column)
 
 
@@ -197,7 +197,7 @@ def _filled(pieces: list[str | Column], unique: bool) -> tuple[str | StandIn, ..
 
 def _fit_part(part: Column) -> StandIn:
     is_personal = not is_text(part.values.type) or recognition.fit_by_name(part, is_personal=False)
-    return _fit(part, "pii" if is_personal else "text", keep_blanks=not part.unique)
+    return _fit(part, Kind.PII if is_personal else Kind.TEXT, keep_blanks=not part.unique)
 
 
 def _fit_struct(column: Column) -> Nested | OneOf:

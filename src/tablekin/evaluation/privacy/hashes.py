@@ -9,7 +9,7 @@ from pandas.util import hash_array
 
 from tablekin.evaluation.casting import as_text, is_quantity, numbers
 from tablekin.evaluation.database_view import Side
-from tablekin.schema import Kind
+from tablekin.kinds import Kind
 from tablekin.tables import chunks
 from tablekin.tables.keys import plain
 

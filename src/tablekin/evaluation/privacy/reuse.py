@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow.compute as pc
 
-from tablekin import privacy
 from tablekin.evaluation.casting import as_text
 from tablekin.evaluation.comparison import Comparison, Rows
 from tablekin.evaluation.database_view import Side
@@ -13,7 +12,8 @@ from tablekin.evaluation.estimates import share_by_subject, surely_above
 from tablekin.evaluation.privacy.hashes import NOTHING, hash_rows, hash_subjects
 from tablekin.evaluation.scores import Estimate, ReferenceGroup, Reuse, ReuseKind
 from tablekin.evaluation.structure import learned_columns
-from tablekin.schema import Kind
+from tablekin.kinds import Kind
+from tablekin.privacy.thresholds import count_subjects
 from tablekin.tables import chunks
 from tablekin.tables.frames import find
 from tablekin.tables.keys import marked
@@ -90,7 +90,7 @@ def _holders(hashes: dict[Side, np.ndarray], real: Side, name: str, seen: np.nda
     for band in range(count):
         rows = np.flatnonzero((bands[real] == band) & seen)
         known, codes = np.unique(_picked(hashes[real], rows), return_inverse=True)
-        counts = np.append(privacy.count_subjects(codes, _picked(real.subjects(name), rows), len(known)), 0)
+        counts = np.append(count_subjects(codes, _picked(real.subjects(name), rows), len(known)), 0)
         for side, values in hashes.items():
             rows = np.flatnonzero(bands[side] == band)
             for span in chunks.spans(len(rows)):
@@ -113,8 +113,8 @@ def _filled(rows: Rows, name: str, hashes: dict[Side, np.ndarray]) -> np.ndarray
 
 def _personal_columns(kinds: dict[str, Kind]) -> list[tuple[str, ...]]:
     """Each by itself, and all together: a first name tells little, but not so beside the rest of its row."""
-    together = tuple(column for column, kind in kinds.items() if kind == "pii")
-    alone: list[tuple[str, ...]] = [(column,) for column, kind in kinds.items() if kind in ("pii", "text")]
+    together = tuple(column for column, kind in kinds.items() if kind == Kind.PII)
+    alone: list[tuple[str, ...]] = [(column,) for column, kind in kinds.items() if kind in (Kind.PII, Kind.TEXT)]
     return [*alone, together] if len(together) > 1 else alone
 
 

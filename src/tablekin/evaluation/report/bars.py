@@ -11,9 +11,9 @@ from datetime import timedelta
 import numpy as np
 import pyarrow as pa
 
-from tablekin import privacy
 from tablekin.evaluation.fidelity.distances import rounded, shares
 from tablekin.evaluation.scores import Bar
+from tablekin.privacy.thresholds import count_subjects
 
 OTHER, MISSING = "(other)", "(missing)"
 NAMED_CATEGORIES = 6
@@ -72,7 +72,7 @@ def _bars(samples: Samples, labels: list[str], code: Callable[[np.ndarray], np.n
         np.where(np.isnan(values), size - 1, code(values)).astype(np.int64)
         for values in (samples.real, samples.synthetic)
     )
-    holders = privacy.count_subjects(real, samples.holders, size)
+    holders = count_subjects(real, samples.holders, size)
     ours, theirs = (shares(np.bincount(codes, minlength=size)) for codes in (real, synthetic))
     bars = [
         Bar(label=label, real=None, synthetic=None)
@@ -87,7 +87,7 @@ def _few_values(samples: Samples) -> np.ndarray:
     """The values that enough subjects hold, if they are a handful and fill nearly the whole column."""
     present = ~np.isnan(samples.real)
     values, codes = np.unique(samples.real[present], return_inverse=True)
-    common = privacy.count_subjects(codes, samples.holders[present], len(values)) >= samples.min_subjects
+    common = count_subjects(codes, samples.holders[present], len(values)) >= samples.min_subjects
     return values[common] if 0 < common.sum() <= NAMED_CATEGORIES and common[codes].mean() > FILLED else values[:0]
 
 

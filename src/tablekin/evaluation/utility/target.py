@@ -2,7 +2,8 @@
 
 from tablekin.errors import TablekinError, unknown_name
 from tablekin.evaluation.settings import EvaluationSettings
-from tablekin.schema import LEARNED_KINDS, Schema
+from tablekin.kinds import Kind
+from tablekin.schema import Schema
 
 
 def check_target(settings: EvaluationSettings, schema: Schema) -> tuple[str, str] | None:
@@ -16,9 +17,9 @@ def check_target(settings: EvaluationSettings, schema: Schema) -> tuple[str, str
     if len(matches) > 1:
         raise TablekinError(f"Several tables have the target {target!r}. Choose from: {', '.join(map(repr, matches))}.")
     name, column = columns[matches[0]]
-    if (kind := schema.tables[name].columns[column]) not in LEARNED_KINDS:
+    if not (kind := schema.tables[name].columns[column]).is_learned:
         raise TablekinError(
             f"Column {column!r} of table {name!r} is of kind {kind}, which cannot be predicted. "
-            f"Choose a target of one of these kinds: {', '.join(LEARNED_KINDS)}."
+            f"Choose a target of one of these kinds: {', '.join(each for each in Kind if each.is_learned)}."
         )
     return name, column

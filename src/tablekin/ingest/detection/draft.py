@@ -6,7 +6,8 @@ from typing import Any
 
 from tablekin.ingest.detection.columns import Column, columns_of
 from tablekin.ingest.detection.names import Name, without_prefixes
-from tablekin.schema import ForeignKey, Kind, Schema, TableSchema
+from tablekin.kinds import Kind
+from tablekin.schema import ForeignKey, Schema, TableSchema
 from tablekin.tables.keys import Database
 
 

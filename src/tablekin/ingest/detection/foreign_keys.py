@@ -30,6 +30,7 @@ from tablekin.ingest.detection.likeness import (
 from tablekin.ingest.detection.names import SERIAL_WORDS
 from tablekin.ingest.detection.unique_keys import is_own_id
 from tablekin.ingest.integrity.orphans import OrphanRows, is_placeholder
+from tablekin.kinds import Kind
 from tablekin.schema import ForeignKey, split_table_name
 from tablekin.tables.keys import incomplete
 
@@ -136,7 +137,7 @@ def _is_cautious(draft: Draft, table: str) -> bool:
 def _may_refer(draft: Draft, column: Column) -> bool:
     if column.label in draft.linked(column.table):
         return False
-    if draft.declared_kind(column) not in (None, "id", "pii"):
+    if (said := draft.declared_kind(column)) and not said.identifies:
         return False
     if not column.present:
         return bool(column.name.marker and column.name.stem)
@@ -150,7 +151,7 @@ def _single_keys(draft: Draft) -> Iterator[Column]:
         for column in draft.columns[table].values():
             if column.form not in KEY_FORMS or not column.present:
                 continue
-            named = draft.kind(column) == "id" or column.position == 0 or column.name.joined in ("name", "email")
+            named = draft.kind(column) == Kind.ID or column.position == 0 or column.name.joined in ("name", "email")
             could_be = column.form == "text" and named and not draft.in_file(table, "unique") and not column.repeats
             if (column.label,) in schema.unique_keys or could_be:
                 yield column
@@ -246,7 +247,7 @@ def _is_plausible(draft: Draft, column: Column, key: Column, likeness: Likeness)
     if column.form == "moment" or is_year(column):
         return likeness >= Likeness.KEY_NAME and draft.names[key.table].has(words.TIMES | {"calendar"})
     if not is_primary:
-        return likeness == Likeness.TABLE_NAME or (likeness >= Likeness.MENTION and draft.kind(key) == "id")
+        return likeness == Likeness.TABLE_NAME or (likeness >= Likeness.MENTION and draft.kind(key) == Kind.ID)
     if column.integers is None:
         return likeness > Likeness.NONE or is_distinctive(column, key)
     if likeness >= Likeness.KEY_NAME:
@@ -254,7 +255,7 @@ def _is_plausible(draft: Draft, column: Column, key: Column, likeness: Likeness)
     counts_its_rows = draft.is_primary_key(column)  # a table's own 1, 2, 3 lies within that of every larger table
     if likeness > Likeness.NONE and (is_pointer(column) or column.table == key.table):
         return not counts_its_rows or is_distinctive(column, key)
-    if counts_its_rows or (draft.kind(column) == "numerical" and not likeness):
+    if counts_its_rows or (draft.kind(column) == Kind.NUMERICAL and not likeness):
         return column.integers[0] >= 1_000 and is_distinctive(column, key)
     return is_distinctive(column, key) or (spans(column, key) and column.table != key.table)
 

@@ -10,7 +10,7 @@ from tablekin.ingest.detection.columns import Column
 from tablekin.ingest.detection.draft import Draft
 from tablekin.ingest.detection.names import CODE_WORDS, SERIAL_WORDS
 from tablekin.ingest.detection.personal import EMAIL_PATTERN, HOST, personal_data
-from tablekin.schema import Kind
+from tablekin.kinds import Kind
 from tablekin.storage.value_formats.value_types import NETWORK_ADDRESSES, value_type
 
 logger = logging.getLogger(__name__)
@@ -21,12 +21,12 @@ FEW_VALUES = 100
 MOST_CODES = 2_000
 ROWS_PER_CODE = 20  # a code that recurs this often is a category, which is learned; a rarer one identifies
 _BY_FORM: dict[str, Guess] = {
-    "boolean": ("boolean", "truth values"),
-    "moment": ("datetime", "dates"),
-    "span": ("numerical", "times or durations"),
-    "fraction": ("numerical", "numbers"),
-    "opaque": ("text", "binary or structured values, which get stand-ins"),
-    "empty": ("categorical", "no values"),
+    "boolean": (Kind.BOOLEAN, "truth values"),
+    "moment": (Kind.DATETIME, "dates"),
+    "span": (Kind.NUMERICAL, "times or durations"),
+    "fraction": (Kind.NUMERICAL, "numbers"),
+    "opaque": (Kind.TEXT, "binary or structured values, which get stand-ins"),
+    "empty": (Kind.CATEGORICAL, "no values"),
 }
 
 
@@ -37,7 +37,7 @@ def guess_kinds(draft: Draft, table: str) -> None:
     for column in columns:
         if draft.kind(column) is None:
             personal = not column.notation and personal_data(column, draft.names[table], columns)
-            guesses[column.label] = ("pii", personal) if personal else _guess(column)
+            guesses[column.label] = (Kind.PII, personal) if personal else _guess(column)
     known = draft.tables[table].columns | {label: kind for label, (kind, _) in guesses.items()}
     draft.update(table, columns={label: known[label] for label in draft.columns[table]})
     draft.reasons[table] |= {("columns", label): reason for label, (_, reason) in guesses.items()}
@@ -52,11 +52,11 @@ def mark_key_kinds(draft: Draft, table: str) -> None:
             column = draft.columns[table][key[0]]
             if column.form in ("moment", "span", "boolean") or is_year(column):
                 continue
-            if draft.kind(column) != "pii" or column.name.has(words.IDENTIFIERS):
-                draft.set_kind(column, "id", "a key")
+            if draft.kind(column) != Kind.PII or column.name.has(words.IDENTIFIERS):
+                draft.set_kind(column, Kind.ID, "a key")
     for column in draft.pick(table, schema.entity):
-        if not draft.declared_kind(column) and draft.kind(column) in ("categorical", "numerical", "text"):
-            draft.set_kind(column, "id", "the entity")
+        if not draft.declared_kind(column) and draft.kind(column) in (Kind.CATEGORICAL, Kind.NUMERICAL, Kind.TEXT):
+            draft.set_kind(column, Kind.ID, "the entity")
 
 
 def inherit_kinds(draft: Draft) -> None:
@@ -90,11 +90,11 @@ def _guess(column: Column) -> Guess:
     if column.notation and column.present and not column.is_uuid:
         return _guess_notation(column)
     if not column.present and column.name.marker and column.form != "opaque":
-        return "id", "named like an identifier"
+        return Kind.ID, "named like an identifier"
     if column.is_uuid:
-        return "id", "UUIDs"
+        return Kind.ID, "UUIDs"
     if _numbers_individuals(column):
-        return "id", "numbers that stand for individuals"
+        return Kind.ID, "numbers that stand for individuals"
     if column.form == "integer":
         return _guess_integers(column)
     if column.form == "text":
@@ -104,11 +104,11 @@ def _guess(column: Column) -> Guess:
 
 def _guess_notation(column: Column) -> Guess:
     if column.notation in NETWORK_ADDRESSES:
-        return "pii", f"{HOST}, by its type"
+        return Kind.PII, f"{HOST}, by its type"
     repeats = _is_small_set(column) or (column.variety <= 0.1 and column.form != "opaque")
     if column.notation == "enum" or (repeats and not value_type(column.field).is_disjoint):
-        return "categorical", "labels"
-    return "text", "values in the notation of their type, which get stand-ins"
+        return Kind.CATEGORICAL, "labels"
+    return Kind.TEXT, "values in the notation of their type, which get stand-ins"
 
 
 def _numbers_individuals(column: Column) -> bool:
@@ -120,21 +120,21 @@ def _numbers_individuals(column: Column) -> bool:
 def _guess_integers(column: Column) -> Guess:
     name, integers = column.name, column.integers
     if is_year(column):
-        return "numerical", "years"
+        return Kind.NUMERICAL, "years"
     if pa.types.is_decimal(column.values.type) and column.values.type.scale > 0:
         return _BY_FORM["fraction"]
     if not name.marker and integers is not None and _are_months(integers):
-        return "datetime", "years and months, such as 202306"
+        return Kind.DATETIME, "years and months, such as 202306"
     small = integers is not None and integers[-1] < 1_000 and column.repeats
     if name.marker and not (name.marker in SERIAL_WORDS and small):
         return _code_or_id(column)
     if name.has(words.IDENTIFIERS) and len(set(name.words) - {"to", "from"}) == 1 and column.share(r"\d{5,}") > 0.9:
-        return "id", "long numbers with the name of an identifier"
+        return Kind.ID, "long numbers with the name of an identifier"
     if integers is not None and np.array_equal(integers, [0, 1]):
-        return "categorical", "a flag of 0 or 1"
+        return Kind.CATEGORICAL, "a flag of 0 or 1"
     if name.ends_in(words.CODE_LISTS) and not name.plural and not name.marker and _is_small_set(column):
-        return "categorical", "few numbers, named like codes"
-    return "numerical", "whole numbers"
+        return Kind.CATEGORICAL, "few numbers, named like codes"
+    return Kind.NUMERICAL, "whole numbers"
 
 
 def _are_months(integers: np.ndarray) -> bool:
@@ -149,28 +149,28 @@ def _guess_texts(column: Column) -> Guess:
     if not column.sample:
         return _BY_FORM["empty"]
     if column.share(rf"(?s).*{EMAIL_PATTERN}.*") > 0.02:
-        return "text", "free text with email addresses in it"
+        return Kind.TEXT, "free text with email addresses in it"
     if column.name.marker and column.share(r"\S+( \S+)?") > 0.9:
         return _code_or_id(column)
     if column.name.ends_in(words.CLASSES) and len(column.distinct) <= FEW_VALUES:
-        return "categorical", "labels"
+        return Kind.CATEGORICAL, "labels"
     long = column.share(r"(?s)(\S+\s+){5}.*|.{60,}") > 0.3
     if (long or column.name.ends_in(words.FREE_TEXT)) and column.variety > 0.1 and not _is_small_set(column):
-        return "text", "free text"
+        return Kind.TEXT, "free text"
     varied = column.variety > (0.2 if column.share(r"\S+ .*") > 0.5 and len(column.distinct) > 200 else 0.5)
     if varied and not _is_small_set(column) and not column.name.has(words.PLACES):
         if column.share(r"[^\s/]*\d[^\s/]*") > 0.9:
-            return "id", "codes that seldom repeat"
-        return "text", "text that seldom repeats"
-    return "categorical", "labels"
+            return Kind.ID, "codes that seldom repeat"
+        return Kind.TEXT, "text that seldom repeats"
+    return Kind.CATEGORICAL, "labels"
 
 
 def _code_or_id(column: Column) -> Guess:
     is_code = column.name.marker in CODE_WORDS or column.name.ends_in(words.CODE_LISTS)
     recurs = column.variety <= (0.5 if is_code else 1 / ROWS_PER_CODE) and len(column.distinct) <= MOST_CODES
     if recurs and not column.name.ends_in(words.INDIVIDUALS | words.IDENTIFIERS):
-        return "categorical", "a code that recurs often"
-    return "id", "named like an identifier"
+        return Kind.CATEGORICAL, "a code that recurs often"
+    return Kind.ID, "named like an identifier"
 
 
 def _is_small_set(column: Column) -> bool:

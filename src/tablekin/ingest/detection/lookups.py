@@ -6,6 +6,7 @@ from tablekin.ingest.detection import words
 from tablekin.ingest.detection.columns import Column
 from tablekin.ingest.detection.draft import Draft
 from tablekin.ingest.detection.individuals import holds_individuals
+from tablekin.kinds import Kind
 from tablekin.storage.sql.migration_tables import is_migration_table
 
 logger = logging.getLogger(__name__)
@@ -54,7 +55,7 @@ def find_lookups(draft: Draft) -> None:
 
 
 def _is_impersonal_ledger(draft: Draft, table: str) -> bool:
-    return is_migration_table(table) and "pii" not in draft.tables[table].columns.values()
+    return is_migration_table(table) and Kind.PII not in draft.tables[table].columns.values()
 
 
 def _is_code_list(draft: Draft, table: str) -> bool:
@@ -63,7 +64,7 @@ def _is_code_list(draft: Draft, table: str) -> bool:
     named = name.ends_in(words.CODE_LISTS - {"group"})
     if not children or not 0 < rows <= (MOST_PUBLIC_ROWS if name.ends_in(words.PUBLIC) else MOST_ROWS):
         return False
-    if holds_individuals(draft, table) or "pii" in schema.columns.values() or name.ends_in(words.CONFIDENTIAL):
+    if holds_individuals(draft, table) or Kind.PII in schema.columns.values() or name.ends_in(words.CONFIDENTIAL):
         return False
     if any(other.subject == table for other in draft.declared.values()) or draft.in_file(table, "protect"):
         return False

@@ -9,6 +9,7 @@ from tablekin.ingest.detection.columns import Column
 from tablekin.ingest.detection.draft import Draft
 from tablekin.ingest.detection.individuals import holds_individuals, names_individual
 from tablekin.ingest.detection.unique_keys import is_running_number, is_time
+from tablekin.kinds import Kind
 from tablekin.tables import chunks
 from tablekin.tables.keys import key_numbers
 
@@ -33,10 +34,14 @@ def _mark_kind(draft: Draft, column: Column) -> None:
     """An entity is an id, or a label where it names a thing of which there are few or that other tables name too."""
     table = column.table
     shared = draft.linked(table).union(*(key.parent_columns for _, key in draft.references_to(table)))
-    if column.label in shared or draft.declared_kind(column) or draft.kind(column) in ("id", "pii"):
+    if (
+        column.label in shared
+        or draft.declared_kind(column)
+        or draft.tables[column.table].columns[column.label].identifies
+    ):
         return
     is_id = column.name.marker or names_individual(column.name) or len(column.distinct) > MOST_LABELS
-    draft.set_kind(column, "id" if is_id else "categorical", "the entity")
+    draft.set_kind(column, Kind.ID if is_id else Kind.CATEGORICAL, "the entity")
 
 
 def find_sort_order(draft: Draft, table: str) -> None:
@@ -79,7 +84,7 @@ def _times(draft: Draft, table: str, family: tuple[str, ...]) -> list[Column]:
         and column.present >= MOSTLY * len(column.values)
         and not column.name.has(words.BIRTHS | (words.HOUSEKEEPING - {"order"}))
     ]
-    dates = [column for column in columns if draft.kind(column) == "datetime"]
+    dates = [column for column in columns if draft.kind(column) == Kind.DATETIME]
     return dates or [column for column in columns if len(column.name.stem) == 1]
 
 
@@ -123,7 +128,7 @@ def _recurring_id(draft: Draft, table: str) -> Column | None:
     candidates = [
         column
         for column in draft.columns[table].values()
-        if (draft.kind(column) == "id" or (column.name.marker and draft.kind(column) == "categorical"))
+        if (draft.kind(column) == Kind.ID or (column.name.marker and draft.kind(column) == Kind.CATEGORICAL))
         and column.label not in draft.linked(table)
         and column.present >= len(column.values) / 2
         and len(column.distinct) > 1

@@ -11,6 +11,7 @@ from tablekin.ingest.detection.columns import Column, expected_repeats, unique_t
 from tablekin.ingest.detection.draft import Draft
 from tablekin.ingest.detection.kinds import is_year
 from tablekin.ingest.detection.personal import EMAIL_PATTERN
+from tablekin.kinds import Kind
 from tablekin.tables import chunks
 from tablekin.tables.keys import agree
 
@@ -75,13 +76,13 @@ def is_own_id(draft: Draft, column: Column) -> bool:
 
 def is_time(draft: Draft, column: Column) -> bool:
     named = column.form == "integer" and column.name.ends_in(words.TIMES) and not column.name.plural
-    return draft.kind(column) == "datetime" or is_year(column) or (named and draft.kind(column) == "numerical")
+    return draft.kind(column) == Kind.DATETIME or is_year(column) or (named and draft.kind(column) == Kind.NUMERICAL)
 
 
 def is_running_number(draft: Draft, column: Column) -> bool:
     """A position within a group: 1, 2, 3 and so on, each rarer than the one before, or named so."""
     integers = column.integers
-    if integers is None or draft.kind(column) != "numerical" or len(integers) < 2:
+    if integers is None or draft.kind(column) != Kind.NUMERICAL or len(integers) < 2:
         return False
     if column.name.ends_in(words.RUNNING_NUMBERS) and not column.name.plural:
         return True
@@ -93,7 +94,7 @@ def is_running_number(draft: Draft, column: Column) -> bool:
 
 def _may_identify(draft: Draft, column: Column) -> bool:
     said = draft.declared_kind(column)
-    return column.form in ("integer", "text", "uuid") and column.present > 0 and said in (None, "id", "pii")
+    return column.form in ("integer", "text", "uuid") and column.present > 0 and (not said or said.identifies)
 
 
 def _nearly_unique(column: Column) -> bool:
@@ -119,7 +120,7 @@ def _other_primary_keys(draft: Draft, table: str, columns: list[Column]) -> Iter
 
 
 def _looks_like_key(draft: Draft, column: Column) -> bool:
-    if column.is_uuid or (column.name.marker and draft.kind(column) == "id"):
+    if column.is_uuid or (column.name.marker and draft.kind(column) == Kind.ID):
         return column.position == 0 or column.present >= FEWEST_ROWS
     if column.position > 0 or is_time(draft, column):
         return False
@@ -172,9 +173,9 @@ def _is_anchor(draft: Draft, column: Column) -> bool:
 def _may_be_part(draft: Draft, column: Column) -> bool:
     if column.form not in ("integer", "text", "moment", "uuid") or not column.complete or len(column.distinct) < 2:
         return False
-    if draft.kind(column) in ("pii", "text") or column.name.has(words.HOUSEKEEPING - {"order", "position"}):
+    if draft.kind(column) in (Kind.PII, Kind.TEXT) or column.name.has(words.HOUSEKEEPING - {"order", "position"}):
         return False
-    is_measure = draft.kind(column) == "numerical" and (column.position > 1 or column.variety > 1 / 3)
+    is_measure = draft.kind(column) == Kind.NUMERICAL and (column.position > 1 or column.variety > 1 / 3)
     early = column.position < LEADING and (not is_measure or is_running_number(draft, column))
     named_position = column.name.ends_in(words.RUNNING_NUMBERS) and is_running_number(draft, column)
     return (column.repeats or _is_anchor(draft, column)) and (early or named_position or _is_anchor(draft, column))
@@ -202,7 +203,7 @@ def _unique_keys(draft: Draft, table: str) -> Iterator[tuple[Sequence[Column], s
         if chance >= EVIDENCE and unique_together(columns):
             yield columns, f"at most one row for each row of {key.parent}"
     for column in draft.columns[table].values():
-        plentiful = draft.kind(column) == "pii" and column.present >= FEWEST_ROWS and not column.repeats
+        plentiful = draft.kind(column) == Kind.PII and column.present >= FEWEST_ROWS and not column.repeats
         if plentiful and column.share(EMAIL_PATTERN) > 0.9:
             yield [column], "no email address repeats"
     if len(schema.primary_key) == 1:

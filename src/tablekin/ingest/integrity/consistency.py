@@ -10,7 +10,8 @@ from tablekin.ingest.detection.draft import Draft
 from tablekin.ingest.integrity.orphans import own_columns
 from tablekin.ingest.schema_file.reading import located
 from tablekin.ingest.subjects import subject_path
-from tablekin.schema import LEARNED_KINDS, ForeignKey
+from tablekin.kinds import Kind
+from tablekin.schema import ForeignKey
 
 logger = logging.getLogger(__name__)
 
@@ -19,7 +20,7 @@ def check_keys_can_compare(draft: Draft, table: str) -> None:
     schema = draft.tables[table]
     keys = [*schema.unique_keys, *schema.distinct, schema.entity, schema.sort_by, draft.linked(table)]
     keys += [key.parent_columns for _, key in draft.references_to(table)]
-    learned = [label for label, kind in schema.columns.items() if kind in LEARNED_KINDS]
+    learned = [label for label, kind in schema.columns.items() if kind.is_learned]
     for column in draft.pick(table, [*learned, *(label for key in keys for label in key)]):
         if pa.types.is_nested(column.values.type):
             raise TablekinError(
@@ -82,7 +83,7 @@ def check_table(draft: Draft, table: str) -> None:
         for pair in schema.distinct:
             _check_comparable(*draft.pick(table, pair))
         for label in schema.sort_by:
-            if schema.columns[label] in ("text", "pii"):
+            if schema.columns[label] in (Kind.TEXT, Kind.PII):
                 raise TablekinError(
                     f"`sort_by` names {label!r}, whose kind is {schema.columns[label]}: its values are made up and "
                     "have no order. Sort by another column, or declare another kind."
@@ -110,7 +111,7 @@ def _check_comparable(first: Column, second: Column) -> None:
 
 
 def _check_copy(draft: Draft, table: str) -> None:
-    personal = [label for label, kind in draft.tables[table].columns.items() if kind == "pii"]
+    personal = [label for label, kind in draft.tables[table].columns.items() if kind == Kind.PII]
     if draft.tables[table].synthesize or not personal:
         return
     if declared := [label for label in personal if label in draft.declared[table].columns]:
@@ -120,4 +121,4 @@ def _check_copy(draft: Draft, table: str) -> None:
         )
     logger.warning("Table %r is copied as it is, though %s look like personal data.", table, personal)
     for column in draft.pick(table, personal):
-        draft.set_kind(column, "text", "looks like personal data, but the table is copied")
+        draft.set_kind(column, Kind.TEXT, "looks like personal data, but the table is copied")

@@ -4,13 +4,14 @@ import os
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
 from tablekin.errors import TablekinError, unknown_name
 from tablekin.ingest.schema_file.plain_yaml import load_yaml
-from tablekin.schema import ForeignKey, Kind, Schema, TableSchema, read_fraction
+from tablekin.kinds import Kind
+from tablekin.schema import ForeignKey, Schema, TableSchema, read_fraction
 
 
 def read_schema(given: str | os.PathLike[str] | Mapping[str, Any] | Schema | None) -> Schema:
@@ -121,12 +122,12 @@ def _flag(value: Any) -> bool:
         raise TablekinError("Expected true or false.") from None
 
 
-def _kinds(value: Any) -> dict[str, str]:
+def _kinds(value: Any) -> dict[str, Kind]:
     kinds = {column: kind for column, kind in _mapping(value).items() if kind is not None}
     for column, kind in kinds.items():
-        if kind not in get_args(Kind):
-            raise TablekinError(f"Column {column!r}: {unknown_name('kind', kind, get_args(Kind))}")
-    return kinds
+        if kind not in list(Kind):
+            raise TablekinError(f"Column {column!r}: {unknown_name('kind', kind, list(Kind))}")
+    return {column: Kind(kind) for column, kind in kinds.items()}
 
 
 _READERS: dict[str, Callable[[Any], Any]] = {

@@ -10,7 +10,7 @@ from tablekin.expressions import Aggregate, Source
 from tablekin.ingest.detection.draft import Draft
 from tablekin.ingest.detection.kinds import guess_kinds
 from tablekin.ingest.selection.user_sql import mentions, reading_sql
-from tablekin.schema import LEARNED_KINDS, Schema
+from tablekin.schema import Schema
 from tablekin.storage.value_formats import field_metadata
 from tablekin.storage.value_formats.parsing import has_kind
 from tablekin.tables.keys import Database
@@ -94,6 +94,6 @@ def _enforce(draft: Draft, table: str, column: str, derivation: "Derivation") ->
         field = field_metadata.put(data.schema.field(column), field_metadata.DERIVED, schema.derive[column].encode())
         draft.data[table] = data.set_column(data.column_names.index(column), field, data[column])
     names = [column, *(source.column for source in sources)]
-    if not own_row or not (derivation.computes_text or any(schema.columns[n] not in LEARNED_KINDS for n in names)):
+    if not own_row or not (derivation.computes_text or any(not schema.columns[n].is_learned for n in names)):
         rule = schema.equations[column]
         draft.update(table, rules=(*schema.rules, rule), checks=(*schema.checks, rule))

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from tablekin.planning.column_order import measures
 from tablekin.planning.column_order.settings import OrderingSettings
-from tablekin.schema import LEARNED_KINDS, TableSchema
+from tablekin.schema import TableSchema
 from tablekin.seeds import generator
 from tablekin.tables import chunks
 from tablekin.tables.keys import key_numbers, plain
@@ -54,8 +54,8 @@ class Associations:
 def measure_associations(
     table: pa.Table, table_schema: TableSchema, settings: OrderingSettings, seed: int
 ) -> Associations:
-    columns = tuple(name for name, kind in table_schema.columns.items() if kind in LEARNED_KINDS)
-    is_number = np.array([table_schema.columns[name] in ("numerical", "datetime") for name in columns], bool)
+    columns = tuple(name for name, kind in table_schema.columns.items() if kind.is_learned)
+    is_number = np.array([table_schema.columns[name].is_ordered for name in columns], bool)
     numeric, categorical = np.flatnonzero(is_number), np.flatnonzero(~is_number)
     xp = _array_module(settings.device, len(columns))
     matrix, explained = np.zeros((2, len(columns), len(columns)), np.float32)

@@ -6,7 +6,6 @@ import numpy as np
 
 from tablekin.expressions.ast import Cell
 from tablekin.planning.plan import Draw, Part, Summary, links_into, part_at
-from tablekin.schema import LEARNED_KINDS
 from tablekin.tables.frames import View
 
 PARENT_COLUMNS = 12
@@ -37,7 +36,7 @@ def describe(parent: Part, parts: dict[str, Part], count: str | None) -> tuple[C
 def informative(part: Part) -> list[str]:
     """The columns that the network knows, in the order of their steps, which is that of their importance."""
     drawn = [step.column for step in part.steps if isinstance(step, Draw)]
-    return [name for name in drawn if name not in part.columns or part.columns[name].kind in LEARNED_KINDS]
+    return [name for name in drawn if name not in part.columns or part.columns[name].kind.is_learned]
 
 
 def _informative_cells(

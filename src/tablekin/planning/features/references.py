@@ -6,11 +6,11 @@ from collections.abc import Callable, Collection
 import numpy as np
 
 from tablekin.expressions.ast import Cell, Term, call, previous
-from tablekin.planning.features.traits import TRAIT, trait_column
-from tablekin.planning.plan import Part, links_into, part_at
+from tablekin.kinds import Kind
+from tablekin.planning.features.family_features import trait_named
+from tablekin.planning.plan import Part, part_at
 from tablekin.planning.rules.discovery.dependencies import lookup
-from tablekin.privacy import safe_range
-from tablekin.tables.frames import FAMILY_SIZE, PLACE, POSITION, SUBJECT, View
+from tablekin.tables.frames import FAMILY_SIZE, PLACE, POSITION, View
 
 MAX_REFERENCES = 2  # besides the previous row
 NEAR = 0.03  # of the column's rows lie between a value and one that is near it
@@ -23,8 +23,6 @@ MIN_SHARED = 0.02  # of the variance
 MAX_RECENT = 8
 MIN_RECENT_GAIN = 0.005
 MIN_LIFT = 1.3  # over chance
-CATEGORIES = ("categorical", "boolean")
-QUANTITIES = ("numerical", "datetime")
 
 
 def find_references(
@@ -33,7 +31,7 @@ def find_references(
     values, kind = sample[column], _kind(Cell(column=column), part, parts)
     if not len(values):
         return ()
-    scale = np.sort(values) if kind in QUANTITIES else None
+    scale = np.sort(values) if isinstance(kind, Kind) and kind.is_ordered else None
 
     def gain(term: Term) -> float:
         seen = term(sample)
@@ -41,16 +39,18 @@ def find_references(
 
     history: list[Term] = []
     if sample[PLACE].any():
-        kinds = [cell.column for cell in candidates if not cell.path and _kind(cell, part, parts) in CATEGORIES]
+        own = {cell.column: _kind(cell, part, parts) for cell in candidates if not cell.path}
+        kinds = [name for name, kind in own.items() if isinstance(kind, Kind) and kind.is_nominal]
         history = [previous(column), *_pace(column, part, sample)]
         history += [*_same_kind(column, kinds, gain), *(_further_back(column, sample) if scale is None else ())]
     rated = []
     for cell in candidates:
         theirs = _kind(cell, part, parts)
-        plain = [cell] if theirs == kind else [call("year", cell)] * ((theirs, kind) == ("datetime", "numerical"))
-        lines = _lines(cell, cell(sample), values) if scale is not None and theirs in QUANTITIES else []
-        if theirs == "categorical" or theirs.startswith("row of"):
-            lines = _typical(cell, values, sample, part.min_subjects, is_quantity=scale is not None)
+        plain = [cell] if theirs == kind else [call("year", cell)] * ((theirs, kind) == (Kind.DATETIME, Kind.NUMERICAL))
+        if not isinstance(theirs, Kind) or theirs == Kind.CATEGORICAL:
+            lines = _typical(cell, values, sample, part, is_quantity=scale is not None)
+        else:
+            lines = _lines(cell, cell(sample), values) if scale is not None and theirs.is_ordered else []
         options = [(gain(term), term) for term in plain] + [(gain(term) - FIT_COST, term) for term in lines]
         rated += sorted(options, key=lambda pair: -pair[0])[:1]
     best = sorted(rated, key=lambda pair: -pair[0])[:MAX_REFERENCES]
@@ -64,7 +64,7 @@ def _shared_in_time(column: str, clock: Term, part: Part, sample: View) -> list[
     moves = values - previous(column)(sample) if part.sort_by and sample[PLACE].any() else values
     if _explained(moves, clock(sample)) < MIN_SHARED:
         return []
-    return _typical(clock, values, sample, part.min_subjects, is_quantity=True)
+    return _typical(clock, values, sample, part, is_quantity=True)
 
 
 def clock_of(part: Part, parts: dict[str, Part], known: Collection[str]) -> Term | None:
@@ -73,10 +73,10 @@ def clock_of(part: Part, parts: dict[str, Part], known: Collection[str]) -> Term
     while not part.sort_by and part.owner:
         path, part = (*path, part.owner.name), parts[part.owner.parent]
     kind = part.columns[part.sort_by[0]].kind if part.sort_by else None
-    if kind not in QUANTITIES or not (path or part.sort_by[0] in known):
+    if not kind or not kind.is_ordered or not (path or part.sort_by[0] in known):
         return None
     cell = Cell(column=part.sort_by[0], path=path)
-    return call("date", cell) if kind == "datetime" else cell
+    return call("date", cell) if kind == Kind.DATETIME else cell
 
 
 def _explained(values: np.ndarray, labels: np.ndarray) -> float:
@@ -95,7 +95,7 @@ def _pace(column: str, part: Part, sample: View) -> list[Term]:
     known = ~np.isnan(sample[column])
     if part.sort_by[:1] != (column,) or part.anchor or part.columns[column].numbering.hashed or not known.any():
         return []
-    start, end = safe_range(sample[column][known], sample[SUBJECT][known].astype(int), part.min_subjects)
+    start, end = part.statistics(sample, sample[column]).range()
     before, slices = call("coalesce", previous(column), start), call("+", call("-", FAMILY_SIZE, POSITION), 1)
     evenly = call("float +", before, call("float /", call("float -", end, before), slices))
     gaps = sample[column] - previous(column)(sample)
@@ -126,14 +126,14 @@ def _further_back(column: str, sample: View) -> list[Term]:
     return found
 
 
-def _kind(cell: Cell, part: Part, parts: dict[str, Part]) -> str:
+def _kind(cell: Cell, part: Part, parts: dict[str, Part]) -> Kind | str:
+    """For a link, the name of its parent."""
     holder = part_at(parts, part, cell.path)
-    for child, _ in links_into(parts, holder.name) if cell.column.startswith(TRAIT) else ():
-        for name in (name for name in child.traits if trait_column(child, name) == cell.column):
-            return _kind(Cell(column=name), child, parts)
+    if trait := trait_named(cell.column, holder, parts):
+        return _kind(Cell(column=trait.column), trait.part, parts)
     if cell.column in holder.parents:
         return f"row of {holder.parents[cell.column]}"
-    return holder.columns[cell.column].kind if cell.column in holder.columns else "numerical"
+    return holder.columns[cell.column].kind if cell.column in holder.columns else Kind.NUMERICAL
 
 
 def _lines(cell: Cell, seen: np.ndarray, values: np.ndarray) -> list[Term]:
@@ -153,7 +153,7 @@ def _lines(cell: Cell, seen: np.ndarray, values: np.ndarray) -> list[Term]:
     return [call("float +", call("float *", cell, slope), intercept), *through_zero]
 
 
-def _typical(cell: Term, values: np.ndarray, sample: View, min_subjects: int, is_quantity: bool) -> list[Term]:
+def _typical(cell: Term, values: np.ndarray, sample: View, part: Part, is_quantity: bool) -> list[Term]:
     """The mean or commonest value for each of a category's many labels, which embeddings are slow to learn."""
     known = np.flatnonzero(~np.isnan(values))
     _, groups, sizes = np.unique(cell(sample)[known], return_inverse=True, return_counts=True)
@@ -161,10 +161,10 @@ def _typical(cell: Term, values: np.ndarray, sample: View, min_subjects: int, is
         return []
     typical = values[known]
     if is_quantity:  # a mean would give an extreme value away
-        ordinary = np.clip(typical, *safe_range(typical, sample[SUBJECT][known].astype(int), min_subjects))
+        ordinary = np.clip(typical, *part.statistics(sample, values).range())
         typical = (np.bincount(groups, ordinary) / sizes)[groups]
     rows = sample.take(known[large := sizes[groups] >= MIN_ROWS_FOR_A_LABEL])
-    table = lookup([cell], rows, typical[large], rows[SUBJECT].astype(int), min_subjects)
+    table = lookup([cell], rows, typical[large], part)
     return [table] if table.values else []
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tablekin.expressions.ast import Cell, call, previous
+from tablekin.kinds import Kind
 from tablekin.planning.plan import Link, Match, Part, Point, Step, part_at
 from tablekin.tables.frames import DEPTH, ROW, View, fingerprints
 
@@ -121,5 +122,5 @@ def _shared_categories(link: Link, known: set[str], part: Part, parts: dict[str,
 
 
 def _categories(part: Part, path: tuple[str, ...]) -> list[Cell]:
-    names = [name for name, column in part.columns.items() if column.kind == "categorical"]
+    names = [name for name, column in part.columns.items() if column.kind == Kind.CATEGORICAL]
     return [Cell(column=name, path=path) for name in names[:MAX_CATEGORIES]]

@@ -22,8 +22,7 @@ from tablekin.planning.plan import (
     Unique,
 )
 from tablekin.planning.rules.bounds import bounds
-from tablekin.privacy import safe_range
-from tablekin.tables.frames import DEPTH, FAMILY_SIZE, POSITION, ROW, SUBJECT, View
+from tablekin.tables.frames import DEPTH, FAMILY_SIZE, POSITION, ROW, View
 
 CRAMPED_SHARE = 0.01
 ROWS_TO_COME = call("-", call("-", FAMILY_SIZE, POSITION), 1)
@@ -107,10 +106,9 @@ def _spending(budget: Budget, part: Part, columns: list[str], view: View) -> Ite
 
 
 def _range(column: str, part: Part, view: View) -> tuple[float, float] | None:
-    known = view.take(np.flatnonzero(~np.isnan(view[column])))
-    if not len(known) or column not in part.columns or part.columns[column].kind not in ("numerical", "datetime"):
+    if np.isnan(view[column]).all() or column not in part.columns or not part.columns[column].kind.is_ordered:
         return None
-    return safe_range(known[column], known[SUBJECT].astype(int), part.min_subjects)
+    return part.statistics(view, view[column]).range()
 
 
 def _not_beyond(bound: Bound, low: float, high: float) -> Bound:
@@ -152,7 +150,7 @@ def _sort_order(part: Part, view: View) -> Iterator[tuple[str, Bound]]:
         return
     tied: list[Term] = []
     for place, name in enumerate(part.sort_by):
-        if part.columns[name].kind not in ("numerical", "datetime"):
+        if not part.columns[name].kind.is_ordered:
             return
         before: Term = previous(name)
         for tie in tied:
@@ -169,6 +167,6 @@ def _sort_order(part: Part, view: View) -> Iterator[tuple[str, Bound]]:
 def room_to_rise(part: Part, name: str, view: View) -> tuple[float, float]:
     """Where a rising column ends, and the room that nearly all real rows leave each row to come, so none pile up."""
     view = view.take(np.flatnonzero(~np.isnan(view[name])))
-    _, end = safe_range(view[name], view[SUBJECT].astype(int), part.min_subjects)
+    _, end = part.statistics(view, view[name]).range()
     room = call("/", call("-", end, name), ROWS_TO_COME)(view)
     return end, max(float(np.nanquantile(room, CRAMPED_SHARE)), 0) if not np.isnan(room).all() else 0

@@ -9,15 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin.ingest import subject_rows
-from tablekin.planning.features.levels import add_levels
-from tablekin.planning.features.traits import add_traits
+from tablekin.planning.features.family_features import add_family_features
 from tablekin.planning.plan import Part, learned_part
 from tablekin.planning.structure.entities import first_rows, part_table
 from tablekin.planning.structure.orphans import kind_column, orphan_kinds
 from tablekin.planning.structure.table_graph import link_rows
 from tablekin.planning.validation.coverage import Coverage
 from tablekin.planning.validation.holdout import hold_out
-from tablekin.schema import LEARNED_KINDS, Schema, TableSchema
+from tablekin.schema import Schema, TableSchema
 from tablekin.tables import chunks, joins
 from tablekin.tables.frames import (
     DEPTH,
@@ -65,8 +64,7 @@ def arrange_frames(
     for part in parts.values():
         _count_children(part, arranged.frames)
     for part in parts.values():
-        add_levels(part, arranged.frames)
-        add_traits(part, arranged.frames)
+        add_family_features(part, arranged.frames)
     return arranged
 
 
@@ -127,7 +125,7 @@ def _fill_in_ids(part: Part, schema: TableSchema, frame: Frame) -> None:
     """A row that lacks its primary key is learned as one that has it, so that every new row does."""
     linked = {name for link in part.links for name in link.columns}
     for name in part.columns.keys() & set(schema.primary_key) - linked if schema.keep_invalid_rows else ():
-        if part.columns[name].kind not in LEARNED_KINDS and not part.copied:
+        if not part.columns[name].kind.is_learned and not part.copied:
             gaps = np.flatnonzero(np.isnan(frame.numbers[name]))
             frame.numbers[name][gaps] = -0.5 - gaps
 

@@ -90,4 +90,4 @@ def _constant_columns(part: Part, table: pa.Table, entities: np.ndarray, firsts:
 
 def _key_order(part: Part) -> tuple[str, ...]:
     key = next(iter(part.unique_keys), ())
-    return tuple(name for name in key if part.columns[name].kind in ("numerical", "datetime"))
+    return tuple(name for name in key if part.columns[name].kind.is_ordered)

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from tablekin.expressions.ast import Cell, needs
+from tablekin.kinds import Kind
 from tablekin.planning.plan import Column, Derive, Draw, Part, Plan, Step, part_at
-from tablekin.schema import LEARNED_KINDS
 from tablekin.tables.frames import POSITION, ROW
 
 
@@ -16,11 +16,11 @@ def with_key_columns(part: Part, steps: list[Step]) -> Part:
         if isinstance(step, Derive) and step.value == Cell(column=ROW):
             columns[step.column] = columns[step.column].model_copy(update={"unique": True})
         elif isinstance(step, Derive) and POSITION in needs(step.value):
-            columns[step.column] = columns[step.column].model_copy(update={"kind": "numerical"})
+            columns[step.column] = columns[step.column].model_copy(update={"kind": Kind.NUMERICAL})
     for key in part.unique_keys:
-        made = [name for name in key if name in own and columns[name].kind not in LEARNED_KINDS]
+        made = [name for name in key if name in own and not columns[name].kind.is_learned]
         # Ids may repeat within a longer key. Other stand-ins could collide unseen, so one of them never repeats.
-        if made := [name for name in made if len(key) == 1 or columns[name].kind != "id"]:
+        if made := [name for name in made if len(key) == 1 or columns[name].kind != Kind.ID]:
             columns[made[-1]] = columns[made[-1]].model_copy(update={"unique": True})
     return part.model_copy(update={"columns": columns})
 
@@ -56,7 +56,7 @@ def origin_of(plan: Plan, part: Part, name: str) -> Column:
 def is_made_up(plan: Plan, origin: tuple[str, str]) -> bool:
     """Whether the numbers are ordinals of ids, personal data or text."""
     part = plan.parts[origin[0]]
-    return part.columns[origin[1]].kind not in LEARNED_KINDS and not part.copied
+    return not part.columns[origin[1]].kind.is_learned and not part.copied
 
 
 def _sources(part: Part, parts: dict[str, Part]) -> Iterator[tuple[str, tuple[str, str]]]:

@@ -10,12 +10,12 @@ from tablekin.columns.fakers import StandIn, fit_standin
 from tablekin.expressions.ast import call
 from tablekin.ingest import subject_rows
 from tablekin.ingest.integrity.orphans import OrphanRows, own_columns
+from tablekin.kinds import Kind
 from tablekin.planning.plan import Draw, Holds, Link, Orphans, Part
-from tablekin.privacy import count_subjects
 from tablekin.schema import ForeignKey, Schema
 from tablekin.tables import chunks
 from tablekin.tables.float_encoding import from_text
-from tablekin.tables.frames import ROW
+from tablekin.tables.frames import ROW, SUBJECT
 from tablekin.tables.keys import Database, first_rows, incomplete, plain
 from tablekin.tables.subsample import excerpt_rows
 
@@ -34,20 +34,22 @@ def describe_orphans(part: Part, key: ForeignKey, schema: Schema, tables: Databa
     child, column = tables[part.table], own_columns(schema.tables[part.table], key)[-1]
     if not len((found := OrphanRows.find(child, tables[key.parent], key, column)).rows):
         return None
-    is_public = not schema.tables[key.parent].synthesize or part.columns[column].kind == "categorical"
+    is_public = not schema.tables[key.parent].synthesize or part.columns[column].kind == Kind.CATEGORICAL
     is_label = is_public and len(key.columns) == 1
-    held = count_subjects(found.groups, subject_rows(schema, tables, part.table)[found.rows], len(found.rows))
-    kept = [group for group in (found.common if is_label else found.placeholders) if held[group] >= part.min_subjects]
+    orphans = part.statistics({SUBJECT: subject_rows(schema, tables, part.table)[found.rows]}, found.groups)
+    is_common = orphans.is_common(len(found.rows))
+    kept = [group for group in (found.common if is_label else found.placeholders) if is_common[group]]
     dangling = found.groups[~np.isin(found.groups, kept)]
     nulls, partial = incomplete(child, [column]).sum(), incomplete(child, key.columns).sum()
     counts = np.r_[nulls, len(dangling) + partial - nulls, np.bincount(found.groups)[kept]]
     ordinary = np.ones(len(child), bool)
     ordinary[found.rows[~found.dangling]] = False
+    lost = part.statistics({SUBJECT: dangling})  # each lost parent is a subject
     return Orphans(
         column=column,
         placeholders=[found.common[group] for group in kept],
         shares=(counts / counts.sum()).tolist(),
-        family=len(dangling) / len(np.unique(dangling)) if len(np.unique(dangling)) >= part.min_subjects else 1,
+        family=lost.rows / lost.subjects if lost.rows and lost.has_enough_subjects() else 1,
         standin=_standin(part, child, column, np.flatnonzero(ordinary) if ordinary.any() else found.rows, locale),
     )
 
@@ -59,7 +61,7 @@ def _standin(part: Part, child: pa.Table, column: str, rows: np.ndarray, locale:
     return fit_standin(
         child.field(column),
         values,
-        "pii" if part.columns[column].kind == "pii" else "id",
+        Kind.PII if part.columns[column].kind == Kind.PII else Kind.ID,
         table=f"{ORPHAN}{part.table}",  # or made-up persons would be those of the table's own rows
         unique=True,
         subjects=np.arange(len(values)),

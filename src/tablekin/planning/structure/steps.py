@@ -5,14 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from tablekin.expressions.ast import Cell, Term, call
-from tablekin.planning.features.labels import is_label
+from tablekin.kinds import Kind
+from tablekin.planning.features.public_labels import is_label
 from tablekin.planning.plan import Derive, Draw, Holds, Link, Match, Part, Point, Step, links_into
 from tablekin.planning.structure.orphans import kind_steps
 from tablekin.planning.structure.table_graph import twin
-from tablekin.privacy import count_subjects
-from tablekin.schema import LEARNED_KINDS
 from tablekin.tables import chunks
-from tablekin.tables.frames import DEPTH, FAMILY_SIZE, POSITION, ROW, SUBJECT, Frame, View, as_rows
+from tablekin.tables.frames import DEPTH, FAMILY_SIZE, POSITION, ROW, Frame, View, as_rows
 from tablekin.tables.subsample import excerpt
 
 MAX_VALUES_AHEAD = 160  # a sort column inside a foreign key is drawn before the pointer if it has this few values
@@ -48,7 +47,7 @@ def _early_columns(part: Part) -> set[str]:
     linked = {name for link in part.links for name in link.columns}
     early = {*part.sort_by, *linked}
     for key in part.unique_keys:
-        flags = {name for name in key if part.columns[name].kind == "boolean"}
+        flags = {name for name in key if part.columns[name].kind == Kind.BOOLEAN}
         in_family = part.owner and set(part.owner.columns) <= set(key)
         early |= flags
         if not in_family and (flags | linked) & set(key):
@@ -85,7 +84,7 @@ def _needed_sooner(part: Part, link: Link, parts: dict[str, Part]) -> set[str]:
 
 
 def _sorts_ahead(part: Part, link: Link, name: str, view: View) -> bool:
-    if link.role != "pointer" or name not in part.sort_by or part.columns[name].kind not in ("numerical", "datetime"):
+    if link.role != "pointer" or name not in part.sort_by or not part.columns[name].kind.is_ordered:
         return False
     return not np.isnan(view[name]).any() and len(np.unique(view[name])) <= MAX_VALUES_AHEAD
 
@@ -99,7 +98,7 @@ def _fills(link: Link | None, fillers: dict[str, Link]) -> Iterator[Derive]:
 def _count_up(part: Part, name: str, view: View) -> Term | None:
     """A fresh id counts the table's rows, and a running number those of its family."""
     keys, values = [key for key in part.unique_keys if name in key], view[name]
-    if not keys or not len(values) or np.isnan(values).any() or part.columns[name].kind == "boolean":
+    if not keys or not len(values) or np.isnan(values).any() or part.columns[name].kind == Kind.BOOLEAN:
         return None
     if any(name in link.columns for link in part.links_as("owner", "lookup", "pointer")):
         return None  # it has to match a parent
@@ -110,7 +109,7 @@ def _count_up(part: Part, name: str, view: View) -> Term | None:
         in_order = head[name][np.lexsort((head[name], as_rows(head[part.owner.name]).astype(np.uint64)))]
         if values.min() in (0, 1) and (in_order == values.min() + head[POSITION]).all():
             return call("+", POSITION, float(values.min()))
-    if part.columns[name].kind in LEARNED_KINDS:
+    if part.columns[name].kind.is_learned:
         return None
     is_fresh = (name,) in keys or all(len(np.unique(each)) == len(each) for each in (values, view.frame.numbers[name]))
     return Cell(column=ROW) if is_fresh else None
@@ -147,11 +146,7 @@ def _choose(part: Part, link: Link, parts: dict[str, Part], before: list[Step], 
 
 def _popularity(part: Part, link: Link, parent: Part, view: View) -> tuple[float, ...]:
     """Each parent's children. Those that too few subjects point at share theirs evenly."""
-    linked = view.take(np.flatnonzero(~np.isnan(view[link.name])))
-    rows = as_rows(linked[link.name])
-    counts = np.bincount(rows, minlength=parent.rows).astype(float)
-    rare = count_subjects(rows, linked[SUBJECT].astype(np.int64), parent.rows) < part.min_subjects
-    counts[rare] = counts[rare].sum() / max(rare.sum(), 1)
+    counts = part.statistics(view, view[link.name]).present().pooled_counts(parent.rows)
     return tuple(counts.round(3).tolist())
 
 

@@ -6,7 +6,7 @@ from tablekin.planning.plan import Column, Link, Part, links_into
 from tablekin.planning.structure.entities import part_table, split_entities
 from tablekin.planning.structure.orphans import describe_orphans
 from tablekin.privacy import PrivacySettings
-from tablekin.schema import LEARNED_KINDS, Schema
+from tablekin.schema import Schema
 from tablekin.tables import chunks
 from tablekin.tables.float_encoding import Numbering
 from tablekin.tables.keys import Database, parent_rows, repeats
@@ -213,7 +213,7 @@ def _shared_key_columns(part: Part, sibling: Part) -> list[str]:
     """The columns that both tables have, among those that sort this one, are in its keys, or link both alike."""
     twins = [link for link in part.links_as("pointer", "lookup") if twin(link, sibling)]
     keyed = {name for key in (part.sort_by, *part.unique_keys) for name in key}
-    names = {name for name in keyed if part.columns[name].kind in LEARNED_KINDS}
+    names = {name for name in keyed if part.columns[name].kind.is_learned}
     names |= {name for link in twins for name in link.columns}
     names -= {name for link in part.links if link not in twins for name in link.columns}
     alike = {name for name in names & set(sibling.columns) if sibling.columns[name].kind == part.columns[name].kind}

@@ -8,11 +8,10 @@ import pandas as pd
 from pydantic import Field
 
 from tablekin.errors import TablekinError, unknown_name
+from tablekin.kinds import Kind
 from tablekin.planning.plan import Part
-from tablekin.privacy import count_subjects, safe_range
 from tablekin.record import Record
-from tablekin.schema import LEARNED_KINDS
-from tablekin.tables.frames import SUBJECT, View, find
+from tablekin.tables.frames import View, find
 
 
 class Coverage(Record):
@@ -28,22 +27,20 @@ class ValidationBins:
         if coverage.column not in part.columns:
             raise unknown_name(f"column of table {part.table!r}", coverage.column, part.columns)
         self.column, self.about = coverage.column, part.columns[coverage.column]
-        self.ordered = self.about.kind in ("numerical", "datetime")
+        self.ordered = self.about.kind.is_ordered
         view = view.take(np.flatnonzero(~np.isnan(view[self.column])))
-        if not len(view) or self.about.kind not in LEARNED_KINDS or (coverage.cover == "extremes" and not self.ordered):
+        if not len(view) or not self.about.kind.is_learned or (coverage.cover == "extremes" and not self.ordered):
             raise TablekinError(
                 f"Validation cannot cover the {coverage.cover} of column {self.column!r} of table {part.table!r}. "
                 "Choose a column that has numbers or dates, or for bins a category."
             )
-        values, subjects = view[self.column], view[SUBJECT].astype(np.int64)
+        statistics = part.statistics(view, view[self.column])
         if self.ordered:
-            self.marks = np.unique(
-                np.linspace(*safe_range(values, subjects, part.min_subjects), coverage.bins + 1)[1:-1]
-            )
+            self.marks = np.unique(np.linspace(*statistics.range(), coverage.bins + 1)[1:-1])
         else:
-            labels, groups = np.unique(values, return_inverse=True)
-            sizes = count_subjects(groups, subjects, len(labels))
-            self.marks = np.sort(labels[np.argsort(-sizes)[: min(coverage.bins, (sizes >= part.min_subjects).sum())]])
+            labels = statistics.frequent().values
+            sizes = statistics.map(lambda values: find(labels, values) + 1).subject_counts(len(labels) + 1)[1:]
+            self.marks = np.sort(labels[np.argsort(-sizes)[: coverage.bins]])
 
     def of(self, view: View) -> np.ndarray:
         """-1 for a missing value."""
@@ -59,6 +56,8 @@ class ValidationBins:
         return [f"under {marks[0]}", *between, f"from {marks[-1]}"]
 
     def _text(self, mark: float) -> str:
-        if self.about.kind == "datetime":
+        if self.about.kind == Kind.DATETIME:
             return str(pd.Timestamp(round(mark), unit="s")).removesuffix(" 00:00:00")
-        return str(bool(mark)).lower() if self.about.kind == "boolean" else f"{mark + self.about.numbering.origin:.10g}"
+        return (
+            str(bool(mark)).lower() if self.about.kind == Kind.BOOLEAN else f"{mark + self.about.numbering.origin:.10g}"
+        )

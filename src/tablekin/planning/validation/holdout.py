@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pandas as pd
 
-from tablekin.planning.features.labels import is_label
+from tablekin.planning.features.public_labels import is_label
 from tablekin.planning.plan import Part
 from tablekin.planning.validation.coverage import Coverage, ValidationBins
 from tablekin.seeds import generator

@@ -13,11 +13,11 @@ import pandas as pd
 import pyarrow as pa
 
 from tablekin.errors import TablekinError, unknown_name
+from tablekin.kinds import Kind
 from tablekin.planning.plan import Column, Part, Plan
 from tablekin.planning.structure.origins import is_made_up, origin_of
 from tablekin.planning.weighting.settings import Weighting
-from tablekin.privacy import count_subjects
-from tablekin.tables.frames import SUBJECT, View
+from tablekin.tables.frames import View
 
 BINS, SMOOTHED_BINS = 10, 50
 FLAT_CAP = 100
@@ -36,7 +36,7 @@ def row_weights(weighting: Weighting, plan: Plan, rows: View) -> np.ndarray:
         counts = np.bincount(cells, minlength=histogram.size)
         boosts = histogram.target(counts) * len(rows) / counts.clip(1)
         # A bin of a few subjects must not be learned by heart.
-        common = count_subjects(cells, rows[SUBJECT].astype(np.int64), histogram.size) >= part.min_subjects
+        common = part.statistics(rows, cells).is_common(histogram.size)
         weights = np.minimum(boosts, boosts[common].max(initial=1))[cells]
     if len(weights) and not weights.any():
         raise TablekinError(f"The weights of table {part.table!r} leave no row. Check their labels and bins.")
@@ -58,7 +58,7 @@ def check_columns(weighting: Weighting, plan: Plan, part: Part) -> None:
         if name not in part.columns:
             raise unknown_name(f"column of table {part.table!r}", name, part.columns)
         column, is_made = origin_of(plan, part, name), is_made_up(plan, part.columns[name].origin)
-        if is_made or (weighting.column and (column.numbering.hashed or column.kind == "datetime")):
+        if is_made or (weighting.column and (column.numbering.hashed or column.kind == Kind.DATETIME)):
             raise TablekinError(
                 f"Table {part.table!r} cannot be weighted by column {name!r}, which is of kind {column.kind}. "
                 f"Choose {'a column of numbers' if weighting.column else 'a category, a number or a date'}."
@@ -148,7 +148,7 @@ class Histogram:
 
     def _axis(self, name: str, column: Column, values: np.ndarray, size: int | None) -> _Axis:
         bins, known = list(self.weighting.shares) or self.weighting.bins_of(name), values[~np.isnan(values)]
-        ordered = column.kind in ("numerical", "datetime") and not self.weighting.shares
+        ordered = column.kind.is_ordered and not self.weighting.shares
         if isinstance(bins, list | tuple):
             marks = np.array([self._number(mark, name, column) for mark in bins])
             if len(np.unique(marks)) < max(len(marks), 1 + ordered) or (ordered and (np.diff(marks) < 0).any()):
@@ -170,7 +170,7 @@ class Histogram:
         if text.lower() in TRUTHS:
             return TRUTHS[text.lower()]
         with contextlib.suppress(ValueError):
-            if column.kind != "datetime" and not np.isnan(float(text)):
+            if column.kind != Kind.DATETIME and not np.isnan(float(text)):
                 return float(text) - column.numbering.origin
         with contextlib.suppress(ValueError):
             return pd.Timestamp(text).timestamp()

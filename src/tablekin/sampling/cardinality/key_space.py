@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from collections.abc import Set as AbstractSet
 from typing import NamedTuple
 
+from tablekin.kinds import Kind
 from tablekin.planning.plan import Link, Part
 
 
@@ -24,7 +25,7 @@ def finite_keys(part: Part, known: AbstractSet[str] = frozenset()) -> Iterator[F
         for link in sorted(candidates, key=lambda link: -len(left & set(link.columns))):
             if left & set(link.columns):
                 left, links = left - set(link.columns), [*links, link]
-        if (left or links) and all(part.columns[name].kind == "boolean" for name in left):
+        if (left or links) and all(part.columns[name].kind == Kind.BOOLEAN for name in left):
             yield FiniteKey(key, links, len(left))
 
 

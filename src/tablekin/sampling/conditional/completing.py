@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from tablekin.columns.codecs import Category
 from tablekin.errors import TablekinError
+from tablekin.kinds import Kind
 from tablekin.planning.plan import Plan
 from tablekin.sampling.conditional.guides import code_values
 from tablekin.sampling.conditional.impute_rows import CHANCES, Question
@@ -30,7 +31,7 @@ def class_chances(start: Start, table: str, column: str) -> tuple[pa.Array, np.n
     """The column's classes, and [rows, classes] their chances in each given row."""
     part = start.order.plan.parts[table]
     codec = start.order.read.values.fitted[table].codecs.get(column)
-    values, is_single = code_values(codec) if codec and part.columns[column].kind != "id" else (np.empty(0), None)
+    values, is_single = code_values(codec) if codec and part.columns[column].kind != Kind.ID else (np.empty(0), None)
     possible = codec.digits[0].possible[:-1] if codec else None
     classes = np.empty(0)
     if isinstance(codec, Category) and len(codec.kept) < len(values):

@@ -9,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 
 from tablekin.columns.codecs import Category
-from tablekin.columns.codecs.grid import Grid
 from tablekin.errors import TablekinError, shortened, unknown_name
 from tablekin.expressions import Aggregate, Expression, Source, evaluate_on, parse_condition, recompute
 from tablekin.expressions.ast import Call, Cell, Constant, Term, constant_value, joined, needs, rewrite, substitute
@@ -23,6 +22,7 @@ from tablekin.schema import ForeignKey
 from tablekin.storage.value_formats import field_metadata
 from tablekin.tables.float_encoding import Numbering
 from tablekin.tables.frames import Frame, View
+from tablekin.tables.grid import Grid
 from tablekin.tokenization import TableCodecs
 
 Reader = Callable[[np.ndarray, Part, str], pa.Array]  # a column's numbers as its values
@@ -119,7 +119,7 @@ class Condition:
     def _limits(self, column: str, grid: Grid) -> tuple[float, float]:
         about, low, high = self.part.columns.get(column), -np.inf, np.inf
         names = [name for name, each in self.expression.inputs.items() if each == Source(column=column)]
-        if names and about and about.kind in ("numerical", "datetime") and about.numbering == Numbering():
+        if names and about and about.kind.is_ordered and about.numbering == Numbering():
             for bound in bounds(self.expression.term, names[0]):
                 if (limit := constant_value(bound.limit)) is not None and bound.side == "low":
                     low = max(low, float(grid.above(np.array(limit))) if bound.strict else limit)

@@ -10,7 +10,6 @@ from tablekin.errors import TablekinError, listed_rows, unknown_name
 from tablekin.expressions.ast import needs
 from tablekin.planning.plan import Derive, Link, Part, Plan
 from tablekin.planning.structure.orphans import FIRST_PLACEHOLDER, orphan_kinds
-from tablekin.schema import LEARNED_KINDS
 from tablekin.storage.read_settings import ReadSettings
 from tablekin.storage.value_formats import parse_like
 from tablekin.tables import keys
@@ -63,7 +62,7 @@ def read_given(
 def fillable(part: Part) -> list[str]:
     """The columns whose gaps the network can fill. A missing key or stand-in stays missing."""
     keyed = {name for key in (*part.unique_keys, *(link.columns for link in part.links)) for name in key}
-    return [name for name, column in part.columns.items() if column.kind in LEARNED_KINDS and name not in keyed]
+    return [name for name, column in part.columns.items() if column.kind.is_learned and name not in keyed]
 
 
 def parent_rows(given: Given, part: Part, link: Link, copied: Database) -> np.ndarray:

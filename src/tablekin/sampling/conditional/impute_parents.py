@@ -16,7 +16,6 @@ from tablekin.sampling.conditional.splicing import shallow, stacked
 from tablekin.sampling.decoding.categorical import best_by_chance
 from tablekin.sampling.decoding.rows import Steer
 from tablekin.sampling.state import SamplingState
-from tablekin.schema import LEARNED_KINDS
 from tablekin.seeds import generator
 from tablekin.tables.frames import Frame, as_rows
 
@@ -68,4 +67,4 @@ def _is_open(frame: Frame, column: str) -> bool:
 
 
 def _is_learned(part: Part, column: str) -> bool:
-    return column in part.columns and part.columns[column].kind in LEARNED_KINDS
+    return column in part.columns and part.columns[column].kind.is_learned

@@ -1,13 +1,14 @@
 """Lays given rows out as frames, in family order, with a mark on each cell that is known."""
 
+from functools import partial
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tablekin.columns.codecs import Limits
+from tablekin.columns.codecs import Codec, Limits
 from tablekin.errors import TablekinError
-from tablekin.planning.features.levels import STEPS, level_column
-from tablekin.planning.features.traits import add_traits, trait_column
+from tablekin.planning.features.family_features import family_features
 from tablekin.planning.plan import Link, Part, Plan
 from tablekin.planning.structure.arrangement import sort_order
 from tablekin.planning.structure.origins import is_made_up, origin_of
@@ -62,8 +63,7 @@ def place(given: Given, plan: Plan, values: Values, copied: Database) -> tuple[d
     for part in parts:  # given rows also settle what their parents would have drawn about them
         _tell_counts(part, frames)
         if part.owner:
-            _tell_traits(part, frames[part.owner.parent], frames)
-            _tell_levels(part, part.owner, frames, values)
+            _tell_features(part, frames[part.owner.parent], frames, values)
     return frames, lexicon
 
 
@@ -140,22 +140,19 @@ def _tell_counts(part: Part, frames: dict[str, Frame]) -> None:
         _keep(parents, str(link.count), counts, np.ones(len(parents), bool))
 
 
-def _tell_traits(part: Part, owners: Frame, frames: dict[str, Frame]) -> None:
-    known = tuple(name for name in part.traits if name in frames[part.name].numbers)
-    add_traits(part.model_copy(update={"traits": known}), frames)
-    for column in (trait_column(part, name) for name in known):
-        _keep(owners, column, owners.numbers[column], ~np.isnan(owners.numbers[column]))
+def _tell_features(part: Part, owners: Frame, frames: dict[str, Frame], values: Values) -> None:
+    for feature in (each for each in family_features(part) if each.column in frames[part.name].numbers):
+        codec = values.fitted[part.name].codecs.get(feature.column)
+        if feature.aggregate == "trait":
+            found = feature.compute(frames)
+        elif codec and not np.isnan(code_values(codec)[0][:-1]).all():
+            found = feature.compute(frames, partial(_real_ranks, codec))
+        else:
+            continue
+        _keep(owners, feature.name, found, ~np.isnan(found))
 
 
-def _tell_levels(part: Part, owner: Link, frames: dict[str, Frame], values: Values) -> None:
-    """A value's rank among the real ones comes from its codec, as a few given rows are no scale."""
-    numbers, parents = frames[part.name].numbers, frames[owner.parent]
-    for name in (name for name in part.levels if name in numbers):
-        codec = values.fitted[part.name].codecs.get(name)
-        if codec and not np.isnan(code_values(codec)[0][:-1]).all():
-            shares = np.array(codec.digits[0].shares[:-1])
-            ranks = np.append((shares.cumsum() - shares / 2) / shares.sum(), 0)[codec.encode(numbers[name])[:, 0]]
-            owners = np.where(np.isnan(numbers[name]), np.nan, numbers[owner.name])
-            totals, sizes = (sum_by_parent(len(parents), [(owners, each)]) for each in (ranks, 1.0))
-            levels = np.rint(STEPS * totals / np.where(sizes, sizes, np.nan))
-            _keep(parents, level_column(part, name), levels, sizes > 0)
+def _real_ranks(codec: Codec, values: np.ndarray) -> np.ndarray:
+    """From the codec, as a few given rows are no scale."""
+    shares = np.array(codec.digits[0].shares[:-1])
+    return np.append((shares.cumsum() - shares / 2) / shares.sum(), np.nan)[codec.encode(values)[:, 0]]

@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 import numpy as np
 
 from tablekin.columns.codecs import Limits
-from tablekin.columns.codecs.grid import Grid
 from tablekin.expressions.ast import call, constants, joined, needs
 from tablekin.expressions.rules.rule import TOTAL, Bound, Budget
 from tablekin.planning.plan import Constraint, Exists, Holds, Spend, Unique
@@ -13,6 +12,7 @@ from tablekin.planning.rules.bounds import bounds
 from tablekin.sampling.decoding.budgets import Ledger
 from tablekin.sampling.foreign_keys.groups import Groups, keys_of
 from tablekin.tables.frames import Frame, View, find, occurrence
+from tablekin.tables.grid import Grid
 
 
 class Check:

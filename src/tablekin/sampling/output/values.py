@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tablekin.kinds import Kind
 from tablekin.planning.plan import Column, Plan
 from tablekin.planning.structure.origins import is_made_up
 from tablekin.tables.float_encoding import EXACT, from_text
@@ -55,7 +56,7 @@ class Values:
             return pa.nulls(len(numbers), type)
         origin, known = self.plan.parts[about.origin[0]].columns[about.origin[1]], ~np.isnan(numbers)
         is_made = is_made_up(self.plan, about.origin)
-        if not (is_made or origin.numbering.hashed or origin.kind == "categorical"):
+        if not (is_made or origin.numbering.hashed or origin.kind == Kind.CATEGORICAL):
             stored = plain_type(type) if origin.numbering == about.numbering else self.stored(origin)
             return as_type(origin.numbering.values(numbers, stored), type)
         distinct, inverse = np.unique(numbers[known], return_inverse=True)

@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 
-from tablekin.schema import Kind
+from tablekin.kinds import Kind
 from tablekin.storage.read_settings import ReadSettings
 from tablekin.storage.value_formats import field_metadata
 from tablekin.storage.value_formats.calendars import MONTH_FIRST_TWINS
@@ -14,7 +14,7 @@ from tablekin.storage.value_formats.spelling import Spelling, with_columns
 from tablekin.storage.value_formats.texts import is_text
 from tablekin.tables.keys import cast
 
-TYPED_KINDS: tuple[Kind, ...] = ("boolean", "datetime", "numerical")
+TYPED_KINDS: tuple[Kind, ...] = (Kind.BOOLEAN, Kind.DATETIME, Kind.NUMERICAL)
 
 
 def parse_like(name: str, table: pa.Table, example: pa.Schema, settings: ReadSettings) -> pa.Table:
@@ -26,7 +26,7 @@ def parse_like(name: str, table: pa.Table, example: pa.Schema, settings: ReadSet
             kind = next((kind for kind in TYPED_KINDS if has_kind(like.type, kind)), None)
             if kind or not is_text(field.type) or field_metadata.get(like, field_metadata.SPELLING):
                 alone = with_columns(table, [(field, values)])
-                parsed = parse(name, alone, {field.name: kind or "text"}, _conventions(like, settings))
+                parsed = parse(name, alone, {field.name: kind or Kind.TEXT}, _conventions(like, settings))
                 field, values = parsed.field(0), parsed[0]
             values = _cast_if_exact(values, like.type)
         columns.append((field.with_type(values.type), values))

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin.errors import TablekinError
-from tablekin.schema import Kind
+from tablekin.kinds import Kind
 from tablekin.storage.read_settings import ReadSettings
 from tablekin.storage.value_formats import centuries, field_metadata
 from tablekin.storage.value_formats.booleans import read_booleans
@@ -41,9 +41,9 @@ logger = logging.getLogger(__name__)
 # Takes distinct texts, their writer's known habits, and whether the kind is declared. Gives None unless it reads all.
 Reader = Callable[[pa.Array, Conventions, bool], Reading | None]
 DECLARED_READERS: dict[str | None, tuple[Reader, ...]] = {
-    "numerical": (read_numbers, read_times, read_durations, read_limited),
-    "datetime": (read_dates, read_times, read_epochs, read_serials),
-    "boolean": (read_booleans,),
+    Kind.NUMERICAL: (read_numbers, read_times, read_durations, read_limited),
+    Kind.DATETIME: (read_dates, read_times, read_epochs, read_serials),
+    Kind.BOOLEAN: (read_booleans,),
 }
 MISSING_IN_EXPORTS = ("NULL", r"\N")
 # These stand in the place of a date or a measure. Among integers, which may be keys, they are values.
@@ -138,17 +138,17 @@ class _Column:
         return self._parsed(values, missing="NaN" if values.null_count and not self.values.null_count else None)
 
     def _from_other_type(self, values: pa.ChunkedArray, known: Conventions) -> _Parsed:
-        if values.null_count == len(values) or has_kind(values.type, "numerical"):
+        if values.null_count == len(values) or has_kind(values.type, Kind.NUMERICAL):
             return self._from_text(_digits(values), known)
         raise TablekinError(f"{self.place} is declared {self.kind} but holds {values.type}. Declare another kind.")
 
     def _from_text(self, texts: pa.ChunkedArray, known: Conventions) -> _Parsed:
-        if self.kind in (None, "datetime") and (dates := self._dates(texts, known)):
+        if self.kind in (None, Kind.DATETIME) and (dates := self._dates(texts, known)):
             return dates
         readers = tuple(read for read in self._readers() if read is not read_dates)
         if found := self._read(texts, readers, known):
             return found
-        lenient = self._ignoring(NO_NUMBER, texts) if self.kind in (None, "numerical") else self
+        lenient = self._ignoring(NO_NUMBER, texts) if self.kind in (None, Kind.NUMERICAL) else self
         found = lenient._read(texts, readers, known) if lenient is not self else None
         if found and (self.declared or pa.types.is_floating(found.values.type)):
             return found
@@ -219,10 +219,14 @@ class _Column:
         suspects = LongColumn(texts, self._present).first_unreadable(self._is_readable)
         distinct, present = self._present(suspects)
         if not len(present):
-            kind = {"numerical": pa.float64(), "datetime": pa.timestamp("s"), "boolean": pa.bool_()}[str(self.kind)]
+            kind = {Kind.NUMERICAL: pa.float64(), Kind.DATETIME: pa.timestamp("s"), Kind.BOOLEAN: pa.bool_()}[
+                Kind(str(self.kind))
+            ]
             return self._parsed(missing_like(texts, kind))
         row = pc.index(texts, distinct[self._first_unreadable(present)].as_py()).as_py() + 1
-        what = {"numerical": "a number", "datetime": "a date or time", "boolean": "a truth value"}[str(self.kind)]
+        what = {Kind.NUMERICAL: "a number", Kind.DATETIME: "a date or time", Kind.BOOLEAN: "a truth value"}[
+            Kind(str(self.kind))
+        ]
         raise TablekinError(
             f"{self.place} is declared {self.kind}, but row {row} is not {what} written like those before it. "
             "Correct it, add its text to read.missing_values, or declare the column as categorical."
@@ -288,9 +292,9 @@ def _may_read(read: Reader, texts: pa.Array, declared: bool) -> bool:
 def has_kind(stored: pa.DataType, kind: Kind | None) -> bool:
     types = pa.types
     tests = {
-        "numerical": (types.is_integer, types.is_floating, types.is_decimal, types.is_duration, types.is_time),
-        "datetime": (types.is_date, types.is_timestamp, types.is_time),
-        "boolean": (types.is_boolean,),
+        Kind.NUMERICAL: (types.is_integer, types.is_floating, types.is_decimal, types.is_duration, types.is_time),
+        Kind.DATETIME: (types.is_date, types.is_timestamp, types.is_time),
+        Kind.BOOLEAN: (types.is_boolean,),
     }
     return kind not in tests or any(test(stored) for test in tests[kind])
 

@@ -13,6 +13,7 @@ from tablekin.errors import TablekinError
 from tablekin.expressions import Expression, Source, Text, evaluate_on
 from tablekin.expressions.ast import Call, Cell, Constant, Table, Term, call
 from tablekin.expressions.rules.rule import Declaration, Demand
+from tablekin.kinds import Kind
 from tablekin.planning.plan import Part, part_at
 from tablekin.planning.rules.declared.columns import Columns, Domain
 from tablekin.tables.float_encoding import EXACT
@@ -62,7 +63,7 @@ class Binder:
     def _compare(self, operator: str, first: Source, second: Source) -> Term | None:
         ours, theirs = (self.columns.domain(self.part, source) for source in (first, second))
         cells = [self.columns.cell(self.part, source) for source in (first, second)]
-        if ours is theirs and ours.is_stand_in and (ours.kind == "id" or ours.part.columns[ours.name].unique):
+        if ours is theirs and ours.is_stand_in and (ours.kind == Kind.ID or ours.part.columns[ours.name].unique):
             if operator not in ("=", "<>"):
                 self.demands.append((ours.part.name, Demand(rule=self.rule, column=ours.name)))
             return call(operator, *cells)

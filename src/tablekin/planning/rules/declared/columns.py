@@ -11,10 +11,11 @@ from tablekin.columns.codecs import Category
 from tablekin.errors import TablekinError
 from tablekin.expressions import Source
 from tablekin.expressions.ast import Cell
+from tablekin.kinds import Kind
 from tablekin.planning.plan import Part, part_at
 from tablekin.planning.structure.origins import with_origins
-from tablekin.schema import LEARNED_KINDS, ForeignKey
-from tablekin.tables.frames import SUBJECT, Frame
+from tablekin.schema import ForeignKey
+from tablekin.tables.frames import Frame
 from tablekin.tables.keys import Database, plain
 
 
@@ -28,7 +29,7 @@ class Domain:
     tables: Database
 
     @property
-    def kind(self) -> str:
+    def kind(self) -> Kind:
         return self.part.columns[self.name].kind
 
     @property
@@ -37,24 +38,24 @@ class Domain:
 
     @property
     def is_stand_in(self) -> bool:
-        return self.kind not in LEARNED_KINDS and not self.part.copied
+        return not self.kind.is_learned and not self.part.copied
 
     @property
     def is_listed(self) -> bool:
         """Whether the model knows its real values one by one."""
-        return self.kind == "categorical" or self.part.copied
+        return self.kind == Kind.CATEGORICAL or self.part.copied
 
     @property
     def may_be_made(self) -> bool:
         """Labels are invented where many are rare, and where a key runs out of them."""
-        if self.kind != "categorical" or self.part.copied:
+        if self.kind != Kind.CATEGORICAL or self.part.copied:
             return self.is_stand_in
         return self.category.invented > 0 or any(self.name in key for key in self.part.unique_keys)
 
     @cached_property
     def category(self) -> Category:
         rows = self.frames[self.part.table].numbers
-        return Category.fit(rows[self.name], rows[SUBJECT].astype(np.int64), self.part.min_subjects)
+        return Category.fit(self.part.statistics(rows, rows[self.name]))
 
     @cached_property
     def values(self) -> pa.ChunkedArray:

@@ -9,6 +9,7 @@ from tablekin.expressions import Aggregate, Expression
 from tablekin.expressions.ast import Call, Cell, Term, call, joined, needs, rewrite, substitute
 from tablekin.expressions.rules.reporting import reporting
 from tablekin.expressions.rules.rule import TOTAL, Declaration, Formula, Rule, Sum, one_up
+from tablekin.kinds import Kind
 from tablekin.planning.plan import Part
 from tablekin.planning.rules.constraints import definitions
 from tablekin.planning.rules.declared.binding import Binder, compared_columns
@@ -17,7 +18,6 @@ from tablekin.planning.rules.declared.columns import Columns, Domain
 from tablekin.planning.rules.declared.placing import Placer
 from tablekin.planning.rules.declared.summed import Summed
 from tablekin.planning.rules.declared.totals import Total
-from tablekin.schema import LEARNED_KINDS
 from tablekin.tables.frames import Frame, same_value
 from tablekin.tables.keys import Database
 from tablekin.tables.subsample import pieces
@@ -102,8 +102,8 @@ class RuleCompiler:
 
     def _keep_total(self, rule: Declaration, part: Part, term: Term, aggregate: Aggregate) -> None:
         total, plain = self._total(rule, aggregate), rewrite(term, _without_coalesce)
-        learned = {name for name in self.placer.free(part) if part.columns[name].kind in LEARNED_KINDS}
-        free = {name for name in learned if part.columns[name].kind in ("numerical", "categorical")}
+        learned = {name for name in self.placer.free(part) if part.columns[name].kind.is_learned}
+        free = {name for name in learned if part.columns[name].kind in (Kind.NUMERICAL, Kind.CATEGORICAL)}
         adds_up = aggregate.function in ("sum", "count")
         sums = total.sums(rule.text, plain, free) if adds_up else []
         if (not sums or sums[-1][1].keeps) and (figures := total.figures(rule.text, term, aggregate.function, learned)):

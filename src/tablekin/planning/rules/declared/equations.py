@@ -4,12 +4,12 @@ from collections.abc import Collection, Iterable, Iterator
 
 import numpy as np
 
-from tablekin.columns.codecs.grid import Grid
 from tablekin.expressions.ast import Call, Cell, Term, balanced, call, joined, needs
 from tablekin.expressions.rules.rule import Formula, Rule
 from tablekin.planning.plan import Draw, Part
 from tablekin.planning.rules.bounds import solve
 from tablekin.tables.frames import View, same_value
+from tablekin.tables.grid import Grid
 
 SAMPLE_ROWS = 2000
 STANDS_ALONE = 0.1  # in favour of the column that the equation was written for

@@ -14,7 +14,6 @@ from tablekin.planning.rules.declared.clauses import implied
 from tablekin.planning.rules.declared.equations import computed, formulas, free_columns, sign_of
 from tablekin.planning.rules.declared.totals import Total
 from tablekin.planning.rules.formulas import apply_formulas
-from tablekin.schema import LEARNED_KINDS
 from tablekin.tables.frames import POSITION, ROW, Frame, View
 from tablekin.tables.subsample import pieces
 
@@ -104,7 +103,7 @@ class Placer:
         readings = [each for each in dict.fromkeys([clause, in_floats(clause)]) if self.obeys(part, each)] or [clause]
         self.add((part.name, Condition(text=text, holds=each)) for each in readings)
         view = View.whole(self.frames, part.name)
-        learned = {name for name in self.free(part) if part.columns[name].kind in LEARNED_KINDS}
+        learned = {name for name in self.free(part) if part.columns[name].kind.is_learned}
         for formula in formulas(text, readings[0], view, learned):
             if self.adopt(part, formula):
                 self.add((part.name, Condition(text=text, holds=sign)) for sign in sign_of(formula, view))

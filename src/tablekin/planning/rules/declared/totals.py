@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tablekin.columns.codecs.grid import Grid
 from tablekin.errors import TablekinError
 from tablekin.expressions.ast import Call, Cell, Constant, Term, call, constant_value, needs, substitute
 from tablekin.expressions.expression import Figure
@@ -14,8 +13,8 @@ from tablekin.expressions.values import aggregated
 from tablekin.planning.plan import Part, part_at
 from tablekin.planning.rules.bounds import bounds, solve
 from tablekin.planning.rules.constraints import definitions
-from tablekin.privacy import safe_range
-from tablekin.tables.frames import POSITION, SUBJECT, Frame, View
+from tablekin.tables.frames import POSITION, Frame, View
+from tablekin.tables.grid import Grid
 
 ONE = Constant(value=1)
 SAMPLE_ROWS = 500
@@ -166,7 +165,7 @@ class Total:
         children = View.whole(self.frames, self.child.name)
         costs, least, usual = np.nan_to_num(term(children)), 0.0, 0.0
         if len(costs):
-            least, _ = safe_range(costs, children[SUBJECT].astype(np.int64), self.child.min_subjects)
+            least, _ = self.child.statistics(children, costs).range()
             usual = float(f"{np.median(costs):.2g}")
         return self.child.name, Budget(
             text=text, path=path, term=term, limit=limit, strict=strict, least=least, usual=usual

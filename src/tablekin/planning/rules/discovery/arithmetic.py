@@ -6,6 +6,7 @@ import numpy as np
 
 from tablekin.expressions.ast import Call, Term, call, needs
 from tablekin.expressions.rules.rule import Condition, Formula, Rule
+from tablekin.kinds import Kind
 from tablekin.planning.rules.discovery.candidates import MOST_ROWS, Candidate, find_candidates
 from tablekin.planning.rules.discovery.survey import EVIDENCE, Survey, Variable, shuffled
 from tablekin.tables.frames import same_value
@@ -18,10 +19,12 @@ MIN_LEVELS = 6  # a column with fewer values is left to the dependencies
 
 def find_copies(survey: Survey) -> Iterator[Rule]:
     years = [
-        survey.derived("year", each, "numerical") for each in survey.own + survey.outside if each.kind == "datetime"
+        survey.derived("year", each, Kind.NUMERICAL)
+        for each in survey.own + survey.outside
+        if each.kind == Kind.DATETIME
     ]
     for target in reversed(survey.targets):
-        inputs = [each for each in survey.inputs_for(target) + years if "link" not in (each.kind, target.kind)]
+        inputs = [each for each in survey.inputs_for(target) + years if each.kind and target.kind]
         inputs = [each for each in inputs if each.kind == target.kind or not (each.is_quantity or target.is_quantity)]
         if not inputs:
             continue
@@ -59,7 +62,7 @@ def _rules(survey: Survey, target: Variable, value: Candidate) -> Iterator[Rule]
     text = f"{target.name} = {value.text}"
     if survey.always(call("is", target.term, value.term)) or _differs_only_in_ties(survey, target, value.term):
         yield Formula(text=text, column=target.column, value=value.term)
-        if target.kind == "numerical" and " - " in value.text and survey.always(sign := call(">=", target.term, 0)):
+        if target.kind == Kind.NUMERICAL and " - " in value.text and survey.always(sign := call(">=", target.term, 0)):
             yield Condition(text=text, holds=sign)
     elif survey.always(equal := call("=", target.term, value.term)):
         yield Formula(text=text, column=target.column, value=value.term, always=False)

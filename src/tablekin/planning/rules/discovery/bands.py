@@ -6,8 +6,8 @@ import numpy as np
 
 from tablekin.expressions.ast import Table, Term, balanced, call
 from tablekin.expressions.rules.rule import Formula
+from tablekin.kinds import Kind
 from tablekin.planning.rules.discovery.survey import Survey, Variable
-from tablekin.privacy import count_subjects
 from tablekin.tables.frames import same_value
 
 MAX_BANDS = 12
@@ -18,13 +18,14 @@ VALUES_PER_BAND = 3  # with fewer, a dependency lists them one by one
 def find_bands(survey: Survey) -> Iterator[Formula]:
     causes = [each for each in survey.own + survey.outside if each.is_quantity][:MAX_CAUSES]
     orders = {each: np.argsort(each.values) for each in sorted(causes, key=lambda each: len(each.shares))}
-    for target in (each for each in survey.targets if each.kind in ("categorical", "boolean", "numerical")):
+    for target in (each for each in survey.targets if each.kind in (Kind.CATEGORICAL, Kind.BOOLEAN, Kind.NUMERICAL)):
         if len(target.shares) > MAX_BANDS or not survey.is_evident((1 - target.shares.max()) / 2):
             continue
         inputs = survey.inputs_for(target, with_sums=True)
         # Where the date decides, a quantity that also happens to do so is not the cause.
         finest = min(
-            (len(each.shares) for each in inputs if each.kind == "datetime" and _decides(each, target)), default=np.inf
+            (len(each.shares) for each in inputs if each.kind == Kind.DATETIME and _decides(each, target)),
+            default=np.inf,
         )
         likely = (
             cause
@@ -53,7 +54,7 @@ def _bands(survey: Survey, cause: Variable, target: Variable) -> Formula | None:
     if not 0 < len(inner) < MAX_BANDS or (values[inner - 1] == values[inner]).any():
         return None
     bands = np.searchsorted(starts, np.arange(len(values)), side="right") - 1
-    if count_subjects(bands, survey.subjects[order], len(starts)).min() < survey.part.min_subjects:
+    if not survey.part.statistics(survey.whole.take(order), bands).is_common(len(starts)).all():
         return None
     passed = balanced("+", [_cut(cause, values[at - 1], values[at]) for at in inner])
     keys = passed(survey.whole.take(order[starts]))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tablekin.expressions.ast import Constant, Term, call
+from tablekin.kinds import Kind
 from tablekin.planning.rules.discovery.survey import EVIDENCE, Variable
 from tablekin.tables.dates import DAY, add_months
 
@@ -39,7 +40,7 @@ def find_candidates(target: Variable, inputs: list[Variable], rows: np.ndarray) 
     """The formulas that come within the target's precision in many of these rows of the sample."""
     with np.errstate(all="ignore"):
         screen = _Screen(target, inputs, rows)
-        if target.kind == "datetime":
+        if target.kind == Kind.DATETIME:
             return list(screen.shifts())
         return [
             *screen.shifts(),
@@ -56,8 +57,8 @@ class _Screen:
         self.target, self.wanted = target, target.values[rows]
         self.slack = np.maximum(target.grid.step / 2 * 1.001, np.abs(self.wanted) * 1e-12)
         self.values = {each: each.values[rows] for each in inputs}
-        self.numbers = [each for each in inputs if each.kind == "numerical"]
-        self.moments = [each for each in inputs if each.kind == "datetime"]
+        self.numbers = [each for each in inputs if each.kind == Kind.NUMERICAL]
+        self.moments = [each for each in inputs if each.kind == Kind.DATETIME]
 
     def fits(self, guess: np.ndarray) -> bool:
         hits = int(np.count_nonzero(np.abs(guess - self.wanted) <= self.slack))
@@ -66,7 +67,7 @@ class _Screen:
     def shifts(self) -> Iterator[Candidate]:
         """An input, plus or minus a constant or another input."""
         target, values = self.target, self.values
-        starts, units = (self.moments, TIME_UNITS) if target.kind == "datetime" else (self.numbers, (1,))
+        starts, units = (self.moments, TIME_UNITS) if target.kind == Kind.DATETIME else (self.numbers, (1,))
         for a in starts:
             if (gap := round(_middle(self.wanted - values[a]), target.grid.decimals)) and self.fits(values[a] + gap):
                 yield Candidate.of(a).combined("+" if gap > 0 else "-", abs(gap))

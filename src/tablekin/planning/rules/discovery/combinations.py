@@ -8,9 +8,9 @@ import numpy as np
 from tablekin.columns.codecs.bins import MAX_POINTS
 from tablekin.expressions.ast import Table, Term, call
 from tablekin.expressions.rules.rule import Condition
+from tablekin.kinds import Kind
 from tablekin.planning.plan import Part
 from tablekin.planning.rules.discovery.survey import EVIDENCE, Survey, Variable
-from tablekin.privacy import count_subjects
 from tablekin.tables import dates
 
 MAX_VARIABLES = 14
@@ -47,7 +47,7 @@ def find_combinations(survey: Survey) -> Iterator[Condition]:
     zeros = [
         survey.flag(call("is", each.term, 0), f"{each.name} = 0")
         for each in survey.free
-        if each.kind == "numerical" and (each.values == 0).mean() > MIN_ZEROS
+        if each.kind == Kind.NUMERICAL and (each.values == 0).mean() > MIN_ZEROS
     ]
     gaps, zeros = gaps[:MAX_VARIABLES], zeros[:MAX_VARIABLES]
     levels = {each: _Levels(each, survey) for each in periods + categories + gaps + zeros * bool(categories)}
@@ -58,7 +58,7 @@ def find_combinations(survey: Survey) -> Iterator[Condition]:
 
 
 def find_weekdays(survey: Survey) -> Iterator[Condition]:
-    for column in (each for each in survey.free if each.kind == "datetime"):
+    for column in (each for each in survey.free if each.kind == Kind.DATETIME):
         yield from unused_weekdays(survey, column)
 
 
@@ -94,7 +94,7 @@ class _Levels:
     def __init__(self, variable: Variable, survey: Survey) -> None:
         self.term = variable.term
         self.values, self.rows, counts = np.unique(variable.term(survey.whole), return_inverse=True, return_counts=True)
-        self.common = count_subjects(self.rows, survey.subjects, len(counts)) >= survey.part.min_subjects
+        self.common = survey.statistics(self.rows).is_common(len(counts))
         self.shares = counts / counts.sum() * self.common
 
     @property
@@ -114,7 +114,7 @@ def _closed(survey: Survey, first: _Levels, second: _Levels) -> Term | None:
         return Table(arguments=[first.term, second.term], keys=keys, values=[value] * len(down), otherwise=1 - value)
 
     if (excluded := by_chance[rows == 0].sum()) >= MIN_EXCLUDED and survey.is_evident(excluded / 4):
-        common = count_subjects(cells, survey.subjects, by_chance.size).reshape(shape) >= survey.part.min_subjects
+        common = survey.statistics(cells).is_common(by_chance.size).reshape(shape)
         if rows[~common & (by_chance > 0)].sum() <= MAX_STRAYS * len(cells):
             return call("or", listing(common, 1), call("not", call("and", first.is_common, second.is_common)))
     impossible = (rows == 0) & (by_chance * survey.evidence >= EVIDENCE)

@@ -5,11 +5,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from tablekin.columns.codecs import Category, Limits
+from tablekin.columns.codecs import Limits
+from tablekin.columns.kinds import fit_codec
 from tablekin.expressions.ast import Table, Term, call
 from tablekin.expressions.rules.rule import Formula
+from tablekin.kinds import Kind
+from tablekin.planning.plan import Part
 from tablekin.planning.rules.discovery.survey import EVIDENCE, Survey, Variable
-from tablekin.privacy import count_subjects
 from tablekin.tables.frames import View, fingerprints, same_value
 
 MAX_LEVELS = 3000
@@ -23,11 +25,11 @@ DATE_PARTS = ("weekday", "month", "quarter", "year", "hour", "date")
 
 
 def find_dependencies(survey: Survey) -> Iterator[Formula]:
-    moments = [each for each in survey.own if each.kind == "datetime"][:3]
+    moments = [each for each in survey.own if each.kind == Kind.DATETIME][:3]
     parts = {
         each: [
             survey.flag(call("known", each.term), f"{each.name} IS NULL"),
-            *(survey.derived(function, each, "datetime") for function in DATE_PARTS),
+            *(survey.derived(function, each, Kind.DATETIME) for function in DATE_PARTS),
         ]
         for each in moments
     }
@@ -49,7 +51,7 @@ def find_dependencies(survey: Survey) -> Iterator[Formula]:
             yield from _near_dependency(survey, max(agreement, key=agreement.__getitem__), target)
 
 
-def lookup(arguments: Sequence[Term], view: View, values: np.ndarray, subjects: np.ndarray, min_subjects: int) -> Table:
+def lookup(arguments: Sequence[Term], view: View, values: np.ndarray, part: Part) -> Table:
     """The commonest value for each combination of the arguments that enough subjects hold."""
     columns = [argument(view) for argument in arguments]
     groups = np.unique(fingerprints(columns, len(view)), return_inverse=True)[1]
@@ -57,7 +59,7 @@ def lookup(arguments: Sequence[Term], view: View, values: np.ndarray, subjects: 
     rows = rows[np.argsort(-counts, kind="stable")]
     rows = rows[np.unique(groups[rows], return_index=True)[1]]
     agrees = same_value(values, values[rows][groups])
-    rows = rows[count_subjects(groups[agrees], subjects[agrees], len(rows)) >= min_subjects]
+    rows = rows[part.statistics(view, np.where(agrees, groups, np.nan)).present().is_common(len(rows))]
     return Table(arguments=arguments, keys=[column[rows].tolist() for column in columns], values=values[rows].tolist())
 
 
@@ -71,7 +73,7 @@ def _twins(cause: tuple[Variable, ...]) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _dependency(survey: Survey, cause: tuple[Variable, ...], target: Variable) -> Formula | None:
-    whole, subjects, terms = survey.whole, survey.subjects, [each.term for each in cause]
+    whole, terms = survey.whole, [each.term for each in cause]
     values = target.term(whole)
     _, firsts, groups = np.unique(
         fingerprints([term(whole) for term in terms], len(whole)), return_index=True, return_inverse=True
@@ -82,16 +84,16 @@ def _dependency(survey: Survey, cause: tuple[Variable, ...], target: Variable) -
     levels = np.minimum(np.searchsorted(np.unique(target.values), values[firsts]), len(target.shares) - 1)
     surprise = 1 - target.shares[levels]
     is_rarer = surprise > surprise.min()
-    witnesses = (count_subjects(groups, subjects, len(firsts)) - 1) * surprise
+    witnesses = (survey.statistics(groups).subject_counts(len(firsts)) - 1) * surprise
     if witnesses.sum() < EVIDENCE or (is_rarer.any() and witnesses[is_rarer].sum() < EVIDENCE / 3):
         return None
-    table = lookup(terms, whole, values, subjects, survey.part.min_subjects)
+    table = lookup(terms, whole, values, survey.part)
     listed = table.model_copy(update={"values": (1.0,) * len(table.values), "otherwise": 0.0})
     covered = listed(whole) == 1
     text = f"{', '.join(each.name for each in cause)} GIVES {target.name}"
-    is_one_label = len(cause) == 1 and cause[0].kind == "categorical"
-    if is_one_label and target.kind in ("categorical", "boolean") and not covered.all():
-        value = call("if", listed, table, _for_invented(survey, terms[0], target, values, ~covered))
+    is_one_label = len(cause) == 1 and cause[0].kind == Kind.CATEGORICAL
+    if is_one_label and target.kind and target.kind.is_nominal and not covered.all():
+        value = call("if", listed, table, _for_invented(survey, terms[0], target.kind, values, ~covered))
         return Formula(text=text, column=str(target.column), value=value)
     if covered.mean() < MIN_COVER:
         return None
@@ -100,17 +102,15 @@ def _dependency(survey: Survey, cause: tuple[Variable, ...], target: Variable) -
 
 def _near_dependency(survey: Survey, cause: tuple[Variable, ...], target: Variable) -> Iterator[Formula]:
     values = target.term(survey.whole)
-    table = lookup([each.term for each in cause], survey.whole, values, survey.subjects, survey.part.min_subjects)
+    table = lookup([each.term for each in cause], survey.whole, values, survey.part)
     if (table(survey.whole) == values).mean() > MIN_COVER and len(values) > EVIDENCE * len(table.values):
         text = f"OFTEN {', '.join(each.name for each in cause)} GIVES {target.name}"
         yield Formula(text=text, column=str(target.column), value=table, always=False)
 
 
-def _for_invented(survey: Survey, cause: Term, target: Variable, values: np.ndarray, rare: np.ndarray) -> Table:
+def _for_invented(survey: Survey, cause: Term, kind: Kind, values: np.ndarray, rare: np.ndarray) -> Table:
     """Gives each invented cause one value for good, as often as the rare causes had it."""
-    codec = Category.fit(
-        values, survey.subjects, survey.part.min_subjects, choices=2 if target.kind == "boolean" else None
-    )
+    codec = fit_codec(kind, survey.statistics(values))
     rng, bins = np.random.default_rng(0), codec.digits[0]
     weights = (np.bincount(codec.encode(values[rare])[:, 0], minlength=len(bins.shares)) + 1e-9) * bins.possible
     codes = rng.choice(len(weights), SLOTS, p=weights / weights.sum())

@@ -6,6 +6,7 @@ import numpy as np
 
 from tablekin.expressions.ast import Cell, call
 from tablekin.expressions.rules.rule import Condition
+from tablekin.kinds import Kind
 from tablekin.planning.plan import Link
 from tablekin.planning.rules.discovery.survey import Survey, Variable, quoted, shuffled
 from tablekin.tables.frames import DEPTH
@@ -22,7 +23,7 @@ def find_descent(survey: Survey) -> Iterator[Condition]:
         if column.is_quantity and (orders := [order for link in links for order in _order(survey, column, link)])
     }
     if found:
-        best = max(found, key=lambda column: (column.kind == "datetime", sum(share for share, _ in found[column])))
+        best = max(found, key=lambda column: (column.kind == Kind.DATETIME, sum(share for share, _ in found[column])))
         yield from (rule for _, rule in found[best])
 
 

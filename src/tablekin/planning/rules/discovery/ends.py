@@ -6,6 +6,7 @@ import numpy as np
 
 from tablekin.expressions.ast import Term, call, cells
 from tablekin.expressions.rules.rule import Bound, Count, Formula, Rule, one_up
+from tablekin.kinds import Kind
 from tablekin.planning.rules.constraints import room_to_rise
 from tablekin.planning.rules.discovery.survey import EVIDENCE, Survey, Variable, shuffled
 from tablekin.tables.frames import FAMILY_SIZE, POSITION, View
@@ -20,9 +21,9 @@ def find_ends(survey: Survey) -> Iterator[Rule]:
     if not owner or not survey.part.sort_by or not survey.sample[POSITION].any():
         return
     owners = [each for each in survey.outside if each.is_quantity and next(cells(each.term)).path[0] == owner.name]
-    moments = [each for each in owners if each.kind == "datetime"]
+    moments = [each for each in owners if each.kind == Kind.DATETIME]
     owners += [
-        survey.derived(*how) for each in moments for how in (("year", each, "numerical"), ("date", each, each.kind))
+        survey.derived(*how) for each in moments for how in (("year", each, Kind.NUMERICAL), ("date", each, each.kind))
     ]
     for end, is_end in ENDS.items():
         rows = survey.sample.take(np.flatnonzero(is_end(survey.sample))[:SCREENED_ROWS])

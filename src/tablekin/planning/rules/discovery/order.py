@@ -7,9 +7,9 @@ import numpy as np
 
 from tablekin.expressions.ast import Term, call
 from tablekin.expressions.rules.rule import Condition
+from tablekin.kinds import Kind
 from tablekin.planning.rules.discovery.steps import span_text
 from tablekin.planning.rules.discovery.survey import Survey, Variable, shuffled
-from tablekin.privacy import safe_range
 from tablekin.tables.dates import DAY
 
 GLANCED_ROWS, SCREENED_ROWS = 64, 1000
@@ -24,10 +24,10 @@ def find_orders(survey: Survey) -> Iterator[Condition]:
     own = [each for each in survey.own if each.is_quantity and each.column not in survey.summed]
     # Totals come last, so that no other rule is left out as following from one on them.
     own += [
-        each for each in survey.own if each.kind == "numerical" and each.column in survey.summed - set(survey.inputs)
+        each for each in survey.own if each.kind == Kind.NUMERICAL and each.column in survey.summed - set(survey.inputs)
     ]
-    for kind in ("numerical", "datetime"):
-        dated = [each for each in outside if each.kind == "datetime" and kind == "numerical"]
+    for kind in (Kind.NUMERICAL, Kind.DATETIME):
+        dated = [each for each in outside if each.kind == Kind.DATETIME and kind == Kind.NUMERICAL]
         years = [survey.derived("year", each, kind) for each in dated]
         yield from _orders(survey, [*years, *(each for each in outside + own if each.kind == kind)])
 
@@ -44,7 +44,7 @@ def _orders(survey: Survey, variables: list[Variable]) -> Iterator[Condition]:
             candidates = [variables[at] for at in _screen(lower, uppers, survey)]
             limits[relation] = list(_tightest(survey, later, relation, candidates))
             yield from (rule for _, rule in limits[relation])
-        if later.kind == "datetime" and later in survey.targets:
+        if later.kind == Kind.DATETIME and later in survey.targets:
             # One side only, so that the column always has some value left.
             spans = [span for side, found in limits.items() if (span := _span(survey, later, side, found))]
             yield from (rule for _, rule in sorted(spans, key=lambda span: span[0])[:1])
@@ -81,7 +81,7 @@ def _tightest(
                 yield other, Condition(text=f"{column.name} = {other.name}", holds=equal)
             continue
         trials = [(column, relation, other), (column, relation + "=", other)]
-        if column.kind == "datetime" and column.is_date != other.is_date:  # shipped on the day of an order at noon
+        if column.kind == Kind.DATETIME and column.is_date != other.is_date:  # shipped on the day of an order at noon
             left, right = (
                 each if each.is_date else survey.derived("date", each, each.kind) for each in (column, other)
             )
@@ -104,7 +104,7 @@ def _span(
     gaps = np.abs(column.term(survey.whole) - nearest(survey.whole))
     if not (known := ~np.isnan(gaps)).any():
         return None
-    _, most = safe_range(gaps[known], survey.subjects[known], survey.part.min_subjects)
+    _, most = survey.statistics(gaps).range()
     most *= LEEWAY if most < gaps[known].max() else 1
     unit = DAY if most > DAY or column.is_date else 60
     if not (most := float(np.ceil(most / unit) * unit)):

@@ -6,6 +6,7 @@ import numpy as np
 
 from tablekin.expressions.ast import call, previous
 from tablekin.expressions.rules.rule import Condition, Formula, Rule
+from tablekin.kinds import Kind
 from tablekin.planning.rules.discovery.ends import ENDS
 from tablekin.planning.rules.discovery.survey import EVIDENCE, Survey, Variable, shuffled
 from tablekin.tables.dates import DAY
@@ -14,7 +15,7 @@ SEAMS = {0: "", 1: " + 1 second", DAY: " + 1 day"}  # from the end of one period
 
 
 def find_periods(survey: Survey) -> Iterator[Rule]:
-    moments = [each for each in survey.free if each.kind == "datetime"]
+    moments = [each for each in survey.free if each.kind == Kind.DATETIME]
     start = next((each for each in moments if each.column in survey.part.sort_by[:1]), None)
     if start and survey.part.owner:
         for end in (each for each in moments if each is not start):

@@ -8,6 +8,7 @@ import numpy as np
 from tablekin.columns.codecs.bins import MAX_POINTS, POINT_SHARE
 from tablekin.expressions.ast import call, previous
 from tablekin.expressions.rules.rule import Condition, Formula
+from tablekin.kinds import Kind
 from tablekin.planning.rules.discovery.combinations import MIN_ZEROS
 from tablekin.planning.rules.discovery.dependencies import lookup
 from tablekin.planning.rules.discovery.steps import MANY_ROWS
@@ -23,7 +24,7 @@ MIN_REPEATS, MIN_REPEAT_SHARE = 0.015, 0.003  # of the rows, for the first way o
 def find_running_totals(survey: Survey) -> Iterator[Formula]:
     if not survey.part.ordered:
         return
-    numbers = [each for each in survey.own if each.kind == "numerical"][:MAX_COLUMNS]
+    numbers = [each for each in survey.own if each.kind == Kind.NUMERICAL][:MAX_COLUMNS]
     for total in (each for each in survey.targets if each in numbers):
         before = previous(str(total.column))
         change = call("-", total.term, before)(survey.sample)
@@ -47,7 +48,7 @@ def _net_amounts(survey: Survey, amounts: list[Variable], change: np.ndarray) ->
     for credit, debit in itertools.permutations(amounts, 2):
         if (np.abs(values[credit] - values[debit] - change[rows]) < 1e-6).sum() > MANY_ROWS * len(rows):
             term = call("-", call("coalesce", credit.term, 0), call("coalesce", debit.term, 0))
-            yield Variable(term, f"{credit.name} - {debit.name}", "numerical", term(survey.sample))
+            yield Variable(term, f"{credit.name} - {debit.name}", Kind.NUMERICAL, term(survey.sample))
 
 
 def _running_total(survey: Survey, total: Variable, amount: Variable) -> Iterator[Formula]:
@@ -60,7 +61,7 @@ def _running_total(survey: Survey, total: Variable, amount: Variable) -> Iterato
         call(operator, so_far, amount.term) for operator, sign in (("+", 1), ("-", -1)) if (signs == sign).mean() > 0.01
     ]
     for cause in (each for each in survey.inputs_for(total) if each.is_category and len(terms) > 1):
-        sign = lookup([cause.term], whole.take(moved), signs[moved], survey.subjects[moved], survey.part.min_subjects)
+        sign = lookup([cause.term], whole.take(moved), signs[moved], survey.part)
         if (sign(whole) == signs)[moved].mean() > 0.98:
             terms, text = [call("+", so_far, call("*", sign, amount.term))], f"{text}, SIGNED BY {cause.name}"
             break
@@ -76,7 +77,7 @@ def _running_total(survey: Survey, total: Variable, amount: Variable) -> Iterato
 
 def find_trends(survey: Survey) -> Iterator[Condition]:
     """An odometer never falls. Frequent zeros are left to the combinations, which a trend could contradict."""
-    numbers = [each for each in survey.targets if each.kind == "numerical" and each.column not in survey.inputs]
+    numbers = [each for each in survey.targets if each.kind == Kind.NUMERICAL and each.column not in survey.inputs]
     for column in (each for each in numbers if survey.part.ordered and (each.values == 0).mean() <= MIN_ZEROS):
         before = previous(str(column.column))
         changes = np.abs(column.values - before(survey.sample)) > 0
@@ -92,13 +93,13 @@ def find_repeats(survey: Survey) -> Iterator[Formula]:
     varied = [
         each
         for each in survey.targets
-        if len(each.shares) > MAX_POINTS and each.kind in ("numerical", "id", "pii", "text")
+        if len(each.shares) > MAX_POINTS and each.kind and (each.kind == Kind.NUMERICAL or not each.kind.is_learned)
     ]
     for column in [each for each in varied if each.column not in survey.inputs][:MAX_COLUMNS]:
         name = str(column.column)
         kinds = [each.column for each in survey.inputs_for(column) if each.column and each.is_category][:3]
         alike = dict.fromkeys([(), *((kind,) for kind in kinds), tuple(kinds)])
-        left = (column.shares[column.levels] < POINT_SHARE) | (column.kind != "numerical")
+        left = (column.shares[column.levels] < POINT_SHARE) | (column.kind != Kind.NUMERICAL)
         earlier = [previous(name, same, nth) for same in alike for nth in range(1, 6)]
         hits = {cell: cell(survey.sample) == column.values for cell in earlier}
         by_chance = (shuffled(column.values) == column.values)[left].sum()

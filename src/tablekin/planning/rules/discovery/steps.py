@@ -7,12 +7,13 @@ import numpy as np
 from tablekin.columns.codecs.bins import MAX_POINTS
 from tablekin.expressions.ast import Cell, Table, Term, call, previous
 from tablekin.expressions.rules.rule import Formula, Rule
-from tablekin.planning.features.labels import by_label, is_public_label
+from tablekin.kinds import Kind
+from tablekin.planning.features.public_labels import by_label, is_public_label
 from tablekin.planning.rules.discovery.combinations import unused_weekdays
 from tablekin.planning.rules.discovery.dependencies import lookup
 from tablekin.planning.rules.discovery.survey import EVIDENCE, Survey, Variable, quoted, shuffled
 from tablekin.tables import dates
-from tablekin.tables.frames import POSITION, ROW, SUBJECT, View
+from tablekin.tables.frames import POSITION, ROW, View
 
 MANY_ROWS = 0.3
 NEARLY_FULL = 0.8  # of a grid's places
@@ -39,7 +40,7 @@ def _one_grid(survey: Survey, column: Variable) -> Iterator[Formula]:
         return
     gap, months = float(values[1] - values[0]), float(np.diff(dates.months(values[:2]))[0])
     steps: list[tuple[Term, str]] = [(call("+", float(values[0]), call("*", ROW, gap)), span_text(gap, column))]
-    if column.kind == "datetime":
+    if column.kind == Kind.DATETIME:
         steps.append((call("add months", float(values[0]), call("*", ROW, months)), _count(months, "month")))
         steps += _grid_with_breaks(values, column)
     for term, text in steps:
@@ -76,12 +77,12 @@ def _family_grid(survey: Survey, column: Variable) -> Iterator[Rule]:
         return
     gap = _commonest((column.values - earlier)[known].round(6))
     steps: list[tuple[Term, str]] = [(call("+", before, gap), span_text(gap, column))]
-    is_moment = column.kind == "datetime"
+    is_moment = column.kind == Kind.DATETIME
     if is_moment and (months := _commonest((dates.months(column.values) - dates.months(earlier))[known])):
         steps.append((call("add months", before, months), _count(months, "month")))
     if is_moment and gap == dates.DAY and (rests := list(unused_weekdays(survey, column))):
         rows, gaps = survey.sample.take(np.flatnonzero(known)), (column.values - earlier)[known]
-        by_weekday = lookup([call("weekday", before)], rows, gaps, rows[SUBJECT].astype(int), survey.part.min_subjects)
+        by_weekday = lookup([call("weekday", before)], rows, gaps, survey.part)
         steps.append((call("+", before, call("coalesce", by_weekday, gap)), "1 working day"))
         yield from rests  # for a family's first row
     term, text = max(steps, key=lambda step: (step[0](survey.sample) == column.values).sum())
@@ -133,7 +134,7 @@ def _commonest(values: np.ndarray) -> float:
 
 
 def span_text(gap: float, column: Variable) -> str:
-    if column.kind != "datetime":
+    if column.kind != Kind.DATETIME:
         return f"{gap:g}"
     unit = next((unit for unit, seconds in SPANS.items() if not gap % seconds), "second")
     return _count(gap / SPANS[unit], unit)

@@ -10,6 +10,7 @@ from tablekin.expressions.ast import Cell, Constant, Term, call
 from tablekin.expressions.expression import Figure
 from tablekin.expressions.rules.rule import TOTAL, Sum
 from tablekin.expressions.values import aggregated
+from tablekin.kinds import Kind
 from tablekin.planning.plan import Link, Part, links_into
 from tablekin.planning.rules.discovery.survey import Survey, Variable, quoted
 from tablekin.tables.frames import Frame, View, as_rows
@@ -32,7 +33,7 @@ def find_sums(survey: Survey) -> Iterator[Sum]:
         children = View(frames, child.name, np.concatenate(theirs))
         for term, text in _terms(child):
             sums = sum_by_parent(len(frames[link.parent]), [(children[link.name], term(children))])[tried]
-            for total in (each for each in totals if each.kind == "numerical" and each.column not in survey.settled):
+            for total in (each for each in totals if each.kind == Kind.NUMERICAL and each.column not in survey.settled):
                 if _agree(sums, total.values[:TRIED_PARENTS]) and _holds(total.term, term, child, link, frames):
                     yield Sum(
                         text=f"{total.name} = {text}",
@@ -89,7 +90,7 @@ def _agree(sums: np.ndarray, totals: np.ndarray, slack: float = 1e-7) -> bool:
 def _terms(child: Part) -> Iterator[tuple[Term, str]]:
     table = quoted(child.table)
     yield Constant(value=1), f"COUNT({table})"
-    numbers = [name for name, column in child.columns.items() if column.kind == "numerical"][:MAX_COLUMNS]
+    numbers = [name for name, column in child.columns.items() if column.kind == Kind.NUMERICAL][:MAX_COLUMNS]
     for a, b in itertools.combinations(numbers[:MULTIPLIED_COLUMNS], 2):
         yield call("*", a, b), f"SUM({table}.{quoted(a)} * {table}.{quoted(b)})"
     for name in numbers:

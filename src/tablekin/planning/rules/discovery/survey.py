@@ -3,19 +3,19 @@
 import itertools
 import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
-from tablekin.columns.codecs.grid import Grid
 from tablekin.expressions.ast import Cell, Term, call, needs, substitute
 from tablekin.expressions.rules.rule import Condition, Formula, Rule, Sum
+from tablekin.kinds import Kind
 from tablekin.planning.features.scopes import paths_up
 from tablekin.planning.plan import Draw, Part, part_at
 from tablekin.planning.rules.constraints import definitions
-from tablekin.schema import LEARNED_KINDS
 from tablekin.tables.dates import DAY
 from tablekin.tables.frames import SUBJECT, View
+from tablekin.tables.grid import Grid
 from tablekin.tables.subsample import excerpt, pieces
 
 # A rule is believed if chance would have broken it this many times. Chance spares a false one with odds of e^-15.
@@ -30,7 +30,7 @@ class Variable:
 
     term: Term
     name: str
-    kind: str
+    kind: Kind | None  # none for a link
     values: np.ndarray
     column: str | None = None  # set if it is a column that this part draws
 
@@ -49,23 +49,23 @@ class Variable:
 
     @cached_property
     def is_date(self) -> bool:
-        return self.kind == "datetime" and not np.nan_to_num(self.values % DAY).any()
+        return self.kind == Kind.DATETIME and not np.nan_to_num(self.values % DAY).any()
 
     @property
     def is_category(self) -> bool:
-        return self.kind in ("categorical", "boolean", "link")
+        return not self.kind or self.kind.is_nominal
 
     @property
     def is_quantity(self) -> bool:
-        return self.kind in ("numerical", "datetime")
+        return bool(self.kind and self.kind.is_ordered)
 
 
 class Survey:
     def __init__(self, part: Part, parts: dict[str, Part], sample: View) -> None:
         self.part, self.parts, self.sample = part, parts, sample
         self.whole = excerpt(sample.frames, part.name)  # every row, unless there are very many
-        self.subjects = self.whole[SUBJECT].astype(np.int64)
-        self.evidence = min(len(self.whole), ROWS_PER_SUBJECT * len(np.unique(self.subjects)))
+        self.statistics = partial(part.statistics, {SUBJECT: self.whole[SUBJECT]})  # of values in those rows
+        self.evidence = min(len(self.whole), ROWS_PER_SUBJECT * self.statistics().subjects)
         self.settled: set[str] = set()  # columns that a rule computes
         self.summed: set[str] = set()  # columns that change once the children are drawn
         self.ruled: set[str] = set()  # what conditions read together with a drawn column
@@ -105,12 +105,12 @@ class Survey:
         own = [each for each in self.own if each is not target and (with_sums or each.column not in self.summed)]
         return [*(each for each in own if target.column not in self.inputs.get(str(each.column), ())), *self.outside]
 
-    def derived(self, function: str, variable: Variable, kind: str) -> Variable:
+    def derived(self, function: str, variable: Variable, kind: Kind | None) -> Variable:
         term = call(function, variable.term)
         return Variable(term, f"{function.upper()}({variable.name})", kind, term(self.sample))
 
     def flag(self, term: Term, name: str) -> Variable:
-        return Variable(term, name, "boolean", term(self.sample))
+        return Variable(term, name, Kind.BOOLEAN, term(self.sample))
 
     def is_evident(self, share_broken_by_chance: float) -> bool:
         return share_broken_by_chance * self.evidence >= EVIDENCE
@@ -151,13 +151,13 @@ class Survey:
         summed, known = {total.column for total in parent.sums}, definitions(parent.steps)
         summed |= {name for name, value in known.items() if needs(substitute(value, known)) & summed}
         drawn = [step.column for step in parent.steps if isinstance(step, Draw) and step.column in parent.columns]
-        public = [name for name, column in parent.columns.items() if column.kind in LEARNED_KINDS]
+        public = [name for name, column in parent.columns.items() if column.kind.is_learned]
         return [name for name in (public if parent.copied else drawn) if name not in summed]
 
     def _variable(self, column: str, path: tuple[str, ...]) -> Variable:
         holder, cell = part_at(self.parts, self.part, path), Cell(column=column, path=path)
         if column in holder.parents:
-            kind, name = "link", ", ".join(map(quoted, holder.link(column).columns))
+            kind, name = None, ", ".join(map(quoted, holder.link(column).columns))
         else:
             kind, name = holder.columns[column].kind, quoted(column)
         if path and holder.table != self.part.table:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from tablekin.columns.codecs.decimals import FLOAT_DIGITS, compose, digit_range, leading_power, mantissas
-from tablekin.privacy import count_subjects
+from tablekin.privacy.thresholds import count_subjects
+from tablekin.tables.decimals import FLOAT_DIGITS, compose, digit_range, leading_power, mantissas
 from tablekin.tables.frames import fingerprints
 
 

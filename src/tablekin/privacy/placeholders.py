@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tablekin.columns.codecs.grid import Grid
-from tablekin.privacy import count_subjects, safe_range
+from tablekin.privacy.thresholds import count_subjects, safe_range
+from tablekin.tables.grid import Grid
 
 FAR = 2  # times the distance between the quartiles of the distinct values
 FEWEST_ROWS = 3

@@ -12,6 +12,8 @@ SLACK = 1e-4  # of a step, for floating-point error
 
 
 class Grid(Record):
+    """The values `offset` + n * `step`."""
+
     step: float = 0  # 0 for a column with no fixed precision
     offset: float = 0
     decimals: int = 0

@@ -10,17 +10,18 @@ import numpy as np
 
 from tablekin.columns.codecs.category import MAX_CODES
 from tablekin.expressions.ast import Cell, Table, call
+from tablekin.kinds import Kind
 from tablekin.planning.plan import Draw, Part
 from tablekin.planning.structure.entities import ENTITY_LINK
-from tablekin.privacy import count_subjects
-from tablekin.schema import LEARNED_KINDS
-from tablekin.tables.frames import SUBJECT, Frame, View, as_rows
+from tablekin.tables.frames import Frame, View
 from tablekin.tables.subsample import excerpt
 
 
 def is_label(part: Part) -> bool:
     return (
-        bool(part.entity) and not part.owner and all(part.columns[name].kind == "categorical" for name in part.entity)
+        bool(part.entity)
+        and not part.owner
+        and all(part.columns[name].kind == Kind.CATEGORICAL for name in part.entity)
     )
 
 
@@ -28,8 +29,7 @@ def is_public_label(part: Part, frames: Mapping[str, Frame]) -> bool:
     if not is_label(part) or part.rows > MAX_CODES:
         return False
     rows = excerpt(frames, part.table)
-    entities = as_rows(rows[ENTITY_LINK]) + 1
-    return bool((count_subjects(entities, as_rows(rows[SUBJECT]), part.rows + 1)[1:] >= part.min_subjects).all())
+    return bool(part.statistics(rows, rows[ENTITY_LINK]).present().is_common(part.rows).all())
 
 
 def by_label(view: View, entity: tuple[str, ...], values: np.ndarray) -> Table:
@@ -48,7 +48,7 @@ def with_facts(part: Part, frames: Mapping[str, Frame]) -> Part:
     listed = call("known", by_label(view, part.entity, np.ones(len(view))))
     labelled = max(place for place, step in enumerate(steps) if step.column in part.entity)
     for place, step in enumerate(steps):
-        is_made = step.column in part.columns and part.columns[step.column].kind not in LEARNED_KINDS
+        is_made = step.column in part.columns and not part.columns[step.column].kind.is_learned
         if place > labelled and isinstance(step, Draw) and not step.given and not is_made:
             given = by_label(view, part.entity, view[step.column])
             steps[place] = step.model_copy(update={"given": given, "when": listed})

@@ -1,18 +1,11 @@
-"""What may be remembered: only what enough different subjects hold."""
+"""Counting by subject: how many hold a value, which rows are in excess, and where a range may end."""
 
 import numpy as np
-from pydantic import Field
 
-from tablekin.record import Record
 from tablekin.tables import chunks
 
 OUTSIZE = 2  # times the largest size that enough subjects reach
 ORDINARY_ROWS = 10  # no subject with so few is outsize
-
-
-class PrivacySettings(Record):
-    min_subjects: int = Field(5, ge=1, description="A value held by fewer subjects is not kept; 1 keeps every value.")
-    locale: str = Field("en_US", description="The Faker locale of made-up personal data.")
 
 
 def count_subjects(groups: np.ndarray, subjects: np.ndarray, size: int) -> np.ndarray:

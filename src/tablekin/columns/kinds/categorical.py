@@ -1,0 +1,9 @@
+"""Labels. The rare ones give way to common ones, or to invented ones where they are many."""
+
+from tablekin.columns.codecs import Category
+from tablekin.columns.kinds import CodecOptions
+from tablekin.privacy import Statistics
+
+
+def fit_codec(statistics: Statistics, options: CodecOptions) -> Category:
+    return Category.fit(statistics)

@@ -1,0 +1,164 @@
+"""Statistics of real values, released by a threshold rule: a value is told only if enough subjects hold it.
+
+A measurement costs at most a few sorts of the rows.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from tablekin.privacy.blurring import blur
+from tablekin.privacy.borders import cluster_borders, quantile_borders
+from tablekin.privacy.placeholders import Extent
+from tablekin.privacy.thresholds import cap_contributions, count_subjects, safe_range
+from tablekin.tables.grid import Grid
+
+RowWise = Callable[[np.ndarray], np.ndarray]  # whose result for a row depends on that row alone
+FEWEST_FOR_A_MEAN = 3  # subjects
+
+
+class Frequent(NamedTuple):
+    """The values that enough subjects hold, ascending, and how much of the column the others are."""
+
+    values: np.ndarray
+    rows: np.ndarray  # of each value
+    rare_values: int
+    rare_rows: int
+
+
+class Statistics:
+    """One real column, behind the questions that may be asked of it. Nothing else applies `min_subjects`.
+
+    Transformations give the statistics of a column that is derived row by row. Measurements give aggregates. The values
+    are floats with NaN for missing, and `subjects` numbers the subject of each row.
+    """
+
+    def __init__(self, values: np.ndarray, subjects: np.ndarray, min_subjects: int) -> None:
+        self._values, self._subjects, self._min_subjects = values, subjects, min_subjects
+
+    # Transformations
+
+    def map(self, function: RowWise) -> "Statistics":
+        return Statistics(function(self._values), self._subjects, self._min_subjects)
+
+    def where(self, test: RowWise) -> "Statistics":
+        return self._take(test(self._values))
+
+    def present(self) -> "Statistics":
+        return self._take(~np.isnan(self._values))
+
+    def capped(self) -> "Statistics":
+        """Without the rows that outsize subjects have in excess."""
+        return self._take(self.counted_rows)
+
+    def public(self) -> "Statistics":
+        """For values that say nothing of a subject, such as weekdays, or that the gate has released already."""
+        return Statistics(self._values, self._subjects, 1)
+
+    # Measurements of size
+
+    @property
+    def rows(self) -> int:
+        return len(self._values)
+
+    @property
+    def subjects(self) -> int:
+        return len(np.unique(self._subjects))
+
+    @property
+    def distinct(self) -> int:
+        return len(np.unique(self._values))
+
+    def share(self, test: RowWise) -> float:
+        """Of the rows that pass the test; 0 if there are no rows."""
+        return float(test(self._values).mean()) if self.rows else 0.0
+
+    def has_enough_subjects(self, times: int = 1) -> bool:
+        """Whether there are so many times the subjects that a value needs. Any number is enough for public values."""
+        return self._min_subjects == 1 or self.subjects >= times * self._min_subjects
+
+    # Measurements of values
+
+    def frequent(self, capped: bool = False) -> Frequent:
+        """With `capped`, an outsize subject's excess rows are not counted, but every value has at least one."""
+        known = ~np.isnan(self._values)
+        values, codes = np.unique(self._values[known], return_inverse=True)
+        rows = np.bincount(codes[self.counted_rows[known]] if capped else codes, minlength=len(values)).clip(1)
+        common = count_subjects(codes, self._ids[known], len(values)) >= self._min_subjects
+        return Frequent(values[common], rows[common], int((~common).sum()), int(rows[~common].sum()))
+
+    def range(self) -> tuple[float, float]:
+        """Without the most extreme subjects. Some value must be present."""
+        return safe_range(*self.present()._parts)
+
+    def extent(self, grid: Grid) -> Extent:
+        """The range on a grid, apart from placeholders such as 9999. Some value must be present."""
+        return Extent.fit(*self.present()._parts, grid)
+
+    def quantile_borders(self, bins: int) -> np.ndarray:
+        """Between at most so many bins of about equal size, with finer ones in the tails."""
+        return quantile_borders(self._values, self._min_subjects, bins)
+
+    def cluster_borders(self, bins: int) -> np.ndarray:
+        """Between at most so many bins that k-means finds."""
+        return cluster_borders(*self.present()._parts, bins)
+
+    # Measurements of format, which are exact. They are for a precision or a number of digits, and never for a value.
+
+    def grid(self) -> Grid:
+        return Grid.fit(self._values)
+
+    def extremes(self) -> tuple[int, int]:
+        return int(self._values.min()), int(self._values.max())
+
+    # Histograms of values that are codes from 0 to `size` - 1
+
+    def counts(self, size: int) -> np.ndarray:
+        return np.bincount(self._codes, minlength=size)
+
+    def subject_counts(self, size: int) -> np.ndarray:
+        return count_subjects(self._codes, self._ids, size)
+
+    def is_common(self, size: int) -> np.ndarray:
+        """For each code, whether enough subjects hold it."""
+        return self.subject_counts(size) >= self._min_subjects
+
+    def pooled_counts(self, size: int) -> np.ndarray:
+        """The rare and the unseen codes share their rows evenly, so that they cannot be told apart."""
+        counts, rare = self.counts(size).astype(float), ~self.is_common(size)
+        counts[rare] = counts[rare].sum() / max(rare.sum(), 1)
+        return counts
+
+    def means(self, size: int, code: RowWise, value: RowWise) -> np.ndarray:
+        """Of `value` for each `code`. NaN where too few subjects make it up."""
+        coded = self.map(code)
+        means = np.bincount(coded._codes, value(self._values), size) / coded.counts(size).clip(1)
+        return np.where(coded.subject_counts(size) < max(self._min_subjects, FEWEST_FOR_A_MEAN), np.nan, means)
+
+    # Rows, for training alone
+
+    @cached_property
+    def counted_rows(self) -> np.ndarray:
+        """Which rows to learn from: all but those that outsize subjects have in excess."""
+        return cap_contributions(self._subjects, self._min_subjects)
+
+    def blurred_rows(self) -> np.ndarray:
+        """The values, with each rare one drawn afresh among its neighbours."""
+        return blur(*self._parts)
+
+    def _take(self, chosen: np.ndarray) -> "Statistics":
+        return Statistics(self._values[chosen], self._subjects[chosen], self._min_subjects)
+
+    @property
+    def _ids(self) -> np.ndarray:
+        return self._subjects.astype(np.int64, copy=False)
+
+    @property
+    def _codes(self) -> np.ndarray:
+        return self._values.astype(np.int64, copy=False)
+
+    @property
+    def _parts(self) -> tuple[np.ndarray, np.ndarray, int]:
+        return self._values, self._ids, self._min_subjects
