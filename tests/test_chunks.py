@@ -15,7 +15,7 @@ from in_pieces import both_ways, in_pieces
 from tablekin.errors import TablekinError
 from tablekin.schema import ForeignKey
 from tablekin.tables import chunks, joins, keys
-from tablekin.tables.float_encoding import Numbering
+from tablekin.tables.float_encoding import FloatEncoding
 
 ROWS = 300
 KINDS = {
@@ -78,15 +78,15 @@ def test_rows_are_taken_and_kept_in_order(table):
 def test_long_arrays_are_mapped_and_survive_a_release():
     with in_pieces():
         squares = chunks.gather(lambda span: keys.positions(span) ** 2, ROWS)
-        parked = chunks.spill_to_disk(np.arange(ROWS))
-        parked[7] = -1
+        spilled = chunks.spill_to_disk(np.arange(ROWS))
+        spilled[7] = -1
         chunks.release()
         text = chunks.spool_bytes([b"ab"] * ROWS)
         lengths = chunks.transform(pc.utf8_length, column("text", 40))
     assert is_mapped(squares)
     assert isinstance(text.obj, mmap.mmap)
     assert (squares == np.arange(ROWS) ** 2).all()
-    assert parked[6:9].tolist() == [6, -1, 8]
+    assert spilled[6:9].tolist() == [6, -1, 8]
     assert text == b"ab" * ROWS
     assert lengths.equals(pc.utf8_length(column("text", 40)))
 
@@ -99,7 +99,7 @@ def test_keys_are_numbered_and_joined_alike(kind):
     for work in (
         lambda: keys.key_numbers(child.columns),
         lambda: keys.parent_rows(child, parent, key),
-        lambda: Numbering.fit(child["a"], "id").numbers(child["a"]),
+        lambda: FloatEncoding.fit(child["a"], "id").numbers(child["a"]),
     ):
         np.testing.assert_array_equal(*both_ways(work))
 

@@ -13,7 +13,7 @@ import pytest
 
 import tablekin
 from tablekin.privacy.thresholds import cap_contributions
-from tablekin.tables.float_encoding import Numbering
+from tablekin.tables.float_encoding import FloatEncoding
 
 QUICK = {"training.steps": 20}
 PEOPLE, PLANTED = 400, 217
@@ -115,7 +115,7 @@ def contents(folder):
 
 
 def hashes(texts):
-    return set(Numbering(hashed=True).numbers(pa.chunked_array([list(texts)])))
+    return set(FloatEncoding(hashed=True).numbers(pa.chunked_array([list(texts)])))
 
 
 def test_planted_values_are_in_none_of_the_output_model_report_and_log(folder):

@@ -4,9 +4,11 @@ import difflib
 import itertools
 from collections.abc import Collection, Iterable
 
+from rich.cells import cell_len
+
 LISTED_NAMES = 12
 LISTED_ROWS = 8
-QUOTED_CHARACTERS = 160
+QUOTED_COLUMNS = 160  # of the user's own text, such as a rule, so that the reason after it is still seen
 
 
 class TablekinError(ValueError):
@@ -26,9 +28,14 @@ def listed_rows(positions: Iterable[int]) -> str:
     return _first((str(position + 1) for position in positions), LISTED_ROWS)
 
 
-def shortened(text: str) -> str:
-    """The user's own text, such as a rule, cut so that the reason after it is still seen."""
-    return text if len(text) <= QUOTED_CHARACTERS else f"{text[: QUOTED_CHARACTERS - 44]} ... {text[-39:]}"
+def shortened(text: str, columns: int = QUOTED_COLUMNS) -> str:
+    """The text without its middle, if it is too wide. A message begins with the place and ends with the remedy."""
+    kept, short = min(len(text), columns), text
+    while cell_len(short) > columns and kept > 0:
+        kept -= 1
+        end = kept // 3
+        short = text[: kept - end] + " [...] " + text[len(text) - end :]
+    return short
 
 
 def _first(texts: Iterable[str], most: int) -> str:

@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from tablekin.errors import shortened
 from tablekin.gravity import cause_of, gravity_of
-from tablekin.screen import COLUMNS, ROWS, rows_of, shortened
+from tablekin.screen import COLUMNS, ROWS, rows_of
 
 logger = logging.getLogger("tablekin")
 

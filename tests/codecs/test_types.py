@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import tablekin
-from tablekin.tables.float_encoding import Numbering
+from tablekin.tables.float_encoding import FloatEncoding
 
 ROWS = 200
 rng = np.random.default_rng(0)
@@ -55,7 +55,7 @@ OTHERS = {
 @pytest.mark.parametrize("name", QUANTITIES)
 def test_numbering_is_reversible(name):
     column = pa.chunked_array([QUANTITIES[name]])
-    numbering = Numbering.fit(column, "numerical")
+    numbering = FloatEncoding.fit(column, "numerical")
     assert numbering.values(numbering.numbers(column), column.type).equals(QUANTITIES[name])
 
 

@@ -11,7 +11,7 @@ from tablekin.expressions.expression import Aggregate, Expression, Figure, Input
 from tablekin.expressions.text import evaluate_text
 from tablekin.kinds import Kind
 from tablekin.tables import chunks
-from tablekin.tables.float_encoding import Numbering
+from tablekin.tables.float_encoding import FloatEncoding
 from tablekin.tables.frames import View
 from tablekin.tables.keys import Database, follow, parent_rows, plain, positions
 
@@ -59,7 +59,7 @@ def read(source: Source, table: str, tables: Database) -> pa.ChunkedArray:
 
 
 def as_numbers(column: pa.ChunkedArray) -> np.ndarray:
-    numbering = Numbering.fit(column, Kind.NUMERICAL)
+    numbering = FloatEncoding.fit(column, Kind.NUMERICAL)
     numbers = numbering.numbers(column)
     return numbers + float(numbering.origin) if numbering.origin else numbers
 

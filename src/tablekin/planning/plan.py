@@ -15,8 +15,8 @@ from tablekin.planning.settings import EngineName
 from tablekin.privacy import Statistics
 from tablekin.record import Record
 from tablekin.schema import ForeignKey, Schema
-from tablekin.tables.float_encoding import Numbering
-from tablekin.tables.frames import STRAND, SUBJECT, View
+from tablekin.tables.float_encoding import FloatEncoding
+from tablekin.tables.frames import SEGMENT_ROWS, SUBJECT, View
 
 Role = Literal["owner", "anchor", "lookup", "pointer", "deferred"]
 
@@ -153,7 +153,7 @@ class Summary(Record):
 
 class Column(Record):
     kind: Kind
-    numbering: Numbering
+    numbering: FloatEncoding
     origin: tuple[str, str]  # the part and column whose labels or stand-ins these values are
     unique: bool = False
 
@@ -210,7 +210,7 @@ class Part(Record):
     @property
     def segment(self) -> int | None:
         """After how many rows a family's history is cut."""
-        return None if self.ordered else STRAND if self.has_history else 1
+        return None if self.ordered else SEGMENT_ROWS if self.has_history else 1
 
     def statistics(self, rows: View | Mapping[str, np.ndarray], values: np.ndarray | None = None) -> Statistics:
         """The gate to `values`, one for each of the real rows; by default to the rows' subjects."""

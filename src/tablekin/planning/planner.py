@@ -36,7 +36,7 @@ from tablekin.seeds import generator
 from tablekin.tables import chunks
 from tablekin.tables.frames import Frame, View
 from tablekin.tables.keys import Database
-from tablekin.tables.subsample import excerpt
+from tablekin.tables.subsample import subsample
 
 SAMPLE_ROWS = 5000
 
@@ -170,7 +170,7 @@ def _add_context_and_hints(parts: Parts, request: Request, real: RealData) -> Pa
 
 
 def _bound_residuals(parts: Parts, request: Request, real: RealData) -> Parts:
-    return parts | {name: with_residual_bounds(parts[name], excerpt(real.frames, name)) for name in _drawn(parts)}
+    return parts | {name: with_residual_bounds(parts[name], subsample(real.frames, name)) for name in _drawn(parts)}
 
 
 def _look_up_facts(parts: Parts, request: Request, real: RealData) -> Parts:
@@ -201,6 +201,6 @@ def _drawn(parts: Parts) -> list[str]:
 
 
 def _sample(part: Part, request: Request, real: RealData) -> View:
-    view = excerpt(real.frames, part.name)
+    view = subsample(real.frames, part.name)
     rows = generator(request.seed, part.name, "planning").permutation(view.rows[part.statistics(view).counted_rows])
     return View(real.frames, part.name, rows[:SAMPLE_ROWS])

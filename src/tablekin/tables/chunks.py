@@ -34,17 +34,17 @@ _mappings: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
 _lock = threading.Lock()
 
 
-def weight(rows: int, columns: int) -> float:
+def relative_size(rows: int, columns: int) -> float:
     """A table's size, as a share of what is worked on at once."""
     return rows * max(columns / COLUMNS, 1) / ROWS
 
 
 def is_large(*tables: pa.Table) -> bool:
-    return sum(weight(*table.shape) for table in tables) > 1
+    return sum(relative_size(*table.shape) for table in tables) > 1
 
 
 def piece_rows(columns: int) -> int:
-    return max(int(1 / (PIECES * weight(1, columns))), 1)
+    return max(int(1 / (PIECES * relative_size(1, columns))), 1)
 
 
 def spans(rows: int, columns: int = 1) -> Iterator[slice]:
@@ -69,7 +69,7 @@ def transform(function: Callable[..., pa.Array | pa.ChunkedArray], *columns: pa.
 
 
 def gather(function: Callable[[slice], np.ndarray], rows: int) -> np.ndarray:
-    """`function(slice(0, rows))`, for a function that treats each row by itself. A long result is parked."""
+    """`function(slice(0, rows))`, for a function that treats each row by itself. A long result is spilled."""
     if rows <= ROWS:
         return function(slice(0, rows))
     result = zeros(rows, function(slice(0, 1)).dtype)
@@ -177,7 +177,7 @@ def spill_to_disk(values: np.ndarray) -> np.ndarray:
 
 
 def zeros(rows: int, dtype: npt.DTypeLike) -> np.ndarray:
-    """A long array is parked from the start."""
+    """A long array is spilled from the start."""
     if (size := rows * np.dtype(dtype).itemsize) <= MEMORY_BYTES // PIECES:
         return np.zeros(rows, dtype)
     with tempfile.TemporaryFile(prefix="tablekin-") as file:

@@ -23,14 +23,14 @@ EXACT = 2**52  # floats hold every whole number up to here; invented labels coun
 LARGEST = np.finfo(float).max
 
 
-class Numbering(Record):
+class FloatEncoding(Record):
     hashed: bool = False
     origin: int = 0  # subtracted from integers that floats cannot hold
     wall_clock: bool = False  # local midnights are a regular grid only on the local clock
     infinite: bool = False  # infinity is then the largest float
 
     @classmethod
-    def fit(cls, column: pa.ChunkedArray, kind: Kind) -> "Numbering":
+    def fit(cls, column: pa.ChunkedArray, kind: Kind) -> "FloatEncoding":
         type = plain(column[:0]).type
         if not is_quantity(type):
             return cls(hashed=True)
@@ -42,7 +42,7 @@ class Numbering(Record):
         return cls(infinite=pa.types.is_floating(type) and any(np.isinf(each.to_numpy()).any() for each in pieces))
 
     def numbers(self, column: pa.ChunkedArray) -> np.ndarray:
-        """A long result is parked."""
+        """A long result is spilled."""
         type = plain(column[:0]).type
         if self.hashed and (pa.types.is_nested(type) or pa.types.is_interval(type)):
             return _row_numbers(plain(column))

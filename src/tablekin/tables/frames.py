@@ -17,7 +17,7 @@ SUBJECT = "tablekin:subject"
 HELD_OUT = "tablekin:held out"
 TRAINING, VALIDATION, HOLDOUT = 0, 1, 2  # its values
 
-STRAND = 64  # an unordered family has its history cut this often, so its rows can be drawn side by side
+SEGMENT_ROWS = 64  # an unordered family's history is cut this often, so its rows can be drawn side by side
 LOOK_BACK = 32
 
 

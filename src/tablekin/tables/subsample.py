@@ -1,4 +1,4 @@
-"""Frames too long for memory: they are parked, judged by an excerpt, and worked through in pieces."""
+"""Frames too long for memory: they are spilled, judged by a subsample, and worked through in pieces."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
@@ -8,10 +8,10 @@ import numpy.typing as npt
 from tablekin.tables import chunks
 from tablekin.tables.frames import Frame, View, as_rows
 
-RUN = 8  # rows that an excerpt takes together, so that it shows how neighbours repeat each other
+RUN = 8  # rows that a subsample takes together, so that it shows how neighbours repeat each other
 
 
-def excerpt_rows(rows: int) -> np.ndarray:
+def subsample_rows(rows: int) -> np.ndarray:
     """All rows, or as many as are worked on at once, from all over."""
     if rows <= chunks.ROWS:
         return np.arange(rows)
@@ -20,8 +20,8 @@ def excerpt_rows(rows: int) -> np.ndarray:
     return (starts[:, None] + np.arange(RUN)).ravel()
 
 
-def excerpt(frames: Mapping[str, Frame], name: str) -> View:
-    return View(frames, name, excerpt_rows(len(frames[name])))
+def subsample(frames: Mapping[str, Frame], name: str) -> View:
+    return View(frames, name, subsample_rows(len(frames[name])))
 
 
 def pieces(frames: Mapping[str, Frame], name: str) -> Iterator[View]:
@@ -38,5 +38,5 @@ def sum_by_parent(size: int, parts: Iterable[tuple[np.ndarray, np.ndarray | floa
 
 def blank_columns(names: Sequence[str], rows: int, dtype: npt.DTypeLike = float) -> dict[str, np.ndarray]:
     """Large ones share one file, as each mapping keeps a file open."""
-    make = chunks.zeros if chunks.weight(rows, len(names)) > 1 else np.zeros
+    make = chunks.zeros if chunks.relative_size(rows, len(names)) > 1 else np.zeros
     return dict(zip(names, make(len(names) * rows, dtype).reshape(len(names), rows), strict=True))

@@ -22,7 +22,7 @@ def few_values(column: pa.ChunkedArray) -> pa.Array | None:
     return distinct.drop_null()
 
 
-def tally(column: pa.ChunkedArray) -> tuple[pa.ChunkedArray, np.ndarray]:
+def value_counts(column: pa.ChunkedArray) -> tuple[pa.ChunkedArray, np.ndarray]:
     """The values, and how many rows hold each."""
     if len(column) <= chunks.ROWS or few_values(column) is not None:
         found = pc.value_counts(column)

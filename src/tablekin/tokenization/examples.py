@@ -11,7 +11,7 @@ from tablekin.planning.validation.coverage import Coverage, ValidationBins
 from tablekin.planning.weighting.settings import Weighting
 from tablekin.tables import chunks
 from tablekin.tables.frames import HELD_OUT, PLACE, POSITION, Frame, View
-from tablekin.tables.subsample import excerpt
+from tablekin.tables.subsample import subsample
 from tablekin.tokenization.encoder import RowEncoder, table_vocabulary
 from tablekin.tokenization.fitting import TableCodecs, by_part
 from tablekin.tokenization.layout import Layout, TableLayout
@@ -45,7 +45,7 @@ def _examples(
     part, frame = encoder.part, frames[encoder.part.name]
     counts, summaries = part.statistics(frame.numbers).counted_rows, encoder.summaries(frames)
     weights, weighted_from = training_weights(weighting, encoder, frames) if weighting else (None, None)
-    bins = ValidationBins(coverage, part, excerpt(frames, part.name)) if coverage else None
+    bins = ValidationBins(coverage, part, subsample(frames, part.name)) if coverage else None
     shards, examples = _shards(frame), chunks.Spool()
     for start, stop in itertools.pairwise([*shards, len(frame)]):
         for span in chunks.spans(stop - start, len(encoder.layout.fields)):

@@ -22,13 +22,13 @@ from tablekin.tables import chunks
 from tablekin.tables.float_encoding import as_text
 from tablekin.tables.frames import DEPTH, SUBJECT, find
 from tablekin.tables.keys import plain
-from tablekin.tables.subsample import excerpt_rows
+from tablekin.tables.subsample import subsample_rows
 from tablekin.tokenization.constrained_fakes import ConstrainedFaker
 from tablekin.tokenization.types import public_schema, rankings
 
 logger = logging.getLogger(__name__)
 
-SOURCE = "source"  # among a table's arranged parts, its typed rows in the order of the part "rows", or their excerpt
+SOURCE = "source"  # among a table's arranged parts, its typed rows in the order of the part "rows", or their subsample
 FEW_SUBJECTS = 4  # times as many as a value needs
 MANY_ROWS = 0.1
 
@@ -56,7 +56,7 @@ class TableCodecs(Record):
 
 
 def fit_codecs(name: str, plan: Plan, arranged: dict[str, pa.Table]) -> TableCodecs:
-    """A very long table's are fitted to an excerpt."""
+    """A very long table's are fitted to a subsample."""
     if not plan.parts[name].copied:
         arranged = {label: _excerpt(table) for label, table in arranged.items()}
         _warn_of_subjects(name, _statistics(plan.parts[name], arranged["rows"], SUBJECT))
@@ -73,7 +73,7 @@ def by_part(codecs: dict[str, TableCodecs]) -> dict[str, PartCodecs]:
 
 
 def _excerpt(table: pa.Table) -> pa.Table:
-    return chunks.take(table, excerpt_rows(len(table))) if len(table) > chunks.ROWS else table
+    return chunks.take(table, subsample_rows(len(table))) if len(table) > chunks.ROWS else table
 
 
 def _statistics(part: Part, rows: pa.Table, column: str) -> Statistics:

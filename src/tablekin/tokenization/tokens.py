@@ -11,7 +11,7 @@ from tablekin.planning.validation.coverage import Coverage
 from tablekin.tables import chunks
 from tablekin.tables.frames import HELD_OUT, SUBJECT, Frame
 from tablekin.tables.keys import Database
-from tablekin.tables.subsample import blank_columns, excerpt_rows
+from tablekin.tables.subsample import blank_columns, subsample_rows
 from tablekin.tokenization.fitting import SOURCE, PartCodecs, TableCodecs
 
 Parts = dict[str, pa.Table]
@@ -29,7 +29,7 @@ def arrange(
             part.label: pa.table(frames[part.name].numbers | {SOURCE_ROW: source_rows[part.name]})
             for part in plan.parts_of(name)
         }
-        fitted = source_rows[name] if plan.parts[name].copied else source_rows[name][excerpt_rows(len(table))]
+        fitted = source_rows[name] if plan.parts[name].copied else source_rows[name][subsample_rows(len(table))]
         arranged[name][SOURCE] = chunks.take(table, fitted)
     return arranged
 

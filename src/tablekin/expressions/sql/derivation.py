@@ -14,7 +14,7 @@ from tablekin.expressions.values import evaluate, read, texts
 from tablekin.schema import Schema
 from tablekin.tables import chunks
 from tablekin.tables.dates import DAY
-from tablekin.tables.float_encoding import EXACT, Numbering
+from tablekin.tables.float_encoding import EXACT, FloatEncoding
 from tablekin.tables.keys import Database, cast
 
 FIXED_TYPES = {"boolean": pa.bool_(), "date": pa.date32(), "timestamp": pa.timestamp("us"), "time": pa.time64("us")}
@@ -45,7 +45,9 @@ class Derivation:
         numbers = evaluate(self._translator.expression(value.term), self._table, self._tables)
         type = type or self._plainest(numbers)
         unit = DAY if value.type == "span" and not pa.types.is_duration(type) else 1
-        return chunks.spool_column(Numbering().values(numbers[at] / unit, type) for at in chunks.spans(len(numbers)))
+        return chunks.spool_column(
+            FloatEncoding().values(numbers[at] / unit, type) for at in chunks.spans(len(numbers))
+        )
 
     def _plainest(self, numbers: np.ndarray) -> pa.DataType:
         """Whole numbers are integers. So are spans of whole days, as the difference of two dates is in SQL."""

@@ -16,7 +16,7 @@ from tablekin.storage.value_formats.texts import is_text
 from tablekin.storage.value_formats.value_types import OPAQUE, notation
 from tablekin.tables import chunks
 from tablekin.tables.keys import cast, plain, repeats
-from tablekin.tables.value_counts import tally
+from tablekin.tables.value_counts import value_counts
 
 Form = Literal["integer", "fraction", "text", "moment", "span", "boolean", "uuid", "opaque", "empty"]
 
@@ -81,18 +81,18 @@ class Column:
         return self.present == len(self.values) > 0
 
     @cached_property
-    def _tally(self) -> tuple[pa.ChunkedArray, np.ndarray]:
+    def _value_counts(self) -> tuple[pa.ChunkedArray, np.ndarray]:
         if pa.types.is_nested(self.values.type) or not self.present:
             return pa.chunked_array([], pa.string()), np.zeros(0, np.int64)
-        return tally(self.values)
+        return value_counts(self.values)
 
     @property
     def distinct(self) -> pa.ChunkedArray:
-        return self._tally[0]
+        return self._value_counts[0]
 
     @property
     def counts(self) -> np.ndarray:
-        return self._tally[1]
+        return self._value_counts[1]
 
     @property
     def variety(self) -> float:

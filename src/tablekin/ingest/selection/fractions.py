@@ -9,7 +9,7 @@ from tablekin.ingest.selection.links import Link, Masks, carried_down, carried_u
 from tablekin.ingest.subjects import ancestors, subject_entity, subject_rows
 from tablekin.schema import Schema
 from tablekin.tables import chunks
-from tablekin.tables.float_encoding import Numbering
+from tablekin.tables.float_encoding import FloatEncoding
 from tablekin.tables.frames import fingerprints
 from tablekin.tables.keys import Database, positions
 
@@ -85,7 +85,7 @@ def _places(schema: Schema, tables: Database, subject: str) -> np.ndarray:
     table, about = tables[subject], schema.tables[subject]
 
     def places(span: slice) -> np.ndarray:
-        key = [Numbering(hashed=True).numbers(table[c][span]) for c in subject_entity(about) or about.primary_key]
+        key = [FloatEncoding(hashed=True).numbers(table[c][span]) for c in subject_entity(about) or about.primary_key]
         by_position = _spread([positions(span)])
         return np.where(np.isnan(key).any(axis=0), by_position, _spread(key)) if key else by_position
 

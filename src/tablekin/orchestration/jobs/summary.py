@@ -9,12 +9,13 @@ from kedro.io import DataCatalog
 from kedro.pipeline import Pipeline
 
 from tablekin import evaluation
+from tablekin.errors import shortened
 from tablekin.evaluation.report.wording import counted
 from tablekin.ingest import demo
 from tablekin.orchestration.datasets import AtomicDataset
 from tablekin.orchestration.jobs.job import Job
 from tablekin.pipelines.naming import dataset_of
-from tablekin.screen import COLUMNS, ROWS, rows_of, shortened
+from tablekin.screen import COLUMNS, ROWS, rows_of
 from tablekin.storage.urls import public
 
 logger = logging.getLogger(__name__)

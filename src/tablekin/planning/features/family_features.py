@@ -2,7 +2,7 @@
 
 A *level* is a family's mean rank in a quantity, which keeps a long family from drifting. A *trait* is its first value
 of a label that hardly changes, such as a plane's airline: first rows are too few among the others to be learned well.
-Choosing them reads an excerpt of the rows, and computing one is a pass over all.
+Choosing them reads a subsample of the rows, and computing one is a pass over all.
 """
 
 from collections.abc import Callable
@@ -16,7 +16,7 @@ from tablekin.planning.features.public_labels import is_label
 from tablekin.planning.plan import Draw, Part, links_into
 from tablekin.tables.chunks import spill_to_disk
 from tablekin.tables.frames import FAMILY_SIZE, PLACE, POSITION, Frame, View, as_rows, same_value
-from tablekin.tables.subsample import excerpt, pieces, sum_by_parent
+from tablekin.tables.subsample import pieces, subsample, sum_by_parent
 
 MAX_FEATURES = 3  # of each aggregate
 MIN_PAIRS = 200
@@ -54,7 +54,7 @@ class FamilyFeature(NamedTuple):
             for firsts in (view.take(np.flatnonzero(view[POSITION] == 0)) for view in views()):
                 traits[as_rows(firsts[link])] = firsts[column]
             return traits[:-1]
-        ranking = ranking or partial(_ranks, scale=_scale(excerpt(frames, self.part.name)[column]))
+        ranking = ranking or partial(_ranks, scale=_scale(subsample(frames, self.part.name)[column]))
         totals = sum_by_parent(owners, ((view[link], ranking(view[column])) for view in views()))
         sizes = sum_by_parent(owners, ((view[link], ~np.isnan(view[column])) for view in views()))
         return np.rint(STEPS * totals / np.where(sizes, sizes, np.nan))
@@ -99,7 +99,7 @@ def with_family_features(
 
 def choose_traits(part: Part, parts: dict[str, Part], frames: dict[str, Frame]) -> tuple[str, ...]:
     """None under a public label, whose facts are stored: a trait may be rare."""
-    view = excerpt(frames, part.name)
+    view = subsample(frames, part.name)
     view = view.take(np.flatnonzero(view[PLACE] > 0))
     if not part.owner or is_label(parts[part.owner.parent]) or len(view) < MIN_PAIRS:
         return ()
@@ -117,7 +117,7 @@ def _persists(view: View, name: str) -> bool:
 
 def choose_levels(part: Part, frames: dict[str, Frame]) -> tuple[str, ...]:
     """The quantities that persist most within families, and do not merely repeat one another."""
-    view = excerpt(frames, part.name)
+    view = subsample(frames, part.name)
     if not part.owner or (view[PLACE] >= 3).sum() < MIN_PAIRS or np.median(view[FAMILY_SIZE]) < LONG_FAMILY:
         return ()
     keyed = {*part.sort_by, *(name for link in part.links for name in link.pairs)}

@@ -14,7 +14,7 @@ from tablekin.kinds import Kind
 from tablekin.planning.plan import Draw, Part
 from tablekin.planning.structure.entities import ENTITY_LINK
 from tablekin.tables.frames import Frame, View
-from tablekin.tables.subsample import excerpt
+from tablekin.tables.subsample import subsample
 
 
 def is_label(part: Part) -> bool:
@@ -28,7 +28,7 @@ def is_label(part: Part) -> bool:
 def is_public_label(part: Part, frames: Mapping[str, Frame]) -> bool:
     if not is_label(part) or part.rows > MAX_CODES:
         return False
-    rows = excerpt(frames, part.table)
+    rows = subsample(frames, part.table)
     return bool(part.statistics(rows, rows[ENTITY_LINK]).present().is_common(part.rows).all())
 
 

@@ -17,7 +17,7 @@ from tablekin.tables import chunks
 from tablekin.tables.float_encoding import from_text
 from tablekin.tables.frames import ROW, SUBJECT
 from tablekin.tables.keys import Database, first_rows, incomplete, plain
-from tablekin.tables.subsample import excerpt_rows
+from tablekin.tables.subsample import subsample_rows
 
 ORPHAN = "tablekin:orphan:"
 NULL, DANGLING, FIRST_PLACEHOLDER = 0, 1, 2  # the kinds of key in a row without a parent
@@ -56,7 +56,7 @@ def describe_orphans(part: Part, key: ForeignKey, schema: Schema, tables: Databa
 
 def _standin(part: Part, child: pa.Table, column: str, rows: np.ndarray, locale: str) -> StandIn:
     """For ids that look like those in these rows."""
-    values = chunks.take_values(child[column], rows[excerpt_rows(len(rows))])
+    values = chunks.take_values(child[column], rows[subsample_rows(len(rows))])
     values = values.take(np.flatnonzero(first_rows([values]) == np.arange(len(values))))
     return fit_standin(
         child.field(column),

@@ -12,13 +12,13 @@ from tablekin.planning.structure.orphans import kind_steps
 from tablekin.planning.structure.table_graph import twin
 from tablekin.tables import chunks
 from tablekin.tables.frames import DEPTH, FAMILY_SIZE, POSITION, ROW, Frame, View, as_rows
-from tablekin.tables.subsample import excerpt
+from tablekin.tables.subsample import subsample
 
 MAX_VALUES_AHEAD = 160  # a sort column inside a foreign key is drawn before the pointer if it has this few values
 
 
 def key_steps(part: Part, parts: dict[str, Part], frames: dict[str, Frame], importance: list[str]) -> list[Step]:
-    view = excerpt(frames, part.name)
+    view = subsample(frames, part.name)
     fillers = _fillers(part, parts, view)
     ordered = dict.fromkeys(
         [*(part.entity if is_label(part) else ()), *part.first, *part.sort_by, *importance, *part.columns]

@@ -8,7 +8,7 @@ from tablekin.planning.structure.orphans import describe_orphans
 from tablekin.privacy import PrivacySettings
 from tablekin.schema import Schema
 from tablekin.tables import chunks
-from tablekin.tables.float_encoding import Numbering
+from tablekin.tables.float_encoding import FloatEncoding
 from tablekin.tables.keys import Database, parent_rows, repeats
 from tablekin.tables.subsample import sum_by_parent
 
@@ -46,7 +46,7 @@ def _whole(name: str, database: Schema, tables: Database, privacy: PrivacySettin
         copied=not schema.synthesize,
         min_subjects=privacy.min_subjects if schema.protect else 1,
         columns={
-            column: Column(kind=kind, numbering=Numbering.fit(table[column], kind), origin=(name, column))
+            column: Column(kind=kind, numbering=FloatEncoding.fit(table[column], kind), origin=(name, column))
             for column, kind in schema.columns.items()
         },
         sort_by=schema.sort_by,

@@ -10,7 +10,7 @@ from tablekin.planning.plan import Part
 from tablekin.planning.validation.coverage import Coverage, ValidationBins
 from tablekin.seeds import generator
 from tablekin.tables.frames import HELD_OUT, HOLDOUT, ROW, SUBJECT, TRAINING, VALIDATION, Frame, View, as_rows
-from tablekin.tables.subsample import excerpt, pieces
+from tablekin.tables.subsample import pieces, subsample
 
 HELD_OUT_SHARE = 0.1
 EXTREME_SHARE = 0.025  # of the families, at each end
@@ -43,7 +43,7 @@ def hold_out(part: Part, frames: dict[str, Frame], seed: int, coverage: Coverage
 
 def _cover(coverage: Coverage, part: Part, view: View, unit: str, rng: np.random.Generator) -> None:
     """Holds out further families: a share of each bin's, or those with the most extreme values."""
-    bins, held_out = ValidationBins(coverage, part, excerpt(view.frames, part.name)), view.frame.numbers[HELD_OUT]
+    bins, held_out = ValidationBins(coverage, part, subsample(view.frames, part.name)), view.frame.numbers[HELD_OUT]
     families, cells = np.where(np.isnan(view[unit]), -1 - view.rows, view[unit]), bins.of(view)
     if coverage.cover == "extremes":
         values, count = view[coverage.column], math.ceil(EXTREME_SHARE * len(np.unique(families)))

@@ -20,7 +20,7 @@ from tablekin.planning.structure.origins import is_made_up
 from tablekin.sampling.conditional.guides import Guide, code_values
 from tablekin.schema import ForeignKey
 from tablekin.storage.value_formats import field_metadata
-from tablekin.tables.float_encoding import Numbering
+from tablekin.tables.float_encoding import FloatEncoding
 from tablekin.tables.frames import Frame, View
 from tablekin.tables.grid import Grid
 from tablekin.tokenization import TableCodecs
@@ -119,7 +119,7 @@ class Condition:
     def _limits(self, column: str, grid: Grid) -> tuple[float, float]:
         about, low, high = self.part.columns.get(column), -np.inf, np.inf
         names = [name for name, each in self.expression.inputs.items() if each == Source(column=column)]
-        if names and about and about.kind.is_ordered and about.numbering == Numbering():
+        if names and about and about.kind.is_ordered and about.numbering == FloatEncoding():
             for bound in bounds(self.expression.term, names[0]):
                 if (limit := constant_value(bound.limit)) is not None and bound.side == "low":
                     low = max(low, float(grid.above(np.array(limit))) if bound.strict else limit)

@@ -20,7 +20,7 @@ from tablekin.sampling.output.ordinals import Ordinals
 from tablekin.sampling.request import ValidatedRequest
 from tablekin.sampling.settings import SamplingSettings
 from tablekin.tables import chunks
-from tablekin.tables.frames import STRAND
+from tablekin.tables.frames import SEGMENT_ROWS
 from tablekin.tokenization.fitting import PartCodecs
 
 FEWEST_ROWS, MOST_ROWS = 250_000, 1_000_000
@@ -33,7 +33,7 @@ PARTNERS = 1 / 150  # of a shard: the further parents that it needs for a fair c
 def shard_rows(plan: Plan, codecs: Mapping[str, PartCodecs], settings: SamplingSettings) -> int:
     """A family's rows are drawn one after another, so long families need a large shard to fill the batches."""
     sorted_ = [part.owner for part in plan.parts.values() if part.ordered and part.owner and part.rows]
-    longest = max([STRAND, *(codecs[link.parent].codecs[str(link.count)].span[1] for link in sorted_)])
+    longest = max([SEGMENT_ROWS, *(codecs[link.parent].codecs[str(link.count)].span[1] for link in sorted_)])
     widest = max(len(part.columns) for part in plan.parts.values() if not part.copied)
     narrowness = min(chunks.COLUMNS / max(widest, 1), 1)
     return settings.shard_rows or int(np.clip(SIDE_BY_SIDE * longest, FEWEST_ROWS, MOST_ROWS) * narrowness)

@@ -16,7 +16,7 @@ from tablekin.planning.rules.constraints import definitions
 from tablekin.tables.dates import DAY
 from tablekin.tables.frames import SUBJECT, View
 from tablekin.tables.grid import Grid
-from tablekin.tables.subsample import excerpt, pieces
+from tablekin.tables.subsample import pieces, subsample
 
 # A rule is believed if chance would have broken it this many times. Chance spares a false one with odds of e^-15.
 EVIDENCE = 15
@@ -63,7 +63,7 @@ class Variable:
 class Survey:
     def __init__(self, part: Part, parts: dict[str, Part], sample: View) -> None:
         self.part, self.parts, self.sample = part, parts, sample
-        self.whole = excerpt(sample.frames, part.name)  # every row, unless there are very many
+        self.whole = subsample(sample.frames, part.name)  # every row, unless there are very many
         self.statistics = partial(part.statistics, {SUBJECT: self.whole[SUBJECT]})  # of values in those rows
         self.evidence = min(len(self.whole), ROWS_PER_SUBJECT * self.statistics().subjects)
         self.settled: set[str] = set()  # columns that a rule computes
