@@ -4,26 +4,19 @@ import numpy as np
 import pyarrow as pa
 
 from tablekin.kinds import Kind
-from tablekin.tables.dates import DAY, PER_SECOND
+from tablekin.tables import float_encoding
 from tablekin.tables.keys import cast, missing_like, plain
 
 CAST_ERRORS = (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError)
 
 
 def is_quantity(kind: Kind, type_: pa.DataType) -> bool:
-    tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_temporal)
-    return kind.is_ordered and any(test(type_) for test in tests)
+    return kind.is_ordered and float_encoding.is_quantity(type_)
 
 
 def numbers(column: pa.ChunkedArray) -> np.ndarray:
     """Floats, with NaN for what is missing or infinite. Dates, times and durations become seconds."""
-    type_, per_second = column.type, 1.0
-    if pa.types.is_temporal(type_):
-        unit = "ms" if pa.types.is_date(type_) else type_.unit
-        per_second = 1 / DAY if pa.types.is_date32(type_) else PER_SECOND[unit]
-        column = column.cast(pa.int32() if type_.bit_width == 32 else pa.int64())
-    values = np.asarray(column.cast(pa.float64(), safe=False).fill_null(np.nan), np.float64) / per_second
-    return np.where(np.isfinite(values), values, np.nan)
+    return float_encoding.Numbering().numbers(column)
 
 
 def as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:

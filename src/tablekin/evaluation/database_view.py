@@ -54,10 +54,6 @@ class Side:
             self._subjects[name] = np.asarray(ingest.subject_rows(self.schema, self.tables, name), np.int64)
         return self._subjects[name]
 
-    def holders(self, name: str) -> np.ndarray:
-        """Whom a row counts for when asking whether a value is rare: its subject, if it needs protecting."""
-        return self.subjects(name) if self.schema.tables[name].protect else chunks.gather(positions, self.size(name))
-
     def folds(self, name: str, rows: np.ndarray) -> np.ndarray:
         """Random groups of whole subjects, which are independent of each other where rows are not."""
         subject = self.schema.tables[name].subject or name

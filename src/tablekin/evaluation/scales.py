@@ -89,6 +89,11 @@ class Scales:
         binned = [self.of(name)[column].bins(self.values(side, name, column, rows), count) for column in columns]
         return np.array(binned, np.int32).reshape(len(columns), len(rows))
 
+    def statistics(self, name: str, rows: np.ndarray, values: np.ndarray) -> Statistics:
+        """Puts `values`, one for each of these real rows, behind the gate. An unprotected row is its own subject."""
+        subjects = self._real.subjects(name)[rows] if self._real.schema.tables[name].protect else rows
+        return Statistics(values, subjects, self._min_subjects)
+
     def _fit(self, name: str, column: str, rows: np.ndarray) -> Scale:
         cells = self._real.column(name, column, rows)
         if is_quantity(self._real.schema.tables[name].columns[column], cells.type):
@@ -98,7 +103,7 @@ class Scales:
             return Categories(pa.nulls(0))
         distinct = pc.unique(cells).drop_null()
         codes = np.asarray(pc.index_in(cells, distinct).fill_null(len(distinct)), np.int64)
-        statistics = Statistics(codes, self._real.holders(name)[rows], self._min_subjects)
+        statistics = self.statistics(name, rows, codes)
         order = np.argsort(-statistics.counts(len(distinct) + 1)[:-1], kind="stable")
         return Categories(distinct.take(order[statistics.is_common(len(distinct) + 1)[order]]))
 

@@ -93,6 +93,17 @@ class Statistics:
         """Without the most extreme subjects. Some value must be present."""
         return safe_range(*self.present()._parts)
 
+    def central_range(self, tail: float) -> tuple[float, float] | None:
+        """With enough subjects, and `tail` of the rows, at or beyond each end. The ends are real values: round them."""
+        values, subjects, least = self.present()._parts
+        order, ends = np.argsort(values), []
+        for rows in (order, order[::-1]):
+            firsts = np.sort(np.unique(subjects[rows], return_index=True)[1])
+            if len(firsts) < least:
+                return None
+            ends.append(float(values[rows[max(firsts[least - 1], int(tail * len(rows)))]]))
+        return (ends[0], ends[1]) if ends[0] <= ends[1] else None
+
     def extent(self, grid: Grid) -> Extent:
         """The range on a grid, apart from placeholders such as 9999. Some value must be present."""
         return Extent.fit(*self.present()._parts, grid)
@@ -124,6 +135,11 @@ class Statistics:
     def is_common(self, size: int) -> np.ndarray:
         """For each code, whether enough subjects hold it."""
         return self.subject_counts(size) >= self._min_subjects
+
+    def is_rare(self, size: int, leaving_out: int = 0) -> np.ndarray:
+        """For each code, whether some but too few subjects hold it, `leaving_out` some. One is always too few."""
+        counts = self.subject_counts(size) - leaving_out
+        return (counts > 0) & (counts < max(self._min_subjects, 2))
 
     def pooled_counts(self, size: int) -> np.ndarray:
         """The rare and the unseen codes share their rows evenly, so that they cannot be told apart."""

@@ -34,13 +34,12 @@ def _child_counts(comparison: Comparison, name: str, key: ForeignKey) -> ChildCo
     else:
         score = _lookup_use(comparison, name, key)
         synthetic = (synthetic * comparison.real.size(name) / comparison.synthetic.size(name)).round()
-    holders = comparison.real.holders(key.parent)[rows[0]]
-    samples = bars.Samples(real, synthetic, holders, comparison.settings.min_subjects)
+    statistics = comparison.scales.statistics(key.parent, rows[0], real)
     return ChildCounts(
         table=name,
         label=f"{name} per {link_label(key.parent, key, child)}",
         distance=score,
-        bars=bars.histogram(samples) if comparison.settings.full else (),
+        bars=bars.histogram(statistics, synthetic) if comparison.settings.full else (),
     )
 
 

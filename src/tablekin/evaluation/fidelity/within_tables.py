@@ -8,7 +8,7 @@ from tablekin.evaluation.comparison import Comparison, telling_columns
 from tablekin.evaluation.fidelity.distances import between_codes, between_numbers, distance
 from tablekin.evaluation.fidelity.pairs import Binned, count_joints, cramers_v, score_pairs
 from tablekin.evaluation.report import bars
-from tablekin.evaluation.scales import Quantity, bin_count
+from tablekin.evaluation.scales import Categories, Quantity, bin_count
 from tablekin.evaluation.scores import Bar, ColumnScore, HeatMap, Pairs, TableScores
 from tablekin.evaluation.structure import is_sequence
 
@@ -52,14 +52,11 @@ def _column(
     else:
         shape = between_codes(real[ours].astype(int), synthetic[theirs].astype(int), folds[ours], ratio)
     shown: tuple[Bar, ...] = ()
-    if comparison.settings.full:
-        samples = bars.Samples(
-            real, synthetic, comparison.real.holders(name)[rows[0]], comparison.settings.min_subjects
-        )
-        type_ = comparison.real.column(name, column, rows[0][:0]).type
-        shown = (
-            bars.histogram(samples, type_) if isinstance(scale, Quantity) else bars.categories(samples, scale.common)
-        )
+    statistics = comparison.scales.statistics(name, rows[0], real)
+    if comparison.settings.full and isinstance(scale, Quantity):
+        shown = bars.histogram(statistics, synthetic, comparison.real.column(name, column, rows[0][:0]).type)
+    elif comparison.settings.full and isinstance(scale, Categories):
+        shown = bars.categories(statistics, synthetic, scale.common)
     return ColumnScore(
         name=column,
         kind=comparison.schema.tables[name].columns[column],

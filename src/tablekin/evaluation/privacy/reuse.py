@@ -13,7 +13,6 @@ from tablekin.evaluation.privacy.hashes import NOTHING, hash_rows, hash_subjects
 from tablekin.evaluation.scores import Estimate, ReferenceGroup, Reuse, ReuseKind
 from tablekin.evaluation.structure import learned_columns
 from tablekin.kinds import Kind
-from tablekin.privacy.thresholds import count_subjects
 from tablekin.tables import chunks
 from tablekin.tables.frames import find
 from tablekin.tables.keys import marked
@@ -44,22 +43,20 @@ def _reuse(
     comparison: Comparison, name: str, hashes: dict[Side, np.ndarray], kind: ReuseKind, columns: tuple[str, ...] = ()
 ) -> Iterator[Reuse]:
     """The synthetic share that equals something rare in training, beside the same share of a second real sample."""
-    real, synthetic, rare_below = comparison.real, comparison.synthetic, comparison.settings.min_subjects
+    real, synthetic = comparison.sides
     # Stand-ins for personal values are not trained, so every real subject's values must stay out of them.
     personal = kind == "personal"
     seen = _filled(Rows(real, {}) if personal else comparison.training, name, hashes)
     made = _filled(Rows(synthetic, {}), name, hashes)
     if not seen.any() or not made.any():
         return
-    holders, common = _holders(hashes, real, name, seen), max(rare_below, 2)
+    rare, rare_to_others = _rare_matches(comparison, name, hashes, seen)
 
-    def share(side: Side, among: np.ndarray, own: int = 0) -> Estimate:
-        counts = holders[side]
-        hits = chunks.gather(lambda span: (counts[span] > own) & (counts[span] < common + own), len(counts))
-        return share_by_subject(hits, side.subjects(name), among)
+    def share(side: Side, among: np.ndarray) -> Estimate:
+        return share_by_subject(rare[side], side.subjects(name), among)
 
     # Left out in turn, each real subject is a second sample for the others.
-    reference = share(real, seen, own=1)
+    reference = share_by_subject(rare_to_others, real.subjects(name), seen)
     source: ReferenceGroup = "other real subjects"
     side, unseen = comparison.unseen.side, _filled(comparison.unseen, name, hashes)
     unseen_subjects = marked(side.subjects(name), unseen, side.subjects(name).max(initial=0) + 1).sum()
@@ -79,23 +76,28 @@ def _reuse(
     )
 
 
-def _holders(hashes: dict[Side, np.ndarray], real: Side, name: str, seen: np.ndarray) -> dict[Side, np.ndarray]:
-    """For every row of every side, how many subjects hold its hash among the real rows that were seen.
+def _rare_matches(
+    comparison: Comparison, name: str, hashes: dict[Side, np.ndarray], seen: np.ndarray
+) -> tuple[dict[Side, np.ndarray], np.ndarray]:
+    """Which rows of each side equal something rare in the `seen` real rows, and which of those do in other subjects'.
 
-    Large tables are dealt into bands by hash, and worked on one band at a time.
+    Large tables are partitioned into bands by hash, and worked on one band at a time.
     """
-    count = min(max(map(len, hashes.values())) // chunks.ROWS + 1, MAX_BANDS)
+    real, count = comparison.real, min(max(map(len, hashes.values())) // chunks.ROWS + 1, MAX_BANDS)
     bands = {side: _bands(values, count) for side, values in hashes.items()}
-    holders = {side: chunks.zeros(len(values), np.int32) for side, values in hashes.items()}
+    rare = {side: chunks.zeros(len(values), np.bool_) for side, values in hashes.items()}
+    rare_to_others = chunks.zeros(len(seen), np.bool_)
     for band in range(count):
         rows = np.flatnonzero((bands[real] == band) & seen)
         known, codes = np.unique(_picked(hashes[real], rows), return_inverse=True)
-        counts = np.append(count_subjects(codes, _picked(real.subjects(name), rows), len(known)), 0)
+        statistics = comparison.scales.statistics(name, rows, codes)
+        rare_to_others[rows] = statistics.is_rare(len(known), leaving_out=1)[codes]
+        is_rare = np.append(statistics.is_rare(len(known)), False)
         for side, values in hashes.items():
             rows = np.flatnonzero(bands[side] == band)
             for span in chunks.spans(len(rows)):
-                holders[side][rows[span]] = counts[find(known, values[rows[span]])]
-    return holders
+                rare[side][rows[span]] = is_rare[find(known, values[rows[span]])]
+    return rare, rare_to_others
 
 
 def _bands(hashes: np.ndarray, count: int) -> np.ndarray:

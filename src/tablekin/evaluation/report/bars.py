@@ -5,15 +5,16 @@ the values that enough subjects reach, with both ends open. A bar that too few r
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
 from tablekin.evaluation.fidelity.distances import rounded, shares
 from tablekin.evaluation.scores import Bar
-from tablekin.privacy.thresholds import count_subjects
+from tablekin.privacy import Statistics
+from tablekin.tables.frames import find
 
 OTHER, MISSING = "(other)", "(missing)"
 NAMED_CATEGORIES = 6
@@ -32,80 +33,47 @@ CALENDAR_STEPS = (
 )
 
 
-@dataclass(frozen=True)
-class Samples:
-    real: np.ndarray
-    synthetic: np.ndarray
-    holders: np.ndarray
-    min_subjects: int
-
-
-def categories(samples: Samples, common: pa.Array) -> tuple[Bar, ...]:
+def categories(real: Statistics, synthetic: np.ndarray, common: pa.Array) -> tuple[Bar, ...]:
     labels = [str(value)[:LONGEST_LABEL] for value in common[:NAMED_CATEGORIES].to_pylist()]
-    bars = _bars(samples, [*labels, OTHER], lambda values: np.minimum(values, len(labels)))
+    bars = _bars(real, synthetic, [*labels, OTHER], lambda values: np.minimum(values, len(labels)))
     return tuple(bar for bar in bars if bar.real is not None)
 
 
-def histogram(samples: Samples, type_: pa.DataType | None = None) -> tuple[Bar, ...]:
+def histogram(real: Statistics, synthetic: np.ndarray, type_: pa.DataType | None = None) -> tuple[Bar, ...]:
     """Unless there is a bar for each value, a bar is labelled with its lower edge, and the first is open below."""
     is_date = type_ is not None and (pa.types.is_date(type_) or pa.types.is_timestamp(type_))
-    if not is_date and len(common := _few_values(samples)):
+    common, rows, _, rare_rows = real.frequent()
+    if not is_date and 0 < len(common) <= NAMED_CATEGORIES and rows.sum() > FILLED * (rows.sum() + rare_rows):
         labels = [_spell(value, type_) for value in common]
-        return _bars(samples, [*labels, OTHER], lambda values: _positions(common, values))
-    span = _common_span(samples)
-    if span is None:
+        return _bars(real, synthetic, [*labels, OTHER], lambda values: find(common, values) % (len(common) + 1))
+    if (span := real.central_range(TAIL)) is None:
         return ()
     if is_date:
         edges, labels = _calendar_edges(*span)
     else:
-        whole = bool(np.all(np.nan_to_num(samples.real) % 1 == 0))
-        edges = _round_edges(*span, whole)
+        edges = _round_edges(*span, whole=not real.share(lambda values: values % 1 > 0))
         labels = [_spell(edge, type_) for edge in edges]
     if not labels:
         return ()
-    return _bars(samples, [f"<{labels[0]}", *labels], lambda values: np.searchsorted(edges, values, side="right"))
+    return _bars(real, synthetic, [f"<{labels[0]}", *labels], partial(np.searchsorted, edges, side="right"))
 
 
-def _bars(samples: Samples, labels: list[str], code: Callable[[np.ndarray], np.ndarray]) -> tuple[Bar, ...]:
-    size = len(labels) + 1
-    real, synthetic = (
-        np.where(np.isnan(values), size - 1, code(values)).astype(np.int64)
-        for values in (samples.real, samples.synthetic)
-    )
-    holders = count_subjects(real, samples.holders, size)
-    ours, theirs = (shares(np.bincount(codes, minlength=size)) for codes in (real, synthetic))
+def _bars(
+    real: Statistics, synthetic: np.ndarray, labels: list[str], position: Callable[[np.ndarray], np.ndarray]
+) -> tuple[Bar, ...]:
+    def code(values: np.ndarray) -> np.ndarray:
+        return np.where(np.isnan(values), len(labels), position(values)).astype(np.int64)
+
+    coded, size = real.map(code), len(labels) + 1
+    ours, theirs = shares(coded.counts(size)), shares(np.bincount(code(synthetic), minlength=size))
+    withheld = (ours > 0) & ~coded.is_common(size)
     bars = [
         Bar(label=label, real=None, synthetic=None)
-        if 0 < holders[index] < samples.min_subjects
+        if withheld[index]
         else Bar(label=label, real=rounded(ours[index]), synthetic=rounded(theirs[index]))
         for index, label in enumerate([*labels, MISSING])
     ]
     return tuple(bar for bar in bars if bar.real or bar.synthetic or bar.label not in (OTHER, MISSING))
-
-
-def _few_values(samples: Samples) -> np.ndarray:
-    """The values that enough subjects hold, if they are a handful and fill nearly the whole column."""
-    present = ~np.isnan(samples.real)
-    values, codes = np.unique(samples.real[present], return_inverse=True)
-    common = count_subjects(codes, samples.holders[present], len(values)) >= samples.min_subjects
-    return values[common] if 0 < common.sum() <= NAMED_CATEGORIES and common[codes].mean() > FILLED else values[:0]
-
-
-def _positions(common: np.ndarray, values: np.ndarray) -> np.ndarray:
-    return np.where(np.isin(values, common), np.searchsorted(common, values), len(common))
-
-
-def _common_span(samples: Samples) -> tuple[float, float] | None:
-    """A range with at least `min_subjects` subjects at or beyond each end."""
-    present = np.flatnonzero(~np.isnan(samples.real))
-    order = present[np.argsort(samples.real[present])]
-    ends = []
-    for rows in (order, order[::-1]):
-        firsts = np.sort(np.unique(samples.holders[rows], return_index=True)[1])
-        if len(firsts) < samples.min_subjects:
-            return None
-        ends.append(float(samples.real[rows[max(firsts[samples.min_subjects - 1], int(TAIL * len(rows)))]]))
-    return (ends[0], ends[1]) if ends[0] <= ends[1] else None
 
 
 def _round_edges(low: float, high: float, whole: bool) -> np.ndarray:
