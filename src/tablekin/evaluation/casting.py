@@ -16,7 +16,7 @@ def is_quantity(kind: Kind, type_: pa.DataType) -> bool:
 
 def numbers(column: pa.ChunkedArray) -> np.ndarray:
     """Floats, with NaN for what is missing or infinite. Dates, times and durations become seconds."""
-    return float_encoding.Numbering().numbers(column)
+    return float_encoding.FloatEncoding().numbers(column)
 
 
 def as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
