@@ -11,8 +11,9 @@ import dataclasses
 import hashlib
 import itertools
 import json
+import sys
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, redirect_stdout
 from pathlib import Path
 from unittest.mock import patch
 
@@ -88,7 +89,7 @@ def synthesize(source: Path, output: Path, mechanism: str, seed: int, trained: d
     """Gives a digest of the output."""
     is_in_training = any(name.startswith("training.") for name in MECHANISMS.get(mechanism, ()))
     train = remembering(training.train_table, {} if is_in_training else trained)
-    with without(mechanism), patch.object(training, "train_table", train):
+    with without(mechanism), patch.object(training, "train_table", train), redirect_stdout(sys.stderr):
         arguments = ["run", source, "--output", output, "--format", "parquet", "--seed", seed, "--overwrite"]
         cli.main(list(map(str, arguments)), standalone_mode=False)
     return digest(*map(pq.read_table, sorted(output.glob("*.parquet"))))

@@ -64,7 +64,7 @@ class Link(Record):
 
 
 class Match(Record):
-    """A row and a candidate parent match when these terms are equal, pair by pair."""
+    """A condition on a row and a candidate parent: these terms are equal, pair by pair."""
 
     ours: tuple[Term, ...] = ()
     theirs: tuple[Term, ...] = ()
@@ -83,6 +83,8 @@ class Match(Record):
 
 
 class Holds(Record):
+    """A constraint that a condition is not false."""
+
     condition: Term
     text: str = ""  # for messages
     discovered: bool = False  # then it gives way to a row that has no other values
@@ -98,12 +100,14 @@ class Spend(Record):
 
 
 class Unique(Record):
+    """A constraint that no two rows are equal in all terms of the key."""
+
     key: tuple[Term, ...]
     text: str = ""  # for messages
 
 
 class Exists(Record):
-    """Part of a foreign key that is drawn ahead of its pointer must leave some parent to point at."""
+    """A constraint that part of a foreign key, which is drawn ahead of its pointer, leaves a parent to point at."""
 
     parent: str
     match: Match
@@ -113,13 +117,15 @@ Constraint = Holds | Bound | Spend | Unique | Exists
 
 
 class Derive(Record):
-    """A column that the network neither draws nor sees: a fresh id, or a key copied from a parent."""
+    """A step that computes a column which the network neither draws nor sees: a fresh id, or a parent's key."""
 
     column: str
     value: Term
 
 
 class Choice(Record):
+    """A step in which the network chooses a value, within constraints."""
+
     column: str
     given: Term | None = None  # the value, which is then not drawn...
     when: Term | None = None  # ...in the rows where this is true, or in all
@@ -127,12 +133,16 @@ class Choice(Record):
 
 
 class Draw(Choice):
+    """A step that draws a column, a link to a lookup table, a child count or a family feature."""
+
     shortcuts: tuple[Term, ...] = ()  # exact values that the network may choose instead of drawing one
     references: tuple[Term, ...] = ()  # values that it is often at or near
     partner: str | None = None  # the earlier column that says most about it
 
 
 class Point(Choice):
+    """A step that chooses a further parent."""
+
     agree: Match  # every candidate must
     always: Match = Match()  # every real parent does: the diamonds, which are given up only for want of a candidate
     popularity: tuple[float, ...] = ()  # of a copied parent's rows, which have no counts of their own
@@ -145,13 +155,15 @@ Step = Derive | Draw | Point
 
 
 class Summary(Record):
-    """What an earlier sibling table holds in one column for the same owner."""
+    """A context column that aggregates what an earlier sibling table holds in one column for the same owner."""
 
     part: str
     column: str
 
 
 class Column(Record):
+    """A column of a part: its kind, and how its values become floats."""
+
     kind: Kind
     numbering: FloatEncoding
     origin: tuple[str, str]  # the part and column whose labels or stand-ins these values are
@@ -224,6 +236,8 @@ class Part(Record):
 
 
 class Plan(Record):
+    """All that is decided before training: the parts, and how a row of each is made."""
+
     version: Literal[1] = 1
     database_schema: Schema
     locale: str

@@ -1,3 +1,5 @@
+"""The parameters of planning."""
+
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
@@ -9,6 +11,8 @@ EngineName = Literal["rows", "seq2seq"]
 
 
 class PlanningSettings(Record):
+    """The choice of engines, of rule discovery and of the context's size."""
+
     engine: EngineName = Field("rows", description="The kind of codec and network.")
     engines: dict[str, EngineName] = Field({}, description="The same for single tables.")
     digits: DigitSettings = Field(DigitSettings(), description="How the seq2seq engine writes numbers.")

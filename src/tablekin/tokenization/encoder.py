@@ -28,6 +28,8 @@ Summaries = dict[Summary, np.ndarray]  # a code for each owner
 
 
 class RowEncoder:
+    """The translation of one part's frame into the codes that its network reads."""
+
     def __init__(self, part: Part, plan: Plan, codecs: Mapping[str, PartCodecs]) -> None:
         self.part, self.plan, self.codecs = part, plan, codecs
         self.steps: dict[str, DrawFields | PointFields] = {}

@@ -29,7 +29,7 @@ def is_given(step: Choice, view: View) -> np.ndarray:
 
 @dataclass
 class DrawFields:
-    """A field for the choice of a shortcut, if there are any, and one for each digit that says something."""
+    """The fields of a `Draw`: one for the choice of a shortcut, if there are any, and one for each telling digit."""
 
     step: Draw
     codec: Codec
@@ -110,7 +110,7 @@ class DrawFields:
 
 @dataclass
 class PointFields:
-    """One field: the first scope that the parent matches, no scope, or no parent."""
+    """The one field of a `Point`: the first scope that the parent matches, no scope, or no parent."""
 
     step: Point
     first: int

@@ -34,11 +34,15 @@ MANY_ROWS = 0.1
 
 
 class Labels(Record):
+    """The texts of a column's kept labels, beside the floats that stand for them."""
+
     numbers: tuple[float, ...]
     texts: tuple[str, ...]
 
 
 class PartCodecs(Record):
+    """What is fitted to the columns of one part."""
+
     codecs: dict[str, AnyCodec] = {}
     labels: dict[str, Labels] = {}
     standins: dict[str, StandIn] = {}  # for a category, what invents its further labels
@@ -46,6 +50,8 @@ class PartCodecs(Record):
 
 
 class TableCodecs(Record):
+    """What is fitted to one table: its types, and the codecs of its parts."""
+
     types: str  # the Arrow schema, serialised
     rankings: dict[str, tuple[str, ...]] = {}
     parts: dict[str, PartCodecs]

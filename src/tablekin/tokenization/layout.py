@@ -17,12 +17,16 @@ class Field(Record):
 
 
 class Pointer(Record):
+    """What the network needs to choose a further parent."""
+
     field: int  # the parent is chosen after this field
     describe: tuple[Field, ...]
     deferred: bool  # later fields are drawn before the parent is known
 
 
 class Layout(Record):
+    """The fields, context and pointers of one part's network."""
+
     fields: tuple[Field, ...]
     context: tuple[Field, ...]
     pointers: tuple[Pointer, ...]
@@ -40,6 +44,8 @@ class Layout(Record):
 
 
 class TableLayout(Record):
+    """The layouts of a table's parts."""
+
     table: str
     vocabulary: str  # a hash of the plan and the codecs that give the codes their meaning
     parts: dict[str, Layout]

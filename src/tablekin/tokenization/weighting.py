@@ -1,7 +1,7 @@
-"""Weights in training. They apply only to the fields after the columns that they depend on.
+"""Importance weights in training, on the fields after the columns that the weights depend on.
 
-Given those columns, all rows weigh the same. So the network spends more of itself on rare regions, and still learns
-the real distribution.
+Given those columns, all rows weigh the same. So the network spends more of itself on rare regions, and still learns the
+real distribution.
 """
 
 import numpy as np

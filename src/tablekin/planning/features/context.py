@@ -1,4 +1,7 @@
-"""What the network sees of other tables: a row's ancestors, their other parents, and its earlier siblings."""
+"""What the network sees of other tables: a row's ancestors, their other parents, and its earlier siblings.
+
+Where there are too many columns, filter feature selection by correlation keeps the best, in one matrix product.
+"""
 
 from collections.abc import Iterable, Iterator
 

@@ -1,4 +1,8 @@
-"""References: the values that a column is often at or near, such as its previous one or its parent's."""
+"""References: the values that a column is often at or near, such as its previous one or its parent's.
+
+Candidates are ranked by how much nearer they lie than they do after a shuffle, on a sample of the rows. The cost is
+columns * candidates * sample.
+"""
 
 import itertools
 from collections.abc import Callable, Collection

@@ -1,4 +1,7 @@
-"""A value that is always near its reference stays as near as the real ones do. A softmax never quite says never."""
+"""Bounds on a value's residual from its reference, as wide as the real residuals. A softmax never quite says never.
+
+Each reference costs a few sorts of a subsample.
+"""
 
 from collections.abc import Iterator
 from functools import partial

@@ -1,4 +1,7 @@
-"""Where a pointer tends to point: at the parent it had before, or at one that shares an ancestor or a category."""
+"""Where a pointer tends to point: at the parent it had before, or at one that shares an ancestor or a category.
+
+A greedy cover of a sample of the rows, with a permutation test for each candidate.
+"""
 
 from collections.abc import Iterator
 

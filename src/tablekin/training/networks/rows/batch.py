@@ -12,7 +12,7 @@ from tablekin.tokenization.layout import Layout
 
 @dataclass(frozen=True)
 class Batch:
-    """Every tensor is [rows, ...], with the rows of a family next to each other."""
+    """Some examples. Every tensor is [rows, ...], with the rows of a family next to each other."""
 
     layout: Layout
     codes: Tensor  # [rows, fields]

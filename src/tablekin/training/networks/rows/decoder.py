@@ -31,7 +31,7 @@ class RowState:
 
 
 class Decoder:
-    """Tables of embeddings are worked out once."""
+    """A trained network as the sampler uses it, with its tables of embeddings worked out once."""
 
     def __init__(self, network: RowNetwork) -> None:
         self.network, self.device = network.requires_grad_(False), network.start.device

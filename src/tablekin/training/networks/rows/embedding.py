@@ -29,6 +29,8 @@ def waves(field: Field) -> Tensor:
 
 
 class Embedding(nn.Module):
+    """The input vectors of some fields."""
+
     starts: Tensor
     waves: Tensor
 

@@ -32,6 +32,8 @@ HIDDEN_DECAY, LEAST_HIDDEN_DECAY = 0.4, 0.1
 
 
 class RowsEngine(Engine):
+    """The default engine: one small autoregressive network for all fields of a row."""
+
     network: RowNetwork
     learning_rate = 0.015
 

@@ -28,7 +28,7 @@ def group_fields(fields: Sequence[Field]) -> list[list[int]]:
 
 
 class Head(nn.Module):
-    """Logits are a linear map, a peak at a predicted rank, and a bonus for each code near a reference."""
+    """The output layer of some fields: a linear map, a peak at a predicted rank, and bonuses near references."""
 
     waves: Tensor
     ranks: Tensor

@@ -1,4 +1,7 @@
-"""What a row knows of the rows before it: a gated running average, which trains in parallel and samples in place."""
+"""What a row knows of the rows before it: a gated linear recurrence.
+
+It trains as a parallel scan of at most six rounds, and samples in constant time and memory for each row.
+"""
 
 import torch
 import torch.nn.functional as F
@@ -8,6 +11,8 @@ LONGEST_SCAN = 64
 
 
 class History(nn.Module):
+    """The memory of a family's earlier rows."""
+
     def __init__(self, width: int) -> None:
         super().__init__()
         self.size = 3 * width

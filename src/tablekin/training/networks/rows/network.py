@@ -1,4 +1,8 @@
-"""The network: a row's context and history, plus its earlier fields, give each field's logits."""
+"""An autoregressive density estimator in the manner of NADE: running sums of embeddings feed a shared MLP.
+
+A row's context and history, plus its earlier fields, give each field's logits. All fields train in one pass, at a cost
+of rows * fields * width².
+"""
 
 import itertools
 import threading
@@ -25,7 +29,7 @@ _importing = threading.Lock()
 
 
 class RowNetwork(nn.Module):
-    """States are [slots, rows, width], in the order of `Output`."""
+    """The network of one part. Its states are [slots, rows, width], in the order of `Output`."""
 
     partners: Tensor
     has_partner: Tensor

@@ -1,4 +1,4 @@
-"""From states to choices: each field's own softmax, and each pointer's choice of a parent."""
+"""From states to choices: a softmax for each field, and for each pointer a contrastive loss with in-batch negatives."""
 
 import itertools
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ KEY_WIDTH = 32
 
 
 class Pointing(nn.Module):
-    """A parent's logit is the product of the row's query and the parent's key."""
+    """The scorer of one pointer's parents: the product of the row's query and the parent's key."""
 
     def __init__(self, embedding: Embedding, width: int) -> None:
         super().__init__()
@@ -46,7 +46,10 @@ class Pointing(nn.Module):
 
 
 class Output(nn.Module):
-    """States are [slots, rows, width], with a slot for each learned field, head by head, then for each pointer."""
+    """The heads and pointers of a network.
+
+    States are [slots, rows, width], with a slot for each learned field, head by head, then for each pointer.
+    """
 
     fields: Tensor
     references: Tensor

@@ -16,7 +16,7 @@ EPSILON = 1e-5  # torch's, in a layer norm
 
 
 class Slot:
-    """Gives what `RowNetwork.decode` does in one slot."""
+    """One field's share of `RowNetwork.decode`."""
 
     def __init__(self, network: RowNetwork, slot: int, embeddings: Sequence[Tensor]) -> None:
         self.field, self.partner = int(network.output.fields[slot]), int(network.partners[slot])
