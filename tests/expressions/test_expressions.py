@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tablekin.errors import TablekinError
-from tablekin.expressions import evaluate, parse_condition
+from tablekin.expressions import TableRows, evaluate, parse_condition
 from tablekin.expressions.rules import count_violations
 from tablekin.schema import ForeignKey, Schema, TableSchema
 from tablekin.storage.sql.transpile import translate
@@ -44,7 +44,7 @@ REFEREE.execute("CREATE TABLE t AS SELECT * FROM rows")
 
 
 def assert_agrees(sql):
-    ours = evaluate(parse_condition(sql, "t", ONE_TABLE, {"t": TABLE}, exact_times=True), "t", {"t": TABLE})
+    ours = evaluate(parse_condition(sql, "t", ONE_TABLE, {"t": TABLE}, exact_times=True), TableRows("t", {"t": TABLE}))
     theirs = np.array([value for (value,) in REFEREE.execute(f"SELECT {sql} FROM t").fetchall()], float)
     np.testing.assert_array_equal(ours, theirs, err_msg=sql)
     return ours

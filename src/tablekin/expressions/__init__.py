@@ -5,17 +5,18 @@ sqlglot is slow to import, so the modules that parse are imported only when ther
 
 import pyarrow as pa
 
-from tablekin.expressions.expression import Aggregate, Expression, Input, Source, Text
-from tablekin.expressions.values import evaluate, evaluate_on
+from tablekin.expressions.expression import Aggregate, ColumnRef, Expression, Input, Text
+from tablekin.expressions.values import TableRows, evaluate, evaluate_on
 from tablekin.schema import Schema, TableSchema
 from tablekin.storage.value_formats import field_metadata
 from tablekin.tables.keys import Database
 
 __all__ = [
     "Aggregate",
+    "ColumnRef",
     "Expression",
     "Input",
-    "Source",
+    "TableRows",
     "Text",
     "evaluate",
     "evaluate_on",

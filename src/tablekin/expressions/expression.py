@@ -10,7 +10,7 @@ from tablekin.schema import ForeignKey
 Figure = Literal["sum", "count", "min", "max", "avg"]
 
 
-class Source(Record):
+class ColumnRef(Record):
     """A column of the row, or of the ancestor at the end of `path`."""
 
     column: str
@@ -25,7 +25,7 @@ class Text(Record):
     """A function of text. As an input, it is one that gives a number or a truth value."""
 
     function: str
-    arguments: tuple["Text | Source | str | int | None", ...]
+    arguments: tuple["Text | ColumnRef | str | int | None", ...]
 
 
 class Aggregate(Record):
@@ -37,7 +37,7 @@ class Aggregate(Record):
     of: "Expression"
 
 
-Input = Source | Text | Aggregate
+Input = ColumnRef | Text | Aggregate
 
 
 class Expression(Record):
@@ -52,22 +52,22 @@ class Expression(Record):
         return {name: each for name, each in self.inputs.items() if isinstance(each, Aggregate)}
 
     @property
-    def sources(self) -> list[Source]:
+    def refs(self) -> list[ColumnRef]:
         """The columns that it reads, other than in children."""
-        return list(dict.fromkeys(source for each in self.inputs.values() for source in sources(each)))
+        return list(dict.fromkeys(ref for each in self.inputs.values() for ref in refs(each)))
 
 
-def leaves(value: Input | str | int | None) -> Iterator[Source | str]:
+def leaves(value: Input | str | int | None) -> Iterator[ColumnRef | str]:
     """The columns and the literal texts in an input."""
-    if isinstance(value, Source | str):
+    if isinstance(value, ColumnRef | str):
         yield value
     elif isinstance(value, Text):
         for argument in value.arguments:
             yield from leaves(argument)
 
 
-def sources(value: Input) -> list[Source]:
-    return list(dict.fromkeys(leaf for leaf in leaves(value) if isinstance(leaf, Source)))
+def refs(value: Input) -> list[ColumnRef]:
+    return list(dict.fromkeys(leaf for leaf in leaves(value) if isinstance(leaf, ColumnRef)))
 
 
 Aggregate.model_rebuild()

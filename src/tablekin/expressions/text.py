@@ -7,20 +7,20 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tablekin.expressions.expression import Source, Text
+from tablekin.expressions.expression import ColumnRef, Text
 from tablekin.tables.float_encoding import is_quantity
 
 STRING = pa.large_string()
 NUMBER = r"^\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*$"
 
 
-def evaluate_text(text: Text, read: Callable[[Source], pa.ChunkedArray]) -> Any:
+def evaluate_text(text: Text, read: Callable[[ColumnRef], pa.ChunkedArray]) -> Any:
     """An array, or a scalar if no column is read."""
 
-    def value(argument: Text | Source | str | int | None) -> Any:
+    def value(argument: Text | ColumnRef | str | int | None) -> Any:
         if isinstance(argument, Text):
             return evaluate_text(argument, read)
-        if isinstance(argument, Source):
+        if isinstance(argument, ColumnRef):
             column = read(argument)
             return column.cast(STRING) if is_quantity(column.type) or column.type == pa.string() else column
         return pa.scalar(argument, pa.int64() if isinstance(argument, int) else STRING)

@@ -1,13 +1,18 @@
-"""Evaluates an expression on the values of real or synthetic tables."""
+"""Evaluates an expression, whatever holds the rows: a `Resolver` finds the inputs, and the term does the rest.
+
+It takes one join for each foreign key that is followed and one pass over the rows, a piece at a time.
+"""
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from tablekin.errors import TablekinError
-from tablekin.expressions.expression import Aggregate, Expression, Figure, Input, Source, Text, sources
+from tablekin.expressions.expression import Aggregate, ColumnRef, Expression, Figure, Input, Text
 from tablekin.expressions.text import evaluate_text
 from tablekin.kinds import Kind
 from tablekin.tables import chunks
@@ -18,44 +23,79 @@ from tablekin.tables.keys import Database, follow, parent_rows, plain, positions
 EXTREMES = {"min": np.minimum, "max": np.maximum}
 
 
-def evaluate(expression: Expression, table: str, tables: Database) -> np.ndarray:
-    """One number for each row: 1 for true, 0 for false and NaN for missing."""
-    return over_rows(expression, table, tables, expression.term)
+class Resolver(Protocol):
+    """Some rows, and the way to the values that an expression's inputs stand for in them."""
+
+    def __len__(self) -> int: ...
+
+    def column(self, ref: ColumnRef) -> pa.ChunkedArray: ...
+
+    def aggregate(self, aggregate: Aggregate) -> np.ndarray: ...
 
 
-def over_rows(expression: Expression, table: str, tables: Database, term: Callable[[View], np.ndarray]) -> np.ndarray:
-    """Any row-by-row function of the expression's inputs, in bounded memory."""
-    rows = len(tables[table])
-    inputs = {
-        name: _aggregate(each, table, tables)
-        if isinstance(each, Aggregate)
-        else _numbers(each, lambda source: read(source, table, tables), rows)
-        for name, each in expression.inputs.items()
-    }
-    return chunks.gather(
-        lambda span: term(_view({name: each[span] for name, each in inputs.items()}, span.stop - span.start)), rows
-    )
+@dataclass(frozen=True)
+class TableRows:
+    """A resolver for all rows of one of a database's Arrow tables."""
+
+    table: str
+    tables: Database
+
+    def __len__(self) -> int:
+        return len(self.tables[self.table])
+
+    def column(self, ref: ColumnRef) -> pa.ChunkedArray:
+        rows, table = None, self.tables[self.table]
+        for key in ref.path:
+            onward = parent_rows(table, self.tables[key.parent], key)
+            rows, table = onward if rows is None else follow(rows, onward), self.tables[key.parent]
+        column = plain(table[ref.column])
+        if rows is None:
+            return column
+        whole = column.combine_chunks()
+        return chunks.spool_column(whole.take(pa.array(rows[at], mask=rows[at] < 0)) for at in chunks.spans(len(rows)))
+
+    def aggregate(self, aggregate: Aggregate) -> np.ndarray:
+        parents = parent_rows(self.tables[aggregate.child], self.tables[self.table], aggregate.key)
+        values = evaluate(aggregate.of, TableRows(aggregate.child, self.tables))
+        return aggregated(aggregate.function, values, parents, len(self))
 
 
-def evaluate_on(expression: Expression, columns: Mapping[Source, pa.Array | pa.ChunkedArray]) -> np.ndarray:
+@dataclass(frozen=True)
+class _GivenValues:
+    """A resolver for columns that belong to no table. Without any, it is one row."""
+
+    columns: Mapping[ColumnRef, pa.Array | pa.ChunkedArray]
+
+    def __len__(self) -> int:
+        return max(map(len, self.columns.values()), default=1)
+
+    def column(self, ref: ColumnRef) -> pa.ChunkedArray:
+        return plain(pa.chunked_array(self.columns[ref]))
+
+    def aggregate(self, aggregate: Aggregate) -> np.ndarray:
+        raise TypeError("Values without a table have no children.")
+
+
+def evaluate(expression: Expression, rows: Resolver, term: Callable[[View], np.ndarray] | None = None) -> np.ndarray:
+    """One number for each row: 1 for true, 0 for false and NaN for missing. A `term` replaces the expression's own."""
+    columns = {ref: rows.column(ref) for ref in expression.refs}
+
+    def numbers(value: Input) -> np.ndarray:
+        if isinstance(value, Text):
+            return chunks.gather(lambda span: texts(value, columns, span, pa.float64()).to_numpy(), len(rows))
+        return rows.aggregate(value) if isinstance(value, Aggregate) else as_numbers(columns[value])
+
+    def piece(span: slice) -> np.ndarray:
+        view = View({}, "", positions(span), {name: each[span] for name, each in inputs.items()})
+        return (term or expression.term)(view)
+
+    inputs = {name: numbers(each) for name, each in expression.inputs.items()}
+    return chunks.gather(piece, len(rows))
+
+
+def evaluate_on(expression: Expression, columns: Mapping[ColumnRef, pa.Array | pa.ChunkedArray]) -> np.ndarray:
     """As `evaluate`, for given values of the columns that the expression reads."""
-    table = pa.table(list(columns.values()), list(map(str, range(len(columns)))))
-    named = dict(zip(columns, map(plain, table.columns), strict=True))
-    inputs = {name: _numbers(each, named.__getitem__, len(table)) for name, each in expression.inputs.items()}
-    return expression.term(_view(inputs, len(table)))
-
-
-def read(source: Source, table: str, tables: Database) -> pa.ChunkedArray:
-    """The column's value for each row of the table."""
-    rows = None
-    for key in source.path:
-        onward = parent_rows(tables[table], tables[key.parent], key)
-        rows, table = onward if rows is None else follow(rows, onward), key.parent
-    column = plain(tables[table][source.column])
-    if rows is None:
-        return column
-    whole = column.combine_chunks()
-    return chunks.spool_column(whole.take(pa.array(rows[at], mask=rows[at] < 0)) for at in chunks.spans(len(rows)))
+    return evaluate(expression, _GivenValues(columns))
 
 
 def as_numbers(column: pa.ChunkedArray) -> np.ndarray:
@@ -64,32 +104,15 @@ def as_numbers(column: pa.ChunkedArray) -> np.ndarray:
     return numbers + float(numbering.origin) if numbering.origin else numbers
 
 
-def texts(text: Text, columns: Mapping[Source, pa.ChunkedArray], span: slice, type: pa.DataType) -> pa.ChunkedArray:
+def texts(text: Text, columns: Mapping[ColumnRef, pa.ChunkedArray], span: slice, type: pa.DataType) -> pa.ChunkedArray:
     """A function of text on a stretch of its columns."""
     try:
-        result = evaluate_text(text, lambda source: columns[source][span]).cast(type)
+        result = evaluate_text(text, lambda ref: columns[ref][span]).cast(type)
     except pa.ArrowException as error:
         # Arrow's message may quote a value.
         fault = "Its regular expression is invalid" if "regular expression" in str(error) else "It needs plain text"
         raise TablekinError(f"{fault} for `{text.function}`.") from None
     return pa.chunked_array([pa.repeat(result, span.stop - span.start)]) if isinstance(result, pa.Scalar) else result
-
-
-def _view(inputs: Mapping[str, np.ndarray], rows: int) -> View:
-    return View({}, "", chunks.gather(positions, rows), inputs)
-
-
-def _numbers(value: Input, read: Callable[[Source], pa.ChunkedArray], rows: int) -> np.ndarray:
-    if isinstance(value, Source):
-        return as_numbers(read(value))
-    assert isinstance(value, Text)
-    columns = {source: read(source) for source in sources(value)}
-    return chunks.gather(lambda span: texts(value, columns, span, pa.float64()).to_numpy(), rows)
-
-
-def _aggregate(aggregate: Aggregate, table: str, tables: Database) -> np.ndarray:
-    parents = parent_rows(tables[aggregate.child], tables[table], aggregate.key)
-    return aggregated(aggregate.function, evaluate(aggregate.of, aggregate.child, tables), parents, len(tables[table]))
 
 
 def aggregated(function: Figure, values: np.ndarray, parents: np.ndarray, size: int) -> np.ndarray:

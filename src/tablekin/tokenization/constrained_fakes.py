@@ -157,6 +157,6 @@ def _passing(values: pa.Array, demands: list[Demand]) -> pa.Array:
     passes = np.ones(len(values), bool)
     for demand in demands:
         if demand.test:
-            answers = evaluate_on(demand.test, {demand.test.sources[0]: values})
+            answers = evaluate_on(demand.test, {demand.test.refs[0]: values})
             passes &= same_value(answers, np.array(demand.answer, float))
     return values.filter(passes)

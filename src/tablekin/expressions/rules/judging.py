@@ -5,7 +5,7 @@ import numpy as np
 from tablekin.errors import TablekinError
 from tablekin.expressions import Expression, parse_condition
 from tablekin.expressions.ast import Call, Term, rewrite
-from tablekin.expressions.values import over_rows
+from tablekin.expressions.values import TableRows, evaluate
 from tablekin.schema import Schema
 from tablekin.tables.keys import Database
 
@@ -28,7 +28,9 @@ def broken_rows(rule: Expression, table: str, tables: Database) -> np.ndarray:
     """Rounding errors break no rule: a row may pass in decimal arithmetic, in floating point, or by a hair."""
     readings = dict.fromkeys((rule.term, in_floats(rule.term), rewrite(rule.term, _loosely)))
     try:
-        return over_rows(rule, table, tables, lambda view: np.all([term(view) == 0 for term in readings], axis=0))
+        return evaluate(
+            rule, TableRows(table, tables), lambda view: np.all([term(view) == 0 for term in readings], axis=0)
+        )
     except KeyError as error:  # another tool's output may lack a key's column
         raise TablekinError(f"A column that it needs is missing: {error.args[0]}") from None
 

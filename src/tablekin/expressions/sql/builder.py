@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from tablekin.errors import TablekinError
 from tablekin.expressions.ast import Cell, Term, call, needs
-from tablekin.expressions.expression import Expression, Input, Source, Text
+from tablekin.expressions.expression import ColumnRef, Expression, Input, Text
 from tablekin.expressions.sql.typed import MOMENTS, NULL_TERM, Branches, Value, alike, column_type, from_literal
 
 
@@ -23,13 +23,13 @@ class Builder:
     def expression(self, term: Term) -> Expression:
         return Expression(term=term, inputs={name: self.inputs[int(name)] for name in sorted(needs(term))})
 
-    def column(self, source: Source, values: pa.ChunkedArray) -> Value:
-        return Value(column_type(values), self.input(source), source)
+    def column(self, ref: ColumnRef, values: pa.ChunkedArray) -> Value:
+        return Value(column_type(values), self.input(ref), ref)
 
     def known(self, value: Value) -> Term:
         if isinstance(value.text, Text) and value.text.function == "coalesce":
             return call("or", *(self.known(self._operand(each)) for each in value.text.arguments))
-        if value.type == "text" and not isinstance(value.text, Source):
+        if value.type == "text" and not isinstance(value.text, ColumnRef):
             return self.of_text("known", value)
         return call("known", value.term)
 
@@ -84,9 +84,9 @@ class Builder:
         """A function of text that gives a number or a truth value."""
         return self._apply(function, arguments, lambda text: Value("number", self.input(text))).term
 
-    def _operand(self, text: Text | Source | str | int | None) -> Value:
+    def _operand(self, text: Text | ColumnRef | str | int | None) -> Value:
         assert not isinstance(text, int)
-        return Value("text", self.input(text) if isinstance(text, Source) else NULL_TERM, text)
+        return Value("text", self.input(text) if isinstance(text, ColumnRef) else NULL_TERM, text)
 
     def _apply(self, function: str, arguments: tuple[Value | str | int, ...], finish: Callable[[Text], Value]) -> Value:
         def plain(*values: Value) -> Value:

@@ -5,12 +5,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin.errors import TablekinError
-from tablekin.expressions.expression import Source, Text, sources
+from tablekin.expressions.expression import ColumnRef, Text, refs
 from tablekin.expressions.sql.names import Names
 from tablekin.expressions.sql.syntax import parse, with_table_names
 from tablekin.expressions.sql.translation import Translator
 from tablekin.expressions.sql.typed import Branches, Value
-from tablekin.expressions.values import evaluate, read, texts
+from tablekin.expressions.values import TableRows, evaluate, texts
 from tablekin.schema import Schema
 from tablekin.tables import chunks
 from tablekin.tables.dates import DAY
@@ -22,7 +22,7 @@ FIXED_TYPES = {"boolean": pa.bool_(), "date": pa.date32(), "timestamp": pa.times
 
 class Derivation:
     def __init__(self, sql: str, table: str, schema: Schema, tables: Database) -> None:
-        self._table, self._tables = table, tables
+        self._rows = TableRows(table, tables)
         self._translator = Translator(Names(table, schema, tables), exact_times=True)
         self._value = self._translator.value(with_table_names(parse(sql), schema.tables))
         self.inputs = self._translator.inputs
@@ -39,10 +39,10 @@ class Derivation:
         value = self._value
         if value.type == "text":
             return self._text(value)
-        if isinstance(value.text, Source):
-            copied = read(value.text, self._table, self._tables)
+        if isinstance(value.text, ColumnRef):
+            copied = self._rows.column(value.text)
             return cast(copied, type or copied.type)
-        numbers = evaluate(self._translator.expression(value.term), self._table, self._tables)
+        numbers = evaluate(self._translator.expression(value.term), self._rows)
         type = type or self._plainest(numbers)
         unit = DAY if value.type == "span" and not pa.types.is_duration(type) else 1
         return chunks.spool_column(
@@ -59,12 +59,12 @@ class Derivation:
 
     def _text(self, value: Value) -> pa.ChunkedArray:
         if isinstance(branches := value.text, Branches):
-            test = evaluate(self._translator.expression(branches.test), self._table, self._tables)
+            test = evaluate(self._translator.expression(branches.test), self._rows)
             chosen = pa.chunked_array([chunks.gather(lambda span: test[span] == 1, len(test))])
             return chunks.transform(pc.if_else, chosen, self._text(branches.then), self._text(branches.otherwise))
         text = Text(function="coalesce", arguments=(value.text,))
-        columns = {source: read(source, self._table, self._tables) for source in sources(text)}
-        spans = chunks.spans(len(self._tables[self._table]))
+        columns = {ref: self._rows.column(ref) for ref in refs(text)}
+        spans = chunks.spans(len(self._rows))
         return chunks.spool_column(texts(text, columns, span, pa.string()) for span in spans)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from tablekin.errors import TablekinError, unknown_name
-from tablekin.expressions.expression import Source
+from tablekin.expressions.expression import ColumnRef
 from tablekin.schema import ForeignKey, Schema, split_table_name
 from tablekin.tables.keys import Database, plain
 
@@ -20,7 +20,7 @@ class Names:
     tables: Database
     through: ForeignKey | None = None  # inside a sum or count, the key to the row that it is for
 
-    def source(self, name: str, qualifiers: Sequence[str]) -> Source:
+    def ref(self, name: str, qualifiers: Sequence[str]) -> ColumnRef:
         """A qualifier is an ancestor's name, or the column of a foreign key."""
         path: Path = ()
         for qualifier in qualifiers:
@@ -29,10 +29,10 @@ class Names:
         columns = self.tables[table].column_names
         if (column := _match(name, columns)) is None:
             raise unknown_name("column", name, columns)
-        return Source(column=column, path=path)
+        return ColumnRef(column=column, path=path)
 
-    def column(self, source: Source) -> pa.ChunkedArray:
-        return plain(self.tables[self._end(source.path)][source.column])
+    def column(self, ref: ColumnRef) -> pa.ChunkedArray:
+        return plain(self.tables[self._end(ref.path)][ref.column])
 
     def children(self, mentions: Sequence[tuple[str, str]]) -> "Names":
         """The names inside a sum or count, from the tables and columns that it mentions."""

@@ -40,8 +40,8 @@ class Translator(Builder):
 
     def _column(self, node: exp.Expr) -> Value:
         *qualifiers, name = (part.name for part in getattr(node, "parts", ()))
-        source = self.names.source(name, qualifiers)
-        return self.column(source, self.names.column(source))
+        ref = self.names.ref(name, qualifiers)
+        return self.column(ref, self.names.column(ref))
 
     def _literal(self, node: exp.Expr) -> Value:
         return Value("text", text=node.name) if node.is_string else from_literal(node.name, "number")

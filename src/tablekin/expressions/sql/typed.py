@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from tablekin.errors import TablekinError
 from tablekin.expressions.ast import Call, Constant, Term, call
-from tablekin.expressions.expression import Source, Text
+from tablekin.expressions.expression import ColumnRef, Text
 from tablekin.expressions.values import as_numbers
 from tablekin.storage.value_formats.booleans import DECLARED_PAIRS, PAIRS
 from tablekin.tables import chunks
@@ -32,7 +32,7 @@ NULL_TERM = Constant(value=None)
 class Value:
     type: Type
     term: Term = NULL_TERM
-    text: "Text | Source | str | Branches | None" = None  # how to get it as text, where that is possible
+    text: "Text | ColumnRef | str | Branches | None" = None  # how to get it as text, where that is possible
 
 
 @dataclass(frozen=True)

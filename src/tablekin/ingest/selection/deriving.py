@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from tablekin.errors import TablekinError
-from tablekin.expressions import Aggregate, Source
+from tablekin.expressions import Aggregate, ColumnRef
 from tablekin.ingest.detection.draft import Draft
 from tablekin.ingest.detection.kinds import guess_kinds
 from tablekin.ingest.selection.user_sql import mentions, reading_sql
@@ -80,7 +80,7 @@ def _enforce(draft: Draft, table: str, column: str, derivation: "Derivation") ->
     That alone serves for made-up values and new text, which the model never sees.
     """
     schema = draft.tables[table]
-    sources = [each for each in derivation.inputs if isinstance(each, Source)]
+    sources = [each for each in derivation.inputs if isinstance(each, ColumnRef)]
     has_totals = any(isinstance(each, Aggregate) for each in derivation.inputs)
     if not schema.synthesize:
         if has_totals:

@@ -6,7 +6,7 @@ import numpy as np
 
 from tablekin.errors import TablekinError
 from tablekin.expressions import parse_condition
-from tablekin.expressions.values import over_rows
+from tablekin.expressions.values import TableRows, evaluate
 from tablekin.ingest.schema_file.reading import located
 from tablekin.ingest.selection.deriving import with_derived
 from tablekin.ingest.selection.dropping import needed_columns, without
@@ -79,7 +79,7 @@ def _meeting(condition: str, name: str, schema: Schema, tables: Database) -> np.
     """As in SQL, a row for which the condition is unknown does not meet it."""
     with reading_sql(f"Table {name!r}, where"):
         expression = parse_condition(condition, name, schema, tables, exact_times=True)
-        return over_rows(expression, name, tables, lambda view: expression.term(view) == 1)
+        return evaluate(expression, TableRows(name, tables), lambda view: expression.term(view) == 1)
 
 
 def _report(kept: Masks, schema: Schema, what: str) -> None:

@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,12 +10,13 @@ import pyarrow as pa
 
 from tablekin.columns.codecs import Category
 from tablekin.errors import TablekinError, shortened, unknown_name
-from tablekin.expressions import Aggregate, Expression, Source, evaluate_on, parse_condition, recompute
+from tablekin.expressions import Aggregate, ColumnRef, Expression, evaluate, parse_condition, recompute
 from tablekin.expressions.ast import Call, Cell, Constant, Term, constant_value, joined, needs, rewrite, substitute
 from tablekin.expressions.expression import leaves
 from tablekin.expressions.values import aggregated
 from tablekin.planning.plan import Derive, Part, Plan, learned_part, part_at
 from tablekin.planning.rules.bounds import bounds
+from tablekin.planning.structure.link_paths import link_path
 from tablekin.planning.structure.origins import is_made_up
 from tablekin.sampling.conditional.guides import Guide, code_values
 from tablekin.schema import ForeignKey
@@ -23,6 +24,7 @@ from tablekin.storage.value_formats import field_metadata
 from tablekin.tables.float_encoding import FloatEncoding
 from tablekin.tables.frames import Frame, View
 from tablekin.tables.grid import Grid
+from tablekin.tables.keys import plain
 from tablekin.tokenization import TableCodecs
 
 Reader = Callable[[np.ndarray, Part, str], pa.Array]  # a column's numbers as its values
@@ -69,7 +71,7 @@ class Condition:
 
     def holds(self, rows: View, read: Reader) -> np.ndarray:
         """As in SQL's WHERE, what is unknown does not."""
-        return self._numbers(self.expression, self.part, rows, read) == 1
+        return evaluate(self.expression, _DrawnRows(self.plan, self.codecs, rows, read)) == 1
 
     @cached_property
     def cells(self) -> list[tuple[Part, Cell]]:
@@ -93,7 +95,7 @@ class Condition:
         columns, sums = needs(*terms), {total.column for total in self.part.sums}
         if self.expression.aggregates or len(columns) != 1 or not columns <= codecs.keys() - sums:
             return None
-        if any(self._is_derived(source, self.part) for source in self.expression.sources):
+        if any(_is_derived(self.codecs[ref.table_from(self.part.table)], ref.column) for ref in self.expression.refs):
             return None
         [column] = columns
         codec = codecs[column]
@@ -118,7 +120,7 @@ class Condition:
 
     def _limits(self, column: str, grid: Grid) -> tuple[float, float]:
         about, low, high = self.part.columns.get(column), -np.inf, np.inf
-        names = [name for name, each in self.expression.inputs.items() if each == Source(column=column)]
+        names = [name for name, each in self.expression.inputs.items() if each == ColumnRef(column=column)]
         if names and about and about.kind.is_ordered and about.numbering == FloatEncoding():
             for bound in bounds(self.expression.term, names[0]):
                 if (limit := constant_value(bound.limit)) is not None and bound.side == "low":
@@ -135,61 +137,53 @@ class Condition:
         hint = f"Did you mean {known[near[0]]!r}?" if near else "Values that few subjects have are not learned."
         return TablekinError(
             f"The condition `{shortened(self.text)}` on table {self.part.table!r} has an estimated probability of 0: "
-            f"no value that the model knows for column {self.expression.sources[0].column!r} meets it. {hint}"
+            f"no value that the model knows for column {self.expression.refs[0].column!r} meets it. {hint}"
         )
 
-    def _numbers(self, expression: Expression, part: Part, rows: View, read: Reader) -> np.ndarray:
-        columns = {source: self._values(source, part, rows, read) for source in expression.sources}
-        inputs = {
-            name: self._aggregate(each, rows, read)
-            if isinstance(each, Aggregate)
-            else evaluate_on(
-                expression.with_term(Cell(column=name)), columns or {Source(column=""): pa.nulls(len(rows))}
-            )
-            for name, each in expression.inputs.items()
-        }
-        return expression.term(View({}, "", np.arange(len(rows)), inputs))
-
-    def _values(self, source: Source, part: Part, rows: View, read: Reader) -> pa.Array | pa.ChunkedArray:
-        path = self._path(part, source.path)
-        holder, rows = part_at(self.plan.parts, part, path), rows.follow(*path)
-        if is_made_up(self.plan, holder.columns[source.column].origin):
-            return pa.array(0 * rows[source.column], from_pandas=True)
-        if not self._is_derived(source, part):
-            return read(rows[source.column], holder, source.column)
-        # The output will have it computed anew from the rest of its row.
-        schema = self.codecs[holder.table].arrow_schema
-        columns = [read(rows[name], holder, name) for name in schema.names]
-        return recompute(holder.table, pa.Table.from_arrays(columns, schema=schema))[source.column]
-
-    def _is_derived(self, source: Source, part: Part) -> bool:
-        field = self.codecs[source.table_from(part.table)].arrow_schema.field(source.column)
-        return bool(field_metadata.get(field, field_metadata.DERIVED))
-
-    def _aggregate(self, aggregate: Aggregate, rows: View, read: Reader) -> np.ndarray:
-        child, children = self.plan.parts[aggregate.child], View.whole(rows.frames, aggregate.child)
-        parents = children.follow(*self._path(child, [aggregate.key])).rows
-        values = self._numbers(aggregate.of, child, children, read)
-        return aggregated(aggregate.function, values, parents, len(rows.frame))[rows.rows]
-
     def _cells(self, expression: Expression, part: Part) -> Iterator[tuple[Part, Cell]]:
-        for source in expression.sources:
-            yield part, Cell(column=source.column, path=self._path(part, source.path))
+        for ref in expression.refs:
+            yield part, Cell(column=ref.column, path=link_path(self.plan.parts, part, ref.path))
         for aggregate in expression.aggregates.values():
             child = self.plan.parts[aggregate.child]
-            *path, last = self._path(child, [aggregate.key])
+            *path, last = link_path(self.plan.parts, child, [aggregate.key])
             yield child, Cell(column=last, path=path)
             yield from self._cells(aggregate.of, child)
 
-    def _path(self, part: Part, keys: Sequence[ForeignKey]) -> tuple[str, ...]:
-        """The links of these keys. A table's entities may hold one."""
-        if not keys:
-            return ()
-        for link in (link for link in part.links if link.role != "anchor"):
-            if link.key == keys[0]:
-                return (link.name, *self._path(self.plan.parts[link.parent], keys[1:]))
-        assert part.owner
-        return (part.owner.name, *self._path(self.plan.parts[part.owner.parent], keys))
+
+@dataclass(frozen=True)
+class _DrawnRows:
+    """A resolver for rows of a frame, with the values that the output will have."""
+
+    plan: Plan
+    codecs: Mapping[str, TableCodecs]
+    view: View
+    read: Reader
+
+    def __len__(self) -> int:
+        return len(self.view)
+
+    def column(self, ref: ColumnRef) -> pa.ChunkedArray:
+        rows = self._follow(self.view, ref.path)
+        holder, name = self.plan.parts[rows.name], ref.column
+        if is_made_up(self.plan, holder.columns[name].origin):
+            return pa.chunked_array([pa.array(0 * rows[name], from_pandas=True)])
+        if not _is_derived(codecs := self.codecs[holder.table], name):
+            return plain(pa.chunked_array(self.read(rows[name], holder, name)))
+        # The output will have it computed anew from the rest of its row.
+        columns = [self.read(rows[each], holder, each) for each in codecs.arrow_schema.names]
+        return plain(recompute(holder.table, pa.Table.from_arrays(columns, schema=codecs.arrow_schema))[name])
+
+    def aggregate(self, aggregate: Aggregate) -> np.ndarray:
+        children = View.whole(self.view.frames, aggregate.child)
+        values, parents = evaluate(aggregate.of, replace(self, view=children)), self._follow(children, [aggregate.key])
+        return aggregated(aggregate.function, values, parents.rows, len(self.view.frame))[self.view.rows]
+
+    def _follow(self, view: View, keys: Sequence[ForeignKey]) -> View:
+        return view.follow(*link_path(self.plan.parts, self.plan.parts[view.name], keys))
+
+
+def _is_derived(codecs: TableCodecs, column: str) -> bool:
+    return bool(field_metadata.get(codecs.arrow_schema.field(column), field_metadata.DERIVED))
 
 
 def _without_presence(expression: Expression) -> Expression:
@@ -197,7 +191,7 @@ def _without_presence(expression: Expression) -> Expression:
 
     def blank(term: Term) -> Term:
         tested = term.arguments[0] if isinstance(term, Call) and term.function == "known" else None
-        is_bare = isinstance(tested, Cell) and isinstance(expression.inputs[tested.column], Source)
+        is_bare = isinstance(tested, Cell) and isinstance(expression.inputs[tested.column], ColumnRef)
         return Constant(value=None) if is_bare else term
 
     rest = expression.with_term(rewrite(expression.term, blank))

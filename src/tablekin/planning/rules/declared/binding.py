@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from tablekin.errors import TablekinError
-from tablekin.expressions import Expression, Source, Text, evaluate_on
+from tablekin.expressions import ColumnRef, Expression, Text, evaluate_on
 from tablekin.expressions.ast import Call, Cell, Constant, Table, Term, call
 from tablekin.expressions.rules.rule import Declaration, Demand
 from tablekin.kinds import Kind
@@ -35,17 +35,17 @@ class Binder:
 
     def bind(self, expression: Expression) -> Term:
         """Sums and counts stay as they are: cells that bear the names of their inputs."""
-        term, sources = expression.term, expression.sources
-        domains = [self.columns.domain(self.part, source) for source in sources]
+        term, refs = expression.term, expression.refs
+        domains = [self.columns.domain(self.part, ref) for ref in refs]
         has_totals = bool(expression.aggregates)
-        if not sources and not has_totals:
-            return Constant(value=_or_none(evaluate_on(expression, {Source(column=""): pa.nulls(1)})[0]))
+        if not refs and not has_totals:
+            return Constant(value=_or_none(evaluate_on(expression, {})[0]))
         if presence := self._presence(expression):
             return presence
         if (pair := compared_columns(expression)) and (direct := self._compare(*pair)):
             return direct
-        if len(sources) == 1 and not has_totals and _is_test(expression) and _needs_lookup(expression, domains[0]):
-            return self._test(expression, sources[0], domains[0])
+        if len(refs) == 1 and not has_totals and _is_test(expression) and _needs_lookup(expression, domains[0]):
+            return self._test(expression, refs[0], domains[0])
         if isinstance(term, Call):
             parts = tuple(self.bind(expression.with_term(part)) for part in term.arguments)
             return term.model_copy(update={"arguments": parts})
@@ -55,14 +55,14 @@ class Binder:
         term = expression.term
         while isinstance(term, Call) and term.function == "not":
             term = term.arguments[0]
-        if isinstance(term, Call) and term.function == "known" and (source := _source(expression, term.arguments[0])):
-            known = call("known", self.columns.cell(self.part, source))
+        if isinstance(term, Call) and term.function == "known" and (ref := _ref(expression, term.arguments[0])):
+            known = call("known", self.columns.cell(self.part, ref))
             return known if term is expression.term else call("not", self.bind(_operand(expression)))
         return None
 
-    def _compare(self, operator: str, first: Source, second: Source) -> Term | None:
-        ours, theirs = (self.columns.domain(self.part, source) for source in (first, second))
-        cells = [self.columns.cell(self.part, source) for source in (first, second)]
+    def _compare(self, operator: str, first: ColumnRef, second: ColumnRef) -> Term | None:
+        ours, theirs = (self.columns.domain(self.part, ref) for ref in (first, second))
+        cells = [self.columns.cell(self.part, ref) for ref in (first, second)]
         if ours is theirs and ours.is_stand_in and (ours.kind == Kind.ID or ours.part.columns[ours.name].unique):
             if operator not in ("=", "<>"):
                 self.demands.append((ours.part.name, Demand(rule=self.rule, column=ours.name)))
@@ -74,22 +74,22 @@ class Binder:
             self._keep_real(cells[1], theirs)
         return call(operator, *cells)
 
-    def _test(self, test: Expression, source: Source, domain: Domain) -> Term:
-        cell, answer = self.columns.cell(self.part, source), self._made_answer(test, source, domain)
+    def _test(self, test: Expression, ref: ColumnRef, domain: Domain) -> Term:
+        cell, answer = self.columns.cell(self.part, ref), self._made_answer(test, ref, domain)
         if domain.is_stand_in:
             self.tests_stand_ins = True
             present: Term = Constant(value=answer)
         else:
             numbers, labels = self.columns.labels(domain)
-            answers = evaluate_on(test, {source: labels})
+            answers = evaluate_on(test, {ref: labels})
             differs = answers != answer if answer is not None else ~np.isnan(answers)
             keys, values = [numbers[differs].tolist()], answers[differs].tolist()
             present = Table(arguments=[cell], keys=keys, values=values, otherwise=answer)
-        absent = evaluate_on(test, {source: pa.nulls(1, domain.values.type)})[0]
+        absent = evaluate_on(test, {ref: pa.nulls(1, domain.values.type)})[0]
         return call("if", call("known", cell), present, _or_none(absent))
 
-    def _made_answer(self, test: Expression, source: Source, domain: Domain) -> float | None:
-        answers = evaluate_on(test, {source: domain.values})
+    def _made_answer(self, test: Expression, ref: ColumnRef, domain: Domain) -> float | None:
+        answers = evaluate_on(test, {ref: domain.values})
         replaced = ~domain.is_public if domain.may_be_made and not domain.is_public.all() else True
         alike = self.alike.get(domain, np.ones(len(answers), bool) & replaced)
         distinct, groups = np.unique(answers, return_inverse=True)
@@ -105,10 +105,10 @@ class Binder:
 
     def _value(self, expression: Expression, domains: list[Domain]) -> Term:
         """A column as a number, or a function of text that is no mere test of one column."""
-        cells = [self.columns.cell(self.part, source) for source in expression.sources]
+        cells = [self.columns.cell(self.part, ref) for ref in expression.refs]
         for cell, domain in zip(cells, domains, strict=True):
             self._keep_real(cell, domain)
-        if _source(expression, expression.term) and not domains[0].is_hashed:
+        if _ref(expression, expression.term) and not domains[0].is_hashed:
             origin = part_at(self.columns.parts, self.part, cells[0].path).columns[cells[0].column].numbering.origin
             return call("+", cells[0], origin) if origin else cells[0]
         if unlisted := next((domain for domain in domains if not domain.is_listed), None):
@@ -118,7 +118,7 @@ class Binder:
             raise TablekinError("It combines too many labels of several columns. Test each column on its own.")
         places = np.indices(sizes).reshape(len(sizes), -1) - 1  # -1 is a missing value
         columns = [values.take(pa.array(at, mask=at < 0)) for (_, values), at in zip(labels, places, strict=True)]
-        results = evaluate_on(expression, dict(zip(expression.sources, columns, strict=True)))
+        results = evaluate_on(expression, dict(zip(expression.refs, columns, strict=True)))
         known = ~np.isnan(results)
         keys = [np.append(numbers, np.nan)[at[known]].tolist() for (numbers, _), at in zip(labels, places, strict=True)]
         return Table(arguments=cells, keys=keys, values=results[known].tolist())
@@ -139,17 +139,17 @@ class Binder:
             self.guards.append(call(">", cell, -EXACT))
 
 
-def compared_columns(expression: Expression) -> tuple[str, Source, Source] | None:
+def compared_columns(expression: Expression) -> tuple[str, ColumnRef, ColumnRef] | None:
     """The operator and the columns, if the expression compares two columns and does nothing else."""
     term = expression.term
     if isinstance(term, Cell) and isinstance(text := expression.inputs[term.column], Text):
         operator, operands = text.function, list(text.arguments)
     elif isinstance(term, Call):
-        operator, operands = term.function, [_source(expression, part) for part in term.arguments]
+        operator, operands = term.function, [_ref(expression, part) for part in term.arguments]
     else:
         return None
-    sources = [each for each in operands if isinstance(each, Source)]
-    return (operator, sources[0], sources[1]) if operator in COMPARISONS and len(sources) == 2 else None
+    refs = [each for each in operands if isinstance(each, ColumnRef)]
+    return (operator, refs[0], refs[1]) if operator in COMPARISONS and len(refs) == 2 else None
 
 
 def _operand(expression: Expression) -> Expression:
@@ -157,9 +157,9 @@ def _operand(expression: Expression) -> Expression:
     return expression.with_term(expression.term.arguments[0])
 
 
-def _source(expression: Expression, term: Term) -> Source | None:
+def _ref(expression: Expression, term: Term) -> ColumnRef | None:
     value = expression.inputs[term.column] if isinstance(term, Cell) else None
-    return value if isinstance(value, Source) else None
+    return value if isinstance(value, ColumnRef) else None
 
 
 def _is_test(expression: Expression) -> bool:

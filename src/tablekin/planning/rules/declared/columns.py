@@ -9,12 +9,12 @@ import pyarrow as pa
 
 from tablekin.columns.codecs import Category
 from tablekin.errors import TablekinError
-from tablekin.expressions import Source
+from tablekin.expressions import ColumnRef
 from tablekin.expressions.ast import Cell
 from tablekin.kinds import Kind
 from tablekin.planning.plan import Part, part_at
+from tablekin.planning.structure.link_paths import link_path
 from tablekin.planning.structure.origins import with_origins
-from tablekin.schema import ForeignKey
 from tablekin.tables.frames import Frame
 from tablekin.tables.keys import Database, plain
 
@@ -80,23 +80,13 @@ class Columns:
             (part.name, name): Domain(part, name, frames, tables) for part in parts.values() for name in part.columns
         }
 
-    def cell(self, part: Part, source: Source) -> Cell:
-        path: tuple[str, ...] = ()
-        for key in source.path:
-            path += self.links(part_at(self.parts, part, path), key)
+    def cell(self, part: Part, ref: ColumnRef) -> Cell:
+        path = link_path(self.parts, part, ref.path)
         self._check_order(part, path)
-        return Cell(column=source.column, path=path)
+        return Cell(column=ref.column, path=path)
 
-    def links(self, part: Part, key: ForeignKey) -> tuple[str, ...]:
-        """The key's link, which the table's entities may hold."""
-        for link in (link for link in part.links if link.role != "anchor"):
-            if link.key == key:
-                return (link.name,)
-        entities = next(link for link in part.links if self.parts[link.parent].entity)
-        return (entities.name, *self.links(self.parts[entities.parent], key))
-
-    def domain(self, part: Part, source: Source) -> Domain:
-        return self.domains[self.origins[source.table_from(part.name)].columns[source.column].origin]
+    def domain(self, part: Part, ref: ColumnRef) -> Domain:
+        return self.domains[self.origins[ref.table_from(part.name)].columns[ref.column].origin]
 
     def labels(self, domain: Domain) -> tuple[np.ndarray, pa.Array]:
         """The real values that the column can take: its own common ones, and those of columns that it may copy."""

@@ -18,6 +18,7 @@ from tablekin.planning.rules.declared.columns import Columns, Domain
 from tablekin.planning.rules.declared.placing import Placer
 from tablekin.planning.rules.declared.summed import Summed
 from tablekin.planning.rules.declared.totals import Total
+from tablekin.planning.structure.link_paths import link_path
 from tablekin.tables.frames import Frame, same_value
 from tablekin.tables.keys import Database
 from tablekin.tables.subsample import pieces
@@ -84,10 +85,10 @@ class RuleCompiler:
         """Made-up values can be equal only if one column takes the other's."""
         if not (pair := compared_columns(expression)) or pair[0] != "=":
             return False
-        domains = [self.columns.domain(part, source) for source in pair[1:]]
+        domains = [self.columns.domain(part, ref) for ref in pair[1:]]
         if not any(each.may_be_made for each in domains) or any(each.part.copied for each in domains):
             return False
-        sides = [substitute(self.columns.cell(part, source), definitions(part.steps)) for source in pair[1:]]
+        sides = [substitute(self.columns.cell(part, ref), definitions(part.steps)) for ref in pair[1:]]
         if part.owner and self.parts[part.owner.parent].entity and needs(*sides) == {part.owner.name}:
             part, sides = self.parts[part.owner.parent], [one_up(side) for side in sides]
         is_exact = all(same_value(*(side(view) for side in sides)).all() for view in pieces(self.frames, part.name))
@@ -129,11 +130,11 @@ class RuleCompiler:
     def _total(self, rule: Declaration, aggregate: Aggregate) -> Total:
         if aggregate.of.aggregates:
             raise TablekinError("It has a sum or count within another. Give the inner one a column.")
-        if any(source.path[:1] == (aggregate.key,) for source in aggregate.of.sources):
+        if any(ref.path[:1] == (aggregate.key,) for ref in aggregate.of.refs):
             raise TablekinError("It reads the parent inside a sum or count. Move that column outside.")
         child = self.parts[aggregate.child]
         term = self._bind(rule, child, aggregate.of, is_condition=False)
-        total = Total(self.parts, self.frames, child, self.columns.links(child, aggregate.key), term)
+        total = Total(self.parts, self.frames, child, link_path(self.parts, child, [aggregate.key]), term)
         if aggregate.function not in ("sum", "count"):
             return total
         is_presence = any(aggregate.of.term == call("if", call("known", name), 1, None) for name in aggregate.of.inputs)

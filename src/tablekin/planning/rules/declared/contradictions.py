@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tablekin.expressions import Expression, Source, Text, evaluate_on
+from tablekin.expressions import ColumnRef, Expression, Text, evaluate_on
 from tablekin.expressions.ast import Call, Cell, Term, call, constant_value, joined
 from tablekin.expressions.expression import leaves
 from tablekin.expressions.rules.rule import Declaration
@@ -26,10 +26,10 @@ class Clause(NamedTuple):
     def variable(self, name: str) -> str:
         """The same for a column in the rules of its own table and in those of its descendants."""
         value = self.condition.inputs[name]
-        return repr(self.column(value) if isinstance(value, Source) else (self.table, value))
+        return repr(self.column(value) if isinstance(value, ColumnRef) else (self.table, value))
 
-    def column(self, source: Source) -> tuple[str, str]:
-        return source.table_from(self.table), source.column
+    def column(self, ref: ColumnRef) -> tuple[str, str]:
+        return ref.table_from(self.table), ref.column
 
 
 def find_contradiction(
@@ -46,7 +46,7 @@ def find_contradiction(
         return _has_no_solution(clauses) or _has_no_label(clauses, tables)
 
     # Two keys to one parent would make two variables of a column, so other tables' rules are left out there.
-    above = {source.path[-1].parent for source in rules[rule].sources if source.path}
+    above = {ref.path[-1].parent for ref in rules[rule].refs if ref.path}
     needed = [other for other in rules if other != rule and other.table in {rule.table, *above}]
     needed += [other for other in rules if other not in needed and _reads(rules[other], rule.table) and other != rule]
     if any(_has_two_ways(rules[each], each.table) for each in (rule, *needed)) or not is_impossible(needed):
@@ -58,11 +58,11 @@ def find_contradiction(
 
 
 def _reads(expression: Expression, table: str) -> bool:
-    return any(source.path and source.path[-1].parent == table for source in expression.sources)
+    return any(ref.path and ref.path[-1].parent == table for ref in expression.refs)
 
 
 def _has_two_ways(expression: Expression, table: str) -> bool:
-    ends = {source.path: source.table_from(table) for source in expression.sources}
+    ends = {ref.path: ref.table_from(table) for ref in expression.refs}
     return len(set(ends.values())) < len(ends)
 
 
@@ -118,14 +118,14 @@ def _has_no_label(clauses: list[Clause], tables: Database) -> bool:
     by_column = defaultdict(list)
     for clause in clauses:
         inputs = clause.condition.inputs.values()
-        if len(clause.condition.sources) == 1 and all(isinstance(each, Text) for each in inputs):
-            by_column[clause.column(clause.condition.sources[0])].append(clause.condition)
+        if len(clause.condition.refs) == 1 and all(isinstance(each, Text) for each in inputs):
+            by_column[clause.column(clause.condition.refs[0])].append(clause.condition)
     for (table, column), conditions in by_column.items():
         if plain(tables[table][column]).type not in (pa.string(), pa.large_string()):
             continue
         for labels in filter(None, map(_listed_labels, conditions)):
             values = pc.unique(pa.array(labels))
-            if not np.all([evaluate_on(each, {each.sources[0]: values}) != 0 for each in conditions], axis=0).any():
+            if not np.all([evaluate_on(each, {each.refs[0]: values}) != 0 for each in conditions], axis=0).any():
                 return True
     return False
 

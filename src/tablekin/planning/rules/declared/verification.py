@@ -9,7 +9,7 @@ from tablekin.expressions import Expression
 from tablekin.expressions.rules.judging import broken_rows, read_rule
 from tablekin.expressions.rules.reporting import reporting
 from tablekin.expressions.rules.rule import Declaration
-from tablekin.expressions.values import over_rows
+from tablekin.expressions.values import TableRows, evaluate
 from tablekin.planning.rules.declared.contradictions import find_contradiction
 from tablekin.schema import Schema
 from tablekin.tables.keys import Database
@@ -40,7 +40,7 @@ def verified_rules(schema: Schema, tables: Database) -> dict[Declaration, Expres
 
 
 def _warn_if_idle(rule: Declaration, expression: Expression, tables: Database) -> None:
-    is_unknown = over_rows(expression, rule.table, tables, lambda view: np.isnan(expression.term(view)))
+    is_unknown = evaluate(expression, TableRows(rule.table, tables), lambda view: np.isnan(expression.term(view)))
     if len(is_unknown) and is_unknown.all():
         logger.warning(
             "The rule `%s` of table %r is unknown in every source row, so it may test nothing. "

@@ -1,0 +1,18 @@
+"""Finds the links of the plan that stand for a path of foreign keys."""
+
+from collections.abc import Sequence
+
+from tablekin.planning.plan import Part
+from tablekin.planning.structure.entities import ENTITY_LINK
+from tablekin.schema import ForeignKey
+
+
+def link_path(parts: dict[str, Part], part: Part, keys: Sequence[ForeignKey]) -> tuple[str, ...]:
+    """The links' names, from this part up. A key that a table's entities hold takes two links."""
+    if not keys:
+        return ()
+    for link in part.links:
+        if link.key == keys[0] and link.role != "anchor":
+            return (link.name, *link_path(parts, parts[link.parent], keys[1:]))
+    entities = part.link(ENTITY_LINK)
+    return (entities.name, *link_path(parts, parts[entities.parent], keys))
