@@ -27,6 +27,8 @@ DIALECTS = {
     "continental": CONTINENTAL.encode("cp1252"),
     "tabs in UTF-16": CONTINENTAL.replace(";", "\t").encode("utf-16"),
     "UTF-16 without a mark": CLEAN.encode("utf-16-be"),
+    "big-endian UTF-16": f"\ufeff{CLEAN}".encode("utf-16-be"),
+    "UTF-32": CLEAN.encode("utf-32"),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "old Mac": CLEAN.replace("\n", "\r").encode(),
     "pipes": CONTINENTAL.replace(";", "|").encode(),
@@ -76,6 +78,7 @@ def test_an_untidy_file_reads_like_a_clean_one(tmp_path, text):
         ("price\n1,5\n2,25\n", {"price": [1.5, 2.25]}),
         ("tags\na;b\nc\nd\n", {"tags": ["a;b", "c", "d"]}),
         ("a,b\nx,n/a\ny,1\nz,2\n", {"a": ["x", "y", "z"], "b": [None, 1, 2]}),
+        ("name;kg\nLee, Ann;1,5\nRay, Bo;2,25\n", {"name": ["Lee, Ann", "Ray, Bo"], "kg": [1.5, 2.25]}),
         ("a,b\n", {"a": [], "b": []}),
         (",a\n0,x\n1,y\n", {"column_1": [0, 1], "a": ["x", "y"]}),
         ("0,1,2\n5,3,9\n", {"0": [5], "1": [3], "2": [9]}),
@@ -127,6 +130,31 @@ def test_settings_decide_what_a_file_does_not_say(tmp_path):
     assert save(tables, tmp_path / "out.csv", source_format="csv").read_bytes() == path.read_bytes()
 
 
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("Привет" * 99, "utf-16"),
+        ("5 €", "utf-8"),
+        ("5 €", "cp1252"),
+        ("\x1b[1mé", "cp1252"),
+        ("é", "utf-16-le"),
+        ("名前住所" * 99, "utf-16-be"),
+        ("😀" * 99, "utf-32"),
+        (("x" * 2**10 + "\n") * 2**12 + "Zoë", "cp1252"),
+    ],
+    ids=range(8),
+)
+def test_an_encoding_is_found_from_little_evidence(tmp_path, text, encoding):
+    table = load(file(tmp_path, f"n\n{text}\n".encode(encoding)), {"n": "text"}, header_row=1)["t"]
+    assert table["n"][-1].as_py() == text.split("\n")[-1]
+
+
+def test_the_encoding_setting_leaves_unicode_files_alone(tmp_path):
+    for encoding in ("cp1251", "utf-8", "utf-16"):
+        file(tmp_path, "\n".join(["name", "Привет"]).encode(encoding), f"{encoding}.csv")
+    assert list(contents(load(tmp_path, encoding="cp1251", header_row=1)).values()) == [{"name": ["Привет"]}] * 3
+
+
 def test_limits_name_their_setting(tmp_path):
     with pytest.raises(TablekinError, match="max_columns"):
         load(file(tmp_path, CLEAN), max_columns=3)
@@ -141,6 +169,11 @@ def test_compressed_files_come_back_compressed(tmp_path, suffix):
     save(load(file(tmp_path, CLEAN)), tmp_path / "packed", format=suffix)
     save(load(tmp_path / "packed"), tmp_path / "again", source_format="csv")
     assert contents(load(tmp_path / "again" / f"t{suffix}")) == {"t": EXPECTED}
+
+
+def test_json_that_python_writes_is_read(tmp_path):
+    lines = '{"x": NaN, "n": 18446744073709551615}\n{"x": Infinity, "n": 1}\n'
+    assert contents(load(file(tmp_path, lines, "t.jsonl")))["t"]["x"] == [None, float("inf")]
 
 
 def test_letters_beyond_the_encoding_turn_the_file_into_utf8(tmp_path):

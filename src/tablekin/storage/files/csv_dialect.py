@@ -1,4 +1,4 @@
-"""How a delimited text file is punctuated."""
+"""The dialect of a CSV file: its delimiter, found from the first rows, and its quoting, checked in the whole text."""
 
 import csv
 import io
@@ -22,6 +22,8 @@ QUOTED = rb'"[^"]*(?:""[^"]*)*"'
 
 
 class CsvDialect(Record):
+    """The punctuation and the encoding of a CSV or TSV file, in which it is also written back."""
+
     delimiter: str = ","
     line_end: str = "\n"
     encoding: Encoding = Encoding()
@@ -54,7 +56,10 @@ def first_rows(data: memoryview, delimiter: str, quoted: bool = True) -> list[tu
 
 
 def find_delimiter(data: memoryview, usual: str) -> str:
-    """The one that splits most rows alike, and one of them into names."""
+    """The one that splits most rows alike, and one of them into names.
+
+    The sniffers of `csv`, DuckDB and CleverCSV split `Lee, Ann;1,5` at its commas, or fail on a title or one column.
+    """
     scores = {}
     for delimiter in DELIMITERS:
         rows = [row for row, _ in first_rows(data, delimiter) if any(row)]

@@ -7,8 +7,8 @@ from collections.abc import Collection
 from pathlib import Path
 
 from tablekin.storage.files import csv_dialect, parquet, part_files
-from tablekin.storage.files.text_files import glance
-from tablekin.storage.formats import TABLE_FORMATS, split_name
+from tablekin.storage.files.text_files import read_start
+from tablekin.storage.formats import TABLE_FORMATS, TEXT_FORMATS, split_name
 from tablekin.storage.read_settings import ReadSettings
 
 NOTES = re.compile(
@@ -63,7 +63,7 @@ def text_suffix(folder: Path) -> str | None:
     if len(kinds) != 1 or not all(TEXT_PART.match(path.name) and path.is_file() for path in files):
         return None
     format, suffix = kinds.pop()
-    return suffix if format in ("csv", "tsv", "jsonl") else None
+    return suffix if format in TEXT_FORMATS else None
 
 
 def _unmarked(folder: Path) -> list[Path]:
@@ -84,7 +84,7 @@ def _is_table_folder(folder: Path, nested: bool = True) -> bool:
 
 
 def _holds_a_table(path: Path, settings: ReadSettings, among_its_kind: bool) -> bool:
-    text = glance(path, csv_dialect.GLANCE_BYTES, settings)
+    text = read_start(path, csv_dialect.GLANCE_BYTES, settings)
     if split_name(path).format == "jsonl":
         return _holds_records(text.lstrip()) and not DESCRIPTION.fullmatch(path.name)
     data = memoryview(text.encode())

@@ -1,4 +1,7 @@
-"""JSON documents, one after another, from a text that is decoded a block at a time."""
+"""Streaming JSON: the standard decoder, fed a block at a time.
+
+ijson refuses the NaN that Python and pandas write, and json-stream is five times slower.
+"""
 
 import codecs
 import json
@@ -17,6 +20,8 @@ LONGEST_TOKEN = 16  # other than a string: a fault this near the end of a block 
 
 
 class JsonText:
+    """A position in a JSON text, from which its documents, or the elements of its one array, are read."""
+
     def __init__(self, path: Path, data: memoryview) -> None:
         self._name, self._blocks = path.name, codecs.iterdecode(blocks(data), "utf-8")
         self._text, self._position, self._lines_before = "", 0, 0

@@ -1,20 +1,16 @@
-"""Text files as UTF-8, whatever their encoding and compression, and the way back."""
+"""Text files as UTF-8, and the way back. chardet finds the encoding, and xopen handles the compression."""
 
-import bz2
 import codecs
-import gzip
 import logging
-import lzma
 import re
 import zipfile
-import zlib
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import closing, contextmanager
-from itertools import islice
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import IO, Any
 
-import pyarrow as pa
+from xopen import xopen
 
 from tablekin.errors import TablekinError
 from tablekin.record import Record
@@ -26,44 +22,45 @@ from tablekin.tables import chunks
 
 logger = logging.getLogger(__name__)
 
-BYTE_ORDER_MARKS = {
-    "\ufeff".encode(name): name for name in ("utf-32-le", "utf-32-be", "utf-8", "utf-16-le", "utf-16-be")
-}
+ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252")
 LINE_END = re.compile(rb"\r\n?|\n")
 
 
 class Encoding(Record):
+    """How a text file stores its characters."""
+
     name: str = "utf-8"
     byte_order_mark: bool = False
 
 
 def read_text(path: Path, settings: ReadSettings) -> tuple[memoryview, Encoding]:
     """A file, or a folder's parts end to end. A long text is mapped, so it is best read in `blocks`."""
-    data = chunks.spool_bytes(_joined(path, settings) if path.is_dir() else _unpacked(path, settings))
-    encoding = _encoding(path, data, settings)
-    if encoding.name != "utf-8" or not all(block.isascii() for block in blocks(data)):
-        try:
-            data = chunks.spool_bytes(text.encode() for text in codecs.iterdecode(blocks(data), encoding.name))
-        except (UnicodeError, LookupError, TypeError, AssertionError):  # some codecs are not for text at all
-            raise TablekinError(
-                f"{path.name} is cut short, or is not {encoding.name} text. Set read.encoding to its encoding."
-            ) from None
+    stored = chunks.spool_bytes(_joined(path, settings) if path.is_dir() else _unpacked(path, settings))
+    encoding = _detect_encoding(stored)
+    data = _as_utf8(stored, encoding.name)
+    if settings.encoding and not encoding.byte_order_mark and (data is None or encoding.name != "utf-8"):
+        encoding, data = Encoding(name=settings.encoding), _as_utf8(stored, settings.encoding)
+    if data is None:
+        raise TablekinError(
+            f"{path.name} is cut short, or is not {encoding.name} text. Set read.encoding to its encoding."
+        )
     data = data[len(codecs.BOM_UTF8) :] if data[:3] == codecs.BOM_UTF8 else data
-    while data[-1:] == b"\x1a":
+    while data[-1:] == b"\x1a":  # MS-DOS ends a file so
         data = data[:-1]
     if any(b"\0" in block for block in blocks(data)):
         raise TablekinError(f"{path.name} is not a text file, or is damaged: it holds zero bytes. Export it again.")
     if all(block.isspace() for block in blocks(data)):
         raise TablekinError(f"{path.name} is empty. Export it again, or leave it out with --exclude.")
+    if encoding.name == "cp1252" and not settings.encoding:
+        logger.warning("%s is not UTF-8 and is read as Windows-1252. If it is not, set read.encoding.", path.name)
     return data, encoding
 
 
-def glance(path: Path, size: int, settings: ReadSettings) -> str:
+def read_start(path: Path, size: int, settings: ReadSettings) -> str:
     """About as many bytes of the start, decoded well enough to see how the text is laid out."""
     with closing(_unpacked(path, settings)) as unpacked:
         start = b"".join(islice(unpacked, 1 + size // block_bytes()))[: size + 4]
-    encoding = _marked_encoding(start, settings) or Encoding()
-    return start.decode(encoding.name, errors="replace").lstrip("\ufeff")
+    return start.decode(_detect_encoding(memoryview(start)).name, errors="replace").lstrip("\ufeff")
 
 
 def block_bytes() -> int:
@@ -94,32 +91,38 @@ def write_text(path: Path, texts: Iterable[str], encoding: Encoding) -> None:
             file.write(encoder.encode(text))
 
 
-def _marked_encoding(start: bytes, settings: ReadSettings) -> Encoding | None:
-    """The one that the first bytes give away."""
-    for mark, name in BYTE_ORDER_MARKS.items():
-        if start.startswith(mark):
-            return Encoding(name=name, byte_order_mark=True)
-    if start[:4].count(0) == 2 and not settings.encoding:
-        return Encoding(name="utf-16-be" if start[0] == 0 else "utf-16-le")
+def _detect_encoding(data: memoryview) -> Encoding:
+    import chardet  # slow to import, and most commands read no text
+
+    start = bytes(data[:4])
+    # chardet misses UTF-16 without a byte-order mark in a very short file, and in one that is mostly Chinese.
+    if start.count(0) == 2 and 0xFE not in start:
+        return Encoding(name="utf-16-le" if start[0] else "utf-16-be")
+    found = chardet.detect(_sample(data), include_encodings=ENCODINGS, compat_names=False)["encoding"] or "cp1252"
+    order = "le" if start.startswith(codecs.BOM_LE) else "be"  # which is kept, to write the file back in
+    marked = {"utf-8-sig": "utf-8", "utf-16": f"utf-16-{order}", "utf-32": f"utf-32-{order}"}
+    return Encoding(name=marked.get(found, found), byte_order_mark=found in marked)
+
+
+def _sample(data: memoryview) -> bytes:
+    """The start of UTF-16 or UTF-32, or else the first line that is not ASCII, however far into the file it lies.
+
+    No more, so that a UTF-8 file with a damaged byte further on is refused, and not taken for Windows-1252.
+    """
+    if wide := re.match(rb"(?s)(?=\xff\xfe|\xfe\xff|.{0,3}\0).{1,16}", data):
+        return wide[0]
+    skipped = sum(map(len, takewhile(bytes.isascii, blocks(data))))
+    line = re.search(rb"[\x80-\xff][^\r\n\0]{0,255}[\r\n]?", data[skipped:])
+    return line[0] if line else b""
+
+
+def _as_utf8(data: memoryview, encoding: str) -> memoryview | None:
+    """None if it is not text in that encoding."""
+    if encoding == "utf-8" and all(block.isascii() for block in blocks(data)):
+        return data
+    with suppress(UnicodeError, LookupError, TypeError, AssertionError):  # some codecs are not for text at all
+        return chunks.spool_bytes(text.encode() for text in codecs.iterdecode(blocks(data), encoding))
     return None
-
-
-def _encoding(path: Path, data: memoryview, settings: ReadSettings) -> Encoding:
-    if marked := _marked_encoding(start := bytes(data[:4]), settings):
-        return marked
-    only_ascii = True
-    try:
-        if 0 not in start:
-            for text in codecs.iterdecode(blocks(data), "utf-8"):
-                only_ascii &= text.isascii()
-            return Encoding()
-    except UnicodeDecodeError as error:
-        if settings.encoding is None:
-            # Valid UTF-8 beyond ASCII hardly arises by chance: the file is damaged, or joins two encodings.
-            if not (only_ascii and error.object[: error.start].isascii()):
-                return Encoding()
-            logger.warning("%s is not UTF-8 and is read as Windows-1252. If it is not, set read.encoding.", path.name)
-    return Encoding(name=settings.encoding or "cp1252")
 
 
 def _joined(folder: Path, settings: ReadSettings) -> Iterator[bytes]:
@@ -136,27 +139,24 @@ def _unpacked(path: Path, settings: ReadSettings) -> Generator[bytes, None, None
             while block := file.read(block_bytes()):
                 check_expansion(path, size := size + len(block), settings)
                 yield block
-    except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError):
-        if path.suffix.lower() not in COMPRESSIONS:
+    except Exception as error:  # each compression has errors of its own
+        if isinstance(error, TablekinError | PermissionError) or path.suffix.lower() not in COMPRESSIONS:
             raise
         raise TablekinError(f"{path.name} cannot be unpacked: it is cut short or damaged. Copy it again.") from None
 
 
+def _open(path: Path, mode: Any) -> AbstractContextManager[IO[bytes]]:
+    suffix = path.suffix.lower()
+    if suffix == ".zip":
+        return _open_zip(path, mode[0])
+    return xopen(path, mode, threads=0, format=suffix[1:]) if suffix in COMPRESSIONS else path.open(mode)
+
+
 @contextmanager
-def _open(path: Path, mode: Any) -> Iterator[IO[bytes]]:
-    if path.suffix.lower() == ".zip":
-        with zipfile.ZipFile(path, mode[0], zipfile.ZIP_DEFLATED) as archive:
-            members = [name for name in archive.namelist() if not name.startswith("__MACOSX") and name[-1] != "/"]
-            if mode == "rb" and len(members) != 1:
-                raise TablekinError(f"{path.name} holds {len(members)} files. Unpack it, and give the folder.")
-            with archive.open(members[0] if members else path.stem, mode[0], force_zip64=True) as member:
-                yield member
-        return
-    openers: dict[str, Any] = {
-        ".gz": lambda: gzip.GzipFile(path, mode, compresslevel=6, mtime=0),
-        ".bz2": lambda: bz2.open(path, mode),  # noqa: SIM115
-        ".xz": lambda: lzma.open(path, mode),  # noqa: SIM115
-        ".zst": lambda: (pa.input_stream if mode == "rb" else pa.output_stream)(str(path), compression="zstd"),
-    }
-    with openers.get(path.suffix.lower(), lambda: path.open(mode))() as file:
-        yield file
+def _open_zip(path: Path, mode: Any) -> Iterator[IO[bytes]]:
+    with zipfile.ZipFile(path, mode, zipfile.ZIP_DEFLATED) as archive:
+        members = [name for name in archive.namelist() if not name.startswith("__MACOSX") and name[-1] != "/"]
+        if mode == "r" and len(members) != 1:
+            raise TablekinError(f"{path.name} holds {len(members)} files. Unpack it, and give the folder.")
+        with archive.open(members[0] if members else path.stem, mode, force_zip64=True) as member:
+            yield member
