@@ -1,6 +1,7 @@
-"""Expressions over frames, as plain data. Keys, rules and hints for the network are all made of them.
+"""The syntax tree of an expression over frames. Keys, rules and hints for the network are all made of such terms.
 
-Logic is SQL's: true is 1, false is 0, and unknown is NaN.
+A term is evaluated by walking the tree, one NumPy call for each node. Logic is SQL's, of three values: true is 1, false
+is 0, and unknown is NaN.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -32,6 +33,8 @@ class Cell(Record):
 
 
 class Constant(Record):
+    """A number that is the same in all rows. None is the missing value."""
+
     value: float | None
 
     def __call__(self, view: View) -> np.ndarray:
@@ -39,6 +42,8 @@ class Constant(Record):
 
 
 class Call(Record):
+    """One of the `FUNCTIONS`, applied to terms. An infinite result is missing."""
+
     function: str
     arguments: tuple["Term", ...]
 
@@ -49,7 +54,7 @@ class Call(Record):
 
 
 class Table(Record):
-    """The value listed for the arguments' combination, or `otherwise`."""
+    """A function given by a list: the value for the arguments' combination, or `otherwise`."""
 
     arguments: tuple["Term", ...]
     keys: tuple[tuple[float, ...], ...]  # one tuple for each argument
@@ -71,7 +76,7 @@ class Table(Record):
 
 @dataclass(eq=False)  # comparing tables must not compare these arrays
 class _Index:
-    """The arrays begin with an entry for combinations that are not listed."""
+    """A `Table`'s hashed keys in sorted order. The arrays begin with an entry for combinations that are not listed."""
 
     bucketizer: Bucketizer
     marks: np.ndarray

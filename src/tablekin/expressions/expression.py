@@ -29,7 +29,7 @@ class Text(Record):
 
 
 class Aggregate(Record):
-    """A figure of the row's children. Children for which `of` is missing do not count."""
+    """A sum, count, minimum, maximum or mean over the row's children. Those for which `of` is missing do not count."""
 
     function: Figure
     child: str
@@ -41,6 +41,8 @@ Input = ColumnRef | Text | Aggregate
 
 
 class Expression(Record):
+    """A term, and the columns, functions of text and aggregates that it reads."""
+
     term: Term  # its cells name the inputs
     inputs: dict[str, Input]
 

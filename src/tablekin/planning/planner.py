@@ -24,12 +24,12 @@ from tablekin.planning.rules.apply_rules import RuleChoice, with_rules
 from tablekin.planning.rules.declared import declared_rules
 from tablekin.planning.rules.declared.partial_keys import with_partial_keys
 from tablekin.planning.rules.discovery import Survey
-from tablekin.planning.rules.room import with_room_for
+from tablekin.planning.rules.implied_bounds import with_implied_bounds
 from tablekin.planning.settings import PlanningSettings
 from tablekin.planning.structure.arrangement import arrange_frames
 from tablekin.planning.structure.origins import with_key_columns, with_origins
 from tablekin.planning.structure.steps import key_steps
-from tablekin.planning.structure.table_graph import outline
+from tablekin.planning.structure.table_graph import build_parts
 from tablekin.privacy import PrivacySettings
 from tablekin.schema import Schema
 from tablekin.seeds import generator
@@ -95,8 +95,8 @@ def make_plan(
     return Plan(database_schema=schema.public(), locale=privacy.locale, parts=parts)
 
 
-def _outline_tables(parts: Parts, request: Request, real: RealData) -> Parts:
-    return outline(request.schema, real.tables, request.privacy)
+def _build_parts(parts: Parts, request: Request, real: RealData) -> Parts:
+    return build_parts(request.schema, real.tables, request.privacy)
 
 
 def _choose_engines(parts: Parts, request: Request) -> Parts:
@@ -146,9 +146,9 @@ def _apply_rules(parts: Parts, request: Request, real: RealData) -> Parts:
     return parts
 
 
-def _leave_room_for_children(parts: Parts, request: Request, real: RealData) -> Parts:
+def _add_implied_bounds(parts: Parts, request: Request, real: RealData) -> Parts:
     for name in reversed(_drawn(parts)):
-        parts |= with_room_for(parts[name], parts, real.frames)
+        parts |= with_implied_bounds(parts[name], parts, real.frames)
     return parts
 
 
@@ -182,12 +182,12 @@ def _trace_origins(parts: Parts, request: Request) -> Parts:
 
 
 PASSES = (
-    DataPass(_outline_tables),
+    DataPass(_build_parts),
     SchemaPass(_choose_engines),
     SchemaPass(_note_first_columns),
     DataPass(_order_steps),
     DataPass(_apply_rules),
-    DataPass(_leave_room_for_children),
+    DataPass(_add_implied_bounds),
     DataPass(_add_family_features),
     DataPass(_add_context_and_hints),
     DataPass(_bound_residuals),

@@ -1,4 +1,4 @@
-"""The parameters of planning."""
+"""Settings of the planning stage."""
 
 from typing import Literal, Self
 
@@ -11,7 +11,7 @@ EngineName = Literal["rows", "seq2seq"]
 
 
 class PlanningSettings(Record):
-    """The choice of engines, of rule discovery and of the context's size."""
+    """The parameters under `planning`."""
 
     engine: EngineName = Field("rows", description="The kind of codec and network.")
     engines: dict[str, EngineName] = Field({}, description="The same for single tables.")

@@ -1,4 +1,4 @@
-"""How the faults of a declared rule are told."""
+"""Turns a declared rule's fault into an error, and a CHECK's into a warning."""
 
 import logging
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""What a row must obey, whether declared or discovered."""
+"""The kinds of rule that rows must obey, whether declared or discovered."""
 
 from typing import Literal
 
@@ -19,7 +19,7 @@ class Declaration(Record):
 
 
 class Bound(Record):
-    """Steers the draw, and is given up where it would leave no value. A rule's `Holds` is what refuses."""
+    """A lower or upper limit on a value that is drawn. It is given up where it would leave no value."""
 
     side: Literal["low", "high"]
     limit: Term
@@ -27,14 +27,14 @@ class Bound(Record):
 
 
 class Condition(Record):
-    """Never false in any row."""
+    """A rule that a term is false in no row."""
 
     text: str
     holds: Term
 
 
 class Formula(Record):
-    """The column's value in all rows, in the rows where `when` is true or, if not `always`, in many of them."""
+    """A rule that gives a column's value: in all rows, where `when` is true or, if not `always`, in many rows."""
 
     text: str
     column: str
@@ -44,7 +44,7 @@ class Formula(Record):
 
 
 class Sum(Record):
-    """The column is the sum of a term over the row's children."""
+    """A rule that a column is the sum of a term over the row's children."""
 
     text: str
     column: str
@@ -77,7 +77,10 @@ class Budget(Record):
 
 
 class Demand(Record):
-    """The answer that a column's made-up values give to a test or, with no test, that they rise with their ordinals."""
+    """A rule for a column's made-up values, which the column's stand-in keeps.
+
+    Every value must give `answer` to `test`. With no test, the values must rise with their ordinals.
+    """
 
     rule: Declaration
     column: str

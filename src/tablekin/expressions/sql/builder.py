@@ -11,6 +11,8 @@ from tablekin.expressions.sql.typed import MOMENTS, NULL_TERM, Branches, Value, 
 
 
 class Builder:
+    """A maker of the terms of one expression, which numbers their inputs as it meets them."""
+
     def __init__(self, exact_times: bool) -> None:
         self.exact_times = exact_times
         self.inputs: list[Input] = []

@@ -21,6 +21,8 @@ FIXED_TYPES = {"boolean": pa.bool_(), "date": pa.date32(), "timestamp": pa.times
 
 
 class Derivation:
+    """A column that a SQL expression computes."""
+
     def __init__(self, sql: str, table: str, schema: Schema, tables: Database) -> None:
         self._rows = TableRows(table, tables)
         self._translator = Translator(Names(table, schema, tables), exact_times=True)

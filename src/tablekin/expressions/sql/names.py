@@ -1,4 +1,7 @@
-"""Finds what the names in an expression stand for: columns of the table, of its ancestors and of its children."""
+"""Name resolution: finds the columns of the table, of its ancestors and of its children that names stand for.
+
+Ancestors are found by a breadth-first search of the foreign keys.
+"""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -15,6 +18,8 @@ Path = tuple[ForeignKey, ...]
 
 @dataclass(frozen=True)
 class Names:
+    """The scope of an expression on one table."""
+
     table: str
     schema: Schema
     tables: Database
@@ -82,13 +87,13 @@ class Names:
 
     def _nearest_ancestors(self, start: Path) -> dict[str, list[Path]]:
         """The shortest paths to each table, two of them at most."""
-        found = level = {self._end(start): [start]}
-        while level:
+        found = frontier = {self._end(start): [start]}
+        while frontier:
             above: dict[str, list[Path]] = {}
-            for table, paths in level.items():
+            for table, paths in frontier.items():
                 for key in (key for key in self.schema.tables[table].foreign_keys if key.parent not in found):
                     above[key.parent] = [*above.get(key.parent, []), *((*path, key) for path in paths)][:2]
-            found, level = found | above, above
+            found, frontier = found | above, above
         return found
 
     def _checked(self, names: "Names") -> "Names":

@@ -1,4 +1,4 @@
-"""Turns a tree of SQL into a typed term."""
+"""Turns sqlglot's tree into a typed term, in one recursive walk."""
 
 from collections.abc import Callable
 
@@ -19,6 +19,8 @@ Types = exp.DataType
 
 
 class Translator(Builder):
+    """A builder that reads its values from a tree of SQL."""
+
     def __init__(self, names: Names, exact_times: bool) -> None:
         super().__init__(exact_times)
         self.names = names

@@ -1,4 +1,4 @@
-"""Values with SQL's types, and what happens when two types meet."""
+"""Values with SQL's types, and the coercions that apply when two types meet."""
 
 import contextlib
 import re
@@ -30,6 +30,8 @@ NULL_TERM = Constant(value=None)
 
 @dataclass(frozen=True)
 class Value:
+    """A translated piece of SQL, with its type."""
+
     type: Type
     term: Term = NULL_TERM
     text: "Text | ColumnRef | str | Branches | None" = None  # how to get it as text, where that is possible
@@ -37,7 +39,7 @@ class Value:
 
 @dataclass(frozen=True)
 class Branches:
-    """Text that a CASE chooses. Whatever is done with it is done to each branch."""
+    """A choice between two texts, as by CASE. Whatever is done with it is done to each branch."""
 
     test: Term
     then: Value

@@ -1,4 +1,4 @@
-"""Associations between all learned columns of a table, measured on a sample of its rows."""
+"""Measures the associations between all learned columns of a table, in O(columns² x rows) on a sample of its rows."""
 
 import importlib
 import logging
@@ -19,16 +19,16 @@ from tablekin.tables.keys import key_numbers, plain
 
 logger = logging.getLogger(__name__)
 
-FEWEST_ROWS_IN_LEVEL = 3
-MOST_LEVELS = 400
-MOST_LEVELS_IN_TABLE = 16_000
+FEWEST_ROWS_FOR_A_CODE = 3
+MOST_CODES = 400
+MOST_CODES_IN_TABLE = 16_000
 MOST_CATEGORY_PAIR_ROWS = 3e9  # beyond this, tables with very many categorical columns get a smaller sample
 FEWEST_COLUMNS_FOR_GPU = 200  # below this, starting CUDA takes longer than the work
 
 
 @dataclass(frozen=True)
 class Associations:
-    """Square float32 matrices over `columns`, from 0 to 1."""
+    """The associations of a table's columns, as square float32 matrices with values from 0 to 1."""
 
     columns: tuple[str, ...]
     matrix: np.ndarray
@@ -71,7 +71,7 @@ def measure_associations(
         r = measures.pearson(xp, numbers)
         fill(numeric, numeric, abs(r), r * r)
     if len(sample) > 2 and len(categorical):
-        most = min(MOST_LEVELS, math.ceil(MOST_LEVELS_IN_TABLE / len(categorical)) + 1)
+        most = min(MOST_CODES, math.ceil(MOST_CODES_IN_TABLE / len(categorical)) + 1)
         codes = xp.asarray(np.stack([_pooled_codes(sample.column(int(index)), most) for index in categorical]))
         fill(categorical, categorical, *measures.cramers_v(xp, codes))
         if len(numeric):
@@ -117,11 +117,11 @@ def _standardised(column: pa.ChunkedArray) -> np.ndarray:
 
 
 def _pooled_codes(column: pa.ChunkedArray, most: int) -> np.ndarray:
-    """Missing is a level. Rare levels, and all beyond the `most` commonest, are pooled into one."""
+    """Missing has a code. Rare labels, and all beyond the `most` commonest, are pooled into one."""
     codes = key_numbers([column]) + 1
     sizes = np.bincount(codes)
     kept = np.argsort(-sizes, kind="stable")[: most - 1]
-    kept = kept[sizes[kept] >= FEWEST_ROWS_IN_LEVEL]
+    kept = kept[sizes[kept] >= FEWEST_ROWS_FOR_A_CODE]
     pooled = np.full(len(sizes), len(kept))
     pooled[kept] = np.arange(len(kept))
     return pooled[codes]

@@ -1,4 +1,7 @@
-"""The order of generation: columns that determine others first, each followed by its near-duplicates."""
+"""The order of generation: a greedy sort by the variation that each column explains in the others.
+
+Each column is followed by its near-duplicates. The cost is O(columns²).
+"""
 
 import numpy as np
 

@@ -2,7 +2,7 @@
 
 `numbers` is (columns, rows), standardised, with NaN for missing values, which are left out pair by pair.
 `codes` is (columns, rows) of category numbers from 0, each of which occurs. Measures on categories are corrected
-for what their number of levels would explain by chance.
+for what their number of codes would explain by chance.
 """
 
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 
 Array: TypeAlias = Any  # numpy.ndarray or cupy.ndarray
 
-LEVELS_AT_ONCE = 1_024
+CODES_AT_ONCE = 1_024
 ROUNDING = 1e-4  # a variance this small beside its sum of squares is float32 noise
 
 
@@ -32,8 +32,8 @@ def correlation_ratio(xp: ModuleType, codes: Array, numbers: Array) -> tuple[Arr
     count, total = present.sum(1), values.sum(1)
     spread = _spread(xp, (values * values).sum(1), total, xp.maximum(count, 1))
     eta, explained = xp.zeros((2, len(codes), len(numbers)), xp.float32)
-    for index, by_level in enumerate(_sums_by_level(xp, codes, xp.concatenate([present, values]))):
-        sizes, sums = xp.split(by_level, 2, axis=1)
+    for index, by_code in enumerate(_sums_by_code(xp, codes, xp.concatenate([present, values]))):
+        sizes, sums = xp.split(by_code, 2, axis=1)
         shifts = (sums - sizes * _ratio(xp, total, count)) ** 2
         between = _ratio(xp, _ratio(xp, shifts, sizes).sum(0), spread)
         eta[index] = xp.sqrt(_beyond_chance(xp, between, (sizes > 0).sum(0), count))
@@ -45,14 +45,14 @@ def correlation_ratio(xp: ModuleType, codes: Array, numbers: Array) -> tuple[Arr
 def cramers_v(xp: ModuleType, codes: Array) -> tuple[Array, Array]:
     """Cramér's V with Bergsma's correction, and Goodman and Kruskal's tau from row to column. Both (codes, codes)."""
     columns, rows = codes.shape
-    levels = codes.max(1) + 1
-    starts = xp.cumsum(levels) - levels
-    cells = codes + starts[:, None]  # each level of each column has its own number
+    widths = codes.max(1) + 1
+    starts = xp.cumsum(widths) - widths
+    cells = codes + starts[:, None]  # each code of each column has its own number
     sizes = xp.bincount(cells.ravel())
     column_of = xp.searchsorted(starts, xp.arange(len(sizes)), side="right") - 1
     phi2, hits = xp.zeros((2, columns, columns))
     for index in range(columns):
-        start, own = int(starts[index]), int(levels[index])
+        start, own = int(starts[index]), int(widths[index])
         later = sizes[start:]
         pairs = (cells[index:] * own + (codes[index] - start * own)).ravel()
         squares = xp.bincount(pairs, minlength=len(later) * own).reshape(-1, own).astype(xp.float64) ** 2
@@ -60,23 +60,23 @@ def cramers_v(xp: ModuleType, codes: Array) -> tuple[Array, Array]:
         phi2[index, index:] = phi2[index:, index] = xp.bincount(of, given_this / later) - 1
         hits[index, index:] = xp.bincount(of, given_this)
         hits[index:, index] = xp.bincount(of, squares.sum(1) / later)
-    free = levels - 1
-    room = free - free**2 / (rows - 1)
+    free = widths - 1
+    usable = free - free**2 / (rows - 1)
     corrected = xp.maximum(phi2 - xp.outer(free, free) / (rows - 1), 0)
-    v = xp.sqrt(_ratio(xp, corrected, xp.minimum(room[:, None], room)))
+    v = xp.sqrt(_ratio(xp, corrected, xp.minimum(usable[:, None], usable)))
     blind_hits = xp.bincount(column_of, sizes.astype(xp.float64) ** 2) / rows
     tau = _ratio(xp, hits - blind_hits, rows - blind_hits)
-    return xp.minimum(v, 1), _beyond_chance(xp, tau, levels[:, None], rows)
+    return xp.minimum(v, 1), _beyond_chance(xp, tau, widths[:, None], rows)
 
 
-def _sums_by_level(xp: ModuleType, codes: Array, addends: Array) -> Iterator[Array]:
-    """For each column of codes, (levels, addends). Many columns share one product, which is bound by memory."""
-    levels = (codes.max(1) + 1).tolist()
-    step = max(LEVELS_AT_ONCE // max(levels), 1)
+def _sums_by_code(xp: ModuleType, codes: Array, addends: Array) -> Iterator[Array]:
+    """For each column of codes, (codes, addends). Many columns share one product, which is bound by memory."""
+    widths = (codes.max(1) + 1).tolist()
+    step = max(CODES_AT_ONCE // max(widths), 1)
     for first in range(0, len(codes), step):
         batch = range(first, min(first + step, len(codes)))
-        members = xp.concatenate([codes[index] == xp.arange(levels[index])[:, None] for index in batch])
-        ends = list(accumulate(levels[index] for index in batch))
+        members = xp.concatenate([codes[index] == xp.arange(widths[index])[:, None] for index in batch])
+        ends = list(accumulate(widths[index] for index in batch))
         yield from xp.split(members.astype(xp.float32) @ addends.T, ends[:-1])
 
 

@@ -8,6 +8,8 @@ from tablekin.record import Record
 
 
 class OrderingSettings(Record):
+    """The parameters under `ordering`."""
+
     order: Literal["importance", "file"] = "importance"
     sample_rows: int = Field(default=10_000, ge=10)
     near_duplicate: float = Field(default=0.95, gt=0, le=1)

@@ -6,7 +6,7 @@ from tablekin.errors import unknown_name
 from tablekin.expressions.rules.rule import Count, Demand, Formula, Rule, Sum
 from tablekin.planning.plan import Part
 from tablekin.planning.rules.constraints import constrain, with_counts
-from tablekin.planning.rules.declared.precedence import yielding
+from tablekin.planning.rules.declared.precedence import compatible_rules
 from tablekin.planning.rules.discovery import Survey, discover
 from tablekin.planning.rules.formulas import apply_formulas
 from tablekin.schema import Schema
@@ -15,7 +15,7 @@ logger = logging.getLogger(__name__)
 
 
 class RuleChoice:
-    """Discovers rules, but for those that the schema says to ignore."""
+    """The user's choice among discovered rules: none, or all but those under `ignore_rules`."""
 
     def __init__(self, schema: Schema, enabled: bool) -> None:
         self.ignored = {name: table.ignore_rules for name, table in schema.tables.items()}
@@ -41,7 +41,7 @@ def with_rules(survey: Survey, declared: dict[str, list[Rule]], choice: RuleChoi
     part = survey.part
     for rule in declared[part.name]:
         survey.adopt(rule)
-    discovered = yielding(choice.discover(survey), part, declared, survey.parts, survey.whole.frames)
+    discovered = compatible_rules(choice.discover(survey), part, declared, survey.parts, survey.whole.frames)
     rules = [*declared[part.name], *discovered]
     steps, unused = apply_formulas(list(part.steps), [rule for rule in rules if isinstance(rule, Formula)])
     counts = [rule for rule in rules if isinstance(rule, Count)]

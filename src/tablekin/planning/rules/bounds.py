@@ -1,6 +1,10 @@
-"""Solves conditions for one column: for the limits that it must keep to, or for its value."""
+"""Solves conditions for one column, by inverting one operation after another, in time linear in a term's depth.
 
-from collections.abc import Iterator
+The result is the column's limits or its value. Fourier-Motzkin elimination pairs each lower limit with each upper one.
+"""
+
+import itertools
+from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from tablekin.expressions.ast import Call, Cell, Constant, Term, call, constant_value, needs
@@ -13,7 +17,7 @@ INVERSES = {"+": "-", "-": "+", "*": "/", "/": "*"}
 
 
 class Undone(NamedTuple):
-    """`f(inner) = value` as `inner = value`. `slope` has the sign of f's."""
+    """An equation `f(inner) = x`, rewritten as `inner = value`. `slope` has the sign of f's slope."""
 
     inner: Term
     value: Term
@@ -30,14 +34,23 @@ def bounds(condition: Term, column: str) -> Iterator[Bound]:
     elif (column in needs(first)) == (column in needs(second)):
         return
     elif condition.function == "or":
-        excuse, rest = (second, first) if column in needs(first) else (first, second)
+        exception, rest = (second, first) if column in needs(first) else (first, second)
         for bound in bounds(rest, column):
-            yield bound.model_copy(update={"limit": _where(call("not", excuse), bound.limit)})
+            yield bound.model_copy(update={"limit": _where(call("not", exception), bound.limit)})
     elif condition.function in MIRRORED:
         flipped = column in needs(second)
         relation = MIRRORED[condition.function] if flipped else condition.function
         for each in (">=", "<=") if relation == "=" else (relation,):
             yield from _limits(*((second, each, first) if flipped else (first, each, second)), column)
+
+
+def eliminate(conditions: Iterable[Term], column: str) -> Iterator[Term]:
+    """What must hold for the column to have a value: `a < b` and `b <= 100` take `a < 100`."""
+    limits = [bound for condition in conditions for bound in bounds(condition, column)]
+    lows, highs = ([bound for bound in limits if bound.side == side] for side in ("low", "high"))
+    for low, high in itertools.product(lows, highs):
+        if needs(low.limit, high.limit) and low.limit.model_dump() != high.limit.model_dump():
+            yield call("<" if low.strict or high.strict else "<=", low.limit, high.limit)
 
 
 def solve(equation: Term, column: str) -> Term | None:

@@ -1,6 +1,6 @@
 """Keys and rules become one kind of thing: a constraint on the last step that can still decide them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -22,7 +22,8 @@ from tablekin.planning.plan import (
     Unique,
 )
 from tablekin.planning.rules.bounds import bounds
-from tablekin.tables.frames import DEPTH, FAMILY_SIZE, POSITION, ROW, View
+from tablekin.tables.frames import DEPTH, FAMILY_SIZE, POSITION, ROW, Frame, View
+from tablekin.tables.subsample import pieces
 
 CRAMPED_SHARE = 0.01
 ROWS_TO_COME = call("-", call("-", FAMILY_SIZE, POSITION), 1)
@@ -70,6 +71,10 @@ def definitions(steps: Sequence[Step]) -> dict[str, Term]:
     return derived | {
         step.column: step.given for step in steps if isinstance(step, Draw) and step.given and not step.when
     }
+
+
+def never_false(condition: Term, frames: Mapping[str, Frame], name: str) -> bool:
+    return not any((condition(view) == 0).any() for view in pieces(frames, name))
 
 
 def constraints_of(part: Part) -> Iterator[Constraint]:
@@ -159,14 +164,14 @@ def _sort_order(part: Part, view: View) -> Iterator[tuple[str, Bound]]:
         strict |= any(set(key) <= {*part.owner.columns, *part.sort_by[: place + 1]} for key in part.unique_keys)
         yield name, Bound(side="low", limit=before, strict=strict)
         if not tied and not np.isnan(view[name]).all():
-            end, gap = room_to_rise(part, name, view)
+            end, gap = end_and_spacing(part, name, view)
             yield name, Bound(side="high", limit=call("-", end, call("*", ROWS_TO_COME, gap)))
         tied.append(call("=", previous(name), name))
 
 
-def room_to_rise(part: Part, name: str, view: View) -> tuple[float, float]:
-    """Where a rising column ends, and the room that nearly all real rows leave each row to come, so none pile up."""
+def end_and_spacing(part: Part, name: str, view: View) -> tuple[float, float]:
+    """Where a rising column ends, and how far from there nearly all real rows stay for each row still to come."""
     view = view.take(np.flatnonzero(~np.isnan(view[name])))
     _, end = part.statistics(view, view[name]).range()
-    room = call("/", call("-", end, name), ROWS_TO_COME)(view)
-    return end, max(float(np.nanquantile(room, CRAMPED_SHARE)), 0) if not np.isnan(room).all() else 0
+    slack = call("/", call("-", end, name), ROWS_TO_COME)(view)
+    return end, max(float(np.nanquantile(slack, CRAMPED_SHARE)), 0) if not np.isnan(slack).all() else 0

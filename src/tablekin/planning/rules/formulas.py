@@ -1,4 +1,7 @@
-"""Formulas turn drawn columns into computed ones, and move them behind what they are computed from."""
+"""Formulas turn drawn columns into computed ones. A stable topological sort puts each after its inputs.
+
+The cost is at most quadratic in the columns.
+"""
 
 from tablekin.expressions.ast import call, needs
 from tablekin.expressions.rules.rule import Formula

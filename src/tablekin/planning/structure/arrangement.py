@@ -1,4 +1,7 @@
-"""The real database as frames: rows in family order, with their links, child counts and subjects."""
+"""Turns the real database into frames: rows in family order, with their links, child counts and subjects.
+
+It takes one sort for each table and one join for each link.
+"""
 
 import itertools
 from collections.abc import Mapping, Sequence
@@ -35,6 +38,8 @@ from tablekin.tables.subsample import blank_columns, pieces, sum_by_parent
 
 
 class Arrangement(NamedTuple):
+    """The frames of a real database, and where their rows came from."""
+
     frames: dict[str, Frame]
     source_rows: dict[str, np.ndarray]  # each frame row's position in its table
 

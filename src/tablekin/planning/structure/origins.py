@@ -1,4 +1,7 @@
-"""Columns that hold the same values, through keys or copying, take their labels and stand-ins from one of them."""
+"""Columns that hold the same values, through keys or copying, take their labels and stand-ins from one of them.
+
+That origin is found by union-find over the columns.
+"""
 
 from collections.abc import Iterator
 

@@ -9,7 +9,7 @@ from tablekin.kinds import Kind
 from tablekin.planning.features.public_labels import is_label
 from tablekin.planning.plan import Derive, Draw, Holds, Link, Match, Part, Point, Step, links_into
 from tablekin.planning.structure.orphans import kind_steps
-from tablekin.planning.structure.table_graph import twin
+from tablekin.planning.structure.table_graph import matching_link
 from tablekin.tables import chunks
 from tablekin.tables.frames import DEPTH, FAMILY_SIZE, POSITION, ROW, Frame, View, as_rows
 from tablekin.tables.subsample import subsample
@@ -155,6 +155,6 @@ def _given_parent(part: Part, link: Link, parts: dict[str, Part], view: View) ->
         roots_own_themselves = (view[link.name] == view[ROW])[view[DEPTH] == 0].mean() > 0.5 if len(view) else False
         return call("+", ROW, 0 if roots_own_themselves else None), call("=", DEPTH, 0)
     anchor = part.anchor
-    if anchor and set(link.columns) <= set(anchor.columns) and (theirs := twin(link, parts[anchor.parent])):
+    if anchor and set(link.columns) <= set(anchor.columns) and (theirs := matching_link(link, parts[anchor.parent])):
         return Cell(column=theirs.name, path=(anchor.name,)), call("known", anchor.name)
     return None, None

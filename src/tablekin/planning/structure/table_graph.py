@@ -1,4 +1,7 @@
-"""From a schema to parts: the order in which they are drawn, and the role and bounds of every link."""
+"""Builds the parts from the schema: the order in which they are drawn, and the role and bounds of every link.
+
+The order is a topological sort, in which each cycle is cut greedily at its cheapest link. Each link costs a join.
+"""
 
 import numpy as np
 
@@ -14,15 +17,15 @@ from tablekin.tables.subsample import sum_by_parent
 
 MIN_PARENTS_FOR_A_BOUND = 5
 MIN_PARENTS_FOR_AT_MOST_TWO = 20
-MIN_ECHO = 0.6  # the share of rows that must repeat a sibling's key
+MIN_ANCHORED = 0.6  # the share of rows that must repeat a sibling's key
 FEW_FAMILIES, FEW_ROWS = 20, 200
 
 
-def outline(schema: Schema, tables: Database, privacy: PrivacySettings) -> dict[str, Part]:
+def build_parts(schema: Schema, tables: Database, privacy: PrivacySettings) -> dict[str, Part]:
     parts = {
         part.name: part
         for name, table in schema.tables.items()
-        for part in split_entities(_whole(name, schema, tables, privacy), table.entity, tables[name])
+        for part in split_entities(_table_part(name, schema, tables, privacy), table.entity, tables[name])
     }
     data = {name: part_table(part, tables[part.table]) for name, part in parts.items()}
     parts = {
@@ -37,7 +40,7 @@ def link_rows(part: Part, link: Link, data: Database) -> np.ndarray:
     return parent_rows(data[part.name], data[link.parent], link.key)
 
 
-def _whole(name: str, database: Schema, tables: Database, privacy: PrivacySettings) -> Part:
+def _table_part(name: str, database: Schema, tables: Database, privacy: PrivacySettings) -> Part:
     schema, table = database.tables[name], tables[name]
     part = Part(
         name=name,
@@ -180,14 +183,14 @@ def _with_anchor(part: Part, parts: dict[str, Part], data: Database) -> Part:
     if not owner or not part.rows or owner.low > 1 or any(link.high for link in part.links):
         return part
     earlier = list(parts.values())[: list(parts).index(part.name)]
-    anchors = [anchor for sibling in earlier if (anchor := _echo(part, owner, sibling, data))]
+    anchors = [anchor for sibling in earlier if (anchor := _anchor_in(part, owner, sibling, data))]
     if not anchors:
         return part
     anchor = max(anchors, key=lambda link: (len(link.columns), link.share))
     return _with_links(part, [owner, anchor, *part.links[1:]])
 
 
-def _echo(part: Part, owner: Link, sibling: Part, data: Database) -> Link | None:
+def _anchor_in(part: Part, owner: Link, sibling: Part, data: Database) -> Link | None:
     theirs = sibling.owner
     if not theirs or (theirs.parent, theirs.parent_columns) != (owner.parent, owner.parent_columns):
         return None
@@ -204,23 +207,23 @@ def _echo(part: Part, owner: Link, sibling: Part, data: Database) -> Link | None
     share = float((link_rows(part, anchor, data) >= 0).mean())
     repeated = repeats([data[sibling.name][name] for name in anchor.parent_columns])
     # A key that most of the sibling's rows repeat is a category, which context carries well enough.
-    if share < MIN_ECHO or repeated.mean() > 0.5:
+    if share < MIN_ANCHORED or repeated.mean() > 0.5:
         return None
     return anchor.model_copy(update={"share": share, "high": 1 if _holds_a_key(anchor, part) else None})
 
 
 def _shared_key_columns(part: Part, sibling: Part) -> list[str]:
     """The columns that both tables have, among those that sort this one, are in its keys, or link both alike."""
-    twins = [link for link in part.links_as("pointer", "lookup") if twin(link, sibling)]
+    matching = [link for link in part.links_as("pointer", "lookup") if matching_link(link, sibling)]
     keyed = {name for key in (part.sort_by, *part.unique_keys) for name in key}
     names = {name for name in keyed if part.columns[name].kind.is_learned}
-    names |= {name for link in twins for name in link.columns}
-    names -= {name for link in part.links if link not in twins for name in link.columns}
+    names |= {name for link in matching for name in link.columns}
+    names -= {name for link in part.links if link not in matching for name in link.columns}
     alike = {name for name in names & set(sibling.columns) if sibling.columns[name].kind == part.columns[name].kind}
     return [name for name in part.columns if name in alike]
 
 
-def twin(link: Link, sibling: Part) -> Link | None:
+def matching_link(link: Link, sibling: Part) -> Link | None:
     """The sibling's link with the same columns to the same parent."""
     key = (link.columns, link.parent, link.parent_columns)
     drawn = sibling.links_as("owner", "lookup", "pointer")

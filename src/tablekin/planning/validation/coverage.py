@@ -15,13 +15,15 @@ from tablekin.tables.frames import View, find
 
 
 class Coverage(Record):
+    """A user's request that validation cover all bins, or the extremes, of one column."""
+
     column: str
     bins: int = Field(10, ge=2, le=100, description="Of equal width, or so many of the commonest labels.")
     cover: Literal["bins", "extremes"] = Field("bins", description="Which families are held out besides the usual.")
 
 
 class ValidationBins:
-    """The outer bins are open, so that no edge gives an extreme value away. Rare labels share the last bin."""
+    """The bins of a `Coverage`. The outer ones are open, to hide the extremes. Rare labels share the last."""
 
     def __init__(self, coverage: Coverage, part: Part, view: View) -> None:
         if coverage.column not in part.columns:

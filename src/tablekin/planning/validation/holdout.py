@@ -1,4 +1,7 @@
-"""Chooses the rows that training never learns from: whole subjects with their families."""
+"""Chooses the rows that training never learns from, by a grouped random split: whole subjects with their families.
+
+With a `Coverage`, the split is also stratified by its bins.
+"""
 
 import math
 

@@ -10,7 +10,7 @@ Share = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 class Weighting(Record):
-    """How one table's rows are weighted: by a `column` of ready weights, or towards a histogram over `by`."""
+    """The weights of one table's rows: a `column` of ready ones, or those that move `by` towards a histogram."""
 
     column: str | None = Field(None, description="A column of ready weights, such as a survey's.")
     by: tuple[str, ...] = Field((), max_length=2, description="The one or two columns to rebalance.")

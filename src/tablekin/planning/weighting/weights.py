@@ -1,6 +1,6 @@
-"""Weights of rows, on frames of floats: ready ones, or those that move a histogram to a target.
+"""Importance weights of rows, for training and for sampling: ready ones, or a target histogram over the real one.
 
-Training and sampling both weigh through here.
+It takes one pass over the rows. Weights above the cap are cut, and their excess is spread over the others.
 """
 
 import contextlib
@@ -67,6 +67,8 @@ def check_columns(weighting: Weighting, plan: Plan, part: Part) -> None:
 
 @dataclass(frozen=True)
 class _Axis:
+    """The bins of one column."""
+
     column: str
     marks: np.ndarray  # the edges of the bins or, with no order, their values
     ordered: bool

@@ -1,7 +1,7 @@
 """Rewrites an expression for frames, in which text is hashed and made-up values are only ordinals.
 
 A test of one such column becomes a lookup over its real labels. All its made-up values give the test one and the same
-answer, the commonest among the values that they replace, and a `Demand` has them made so.
+answer, the commonest among the values that they replace, and a `Demand` tells the stand-in to make only such values.
 """
 
 import math
@@ -15,7 +15,7 @@ from tablekin.expressions.ast import Call, Cell, Constant, Table, Term, call
 from tablekin.expressions.rules.rule import Declaration, Demand
 from tablekin.kinds import Kind
 from tablekin.planning.plan import Part, part_at
-from tablekin.planning.rules.declared.columns import Columns, Domain
+from tablekin.planning.rules.declared.domains import Domain, Domains
 from tablekin.tables.float_encoding import EXACT
 
 COMPARISONS = ("=", "<>", "<", "<=", ">", ">=")
@@ -24,10 +24,10 @@ MAX_COMBINATIONS = 50_000
 
 
 class Binder:
-    """Binds the clauses of one rule, and collects what else must be done for them to mean the same."""
+    """The rewriter of one rule. It collects the guards and demands that make the new term mean the same."""
 
-    def __init__(self, rule: Declaration, part: Part, columns: Columns, alike: dict[Domain, np.ndarray]) -> None:
-        self.rule, self.part, self.columns = rule, part, columns
+    def __init__(self, rule: Declaration, part: Part, domains: Domains, alike: dict[Domain, np.ndarray]) -> None:
+        self.rule, self.part, self.domains = rule, part, domains
         self.alike = alike  # the real values that answer every test so far as the made-up ones do
         self.guards: list[Term] = []
         self.demands: list[tuple[str, Demand]] = []
@@ -36,7 +36,7 @@ class Binder:
     def bind(self, expression: Expression) -> Term:
         """Sums and counts stay as they are: cells that bear the names of their inputs."""
         term, refs = expression.term, expression.refs
-        domains = [self.columns.domain(self.part, ref) for ref in refs]
+        domains = [self.domains.of(self.part, ref) for ref in refs]
         has_totals = bool(expression.aggregates)
         if not refs and not has_totals:
             return Constant(value=_or_none(evaluate_on(expression, {})[0]))
@@ -56,13 +56,13 @@ class Binder:
         while isinstance(term, Call) and term.function == "not":
             term = term.arguments[0]
         if isinstance(term, Call) and term.function == "known" and (ref := _ref(expression, term.arguments[0])):
-            known = call("known", self.columns.cell(self.part, ref))
+            known = call("known", self.domains.cell(self.part, ref))
             return known if term is expression.term else call("not", self.bind(_operand(expression)))
         return None
 
     def _compare(self, operator: str, first: ColumnRef, second: ColumnRef) -> Term | None:
-        ours, theirs = (self.columns.domain(self.part, ref) for ref in (first, second))
-        cells = [self.columns.cell(self.part, ref) for ref in (first, second)]
+        ours, theirs = (self.domains.of(self.part, ref) for ref in (first, second))
+        cells = [self.domains.cell(self.part, ref) for ref in (first, second)]
         if ours is theirs and ours.is_stand_in and (ours.kind == Kind.ID or ours.part.columns[ours.name].unique):
             if operator not in ("=", "<>"):
                 self.demands.append((ours.part.name, Demand(rule=self.rule, column=ours.name)))
@@ -75,12 +75,12 @@ class Binder:
         return call(operator, *cells)
 
     def _test(self, test: Expression, ref: ColumnRef, domain: Domain) -> Term:
-        cell, answer = self.columns.cell(self.part, ref), self._made_answer(test, ref, domain)
+        cell, answer = self.domains.cell(self.part, ref), self._made_answer(test, ref, domain)
         if domain.is_stand_in:
             self.tests_stand_ins = True
             present: Term = Constant(value=answer)
         else:
-            numbers, labels = self.columns.labels(domain)
+            numbers, labels = self.domains.labels(domain)
             answers = evaluate_on(test, {ref: labels})
             differs = answers != answer if answer is not None else ~np.isnan(answers)
             keys, values = [numbers[differs].tolist()], answers[differs].tolist()
@@ -105,15 +105,15 @@ class Binder:
 
     def _value(self, expression: Expression, domains: list[Domain]) -> Term:
         """A column as a number, or a function of text that is no mere test of one column."""
-        cells = [self.columns.cell(self.part, ref) for ref in expression.refs]
+        cells = [self.domains.cell(self.part, ref) for ref in expression.refs]
         for cell, domain in zip(cells, domains, strict=True):
             self._keep_real(cell, domain)
         if _ref(expression, expression.term) and not domains[0].is_hashed:
-            origin = part_at(self.columns.parts, self.part, cells[0].path).columns[cells[0].column].numbering.origin
+            origin = part_at(self.domains.parts, self.part, cells[0].path).columns[cells[0].column].numbering.origin
             return call("+", cells[0], origin) if origin else cells[0]
         if unlisted := next((domain for domain in domains if not domain.is_listed), None):
             raise TablekinError(f"It reads the {unlisted.kind} column {unlisted.name!r} as text. Make it categorical.")
-        labels = [self.columns.labels(domain) for domain in domains]
+        labels = [self.domains.labels(domain) for domain in domains]
         if math.prod(sizes := [len(numbers) + 1 for numbers, _ in labels]) > MAX_COMBINATIONS:
             raise TablekinError("It combines too many labels of several columns. Test each column on its own.")
         places = np.indices(sizes).reshape(len(sizes), -1) - 1  # -1 is a missing value

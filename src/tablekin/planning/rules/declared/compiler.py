@@ -1,4 +1,4 @@
-"""Takes each declared rule apart into copies, totals and clauses."""
+"""Compiles each declared rule into copies, totals and clauses. Each result is checked in a pass over the real rows."""
 
 from collections.abc import Mapping
 
@@ -14,9 +14,9 @@ from tablekin.planning.plan import Part
 from tablekin.planning.rules.constraints import definitions
 from tablekin.planning.rules.declared.binding import Binder, compared_columns
 from tablekin.planning.rules.declared.clauses import clauses
-from tablekin.planning.rules.declared.columns import Columns, Domain
-from tablekin.planning.rules.declared.placing import Placer
-from tablekin.planning.rules.declared.summed import Summed
+from tablekin.planning.rules.declared.domains import Domain, Domains
+from tablekin.planning.rules.declared.pushdown import Pushdown
+from tablekin.planning.rules.declared.sum_readers import SumReaders
 from tablekin.planning.rules.declared.totals import Total
 from tablekin.planning.structure.link_paths import link_path
 from tablekin.tables.frames import Frame, same_value
@@ -25,9 +25,11 @@ from tablekin.tables.subsample import pieces
 
 
 class RuleCompiler:
+    """The compiler of all declared rules of a database, which gives each part the rules that its steps can keep."""
+
     def __init__(self, parts: dict[str, Part], frames: Mapping[str, Frame], tables: Database) -> None:
         self.parts, self.frames = parts, frames
-        self.columns, self.placer = Columns(parts, frames, tables), Placer(parts, frames)
+        self.domains, self.pushdown = Domains(parts, frames, tables), Pushdown(parts, frames)
         self.alike: dict[Domain, np.ndarray] = {}
 
     def keep(self, declared: dict[Declaration, Expression]) -> dict[str, list[Rule]]:
@@ -37,21 +39,21 @@ class RuleCompiler:
                     self._keep(rule, expression.with_term(term))
         by_text = {rule.text: rule for rule in declared}
         for part in reversed(self.parts.values()):
-            for each in list(self.placer.rules[part.name]):
+            for each in list(self.pushdown.rules[part.name]):
                 with reporting(by_text[each.text], "cannot be kept"):
-                    self.placer.place_again(part, each)
+                    self.pushdown.place_again(part, each)
         for part in self.parts.values():
             self._keep_around_sums(part, by_text)
         for part in reversed(self.parts.values()):
-            self.placer.draw_conclusions(part)
-        return self.placer.rules
+            self.pushdown.add_implied(part)
+        return self.pushdown.rules
 
     def _keep_around_sums(self, part: Part, by_text: dict[str, Declaration]) -> None:
-        for total in [rule for rule in self.placer.rules[part.name] if isinstance(rule, Sum)]:
-            summed = Summed(total, part, self.placer.rules, self.parts, self.frames)
-            for name, rule in summed.readers():
+        for total in [rule for rule in self.pushdown.rules[part.name] if isinstance(rule, Sum)]:
+            readers = SumReaders(total, part, self.pushdown.rules, self.parts, self.frames)
+            for name, rule in readers.find():
                 with reporting(by_text[rule.text], f"cannot be kept together with `{shortened(total.text)}`"):
-                    self.placer.add(summed.further_rules(name, rule))
+                    self.pushdown.add(readers.further_rules(name, rule))
 
     def _keep(self, rule: Declaration, expression: Expression) -> None:
         part = self.parts[rule.table]
@@ -66,49 +68,54 @@ class RuleCompiler:
             self._keep_total(rule, part, term, aggregate)
         else:
             for clause in clauses(term):
-                self.placer.place(rule.text, part, clause)
+                self.pushdown.place(rule.text, part, clause)
 
     def _bind(self, rule: Declaration, part: Part, expression: Expression, is_condition: bool = True) -> Term:
-        binder = Binder(rule, part, self.columns, self.alike)
+        binder = Binder(rule, part, self.domains, self.alike)
         term = binder.bind(expression)
-        if binder.tests_stand_ins and is_condition and not expression.aggregates and not self.placer.obeys(part, term):
+        if (
+            binder.tests_stand_ins
+            and is_condition
+            and not expression.aggregates
+            and not self.pushdown.obeys(part, term)
+        ):
             raise TablekinError(
                 "It asks for different made-up values in different rows, and those of a column are all made in one "
                 "way. Make the column categorical, or remove the rule."
             )
         for guard in binder.guards:
-            self.placer.place(rule.text, part, guard)
-        self.placer.add(binder.demands)
+            self.pushdown.place(rule.text, part, guard)
+        self.pushdown.add(binder.demands)
         return term
 
     def _copy(self, text: str, part: Part, expression: Expression) -> bool:
         """Made-up values can be equal only if one column takes the other's."""
         if not (pair := compared_columns(expression)) or pair[0] != "=":
             return False
-        domains = [self.columns.domain(part, ref) for ref in pair[1:]]
+        domains = [self.domains.of(part, ref) for ref in pair[1:]]
         if not any(each.may_be_made for each in domains) or any(each.part.copied for each in domains):
             return False
-        sides = [substitute(self.columns.cell(part, ref), definitions(part.steps)) for ref in pair[1:]]
+        sides = [substitute(self.domains.cell(part, ref), definitions(part.steps)) for ref in pair[1:]]
         if part.owner and self.parts[part.owner.parent].entity and needs(*sides) == {part.owner.name}:
             part, sides = self.parts[part.owner.parent], [one_up(side) for side in sides]
         is_exact = all(same_value(*(side(view) for side in sides)).all() for view in pieces(self.frames, part.name))
         if not (is_exact or domains[0].is_stand_in):
             return False
         for target, value in (sides, sides[::-1]):
-            if isinstance(target, Cell) and not target.path and target.column in self.placer.free(part):
+            if isinstance(target, Cell) and not target.path and target.column in self.pushdown.free(part):
                 when = None if is_exact else call("known", value)
-                if self.placer.adopt(part, Formula(text=text, column=target.column, value=value, when=when)):
+                if self.pushdown.adopt(part, Formula(text=text, column=target.column, value=value, when=when)):
                     return True
         return False
 
     def _keep_total(self, rule: Declaration, part: Part, term: Term, aggregate: Aggregate) -> None:
         total, plain = self._total(rule, aggregate), rewrite(term, _without_coalesce)
-        learned = {name for name in self.placer.free(part) if part.columns[name].kind.is_learned}
+        learned = {name for name in self.pushdown.free(part) if part.columns[name].kind.is_learned}
         free = {name for name in learned if part.columns[name].kind in (Kind.NUMERICAL, Kind.CATEGORICAL)}
         adds_up = aggregate.function in ("sum", "count")
         sums = total.sums(rule.text, plain, free) if adds_up else []
         if (not sums or sums[-1][1].keeps) and (figures := total.figures(rule.text, term, aggregate.function, learned)):
-            self.placer.add(figures)
+            self.pushdown.add(figures)
             return
         if not adds_up:
             raise TablekinError(
@@ -117,15 +124,15 @@ class RuleCompiler:
         from_zero = aggregate.function == "count" or plain.model_dump() != term.model_dump()
         for clause in clauses(plain):
             if TOTAL not in needs(clause):
-                self.placer.place(rule.text, part, clause)
+                self.pushdown.place(rule.text, part, clause)
                 continue
-            free &= self.placer.free(part)
+            free &= self.pushdown.free(part)
             sums = total.sums(rule.text, clause, free)
-            self.placer.add(sums or total.limits(rule.text, clause))
+            self.pushdown.add(sums or total.limits(rule.text, clause))
             if from_zero and (sums[-1][1].keeps if sums else not total.is_count):
-                self.placer.add(total.limits_without_children(rule.text, clause))
+                self.pushdown.add(total.limits_without_children(rule.text, clause))
             if aggregate.function == "count" and not sums and not total.is_count:
-                self.placer.add(total.enough_children(rule.text, clause))
+                self.pushdown.add(total.enough_children(rule.text, clause))
 
     def _total(self, rule: Declaration, aggregate: Aggregate) -> Total:
         if aggregate.of.aggregates:

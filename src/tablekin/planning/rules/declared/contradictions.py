@@ -1,4 +1,7 @@
-"""Finds rules that cannot hold together: linear ones by linear programming, and those on one column by trial."""
+"""Finds rules that cannot hold together: linear ones by linear programming, and those on one column by trial.
+
+A deletion filter then finds an irreducible infeasible subset, by one linear program for each rule.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -20,6 +23,8 @@ Linear = dict[str, float]  # the factor of each variable
 
 
 class Clause(NamedTuple):
+    """One operand of a rule's outermost AND, with the rule's table."""
+
     table: str
     condition: Expression
 
@@ -73,7 +78,7 @@ def _has_no_solution(clauses: list[Clause]) -> bool:
     if not rows:
         return False
     variables = sorted({name for form, _ in rows for name in form} - {CONSTANT})
-    # The last variable is the room that strict inequalities leave, which is made as large as can be.
+    # The last variable is the slack that strict inequalities leave, which is made as large as can be.
     result = linprog(
         [0] * len(variables) + [-1],
         A_ub=[[*(form.get(name, 0) for name in variables), strict] for form, strict in rows],

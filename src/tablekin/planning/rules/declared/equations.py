@@ -1,4 +1,4 @@
-"""Turns an equation into a formula for the column that it suits best."""
+"""Turns an equation into a formula. It is solved for each column, and the results are scored on shuffled real rows."""
 
 from collections.abc import Collection, Iterable, Iterator
 
@@ -41,11 +41,11 @@ def formulas(text: str, clause: Term, view: View, columns: Collection[str]) -> I
         return
     found = []
     for equation in equations:
-        excuses = [each for each in options if each is not equation]
-        for column in sorted((needs(equation) & set(columns)) - needs(*excuses)):
+        exceptions = [each for each in options if each is not equation]
+        for column in sorted((needs(equation) & set(columns)) - needs(*exceptions)):
             if (value := solve(equation, column)) is not None:
                 value, merit = _fitted(equation, column, value, view)
-                when = call("coalesce", call("not", balanced("or", excuses)), 0) if excuses else None
+                when = call("coalesce", call("not", balanced("or", exceptions)), 0) if exceptions else None
                 found.append((merit, _formula(text, column, value, when, view)))
     yield from (formula for _, formula in sorted(found, key=lambda pair: -pair[0]))
 

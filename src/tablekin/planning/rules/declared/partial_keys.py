@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 
 from tablekin.expressions.ast import Cell, Term, call, needs, substitute
-from tablekin.expressions.rules.judging import read_rule
 from tablekin.expressions.rules.reporting import reporting
 from tablekin.expressions.rules.rule import Declaration
+from tablekin.expressions.rules.violations import read_rule
 from tablekin.planning.plan import Choice, Part, Unique
 from tablekin.planning.rules.constraints import definitions
 from tablekin.planning.rules.declared.binding import Binder
-from tablekin.planning.rules.declared.columns import Columns
+from tablekin.planning.rules.declared.domains import Domains
 from tablekin.schema import Schema
 from tablekin.tables.frames import Frame
 from tablekin.tables.keys import Database
@@ -28,7 +28,7 @@ def with_partial_keys(
         terms = [call("coalesce", term, MISSING) for term in terms] if key.nulls_equal else terms
         with reporting(rule, "cannot be kept"):
             if key.where:
-                binder = Binder(rule, part, Columns(parts, frames, tables), {})
+                binder = Binder(rule, part, Domains(parts, frames, tables), {})
                 terms.append(call("if", binder.bind(read_rule(key.where, name, schema, tables)), 1, None))
             part = _with_key(part, terms, key.text)
     return part

@@ -11,7 +11,7 @@ from tablekin.expressions.rules.rule import Budget, Condition, Formula, Rule, Su
 from tablekin.planning.plan import Choice, Part
 from tablekin.planning.rules.constraints import definitions
 from tablekin.planning.rules.declared.equations import computed
-from tablekin.planning.rules.declared.summed import Summed
+from tablekin.planning.rules.declared.sum_readers import SumReaders
 from tablekin.tables.frames import Frame
 
 GIVEN_UP = (
@@ -22,7 +22,7 @@ GIVEN_UP = (
 logger = logging.getLogger(__name__)
 
 
-def yielding(
+def compatible_rules(
     discovered: list[Rule],
     part: Part,
     declared: dict[str, list[Rule]],
@@ -32,13 +32,15 @@ def yielding(
     """The discovered rules that leave the declared ones intact. A sum adds what that takes to the children's."""
     rules, conditions = discovered, [rule for rule in discovered if isinstance(rule, Condition)]
 
-    def make_room(total: Sum, without: list[Rule], for_rules: Callable[[Rule], bool]) -> bool:
+    def can_keep(total: Sum, without: list[Rule], for_rules: Callable[[Rule], bool]) -> bool:
         beside = [*declared[part.name], *(rule for rule in rules if rule not in without)]
-        return _make_room(Summed(total, part, declared | {part.name: beside}, parts, frames), for_rules, declared)
+        return _pass_to_children(
+            SumReaders(total, part, declared | {part.name: beside}, parts, frames), for_rules, declared
+        )
 
     for total in (rule for rule in discovered if isinstance(rule, Sum)):
-        options = _sacrifices(total, rules, declared[part.name])
-        lost = next((each for each in options if make_room(total, each, lambda rule: rule not in conditions)), [total])
+        options = _droppable_formulas(total, rules, declared[part.name])
+        lost = next((each for each in options if can_keep(total, each, lambda rule: rule not in conditions)), [total])
         rules = [rule for rule in rules if rule not in lost]
         for rule in lost:
             logger.warning(GIVEN_UP, rule.text, part.table, total.column)
@@ -47,7 +49,7 @@ def yielding(
     rules = [
         rule
         for rule in rules
-        if rule not in conditions or all(make_room(total, [], partial(operator.is_, rule)) for total in sums)
+        if rule not in conditions or all(can_keep(total, [], partial(operator.is_, rule)) for total in sums)
     ]
     known = definitions(part.steps) | computed([*declared[part.name], *rules])
     drawn = {step.column for step in part.steps if isinstance(step, Choice)}
@@ -64,7 +66,7 @@ def yielding(
     ]
 
 
-def _sacrifices(total: Sum, discovered: list[Rule], declared: list[Rule]) -> list[list[Rule]]:
+def _droppable_formulas(total: Sum, discovered: list[Rule], declared: list[Rule]) -> list[list[Rule]]:
     """The formulas on a sum that may go, so that a declared rule can be solved for it: none, one, or all."""
     known = computed([*declared, *discovered])
     formulas = [rule for rule in discovered if isinstance(rule, Formula)]
@@ -72,14 +74,14 @@ def _sacrifices(total: Sum, discovered: list[Rule], declared: list[Rule]) -> lis
     return [[], *([rule] for rule in reversed(late)), late]
 
 
-def _make_room(summed: Summed, for_rules: Callable[[Rule], bool], declared: dict[str, list[Rule]]) -> bool:
+def _pass_to_children(readers: SumReaders, for_rules: Callable[[Rule], bool], declared: dict[str, list[Rule]]) -> bool:
     try:
-        readers = [(name, rule) for name, rule in summed.readers() if for_rules(rule)]
-        further = [pair for reader in readers for pair in summed.further_rules(*reader)]
+        chosen = [(name, rule) for name, rule in readers.find() if for_rules(rule)]
+        further = [pair for reader in chosen for pair in readers.further_rules(*reader)]
     except TablekinError:
         return False
-    order = list(summed.parts)
-    if any(order.index(name) <= order.index(summed.part.name) for name, _ in further):
+    order = list(readers.parts)
+    if any(order.index(name) <= order.index(readers.part.name) for name, _ in further):
         return False
     for name, rule in further:
         declared[name].append(rule)

@@ -126,8 +126,8 @@ class Total:
         for trial in (rng.permutation(real[rows]), real[rows] + 1, *(np.full(len(rows), n) for n in (*others, beyond))):
             within = np.ones(len(rows), bool)
             for bound in found:
-                room = (bound.limit(view) - trial) * (1 if bound.side == "high" else -1)
-                within &= ~(room < 1e-8 if bound.strict else room < 0)
+                slack = (bound.limit(view) - trial) * (1 if bound.side == "high" else -1)
+                within &= ~(slack < 1e-8 if bound.strict else slack < 0)
             if (within & (clause(view.proposing({TOTAL: trial.astype(float)})) == 0)).any():
                 raise TablekinError("A sum or count can be set equal to a column, or be given limits, but no more.")
         return found

@@ -1,4 +1,4 @@
-"""Reads the declared rules, and holds them against each other and against the source."""
+"""Reads the declared rules, and checks them against each other and, in one pass each, against the source."""
 
 import logging
 
@@ -6,9 +6,9 @@ import numpy as np
 
 from tablekin.errors import TablekinError, listed_rows, shortened
 from tablekin.expressions import Expression
-from tablekin.expressions.rules.judging import broken_rows, read_rule
 from tablekin.expressions.rules.reporting import reporting
 from tablekin.expressions.rules.rule import Declaration
+from tablekin.expressions.rules.violations import broken_rows, read_rule
 from tablekin.expressions.values import TableRows, evaluate
 from tablekin.planning.rules.declared.contradictions import find_contradiction
 from tablekin.schema import Schema

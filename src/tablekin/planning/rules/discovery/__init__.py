@@ -1,4 +1,4 @@
-"""Finds the rules that the real rows obey. Each is screened on a sample, then checked on every row."""
+"""Finds the rules that the real rows obey. Each finder screens candidates on a sample, then checks all rows."""
 
 from collections.abc import Callable, Iterable
 
@@ -7,12 +7,12 @@ from tablekin.planning.rules.discovery.arithmetic import find_arithmetic, find_c
 from tablekin.planning.rules.discovery.bands import find_bands
 from tablekin.planning.rules.discovery.combinations import find_combinations, find_missing_together, find_weekdays
 from tablekin.planning.rules.discovery.dependencies import find_dependencies
-from tablekin.planning.rules.discovery.descent import find_descent
-from tablekin.planning.rules.discovery.ends import find_ends
+from tablekin.planning.rules.discovery.family_ends import find_family_ends
+from tablekin.planning.rules.discovery.hierarchy_order import find_hierarchy_order
 from tablekin.planning.rules.discovery.order import find_orders
 from tablekin.planning.rules.discovery.periods import find_periods
+from tablekin.planning.rules.discovery.regular_steps import find_steps
 from tablekin.planning.rules.discovery.sequences import find_repeats, find_running_totals, find_trends
-from tablekin.planning.rules.discovery.steps import find_steps
 from tablekin.planning.rules.discovery.sums import find_sums
 from tablekin.planning.rules.discovery.survey import Survey
 
@@ -29,11 +29,11 @@ FINDERS: tuple[Callable[[Survey], Iterable[Rule]], ...] = (
     find_trends,
     find_repeats,
     find_orders,
-    find_descent,
+    find_hierarchy_order,
     find_missing_together,
     find_combinations,
     find_weekdays,
-    find_ends,
+    find_family_ends,
 )
 
 

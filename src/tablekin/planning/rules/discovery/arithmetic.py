@@ -1,4 +1,8 @@
-"""Columns that are copied or computed from others, in every row or in most."""
+"""Finds columns that are copied or computed from others, in every row or in most.
+
+This is symbolic regression over a fixed list of shapes. Each column is tried against its ten most correlated inputs on
+300 rows.
+"""
 
 from collections.abc import Iterator
 
@@ -14,7 +18,7 @@ from tablekin.tables.frames import same_value
 SCREENED_ROWS = 300
 MAX_INPUTS = 10
 MANY_COPIES = 0.2
-MIN_LEVELS = 6  # a column with fewer values is left to the dependencies
+MIN_VALUES = 6  # a column with fewer values is left to the dependencies
 
 
 def find_copies(survey: Survey) -> Iterator[Rule]:
@@ -41,7 +45,7 @@ def find_copies(survey: Survey) -> Iterator[Rule]:
 
 def find_arithmetic(survey: Survey) -> Iterator[Rule]:
     """Of the columns in an equation, the most varied is computed: the others are easier to draw."""
-    targets = [each for each in survey.targets if each.is_quantity and len(each.shares) >= MIN_LEVELS]
+    targets = [each for each in survey.targets if each.is_quantity and len(each.shares) >= MIN_VALUES]
     targets.sort(key=lambda each: (each.shares * np.log(each.shares)).sum())
     # A column that has become an input gets a second try: a tax is part of the total, and also a rate of the price.
     for _ in range(2):

@@ -1,4 +1,7 @@
-"""Labels for ranges of a quantity: an age group, a grade, a flag for large orders."""
+"""Finds labels for ranges of a quantity: an age group, a grade, a flag for large orders.
+
+Sorted by the quantity, such a label forms one run for each value. The cost is one sort for each quantity.
+"""
 
 from collections.abc import Iterator
 
@@ -32,7 +35,7 @@ def find_bands(survey: Survey) -> Iterator[Formula]:
             for cause, order in orders.items()
             if cause in inputs
             and VALUES_PER_BAND * len(target.shares) <= len(cause.shares) <= finest
-            and np.count_nonzero(np.diff(target.levels[order])) <= len(target.shares)
+            and np.count_nonzero(np.diff(target.codes[order])) <= len(target.shares)
         )
         if rule := next(filter(None, (_bands(survey, cause, target) for cause in likely)), None):
             yield rule
@@ -40,7 +43,7 @@ def find_bands(survey: Survey) -> Iterator[Formula]:
 
 def _decides(cause: Variable, target: Variable) -> bool:
     """Values that are mostly unique decide anything, which proves nothing."""
-    pairs = np.unique(cause.levels * len(target.shares) + target.levels)
+    pairs = np.unique(cause.codes * len(target.shares) + target.codes)
     return len(pairs) == len(cause.shares) <= len(cause.values) / VALUES_PER_BAND
 
 

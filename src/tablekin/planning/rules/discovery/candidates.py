@@ -1,4 +1,4 @@
-"""The shapes of formula that discovery tries for a column, screened on a few rows."""
+"""Enumerates the shapes of formula for one column, and screens them on a few rows. The cost is cubic in the inputs."""
 
 import itertools
 from collections.abc import Iterator
@@ -53,6 +53,8 @@ def find_candidates(target: Variable, inputs: list[Variable], rows: np.ndarray) 
 
 
 class _Screen:
+    """The values of a column and its inputs in a few rows, which each shape of formula is tried on."""
+
     def __init__(self, target: Variable, inputs: list[Variable], rows: np.ndarray) -> None:
         self.target, self.wanted = target, target.values[rows]
         self.slack = np.maximum(target.grid.step / 2 * 1.001, np.abs(self.wanted) * 1e-12)

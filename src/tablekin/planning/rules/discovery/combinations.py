@@ -1,4 +1,7 @@
-"""Combinations that never occur: of two categories, of a category and a gap or a zero, of dates and weekdays."""
+"""Finds structural zeros: combinations of two categories, or of one and a gap or a zero, that never occur.
+
+Each pair of columns costs one contingency table, and at most 14 columns of each sort are paired.
+"""
 
 import itertools
 from collections.abc import Iterator
@@ -14,7 +17,7 @@ from tablekin.planning.rules.discovery.survey import EVIDENCE, Survey, Variable
 from tablekin.tables import dates
 
 MAX_VARIABLES = 14
-MAX_LEVELS = 400
+MAX_VALUES = 400
 MAX_STRAYS = 0.01  # a set is closed if fewer rows than this lie in its rare combinations...
 MIN_EXCLUDED = 0.2  # ...and chance would put this many outside it
 MIN_ZEROS = 0.02
@@ -38,7 +41,7 @@ def find_combinations(survey: Survey) -> Iterator[Condition]:
         for each in survey.free
         if each.is_quantity and each.column in part.sort_by and len(each.shares) <= MAX_POINTS
     ]
-    categories = [each for each in survey.free if each.is_category and len(each.shares) <= MAX_LEVELS][:MAX_VARIABLES]
+    categories = [each for each in survey.free if each.is_category and len(each.shares) <= MAX_VALUES][:MAX_VARIABLES]
     gaps = [
         survey.flag(call("known", each.term), f"{each.name} IS NULL")
         for each, *_ in _gap_patterns(survey)
@@ -50,10 +53,10 @@ def find_combinations(survey: Survey) -> Iterator[Condition]:
         if each.kind == Kind.NUMERICAL and (each.values == 0).mean() > MIN_ZEROS
     ]
     gaps, zeros = gaps[:MAX_VARIABLES], zeros[:MAX_VARIABLES]
-    levels = {each: _Levels(each, survey) for each in periods + categories + gaps + zeros * bool(categories)}
+    codes = {each: _Codes(each, survey) for each in periods + categories + gaps + zeros * bool(categories)}
     pairs = [*itertools.combinations(categories + gaps, 2), *itertools.product(categories, periods + zeros)]
     for first, second in pairs:
-        if not _cover_a_key(part, first, second) and (holds := _closed(survey, levels[first], levels[second])):
+        if not _cover_a_key(part, first, second) and (holds := _closed(survey, codes[first], codes[second])):
             yield Condition(text=f"({first.name}, {second.name}) STAYS IN ITS COMBINATIONS", holds=holds)
 
 
@@ -88,7 +91,7 @@ def _gap_patterns(survey: Survey) -> list[list[Variable]]:
     return list(patterns.values())
 
 
-class _Levels:
+class _Codes:
     """A variable in all rows."""
 
     def __init__(self, variable: Variable, survey: Survey) -> None:
@@ -102,7 +105,7 @@ class _Levels:
         return Table(arguments=[self.term], keys=[self.values[self.common].tolist()], values=[1] * self.common.sum())
 
 
-def _closed(survey: Survey, first: _Levels, second: _Levels) -> Term | None:
+def _closed(survey: Survey, first: _Codes, second: _Codes) -> Term | None:
     """A rare value is part of no listed combination, and is never refused."""
     shape = (len(first.values), len(second.values))
     cells, by_chance = first.rows * shape[1] + second.rows, np.outer(first.shares, second.shares)

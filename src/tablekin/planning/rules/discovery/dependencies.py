@@ -1,4 +1,8 @@
-"""Functional dependencies: the city gives the country, and the date the weekday."""
+"""Functional-dependency discovery: the city gives the country, and the date the weekday.
+
+A cause is one column or a pair. Each is screened on 500 pairs of rows that agree in it, and one that passes costs a
+sort of all rows. At most 55 are tried for a column.
+"""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -14,7 +18,7 @@ from tablekin.planning.plan import Part
 from tablekin.planning.rules.discovery.survey import EVIDENCE, Survey, Variable
 from tablekin.tables.frames import View, fingerprints, same_value
 
-MAX_LEVELS = 3000
+MAX_VALUES = 3000
 MAX_CAUSES = 40
 PAIRED_CAUSES = 6
 MIN_COVER = 0.8
@@ -36,12 +40,12 @@ def find_dependencies(survey: Survey) -> Iterator[Formula]:
     screens: dict[tuple[Variable, ...], tuple[np.ndarray, np.ndarray]] = {}
     for target in reversed([each for each in survey.targets if each.is_category or each.is_quantity]):
         inputs = [each for each in survey.inputs_for(target) if each.is_category or each.is_quantity]
-        causes = [part for each in inputs for part in parts.get(each, [each]) if 1 < len(part.shares) <= MAX_LEVELS]
+        causes = [part for each in inputs for part in parts.get(each, [each]) if 1 < len(part.shares) <= MAX_VALUES]
         causes = sorted(causes[:MAX_CAUSES], key=lambda each: len(each.shares))
         paired = [each for each in inputs if each.column and (each.is_category or each.column in survey.part.sort_by)]
         agreement = {}
         for cause in [*((each,) for each in causes), *itertools.combinations(paired[:PAIRED_CAUSES], 2)]:
-            first, second = screens[cause] = screens.get(cause) or _twins(cause)
+            first, second = screens[cause] = screens.get(cause) or _agreeing_pairs(cause)
             if len(first) >= EVIDENCE:
                 agreement[cause] = same_value(target.values[first], target.values[second]).mean()
         exact = (_dependency(survey, cause, target) for cause, share in agreement.items() if share == 1)
@@ -63,7 +67,7 @@ def lookup(arguments: Sequence[Term], view: View, values: np.ndarray, part: Part
     return Table(arguments=arguments, keys=[column[rows].tolist() for column in columns], values=values[rows].tolist())
 
 
-def _twins(cause: tuple[Variable, ...]) -> tuple[np.ndarray, np.ndarray]:
+def _agreeing_pairs(cause: tuple[Variable, ...]) -> tuple[np.ndarray, np.ndarray]:
     """Some pairs of sample rows that agree in the cause."""
     keys = fingerprints([each.values for each in cause], len(cause[0].values))
     order = np.argsort(keys, kind="stable")
@@ -81,8 +85,8 @@ def _dependency(survey: Survey, cause: tuple[Variable, ...], target: Variable) -
     if not same_value(values, values[firsts][groups]).all():
         return None
     # Every further subject in a group could have had another value. The commonest value proves little.
-    levels = np.minimum(np.searchsorted(np.unique(target.values), values[firsts]), len(target.shares) - 1)
-    surprise = 1 - target.shares[levels]
+    codes = np.minimum(np.searchsorted(np.unique(target.values), values[firsts]), len(target.shares) - 1)
+    surprise = 1 - target.shares[codes]
     is_rarer = surprise > surprise.min()
     witnesses = (survey.statistics(groups).subject_counts(len(firsts)) - 1) * surprise
     if witnesses.sum() < EVIDENCE or (is_rarer.any() and witnesses[is_rarer].sum() < EVIDENCE / 3):

@@ -1,4 +1,8 @@
-"""Order between two quantities, in a row or against its parents: `H <= AB`."""
+"""Finds order constraints between two quantities, in a row or against its parents: `H <= AB`.
+
+All pairs are screened on 64 rows, and those that pass on 1,000. A limit that follows from a tighter one is left out, as
+in a transitive reduction.
+"""
 
 from collections.abc import Iterator
 from functools import partial, reduce
@@ -8,13 +12,13 @@ import numpy as np
 from tablekin.expressions.ast import Term, call
 from tablekin.expressions.rules.rule import Condition
 from tablekin.kinds import Kind
-from tablekin.planning.rules.discovery.steps import span_text
+from tablekin.planning.rules.discovery.regular_steps import span_text
 from tablekin.planning.rules.discovery.survey import Survey, Variable, shuffled
 from tablekin.tables.dates import DAY
 
 GLANCED_ROWS, SCREENED_ROWS = 64, 1000
 MAX_PER_SIDE = 4
-MIN_EXCLUDED = 0.1  # of the gaps to a stranger's limit, for a longest gap to be worth a rule
+MIN_EXCLUDED = 0.1  # of the gaps to an unrelated row's limit, for a longest gap to be worth a rule
 MOSTLY_APART = 0.1
 LEEWAY = 2  # times the longest gap that enough subjects reach, where a few go further
 
@@ -51,7 +55,7 @@ def _orders(survey: Survey, variables: list[Variable]) -> Iterator[Condition]:
 
 
 def _screen(lower: np.ndarray, uppers: np.ndarray, survey: Survey) -> np.ndarray:
-    """The rows of `uppers` that are never below `lower`, though often below a stranger's; the closest first."""
+    """The rows of `uppers` that are never below `lower`, though often below another row's; the closest first."""
     left = np.flatnonzero(~(uppers[:, :GLANCED_ROWS] < lower[:GLANCED_ROWS]).any(1))
     left = left[~(uppers[left] < lower).any(1)]
     known = ~np.isnan(uppers[left] + lower)

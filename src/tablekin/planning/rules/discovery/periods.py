@@ -1,4 +1,7 @@
-"""Periods in a family that do not overlap: stays in a hospital, or the versions of a record."""
+"""Finds periods in a family that do not overlap: stays in a hospital, or the versions of a record.
+
+Each time is tried as the end of a period that starts at the sort column, in a few passes.
+"""
 
 from collections.abc import Iterator
 
@@ -7,7 +10,7 @@ import numpy as np
 from tablekin.expressions.ast import call, previous
 from tablekin.expressions.rules.rule import Condition, Formula, Rule
 from tablekin.kinds import Kind
-from tablekin.planning.rules.discovery.ends import ENDS
+from tablekin.planning.rules.discovery.family_ends import ENDS
 from tablekin.planning.rules.discovery.survey import EVIDENCE, Survey, Variable, shuffled
 from tablekin.tables.dates import DAY
 
@@ -24,7 +27,7 @@ def find_periods(survey: Survey) -> Iterator[Rule]:
 
 
 def _would_overlap(survey: Survey, start: Variable, end: Variable) -> bool:
-    """Whether many rows would begin within the period before, if that had lasted as long as a stranger's."""
+    """Whether many rows would begin within the period before, if that had lasted as long as another row's."""
     began, ended = (previous(str(each.column))(survey.sample) for each in (start, end))
     known = ~np.isnan(began + ended + start.values)
     overlaps = shuffled((ended - began)[known]) > (start.values - began)[known]

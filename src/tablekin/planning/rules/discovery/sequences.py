@@ -1,4 +1,7 @@
-"""What follows from a family's earlier rows: running totals, readings that only rise, and values that come again."""
+"""Finds what follows from a family's earlier rows: running totals, readings that only rise, and repeated values.
+
+At most 12 columns are paired on the sample. The earlier rows that a value may repeat are chosen by greedy set cover.
+"""
 
 import itertools
 from collections.abc import Iterator
@@ -11,7 +14,7 @@ from tablekin.expressions.rules.rule import Condition, Formula
 from tablekin.kinds import Kind
 from tablekin.planning.rules.discovery.combinations import MIN_ZEROS
 from tablekin.planning.rules.discovery.dependencies import lookup
-from tablekin.planning.rules.discovery.steps import MANY_ROWS
+from tablekin.planning.rules.discovery.regular_steps import MANY_ROWS
 from tablekin.planning.rules.discovery.survey import EVIDENCE, Survey, Variable, shuffled
 from tablekin.tables.frames import PLACE
 
@@ -99,7 +102,7 @@ def find_repeats(survey: Survey) -> Iterator[Formula]:
         name = str(column.column)
         kinds = [each.column for each in survey.inputs_for(column) if each.column and each.is_category][:3]
         alike = dict.fromkeys([(), *((kind,) for kind in kinds), tuple(kinds)])
-        left = (column.shares[column.levels] < POINT_SHARE) | (column.kind != Kind.NUMERICAL)
+        left = (column.shares[column.codes] < POINT_SHARE) | (column.kind != Kind.NUMERICAL)
         earlier = [previous(name, same, nth) for same in alike for nth in range(1, 6)]
         hits = {cell: cell(survey.sample) == column.values for cell in earlier}
         by_chance = (shuffled(column.values) == column.values)[left].sum()

@@ -1,4 +1,7 @@
-"""A parent's totals over its children: an invoice's total is the sum of its lines, a last visit the latest."""
+"""Finds a parent's aggregates over its children: an invoice's total is the sum of its lines.
+
+Each pair of columns is screened on 50 parents, and one that passes costs a pass over the children.
+"""
 
 import itertools
 from collections.abc import Iterator, Mapping

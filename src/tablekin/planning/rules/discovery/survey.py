@@ -1,6 +1,5 @@
 """What discovery looks at in one part, and how much evidence a rule needs."""
 
-import itertools
 import re
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -12,11 +11,11 @@ from tablekin.expressions.rules.rule import Condition, Formula, Rule, Sum
 from tablekin.kinds import Kind
 from tablekin.planning.features.scopes import paths_up
 from tablekin.planning.plan import Draw, Part, part_at
-from tablekin.planning.rules.constraints import definitions
+from tablekin.planning.rules.constraints import definitions, never_false
 from tablekin.tables.dates import DAY
 from tablekin.tables.frames import SUBJECT, View
 from tablekin.tables.grid import Grid
-from tablekin.tables.subsample import pieces, subsample
+from tablekin.tables.subsample import subsample
 
 # A rule is believed if chance would have broken it this many times. Chance spares a false one with odds of e^-15.
 EVIDENCE = 15
@@ -35,13 +34,13 @@ class Variable:
     column: str | None = None  # set if it is a column that this part draws
 
     @cached_property
-    def levels(self) -> np.ndarray:
-        """Equal values, and all missing ones, share a number."""
+    def codes(self) -> np.ndarray:
+        """Equal values, and all missing ones, share a code."""
         return np.unique(self.values, return_inverse=True)[1]
 
     @cached_property
     def shares(self) -> np.ndarray:
-        return np.bincount(self.levels) / len(self.levels)
+        return np.bincount(self.codes) / len(self.codes)
 
     @cached_property
     def grid(self) -> Grid:
@@ -61,6 +60,8 @@ class Variable:
 
 
 class Survey:
+    """The variables of one part that finders look at, and what the rules found so far have made of them."""
+
     def __init__(self, part: Part, parts: dict[str, Part], sample: View) -> None:
         self.part, self.parts, self.sample = part, parts, sample
         self.whole = subsample(sample.frames, part.name)  # every row, unless there are very many
@@ -116,8 +117,7 @@ class Survey:
         return share_broken_by_chance * self.evidence >= EVIDENCE
 
     def always(self, condition: Term) -> bool:
-        views = itertools.chain([self.sample], pieces(self.sample.frames, self.part.name))
-        return not any((condition(view) == 0).any() for view in views)
+        return not (condition(self.sample) == 0).any() and never_false(condition, self.sample.frames, self.part.name)
 
     def adopt(self, rule: Rule) -> bool:
         """Notes what a rule means for those found after it. False if it could not be kept."""
@@ -172,5 +172,5 @@ def quoted(name: str) -> str:
 
 
 def shuffled(values: np.ndarray) -> np.ndarray:
-    """The sample is in random order, so a turn of the last axis pairs each row with a stranger."""
+    """The sample is in random order, so a turn of the last axis pairs each row with an unrelated one."""
     return np.roll(values, values.shape[-1] // 2, axis=-1)

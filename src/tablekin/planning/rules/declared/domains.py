@@ -73,10 +73,12 @@ class Domain:
         return np.isin(self.numbers, self.category.kept)
 
 
-class Columns:
+class Domains:
+    """The domains of all columns in the plan, found by what an expression calls them."""
+
     def __init__(self, parts: dict[str, Part], frames: Mapping[str, Frame], tables: Database) -> None:
         self.parts, self.origins = parts, with_origins(parts)
-        self.domains = {
+        self._domains = {
             (part.name, name): Domain(part, name, frames, tables) for part in parts.values() for name in part.columns
         }
 
@@ -85,13 +87,13 @@ class Columns:
         self._check_order(part, path)
         return Cell(column=ref.column, path=path)
 
-    def domain(self, part: Part, ref: ColumnRef) -> Domain:
-        return self.domains[self.origins[ref.table_from(part.name)].columns[ref.column].origin]
+    def of(self, part: Part, ref: ColumnRef) -> Domain:
+        return self._domains[self.origins[ref.table_from(part.name)].columns[ref.column].origin]
 
     def labels(self, domain: Domain) -> tuple[np.ndarray, pa.Array]:
         """The real values that the column can take: its own common ones, and those of columns that it may copy."""
         kin = [domain]
-        for other in self.domains.values() if domain.is_hashed and not domain.part.copied else ():
+        for other in self._domains.values() if domain.is_hashed and not domain.part.copied else ():
             is_alike = other.is_listed and other.is_hashed and other.values.type == domain.values.type
             if is_alike and other is not domain and np.isin(other.numbers[other.is_public], domain.numbers).any():
                 kin.append(other)

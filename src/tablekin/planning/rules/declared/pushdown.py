@@ -1,24 +1,30 @@
-"""Puts each clause on the part whose steps can decide it."""
+"""Predicate pushdown: moves each clause to the earliest part and step that can decide it.
+
+Each clause, and each condition that it implies, costs one pass over the real rows.
+"""
 
 import contextlib
 from collections.abc import Iterable, Mapping
+from itertools import islice
 
 from tablekin.errors import TablekinError
 from tablekin.expressions.ast import Constant, Term, call, cells, needs, substitute
-from tablekin.expressions.rules.judging import in_floats
 from tablekin.expressions.rules.rule import TOTAL, Budget, Condition, Count, Formula, Rule, Sum, one_up
+from tablekin.expressions.rules.violations import in_floats
 from tablekin.planning.plan import Choice, Link, Part
-from tablekin.planning.rules.bounds import bounds
-from tablekin.planning.rules.constraints import definitions
-from tablekin.planning.rules.declared.clauses import implied
+from tablekin.planning.rules.bounds import bounds, eliminate
+from tablekin.planning.rules.constraints import definitions, never_false
 from tablekin.planning.rules.declared.equations import computed, formulas, free_columns, sign_of
 from tablekin.planning.rules.declared.totals import Total
 from tablekin.planning.rules.formulas import apply_formulas
 from tablekin.tables.frames import POSITION, ROW, Frame, View
-from tablekin.tables.subsample import pieces
+
+MAX_IMPLIED = 6  # conditions for one column
 
 
-class Placer:
+class Pushdown:
+    """The declared rules that each part has been given so far, and the ways to add one."""
+
     def __init__(self, parts: dict[str, Part], frames: Mapping[str, Frame]) -> None:
         self.parts, self.frames = parts, frames
         self.rules: dict[str, list[Rule]] = {name: [] for name in parts}
@@ -28,7 +34,7 @@ class Placer:
             self.rules[part].append(rule)
 
     def obeys(self, part: Part, condition: Term) -> bool:
-        return not any((condition(view) == 0).any() for view in pieces(self.frames, part.name))
+        return never_false(condition, self.frames, part.name)
 
     def free(self, part: Part) -> set[str]:
         rules = self.rules[part.name]
@@ -66,21 +72,21 @@ class Placer:
         elif isinstance(rule, Budget) and not _is_drawn(part, needs(substitute(rule.term, known))):
             raise TablekinError(f"No column that is drawn for the rows of {part.table!r} decides it.")
 
-    def draw_conclusions(self, part: Part) -> None:
+    def add_implied(self, part: Part) -> None:
         """Keeps earlier steps and parents from leaving a later step no value."""
         later: set[str] = set()
         for step in reversed(part.steps):
             rules = [
                 rule for rule in self._conditions(part) if needs(rule.holds) & {step.column, *later} == {step.column}
             ]
-            for conclusion in implied([rule.holds for rule in rules], step.column):
+            for conclusion in islice(eliminate([rule.holds for rule in rules], step.column), MAX_IMPLIED):
                 self._try(rules[0].text, part, conclusion)
             later.add(step.column)
         for link in part.links:
-            self._steer_count(part, link)
+            self._bound_count(part, link)
 
-    def _steer_count(self, part: Part, link: Link) -> None:
-        """A parent that draws its count within the limits is not cut back to them, and its own columns leave room."""
+    def _bound_count(self, part: Part, link: Link) -> None:
+        """A parent that draws its count within the limits is not cut back to them, and its own columns allow them."""
         counts = [rule for rule in self.rules[part.name] if isinstance(rule, Count) and rule.link == link.name]
         if link.count and not part.anchor and counts:
             parent = self.parts[link.parent]

@@ -1,4 +1,7 @@
-"""A family that begins or ends on a value of its owner: a first season in the year of the debut."""
+"""Finds families that begin or end on a value of their owner: a first season in the year of the debut.
+
+Each quantity is compared with each of the owner's, on 2,000 families.
+"""
 
 from collections.abc import Iterator
 
@@ -7,7 +10,7 @@ import numpy as np
 from tablekin.expressions.ast import Term, call, cells
 from tablekin.expressions.rules.rule import Bound, Count, Formula, Rule, one_up
 from tablekin.kinds import Kind
-from tablekin.planning.rules.constraints import room_to_rise
+from tablekin.planning.rules.constraints import end_and_spacing
 from tablekin.planning.rules.discovery.survey import EVIDENCE, Survey, Variable, shuffled
 from tablekin.tables.frames import FAMILY_SIZE, POSITION, View
 
@@ -16,7 +19,7 @@ MANY_FAMILIES = 0.3
 ENDS = {"FIRST": call("=", POSITION, 0), "LAST": call("=", call("+", POSITION, 1), FAMILY_SIZE)}
 
 
-def find_ends(survey: Survey) -> Iterator[Rule]:
+def find_family_ends(survey: Survey) -> Iterator[Rule]:
     owner = survey.part.owner
     if not owner or not survey.part.sort_by or not survey.sample[POSITION].any():
         return
@@ -57,9 +60,9 @@ def _rules(survey: Survey, end: str, column: Variable, value: Variable) -> Itera
 
 
 def _count_limit(survey: Survey, column: str, start: Term, text: str, is_fixed: bool) -> Iterator[Count]:
-    """A family that starts late has room for few rows, and one that must start after the end for none."""
+    """A family that starts late has time for few rows, and one that must start after the end for none."""
     assert survey.part.owner
-    end, gap = room_to_rise(survey.part, column, survey.whole)
+    end, gap = end_and_spacing(survey.part, column, survey.whole)
     if gap:
         least = 0 if is_fixed and not survey.part.owner.low else 1
         most = call("greatest", call("floor", call("+", call("/", call("-", end, start), gap), 1)), least)

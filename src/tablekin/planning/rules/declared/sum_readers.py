@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from tablekin.errors import TablekinError
 from tablekin.expressions.ast import Cell, Term, cells, needs, substitute
-from tablekin.expressions.rules.judging import in_floats
 from tablekin.expressions.rules.rule import TOTAL, Budget, Condition, Count, Rule, Sum
+from tablekin.expressions.rules.violations import in_floats
 from tablekin.planning.plan import Part, part_at
 from tablekin.planning.rules.bounds import solve
 from tablekin.planning.rules.declared.equations import computed
@@ -15,14 +15,16 @@ from tablekin.tables.frames import Frame
 
 
 @dataclass(frozen=True)
-class Summed:
+class SumReaders:
+    """The rules that read one summed column."""
+
     total: Sum
     part: Part
     rules: Mapping[str, list[Rule]]
     parts: dict[str, Part]
     frames: Mapping[str, Frame]
 
-    def readers(self) -> list[tuple[str, Rule]]:
+    def find(self) -> list[tuple[str, Rule]]:
         """The rules that would be misled by the drawn value, each with its part."""
         known = computed(self.rules[self.part.name])
         late = {self.total.column}

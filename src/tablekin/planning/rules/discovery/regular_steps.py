@@ -1,4 +1,7 @@
-"""Regular steps: the grid of a single series or of each family, and running numbers."""
+"""Finds regular steps: the grid of a single series or of each family, and running numbers.
+
+The commonest difference between neighbouring rows is the candidate, and one pass checks it.
+"""
 
 from collections.abc import Iterator
 

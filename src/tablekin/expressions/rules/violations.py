@@ -1,4 +1,4 @@
-"""Finds the rows that break a declared rule, from their values alone."""
+"""Finds the rows that break a declared rule, from their values alone and in one pass."""
 
 import numpy as np
 

@@ -1,4 +1,7 @@
-"""Order along a table's link to itself: a reply comes after the post that it answers."""
+"""Finds an order along a table's link to itself: a reply comes after the post that it answers.
+
+Each quantity is compared with its parent's, in at most two passes.
+"""
 
 from collections.abc import Iterator
 
@@ -12,7 +15,7 @@ from tablekin.planning.rules.discovery.survey import Survey, Variable, quoted, s
 from tablekin.tables.frames import DEPTH
 
 
-def find_descent(survey: Survey) -> Iterator[Condition]:
+def find_hierarchy_order(survey: Survey) -> Iterator[Condition]:
     """One column's, a time's if possible. Parents are chosen among finished rows, and more demands leave many none."""
     links = [link for link in survey.part.links if link.parent == survey.part.name]
     if DEPTH not in survey.sample.frame.numbers or any(link.name in survey.ruled for link in links):
