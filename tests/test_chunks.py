@@ -137,7 +137,7 @@ def test_ctrl_c_in_the_engine_stays_ctrl_c(request):
 
 
 def test_a_join_gets_more_memory_where_it_must(monkeypatch):
-    monkeypatch.setattr(chunks, "ENGINE_MEGABYTES", 4)
+    monkeypatch.setattr(chunks, "DUCKDB_MEGABYTES", 4)
     long = pa.chunked_array([[f"{number % 10}{'x' * 100_000}" for number in range(40)]])
     assert joins.first_matches([long], [long]).tolist() == [*range(10)] * 4
     monkeypatch.setattr(joins, "MORE_MEMORY", [1])

@@ -2,7 +2,8 @@
 
 import difflib
 import itertools
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 
 from rich.cells import cell_len
 
@@ -12,7 +13,7 @@ QUOTED_COLUMNS = 160  # of the user's own text, such as a rule, so that the reas
 
 
 class TablekinError(ValueError):
-    """Bad input. The message names the table, the column and the remedy, and never a private value."""
+    """An error in the input. The message names the table, the column and the remedy, and never a private value."""
 
 
 def unknown_name(what: str, name: object, known: Collection[str]) -> TablekinError:
@@ -21,6 +22,15 @@ def unknown_name(what: str, name: object, known: Collection[str]) -> TablekinErr
     if nearest := difflib.get_close_matches(str(name).casefold(), folded, n=1):
         return TablekinError(f"Unknown {what} {name!r}. Did you mean {folded[nearest[0]]!r}?")
     return TablekinError(f"Unknown {what} {name!r}. Choose from: {_first(map(repr, known), LISTED_NAMES) or 'none'}.")
+
+
+@contextmanager
+def located(place: str) -> Iterator[None]:
+    """Starts the message of any error inside with its place."""
+    try:
+        yield
+    except TablekinError as error:
+        raise TablekinError(f"{place}: {error}") from None
 
 
 def listed_rows(positions: Iterable[int]) -> str:

@@ -10,7 +10,7 @@ from enum import IntEnum
 
 
 class Gravity(IntEnum):
-    """The gravest first."""
+    """The rank of a warning, the gravest first."""
 
     LEAK = 0  # real data may get out
     LOSS = 1  # a part of the source is not read or not learned, or may be misread

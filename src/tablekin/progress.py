@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 import rich
 import rich.markup
@@ -20,12 +20,10 @@ _lock = threading.Lock()
 _bars = Progress(transient=True)
 
 
-@contextmanager
-def progress(description: str, total: int) -> Iterator[Advance]:
-    """Yields a function to call with each amount of work done. Threads may report side by side."""
+def progress(description: str, total: int) -> AbstractContextManager[Advance]:
+    """Gives a function to call with each amount of work done. Threads may report side by side."""
     on_terminal = rich.get_console().is_terminal and logger.isEnabledFor(logging.INFO)
-    with (_bar if on_terminal else _lines)(description, total) as advance:
-        yield advance
+    return (_bar if on_terminal else _lines)(description, total)
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """What a database's tables are and how they refer to each other: the content of `schema.yml`."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator
@@ -32,6 +32,8 @@ def split_table_name(name: str) -> tuple[str, str]:
 
 
 class ForeignKey(Record):
+    """A reference from some columns of a table to a unique key of its parent."""
+
     columns: tuple[str, ...]
     parent: str
     parent_columns: tuple[str, ...] = ()
@@ -39,7 +41,7 @@ class ForeignKey(Record):
 
 
 class PartialKey(Record):
-    """Columns that are unique among the rows where a condition is true, or even where values are missing."""
+    """A key that is unique among the rows where a condition is true, or even where values are missing."""
 
     columns: tuple[str, ...]
     where: str | None = None
@@ -55,7 +57,7 @@ KeyName = tuple[str, tuple[str, ...]]  # the field of the schema that holds a ke
 
 
 class TableSchema(Record):
-    """One table. In a declared schema, keys outside `model_fields_set` are left to detection."""
+    """One table's entry in a schema. In a declared one, what is outside `model_fields_set` is left to detection."""
 
     primary_key: tuple[str, ...] = ()
     foreign_keys: tuple[ForeignKey, ...] = ()
@@ -104,6 +106,10 @@ class TableSchema(Record):
         return tuple(dict.fromkeys(key for key in (self.primary_key, *self.unique) if key))
 
     @property
+    def foreign_key_columns(self) -> set[str]:
+        return {column for key in self.foreign_keys for column in key.columns}
+
+    @property
     def equations(self) -> dict[str, str]:
         """For each derived column, the rule that says what it is."""
         quoted = {name: name.replace('"', '""') for name in self.derive}
@@ -111,7 +117,30 @@ class TableSchema(Record):
 
 
 class Schema(Record):
+    """The tables of a database, by name."""
+
     tables: dict[str, TableSchema] = {}
+
+    def references_to(self, name: str) -> list[tuple[str, ForeignKey]]:
+        """The foreign keys that lead to a table, each with the table that has it."""
+        keys = [(child, key) for child, table in self.tables.items() for key in table.foreign_keys]
+        return [(child, key) for child, key in keys if key.parent == name]
+
+    def identifying_columns(self, name: str) -> set[str]:
+        """Those of the table's primary key, and those that foreign keys refer to."""
+        return set(self.tables[name].primary_key).union(*(key.parent_columns for _, key in self.references_to(name)))
+
+    def ancestors(
+        self, name: str, follows: Callable[[str, ForeignKey], bool] = lambda table, key: True
+    ) -> dict[str, tuple[ForeignKey, ...]]:
+        """The table and all above it, by breadth-first search, each with the shortest path. Earlier keys win ties."""
+        paths: dict[str, tuple[ForeignKey, ...]] = {name: ()}
+        for table in (queue := [name]):
+            for key in self.tables[table].foreign_keys:
+                if key.parent not in paths and follows(table, key):
+                    paths[key.parent] = (*paths[table], key)
+                    queue.append(key.parent)
+        return paths
 
     def constraints(self) -> "Schema":
         """For a database, which would refuse the orphans of a key that is not enforced."""

@@ -19,7 +19,7 @@ FOLDER = "logs"  # in a workspace
 
 
 class WarningLog(logging.Handler):
-    """Holds warnings back until the run is over."""
+    """A log handler that holds warnings back until the run is over."""
 
     def __init__(self) -> None:
         super().__init__(logging.WARNING)

@@ -63,10 +63,11 @@ REFUSED = {
     "Expected a name": "tables: {t: {subject: !!python/object/apply:print [x]}}",
     "line 2 is not valid YAML": "tables:\n\t t: {}",
     "not text": b"tables: \xff\x00",
-    "nests deeper": "[" * 40 + "]" * 40,
-    "deeper than the limit": CHAIN,
+    "nested too deeply": "- " * 100_000,
+    "too deeply|nesting depth": "[" * 100_000,
+    "more than the limit": CHAIN,
     "aliases expanded": BOMB,
-    "contains itself": "tables: &a {t: *a}",
+    "recursive": "tables: &a {t: *a}",
     "larger than the limit": b"#" * (16 * 2**20 + 1),
 }
 

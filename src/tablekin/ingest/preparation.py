@@ -4,21 +4,20 @@ from collections.abc import Callable, Iterator
 
 import pyarrow as pa
 
-from tablekin.ingest.detection.draft import Draft
 from tablekin.ingest.detection.foreign_keys import find_foreign_keys
-from tablekin.ingest.detection.individuals import choose_owners, find_subjects
 from tablekin.ingest.detection.kinds import guess_kinds, inherit_kinds, mark_key_kinds
 from tablekin.ingest.detection.lookups import find_lookups
+from tablekin.ingest.detection.owners import choose_owners, find_subjects
 from tablekin.ingest.detection.sequences import find_entity, find_sort_order
+from tablekin.ingest.detection.state import DetectionState
 from tablekin.ingest.detection.unique_keys import find_distinct_pairs, find_primary_key, find_unique_keys
 from tablekin.ingest.integrity import consistency
 from tablekin.ingest.integrity.invalid_rows import settle_invalid_rows
 from tablekin.ingest.profile import Profile, describe
 from tablekin.ingest.schema_file.declarations import combine, with_settings
-from tablekin.ingest.selection.deriving import settle_derived
+from tablekin.ingest.selection.deriving import declare_derived
 from tablekin.ingest.selection.dropping import needed_columns, without, without_dropped
 from tablekin.ingest.selection.fractions import with_fraction
-from tablekin.ingest.selection.links import Masks
 from tablekin.ingest.selection.rows import finish_columns, select_rows
 from tablekin.ingest.settings import UNNAMED, IngestSettings
 from tablekin.kinds import Kind
@@ -26,7 +25,7 @@ from tablekin.schema import Schema, TableSchema
 from tablekin.storage import value_formats
 from tablekin.storage.read_settings import ReadSettings
 from tablekin.tables import chunks
-from tablekin.tables.keys import Database
+from tablekin.tables.keys import Database, Masks
 
 _FORMS_OF_KIND = {
     Kind.NUMERICAL: ("integer", "fraction", "span"),
@@ -48,63 +47,65 @@ def prepare(
     raw = {name: needed_columns(name, table, said) for name, table in raw.items()}
     with chunks.releasing():
         typed = {name: _parsed(name, table, said[name], {}, read) for name, table in raw.items()}
-        draft = Draft({name: without(typed[name], said[name].drop) for name in typed}, said, declared, from_source)
-        _detect(draft)
+        state = DetectionState(
+            {name: without(typed[name], said[name].drop) for name in typed}, said, declared, from_source
+        )
+        _detect(state)
         # A key may have given a column a kind that its first reading does not suit.
-        again = {name: _parsed(name, raw[name], said[name], kinds, read) for name, kinds in _unsuited_kinds(draft)}
-        draft.replace_data(draft.data | {name: without(again[name], said[name].drop) for name in again})
-        _each_table(draft, consistency.check_table)
-        draft.tables = with_fraction(draft.schema, draft.data, settings.fraction.get(UNNAMED)).tables
-        tables = _verified(*select_rows(typed | again, draft.schema), draft, settings.drop_invalid_rows)
-        draft.replace_data(finish_columns(tables, draft.schema))
-        _each_table(draft, settle_derived)
-        return draft.data, draft.schema, describe(draft)
+        again = {name: _parsed(name, raw[name], said[name], kinds, read) for name, kinds in _unsuited_kinds(state)}
+        state.replace_data(state.data | {name: without(again[name], said[name].drop) for name in again})
+        _each_table(state, consistency.check_table)
+        state.tables = with_fraction(state.schema, state.data, settings.fraction.get(UNNAMED)).tables
+        tables = _verified(*select_rows(typed | again, state.schema), state, settings.drop_invalid_rows)
+        state.replace_data(finish_columns(tables, state.schema))
+        _each_table(state, declare_derived)
+        return state.data, state.schema, describe(state)
 
 
 def _parsed(name: str, table: pa.Table, said: TableSchema, kinds: dict[str, Kind], read: ReadSettings) -> pa.Table:
     return value_formats.parse(name, table, said.dropped_kinds | said.columns | kinds, read)
 
 
-def _detect(draft: Draft) -> None:
-    _each_table(draft, consistency.check_keys_can_compare, guess_kinds, find_primary_key)
-    _each_table(draft, consistency.resolve_foreign_keys)
-    find_foreign_keys(draft)
-    _each_table(draft, consistency.resolve_foreign_keys, mark_key_kinds)
-    inherit_kinds(draft)
-    find_lookups(draft)
-    choose_owners(draft)
-    _each_table(draft, find_unique_keys, find_distinct_pairs, find_entity, find_sort_order)
-    find_subjects(draft)
+def _detect(state: DetectionState) -> None:
+    _each_table(state, consistency.check_keys_can_compare, guess_kinds, find_primary_key)
+    _each_table(state, consistency.resolve_foreign_keys)
+    find_foreign_keys(state)
+    _each_table(state, consistency.resolve_foreign_keys, mark_key_kinds)
+    inherit_kinds(state)
+    find_lookups(state)
+    choose_owners(state)
+    _each_table(state, find_unique_keys, find_distinct_pairs, find_entity, find_sort_order)
+    find_subjects(state)
 
 
-def _verified(tables: Database, selected: Masks, draft: Draft, drop: bool) -> Database:
-    for name, table in draft.tables.items():
-        guessed = [key for key, item in table.named_keys().items() if draft.is_guess(name, key[0], item)]
-        draft.update(name, guessed=tuple(guessed))
-    tables, schema = settle_invalid_rows(tables, draft.schema, draft.source_keys(), selected, drop)
+def _verified(tables: Database, selected: Masks, state: DetectionState, drop: bool) -> Database:
+    for name, table in state.tables.items():
+        guessed = [key for key, item in table.named_keys().items() if state.is_guess(name, key[0], item)]
+        state.update(name, guessed=tuple(guessed))
+    tables, schema = settle_invalid_rows(tables, state.schema, state.source_keys(), selected, drop)
     for name, table in schema.tables.items():
-        before, reasons = draft.tables[name], draft.reasons[name]
+        before, reasons = state.tables[name], state.reasons[name]
         for old, new in zip(before.foreign_keys, table.foreign_keys, strict=True):
             reasons["foreign_keys", new] = reasons.get(("foreign_keys", old), "")
         for key in ("drop_invalid_rows", "keep_invalid_rows"):
             if getattr(table, key) != getattr(before, key):
                 reasons[key, True] = "some rows break the keys above"
-    draft.tables = schema.tables
+    state.tables = schema.tables
     return tables
 
 
-def _each_table(draft: Draft, *steps: Callable[[Draft, str], None]) -> None:
+def _each_table(state: DetectionState, *steps: Callable[[DetectionState, str], None]) -> None:
     for step in steps:
-        for table in draft.tables:
-            step(draft, table)
+        for table in state.tables:
+            step(state, table)
 
 
-def _unsuited_kinds(draft: Draft) -> Iterator[tuple[str, dict[str, Kind]]]:
-    for name, schema in draft.tables.items():
+def _unsuited_kinds(state: DetectionState) -> Iterator[tuple[str, dict[str, Kind]]]:
+    for name, schema in state.tables.items():
         if unsuited := {
-            label: kind
-            for label, kind in schema.columns.items()
-            if draft.columns[name][label].form not in _FORMS_OF_KIND.get(kind, ("integer", "text", "uuid", "opaque"))
-            and label not in draft.declared[name].columns
+            header: kind
+            for header, kind in schema.columns.items()
+            if state.columns[name][header].form not in _FORMS_OF_KIND.get(kind, ("integer", "text", "uuid", "opaque"))
+            and header not in state.declared[name].columns
         }:
             yield name, unsuited

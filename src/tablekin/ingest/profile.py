@@ -3,10 +3,9 @@
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pydantic import Field
 
-from tablekin.ingest.detection.columns import Column
-from tablekin.ingest.detection.draft import Draft
+from tablekin.ingest.detection.columns import SourceColumn
+from tablekin.ingest.detection.state import DetectionState
 from tablekin.ingest.subjects import subject_rows
 from tablekin.kinds import Kind
 from tablekin.record import Record
@@ -20,45 +19,46 @@ KEY_LISTS = ("foreign_keys", "unique", "distinct")
 
 
 class TableProfile(Record):
+    """The comments on one table in a printed schema."""
+
     rows: int
-    columns: dict[str, str] = Field(default_factory=dict)
-    """A summary of each column, free of personal and rare values."""
-    kind_reasons: dict[str, str] = Field(default_factory=dict)
-    """Why a column got its kind, where that was a guess."""
-    reasons: dict[str, tuple[str, ...]] = Field(default_factory=dict)
-    """Why a key of the schema got its value: one reason, or one for each item of a list of keys."""
+    columns: dict[str, str] = {}  # a summary of each column, free of personal and rare values
+    kind_reasons: dict[str, str] = {}  # why a column got its kind, where that was a guess
+    reasons: dict[str, tuple[str, ...]] = {}  # why a key of the schema got its value, or each item in a list of keys
 
 
 class Profile(Record):
-    tables: dict[str, TableProfile] = Field(default_factory=dict)
+    """The comments on every table in a printed schema."""
+
+    tables: dict[str, TableProfile] = {}
 
 
-def describe(draft: Draft) -> Profile:
-    return Profile(tables={table: _describe_table(draft, table) for table in draft.tables})
+def describe(state: DetectionState) -> Profile:
+    return Profile(tables={table: _describe_table(state, table) for table in state.tables})
 
 
-def _describe_table(draft: Draft, table: str) -> TableProfile:
-    schema, guessed = draft.tables[table], draft.reasons[table]
-    step = draft.rows(table) // SAMPLED_ROWS + 1
-    rows = np.arange(0, draft.rows(table), step)
-    subjects = subject_rows(draft.schema, draft.data, table)[rows]
+def _describe_table(state: DetectionState, table: str) -> TableProfile:
+    schema, guessed = state.tables[table], state.reasons[table]
+    step = state.rows(table) // SAMPLED_ROWS + 1
+    rows = np.arange(0, state.rows(table), step)
+    subjects = subject_rows(state.schema, state.data, table)[rows]
     reasons = {
         key: tuple(guessed.get((key, item), "") for item in (value if key in KEY_LISTS else [value]))
         for key, value in schema
         if not isinstance(value, dict)
     }
     return TableProfile(
-        rows=draft.rows(table),
+        rows=state.rows(table),
         columns={
-            label: _summary(column, schema.columns[label], rows, subjects)
-            for label, column in draft.columns[table].items()
+            header: _summary(column, schema.columns[header], rows, subjects)
+            for header, column in state.columns[table].items()
         },
-        kind_reasons={label: reason for (key, label), reason in guessed.items() if key == "columns"},
+        kind_reasons={header: reason for (key, header), reason in guessed.items() if key == "columns"},
         reasons={key: each for key, each in reasons.items() if any(each)},
     )
 
 
-def _summary(column: Column, kind: Kind, rows: np.ndarray, subjects: np.ndarray) -> str:
+def _summary(column: SourceColumn, kind: Kind, rows: np.ndarray, subjects: np.ndarray) -> str:
     if not column.present:
         return "empty"
     parts = [] if column.form == "opaque" else [f"{len(column.distinct):,} distinct"]
@@ -71,7 +71,7 @@ def _summary(column: Column, kind: Kind, rows: np.ndarray, subjects: np.ndarray)
     return ", ".join(parts)
 
 
-def _common_values(column: Column, values: pa.ChunkedArray, subjects: np.ndarray) -> list[str]:
+def _common_values(column: SourceColumn, values: pa.ChunkedArray, subjects: np.ndarray) -> list[str]:
     shown = []
     for index in np.argsort(-column.counts, kind="stable")[:LISTED_VALUES]:
         value = column.distinct[index]

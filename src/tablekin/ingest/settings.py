@@ -14,6 +14,8 @@ SELECTING = ("where", "fraction", "drop", "derive")  # both parameters and keys 
 
 
 class IngestSettings(Record):
+    """The choice of tables, rows and columns to learn from."""
+
     tables: tuple[str, ...] = ()
     """The tables to use; all of them when empty."""
     exclude: tuple[str, ...] = ()

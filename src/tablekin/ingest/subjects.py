@@ -1,6 +1,4 @@
-"""Which individual each row is about."""
-
-from collections.abc import Callable, Sequence
+"""Which subject each row is about. It takes one join for each foreign key on the way there."""
 
 import numpy as np
 
@@ -38,35 +36,21 @@ def subject_path(schema: Schema, name: str) -> tuple[ForeignKey, ...]:
     """The foreign keys that lead from a table to its subject."""
     subject = schema.tables[name].subject or name
 
-    def about_subject(table: str) -> list[ForeignKey]:
-        keys = schema.tables[table].foreign_keys
-        return [key for key in keys if subject in (key.parent, schema.tables[key.parent].subject)]
+    def is_about_subject(_: str, key: ForeignKey) -> bool:
+        return subject in (key.parent, schema.tables[key.parent].subject)
 
-    for keys_of in (about_subject, lambda table: schema.tables[table].foreign_keys):
-        if (path := ancestors(name, keys_of).get(subject)) is not None:
-            return path
+    for paths in (schema.ancestors(name, is_about_subject), schema.ancestors(name)):
+        if subject in paths:
+            return paths[subject]
     raise TablekinError(
         f"Table {name!r} has the subject {subject!r}, but no foreign keys lead there. "
         "Declare the missing key, or name the table itself or one that it refers to."
     )
 
 
-def ancestors(name: str, keys_of: Callable[[str], Sequence[ForeignKey]]) -> dict[str, tuple[ForeignKey, ...]]:
-    """The table and all above it, nearest first, each with the shortest path there; earlier keys win ties."""
-    paths: dict[str, tuple[ForeignKey, ...]] = {name: ()}
-    queue = [name]
-    for table in queue:
-        for key in keys_of(table):
-            if key.parent not in paths:
-                paths[key.parent] = (*paths[table], key)
-                queue.append(key.parent)
-    return paths
-
-
 def subject_entity(table: TableSchema) -> tuple[str, ...]:
     """The entity, if it identifies someone. One of plain labels, such as teams or departments, does not."""
-    linked = {column for key in table.foreign_keys for column in key.columns}
-    own = [column for column in table.entity if column not in linked] or table.entity
+    own = [column for column in table.entity if column not in table.foreign_key_columns] or table.entity
     return table.entity if any(column in table.columns and table.columns[column].identifies for column in own) else ()
 
 

@@ -1,4 +1,7 @@
-"""Finds values among fixed borders. A binary search would spend most of its time on mispredicted branches."""
+"""Finds each value's bucket among fixed borders, by a lookup table over equal cells, in O(1) a value.
+
+Binary search, which spends most of its time on mispredicted branches, is left for cells with several borders.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,9 +12,9 @@ FEWEST_CELLS, CELLS_PER_BORDER = 4096, 16
 MANY_VALUES = 300  # fewer are searched faster
 
 
-@dataclass(eq=False)  # comparing what holds a ruler must not compare these arrays
+@dataclass(eq=False)  # comparing what holds one must not compare these arrays
 class Bucketizer:
-    """The range of the borders is cut into equal cells. Where a cell has one border at most, one comparison decides."""
+    """A function from values to their buckets among sorted borders."""
 
     borders: np.ndarray
 
@@ -19,7 +22,7 @@ class Bucketizer:
         """How many borders are at or below each value. The count for NaN means nothing."""
         if values.size < MANY_VALUES or not len(self.borders):
             return np.searchsorted(self.borders, values, side="right")
-        cells, (before, first, crowded) = self._cells(values), self._marks
+        cells, (before, first, crowded) = self._cells(values), self._cell_table
         passed = before.take(cells)
         passed += values >= first.take(passed)
         unsure = crowded.take(cells)
@@ -27,7 +30,7 @@ class Bucketizer:
         return passed
 
     @cached_property
-    def _marks(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _cell_table(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """How many borders lie before each cell; the border after so many; and whether a cell has several."""
         counts = np.bincount(self._cells(self.borders), minlength=self._size + 1)
         return counts.cumsum() - counts, np.append(self.borders, np.nan), counts > 1

@@ -1,6 +1,7 @@
-"""Tables larger than memory. They are Arrow tables like any other, mapped from a file and read a piece at a time.
+"""Out-of-core tables: Arrow tables that are memory-mapped from a file, and processed a piece at a time.
 
-Pages that were read count as the process's memory until they are released, which loses nothing.
+A pass takes linear time and the memory of one piece. Pages that were read count as the process's memory until they are
+released, which loses nothing.
 """
 
 import mmap
@@ -27,7 +28,7 @@ ROWS = 500_000  # the most that is worked on at once, in rows of up to `COLUMNS`
 COLUMNS = 25
 PIECES = 8  # in that many rows
 MEMORY_BYTES = 32 * 2**20  # a larger spool moves to a file
-ENGINE_MEGABYTES = 128
+DUCKDB_MEGABYTES = 128
 RELEASE_SECONDS = 0.02
 
 _mappings: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
@@ -105,7 +106,7 @@ def take_values(column: pa.ChunkedArray, rows: np.ndarray) -> pa.ChunkedArray:
 
 
 class Spool:
-    """Collects a table piece by piece: in memory while it is small, and then in a private file with no name."""
+    """A table that is collected piece by piece: in memory while it is small, then in a private file with no name."""
 
     def __init__(self, schema: pa.Schema | None = None, share: float = 1) -> None:
         """Without a schema, the first piece's is taken. It may hold `share` of `MEMORY_BYTES` in memory."""

@@ -24,6 +24,8 @@ LARGEST = np.finfo(float).max
 
 
 class FloatEncoding(Record):
+    """The mapping between one column's Arrow values and floats."""
+
     hashed: bool = False
     origin: int = 0  # subtracted from integers that floats cannot hold
     wall_clock: bool = False  # local midnights are a regular grid only on the local clock

@@ -18,11 +18,13 @@ HELD_OUT = "tablekin:held out"
 TRAINING, VALIDATION, HOLDOUT = 0, 1, 2  # its values
 
 SEGMENT_ROWS = 64  # an unordered family's history is cut this often, so its rows can be drawn side by side
-LOOK_BACK = 32
+LOOK_BACK = 32  # earlier rows that are searched for a match
 
 
 @dataclass
 class Frame:
+    """The rows of one part of the plan, as columns of floats and as the codecs' digits."""
+
     parents: Mapping[str, str]  # link column -> the frame that it points into
     numbers: dict[str, np.ndarray]
     codes: dict[str, np.ndarray] = field(default_factory=dict)  # [rows, digits] for each encoded column
@@ -33,7 +35,7 @@ class Frame:
 
 @dataclass(frozen=True)
 class View:
-    """Some rows of one frame, perhaps with values on trial. Row -1 is a row of missing values."""
+    """A selection of the rows of one frame, perhaps with proposed values. Row -1 is a row of missing values."""
 
     frames: Mapping[str, Frame]
     name: str

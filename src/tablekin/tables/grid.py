@@ -1,4 +1,7 @@
-"""The precision of a column: the evenly spaced values that it can take."""
+"""The precision of a column: the evenly spaced values that it can take.
+
+The step is the gaps' greatest common divisor, which takes one sort to find.
+"""
 
 from collections.abc import Callable
 

@@ -1,4 +1,7 @@
-"""Joins and sorts of columns too long for memory. DuckDB does them, and what comes back is row numbers."""
+"""Hash joins and external sorts of columns too long for memory. DuckDB does them, and gives back row numbers.
+
+A join takes O(n) and a sort O(n log n), in bounded memory.
+"""
 
 from collections.abc import Sequence
 
@@ -9,7 +12,7 @@ from tablekin.errors import TablekinError
 from tablekin.tables import chunks
 
 SELDOM = 0.1
-MORE_MEMORY = (1, 4, 16)  # very long values do not fit in the engine's usual memory
+MORE_MEMORY = (1, 4, 16)  # very long values do not fit in DuckDB's usual memory
 
 Columns = Sequence[pa.ChunkedArray]
 
@@ -80,13 +83,13 @@ def _by_row(query: str, length: int, **tables: Columns) -> np.ndarray:
     """The query gives pairs of a row and its answer. A row that it leaves out gets -1."""
     answers = chunks.gather(lambda span: np.full(span.stop - span.start, -1), length)
     streams = {name: _Stream(columns) for name, columns in tables.items()}
-    for megabytes in (chunks.ENGINE_MEGABYTES * factor for factor in MORE_MEMORY):
+    for megabytes in (chunks.DUCKDB_MEGABYTES * factor for factor in MORE_MEMORY):
         try:
-            with chunks.duckdb_connection(megabytes) as engine:
-                engine.execute("SET preserve_insertion_order = false")
+            with chunks.duckdb_connection(megabytes) as connection:
+                connection.execute("SET preserve_insertion_order = false")
                 for name, stream in streams.items():
-                    engine.register(name, stream)
-                for batch in engine.sql(query).to_arrow_reader(chunks.piece_rows(1)):
+                    connection.register(name, stream)
+                for batch in connection.sql(query).to_arrow_reader(chunks.piece_rows(1)):
                     answers[batch[0].to_numpy()] = batch[1].to_numpy()
         except Exception as error:  # it may come by way of Arrow
             if "Out of Memory" not in str(error):
@@ -98,7 +101,7 @@ def _by_row(query: str, length: int, **tables: Columns) -> np.ndarray:
 
 
 class _Stream:
-    """Numbered rows. Given a plain Arrow table, DuckDB would read far ahead of its own pace."""
+    """A stream of numbered rows. Given a plain Arrow table, DuckDB would read far ahead of its own pace."""
 
     def __init__(self, columns: Columns) -> None:
         rows = chunks.gather(lambda span: np.arange(span.start, span.stop), len(columns[0]))

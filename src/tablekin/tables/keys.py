@@ -1,4 +1,7 @@
-"""Keys as row positions, which is how every stage follows a link."""
+"""Keys as row positions, which is how every stage follows a link.
+
+Each function is a hash join or a grouping, in O(n): by Arrow in memory, and by `joins` for longer columns.
+"""
 
 from collections.abc import Sequence
 
@@ -10,6 +13,7 @@ from tablekin.schema import ForeignKey
 from tablekin.tables import chunks, joins
 
 Database = dict[str, pa.Table]
+Masks = dict[str, np.ndarray]  # by table, which of its rows are meant
 
 
 def first_rows(columns: Sequence[pa.ChunkedArray]) -> np.ndarray:

@@ -1,4 +1,7 @@
-"""Frames too long for memory: they are spilled, judged by a subsample, and worked through in pieces."""
+"""Frames too long for memory: estimates come from a subsample, and exact results from a pass over the pieces.
+
+The subsample is stratified: one run of neighbouring rows, at a random start, from each of many equal stretches.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 

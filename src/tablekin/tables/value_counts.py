@@ -1,4 +1,4 @@
-"""The distinct values of a column of any length, in the order in which they first appear."""
+"""The distinct values of a column of any length, as they first appear. They are counted by hashing, in O(n)."""
 
 import numpy as np
 import pyarrow as pa

@@ -1,4 +1,4 @@
-"""Facts about one column's values, each worked out at most once."""
+"""Facts about a column, each worked out once: from one count of its values, or from a sample of the distinct ones."""
 
 import math
 from collections.abc import Sequence
@@ -26,7 +26,9 @@ UUID = r"(?i)\{?[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\}?"
 
 
 @dataclass(frozen=True, eq=False)
-class Column:
+class SourceColumn:
+    """A column of the source, with the facts that detection reads. `name` is its `header` as words."""
+
     table: str
     position: int
     field: pa.Field
@@ -34,7 +36,7 @@ class Column:
     stored: pa.ChunkedArray
 
     @property
-    def label(self) -> str:
+    def header(self) -> str:
         return self.field.name
 
     @cached_property
@@ -95,7 +97,7 @@ class Column:
         return self._value_counts[1]
 
     @property
-    def variety(self) -> float:
+    def distinct_ratio(self) -> float:
         """Distinct values per row that has one."""
         return len(self.distinct) / max(self.present, 1)
 
@@ -127,7 +129,7 @@ class Column:
         if not len(self.distinct):
             return []
         spread = np.linspace(0, len(self.distinct) - 1, min(len(self.distinct), SAMPLED_VALUES)).astype(int)
-        few = Column(self.table, 0, self.field, self.name, chunks.take_values(self.distinct, spread))
+        few = SourceColumn(self.table, 0, self.field, self.name, chunks.take_values(self.distinct, spread))
         return [text for text in few.texts.to_pylist() if text.strip()]
 
     def share(self, pattern: str) -> float:
@@ -140,12 +142,14 @@ class Column:
         return self.form == "uuid" or (self.form == "text" and self.share(UUID) > 0.9)
 
 
-def columns_of(name: str, table: pa.Table) -> dict[str, Column]:
+def columns_of(name: str, table: pa.Table) -> dict[str, SourceColumn]:
     named = enumerate(zip(table.schema, Name.of_columns(table.column_names), table.columns, strict=True))
-    return {field.name: Column(name, position, field, words, values) for position, (field, words, values) in named}
+    return {
+        field.name: SourceColumn(name, position, field, words, values) for position, (field, words, values) in named
+    }
 
 
-def unique_together(columns: Sequence[Column]) -> bool:
+def unique_together(columns: Sequence[SourceColumn]) -> bool:
     """Whether no complete combination of values repeats."""
     if len(columns) == 1:
         return not columns[0].repeats
@@ -154,7 +158,7 @@ def unique_together(columns: Sequence[Column]) -> bool:
     return not any(repeats([column.values[:rows] for column in columns]).any() for rows in stages)
 
 
-def expected_repeats(columns: Sequence[Column]) -> float:
+def expected_repeats(columns: Sequence[SourceColumn]) -> float:
     """The pairs of rows that would agree in all these columns if they were independent: the evidence for a key."""
     pairs = math.comb(min(column.present for column in columns), 2)
     chances = [

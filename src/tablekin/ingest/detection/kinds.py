@@ -1,4 +1,4 @@
-"""Guessing each column's kind."""
+"""Guessing each column's kind, by rules over its name, its number of distinct values and a sample of them."""
 
 import logging
 
@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 
 from tablekin.ingest.detection import words
-from tablekin.ingest.detection.columns import Column
-from tablekin.ingest.detection.draft import Draft
+from tablekin.ingest.detection.columns import SourceColumn
 from tablekin.ingest.detection.names import CODE_WORDS, SERIAL_WORDS
 from tablekin.ingest.detection.personal import EMAIL_PATTERN, HOST, personal_data
+from tablekin.ingest.detection.state import DetectionState
 from tablekin.kinds import Kind
 from tablekin.storage.value_formats.value_types import NETWORK_ADDRESSES, value_type
 
@@ -30,63 +30,63 @@ _BY_FORM: dict[str, Guess] = {
 }
 
 
-def guess_kinds(draft: Draft, table: str) -> None:
+def guess_kinds(state: DetectionState, table: str) -> None:
     """From each column alone. Keys change some of these later."""
-    columns = draft.columns[table].values()
+    columns = state.columns[table].values()
     guesses = {}
     for column in columns:
-        if draft.kind(column) is None:
-            personal = not column.notation and personal_data(column, draft.names[table], columns)
-            guesses[column.label] = (Kind.PII, personal) if personal else _guess(column)
-    known = draft.tables[table].columns | {label: kind for label, (kind, _) in guesses.items()}
-    draft.update(table, columns={label: known[label] for label in draft.columns[table]})
-    draft.reasons[table] |= {("columns", label): reason for label, (_, reason) in guesses.items()}
+        if state.kind(column) is None:
+            personal = not column.notation and personal_data(column, state.names[table], columns)
+            guesses[column.header] = (Kind.PII, personal) if personal else _guess(column)
+    known = state.tables[table].columns | {header: kind for header, (kind, _) in guesses.items()}
+    state.update(table, columns={header: known[header] for header in state.columns[table]})
+    state.reasons[table] |= {("columns", header): reason for header, (_, reason) in guesses.items()}
 
 
-def mark_key_kinds(draft: Draft, table: str) -> None:
+def mark_key_kinds(state: DetectionState, table: str) -> None:
     """A key of one column identifies, unless it is a date, a year or personal."""
-    schema = draft.tables[table]
-    referred_to = [key.parent_columns for _, key in draft.references_to(table)]
+    schema = state.tables[table]
+    referred_to = [key.parent_columns for _, key in state.schema.references_to(table)]
     for key in (schema.primary_key, *referred_to):
-        if len(key) == 1 and key[0] not in draft.declared[table].columns:
-            column = draft.columns[table][key[0]]
+        if len(key) == 1 and key[0] not in state.declared[table].columns:
+            column = state.columns[table][key[0]]
             if column.form in ("moment", "span", "boolean") or is_year(column):
                 continue
-            if draft.kind(column) != Kind.PII or column.name.has(words.IDENTIFIERS):
-                draft.set_kind(column, Kind.ID, "a key")
-    for column in draft.pick(table, schema.entity):
-        if not draft.declared_kind(column) and draft.kind(column) in (Kind.CATEGORICAL, Kind.NUMERICAL, Kind.TEXT):
-            draft.set_kind(column, Kind.ID, "the entity")
+            if state.kind(column) != Kind.PII or column.name.has(words.IDENTIFIERS):
+                state.set_kind(column, Kind.ID, "a key")
+    for column in state.pick(table, schema.entity):
+        if not state.declared_kind(column) and state.kind(column) in (Kind.CATEGORICAL, Kind.NUMERICAL, Kind.TEXT):
+            state.set_kind(column, Kind.ID, "the entity")
 
 
-def inherit_kinds(draft: Draft) -> None:
+def inherit_kinds(state: DetectionState) -> None:
     """Give each foreign key's columns their parent's kinds, from the top of each chain of keys."""
-    parents: dict[Column, Column] = {}
-    for table, schema in draft.tables.items():
+    parents: dict[SourceColumn, SourceColumn] = {}
+    for table, schema in state.tables.items():
         for key in reversed(schema.foreign_keys):
-            pairs = zip(draft.pick(table, key.columns), draft.pick(key.parent, key.parent_columns), strict=True)
+            pairs = zip(state.pick(table, key.columns), state.pick(key.parent, key.parent_columns), strict=True)
             parents |= {ours: theirs for ours, theirs in pairs if ours is not theirs}
     for column, parent in parents.items():
         chain = [column, parent]
         while chain[-1] in parents and parents[chain[-1]] not in chain:
             chain.append(parents[chain[-1]])
-        kind, said = draft.kind(chain[-1]), draft.declared_kind(column)
+        kind, said = state.kind(chain[-1]), state.declared_kind(column)
         if kind and kind != said:
-            draft.set_kind(column, kind, f"as in {parent.table}")
+            state.set_kind(column, kind, f"as in {parent.table}")
         if said and kind != said:
             logger.warning(
                 "Table %r, column %r is declared %s but is treated as %s, like the key of %r that it refers to.",
-                *(column.table, column.label, said, kind, chain[-1].table),
+                *(column.table, column.header, said, kind, chain[-1].table),
             )
 
 
-def is_year(column: Column) -> bool:
+def is_year(column: SourceColumn) -> bool:
     if column.form != "integer" or not column.name.has(words.YEARS) or column.integers is None:
         return False
     return bool(column.integers[0] >= 1000 and column.integers[-1] <= 2999)
 
 
-def _guess(column: Column) -> Guess:
+def _guess(column: SourceColumn) -> Guess:
     if column.notation and column.present and not column.is_uuid:
         return _guess_notation(column)
     if not column.present and column.name.marker and column.form != "opaque":
@@ -102,22 +102,22 @@ def _guess(column: Column) -> Guess:
     return _BY_FORM[column.form]
 
 
-def _guess_notation(column: Column) -> Guess:
+def _guess_notation(column: SourceColumn) -> Guess:
     if column.notation in NETWORK_ADDRESSES:
         return Kind.PII, f"{HOST}, by its type"
-    repeats = _is_small_set(column) or (column.variety <= 0.1 and column.form != "opaque")
+    repeats = _is_small_set(column) or (column.distinct_ratio <= 0.1 and column.form != "opaque")
     if column.notation == "enum" or (repeats and not value_type(column.field).is_disjoint):
         return Kind.CATEGORICAL, "labels"
     return Kind.TEXT, "values in the notation of their type, which get stand-ins"
 
 
-def _numbers_individuals(column: Column) -> bool:
+def _numbers_individuals(column: SourceColumn) -> bool:
     """`patient: 17` or `clerk: C0017`, but not the count `customers: 17`."""
     named = len(column.name.words) == 1 and not column.name.plural and column.name.has(words.INDIVIDUALS)
     return named and column.form in ("integer", "text") and len(column.distinct) >= 10 and column.share(r"\S*\d") > 0.9
 
 
-def _guess_integers(column: Column) -> Guess:
+def _guess_integers(column: SourceColumn) -> Guess:
     name, integers = column.name, column.integers
     if is_year(column):
         return Kind.NUMERICAL, "years"
@@ -145,7 +145,7 @@ def _are_months(integers: np.ndarray) -> bool:
     return bool(years[0] < years[-1] and months.min() >= 1 and 9 < months.max() <= 12)
 
 
-def _guess_texts(column: Column) -> Guess:
+def _guess_texts(column: SourceColumn) -> Guess:
     if not column.sample:
         return _BY_FORM["empty"]
     if column.share(rf"(?s).*{EMAIL_PATTERN}.*") > 0.02:
@@ -155,9 +155,9 @@ def _guess_texts(column: Column) -> Guess:
     if column.name.ends_in(words.CLASSES) and len(column.distinct) <= FEW_VALUES:
         return Kind.CATEGORICAL, "labels"
     long = column.share(r"(?s)(\S+\s+){5}.*|.{60,}") > 0.3
-    if (long or column.name.ends_in(words.FREE_TEXT)) and column.variety > 0.1 and not _is_small_set(column):
+    if (long or column.name.ends_in(words.FREE_TEXT)) and column.distinct_ratio > 0.1 and not _is_small_set(column):
         return Kind.TEXT, "free text"
-    varied = column.variety > (0.2 if column.share(r"\S+ .*") > 0.5 and len(column.distinct) > 200 else 0.5)
+    varied = column.distinct_ratio > (0.2 if column.share(r"\S+ .*") > 0.5 and len(column.distinct) > 200 else 0.5)
     if varied and not _is_small_set(column) and not column.name.has(words.PLACES):
         if column.share(r"[^\s/]*\d[^\s/]*") > 0.9:
             return Kind.ID, "codes that seldom repeat"
@@ -165,13 +165,13 @@ def _guess_texts(column: Column) -> Guess:
     return Kind.CATEGORICAL, "labels"
 
 
-def _code_or_id(column: Column) -> Guess:
+def _code_or_id(column: SourceColumn) -> Guess:
     is_code = column.name.marker in CODE_WORDS or column.name.ends_in(words.CODE_LISTS)
-    recurs = column.variety <= (0.5 if is_code else 1 / ROWS_PER_CODE) and len(column.distinct) <= MOST_CODES
+    recurs = column.distinct_ratio <= (0.5 if is_code else 1 / ROWS_PER_CODE) and len(column.distinct) <= MOST_CODES
     if recurs and not column.name.ends_in(words.INDIVIDUALS | words.IDENTIFIERS):
         return Kind.CATEGORICAL, "a code that recurs often"
     return Kind.ID, "named like an identifier"
 
 
-def _is_small_set(column: Column) -> bool:
-    return len(column.distinct) <= FEW_VALUES and column.variety <= (0.7 if column.present < 30 else 0.3)
+def _is_small_set(column: SourceColumn) -> bool:
+    return len(column.distinct) <= FEW_VALUES and column.distinct_ratio <= (0.7 if column.present < 30 else 0.3)

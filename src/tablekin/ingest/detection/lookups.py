@@ -3,9 +3,9 @@
 import logging
 
 from tablekin.ingest.detection import words
-from tablekin.ingest.detection.columns import Column
-from tablekin.ingest.detection.draft import Draft
-from tablekin.ingest.detection.individuals import holds_individuals
+from tablekin.ingest.detection.columns import SourceColumn
+from tablekin.ingest.detection.owners import holds_individuals
+from tablekin.ingest.detection.state import DetectionState
 from tablekin.kinds import Kind
 from tablekin.storage.sql.migration_tables import is_migration_table
 
@@ -17,78 +17,78 @@ MOST_LABELS = 4
 FEWEST_USES_PER_ROW = 5
 
 
-def find_lookups(draft: Draft) -> None:
+def find_lookups(state: DetectionState) -> None:
     candidates = [
         table
-        for table in draft.tables
-        if draft.is_open(table, "synthesize")
-        and not draft.is_described(table)
-        and (_is_impersonal_ledger(draft, table) or _is_code_list(draft, table))
+        for table in state.tables
+        if state.is_open(table, "synthesize")
+        and not state.is_described(table)
+        and (_is_impersonal_migration_table(state, table) or _is_code_list(state, table))
     ]
-    copied = {table for table, schema in draft.tables.items() if not schema.synthesize} | set(candidates)
+    copied = {table for table, schema in state.tables.items() if not schema.synthesize} | set(candidates)
     while dependent := [
         table
         for table in candidates
-        if table in copied and any(key.parent not in copied for key in draft.tables[table].foreign_keys)
+        if table in copied and any(key.parent not in copied for key in state.tables[table].foreign_keys)
     ]:
         copied -= set(dependent)
     for table in copied.intersection(candidates):
         what = "a migration tool's notes" if is_migration_table(table) else "a small list of codes and labels"
-        draft.decide(table, "synthesize", False, f"{what}, without personal data")
+        state.decide(table, "synthesize", False, f"{what}, without personal data")
     if guessed := [table for table in candidates if table in copied]:
         logger.warning(
             "These tables look like public code lists, so a database that tablekin writes has their real rows: %s. "
             "To prevent that, give them `synthesize: true` in the schema.",
             ", ".join(map(repr, guessed)),
         )
-    for table in draft.tables:
-        if is_migration_table(table) and table not in copied and draft.is_open(table, "synthesize"):
+    for table in state.tables:
+        if is_migration_table(table) and table not in copied and state.is_open(table, "synthesize"):
             logger.warning(
                 "Table %r notes a database's migrations, but it is made up, as it may describe people. The application "
                 "may then run its migrations again. Give it `synthesize: false` in the schema to keep its rows.",
                 table,
             )
     for table in copied:
-        keys = draft.tables[table].foreign_keys
-        kept = [key for key in keys if key.parent in copied or not draft.is_guess(table, "foreign_keys", key)]
-        draft.update(table, foreign_keys=tuple(kept))
+        keys = state.tables[table].foreign_keys
+        kept = [key for key in keys if key.parent in copied or not state.is_guess(table, "foreign_keys", key)]
+        state.update(table, foreign_keys=tuple(kept))
 
 
-def _is_impersonal_ledger(draft: Draft, table: str) -> bool:
-    return is_migration_table(table) and Kind.PII not in draft.tables[table].columns.values()
+def _is_impersonal_migration_table(state: DetectionState, table: str) -> bool:
+    return is_migration_table(table) and Kind.PII not in state.tables[table].columns.values()
 
 
-def _is_code_list(draft: Draft, table: str) -> bool:
-    name, schema, rows = draft.names[table], draft.tables[table], draft.rows(table)
-    children = [child for child, _ in draft.references_to(table) if child != table]
+def _is_code_list(state: DetectionState, table: str) -> bool:
+    name, schema, rows = state.names[table], state.tables[table], state.rows(table)
+    children = [child for child, _ in state.schema.references_to(table) if child != table]
     named = name.ends_in(words.CODE_LISTS - {"group"})
     if not children or not 0 < rows <= (MOST_PUBLIC_ROWS if name.ends_in(words.PUBLIC) else MOST_ROWS):
         return False
-    if holds_individuals(draft, table) or Kind.PII in schema.columns.values() or name.ends_in(words.CONFIDENTIAL):
+    if holds_individuals(state, table) or Kind.PII in schema.columns.values() or name.ends_in(words.CONFIDENTIAL):
         return False
-    if any(other.subject == table for other in draft.declared.values()) or draft.in_file(table, "protect"):
+    if any(other.subject == table for other in state.declared.values()) or state.in_file(table, "protect"):
         return False
-    if not named and not _has_letter_codes(draft, table, uses=sum(map(draft.rows, children))):
+    if not named and not _has_letter_codes(state, table, uses=sum(map(state.rows, children))):
         return False
-    keys = {*schema.primary_key, *draft.linked(table)}
+    keys = {*schema.primary_key, *state.linked(table)}
     content = [
-        column for column in draft.columns[table].values() if column.label not in keys and not _is_housekeeping(column)
+        column for column in state.columns[table].values() if column.header not in keys and not _is_housekeeping(column)
     ]
     return len(content) <= MOST_LABELS and all(column.form == "text" and _is_brief(column) for column in content)
 
 
-def _has_letter_codes(draft: Draft, table: str, uses: int) -> bool:
+def _has_letter_codes(state: DetectionState, table: str, uses: int) -> bool:
     """Whether the key is a much used abbreviation, such as an airline's."""
-    key = draft.pick(table, draft.tables[table].primary_key)
+    key = state.pick(table, state.tables[table].primary_key)
     lettered = len(key) == 1 and key[0].form == "text" and key[0].share(r"[A-Z_]{1,12}|[A-Z]\d|\d[A-Z]") == 1
-    return lettered and uses >= FEWEST_USES_PER_ROW * draft.rows(table)
+    return lettered and uses >= FEWEST_USES_PER_ROW * state.rows(table)
 
 
-def _is_housekeeping(column: Column) -> bool:
+def _is_housekeeping(column: SourceColumn) -> bool:
     about_the_record = column.name.has(words.HOUSEKEEPING | {"created"}) and column.form in ("moment", "integer")
     return about_the_record or column.form == "boolean" or not column.present
 
 
-def _is_brief(column: Column) -> bool:
+def _is_brief(column: SourceColumn) -> bool:
     """A label or a line of description, with no address or long number in it."""
     return column.share(r"(?s).{200,}|.*(@|://|\d{6}).*") == 0

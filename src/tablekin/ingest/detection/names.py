@@ -30,22 +30,7 @@ ID_WORDS = vocabulary("id key fk pk sk uuid guid uid ident identifier ref clave 
 CODE_WORDS = vocabulary("code cd cod codigo codice kod код 代码 コード")
 SERIAL_WORDS = vocabulary("no nr nbr num number numero nummer nro номер 编号 番号")
 KEY_WORDS = ID_WORDS | CODE_WORDS | SERIAL_WORDS
-_GLUED_ENDS = (
-    "uuid",
-    "guid",
-    "id",
-    "key",
-    "code",
-    "number",
-    "nummer",
-    "num",
-    "nr",
-    "no",
-    "编号",
-    "番号",
-    "代码",
-    "コード",
-)
+_GLUED_ENDS = vocabulary("uuid guid id key code number nummer num nr no 编号 番号 代码 コード")
 _GLUED_STARTS = ("id", "cod")
 _NOT_GLUED = re.compile(
     r".*(paid|valid|grid|brid|humid|liquid|solid|acid|fluid|rapid|void|roid|lipid|opioid|covid|caid|bid|morbid|madrid"
@@ -59,7 +44,7 @@ _FEWEST_WITH_PREFIX = 3
 def _unglued(word: str) -> tuple[str, ...]:
     """`custkey` is cust, key; `idcliente` is id, cliente; `prepaid` is one word."""
     if word not in KEY_WORDS and not _NOT_GLUED.fullmatch(word):
-        for end in _GLUED_ENDS:
+        for end in sorted(_GLUED_ENDS, key=len, reverse=True):
             if word.endswith(end) and len(word) >= len(end) + (3 if word.isascii() else 1):
                 return word.removesuffix(end), end
         for start in _GLUED_STARTS:
@@ -70,8 +55,9 @@ def _unglued(word: str) -> tuple[str, ...]:
 
 @dataclass(frozen=True)
 class Name:
+    """A table's or a column's name, as words that are singular, in lower case and without accents."""
+
     words: tuple[str, ...]
-    """Singular, lower case and without accents."""
     plural: bool = False
 
     @classmethod
@@ -119,22 +105,22 @@ class Name:
         return not words.isdisjoint(self.words)
 
     def ends_in(self, words: frozenset[str]) -> bool:
-        """Whether the name's head is one of the words, in any of its forms."""
+        """Whether the name's head is one of the words, in any of its variants."""
         head = next((word for word in reversed(self.stem) if not word.isdigit()), "")
-        return any(form in words for form in _forms(head)) or self.joined in words
+        return not words.isdisjoint(_variants(head)) or self.joined in words
 
     @property
-    def forms(self) -> set[str]:
+    def variants(self) -> set[str]:
         """Two names are the same if they share one of these."""
-        return _forms(self.joined) if self.joined else set()
+        return _variants(self.joined) if self.joined else set()
 
     def same_as(self, other: "Name") -> bool:
-        return not self.forms.isdisjoint(other.forms)
+        return not self.variants.isdisjoint(other.variants)
 
     def contains(self, other: "Name") -> bool:
         """`billing_customer_id` contains `customers`, and `device_type_id` only a part of `content_types`."""
         runs = ("".join(self.stem[start:end]) for start, end in combinations(range(len(self.stem) + 1), 2))
-        return any(_forms(run) & other.forms for run in runs)
+        return any(_variants(run) & other.variants for run in runs)
 
     def mentions(self, other: "Name") -> bool:
         """`billing_customer_id` mentions `customer`, and so does the abbreviation `cust_id`."""
@@ -143,7 +129,9 @@ class Name:
         if len(other.joined) > 3 and (self.joined.endswith(other.joined) or self.joined.startswith(other.joined)):
             return True
         theirs = (other.joined, other.stem[-1])
-        return any(_forms(word) & _forms(name) or _abbreviates(word, name) for word in self.stem for name in theirs)
+        return any(
+            _variants(word) & _variants(name) or _abbreviates(word, name) for word in self.stem for name in theirs
+        )
 
 
 def without_prefixes(tables: Iterable[str]) -> dict[str, Name]:
@@ -157,7 +145,7 @@ def without_prefixes(tables: Iterable[str]) -> dict[str, Name]:
 
 
 @lru_cache(maxsize=2**16)
-def _forms(word: str) -> set[str]:
+def _variants(word: str) -> set[str]:
     """The word less the plural and case endings of common languages: Kunde and Kunden, cliente and clienti."""
     endings = ("e", "en", "n", "i", "o", "a", "x", "y", "ы", "и")
     return {word} | {word.removesuffix(ending) for ending in endings if len(word) - len(ending) > 3}

@@ -1,4 +1,4 @@
-"""Recognising personal data by a column's name and by its values."""
+"""Recognising personal data by a column's name, and by regular expressions over a sample of its values."""
 
 import importlib
 import re
@@ -7,7 +7,7 @@ from functools import cache
 
 from tablekin.columns.fakers.checksums import passes_luhn_check
 from tablekin.ingest.detection import words
-from tablekin.ingest.detection.columns import Column
+from tablekin.ingest.detection.columns import SourceColumn
 from tablekin.ingest.detection.names import ID_WORDS, Name, vocabulary
 
 PERSON_NAME = "a person's name"
@@ -84,7 +84,7 @@ _TITLES = ("mr", "mrs", "ms", "miss", "dr", "prof", "herr", "frau", "mme")
 _FEWEST_FOR_NAMES = 3
 
 
-def personal_data(column: Column, table: Name, beside: Collection[Column]) -> str | None:
+def personal_data(column: SourceColumn, table: Name, beside: Collection[SourceColumn]) -> str | None:
     """What personal data the column holds, and how that shows, as a reason for its kind."""
     if column.form not in ("text", "integer", "empty"):
         return None
@@ -95,7 +95,7 @@ def personal_data(column: Column, table: Name, beside: Collection[Column]) -> st
     return None
 
 
-def _by_name(column: Column) -> str | None:
+def _by_name(column: SourceColumn) -> str | None:
     name = column.name
     for what, (whole, fragments) in _PATTERNS.items():
         if not name.has(whole) and not fragments.search("".join(name.words)):
@@ -109,12 +109,12 @@ def _by_name(column: Column) -> str | None:
     return None
 
 
-def _is_id_of_person(column: Column, what: str) -> bool:
+def _is_id_of_person(column: SourceColumn, what: str) -> bool:
     """`tax_id` and `email_id` are personal; `address_id` is a key."""
     return what == OFFICIAL or column.share(EMAIL_PATTERN) > 0.5
 
 
-def _by_context(column: Column, table: Name, beside: Collection[Column]) -> str | None:
+def _by_context(column: SourceColumn, table: Name, beside: Collection[SourceColumn]) -> str | None:
     """Columns such as `name`, which are personal only among a person's other details."""
     name = column.name
     if column.form != "text" or name.marker:
@@ -133,11 +133,11 @@ def _by_context(column: Column, table: Name, beside: Collection[Column]) -> str 
     return None
 
 
-def _belongs_to_person(column: Column) -> bool:
+def _belongs_to_person(column: SourceColumn) -> bool:
     return column.name.has(words.TRAITS) or _by_name(column) in (PERSON_NAME, EMAIL)
 
 
-def _by_values(column: Column) -> str | None:
+def _by_values(column: SourceColumn) -> str | None:
     if not column.sample:
         return None
     if column.share(r"[1-6]([ -]?\d){11,18}") > 0.9 and len(column.sample) > 2 and _mostly_luhn(column.sample):
@@ -154,7 +154,7 @@ def _mostly_luhn(numbers: list[str]) -> bool:
     return sum(map(passes_luhn_check, numbers)) > 0.8 * len(numbers)
 
 
-def _holds_names(column: Column) -> bool:
+def _holds_names(column: SourceColumn) -> bool:
     exempt = words.PLACES if column.share(r"\S+ .*") > 0.5 else words.CODE_LISTS  # Amber is a colour too
     if len(column.sample) < _FEWEST_FOR_NAMES or column.name.ends_in(exempt):
         return False

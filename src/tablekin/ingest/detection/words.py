@@ -1,4 +1,4 @@
-"""The words that detection listens for in names, in several languages."""
+"""The words that detection looks for in names, in several languages."""
 
 from tablekin.ingest.detection.names import vocabulary
 

@@ -4,11 +4,10 @@ import logging
 
 import pyarrow as pa
 
-from tablekin.errors import TablekinError
-from tablekin.ingest.detection.columns import Column, unique_together
-from tablekin.ingest.detection.draft import Draft
+from tablekin.errors import TablekinError, located
+from tablekin.ingest.detection.columns import SourceColumn, unique_together
+from tablekin.ingest.detection.state import DetectionState
 from tablekin.ingest.integrity.orphans import own_columns
-from tablekin.ingest.schema_file.reading import located
 from tablekin.ingest.subjects import subject_path
 from tablekin.kinds import Kind
 from tablekin.schema import ForeignKey
@@ -16,37 +15,37 @@ from tablekin.schema import ForeignKey
 logger = logging.getLogger(__name__)
 
 
-def check_keys_can_compare(draft: Draft, table: str) -> None:
-    schema = draft.tables[table]
-    keys = [*schema.unique_keys, *schema.distinct, schema.entity, schema.sort_by, draft.linked(table)]
-    keys += [key.parent_columns for _, key in draft.references_to(table)]
-    learned = [label for label, kind in schema.columns.items() if kind.is_learned]
-    for column in draft.pick(table, [*learned, *(label for key in keys for label in key)]):
+def check_keys_can_compare(state: DetectionState, table: str) -> None:
+    schema = state.tables[table]
+    keys = [*schema.unique_keys, *schema.distinct, schema.entity, schema.sort_by, state.linked(table)]
+    keys += [key.parent_columns for _, key in state.schema.references_to(table)]
+    learned = [header for header, kind in schema.columns.items() if kind.is_learned]
+    for column in state.pick(table, [*learned, *(header for key in keys for header in key)]):
         if pa.types.is_nested(column.values.type):
             raise TablekinError(
-                f"Table {table!r}, column {column.label!r} holds lists or structures, which cannot be learned, "
+                f"Table {table!r}, column {column.header!r} holds lists or structures, which cannot be learned, "
                 "sorted or used in a key. Declare it as text, and leave it out of keys."
             )
 
 
-def resolve_foreign_keys(draft: Draft, table: str) -> None:
+def resolve_foreign_keys(state: DetectionState, table: str) -> None:
     """Fill in the parent's columns where they are left out, and make sure that they are a unique key."""
     resolved = []
-    for key in draft.tables[table].foreign_keys:
+    for key in state.tables[table].foreign_keys:
         with located(_place(table, key)):
-            resolved.append(key.model_copy(update={"parent_columns": _parent_columns(draft, key)}))
+            resolved.append(key.model_copy(update={"parent_columns": _parent_columns(state, key)}))
             if key.parent == table and key.columns == resolved[-1].parent_columns:
                 raise TablekinError("It refers to itself. Remove it, or name the column that holds the reference.")
-            _require_unique(draft, resolved[-1])
-    draft.update(table, foreign_keys=tuple(dict.fromkeys(resolved)))
+            _require_unique(state, resolved[-1])
+    state.update(table, foreign_keys=tuple(dict.fromkeys(resolved)))
 
 
 def _place(table: str, key: ForeignKey) -> str:
     return f"Table {table!r}, foreign key {list(key.columns)} to {key.parent!r}"
 
 
-def _parent_columns(draft: Draft, key: ForeignKey) -> tuple[str, ...]:
-    columns = key.parent_columns or draft.tables[key.parent].primary_key
+def _parent_columns(state: DetectionState, key: ForeignKey) -> tuple[str, ...]:
+    columns = key.parent_columns or state.tables[key.parent].primary_key
     if not columns:
         raise TablekinError("The parent has no primary key. Declare one, or give `parent_columns`.")
     if len(columns) != len(key.columns):
@@ -54,46 +53,46 @@ def _parent_columns(draft: Draft, key: ForeignKey) -> tuple[str, ...]:
     return columns
 
 
-def _require_unique(draft: Draft, key: ForeignKey) -> None:
+def _require_unique(state: DetectionState, key: ForeignKey) -> None:
     parent, columns = key.parent, key.parent_columns
-    if any(set(known) == set(columns) for known in draft.tables[parent].unique_keys):
+    if any(set(known) == set(columns) for known in state.tables[parent].unique_keys):
         return
-    if not unique_together(draft.pick(parent, columns)):
+    if not unique_together(state.pick(parent, columns)):
         raise TablekinError(f"{list(columns)} is not unique in the parent. Refer to its primary key or a unique key.")
-    draft.add(parent, "unique", columns, "a foreign key refers to it")
+    state.add(parent, "unique", columns, "a foreign key refers to it")
 
 
-def check_table(draft: Draft, table: str) -> None:
-    schema = draft.tables[table]
+def check_table(state: DetectionState, table: str) -> None:
+    schema = state.tables[table]
     for key in schema.foreign_keys:
         with located(_place(table, key)):
             for ours, theirs in zip(key.columns, key.parent_columns, strict=True):
-                _check_comparable(draft.columns[table][ours], draft.columns[key.parent][theirs])
+                _check_comparable(state.columns[table][ours], state.columns[key.parent][theirs])
             if not key.enforced and not own_columns(schema, key):
                 raise TablekinError(
                     "`enforced: false` needs a column that no other foreign key has. "
                     "Give the table `keep_invalid_rows: true` instead."
                 )
-            if not schema.synthesize and draft.tables[key.parent].synthesize:
+            if not schema.synthesize and state.tables[key.parent].synthesize:
                 raise TablekinError(
                     "A copied table (`synthesize: false`) cannot refer to a synthesized one, whose keys will be new. "
                     "Copy both or synthesize both."
                 )
     with located(f"Table {table!r}"):
         for pair in schema.distinct:
-            _check_comparable(*draft.pick(table, pair))
-        for label in schema.sort_by:
-            if schema.columns[label] in (Kind.TEXT, Kind.PII):
+            _check_comparable(*state.pick(table, pair))
+        for header in schema.sort_by:
+            if schema.columns[header] in (Kind.TEXT, Kind.PII):
                 raise TablekinError(
-                    f"`sort_by` names {label!r}, whose kind is {schema.columns[label]}: its values are made up and "
+                    f"`sort_by` names {header!r}, whose kind is {schema.columns[header]}: its values are made up and "
                     "have no order. Sort by another column, or declare another kind."
                 )
-        _check_copy(draft, table)
-    subject_path(draft.schema, table)
+        _check_copy(state, table)
+    subject_path(state.schema, table)
 
 
-def _check_comparable(first: Column, second: Column) -> None:
-    def family(column: Column) -> str:
+def _check_comparable(first: SourceColumn, second: SourceColumn) -> None:
+    def family(column: SourceColumn) -> str:
         if column.form in ("integer", "fraction"):
             return "numbers"
         return {"moment": "dates", "span": "times", "boolean": "truth values", "text": "text"}.get(column.form, "bytes")
@@ -105,20 +104,20 @@ def _check_comparable(first: Column, second: Column) -> None:
         if text.share(r"-?\d+(\.\d+)?") > 0:
             return
     raise TablekinError(
-        f"Column {first.label!r} holds {family(first)} and {second.label!r} holds {family(second)}, so they cannot be "
-        "compared. Name other columns, or declare the same kind for both."
+        f"Column {first.header!r} holds {family(first)} and {second.header!r} holds {family(second)}, so they cannot "
+        "be compared. Name other columns, or declare the same kind for both."
     )
 
 
-def _check_copy(draft: Draft, table: str) -> None:
-    personal = [label for label, kind in draft.tables[table].columns.items() if kind == Kind.PII]
-    if draft.tables[table].synthesize or not personal:
+def _check_copy(state: DetectionState, table: str) -> None:
+    personal = [header for header, kind in state.tables[table].columns.items() if kind == Kind.PII]
+    if state.tables[table].synthesize or not personal:
         return
-    if declared := [label for label in personal if label in draft.declared[table].columns]:
+    if declared := [header for header in personal if header in state.declared[table].columns]:
         raise TablekinError(
             f"Column {declared[0]!r} is declared pii, but `synthesize: false` would copy it as it is. "
             "Synthesize the table, or declare the column as text if it is public."
         )
     logger.warning("Table %r is copied as it is, though %s look like personal data.", table, personal)
-    for column in draft.pick(table, personal):
-        draft.set_kind(column, Kind.TEXT, "looks like personal data, but the table is copied")
+    for column in state.pick(table, personal):
+        state.set_kind(column, Kind.TEXT, "looks like personal data, but the table is copied")

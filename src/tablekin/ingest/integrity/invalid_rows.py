@@ -1,18 +1,17 @@
 """What becomes of rows that break a key. Only a key that the user declared stops the run; other rows are learned."""
 
 import logging
-from collections.abc import Iterator
 
-from tablekin.ingest.integrity.mending import mended
 from tablekin.ingest.integrity.orphans import own_columns
-from tablekin.ingest.integrity.verification import Selected, describe_faults, verify_keys, without_invalid_rows
+from tablekin.ingest.integrity.reassignment import reassign_orphans
+from tablekin.ingest.integrity.verification import describe_faults, verify_keys, without_invalid_rows
 from tablekin.schema import ForeignKey, Schema, TableSchema
-from tablekin.tables.keys import Database, orphans
+from tablekin.tables.keys import Database, Masks, orphans
 
 logger = logging.getLogger(__name__)
 
 FEW_ORPHANS = 0.05  # more rows than this share are not invalid, even to one who asks to drop those
-MENDING_PASSES = 3  # a new parent under one key may not suit another that shares its columns
+REASSIGNMENT_PASSES = 3  # a new parent under one key may not suit another that shares its columns
 
 
 def strict_keys(schema: Schema, from_source: Schema) -> Schema:
@@ -25,7 +24,7 @@ def strict_keys(schema: Schema, from_source: Schema) -> Schema:
 
 
 def settle_invalid_rows(
-    tables: Database, schema: Schema, from_source: Schema, selected: Selected, drop: bool
+    tables: Database, schema: Schema, from_source: Schema, selected: Masks, drop: bool
 ) -> tuple[Database, Schema]:
     """Tables that meet the schema, which now says what it allows them. Printed, it gives the same tables again."""
     dropping = {name for name, table in schema.tables.items() if drop or table.drop_invalid_rows}
@@ -40,8 +39,8 @@ def settle_invalid_rows(
                 of_source = describe_faults(name, tables, table.without_keys(set(table.guessed)), selected)
                 declared += of_source
                 guessed += [fault for fault in faults if fault not in of_source]
-    repaired = _with_mended_keys(tables, Schema(tables=settled))
-    for name in (name for name in tables if repaired[name] is not tables[name]):  # its rows followed a mended parent
+    repaired = _with_orphans_reassigned(tables, Schema(tables=settled))
+    for name in (name for name in tables if repaired[name] is not tables[name]):  # its rows followed a reassigned one
         settled[name] = _allowing(name, settled[name], repaired, selected, name in dropping)
     schema = Schema(tables=settled)
     _warn(guessed, "Some rows break keys that were guessed. They are learned, and orphans come back as orphans")
@@ -52,7 +51,7 @@ def settle_invalid_rows(
     return kept, schema
 
 
-def _allowing(name: str, table: TableSchema, tables: Database, selected: Selected, drop: bool) -> TableSchema:
+def _allowing(name: str, table: TableSchema, tables: Database, selected: Masks, drop: bool) -> TableSchema:
     def has_orphans_to_learn(key: ForeignKey) -> bool:
         if ("foreign_keys", key.columns) not in table.guessed or not own_columns(table, key):
             return False
@@ -67,16 +66,12 @@ def _allowing(name: str, table: TableSchema, tables: Database, selected: Selecte
     return table.model_copy(update={"drop_invalid_rows" if drop else "keep_invalid_rows": True})
 
 
-def _with_mended_keys(tables: Database, schema: Schema) -> Database:
-    for _ in range(MENDING_PASSES):
-        for name, key in _keys_to_mend(schema):
-            tables = mended(tables, schema, name, key)
+def _with_orphans_reassigned(tables: Database, schema: Schema) -> Database:
+    for _ in range(REASSIGNMENT_PASSES):
+        for name, table in schema.tables.items():
+            for key in (key for key in table.foreign_keys if key.enforced and table.keep_invalid_rows):
+                tables = reassign_orphans(tables, schema, name, key)
     return tables
-
-
-def _keys_to_mend(schema: Schema) -> Iterator[tuple[str, ForeignKey]]:
-    for name, table in schema.tables.items():
-        yield from ((name, key) for key in table.foreign_keys if key.enforced and table.keep_invalid_rows)
 
 
 def _warn(faults: list[str], lead: str) -> None:

@@ -22,6 +22,8 @@ _NOBODY = re.compile(
 
 @dataclass(frozen=True)
 class OrphanRows:
+    """The orphans of one foreign key, grouped by the value that they hold."""
+
     rows: np.ndarray  # positions in the child
     groups: np.ndarray  # for each, the place among these rows of the first with its value
     common: dict[int, str]  # the largest groups, each with its value as text

@@ -1,7 +1,11 @@
-"""Finding, reporting and dropping the rows that break their own schema's keys. Nulls count as they do in SQL."""
+"""Finding, reporting and dropping the rows that break their own schema's keys. Nulls count as they do in SQL.
+
+Each key costs one join. Dropping cascades to the children, a round for each level, until no fault is left. For a table
+that is only part of its source, `selected` marks which rows it holds, so that messages can give the source's numbers.
+"""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -9,14 +13,12 @@ import pyarrow as pa
 from tablekin.errors import TablekinError, listed_rows
 from tablekin.schema import Schema, TableSchema
 from tablekin.tables import chunks
-from tablekin.tables.keys import Database, agree, incomplete, orphans, repeats
+from tablekin.tables.keys import Database, Masks, agree, incomplete, orphans, repeats
 
 LISTED_FAULTS = 20
 
-Selected = Mapping[str, np.ndarray]  # for a table that is only part of its source, which of those rows it holds
 
-
-def verify_keys(tables: Database, schema: Schema, selected: Selected) -> None:
+def verify_keys(tables: Database, schema: Schema, selected: Masks) -> None:
     lines = [line for name, table in schema.tables.items() for line in describe_faults(name, tables, table, selected)]
     if len(lines) > LISTED_FAULTS:
         lines[LISTED_FAULTS:] = [f"and {len(lines) - LISTED_FAULTS} more"]
@@ -28,12 +30,12 @@ def verify_keys(tables: Database, schema: Schema, selected: Selected) -> None:
         )
 
 
-def describe_faults(name: str, tables: Database, schema: TableSchema, selected: Selected) -> list[str]:
+def describe_faults(name: str, tables: Database, schema: TableSchema, selected: Masks) -> list[str]:
     faults = _faults(name, tables, schema)
     return [_describe(name, problem, _in_source(rows, selected.get(name))) for problem, rows in faults]
 
 
-def without_invalid_rows(tables: Database, schema: Schema, selected: Selected) -> tuple[Database, list[str]]:
+def without_invalid_rows(tables: Database, schema: Schema, selected: Masks) -> tuple[Database, list[str]]:
     """The tables less their faulty rows and the rows that depend on those, and a line on each fault."""
     dropped: dict[tuple[str, str], np.ndarray | bool] = defaultdict(bool)
     tables, suspects, selected = dict(tables), list(tables), dict(selected)
@@ -55,7 +57,7 @@ def _faults(name: str, tables: Database, schema: TableSchema) -> list[tuple[str,
 def _checks(table: pa.Table, tables: Database, schema: TableSchema) -> Iterator[tuple[str, np.ndarray]]:
     if not len(table):
         return
-    if schema.keep_invalid_rows:  # its orphans are mended beforehand
+    if schema.keep_invalid_rows:  # its orphans are reassigned beforehand
         schema = TableSchema(foreign_keys=schema.foreign_keys)
     if schema.primary_key:
         yield f"a missing value in the primary key {list(schema.primary_key)}", incomplete(table, schema.primary_key)

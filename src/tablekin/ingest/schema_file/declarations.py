@@ -4,8 +4,7 @@ import logging
 from collections.abc import Iterator
 from typing import Any
 
-from tablekin.errors import TablekinError, unknown_name
-from tablekin.ingest.schema_file.reading import located
+from tablekin.errors import TablekinError, located, unknown_name
 from tablekin.ingest.settings import SELECTING, UNNAMED, IngestSettings
 from tablekin.schema import ForeignKey, Schema, TableSchema
 from tablekin.tables.keys import Database

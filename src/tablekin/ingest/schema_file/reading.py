@@ -1,14 +1,13 @@
 """Reading a declared schema, with its shorthand spelt out and its misspellings refused."""
 
 import os
-from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from tablekin.errors import TablekinError, unknown_name
+from tablekin.errors import TablekinError, located, unknown_name
 from tablekin.ingest.schema_file.plain_yaml import load_yaml
 from tablekin.kinds import Kind
 from tablekin.schema import ForeignKey, Schema, TableSchema, read_fraction
@@ -35,15 +34,6 @@ def read_schema(given: str | os.PathLike[str] | Mapping[str, Any] | Schema | Non
             del said["subject"]
         tables[name] = TableSchema(**said)
     return Schema(tables=tables)
-
-
-@contextmanager
-def located(place: str) -> Iterator[None]:
-    """Start the message of any error inside with its place."""
-    try:
-        yield
-    except TablekinError as error:
-        raise TablekinError(f"{place}: {error}") from None
 
 
 def _mapping(value: Any) -> dict[str, Any]:
@@ -123,7 +113,7 @@ def _flag(value: Any) -> bool:
 
 
 def _kinds(value: Any) -> dict[str, Kind]:
-    kinds = {column: kind for column, kind in _mapping(value).items() if kind is not None}
+    kinds = {column: _name(kind) for column, kind in _mapping(value).items() if kind is not None}
     for column, kind in kinds.items():
         if kind not in list(Kind):
             raise TablekinError(f"Column {column!r}: {unknown_name('kind', kind, list(Kind))}")

@@ -7,8 +7,8 @@ import pyarrow as pa
 
 from tablekin.errors import TablekinError
 from tablekin.expressions import Aggregate, ColumnRef
-from tablekin.ingest.detection.draft import Draft
 from tablekin.ingest.detection.kinds import guess_kinds
+from tablekin.ingest.detection.state import DetectionState
 from tablekin.ingest.selection.user_sql import mentions, reading_sql
 from tablekin.schema import Schema
 from tablekin.storage.value_formats import field_metadata
@@ -41,26 +41,26 @@ def with_derived(tables: Database, schema: Schema, like: Mapping[str, pa.Table] 
     return tables
 
 
-def settle_derived(draft: Draft, table: str) -> None:
+def declare_derived(state: DetectionState, table: str) -> None:
     """Gives the derived columns their kinds and their rules."""
-    schema, declared = draft.tables[table], draft.from_file.tables.get(table)
+    schema, declared = state.tables[table], state.from_file.tables.get(table)
     if not schema.derive or not declared:
         return
     kinds = {column: kind for column, kind in declared.columns.items() if column in schema.derive}
-    for column in draft.pick(table, kinds):
-        if not has_kind(column.values.type, kinds[column.label]):
+    for column in state.pick(table, kinds):
+        if not has_kind(column.values.type, kinds[column.header]):
             raise TablekinError(
-                f"Table {table!r}, derived column {column.label!r} is declared {kinds[column.label]} but holds "
+                f"Table {table!r}, derived column {column.header!r} is declared {kinds[column.header]} but holds "
                 f"{column.values.type}. Declare another kind, or change the expression."
             )
-    draft.update(table, columns=schema.columns | kinds)
-    guess_kinds(draft, table)
+    state.update(table, columns=schema.columns | kinds)
+    guess_kinds(state, table)
     for name in schema.derive:
         try:
-            derivation = _derivation(table, name, draft.schema, draft.data)
+            derivation = _derivation(table, name, state.schema, state.data)
         except TablekinError:  # it reads a dropped column, and so is learned like any other
             continue
-        _enforce(draft, table, name, derivation)
+        _enforce(state, table, name, derivation)
 
 
 def _waits(sql: str, column: str, waiting: list[tuple[str, str]]) -> bool:
@@ -74,12 +74,12 @@ def _derivation(name: str, column: str, schema: Schema, tables: Database) -> "De
     return Derivation(schema.tables[name].derive[column], name, schema, tables)
 
 
-def _enforce(draft: Draft, table: str, column: str, derivation: "Derivation") -> None:
+def _enforce(state: DetectionState, table: str, column: str, derivation: "Derivation") -> None:
     """A rule lets the model know the value. What follows from its own row is also computed anew at the very end.
 
     That alone serves for made-up values and new text, which the model never sees.
     """
-    schema = draft.tables[table]
+    schema = state.tables[table]
     sources = [each for each in derivation.inputs if isinstance(each, ColumnRef)]
     has_totals = any(isinstance(each, Aggregate) for each in derivation.inputs)
     if not schema.synthesize:
@@ -90,10 +90,10 @@ def _enforce(draft: Draft, table: str, column: str, derivation: "Derivation") ->
             )
         return
     if own_row := not has_totals and not any(source.path for source in sources):
-        data = draft.data[table]
+        data = state.data[table]
         field = field_metadata.put(data.schema.field(column), field_metadata.DERIVED, schema.derive[column].encode())
-        draft.data[table] = data.set_column(data.column_names.index(column), field, data[column])
+        state.data[table] = data.set_column(data.column_names.index(column), field, data[column])
     names = [column, *(source.column for source in sources)]
     if not own_row or not (derivation.computes_text or any(not schema.columns[n].is_learned for n in names)):
         rule = schema.equations[column]
-        draft.update(table, rules=(*schema.rules, rule), checks=(*schema.checks, rule))
+        state.update(table, rules=(*schema.rules, rule), checks=(*schema.checks, rule))

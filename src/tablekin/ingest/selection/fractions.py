@@ -1,17 +1,17 @@
-"""A fraction of the subjects, each with its whole family."""
+"""A fraction of the subjects, each with its whole family. It is sampled by a hash of their keys, in O(n)."""
 
 import logging
 
 import numpy as np
 from pandas.util import hash_array
 
-from tablekin.ingest.selection.links import Link, Masks, carried_down, carried_up
-from tablekin.ingest.subjects import ancestors, subject_entity, subject_rows
+from tablekin.ingest.selection.propagation import Edge, propagate_down, propagate_up
+from tablekin.ingest.subjects import subject_entity, subject_rows
 from tablekin.schema import Schema
 from tablekin.tables import chunks
 from tablekin.tables.float_encoding import FloatEncoding
 from tablekin.tables.frames import fingerprints
-from tablekin.tables.keys import Database, positions
+from tablekin.tables.keys import Database, Masks, positions
 
 logger = logging.getLogger(__name__)
 
@@ -25,30 +25,30 @@ def with_fraction(schema: Schema, tables: Database, fraction: tuple[float, float
     return Schema(tables=schema.tables | changed)
 
 
-def fraction_masks(schema: Schema, tables: Database, links: list[Link]) -> Masks:
+def fraction_masks(schema: Schema, tables: Database, edges: list[Edge]) -> Masks:
     kept = {name: np.ones(len(table), bool) for name, table in tables.items()}
     divided = set()
     for name, table in schema.tables.items():
         if table.fraction:
             subject = table.subject or name
-            places = _places(schema, tables, subject)
+            places = _hash_positions(schema, tables, subject)
             for other in _about(schema, subject):
                 kept[other] &= _within(table.fraction, places, subject_rows(schema, tables, other))
                 divided.add(other)
     if not divided:
         return kept
-    kept = carried_down(_with_cycles_closed(kept, divided, links), links)
+    kept = propagate_down(_with_cycles_closed(kept, divided, edges), edges)
     # Other tables follow the subjects where the source has no row that they do not lead to.
     nothing = {name: np.zeros_like(mask) for name, mask in kept.items()}
-    reached = carried_up(nothing | {name: ~nothing[name] for name in divided}, links)
-    needed = carried_up(nothing | {name: kept[name] for name in divided}, links)
+    reached = propagate_up(nothing | {name: ~nothing[name] for name in divided}, edges)
+    needed = propagate_up(nothing | {name: kept[name] for name in divided}, edges)
     following = [name for name, table in schema.tables.items() if table.synthesize and reached[name].all()]
     return kept | {name: kept[name] & needed[name] for name in following}
 
 
-def _with_cycles_closed(kept: Masks, divided: set[str], links: list[Link]) -> Masks:
+def _with_cycles_closed(kept: Masks, divided: set[str], edges: list[Edge]) -> Masks:
     """Where every row must refer to another, as to its manager, dropping rows would go on until few are left."""
-    closed = carried_up(kept, [link for link in links if link.in_cycle and not link.clearable])
+    closed = propagate_up(kept, [edge for edge in edges if edge.in_cycle and not edge.clearable])
     for name in sorted(divided):
         if more := int((closed[name] & ~kept[name]).sum()):
             logger.warning(
@@ -65,7 +65,7 @@ def _about(schema: Schema, subject: str) -> list[str]:
 
 def _dividing_subjects(schema: Schema, tables: Database) -> list[str]:
     """Subjects with no table below them in common. First come those that split no other subject's family."""
-    above = {name: ancestors(name, lambda table: schema.tables[table].foreign_keys) for name in schema.tables}
+    above = {name: schema.ancestors(name) for name in schema.tables}
     subjects = dict.fromkeys(table.subject or name for name, table in schema.tables.items() if table.synthesize)
     below = {subject: {name for name in above if subject in above[name]} for subject in subjects}
 
@@ -80,7 +80,7 @@ def _dividing_subjects(schema: Schema, tables: Database) -> list[str]:
     return chosen
 
 
-def _places(schema: Schema, tables: Database, subject: str) -> np.ndarray:
+def _hash_positions(schema: Schema, tables: Database, subject: str) -> np.ndarray:
     """Each row's place from 0 to 1. It follows from its key alone, so it stays as rows come, go or move."""
     table, about = tables[subject], schema.tables[subject]
 

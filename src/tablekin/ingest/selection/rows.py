@@ -4,20 +4,19 @@ import logging
 
 import numpy as np
 
-from tablekin.errors import TablekinError
+from tablekin.errors import TablekinError, located
 from tablekin.expressions import parse_condition
 from tablekin.expressions.values import TableRows, evaluate
-from tablekin.ingest.schema_file.reading import located
 from tablekin.ingest.selection.deriving import with_derived
 from tablekin.ingest.selection.dropping import needed_columns, without
 from tablekin.ingest.selection.fractions import fraction_masks, with_fraction
-from tablekin.ingest.selection.links import Masks, all_links, carried_down, kept_rows
+from tablekin.ingest.selection.propagation import all_edges, kept_rows, propagate_down
 from tablekin.ingest.selection.user_sql import mentions, reading_sql
 from tablekin.ingest.settings import IngestSettings
 from tablekin.schema import Schema
 from tablekin.storage import value_formats
 from tablekin.storage.read_settings import ReadSettings
-from tablekin.tables.keys import Database
+from tablekin.tables.keys import Database, Masks
 
 logger = logging.getLogger(__name__)
 
@@ -26,15 +25,15 @@ def select_rows(tables: Database, schema: Schema, what: str = "Table") -> tuple[
     """Also gives the masks that were applied, if any."""
     if not any(table.where or table.fraction for table in schema.tables.values()):
         return tables, {}
-    links = all_links(schema, tables)
-    kept = fraction_masks(schema, tables, links)
+    edges = all_edges(schema, tables)
+    kept = fraction_masks(schema, tables, edges)
     readable = with_derived(tables, schema) if _filters_on_derived(schema) else tables
     for name, table in schema.tables.items():
         for condition in table.where:
             kept[name] = kept[name] & _meeting(condition, name, schema, readable)
-    kept = carried_down(kept, links)
+    kept = propagate_down(kept, edges)
     _report(kept, schema, what)
-    return kept_rows(tables, kept, links), kept
+    return kept_rows(tables, kept, edges), kept
 
 
 def finish_columns(tables: Database, schema: Schema, like: Database | None = None) -> Database:
@@ -60,12 +59,10 @@ def select_holdout(
             typed = value_formats.parse(name, tables[name], about.dropped_kinds, read)
             for column in dropped:
                 tables[name] = without(tables[name], [column]).append_column(column, typed[column])
-    if settings.holdout_fraction:
-        schema = with_fraction(schema, real, settings.holdout_fraction)
-    else:
-        schema = Schema(
-            tables={name: each.model_copy(update={"fraction": None}) for name, each in schema.tables.items()}
-        )
+    if not settings.holdout_fraction:
+        whole = {name: table.model_copy(update={"fraction": None}) for name, table in schema.tables.items()}
+        schema = Schema(tables=whole)
+    schema = with_fraction(schema, real, settings.holdout_fraction)
     with located("The holdout"):
         return finish_columns(select_rows(tables, schema, "Holdout table")[0], schema, like=real)
 

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from tablekin.errors import TablekinError
-from tablekin.ingest.schema_file.reading import located
+from tablekin.errors import TablekinError, located
 
 
 def mentions(sql: str) -> set[tuple[str, str]]:

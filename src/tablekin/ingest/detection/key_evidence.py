@@ -6,15 +6,15 @@ from enum import IntEnum
 import numpy as np
 
 from tablekin.ingest.detection import words
-from tablekin.ingest.detection.columns import Column
-from tablekin.ingest.detection.draft import Draft
+from tablekin.ingest.detection.columns import SourceColumn
 from tablekin.ingest.detection.names import vocabulary
+from tablekin.ingest.detection.state import DetectionState
 from tablekin.schema import split_table_name
 from tablekin.tables import chunks
 
 ACCIDENT = 1e-6
 KEY_FORMS = ("integer", "text", "uuid", "moment")
-_POINTERS = vocabulary("by to via")  # ReportsTo, created_by, ShipVia
+_REFERRING = vocabulary("by to via")  # ReportsTo, created_by, ShipVia
 # These make `home_team` a team, where `points_team` may be a count.
 _ENDS = vocabulary("""
     from to home away visiting start end origin destination dest source src target pickup dropoff return departure
@@ -25,43 +25,41 @@ _FEWEST_CHARACTERS = 8
 _TOKEN = r"[\w-]{15,}"
 
 
-class Likeness(IntEnum):
+class NameMatch(IntEnum):
+    """The strength of the tie between a column's name and a key."""
+
     NONE = 0
-    ROLE = 1
-    """`manager_id` for a table of staff."""
-    MENTION = 2
-    """`billing_customer_id` or `cust_no` for `customers`."""
-    KEY_NAME = 3
-    """The same name as the key, which is not named after its table."""
-    SHORT_NAME = 4
-    """`post_id` for `wp_posts`."""
+    ROLE = 1  # `manager_id` for a table of staff
+    MENTION = 2  # `billing_customer_id` or `cust_no` for `customers`
+    KEY_NAME = 3  # the same name as the key, which is not named after its table
+    SHORT_NAME = 4  # `post_id` for `wp_posts`
     TABLE_NAME = 5
 
 
-def name_likeness(draft: Draft, column: Column, key: Column) -> Likeness:
-    name, table = column.name, draft.names[key.table]
+def match_names(state: DetectionState, column: SourceColumn, key: SourceColumn) -> NameMatch:
+    name, table = column.name, state.names[key.table]
     telling = bool(key.name.stem) and key.name.joined not in _GENERIC
     if name.same_as(table) or name.joined == table.joined + key.name.joined:
-        return Likeness.TABLE_NAME
-    if name.same_as(draft.short_names[key.table]) and draft.is_primary_key(key):
-        return Likeness.SHORT_NAME
+        return NameMatch.TABLE_NAME
+    if name.same_as(state.short_names[key.table]) and state.is_primary_key(key):
+        return NameMatch.SHORT_NAME
     if telling and name.same_as(key.name) and bool(name.marker) >= bool(key.name.marker):
-        return Likeness.KEY_NAME
-    if name.ends_in(words.CLASSES) and name.marker and not _is_class(draft, key):
-        return Likeness.NONE  # `vote_type_id` names a type, and no vote
-    if is_pointer(column) or "integer" not in (column.form, key.form):
-        if name.mentions(table) or name.contains(draft.short_names[key.table]) or (telling and name.mentions(key.name)):
-            return Likeness.MENTION
+        return NameMatch.KEY_NAME
+    if name.ends_in(words.CLASSES) and name.marker and not _is_class(state, key):
+        return NameMatch.NONE  # `vote_type_id` names a type, and no vote
+    if is_referring(column) or "integer" not in (column.form, key.form):
+        if name.mentions(table) or name.contains(state.short_names[key.table]) or (telling and name.mentions(key.name)):
+            return NameMatch.MENTION
     elif len(name.stem) == 2 and not name.plural and name.stem[-1:] in (key.name.stem, table.stem[-1:]):
-        return Likeness.MENTION if name.stem[0] in _ENDS else Likeness.NONE
-    return Likeness.ROLE if _is_role(draft, column, key.table) else Likeness.NONE
+        return NameMatch.MENTION if name.stem[0] in _ENDS else NameMatch.NONE
+    return NameMatch.ROLE if _is_role(state, column, key.table) else NameMatch.NONE
 
 
-def names_in_full(draft: Draft, column: Column, key: Column) -> bool:
+def names_in_full(state: DetectionState, column: SourceColumn, key: SourceColumn) -> bool:
     """Whether one name holds the whole of the other. `device_type_id` and `content_types` only share a word."""
-    name, table = column.name, draft.names[key.table]
+    name, table = column.name, state.names[key.table]
     is_tail = table.stem[-len(name.stem) :] == name.stem
-    return is_tail or any(map(name.contains, (key.name, table, draft.short_names[key.table])))
+    return is_tail or any(map(name.contains, (key.name, table, state.short_names[key.table])))
 
 
 def is_namesake(table: str, other: str) -> bool:
@@ -69,20 +67,20 @@ def is_namesake(table: str, other: str) -> bool:
     return table != other and split_table_name(table)[1] == split_table_name(other)[1]
 
 
-def is_pointer(column: Column) -> bool:
+def is_referring(column: SourceColumn) -> bool:
     """Whether the name says that the column refers to something."""
-    return bool(column.name.marker) or column.name.ends_in(_POINTERS)
+    return bool(column.name.marker) or column.name.ends_in(_REFERRING)
 
 
-def _is_class(draft: Draft, key: Column) -> bool:
+def _is_class(state: DetectionState, key: SourceColumn) -> bool:
     """Whether the key or its table is named like a list of types, states or groups."""
-    table = draft.names[key.table]
+    table = state.names[key.table]
     return any(name.has(words.CLASSES) or name.ends_in(words.CLASSES) for name in (table, key.name))
 
 
-def _is_role(draft: Draft, column: Column, parent: str) -> bool:
-    name, table = column.name, draft.names[parent]
-    if not is_pointer(column) and (len(name.words) > 1 or name.plural):
+def _is_role(state: DetectionState, column: SourceColumn, parent: str) -> bool:
+    name, table = column.name, state.names[parent]
+    if not is_referring(column) and (len(name.words) > 1 or name.plural):
         return False
     if parent == column.table and name.has(words.OWN_KIND):
         return not name.has(words.SUPERIORS) or table.ends_in(words.STAFF | vocabulary("user person"))
@@ -91,12 +89,12 @@ def _is_role(draft: Draft, column: Column, parent: str) -> bool:
     return name.has(words.PARTIES | words.INDIVIDUALS) and table.ends_in(words.CLIENTS)
 
 
-def holds_tokens(column: Column) -> bool:
+def holds_tokens(column: SourceColumn) -> bool:
     """Whether the values are UUIDs, hashes or the like, of which even one never matches by accident."""
     return column.is_uuid or (column.share(_TOKEN) > 0.9 and column.share(r".*\d.*") > 0.5)
 
 
-def is_distinctive(column: Column, key: Column) -> bool:
+def is_distinctive(column: SourceColumn, key: SourceColumn) -> bool:
     """Whether the column's values could hardly all be among the key's by accident, as small integers can."""
     if column.integers is None:
         characters = sum(map(len, column.sample))
@@ -114,7 +112,7 @@ def is_distinctive(column: Column, key: Column) -> bool:
     return bool(np.log(density).sum() < math.log(ACCIDENT) and np.median(density) < 0.9)
 
 
-def reach(column: Column, key: Column) -> float:
+def range_coverage(column: SourceColumn, key: SourceColumn) -> float:
     """The share of the key's values that lie within the column's range. A real reference spans most of them."""
     if column.integers is None or key.integers is None:
         return len(column.distinct) / len(key.distinct)
@@ -122,6 +120,6 @@ def reach(column: Column, key: Column) -> float:
     return float(last - first + 1) / len(key.integers)
 
 
-def spans(column: Column, key: Column) -> bool:
+def covers_range(column: SourceColumn, key: SourceColumn) -> bool:
     """Whether many values reach as near both ends of the key as random references would."""
-    return len(column.distinct) >= 15 and 1 - reach(column, key) <= min(0.1, 4 / len(column.distinct))
+    return len(column.distinct) >= 15 and 1 - range_coverage(column, key) <= min(0.1, 4 / len(column.distinct))

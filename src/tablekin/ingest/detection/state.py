@@ -1,17 +1,19 @@
-"""The schema while detection fills it in: what was declared, what has been guessed so far, and why."""
+"""The schema while detection fills it in."""
 
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from tablekin.ingest.detection.columns import Column, columns_of
+from tablekin.ingest.detection.columns import SourceColumn, columns_of
 from tablekin.ingest.detection.names import Name, without_prefixes
 from tablekin.kinds import Kind
-from tablekin.schema import ForeignKey, Schema, TableSchema
+from tablekin.schema import Schema, TableSchema
 from tablekin.tables.keys import Database
 
 
-class Draft:
+class DetectionState:
+    """The data, what was declared of it, what has been guessed so far, and why."""
+
     def __init__(
         self, data: Database, declared: dict[str, TableSchema], from_file: Schema, from_source: Schema
     ) -> None:
@@ -22,17 +24,17 @@ class Draft:
         self.tables = dict(declared)
         self.names = {name: Name.of_table(name) for name in data}
         self.short_names = without_prefixes(data)
-        self._by_form: dict[str, set[str]] = defaultdict(set)
+        self._by_variant: dict[str, set[str]] = defaultdict(set)
         for table in data:
-            for form in self.names[table].forms | self.short_names[table].forms:
-                self._by_form[form].add(table)
+            for variant in self.names[table].variants | self.short_names[table].variants:
+                self._by_variant[variant].add(table)
         self.columns = {name: columns_of(name, table) for name, table in data.items()}
+        # By table, then by a key of the schema and the item that was guessed.
         self.reasons: dict[str, dict[tuple[str, Any], str]] = defaultdict(dict)
-        """By table, then by a key of the schema and the item that was guessed."""
 
     @property
     def schema(self) -> Schema:
-        return Schema(tables=self.tables)
+        return Schema.model_construct(tables=self.tables)
 
     def replace_data(self, data: Database) -> None:
         self.columns |= {name: columns_of(name, table) for name, table in data.items() if table is not self.data[name]}
@@ -64,36 +66,29 @@ class Draft:
 
     def tables_named(self, name: Name) -> set[str]:
         """The tables of this name, with or without their prefix."""
-        return {table for form in name.forms for table in self._by_form.get(form, ())}
+        return {table for variant in name.variants for table in self._by_variant.get(variant, ())}
 
     def closes_cycle(self, table: str, parent: str) -> bool:
         """Whether a foreign key to another table would lead back to this one."""
-        reached: set[str] = set()
-        due = {parent} - {table}
-        while due := {key.parent for name in due for key in self.tables[name].foreign_keys} - reached:
-            reached |= due
-        return table in reached
+        return parent != table and table in self.schema.ancestors(parent)
 
     def rows(self, table: str) -> int:
         return len(self.data[table])
 
-    def pick(self, table: str, labels: Iterable[str]) -> list[Column]:
-        return [self.columns[table][label] for label in labels]
+    def pick(self, table: str, headers: Iterable[str]) -> list[SourceColumn]:
+        return [self.columns[table][header] for header in headers]
 
-    def kind(self, column: Column) -> Kind | None:
-        return self.tables[column.table].columns.get(column.label)
+    def kind(self, column: SourceColumn) -> Kind | None:
+        return self.tables[column.table].columns.get(column.header)
 
-    def declared_kind(self, column: Column) -> Kind | None:
-        return self.declared[column.table].columns.get(column.label)
+    def declared_kind(self, column: SourceColumn) -> Kind | None:
+        return self.declared[column.table].columns.get(column.header)
 
-    def is_primary_key(self, column: Column) -> bool:
-        return self.tables[column.table].primary_key == (column.label,)
+    def is_primary_key(self, column: SourceColumn) -> bool:
+        return self.tables[column.table].primary_key == (column.header,)
 
     def linked(self, table: str) -> set[str]:
-        return {label for key in self.tables[table].foreign_keys for label in key.columns}
-
-    def references_to(self, table: str) -> list[tuple[str, ForeignKey]]:
-        return [(name, key) for name, child in self.tables.items() for key in child.foreign_keys if key.parent == table]
+        return self.tables[table].foreign_key_columns
 
     def update(self, table: str, **values: Any) -> None:
         self.tables[table] = self.tables[table].model_copy(update=values)
@@ -107,6 +102,6 @@ class Draft:
         self.update(table, **{key: (*getattr(self.tables[table], key), item)})
         self.reasons[table][key, item] = reason
 
-    def set_kind(self, column: Column, kind: Kind, reason: str) -> None:
-        self.update(column.table, columns=self.tables[column.table].columns | {column.label: kind})
-        self.reasons[column.table]["columns", column.label] = reason
+    def set_kind(self, column: SourceColumn, kind: Kind, reason: str) -> None:
+        self.update(column.table, columns=self.tables[column.table].columns | {column.header: kind})
+        self.reasons[column.table]["columns", column.header] = reason

@@ -1,4 +1,7 @@
-"""Gives orphans a valid key, so that they can be learned under a foreign key that the output has to keep."""
+"""Gives orphans a valid key, so that they can be learned under a foreign key that the output has to keep.
+
+Parents are drawn by rejection sampling against the unique keys, in at most `ATTEMPTS` rounds of one grouping each.
+"""
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +18,7 @@ from tablekin.tables.keys import Database, first_rows, incomplete, orphans, pare
 ATTEMPTS = 30  # to find a parent under which a row repeats no unique key
 
 
-def mended(tables: Database, schema: Schema, name: str, key: ForeignKey) -> Database:
+def reassign_orphans(tables: Database, schema: Schema, name: str, key: ForeignKey) -> Database:
     """The orphans get no parent where the key may be null, and else some parent. One that fits none stays an orphan."""
     about, tables, child, parent = schema.tables[name], dict(tables), tables[name], tables[key.parent]
     own = own_columns(about, key) or list(key.columns)
@@ -43,7 +46,7 @@ def mended(tables: Database, schema: Schema, name: str, key: ForeignKey) -> Data
 
 def _counter(child: pa.Table, about: TableSchema, unique_keys: list[tuple[str, ...]]) -> str | None:
     """A whole number that keeps all these keys unique, such as that of an order's line."""
-    linked = {column for key in about.foreign_keys for column in key.columns}
+    linked = about.foreign_key_columns
     shared = [column for column in next(iter(unique_keys), ()) if all(column in key for key in unique_keys)]
     numbers = [column for column in shared if column not in linked and pa.types.is_integer(child[column].type)]
     return next((column for column in numbers if (pc.min(child[column]).as_py() or 0) <= 1), None)
@@ -51,10 +54,8 @@ def _counter(child: pa.Table, about: TableSchema, unique_keys: list[tuple[str, .
 
 def _may_be_null(field: pa.Field, name: str, schema: Schema) -> bool:
     about = schema.tables[name]
-    keys = [key for table in schema.tables.values() for key in table.foreign_keys if key.parent == name]
-    needed = {*about.primary_key, *(column for key in keys for column in key.parent_columns)}
     ruled = {column for rule in about.rules if "NULL" in rule.upper() for _, column in mentions(rule)}
-    return field.nullable and field.name not in needed and field.name.casefold() not in ruled
+    return field.nullable and field.name not in schema.identifying_columns(name) and field.name.casefold() not in ruled
 
 
 def _new_parents(
@@ -71,7 +72,7 @@ def _new_parents(
     rng, chosen = generator(0, key.parent, *key.columns), np.full(len(rows), -1)
     is_open = ~incomplete(parent, key.parent_columns)
     is_single = any(set(columns) <= set(key.columns) for columns in unique_keys)
-    ours, theirs = _tenants(chunks.take(child, rows), parent, key, own)
+    ours, theirs = _shared_key_groups(chunks.take(child, rows), parent, key, own)
     for attempt in range(ATTEMPTS):
         if is_single:
             is_open &= ~np.isin(np.arange(len(parent)), parent_rows(child, parent, key))
@@ -92,7 +93,9 @@ def _new_parents(
     return chosen
 
 
-def _tenants(child: pa.Table, parent: pa.Table, key: ForeignKey, own: list[str]) -> tuple[np.ndarray, np.ndarray]:
+def _shared_key_groups(
+    child: pa.Table, parent: pa.Table, key: ForeignKey, own: list[str]
+) -> tuple[np.ndarray, np.ndarray]:
     """Equal numbers for the rows and the parents that agree in the columns which the key shares with others."""
     shared = [(ours, theirs) for ours, theirs in zip(key.columns, key.parent_columns, strict=True) if ours not in own]
     if not shared:
@@ -104,12 +107,8 @@ def _tenants(child: pa.Table, parent: pa.Table, key: ForeignKey, own: list[str])
 
 def _rekey(tables: Database, schema: Schema, name: str, rows: np.ndarray, values: dict[str, pa.ChunkedArray]) -> None:
     """Gives the rows these values. Where that changes a key of theirs, their own children follow."""
-    followers = [
-        (child, key, parent_rows(tables[child], tables[name], key))
-        for child, about in schema.tables.items()
-        for key in about.foreign_keys
-        if key.parent == name and values.keys() & set(key.parent_columns)
-    ]
+    keys = [(child, key) for child, key in schema.references_to(name) if values.keys() & set(key.parent_columns)]
+    followers = [(child, key, parent_rows(tables[child], tables[name], key)) for child, key in keys]
     tables[name] = _replaced(tables[name], rows, values)
     for child, key, before in followers:
         left = np.flatnonzero(np.isin(before, rows) & orphans(tables[child], tables[name], key))

@@ -1,4 +1,7 @@
-"""Carrying a choice of rows along the foreign keys, so that every key still holds."""
+"""Propagates a choice of rows along the foreign keys, so that every key still holds.
+
+It is a fixed-point iteration of semi-joins. A round is linear in the rows, and there is one for each level of rows.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,16 +10,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tablekin.ingest.subjects import ancestors
 from tablekin.schema import ForeignKey, Schema
 from tablekin.tables import chunks
-from tablekin.tables.keys import Database, first_rows, marked, parent_rows, plain
-
-Masks = dict[str, np.ndarray]
+from tablekin.tables.keys import Database, Masks, first_rows, marked, parent_rows, plain
 
 
 @dataclass(frozen=True, eq=False)
-class Link:
+class Edge:
+    """A foreign key, with the join that it makes between the rows."""
+
     child: str
     key: ForeignKey
     schema: Schema
@@ -33,7 +35,7 @@ class Link:
 
     @cached_property
     def in_cycle(self) -> bool:
-        return self.child in ancestors(self.key.parent, lambda table: self.schema.tables[table].foreign_keys)
+        return self.child in self.schema.ancestors(self.key.parent)
 
     @cached_property
     def clearable(self) -> list[str]:
@@ -43,11 +45,10 @@ class Link:
         """
         if self.key == self.schema.tables[self.child].foreign_keys[0] and not self.in_cycle:
             return []
-        keys = [key for table in self.schema.tables.values() for key in table.foreign_keys if key.parent == self.child]
-        needed = {*self.schema.tables[self.child].primary_key, *(name for key in keys for name in key.parent_columns)}
+        needed = self.schema.identifying_columns(self.child)
         return [name for name in self.key.columns if name not in needed and self.tables[self.child][name].null_count]
 
-    def bereft(self, kept: Masks) -> np.ndarray:
+    def without_parent(self, kept: Masks) -> np.ndarray:
         """The child's rows that had a parent, and have none among the kept rows."""
         stays = marked(self._firsts, kept[self.key.parent], len(self._firsts))
         stays[-1] = True
@@ -57,45 +58,45 @@ class Link:
         return marked(self.rows, kept[self.child], len(self.tables[self.key.parent]))[:-1]
 
 
-def all_links(schema: Schema, tables: Database) -> list[Link]:
-    return [Link(name, key, schema, tables) for name, table in schema.tables.items() for key in table.foreign_keys]
+def all_edges(schema: Schema, tables: Database) -> list[Edge]:
+    return [Edge(name, key, schema, tables) for name, table in schema.tables.items() for key in table.foreign_keys]
 
 
-def carried_down(kept: Masks, links: list[Link]) -> Masks:
+def propagate_down(kept: Masks, edges: list[Edge]) -> Masks:
     """Less the rows that cannot do without a parent that is gone."""
     kept = dict(kept)
     changed = {name for name, mask in kept.items() if not mask.all()}
-    while due := [link for link in links if link.key.parent in changed and not link.clearable]:
+    while due := [edge for edge in edges if edge.key.parent in changed and not edge.clearable]:
         changed = set()
-        for link in due:
-            if (lost := kept[link.child] & link.bereft(kept)).any():
-                kept[link.child] = kept[link.child] & ~lost
-                changed.add(link.child)
+        for edge in due:
+            if (lost := kept[edge.child] & edge.without_parent(kept)).any():
+                kept[edge.child] = kept[edge.child] & ~lost
+                changed.add(edge.child)
     return kept
 
 
-def carried_up(kept: Masks, links: list[Link]) -> Masks:
+def propagate_up(kept: Masks, edges: list[Edge]) -> Masks:
     """With all rows that the kept ones lead to."""
     kept, changed = dict(kept), set(kept)
-    while due := [link for link in links if link.child in changed]:
+    while due := [edge for edge in edges if edge.child in changed]:
         changed = set()
-        for link in due:
-            if (gained := link.referred_to(kept) & ~kept[link.key.parent]).any():
-                kept[link.key.parent] = kept[link.key.parent] | gained
-                changed.add(link.key.parent)
+        for edge in due:
+            if (gained := edge.referred_to(kept) & ~kept[edge.key.parent]).any():
+                kept[edge.key.parent] = kept[edge.key.parent] | gained
+                changed.add(edge.key.parent)
     return kept
 
 
-def kept_rows(tables: Database, kept: Masks, links: list[Link]) -> Database:
+def kept_rows(tables: Database, kept: Masks, edges: list[Edge]) -> Database:
     """The kept rows, with their optional keys to other rows emptied."""
     tables = dict(tables)
-    for link in links:
-        if link.clearable and not kept[link.key.parent].all():
-            bereft, table = pa.chunked_array([link.bereft(kept)]), tables[link.child]
-            for name in link.clearable:
-                emptied = chunks.transform(_emptied, table[name], bereft)
+    for edge in edges:
+        if edge.clearable and not kept[edge.key.parent].all():
+            without_parent, table = pa.chunked_array([edge.without_parent(kept)]), tables[edge.child]
+            for name in edge.clearable:
+                emptied = chunks.transform(_emptied, table[name], without_parent)
                 table = table.set_column(table.column_names.index(name), table.schema.field(name), emptied)
-            tables[link.child] = table
+            tables[edge.child] = table
     return {name: chunks.keep(table, kept[name]) for name, table in tables.items()}
 
 
