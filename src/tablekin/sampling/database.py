@@ -1,8 +1,12 @@
-"""Draws the whole database: the parts that are held in common, and then the shards."""
+"""Draws the whole database by ancestral sampling, parents first: the parts held in common, and then the shards.
+
+This is the outermost of four retry loops, each with its own scope: a value (`decoding/columns.py`), a row
+(`decoding/rows.py`), a family (`conditional/rejection_sampling.py`) and the database. If a table cannot be filled, a
+handful of parents is doubled, or a small database is drawn again, up to 8 times.
+"""
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,23 +17,20 @@ from tablekin.errors import TablekinError
 from tablekin.planning.plan import Plan
 from tablekin.progress import progress
 from tablekin.sampling.cardinality.sizes import Sizes, TooFewParents, with_more_parents
-from tablekin.sampling.conditional.given import Given
-from tablekin.sampling.conditional.guides import Guide
-from tablekin.sampling.conditional.impute_parents import with_hindsight
-from tablekin.sampling.conditional.rejection_sampling import select
+from tablekin.sampling.conditional.guides import Conditioning, Guide
+from tablekin.sampling.conditional.impute_parents import impute_from_children
+from tablekin.sampling.conditional.rejection_sampling import rejection_sample
 from tablekin.sampling.conditional.splicing import Frames
-from tablekin.sampling.decoding.rows import Steer
 from tablekin.sampling.foreign_keys.orphans import with_orphans
-from tablekin.sampling.output.assembly import Assembly, Notes, Shard, as_given_table, as_table, numbers_of
+from tablekin.sampling.output.assembly import Assembly, Shard, ShardInfo, as_given_table, as_table, numbers_of
 from tablekin.sampling.output.ordinals import Ordinals
-from tablekin.sampling.output.shards import Split, split
-from tablekin.sampling.request import ValidatedRequest
-from tablekin.sampling.state import Networks, SamplingState
+from tablekin.sampling.output.shards import Sharding, plan_shards
+from tablekin.sampling.request import Request, ValidatedRequest, validate_request
+from tablekin.sampling.state import DecoderCache, Networks, SamplingState
 from tablekin.seeds import derive_seed
 from tablekin.tables import chunks
 from tablekin.tables.keys import Database
 from tablekin.tokenization.encoder import RowEncoder, table_vocabulary
-from tablekin.training import TrainedNetwork
 from tablekin.training.networks.compute import one_thread
 
 logger = logging.getLogger(__name__)
@@ -39,19 +40,14 @@ Spread = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 MAX_REDRAWS, MAX_REDRAWN_ROWS = 8, 50_000  # in a small database, a dead end is often bad luck
 
 
-@dataclass(frozen=True)
-class Start:
-    """What drawing begins with."""
+class DatabaseSampler:
+    """A validated request with its networks, and the frames that every draw starts from."""
 
-    order: ValidatedRequest
-    networks: Mapping[str, TrainedNetwork]
-    frames: Frames
-    placed: Frames
-    given: Given
-
-    def __post_init__(self) -> None:
-        plan, codecs = self.order.read.plan, self.order.read.values.fitted
-        for table, network in self.networks.items():
+    def __init__(self, request: Request, networks: Networks) -> None:
+        self.request, self.frames, self.observed = validate_request(request)
+        self.networks, self.given = networks, request.given
+        plan, codecs = request.plan, self.request.codecs
+        for table, network in networks.items():
             encoders = [RowEncoder(part, plan, codecs) for part in plan.parts_of(table)]
             if network.config.vocabulary != table_vocabulary(encoders):
                 raise TablekinError(
@@ -59,93 +55,99 @@ class Start:
                     "Train it again, or load the versions that belong together."
                 )
 
-    def steers(self) -> dict[str, Steer]:
-        """A gap that the user wants filled gets a value, unless a rule forbids one."""
-        steers = {}
-        for name in self.placed:
-            codecs = self.order.read.values.fitted[name].codecs
-            gaps = (
-                self.given.gaps[self.order.plan.parts[name].table]
-                if self.order.plan.parts[name].table in self.given.extras
-                else set()
-            )
+    def conditionings(self) -> dict[str, Conditioning]:
+        """For each given part. A gap that the user wants filled gets a value, unless a rule forbids one."""
+        conditionings = {}
+        for name in self.observed:
+            codecs = self.request.codecs[name].codecs
+            table = self.request.plan.parts[name].table
+            gaps = self.given.gaps[table] if table in self.given.extras else set()
             sizes = {column: codecs[column].digits[0].missing for column in gaps & codecs.keys()}
-            steers[name] = Steer(guides={column: Guide(np.append(np.ones(size), 0)) for column, size in sizes.items()})
-        return steers
+            conditionings[name] = Conditioning(
+                guides={column: Guide(np.append(np.ones(size), 0)) for column, size in sizes.items()}
+            )
+        return conditionings
 
-    def draft(self, choose: Callable[[Sizes], list[str]], steers: Mapping[str, Steer]) -> SamplingState:
-        """With the parts that are chosen for its sizes. A handful of parents may have to grow, or be drawn again."""
-        sizes, networks, redraws = self.order.sizes, Networks(self.order, self.networks), 0
+    def draw(self, choose: Callable[[Sizes], list[str]], conditionings: Mapping[str, Conditioning]) -> SamplingState:
+        """Draws the parts that `choose` names for the sizes, with more parents or another seed if that fails."""
+        sizes, networks, redraws = self.request.sizes, DecoderCache(self.request, self.networks), 0
         while True:
-            seed = derive_seed(self.order.seed, "redraw", redraws) if redraws else self.order.seed
-            draft = SamplingState(networks, dict(self.frames), sizes, seed)
+            seed = derive_seed(self.request.seed, "redraw", redraws) if redraws else self.request.seed
+            state = SamplingState(networks, dict(self.frames), sizes, seed)
             try:
-                _draw_parts(draft, choose(sizes), self.placed, steers)
-                return draft
+                _draw_parts(state, choose(sizes), self.observed, conditionings)
+                return state
             except TooFewParents as shortage:
-                if larger := with_more_parents(shortage.parents, self.order.plan, sizes):
+                if larger := with_more_parents(shortage.parents, self.request.plan, sizes):
                     sizes = larger
                 elif (redraws := redraws + 1) > min(MAX_REDRAWS, MAX_REDRAWN_ROWS // sum(sizes.rows.values())):
                     raise
 
-    def tables(self, draft: SamplingState, names: Iterable[str]) -> Database:
-        read, parts = self.order.read, map(self.order.plan.parts.__getitem__, names)
+    def tables(self, state: SamplingState, names: Iterable[str]) -> Database:
+        read, parts = self.request.read, map(self.request.plan.parts.__getitem__, names)
         return {
-            part.name: as_given_table(part, draft.frames, read, self.given)
-            if part.name in self.placed
-            else as_table(part, numbers_of(part, read.plan, draft.frames), read)
+            part.name: as_given_table(part, state.frames, read, self.given)
+            if part.name in self.observed
+            else as_table(part, numbers_of(part, read.plan, state.frames), read)
             for part in parts
         }
 
 
-def sample_database(start: Start, checkpoint: Path | None, spread: Spread) -> Database:
-    order, plan = start.order, start.order.plan
-    cut = partial(split, order, given=start.placed)
-    draft = start.draft(lambda sizes: _drawn(plan, without=cut(sizes).parts), start.steers())
-    pieces = cut(draft.sizes)
-    assembly = Assembly(Ordinals(pieces.parts, plan, draft.codecs), order.read)
-    if pieces.shards:
-        draw = partial(draw_shard, order, start.networks, pieces, draft.frames, draft.sizes, draft.skewed)
-        with progress("Sampling", pieces.shards) as advance:
-            for shard in _shards(draw, pieces.shards, checkpoint, spread):
+def sample(asked: Request, networks: Networks, checkpoint: Path | None = None, spread: Spread = map) -> Database:
+    """Every table as numbers, which `restore` turns into the source's types.
+
+    Finished shards are kept in the `checkpoint` folder, and `spread` is the `map` that draws them.
+    """
+    sampler = DatabaseSampler(asked, networks)
+    request, plan = sampler.request, sampler.request.plan
+    cut = partial(plan_shards, request, given=sampler.observed)
+    state = sampler.draw(lambda sizes: _drawn(plan, without=cut(sizes).parts), sampler.conditionings())
+    sharding = cut(state.sizes)
+    assembly = Assembly(Ordinals(sharding.parts, plan, state.codecs), request.read)
+    if sharding.shards:
+        draw = partial(draw_shard, request, networks, sharding, state.frames, state.sizes, state.biased)
+        with progress("Sampling", sharding.shards) as advance:
+            for shard in _shards(draw, sharding.shards, checkpoint, spread):
                 assembly.add(shard)
                 chunks.release()
                 advance(1)
-    draft.finish(_drawn(plan, without=pieces.parts))
-    for warning in (*_caps(order), *draft.warnings, *assembly.summary()):
+    state.finish(_drawn(plan, without=sharding.parts))
+    for warning in (*_caps(request), *state.warnings, *assembly.summary()):
         logger.warning("%s", warning)
     tables = assembly.tables()
-    tables |= start.tables(draft, [name for name in plan.database_schema.tables if name not in tables])
-    return with_orphans({name: tables[name] for name in plan.database_schema.tables}, order.read, start.given)
+    tables |= sampler.tables(state, [name for name in plan.database_schema.tables if name not in tables])
+    return with_orphans({name: tables[name] for name in plan.database_schema.tables}, request.read, sampler.given)
 
 
-def _caps(order: ValidatedRequest) -> Iterator[str]:
-    for name, reason in order.sizes.capped.items():
-        if not (part := order.plan.parts[name]).entity:
+def _caps(request: ValidatedRequest) -> Iterator[str]:
+    for name, reason in request.sizes.capped.items():
+        if not (part := request.plan.parts[name]).entity:
             yield (
-                f"Table {part.table!r} stops at {order.sizes.rows[name]:,} rows, as {reason}. "
+                f"Table {part.table!r} stops at {request.sizes.rows[name]:,} rows, as {reason}. "
                 "A copied table does not grow unless it has `synthesize: true`."
             )
 
 
 def draw_shard(
-    order: ValidatedRequest,
-    networks: Mapping[str, TrainedNetwork],
-    pieces: Split,
+    request: ValidatedRequest,
+    networks: Networks,
+    sharding: Sharding,
     common: Frames,
     sizes: Sizes,
-    skewed: set[str],
+    biased: set[str],
     shard: int,
 ) -> Shard:
-    frames, sizes = pieces.deal(order.plan, common, sizes, shard)
-    seed = derive_seed(order.seed, "shard", shard)
-    draft = SamplingState(Networks(order, networks), frames, sizes, seed, share=1 / pieces.shards, skewed=set(skewed))
-    _draw_parts(draft, pieces.parts, {}, {})
-    draft.finish(pieces.parts)
-    parts = [order.plan.parts[name] for name in pieces.parts if not order.plan.parts[name].entity]
-    tables = {part.name: numbers_of(part, order.plan, frames, pieces.parts, shard) for part in parts}
-    spans = Ordinals(pieces.parts, order.plan, draft.codecs).spans(frames)
-    return Shard(tables, Notes(tables=list(tables), spans=spans, warnings=draft.warnings))
+    frames, sizes = sharding.assign(request.plan, common, sizes, shard)
+    seed = derive_seed(request.seed, "shard", shard)
+    state = SamplingState(
+        DecoderCache(request, networks), frames, sizes, seed, share=1 / sharding.shards, biased=set(biased)
+    )
+    _draw_parts(state, sharding.parts, {}, {})
+    state.finish(sharding.parts)
+    parts = [request.plan.parts[name] for name in sharding.parts if not request.plan.parts[name].entity]
+    tables = {part.name: numbers_of(part, request.plan, frames, sharding.parts, shard) for part in parts}
+    spans = Ordinals(sharding.parts, request.plan, state.codecs).spans(frames)
+    return Shard(tables, ShardInfo(tables=list(tables), spans=spans, warnings=state.warnings))
 
 
 def _shards(draw: Callable[[int], Shard], count: int, checkpoint: Path | None, spread: Spread) -> Iterator[Shard]:
@@ -172,17 +174,19 @@ def _drawn(plan: Plan, without: tuple[str, ...]) -> list[str]:
     return [name for name, part in plan.parts.items() if not part.copied and name not in without]
 
 
-def _draw_parts(draft: SamplingState, names: Iterable[str], placed: Frames, steers: Mapping[str, Steer]) -> None:
+def _draw_parts(
+    state: SamplingState, names: Iterable[str], observed: Frames, conditionings: Mapping[str, Conditioning]
+) -> None:
     with one_thread():
-        for part in map(draft.plan.parts.__getitem__, names):
-            selection = next((each for each in draft.order.selections if part.name in each.parts), None)
-            if selection:
-                if part.name == selection.parts[-1]:
-                    select(draft, selection)
-                if part.name != selection.parts[-1] or selection.reads_deferred:
+        for part in map(state.plan.parts.__getitem__, names):
+            group = next((each for each in state.request.rejection_groups if part.name in each.parts), None)
+            if group:
+                if part.name == group.parts[-1]:
+                    rejection_sample(state, group)
+                if part.name != group.parts[-1] or group.reads_deferred:
                     continue
-            elif part.name in placed:
-                draft.fill(part, with_hindsight(draft, part, placed, steers), steers[part.name])
+            elif part.name in observed:
+                state.impute(part, impute_from_children(state, part, observed, conditionings), conditionings[part.name])
             else:
-                draft.draw(part, Steer())
-            draft.point(part.name)
+                state.draw(part, Conditioning())
+            state.point(part.name)

@@ -11,15 +11,15 @@ from tablekin.planning.structure.table_graph import link_rows
 from tablekin.sampling.cardinality.sizes import Sizes, check_sizes
 from tablekin.sampling.conditional.adapting import adapted
 from tablekin.sampling.conditional.given import Given
-from tablekin.sampling.conditional.rejection_groups import Selection, find_selections
-from tablekin.sampling.conditional.seed_frames import place
+from tablekin.sampling.conditional.given_frames import lay_out_given
+from tablekin.sampling.conditional.rejection_groups import RejectionGroup, find_rejection_groups
 from tablekin.sampling.conditional.splicing import Frames, blank_frame
 from tablekin.sampling.output.inverse import check_capacity
-from tablekin.sampling.output.values import Lexicon, Values
+from tablekin.sampling.output.values import GivenValues, Values
 from tablekin.sampling.settings import SamplingSettings
 from tablekin.tables.frames import ROW, Frame, as_link
 from tablekin.tables.keys import Database
-from tablekin.tokenization.fitting import TableCodecs
+from tablekin.tokenization.fitting import PartCodecs, TableCodecs
 
 
 @dataclass(frozen=True)
@@ -35,12 +35,12 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Reading:
-    """Numbers as the values that the output will have."""
+class ValueReader:
+    """A function from a column's numbers to the values that the output will have."""
 
     plan: Plan
     codecs: dict[str, TableCodecs]
-    lexicon: Lexicon
+    given_values: GivenValues
     seed: int
 
     @cached_property
@@ -49,18 +49,22 @@ class Reading:
 
     def __call__(self, numbers: np.ndarray, part: Part, column: str) -> pa.Array:
         about, type = part.columns[column], self.codecs[part.table].arrow_schema.field(column).type
-        return self.values.column(numbers, about, type, self.lexicon.look_up(numbers, about, type, self.plan))
+        return self.values.column(numbers, about, type, self.given_values.look_up(numbers, about, type, self.plan))
 
 
 @dataclass(frozen=True)
 class ValidatedRequest:
-    """A request that has been checked."""
+    """A request that can be met, with its sizes and its plan worked out."""
 
-    plan: Plan  # adapted to the steering
+    plan: Plan  # adapted to the conditions and given rows
     settings: SamplingSettings
     sizes: Sizes
-    selections: list[Selection]
-    read: Reading
+    rejection_groups: list[RejectionGroup]
+    read: ValueReader
+
+    @property
+    def codecs(self) -> dict[str, PartCodecs]:
+        return self.read.values.fitted
 
     @property
     def seed(self) -> int:
@@ -73,14 +77,14 @@ def validate_request(request: Request) -> tuple[ValidatedRequest, Frames, Frames
     settings, values = request.settings, Values(plan, codecs, request.seed)
     frames = {name: blank_frame(part, values.fitted[name]) for name, part in plan.parts.items()}
     frames |= {name: _copied_frame(plan.parts[name], copied) for name in copied}
-    placed, lexicon = place(given, plan, values, copied)
-    read = Reading(plan, codecs, lexicon, request.seed)
-    selections = find_selections(plan, codecs, settings, frames, given.rows, read)
-    selected = {name for selection in selections for name in selection.parts}
-    plan = adapted(plan, placed, selected)
+    observed, given_values = lay_out_given(given, plan, values, copied)
+    read = ValueReader(plan, codecs, given_values, request.seed)
+    rejection_groups = find_rejection_groups(plan, codecs, settings, frames, given.rows, read)
+    selected = {name for group in rejection_groups for name in group.parts}
+    plan = adapted(plan, observed, selected)
     sizes = check_sizes(plan, settings, given.rows, selected)
-    check_capacity(plan, values.fitted, {name: rows for name, rows in sizes.rows.items() if name not in placed})
-    return ValidatedRequest(sizes.fitted(plan), settings, sizes, selections, read), frames, placed
+    check_capacity(plan, values.fitted, {name: rows for name, rows in sizes.rows.items() if name not in observed})
+    return ValidatedRequest(sizes.fitted(plan), settings, sizes, rejection_groups, read), frames, observed
 
 
 def _copied_frame(part: Part, copied: Database) -> Frame:

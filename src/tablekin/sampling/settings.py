@@ -1,3 +1,5 @@
+"""The `sampling` parameters."""
+
 from typing import Any, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
@@ -7,6 +9,8 @@ from tablekin.record import Record
 
 
 class SamplingSettings(Record):
+    """The size of a sample, what it is conditioned on, and how it is drawn."""
+
     scale: float = Field(1.0, gt=0, allow_inf_nan=False, description="The size of the output, relative to the source.")
     rows: dict[str, NonNegativeInt] = Field({}, description="Exact sizes of tables; the tables that they own follow.")
     where: tuple[str, ...] = Field((), description="Conditions that the output meets, each as `TABLE: CONDITION`.")

@@ -1,4 +1,4 @@
-"""A database in the making: draws one part at a time, and ties up the links that had to wait."""
+"""The state of one draw of a database, and its stages: draw or impute a part, point deferred links, fill in sums."""
 
 import contextlib
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -13,14 +13,15 @@ from tablekin.expressions.ast import needs
 from tablekin.planning.plan import Part, Plan, links_into
 from tablekin.planning.rules.constraints import conditions_of
 from tablekin.progress import progress
-from tablekin.sampling.cardinality.allocate_children import seat
+from tablekin.sampling.cardinality.allocate_children import allocate_rows
 from tablekin.sampling.cardinality.sizes import Sizes, TooFewParents, with_more_parents
-from tablekin.sampling.conditional.seed_frames import KEPT, observed_mask
+from tablekin.sampling.conditional.given_frames import KEPT, observed_mask
+from tablekin.sampling.conditional.guides import Conditioning
 from tablekin.sampling.conditional.splicing import Frames
 from tablekin.sampling.decoding.dead_ends import obstacles
-from tablekin.sampling.decoding.rows import RowDrawer, Steer
+from tablekin.sampling.decoding.rows import RowDrawer
 from tablekin.sampling.decoding.totals import fill_sums, missed_limits
-from tablekin.sampling.foreign_keys.linking import point_deferred, settle_pointers
+from tablekin.sampling.foreign_keys.linking import point_deferred, repair_pointers
 from tablekin.sampling.request import ValidatedRequest
 from tablekin.seeds import derive_seed, generator
 from tablekin.tables.frames import Frame
@@ -30,86 +31,88 @@ from tablekin.training import TrainedNetwork
 from tablekin.training.networks.compute import choose_device
 from tablekin.training.networks.engine import Decoding, load_decoder
 
+Networks = Mapping[str, TrainedNetwork]
 
-class Networks:
+
+class DecoderCache:
     """Each part's encoder and decoder, made when they are first needed."""
 
-    def __init__(self, order: ValidatedRequest, trained: Mapping[str, TrainedNetwork]) -> None:
-        self.order, self.trained, self.device = order, trained, choose_device(order.settings.device)
+    def __init__(self, request: ValidatedRequest, trained: Networks) -> None:
+        self.request, self.trained, self.device = request, trained, choose_device(request.settings.device)
         self._made: dict[str, tuple[RowEncoder, Decoding]] = {}
 
     def __getitem__(self, name: str) -> tuple[RowEncoder, Decoding]:
         if name not in self._made:
-            part = self.order.plan.parts[name]
-            encoder = RowEncoder(part, self.order.plan, self.order.read.values.fitted)
+            part = self.request.plan.parts[name]
+            encoder = RowEncoder(part, self.request.plan, self.request.codecs)
             self._made[name] = encoder, load_decoder(encoder.layout, part.label, self.trained[part.table], self.device)
         return self._made[name]
 
 
 @dataclass
 class SamplingState:
-    """Its warnings wait until it is known to be the one that is kept."""
+    """The frames drawn so far, with their sizes and seed. Warnings are collected, as the draw may be thrown away."""
 
-    networks: Networks
+    networks: DecoderCache
     frames: Frames
     sizes: Sizes
     seed: int
     share: float = 1  # of the database, for a shard
     is_trial: bool = False  # most of it will be thrown away
-    skewed: set[str] = field(default_factory=set)  # the parts whose rows are no fair sample
+    biased: set[str] = field(default_factory=set)  # the parts whose rows are no fair sample
     warnings: list[str] = field(default_factory=list)
 
     @property
-    def order(self) -> ValidatedRequest:
-        return self.networks.order
+    def request(self) -> ValidatedRequest:
+        return self.networks.request
 
     @property
     def plan(self) -> Plan:
-        return self.order.plan
+        return self.request.plan
 
     @cached_property
     def codecs(self) -> Mapping[str, PartCodecs]:
-        return self.order.read.values.fitted
+        return self.request.codecs
 
     def fork(self, sizes: Sizes, *purpose: str | int) -> "SamplingState":
-        changes = {"frames": dict(self.frames), "sizes": sizes, "skewed": set(self.skewed), "warnings": []}
+        """A trial copy with a seed of its own."""
+        changes = {"frames": dict(self.frames), "sizes": sizes, "skewed": set(self.biased), "warnings": []}
         return replace(self, seed=derive_seed(self.seed, *purpose), is_trial=True, **changes)  # type: ignore[arg-type]
 
     def progress(self, description: str, total: int) -> AbstractContextManager[Callable[[int], None]]:
         is_quiet = self.is_trial or self.share < 1
         return contextlib.nullcontext(lambda _: None) if is_quiet else progress(description, total)
 
-    def draw(self, part: Part, steer: Steer) -> None:
+    def draw(self, part: Part, conditioning: Conditioning) -> None:
+        """Allocates the part's rows to their owners, draws their values, and repairs their links."""
         frames, rng = self.frames, generator(self.seed, part.name, "sampling", 0)
-        is_free = part.owner is not None and part.owner.parent in self.skewed
-        if steer.guides or self.skewed & set(part.parents.values()):
-            steer = replace(steer, is_fair=not self.skewed & set(part.parents.values()))
-            self.skewed.add(part.name)
-        frames[part.name] = seat(part, self.plan, self.codecs, frames, self.sizes, rng, is_free)
-        for link in part.links_as("owner", "anchor"):  # seating has changed these counts, which later tables read
+        is_free = part.owner is not None and part.owner.parent in self.biased
+        if conditioning.guides or self.biased & set(part.parents.values()):
+            conditioning = replace(conditioning, is_fair=not self.biased & set(part.parents.values()))
+            self.biased.add(part.name)
+        frames[part.name] = allocate_rows(part, self.plan, self.codecs, frames, self.sizes, rng, is_free)
+        for link in part.links_as("owner", "anchor"):  # allocation has changed these counts, which later tables read
             parent, count = frames[link.parent], str(link.count)
             parent.codes[count] = self.codecs[link.parent].codecs[count].encode(parent.numbers[count])
         planned = len(frames[part.name])
-        rows = self._draw_rows(part, rng, steer)
+        rows = self._draw_rows(part, rng, conditioning)
         rows.reshape_counts()
         if not self.is_trial:
             self._check_size(part, planned, len(frames[part.name]), is_free, obstacles(part, rows.dead_ends))
 
-    def fill(self, part: Part, placed: Frame, steer: Steer) -> None:
+    def impute(self, part: Part, observed: Frame, conditioning: Conditioning) -> None:
         """Completes given rows."""
-        self.frames[part.name] = Frame(placed.parents, {name: each.copy() for name, each in placed.numbers.items()})
-        self.skewed.add(part.name)
-        rows = self._draw_rows(part, generator(self.seed, part.name, "sampling", 0), steer).view
+        self.frames[part.name] = Frame(observed.parents, {name: each.copy() for name, each in observed.numbers.items()})
+        self.biased.add(part.name)
+        rows = self._draw_rows(part, generator(self.seed, part.name, "sampling", 0), conditioning).view
         if self.is_trial:
             return
         for link in part.links_as("pointer"):
             parents = rows.follow(link.name)
             named = ~np.isnan(sum(rows[name] for name in link.columns))
             agreeing = np.all([rows[name] == parents[theirs] for name, theirs in link.pairs.items()], axis=0)
-            if (
-                observed_mask(link.name) not in rows.frame.numbers
-                and (lost := ~agreeing & (named | (link.share == 1))).any()
-            ):
+            lost = ~agreeing & (named | (link.share == 1))
+            if observed_mask(link.name) not in rows.frame.numbers and lost.any():
                 raise TablekinError(
                     f"{lost.sum()} of the rows given for table {part.table!r} fit no row that was drawn for "
                     f"{self.plan.parts[link.parent].table!r}. Give them the whole key {list(link.columns)}."
@@ -129,10 +132,11 @@ class SamplingState:
             numbers = self.frames[child.name].numbers
             if link.role == "deferred" and len(self.frames[child.name]) and observed_mask(link.name) not in numbers:
                 rng = generator(self.seed, child.name, "pointing", link.name)
-                rows = RowDrawer(*self.networks[child.name], self.frames, rng, Steer())
+                rows = RowDrawer(*self.networks[child.name], self.frames, rng, Conditioning())
                 self.warnings += point_deferred(rows, rows.deferred[link.name])
 
     def finish(self, names: Iterable[str]) -> None:
+        """Fills in these parts' sums, children first, and warns of the limits and given sums that are missed."""
         for part in reversed([self.plan.parts[name] for name in names]):
             frame = self.frames[part.name]
             given = [total for total in part.sums if observed_mask(total.column) in frame.numbers]
@@ -141,20 +145,19 @@ class SamplingState:
             self.warnings += missed_limits(part, self.frames)
             for total in given:
                 known = frame.numbers[observed_mask(total.column)] == KEPT
-                if off := (
-                    known & ~np.isclose(before[total.column], frame.numbers[total.column], equal_nan=True)
-                ).sum():
+                is_equal = np.isclose(before[total.column], frame.numbers[total.column], equal_nan=True)
+                if off := (known & ~is_equal).sum():
                     self.warnings.append(
                         f"{off} of the rows given for table {part.table!r} break the rule "
                         f"`{shortened(total.text)}`, as their children are not drawn to add up. "
                         f"Leave column {total.column!r} out to have it computed."
                     )
 
-    def _draw_rows(self, part: Part, rng: np.random.Generator, steer: Steer) -> RowDrawer:
-        rows = RowDrawer(*self.networks[part.name], self.frames, rng, steer)
+    def _draw_rows(self, part: Part, rng: np.random.Generator, conditioning: Conditioning) -> RowDrawer:
+        rows = RowDrawer(*self.networks[part.name], self.frames, rng, conditioning)
         with self.progress(f"Sampling {part.table}", len(rows.frame)) as advance:
             rows.draw(advance)
-        self.warnings += settle_pointers(rows)
+        self.warnings += repair_pointers(rows)
         return rows
 
     def _check_size(self, part: Part, planned: int, drawn: int, is_free: bool, cause: str) -> None:

@@ -1,4 +1,8 @@
-"""Lays out a part's empty rows: how many there are, and under which owner each one sits."""
+"""Lays out a part's empty rows: how many there are, and under which owner each one lies.
+
+The owners' counts are rescaled to the table's size, fitted to the bounds of groups by alternating projection (at most 6
+passes of O(owners log owners)), and written back to the owners. docs/keys.md has the whole sequence.
+"""
 
 from collections.abc import Mapping
 
@@ -10,11 +14,11 @@ from tablekin.planning.plan import Link, Part, Plan, links_into
 from tablekin.sampling.cardinality.cardinality_bounds import (
     Frames,
     child_bounds,
-    dealt_here,
     group_bounds,
+    is_assigned,
     partner_limit,
 )
-from tablekin.sampling.cardinality.counts import UNBOUNDED, nudged, sums, with_total, with_totals
+from tablekin.sampling.cardinality.counts import UNBOUNDED, adjusted, sums, with_total, with_totals
 from tablekin.sampling.cardinality.sizes import Sizes
 from tablekin.tables.frames import Frame, as_link, as_rows, family_columns, occurrence
 from tablekin.tables.keys import follow
@@ -26,7 +30,7 @@ LARGEST_FAMILY = 0.2  # of the total: what it may miss so that families keep tho
 PASSES = 6  # over bounds of groups that may undo each other
 
 
-def seat(
+def allocate_rows(
     part: Part,
     plan: Plan,
     codecs: Mapping[str, PartCodecs],
@@ -35,7 +39,7 @@ def seat(
     rng: np.random.Generator,
     is_free: bool,
 ) -> Frame:
-    """The part's frame. The parents' counts become those that are seated. A free part has the rows that they drew."""
+    """The part's frame. The parents' counts become those allocated. If `is_free`, the total is the one they drew."""
     fewest, most = _range_of_rows(part, plan, frames)
     named = part.name in sizes.named
     rows = sizes.rows[part.name] if named else int(np.clip(sizes.rows[part.name], fewest, most))
@@ -45,22 +49,22 @@ def seat(
         drawn = [frames[link.parent].numbers[str(link.count)].sum() for link in part.links_as("owner", "anchor")]
         rows = round(sum(drawn) / part.owner.share)
     anchors, anchored = _anchored_rows(part, plan, frames, rows, rng, is_free)
-    seating = _Seating(part, plan, frames, anchored, rng)
+    allocation = _OwnerCounts(part, plan, frames, anchored, rng)
     owned = round(rows * part.owner.share)
     bins = codecs[part.owner.parent].codecs[str(part.owner.count)].digits[0]
     if part.name not in sizes.exact:
-        total = seating.drawn.sum() if is_free else seating.total_near(owned, bins)
+        total = allocation.drawn.sum() if is_free else allocation.total_near(owned, bins)
         if is_free or total != owned:
             owned = int(np.clip(total, max(fewest, min(rows, 1)), most))
             rows = round(owned / part.owner.share)
-    counts = seating.counts(min(owned, rows), bins, exact=named)
+    counts = allocation.counts(min(owned, rows), bins, exact=named)
     unowned = max(rows - counts.sum(), 0) if part.owner.share < 1 else 0
     if named and counts.sum() + unowned != rows:
         raise TablekinError(
             f"Table {part.table!r} cannot have {rows:,} rows: the parents that were drawn for it allow "
             f"{counts.sum():,}. Set --rows to that, or set it for the parent tables too."
         )
-    free = counts - seating.anchored
+    free = counts - allocation.anchored
     frames[part.owner.parent].numbers[str(part.owner.count)][:] = free
     owners = np.r_[anchored, np.arange(len(free)).repeat(free), np.full(unowned, -1)]
     order = np.argsort(owners.astype(np.uint64), kind="stable")
@@ -70,7 +74,7 @@ def seat(
     return Frame(part.parents, numbers)
 
 
-class _Seating:
+class _OwnerCounts:
     """The number of rows under each owner, those with an anchor included."""
 
     def __init__(self, part: Part, plan: Plan, frames: Frames, anchored: np.ndarray, rng: np.random.Generator) -> None:
@@ -99,7 +103,7 @@ class _Seating:
             bounds = hard
         rest, room = total - self.anchored.sum(), Limits(*(bound - self.anchored for bound in bounds))
         counts = self.anchored + with_total(
-            nudged(self.drawn - self.anchored, rest, bins, self.rng), rest, room, self.rng
+            adjusted(self.drawn - self.anchored, rest, bins, self.rng), rest, room, self.rng
         )
         counts = self._within_group_bounds(counts, bounds, hard, total)
         if exact or not counts.any():
@@ -155,7 +159,7 @@ def _anchored_rows(
 
 
 def _unserved(owner: Link, served: np.ndarray, frames: Frames) -> int:
-    return owner.low * (int(dealt_here(owner, frames).sum()) - len(np.unique(served)))
+    return owner.low * (int(is_assigned(owner, frames).sum()) - len(np.unique(served)))
 
 
 def _range_of_rows(part: Part, plan: Plan, frames: Frames) -> tuple[int, int]:

@@ -1,7 +1,7 @@
-"""What a table's other links mean for the number of rows under each of its owners.
+"""Bounds on the rows under each owner that follow from a table's other links. O(rows log rows) for each link.
 
-Two links of a row are tied by the columns that they share and, less strictly, by the diamonds that always agree in
-the source. Their parents then fall into groups (the tenants, or the customers), and each group must add up alone.
+Two links of a row are tied by the columns that they share and, less strictly, by the diamonds that always agree in the
+source. Their parents then fall into groups (the tenants, or the customers), and each group must add up alone.
 """
 
 from collections.abc import Iterator, Mapping
@@ -22,20 +22,25 @@ Frames = Mapping[str, Frame]
 
 
 class GroupBounds(NamedTuple):
-    """Bounds on the rows under each group of owners."""
+    """The group of each owner, and the bounds on each group's rows."""
 
     groups: np.ndarray
     bounds: Limits
 
 
-def dealt(link: Link) -> str:
+def assigned_column(link: Link) -> str:
     """The column that marks, among parents that are held in common, those that a shard or a round has to serve."""
     return f"tablekin:dealt:{link.count}"
 
 
-def dealt_here(link: Link, frames: Frames) -> np.ndarray:
+def is_assigned(link: Link, frames: Frames) -> np.ndarray:
+    """Which parents this shard or round has to serve."""
     parents = frames[link.parent]
-    return parents.numbers[dealt(link)] > 0 if dealt(link) in parents.numbers else np.ones(len(parents), bool)
+    return (
+        parents.numbers[assigned_column(link)] > 0
+        if assigned_column(link) in parents.numbers
+        else np.ones(len(parents), bool)
+    )
 
 
 def child_bounds(part: Part, link: Link, frames: Frames) -> Limits:
@@ -49,7 +54,7 @@ def child_bounds(part: Part, link: Link, frames: Frames) -> Limits:
     for count in link.limits:
         limit = np.clip(count.bound.limit(parents), 0, UNBOUNDED)
         low, high = (np.fmax(low, limit), high) if count.bound.side == "low" else (low, np.fmin(high, limit))
-    here = dealt_here(link, frames)
+    here = is_assigned(link, frames)
     low, high = low * here, high * (here | (link.role != "owner"))
     return Limits(np.minimum(low, high).astype(np.int64), high.astype(np.int64))
 

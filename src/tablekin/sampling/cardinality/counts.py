@@ -1,4 +1,8 @@
-"""Child counts: the network says which parents have many, and the real distribution says how many."""
+"""Child counts: rank matching to the real distribution, and apportionment to a total by systematic rounding.
+
+The network says which parents have many children, and the real distribution says how many. Both steps cost O(parents
+log parents); apportionment takes one more pass whenever a count reaches its bound.
+"""
 
 import numpy as np
 
@@ -10,7 +14,7 @@ SMALL_GAP = 0.1
 
 
 def reshaped(drawn: np.ndarray, expected: np.ndarray, bins: Bins, rng: np.random.Generator) -> np.ndarray:
-    """Counts with the distribution of the bins, in the order of the drawn ones. `expected` breaks ties."""
+    """Rank matching: counts with the bins' distribution, in the order of the drawn ones. `expected` breaks ties."""
     size = len(drawn)
     counts = np.zeros(size)
     if size and bins.low:
@@ -20,8 +24,8 @@ def reshaped(drawn: np.ndarray, expected: np.ndarray, bins: Bins, rng: np.random
     return counts
 
 
-def nudged(counts: np.ndarray, total: int, bins: Bins, rng: np.random.Generator) -> np.ndarray:
-    """Closes a small gap to the total with the counts that the bins leave vague, then within the range of the bins."""
+def adjusted(counts: np.ndarray, total: int, bins: Bins, rng: np.random.Generator) -> np.ndarray:
+    """Closes a small gap to the total: first within each count's own bin, and then within the range of all bins."""
     if not bins.low or abs(counts.sum() - total) > SMALL_GAP * total:
         return counts
     codes = bins.encode(counts)

@@ -1,11 +1,12 @@
 """What a part's unique keys and distinct columns mean for the parents that its rows can combine."""
 
+import math
 from collections.abc import Iterator
 from collections.abc import Set as AbstractSet
 from typing import NamedTuple
 
 from tablekin.kinds import Kind
-from tablekin.planning.plan import Link, Part
+from tablekin.planning.plan import Link, Part, Plan
 
 
 class FiniteKey(NamedTuple):
@@ -14,6 +15,14 @@ class FiniteKey(NamedTuple):
     columns: tuple[str, ...]
     links: list[Link]
     flags: int
+
+
+class KeyCapacity(NamedTuple):
+    """The most rows that each value of a key's first column can have, as the other columns have only so many values."""
+
+    column: str
+    values: int
+    rows_each: int
 
 
 def finite_keys(part: Part, known: AbstractSet[str] = frozenset()) -> Iterator[FiniteKey]:
@@ -27,6 +36,16 @@ def finite_keys(part: Part, known: AbstractSet[str] = frozenset()) -> Iterator[F
                 left, links = left - set(link.columns), [*links, link]
         if (left or links) and all(part.columns[name].kind == Kind.BOOLEAN for name in left):
             yield FiniteKey(key, links, len(left))
+
+
+def key_capacities(part: Part, plan: Plan) -> Iterator[KeyCapacity]:
+    """One for each key that consists of several lookups and booleans."""
+    for key in finite_keys(part):
+        sizes = {link.name: plan.parts[link.parent].rows for link in key.links}
+        sizes |= {name: 2 for name in key.columns if not any(name in link.columns for link in key.links)}
+        if len(sizes) > 1 and all(link.role == "lookup" for link in key.links):
+            first = next(step.column for step in part.steps if step.column in sizes)
+            yield KeyCapacity(first, sizes.pop(first), math.prod(sizes.values()))
 
 
 def pair_keys(part: Part, link: Link) -> list[Link]:

@@ -1,4 +1,7 @@
-"""How many rows each part gets: what was asked for, reconciled with the hard bounds of every link."""
+"""How many rows each part gets: the sizes asked for, reconciled with every link's hard bounds.
+
+This is constraint propagation to a fixed point, in at most 1,000 passes over the links and keys.
+"""
 
 import math
 from collections.abc import Collection, Iterable, Mapping
@@ -11,12 +14,14 @@ from tablekin.sampling.settings import SamplingSettings
 
 MAX_ROWS = 2**31 - 1
 MAX_PASSES = 1000
-PLAY = 1.5  # a size within this factor of a bound must be met exactly
+TIGHT_FACTOR = 1.5  # a size within this factor of a bound must be met exactly
 FEW_PARENTS = 256
 
 
 @dataclass
 class Sizes:
+    """The number of rows of each part, and how strictly it is to be met."""
+
     rows: dict[str, int]
     named: set[str]  # by the user
     exact: set[str]  # other parts may come out a little off, as their families fall
@@ -33,6 +38,8 @@ class Sizes:
 
 
 class TooFewParents(TablekinError):
+    """The failure to fill a table under the parents that were drawn. More parents, or another draw, may help."""
+
     def __init__(self, part: Part, links: Iterable[Link], obstacles: str = "its keys and rules") -> None:
         super().__init__(
             f"Table {part.table!r} cannot be filled: {obstacles} left no values beside the rows that were drawn "
@@ -76,7 +83,7 @@ def with_more_parents(parents: set[str], plan: Plan, sizes: Sizes) -> Sizes | No
 
 
 def _reconciled(plan: Plan, asked: dict[str, int], named: set[str]) -> Sizes:
-    sizes = _Reconciliation(plan, asked, named).settled()
+    sizes = _Reconciliation(plan, asked, named).run()
     for name, size in sizes.rows.items():
         if size > MAX_ROWS:
             raise TablekinError(
@@ -151,11 +158,13 @@ def _exact_parts(plan: Plan, rows: dict[str, int], named: set[str]) -> set[str]:
 
 def is_tight(link: Link, children: int, parents: int) -> bool:
     linked = children * link.share
-    return linked < PLAY * link.low * parents or linked * PLAY > (link.high or math.inf) * max(parents, 1)
+    return linked < TIGHT_FACTOR * link.low * parents or linked * TIGHT_FACTOR > (link.high or math.inf) * max(
+        parents, 1
+    )
 
 
 class _Reconciliation:
-    """Mends one broken bound at a time: by growing a table or, if that one is fixed, by shrinking the other.
+    """The propagation of bounds. It meets each by growing a table or, if that one is fixed, shrinking the other.
 
     A copied table caps the tables whose keys it bounds, and those cap theirs. Their other parents keep their size.
     """
@@ -168,7 +177,7 @@ class _Reconciliation:
         self.capped: dict[str, str] = {}
         self.sparse: set[tuple[str, str]] = set()
 
-    def settled(self) -> Sizes:
+    def run(self) -> Sizes:
         for part in self.drawn:
             for key in finite_keys(part):
                 self._cap(part, key)
@@ -176,9 +185,9 @@ class _Reconciliation:
             before = dict(self.rows), set(self.fixed)
             for part in self.drawn:
                 for link in part.links:
-                    self._mend_link(part, link)
+                    self._satisfy_link(part, link)
                 for key in finite_keys(part):
-                    self._mend_key(part, key)
+                    self._satisfy_key(part, key)
             if (self.rows, self.fixed) == before:
                 break
         return Sizes(self.rows, self.named, set(), self.capped, self.sparse)
@@ -196,7 +205,7 @@ class _Reconciliation:
         if shrunk and len(key.links) > 1 and part.name not in self.named:
             self.rows[part.name] = min(self.rows[part.name], max(self._capacity(part, key), 1))
 
-    def _mend_key(self, part: Part, key: FiniteKey) -> None:
+    def _satisfy_key(self, part: Part, key: FiniteKey) -> None:
         rows, most = self.rows[part.name], self._capacity(part, key)
         if rows <= most:
             return
@@ -215,7 +224,7 @@ class _Reconciliation:
                 f"Ask for fewer with --rows {part.table}=N, or for more rows in its parents."
             )
 
-    def _mend_link(self, part: Part, link: Link) -> None:
+    def _satisfy_link(self, part: Part, link: Link) -> None:
         if link.role == "anchor" or link.parent == part.name or not link.share:
             return
         parent = self.parts[link.parent]

@@ -1,4 +1,4 @@
-"""How a search that finds too few rows explains itself."""
+"""Estimates the acceptance rate of rejection sampling, for the error that says that too few rows were found."""
 
 import math
 from collections.abc import Iterable
@@ -8,12 +8,12 @@ import numpy as np
 
 from tablekin.errors import TablekinError
 from tablekin.planning.plan import Part
-from tablekin.sampling.conditional.resample_to_weights import Thinning
+from tablekin.sampling.conditional.resample_to_weights import WeightResampler
 
 
 @dataclass
-class Odds:
-    """How many rows were tested, and how many passed, by table and stage."""
+class AcceptanceRate:
+    """The numbers of rows that were tested and that passed, by table and stage."""
 
     tested: dict[tuple[str, bool], float] = field(default_factory=dict)
     passed: dict[tuple[str, bool], float] = field(default_factory=dict)
@@ -22,17 +22,21 @@ class Odds:
         self.tested[key], self.passed[key] = self.tested.get(key, 0) + tested, self.passed.get(key, 0) + passed
 
     def __str__(self) -> str:
-        """A test that no row passed has, with 95% confidence, a chance under 3 in the number tested."""
+        """A test that no row passed has, with 95% confidence, a chance under 3 / tested (rule of three)."""
         chances = [self.passed[key] / tested or min(3 / tested, 1) for key, tested in self.tested.items() if tested]
         return f"{'' if all(self.passed.values()) else 'under '}{math.prod(chances):.2g}"
 
 
-def too_few_rows(unit: Part, aims: str, odds: Odds, thinnings: Iterable[Thinning], possible: int) -> TablekinError:
+def too_few_rows(
+    unit: Part, aims: str, acceptance: AcceptanceRate, resamplers: Iterable[WeightResampler], possible: int
+) -> TablekinError:
     """`possible` is about how many rows of the unit could be had."""
-    chance = str(odds)
-    for thinning in (each for each in thinnings if each.histogram and each.natural.any()):
-        share = _scarcest_share(thinning)
-        chance = f"{chance}, and that of the scarcest bin {share}" if odds.tested else f"{share} for the scarcest bin"
+    chance = str(acceptance)
+    for resampler in (each for each in resamplers if each.histogram and each.natural.any()):
+        share = _scarcest_share(resampler)
+        chance = (
+            f"{chance}, and that of the scarcest bin {share}" if acceptance.tested else f"{share} for the scarcest bin"
+        )
     remedy = (
         f"About {possible:,} {unit.label} of {unit.table!r} can be had: ask for fewer, raise "
         "`sampling.spare_rows`, or put the column first when fitting, with `ordering.first`."
@@ -43,7 +47,7 @@ def too_few_rows(unit: Part, aims: str, odds: Odds, thinnings: Iterable[Thinning
     )
 
 
-def _scarcest_share(thinning: Thinning) -> str:
-    found = thinning.natural / thinning.natural.sum()
-    scarcest = found[np.argmax(thinning.shares / found.clip(1e-12))]
-    return f"{scarcest:.2g}" if scarcest else f"under {min(3 / thinning.seen, 1):.2g}"
+def _scarcest_share(resampler: WeightResampler) -> str:
+    found = resampler.natural / resampler.natural.sum()
+    scarcest = found[np.argmax(resampler.shares / found.clip(1e-12))]
+    return f"{scarcest:.2g}" if scarcest else f"under {min(3 / resampler.seen, 1):.2g}"

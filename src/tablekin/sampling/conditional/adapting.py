@@ -1,4 +1,7 @@
-"""Changes to the plan for a steered sample. None of them touches what a network sees."""
+"""Adapts the plan to conditions and given rows: relaxes child bounds, and adds look-ahead constraints.
+
+None of these changes touches what a network sees.
+"""
 
 from collections.abc import Collection, Iterator, Mapping
 
@@ -6,23 +9,23 @@ from tablekin.expressions.ast import Term, balanced, call, needs, substitute
 from tablekin.planning.plan import Choice, Constraint, Draw, Holds, Link, Part, Plan, Unique
 from tablekin.planning.rules.bounds import bounds
 from tablekin.planning.rules.constraints import definitions
+from tablekin.sampling.conditional.given_frames import KEPT, observed_mask
 from tablekin.sampling.conditional.rejection_groups import is_rationed
-from tablekin.sampling.conditional.seed_frames import KEPT, observed_mask
 from tablekin.tables.frames import Frame
 
 
 def adapted(plan: Plan, given: Mapping[str, Frame], selected: Collection[str]) -> Plan:
-    steered, parts = {*given, *selected}, {}
+    conditioned, parts = {*given, *selected}, {}
     for name, part in plan.parts.items():
-        if part.owner and part.owner.parent in steered:
-            steered.add(name)
-        if name in steered:
+        if part.owner and part.owner.parent in conditioned:
+            conditioned.add(name)
+        if name in conditioned:
             links = [
                 link if _is_free_tie(part, link, given) else _relaxed(link, name in given, name in selected)
                 for link in part.links
             ]
             part = part.model_copy(update={"links": tuple(links)})
-        parts[name] = _with_foresight(part, given[name]) if name in given else part
+        parts[name] = _with_lookahead(part, given[name]) if name in given else part
     return plan.model_copy(update={"parts": parts})
 
 
@@ -40,7 +43,7 @@ def _relaxed(link: Link, is_given: bool, is_selected: bool) -> Link:
     return link.model_copy(update={"low": 0, "high": None if is_selected and not is_rationed(link) else link.high})
 
 
-def _with_foresight(part: Part, frame: Frame) -> Part:
+def _with_lookahead(part: Part, frame: Frame) -> Part:
     """A rule stands on its last column. Where that one is given, the gaps before it have to keep the rule."""
     order = [step.column for step in part.steps]
     known = {name for name in order if observed_mask(name) in frame.numbers}

@@ -1,4 +1,4 @@
-"""Real rows with gaps: draws only what the given tables need, and none of their descendants."""
+"""Fills the gaps of given tables, or gives class probabilities. It draws their ancestors, and no descendants."""
 
 import logging
 from dataclasses import replace
@@ -10,27 +10,35 @@ from tablekin.columns.codecs import Category
 from tablekin.errors import TablekinError
 from tablekin.kinds import Kind
 from tablekin.planning.plan import Plan
-from tablekin.sampling.conditional.guides import code_values
-from tablekin.sampling.conditional.impute_rows import CHANCES, Question
-from tablekin.sampling.conditional.seed_frames import GIVEN_ROW
-from tablekin.sampling.database import Start
+from tablekin.sampling.conditional.given_frames import GIVEN_ROW
+from tablekin.sampling.conditional.guides import ClassQuery, code_values
+from tablekin.sampling.conditional.impute_rows import CHANCES
+from tablekin.sampling.database import DatabaseSampler
+from tablekin.sampling.output.inverse import restore
+from tablekin.sampling.request import Request
+from tablekin.sampling.state import Networks
 from tablekin.tables.keys import Database
 
 logger = logging.getLogger(__name__)
 
 
-def complete(start: Start) -> Database:
-    """The tables that the user gave."""
-    draft = start.draft(lambda _: _needed(start.order.plan, set(start.placed)), start.steers())
-    for warning in draft.warnings:
+def complete(request: Request, networks: Networks) -> Database:
+    """The given tables with their gaps filled, in the source's types."""
+    sampler = DatabaseSampler(request, networks)
+    state = sampler.draw(lambda _: _needed(request.plan, set(sampler.observed)), sampler.conditionings())
+    for warning in state.warnings:
         logger.warning("%s", warning)
-    return start.tables(draft, start.given.extras)
+    return {
+        name: restore(name, table, request.plan, request.codecs, request.copied, request.seed)
+        for name, table in sampler.tables(state, request.given.extras).items()
+    }
 
 
-def class_chances(start: Start, table: str, column: str) -> tuple[pa.Array, np.ndarray]:
-    """The column's classes, and [rows, classes] their chances in each given row."""
-    part = start.order.plan.parts[table]
-    codec = start.order.read.values.fitted[table].codecs.get(column)
+def class_chances(request: Request, networks: Networks, table: str, column: str) -> tuple[pa.Array, np.ndarray]:
+    """The classes of a column that the given rows lack, and [rows, classes] their probabilities."""
+    sampler = DatabaseSampler(request, networks)
+    part = sampler.request.plan.parts[table]
+    codec = sampler.request.codecs[table].codecs.get(column)
     values, is_single = code_values(codec) if codec and part.columns[column].kind != Kind.ID else (np.empty(0), None)
     possible = codec.digits[0].possible[:-1] if codec else None
     classes = np.empty(0)
@@ -43,10 +51,10 @@ def class_chances(start: Start, table: str, column: str) -> tuple[pa.Array, np.n
             f"Column {column!r} of table {table!r} has no classes that the model draws. Choose a category, a boolean "
             "or a number with few values, which is no key and varies within an entity."
         )
-    steers = start.steers()
-    steers[table] = replace(steers[table], question=Question(column, classes))
-    frame = start.draft(lambda _: _needed(start.order.plan, set(start.placed)), steers).frames[table]
-    return start.order.read(classes, part, column), frame.codes[CHANCES][np.argsort(frame.numbers[GIVEN_ROW])]
+    conditionings = sampler.conditionings()
+    conditionings[table] = replace(conditionings[table], query=ClassQuery(column, classes))
+    frame = sampler.draw(lambda _: _needed(request.plan, set(sampler.observed)), conditionings).frames[table]
+    return sampler.request.read(classes, part, column), frame.codes[CHANCES][np.argsort(frame.numbers[GIVEN_ROW])]
 
 
 def _needed(plan: Plan, names: set[str]) -> list[str]:

@@ -19,7 +19,7 @@ from tablekin.tokenization import TableCodecs
 
 @dataclass
 class Given:
-    """By part. Parents that only the keys imply are there too, with just those columns."""
+    """The user's rows, by part. Parents that only their keys imply are there too, with just those columns."""
 
     rows: dict[str, int] = field(default_factory=dict)
     columns: dict[str, dict[str, pa.ChunkedArray]] = field(default_factory=dict)

@@ -1,6 +1,8 @@
-"""A guide tilts the draw of one column towards what is wanted. A row's weight then undoes the tilt."""
+"""What a draw is conditioned on, and the guides that tilt it: proposal distributions for importance sampling."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,7 +11,10 @@ from tablekin.columns.codecs import Category, Codec, Limits, Number, Presence
 
 @dataclass(frozen=True)
 class Guide:
-    """It may let through what is not wanted, but never keeps out what is."""
+    """A tilt of one column's draw towards the wanted values, which the row's importance weight undoes.
+
+    It may let through what is not wanted, but never keeps out what is.
+    """
 
     factors: np.ndarray  # for each code of the first digit
     low: float = -np.inf
@@ -27,6 +32,23 @@ class Guide:
             return factors
         limits = Limits(np.full(rows, self.low), np.full(rows, self.high))
         return factors * bins.allowed(*codec.digit_limits(leading, limits))
+
+
+class ClassQuery(NamedTuple):
+    """A request for the probability of each of these values of a column, in each given row."""
+
+    column: str
+    values: np.ndarray
+
+
+@dataclass(frozen=True)
+class Conditioning:
+    """The ways in which a part's draw differs from a plain sample."""
+
+    is_fair: bool = True  # whether the rows' parents are a fair sample, so that the real shares apply
+    guides: Mapping[str, Guide] = field(default_factory=dict)
+    query: ClassQuery | None = None
+    weighs: bool = False  # whether each given row's log weight is to be the likelihood of all its cells
 
 
 def code_values(codec: Codec) -> tuple[np.ndarray, np.ndarray]:

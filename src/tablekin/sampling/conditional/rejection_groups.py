@@ -1,4 +1,4 @@
-"""Which parts are drawn again and again, until enough of their rows meet the conditions and the weights."""
+"""Finds the parts that rejection sampling must draw together: the transitive closure of what each test reads."""
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -23,7 +23,9 @@ WORTH_GUIDING = 0.1  # what is commoner is simply drawn and tested, which keeps 
 
 
 @dataclass(frozen=True)
-class Selection:
+class RejectionGroup:
+    """Parts that are drawn and rejected together, with the conditions and weights that they must meet."""
+
     parts: tuple[str, ...]  # in the plan's order
     root: str  # at the top of the families
     unit: str  # the part whose size is the one that was asked for
@@ -45,8 +47,8 @@ class Selection:
 
 
 @dataclass
-class _Reach:
-    """What must be drawn before some cells can be read, apart from their rows and ancestors."""
+class _Dependencies:
+    """The parts that must be drawn before some cells can be read, apart from the cells' rows and ancestors."""
 
     parts: set[str]
     sums: set[tuple[str, str]] = field(default_factory=set)  # as part and column
@@ -69,14 +71,14 @@ class _Reach:
                 self.add(plan, plan.parts[total.child], Cell(column=name))
 
 
-def find_selections(
+def find_rejection_groups(
     plan: Plan,
     codecs: dict[str, TableCodecs],
     settings: SamplingSettings,
     frames: Mapping[str, Frame],
     given: Collection[str],
     read: Reader,
-) -> list[Selection]:
+) -> list[RejectionGroup]:
     finder = _Finder(plan, by_part(codecs), settings, frames, given)
     conditions = parse_conditions(settings.where, plan, codecs) if settings.where else []
     for condition in conditions:
@@ -85,14 +87,14 @@ def find_selections(
     for table, weighting in settings.weights.items():
         finder.add_weights(learned_part(plan.parts, table), weighting)
     groups: list[tuple[set[str], set[str]]] = []
-    for table in finder.reaches:
+    for table in finder.dependencies:
         tables, parts = {table}, finder.redrawn({table})
         while met := [group for group in groups if group[1] & parts]:
             groups = [group for group in groups if group not in met]
             tables = tables.union(*(theirs for theirs, _ in met))
             parts = finder.redrawn(tables)
         groups.append((tables, parts))
-    return [finder.selection(tables, parts) for tables, parts in groups]
+    return [finder.group(tables, parts) for tables, parts in groups]
 
 
 def is_rationed(link: Link) -> bool:
@@ -108,6 +110,8 @@ def _binding_terms(part: Part) -> Iterator[Term]:
 
 
 class _Finder:
+    """The builder of rejection groups, which is handed one condition or weighting at a time."""
+
     def __init__(
         self,
         plan: Plan,
@@ -117,7 +121,7 @@ class _Finder:
         given: Collection[str],
     ) -> None:
         self.plan, self.codecs, self.settings, self.frames, self.given = plan, codecs, settings, frames, given
-        self.reaches: dict[str, _Reach] = {}
+        self.dependencies: dict[str, _Dependencies] = {}
         self.conditions: list[tuple[Condition, bool]] = []  # and whether the table's own rows decide it
         self.weights: dict[str, tuple[Weighting, Histogram | None]] = {}
         self.guides: dict[str, dict[str, Guide]] = {name: {} for name in plan.parts}
@@ -145,7 +149,7 @@ class _Finder:
 
     def redrawn(self, tables: set[str]) -> set[str]:
         """The families of these tables, and the parents that two draws of them could not share."""
-        order, parts = list(self.plan.parts), set().union(*(self.reaches[table].parts for table in tables))
+        order, parts = list(self.plan.parts), set().union(*(self.dependencies[table].parts for table in tables))
         earlier, before = order[: max(map(order.index, parts)) + 1], set[str]()
         while parts != before:
             before = set(parts)
@@ -161,7 +165,7 @@ class _Finder:
             )
         return parts
 
-    def selection(self, tables: set[str], parts: set[str]) -> Selection:
+    def group(self, tables: set[str], parts: set[str]) -> RejectionGroup:
         ordered = tuple(name for name in self.plan.parts if name in parts)
         chains = [list(self._chain(self.plan.parts[name])) for name in ordered if name in tables]
         root, named = chains[0][-1], [name for name in ordered if name in self.settings.rows]
@@ -182,9 +186,9 @@ class _Finder:
         tied = {
             (part.name, link.name) for part, link in links if link.role == "pointer" and link.low and self._is_own(link)
         }
-        reads_deferred = any(self.reaches[table].deferred for table in tables)
+        reads_deferred = any(self.dependencies[table].deferred for table in tables)
         loose = {(part.name, link.name) for part, link in links if self._is_loose(part, link, parts)}
-        return Selection(
+        return RejectionGroup(
             parts=ordered,
             root=root.name,
             unit=named[0] if named else root.name,
@@ -193,7 +197,7 @@ class _Finder:
             conditions=conditions,
             weights={table: each for table, each in self.weights.items() if table in tables},
             guides=self._worthwhile(root),
-            summed=frozenset(name for table in tables for name, _ in self.reaches[table].sums),
+            summed=frozenset(name for table in tables for name, _ in self.dependencies[table].sums),
             reads_deferred=reads_deferred,
         )
 
@@ -210,11 +214,11 @@ class _Finder:
 
     def _read(self, part: Part, cells: list[tuple[Part, Cell]]) -> bool:
         """Notes what a table's test reads, and says whether that is there once the table is."""
-        own, whole = _Reach({part.name}), self.reaches.setdefault(part.name, _Reach({part.name}))
+        own, whole = _Dependencies({part.name}), self.dependencies.setdefault(part.name, _Dependencies({part.name}))
         for start, cell in cells:
             own.add(self.plan, start, cell)
             whole.add(self.plan, start, cell)
-        return own == _Reach({part.name})
+        return own == _Dependencies({part.name})
 
     def _guide(self, part: Part, column: str, guide: Guide) -> None:
         guides = self.guides[part.name]

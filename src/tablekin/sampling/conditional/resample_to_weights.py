@@ -1,19 +1,19 @@
-"""Throws rows of one table away, so that those which stay follow its weights."""
+"""Makes a table follow its weights: rejection by weight, then stratified subsampling of cells. O(rows log rows)."""
 
 import numpy as np
 
 from tablekin.planning.plan import Part
 from tablekin.planning.weighting.settings import Weighting
 from tablekin.planning.weighting.weights import Histogram, ready_weights
-from tablekin.sampling.conditional.impute_rows import LOG_WEIGHT
+from tablekin.sampling.conditional.importance import importance_weights
 from tablekin.sampling.decoding.categorical import stratified
 from tablekin.tables.frames import View, as_rows, occurrence
 
 SLACK, MISSED = 0.002, 0.01  # of a share
 
 
-class Thinning:
-    """It sees one round after another. Without a histogram, all rows are in one cell."""
+class WeightResampler:
+    """The choice of the rows of one table that stay, round after round. Without a histogram, there is one cell."""
 
     def __init__(self, part: Part, weighting: Weighting | None = None, histogram: Histogram | None = None) -> None:
         self.part, self.weighting, self.histogram = part, weighting, histogram
@@ -32,15 +32,15 @@ class Thinning:
     def cells(self, rows: View) -> np.ndarray:
         return self.histogram.cells(rows) if self.histogram else np.zeros(len(rows), np.int64)
 
-    def weigh(self, rows: View, rng: np.random.Generator) -> np.ndarray:
+    def accept_by_weight(self, rows: View, rng: np.random.Generator) -> np.ndarray:
         """Each row stays by the chance of its weight, against the heaviest in its cell."""
-        cells, weights = self.cells(rows), guide_weights(rows)
+        cells, weights = self.cells(rows), importance_weights(rows)
         if self.weighting and self.weighting.column:
             weights = weights * ready_weights(self.weighting, self.part, rows)
         np.maximum.at(self.heaviest, cells, weights)
         return stratified(len(rows), rng) * self.heaviest[cells] < weights
 
-    def balance(self, rows: View, earlier: View, rng: np.random.Generator) -> np.ndarray:
+    def match_shares(self, rows: View, earlier: View, rng: np.random.Generator) -> np.ndarray:
         """As many rows stay, with the `earlier` ones, as the scarcest cell allows."""
         cells, size = self.cells(rows), len(self.natural)
         found, kept = np.bincount(cells, minlength=size), np.bincount(self.cells(earlier), minlength=size)
@@ -56,7 +56,7 @@ class Thinning:
         cells = self.cells(rows)
         return (occurrence(cells) + 0.5) / self.shares[cells].clip(1e-12)
 
-    def even_out(self, rows: View, rng: np.random.Generator) -> np.ndarray:
+    def trim_to_shares(self, rows: View, rng: np.random.Generator) -> np.ndarray:
         """After whole families were taken, a few more rows go. Each family keeps one."""
         cells, shares = self.cells(rows), self.shares
         found, order = np.bincount(cells, minlength=len(shares)), rng.permutation(len(rows))
@@ -81,7 +81,3 @@ class Thinning:
         if np.abs(found - self.shares).max() > MISSED + 1 / len(rows):
             reasons.append("there are too few rows, or too few in a family")
         return [f"Table {self.part.table!r} misses its target shares: {reason}." for reason in reasons]
-
-
-def guide_weights(rows: View) -> np.ndarray:
-    return np.exp(rows[LOG_WEIGHT]) if LOG_WEIGHT in rows.frame.numbers else np.ones(len(rows))

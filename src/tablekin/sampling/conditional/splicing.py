@@ -1,4 +1,4 @@
-"""Takes rows out of frames, and puts frames end to end, with the links between them following."""
+"""Filters and concatenates frames, and renumbers the links between them. O(rows)."""
 
 from collections.abc import Mapping, Sequence
 
@@ -25,7 +25,7 @@ def shallow(frame: Frame) -> Frame:
     return Frame(frame.parents, dict(frame.numbers), dict(frame.codes))
 
 
-def thinned(plan: Plan, frames: Mapping[str, Frame], kept: Mapping[str, np.ndarray]) -> Frames:
+def filtered(plan: Plan, frames: Mapping[str, Frame], kept: Mapping[str, np.ndarray]) -> Frames:
     """The frames that have a mask, without the rows that it leaves out. A link to such a row becomes missing."""
     places = {name: np.where(mask, mask.cumsum() - 1, -1) for name, mask in kept.items()}
     result = {}

@@ -1,1 +1,1 @@
-"""Draws a part's rows field by field, within their constraints."""
+"""Constrained decoding: draws a part's rows field by field, within their constraints."""

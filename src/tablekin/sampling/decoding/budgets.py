@@ -1,4 +1,4 @@
-"""Keeps the sum over each parent's rows within a limit, while those rows are drawn."""
+"""Keeps the sum over each parent's rows within a limit: greedy allocation, with a reserve for rows to come. O(rows)."""
 
 import numpy as np
 import pandas as pd
@@ -6,6 +6,7 @@ import pandas as pd
 from tablekin.expressions.rules.rule import Budget
 from tablekin.planning.plan import Part, Spend
 from tablekin.planning.rules.constraints import constraints_of
+from tablekin.sampling.decoding.checks import Check
 from tablekin.tables.frames import View
 
 DECIMALS = 8  # as in the sums that are filled in
@@ -21,36 +22,39 @@ def affordable_rows(budget: Budget, parents: View) -> np.ndarray:
     return np.maximum(np.ceil(rows) - 1 if budget.strict else np.floor(rows), 0)
 
 
-class Ledger:
-    """What each parent has spent, and how many of its rows are still to come, where they are seated in advance."""
+class BudgetCheck(Check):
+    """A budget's running account: what each parent has spent and, if known, how many of its rows are to come."""
 
-    def __init__(self, budget: Budget, rows: View, is_seated: bool) -> None:
-        self.budget, self.step = budget, int(is_seated)
+    def __init__(self, budget: Budget, rows: View, parents_known: bool) -> None:
+        self.budget, self.step = budget, int(parents_known)
         size = len(rows.follow(*budget.path).frame) + 1
         self.spent = np.zeros(size)
-        self.to_come = np.bincount(self._parents(rows), minlength=size) if is_seated else np.ones(size, np.int64)
+        self.to_come = np.bincount(self._parents(rows), minlength=size) if parents_known else np.ones(size, np.int64)
 
     def allowance(self, view: View) -> np.ndarray:
-        """What a row should cost at most. The rest keep more than the least, or they would be squeezed against it."""
+        """What a row should cost at most. Later rows keep more than the least cost, or all would have exactly that."""
         left, parents = self._left(view), self._parents(view)
         to_come = self.to_come[parents]
         side_by_side, fair = np.minimum(np.bincount(parents)[parents], to_come), left / to_come
         reserve = np.minimum(fair, (self.budget.least + np.minimum(fair, self.budget.usual)) / 2)
         return ((left - (to_come - side_by_side) * reserve) / side_by_side).round(DECIMALS)
 
-    def can_pay(self, view: View) -> np.ndarray:
+    def admits(self, view: View) -> np.ndarray:
         return self._fits(view, self._costs(view), 1)
 
-    def pay(self, view: View) -> np.ndarray:
+    def claim(self, view: View) -> np.ndarray:
         """Siblings pay in turn, up to the first that cannot."""
         parents, costs = self._parents(view), pd.Series(self._costs(view))
         turns = costs.groupby(parents)
         fits = self._fits(view, turns.cumsum().to_numpy(), turns.cumcount().to_numpy() * self.step + 1)
         paid = pd.Series(fits).groupby(parents).cummin().to_numpy(bool)
-        self.book(view.take(np.flatnonzero(paid)), 1)
+        self._book(view.take(np.flatnonzero(paid)), 1)
         return paid
 
-    def book(self, view: View, sign: int) -> None:
+    def release(self, view: View) -> None:
+        self._book(view, -1)
+
+    def _book(self, view: View, sign: int) -> None:
         np.add.at(self.spent, self._parents(view), sign * self._costs(view))
         np.add.at(self.to_come, self._parents(view), -sign * self.step)
 

@@ -1,4 +1,4 @@
-"""Draws from logits."""
+"""Categorical sampling from logits, by the inverse CDF with stratified uniforms. O(rows * codes)."""
 
 import math
 from functools import cache
@@ -39,15 +39,14 @@ def choose_any(logits: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return np.minimum(codes, size - 1)
 
 
-def log_total(logits: np.ndarray, factors: np.ndarray) -> np.ndarray:
+def log_sum_exp(logits: np.ndarray, factors: np.ndarray | float = 1.0) -> np.ndarray:
     """The logarithm of each row's sum of `factors * exp(logits)`, and very low for a sum of nothing."""
     top = logits.max(1, keepdims=True)
     return top[:, 0] + np.log((np.exp(np.maximum(logits - top, FLOOR)) * factors).sum(1, dtype=float) + 1e-300)
 
 
-def best_by_chance(log_weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A column for each row, in proportion to its weight."""
-    return (log_weights + rng.gumbel(size=log_weights.shape)).argmax(1)
+def log_probability(logits: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    return logits[np.arange(len(codes)), codes] - log_sum_exp(logits)
 
 
 @cache

@@ -1,34 +1,29 @@
-"""Constraints at work. Each can narrow a value's limits, refuse a proposal, and keep count of what is taken."""
+"""The tests of a proposed value: a condition, a unique key, a parent's existence, and a key's capacity."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
 
 import numpy as np
 
-from tablekin.columns.codecs import Limits
 from tablekin.expressions.ast import call, constants, joined, needs
-from tablekin.expressions.rules.rule import TOTAL, Bound, Budget
-from tablekin.planning.plan import Constraint, Exists, Holds, Spend, Unique
-from tablekin.planning.rules.bounds import bounds
-from tablekin.sampling.decoding.budgets import Ledger
+from tablekin.planning.plan import Exists, Holds, Unique
+from tablekin.sampling.cardinality.key_space import KeyCapacity
 from tablekin.sampling.foreign_keys.groups import Groups, keys_of
-from tablekin.tables.frames import Frame, View, find, occurrence
-from tablekin.tables.grid import Grid
+from tablekin.tables.frames import Frame, View, as_rows, find, occurrence
 
 
-class Check:
-    reads: Collection[str] = ()  # the columns of the row that decide what it admits
+class Check(ABC):
+    """A constraint's test of proposed values, with a count of those that it has accepted if it needs one."""
 
-    def narrow(self, view: View, limits: Limits, grid: Grid) -> Limits:
-        return limits
-
+    @abstractmethod
     def admits(self, view: View) -> np.ndarray:
-        return np.ones(len(view), bool)
+        """Which rows could have what they propose, each taken alone."""
 
     def claim(self, view: View) -> np.ndarray:
         """Which rows get what they propose, given each other."""
         return self.admits(view)
 
-    def release(self, view: View) -> None:
+    def release(self, view: View) -> None:  # noqa: B027
         """Takes back what these rows claimed."""
 
     def suggest(self, view: View, rng: np.random.Generator) -> np.ndarray | None:
@@ -37,8 +32,10 @@ class Check:
 
 
 class ConditionCheck(Check):
+    """A condition that must not be false."""
+
     def __init__(self, holds: Holds) -> None:
-        self.condition, self.reads, self.discovered = holds.condition, needs(holds.condition), holds.discovered
+        self.condition, self.discovered = holds.condition, holds.discovered
 
     def admits(self, view: View) -> np.ndarray:
         return self.condition(view) != 0
@@ -46,53 +43,20 @@ class ConditionCheck(Check):
     def suggest(self, view: View, rng: np.random.Generator) -> np.ndarray | None:
         """A list of numbers names its own values, which may all be too rare to have been learned."""
         options, values = joined(self.condition, "or"), list(constants(self.condition))
-        column = next(iter(self.reads))
+        column = next(iter(needs(self.condition)))
         is_list = len(options) > 1 and options == [call("=", column, value) for value in values]
         return rng.choice(values, len(view)) if is_list else None
 
 
-class BoundCheck(Check):
-    def __init__(self, bound: Bound) -> None:
-        self.bound = bound
-
-    def narrow(self, view: View, limits: Limits, grid: Grid) -> Limits:
-        bound, limit = self.bound, self.bound.limit(view)
-        if bound.side == "low":
-            narrowed = Limits(np.fmax(limits.low, grid.above(limit) if bound.strict else limit), limits.high)
-        else:
-            narrowed = Limits(limits.low, np.fmin(limits.high, grid.below(limit) if bound.strict else limit))
-        return Limits(*np.where(grid.up(narrowed.low) <= narrowed.high, narrowed, limits))
-
-
-class BudgetCheck(Check):
-    def __init__(self, spend: Spend, ledgers: dict[Budget, Ledger]) -> None:
-        self.spend, self.ledgers, self.reads = spend, ledgers, needs(spend.budget.term)
-
-    def narrow(self, view: View, limits: Limits, grid: Grid) -> Limits:
-        view = view.proposing({TOTAL: self._ledger(view).allowance(view)})
-        return Checks([BoundCheck(bound) for bound in self.spend.bounds]).narrow(view, limits, grid)
-
-    def admits(self, view: View) -> np.ndarray:
-        return self._ledger(view).can_pay(view) if self.spend.pays else super().admits(view)
-
-    def claim(self, view: View) -> np.ndarray:
-        return self._ledger(view).pay(view) if self.spend.pays else super().admits(view)
-
-    def release(self, view: View) -> None:
-        if self.spend.pays:
-            self._ledger(view).book(view, -1)
-
-    def _ledger(self, view: View) -> Ledger:
-        if (budget := self.spend.budget) not in self.ledgers:
-            self.ledgers[budget] = Ledger(budget, View.whole(view.frames, view.name), self.spend.seated)
-        return self.ledgers[budget]
-
-
 class UniqueCheck(Check):
-    """Taken keys are kept as sorted runs that double in length, with +1 for a claim and -1 for a release."""
+    """A unique key.
+
+    Taken keys are kept as in a log-structured merge tree: sorted runs that double in length, with +1 for a claim and -1
+    for a release. A look-up costs O(log² rows).
+    """
 
     def __init__(self, unique: Unique) -> None:
-        self.key, self.reads = unique.key, needs(*unique.key)
+        self.key = unique.key
         self.runs: list[tuple[np.ndarray, np.ndarray]] = []
 
     def admits(self, view: View) -> np.ndarray:
@@ -125,9 +89,10 @@ class UniqueCheck(Check):
 
 
 class ParentCheck(Check):
+    """A foreign key's first columns, which must leave some parent to point at."""
+
     def __init__(self, exists: Exists, frames: Mapping[str, Frame]) -> None:
         self.match, self.parents = exists.match, View.whole(frames, exists.parent)
-        self.reads = needs(*self.match.ours)
         self.complete = Groups(self.match.theirs, self.parents)
         self.so_far = Groups(self.match.theirs[:-1], self.parents)
 
@@ -140,73 +105,21 @@ class ParentCheck(Check):
         return self.match.theirs[-1](parents)
 
 
-class Checks(Check):
-    """All the constraints of one step. Where bounds conflict, the earlier one wins."""
+class CapacityCheck(Check):
+    """A limit on how often each value of a column occurs, so that the rest of its key can still differ."""
 
-    def __init__(self, checks: Sequence[Check]) -> None:
-        self.checks = checks
-
-    @classmethod
-    def of(
-        cls, constraints: Sequence[Constraint], frames: Mapping[str, Frame], ledgers: dict[Budget, Ledger]
-    ) -> "Checks":
-        """The steps of a part share its `ledgers`."""
-        return cls([_check(constraint, frames, ledgers) for constraint in constraints])
-
-    def __iter__(self) -> Iterator[Check]:
-        return iter(self.checks)
-
-    def fallbacks(self, column: str) -> Iterator["Checks"]:
-        """Without one discovered rule and its bounds, for each of them, and then without all that nobody declared."""
-        rules = {each: list(bounds(each.condition, column)) for each in self if isinstance(each, ConditionCheck)}
-        steering = [each for each in self if isinstance(each, BoundCheck)]
-        discovered = [rule for rule in rules if rule.discovered]
-        needed = [bound for rule in rules if not rule.discovered for bound in rules[rule]]
-        spare = [each for each in steering if each.bound not in needed]
-        options = [[rule, *(each for each in spare if each.bound in rules[rule])] for rule in reversed(discovered)]
-        for lifted in filter(None, [*options, [*discovered, *spare]]):
-            yield Checks([check for check in self if check not in lifted])
-
-    def narrow(self, view: View, limits: Limits, grid: Grid) -> Limits:
-        for check in self.checks:
-            limits = check.narrow(view, limits, grid)
-        return limits
+    def __init__(self, capacity: KeyCapacity) -> None:
+        self.column = capacity.column
+        self.room = np.append(np.full(capacity.values, capacity.rows_each), np.inf)  # missing is never full
 
     def admits(self, view: View) -> np.ndarray:
-        return np.all([super().admits(view), *(check.admits(view) for check in self.checks)], axis=0)
+        return self.room[as_rows(view[self.column])] > 0
 
     def claim(self, view: View) -> np.ndarray:
-        won = np.ones(len(view), bool)
-        for done, check in enumerate(self.checks):
-            contenders = np.flatnonzero(won)
-            if len(losers := contenders[~check.claim(view.take(contenders))]):
-                won[losers] = False
-                for earlier in self.checks[:done]:
-                    earlier.release(view.take(losers))
+        values = as_rows(view[self.column])
+        won = occurrence(values) < self.room[values]
+        np.subtract.at(self.room, values[won], 1)
         return won
 
-    def impose(self, view: View) -> None:
-        """Counts values that stay even where a check refuses them."""
-        for check in self.checks:
-            check.claim(view)
-
     def release(self, view: View) -> None:
-        for check in self.checks:
-            check.release(view)
-
-    def suggest(self, view: View, rng: np.random.Generator) -> np.ndarray | None:
-        return next((values for check in self.checks if (values := check.suggest(view, rng)) is not None), None)
-
-
-def _check(constraint: Constraint, frames: Mapping[str, Frame], ledgers: dict[Budget, Ledger]) -> Check:
-    match constraint:
-        case Holds():
-            return ConditionCheck(constraint)
-        case Bound():
-            return BoundCheck(constraint)
-        case Spend():
-            return BudgetCheck(constraint, ledgers)
-        case Unique():
-            return UniqueCheck(constraint)
-        case Exists():
-            return ParentCheck(constraint, frames)
+        np.add.at(self.room, as_rows(view[self.column]), 1)

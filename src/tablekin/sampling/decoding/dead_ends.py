@@ -1,4 +1,4 @@
-"""What to tell the user of rows that met a dead end: the rules that gave way, and the constraints that did not."""
+"""Messages about rows that met a dead end: the rules that were relaxed, and the constraints that could not be."""
 
 from collections.abc import Collection, Iterator
 
@@ -11,7 +11,7 @@ from tablekin.sampling.decoding.rows import RowDrawer
 
 def broken_rules(rows: RowDrawer, reading: str | None = None) -> list[str]:
     """A warning for each discovered rule that gave way: any, or those that are `reading` one link."""
-    if not rows.has_yielded:
+    if not rows.has_relaxed:
         return []
     rules = [each for each in conditions_of(rows.part) if each.discovered]
     return [

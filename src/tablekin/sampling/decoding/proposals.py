@@ -1,6 +1,7 @@
-"""What the network proposes for one column: a shortcut, or a value digit by digit."""
+"""Proposes values for one column: a shortcut, or ancestral sampling digit by digit. One network call for each digit."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -9,8 +10,8 @@ import numpy as np
 from tablekin.columns.codecs import Bins, Limits
 from tablekin.sampling.conditional.guides import Guide
 from tablekin.sampling.decoding import calibrate_marginals
-from tablekin.sampling.decoding.categorical import choose, choose_any, log_total
-from tablekin.sampling.decoding.checks import Checks
+from tablekin.sampling.decoding.categorical import choose, choose_any, log_sum_exp
+from tablekin.sampling.decoding.step_checks import StepChecks
 from tablekin.tables.frames import View
 from tablekin.tokenization.fields import DrawFields
 
@@ -24,7 +25,7 @@ Logits = Callable[[np.ndarray], np.ndarray]  # of the rows that are asked for
 
 
 class StepInputs(NamedTuple):
-    """Some rows, as they stand before one column."""
+    """The rows of a batch as they stand before one column: their values, the network's state, and their limits."""
 
     view: View
     state: "State"
@@ -39,30 +40,34 @@ class StepInputs(NamedTuple):
 
 
 class Proposal(NamedTuple):
+    """A value for each row, with its importance weight."""
+
     values: np.ndarray
     log_weights: np.ndarray  # which undo the guide and the limits; zero without a guide
 
 
+@dataclass
 class Proposer:
-    """With `sieve`, it draws among the codes that the checks would admit. Otherwise it only heeds limits."""
+    """The proposal distribution of one column: the network's, within the limits and tilted by a guide."""
 
-    def __init__(self, fields: DrawFields, decoder: "Decoding", checks: Checks, rng: np.random.Generator) -> None:
-        self.fields, self.decoder, self.checks, self.rng = fields, decoder, checks, rng
-        self.step, self.codec, self.column = fields.step, fields.codec, fields.step.column
-        self.keeps_shares, self.balances = (
-            False,
-            [calibrate_marginals.Balance(bins.shares) for bins in self.codec.digits],
-        )
+    fields: DrawFields
+    decoder: "Decoding"
+    checks: StepChecks
+    rng: np.random.Generator
+
+    def __post_init__(self) -> None:
+        self.step, self.codec, self.column = self.fields.step, self.fields.codec, self.fields.step.column
+        self.keeps_shares = False
+        self.calibrations = [calibrate_marginals.MarginalCalibration(bins.shares) for bins in self.codec.digits]
 
     def step_inputs(self, view: View, state: "State") -> StepInputs:
-        limits = self.checks.narrow(view, Limits.none(len(view)), self.codec.grid)
-        return StepInputs(view, state, limits, self.fields.reference_digits(view))
+        return StepInputs(view, state, self.checks.limits(view, self.codec.grid), self.fields.reference_digits(view))
 
-    def propose(self, step_inputs: StepInputs, guide: Guide | None, masked: bool) -> Proposal:
-        """The step_inputs's state stays as it is."""
+    def propose(self, inputs: StepInputs, guide: Guide | None, masked: bool) -> Proposal:
+        """If `masked`, only codes that the checks would admit are drawn. The network's state stays as it is."""
         if not self.step.shortcuts:
-            return self._draw_digits(step_inputs, guide, masked)
-        view, limits = step_inputs.view, step_inputs.limits
+            return self._draw_digits(inputs, guide, masked)
+        view, limits = inputs.view, inputs.limits
         options = np.column_stack([np.full(len(view), np.nan), *(term(view) for term in self.step.shortcuts)])
         low, high = self.codec.span
         allowed = (options >= np.fmax(limits.low, low)[:, None]) & (options <= np.fmin(limits.high, high)[:, None])
@@ -70,28 +75,25 @@ class Proposer:
         allowed[:, 0] = True
         choice = np.zeros(len(view), np.int64)
         if len(rows := np.flatnonzero(allowed[:, 1:].any(1))):
-            logits = self.decoder.logits(step_inputs.take(rows).state, self.fields.first, NO_REFERENCES)
+            logits = self.decoder.logits(inputs.take(rows).state, self.fields.first, NO_REFERENCES)
             choice[rows] = choose(logits[:, :-1], allowed[rows], self.rng)
         values, weights = options[np.arange(len(view)), choice], np.zeros(len(view))
         if len(rows := np.flatnonzero(choice == 0)):
-            rest = StepInputs(
-                view.take(rows), step_inputs.state.take(rows), limits.take(rows), step_inputs.references[rows]
-            )
+            rest = StepInputs(view.take(rows), inputs.state.take(rows), limits.take(rows), inputs.references[rows])
             self.decoder.advance(rest.state, self.fields.first, choice[rows], NO_REFERENCES)
             values[rows], weights[rows] = self._draw_digits(rest, guide, masked)
         return Proposal(values, weights)
 
-    def _draw_digits(self, step_inputs: StepInputs, guide: Guide | None, masked: bool) -> Proposal:
-        view, state, limits, references = step_inputs
+    def _draw_digits(self, inputs: StepInputs, guide: Guide | None, masked: bool) -> Proposal:
+        view, state, limits, references = inputs
         leading, weights = np.empty((len(view), 0)), np.zeros(len(view))
         last = max((digit for digit in self.fields.digit_fields if self.codec.is_learned(digit)), default=0)
         for digit, bins in enumerate(self.codec.digits):
             within, uniform = self.codec.digit_limits(leading, limits), self.rng.random(len(view))
             field, near = self.fields.digit_fields.get(digit), self.fields.reference_codes(references, leading)
             is_learned = field is not None and self.codec.is_learned(digit)
-            logits = partial(
-                self._logits_of, StepInputs(view, state, within, near), field if is_learned else None, bins
-            )
+            digit_inputs = StepInputs(view, state, within, near)
+            logits = partial(self._logits_of, digit_inputs, field if is_learned else None, bins)
             if masked or guide:
                 allowed = _allowed(bins, within)
                 if masked:
@@ -104,7 +106,7 @@ class Proposer:
             codes[np.isnan(within.low)] = bins.missing
             leading = np.column_stack([leading, bins.draw(codes, *within, uniform)])
             if field is not None and digit < last:
-                state = state.take(np.arange(len(view))) if state is step_inputs.state else state
+                state = state.take(np.arange(len(view))) if state is inputs.state else state
                 self.decoder.advance(state, field, codes, near)
         return Proposal(self._join(view, leading, limits, masked), weights)
 
@@ -113,7 +115,7 @@ class Proposer:
         bins, applies = self.codec.digits[digit], ~np.isnan(within.low)
         codes = np.zeros(len(applies), np.int64)
         if is_learned and self.keeps_shares and len(rows := np.flatnonzero(applies)) >= calibrate_marginals.MIN_ROWS:
-            codes[rows] = self.balances[digit].draw(logits_of(rows), _allowed(bins, within.take(rows)), self.rng)
+            codes[rows] = self.calibrations[digit].draw(logits_of(rows), _allowed(bins, within.take(rows)), self.rng)
             return codes
         only = np.fmax(within.low, bins.lows[0])
         is_forced = (only == within.high) & ~bins.possible[-1]
@@ -139,13 +141,13 @@ class Proposer:
             return choose(logits, allowed, self.rng), np.zeros(len(logits))
         tilt = np.log(np.where(factors > 0, factors, 1)).astype(np.float32)
         codes = choose(logits + tilt, _narrowed(allowed, factors > 0), self.rng)
-        weights = log_total(logits, factors * allowed) - log_total(logits, bins.possible)
+        weights = log_sum_exp(logits, factors * allowed) - log_sum_exp(logits, bins.possible)
         return codes, weights - tilt[np.arange(len(codes)), codes]
 
-    def _logits_of(self, step_inputs: StepInputs, field: int | None, bins: Bins, rows: np.ndarray) -> np.ndarray:
+    def _logits_of(self, inputs: StepInputs, field: int | None, bins: Bins, rows: np.ndarray) -> np.ndarray:
         if field is None:
             return np.zeros((len(rows), bins.missing + 1), np.float32)
-        view, state, _, near = step_inputs.take(rows)
+        view, state, _, near = inputs.take(rows)
         return self._logits(view, state, field, near)
 
     def _logits(self, view: View, state: "State", field: int, references: np.ndarray) -> np.ndarray:

@@ -1,7 +1,10 @@
-"""Draws the rows of one part: many families side by side, each row step by step."""
+"""Draws the rows of one part autoregressively, many families side by side. This is the row retry loop.
 
-from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+A row that meets a dead end starts again, with rising `Effort`. Without dead ends, the cost is one pass over the steps
+for each batch, and there are at least as many batches as the longest family has rows.
+"""
+
+from collections.abc import Callable, Collection, Iterator
 from enum import IntEnum
 
 import numpy as np
@@ -9,18 +12,16 @@ import numpy as np
 from tablekin.columns.codecs import Presence
 from tablekin.columns.fakers import draw_ordinals
 from tablekin.expressions.ast import Term, needs
-from tablekin.expressions.rules.rule import Budget
 from tablekin.planning.plan import Derive, Draw, Part, Point, Step, Unique, links_into
 from tablekin.planning.rules.constraints import definitions
 from tablekin.sampling.cardinality.counts import reshaped
-from tablekin.sampling.cardinality.key_capacity import crowding_checks
-from tablekin.sampling.conditional.guides import Guide
-from tablekin.sampling.conditional.impute_rows import LOG_WEIGHT, Filler, Question
-from tablekin.sampling.conditional.seed_frames import GIVEN_ROW
-from tablekin.sampling.decoding.budgets import Ledger
-from tablekin.sampling.decoding.checks import Checks
-from tablekin.sampling.decoding.columns import ColumnDrawer, CountDrawer, SeedValues, StandInDrawer
-from tablekin.sampling.foreign_keys.pointers import DeferredDrawer, PointerDrawer, Pointing
+from tablekin.sampling.conditional.given_frames import GIVEN_ROW
+from tablekin.sampling.conditional.guides import Conditioning
+from tablekin.sampling.conditional.importance import LOG_WEIGHT
+from tablekin.sampling.conditional.impute_rows import RowImputer
+from tablekin.sampling.decoding.columns import ColumnDrawer, CountDrawer, Evidence, StandInDrawer
+from tablekin.sampling.decoding.step_checks import StepChecks, compile_checks
+from tablekin.sampling.foreign_keys.pointers import DeferredDrawer, ParentDrawer, PointerDrawer
 from tablekin.tables.frames import PLACE, ROW, Frame, View
 from tablekin.tokenization.encoder import RowEncoder
 from tablekin.tokenization.fields import DrawFields
@@ -28,70 +29,71 @@ from tablekin.training.networks.engine import Decoding, State
 
 MIN_BATCHES_FOR_QUOTAS = 100
 ATTEMPTS, LAST_RESORTS = 3, 12  # the latter are counted from the last one that helped a row
-LAST_RESORTS_ONCE_YIELDED = 2  # a table with one true dead end tends to have many
+LAST_RESORTS_ONCE_RELAXED = 2  # a table with one true dead end tends to have many
 
 
 class Effort(IntEnum):
+    """How far an attempt at a row may depart from what was learned."""
+
     PLAIN = 0
     LAST_RESORT = 1  # values from outside the learned ones, and parents over their bounds
-    YIELDING = 2  # discovered rules, the sort order and observed limits give way
-
-
-@dataclass(frozen=True)
-class Steer:
-    """How a part's rows differ from a plain sample."""
-
-    is_fair: bool = True  # whether their parents are a fair sample, so that the real shares apply
-    guides: Mapping[str, Guide] = field(default_factory=dict)
-    question: Question | None = None
-    weighs: bool = False
+    RELAXED = 2  # discovered rules, the sort order and observed limits give way
 
 
 class RowDrawer:
+    """The sampler of one part's rows, which holds a drawer for each step."""
+
     def __init__(
-        self, encoder: RowEncoder, decoder: Decoding, frames: dict[str, Frame], rng: np.random.Generator, steer: Steer
+        self,
+        encoder: RowEncoder,
+        decoder: Decoding,
+        frames: dict[str, Frame],
+        rng: np.random.Generator,
+        conditioning: Conditioning,
     ) -> None:
         """Values that are in the frame already stay there."""
         self.part, self.encoder, self.decoder, self.frames, self.rng = encoder.part, encoder, decoder, frames, rng
         self.frame = frames[self.part.name]
-        self.frame.numbers = {
-            step.column: np.full(len(self.frame), np.nan) for step in self.part.steps
-        } | self.frame.numbers
-        self.seats = np.arange(len(self.frame))  # where each row was before any was dropped
-        self.has_yielded = False  # whether any row had to go without what nobody declared
+        blank = {step.column: np.full(len(self.frame), np.nan) for step in self.part.steps}
+        self.frame.numbers = blank | self.frame.numbers
+        self.original_rows = np.arange(len(self.frame))  # where each row was before any was dropped
+        self.has_relaxed = False  # whether any row gave up an undeclared constraint
         self.dead_ends: set[str] = set()  # the steps at which rows were lost all the same
-        self.ledgers: dict[Budget, Ledger] = {}
+        checks = compile_checks(self.part, encoder.plan, self.view)
         self.pointers: dict[str, PointerDrawer] = {}
         self.deferred: dict[str, DeferredDrawer] = {}
         for fields in encoder.pointers:
-            tools = (self.view, fields, encoder, decoder, Checks.of(fields.step.constraints, frames, self.ledgers), rng)
+            tools = (self.view, fields, encoder, decoder, checks[fields.step.column], rng)
             if self.part.link(fields.step.column).role == "deferred":
                 self.deferred[fields.step.column] = DeferredDrawer(*tools)
             else:
                 self.pointers[fields.step.column] = PointerDrawer(*tools)
-        counts = {link.count for _, link in links_into(encoder.plan.parts, self.part.name)}
         self.columns = {
-            column: self._column_drawer(fields, counts)
+            column: self._column_drawer(fields, checks[column])
             for column, fields in encoder.steps.items()
             if isinstance(fields, DrawFields)
         }
-        self.drawers: dict[str, ColumnDrawer | Pointing] = {**self.columns, **self.pointers, **self.deferred}
+        self.drawers: dict[str, ColumnDrawer | ParentDrawer] = {**self.columns, **self.pointers, **self.deferred}
         self.lone_keys = {step.column for step in self.part.steps if _is_lone_key(step, self.part)}
-        self._follow(steer)
+        self._condition(conditioning)
 
-    def _follow(self, steer: Steer) -> None:
-        self.filler = None
+    def _condition(self, conditioning: Conditioning) -> None:
+        self.imputer = None
         if GIVEN_ROW in self.frame.numbers:
-            self.filler = Filler(
-                self.part, self.view, self.drawers, self.rng, steer.question, steer.weighs, self.decoder.most_rows
+            self.imputer = RowImputer(
+                self.part, self.view, self.drawers, self.rng, conditioning, self.decoder.most_rows
             )
-        if self.filler or steer.guides:
+        if self.imputer or conditioning.guides:
             self.frame.numbers[LOG_WEIGHT] = np.zeros(len(self.frame))
-        self.known = set(self.filler.known if self.filler else ())
-        self.is_fair = steer.is_fair and not self.filler
+        self.known = set(self.imputer.known if self.imputer else ())
+        self.is_fair = conditioning.is_fair and not self.imputer
         for column, drawer in self.columns.items():
-            if column in steer.guides:
-                drawer.guide, drawer.log_weights, self.is_fair = steer.guides[column], np.zeros(len(self.frame)), False
+            if column in conditioning.guides:
+                drawer.guide, drawer.log_weights, self.is_fair = (
+                    conditioning.guides[column],
+                    np.zeros(len(self.frame)),
+                    False,
+                )
             drawer.keeps_shares &= self.is_fair and not self.encoder.layout.history
 
     @property
@@ -113,7 +115,7 @@ class RowDrawer:
             filled[rows] = self._draw_batch(view.take(rows), context[rows], memory, previous)
             advance(len(batch))
         for drawer in self.columns.values():
-            if drawer.guide and not self.filler:
+            if drawer.guide and not self.imputer:
                 self.frame.numbers[LOG_WEIGHT] += drawer.log_weights
         self.drop(~filled)
 
@@ -122,15 +124,15 @@ class RowDrawer:
             self.frame.numbers = {name: values[~lost] for name, values in self.frame.numbers.items()}
             self.frame.codes = {name: codes[~lost] for name, codes in self.frame.codes.items()}
             self.frame.numbers[ROW] = np.arange(len(self.frame), dtype=float)
-            self.seats = self.seats[~lost]
+            self.original_rows = self.original_rows[~lost]
 
     def reshape_counts(self) -> None:
+        """Rank-matches each child count to its real distribution."""
         view = self.view
         for column, drawer in self.columns.items():
             if isinstance(drawer, CountDrawer) and self.is_fair:
-                drawer.write(
-                    view, reshaped(view[column], drawer.expected[self.seats], drawer.codec.digits[0], self.rng)
-                )
+                expected, bins = drawer.expected[self.original_rows], drawer.codec.digits[0]
+                drawer.write(view, reshaped(view[column], expected, bins, self.rng))
 
     def computed_from(self, columns: Collection[str]) -> dict[str, Term]:
         """The columns that no row draws and that change with these, in the order of their steps."""
@@ -167,29 +169,26 @@ class RowDrawer:
 
     def _draw_batch(self, view: View, context: np.ndarray, memory: np.ndarray, previous: np.ndarray) -> np.ndarray:
         """Which rows got values. One that meets a dead end starts again. `memory` and `previous` are updated."""
-        filled, wishes = np.zeros(len(view), bool), dict[str, SeedValues]()
+        filled, evidence = np.zeros(len(view), bool), dict[str, Evidence]()
         stops = np.zeros(len(view), np.int64)
         for effort in self._efforts(filled):
             pending = np.flatnonzero(~filled)
             state = self.decoder.begin(context[pending], memory[pending], previous[pending])
-            if self.filler:
-                wishes = wishes or self.filler.wishes(view, state)
-            wished = {column: seed_values.take(pending) for column, seed_values in wishes.items()}
-            stops[pending], state = self._draw_steps(view.take(pending), state, effort, wished)
-            wishes = {
-                column: seed_values._replace(offered=np.zeros(len(view), bool))
-                for column, seed_values in wishes.items()
-            }
+            if self.imputer:
+                evidence = evidence or self.imputer.evidence(view, state)
+            pending_evidence = {column: each.take(pending) for column, each in evidence.items()}
+            stops[pending], state = self._draw_steps(view.take(pending), state, effort, pending_evidence)
+            evidence = {column: each._replace(offered=np.zeros(len(view), bool)) for column, each in evidence.items()}
             if len(rows := pending[stops[pending] == len(self.part.steps)]):
                 memory[rows], previous[rows] = self.decoder.remember(state, memory[rows]), self.decoder.codes(state)
                 filled[rows] = True
-                self.has_yielded |= effort == Effort.YIELDING
+                self.has_relaxed |= effort == Effort.RELAXED
         self.dead_ends |= {self.part.steps[place].column for place in np.unique(stops[~filled])}
         return filled
 
     def _efforts(self, filled: np.ndarray) -> Iterator[Effort]:
         """One for each attempt, until the caller has `filled` all rows or nothing helps any more."""
-        resorts = LAST_RESORTS_ONCE_YIELDED if self.has_yielded else LAST_RESORTS
+        resorts = LAST_RESORTS_ONCE_RELAXED if self.has_relaxed else LAST_RESORTS
         for effort, patience in zip(Effort, (ATTEMPTS, resorts, LAST_RESORTS), strict=True):
             left = patience
             while left and not filled.all():
@@ -198,25 +197,23 @@ class RowDrawer:
                 left = patience if effort > Effort.PLAIN and filled.sum() > before else left - 1
 
     def _draw_steps(
-        self, view: View, state: State, effort: Effort, wishes: dict[str, SeedValues]
+        self, view: View, state: State, effort: Effort, evidence: dict[str, Evidence]
     ) -> tuple[np.ndarray, State]:
-        """How many steps each row gets through, and the state of those that pass all. In the end, a given row does."""
+        """How many steps each row passes, and the state of those that pass all. As a last resort, a given row does."""
         alive, stops = np.arange(len(view)), np.full(len(view), len(self.part.steps))
         last_resort = effort > Effort.PLAIN
         for place, step in enumerate(self.part.steps):
-            seed_values = wishes[step.column].take(alive) if step.column in wishes else None
+            known = evidence[step.column].take(alive) if step.column in evidence else None
             if isinstance(step, Derive):
                 values = step.value(view)
-                self._write(
-                    view, step.column, np.where(seed_values.kept, seed_values.values, values) if seed_values else values
-                )
+                self._write(view, step.column, np.where(known.kept, known.values, values) if known else values)
                 continue
             if isinstance(drawer := self.drawers[step.column], ColumnDrawer):
                 is_last = last_resort or step.column in self.lone_keys
-                done = drawer.draw(view, state, is_last, seed_values, yielding=effort == Effort.YIELDING)
+                done = drawer.draw(view, state, is_last, known, relaxed=effort == Effort.RELAXED)
             else:
-                done = drawer.draw(view, state, last_resort, seed_values)
-            if not (done.all() or (last_resort and self.filler)):
+                done = drawer.draw(view, state, last_resort, known)
+            if not (done.all() or (last_resort and self.imputer)):
                 self._release(view.take(np.flatnonzero(~done)), place)
                 stops[alive[~done]], kept = place, np.flatnonzero(done)
                 alive, view, state = alive[kept], view.take(kept), state.take(kept)
@@ -229,19 +226,17 @@ class RowDrawer:
             if isinstance(step, Draw):
                 self.columns[step.column].checks.release(view)
             elif isinstance(step, Point) and step.column in self.pointers.keys() - self.known:
-                self.pointers[step.column].chooser.release(view)
+                self.pointers[step.column].selector.release(view)
 
-    def _column_drawer(self, fields: DrawFields, counts: Collection[str | None]) -> ColumnDrawer:
+    def _column_drawer(self, fields: DrawFields, checks: StepChecks) -> ColumnDrawer:
         column, rows = fields.step.column, len(self.frame)
-        crowding = [check for check in crowding_checks(self.part, self.encoder.plan) if check.column == column]
-        checks = Checks([*Checks.of(fields.step.constraints, self.frames, self.ledgers), *crowding])
         tools = (fields, self.decoder, checks, self.rng)
         self.frame.codes.setdefault(column, np.zeros((rows, len(fields.codec.digits)), np.int16))
         if isinstance(fields.codec, Presence):
             ordinals = draw_ordinals(self.encoder.codecs[self.part.name].standins[column], rows, self.rng)
             return StandInDrawer(*tools, ordinals, self.part.columns[column].unique)
-        if column in counts:
-            return CountDrawer(*tools, rows)
+        if any(link.count == column for _, link in links_into(self.encoder.plan.parts, self.part.name)):
+            return CountDrawer(*tools, np.zeros(rows))
         drawer = ColumnDrawer(*tools)
         drawer.type_range = self.encoder.codecs[self.part.name].type_ranges.get(column)
         return drawer

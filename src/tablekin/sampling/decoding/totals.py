@@ -1,4 +1,4 @@
-"""What is only known once all children are drawn: the parents' sums, and whether the limits on them held."""
+"""Fills in the parents' sums once all children are drawn, and reports the limits on them that are broken. O(rows)."""
 
 from collections.abc import Mapping
 
@@ -11,8 +11,8 @@ from tablekin.expressions.rules.rule import TOTAL, Count
 from tablekin.expressions.values import aggregated
 from tablekin.planning.plan import Link, Part
 from tablekin.planning.rules.constraints import definitions
-from tablekin.sampling.cardinality.cardinality_bounds import dealt_here
-from tablekin.sampling.decoding.budgets import DECIMALS, Ledger, budgets_of
+from tablekin.sampling.cardinality.cardinality_bounds import is_assigned
+from tablekin.sampling.decoding.budgets import DECIMALS, BudgetCheck, budgets_of
 from tablekin.tables.frames import Frame, View, as_rows
 from tablekin.tables.subsample import sum_by_parent
 
@@ -43,7 +43,7 @@ def fill_sums(part: Part, frames: Mapping[str, Frame], codecs: Mapping[str, Code
 def missed_limits(part: Part, frames: Mapping[str, Frame]) -> list[str]:
     """Keys come first, so a row may have been moved or dropped against a rule on its parent."""
     rows = View.whole(frames, part.name)
-    missed = [(budget.text, Ledger(budget, rows, False).overspent(rows)) for budget in budgets_of(part)]
+    missed = [(budget.text, BudgetCheck(budget, rows, False).overspent(rows)) for budget in budgets_of(part)]
     for link in part.links:
         missed += [(count.text, int(miscounted(count, link, rows).sum())) for count in link.limits]
     return [
@@ -57,4 +57,4 @@ def miscounted(count: Count, link: Link, rows: View) -> np.ndarray:
     """The parents that have too many or too few of these rows."""
     parents = View.whole(rows.frames, link.parent)
     spare = count.bound.limit(parents) - sum_by_parent(len(parents), [(rows[link.name], 1.0)])
-    return (spare > 0 if count.bound.side == "low" else spare < 0) & dealt_here(link, rows.frames)
+    return (spare > 0 if count.bound.side == "low" else spare < 0) & is_assigned(link, rows.frames)

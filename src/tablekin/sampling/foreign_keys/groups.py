@@ -1,4 +1,4 @@
-"""Rows indexed by the values of some terms."""
+"""A hash index of rows by the values of some terms: O(rows log rows) to build, and a binary search to look up."""
 
 from collections.abc import Sequence
 
@@ -30,6 +30,8 @@ def group_numbers(match: Match, ours: View, theirs: View) -> tuple[np.ndarray, n
 
 
 class Groups:
+    """The rows of a view, sorted by the hash of some terms. Rows in which a term is missing are left out."""
+
     def __init__(self, terms: Sequence[Term], view: View) -> None:
         keys, whole = keys_of(terms, view)
         order = np.flatnonzero(whole)[np.argsort(keys[whole], kind="stable")]

@@ -1,4 +1,8 @@
-"""Depths are drawn row by row. They are then closed up, so that every row finds a parent above it."""
+"""Makes the depths of a self-reference feasible, so that every row can find a parent one level above it.
+
+Depths are drawn row by row, then dense-ranked within each group and permuted to suit an ordering rule. Both are sorts,
+O(rows log rows); the permutation also takes a pass for each level.
+"""
 
 from itertools import product
 
@@ -12,7 +16,7 @@ from tablekin.sampling.foreign_keys.groups import keys_of
 from tablekin.tables.frames import DEPTH, View, fingerprints, occurrence
 
 
-def closed_depths(rows: View, step: Point, link: Link) -> np.ndarray:
+def compact_depths(rows: View, step: Point, link: Link) -> np.ndarray:
     """Each group of rows that point at each other has a root and skips no level."""
     groups = _groups(rows, step)
     order = np.lexsort((rows[DEPTH], groups))
@@ -24,7 +28,7 @@ def closed_depths(rows: View, step: Point, link: Link) -> np.ndarray:
     return depths
 
 
-def seniority(rows: View, part: Part) -> np.ndarray | None:
+def rising_values(rows: View, part: Part) -> np.ndarray | None:
     """Values that a rule such as `created > parent_id.created` makes rise on the way down, if there is such a rule."""
     links = [link.name for link in part.links if link.parent == part.name]
     for condition in (each.condition for each in conditions_of(part)):
@@ -35,7 +39,7 @@ def seniority(rows: View, part: Part) -> np.ndarray | None:
     return None
 
 
-def traded_places(rows: View, step: Point, link: Link, ranks: np.ndarray) -> np.ndarray:
+def depth_permutation(rows: View, step: Point, link: Link, ranks: np.ndarray) -> np.ndarray:
     """Whose depth each row takes, so that one of lower rank stands a level above it. Each level keeps its size."""
     groups, depths, donors = _groups(rows, step), rows[DEPTH], np.arange(len(rows))
     order = np.lexsort((ranks, groups))

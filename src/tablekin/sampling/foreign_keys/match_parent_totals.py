@@ -1,7 +1,8 @@
-"""Evens out totals over rows that point at their parent, as a team's runs are over its players.
+"""Matches the sums over a pointer's rows to the totals that the parents drew, by hill climbing with swaps.
 
-Rows choose one by one, so these totals vary as chance has it. Where the totals that the parents drew vary clearly less,
-rows of different parents change places, which keeps every count.
+Rows choose parents one by one, so such sums (a team's runs over its players) vary by chance. Where the drawn totals
+vary clearly less, rows swap parents, which keeps every count. The soft cost is the squared gap to those totals, and the
+hard checks are the repair's. There are at most 30 rounds of O(rows log rows).
 """
 
 import numpy as np

@@ -10,7 +10,7 @@ from tablekin.planning.structure.orphans import DANGLING, FIRST_PLACEHOLDER, NUL
 from tablekin.sampling.conditional.given import Given
 from tablekin.sampling.output.inverse import GIVEN
 from tablekin.sampling.output.values import plain_type
-from tablekin.sampling.request import Reading
+from tablekin.sampling.request import ValueReader
 from tablekin.schema import ForeignKey
 from tablekin.seeds import generator
 from tablekin.tables import chunks
@@ -20,8 +20,8 @@ from tablekin.tables.keys import Database, agree, parent_rows, plain, repeats
 _SAME = ForeignKey(columns=("key",), parent="", parent_columns=("key",))
 
 
-def with_orphans(sampled: Database, read: Reading, given: Given) -> Database:
-    """The keys come as ready values. A column that the user gave stays as it is."""
+def with_orphans(sampled: Database, read: ValueReader, given: Given) -> Database:
+    """Adds the keys as finished values, not as numbers. A column that the user gave stays as it is."""
     sampled = dict(sampled)
     for part in (part for part in read.plan.parts.values() if part.name in sampled):
         for link in part.links:
@@ -30,7 +30,7 @@ def with_orphans(sampled: Database, read: Reading, given: Given) -> Database:
     return sampled
 
 
-def _filled(part: Part, link: Link, orphans: Orphans, sampled: Database, read: Reading) -> pa.Table:
+def _filled(part: Part, link: Link, orphans: Orphans, sampled: Database, read: ValueReader) -> pa.Table:
     table, name = sampled[part.name], orphans.column
     rows = np.flatnonzero(chunks.gather(lambda span: np.isnan(table[name][span].to_numpy()), len(table)))
     kinds = _kinds(table, rows, link, orphans, generator(read.seed, part.name, link.name, "orphans"))
@@ -38,12 +38,12 @@ def _filled(part: Part, link: Link, orphans: Orphans, sampled: Database, read: R
     if not len(rows):
         return table
     type = plain_type(read.codecs[part.table].arrow_schema.field(name).type)
-    placeholders, strays = from_text(list(orphans.placeholders), type), chunks.take(table, rows)
+    placeholders, orphan_rows = from_text(list(orphans.placeholders), type), chunks.take(table, rows)
     rivals = [other for pair in part.distinct if name in pair for other in pair if GIVEN + other in table.column_names]
     # Each row's place among the placeholders and, after those, the made-up ids.
     families = (np.cumsum(kinds == DANGLING) - 1) // orphans.family
     places = np.where(kinds == DANGLING, len(placeholders) + families, kinds - FIRST_PLACEHOLDER).astype(np.int64)
-    clashes = _clashes(part, name, strays, places, placeholders, rivals)
+    clashes = _clashes(part, name, orphan_rows, places, placeholders, rivals)
     places[clashes] = max(places.max() + 1, len(placeholders)) + np.arange(clashes.sum())
     if (needed := places.max() + 1 - len(placeholders)) > 0:
         taken = [_parent_keys(link, name, sampled, read), placeholders, *(table[GIVEN + other] for other in rivals)]
@@ -68,19 +68,19 @@ def _kinds(table: pa.Table, rows: np.ndarray, link: Link, orphans: Orphans, rng:
 
 
 def _clashes(
-    part: Part, name: str, strays: pa.Table, places: np.ndarray, placeholders: pa.Array, rivals: list[str]
+    part: Part, name: str, orphan_rows: pa.Table, places: np.ndarray, placeholders: pa.Array, rivals: list[str]
 ) -> np.ndarray:
     """The rows that need an id of their own, as a shared one would break a unique key or a distinct pair."""
-    clashes = np.zeros(len(strays), bool)
+    clashes = np.zeros(len(orphan_rows), bool)
     for key in (key for key in part.unique_keys if name in key):
-        clashes |= repeats([pa.chunked_array([places]), *(strays[other] for other in key if other != name)])
+        clashes |= repeats([pa.chunked_array([places]), *(orphan_rows[other] for other in key if other != name)])
     shared = placeholders.take(pa.array(places, mask=places >= len(placeholders)))
     for other in rivals:
-        clashes |= agree(strays.append_column(GIVEN + name + other, shared), GIVEN + name + other, GIVEN + other)
+        clashes |= agree(orphan_rows.append_column(GIVEN + name + other, shared), GIVEN + name + other, GIVEN + other)
     return clashes
 
 
-def _parent_keys(link: Link, name: str, sampled: Database, read: Reading) -> pa.ChunkedArray:
+def _parent_keys(link: Link, name: str, sampled: Database, read: ValueReader) -> pa.ChunkedArray:
     parent, column = read.plan.parts[link.parent], link.pairs[name]
     table = sampled[parent.name]
     keys = plain(chunks.transform(lambda piece: read(piece.to_numpy(), parent, column), table[column]))

@@ -1,4 +1,8 @@
-"""Chooses a parent for each row: one of a few candidates, drawn by quota within the scope that the network chose."""
+"""Chooses a parent for each row by sampled softmax: among 48 candidates, drawn by quota within the network's scope.
+
+A row that finds none looks at 1,024 and then beyond its scope, for at most 200 rounds. The cost is O(rows *
+candidates), and only logarithmic in the number of parents.
+"""
 
 from dataclasses import dataclass
 
@@ -6,7 +10,7 @@ import numpy as np
 
 from tablekin.planning.plan import Link
 from tablekin.sampling.decoding.categorical import choose
-from tablekin.sampling.decoding.checks import Checks
+from tablekin.sampling.decoding.step_checks import StepChecks
 from tablekin.sampling.foreign_keys.groups import keys_of
 from tablekin.sampling.foreign_keys.quota import Quota, Spans
 from tablekin.tables.frames import View, as_link, as_rows
@@ -19,14 +23,17 @@ FORCED_TRIES = 8
 
 
 @dataclass
-class Chooser:
-    """The quota's matches are the scopes, then any parent that keeps the diamonds, then any that keeps the key."""
+class ParentSelector:
+    """The chooser of one link's parents.
+
+    Its quota's matches are the scopes, then any parent that keeps the diamonds, then any that keeps the key.
+    """
 
     fields: PointFields
     link: Link
     quota: Quota
     keys: np.ndarray  # [parents, width], which a row's query is multiplied with
-    checks: Checks
+    checks: StepChecks
     rng: np.random.Generator
 
     def point(
@@ -69,28 +76,28 @@ class Chooser:
 
 
 class _Search:
-    """One batch of rows. A row that finds no parent looks at more candidates, and then beyond its scope."""
+    """The search for the parents of one batch of rows."""
 
-    def __init__(self, chooser: Chooser, view: View, spans: Spans, queries: np.ndarray) -> None:
-        self.chooser, self.quota, self.rng = chooser, chooser.quota, chooser.rng
+    def __init__(self, selector: ParentSelector, view: View, spans: Spans, queries: np.ndarray) -> None:
+        self.selector, self.quota, self.rng = selector, selector.quota, selector.rng
         self.view, self.spans, self.queries = view, spans, queries
         self.parents, self.done = np.full(len(view), -1), np.zeros(len(view), bool)
 
     def offer(self, rows: np.ndarray, parents: np.ndarray) -> None:
         if len(rows):
-            won = self.chooser.checks.claim(self._trial(rows, parents))
+            won = self.selector.checks.claim(self._trial(rows, parents))
             self._take(rows[won], parents[won])
 
     def leave_empty(self, wanted: np.ndarray) -> None:
         """A key whose columns are all filled in must have a parent."""
-        settled = self.chooser.fields.step.agree.ours
-        if len(settled) == len(self.chooser.link.columns):
-            wanted = wanted & ~keys_of(settled, self.view)[1]
-        if self.chooser.link.share < 1:
+        agreed = self.selector.fields.step.agree.ours
+        if len(agreed) == len(self.selector.link.columns):
+            wanted = wanted & ~keys_of(agreed, self.view)[1]
+        if self.selector.link.share < 1:
             self.offer(np.flatnonzero(wanted), self.parents[wanted])
 
     def run(self, searching: np.ndarray, scopes: np.ndarray) -> None:
-        anywhere, ends = self.chooser.fields.anywhere, len(self.quota.matches)
+        anywhere, ends = self.selector.fields.anywhere, len(self.quota.matches)
         match, strict = np.minimum(scopes, anywhere), scopes <= anywhere
         wide = np.zeros(len(scopes), bool)
         for round in range(MAX_ROUNDS):
@@ -112,7 +119,7 @@ class _Search:
             match[onward], strict[onward] = np.where(strict[onward], anywhere, match[onward] + 1), False
 
     def force(self) -> None:
-        """A parent over its limit or, failing that, one against the checks or the key. Settling mends all three."""
+        """Takes a parent over its limit or, failing that, one against the checks or the key, for the repair to move."""
         agreeing, terms = self.quota.groups[-1], self.quota.matches[-1].ours
         for _ in range(FORCED_TRIES):
             if self.done.all() or not len(agreeing.members):
@@ -128,12 +135,12 @@ class _Search:
         self.quota.count(parents, 1)
 
     def _trial(self, rows: np.ndarray, parents: np.ndarray) -> View:
-        return self.view.take(rows).proposing({self.chooser.link.name: as_link(parents)})
+        return self.view.take(rows).proposing({self.selector.link.name: as_link(parents)})
 
     def propose(
         self, rows: np.ndarray, match: np.ndarray, strict: np.ndarray, count: int, evenly: bool, masked: bool
     ) -> np.ndarray:
-        """A parent for each row, or -1. Without the sieve, it is left to the checks to refuse that parent."""
+        """A parent for each row, or -1. Unless `masked`, it is left to the checks to refuse that parent."""
         parents, weights = self.quota.candidates(self.spans.at(rows, match), count, evenly, self.rng)
         allowed = weights > 0
         # A parent in an earlier scope would make that one more common than it was chosen.
@@ -141,7 +148,7 @@ class _Search:
         spans = Spans(*(edge[rows[later]] for edge in self.spans))
         allowed[later] &= self.quota.first_match(parents[later], spans) == match[later, None]
         if masked:
-            allowed[allowed] = self.chooser.checks.admits(self._trial(rows[allowed.nonzero()[0]], parents[allowed]))
-        logits = np.einsum("rcw,rw->rc", self.chooser.keys[parents], self.queries[rows]) + np.log(weights + 1e-30)
+            allowed[allowed] = self.selector.checks.admits(self._trial(rows[allowed.nonzero()[0]], parents[allowed]))
+        logits = np.einsum("rcw,rw->rc", self.selector.keys[parents], self.queries[rows]) + np.log(weights + 1e-30)
         at = choose(logits, allowed, self.rng)
         return np.where(at >= 0, parents[np.arange(len(rows)), at], -1)

@@ -1,4 +1,4 @@
-"""The steps that draw further parents. The network chooses a scope and says what it looks for there."""
+"""The steps that draw further parents, as a pointer network does: the network gives a scope and a query vector."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -9,13 +9,13 @@ from tablekin.columns.codecs import Limits
 from tablekin.planning.features.scopes import ONE_LEVEL_UP
 from tablekin.planning.plan import Match
 from tablekin.sampling.cardinality.cardinality_bounds import child_bounds, seen_from
-from tablekin.sampling.cardinality.counts import nudged, with_total, with_totals
-from tablekin.sampling.decoding.categorical import choose, log_total
-from tablekin.sampling.decoding.checks import Checks
-from tablekin.sampling.decoding.columns import BROKEN_RULE, SeedValues
+from tablekin.sampling.cardinality.counts import adjusted, with_total, with_totals
+from tablekin.sampling.decoding.categorical import choose, log_probability
+from tablekin.sampling.decoding.columns import BROKEN_RULE, Evidence
 from tablekin.sampling.decoding.proposals import NO_REFERENCES, Proposal
+from tablekin.sampling.decoding.step_checks import StepChecks
 from tablekin.sampling.foreign_keys.groups import group_numbers, keys_of
-from tablekin.sampling.foreign_keys.parent_selection import Chooser
+from tablekin.sampling.foreign_keys.parent_selection import ParentSelector
 from tablekin.sampling.foreign_keys.quota import Quota, Spans
 from tablekin.tables.frames import DEPTH, View, as_link, as_rows
 from tablekin.tokenization.encoder import RowEncoder
@@ -24,14 +24,14 @@ from tablekin.training.networks.engine import Decoding, State
 
 
 @dataclass
-class Pointing(ABC):
-    """What pointers share, whether they choose at once or wait for their parents."""
+class ParentDrawer(ABC):
+    """The sampler of a link to a further parent, which either chooses at once or waits for the parents."""
 
-    seated: View  # the part's rows, before any is drawn
+    all_rows: View  # the part's rows, before any is drawn
     fields: PointFields
     encoder: RowEncoder
     decoder: Decoding
-    checks: Checks
+    checks: StepChecks
     rng: np.random.Generator
 
     def __post_init__(self) -> None:
@@ -39,8 +39,8 @@ class Pointing(ABC):
         self.index = self.encoder.pointers.index(self.fields)
 
     @abstractmethod
-    def draw(self, view: View, state: State, last_resort: bool, seed_values: SeedValues | None = None) -> np.ndarray:
-        """As a column's. A link is kept in all rows or in none."""
+    def draw(self, view: View, state: State, last_resort: bool, evidence: Evidence | None = None) -> np.ndarray:
+        """As `ColumnDrawer.draw`. A link is given in all rows or in none."""
 
     @abstractmethod
     def trial(self, view: View, state: State, fixed: np.ndarray, weighed: np.ndarray) -> Proposal: ...
@@ -54,7 +54,7 @@ class Pointing(ABC):
         """The codes of all parents, and a last row for no parent."""
         return self.encoder.describe(self.step, View(parents.frames, parents.name, np.append(parents.rows, -1)))
 
-    def _chooser(self, rows: View, children: int, known: Match, described: np.ndarray) -> Chooser:
+    def _selector(self, rows: View, children: int, known: Match, described: np.ndarray) -> ParentSelector:
         """Quotas that add up to the children that are to come, in each group of rows that is `known` to match."""
         step, parents = self.step, View.whole(rows.frames, self.link.parent)
         bounds = child_bounds(self.encoder.part, self.link, rows.frames)
@@ -63,56 +63,57 @@ class Pointing(ABC):
         totals = with_total(possible, children, Limits(0 * possible, possible), self.rng)
         if self.link.count:
             bins = self.encoder.codecs[self.link.parent].codecs[self.link.count].digits[0]
-            drawn = nudged(parents[self.link.count], children, bins, self.rng)
+            drawn = adjusted(parents[self.link.count], children, bins, self.rng)
         else:
             drawn = np.array(step.popularity)
         anywhere = step.agree + step.always
         matches = [*(anywhere + scope for scope in step.scopes), anywhere, *([step.agree] if step.always.ours else [])]
         quota = Quota(parents, matches, with_totals(drawn, theirs, totals, bounds, self.rng), bounds)
-        return Chooser(self.fields, self.link, quota, self.decoder.keys(self.index, described), self.checks, self.rng)
+        return ParentSelector(
+            self.fields, self.link, quota, self.decoder.keys(self.index, described), self.checks, self.rng
+        )
 
 
-class PointerDrawer(Pointing):
+class PointerDrawer(ParentDrawer):
+    """The sampler of a link whose parents are drawn already."""
+
     def __post_init__(self) -> None:
         super().__post_init__()
-        rows = self.seated
+        rows = self.all_rows
         self.described = self._described(View.whole(rows.frames, self.link.parent))
-        self.chooser = self._chooser(rows, round(len(rows) * self.link.share), self._by_owner(), self.described)
+        self.selector = self._selector(rows, round(len(rows) * self.link.share), self._by_owner(), self.described)
 
-    def draw(self, view: View, state: State, last_resort: bool, seed_values: SeedValues | None = None) -> np.ndarray:
+    def draw(self, view: View, state: State, last_resort: bool, evidence: Evidence | None = None) -> np.ndarray:
         done = np.ones(len(view), bool)
-        if not (seed_values and seed_values.kept.all()):
-            offers = np.where(seed_values.offered, as_rows(seed_values.values), -1) if seed_values else None
-            done = self.chooser.point(view, *self._look(view, state), last_resort, offers)
-        self._tell(view, state, self.fields.encode(view)[0].codes)
+        if not (evidence and evidence.kept.all()):
+            offers = np.where(evidence.offered, as_rows(evidence.values), -1) if evidence else None
+            done = self.selector.point(view, *self._query(view, state), last_resort, offers)
+        self._advance(view, state)
         return done
 
     def trial(self, view: View, state: State, fixed: np.ndarray, weighed: np.ndarray) -> Proposal:
         """A known parent is weighed by its scope alone."""
         if fixed.all():
-            scopes, logits = (
-                self.fields.encode(view)[0].codes,
-                self.decoder.logits(state, self.fields.first, NO_REFERENCES),
-            )
-            weights = weighed * (logits[np.arange(len(view)), scopes] - log_total(logits, np.array(1.0)))
+            logits = self.decoder.logits(state, self.fields.first, NO_REFERENCES)
+            weights = weighed * log_probability(logits, self.fields.encode(view)[0].codes)
         else:
-            spans, scopes, queries = self._look(view, state)
-            view = view.proposing({self.link.name: as_link(self.chooser.propose(view, spans, scopes, queries))})
+            spans, scopes, queries = self._query(view, state)
+            view = view.proposing({self.link.name: as_link(self.selector.propose(view, spans, scopes, queries))})
             weights = BROKEN_RULE * (np.isnan(view[self.link.name]) & (scopes != self.fields.nowhere))
-        self._tell(view, state, self.fields.encode(view)[0].codes)
+        self._advance(view, state)
         return Proposal(view[self.link.name], weights)
 
-    def _look(self, view: View, state: State) -> tuple[Spans, np.ndarray, np.ndarray]:
-        spans = self.chooser.quota.spans(view)
-        scopes = self._choose_scopes(state, self.chooser.quota.is_open(spans)[:, : self.fields.nowhere])
+    def _query(self, view: View, state: State) -> tuple[Spans, np.ndarray, np.ndarray]:
+        spans = self.selector.quota.spans(view)
+        scopes = self._choose_scopes(state, self.selector.quota.is_open(spans)[:, : self.fields.nowhere])
         return spans, scopes, self.decoder.queries(state, self.index, scopes)
 
-    def _tell(self, view: View, state: State, scopes: np.ndarray) -> None:
-        self.decoder.advance(state, self.fields.first, scopes, NO_REFERENCES)
+    def _advance(self, view: View, state: State) -> None:
+        self.decoder.advance(state, self.fields.first, self.fields.encode(view)[0].codes, NO_REFERENCES)
         self.decoder.join(state, self.index, self.described[view.follow(self.link.name).rows])
 
     def _by_owner(self) -> Match:
-        """The part of what a parent must match that is known once the rows are seated."""
+        """The part of what a parent must match that is known once the rows have their owners."""
         owner = self.encoder.part.owner
         if not owner or owner.share < 1:
             return Match()
@@ -123,15 +124,15 @@ class PointerDrawer(Pointing):
         )
 
 
-class DeferredDrawer(Pointing):
-    """Notes what each row looks for, to be pointed once the parents are there. The notes travel with the frame."""
+class DeferredDrawer(ParentDrawer):
+    """The sampler of a link whose parents come later. It stores each row's scope and query in the frame until then."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.notes = f"tablekin:notes:{self.link.name}"  # among the codes: a row's scope, and then its query
-        self.is_hierarchy = self.link.parent == self.seated.name and DEPTH in self.seated.frame.numbers
+        self.is_hierarchy = self.link.parent == self.all_rows.name and DEPTH in self.all_rows.frame.numbers
 
-    def draw(self, view: View, state: State, last_resort: bool, seed_values: SeedValues | None = None) -> np.ndarray:
+    def draw(self, view: View, state: State, last_resort: bool, evidence: Evidence | None = None) -> np.ndarray:
         scopes = self._scopes(view, state)
         notes = np.column_stack([scopes.astype(np.float32), self.decoder.queries(state, self.index, scopes)])
         if self.notes not in view.frame.codes:
@@ -156,7 +157,9 @@ class DeferredDrawer(Pointing):
         trial = view.proposing({self.link.name: self.step.given(view)})
         return np.where(is_given(self.step, view), self.fields.scope_of(trial, trial.follow(self.link.name)), scopes)
 
-    def open(self, rows: View, scopes: np.ndarray) -> Chooser:
+    def open(self, rows: View, scopes: np.ndarray) -> ParentSelector:
         pointing = rows.take(np.flatnonzero((scopes != self.fields.nowhere) & ~is_given(self.step, rows)))
         known = self.step.agree + self.step.always + (ONE_LEVEL_UP if self.is_hierarchy else Match())
-        return self._chooser(pointing, len(pointing), known, self._described(View.whole(rows.frames, self.link.parent)))
+        return self._selector(
+            pointing, len(pointing), known, self._described(View.whole(rows.frames, self.link.parent))
+        )

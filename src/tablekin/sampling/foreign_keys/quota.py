@@ -1,4 +1,8 @@
-"""How many children each parent is still to get, and candidates drawn in proportion to that."""
+"""Weighted sampling of candidate parents, in proportion to the children that each is still to get.
+
+Candidates are drawn from prefix sums by stratified inverse CDF, at O(log parents) each. The sums are renewed only now
+and then, and importance weights correct for that.
+"""
 
 from typing import NamedTuple
 
@@ -14,7 +18,7 @@ STALE = 0.1  # sums are renewed once this share of the open places is gone: a lo
 
 
 class Spans(NamedTuple):
-    """Where the parents that match each row start and end in the index."""
+    """The ranges of the index that hold the parents which match each row."""
 
     start: np.ndarray
     end: np.ndarray
@@ -24,7 +28,10 @@ class Spans(NamedTuple):
 
 
 class Quota:
-    """The index lists the parents once for each match, group by group, beside a running sum of their weights."""
+    """The children that each parent is to get and has got, with an index to draw parents from.
+
+    The index lists the parents once for each match, group by group, beside a running sum of their weights.
+    """
 
     def __init__(self, parents: View, matches: list[Match], wanted: np.ndarray, bounds: Limits) -> None:
         self.matches, self.wanted, self.bounds = matches, wanted, bounds

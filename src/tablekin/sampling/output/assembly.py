@@ -15,11 +15,11 @@ from tablekin.planning.plan import Part, Plan
 from tablekin.planning.structure.orphans import kind_steps
 from tablekin.record import Record
 from tablekin.sampling.conditional.given import Given
-from tablekin.sampling.conditional.seed_frames import GIVEN_ROW
+from tablekin.sampling.conditional.given_frames import GIVEN_ROW
 from tablekin.sampling.conditional.splicing import Frames
 from tablekin.sampling.output.inverse import EXTRA, FAMILY, GIVEN
 from tablekin.sampling.output.ordinals import Ordinals
-from tablekin.sampling.request import Reading
+from tablekin.sampling.request import ValueReader
 from tablekin.tables import chunks
 from tablekin.tables.frames import View
 from tablekin.tables.keys import Database
@@ -28,34 +28,35 @@ Numbers = dict[str, np.ndarray]
 FAMILIES_APART = 2**32
 
 
-class Notes(Record):
+class ShardInfo(Record):
+    """The part of a shard that is no table: its tables' names, the ordinals that it used, and its warnings."""
+
     tables: list[str]
     spans: list[int]  # of its ordinals
     warnings: list[str]
 
 
 class Shard(NamedTuple):
+    """A finished fraction of the database, as numbers."""
+
     tables: dict[str, Numbers]
-    notes: Notes
+    info: ShardInfo
 
     def save(self, folder: Path) -> None:
-        with staged(folder) as draft:
-            draft.mkdir()
+        with staged(folder) as staging:
+            staging.mkdir()
             for number, numbers in enumerate(self.tables.values()):
-                chunks.write(pa.table(numbers), draft / f"{number}.arrow")
-            (draft / "notes.json").write_text(self.notes.model_dump_json(), encoding="utf-8")
+                chunks.write(pa.table(numbers), staging / f"{number}.arrow")
+            (staging / "notes.json").write_text(self.info.model_dump_json(), encoding="utf-8")
 
     @classmethod
     def load(cls, folder: Path) -> "Shard":
-        notes = Notes.model_validate_json((folder / "notes.json").read_bytes())
-        tables = {name: chunks.read(folder / f"{number}.arrow") for number, name in enumerate(notes.tables)}
-        return cls(
-            {
-                name: {column: table[column].to_numpy() for column in table.column_names}
-                for name, table in tables.items()
-            },
-            notes,
-        )
+        info = ShardInfo.model_validate_json((folder / "notes.json").read_bytes())
+        tables = {}
+        for number, name in enumerate(info.tables):
+            table = chunks.read(folder / f"{number}.arrow")
+            tables[name] = {column: table[column].to_numpy() for column in table.column_names}
+        return cls(tables, info)
 
 
 def numbers_of(part: Part, plan: Plan, frames: Frames, cut: Collection[str] = (), shard: int = 0) -> Numbers:
@@ -71,17 +72,17 @@ def numbers_of(part: Part, plan: Plan, frames: Frames, cut: Collection[str] = ()
     return {name: view.frame.numbers[name] for name in (*part.columns, *kinds)} | {FAMILY: family}
 
 
-def as_table(part: Part, numbers: Numbers, read: Reading) -> pa.Table:
+def as_table(part: Part, numbers: Numbers, read: ValueReader) -> pa.Table:
     """With the ids and labels that it has from given rows."""
     schema = read.codecs[part.table].arrow_schema
     found = {
-        GIVEN + name: read.lexicon.look_up(numbers[name], about, schema.field(name).type, read.plan)
+        GIVEN + name: read.given_values.look_up(numbers[name], about, schema.field(name).type, read.plan)
         for name, about in part.columns.items()
     }
     return pa.table(numbers | {name: values for name, values in found.items() if values is not None})
 
 
-def as_given_table(part: Part, frames: Frames, read: Reading, given: Given) -> pa.Table:
+def as_given_table(part: Part, frames: Frames, read: ValueReader, given: Given) -> pa.Table:
     """A user's rows come back in their order, with the values that they had and their further columns."""
     numbers, rows = numbers_of(part, read.plan, frames), frames[part.name].numbers[GIVEN_ROW].astype(np.int64)
     for name in given.columns[part.name].keys() - given.gaps[part.name]:
@@ -102,9 +103,9 @@ def as_given_table(part: Part, frames: Frames, read: Reading, given: Given) -> p
 
 
 class Assembly:
-    """Takes the shards in order."""
+    """The concatenation of shards, which it takes in order."""
 
-    def __init__(self, ordinals: Ordinals, read: Reading) -> None:
+    def __init__(self, ordinals: Ordinals, read: ValueReader) -> None:
         self.ordinals, self.read, self.starts = ordinals, read, [0] * len(ordinals.columns)
         self.spools: dict[str, chunks.Spool] = {}
         self.warnings: list[str] = []
@@ -113,8 +114,8 @@ class Assembly:
         for name, numbers in shard.tables.items():
             table = as_table(self.read.plan.parts[name], self.ordinals.shift(name, numbers, self.starts), self.read)
             self.spools.setdefault(name, chunks.Spool(share=1 / len(shard.tables))).add(table)
-        self.starts = [start + span for start, span in zip(self.starts, shard.notes.spans, strict=True)]
-        self.warnings += shard.notes.warnings
+        self.starts = [start + span for start, span in zip(self.starts, shard.info.spans, strict=True)]
+        self.warnings += shard.info.warnings
 
     def tables(self) -> Database:
         return {name: spool.table() for name, spool in self.spools.items()}

@@ -54,6 +54,8 @@ def _whole_families(sampled: pa.Table) -> Iterator[pa.Table]:
 
 
 class _Restorer:
+    """The inverse transform of one table."""
+
     def __init__(self, part: Part, codecs: TableCodecs, values: Values) -> None:
         self.part, self.schema, self.rankings, self.values = part, codecs.arrow_schema, codecs.rankings, values
 
@@ -67,11 +69,8 @@ class _Restorer:
             yield chunks.take(table, order[span])
 
     def restore(self, sampled: pa.Table) -> pa.Table:
-        given = {
-            name: sampled[GIVEN + name].combine_chunks()
-            for name in self.schema.names
-            if GIVEN + name in sampled.schema.names
-        }
+        names = [name for name in self.schema.names if GIVEN + name in sampled.schema.names]
+        given = {name: sampled[GIVEN + name].combine_chunks() for name in names}
         columns = {
             field.name: self.values.column(
                 sampled[field.name].to_numpy(), self.part.columns[field.name], field.type, given.get(field.name)

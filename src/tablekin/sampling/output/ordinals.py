@@ -1,4 +1,4 @@
-"""Stand-ins are ordinals that count from 0 in every draw. Draws that are put together must not share any."""
+"""Renumbers stand-ins, whose ordinals count from 0 in every draw, so that concatenated draws share none."""
 
 from collections.abc import Collection, Iterator, Mapping
 
@@ -13,7 +13,7 @@ from tablekin.tokenization.fitting import PartCodecs
 
 
 class Ordinals:
-    """Of the stand-ins that arise in these parts. Columns of one table stay in step, as they describe one person."""
+    """The ordinals of the stand-ins in these parts. A table's columns stay in step, as they describe one person."""
 
     def __init__(self, parts: Collection[str], plan: Plan, codecs: Mapping[str, PartCodecs]) -> None:
         self.plan, self.codecs, self.parts = plan, codecs, parts
@@ -23,9 +23,9 @@ class Ordinals:
                 if about.origin[0] in parts and is_made_up(plan, about.origin):
                     self.columns.setdefault(about.origin, []).append((name, column))
 
-    def keep_apart(self, part: Part, key: tuple[str, ...], dealt: bool) -> bool:
-        """Whether no two draws can give a key the same value. With `dealt`, no two have the same owners either."""
-        links = [link for link in part.links if link.parent in self.parts or (dealt and link.role == "owner")]
+    def keep_apart(self, part: Part, key: tuple[str, ...]) -> bool:
+        """Whether no two draws can give a key the same value. No two draws have the same owners."""
+        links = [link for link in part.links if link.parent in self.parts or link.role == "owner"]
         if any(set(link.columns) <= set(key) for link in links if link.role in ("owner", "pointer")):
             return True
         origins = [part.columns[name].origin for name in key if part.columns[name].origin in self.columns]
@@ -49,14 +49,13 @@ class Ordinals:
                 shifted[column] = self._moved(origin, numbers[column], numbers[column] + start)
         return shifted
 
-    def close_up(self, frames: Mapping[str, Frame]) -> None:
-        """After rows were thrown away."""
+    def compact(self, frames: Mapping[str, Frame]) -> None:
+        """Closes the gaps that rejected rows have left."""
         for origin, members in self.columns.items():
             own = frames[origin[0]].numbers[origin[1]]
             distinct, firsts = np.unique(np.concatenate([own, *self._values(origin, frames)]), return_index=True)
-            is_dense = self.codecs[origin[0]].standins[origin[1]].repeats or firsts[~np.isnan(distinct)].max(
-                initial=-1
-            ) >= len(own)
+            has_others = firsts[~np.isnan(distinct)].max(initial=-1) >= len(own)
+            is_dense = self.codecs[origin[0]].standins[origin[1]].repeats or has_others
             fresh = np.append(np.arange(len(firsts)) if is_dense else firsts, np.nan) + self._has_blank(origin)
             for name, column in members:
                 values = frames[name].numbers[column]

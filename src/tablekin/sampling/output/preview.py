@@ -6,27 +6,22 @@ import pyarrow as pa
 from tablekin.columns.fakers import capacity
 from tablekin.planning.plan import Part
 from tablekin.planning.structure.origins import is_made_up
-from tablekin.sampling.request import Reading, ValidatedRequest
+from tablekin.sampling.request import ValidatedRequest, ValueReader
 from tablekin.tables.keys import Database
 
 ROWS = 100
 
 
-def preview(order: ValidatedRequest, copied: Database) -> Database:
+def preview(request: ValidatedRequest, copied: Database) -> Database:
     """Stand-ins and the longest labels; other values are missing. No key holds."""
-    read = order.read
-    return {
-        name: copied[name]
-        if name in copied
-        else pa.Table.from_arrays(
-            [_column(read, read.plan.parts[name], column) for column in codecs.arrow_schema.names],
-            schema=codecs.arrow_schema,
-        )
-        for name, codecs in read.codecs.items()
-    }
+    read, tables = request.read, {}
+    for name, codecs in read.codecs.items():
+        columns = (_column(read, read.plan.parts[name], column) for column in codecs.arrow_schema.names)
+        tables[name] = copied[name] if name in copied else pa.table(list(columns), schema=codecs.arrow_schema)
+    return tables
 
 
-def _column(read: Reading, part: Part, name: str) -> pa.Array:
+def _column(read: ValueReader, part: Part, name: str) -> pa.Array:
     origin = part.columns[name].origin
     fitted, numbers = read.values.fitted[origin[0]], np.array([np.nan])
     if is_made_up(read.plan, origin) and origin[1] in fitted.standins:

@@ -1,7 +1,7 @@
-"""A large database is drawn in shards, each of them the whole database at a fraction of its size.
+"""Partitions a large database horizontally into shards, each of them the whole database at a fraction of its size.
 
-Parts that cannot be cut, or are too small to be worth it, are drawn once and held in common. Their rows are dealt out
-as owners, and their quotas as further parents.
+Parts that cannot be cut, or are too small to be worth it, are drawn once and held in common. Their rows are assigned to
+shards as owners, and their quotas as further parents. Memory then grows with a shard and the common parts.
 """
 
 import math
@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tablekin.planning.plan import Link, Part, Plan, Summary, links_into, part_at
-from tablekin.sampling.cardinality.cardinality_bounds import dealt, tie
+from tablekin.sampling.cardinality.cardinality_bounds import assigned_column, tie
 from tablekin.sampling.cardinality.key_space import finite_keys
 from tablekin.sampling.cardinality.sizes import Sizes, is_tight
 from tablekin.sampling.conditional.splicing import Frames, shallow
@@ -40,11 +40,13 @@ def shard_rows(plan: Plan, codecs: Mapping[str, PartCodecs], settings: SamplingS
 
 
 @dataclass(frozen=True)
-class Split:
+class Sharding:
+    """The parts that are cut into shards, and the number of shards."""
+
     parts: tuple[str, ...] = ()  # in the plan's order
     shards: int = 0
 
-    def deal(self, plan: Plan, common: Frames, sizes: Sizes, shard: int) -> tuple[Frames, Sizes]:
+    def assign(self, plan: Plan, common: Frames, sizes: Sizes, shard: int) -> tuple[Frames, Sizes]:
         """One shard's view of the common frames, and its sizes."""
         frames, rows = {name: shallow(frame) for name, frame in common.items()}, dict(sizes.rows)
         stretches: dict[str, np.ndarray] = {}
@@ -57,10 +59,10 @@ class Split:
                     weights = counts if counts.any() else np.ones(len(counts))
                     stretch = np.array([weights[turns < end].sum() for end in (shard, shard + 1)]) / weights.sum()
                     here, counts = turns == shard, counts * (turns == shard)
-                else:  # like cards
+                else:  # round robin
                     wait = (shard - np.arange(len(counts))) % self.shards
                     here, counts = wait == 0, (counts + self.shards - 1 - wait) // self.shards
-                frames[link.parent].numbers |= {str(link.count): counts, dealt(link): here.astype(float)}
+                frames[link.parent].numbers |= {str(link.count): counts, assigned_column(link): here.astype(float)}
             ends = np.rint(stretch * sizes.rows[part.name])
             rows[part.name] = int(ends[1] - ends[0])
             stretches[part.name] = ends / sizes.rows[part.name] if sizes.rows[part.name] else stretch
@@ -75,22 +77,22 @@ class Split:
         return ((weights.cumsum() - weights / 2) * self.shards // weights.sum()).astype(np.int64)
 
 
-def split(order: ValidatedRequest, sizes: Sizes, given: Collection[str]) -> Split:
+def plan_shards(request: ValidatedRequest, sizes: Sizes, given: Collection[str]) -> Sharding:
     """It depends on the sizes alone, and not on who draws the shards."""
-    plan, codecs = order.plan, order.read.values.fitted
+    plan, codecs = request.plan, request.codecs
     drawn = [name for name, part in plan.parts.items() if not part.copied]
-    size = shard_rows(plan, codecs, order.settings) if drawn else 1
+    size = shard_rows(plan, codecs, request.settings) if drawn else 1
     if (shards := _shards(sum(sizes.rows[name] for name in drawn), size)) < 2:
-        return Split()
-    cutting = _Cutting(order, sizes, shards, size)
-    common = cutting.closed({*given, *(plan.parts.keys() - drawn)})
+        return Sharding()
+    finder = _CommonParts(request, sizes, shards, size)
+    common = finder.closed({*given, *(plan.parts.keys() - drawn)})
     for name in drawn:
-        if sizes.rows[name] < SMALL * size and cutting.closed(common | {name}) == common | {name}:
+        if sizes.rows[name] < SMALL * size and finder.closed(common | {name}) == common | {name}:
             common.add(name)
     parts = [plan.parts[name] for name in drawn if name not in common]
     owners = [sizes.rows[part.owner.parent] for part in parts if part.owner and part.owner.parent in common]
     shards = min([_shards(sum(sizes.rows[part.name] for part in parts), size), *(rows // 2 for rows in owners)])
-    return Split(tuple(part.name for part in parts), shards) if shards > 1 else Split()
+    return Sharding(tuple(part.name for part in parts), shards) if shards > 1 else Sharding()
 
 
 def _shards(rows: int, size: int) -> int:
@@ -99,44 +101,44 @@ def _shards(rows: int, size: int) -> int:
 
 
 @dataclass
-class _Cutting:
-    order: ValidatedRequest
+class _CommonParts:
+    """The search for the parts that cannot be cut."""
+
+    request: ValidatedRequest
     sizes: Sizes
     shards: int
     size: int
 
     def closed(self, common: set[str]) -> set[str]:
         """These parts, and all that must then be held in common too."""
-        plan, before = self.order.plan, None
+        plan, before = self.request.plan, None
         while before != common:
             before, cut = common, [name for name in plan.parts if name not in common]
-            ordinals = Ordinals(cut, plan, self.order.read.values.fitted)
+            ordinals = Ordinals(cut, plan, self.request.codecs)
             common = common | {name for name in cut if not self._can_cut(plan.parts[name], common, ordinals)}
             common = common | {name for each in common for name in _read_by(plan.parts[each])}
-            common = common.union(*(each.parts for each in self.order.selections if common & set(each.parts)))
+            common = common.union(*(each.parts for each in self.request.rejection_groups if common & set(each.parts)))
         return common
 
     def _can_cut(self, part: Part, common: set[str], ordinals: Ordinals) -> bool:
-        plan, rows = self.order.plan, self.sizes.rows
+        plan, rows = self.request.plan, self.sizes.rows
         is_partner = any(link.role == "pointer" and not link.high for _, link in links_into(plan.parts, part.name))
         is_top = not part.owner or part.owner.parent in common
         if is_top and rows[part.name] < self.shards * max(FEWEST_IN_A_SHARD, PARTNERS * self.size * is_partner):
             return False
-        if part.name in self.sizes.named and any(
-            is_tight(link, rows[part.name], rows[link.parent]) for link in part.links
-        ):
+        has_tight_link = any(is_tight(link, rows[part.name], rows[link.parent]) for link in part.links)
+        if part.name in self.sizes.named and has_tight_link:
             return False
         for child, link in links_into(plan.parts, part.name):
             for key in (key for key in finite_keys(child) if link.role == "pointer" and link in key.links):
-                if len(key.links) > 1 and 4 * self.shards * rows[child.name] > math.prod(
-                    rows[each.parent] for each in key.links
-                ):
+                pairs = math.prod(rows[each.parent] for each in key.links)
+                if len(key.links) > 1 and 4 * self.shards * rows[child.name] > pairs:
                     return False  # a shard would have too few pairs
         payers = {part_at(plan.parts, part, budget.path).name for budget in budgets_of(part)}
         return (
             not payers & common
             and all(_can_share(part, link) for link in part.links if link.parent in common)
-            and all(ordinals.keep_apart(part, key, dealt=True) for key in part.unique_keys)
+            and all(ordinals.keep_apart(part, key) for key in part.unique_keys)
         )
 
 

@@ -20,7 +20,7 @@ Origin = tuple[str, str]
 
 
 @dataclass
-class Lexicon:
+class GivenValues:
     """The ids and labels in given rows, which no model knows. Ids and other stand-ins get negative ordinals."""
 
     entries: dict[Origin, tuple[np.ndarray, pa.Array]] = field(default_factory=dict)  # sorted numbers, their values
@@ -38,6 +38,8 @@ class Lexicon:
 
 
 class Values:
+    """The map from a model's numbers to Arrow values, for any of its columns."""
+
     def __init__(self, plan: Plan, codecs: Mapping[str, TableCodecs], seed: int) -> None:
         self.plan, self.codecs, self.fitted, self.seed = plan, codecs, by_part(dict(codecs)), seed
         # A label has the same number everywhere, and a column may have been handed one by any other.

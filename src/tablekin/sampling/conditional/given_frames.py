@@ -1,4 +1,4 @@
-"""Lays given rows out as frames, in family order, with a mark on each cell that is known."""
+"""Lays given rows out as frames, in family order, with a mask of the cells that are observed. O(rows log rows)."""
 
 from functools import partial
 
@@ -15,22 +15,24 @@ from tablekin.planning.structure.origins import is_made_up, origin_of
 from tablekin.sampling.cardinality.counts import UNBOUNDED, reshaped, with_total
 from tablekin.sampling.conditional.given import Given, parent_rows
 from tablekin.sampling.conditional.guides import code_values
-from tablekin.sampling.output.values import Lexicon, Origin, Values
+from tablekin.sampling.output.values import GivenValues, Origin, Values
 from tablekin.seeds import generator
 from tablekin.tables.frames import Frame, as_link, family_columns, find
 from tablekin.tables.keys import Database, follow, incomplete
 from tablekin.tables.subsample import sum_by_parent
 
 GIVEN_ROW = "tablekin:given row"  # where the row stood among the given ones
-OFFERED, KEPT = 1.0, 2.0  # the firmness of a cell; a gap has none
+OFFERED, KEPT = 1.0, 2.0  # in a column's observed mask, where a gap is 0
 
 
 def observed_mask(column: str) -> str:
+    """The name of the column that says which of this one's cells are `KEPT`, `OFFERED` or gaps."""
     return f"tablekin:firmness:{column}"
 
 
-def place(given: Given, plan: Plan, values: Values, copied: Database) -> tuple[dict[str, Frame], Lexicon]:
-    numbers, lexicon = _numbered(given, plan, values)
+def lay_out_given(given: Given, plan: Plan, values: Values, copied: Database) -> tuple[dict[str, Frame], GivenValues]:
+    """The frames of the given parts, and the values in them that the model does not know."""
+    numbers, given_values = _numbered(given, plan, values)
     parts = [part for part in plan.parts.values() if part.name in given.rows]
     links = {part.name: _links(given, part, values, copied) for part in parts}
     places = {name: np.arange(len(table)) for name, table in copied.items()}
@@ -61,24 +63,24 @@ def place(given: Given, plan: Plan, values: Values, copied: Database) -> tuple[d
             is_open = name in given.gaps[part.name] or bool(is_guessed)
             _keep(frame, name, column[order], ~(np.isnan(column[order]) & is_open))
     for part in parts:  # given rows also settle what their parents would have drawn about them
-        _tell_counts(part, frames)
+        _observe_counts(part, frames)
         if part.owner:
-            _tell_features(part, frames[part.owner.parent], frames, values)
-    return frames, lexicon
+            _observe_features(part, frames[part.owner.parent], frames, values)
+    return frames, given_values
 
 
 def _keep(frame: Frame, column: str, values: np.ndarray, known: np.ndarray) -> None:
     frame.numbers |= {column: values.astype(float), observed_mask(column): KEPT * known}
 
 
-def _numbered(given: Given, plan: Plan, values: Values) -> tuple[dict[str, dict[str, np.ndarray]], Lexicon]:
+def _numbered(given: Given, plan: Plan, values: Values) -> tuple[dict[str, dict[str, np.ndarray]], GivenValues]:
     """Columns with one origin are numbered together."""
     alike: dict[Origin, list[tuple[str, str]]] = {}
     for name, columns in given.columns.items():
         for column in columns:
             alike.setdefault(plan.parts[name].columns[column].origin, []).append((name, column))
     numbers: dict[str, dict[str, np.ndarray]] = {name: {} for name in given.rows}
-    lexicon = Lexicon()
+    given_values = GivenValues()
     for origin, members in alike.items():
         about = origin_of(plan, plan.parts[origin[0]], origin[1])
         pieces = [given.columns[name][column].cast(values.stored(about)) for name, column in members]
@@ -87,10 +89,10 @@ def _numbered(given: Given, plan: Plan, values: Values) -> tuple[dict[str, dict[
         if is_made_up(plan, origin) or about.numbering.hashed:
             distinct, firsts = np.unique(found, return_index=True)
             if (new := ~np.isnan(distinct) & (find(values.numbers, distinct) < 0)).any():
-                lexicon.entries[origin] = distinct[new], stacked.take(firsts[new]).combine_chunks()
+                given_values.entries[origin] = distinct[new], stacked.take(firsts[new]).combine_chunks()
         for (name, column), piece in zip(members, np.split(found, np.cumsum(list(map(len, pieces)))), strict=False):
             numbers[name][column] = piece
-    return numbers, lexicon
+    return numbers, given_values
 
 
 def _ordinals(values: pa.ChunkedArray) -> np.ndarray:
@@ -107,13 +109,13 @@ def _links(given: Given, part: Part, values: Values, copied: Database) -> dict[s
         if given.has_key(part.name, link):
             links[link.name] = parent_rows(given, part, link, copied) if is_there else nowhere
         elif link.role == "owner":
-            links[link.name] = _shared_out(given, part, link, values)
+            links[link.name] = _allocated_owners(given, part, link, values)
         elif link.role == "anchor":
             links[link.name] = nowhere
     return links
 
 
-def _shared_out(given: Given, part: Part, link: Link, values: Values) -> np.ndarray:
+def _allocated_owners(given: Given, part: Part, link: Link, values: Values) -> np.ndarray:
     """Rows that name no owner form families as they follow each other."""
     rng, rows, owners = generator(values.seed, part.name, "families"), given.rows[part.name], given.rows[link.parent]
     counts = reshaped(
@@ -131,7 +133,7 @@ def _shared_out(given: Given, part: Part, link: Link, values: Values) -> np.ndar
     return np.arange(owners).repeat(counts)
 
 
-def _tell_counts(part: Part, frames: dict[str, Frame]) -> None:
+def _observe_counts(part: Part, frames: dict[str, Frame]) -> None:
     numbers = frames[part.name].numbers
     for link in (link for link in part.links if link.count and link.name in numbers and link.parent in frames):
         anchor = part.anchor if link.role == "owner" else None  # anchored rows are counted by their anchors
@@ -140,7 +142,7 @@ def _tell_counts(part: Part, frames: dict[str, Frame]) -> None:
         _keep(parents, str(link.count), counts, np.ones(len(parents), bool))
 
 
-def _tell_features(part: Part, owners: Frame, frames: dict[str, Frame], values: Values) -> None:
+def _observe_features(part: Part, owners: Frame, frames: dict[str, Frame], values: Values) -> None:
     for feature in (each for each in family_features(part) if each.column in frames[part.name].numbers):
         codec = values.fitted[part.name].codecs.get(feature.column)
         if feature.aggregate == "trait":
