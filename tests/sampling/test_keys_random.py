@@ -32,9 +32,9 @@ def test_no_key_bound_or_row_is_lost(seed, caplog):
 
 def test_an_overfull_hierarchy_gives_up_its_bound_with_a_warning_and_forms_no_loop(caplog):
     model = fit(*random_database(244))
-    faults = model.faults(model.sample(244, scale=3))
-    assert all("too many rows" in fault for fault in faults)
-    assert bool(faults) == ("fewer or more children" in caplog.text)
+    [fault] = model.faults(model.sample(244, scale=3))
+    assert fault.startswith("t4: too many rows under t4")
+    assert "rows of table 't4' have fewer or more children in 't4'" in caplog.text
 
 
 def test_a_small_database_whose_cycle_does_not_close_is_drawn_again():
