@@ -76,8 +76,8 @@ class SamplingState:
 
     def fork(self, sizes: Sizes, *purpose: str | int) -> "SamplingState":
         """A trial copy with a seed of its own."""
-        changes = {"frames": dict(self.frames), "sizes": sizes, "skewed": set(self.biased), "warnings": []}
-        return replace(self, seed=derive_seed(self.seed, *purpose), is_trial=True, **changes)  # type: ignore[arg-type]
+        seed, frames, biased = derive_seed(self.seed, *purpose), dict(self.frames), set(self.biased)
+        return SamplingState(self.networks, frames, sizes, seed, self.share, is_trial=True, biased=biased)
 
     def progress(self, description: str, total: int) -> AbstractContextManager[Callable[[int], None]]:
         is_quiet = self.is_trial or self.share < 1
