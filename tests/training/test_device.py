@@ -1,4 +1,7 @@
-"""The GPU path. Torch's meta device holds no data, so whatever waits for a value or is shaped by one fails on it."""
+"""What a CPU can check of the GPU path. Only the tests marked `gpu` record a CUDA graph.
+
+Torch's meta device holds no data, so whatever waits for a value or is shaped by one fails on it.
+"""
 
 import numpy as np
 import pandas as pd
@@ -94,18 +97,29 @@ def test_two_cores_learn_what_one_does_from_a_batch_that_parts_between_families(
         assert torch.allclose(whole, halves, atol=1e-5)
 
 
-@pytest.mark.parametrize("can_record", [True, False])
-def test_a_replayed_step_reads_each_new_batch(visits, monkeypatch, caplog, can_record):
+def test_the_graph_wrapper_copies_each_batch_into_fixed_tensors_and_each_result_out(visits, monkeypatch):
+    """No CUDA graph is recorded here. The double, like a graph, reuses one result; capture itself needs a GPU."""
+
     def record(work):
-        if not can_record:
-            raise RuntimeError("operation not permitted when stream is capturing")
-        return work
+        result = work().clone()
+        return lambda: result.copy_(work())
 
     monkeypatch.setattr(step, "record", record)
-    _, batch = engine_and_batch(visits)
-    replayed, batches = step.Replayed(lambda batch: batch.codes), [batch[at : at + 9] for at in range(8)]
-    assert all(map(torch.equal, list(map(replayed, batches)), (each.codes for each in batches)))
-    assert ("cannot be recorded" in caplog.text) != can_record
+    batch, read = engine_and_batch(visits)[1], []
+    batches = [batch[at : at + 9] for at in range(8)]
+    results = list(map(step.GraphedStep(lambda batch: read.append(batch.codes) or batch.codes), batches))
+    assert all(map(torch.equal, results, (each.codes for each in batches)))
+    assert len({codes.data_ptr() for codes in read[step.EAGER_STEPS :]}) == 1
+
+
+def test_a_step_that_cannot_be_recorded_runs_as_it_is_with_a_warning(visits, monkeypatch, caplog):
+    def refuse(work):
+        raise RuntimeError("operation not permitted when stream is capturing")
+
+    monkeypatch.setattr(step, "record", refuse)
+    batch, graphed = engine_and_batch(visits)[1], step.GraphedStep(lambda batch: batch.codes)
+    assert all(torch.equal(graphed(batch[at : at + 9]), batch.codes[at : at + 9]) for at in range(8))
+    assert caplog.text.count("cannot be recorded") == 1
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")

@@ -1,4 +1,4 @@
-"""The one kind of model that the detector and the utility score train."""
+"""Histogram gradient boosting, which the detector and the utility score train. O(trees * rows * features)."""
 
 from typing import TypeAlias
 

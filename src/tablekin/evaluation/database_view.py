@@ -1,4 +1,7 @@
-"""One database as the scores see it: in the real one's shape, with links and subjects as row numbers."""
+"""One database as the scores see it: in the real one's shape, with links and subjects as row numbers.
+
+Each foreign key costs one join and each sequence one sort, the first time that it is asked for.
+"""
 
 import numpy as np
 import pyarrow as pa
@@ -15,8 +18,8 @@ from tablekin.tables.keys import Database, key_numbers, parent_rows, plain, posi
 FOLDS = 16
 
 
-class Side:
-    """The real, the synthetic or the holdout database. Whatever is derived from its keys is worked out once."""
+class DatabaseView:
+    """The real, the synthetic or the holdout database, with a cache of all that is derived from its keys."""
 
     def __init__(self, role: str, tables: Database, real: Database, schema: Schema, seed: int) -> None:
         self.schema = schema
@@ -59,9 +62,9 @@ class Side:
         subject = self.schema.tables[name].subject or name
         if subject not in self._folds:
             known = chunks.gather(lambda span: self.subjects(subject)[span] == positions(span), self.size(subject))
-            dealt = np.resize(np.arange(FOLDS, dtype=np.uint8), known.sum())
+            assigned = np.resize(np.arange(FOLDS, dtype=np.uint8), known.sum())
             self._folds[subject] = np.zeros(len(known) + 1, np.uint8)
-            self._folds[subject][:-1][known] = self.random("folds", subject).permutation(dealt)
+            self._folds[subject][:-1][known] = self.random("folds", subject).permutation(assigned)
         subjects, size = self.subjects(name)[rows], self.size(subject)
         return np.where(subjects < size, self._folds[subject][np.minimum(subjects, size)], subjects % FOLDS)
 

@@ -1,9 +1,12 @@
-"""Figures with standard errors, and how sure the report must be before it raises an alarm."""
+"""Figures with standard errors, and how sure the report must be before it raises an alarm.
+
+An AUC is the Mann-Whitney statistic, O(n log n), with its standard error under the null hypothesis.
+"""
 
 import numpy as np
 
 from tablekin.evaluation.fidelity.distances import rounded
-from tablekin.evaluation.scores import Closeness, Estimate, Reuse
+from tablekin.evaluation.scores import Closeness, Estimate, ExactMatches
 from tablekin.tables import chunks
 
 # Chance passes this many standard errors once in 4,000 times, and a large database has hundreds of figures.
@@ -29,7 +32,7 @@ def too_close(closeness: Closeness) -> bool:
     return any(at_least(figure) > 0.5 and figure.value > NOTICEABLE_CLOSENESS for figure in figures)
 
 
-def excess_reuse(reuse: Reuse) -> float:
+def excess_matches(reuse: ExactMatches) -> float:
     return surely_above(reuse.share, reuse.reference)
 
 

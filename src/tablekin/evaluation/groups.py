@@ -1,4 +1,4 @@
-"""Rows by their group, such as their parent or their subject, in bounded memory."""
+"""Rows by their group, such as their parent or their subject. One or two passes each, in bounded memory."""
 
 import numpy as np
 
@@ -14,7 +14,7 @@ def group_sizes(groups: np.ndarray, count: int) -> np.ndarray:
     return sizes[:-1]
 
 
-def thin_out(groups: np.ndarray, most: int) -> np.ndarray:
+def subsample_groups(groups: np.ndarray, most: int) -> np.ndarray:
     """Positions of at most `most` evenly spaced members of each group, leaving out group -1."""
     sizes = group_sizes(groups, groups.max(initial=0) + 1)
     seen, chosen = np.zeros_like(sizes), []

@@ -1,4 +1,4 @@
-"""Columns as numbers and bins, on scales that are fitted to the real data and applied to every side."""
+"""Columns as numbers, ranks and quantile bins, on scales that are fitted to the real data. One sort a column."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin.evaluation.casting import is_quantity, numbers
-from tablekin.evaluation.database_view import Side
+from tablekin.evaluation.database_view import DatabaseView
 from tablekin.evaluation.structure import learned_columns
 from tablekin.privacy import Statistics
 
@@ -19,7 +19,7 @@ ROWS_PER_CELL = 10
 
 @dataclass(frozen=True)
 class Quantity:
-    """A column whose values have an order."""
+    """The scale of a column whose values have an order: its real values, sorted."""
 
     ordered: np.ndarray
 
@@ -51,7 +51,7 @@ class Quantity:
 
 @dataclass(frozen=True)
 class Categories:
-    """The categories that enough subjects hold, commonest first. Rare and unknown ones count as one more."""
+    """The scale of a column of labels: those that enough subjects hold, commonest first, and one for all others."""
 
     common: pa.Array
 
@@ -71,7 +71,7 @@ Scale = Quantity | Categories
 class Scales:
     """The scale of every learned column, fitted when first needed on a sample of the real rows."""
 
-    def __init__(self, real: Side, min_subjects: int, max_rows: int) -> None:
+    def __init__(self, real: DatabaseView, min_subjects: int, max_rows: int) -> None:
         self._real, self._min_subjects, self._max_rows = real, min_subjects, max_rows
         self._fitted: dict[str, dict[str, Scale]] = {}
 
@@ -81,12 +81,12 @@ class Scales:
             self._fitted[name] = {column: self._fit(name, column, rows) for column in learned_columns(table)}
         return self._fitted[name]
 
-    def values(self, side: Side, name: str, column: str, rows: np.ndarray) -> np.ndarray:
-        return self.of(name)[column].values(side.column(name, column, rows))
+    def values(self, view: DatabaseView, name: str, column: str, rows: np.ndarray) -> np.ndarray:
+        return self.of(name)[column].values(view.column(name, column, rows))
 
-    def bins(self, side: Side, name: str, columns: list[str], rows: np.ndarray, count: int) -> np.ndarray:
+    def bins(self, view: DatabaseView, name: str, columns: list[str], rows: np.ndarray, count: int) -> np.ndarray:
         """(columns, rows), each below `CODES`."""
-        binned = [self.of(name)[column].bins(self.values(side, name, column, rows), count) for column in columns]
+        binned = [self.of(name)[column].bins(self.values(view, name, column, rows), count) for column in columns]
         return np.array(binned, np.int32).reshape(len(columns), len(rows))
 
     def statistics(self, name: str, rows: np.ndarray, values: np.ndarray) -> Statistics:

@@ -8,7 +8,7 @@ from tablekin.schema import Schema
 
 Area = Literal["validity", "fidelity", "relations", "detection", "utility", "privacy"]
 Level = Literal["fail", "remark"]
-ReuseKind = Literal["rows", "subjects", "personal"]
+MatchKind = Literal["rows", "subjects", "personal"]
 ReferenceGroup = Literal["unseen subjects", "other real subjects"]
 FaultKind = Literal[
     "missing table",
@@ -30,6 +30,8 @@ FaultKind = Literal[
 
 
 class Finding(Record):
+    """One thing that is wrong, in plain words, and what to do about it."""
+
     area: Area
     level: Level
     where: str
@@ -38,6 +40,8 @@ class Finding(Record):
 
 
 class Fault(Record):
+    """One way in which a table differs in shape from the real one, or breaks a key or rule."""
+
     kind: FaultKind
     table: str
     columns: tuple[str, ...] = ()
@@ -46,7 +50,7 @@ class Fault(Record):
 
 
 class Distance(Record):
-    """How far synthetic data is from real data, from 0 to 1.
+    """A distance between synthetic and real data, from 0 to 1.
 
     A second real sample of the synthetic one's size would score about `reference`, and seldom above `limit`.
     """
@@ -61,7 +65,7 @@ class Distance(Record):
 
 
 class Bar(Record):
-    """Shares of real and synthetic rows, withheld where too few real subjects stand behind them."""
+    """A bar of a chart: shares of real and synthetic rows, withheld where too few real subjects stand behind them."""
 
     label: str
     real: float | None
@@ -69,6 +73,8 @@ class Bar(Record):
 
 
 class ColumnScore(Record):
+    """The distances of one column's values and of its share of missing values."""
+
     name: str
     kind: Kind
     shape: Distance
@@ -81,6 +87,8 @@ class ColumnScore(Record):
 
 
 class PairScore(Record):
+    """The joint distribution of two columns, compared."""
+
     left: str
     right: str
     distance: Distance
@@ -91,7 +99,7 @@ class PairScore(Record):
 
 
 class Pairs(Record):
-    """Many pairs of columns, summed up."""
+    """A summary of many pairs of columns."""
 
     count: int
     rows: int
@@ -103,12 +111,16 @@ class Pairs(Record):
 
 
 class HeatMap(Record):
+    """Cramér's V between a table's columns."""
+
     columns: tuple[str, ...]
     real: list[list[float]]
     synthetic: list[list[float]]
 
 
 class TableScores(Record):
+    """The fidelity scores within one table."""
+
     name: str
     real_rows: int
     synthetic_rows: int
@@ -119,7 +131,7 @@ class TableScores(Record):
 
 
 class Relation(Record):
-    """Pairs of one column from each end of a path of links."""
+    """The pairs of one column from each end of a path of links."""
 
     tables: tuple[str, ...]
     label: str
@@ -133,6 +145,8 @@ class Relation(Record):
 
 
 class ChildCounts(Record):
+    """The distance between the real and the synthetic numbers of children over one foreign key."""
+
     table: str
     label: str
     distance: Distance
@@ -151,19 +165,25 @@ class Estimate(Record):
         return self.error > 0.075
 
 
-class Giveaway(Record):
+class FeatureImportance(Record):
+    """The AUC that the detector loses when one feature is shuffled."""
+
     feature: str
     auc_drop: float
 
 
 class Detection(Record):
+    """The result of a classifier two-sample test on one table's rows."""
+
     table: str
     rows: int
     auc: Estimate
-    giveaways: tuple[Giveaway, ...]
+    giveaways: tuple[FeatureImportance, ...]
 
 
 class Utility(Record):
+    """The scores on real rows of two models, one trained on real rows and one on synthetic rows."""
+
     table: str
     column: str
     metric: Literal["AUC", "R²"]
@@ -176,7 +196,7 @@ class Utility(Record):
 
 
 class Closeness(Record):
-    """Synthetic subjects against as many training subjects as unseen ones. Both figures are ideally 0.5."""
+    """The distances to the closest record, of training subjects against unseen ones. Both figures are ideally 0.5."""
 
     subject: str
     unseen_subjects: int
@@ -186,10 +206,10 @@ class Closeness(Record):
     distance_to_unseen: float
 
 
-class Reuse(Record):
-    """How much of the synthetic data equals something rare in the real data, as a mean over subjects."""
+class ExactMatches(Record):
+    """The share of the synthetic data that equals something rare in the real data, as a mean over subjects."""
 
-    kind: ReuseKind
+    kind: MatchKind
     table: str
     columns: tuple[str, ...] = ()
     share: Estimate
@@ -199,14 +219,16 @@ class Reuse(Record):
 
 
 class Privacy(Record):
+    """The privacy scores of all subject tables."""
+
     subjects: dict[str, int]
     """The protected subject tables, with the number of their subjects that training never saw."""
     closeness: tuple[Closeness, ...] = ()
-    reuse: tuple[Reuse, ...] = ()
+    reuse: tuple[ExactMatches, ...] = ()
 
 
-class Learning(Record):
-    """How one network's loss fell, in nats a row."""
+class LossCurves(Record):
+    """One network's loss during training, in nats a row."""
 
     table: str
     part: str
@@ -218,6 +240,8 @@ class Learning(Record):
 
 
 class Scores(Record):
+    """The whole result of an evaluation."""
+
     passed: bool
     findings: tuple[Finding, ...]
     full: bool
@@ -235,4 +259,4 @@ class Scores(Record):
     target: str | None = None
     utility: Utility | None = None
     privacy: Privacy
-    training: tuple[Learning, ...] = ()
+    training: tuple[LossCurves, ...] = ()

@@ -11,13 +11,13 @@ from tablekin.evaluation.fidelity.child_counts import score_child_counts
 from tablekin.evaluation.fidelity.relations import score_relations
 from tablekin.evaluation.fidelity.within_tables import score_table
 from tablekin.evaluation.privacy.dcr import measure_closeness, protected_subjects, subjects_among, warn_of_memorising
-from tablekin.evaluation.privacy.reuse import measure_reuse
-from tablekin.evaluation.report.learning import describe_learning
-from tablekin.evaluation.scores import Detection, Privacy, Reuse, Scores, Utility
+from tablekin.evaluation.privacy.exact_matches import measure_exact_matches
+from tablekin.evaluation.report.learning import loss_curves
+from tablekin.evaluation.scores import Detection, ExactMatches, Privacy, Scores, Utility
 from tablekin.evaluation.settings import EvaluationSettings
 from tablekin.evaluation.utility.target import check_target
 from tablekin.evaluation.validity import check_validity, count_checks
-from tablekin.evaluation.verdict import judge
+from tablekin.evaluation.verdict import with_verdict
 from tablekin.schema import Schema
 from tablekin.tables import chunks
 from tablekin.tables.keys import Database
@@ -65,9 +65,9 @@ def score(
         target=settings.target,
         utility=utility,
         privacy=_privacy(comparison),
-        training=tuple(describe_learning(metrics or {})),
+        training=tuple(loss_curves(metrics or {})),
     )
-    return judge(scores)
+    return with_verdict(scores)
 
 
 def _models(comparison: Comparison, target: tuple[str, str] | None) -> tuple[tuple[Detection, ...], Utility | None]:
@@ -93,8 +93,10 @@ def _privacy(comparison: Comparison) -> Privacy:
     )
     for each in closeness:
         warn_of_memorising(each)
-    reuse: tuple[Reuse, ...] = ()
+    reuse: tuple[ExactMatches, ...] = ()
     if comparison.settings.full:
-        reuse = tuple(each for subject, tables in about.items() for each in measure_reuse(comparison, subject, tables))
+        reuse = tuple(
+            each for subject, tables in about.items() for each in measure_exact_matches(comparison, subject, tables)
+        )
     unseen = {subject: len(subjects_among(comparison.unseen, subject)) for subject in about}
     return Privacy(subjects=unseen, closeness=closeness, reuse=reuse)

@@ -6,6 +6,8 @@ from tablekin.record import Record
 
 
 class EvaluationSettings(Record):
+    """The settings of an evaluation."""
+
     full: bool = False
     """Everything in the report. Otherwise only validity, columns, pairs, child counts and the check on memorising."""
     target: str | None = None

@@ -1,4 +1,7 @@
-"""Whether the synthetic database has the real one's shape and keeps its keys and rules."""
+"""Whether the synthetic database has the real one's shape and keeps its keys and rules.
+
+Every row is checked, with one join or sort for each key and one pass for each rule.
+"""
 
 from collections import Counter
 from collections.abc import Iterator

@@ -8,17 +8,17 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from tablekin.evaluation.estimates import at_least, excess_reuse, too_close
+from tablekin.evaluation.estimates import at_least, excess_matches, too_close
 from tablekin.evaluation.report.wording import counted, percent
 from tablekin.evaluation.scores import (
     Area,
     Closeness,
+    ExactMatches,
     Fault,
     Finding,
     Level,
     Pairs,
     PairScore,
-    Reuse,
     Scores,
     TableScores,
 )
@@ -66,12 +66,12 @@ FAULTS: dict[str, tuple[Level, str]] = {
 Ranked = tuple[float, Finding]
 
 
-def judge(scores: Scores) -> Scores:
+def with_verdict(scores: Scores) -> Scores:
     """The scores with their findings: failures first, and the worst of each kind first."""
     ranked = [
         *map(_fault, scores.faults),
         *(found for closeness in scores.privacy.closeness for found in _closeness(closeness)),
-        *(found for reuse in scores.privacy.reuse for found in _reuse(reuse)),
+        *(found for reuse in scores.privacy.reuse for found in _matches(reuse)),
         *(found for table in scores.tables for found in _columns(table)),
         *_dependence(scores),
         *_child_counts(scores),
@@ -159,7 +159,7 @@ def _pairs(area: Area, groups: dict[str, Pairs], advice: str, off: set[str]) -> 
         pair, worst = pairs.most_lost, pairs.worst[0]
         lost = pair.dependence * (1 - (pair.kept or 0)) if pair else 0
         if pair and (pair.kept or 0) < LEAST_KEPT and lost > DEPENDENCE_LOST[0]:
-            fails = _has_come_apart(pairs, lost - pair.distance.limit, all_lost)
+            fails = _has_lost_dependence(pairs, lost - pair.distance.limit, all_lost)
             problem = f"{pair.left} and {pair.right} go together in the real data; {pair.kept:.0%} of that is kept."
             if pairs.count > 1:
                 problem += f" Over all pairs here: {pairs.kept:.0%}."
@@ -178,7 +178,7 @@ def _full_names(where: str, pair: PairScore) -> set[str]:
     return {prefix + name for name in (pair.left, pair.right) for prefix in ("", f"{where.removesuffix(ROW_TO_ROW)}.")}
 
 
-def _has_come_apart(pairs: Pairs, surely_lost: float, all_lost: bool) -> bool:
+def _has_lost_dependence(pairs: Pairs, surely_lost: float, all_lost: bool) -> bool:
     """Where the other tables or links kept their dependence, one fails only if it had rows enough to learn from."""
     mostly_lost = (pairs.kept or 0) < LEAST_KEPT
     if mostly_lost and all_lost:
@@ -239,9 +239,9 @@ def _closeness(closeness: Closeness) -> Iterator[Ranked]:
         yield _finding(attack.value, "privacy", level, closeness.subject, problem, advice)
 
 
-def reuse_level(reuse: Reuse) -> Level | None:
+def match_level(reuse: ExactMatches) -> Level | None:
     share, reference = reuse.share, reuse.reference
-    excess = excess_reuse(reuse)
+    excess = excess_matches(reuse)
     if reuse.matches_by_chance:
         return "fail" if excess > CHANCE_MATCHES else None
     # Where real subjects often match each other there are few possible values, and a good model finds more of them.
@@ -250,8 +250,8 @@ def reuse_level(reuse: Reuse) -> Level | None:
     return level or ("remark" if reuse.kind == "personal" and share.value > 0 == reference.value else None)
 
 
-def _reuse(reuse: Reuse) -> Iterator[Ranked]:
-    if level := reuse_level(reuse):
+def _matches(reuse: ExactMatches) -> Iterator[Ranked]:
+    if level := match_level(reuse):
         what = {
             "rows": "of the rows are exact copies of rare real rows",
             "subjects": "of the subjects are exact copies of real ones, with all their rows",

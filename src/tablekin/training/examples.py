@@ -1,4 +1,7 @@
-"""A part's examples, in shuffled windows. A long family is cut into windows, so none is dropped."""
+"""A part's examples, shuffled in windows for truncated backpropagation through time. One sort a shuffle.
+
+A long family is cut into windows, so none is dropped.
+"""
 
 from dataclasses import replace
 
@@ -16,7 +19,7 @@ GPU_MEMORY_SHARE = 0.1
 
 
 class Examples:
-    """They stay on the device if they fit, and are otherwise read from their file as they are needed."""
+    """A part's tokenized rows. They stay on the device if they fit, and are otherwise read from their file."""
 
     def __init__(self, layout: Layout, table: pa.Table, device: torch.device, memory_mb: float | None = None) -> None:
         self.layout, self.table, self.device = layout, table, device
@@ -47,8 +50,8 @@ class Examples:
         # Every batch begins with a row that it does not learn, so the first is there twice.
         order = np.append(order[0], order)
         batch = self.read(np.insert(rows, leads, rows[leads] - 1)[order])
-        is_lesson = torch.from_numpy(~is_lead[order]).to(self.device)
-        return replace(batch, learn=batch.learn & is_lesson[:, None], follows=batch.follows & is_lesson)
+        is_target = torch.from_numpy(~is_lead[order]).to(self.device)
+        return replace(batch, learn=batch.learn & is_target[:, None], follows=batch.follows & is_target)
 
 
 def batch_at(shuffled: Batch, start: int, rows: int) -> Batch:

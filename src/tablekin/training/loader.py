@@ -1,6 +1,7 @@
-"""Batches without end. They are slices of a load, about a shard's worth of rows, and the next loads are read meanwhile.
+"""A block-shuffling data loader that reads ahead. It holds one load of rows for each worker, and one more.
 
-A load depends only on its number and the seed. So a run can resume anywhere, and streaming changes no result.
+A load is about a shard's worth of rows, and batches are its slices. It depends only on its number and the seed, so a
+run can resume anywhere, and streaming changes no result.
 """
 
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -16,10 +17,12 @@ from tablekin.training.settings import LoaderSettings
 BLOCK = 256  # rows that are read together
 MIN_BATCHES = 16  # in a load, which repeats its rows to that end: what is left over after the last batch is dropped
 FIRST_ROW_SHARE = 0.12
-MAX_EXTRA_SERVINGS = 3
+MAX_EXTRA_REPEATS = 3
 
 
 class Loader:
+    """An endless source of batches from the chosen rows."""
+
     def __init__(
         self, examples: Examples, chosen: np.ndarray, batch_rows: int, settings: LoaderSettings, seed: int
     ) -> None:
@@ -69,13 +72,13 @@ class Loader:
     def _read(self, load: int) -> Batch | None:
         if not len(rows := self.rows_of(load)):
             return None
-        rng, readings = generator(self.seed, "load", load), -(-MIN_BATCHES * self.batch_rows // len(rows))
-        first, *more = (self.examples.shuffled(self._with_more_beginnings(rows, rng), rng) for _ in range(readings))
+        rng, reads = generator(self.seed, "load", load), -(-MIN_BATCHES * self.batch_rows // len(rows))
+        first, *more = (self.examples.shuffled(self._oversample_first_rows(rows, rng), rng) for _ in range(reads))
         return Batch.merge([first, *(each[1:] for each in more)]) if more else first
 
-    def _with_more_beginnings(self, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """A family's first row sets its course, so long families' first rows are served several times."""
+    def _oversample_first_rows(self, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """A family's first row decides much of the rest, so the first rows of long families are repeated."""
         follows = self.examples.follows
         firsts = rows[~follows[rows] & follows[(rows + 1) % len(follows)]]
-        times = min(FIRST_ROW_SHARE * len(rows) / max(len(firsts), 1) - 1, MAX_EXTRA_SERVINGS)
+        times = min(FIRST_ROW_SHARE * len(rows) / max(len(firsts), 1) - 1, MAX_EXTRA_REPEATS)
         return np.append(rows, rng.choice(firsts, int(times * len(firsts))) if times > 0 else firsts[:0])

@@ -15,7 +15,7 @@ NAN = float("nan")
 
 
 class Scored(NamedTuple):
-    """One batch, on the training device."""
+    """The losses of one batch, on the training device."""
 
     losses: "Tensor"  # [fields, rows] in nats; NaN where the network had nothing to predict
     fields: tuple[str, ...]

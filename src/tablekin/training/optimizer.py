@@ -1,4 +1,4 @@
-"""Muon for hidden matrices and AdamW for the rest, on one flat vector.
+"""Muon for hidden matrices and AdamW for the rest. A step is O(weights), plus five Newton-Schulz rounds a matrix.
 
 A network has dozens of tiny tensors, so `torch.optim` would spend its time on calls rather than arithmetic. All state
 changes in place, and rates are tensors, so that a GPU can replay a step.
@@ -18,33 +18,35 @@ NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)  # Jordan et al. 2024
 
 
 class Optimizer:
+    """A network's weights as one flat vector, with their moments, their moving average and the best average so far."""
+
     def __init__(self, engine: Engine) -> None:
         named = {name: each for name, each in engine.network.named_parameters() if each.requires_grad}
         self.parameters = list(named.values())
         self.weights = torch.cat([parameter.detach().flatten() for parameter in self.parameters])
-        self.average, self.kept = self.weights.clone(), self.weights.clone()
+        self.average, self.best = self.weights.clone(), self.weights.clone()
         self.mean, self.variance, self.decay = (torch.zeros_like(self.weights) for _ in range(3))
         self.rate, self.correction, self.averaging = self.weights.new_zeros(3)
         self.hidden: list[tuple[slice, torch.Size]] = []
         self.steps = start = 0
         for name, parameter in named.items():
-            span, treatment = slice(start, start := start + parameter.numel()), engine.treatment(name)
+            span, update_rule = slice(start, start := start + parameter.numel()), engine.update_rule(name)
             parameter.data = self.weights[span].view(parameter.shape)
-            self.decay[span].view(parameter.shape).add_(treatment.decay)
-            self.hidden += [(span, parameter.shape)] if treatment.orthogonal else []
+            self.decay[span].view(parameter.shape).add_(update_rule.decay)
+            self.hidden += [(span, parameter.shape)] if update_rule.orthogonal else []
 
     @property
     def tensors(self) -> dict[str, Tensor]:
         """With `steps`, the whole state."""
-        return {name: getattr(self, name) for name in ("weights", "average", "kept", "mean", "variance")}
+        return {name: getattr(self, name) for name in ("weights", "average", "best", "mean", "variance")}
 
-    def keep(self) -> None:
-        self.kept.copy_(self.average)
+    def save_best(self) -> None:
+        self.best.copy_(self.average)
 
-    def go_back(self) -> None:
-        """To the weights that were last kept, with no momentum."""
-        self.weights.copy_(self.kept)
-        self.average.copy_(self.kept)
+    def restore_best(self) -> None:
+        """To the weights that were saved as the best, with no momentum."""
+        self.weights.copy_(self.best)
+        self.average.copy_(self.best)
         self.mean.zero_()
         self.variance.zero_()
         self.steps = 0

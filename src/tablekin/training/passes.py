@@ -17,11 +17,11 @@ from tablekin.training.networks.rows.batch import Batch
 from tablekin.training.optimizer import Optimizer
 from tablekin.training.plan import Rows
 from tablekin.training.settings import TrainingSettings
-from tablekin.training.step import Replayed, learn, learn_in_halves, losses_of
+from tablekin.training.step import GraphedStep, learn, learn_in_halves, losses_of
 
 
 class Passes:
-    """At one size of batch. A pass whose rows a small table lacks is left out."""
+    """The loaders of the passes that learn, and the batches of those that score. A pass with no rows is left out."""
 
     def __init__(
         self,
@@ -31,22 +31,22 @@ class Passes:
         settings: TrainingSettings,
         batch_rows: int,
         scored_rows: int | None,
-        heaviest: float,
+        max_weight: float,
         seed: int,
     ) -> None:
         self.network, self.optimizer = engine.network, optimizer
         self._beside = second_core()
-        self._learn: Callable[[Batch], Tensor] = partial(learn, engine.network, optimizer, heaviest=heaviest)
+        self._learn: Callable[[Batch], Tensor] = partial(learn, engine.network, optimizer, max_weight=max_weight)
         if examples.device.type == "cuda":
-            self._learn = Replayed(self._learn)
+            self._learn = GraphedStep(self._learn)
         elif engine.learns_in_halves(batch_rows):
-            self._learn = partial(learn_in_halves, engine.network, optimizer, self._beside, heaviest=heaviest)
+            self._learn = partial(learn_in_halves, engine.network, optimizer, self._beside, max_weight=max_weight)
         self.loaders: dict[str, Loader] = {}
         self.scored: dict[str, list[Batch]] = {}  # the same each time
         for name, each in settings.passes.items():
             chosen = chosen_rows(examples, each.rows, settings)
             if each.learn and chosen.any():
-                chosen = taught if (taught := chosen & ~examples.idle).any() else chosen
+                chosen = active if (active := chosen & ~examples.idle).any() else chosen
                 self.loaders[name] = Loader(examples, chosen, batch_rows, settings.loader, derive_seed(seed, name))
             elif chosen.any():
                 limit = each.batches * batch_rows if each.batches else scored_rows

@@ -11,6 +11,8 @@ Rows = Literal["train", "validation", "holdout"]
 
 
 class Every(Record):
+    """Every so many epochs or batches."""
+
     every: PositiveInt
 
 
@@ -25,6 +27,8 @@ def is_due(when: When, number: int, last: int) -> bool:
 
 
 class Pass(Record):
+    """A run over some of the rows, which learns from them or scores them."""
+
     rows: Rows
     learn: bool = Field(False, description="Otherwise it only scores.")
     epochs: When = "all"
@@ -32,6 +36,8 @@ class Pass(Record):
 
 
 class Metric(Record):
+    """A function of scored batches, with when it is taken and how it is summarised."""
+
     function: str = Field(description="A registered name, or an import path as in `package.module:function`.")
     passes: tuple[str, ...] | None = Field(None, description="By default all.")
     epochs: When = "all"

@@ -1,4 +1,4 @@
-"""Takes the plan's metrics during one pass. Values stay on the device until the pass is over."""
+"""Takes the plan's metrics during one pass."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -14,6 +14,8 @@ from tablekin.training.plan import Metric, is_due
 
 
 class Recorder:
+    """The metrics' values in one pass. They stay on the device until it is over."""
+
     def __init__(self, metrics: Mapping[str, Metric], batches: int) -> None:
         self.metrics, self.batches, self.seen = metrics, batches, 0
         self.functions = {name: find_metric(metric.function) for name, metric in metrics.items()}

@@ -15,6 +15,8 @@ Ending = Literal["finished", "plateau", "nothing left to learn"]
 
 
 class NetworkConfig(Record):
+    """The engine and size of a table's network, and the hash of the vocabulary that it was trained on."""
+
     engine: EngineName = "rows"
     table: str
     vocabulary: str
@@ -29,6 +31,8 @@ class NetworkConfig(Record):
 
 @dataclass(frozen=True)
 class TrainedNetwork:
+    """The weights of all the parts of one table."""
+
     config: NetworkConfig
     weights: dict[str, np.ndarray]  # named <part>.<parameter>
 
@@ -37,11 +41,11 @@ class TrainedNetwork:
         return {name.removeprefix(prefix): value for name, value in self.weights.items() if name.startswith(prefix)}
 
 
-Earlier = Mapping[str, tuple[TableLayout, TrainedNetwork]]  # by table
+TrainedTables = Mapping[str, tuple[TableLayout, TrainedNetwork]]  # by table
 
 
 class Measurement(Record):
-    """One metric on one pass of one epoch. A metric with several values, as one for each bin, labels them."""
+    """The value of one metric in one pass of one epoch. A metric with several values labels them."""
 
     epoch: int
     step: int
@@ -52,6 +56,8 @@ class Measurement(Record):
 
 
 class PartMetrics(Record):
+    """The record of one part's training."""
+
     planned_steps: int
     batch_rows: int
     restarts: int
@@ -65,4 +71,6 @@ class PartMetrics(Record):
 
 
 class TrainingMetrics(Record):
+    """The record of one table's training, by part."""
+
     parts: dict[str, PartMetrics]

@@ -1,3 +1,5 @@
+"""How the networks are trained."""
+
 from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
@@ -13,12 +15,16 @@ MONITOR = "validation.loss"
 
 
 class LoaderSettings(Record):
+    """The settings of reading examples."""
+
     memory_mb: int | None = Field(None, ge=0, description="Larger examples are streamed. By default suits the device.")
     shards: Literal["mix", "whole"] = Field("mix", description="Read a fraction of every shard, or one at a time.")
     workers: int = Field(1, ge=1, description="Threads that read ahead, each from its own shards.")
 
 
 class TrainingSettings(Record):
+    """The settings of training."""
+
     effort: Literal["draft", "standard", "best"] = "standard"
     device: Literal["auto", "cpu", "cuda"] = "auto"
     steps: int | None = Field(None, ge=1, description="For each table; by default set by the effort and the rows.")

@@ -1,4 +1,4 @@
-"""One step of learning. On a GPU it runs in bf16, and is recorded once as a CUDA graph and then replayed."""
+"""One optimizer step: a forward and a backward pass. On a GPU it runs in bf16, as a CUDA graph."""
 
 import logging
 import threading
@@ -27,35 +27,38 @@ def losses_of(network: nn.Module, batch: Batch) -> Tensor:
         return network(batch).float()
 
 
-def learn(network: nn.Module, optimizer: Optimizer, batch: Batch, heaviest: float = 1) -> Tensor:
+def learn(network: nn.Module, optimizer: Optimizer, batch: Batch, max_weight: float = 1) -> Tensor:
     """Gives the losses without the rows' weights. It never waits for the device."""
-    losses, gradient = _lesson(network, optimizer, batch, heaviest)
+    losses, gradient = _backward(network, optimizer, batch, max_weight)
     optimizer.step(gradient.div_(len(batch) - 1))
     return losses
 
 
 def learn_in_halves(
-    network: nn.Module, optimizer: Optimizer, beside: Executor, batch: Batch, heaviest: float = 1
+    network: nn.Module, optimizer: Optimizer, beside: Executor, batch: Batch, max_weight: float = 1
 ) -> Tensor:
     """The same on two cores, one of them `beside`. The operations are too small for torch's own threads to gain."""
     rows = len(batch) - 1
-    second = beside.submit(_lesson, network, optimizer, batch_at(batch, rows // 2, rows), heaviest)
-    (ours, gradient), (theirs, rest) = _lesson(network, optimizer, batch[: rows // 2 + 1], heaviest), second.result()
+    second = beside.submit(_backward, network, optimizer, batch_at(batch, rows // 2, rows), max_weight)
+    (ours, gradient), (theirs, rest) = (
+        _backward(network, optimizer, batch[: rows // 2 + 1], max_weight),
+        second.result(),
+    )
     optimizer.step(gradient.add_(rest).div_(rows))
     return torch.cat([ours, theirs[:, 1:]], 1)
 
 
-def _lesson(network: nn.Module, optimizer: Optimizer, batch: Batch, heaviest: float) -> tuple[Tensor, Tensor]:
+def _backward(network: nn.Module, optimizer: Optimizer, batch: Batch, max_weight: float) -> tuple[Tensor, Tensor]:
     """The losses, and the gradient of their weighted sum."""
     losses, first = losses_of(network, batch), batch.layout.weighted_from
     total = losses[:first].sum()
     if first is not None:
-        total = total + (losses[first:] * batch.weights.clamp(1 / heaviest, heaviest)).sum()
+        total = total + (losses[first:] * batch.weights.clamp(1 / max_weight, max_weight)).sum()
     return losses.detach(), optimizer.gradient(total)
 
 
-class Replayed:
-    """`step` as a graph, which reads each batch from the same tensors. Another size of batch needs another graph."""
+class GraphedStep:
+    """A step that is recorded once as a CUDA graph and then replayed. It serves one size of batch."""
 
     def __init__(self, step: Callable[[Batch], Tensor]) -> None:
         self._step, self._calls = step, 0

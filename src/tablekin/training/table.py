@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -16,70 +17,61 @@ from tablekin.training.loop import Trainer
 from tablekin.training.networks.compute import choose_device, is_out_of_memory, one_thread
 from tablekin.training.networks.engine import Engine, engine_named
 from tablekin.training.passes import chosen_rows
-from tablekin.training.results import Earlier, Measurement, NetworkConfig, TrainedNetwork, TrainingMetrics
+from tablekin.training.results import Measurement, NetworkConfig, TrainedNetwork, TrainedTables, TrainingMetrics
 from tablekin.training.settings import TrainingSettings
 
 logger = logging.getLogger(__name__)
 
 INITIAL_ROWS = 50_000
 
-Watch = Callable[[str, list[Measurement]], None]
 
+@dataclass(frozen=True)
+class TableTrainer:
+    """The training of one table, with the arguments of `training.train`."""
 
-def train_table(
-    layout: TableLayout,
-    examples: Parts,
-    settings: TrainingSettings,
-    seed: int,
-    start: TrainedNetwork | None,
-    checkpoint: Path | None,
-    watch: Watch | None,
-    earlier: Earlier,
-) -> tuple[TrainedNetwork, TrainingMetrics]:
-    kind, device = engine_named(layout.parts["rows"].engine), choose_device(settings.device)
-    config = kind.configure(layout, settings, device)
-    if start:
-        config = start.config.model_copy(update={"vocabulary": layout.vocabulary})
-    while True:
-        try:
-            with one_thread():
-                return _train(layout, examples, config, settings, seed, start, checkpoint, watch or _ignore, earlier)
-        except (MemoryError, RuntimeError) as error:
-            if not is_out_of_memory(error):
-                raise
-            if start or not (smaller := kind.smaller(config)):
-                raise TablekinError(f"Table {layout.table!r} does not fit in memory. Use a smaller network.") from error
-            config = smaller
-            logger.warning("Table %r ran out of memory, and starts again at %s.", layout.table, config.size)
+    layout: TableLayout
+    examples: Parts
+    settings: TrainingSettings
+    seed: int
+    start: TrainedNetwork | None
+    checkpoint: Path | None
+    watch: Callable[[str, list[Measurement]], None] | None
+    earlier: TrainedTables
 
+    def run(self) -> tuple[TrainedNetwork, TrainingMetrics]:
+        kind, table = engine_named(self.layout.parts["rows"].engine), self.layout.table
+        config = kind.configure(self.layout, self.settings, choose_device(self.settings.device))
+        if self.start:
+            config = self.start.config.model_copy(update={"vocabulary": self.layout.vocabulary})
+        while True:
+            try:
+                return self._train(config)
+            except (MemoryError, RuntimeError) as error:
+                if not is_out_of_memory(error):
+                    raise
+                if self.start or not (smaller := kind.smaller(config)):
+                    raise TablekinError(f"Table {table!r} does not fit in memory. Use a smaller network.") from error
+                config = smaller
+                logger.warning("Table %r ran out of memory, and starts again at %s.", table, config.size)
 
-def _train(
-    layout: TableLayout,
-    tables: Parts,
-    config: NetworkConfig,
-    settings: TrainingSettings,
-    seed: int,
-    start: TrainedNetwork | None,
-    checkpoint: Path | None,
-    watch: Watch,
-    earlier: Earlier,
-) -> tuple[TrainedNetwork, TrainingMetrics]:
-    weights: dict[str, np.ndarray] = {}
-    metrics = {}
-    for label, part in layout.parts.items():
-        if not part.is_trainable:
-            continue
-        part_seed = derive_seed(seed, layout.table, "training", label)
-        examples = Examples(part, tables[label], choose_device(settings.device), settings.loader.memory_mb)
-        engine, learned = engine_named(config.engine)(part, config), start.weights_of(label) if start else {}
-        before = {**earlier, layout.table: (layout, TrainedNetwork(config, weights))}
-        _initialise(engine, examples, settings, learned, before, part_seed)
-        trainer = Trainer(engine, examples, settings, part_seed, has_learned=bool(learned))
-        file = checkpoint / f"{label}-{config.width}-{examples.device.type}.safetensors" if checkpoint else None
-        metrics[label] = trainer.run(file, partial(watch, label))
-        for name, value in engine.network.state_dict().items():
-            weights[f"{label}.{name}"] = value.cpu().numpy().copy()
-    return TrainedNetwork(config, weights), TrainingMetrics(parts=metrics)
+    @one_thread()
+    def _train(self, config: NetworkConfig) -> tuple[TrainedNetwork, TrainingMetrics]:
+        network, metrics, device = TrainedNetwork(config, {}), {}, choose_device(self.settings.device)
+        earlier = {**self.earlier, self.layout.table: (self.layout, network)}
+        for label, part in self.layout.parts.items():
+            if not part.is_trainable:
+                continue
+            seed = derive_seed(self.seed, self.layout.table, "training", label)
+            examples = Examples(part, self.examples[label], device, self.settings.loader.memory_mb)
+            engine = engine_named(config.engine)(part, config)
+            learned = self.start.weights_of(label) if self.start else {}
+            _initialise(engine, examples, self.settings, learned, earlier, seed)
+            trainer = Trainer(engine, examples, self.settings, seed, is_warm=bool(learned))
+            file = self.checkpoint and self.checkpoint / f"{label}-{config.width}-{device.type}.safetensors"
+            metrics[label] = trainer.run(file, partial(self.watch, label) if self.watch else lambda measurements: None)
+            for name, value in engine.network.state_dict().items():
+                network.weights[f"{label}.{name}"] = value.cpu().numpy().copy()
+        return network, TrainingMetrics(parts=metrics)
 
 
 @torch.no_grad()
@@ -88,7 +80,7 @@ def _initialise(
     examples: Examples,
     settings: TrainingSettings,
     learned: dict[str, np.ndarray],
-    earlier: Earlier,
+    earlier: TrainedTables,
     seed: int,
 ) -> None:
     rows = np.flatnonzero(chosen_rows(examples, "train", settings))
@@ -102,7 +94,3 @@ def _initialise(
             old = torch.tensor(learned[name])
             fresh.copy_(torch.where(old.isnan(), fresh, old))
     engine.network.train().to(examples.device)
-
-
-def _ignore(part: str, measurements: list[Measurement]) -> None:
-    pass

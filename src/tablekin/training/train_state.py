@@ -1,4 +1,4 @@
-"""Where a part's training stands. With the optimizer's tensors, that is a checkpoint."""
+"""Checkpoints: the state of a part's training, with the optimizer's tensors."""
 
 from pathlib import Path
 
@@ -10,8 +10,8 @@ from tablekin.training.optimizer import Optimizer
 from tablekin.training.results import Ending, Measurement
 
 
-class Schedule(BaseModel):
-    """The learning rate falls in a line to zero at step `end`, from `height` at `start`."""
+class LinearDecay(BaseModel):
+    """A learning rate's factor, which falls in a line from `height` at step `start` to zero at step `end`."""
 
     end: int
     start: int = 0
@@ -21,13 +21,15 @@ class Schedule(BaseModel):
         return self.height * (self.end - step) / max(self.end - self.start, 1)
 
 
-class Course(BaseModel):
+class TrainState(BaseModel):
+    """The progress of one part's training: all that resuming needs, besides the optimizer."""
+
     model_config = ConfigDict(ser_json_inf_nan="constants")
 
     epoch: int = 0  # how many are done
     last_epoch: int
     step: int = 0
-    schedule: Schedule
+    schedule: LinearDecay
     rate: float
     batch_rows: int
     restarts: int = 0
@@ -37,20 +39,20 @@ class Course(BaseModel):
     measurements: list[Measurement] = []
 
 
-def save_checkpoint(file: Path, course: Course, optimizer: Optimizer) -> None:
+def save_checkpoint(file: Path, state: TrainState, optimizer: Optimizer) -> None:
     tensors = {name: tensor.cpu() for name, tensor in optimizer.tensors.items()}
     with staged(file) as draft:
-        about = {"course": course.model_dump_json(), "steps": str(optimizer.steps)}
+        about = {"state": state.model_dump_json(), "steps": str(optimizer.steps)}
         draft.write_bytes(safetensors.torch.save(tensors, about))
 
 
-def load_checkpoint(file: Path, optimizer: Optimizer) -> Course | None:
+def load_checkpoint(file: Path, optimizer: Optimizer) -> TrainState | None:
     """None if there is none, or if a loss of power cut it short."""
     try:
         with safetensors.safe_open(file, "pt") as saved:
             for name, tensor in optimizer.tensors.items():
                 tensor.copy_(saved.get_tensor(name))
             optimizer.steps = int(saved.metadata()["steps"])
-            return Course.model_validate_json(saved.metadata()["course"])
+            return TrainState.model_validate_json(saved.metadata()["state"])
     except (FileNotFoundError, safetensors.SafetensorError):
         return None

@@ -1,4 +1,4 @@
-"""What each field of a network stands for, and so which of an earlier network's fields and codes it succeeds."""
+"""Matches the fields and codes of a new network with an earlier one's, by what they stand for. O(codes log codes)."""
 
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
@@ -16,7 +16,9 @@ from tablekin.tokenization.layout import Field
 NEW = -1
 
 
-class Meaning(NamedTuple):
+class NamedField(NamedTuple):
+    """A field of a network, under a key that is the same in any plan that has that field."""
+
     key: Hashable
     field: Field
     codec: Codec | None = None
@@ -29,22 +31,22 @@ class Meaning(NamedTuple):
         return np.array(self.codec.digits[self.digit].shares) if self.codec else np.ones(self.field.size)
 
 
-class Meanings(NamedTuple):
-    """In the order of the layout."""
+class NamedFields(NamedTuple):
+    """All the named fields of a part's network, in the order of its layout."""
 
-    fields: list[Meaning]
-    context: list[Meaning]
-    parents: dict[str, list[Meaning]]  # by pointer
+    fields: list[NamedField]
+    context: list[NamedField]
+    parents: dict[str, list[NamedField]]  # by pointer
 
     @classmethod
-    def of(cls, encoder: RowEncoder) -> "Meanings":
+    def of(cls, encoder: RowEncoder) -> "NamedFields":
         part, fields = encoder.part, []
         for column, step in encoder.steps.items():
             if isinstance(step, DrawFields):
                 fields += _drawn(step)
             else:
-                fields.append(Meaning(column, step.fields[0], choices=(*step.step.scopes, "any", "none")))
-        family = [Meaning(each.name, each, choices=tuple(range(each.size))) for each in FAMILY_FIELDS if part.owner]
+                fields.append(NamedField(column, step.fields[0], choices=(*step.step.scopes, "any", "none")))
+        family = [NamedField(each.name, each, choices=tuple(range(each.size))) for each in FAMILY_FIELDS if part.owner]
         parents = {
             each.step.column: _seen(encoder, encoder.plan.parts[part.parents[each.step.column]], each.step.describe)
             for each in encoder.pointers
@@ -60,7 +62,7 @@ def predecessors(new: Sequence[Hashable], old: Sequence[Hashable]) -> np.ndarray
     return np.array([waiting[key].pop(0) if waiting.get(key) else NEW for key in new], np.int64)
 
 
-def earlier_codes(new: Meaning, old: Meaning) -> np.ndarray:
+def earlier_codes(new: NamedField, old: NamedField) -> np.ndarray:
     """For each code, the old one that held its values: the nearest for a quantity, and `NEW` for an unknown label."""
     if not (new.codec and old.codec):
         return predecessors(new.choices, old.choices)
@@ -75,24 +77,24 @@ def earlier_codes(new: Meaning, old: Meaning) -> np.ndarray:
     return np.where(codes < old.field.size, codes, NEW)
 
 
-def _drawn(step: DrawFields) -> list[Meaning]:
+def _drawn(step: DrawFields) -> list[NamedField]:
     column, fields = step.step.column, iter(step.fields)
     choices = ("drawn", *map(_shape, step.step.shortcuts), "missing")
-    meanings = [Meaning((column, "shortcut"), next(fields), choices=choices)] if step.step.shortcuts else []
+    named = [NamedField((column, "shortcut"), next(fields), choices=choices)] if step.step.shortcuts else []
     references = tuple(map(_shape, step.step.references))
     for digit, field in zip(step.digit_fields, fields, strict=True):
         with_landmarks = (*references, *range(field.references))[: field.references]
-        meanings.append(Meaning((column, _unit(step.codec, digit)), field, step.codec, digit, (), with_landmarks))
-    return meanings
+        named.append(NamedField((column, _unit(step.codec, digit)), field, step.codec, digit, (), with_landmarks))
+    return named
 
 
-def _seen(encoder: RowEncoder, part: Part, sources: Sequence[Cell | Summary]) -> list[Meaning]:
-    meanings = []
+def _seen(encoder: RowEncoder, part: Part, sources: Sequence[Cell | Summary]) -> list[NamedField]:
+    named = []
     for source in sources:
         codec = encoder.codecs[encoder.holder(part, source)].codecs[source.column]
         for digit, field in encoder.digits_seen(part, source).items():
-            meanings.append(Meaning((source, _unit(codec, digit)), field, codec, digit))
-    return meanings
+            named.append(NamedField((source, _unit(codec, digit)), field, codec, digit))
+    return named
 
 
 def _unit(codec: Codec, digit: int) -> Hashable:

@@ -1,4 +1,4 @@
-"""Old and new rows as one database, in which every key holds."""
+"""An upsert of the new rows into the old ones, after which every key holds. One join for each key."""
 
 import logging
 

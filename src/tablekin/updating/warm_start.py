@@ -1,4 +1,7 @@
-"""An earlier network's weights, moved to where a new plan and vocabulary want them. What is new is NaN."""
+"""Warm start: an earlier network's weights, moved to where a new plan and vocabulary want them. New ones are NaN.
+
+O(weights), with one small least-squares fit for each field.
+"""
 
 from collections.abc import Iterator, Sequence
 
@@ -14,44 +17,44 @@ from tablekin.training import TrainedNetwork
 from tablekin.training.networks.engine import engine_named
 from tablekin.training.networks.rows.embedding import OFFSET_CLASSES, Embedding, ranks, waves
 from tablekin.training.networks.rows.head import CENTRE_SCALE, WINDOW, Head, group_fields
-from tablekin.updating.field_mapping import NEW, Meaning, Meanings, earlier_codes, predecessors
+from tablekin.updating.field_mapping import NEW, NamedField, NamedFields, earlier_codes, predecessors
 
 BY_SLOT = ("scale", "shift", "from_partner", "from_previous")
 
 Weights = dict[str, np.ndarray]
 
 
-def carry_over(table: str, model: Fitted, plan: Plan, vocabulary: dict[str, TableCodecs]) -> TrainedNetwork:
+def transfer_weights(table: str, model: Fitted, plan: Plan, vocabulary: dict[str, TableCodecs]) -> TrainedNetwork:
     trained, weights = model.networks[table], dict[str, np.ndarray]()
     for part in plan.parts_of(table):
         if part.name in model.plan.parts and (learned := trained.weights_of(part.label)):
             old = _Network(RowEncoder(model.plan.parts[part.name], model.plan, by_part(model.vocabulary)), trained)
             new = _Network(RowEncoder(part, plan, by_part(vocabulary)), trained)
-            weights |= {f"{part.label}.{name}": value for name, value in _carried(old, new, learned).items()}
+            weights |= {f"{part.label}.{name}": value for name, value in _transferred(old, new, learned).items()}
     return TrainedNetwork(trained.config, weights)
 
 
 class _Network:
-    """Where the weights of each field lie."""
+    """The map of a network: which fields each of its weights belongs to."""
 
     def __init__(self, encoder: RowEncoder, trained: TrainedNetwork) -> None:
-        self.layout, self.meanings = encoder.layout, Meanings.of(encoder)
+        self.layout, self.named = encoder.layout, NamedFields.of(encoder)
         self.module = engine_named(trained.config.engine)(self.layout, trained.config).network
         self.shapes = {name: tuple(value.shape) for name, value in self.module.state_dict().items()}
-        groups = [[self.meanings.fields[index] for index in group] for group in group_fields(self.layout.fields)]
+        groups = [[self.named.fields[index] for index in group] for group in group_fields(self.layout.fields)]
         self.heads = dict(zip(self._named(Head), groups, strict=True))
         self.embeddings = {name: self._embedded(name) for name in self._named(Embedding)}
         self.slots = [
             *(each.key for group in groups for each in group),
-            *(("pointer", p) for p in self.meanings.parents),
+            *(("pointer", p) for p in self.named.parents),
         ]
-        self.references = [(each.key, reference) for each in self.meanings.fields for reference in each.references]
+        self.references = [(each.key, reference) for each in self.named.fields for reference in each.references]
 
     def _named(self, kind: type[nn.Module]) -> list[str]:
         return [name for name, module in self.module.named_modules() if isinstance(module, kind)]
 
-    def _embedded(self, name: str) -> list[Meaning]:
-        fields, context, parents = self.meanings
+    def _embedded(self, name: str) -> list[NamedField]:
+        fields, context, parents = self.named
         if name.endswith(".embedding"):
             return list(parents.values())[int(name.split(".")[-2])]
         family = len(FAMILY_FIELDS)
@@ -66,14 +69,14 @@ class _Network:
         }[name]
 
 
-def _carried(old: _Network, new: _Network, learned: Weights) -> Weights:
+def _transferred(old: _Network, new: _Network, learned: Weights) -> Weights:
     weights = {name: _resized(learned[name], shape) for name, shape in new.shapes.items() if name in learned}
-    for name, meanings in new.embeddings.items():
+    for name, named in new.embeddings.items():
         if name in old.embeddings:
-            moved = _embedding(meanings, old.embeddings[name], learned[f"{name}.free"], learned[f"{name}.smooth"])
+            moved = _embedding(named, old.embeddings[name], learned[f"{name}.free"], learned[f"{name}.smooth"])
             weights[f"{name}.free"], weights[f"{name}.smooth"] = moved
-    for name, meanings in new.heads.items():
-        weights |= _head(name, meanings, new.shapes, old, learned)
+    for name, named in new.heads.items():
+        weights |= _head(name, named, new.shapes, old, learned)
     for name in set(BY_SLOT) & set(weights):
         weights[name] = _take(learned[name], predecessors(new.slots, old.slots))
     if "offsets" in weights:
@@ -84,7 +87,7 @@ def _carried(old: _Network, new: _Network, learned: Weights) -> Weights:
 
 
 def _embedding(
-    new: Sequence[Meaning], old: Sequence[Meaning], free: np.ndarray, smooth: np.ndarray
+    new: Sequence[NamedField], old: Sequence[NamedField], free: np.ndarray, smooth: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     starts, old_starts = (np.cumsum([0, *(each.field.size for each in fields)]) for fields in (new, old))
     new_free, new_smooth = _unknown((starts[-1], free.shape[1])), _unknown((len(new), *smooth.shape[1:]))
@@ -94,7 +97,7 @@ def _embedding(
     return new_free, new_smooth
 
 
-def _head(name: str, new: Sequence[Meaning], shapes: dict, old: _Network, learned: Weights) -> Weights:
+def _head(name: str, new: Sequence[NamedField], shapes: dict, old: _Network, learned: Weights) -> Weights:
     kinds = ("free", "smooth", "bias", "shape", "shape_bias")
     into = {kind: _unknown(shapes[f"{name}.{kind}"]) for kind in kinds}
     for old_name, earlier in old.heads.items():
@@ -112,7 +115,7 @@ def _head(name: str, new: Sequence[Meaning], shapes: dict, old: _Network, learne
     return {f"{name}.{kind}": value for kind, value in into.items()}
 
 
-def _vectors(new: Meaning, old: Meaning, free: np.ndarray, smooth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _vectors(new: NamedField, old: NamedField, free: np.ndarray, smooth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each code keeps the sum of its free and its smooth vector, though its rank has moved."""
     codes, new_waves = earlier_codes(new, old), waves(new.field).numpy()
     shift = (_take(waves(old.field).numpy(), codes) - new_waves) @ smooth
@@ -120,7 +123,7 @@ def _vectors(new: Meaning, old: Meaning, free: np.ndarray, smooth: np.ndarray) -
     return _take(free, codes) + shift - new_waves @ change, smooth + change
 
 
-def _shape(new: Meaning, old: Meaning, shape: np.ndarray, columns: int) -> np.ndarray:
+def _shape(new: NamedField, old: NamedField, shape: np.ndarray, columns: int) -> np.ndarray:
     """The weights, with the bias as last row, of the peak and of each reference's pull and bonuses."""
     count, old_count = ((size - 2) // (WINDOW + 1) for size in (columns, shape.shape[1]))
     references = np.r_[predecessors(new.references, old.references), [NEW] * (count - len(new.references))].astype(int)
@@ -140,7 +143,7 @@ def _shape(new: Meaning, old: Meaning, shape: np.ndarray, columns: int) -> np.nd
     return np.column_stack([sharpness, centre, pulls, bonuses.reshape(-1, len(shape)).T])
 
 
-def _pairs(new: Sequence[Meaning], old: Sequence[Meaning]) -> Iterator[tuple[int, int]]:
+def _pairs(new: Sequence[NamedField], old: Sequence[NamedField]) -> Iterator[tuple[int, int]]:
     found = predecessors([each.key for each in new], [each.key for each in old])
     return ((at, was) for at, was in enumerate(found) if was != NEW)
 

@@ -1,4 +1,4 @@
-"""Fidelity of family sizes: how many children each parent has."""
+"""Fidelity of family sizes: the Kolmogorov-Smirnov distance between child counts. One pass a foreign key."""
 
 import numpy as np
 
@@ -24,9 +24,9 @@ def score_child_counts(comparison: Comparison) -> tuple[ChildCounts, ...]:
 
 def _child_counts(comparison: Comparison, name: str, key: ForeignKey) -> ChildCounts:
     child, parent = comparison.schema.tables[name], comparison.schema.tables[key.parent]
-    rows = [side.sample(key.parent, MAX_PARENTS) for side in comparison.sides]
+    rows = [view.sample(key.parent, MAX_PARENTS) for view in comparison.views]
     real, synthetic = (
-        side.child_counts(name, key)[some].astype(float) for side, some in zip(comparison.sides, rows, strict=True)
+        view.child_counts(name, key)[some].astype(float) for view, some in zip(comparison.views, rows, strict=True)
     )
     ratio = comparison.size_ratio(len(real), len(synthetic), key.parent)
     if parent.synthesize:
@@ -45,10 +45,10 @@ def _child_counts(comparison: Comparison, name: str, key: ForeignKey) -> ChildCo
 
 def _lookup_use(comparison: Comparison, name: str, key: ForeignKey) -> Distance:
     """A copied table keeps its size at any scale, so compare its rows, busiest first, by their share of children."""
-    rows = [side.sample(name, comparison.settings.max_rows) for side in comparison.sides]
+    rows = [view.sample(name, comparison.settings.max_rows) for view in comparison.views]
     real, synthetic = (
-        follow(side.parents(name, key)[some], np.argsort(np.argsort(-side.child_counts(name, key)))) + 1
-        for side, some in zip(comparison.sides, rows, strict=True)
+        follow(view.parents(name, key)[some], np.argsort(np.argsort(-view.child_counts(name, key)))) + 1
+        for view, some in zip(comparison.views, rows, strict=True)
     )
     folds = comparison.real.folds(name, rows[0])
     return between_codes(real, synthetic, folds, comparison.size_ratio(len(real), len(synthetic), name))

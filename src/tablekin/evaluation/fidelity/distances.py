@@ -1,7 +1,7 @@
-"""Distances between distributions, each beside what a second real sample would score.
+"""Total variation and Kolmogorov-Smirnov distances, each beside what a second real sample would score.
 
-That reference comes from the real data alone. Its subjects are split into halves in fifteen ways, and the distance
-between halves is scaled to the sizes of the real and the synthetic sample, as sampling error scales.
+That reference comes from balanced repeated replication: the real subjects are split into halves in fifteen ways, and
+the distance between halves is scaled to the two samples' sizes. It costs one histogram of the rows.
 """
 
 from collections.abc import Callable, Sequence

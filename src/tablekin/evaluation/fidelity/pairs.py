@@ -1,4 +1,7 @@
-"""Pairs of binned columns: how far their joint distribution is off, and how much of their dependence is kept."""
+"""Pairs of binned columns: how far their contingency tables are off, and how much of their dependence is kept.
+
+O(pairs * rows).
+"""
 
 from dataclasses import dataclass
 
@@ -14,7 +17,7 @@ LISTED_PAIRS = 5
 
 @dataclass(frozen=True)
 class Binned:
-    """The columns at both ends of the pairs, each (columns, rows)."""
+    """The bins of the columns at both ends of the pairs, each (columns, rows)."""
 
     left: np.ndarray
     right: np.ndarray
@@ -22,7 +25,7 @@ class Binned:
 
 @dataclass(frozen=True)
 class Joints:
-    """Counts for each pair. The real ones come once for each way of folding the rows: (ways, pairs, folds, cells)."""
+    """The pairs' contingency tables. The real ones come for each way of folding rows: (ways, pairs, folds, cells)."""
 
     real: np.ndarray
     synthetic: np.ndarray
@@ -33,8 +36,8 @@ class Joints:
 
 
 def count_joints(real: Binned, synthetic: Binned, pairs: list[tuple[int, int]], foldings: list[np.ndarray]) -> Joints:
-    def cells(side: Binned, left: int, right: int) -> np.ndarray:
-        return side.left[left] * CODES + side.right[right]
+    def cells(view: Binned, left: int, right: int) -> np.ndarray:
+        return view.left[left] * CODES + view.right[right]
 
     return Joints(
         np.array([[fold_counts(cells(real, *pair), folds, CODES**2) for pair in pairs] for folds in foldings], float),

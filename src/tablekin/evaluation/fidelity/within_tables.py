@@ -1,10 +1,10 @@
-"""Fidelity within tables: each column, pairs of columns, and sequences."""
+"""Fidelity within tables: each column, pairs of columns, and sequences. O(pairs * sampled rows)."""
 
 from itertools import combinations
 
 import numpy as np
 
-from tablekin.evaluation.comparison import Comparison, telling_columns
+from tablekin.evaluation.comparison import Comparison, most_correlated_columns
 from tablekin.evaluation.fidelity.distances import between_codes, between_numbers, distance
 from tablekin.evaluation.fidelity.pairs import Binned, count_joints, cramers_v, score_pairs
 from tablekin.evaluation.report import bars
@@ -17,7 +17,7 @@ MAX_PAIRED_COLUMNS = 30
 
 
 def score_table(comparison: Comparison, name: str) -> TableScores:
-    real, synthetic = comparison.sides
+    real, synthetic = comparison.views
     scores = TableScores(name=name, real_rows=real.size(name), synthetic_rows=synthetic.size(name))
     if name not in comparison.generated or not (columns := list(comparison.scales.of(name))):
         return scores
@@ -41,7 +41,7 @@ def _column(
 ) -> ColumnScore:
     scale = comparison.scales.of(name)[column]
     real, synthetic = (
-        comparison.scales.values(side, name, column, some) for side, some in zip(comparison.sides, rows, strict=True)
+        comparison.scales.values(view, name, column, some) for view, some in zip(comparison.views, rows, strict=True)
     )
     ratio = comparison.size_ratio(len(real), len(synthetic), name)
     ours, theirs = ~np.isnan(real), ~np.isnan(synthetic)
@@ -69,13 +69,13 @@ def _column(
 def _pairs(
     comparison: Comparison, name: str, rows: tuple[np.ndarray, np.ndarray], folds: np.ndarray
 ) -> tuple[Pairs | None, HeatMap | None]:
-    columns = telling_columns(comparison, name, MAX_PAIRED_COLUMNS)
+    columns = most_correlated_columns(comparison, name, MAX_PAIRED_COLUMNS)
     if not (pairs := list(combinations(range(len(columns)), 2))):
         return None, None
     count = bin_count(min(map(len, rows)))
     real, synthetic = (
-        comparison.scales.bins(side, name, columns, some, count)
-        for side, some in zip(comparison.sides, rows, strict=True)
+        comparison.scales.bins(view, name, columns, some, count)
+        for view, some in zip(comparison.views, rows, strict=True)
     )
     joints = count_joints(Binned(real, real), Binned(synthetic, synthetic), pairs, [folds])
     names = [(columns[left], columns[right]) for left, right in pairs]
@@ -90,17 +90,17 @@ def _pairs(
 
 def _sequence(comparison: Comparison, name: str, limit: int) -> Pairs | None:
     """Each column against its own value in the row before."""
-    previous = [side.previous_rows(name) for side in comparison.sides]
+    previous = [view.previous_rows(name) for view in comparison.views]
     rows = [
-        side.sample(name, limit, np.flatnonzero(before >= 0))
-        for side, before in zip(comparison.sides, previous, strict=True)
+        view.sample(name, limit, np.flatnonzero(before >= 0))
+        for view, before in zip(comparison.views, previous, strict=True)
     ]
     if not all(map(len, rows)):
         return None
     columns, count = list(comparison.scales.of(name)), bin_count(min(map(len, rows)))
     real, synthetic = (
-        Binned(*(comparison.scales.bins(side, name, columns, end, count) for end in (some, before[some])))
-        for side, some, before in zip(comparison.sides, rows, previous, strict=True)
+        Binned(*(comparison.scales.bins(view, name, columns, end, count) for end in (some, before[some])))
+        for view, some, before in zip(comparison.views, rows, previous, strict=True)
     )
     pairs = [(index, index) for index in range(len(columns))]
     joints = count_joints(real, synthetic, pairs, [comparison.real.folds(name, rows[0])])

@@ -1,4 +1,7 @@
-"""Whether synthetic subjects sit closer to the subjects that training saw than to those it never saw."""
+"""Distance to the closest record (DCR): whether synthetic subjects lie nearer to those that training saw.
+
+An exact nearest-neighbour search, O(real subjects * synthetic subjects * columns) on samples of both.
+"""
 
 import logging
 from collections.abc import Iterator
@@ -6,11 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tablekin.evaluation.comparison import Comparison, Rows, telling_columns
-from tablekin.evaluation.database_view import Side
+from tablekin.evaluation.comparison import Comparison, RowSubset, most_correlated_columns
+from tablekin.evaluation.database_view import DatabaseView
 from tablekin.evaluation.estimates import auc, auc_error, estimate, too_close
 from tablekin.evaluation.fidelity.distances import rounded
-from tablekin.evaluation.groups import group_sizes, positions_in, thin_out
+from tablekin.evaluation.groups import group_sizes, positions_in, subsample_groups
 from tablekin.evaluation.scales import Quantity, Scale
 from tablekin.evaluation.scores import Closeness
 from tablekin.tables import chunks
@@ -26,6 +29,8 @@ BLOCK = 1_024
 
 @dataclass(frozen=True)
 class SampleSizes:
+    """The most subjects, and rows of each, that the search takes."""
+
     real_subjects: int
     synthetic_subjects: int
     rows_per_subject: int
@@ -44,26 +49,26 @@ def protected_subjects(comparison: Comparison) -> dict[str, list[str]]:
     return about
 
 
-def subjects_among(rows: Rows, subject: str) -> np.ndarray:
+def subjects_among(rows: RowSubset, subject: str) -> np.ndarray:
     return chunks.spill_to_disk(
-        np.flatnonzero(marked(rows.side.subjects(subject), rows.mask(subject), rows.side.size(subject))[:-1])
+        np.flatnonzero(marked(rows.view.subjects(subject), rows.mask(subject), rows.view.size(subject))[:-1])
     )
 
 
 def measure_closeness(comparison: Comparison, subject: str, tables: list[str]) -> Closeness | None:
     """None where there are too few unseen subjects, or nothing learned to compare them by."""
     sizes = THOROUGH if comparison.settings.full else QUICK
-    groups = comparison.training, comparison.unseen, Rows(comparison.synthetic, {})
+    groups = comparison.training, comparison.unseen, RowSubset(comparison.synthetic, {})
     subjects = [subjects_among(group, subject) for group in groups]
     if min(map(len, subjects[:2])) < FEWEST_SUBJECTS or not len(subjects[2]):
         return None
     if len(tables) == 1 and not comparison.scales.of(tables[0]):
         return None
-    columns = {name: telling_columns(comparison, name, max(2, MAX_COLUMNS // len(tables))) for name in tables}
+    columns = {name: most_correlated_columns(comparison, name, max(2, MAX_COLUMNS // len(tables))) for name in tables}
     limits = sizes.real_subjects, sizes.real_subjects, sizes.synthetic_subjects
     random = comparison.real.random("closeness", subject)
     training, unseen, synthetic = (
-        _profiles(comparison, group.side, random.permutation(among)[:limit], columns, sizes)
+        _profiles(comparison, group.view, random.permutation(among)[:limit], columns, sizes)
         for group, among, limit in zip(groups, subjects, limits, strict=True)
     )
     closeness = _compare(subject, len(subjects[1]), training, unseen, synthetic, random)
@@ -77,7 +82,7 @@ def measure_closeness(comparison: Comparison, subject: str, tables: list[str]) -
 def _independent_draws(comparison: Comparison, subject: str) -> int:
     """Subjects held out in whole families, such as all the customers of a branch, count as one for each family."""
     unseen = comparison.unseen.of(subject)
-    if comparison.unseen.side is not comparison.real:
+    if comparison.unseen.view is not comparison.real:
         return len(unseen)
     families = comparison.real.families(subject)
     trained = marked(families, comparison.training.mask(subject), families.max(initial=0) + 1)
@@ -143,17 +148,17 @@ def _squared(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 
 def _profiles(
-    comparison: Comparison, side: Side, subjects: np.ndarray, columns: dict[str, list[str]], sizes: SampleSizes
+    comparison: Comparison, view: DatabaseView, subjects: np.ndarray, columns: dict[str, list[str]], sizes: SampleSizes
 ) -> np.ndarray:
     """One point for each subject: in every table about it, the number of its rows and their mean."""
     axes = []
     for name in columns:
-        owners = positions_in(subjects, side.subjects(name))
+        owners = positions_in(subjects, view.subjects(name))
         axes.append(np.log1p(group_sizes(owners, len(subjects))[:, None], dtype=np.float32) / 4)
-        rows = thin_out(owners, sizes.rows_per_subject)
+        rows = subsample_groups(owners, sizes.rows_per_subject)
         counts = np.maximum(np.bincount(owners[rows], minlength=len(subjects)), 1)[:, None]
         for column in columns[name]:
-            values = comparison.scales.values(side, name, column, rows)
+            values = comparison.scales.values(view, name, column, rows)
             sums = _sums(comparison.scales.of(name)[column], values, owners[rows], len(subjects))
             axes += [(each / counts).astype(np.float32) for each in sums]
     return np.hstack(axes)

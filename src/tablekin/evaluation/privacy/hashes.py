@@ -1,4 +1,4 @@
-"""Rows and subjects as 64-bit numbers that are equal where their values are, on any side."""
+"""Rows and subjects as 64-bit hashes that are equal where their values are, in any database. One pass."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from pandas.util import hash_array
 
 from tablekin.evaluation.casting import as_text, is_quantity, numbers
-from tablekin.evaluation.database_view import Side
+from tablekin.evaluation.database_view import DatabaseView
 from tablekin.kinds import Kind
 from tablekin.tables import chunks
 from tablekin.tables.keys import plain
@@ -16,19 +16,19 @@ from tablekin.tables.keys import plain
 NOTHING = np.uint64(0)
 
 
-def hash_subjects(side: Side, subject: str, rows: dict[str, np.ndarray]) -> np.ndarray:
+def hash_subjects(view: DatabaseView, subject: str, rows: dict[str, np.ndarray]) -> np.ndarray:
     """For each row of the subject table, one hash of all that its subject holds, in any order."""
-    sums = np.zeros(side.size(subject), np.uint64)
+    sums = np.zeros(view.size(subject), np.uint64)
     for name, hashes in rows.items():
         for span in chunks.spans(len(hashes)):
-            subjects = side.subjects(name)[span]
+            subjects = view.subjects(name)[span]
             np.add.at(sums, subjects[subjects < len(sums)], hashes[span][subjects < len(sums)])
-    return chunks.gather(lambda span: sums[side.subjects(subject)[span]], len(sums))
+    return chunks.gather(lambda span: sums[view.subjects(subject)[span]], len(sums))
 
 
-def hash_rows(side: Side, name: str, columns: Sequence[str]) -> np.ndarray:
+def hash_rows(view: DatabaseView, name: str, columns: Sequence[str]) -> np.ndarray:
     """`NOTHING` for a row that is missing in all of these columns."""
-    table, kinds = side.tables[name].select(list(columns)), side.schema.tables[name].columns
+    table, kinds = view.tables[name].select(list(columns)), view.schema.tables[name].columns
     return chunks.gather(lambda span: _hash_piece(table[span], kinds), len(table))
 
 

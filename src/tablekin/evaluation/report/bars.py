@@ -6,7 +6,6 @@ the values that enough subjects reach, with both ends open. A bar that too few r
 
 from collections.abc import Callable
 from datetime import timedelta
-from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -55,7 +54,7 @@ def histogram(real: Statistics, synthetic: np.ndarray, type_: pa.DataType | None
         labels = [_spell(edge, type_) for edge in edges]
     if not labels:
         return ()
-    return _bars(real, synthetic, [f"<{labels[0]}", *labels], partial(np.searchsorted, edges, side="right"))
+    return _bars(real, synthetic, [f"<{labels[0]}", *labels], lambda values: np.searchsorted(edges, values, "right"))
 
 
 def _bars(

@@ -18,6 +18,8 @@ DOT = "m-1 0a1 1 0 1 0 2 0a1 1 0 1 0-2 0"
 
 @dataclass(frozen=True)
 class Label:
+    """A text at a place in a chart."""
+
     text: str
     x: float
     y: float
@@ -26,6 +28,8 @@ class Label:
 
 @dataclass(frozen=True)
 class Chart:
+    """A bar chart, with one path for the real bars and one for the synthetic ones."""
+
     real: str
     synthetic: str
     labels: list[Label]
@@ -36,6 +40,8 @@ class Chart:
 
 @dataclass(frozen=True)
 class Curves:
+    """A line chart, with one path for each line."""
+
     paths: dict[str, str]
     labels: list[Label]
     axes: str
@@ -64,8 +70,8 @@ def histogram(bars: Sequence[Bar]) -> Chart:
     """Upright bars, with as many of their edges written below as there is room for."""
     slot, tallest = min(WIDTH / len(bars), WIDEST_SLOT), _tallest(bars)
 
-    def path(side: str, offset: float) -> str:
-        heights = (-(AXIS - 4) * (getattr(bar, side) or 0) / tallest for bar in bars)
+    def path(source: str, offset: float) -> str:
+        heights = (-(AXIS - 4) * (getattr(bar, source) or 0) / tallest for bar in bars)
         return "".join(
             _box(slot * (at + offset), AXIS, slot * 0.4, height) for at, height in enumerate(heights) if height
         )

@@ -1,4 +1,4 @@
-"""Where the schema diagram's boxes and arrows go: parents above their children, in rows that fit the page."""
+"""The schema as a layered graph drawing: longest-path layers, ordered by one barycentre sweep. O(tables²)."""
 
 from dataclasses import dataclass
 from statistics import fmean
@@ -15,6 +15,8 @@ MARGIN = 8
 
 @dataclass(frozen=True)
 class Box:
+    """A table in the diagram."""
+
     name: str
     x: float
     """The centre."""
@@ -24,6 +26,8 @@ class Box:
 
 @dataclass(frozen=True)
 class Arrow:
+    """A foreign key in the diagram."""
+
     path: str
     title: str
     owner: bool
@@ -31,6 +35,8 @@ class Arrow:
 
 @dataclass(frozen=True)
 class Diagram:
+    """The boxes and arrows of a schema, and their size."""
+
     boxes: list[Box]
     arrows: list[Arrow]
     height: float
@@ -81,8 +87,8 @@ def _layers(schema: Schema) -> list[list[str]]:
 
 def _path(child: Box, parent: Box, shift: float) -> str:
     if child is parent:
-        side, middle = child.x + BOX_WIDTH / 2, child.y + BOX_HEIGHT / 2
-        return f"M{side:.0f} {middle + 10:.0f}c26 8 26 -28 2 -20"
+        edge, middle = child.x + BOX_WIDTH / 2, child.y + BOX_HEIGHT / 2
+        return f"M{edge:.0f} {middle + 10:.0f}c26 8 26 -28 2 -20"
     upward = parent.y < child.y
     start, end = (child.y, parent.y + BOX_HEIGHT + 2) if upward else (child.y + BOX_HEIGHT, parent.y - 2)
     lean = max(-50.0, min(50.0, (parent.x - child.x) / 5))

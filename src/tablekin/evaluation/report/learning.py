@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from tablekin.evaluation.fidelity.distances import rounded
-from tablekin.evaluation.scores import Learning
+from tablekin.evaluation.scores import LossCurves
 
 if TYPE_CHECKING:
     from tablekin.training.results import PartMetrics, TrainingMetrics
@@ -13,12 +13,14 @@ if TYPE_CHECKING:
 MAX_POINTS = 60
 
 
-def describe_learning(metrics: "Mapping[str, TrainingMetrics]") -> Iterator[Learning]:
+def loss_curves(metrics: "Mapping[str, TrainingMetrics]") -> Iterator[LossCurves]:
     for table, of_table in metrics.items():
         for part, measured in of_table.parts.items():
             passes = dict.fromkeys(each.data_pass for each in measured.measurements)
             if losses := {name: curve for name in passes if (curve := _thinned(measured.curve(name)))}:
-                yield Learning(table=table, part=part, ending=measured.ending, losses=losses, by_bin=_by_bin(measured))
+                yield LossCurves(
+                    table=table, part=part, ending=measured.ending, losses=losses, by_bin=_by_bin(measured)
+                )
 
 
 def _thinned(curve: dict[int, float]) -> dict[int, float]:

@@ -3,7 +3,7 @@
 from tablekin.evaluation.report import charts, wording
 from tablekin.evaluation.report.diagram import draw_schema
 from tablekin.evaluation.scores import ColumnScore, Scores, TableScores
-from tablekin.evaluation.verdict import closeness_level, fault_level, reuse_level
+from tablekin.evaluation.verdict import closeness_level, fault_level, match_level
 
 # A large database gets charts for its worst parts only, and the page says so. The JSON has them all.
 MAX_COLUMN_CHARTS = 240
@@ -31,7 +31,7 @@ def render_report(scores: Scores) -> str:
         "charts": charts,
         "levels": levels,
         "full": scores.full,
-        "reuse_level": reuse_level,
+        "match_level": match_level,
         "closeness_level": closeness_level,
     }
     mapped = sorted(

@@ -5,14 +5,14 @@ from typing import Literal
 
 import numpy as np
 
-from tablekin.evaluation.estimates import excess_reuse, too_close
+from tablekin.evaluation.estimates import excess_matches, too_close
 from tablekin.evaluation.fidelity.distances import mean_distance
 from tablekin.evaluation.scores import Area, Distance, Scores
 
 LISTED_FINDINGS = 3
 KEY_CHECKS = ("primary key", "unique", "foreign key", "distinct")
 STEERED = "The output was steered, so it differs from the source on purpose. Only validity and privacy can fail it."
-MEANINGS: dict[Area, str] = {
+CONSEQUENCES: dict[Area, str] = {
     "privacy": "Do not share this data: it gives real subjects away.",
     "validity": "It breaks the real database's keys, rules or types, so it may not load in its place.",
     "fidelity": "Its columns do not behave like the real ones, so analyses of it would mislead.",
@@ -23,6 +23,8 @@ MEANINGS: dict[Area, str] = {
 
 @dataclass(frozen=True)
 class Outcome:
+    """The result of one area, in a line."""
+
     area: Area
     status: Literal["fail", "remark", "pass", "unmeasured"]
     text: str
@@ -53,7 +55,7 @@ def conclusion(scores: Scores) -> str:
     """What the verdict means for someone who has to approve a release."""
     statuses = {each.area: each.status for each in outcomes(scores)}
     if not scores.passed:
-        return " ".join(meaning for area, meaning in MEANINGS.items() if statuses[area] == "fail")
+        return " ".join(consequence for area, consequence in CONSEQUENCES.items() if statuses[area] == "fail")
     likeness = "The synthetic data keeps the real database's keys and types, and its statistics are close."
     if any(finding.area != "privacy" for finding in scores.findings):
         likeness = "The synthetic data keeps the real database's keys and most of its statistics; see the remarks."
@@ -158,7 +160,7 @@ def _privacy(scores: Scores) -> str | None:
             f"a membership attack on {worst.subject} has AUC {auc.value:.2f} ± {2 * auc.error:.2f} (safe: 0.50)"
         )
     copies = [each for each in privacy.reuse if each.kind != "personal"]
-    if copies and excess_reuse(most := max(copies, key=excess_reuse)) > 0:
+    if copies and excess_matches(most := max(copies, key=excess_matches)) > 0:
         parts.append(
             f"{percent(most.share.value)} exact copies in {most.table} (chance: {percent(most.reference.value)})"
         )

@@ -1,11 +1,11 @@
-"""How well a model trained on synthetic rows predicts real ones, beside a model trained on real rows."""
+"""Train on synthetic, test on real (TSTR), beside a model trained on real rows. Two fits of gradient boosting."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from tablekin.evaluation.boosting import fit_trees
-from tablekin.evaluation.comparison import Comparison, Rows
+from tablekin.evaluation.comparison import Comparison, RowSubset
 from tablekin.evaluation.database_view import FOLDS
 from tablekin.evaluation.estimates import auc
 from tablekin.evaluation.features import Feature, matrix, row_features
@@ -21,6 +21,8 @@ MAX_CLASSES = 10
 
 
 class Examples(NamedTuple):
+    """The inputs and targets of a model."""
+
     features: list[Feature]
     targets: np.ndarray
 
@@ -33,10 +35,10 @@ def score_utility(comparison: Comparison, name: str, column: str) -> Utility | N
         quarter = chunks.gather(
             lambda span: comparison.real.folds(name, positions(span)) < FOLDS // 4, comparison.real.size(name)
         )
-        training, test = Rows(comparison.real, {name: ~quarter}), Rows(comparison.real, {name: quarter})
+        training, test = RowSubset(comparison.real, {name: ~quarter}), RowSubset(comparison.real, {name: quarter})
     size = min(MAX_ROWS, len(training.of(name)), comparison.synthetic.size(name))
     real, synthetic = (
-        _examples(comparison, rows, name, column, size) for rows in (training, Rows(comparison.synthetic, {}))
+        _examples(comparison, rows, name, column, size) for rows in (training, RowSubset(comparison.synthetic, {}))
     )
     unseen = _examples(comparison, test, name, column, MAX_ROWS)
     fewest = min(len(each.targets) for each in (real, synthetic, unseen))
@@ -57,13 +59,13 @@ def score_utility(comparison: Comparison, name: str, column: str) -> Utility | N
     )
 
 
-def _examples(comparison: Comparison, among: Rows, name: str, column: str, size: int) -> Examples:
-    rows = among.side.sample(name, size, among.of(name))
-    targets = comparison.scales.values(among.side, name, column, rows)
+def _examples(comparison: Comparison, among: RowSubset, name: str, column: str, size: int) -> Examples:
+    rows = among.view.sample(name, size, among.of(name))
+    targets = comparison.scales.values(among.view, name, column, rows)
     if not isinstance(comparison.scales.of(name)[column], Quantity):
         targets = np.minimum(targets, MAX_CLASSES - 1)
     known, parents = ~np.isnan(targets), list(comparison.schema.tables[name].foreign_keys)
-    return Examples(row_features(comparison, among.side, name, rows[known], parents, without=column), targets[known])
+    return Examples(row_features(comparison, among.view, name, rows[known], parents, without=column), targets[known])
 
 
 def _r_squared(training: Examples, test: Examples) -> float:

@@ -18,7 +18,7 @@ from tablekin.pipelines.naming import dataset_of
 from tablekin.storage.destination import check_writable
 from tablekin.training import TrainingSettings
 from tablekin.training.tuning.space import Choice, candidates, nested
-from tablekin.training.tuning.trial import Lesson
+from tablekin.training.tuning.trial import TrialTable
 
 if TYPE_CHECKING:
     from tablekin.training.tuning.search import Trial
@@ -28,8 +28,8 @@ def tune(job: Job, file: Path) -> str:
     """Writes the parameters file, and gives a table of the trials."""
     _check(job, file)
     given = job.parameters
-    lessons = _lessons(job)
-    choices = candidates(given.tuning, {lesson.layout.parts["rows"].engine for lesson in lessons}, given.seed)
+    trial_tables = _trial_tables(job)
+    choices = candidates(given.tuning, {each.layout.parts["rows"].engine for each in trial_tables}, given.seed)
     settings = [_with(given.training, choice) for choice in choices]
     with cluster.connected(given.runner), temporary_folder(job.workspace) as folder:
         import ray
@@ -38,7 +38,7 @@ def tune(job: Job, file: Path) -> str:
 
         gpus = int(given.training.device != "cpu" and "GPU" in ray.cluster_resources())
         with cluster.environment(ENVIRONMENT):
-            trials = search(lessons, settings, given.seed, folder, gpus=gpus, workers=given.runner.workers)
+            trials = search(trial_tables, settings, given.seed, folder, gpus=gpus, workers=given.runner.workers)
     best = min(range(len(trials)), key=lambda number: trials[number].score)
     if math.isinf(trials[best].score):
         raise TablekinError(trials[0].failure or f"No table has enough rows to measure {given.training.monitor} on.")
@@ -63,15 +63,17 @@ def _check(job: Job, file: Path) -> None:
         raise unknown_name("table", table, job.origin.tables)
 
 
-def _lessons(job: Job) -> list[Lesson]:
+def _trial_tables(job: Job) -> list[TrialTable]:
     catalog = tasks.encode(job).catalog
-    lessons = [
-        Lesson(catalog.load(dataset_of(table, "layout")), catalog[dataset_of(table, "examples")].load)
+    trial_tables = [
+        TrialTable(catalog.load(dataset_of(table, "layout")), catalog[dataset_of(table, "examples")].load)
         for table in job.parameters.tuning.tables or job.origin.tables
     ]
-    if not (lessons := [each for each in lessons if any(part.is_trainable for part in each.layout.parts.values())]):
+    if not (
+        trial_tables := [each for each in trial_tables if any(part.is_trainable for part in each.layout.parts.values())]
+    ):
         raise TablekinError("There is nothing to tune: these tables are copied, empty or hold only keys.")
-    return lessons
+    return trial_tables
 
 
 def _with(settings: TrainingSettings, choice: Choice) -> TrainingSettings:

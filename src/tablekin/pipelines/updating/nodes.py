@@ -13,10 +13,10 @@ from tablekin.storage.read_settings import ReadSettings
 from tablekin.tables.keys import Database
 from tablekin.tokenization import TableCodecs
 from tablekin.training import TrainedNetwork
-from tablekin.updating.arrivals import in_common_types, read_arrivals, updated_schema
 from tablekin.updating.earlier import Earlier
-from tablekin.updating.identities import reconciled
+from tablekin.updating.id_reconciliation import reconcile_ids
 from tablekin.updating.joining import joined
+from tablekin.updating.new_rows import in_common_types, read_new_rows, updated_schema
 
 
 def draw_replay(earlier: Earlier, settings: SamplingSettings, seed: int) -> Database:
@@ -39,12 +39,12 @@ def join(
     """Makes one database of the old rows and the new ones."""
     origin = earlier.model.origin.model_copy(update={"location": declared.origin.location})
     schema = updated_schema(earlier.schema, declared.by_user, settings, replay)
-    new = read_arrivals(dict(zip(earlier.sources, raw, strict=True)), replay, schema, settings, reading)
+    new = read_new_rows(dict(zip(earlier.sources, raw, strict=True)), replay, schema, settings, reading)
     old = {}
     for name, about in schema.tables.items():
         old[name], new[name] = in_common_types(name, replay[name], new[name], about)
     if not earlier.is_real:
-        old = reconciled(old, new, earlier.model, derive_seed(seed, "replay"))
+        old = reconcile_ids(old, new, earlier.model, derive_seed(seed, "replay"))
     tables, schema = joined(
         old, new, schema, declared.by_source, is_real=earlier.is_real, drop_invalid=settings.drop_invalid_rows
     )
@@ -56,4 +56,4 @@ def carry_over(name: str, earlier: Earlier, plan: Plan, vocabulary: dict[str, Ta
     """The old weights, by field and code, in the places that the new plan and vocabulary give them."""
     from tablekin.updating import warm_start
 
-    return warm_start.carry_over(name, earlier.model, plan, vocabulary)
+    return warm_start.transfer_weights(name, earlier.model, plan, vocabulary)

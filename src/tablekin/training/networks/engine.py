@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from tablekin.planning.settings import EngineName
 from tablekin.tokenization.layout import Layout, TableLayout
 from tablekin.training.networks.rows.batch import Batch
-from tablekin.training.results import Earlier, NetworkConfig, TrainedNetwork
+from tablekin.training.results import NetworkConfig, TrainedNetwork, TrainedTables
 from tablekin.training.settings import TrainingSettings
 
 ENGINES = {
@@ -21,14 +21,14 @@ ENGINES = {
 
 
 class State(Protocol):
-    """Rows that are partly drawn."""
+    """A batch of rows that are partly drawn."""
 
     def take(self, index: np.ndarray) -> Self:
         """A copy of some of them."""
 
 
 class Decoding(Protocol):
-    """A network one field at a time, on NumPy arrays. A family's `memory` is all that is kept between its rows."""
+    """A network that is run a field at a time, on NumPy arrays. A family's `memory` is all that its rows pass on."""
 
     device: torch.device
 
@@ -58,15 +58,15 @@ class Decoding(Protocol):
     def remember(self, state: Any, memory: np.ndarray) -> np.ndarray: ...
 
 
-class Treatment(NamedTuple):
-    """How the optimizer treats one parameter."""
+class UpdateRule(NamedTuple):
+    """The optimizer's settings for one parameter."""
 
     decay: Tensor | float
     orthogonal: bool = False  # Muon, for a matrix between two states; otherwise AdamW
 
 
 class Engine(ABC):
-    """One part's network. Called on a `Batch`, it gives losses shaped [fields, rows], zero where nothing is learned."""
+    """A part's network and how to train it. The network maps a `Batch` to losses [fields, rows], 0 where masked."""
 
     network: nn.Module
     learning_rate: float
@@ -87,14 +87,14 @@ class Engine(ABC):
     def initialise(self, examples: Batch, generator: torch.Generator) -> None:
         """Runs on the CPU. Parameters that need no gradient afterwards are frozen."""
 
-    def inherit(self, earlier: Earlier) -> None:  # noqa: B027 - few networks do
+    def inherit(self, earlier: TrainedTables) -> None:  # noqa: B027 - few networks do
         """After `initialise`, it may take weights from the parts that were trained before it."""
 
     def reseed(self, seed: int) -> None:  # noqa: B027 - only a network that is random in training needs it
         """Called before each epoch, so that a checkpoint needs no other random state."""
 
     @abstractmethod
-    def treatment(self, parameter: str) -> Treatment: ...
+    def update_rule(self, parameter: str) -> UpdateRule: ...
 
     @abstractmethod
     def batch_rows(self, device: torch.device) -> int: ...

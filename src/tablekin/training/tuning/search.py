@@ -1,4 +1,7 @@
-"""The search on Ray Tune. Trials run in waves and are held against earlier waves only, so timing decides nothing."""
+"""Random search on Ray Tune, with the median stopping rule. Each trial costs at most one training.
+
+Trials run in waves and are compared with earlier waves only, so timing decides nothing.
+"""
 
 import logging
 import math
@@ -12,7 +15,7 @@ from ray import tune
 
 from tablekin.errors import TablekinError
 from tablekin.training import TrainingSettings
-from tablekin.training.tuning.trial import Lesson, run_trial
+from tablekin.training.tuning.trial import TrialTable, run_trial
 
 logger = logging.getLogger(__name__)
 
@@ -30,6 +33,8 @@ ENVIRONMENT = {
 
 @dataclass
 class Trial:
+    """The scores of one choice of settings, and how its training ended."""
+
     curve: dict[tuple[str, int], float] = field(default_factory=dict)  # the score by part and epoch
     ending: Literal["finished", "stopped", "failed"] | None = None
     failure: str = ""
@@ -41,7 +46,7 @@ class Trial:
 
 
 def search(
-    lessons: Sequence[Lesson],
+    tables: Sequence[TrialTable],
     settings: Sequence[TrainingSettings],
     seed: int,
     folder: Path,
@@ -51,7 +56,7 @@ def search(
 ) -> list[Trial]:
     """One trial for each of the `settings`, on the cluster that Ray is connected to. Tune works in `folder`."""
     waves = _Waves(len(settings), workers)
-    trainable = tune.with_parameters(_train, lessons=lessons, settings=settings, seed=seed)
+    trainable = tune.with_parameters(_train, tables=tables, settings=settings, seed=seed)
     tune.Tuner(
         tune.with_resources(trainable, {"cpu": 1, "gpu": gpus}),
         tune_config=tune.TuneConfig(search_alg=waves, num_samples=len(settings), reuse_actors=True),
@@ -66,9 +71,11 @@ def search(
     return waves.trials
 
 
-def _train(config: dict[str, int], lessons: Sequence[Lesson], settings: Sequence[TrainingSettings], seed: int) -> None:
+def _train(
+    config: dict[str, int], tables: Sequence[TrialTable], settings: Sequence[TrainingSettings], seed: int
+) -> None:
     try:
-        run_trial(lessons, settings[config["number"]], seed, tune.report)
+        run_trial(tables, settings[config["number"]], seed, tune.report)
     except TablekinError as error:  # such as divergence, which another attempt would only repeat
         tune.report({"failure": str(error)})
 

@@ -8,7 +8,7 @@ from tablekin.record import Record
 
 
 class Range(Record):
-    """Drawn evenly on a logarithmic scale; whole numbers where both ends are."""
+    """An interval that is sampled log-uniformly, in whole numbers if both ends are whole."""
 
     low: int | PositiveFloat = Field(gt=0)
     high: int | PositiveFloat
@@ -24,6 +24,8 @@ Space = dict[str, Range | Annotated[tuple[Any, ...], Field(min_length=1)]]
 
 
 class TuningSettings(Record):
+    """The settings of a search."""
+
     trials: int = Field(12, ge=2, description="The first has the given settings.")
     space: Space = Field({}, description="Choices or a range for some `training` settings; by default the engine's.")
     tables: tuple[str, ...] = Field((), description="Those that a trial trains; by default all.")

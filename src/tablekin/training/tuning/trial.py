@@ -10,13 +10,15 @@ from tablekin.tokenization import Parts, TableLayout
 from tablekin.training import Measurement, TrainingSettings
 
 
-class Lesson(NamedTuple):
+class TrialTable(NamedTuple):
+    """A table that each trial trains."""
+
     layout: TableLayout
     load_examples: Callable[[], Parts]
 
 
 def run_trial(
-    lessons: Sequence[Lesson], settings: TrainingSettings, seed: int, report: Callable[[dict[str, Any]], None]
+    tables: Sequence[TrialTable], settings: TrainingSettings, seed: int, report: Callable[[dict[str, Any]], None]
 ) -> None:
     """The score is the metric's mean over the parts that were trained so far, each weighted by its rows."""
     latest: dict[str, tuple[float, int]] = {}
@@ -28,5 +30,5 @@ def run_trial(
             report({"part": part, "epoch": measured[0].epoch, "score": fmean(*zip(*latest.values(), strict=True))})
 
     # The largest goes first: it decides most, and stopping in it saves most.
-    for layout, load_examples in sorted(lessons, key=lambda lesson: -lesson.layout.work):
+    for layout, load_examples in sorted(tables, key=lambda each: -each.layout.work):
         training.train(layout, load_examples(), settings, seed, watch=partial(watch, layout))

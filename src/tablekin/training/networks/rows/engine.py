@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from tablekin.tokenization.layout import Layout, TableLayout
-from tablekin.training.networks.engine import Engine, Treatment
+from tablekin.training.networks.engine import Engine, UpdateRule
 from tablekin.training.networks.rows.batch import Batch
 from tablekin.training.networks.rows.decoder import Decoder
 from tablekin.training.networks.rows.embedding import Embedding
@@ -65,19 +65,19 @@ class RowsEngine(Engine):
                 parameter.normal_(0, SPREADS[kind], generator=generator)
         self.network.output.start_at_marginals(examples)
 
-    def treatment(self, parameter: str) -> Treatment:
+    def update_rule(self, parameter: str) -> UpdateRule:
         """Weight decay is a prior, so it weakens as examples grow. What can single out one ordered code decays most."""
         module, _, kind = parameter.rpartition(".")
         strength = min(FULL_DECAY_ROWS / self.layout.rows, MAX_STRENGTH)
         if _is_hidden(parameter):
-            return Treatment(max(HIDDEN_DECAY * strength, LEAST_HIDDEN_DECAY), orthogonal=True)
+            return UpdateRule(max(HIDDEN_DECAY * strength, LEAST_HIDDEN_DECAY), orthogonal=True)
         if module in self.distinct:
             strength = max(strength, min(FULL_DECAY_ROWS / self.distinct[module], 1))
         decay = DECAY | CONTEXT_DECAY if module == "context" else DECAY
         if kind == "free":
             ordered = cast(Embedding | Head, self.network.get_submodule(module)).ordered_codes
-            return Treatment(torch.where(ordered, decay["free ordered"], decay["free"]) * strength)
-        return Treatment(decay.get(kind, 0) * strength)
+            return UpdateRule(torch.where(ordered, decay["free ordered"], decay["free"]) * strength)
+        return UpdateRule(decay.get(kind, 0) * strength)
 
     def batch_rows(self, device: torch.device) -> int:
         rows = self.layout.rows

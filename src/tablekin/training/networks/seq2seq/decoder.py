@@ -1,4 +1,4 @@
-"""The network one token at a time, with a key-value cache, on NumPy arrays: all that the sampler needs of it."""
+"""Incremental decoding with a key-value cache, on NumPy arrays. A token costs O(layers * width * (width + tokens))."""
 
 import copy
 from dataclasses import dataclass, replace
@@ -18,7 +18,7 @@ CACHE_BYTES = {"cpu": 2**26, "cuda": 2**32}
 
 @dataclass
 class TokenState:
-    """Rows that are partly drawn. Tokens are read only when a state is needed, and then all at once."""
+    """A batch of rows that are partly drawn. Tokens are read only when a state is needed, and then all at once."""
 
     decoder: "TokenDecoder"
     rows: Rows
@@ -48,7 +48,7 @@ class TokenState:
 
 
 class TokenDecoder:
-    """A family's memory is the codes of its latest rows, which are read again before each row."""
+    """The `Decoding` of a `TokenNetwork`. A family's memory is its latest rows' codes, read again before each row."""
 
     def __init__(self, network: TokenNetwork) -> None:
         self.network, self.device = network.requires_grad_(False), network.start.device

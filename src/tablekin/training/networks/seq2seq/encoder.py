@@ -12,7 +12,7 @@ from tablekin.training.networks.seq2seq.stacks import LongReader, ShortReader
 
 
 class ContextEncoder(nn.Module):
-    """The owner's tokens come first and in their own order, so that the owner's network could be reading them."""
+    """A transformer over the context. The owner's tokens come first, in the order of the owner's own network."""
 
     order: Tensor
 

@@ -8,13 +8,13 @@ import numpy as np
 import torch
 
 from tablekin.tokenization.layout import Layout, TableLayout
-from tablekin.training.networks.engine import Engine, Treatment, load_engine
+from tablekin.training.networks.engine import Engine, UpdateRule, load_engine
 from tablekin.training.networks.rows.batch import Batch
 from tablekin.training.networks.seq2seq.decoder import TokenDecoder
 from tablekin.training.networks.seq2seq.network import PRIME, TokenNetwork
 from tablekin.training.networks.seq2seq.reuse import obstacle, reuse
 from tablekin.training.networks.seq2seq.settings import SHAPES, Shape, Size
-from tablekin.training.results import Earlier, NetworkConfig
+from tablekin.training.results import NetworkConfig, TrainedTables
 from tablekin.training.settings import TrainingSettings
 
 logger = logging.getLogger(__name__)
@@ -23,7 +23,7 @@ LARGE_GPU = 20 * 2**30  # bytes
 RATE = 0.01  # at the smallest width
 STEPS_PER_ROOT_ROW = 6
 FEWEST_STEPS = (30, 300)  # within these, what reads a table so many times
-MOST_READINGS = 20
+MOST_READS = 20
 LEVELS_OFF_AT = 1_000_000  # rows
 BATCH_ROWS = {"cpu": 128, "cuda": 512}
 BATCH_TOKENS = {"cpu": 6_000, "cuda": 50_000}
@@ -35,6 +35,8 @@ HIDDEN_DECAY = 0.1
 
 
 class Seq2SeqEngine(Engine):
+    """The `Engine` of a `TokenNetwork`."""
+
     network: TokenNetwork
 
     def __init__(self, layout: Layout, config: NetworkConfig) -> None:
@@ -79,7 +81,7 @@ class Seq2SeqEngine(Engine):
                 parameter.normal_(0, SPREADS[kind], generator=generator)
         self.network.output.start_at_marginals(examples)
 
-    def inherit(self, earlier: Earlier) -> None:
+    def inherit(self, earlier: TrainedTables) -> None:
         assert self.config.seq2seq
         if not (self.config.seq2seq.reuse_parent and self.layout.owner):
             return
@@ -94,17 +96,17 @@ class Seq2SeqEngine(Engine):
     def reseed(self, seed: int) -> None:
         self.network.draws.fill_(seed % PRIME)
 
-    def treatment(self, parameter: str) -> Treatment:
+    def update_rule(self, parameter: str) -> UpdateRule:
         if self._is_hidden(parameter):
-            return Treatment(HIDDEN_DECAY, orthogonal=True)
-        return Treatment(DECAY.get(_kind(parameter), 0) * min(FULL_DECAY_ROWS / self.layout.rows, 1))
+            return UpdateRule(HIDDEN_DECAY, orthogonal=True)
+        return UpdateRule(DECAY.get(_kind(parameter), 0) * min(FULL_DECAY_ROWS / self.layout.rows, 1))
 
     def batch_rows(self, device: torch.device) -> int:
         fitting = BATCH_TOKENS[device.type] // len(self.network.sequence)
         return max(min(BATCH_ROWS[device.type], fitting, max(self.layout.rows // FEWEST_BATCHES, 32)), 8)
 
     def steps(self, batch_rows: int) -> float:
-        fewest = np.clip(MOST_READINGS * self.layout.rows / batch_rows, *FEWEST_STEPS)
+        fewest = np.clip(MOST_READS * self.layout.rows / batch_rows, *FEWEST_STEPS)
         return max(STEPS_PER_ROOT_ROW * min(self.layout.rows, LEVELS_OFF_AT) ** 0.5, fewest)
 
     def decoder(self, device: torch.device) -> TokenDecoder:

@@ -1,4 +1,4 @@
-"""A decoder writes a window of a family's rows token by token, and attends to each row's encoded context."""
+"""An encoder-decoder transformer, as in REaLTabFormer. Attention costs O(tokens²) in a window of a family's rows."""
 
 from typing import NamedTuple
 
@@ -21,7 +21,7 @@ PRIME = 2**31 - 1  # products of numbers below it fit in 64 bits
 
 
 class Rows(NamedTuple):
-    """Codes, shaped [rows, ...] as in a `Batch`."""
+    """The codes of some rows, shaped [rows, ...] as in a `Batch`."""
 
     codes: Tensor
     context: Tensor
@@ -29,6 +29,8 @@ class Rows(NamedTuple):
 
 
 class TokenNetwork(nn.Module):
+    """A GPT-2 that writes a family's rows token by token, and cross-attends to each row's encoded context."""
+
     order: Tensor
     slots: Tensor
     draws: Tensor

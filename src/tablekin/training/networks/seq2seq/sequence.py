@@ -9,7 +9,7 @@ from tablekin.training.networks.seq2seq.settings import Seq2SeqSettings
 
 @dataclass(frozen=True)
 class Sequence:
-    """Tokens are numbered: the fields, then each pointer's chosen parent, then the marker that opens each group."""
+    """The order of a row's tokens. They are numbered: the fields, each pointer's parent, and the groups' marker."""
 
     tokens: tuple[int, ...]
     groups: tuple[slice, ...]  # a row that is too wide for one GPT-2 has several

@@ -1,3 +1,5 @@
+"""The sizes and options of the `seq2seq` engine."""
+
 from typing import Literal, NamedTuple
 
 from pydantic import Field
@@ -8,6 +10,8 @@ Size = Literal["large", "medium", "small"]
 
 
 class Shape(NamedTuple):
+    """The dimensions of a transformer."""
+
     layers: int
     width: int
     heads: int
@@ -17,6 +21,8 @@ SHAPES: dict[Size, Shape] = {"large": Shape(6, 768, 12), "medium": Shape(4, 256,
 
 
 class Seq2SeqSettings(Record):
+    """The settings of the `seq2seq` engine."""
+
     size: Size | None = Field(None, description="By default small on a CPU, and medium or large on a GPU.")
     tokens: int = Field(512, ge=8, description="The most that one GPT-2 reads at once.")
     window: int = Field(4, ge=1, description="The most rows of a family that it reads at once.")

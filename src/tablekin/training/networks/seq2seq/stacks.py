@@ -38,6 +38,8 @@ def causal(queries: int, keys: int, device: torch.device) -> Tensor:
 
 
 class ShortReader(nn.Module):
+    """A GPT-2 as the encoder of a context that fits in its positions."""
+
     def __init__(self, shape: Shape, length: int) -> None:
         super().__init__()
         self.gpt2 = gpt2(shape, length)

@@ -1,4 +1,7 @@
-"""Finds drawn parents for new rows whose real parents are not at hand: those whose families they continue best."""
+"""Finds drawn parents for new rows whose real parents are not at hand: those whose families they continue best.
+
+Minimum-cost bipartite matching (linear sum assignment), in blocks of candidates at O(BLOCK³) each.
+"""
 
 import numpy as np
 import pyarrow as pa
@@ -14,8 +17,8 @@ SORT_WEIGHT = 3  # a family that went on until lately is the likeliest to go on
 UNLIKE = 0.3  # what a different label counts, or a missing value, against the whole range of a quantity
 
 
-def adopters(
-    strangers: pa.Array,
+def match_parents(
+    unknown: pa.Array,
     candidates: pa.Array,
     new: Database,
     drawn: Database,
@@ -28,19 +31,19 @@ def adopters(
 
     order = random.permutation(len(candidates))
     if not children:
-        return order[: len(strangers)]
+        return order[: len(unknown)]
     table, key = max(children, key=lambda place: len(new[place[0]]))
     part = plan.parts[table]
-    firsts = _ends(new[table], key, strangers, part, last=False)
-    lasts = _ends(drawn[table], key, candidates, part, last=True)
-    chosen, blocks = np.zeros(len(strangers), np.int64), -(-len(candidates) // BLOCK)
+    firsts = _first_or_last_rows(new[table], key, unknown, part, last=False)
+    lasts = _first_or_last_rows(drawn[table], key, candidates, part, last=True)
+    chosen, blocks = np.zeros(len(unknown), np.int64), -(-len(candidates) // BLOCK)
     for block in range(blocks):
-        ours, theirs = np.arange(block, len(strangers), blocks), order[block::blocks]
+        ours, theirs = np.arange(block, len(unknown), blocks), order[block::blocks]
         chosen[ours] = theirs[linear_sum_assignment(_distances(firsts, lasts, ours, theirs, part))[1]]
     return chosen
 
 
-def _ends(table: pa.Table, key: str, ids: pa.Array, part: Part, last: bool) -> dict[str, np.ndarray]:
+def _first_or_last_rows(table: pa.Table, key: str, ids: pa.Array, part: Part, last: bool) -> dict[str, np.ndarray]:
     """By column, the numbers of each id's first or last row; NaN where it has none."""
     owners = pc.index_in(plain(table[key]).cast(ids.type), ids).fill_null(-1).to_numpy()
     times = [part.columns[name].numbering.numbers(table[name]) for name in reversed(part.sort_by)]

@@ -7,8 +7,8 @@ EPOCHS = 12
 MIN_EPOCH_STEPS = 5
 
 
-class Timetable:
-    """Passes that do not say their batches share the table's steps evenly."""
+class EpochSchedule:
+    """The division of a table's steps among epochs and passes. Passes that set no `batches` share them evenly."""
 
     def __init__(self, settings: TrainingSettings, steps: int) -> None:
         self.passes = {name: each for name, each in settings.passes.items() if each.learn}

@@ -1,4 +1,7 @@
-"""A drawn row's id is made up. It must not be a new row's by chance, and may stand in for an old real one's."""
+"""Changes the made-up ids of drawn rows, so that none is a new row's by chance and new rows find their old parents.
+
+A few hash joins for each id column.
+"""
 
 import logging
 from collections.abc import Sequence
@@ -15,23 +18,23 @@ from tablekin.seeds import generator
 from tablekin.tables.float_encoding import as_text
 from tablekin.tables.keys import Database, plain
 from tablekin.tokenization.constrained_fakes import ConstrainedFaker
-from tablekin.updating.adoption import adopters
+from tablekin.updating.parent_matching import match_parents
 
 logger = logging.getLogger(__name__)
 
 Place = tuple[str, str]  # a table and a column
 
 
-def reconciled(drawn: Database, new: Database, model: Fitted, seed: int) -> Database:
+def reconcile_ids(drawn: Database, new: Database, model: Fitted, seed: int) -> Database:
     """The drawn tables with other ids where they need them. `seed` is the one that they were drawn with."""
     for part in model.plan.parts.values():
         for name, column in part.columns.items():
             if column.unique and column.origin == (part.name, name) and is_made_up(model.plan, column.origin):
-                drawn = _reconciled_column(drawn, new, model, part, name, seed)
+                drawn = _reconcile_column(drawn, new, model, part, name, seed)
     return drawn
 
 
-def _reconciled_column(drawn: Database, new: Database, model: Fitted, part: Part, name: str, seed: int) -> Database:
+def _reconcile_column(drawn: Database, new: Database, model: Fitted, part: Part, name: str, seed: int) -> Database:
     places = [
         (table, label)
         for table in drawn
@@ -48,17 +51,17 @@ def _reconciled_column(drawn: Database, new: Database, model: Fitted, part: Part
         unused = _unused(maker, len(ours), pa.concat_arrays([ours, theirs]), len(clashing))
         drawn = _renamed(drawn, places, clashing, unused)
     ours = _distinct(drawn, [(part.table, name)], type)
-    strangers = theirs.filter(pc.invert(pc.is_in(theirs, _distinct(new, [(part.table, name)], type))))[: len(ours)]
-    if len(strangers):
+    unknown = theirs.filter(pc.invert(pc.is_in(theirs, _distinct(new, [(part.table, name)], type))))[: len(ours)]
+    if len(unknown):
         logger.warning(
             "The new rows refer to %d old rows of table %r, which are not at hand. Drawn rows with similar families "
             "stand in for them. For the real ones, name the model's --workspace.",
-            len(strangers),
+            len(unknown),
             part.table,
         )
         children = [place for place in places if place[0] != part.table]
-        chosen = adopters(strangers, ours, new, drawn, children, model.plan, generator(seed, part.name, name))
-        drawn = _renamed(drawn, places, ours.take(chosen), strangers)
+        chosen = match_parents(unknown, ours, new, drawn, children, model.plan, generator(seed, part.name, name))
+        drawn = _renamed(drawn, places, ours.take(chosen), unknown)
     return drawn
 
 

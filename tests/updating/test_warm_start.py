@@ -10,7 +10,7 @@ from tablekin.orchestration.jobs import tasks
 from tablekin.orchestration.jobs.job import Job
 from tablekin.training.examples import Examples
 from tablekin.training.networks.engine import load_engine
-from tablekin.updating.warm_start import carry_over
+from tablekin.updating.warm_start import transfer_weights
 
 SCHEMA = {
     "tables": {
@@ -71,7 +71,7 @@ def old():
 def test_with_nothing_changed_every_weight_stays(engine, old):
     model = old if engine == "rows" else fit(OLD, **{"planning.engine": engine, "training.steps": 2})
     for table, network in model.networks.items():
-        carried = carry_over(table, model, model.plan, model.vocabulary).weights
+        carried = transfer_weights(table, model, model.plan, model.vocabulary).weights
         assert set(carried) == set(network.weights)
         for name, weights in network.weights.items():
             is_padding = np.isnan(carried[name]) & ("heads" in name)
@@ -84,6 +84,6 @@ def test_what_was_learned_survives_codes_that_move_and_ranges_that_grow(old):
     assert len(towns[1]) == 4
     assert towns[1][0] == towns[0][2]
     for table, field in (("people", "tongue"), ("people", "town"), ("visits", "year")):
-        start = carry_over(table, old, new.plan, new.vocabulary)
+        start = transfer_weights(table, old, new.plan, new.vocabulary)
         start.weights.update({name: np.nan_to_num(value) for name, value in start.weights.items()})
         assert losses(new, table, start)[field] < losses(old, table, old.networks[table])[field] + 0.3

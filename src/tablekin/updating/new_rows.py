@@ -28,7 +28,7 @@ def updated_schema(old: Schema, declared: Schema, settings: ingest.IngestSetting
     )
 
 
-def read_arrivals(
+def read_new_rows(
     raw: Database, old: Database, schema: Schema, settings: ingest.IngestSettings, read: ReadSettings
 ) -> Database:
     """Every table, and an empty one where the source has none."""
