@@ -1,8 +1,10 @@
 """Records that are planted in a database must be in nothing that tablekin writes."""
 
+import ast
 import base64
 import json
 import logging
+from pathlib import Path
 
 import duckdb
 import numpy as np
@@ -221,3 +223,17 @@ def test_very_few_subjects_give_a_warning(protect, caplog):
     frame = pd.DataFrame({"height": [151.2, 160.4, 166.1, 171.9, 180.3, 213.7]})
     tablekin.fit({"team": frame}, schema={"tables": {"team": {"protect": protect}}}, params=QUICK)
     assert ("'team' has too few subjects to hide among (6)" in caplog.text) == protect
+
+
+def test_outside_the_gate_the_threshold_is_only_handed_on():
+    """From the parameters to the plan and the report, and from there to a gate. Nothing computes with it."""
+    source, readers = Path(tablekin.__file__).parent, set()
+    for path in source.rglob("*.py"):
+        if path.parent != source / "privacy":
+            for node in ast.walk(ast.parse(path.read_text())):
+                if getattr(node, "attr", getattr(node, "id", "")).endswith("min_subjects"):
+                    readers.add(path.relative_to(source).as_posix())
+    settings = {"parameters.py", "orchestration/jobs/update.py", "evaluation/settings.py"}
+    records = {"planning/structure/table_graph.py", "evaluation/scoring.py", "evaluation/scores.py"}
+    gates = {"planning/plan.py", "evaluation/comparison.py", "evaluation/scales.py"}
+    assert readers <= settings | records | gates

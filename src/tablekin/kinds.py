@@ -19,13 +19,13 @@ class Kind(StrEnum):
     `columns/kinds/` that fits the column's codec and stand-in.
     """
 
-    ID = "id", Scale.NONE, True, "made_up"
+    ID = "id", Scale.NONE, True, "id"
     CATEGORICAL = "categorical", Scale.NOMINAL, False, "categorical"
     NUMERICAL = "numerical", Scale.ORDERED, False, "numerical"
     DATETIME = "datetime", Scale.ORDERED, False, "datetime"
     BOOLEAN = "boolean", Scale.NOMINAL, False, "boolean"
-    TEXT = "text", Scale.NONE, False, "made_up"
-    PII = "pii", Scale.NONE, True, "made_up"
+    TEXT = "text", Scale.NONE, False, "text"
+    PII = "pii", Scale.NONE, True, "pii"
 
     is_learned: bool
     is_nominal: bool

@@ -3,18 +3,20 @@ import pyarrow as pa
 import pytest
 
 from tablekin.columns import fakers
+from tablekin.columns.kinds import fit_standin
+from tablekin.kinds import Kind
+from tablekin.privacy import ValueStatistics
 
 
-def _fit(values, kind="id", *, name="c", type=None, unique=None, subjects=None, metadata=None, locale="en_US"):
+def _fit(
+    values, kind="id", *, name="c", type=None, unique=None, subjects=None, metadata=None, locale="en_US", invented=0
+):
     """Fits a column, and returns its stand-in as a model folder would give it back."""
     values = values if isinstance(values, pa.Array) else pa.array(values, type)
-    field, column = pa.field(name, values.type, metadata=metadata), pa.chunked_array([values])
-    subjects = np.arange(len(values)) if subjects is None else np.asarray(subjects)
-    shared = {"table": "t", "subjects": subjects, "min_subjects": 5, "locale": locale}
-    if kind == "categorical":
-        standin = fakers.fit_labels(field, column, **shared)
-    else:
-        standin = fakers.fit_standin(field, column, kind, unique=kind == "id" if unique is None else unique, **shared)
+    field = pa.field(name, values.type, metadata=metadata)
+    real = ValueStatistics(values, np.arange(len(values)) if subjects is None else np.asarray(subjects), 5)
+    unique = kind == "id" if unique is None else unique
+    standin = fit_standin(Kind(kind), fakers.FakedColumn.of("t", field, real, unique, locale, invented))
     return fakers.StandIn.model_validate_json(standin.model_dump_json())
 
 

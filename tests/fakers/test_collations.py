@@ -46,8 +46,8 @@ def test_words_and_names_with_accents(made, locale, name, kind):
 
 
 def test_invented_labels_differ_from_kept_ones_in_more_than_case(fit):
-    standin = fit(sorted({code.upper() for code in codes(2, 100)}), "categorical")
+    labels = sorted({code.upper() for code in codes(2, 100)})
     kept = pa.array([first + second for first in "abcdefgh" for second in string.ascii_lowercase])
-    for each in (standin, fakers.with_listed_labels(standin, pa.chunked_array([kept]), 100)):
+    for each in (fit(labels, "categorical"), fit(kept, "categorical", invented=100)):
         invented = fakers.render(each, np.arange(300), pa.string(), 0, kept).to_pylist()
         assert len(collated(invented) - collated(kept.to_pylist())) == 300

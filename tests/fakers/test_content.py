@@ -79,7 +79,7 @@ def test_labels_look_like_the_real_ones_and_avoid_them(fit, name, labels, patter
 )
 def test_listed_labels_are_no_real_ones_and_further_ones_differ(fit, name, labels):
     values = pa.chunked_array([labels])
-    standin = fakers.with_listed_labels(fit(labels, "categorical", name=name), values, len(labels))
+    standin = fit(labels, "categorical", name=name, invented=len(labels))
     invented = fakers.render(standin, np.arange(2 * len(labels)), values.type, 0, labels[:1]).to_pylist()
     assert not set(invented[: len(labels)]) & set(labels)
     assert len(set(invented) - {labels[0]}) == 2 * len(labels)
@@ -88,7 +88,7 @@ def test_listed_labels_are_no_real_ones_and_further_ones_differ(fit, name, label
 
 def test_the_gaps_between_listed_labels_do_not_spell_out_the_real_ones(fit):
     labels = list(range(1, 120, 2))
-    standin = fakers.with_listed_labels(fit(labels, "categorical"), pa.chunked_array([labels]), len(labels))
+    standin = fit(labels, "categorical", invented=len(labels))
     assert len(set(range(1, 120)) - set(map(int, standin.listed)) - set(labels)) > 20
 
 

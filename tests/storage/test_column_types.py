@@ -12,6 +12,7 @@ import type_examples as examples
 from storage_steps import DIALECTS, load, save, sql
 
 from tablekin.columns import fakers
+from tablekin.privacy import ValueStatistics
 from tablekin.storage.value_formats.texts import is_text
 from tablekin.tables.keys import plain
 
@@ -138,8 +139,9 @@ def made_up(name, table, unique):
     """With stand-ins in every column, as many as its type has room for. None of them remembers a real value."""
     columns = [table["id"]]
     for field in list(table.schema)[1:]:
-        values, fitting = plain(table[field.name]), {"subjects": np.arange(len(table)), "min_subjects": 5}
-        standin = fakers.fit_standin(field, values, "text", table=name, unique=unique, locale="el_GR", **fitting)
+        values = plain(table[field.name])
+        real = ValueStatistics(values, np.arange(len(table)), 5)
+        standin = fakers.fit_free_text(fakers.FakedColumn.of(name, field, real, unique, "el_GR"))
         if "labels" not in str(field.metadata):  # which are the schema's
             alone = (
                 [str(each["values"]) for each in values.value_counts() if each["counts"].as_py() == 1]

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Literal
 
 import numpy as np
+import pyarrow as pa
 
 from tablekin.columns.codecs import DigitSettings
 from tablekin.columns.fakers import StandIn
@@ -12,7 +13,7 @@ from tablekin.expressions.ast import Cell, Term
 from tablekin.expressions.rules.rule import Bound, Budget, Count, Demand, Sum
 from tablekin.kinds import Kind
 from tablekin.planning.settings import EngineName
-from tablekin.privacy import Statistics
+from tablekin.privacy import Statistics, ValueStatistics
 from tablekin.record import Record
 from tablekin.schema import ForeignKey, Schema
 from tablekin.tables.float_encoding import FloatEncoding
@@ -180,7 +181,7 @@ class Part(Record):
     copied: bool = False
     engine: EngineName = "rows"
     digits: DigitSettings = DigitSettings()
-    min_subjects: int  # for `statistics` alone
+    min_subjects: int  # for the gates alone
     columns: dict[str, Column]
     links: tuple[Link, ...] = ()
     sort_by: tuple[str, ...] = ()
@@ -227,6 +228,10 @@ class Part(Record):
     def statistics(self, rows: View | Mapping[str, np.ndarray], values: np.ndarray | None = None) -> Statistics:
         """The gate to `values`, one for each of the real rows; by default to the rows' subjects."""
         return Statistics(rows[SUBJECT] if values is None else values, rows[SUBJECT], self.min_subjects)
+
+    def value_statistics(self, values: pa.ChunkedArray, subjects: np.ndarray) -> ValueStatistics:
+        """The gate to real values in their own type."""
+        return ValueStatistics(values, subjects.astype(np.int64), self.min_subjects)
 
     def links_as(self, *roles: Role) -> list[Link]:
         return [link for link in self.links if link.role in roles]

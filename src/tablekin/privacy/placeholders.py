@@ -13,7 +13,7 @@ FEWEST_OTHERS = 4  # times `min_subjects`: the other values' range must give nob
 
 
 class Extent(NamedTuple):
-    """What may be remembered of a column's range. Its ordinary values lie from `low` to `high`."""
+    """The part of a column's range that may be remembered. Its ordinary values lie from `low` to `high`."""
 
     low: float
     high: float

@@ -3,16 +3,17 @@
 A measurement costs at most a few sorts of the rows.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from tablekin.privacy.blurring import blur
 from tablekin.privacy.borders import cluster_borders, quantile_borders
 from tablekin.privacy.placeholders import Extent
-from tablekin.privacy.thresholds import cap_contributions, count_subjects, safe_range
+from tablekin.privacy.thresholds import cap_contributions, count_subjects, reached_range, safe_range
+from tablekin.tables.decimals import two_digits
 from tablekin.tables.grid import Grid
 
 RowWise = Callable[[np.ndarray], np.ndarray]  # whose result for a row depends on that row alone
@@ -104,6 +105,20 @@ class Statistics:
             ends.append(float(values[rows[max(firsts[least - 1], int(tail * len(rows)))]]))
         return (ends[0], ends[1]) if ends[0] <= ends[1] else None
 
+    def whole_range(self) -> tuple[int, int]:
+        """The lowest and highest whole number that enough subjects reach, or else the middle value. For rounding."""
+        distinct = np.unique(self._values)
+        return reached_range(*self._parts) or (int(distinct[len(distinct) // 2]),) * 2
+
+    def typical(self) -> int:
+        """The median of whole numbers, to two digits."""
+        return two_digits(int(np.median(self._values)))
+
+    def quantiles(self, shares: Sequence[float], method: Literal["linear", "lower"] = "linear") -> np.ndarray:
+        """Of whole numbers, within the range that enough subjects reach, or else all the typical one."""
+        ends = reached_range(*self._parts) or (self.typical(),) * 2
+        return np.quantile(self._values.clip(*ends), shares, method=method)
+
     def extent(self, grid: Grid) -> Extent:
         """The range on a grid, apart from placeholders such as 9999. Some value must be present."""
         return Extent.fit(*self.present()._parts, grid)
@@ -120,6 +135,9 @@ class Statistics:
 
     def grid(self) -> Grid:
         return Grid.fit(self._values)
+
+    def is_ascending(self) -> bool:
+        return bool(np.all(self._values[1:] >= self._values[:-1]))
 
     def extremes(self) -> tuple[int, int]:
         return int(self._values.min()), int(self._values.max())

@@ -45,3 +45,15 @@ def _safe_top(values: np.ndarray, subjects: np.ndarray, min_subjects: int) -> fl
     if len(np.unique(subjects[values == top])) >= min_subjects or not len(below):
         return float(top)
     return float(top / 2 + below.max() / 2)
+
+
+def reached_range(values: np.ndarray, subjects: np.ndarray, min_subjects: int) -> tuple[int, int] | None:
+    """The lowest and highest whole number that enough subjects reach, or None if subjects are too few."""
+    order, ends = np.argsort(values, kind="stable"), []
+    for rows in (order, order[::-1]):
+        firsts = np.sort(np.unique(subjects[rows], return_index=True)[1])
+        if len(firsts) < min_subjects:
+            return None
+        rank = min(min_subjects - 1, len(firsts) // 2)  # past the middle, it would be the other extreme
+        ends.append(int(values[rows[firsts[rank]]]))
+    return min(ends), max(ends)

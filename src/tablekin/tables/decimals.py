@@ -34,3 +34,8 @@ def digit_range(magnitudes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     whole = mantissas(magnitudes, first - FLOAT_DIGITS + 1)
     zeros = sum(whole % 10**count == 0 for count in range(1, FLOAT_DIGITS))
     return first, first - FLOAT_DIGITS + 1 + zeros
+
+
+def two_digits(number: int) -> int:
+    """Rounded to two significant digits."""
+    return round(number, 2 - len(str(abs(number))))

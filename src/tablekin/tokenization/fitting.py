@@ -2,14 +2,15 @@
 
 import base64
 import logging
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin.columns.codecs import AnyCodec, Category, Number
-from tablekin.columns.fakers import StandIn, fit_labels, fit_standin, with_listed_labels, with_whole_persons
-from tablekin.columns.kinds import CodecOptions, fit_codec
+from tablekin.columns.fakers import FakedColumn, StandIn, with_whole_persons
+from tablekin.columns.kinds import CodecOptions, fit_codec, fit_standin, has_standin
 from tablekin.kinds import Kind
 from tablekin.planning.features.family_features import trait_named
 from tablekin.planning.plan import Column, Draw, Part, Plan, links_into
@@ -108,41 +109,13 @@ def _fit_part(part: Part, plan: Plan, arranged: dict[str, pa.Table]) -> PartCode
     codecs = {
         step.column: _fit_codec(step.column, part, plan, arranged) for step in part.steps if isinstance(step, Draw)
     }
-    referenced = {name for _, link in links_into(plan.parts, part.name) for name in link.parent_columns}
-    subjects = rows[SUBJECT].to_numpy().astype(np.int64)
     labels, standins = {}, {}
     for name, column in part.columns.items():
-        codec, field = codecs.get(name), source.schema.field(name)
-        if column.numbering.hashed and isinstance(codec, Category):
-            labels[name] = _labels(source[name], rows[name].to_numpy(), np.array(codec.kept))
-        elif column.numbering.hashed and part.copied and (name in referenced or column.kind == Kind.CATEGORICAL):
-            labels[name] = _labels(
-                source[name], numbers := rows[name].to_numpy(), np.unique(numbers[~np.isnan(numbers)])
-            )
-        if part.copied or (codec is None and column.origin != (part.name, name)):
-            continue
-        if column.kind == Kind.CATEGORICAL:
-            maker = fit_labels(
-                field,
-                source[name],
-                table=part.table,
-                subjects=subjects,
-                min_subjects=part.min_subjects,
-                locale=plan.locale,
-            )
-            standins[name] = with_listed_labels(maker, source[name], getattr(codec, "invented", 0))
-        elif not column.kind.is_learned:
-            at = _own_rows(part, name, arranged)
-            standins[name] = fit_standin(
-                field,
-                source[name].take(at),
-                column.kind,
-                table=part.table,
-                unique=column.unique,
-                subjects=subjects[at],
-                min_subjects=part.min_subjects,
-                locale=plan.locale,
-            )
+        codec = codecs.get(name)
+        if column.numbering.hashed and (isinstance(codec, Category) or _needs_all_labels(name, part, plan)):
+            labels[name] = _labels(source[name], rows[name].to_numpy(), getattr(codec, "kept", None))
+        if has_standin(column.kind) and not part.copied and (codec or column.origin == (part.name, name)):
+            standins[name] = _fit_standin(name, codec, part, plan, arranged)
     for name, standin in standins.items():
         _check_demands(name, standin, codecs.get(name), part, plan, arranged)
     keyed = {name for key in part.unique_keys for name in key if name in codecs}
@@ -153,6 +126,23 @@ def _fit_part(part: Part, plan: Plan, arranged: dict[str, pa.Table]) -> PartCode
         standins=with_whole_persons(standins),
         type_ranges={name: ends for name, ends in ranges.items() if ends},
     )
+
+
+def _needs_all_labels(name: str, part: Part, plan: Plan) -> bool:
+    """Whether the column is a copied table's key or label, which other tables' rows may repeat."""
+    is_referenced = any(name in link.parent_columns for _, link in links_into(plan.parts, part.name))
+    return part.copied and (is_referenced or part.columns[name].kind == Kind.CATEGORICAL)
+
+
+def _fit_standin(name: str, codec: AnyCodec | None, part: Part, plan: Plan, arranged: dict[str, pa.Table]) -> StandIn:
+    column, values, rows = part.columns[name], arranged[SOURCE][name], arranged["rows"]
+    subjects = rows[SUBJECT].to_numpy()
+    if part.entity and not column.kind.is_learned:  # a made-up value counts once for each entity
+        entities, firsts = np.unique(rows[ENTITY_LINK].to_numpy(), return_index=True)
+        values, subjects = values.take(firsts[~np.isnan(entities)]), subjects[firsts[~np.isnan(entities)]]
+    field, real = arranged[SOURCE].schema.field(name), part.value_statistics(values, subjects)
+    invented = getattr(codec, "invented", 0)
+    return fit_standin(column.kind, FakedColumn.of(part.table, field, real, column.unique, plan.locale, invented))
 
 
 def _type_range(field: pa.Field, column: Column) -> tuple[float, float] | None:
@@ -183,14 +173,6 @@ def _check_demands(
         ConstrainedFaker(plan, (part.name, name), standin, values.type, 0, kept).report(checks_too=True)
 
 
-def _own_rows(part: Part, name: str, arranged: dict[str, pa.Table]) -> np.ndarray:
-    """The source rows that give a column's values as often as the part holds them."""
-    if not part.entity:
-        return np.arange(len(arranged[SOURCE]))
-    entities, firsts = np.unique(arranged["rows"][ENTITY_LINK].to_numpy(), return_index=True)
-    return firsts[~np.isnan(entities)]
-
-
 def _fit_codec(name: str, part: Part, plan: Plan, arranged: dict[str, pa.Table]) -> AnyCodec:
     kind = part.columns[name].kind if name in part.columns else Kind.NUMERICAL
     # An entity's label is held by the subjects of all its rows.
@@ -209,6 +191,8 @@ def _fit_codec(name: str, part: Part, plan: Plan, arranged: dict[str, pa.Table])
     return fit_codec(kind, statistics.capped().public() if is_public else statistics, options)
 
 
-def _labels(column: pa.ChunkedArray, numbers: np.ndarray, wanted: np.ndarray) -> Labels:
+def _labels(column: pa.ChunkedArray, numbers: np.ndarray, kept: Sequence[float] | None) -> Labels:
+    """The texts of the kept labels, or else of all."""
     distinct, firsts = np.unique(numbers, return_index=True)
+    wanted = distinct[~np.isnan(distinct)] if kept is None else np.array(kept)
     return Labels(numbers=wanted.tolist(), texts=as_text(plain(column).take(firsts[find(distinct, wanted)])))

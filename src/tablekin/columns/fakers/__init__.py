@@ -1,16 +1,18 @@
 """Values that are made and not learned: ids, personal data, free text and invented labels."""
 
-from tablekin.columns.fakers.fitting import fit_labels, fit_standin, with_whole_persons
-from tablekin.columns.fakers.labels import with_listed_labels
+from tablekin.columns.fakers.column import FakedColumn
+from tablekin.columns.fakers.fitting import fit_free_text, fit_ids, fit_labels, fit_personal, with_whole_persons
 from tablekin.columns.fakers.standin import StandIn, capacity, draw_ordinals, render
 
 __all__ = [
+    "FakedColumn",
     "StandIn",
     "capacity",
     "draw_ordinals",
+    "fit_free_text",
+    "fit_ids",
     "fit_labels",
-    "fit_standin",
+    "fit_personal",
     "render",
-    "with_listed_labels",
     "with_whole_persons",
 ]

@@ -6,7 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tablekin.columns.fakers.column import Column, Lengths
+from tablekin.columns.fakers.column import FakedColumn
+from tablekin.columns.fakers.lengths import Lengths
 from tablekin.columns.fakers.scramble import noise, permute, positions_within
 from tablekin.record import Record
 
@@ -16,6 +17,8 @@ UUID_BYTES = 16
 
 
 class Bytes(Record):
+    """A maker of random bytes."""
+
     form: Literal["bytes"] = "bytes"
     lengths: Lengths
 
@@ -38,8 +41,8 @@ class Bytes(Record):
         return pa.Array.from_buffers(pa.large_binary(), len(ordinals), buffers)
 
 
-def fit_bytes(column: Column) -> Bytes:
-    if pa.types.is_fixed_size_binary(column.values.type):
-        return Bytes(lengths=Lengths.of(column.values.type.byte_width))
-    lengths = column.lengths(pc.binary_length(column.values), default=UUID_BYTES)
+def fit_bytes(column: FakedColumn) -> Bytes:
+    if pa.types.is_fixed_size_binary(column.type):
+        return Bytes(lengths=Lengths.of(column.type.byte_width))
+    lengths = Lengths.fit(column.real.numbers(pc.binary_length), default=UUID_BYTES)
     return Bytes(lengths=lengths.within(4 if column.unique else 1, min(column.max_length or LONGEST, LONGEST)))

@@ -1,4 +1,7 @@
-"""The check digits of card numbers, IBANs and product numbers: testing real ones, and setting made ones."""
+"""The check digits of card numbers, IBANs and product numbers: testing real ones, and setting made ones.
+
+Luhn's algorithm, ISO 7064 mod 97-10 and EAN-13, each in one pass over the positions.
+"""
 
 import re
 

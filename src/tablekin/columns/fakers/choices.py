@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tablekin.columns.fakers.column import Column
+from tablekin.columns.fakers.column import FakedColumn
 from tablekin.columns.fakers.scramble import ENDLESS, noise, permute, uniform
 from tablekin.columns.fakers.strings import TEXT
 from tablekin.record import Record
@@ -19,6 +19,8 @@ SECRET = re.compile(r"pass|pwd|secret|token|key|pin\b|auth|credential|name")
 
 
 class Choice(Record):
+    """A maker of labels, by their shares."""
+
     form: Literal["choice"] = "choice"
     labels: tuple[str, ...]
     shares: tuple[float, ...]
@@ -34,7 +36,7 @@ class Choice(Record):
 
 
 class Subset(Record):
-    """Some of the labels, in their order, and at least one unless all subsets are needed."""
+    """A maker of subsets of labels, in their order. None is empty unless all subsets are needed."""
 
     form: Literal["subset"] = "subset"
     labels: tuple[str, ...]
@@ -63,14 +65,14 @@ def by_shares(shares: tuple[float, ...], ordinals: np.ndarray, seed: int) -> np.
     return np.searchsorted(ends, uniform(ordinals, seed, "label") * ends[-1])
 
 
-def fit_choice(column: Column, label: re.Pattern[str] = LABEL) -> Choice | None:
+def fit_choice(column: FakedColumn, label: re.Pattern[str] = LABEL) -> Choice | None:
     """Where a few words that enough subjects hold make up most of the values."""
     if column.unique or SECRET.search(" ".join(column.words)):
         return None
-    fitting = [text for text in column.examples if label.fullmatch(text) and len(text) <= (column.max_length or 99)]
-    labels = sorted(column.shared(fitting, str))
+    fitting = column.texts.where(lambda text: label.fullmatch(text) and len(text) <= (column.max_length or 99))
+    labels = sorted(fitting.frequent(str))
     if not 0 < len(labels) <= MOST_LABELS:
         return None
-    found = pc.index_in(column.values, pa.array(labels, column.values.type)).drop_null().to_numpy()
-    shares = np.bincount(found) / len(column.values)
+    codes = column.real.map(lambda texts: pc.index_in(texts, pa.array(labels, TEXT)))
+    shares = codes.numbers().counts(len(labels)) / column.real.rows
     return Choice(labels=labels, shares=[float(f"{s:.2g}") for s in shares]) if shares.sum() >= LEAST_SHARE else None

@@ -4,12 +4,16 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from tablekin.columns.fakers.column import Column
+from tablekin.columns.fakers.column import FakedColumn
 from tablekin.columns.fakers.documents import MAX_KEYS, RARE_KEY
-from tablekin.columns.fakers.quantities import QUANTITIES, fit_spans
+from tablekin.columns.fakers.lengths import Lengths
+from tablekin.columns.fakers.quantities import QUANTITIES, fit_spans, quantities
 from tablekin.columns.fakers.standin import Maker, Series, StandIn, Written, mixture
+from tablekin.privacy import ValueStatistics
 from tablekin.storage.value_formats.value_types import ValueType
 
 QUOTED = r'"(?:[^"\\]|\\.|"")*"'
@@ -20,10 +24,10 @@ UNBOUNDED = (None, "infinity", "-infinity", "Infinity", "-Infinity")
 MAX_ITEMS = 4096
 
 # Puts a stand-in in the place of each column; if the whole is unique, one of them is.
-Fill = Callable[[list[str | Column], bool], tuple[str | StandIn, ...]]
+Fill = Callable[[list[str | FakedColumn], bool], tuple[str | StandIn, ...]]
 
 
-def fit_array(column: Column, fill: Fill) -> Series:
+def fit_array(column: FakedColumn, fill: Fill) -> Series:
     """Of one dimension."""
     kind = column.value_type.part(0)
     item = re.compile(rf'{QUOTED}|[^"{{}}{kind.separator}]+', re.DOTALL)
@@ -37,22 +41,22 @@ def fit_array(column: Column, fill: Fill) -> Series:
 
 
 def fit_series(
-    column: Column, split: Callable[[str], list], item: str | StandIn, literals: tuple[str, str, str]
+    column: FakedColumn, split: Callable[[str], list], item: str | StandIn, literals: tuple[str, str, str]
 ) -> Series:
-    counts = column.pieces("count", lambda text: [len(split(text))])
-    lengths = counts.lengths(counts.values, default=1).within(1, MAX_ITEMS)
+    counts = column.real.pieces(lambda text: [len(split(text))]).numbers()
+    lengths = Lengths.fit(counts, default=1).within(1, MAX_ITEMS)
     return Series(parts=(item,), lengths=lengths, literals=literals)
 
 
-def fit_record(column: Column, fill: Fill) -> Written:
-    pieces: list[str | Column] = []
+def fit_record(column: FakedColumn, fill: Fill) -> Written:
+    pieces: list[str | FakedColumn] = []
     for position, (name, kind) in enumerate(zip(column.value_type.labels, column.value_type.parts, strict=True)):
         member = column.pieces(name, _member(position), kind)
-        pieces += [",", '"', member, '"'] if len(member.values) else [","]
+        pieces += [",", '"', member, '"'] if member.real.rows else [","]
     return Written(pieces=fill(["(", *pieces[1:], ")"], column.unique), escapes="quotes")
 
 
-def fit_range(column: Column, fill: Fill) -> Maker:
+def fit_range(column: FakedColumn, fill: Fill) -> Maker:
     """The brackets and open ends that enough subjects have keep their shares."""
 
     def layout(text: str) -> tuple[str, ...]:
@@ -60,24 +64,24 @@ def fit_range(column: Column, fill: Fill) -> Maker:
         return text[0], low, high, text[-1]
 
     options: list[tuple[Written, float]] = []
-    bounded = [text for text in column.examples if text != "empty" and "?" in layout(text)]
+    bounded = column.texts.where(lambda text: text != "empty" and "?" in layout(text))
     if column.value_type.is_disjoint:
-        bounded = [text for text in bounded if layout(text).count("?") == 2] or bounded
-    for form, texts in list(column.common(bounded, layout).items())[: 1 if column.unique else None]:
+        bounded = bounded.where(lambda text: layout(text).count("?") == 2) or bounded
+    for form, texts in list(bounded.layouts(layout).items())[: 1 if column.unique else None]:
         found = _fit_bounds(column.among(texts), form, fill)
         options += [(each, len(texts) / len(found)) for each in found]
     return mixture(column, options or [(Written(pieces=("empty",)), 1)])
 
 
-def _fit_bounds(column: Column, layout: tuple[str, ...], fill: Fill) -> list[Written]:
+def _fit_bounds(column: FakedColumn, layout: tuple[str, ...], fill: Fill) -> list[Written]:
     opening, low, high, closing = layout
     kind = column.value_type.part(0)
     starts, ends = (column.pieces("bound", _member(position), kind) for position in (0, 1))
     quote = '"' * (kind.notation not in ("number", "date"))
     if low == high and kind.notation in QUANTITIES:
-        return fit_spans(
-            starts, ends.values, (opening + quote, f"{quote},{quote}", quote + closing), column.value_type.is_disjoint
-        )
+        widths = column.real.pieces(lambda text: [_members(text)]).numbers(lambda pairs: _widths(pairs, kind.notation))
+        literals = opening + quote, f"{quote},{quote}", quote + closing
+        return fit_spans(starts, widths, literals, column.value_type.is_disjoint)
     bound = (quote, *fill([starts if low == "?" else ends], column.unique), quote)
     if low == high:  # how such values are ordered is not known here
         return [Written(pieces=("[", *bound, ",", *bound, "]"), escapes="quotes")]
@@ -85,21 +89,25 @@ def _fit_bounds(column: Column, layout: tuple[str, ...], fill: Fill) -> list[Wri
     return [Written(pieces=pieces, escapes="quotes")]
 
 
-def fit_multirange(column: Column, fill: Fill) -> Written:
+def _widths(pairs: pa.Array, notation: str) -> np.ndarray:
+    return quantities(pc.list_element(pairs, 1), notation) - quantities(pc.list_element(pairs, 0), notation)
+
+
+def fit_multirange(column: FakedColumn, fill: Fill) -> Written:
     """Of one range."""
     ranges = column.pieces("range", RANGE.findall, column.value_type.model_copy(update={"notation": "range"}))
     return Written(pieces=("{", *fill([ranges], column.unique), "}"))
 
 
-def fit_hstore(column: Column, fill: Fill) -> Written:
+def fit_hstore(column: FakedColumn, fill: Fill) -> Written:
     """A key can be data too, so it is kept only if enough subjects have it."""
     keys = column.pieces("key", lambda text: [key for key, _ in PAIR.findall(text)])
-    least = max(column.min_subjects, RARE_KEY * column.holders(column.examples))
-    pieces: list[str | Column] = []
-    for key in [key for key, holders in keys.examples.items() if len(holders) >= least][:MAX_KEYS]:
+    common = keys.texts.frequent(str).items()
+    pieces: list[str | FakedColumn] = []
+    for key in [key for key, held in common if held.subjects >= RARE_KEY * column.texts.subjects][:MAX_KEYS]:
         pieces += [", ", f'{key}=>"', column.pieces(key[1:-1], _value_of(key)), '"']
     if not pieces:
-        word = replace(keys.holding(pa.array([], pa.string())), value_type=ValueType(notation="word"))
+        word = replace(keys.holding(ValueStatistics.made_up(pa.nulls(0))), value_type=ValueType(notation="word"))
         pieces = [", ", '"', word, '"=>"', replace(word, name=word.name + " value"), '"']
     return Written(pieces=fill(pieces[1:], column.unique), escapes="quotes")
 

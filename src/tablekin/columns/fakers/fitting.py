@@ -1,31 +1,30 @@
-"""Choosing and fitting the stand-in for a column."""
+"""Chooses and fits a column's stand-in. Nested values are taken apart, and each part gets a stand-in of its own."""
 
 import logging
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin.columns.fakers import documents, literals, notations, recognition
-from tablekin.columns.fakers.binary import fit_bytes
+from tablekin.columns.fakers.binary import Bytes, fit_bytes
 from tablekin.columns.fakers.choices import fit_choice
-from tablekin.columns.fakers.column import PATH, Column, Lengths
+from tablekin.columns.fakers.column import PATH, FakedColumn
 from tablekin.columns.fakers.folding import folded
+from tablekin.columns.fakers.labels import with_listed_labels
+from tablekin.columns.fakers.lengths import Lengths
 from tablekin.columns.fakers.numbers import Numbers, fit_numbered_text, fit_numbers, fit_written_dates
-from tablekin.columns.fakers.patterns import Patterned
 from tablekin.columns.fakers.personas import Listed, Person
-from tablekin.columns.fakers.pools import FALLBACK_LOCALE, known_locale, pool
+from tablekin.columns.fakers.pools import FALLBACK_LOCALE, pool
 from tablekin.columns.fakers.prose import Prose, fit_prose
+from tablekin.columns.fakers.recognition import MANY
 from tablekin.columns.fakers.repeats import fit_repeats
 from tablekin.columns.fakers.shapes import UUID_TEXT, any_letters, fit_patterns, fit_uuids
 from tablekin.columns.fakers.standin import Maker, Nested, OneOf, StandIn, Template
 from tablekin.errors import TablekinError
-from tablekin.kinds import Kind
-from tablekin.storage.value_formats import field_metadata
 from tablekin.storage.value_formats.texts import is_bytes, is_text
-from tablekin.storage.value_formats.value_types import value_type
 
 logger = logging.getLogger(__name__)
 
@@ -41,26 +40,29 @@ PHRASE = r"(.* )?[^\W\d]{2,},? [^\W\d]+,? [^\W\d]{2}.*"
 PROPER_NAME = r"[A-Z][a-z]{2}\D*"
 
 
-def fit_standin(
-    field: pa.Field,
-    values: pa.ChunkedArray,
-    kind: Kind,
-    *,
-    table: str,
-    unique: bool,
-    subjects: np.ndarray,
-    min_subjects: int,
-    locale: str,
-) -> StandIn:
-    """The stand-in for an `id`, `pii` or `text` column. It keeps only what `min_subjects` subjects have in common."""
-    unique = unique or value_type(field).is_disjoint
-    column = _column(field, values, table, subjects, min_subjects, locale, unique=unique or kind == Kind.ID)
-    standin = _fit(replace(column, keeps_labels=kind == Kind.TEXT), kind, keep_blanks=not unique)
-    if (content := NOTICES.get(standin.maker.form)) and (kind, standin.maker.form) != (Kind.ID, "bytes"):
-        logger.warning("Column %r of table %r holds %s: made up, and not learned.", field.name, table, content)
-    if unique or pa.types.is_nested(column.values.type) or (kind != Kind.ID and standin.blank_share):
-        return standin
-    return standin.model_copy(update={"repeats": fit_repeats(column.where(~column.blanks))})
+Choose = Callable[[FakedColumn], Maker]  # picks and fits the maker for plain text or numbers
+
+
+def fit_ids(column: FakedColumn) -> StandIn:
+    standin = _fit(replace(column, unique=True), _choose_for_ids, keep_blanks=not column.unique)
+    if not isinstance(standin.maker, Bytes):
+        _announce(standin)
+    return _with_repeats(standin, column)
+
+
+def fit_personal(column: FakedColumn) -> StandIn:
+    return _fit_content(column, _choose_for_personal)
+
+
+def fit_free_text(column: FakedColumn) -> StandIn:
+    return _fit_content(replace(column, keeps_labels=True), _choose_for_text)
+
+
+def fit_labels(column: FakedColumn) -> StandIn:
+    """Different labels with the type and look of the column's."""
+    all_blank = not column.without_blanks.real.rows  # blanks hide nothing
+    standin = _fit(replace(column, unique=True), _choose_for_labels, keep_blanks=all_blank)
+    return with_listed_labels(standin, column.real, column.invented)
 
 
 def with_whole_persons(standins: dict[str, StandIn]) -> dict[str, StandIn]:
@@ -74,40 +76,34 @@ def with_whole_persons(standins: dict[str, StandIn]) -> dict[str, StandIn]:
     }
 
 
-def fit_labels(
-    field: pa.Field, values: pa.ChunkedArray, *, subjects: np.ndarray, min_subjects: int, locale: str, table: str = ""
-) -> StandIn:
-    """Invented labels with the type and look of a categorical column's. Different ordinals give different labels."""
-    column = _column(field, values, table, subjects, min_subjects, locale, unique=True)
-    return _fit(column, Kind.CATEGORICAL, keep_blanks=bool(column.blanks.all()))  # which hide nothing
+def _fit_content(column: FakedColumn, choose: Choose) -> StandIn:
+    standin = _fit(column, choose, keep_blanks=not column.unique)
+    _announce(standin)
+    return standin if standin.blank_share else _with_repeats(standin, column)
 
 
-def _column(
-    field: pa.Field, values: pa.ChunkedArray, table: str, subjects: np.ndarray, least: int, locale: str, unique: bool
-) -> Column:
-    return Column(
-        table=table,
-        name=field.name,
-        values=values,
-        subjects=np.asarray(subjects),
-        min_subjects=max(least, 1),
-        unique=unique,
-        locale=known_locale(locale),
-        max_length=max(int(field_metadata.get(field, field_metadata.MAX_LENGTH) or 0), 0) or value_type(field).length,
-        is_json=field_metadata.is_json(field),
-        value_type=value_type(field),
-    ).holding(values)
+def _announce(standin: StandIn) -> None:
+    if content := NOTICES.get(standin.maker.form):
+        logger.warning(
+            "Column %r of table %r holds %s: made up, and not learned.", standin.column, standin.table, content
+        )
 
 
-def _fit(column: Column, kind: Kind, keep_blanks: bool) -> StandIn:
-    standin = StandIn.of(column, _storable(_fit_maker(column.where(~column.blanks), kind), column))
-    if not (keep_blanks and column.blanks.any()):
+def _with_repeats(standin: StandIn, column: FakedColumn) -> StandIn:
+    if column.unique or pa.types.is_nested(column.type):
         return standin
-    blank = _commonest_blank(column.where(column.blanks))
-    return standin.model_copy(update={"blank": blank, "blank_share": float(f"{column.blanks.mean():.3g}")})
+    return standin.model_copy(update={"repeats": fit_repeats(column.without_blanks.real)})
 
 
-def _storable(maker: Maker, column: Column) -> Maker:
+def _fit(column: FakedColumn, choose: Choose, keep_blanks: bool) -> StandIn:
+    standin = StandIn.of(column, _storable(_fit_maker(column.without_blanks, choose), column))
+    if not (keep_blanks and column.blanks.rows):
+        return standin
+    blank, share = column.blanks.mode(), float(f"{column.blanks.rows / column.real.rows:.3g}")
+    return standin.model_copy(update={"blank": (blank.strip() or " ") if blank else "", "blank_share": share})
+
+
+def _storable(maker: Maker, column: FakedColumn) -> Maker:
     """Without the accents that the column's character set lacks, or else in English; and short enough in bytes."""
     encoding, most_bytes = column.value_type.encoding, column.value_type.most_bytes
     if not isinstance(maker, Person | Listed | Prose) or (encoding == "utf-8" and not most_bytes):
@@ -124,18 +120,13 @@ def _storable(maker: Maker, column: Column) -> Maker:
     return maker.model_copy(update={"spelt": spelt, "max_length": longest})
 
 
-def _commonest_blank(blanks: Column) -> str:
-    counts = pc.value_counts(blanks.values)
-    commonest = counts.field("values")[np.argmax(counts.field("counts"))].as_py()
-    return (commonest.strip() or " ") if commonest else ""
-
-
-def _fit_maker(column: Column, kind: Kind) -> Maker:
-    type = column.values.type
+def _fit_maker(column: FakedColumn, choose: Choose) -> Maker:
+    type = column.type
     if literal := literals.fit_literal(column, _filled):
         return literal
     if is_text(type):
-        return _fit_document(column) if column.is_json or documents.holds_documents(column) else _fit_text(column, kind)
+        is_json = column.is_json or documents.holds_documents(column)
+        return _fit_document(column) if is_json else _fit_shaped(column) or choose(column)
     if is_bytes(type):
         return fit_bytes(column)
     if pa.types.is_union(type) or pa.types.is_interval(type) or pa.types.is_run_end_encoded(type):
@@ -145,97 +136,121 @@ def _fit_maker(column: Column, kind: Kind) -> Maker:
         )
     if pa.types.is_nested(type):
         return _fit_struct(column) if pa.types.is_struct(type) else _fit_list(column)
-    return _fit_private_numbers(column) if kind == Kind.PII else fit_numbers(column)
+    return choose(column)
 
 
-def _fit_private_numbers(column: Column) -> Numbers | Patterned:
-    dates = None
-    if pa.types.is_integer(column.values.type):
-        if cards := recognition.fit_cards(replace(column, max_length=LONGEST_INTEGER_CARD)):
-            return cards
-        dates = fit_written_dates(column)
-    return dates or fit_numbers(column, shuffled=True)
-
-
-def _fit_text(column: Column, kind: Kind) -> Maker:
-    if column.mostly(UUID_TEXT):
+def _fit_shaped(column: FakedColumn) -> Maker | None:
+    """For text that cannot be mistaken, whatever the column's kind."""
+    if column.texts.mostly(UUID_TEXT):
         return fit_uuids(column)
-    if shaped := recognition.fit_by_shape(column) or fit_written_dates(column) or notations.fit_ranges(column):
-        return shaped
-    if kind == Kind.TEXT and column.keeps_labels and PATH in column.name and (choice := fit_choice(column)):
-        return choice
-    if kind == Kind.TEXT and (pieces := notations.outline(column)):
-        return Template(pieces=_filled(pieces, column.unique))
-    has_room = not column.unique or (column.max_length or ROOM_FOR_WORDS) >= ROOM_FOR_WORDS
-    if kind == Kind.TEXT and not column.mostly(CODE):
-        return fit_prose(column) if has_room else any_letters(column)
-    if kind == Kind.PII and (detail := recognition.fit_by_name(column) or recognition.fit_by_look(column)):
-        return detail
-    if kind in (Kind.PII, Kind.TEXT):
-        return fit_prose(column) if has_room and column.mostly(PHRASE, recognition.MANY) else fit_patterns(column)
-    if has_room and column.mostly(PROPER_NAME if kind == Kind.ID else WORDS, recognition.MANY):
-        named = recognition.fit_by_name(column, is_personal=False)
-        return named if named and not (kind == Kind.CATEGORICAL and _runs_out(named, column)) else fit_prose(column)
+    return recognition.fit_by_shape(column) or fit_written_dates(column) or notations.fit_ranges(column)
+
+
+def _choose_for_ids(column: FakedColumn) -> Maker:
+    if not is_text(column.type):
+        return fit_numbers(column)
+    if _has_room(column) and column.texts.mostly(PROPER_NAME, MANY):
+        return recognition.fit_by_name(column, is_personal=False) or fit_prose(column)
     return fit_numbered_text(column) or fit_patterns(column)
 
 
-def _runs_out(maker: Maker, column: Column) -> bool:
+def _choose_for_labels(column: FakedColumn) -> Maker:
+    if not is_text(column.type):
+        return fit_numbers(column)
+    if _has_room(column) and column.texts.mostly(WORDS, MANY):
+        named = recognition.fit_by_name(column, is_personal=False)
+        return named if named and not _runs_out(named, column) else fit_prose(column)
+    return fit_numbered_text(column) or fit_patterns(column)
+
+
+def _choose_for_personal(column: FakedColumn) -> Maker:
+    if is_text(column.type):
+        return recognition.fit_by_name(column) or recognition.fit_by_look(column) or _fit_phrases_or_codes(column)
+    if not pa.types.is_integer(column.type):
+        return fit_numbers(column, shuffled=True)
+    cards = recognition.fit_cards(replace(column, max_length=LONGEST_INTEGER_CARD))
+    return cards or fit_written_dates(column) or fit_numbers(column, shuffled=True)
+
+
+def _choose_for_text(column: FakedColumn) -> Maker:
+    if not is_text(column.type):
+        return fit_numbers(column)
+    if column.keeps_labels and PATH in column.name and (choice := fit_choice(column)):
+        return choice
+    if pieces := notations.outline(column):
+        return Template(pieces=_filled(pieces, column.unique))
+    if column.texts.mostly(CODE):
+        return _fit_phrases_or_codes(column)
+    return fit_prose(column) if _has_room(column) else any_letters(column)
+
+
+def _fit_phrases_or_codes(column: FakedColumn) -> Maker:
+    return fit_prose(column) if _has_room(column) and column.texts.mostly(PHRASE, MANY) else fit_patterns(column)
+
+
+def _has_room(column: FakedColumn) -> bool:
+    return not column.unique or (column.max_length or ROOM_FOR_WORDS) >= ROOM_FOR_WORDS
+
+
+def _runs_out(maker: Maker, column: FakedColumn) -> bool:
     """Whether a list of real names, such as the states', has too few that the column does not hold."""
     return isinstance(maker, Listed) and len(pool(column.locale, maker.entry)) < min(2 * column.variety, SHORT_LIST)
 
 
-def _fit_parts(parts: list[Column], unique: bool) -> list[StandIn]:
+def _fit_parts(parts: list[FakedColumn], unique: bool) -> list[StandIn]:
     """Stand-ins for what lies inside a value. The most varied part alone keeps unique values apart."""
     apart = max(parts, key=lambda part: part.variety, default=None) if unique else None
     return [_fit_part(replace(part, unique=part is apart)) for part in parts]
 
 
-def _filled(pieces: list[str | Column], unique: bool) -> tuple[str | StandIn, ...]:
-    parts = iter(_fit_parts([piece for piece in pieces if isinstance(piece, Column)], unique))
+def _filled(pieces: list[str | FakedColumn], unique: bool) -> tuple[str | StandIn, ...]:
+    parts = iter(_fit_parts([piece for piece in pieces if isinstance(piece, FakedColumn)], unique))
     return tuple(piece if isinstance(piece, str) else next(parts) for piece in pieces if piece)
 
 
-def _fit_part(part: Column) -> StandIn:
-    is_personal = not is_text(part.values.type) or recognition.fit_by_name(part, is_personal=False)
-    return _fit(part, Kind.PII if is_personal else Kind.TEXT, keep_blanks=not part.unique)
+def _fit_part(part: FakedColumn) -> StandIn:
+    is_personal = not is_text(part.type) or recognition.fit_by_name(part, is_personal=False)
+    return _fit(part, _choose_for_personal if is_personal else _choose_for_text, keep_blanks=not part.unique)
 
 
-def _fit_struct(column: Column) -> Nested | OneOf:
-    fields = enumerate(zip(column.values.type, column.values.flatten(), strict=True))
-    parts = [column.part(field.name, column.value_type.part(at)).holding(values) for at, (field, values) in fields]
+def _fit_struct(column: FakedColumn) -> Nested | OneOf:
+    parts = [_member(column, at, field.name) for at, field in enumerate(column.type)]
     standins = tuple(_fit_parts(parts, column.unique))
     if column.value_type.notation != "union":
         return Nested(parts=standins)
-    counts = [len(part.values) * (each.unique or not column.unique) for part, each in zip(parts, standins, strict=True)]
+    counts = [part.real.rows * (each.unique or not column.unique) for part, each in zip(parts, standins, strict=True)]
     return OneOf(parts=standins, shares=[float(f"{count / max(sum(counts), 1):.2g}") for count in counts])
 
 
-def _fit_list(column: Column) -> Nested:
-    type = column.values.type
-    lists = column.values.cast(pa.list_(type.field(0))) if pa.types.is_map(type) else column.values
-    counts = pc.list_value_length(lists)
+def _member(structs: FakedColumn, at: int, name: str) -> FakedColumn:
+    return structs.part(name, structs.value_type.part(at)).map(lambda values: values.flatten()[at])
+
+
+def _fit_list(column: FakedColumn) -> Nested:
+    type = column.type
+    lists = column.real.map(lambda maps: maps.cast(pa.list_(type.field(0)))) if pa.types.is_map(type) else column.real
     if pa.types.is_fixed_size_list(type):
         lengths = Lengths.of(type.list_size)
     else:
-        lengths = column.lengths(counts, default=1).within(int(column.unique), MAX_ITEMS)
-    if (kind := column.value_type).is_fixed and len(counts):
-        lengths = Lengths.of(max(pc.mode(counts)[0]["mode"].as_py(), 1))
-    items = replace(column.part("item", kind.part(0)), subjects=np.repeat(column.subjects, counts.to_numpy()))
+        lengths = Lengths.fit(lists.numbers(pc.list_value_length), default=1).within(int(column.unique), MAX_ITEMS)
+    if (kind := column.value_type).is_fixed and lists.rows:
+        lengths = Lengths.of(max(lists.map(pc.list_value_length).mode(), 1))
+    items = column.part("item", kind.part(0)).holding(lists.items())
     if not pa.types.is_map(type):
-        return Nested(parts=(_fit_part(items.holding(lists.flatten())),), lengths=lengths)
-    keys, values = lists.flatten().flatten()
-    key = _fit_part(replace(items.part("key", kind.part(0)), unique=True).holding(keys))
-    value = _fit_part(replace(items.part("value", kind.part(1)), unique=False).holding(values))
+        return Nested(parts=(_fit_part(items),), lengths=lengths)
+    entries = replace(items, value_type=kind)
+    key = _fit_part(replace(_member(entries, 0, "key"), unique=True))
+    value = _fit_part(replace(_member(entries, 1, "value"), unique=False))
     entry = StandIn(table=column.table, column=items.name, maker=Nested(parts=(key, value)), unique=True)
     return Nested(parts=(entry,), lengths=lengths.within(0, entry.maker.capacity))
 
 
-def _fit_document(column: Column) -> Template:
+def _fit_document(column: FakedColumn) -> Template:
     pieces = documents.outline(column.part("json"))
-    leaves = [piece for piece in pieces if isinstance(piece, Column)]
+    leaves = [piece for piece in pieces if isinstance(piece, FakedColumn)]
     room = column.max_length and column.max_length - sum(len(piece) for piece in pieces if isinstance(piece, str))
     fits = room is None or room >= ROOM_FOR_VALUE * len(leaves)
-    if fits and (not column.unique or any(leaf.values.type != pa.bool_() for leaf in leaves)):
+    if fits and (not column.unique or any(leaf.type != pa.bool_() for leaf in leaves)):
         most = room and room // max(len(leaves), 1)
         pieces = [piece if isinstance(piece, str) else replace(piece, max_length=most) for piece in pieces]
         return Template(form="document", pieces=_filled(pieces, column.unique))

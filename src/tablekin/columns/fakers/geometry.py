@@ -6,13 +6,15 @@ import re
 import struct
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
-from tablekin.columns.fakers.column import Column, two_digits
+from tablekin.columns.fakers.column import FakedColumn
 from tablekin.columns.fakers.numbers import MAX_PLACES, Numbers, fit_numbers
 from tablekin.columns.fakers.standin import Maker, StandIn, Written, mixture
+from tablekin.privacy import ExampleStatistics, ValueStatistics
 
 # The letters a to d are the corners of a rectangle, and ? is the tag of a third or fourth dimension.
 RING = "(a,b,c,d,a)"
@@ -44,32 +46,34 @@ SHAPES = {
 }
 NUMBER = r"-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?"
 LONGEST = 20_000  # characters of a shape that are looked at
-CELL_SUBJECTS = 4  # times `min_subjects`
+CELL_SUBJECTS = 4  # times as many as a value needs
 SPLITS = 6
 GLOBE = (180, 90)
 
 Layout = tuple[str, str, int]  # the outline, what separates coordinates, and how many a position has
+Boxes = ExampleStatistics[np.ndarray]  # each [2, axes]: the lowest corner of a shape, and its size
 
 
-def fit_shapes(column: Column) -> Maker:
+def fit_shapes(column: FakedColumn) -> Maker:
     """Each kind of shape is drawn in the areas where enough subjects have one, at its typical size there."""
-    if column.mostly(HEXADECIMAL, share=1):
+    if column.texts.mostly(HEXADECIMAL, share=1):
         column = column.pieces("text", lambda text: [_flattened(bytes.fromhex(text))], column.value_type)
-    layouts = {text: found for text in column.examples if (found := _layout(text, column.value_type.notation))}
+    layout_of = partial(_layout, notation=column.value_type.notation)
     options = [
-        (_fit_shape(column, layout, texts, boxes), len(texts))
-        for layout, group in column.common(layouts, layouts.__getitem__).items()
-        for texts, boxes in _areas(column, group, np.array([_box(text, layout) for text in group]), SPLITS)
+        (_fit_shape(column, layout, boxes), len(boxes))
+        for layout, texts in column.texts.where(layout_of).layouts(layout_of).items()
+        if layout
+        for boxes in _areas(texts.map(partial(_box, layout=layout)), 0 if column.unique else SPLITS)
     ]
     return mixture(column, options[: 1 if column.unique else None] or [(_fit_without_shapes(column), 1)])
 
 
-def _fit_without_shapes(column: Column) -> Written:
+def _fit_without_shapes(column: FakedColumn) -> Written:
     """Where all are empty or not finite."""
     outline = next(iter(SHAPES.get(column.value_type.notation, {"": "POINT(a)"}).values()))
     layout = outline, "," if column.value_type.notation in SHAPES else " ", 2
-    column = replace(column, subjects=np.zeros(1, np.int64)).holding(pa.array([outline]))
-    return _fit_shape(column, layout, [outline], np.array([[[0.0, 0.0], [1, 1]]]))
+    origin = ValueStatistics.made_up(pa.array([outline])).examples
+    return _fit_shape(column, layout, origin.map(lambda _: np.array([[0.0, 0.0], [1, 1]])))
 
 
 def _flattened(binary: bytes) -> str:
@@ -117,40 +121,48 @@ def _positions(text: str, separator: str) -> Iterator[list[float]]:
 
 
 def _box(text: str, layout: Layout) -> np.ndarray:
-    """[2, axes]: the lowest corner and the size."""
     outline, separator, axes = layout
     positions = np.array([each for each in _positions(text, separator) if len(each) == axes])
     radius = re.search(rf"({NUMBER})>$", text) if "r" in outline else None
     return np.array([positions.min(0), np.full(axes, float(radius[1])) if radius else np.ptp(positions, 0)])
 
 
-def _areas(column: Column, texts: list[str], boxes: np.ndarray, splits: int) -> Iterator[tuple[list[str], np.ndarray]]:
-    """Halves the longer side for as long as both halves have many subjects."""
-    corners = boxes[:, 0, :2]
-    low, high = np.quantile(corners, [0.02, 0.98], axis=0)
-    axis = np.argmax(high - low)
-    for middle in ((low + high)[axis] / 2, np.median(corners[:, axis])) if splits and not column.unique else ():
-        sides = corners[:, axis] < middle, corners[:, axis] >= middle
-        halves = [[texts[row] for row in np.flatnonzero(side)] for side in sides]
-        if min(map(column.holders, halves)) >= CELL_SUBJECTS * max(column.min_subjects, 2):
-            for half, side in zip(halves, sides, strict=True):
-                yield from _areas(column, half, boxes[side], splits - 1)
-            return
-    yield texts, boxes
+def _areas(boxes: Boxes, splits: int) -> Iterator[Boxes]:
+    """A k-d tree's leaves: halves the longer side for as long as both halves have many subjects."""
+    if splits:
+        corners = [boxes.numbers(partial(_corner, axis=axis)) for axis in (0, 1)]
+        ends = [each.quantiles([0.02, 0.5, 0.98]) for each in corners]
+        axis = int(np.argmax(np.ptp(ends, axis=1)))
+        for middle in ((ends[axis][0] + ends[axis][2]) / 2, ends[axis][1]):
+            halves = boxes.frequent(partial(_is_before, axis=axis, middle=middle)).values()
+            if sum(half.has_enough_subjects(CELL_SUBJECTS) and half.subjects >= 8 for half in halves) == 2:
+                for half in halves:
+                    yield from _areas(half, splits - 1)
+                return
+    yield boxes
 
 
-def _fit_shape(column: Column, layout: Layout, texts: list[str], boxes: np.ndarray) -> Written:
+def _corner(box: np.ndarray, axis: int) -> float:
+    """In units of the last decimal place. A box of one dimension has it for both."""
+    return (box[0, min(axis, box.shape[1] - 1)] * 10**MAX_PLACES).round()
+
+
+def _is_before(box: np.ndarray, axis: int, middle: float) -> bool:
+    return bool(_corner(box, axis) < middle)
+
+
+def _fit_shape(column: FakedColumn, layout: Layout, boxes: Boxes) -> Written:
     outline, separator, axes = layout
-    column = replace(column, subjects=np.array([min(column.examples[text]) for text in texts]))
-    on_globe = axes > 1 and (np.abs([boxes[:, 0, :2], boxes.sum(1)[:, :2]]) <= GLOBE).all()
+    on_globe = axes > 1 and boxes.mostly(lambda box: (np.abs([box[0, :2], box.sum(0)[:2]]) <= GLOBE).all(), share=1)
     sides = [
-        _fit_side(column.part(str(axis)), boxes[:, :, axis], axis, GLOBE[axis] if on_globe and axis < 2 else None)
+        _fit_side(column.part(str(axis)), boxes, axis, GLOBE[axis] if on_globe and axis < 2 else None)
         for axis in range(axes)
     ]
     pieces: list[str | StandIn] = []
     for piece in filter(None, re.split(r"\b([a-dr])\b", outline)):
         if piece == "r":
-            pieces.append(f"{two_digits(round(np.median(boxes[:, 1, 0]) * 10**MAX_PLACES)) / 10**MAX_PLACES:g}")
+            radius = boxes.numbers(lambda box: round(box[1, 0] * 10**MAX_PLACES, 0)).typical()
+            pieces.append(f"{radius / 10**MAX_PLACES:g}")
         elif piece in "abcd":
             far = (piece in "bc", piece in "cd", *[False] * axes)
             pieces += [each for side, is_far in zip(sides, far, strict=False) for each in (separator, side[is_far])][1:]
@@ -159,13 +171,15 @@ def _fit_shape(column: Column, layout: Layout, texts: list[str], boxes: np.ndarr
     return Written(pieces=tuple(pieces))
 
 
-def _fit_side(column: Column, spans: np.ndarray, axis: int, limit: int | None) -> tuple[StandIn, StandIn]:
+def _fit_side(column: FakedColumn, boxes: Boxes, axis: int, limit: int | None) -> tuple[StandIn, StandIn]:
     """The near and the far coordinate on one axis. The first axis keeps shapes apart."""
-    column = replace(column, unique=column.unique and not axis).holding(pa.array(spans[:, 0]))
-    is_whole = (spans == spans.round()).all() and not column.unique
-    places = 0 if is_whole else max(min(MAX_PLACES, 14 - math.ceil(math.log10(np.abs(spans).max() + 1))), 0)
+    spans = boxes.map(lambda box: box[:, axis])
+    column = replace(column, unique=column.unique and not axis).holding(spans.map(lambda span: span[0]))
+    is_whole = spans.mostly(lambda span: (span == span.round()).all(), share=1) and not column.unique
+    _, digits = spans.numbers(lambda span: math.ceil(math.log10(np.abs(span).max() + 1))).extremes()
+    places = 0 if is_whole else max(min(MAX_PLACES, 14 - digits), 0)
     near: Numbers = fit_numbers(column, shuffled=True, places=places)
-    size = max(two_digits(round(np.median(spans[:, 1]) * 10**places)), 1)
+    size = max(spans.numbers(lambda span: round(span[1] * 10**places, 0)).typical(), 1)
     if limit:
         size = min(size, limit * 10**places)
         near = near.within(1 - limit * 10**places, limit * 10**places - size)

@@ -2,29 +2,26 @@
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from tablekin.columns.fakers.standin import StandIn, render
 from tablekin.columns.fakers.strings import TEXT
-from tablekin.seeds import derive_seed, generator
+from tablekin.privacy import ValueStatistics
+from tablekin.seeds import generator
 from tablekin.storage.value_formats.texts import is_text
-from tablekin.tables.keys import plain
 
 DECOYS = 2  # unused labels for each real one that was skipped, so that a gap in a series gives none away
 LISTABLE = (is_text, pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_date)
 
 
-def with_listed_labels(standin: StandIn, values: pa.ChunkedArray, count: int) -> StandIn:
+def with_listed_labels(standin: StandIn, real: ValueStatistics, count: int) -> StandIn:
     """Fixes the first `count` labels, or as many as the type has room for beside the real ones."""
-    if not count or standin.blank_share or not any(is_listable(plain(values).type) for is_listable in LISTABLE):
+    if not count or standin.blank_share or not any(is_listable(real.type) for is_listable in LISTABLE):
         return standin
-    real = pc.unique(plain(values)).drop_null()
     # Only those who hold the real labels can repeat the draw, and so see which ones it skipped.
-    secret = derive_seed(0, *real.cast(TEXT).to_pylist())
-    room = min(count + (1 + DECOYS) * len(real), standin.maker.capacity)
+    secret = real.secret()
+    room = min(count + (1 + DECOYS) * real.distinct, standin.maker.capacity)
     made = render(standin, np.arange(room), real.type, secret)
-    is_real = pc.is_in(standin.comparable(made), standin.comparable(real))
-    new = np.flatnonzero(~is_real.to_numpy(zero_copy_only=False))
+    new = np.flatnonzero(~real.map(standin.comparable).holds(standin.comparable(made)))
     skipped = new[count - 1] + 1 - count if len(new) >= count else 0
     chosen = np.sort(generator(secret).permutation(new[: count + DECOYS * skipped])[:count])
     return standin.model_copy(update={"listed": tuple(made.take(chosen).cast(TEXT).to_pylist())})

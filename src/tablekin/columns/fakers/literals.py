@@ -11,8 +11,9 @@ import pyarrow.compute as pc
 
 from tablekin.columns.fakers import containers, geometry, markup, networks, pools
 from tablekin.columns.fakers.choices import Choice, Subset, fit_choice
-from tablekin.columns.fakers.column import PATH, Column, Lengths
+from tablekin.columns.fakers.column import PATH, FakedColumn
 from tablekin.columns.fakers.containers import Fill
+from tablekin.columns.fakers.lengths import Lengths
 from tablekin.columns.fakers.numbers import Numbers, fit_numbered_text
 from tablekin.columns.fakers.patterns import Checksum, Pattern, Patterned
 from tablekin.columns.fakers.personas import Hosts
@@ -22,7 +23,7 @@ from tablekin.columns.fakers.shapes import HEX, IPV6, fit_uuids
 from tablekin.columns.fakers.standin import Maker, OnSphere, StandIn, Written, mixture
 from tablekin.storage.value_formats.value_types import ValueType
 
-Fit = Callable[[Column, Fill], Maker]
+Fit = Callable[[FakedColumn, Fill], Maker]
 
 DIGIT = "0-9"
 WORD, NUMBER = ValueType(notation="word"), ValueType(notation="number")
@@ -40,7 +41,7 @@ def _pattern(pattern: Pattern, checksum: Checksum | None = None) -> Fit:
 def _series(item: str, kind: ValueType, separator: str, opening: str = "", closing: str = "") -> Fit:
     """Items, which the regular expression finds in the real values, as many as those have."""
 
-    def fit(column: Column, fill: Fill) -> Maker:
+    def fit(column: FakedColumn, fill: Fill) -> Maker:
         split = re.compile(item).findall
         (part,) = fill([column.pieces("item", split, kind)], column.unique)
         return containers.fit_series(column, split, part, (opening, separator, closing))
@@ -51,16 +52,16 @@ def _series(item: str, kind: ValueType, separator: str, opening: str = "", closi
 def _around(*pieces: str | None, item: str = r"\d+", kind: ValueType = POSITIVE) -> Fit:
     """Literals, with one value wherever there is None: in place of the first that the expression finds."""
 
-    def fit(column: Column, fill: Fill) -> Maker:
+    def fit(column: FakedColumn, fill: Fill) -> Maker:
         (part,) = fill([column.pieces("item", lambda text: re.findall(item, text)[:1], kind)], column.unique)
         return Written(pieces=tuple(piece or part for piece in pieces))
 
     return fit
 
 
-def _fit_word(column: Column, fill: Fill) -> Maker:
+def _fit_word(column: FakedColumn, fill: Fill) -> Maker:
     """Letters, digits and underscores."""
-    if column.mostly(r"\d{1,18}") and (numbered := fit_numbered_text(column)):
+    if column.texts.mostly(r"\d{1,18}") and (numbered := fit_numbered_text(column)):
         return numbered
     if column.keeps_labels and (choice := fit_choice(column)):
         return choice
@@ -76,29 +77,29 @@ def _fit_word(column: Column, fill: Fill) -> Maker:
     return Written(pieces=(StandIn.of(column, words),), escapes="word")
 
 
-def _fit_enum(column: Column, fill: Fill) -> Choice:
+def _fit_enum(column: FakedColumn, fill: Fill) -> Choice:
     """The labels are part of the schema. Their shares are kept where enough subjects have them."""
-    labels, common = column.value_type.labels, column.shared(column.examples, str)
-    shares = [float(f"{len(column.examples[label]) if label in common else 1:.2g}") for label in labels]
+    labels, common = column.value_type.labels, column.texts.frequent(str)
+    shares = [float(f"{common[label].subjects if label in common else 1:.2g}") for label in labels]
     return Choice(labels=labels, shares=shares, unique=column.unique)
 
 
-def _fit_catalog_object(column: Column, fill: Fill) -> Maker:
+def _fit_catalog_object(column: FakedColumn, fill: Fill) -> Maker:
     """The labels are built-in objects. Any number is read as an object too."""
     numbers = Numbers(first=2**31, last=2**32 - 1, least=2**31)
     return mixture(column, [(_fit_enum(column, fill), 1), *[(numbers, 0)] * column.unique])
 
 
-def _fit_set(column: Column, fill: Fill) -> Subset:
+def _fit_set(column: FakedColumn, fill: Fill) -> Subset:
     members = column.pieces("member", lambda text: text.split(","))
-    share = len(members.values) / max(len(column.example_rows) * len(column.value_type.labels), 1)
+    share = members.real.rows / max(column.real.sample.rows * len(column.value_type.labels), 1)
     return Subset(labels=column.value_type.labels, share=float(f"{share:.1g}"), unique=column.unique)
 
 
-def _fit_bits(column: Column, fill: Fill) -> Maker:
+def _fit_bits(column: FakedColumn, fill: Fill) -> Maker:
     """Of the typical length and then, where that varies and they must differ, of the others."""
     most = column.value_type.length or LONGEST_BITS
-    lengths = column.lengths(pc.utf8_length(column.values), default=8).within(1, most).quantiles
+    lengths = Lengths.fit(column.real.numbers(pc.utf8_length), default=8).within(1, most).quantiles
     typical = lengths[len(lengths) // 2]
     if column.value_type.notation == "bit":
         lengths = (most,)
@@ -107,10 +108,10 @@ def _fit_bits(column: Column, fill: Fill) -> Maker:
     return mixture(column, [(_pattern(("01",) * length)(column, fill), 1) for length in lengths])
 
 
-def _fit_addresses(column: Column, fill: Fill) -> Maker:
+def _fit_addresses(column: FakedColumn, fill: Fill) -> Maker:
     notation, options = column.value_type.notation, []
-    layouts = column.common(column.examples, networks.layout) or {(notation == "inet6", ""): [""]}
-    for (is_v6, suffix), texts in layouts.items():
+    layouts = {layout: len(texts) for layout, texts in column.texts.layouts(networks.layout).items()}
+    for (is_v6, suffix), count in (layouts or {(notation == "inet6", ""): 1}).items():
         maker: Maker
         if notation != "cidr":
             hosts = _pattern(IPV6)(column, fill) if is_v6 else Hosts(unique=column.unique)
@@ -120,11 +121,11 @@ def _fit_addresses(column: Column, fill: Fill) -> Maker:
             maker = _pattern((*IPV6[: 5 * groups - 2], *"::" * (groups < 8), *f"/{16 * groups}"))(column, fill)
         else:
             maker = networks.Networks(prefix=max(int(suffix[1:] or 24), 16), unique=column.unique)
-        options.append((maker, len(texts)))
+        options.append((maker, count))
     return mixture(column, options[:1] if column.unique else options)
 
 
-def _fit_on_sphere(column: Column, fill: Fill) -> OnSphere:
+def _fit_on_sphere(column: FakedColumn, fill: Fill) -> OnSphere:
     def to_angles(text: str) -> list[str]:
         x, y, z = map(float, [*re.findall(geometry.NUMBER, text), 0, 0][:3])
         return [f"({np.degrees(np.arctan2(y, x)):f},{np.degrees(np.arctan2(z, np.hypot(x, y))):f})"]
@@ -133,20 +134,20 @@ def _fit_on_sphere(column: Column, fill: Fill) -> OnSphere:
     return OnSphere(place=place)
 
 
-def _fit_acl_item(column: Column, fill: Fill) -> Written:
+def _fit_acl_item(column: FakedColumn, fill: Fill) -> Written:
     privileges = Subset(labels=PRIVILEGES, share=0.2, separator="", unique=column.unique)
     return Written(pieces=("=", StandIn.of(column, privileges), "/pg_monitor"))
 
 
-def _fit_xml(column: Column, fill: Fill) -> Written:
+def _fit_xml(column: FakedColumn, fill: Fill) -> Written:
     return Written(pieces=fill(markup.outline(column), column.unique), escapes="xml")
 
 
-def _fit_flag(column: Column, fill: Fill) -> Choice:
+def _fit_flag(column: FakedColumn, fill: Fill) -> Choice:
     return _fit_enum(replace(column, value_type=ValueType(labels=("t", "f"))), fill)
 
 
-def _alone(fit: Callable[[Column], Maker]) -> Fit:
+def _alone(fit: Callable[[FakedColumn], Maker]) -> Fit:
     return lambda column, _: fit(column)
 
 
@@ -204,9 +205,9 @@ NOTATIONS: dict[str, Fit] = {
 }
 
 
-def fit_literal(column: Column, fill: Fill) -> Maker | None:
+def fit_literal(column: FakedColumn, fill: Fill) -> Maker | None:
     """None for free text."""
-    fit = NOTATIONS.get(column.value_type.notation) if column.values.type == pa.large_string() else None
+    fit = NOTATIONS.get(column.value_type.notation) if column.type == pa.large_string() else None
     if fit and column.keeps_labels and PATH in column.name and column.value_type.notation.endswith("range"):
         return fit_choice(column, re.compile(".*")) or fit(column, fill)  # the same few, as in a list of opening hours
     return fit(column, fill) if fit else None

@@ -2,29 +2,26 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from xml.etree.ElementTree import Element, ParseError
 from xml.sax.saxutils import quoteattr
 
-import numpy as np
 import pyarrow as pa
 from defusedxml import ElementTree
 
-from tablekin.columns.fakers.column import Column
-from tablekin.columns.fakers.documents import MAX_DEPTH, Held, common_members
+from tablekin.columns.fakers.column import FakedColumn
+from tablekin.columns.fakers.documents import MAX_DEPTH, common_members
+from tablekin.privacy import ExampleStatistics, ValueStatistics
 
 MOST_ELEMENTS = 200  # of one document's children that are looked at
 
 
-def outline(column: Column) -> list[str | Column]:
+def outline(column: FakedColumn) -> list[str | FakedColumn]:
     """The commonest document: its literal text, and a column in the place of each text and attribute."""
-    roots = {text: root for text in column.examples if (root := _parsed(text)) is not None}
-    texts = next(iter(column.shared(roots, lambda text: roots[text].tag).values()), [])
-    held = [(roots[text], subject) for text in texts for subject in sorted(column.examples[text])]
-    pieces = list(_pieces(column, held, "", MAX_DEPTH)) if held else []
-    if any(isinstance(piece, Column) for piece in pieces):
-        return pieces
-    return ["<item>", _leaf(column.part("item"), []), "</item>"]
+    for tag, roots in list(column.texts.map(_parsed).frequent(lambda root: root.tag).items())[:1]:
+        pieces = list(_pieces(column, tag, roots.per_subject(), "", MAX_DEPTH))
+        if any(isinstance(piece, FakedColumn) for piece in pieces):
+            return pieces
+    return ["<item>", column.part("item").holding(ValueStatistics.made_up(pa.nulls(0))), "</item>"]
 
 
 def _parsed(text: str) -> Element | None:
@@ -34,23 +31,20 @@ def _parsed(text: str) -> Element | None:
         return None
 
 
-def _pieces(column: Column, held: Held, outer_namespace: str, depth: int) -> Iterator[str | Column]:
-    namespace, _, name = held[0][0].tag.lstrip("{").rpartition("}")
+def _pieces(
+    column: FakedColumn, tag: str, elements: ExampleStatistics[Element], outer_namespace: str, depth: int
+) -> Iterator[str | FakedColumn]:
+    namespace, _, name = tag.lstrip("{").rpartition("}")
     column = column.part(name)
     yield f"<{name}" + f" xmlns={quoteattr(namespace)}" * (namespace != outer_namespace)
-    for key, values in common_members([(element.attrib, subject) for element, subject in held], column.min_subjects):
+    for key, values in common_members(elements.map(lambda element: element.attrib)):
         if re.fullmatch(r"[\w.-]+", key):
-            yield from (f' {key}="', _leaf(column.part(key), values), '"')
+            yield from (f' {key}="', column.part(key).holding(values), '"')
     yield ">"
-    children = [({child.tag: child for child in element[:MOST_ELEMENTS]}, subject) for element, subject in held]
-    for _, members in common_members(children if depth else [], column.min_subjects):
-        yield from _pieces(column, members, namespace, depth - 1)
-    texts = [(text, subject) for element, subject in held if (text := (element.text or "").strip())]
-    if 2 * len(texts) > len(held):
-        yield _leaf(column, texts)
+    children = elements.map(lambda element: {child.tag: child for child in element[:MOST_ELEMENTS]})
+    for child_tag, members in common_members(children) if depth else ():
+        yield from _pieces(column, child_tag, members, namespace, depth - 1)
+    texts = elements.map(lambda element: (element.text or "").strip() or None)
+    if 2 * len(texts) > len(elements):
+        yield column.holding(texts)
     yield f"</{name}>"
-
-
-def _leaf(column: Column, held: Held) -> Column:
-    subjects = np.array([subject for _, subject in held], np.int64)
-    return replace(column, subjects=subjects).holding(pa.array([text for text, _ in held], pa.string()))

@@ -14,7 +14,7 @@ PRIVATE, RESERVED = 10, 240  # the first bytes of two blocks that the internet d
 
 
 class Networks(Record):
-    """IPv4 networks of one size: the private ones first, then the reserved ones, then all others."""
+    """A maker of IPv4 networks of one size: the private ones first, then the reserved ones, then all others."""
 
     form: Literal["networks"] = "networks"
     prefix: int

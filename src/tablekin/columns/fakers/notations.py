@@ -1,14 +1,15 @@
 """Text that holds numbers in a fixed notation: `POINT(8.5 47.3)`, `30 x 40 cm`, or a range such as `[1,5)`."""
 
 import re
-from dataclasses import replace
+from operator import itemgetter
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tablekin.columns.fakers.column import Column, two_digits
-from tablekin.columns.fakers.numbers import MAX_PLACES, Numbers, fit_numbers, fit_written_dates
+from tablekin.columns.fakers.column import FakedColumn
+from tablekin.columns.fakers.numbers import MAX_PLACES, fit_numbers, fit_written_dates
+from tablekin.columns.fakers.quantities import quantities
 from tablekin.columns.fakers.standin import StandIn, Template
 
 MOST = 0.6
@@ -21,51 +22,43 @@ LONGEST_RANGE = 45
 LONE_NUMBER = re.compile(rf"(?<![\w.-])(?!0\d)({NUMBER})(?![\w.-])")
 
 
-def outline(column: Column) -> list[str | Column] | None:
+def outline(column: FakedColumn) -> list[str | FakedColumn] | None:
     """The notation that most values share: its literal text, and a column in the place of each number."""
-    split = {text: LONE_NUMBER.split(text) for text in column.examples}
-    literals, texts = next(iter(column.shared(split, lambda text: tuple(split[text][::2])).items()), ((), []))
+    splits = column.texts.map(LONE_NUMBER.split)
+    literals, texts = next(iter(splits.frequent(lambda split: tuple(split[::2])).items()), ((), splits))
     count = len(literals) - 1
-    if len(texts) < max(MOST * len(split), 2) or not 0 < count <= MOST_NUMBERS or re.search(r"\d", "".join(literals)):
+    if len(texts) < max(MOST * len(splits), 2) or not 0 < count <= MOST_NUMBERS or re.search(r"\d", "".join(literals)):
         return None
-    if column.max_length and column.max_length < max(map(len, texts)) + count * (MAX_PLACES + 2):
+    room = column.max_length and column.max_length - count * (MAX_PLACES + 2)
+    if room is not None and not texts.mostly(lambda split: len("".join(split)) <= room, share=1):
         return None
-    subjects = np.array([min(column.examples[text]) for text in texts])
-    pieces: list[str | Column] = [literals[0]]
+    pieces: list[str | FakedColumn] = [literals[0]]
     for place, literal in enumerate(literals[1:]):
-        numbers = pa.array([split[text][2 * place + 1] for text in texts]).cast(pa.float64())
-        pieces += [replace(column.part(str(place)), subjects=subjects).holding(numbers), literal]
+        pieces += [column.part(str(place)).holding(texts.map(itemgetter(2 * place + 1)).map(float)), literal]
     return pieces
 
 
-def fit_ranges(column: Column) -> Template | None:
+def fit_ranges(column: FakedColumn) -> Template | None:
     """For SQL's ranges of numbers or moments. All get the typical width."""
-    bound = next((each for each in (NUMBER, MOMENT) if column.mostly(RANGE.format(each), MOST / 2)), None)
+    bound = next((each for each in (NUMBER, MOMENT) if column.texts.mostly(RANGE.format(each), MOST / 2)), None)
     has_room = (column.max_length or LONGEST_RANGE) >= LONGEST_RANGE
     # Only a range closes its brackets unevenly; `(1,2)` is a point, and `[1,2]` a list.
-    if not (bound and has_room and column.mostly(r"\[.*\)|\(.*\]", MOST / 2)):
+    if not (bound and has_room and column.texts.mostly(r"\[.*\)|\(.*\]", MOST / 2)):
         return None
-    ends = pc.extract_regex(column.values, f"^{RANGE.format(bound)}$")
-    column = column.where(ends.is_valid())
-    low, high = ends.drop_null().flatten()
-    start: Numbers | None
+    ends = column.map(lambda texts: pc.extract_regex(texts, f"^{RANGE.format(bound)}$"))
+    lows = ends.map(lambda pairs: pairs.field("low"))
     if bound == NUMBER:
-        low, high = low.cast(pa.float64()), high.cast(pa.float64())
-        start = fit_numbers(column.holding(low), shuffled=True)
-        widths = pc.subtract(high, low).to_numpy() * 10**start.places
-    elif (start := fit_written_dates(column.holding(low))) and (seconds := _seconds_between(low, high)) is not None:
-        widths = seconds / start.unit
+        start = fit_numbers(lows.map(lambda texts: texts.cast(pa.float64())), shuffled=True)
+    elif dates := fit_written_dates(lows):
+        start = dates
     else:
         return None
-    end = start.model_copy(update={"first": start.first + max(two_digits(int(np.median(widths))), 1)})
+    notation = "number" if bound == NUMBER else "timestamp" if lows.texts.mostly(".{11,}") else "date"
+    widths = ends.real.numbers(
+        lambda pairs: np.subtract(*(quantities(each, notation) for each in pairs.flatten()[::-1]))
+    )
+    width = widths.map(lambda widths: np.nan_to_num(widths) * 10**start.places / start.unit).typical()
+    end = start.model_copy(update={"first": start.first + max(width, 1)})
     # Under one name, both ends draw the same offset.
     first, last = StandIn.of(column, start), StandIn.of(column, end)
     return Template(pieces=("[", first, ",", last, ")"))
-
-
-def _seconds_between(low: pa.Array, high: pa.Array) -> np.ndarray | None:
-    try:
-        start, end = (pc.utf8_slice_codeunits(each, 0, 19).cast(pa.timestamp("s")) for each in (low, high))
-    except pa.ArrowInvalid:
-        return None
-    return pc.seconds_between(start, end).to_numpy()

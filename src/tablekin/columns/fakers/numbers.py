@@ -5,17 +5,21 @@ import re
 from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
+from functools import partial
 from typing import Literal, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tablekin.columns.fakers.column import MOST, Column, two_digits
+from tablekin.columns.fakers.column import FakedColumn
 from tablekin.columns.fakers.scramble import ENDLESS, noise, permute
-from tablekin.columns.fakers.strings import join
+from tablekin.columns.fakers.strings import TEXT, join
+from tablekin.privacy import MOST, Statistics
 from tablekin.record import Record
+from tablekin.storage.value_formats.texts import matches
 from tablekin.tables.dates import DAY, PER_SECOND
+from tablekin.tables.decimals import two_digits
 
 WIDE = pa.decimal256(50, 0)
 SPARSE = 10  # ids further apart than this were not counted out, unless the source has them in order
@@ -29,7 +33,7 @@ NUMBERED = re.compile(r"(.*?)([0-9]{1,18})([^0-9]*)", re.DOTALL)
 
 
 class Numbers(Record):
-    """The `span` whole numbers from `first` are shuffled, or climbed by `stride`. Later ones follow one by one."""
+    """A maker of numbers. The `span` whole ones from `first` are shuffled or climbed by `stride`; the rest follow."""
 
     form: Literal["numbers"] = "numbers"
     first: int
@@ -99,12 +103,12 @@ class Numbers(Record):
         return numbers
 
 
-def fit_numbers(column: Column, shuffled: bool = False, places: int | None = None) -> Numbers:
+def fit_numbers(column: FakedColumn, shuffled: bool = False, places: int | None = None) -> Numbers:
     """For integers, floats, decimals, booleans and times. Unique ones count upwards unless `shuffled`."""
     if shuffled and column.unique:
         found = fit_numbers(replace(column, unique=False), places=places)
         return found.model_copy(update={"unique": True, "stride": None})
-    type = column.values.type
+    type = column.type
     if pa.types.is_boolean(type):
         return Numbers(first=0, last=1, span=2, unique=column.unique)
     if pa.types.is_temporal(type):
@@ -112,64 +116,71 @@ def fit_numbers(column: Column, shuffled: bool = False, places: int | None = Non
     places = _decimal_places(column) if places is None else places
     last = _highest(type, places)
     if pa.types.is_integer(type):
-        return _bounded(_fit_range(column, column.values.to_numpy(), last), column, 1)
-    numbers = np.nan_to_num(column.values.cast(pa.float64()).to_numpy() * 10**places).round()
-    if pa.types.is_decimal(type) and not places and np.abs(numbers).max(initial=0) >= 2**53:
-        numbers = np.frompyfunc(int, 1, 1)(column.values.to_numpy(zero_copy_only=False))
-    found = _fit_range(column, numbers.clip(-last, last), last).model_copy(update={"places": places})
+        return _bounded(_fit_range(column, column.real.numbers(), last), column, 1)
+    numbers = column.real.numbers(_floats).map(lambda numbers: np.nan_to_num(numbers * 10**places).round())
+    if pa.types.is_decimal(type) and not places and numbers.share(lambda numbers: np.abs(numbers) >= 2**53):
+        numbers = column.real.numbers().map(np.frompyfunc(int, 1, 1))
+    numbers = numbers.map(lambda numbers: numbers.clip(-last, last))
+    found = _fit_range(column, numbers, last).model_copy(update={"places": places})
     return _bounded(found, column, 10**places)
 
 
-def fit_numbered_text(column: Column) -> Numbers | None:
+def fit_numbered_text(column: FakedColumn) -> Numbers | None:
     """For text that is one number between fixed literals: `7`, `007`, `CUST-000123`."""
-    frames = column.shared(column.examples, lambda text: (m := NUMBERED.fullmatch(text)) and (m[1], m[3]))
-    frame, texts = next(iter(frames.items()), (None, []))
-    if column.mostly("[0-9]{1,18}", share=1):
+    frames = column.texts.frequent(lambda text: (m := NUMBERED.fullmatch(text)) and (m[1], m[3]))
+    frame, texts = next(iter(frames.items()), (None, column.texts))
+    if column.texts.mostly("[0-9]{1,18}", share=1):
         frame = ("", "")
-    elif not frame or len(texts) < max(NEARLY_ALL * len(column.examples), 2):
+    elif not frame or len(texts) < max(NEARLY_ALL * len(column.texts), 2):
         return None
     prefix, suffix = frame
-    column = column.where(pc.and_(pc.starts_with(column.values, prefix), pc.ends_with(column.values, suffix)))
-    digits = pc.utf8_slice_codeunits(column.values, len(prefix), -len(suffix) or None)
-    column = replace(column, values=digits).where(pc.match_substring_regex(digits, "^[0-9]{1,18}$"))
-    padded = [len(text) for text in column.examples if len(text) > 1 and text[0] == "0"]
+    framed = column.real.where(lambda texts: pc.and_(pc.starts_with(texts, prefix), pc.ends_with(texts, suffix)))
+    digits = framed.map(lambda texts: pc.utf8_slice_codeunits(texts, len(prefix), -len(suffix) or None))
+    digits = digits.where(lambda texts: matches(texts, "[0-9]{1,18}"))
+    padded = digits.examples.where(lambda text: len(text) > 1 and text[0] == "0")
     last = 10 ** min((column.max_length or ENDLESS) - len(prefix + suffix), 30) - 1
-    numbers = _fit_range(column, column.values.cast(pa.int64()).to_numpy(), last)
-    width = int(np.median(padded)) if padded else 0
+    numbers = _fit_range(column, digits.numbers(lambda texts: texts.cast(pa.int64())), last)
+    width = padded.numbers(len).typical() if padded else 0
     return numbers.model_copy(update={"prefix": prefix, "width": width, "suffix": suffix})
 
 
-def fit_written_dates(column: Column) -> Numbers | None:
+def fit_written_dates(column: FakedColumn) -> Numbers | None:
     """For dates written as text or as integers such as 19840623."""
-    if not column.mostly(DATE):
+    if not column.texts.mostly(DATE):
         return None
-    texts = pc.utf8_slice_codeunits(column.values.cast(pa.large_string()), 0, len("1984-06-23 12:00:00"))
-    zone = "Z" if column.mostly(r".*:.*(Z|[+-][\d:]+)") else ""
+    texts = column.map(lambda values: pc.utf8_slice_codeunits(values.cast(TEXT), 0, len("1984-06-23 12:00:00")))
+    zone = "Z" if column.texts.mostly(r".*:.*(Z|[+-][\d:]+)") else ""
     for date_format in DATE_FORMATS:
-        dates = pc.strptime(texts, date_format, "s", error_is_null=True)
-        if dates.null_count <= (1 - MOST) * len(dates):
-            numbers = fit_numbers(column.holding(dates), shuffled=True)
+        dates = texts.map(partial(pc.strptime, format=date_format, unit="s", error_is_null=True))
+        if dates.real.rows >= MOST * texts.real.rows:
+            numbers = fit_numbers(dates, shuffled=True)
             return numbers.model_copy(update={"date_format": date_format + zone})
     return None
 
 
-def _fit_times(column: Column) -> Numbers:
-    type = column.values.type
-    ticks = column.values.cast(f"int{type.bit_width}").to_numpy().astype(np.int64)
+def _fit_times(column: FakedColumn) -> Numbers:
+    type = column.type
+    ticks = column.real.numbers(lambda times: times.cast(f"int{type.bit_width}").cast(pa.int64()))
     if pa.types.is_date(type):
         unit, last = (1 if type == pa.date32() else DAY * 1000), DAYS_TO_YEAR_10000 - 1
     else:
         second = PER_SECOND[type.unit]
         end = DAY * second if pa.types.is_time(type) else min(DAYS_TO_YEAR_10000 * DAY * second, 2**63)
         # A length of time may count in SQL's years or months.
-        seconds = (*(360 * DAY, 30 * DAY) * bool(pa.types.is_duration(type) and ticks.any()), DAY, 60, 1)
-        unit = next((s * second for s in seconds if s * second < end and not (ticks % (s * second)).any()), 1)
+        may_be_long = pa.types.is_duration(type) and ticks.share(lambda ticks: ticks != 0) > 0
+        seconds = (*(360 * DAY, 30 * DAY) * may_be_long, DAY, 60, 1)
+        units = (each * second for each in seconds if each * second < end)
+        unit = next((unit for unit in units if are_multiples(ticks, unit)), 1)
         last = (end - 1) // unit
-    found = _fit_range(column, ticks // unit, last).model_copy(update={"unit": unit})
+    found = _fit_range(column, ticks.map(lambda ticks: ticks // unit), last).model_copy(update={"unit": unit})
     return _bounded(found, column, Fraction(1, DAY) if pa.types.is_date(type) else Fraction(second, unit))
 
 
-def _bounded(numbers: Numbers, column: Column, scale: int | Fraction) -> Numbers:
+def are_multiples(numbers: Statistics, unit: int) -> bool:
+    return not numbers.share(lambda numbers: numbers % unit > 0)
+
+
+def _bounded(numbers: Numbers, column: FakedColumn, scale: int | Fraction) -> Numbers:
     """Within what the column's SQL type holds."""
     least, most = column.value_type.least, column.value_type.most
     if least is None or most is None:
@@ -177,25 +188,24 @@ def _bounded(numbers: Numbers, column: Column, scale: int | Fraction) -> Numbers
     return numbers.within(math.ceil(least * scale), math.floor(most * scale))
 
 
-def _fit_range(column: Column, numbers: np.ndarray, last: int) -> Numbers:
-    if not len(numbers):
+def _fit_range(column: FakedColumn, numbers: Statistics, last: int) -> Numbers:
+    if not numbers.rows:
         return Numbers(first=1, last=last, span=min(last, 100), unique=column.unique)
-    distinct = np.unique(numbers)
-    low, high = column.bounds(numbers) or (int(distinct[len(distinct) // 2]),) * 2
-    inside = int(((distinct >= low) & (distinct <= high)).sum())
+    low, high = numbers.whole_range()
+    inside = numbers.where(lambda numbers: (numbers >= low) & (numbers <= high)).distinct
     gap = (high - low + 1) / max(inside, 1)
     first, end = _rounded_range(low, high)
-    if distinct[0] in (0, 1) and (gap < SPARSE or first <= 1):
-        first = int(distinct[0])
+    if (least := numbers.extremes()[0]) in (0, 1) and (gap < SPARSE or first <= 1):
+        first = least
     first = max(first, -last)
     span = max(min(end, last + 1, first + ENDLESS // 2) - first, 1)
     if not column.unique:
         return Numbers(first=first, last=last, span=span, unique=False)
-    if gap >= SPARSE and not np.all(numbers[1:] >= numbers[:-1]):
+    if gap >= SPARSE and not numbers.is_ascending():
         return Numbers(first=first, last=last, span=span, stride=None)
     # A tenth of the numbers with as many digits is left for larger samples, and narrow types get no gaps.
     room = min(10 ** len(str(high)), last, first + ENDLESS // 2) - first
-    steps = two_digits(len(distinct) * 5 // 4)
+    steps = two_digits(numbers.distinct * 5 // 4)
     stride = max(min(two_digits(round(gap)), room * 9 // 10 // steps), 1) if last > 2**16 else 1
     return Numbers(first=first, last=last, span=steps * stride if stride > 1 else 0, stride=stride)
 
@@ -209,18 +219,27 @@ def _rounded_range(low: int, high: int) -> tuple[int, int]:
     return first, end
 
 
-def _decimal_places(column: Column) -> int:
-    type = column.values.type
+def _decimal_places(column: FakedColumn) -> int:
+    type = column.type
     if pa.types.is_integer(type):
         return 0
-    numbers = column.values.take(column.example_rows).cast(pa.float64()).to_numpy()
-    numbers = numbers[np.abs(numbers) < 2**53]
+    numbers = column.real.sample.numbers(_floats).where(lambda numbers: np.abs(numbers) < 2**53)
+    stored = np.float64 if pa.types.is_decimal(type) else type.to_pandas_dtype()
+
+    def overflows(places: int) -> bool:
+        return numbers.share(lambda numbers: np.abs(numbers) * 10**places > _highest(type, places)) > 0
+
+    def is_exact(places: int) -> bool:
+        return not numbers.share(lambda numbers: numbers.round(places).astype(stored) != numbers)
+
     most = min(type.scale, MAX_PLACES) if pa.types.is_decimal(type) else MAX_PLACES
-    while most > 0 and np.abs(numbers).max(initial=0) * 10**most > _highest(type, most):
+    while most > 0 and overflows(most):
         most -= 1
-    stored = numbers.dtype if pa.types.is_decimal(type) else type.to_pandas_dtype()
-    exact = (places for places in range(most) if np.array_equal(numbers.round(places).astype(stored), numbers))
-    return next(exact, max(most, 0))
+    return next(filter(is_exact, range(most)), max(most, 0))
+
+
+def _floats(numbers: pa.Array) -> pa.Array:
+    return numbers.cast(pa.float64())
 
 
 def _highest(type: pa.DataType, places: int) -> int:

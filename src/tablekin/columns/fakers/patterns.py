@@ -1,4 +1,7 @@
-"""Text that follows character patterns, such as `N123AB`, a phone's layout, a hash or a UUID."""
+"""Text that follows character patterns, such as `N123AB`, a phone's layout, a hash or a UUID.
+
+Ordinals go to the patterns by weighted round-robin, and are written in mixed radix: O(rows * positions).
+"""
 
 import re
 from collections.abc import Iterator
@@ -22,7 +25,7 @@ BOTH_CASES = "A-Za-z"
 
 
 class Patterned(Record):
-    """Patterns that share no value, mixed by weight. One that runs out leaves its share to the others."""
+    """A maker of text from patterns that share no value. One that runs out leaves its weight to the others."""
 
     form: Literal["patterned"] = "patterned"
     patterns: tuple[Pattern, ...]
@@ -45,33 +48,33 @@ class Patterned(Record):
 
     def make(self, ordinals: np.ndarray, seed: int, type: pa.DataType) -> pa.Array:
         pieces, places = [pa.array([], TEXT)], [np.arange(0)]
-        for pattern, rows, ranks in self._dealt(ordinals, seed):
+        for pattern, rows, ranks in self._assigned(ordinals, seed):
             if len(rows):
                 pieces.append(self._spelt(pattern, ranks, derive_seed(seed, *pattern)))
                 places.append(rows)
         return pa.concat_arrays(pieces).take(np.argsort(np.concatenate(places), kind="stable"))
 
-    def _dealt(self, ordinals: np.ndarray, seed: int) -> Iterator[tuple[Pattern, np.ndarray, np.ndarray]]:
+    def _assigned(self, ordinals: np.ndarray, seed: int) -> Iterator[tuple[Pattern, np.ndarray, np.ndarray]]:
         """Patterns, each with the rows that get it and which of its values they get."""
-        hands = list(zip(self.patterns, self.weights, strict=True))
+        active = list(zip(self.patterns, self.weights, strict=True))
         used = dict.fromkeys(self.patterns, 0)
         reserves, rows = self._reserves(), np.arange(len(ordinals))
         while len(rows):
             if self.unique:
-                hands = [(p, min(weight, self.size(p) - used[p])) for p, weight in hands if used[p] < self.size(p)]
-            if not hands:
-                hands = [(next(reserves), 1)]
-                used[hands[0][0]] = 0
-            turn = sum(weight for _, weight in hands)
-            turns = min((self.size(p) - used[p]) // weight for p, weight in hands) if self.unique else 2**63
+                active = [(p, min(weight, self.size(p) - used[p])) for p, weight in active if used[p] < self.size(p)]
+            if not active:
+                active = [(next(reserves), 1)]
+                used[active[0][0]] = 0
+            turn = sum(weight for _, weight in active)
+            turns = min((self.size(p) - used[p]) // weight for p, weight in active) if self.unique else 2**63
             now = ordinals < turns * turn
-            rounds, seats = np.divmod(ordinals[now], turn)
-            seats = generator(seed, "seats").permutation(turn)[seats]
-            for pattern, weight in hands:
-                own = (seats >= 0) & (seats < weight)
-                yield pattern, rows[now][own], used[pattern] + rounds[own] * weight + seats[own]
+            rounds, slots = np.divmod(ordinals[now], turn)
+            slots = generator(seed, "seats").permutation(turn)[slots]
+            for pattern, weight in active:
+                own = (slots >= 0) & (slots < weight)
+                yield pattern, rows[now][own], used[pattern] + rounds[own] * weight + slots[own]
                 used[pattern] += turns * weight * self.unique
-                seats = seats - weight
+                slots = slots - weight
             rows, ordinals = rows[~now], ordinals[~now] - min(turns * turn, 2**63 - 1)
 
     def _reserves(self) -> Iterator[Pattern]:

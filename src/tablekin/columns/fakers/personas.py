@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 from tablekin.columns.fakers import pools
 from tablekin.columns.fakers.folding import distinct
 from tablekin.columns.fakers.scramble import ENDLESS, noise, permute
-from tablekin.columns.fakers.strings import TEXT, Wording, join
+from tablekin.columns.fakers.strings import TEXT, join
+from tablekin.columns.fakers.wording import Wording
 from tablekin.record import Record
 from tablekin.seeds import derive_seed
 
@@ -26,6 +27,8 @@ Entry = Literal[
 
 
 class Person(Wording):
+    """A maker of one detail of a person: a name, or an address on the internet."""
+
     form: Literal["person"] = "person"
     detail: Detail
     role: str = ""  # somebody else in the row, such as a spouse
@@ -89,7 +92,7 @@ class Person(Wording):
 
 
 class Listed(Wording):
-    """One of Faker's addresses, companies, places or jobs."""
+    """A maker of Faker's addresses, companies, places or jobs."""
 
     form: Literal["listed"] = "listed"
     entry: Entry
@@ -110,7 +113,7 @@ class Listed(Wording):
 
 
 class Hosts(Record):
-    """IPv4 addresses that the internet does not route."""
+    """A maker of IPv4 addresses that the internet does not route."""
 
     form: Literal["hosts"] = "hosts"
     unique: bool

@@ -7,9 +7,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin.columns.fakers import pools
-from tablekin.columns.fakers.column import Column, Lengths
+from tablekin.columns.fakers.column import FakedColumn
+from tablekin.columns.fakers.lengths import Lengths
 from tablekin.columns.fakers.scramble import noise, permute, positions_within
-from tablekin.columns.fakers.strings import TEXT, Wording, fit_wording, join
+from tablekin.columns.fakers.strings import TEXT, join
+from tablekin.columns.fakers.wording import Wording, fit_wording
 
 STREAM = 2**16  # texts are cut from a stream of this many words
 SHORTEST_SENTENCE = 6  # words
@@ -19,7 +21,7 @@ ONE_WORD = r"[!-~À-ž]{1,24}"  # in a script that puts spaces between its words
 
 
 class Prose(Wording):
-    """The opening words count through a shuffle, which keeps texts apart, and the others fill the length."""
+    """A maker of free text. The opening words count through a shuffle, which keeps texts apart."""
 
     form: Literal["prose"] = "prose"
     lengths: Lengths
@@ -68,18 +70,18 @@ def _cuts(stream: pa.Array, starts: np.ndarray, counts: np.ndarray) -> pa.Array:
     return pc.binary_join(pa.LargeListArray.from_arrays(np.append(0, counts.cumsum()), words), pa.scalar("", TEXT))
 
 
-def fit_prose(column: Column) -> Prose:
+def fit_prose(column: FakedColumn) -> Prose:
     def is_title(text: str) -> bool:
         initials = [word[0].isupper() for word in text.split() if word[0].isalpha()]
         return sum(initials) > len(initials) / 2 and len(text) <= LONGEST_TITLE
 
-    style = (
-        "sentences" if column.mostly(r".*[.!?。]\W*", 0.5) else "title" if column.mostly(is_title, 0.5) else "phrase"
-    )
-    lengths = Lengths.of(0) if column.mostly(ONE_WORD) else column.lengths(pc.utf8_length(column.values), default=20)
+    is_sentences = column.texts.mostly(r".*[.!?。]\W*", 0.5)
+    style = "sentences" if is_sentences else "title" if column.texts.mostly(is_title, 0.5) else "phrase"
+    is_one_word = column.texts.mostly(ONE_WORD)
+    lengths = Lengths.of(0) if is_one_word else Lengths.fit(column.real.numbers(pc.utf8_length), default=20)
     return Prose(
         lengths=lengths,
-        opening=2 if column.unique and not column.mostly(r"\S+", 0.6) else 1,
+        opening=2 if column.unique and not column.texts.mostly(r"\S+", 0.6) else 1,
         style=style,
         **fit_wording(column),
     )

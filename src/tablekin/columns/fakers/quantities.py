@@ -1,39 +1,41 @@
 """Numbers, dates and lengths of time that travel as text, and the ranges between two of them."""
 
 import re
-from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tablekin.columns.fakers.column import Column, two_digits
-from tablekin.columns.fakers.numbers import WIDE, Numbers, fit_numbers
+from tablekin.columns.fakers.column import FakedColumn
+from tablekin.columns.fakers.numbers import WIDE, Numbers, are_multiples, fit_numbers
 from tablekin.columns.fakers.standin import StandIn, Written
+from tablekin.privacy import Statistics
+from tablekin.storage.value_formats.texts import matches
 from tablekin.tables.dates import DAY
+from tablekin.tables.decimals import two_digits
 
 MOMENTS = {"date": "%Y-%m-%d", "timestamp": "%Y-%m-%d %H:%M:%S", "time": "%H:%M:%S"}
 QUANTITIES = (*MOMENTS, "zoned timestamp", "zoned time", "number", "interval")
 UNITS = (("year", 360 * DAY), ("mon", 30 * DAY), ("day", DAY), ("minute", 60), ("second", 1))
 LONGEST = 2**31 - 1
 FIRST_SECOND = -62_135_596_800  # of the year 1
-WIDTHS = (0.1, 0.3, 0.5, 0.7, 0.9)  # the quantiles that ranges take theirs from
+WIDTHS = (0.5, 0.7, 0.3, 0.1, 0.9)  # the quantiles that ranges take theirs from, the typical one first
 
 
-def fit_quantity(column: Column) -> Numbers:
-    notation, numbers = column.value_type.notation, quantities(column.values, column.value_type.notation)
+def fit_quantity(column: FakedColumn) -> Numbers:
+    notation = column.value_type.notation
+    numbers = column.map(lambda texts: pa.array(quantities(texts, notation)))
     if notation == "number":
-        is_whole = pc.all(pc.match_substring_regex(column.values, r"^-?\d{1,50}$")).as_py()
-        return fit_numbers(column.holding(column.values.cast(WIDE) if is_whole else pa.array(numbers)), shuffled=True)
+        is_whole = 0 < column.real.rows == column.real.where(lambda texts: matches(texts, r"-?\d{1,50}")).rows
+        return fit_numbers(column.map(lambda texts: texts.cast(WIDE)) if is_whole else numbers, shuffled=True)
     if notation == "interval":
-        has_months = column.mostly(r".*(year|mon).*", share=0.5)
-        word, unit = next(each for each in UNITS[0 if has_months else 2 :] if not np.nansum(numbers % each[1]))
-        found = fit_numbers(column.holding(pa.array(numbers // unit)), shuffled=True)
+        units, seconds = UNITS[0 if column.texts.mostly(r".*(year|mon).*", share=0.5) else 2 :], numbers.real.numbers()
+        word, unit = next(each for each in units if are_multiples(seconds, each[1]))
+        found = fit_numbers(numbers.map(lambda seconds: pc.divide(seconds, unit)), shuffled=True)
         return found.within(-LONGEST, LONGEST).model_copy(update={"suffix": f" {word}s", "unit": unit})
-    kind, is_missing = notation.removeprefix("zoned "), np.isnan(numbers)
-    seconds = pa.array(np.nan_to_num(numbers).astype(np.int64), mask=is_missing)
-    moments = seconds.cast(pa.int32()).cast(pa.time32("s")) if kind == "time" else seconds.cast(pa.timestamp("s"))
-    found = fit_numbers(column.holding(moments), shuffled=True)
+    kind = notation.removeprefix("zoned ")
+    type = pa.time32("s") if kind == "time" else pa.timestamp("s")
+    found = fit_numbers(numbers.map(lambda seconds: seconds.cast(f"int{type.bit_width}").cast(type)), shuffled=True)
     found = found.within(0 if kind == "time" else FIRST_SECOND // found.unit, found.last)
     return found.model_copy(update={"date_format": MOMENTS[kind] + "+00" * (kind != notation)})
 
@@ -52,13 +54,12 @@ def quantities(texts: pa.Array, notation: str) -> np.ndarray:
     return numbers % DAY if kind == "time" else numbers
 
 
-def fit_spans(starts: Column, ends: pa.Array, literals: tuple[str, str, str], disjoint: bool) -> list[Written]:
+def fit_spans(starts: FakedColumn, widths: Statistics, literals: tuple[str, str, str], disjoint: bool) -> list[Written]:
     """Two bounds between these literals, once for each of the usual widths; the typical one first."""
     notation, start = starts.value_type.notation, fit_quantity(starts)
     scale = 10**start.places / start.unit
-    widths = np.nan_to_num((quantities(ends, notation) - quantities(starts.values, notation)) * scale).round()
-    protected = replace(starts, unique=False).bounds(widths) or (np.median(widths),) * 2
-    usual = np.quantile(widths.clip(*protected), sorted(WIDTHS, key=lambda share: abs(share - 0.5)), method="lower")
+    widths = widths.map(lambda widths: np.nan_to_num(widths * scale).round())
+    usual = widths.quantiles(WIDTHS, "lower")
     chosen = [min(max(two_digits(int(each)), 1), start.last) for each in usual]
     if disjoint:
         chosen = chosen[:1]

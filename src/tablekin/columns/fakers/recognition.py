@@ -2,20 +2,20 @@
 
 import ipaddress
 import re
-from dataclasses import replace
 from typing import cast, get_args
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin.columns.fakers import pools
 from tablekin.columns.fakers.checksums import passes_iban_check, passes_luhn_check
-from tablekin.columns.fakers.column import Column, grouped
+from tablekin.columns.fakers.column import FakedColumn
 from tablekin.columns.fakers.patterns import Patterned
 from tablekin.columns.fakers.personas import Detail, Entry, Hosts, Listed, Person
 from tablekin.columns.fakers.shapes import IPV6, fit_patterns
-from tablekin.columns.fakers.strings import fit_wording
+from tablekin.columns.fakers.wording import fit_wording
+from tablekin.privacy import ValueStatistics
+from tablekin.storage.value_formats.texts import matches
 
 SOME, MANY = 0.15, 0.6
 LEAST_ROOM = 10**6  # a unique column too short to number this many names takes its character pattern instead
@@ -26,6 +26,7 @@ IBAN = r"[A-Z]{2}[0-9]{2}( ?[A-Z0-9]){11,30}"
 WORDY = r".*([^\W\d_]{3}|[^\W\x00-\x7f]).*"
 CODES = {"code", "zip", "postcode", "id", "ip", "mac", "number", "no", "phone", "vat", "hash"}
 STREET = r"\d+\w?,? [^\W\d_]{2,} .*[^\W\d_]{2}.*|[^\W\d_]{3}\D* \d{1,4}\w?"
+WHOLE_ADDRESS = r".+[,\n].*\b\d{4,6}\b.*[^\W\d].*|.+[,\n].*[^\W\d] \d{5}.*"  # with a postal code
 COMPANY = r"(?i).+ (inc|llc|ltd|plc|corp|co|gmbh|ag|s\.?a|group|company|sons)\.?"
 FULL_NAME = r"[A-ZÀ-Þ][a-zß-ž'-]+,?( [A-ZÀ-Þ][^\W\d_]*[.'-]?[^\W\d_]*){1,2}"
 # Words of a column's name that leave it about the row's own person.
@@ -52,38 +53,37 @@ NAMES: dict[Detail | Entry, str] = {
 }
 
 
-def fit_by_shape(column: Column) -> Person | Hosts | Patterned | None:
+def fit_by_shape(column: FakedColumn) -> Person | Hosts | Patterned | None:
     """For the details that cannot be mistaken, whatever the column is called."""
-    if column.mostly(EMAIL, MANY):
+    if column.texts.mostly(EMAIL, MANY):
         return _fit_person(column, "email")
-    if column.mostly(URL, MANY):
+    if column.texts.mostly(URL, MANY):
         return _fit_person(column, "url")
-    if column.mostly(lambda text: _ip_version(text) == 6, MANY) and (column.max_length or len(IPV6)) >= len(IPV6):
+    if column.texts.mostly(lambda text: _ip_version(text) == 6, MANY) and (column.max_length or len(IPV6)) >= len(IPV6):
         return Patterned(patterns=(IPV6,), caseless=True)
-    if column.mostly(_ip_version, MANY) and (column.max_length or 15) >= 15:
+    if column.texts.mostly(_ip_version, MANY) and (column.max_length or 15) >= 15:
         return Hosts(unique=column.unique)
-    if column.mostly(IBAN) and ("iban" in column.words or column.mostly(passes_iban_check)):
+    if column.texts.mostly(IBAN) and ("iban" in column.words or column.texts.mostly(passes_iban_check)):
         return fit_patterns(_known_ibans(column), "iban")
     return fit_cards(column)
 
 
-def fit_cards(column: Column) -> Patterned | None:
+def fit_cards(column: FakedColumn) -> Patterned | None:
     is_named = {"card", "cc", "pan"} & set(column.words) and "id" not in column.words
-    if column.mostly(CARD) and (is_named or column.mostly(passes_luhn_check)):
-        column = column.where(pc.match_substring_regex(column.values.cast(pa.large_string()), f"^{CARD}$"))
-        return fit_patterns(column, "luhn")
+    if column.texts.mostly(CARD) and (is_named or column.texts.mostly(passes_luhn_check)):
+        return fit_patterns(column.where(lambda values: matches(values.cast(pa.large_string()), CARD)), "luhn")
     return None
 
 
-def fit_by_name(column: Column, is_personal: bool = True) -> Person | Listed | None:
+def fit_by_name(column: FakedColumn, is_personal: bool = True) -> Person | Listed | None:
     """In a column that may be about anything, a `name` or a `state` must also look like one."""
-    if CODES & set(column.words[-1:]) or (column.examples and not column.mostly(WORDY, MANY)):
+    if CODES & set(column.words[-1:]) or (column.texts and not column.texts.mostly(WORDY, MANY)):
         return None
     name = " ".join(column.words)
     found = next((detail for detail, words in NAMES.items() if re.search(words, name)), None)
-    if found == "street_address" and column.mostly(r"[!-~]+", MANY):
+    if found == "street_address" and column.texts.mostly(r"[!-~]+", MANY):
         return None  # of a network card or a wallet
-    if found == "name" and column.mostly(COMPANY, SOME):
+    if found == "name" and column.texts.mostly(COMPANY, SOME):
         found = "company"
     if not is_personal and found == "name" and not _has_listed_values(column, "first_name", first_word=True):
         return None
@@ -94,15 +94,15 @@ def fit_by_name(column: Column, is_personal: bool = True) -> Person | Listed | N
     return _fit_person(column, cast(Detail, found)) if found else None
 
 
-def fit_by_look(column: Column) -> Person | Listed | None:
+def fit_by_look(column: FakedColumn) -> Person | Listed | None:
     """For a column known to be personal whose name says nothing."""
-    if column.mostly(STREET, MANY):
+    if column.texts.mostly(STREET, MANY):
         return _fit_listed(column, "street_address")
-    if column.mostly(COMPANY, SOME):
+    if column.texts.mostly(COMPANY, SOME):
         return _fit_listed(column, "company")
-    if column.mostly(FULL_NAME, MANY):
+    if column.texts.mostly(FULL_NAME, MANY):
         return _fit_person(column, "name")
-    if column.mostly(r"[^\W\d_]+", MANY):
+    if column.texts.mostly(r"[^\W\d_]+", MANY):
         if _has_listed_values(column, "first_name"):
             return _fit_person(column, "first_name")
         if _has_listed_values(column, "last_name"):
@@ -110,31 +110,32 @@ def fit_by_look(column: Column) -> Person | Listed | None:
     return None
 
 
-def _has_listed_values(column: Column, what: str, first_word: bool = False) -> bool:
+def _has_listed_values(column: FakedColumn, what: str, first_word: bool = False) -> bool:
     listed = set(pc.utf8_lower(pools.pool(column.locale, what)).to_pylist())
-    return column.mostly(lambda text: (text.split()[0] if first_word else text).lower() in listed, share=0.4)
+    return column.texts.mostly(lambda text: (text.split()[0] if first_word else text).lower() in listed, share=0.4)
 
 
-def _fit_person(column: Column, detail: Detail) -> Person | None:
+def _fit_person(column: FakedColumn, detail: Detail) -> Person | None:
     prefix, separator = "", "."
-    if detail == "name" and column.examples:
-        if column.mostly("[^,]+, [^,]+", MANY):
+    if detail == "name" and column.texts:
+        if column.texts.mostly("[^,]+, [^,]+", MANY):
             detail = "name_reversed"
-        elif column.mostly(r"[A-Za-zÀ-ž]+", MANY):
+        elif column.texts.mostly(r"[A-Za-zÀ-ž]+", MANY):
             detail = "first_name"
     elif detail == "url":
-        prefix, separator = "www.example.com/" if column.mostly("(?i)www.*", MANY) else "https://example.com/", "-"
-    elif detail in ("email", "user_name") and column.examples:
-        column = replace(column, values=pc.replace_substring_regex(column.values, "@.*", ""))
-        separator = next(iter(grouped(column.examples, lambda text: "".join(re.findall("[._-]", text)[:1]))))
+        prefix = "www.example.com/" if column.texts.mostly("(?i)www.*", MANY) else "https://example.com/"
+        separator = "-"
+    elif detail in ("email", "user_name") and column.texts:
+        column = column.map(lambda texts: pc.replace_substring_regex(texts, "@.*", ""))
+        separator = column.texts.commonest(lambda text: "".join(re.findall("[._-]", text)[:1]), separator)
     wording = fit_wording(column)
-    if detail == "url" or (detail in ("email", "user_name") and not column.mostly("[A-Z].*", MANY)):
+    if detail == "url" or (detail in ("email", "user_name") and not column.texts.mostly("[A-Z].*", MANY)):
         wording["case"] = "lower"
     person = Person(detail=detail, role=_role(column), separator=separator, prefix=prefix, **wording)
     return person if person.capacity >= (LEAST_ROOM if column.unique else 2) else None
 
 
-def _role(column: Column) -> str:
+def _role(column: FakedColumn) -> str:
     """What the name says beside the detail: `seller_name` and `seller_email` are one person, `buyer_name` another."""
     own = OWN_PERSON | {word.removesuffix("s") for word in re.findall("[a-z]+", column.table.lower())}
     details = "|".join(NAMES[detail] for detail in (*get_args(Detail), "street_address") if detail in NAMES)
@@ -142,25 +143,23 @@ def _role(column: Column) -> str:
     return " ".join([*words, *(number for number in re.findall(r"\d+", column.name) if int(number) > 1)])
 
 
-def _fit_listed(column: Column, entry: Entry) -> Listed | None:
+def _fit_listed(column: FakedColumn, entry: Entry) -> Listed | None:
     if entry == "street_address" and re.search(r"(?i)(line|address)[ _]?2$", column.name):
         entry = "secondary_address"
-    elif entry == "street_address" and column.mostly(r".+[,\n].*\b\d{4,6}\b.*[^\W\d].*|.+[,\n].*[^\W\d] \d{5}.*", MANY):
+    elif entry == "street_address" and column.texts.mostly(WHOLE_ADDRESS, MANY):
         entry = "address"
-    if entry != "secondary_address" and column.mostly(".{1,3}", MANY):
+    if entry != "secondary_address" and column.texts.mostly(".{1,3}", MANY):
         return None  # codes, such as a country's
     listed = Listed(entry=entry, **fit_wording(column))
     return listed if listed.capacity >= LEAST_ROOM or not column.unique else None
 
 
-def _known_ibans(column: Column) -> Column:
+def _known_ibans(column: FakedColumn) -> FakedColumn:
     """The IBANs of countries that enough subjects have, or else Faker's for the locale."""
-    valid = [text for text in column.examples if re.fullmatch(IBAN, text)]
-    groups = column.shared(valid, lambda text: (text[:2], len(text))).values()
-    if common := [text for group in groups for text in group]:
-        return column.among(common)
-    ibans = pools.pool(column.locale, "iban", draws=20)
-    return replace(column, values=ibans, subjects=np.arange(len(ibans)), min_subjects=1)
+    valid = column.texts.where(re.compile(IBAN).fullmatch)
+    if common := valid.frequent(lambda text: (text[:2], len(text))):
+        return column.among(valid.where(lambda text: (text[:2], len(text)) in common))
+    return column.holding(ValueStatistics.made_up(pools.pool(column.locale, "iban", draws=20)))
 
 
 def _ip_version(text: str) -> int | None:

@@ -1,32 +1,22 @@
 """How often the values of a column repeat."""
 
-import numpy as np
-import pyarrow as pa
+from collections import Counter
 
-from tablekin.columns.fakers.column import Column, two_digits
-from tablekin.tables.keys import key_numbers
+import numpy as np
+
+from tablekin.privacy import ValueStatistics
+from tablekin.tables.decimals import two_digits
 
 Repeats = dict[int, float]  # the share of cells whose value occurs this often
 
 
-def fit_repeats(column: Column) -> Repeats:
-    """A value of few subjects counts no more often than those of `min_subjects` subjects do."""
-    if not len(column.values):
+def fit_repeats(real: ValueStatistics) -> Repeats:
+    if real.distinct == real.rows:
         return {}
-    comparable = column.values.view(pa.int16()) if pa.types.is_float16(column.values.type) else column.values
-    values = key_numbers([pa.chunked_array([comparable])])
-    counts = np.bincount(values)
-    if counts.max() == 1:
-        return {}
-    holders = key_numbers([pa.chunked_array([values]), pa.chunked_array([column.subjects])])
-    is_common = np.bincount(values[np.unique(holders, return_index=True)[1]]) >= column.min_subjects
-    private = column.where(~is_common[values])
-    _, most = private.bounds(counts[values][~is_common[values]]) or (1, 1)
-    sizes, frequencies = np.unique(np.where(is_common, counts, counts.clip(max=most)), return_counts=True)
-    cells: dict[int, int] = {}
-    for size, frequency in zip(map(two_digits, sizes.tolist()), frequencies.tolist(), strict=True):
-        cells[size] = cells.get(size, 0) + size * frequency
-    return {size: float(f"{count / sum(cells.values()):.3g}") for size, count in cells.items()}
+    cells: Counter[int] = Counter()
+    for size, values in real.repeats().items():
+        cells[two_digits(size)] += two_digits(size) * values
+    return {size: float(f"{count / cells.total():.3g}") for size, count in cells.items()}
 
 
 def draw_repeats(repeats: Repeats, count: int, rng: np.random.Generator) -> np.ndarray:

@@ -1,4 +1,7 @@
-"""Randomness as a pure function of an ordinal, so that any call, shard or table draws the same value for it."""
+"""Randomness as a pure function of an ordinal, so that any call, shard or table draws the same value for it.
+
+A counter-based generator (SplitMix64), and a pseudorandom permutation by cycle walking: O(1) for each ordinal.
+"""
 
 import numpy as np
 

@@ -1,4 +1,7 @@
-"""The fitted stand-in of a column, and how ordinals become its values."""
+"""The fitted stand-in of a column, and how ordinals become its values.
+
+An *ordinal* numbers a value that is still to be made. A *maker* turns ordinals into values, in O(rows).
+"""
 
 from collections.abc import Sequence
 from typing import Annotated, Literal, Self
@@ -10,8 +13,9 @@ from pydantic import Field
 
 from tablekin.columns.fakers.binary import Bytes
 from tablekin.columns.fakers.choices import Choice, Subset, by_shares
-from tablekin.columns.fakers.column import Column, Lengths
+from tablekin.columns.fakers.column import FakedColumn
 from tablekin.columns.fakers.folding import folded
+from tablekin.columns.fakers.lengths import Lengths
 from tablekin.columns.fakers.networks import Networks
 from tablekin.columns.fakers.numbers import WIDE, Numbers
 from tablekin.columns.fakers.patterns import Patterned
@@ -37,7 +41,7 @@ ESCAPES = {
 
 
 class Nested(Record):
-    """A struct of its parts, or a list or map of its one part."""
+    """A maker of structs from its parts, or of lists or maps from its one part."""
 
     form: Literal["nested"] = "nested"
     parts: tuple["StandIn", ...]
@@ -67,7 +71,7 @@ class Nested(Record):
 
 
 class Series(Nested):
-    """A list as text, between an opening and a closing and with a separator."""
+    """A maker of lists as text, between an opening and a closing and with a separator."""
 
     form: Literal["series"] = "series"  # type: ignore[assignment]
     literals: tuple[str, str, str]
@@ -79,7 +83,7 @@ class Series(Nested):
 
 
 class OneOf(Record):
-    """A struct of which one part has a value, which stands for a union."""
+    """A maker of structs in which one part has a value, and which stand for a union."""
 
     form: Literal["one_of"] = "one_of"
     parts: tuple["StandIn", ...]
@@ -99,7 +103,7 @@ class OneOf(Record):
 
 
 class Template(Record):
-    """Literal pieces of text with made values between them. A document is JSON."""
+    """A maker of text from literal pieces with made values between them. A document is JSON."""
 
     form: Literal["template", "document"] = "template"
     pieces: tuple["str | StandIn", ...]
@@ -121,7 +125,7 @@ class Template(Record):
 
 
 class Written(Template):
-    """A value in the notation of a SQL type. The made pieces are escaped as the notation has it."""
+    """A maker of values in the notation of a SQL type. The made pieces are escaped as the notation has it."""
 
     form: Literal["written"] = "written"  # type: ignore[assignment]
     escapes: Literal["", "quotes", "xml", "word", "slug"] = ""
@@ -138,7 +142,7 @@ class Written(Template):
 
 
 class Mixture(Record):
-    """Texts of several kinds, by their shares. Unique kinds share no value, and each follows when the last runs out."""
+    """A maker that mixes others by their shares. Unique ones share no value, and each follows when the last ends."""
 
     form: Literal["mixture"] = "mixture"
     parts: tuple["StandIn", ...]
@@ -160,7 +164,7 @@ class Mixture(Record):
 
 
 class OnSphere(Record):
-    """A point `(longitude,latitude)` as the three coordinates of a place on the earth."""
+    """A maker of the three coordinates of a place on the earth, from a point `(longitude,latitude)`."""
 
     form: Literal["on_sphere"] = "on_sphere"
     place: "StandIn"
@@ -181,6 +185,8 @@ Maker = Simple | Nested | Series | OneOf | Template | Written | Mixture | OnSphe
 
 
 class StandIn(Record):
+    """The recipe for a column's made-up values: their maker, and how often they repeat or are blank."""
+
     table: str
     column: str
     maker: Annotated[Maker, Field(discriminator="form")]
@@ -191,7 +197,7 @@ class StandIn(Record):
     listed: tuple[str, ...] = ()  # the first ordinals' values, which were checked against the real ones
 
     @classmethod
-    def of(cls, column: Column, maker: Maker) -> Self:
+    def of(cls, column: FakedColumn, maker: Maker) -> Self:
         return cls(table=column.table, column=column.name, maker=maker, unique=column.unique)
 
     def comparable(self, values: pa.Array) -> pa.Array:
@@ -200,7 +206,7 @@ class StandIn(Record):
         return values if tells_case else folded(values)
 
 
-def mixture(column: Column, options: Sequence[tuple[Maker, float]]) -> Maker:
+def mixture(column: FakedColumn, options: Sequence[tuple[Maker, float]]) -> Maker:
     """Of makers and their counts."""
     if len(options) == 1:
         return options[0][0]

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tablekin.columns.fakers import StandIn, fit_standin
+from tablekin.columns.fakers import FakedColumn, StandIn, fit_ids, fit_personal
 from tablekin.expressions.ast import call
 from tablekin.ingest import subject_rows
 from tablekin.ingest.integrity.orphans import OrphanRows, own_columns
@@ -58,16 +58,10 @@ def _standin(part: Part, child: pa.Table, column: str, rows: np.ndarray, locale:
     """For ids that look like those in these rows."""
     values = chunks.take_values(child[column], rows[subsample_rows(len(rows))])
     values = values.take(np.flatnonzero(first_rows([values]) == np.arange(len(values))))
-    return fit_standin(
-        child.field(column),
-        values,
-        Kind.PII if part.columns[column].kind == Kind.PII else Kind.ID,
-        table=f"{ORPHAN}{part.table}",  # or made-up persons would be those of the table's own rows
-        unique=True,
-        subjects=np.arange(len(values)),
-        min_subjects=part.min_subjects,
-        locale=locale,
-    )
+    real = part.value_statistics(values, np.arange(len(values)))
+    # Under another table's name, or made-up persons would be those of the table's own rows.
+    faked = FakedColumn.of(f"{ORPHAN}{part.table}", child.field(column), real, unique=True, locale=locale)
+    return fit_personal(faked) if part.columns[column].kind == Kind.PII else fit_ids(faked)
 
 
 def orphan_kinds(table: pa.Table, orphans: Orphans) -> np.ndarray:

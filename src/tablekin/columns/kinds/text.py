@@ -1,0 +1,5 @@
+"""Free text and nested values: random words in the same structure."""
+
+from tablekin.columns.fakers import fit_free_text as fit_standin
+
+__all__ = ["fit_standin"]
