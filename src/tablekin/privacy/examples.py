@@ -16,7 +16,8 @@ from tablekin.privacy.statistics import Statistics
 
 MOST = 0.9
 
-Value, Other = TypeVar("Value"), TypeVar("Other")
+Value = TypeVar("Value")
+Other = TypeVar("Other")
 Trait = TypeVar("Trait", bound=Hashable)
 
 

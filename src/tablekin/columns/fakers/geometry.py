@@ -47,6 +47,7 @@ SHAPES = {
 NUMBER = r"-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?"
 LONGEST = 20_000  # characters of a shape that are looked at
 CELL_SUBJECTS = 4  # times as many as a value needs
+FEWEST_IN_A_CELL = 8  # subjects, also where nobody is protected
 SPLITS = 6
 GLOBE = (180, 90)
 
@@ -134,8 +135,12 @@ def _areas(boxes: Boxes, splits: int) -> Iterator[Boxes]:
         ends = [each.quantiles([0.02, 0.5, 0.98]) for each in corners]
         axis = int(np.argmax(np.ptp(ends, axis=1)))
         for middle in ((ends[axis][0] + ends[axis][2]) / 2, ends[axis][1]):
-            halves = boxes.frequent(partial(_is_before, axis=axis, middle=middle)).values()
-            if sum(half.has_enough_subjects(CELL_SUBJECTS) and half.subjects >= 8 for half in halves) == 2:
+            sides = boxes.frequent(partial(_is_before, axis=axis, middle=middle))
+            halves = [sides[side] for side in (True, False) if side in sides]
+            if (
+                sum(half.has_enough_subjects(CELL_SUBJECTS) and half.subjects >= FEWEST_IN_A_CELL for half in halves)
+                > 1
+            ):
                 for half in halves:
                     yield from _areas(half, splits - 1)
                 return
