@@ -48,7 +48,7 @@ def _pieces(column: FakedColumn, values: ExampleStatistics, depth: int) -> Itera
         yield from (quote, column.holding(values.map(_storable)), quote)
 
 
-def _kind(value: object) -> type:
+def _kind(value: object) -> Any:
     return float if type(value) is int else type(value)
 
 
