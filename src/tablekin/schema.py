@@ -81,13 +81,10 @@ class TableSchema(Record):
     columns: dict[str, Kind] = {}
     dropped_kinds: dict[str, Kind] = {}  # what `columns` declared for the dropped ones, which expressions may read
     guessed: tuple[KeyName, ...] = ()  # the keys that nobody declared; no part of `schema.yml`
-    subject_keys: tuple[tuple[str, ...], ...] = ()  # rows that agree in any of them are one subject
-    dropped_foreign_keys: tuple[ForeignKey, ...] = ()  # which may still lead to a subject; no part of `schema.yml`
 
     def __eq__(self, other: object) -> bool:
         """Where its keys came from is no part of what it says."""
-        unsaid = {"guessed": (), "dropped_foreign_keys": ()}
-        return isinstance(other, TableSchema) and dict(self) | unsaid == dict(other) | unsaid
+        return isinstance(other, TableSchema) and dict(self, guessed=()) == dict(other, guessed=())
 
     def named_keys(self) -> dict[KeyName, Any]:
         """Every key that rows can break."""

@@ -7,7 +7,6 @@ from typing import Any
 import yaml
 
 from tablekin.ingest.profile import KEY_LISTS, Profile, TableProfile
-from tablekin.ingest.schema_file.reading import READERS
 from tablekin.ingest.settings import SELECTING
 from tablekin.schema import ForeignKey, Schema, TableSchema
 
@@ -29,8 +28,8 @@ def schema_yaml(schema: Schema, profile: Profile, found_rules: Mapping[str, Sequ
 
 
 def _table_lines(table: TableSchema, about: TableProfile, found_rules: Sequence[str]) -> Iterator[str]:
-    for key in READERS:
-        value, reasons = getattr(table, key), about.reasons.get(key, ())
+    for key, value in table:
+        reasons = about.reasons.get(key, ())
         if key == "columns":
             yield from _column_lines(table, about)
         elif key in SELECTING:
@@ -46,11 +45,9 @@ def _table_lines(table: TableSchema, about: TableProfile, found_rules: Sequence[
             yield _line(2, f"{key}:")
             for index, item in enumerate(value):
                 yield _line(3, f"- {_flow(item)}", reasons[index] if index < len(reasons) else "")
-        elif (key in SELDOM_SET and value == TableSchema.model_fields[key].default) or (
-            key == "subject_keys" and key not in table.model_fields_set
-        ):
+        elif key in SELDOM_SET and value == TableSchema.model_fields[key].default:
             continue
-        elif value is not None:
+        elif value is not None and key not in ("checks", "partial_keys", "dropped_kinds", "guessed"):
             yield _line(2, f"{key}: {_flow(value)}", "; ".join(reasons))
 
 
