@@ -5,8 +5,9 @@ import shutil
 from pathlib import Path
 
 from click.testing import CliRunner
-from kedro.framework.cli.project import project_group
 from kedro.framework.project import configure_project
+
+from tablekin.cli import cli
 
 ROOT = Path(__file__).parents[1]
 
@@ -22,6 +23,6 @@ def make_project(folder):
 def kedro(project, *arguments, status=0):
     configure_project("tablekin", preserve_logging=True)
     with contextlib.chdir(project):
-        result = CliRunner().invoke(project_group, list(map(str, arguments)), catch_exceptions=False)
-    assert result.exit_code == status, result.output
+        result = CliRunner().invoke(cli, list(map(str, arguments)), catch_exceptions=False)
+    assert status in (None, result.exit_code), result.output
     return result

@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import pytest
+import yaml
 
 from tablekin import TablekinError, parameters
 
@@ -45,13 +46,16 @@ def test_assignments_come_from_a_file(tmp_path):
     assert (resolved.seed, resolved.overwrite, resolved.sampling.scale, resolved.workspace) == (4, True, 0.5, None)
 
 
-def test_the_report_calls_rare_what_the_model_protects():
-    assert parameters.resolve({"privacy.min_subjects": 9}).evaluation.min_subjects == 9
+@pytest.mark.parametrize("path", ["2024.10", "2024_01", "010"])
+def test_a_path_of_digits_stays_as_it_was_typed(path):
+    assert parameters.resolve(parameters.parse_assignments(f"source={path}")).source == path
+    with pytest.raises(TablekinError, match=r"'workspace' takes a path.*\./2024\.10"):
+        parameters.resolve(yaml.safe_load(f"workspace: {path}"))
 
 
 def test_passwords_are_in_no_dump():
     resolved = parameters.resolve(dict.fromkeys(["source", "output", "holdout"], "postgresql://ann:hunter2@db/shop"))
-    assert "hunter2" not in repr(resolved) + resolved.model_dump_json()
+    assert "hunter2" not in repr(resolved) + resolved.model_dump_json() + repr(resolved.given)
 
 
 def test_the_manual_names_every_block():

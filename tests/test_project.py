@@ -85,16 +85,10 @@ def test_one_table_trains_again_and_a_pin_brings_back_the_earlier_sample(project
     assert pinned.load("customers__synthetic").equals(first)
 
 
-def test_a_network_that_meets_another_vocabulary_is_refused(project):
-    run(project, {"privacy": {"min_subjects": 15}}, pipeline_names=["ordering", "tokenization"])
-    with pytest.raises(TablekinError, match="vocabulary"):
-        run(project, pipeline_names=["sampling"])
-
-
 def test_unchanged_nodes_are_skipped_on_request(project, no_training):
     usage = run(project, {"runner": {"skip_unchanged": True}}, pipeline_names=FITTING[1:]).load("resources")
     assert usage
-    assert all(each.skipped for each in usage.values())
+    assert [name for name, each in usage.items() if not each.skipped] == ["training.collect"]
 
 
 @pytest.mark.parametrize("how", ["processes", "stock"])
@@ -115,7 +109,7 @@ def test_other_executors_and_kedros_own_runner_agree(project, how):
         ({"tags": ["table.custmers"]}, "Did you mean 'table.customers'"),
         ({"node_names": ["sampling.sampel"]}, "Did you mean 'sampling.sample'"),
         ({"pipeline_names": ["samplng"]}, "Did you mean 'sampling'"),
-        ({"pipeline_names": ["ingest"], "tags": ["table.customers"]}, "name it as `source`"),
+        ({"pipeline_names": ["ingest"], "tags": ["table.customers"]}, "does not exist"),
     ],
 )
 def test_a_bad_selection_is_refused(project, options, message):
@@ -124,7 +118,7 @@ def test_a_bad_selection_is_refused(project, options, message):
 
 
 def test_a_stage_needs_the_earlier_ones(tmp_path):
-    with pytest.raises(TablekinError, match="earlier pipelines"):
+    with pytest.raises(TablekinError, match="kedro run --pipelines ingest,ordering,tokenization,training "):
         run(make_project(tmp_path), pipeline_names=["training"])
 
 
@@ -162,7 +156,8 @@ def test_a_password_reaches_neither_the_catalog_nor_the_workspace(shop_folder, t
     assert set(opened) == {"postgresql://ann:hunter2@localhost/shop"}
 
 
-def test_kedro_run_reads_the_demo_and_reports_bad_input_plainly(project):
+def test_kedro_run_reads_the_demo_and_reports_bad_input_plainly(tmp_path):
+    project = make_project(tmp_path)
     before = (project / "pyproject.toml").read_text()
     result = kedro(project, "run", "--pipelines", "ingest")
     assert result.returncode == 0, result.stderr

@@ -11,12 +11,11 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from kedro.pipeline import Node
-from orchestration.runs import run
+from orchestration.runs import run, sharded
 from rich.cells import cell_len
 
 from tablekin import TablekinError
 from tablekin.gravity import Gravity, gravity_of
-from tablekin.pipelines.naming import SPREAD
 from tablekin.warning_log import WarningLog, grouped_warnings
 
 logger = logging.getLogger("tablekin.anywhere")
@@ -101,7 +100,10 @@ def test_warnings_of_workers_and_their_shards_group_even_when_the_run_fails(caps
         logging.getLogger("tablekin.x").warning("Table %s is odd.", "last")
         raise TablekinError("no")
 
-    nodes = [Node(lambda spread: list(spread(warn, "abcdefghijklmnopqrstuvwxyz")), SPREAD, "a"), Node(refuse, "a", "b")]
+    nodes = [
+        sharded(lambda spread: list(spread(warn, "abcdefghijklmnopqrstuvwxyz")), None, "a"),
+        Node(refuse, "a", "b"),
+    ]
     with pytest.raises(TablekinError), grouped_warnings():
         run(nodes, {}, executor="processes", workers=1)
     assert capsys.readouterr().err.startswith("Warning: Table a is odd. (26 more like it)\n")

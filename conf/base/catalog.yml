@@ -1,5 +1,6 @@
 # Every dataset is versioned, and a save is whole or absent. `{table}` is a table's slug.
-# The run adds `<table>__source`, `declarations` and `holdout`, and replaces `output` when one is named.
+# They are listed in the order in which they are made. The run adds its inputs, such as `source`, and the views
+# between stages, such as `networks`. It replaces `output` when one is named.
 # Your own entries go in conf/local/catalog.yml.
 
 # ingest
@@ -24,7 +25,7 @@ origin:
   metadata: {kedro-viz: {layer: ingest}}
 
 schema:
-  type: tablekin.orchestration.datasets.RecordDataset
+  type: tablekin.orchestration.previews.SchemaDataset
   record: tablekin.schema.Schema
   filepath: ${workspace:}/1_ingest/schema.json
   versioned: true
@@ -47,13 +48,13 @@ replay:
 # ordering
 
 "{table}__associations":
-  type: tablekin.orchestration.datasets.AssociationsDataset
+  type: tablekin.orchestration.previews.HeatMapDataset
   filepath: ${workspace:}/2_ordering/associations/{table}.parquet
   versioned: true
   metadata: {kedro-viz: {layer: associations}}
 
 plan:
-  type: tablekin.orchestration.datasets.RecordDataset
+  type: tablekin.orchestration.previews.PlanDataset
   record: tablekin.planning.Plan
   filepath: ${workspace:}/2_ordering/plan.json
   versioned: true
@@ -143,7 +144,7 @@ vocabulary:
   metadata: {kedro-viz: {layer: synthetic}}
 
 "{table}__synthetic":
-  type: tablekin.orchestration.datasets.ParquetDataset
+  type: tablekin.orchestration.previews.SyntheticDataset
   filepath: ${workspace:}/5_sampling/synthetic/{table}.parquet
   versioned: true
   metadata: {kedro-viz: {layer: synthetic}}
@@ -157,7 +158,7 @@ output:
 # evaluation
 
 scores:
-  type: tablekin.orchestration.datasets.RecordDataset
+  type: tablekin.orchestration.previews.ScoresDataset
   record: tablekin.evaluation.Scores
   filepath: ${workspace:}/6_evaluation/scores.json
   versioned: true

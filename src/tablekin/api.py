@@ -159,7 +159,7 @@ class Model:
 
 
 class Evaluation:
-    """How a synthetic database compares with a real one. It prints as a short summary."""
+    """The scores of a synthetic database against a real one. It prints as a short summary."""
 
     def __init__(self, scores: evaluation.Scores, sources: Sequence[Footprint] = ()) -> None:
         self._scores, self._sources = scores, sources

@@ -19,8 +19,20 @@ if TYPE_CHECKING:
 
 FAILED_VERDICT = 1
 
-# Kedro adds this group's commands to its own. Ours must stay out of it, or `tablekin run` would replace `kedro run`.
-cli = click.Group("tablekin")
+
+class KedroCommands(click.Group):
+    """The commands that Kedro takes from this module in place of its own."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return ["run"]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        from tablekin.orchestration.command import run
+
+        return run if cmd_name == "run" else None
+
+
+cli = KedroCommands("tablekin")
 
 OPTIONS: dict[str, dict[str, Any]] = {
     "schema": {"metavar": "FILE", "help": "Keys, kinds and rules, as YAML. Default: the source's schema.yml."},
@@ -181,11 +193,22 @@ def tune(file: str, **options: Any) -> None:
 @click.argument("workspace")
 @click.option("--keep", type=click.IntRange(1), default=1, metavar="N", help="Versions of each dataset. Default: 1.")
 def prune(workspace: str, keep: int) -> None:
-    """Remove the old versions in a WORKSPACE."""
+    """Remove the old versions in a WORKSPACE that no kept one was made from."""
     from tablekin.orchestration.jobs.workspace import locate, prune
 
     versions, size = prune(locate(workspace), keep)
     click.echo(f"Removed {versions:,} old version{'' if versions == 1 else 's'}, {size / 2**20:,.1f} MB")
+
+
+@command("params")
+@click.argument("workspace", required=False)
+def status(workspace: str | None, params: tuple[str, ...]) -> None:
+    """Show which results in a WORKSPACE are stale, and why. Default: the project's."""
+    from tablekin import parameters
+    from tablekin.orchestration.status import status
+
+    layers = [*map(parameters.parse_assignments, params), {"workspace": workspace} if workspace else {}]
+    click.echo("\n".join(status(parameters.nested(*layers))))
 
 
 def _job(options: dict[str, Any], in_full: bool = False) -> "Job":

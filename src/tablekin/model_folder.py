@@ -32,7 +32,7 @@ VOCABULARY = TypeAdapter(dict[str, TableCodecs], config={"ser_json_inf_nan": "co
 
 @dataclass(frozen=True)
 class Fitted:
-    """All that sampling needs."""
+    """A model in memory: all that sampling needs."""
 
     origin: Origin
     plan: Plan
@@ -42,6 +42,8 @@ class Fitted:
 
 
 class Manifest(Record):
+    """The table of contents of a model folder."""
+
     format_version: int
     origin: Origin
     lookup_tables: tuple[str, ...]

@@ -1,10 +1,13 @@
 """What is known about a source before its rows are read."""
 
+import re
 from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 from tablekin.record import Record
 from tablekin.schema import Schema
+
+DEMO = "the demo"  # in place of a location
 
 
 class Footprint(Record):
@@ -23,11 +26,18 @@ class Origin(Record):
     location: str | None = None  # never with a password, and never in a model
     sources: tuple[Footprint, ...] = ()  # of all the real data behind it: an update adds its own
 
+    @property
+    def name(self) -> str | None:
+        """What a report calls the source: the last part of its location, without folders, user or host."""
+        return self.location and re.split(r"[/\\]", re.sub(r"^\w[\w.+-]+://([^?]*).*", r"\1", self.location))[-1]
+
     def with_sources(self, further: Iterable[Footprint]) -> Self:
         return self.model_copy(update={"sources": tuple(dict.fromkeys((*self.sources, *further)))})
 
 
 class Declarations(NamedTuple):
+    """The origin of a source, and the keys and kinds that the user and the source itself declare."""
+
     origin: Origin
     by_user: Schema
     by_source: Schema

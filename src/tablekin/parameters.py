@@ -1,14 +1,19 @@
 """Every parameter of a run, whether it comes from `conf/`, the command line or Python."""
 
 import difflib
+import functools
+import json
 import logging
 import re
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from operator import getitem
 from pathlib import Path
 from typing import Any, Literal, Self
 
 import yaml
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError, model_validator
+from pydantic import BaseModel, Field, PositiveInt, PrivateAttr, ValidationError, model_validator
+from pydantic_core import to_jsonable_python
 
 from tablekin.errors import TablekinError, unknown_name
 from tablekin.evaluation.settings import EvaluationSettings
@@ -20,6 +25,7 @@ from tablekin.privacy import PrivacySettings
 from tablekin.record import Record
 from tablekin.sampling.settings import SamplingSettings
 from tablekin.storage.read_settings import ReadSettings
+from tablekin.storage.urls import public
 from tablekin.training.settings import TrainingSettings
 from tablekin.training.tuning.settings import TuningSettings
 from tablekin.updating.settings import UpdateSettings
@@ -28,6 +34,8 @@ logger = logging.getLogger(__name__)
 
 WITH_REPORT = {"evaluation.full": True}
 SKIPPING = {"runner.skip_unchanged": True}
+LOCATIONS = ("source", "holdout", "output", "schema", "workspace", "model", "report", "update.model")
+OF_NODES = ("seed", "read", "ingest", "ordering", "planning", "privacy", "training", "sampling", "evaluation")
 _READING = {"schema", "read", "ingest", "runner"}
 _PLANNING = _READING | {"seed", "ordering", "planning", "privacy"}
 _FITTING = _PLANNING | {"overwrite", "workspace", "training", "model"}
@@ -60,7 +68,7 @@ _BY_TABLE: dict[str, Callable[[dict[str, Any]], bool]] = {
 
 
 class RunnerSettings(Record):
-    """How nodes are run. None of these changes the output."""
+    """The settings of how nodes are run. None of these changes the output."""
 
     executor: Literal["threads", "processes", "isolated", "ray"] = "threads"
     workers: PositiveInt | None = None  # one per available core, or per core of the cluster
@@ -79,10 +87,16 @@ class RunnerSettings(Record):
         return self
 
 
-class Parameters(Record):
-    """Locations may be URLs with passwords, so they stay out of `repr` and of dumps."""
+class EvaluationParameters(EvaluationSettings):
+    """The settings of the evaluation, before the model has filled them in."""
 
-    model_config = ConfigDict(coerce_numbers_to_str=True)
+    min_subjects: int | None = Field(None, ge=1)  # type: ignore[assignment]
+
+
+class Parameters(Record):
+    """All parameters of a job. Locations may be URLs with passwords, so they stay out of `repr` and of dumps."""
+
+    _given: dict[str, Any] = PrivateAttr({})
 
     source: str | None = Field(None, repr=False, exclude=True)
     holdout: str | None = Field(None, repr=False, exclude=True)
@@ -103,29 +117,77 @@ class Parameters(Record):
     privacy: PrivacySettings = PrivacySettings()
     training: TrainingSettings = TrainingSettings()
     sampling: SamplingSettings = SamplingSettings()
-    evaluation: EvaluationSettings = EvaluationSettings()
+    evaluation: EvaluationParameters = EvaluationParameters()
     tuning: TuningSettings = TuningSettings()
     update: UpdateSettings = UpdateSettings()
     runner: RunnerSettings = RunnerSettings()
 
+    @property
+    def given(self) -> dict[str, Any]:
+        """Those that were set, as `by_name` gives them."""
+        return self._given
 
-def resolve(*layers: Mapping[str, Any]) -> Parameters:
+
+def names(record: type[BaseModel] = Parameters, prefix: str = "") -> Iterator[str]:
+    """The dotted name of every parameter, and of every block of them."""
+    for name, field in record.model_fields.items():
+        yield prefix + (field.alias or name)
+        if isinstance(field.default, BaseModel):
+            yield from names(type(field.default), f"{prefix}{name}.")
+
+
+BLOCKS = tuple(name for name in names() if "." not in name)
+SINGLE = tuple(name for name in names() if name not in {other.rpartition(".")[0] for other in names()})
+# Those that decide a result. A device says only where it is computed.
+RECORDED = tuple(
+    name
+    for name in SINGLE
+    if name.partition(".")[0] in (*OF_NODES, "source", "entries", "schema", "holdout", "update")
+    and not name.endswith(".device")
+)
+
+
+def resolve(*layers: Mapping[str, Any], defaults: Mapping[str, Any] | None = None) -> Parameters:
     """Validated parameters, where later layers win. A layer's keys may be dotted: `training.effort`."""
+    given = by_name(*layers)
     try:
-        parameters = Parameters.model_validate(_merged(*layers))
+        parameters = Parameters.model_validate(nested(defaults or {}, *layers))
     except ValidationError as error:
         raise _explained(error.errors()[0]) from None
-    if "min_subjects" in parameters.evaluation.model_fields_set:
-        return parameters
-    # The report calls rare what the model protected.
-    evaluation = parameters.evaluation.model_copy(update={"min_subjects": parameters.privacy.min_subjects})
-    return parameters.model_copy(update={"evaluation": evaluation})
+    parameters._given = given
+    return parameters
+
+
+def by_name(*layers: Mapping[str, Any]) -> dict[str, Any]:
+    """Each parameter that the layers set, fit to be stored: as JSON, with full paths and without passwords."""
+    found = _picked(nested(*layers), SINGLE)
+    for name in (name for name in LOCATIONS if found.get(name) is not None):
+        if not isinstance(found[name], str):  # YAML has made 2024.1 of 2024.10, or 8 of 010
+            raise TablekinError(f"Parameter {name!r} takes a path or a URL. Write one of digits as in ./2024.10.")
+        found[name] = found[name] and public(found[name])
+    if isinstance(files := found.get("sampling.given"), dict):
+        found["sampling.given"] = {table: public(str(file)) for table, file in files.items()}
+    return to_jsonable_python(found, fallback=str)
+
+
+def values_of(given: Mapping[str, Any], defaults: Mapping[str, Any]) -> Mapping[str, Any]:
+    """The value of every `RECORDED` parameter, in one spelling."""
+    return _values_of(json.dumps([given, defaults]))
+
+
+@functools.lru_cache
+def _values_of(text: str) -> Mapping[str, Any]:
+    given, defaults = json.loads(text)
+    dump = resolve({name: given[name] for name in RECORDED if name in given}, defaults=defaults).model_dump(
+        mode="json", by_alias=True
+    )
+    return {name: given.get(name) for name in RECORDED} | _picked(dump, RECORDED)  # the dump has no URL
 
 
 def usable(command: str, layer: Mapping[str, Any]) -> dict[str, Any]:
     """The part of a user's parameters that this command acts on. One file may serve every command."""
     try:
-        Parameters.model_validate(_merged(layer))
+        Parameters.model_validate(nested(layer))
     except ValidationError as error:  # values are judged with all the layers, as another may complete this one
         for fault in (fault for fault in error.errors() if fault["type"] == "extra_forbidden"):
             raise _explained(fault) from None
@@ -147,8 +209,17 @@ def parse_assignments(text: str) -> dict[str, Any]:
         if not isinstance(document, dict):
             raise TablekinError(f"The parameters file {text} must be a YAML mapping, as in `seed: 1`.")
         return document
-    pairs = (pair.partition("=") for pair in re.split(r",(?=\s*[\w.]+=)", text))
-    return {key.strip(): _value(value) for key, _, value in pairs}
+    pairs = (pair.partition("=") for pair in re.split(rf",(?=\s*(?:[\w.-]+|(?:{'|'.join(BLOCKS)})\.[^,=]+)=)", text))
+    return {key.strip(): _value(key.strip(), value) for key, _, value in pairs}
+
+
+def assignments(given: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Dotted keys and their values, which `parse_assignments` would read as `given`."""
+    for key, value in given.items():
+        if isinstance(value, Mapping) and value and prefix + key not in SINGLE:
+            yield from assignments(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, to_jsonable_python(value, fallback=str)
 
 
 def on_device(device: str | None) -> dict[str, str]:
@@ -156,15 +227,16 @@ def on_device(device: str | None) -> dict[str, str]:
     return {name: device for name in names() if name.endswith(".device")} if device else {}
 
 
-def names(record: type[BaseModel] = Parameters, prefix: str = "") -> Iterator[str]:
-    """Every parameter's dotted name."""
-    for name, field in record.model_fields.items():
-        yield prefix + (field.alias or name)
-        if isinstance(field.default, BaseModel):
-            yield from names(type(field.default), f"{prefix}{name}.")
+def nearest(name: str) -> str | None:
+    """The parameter of which this may be a misspelling. The last part tells most: `effort` is `training.effort`."""
+    block, _, last = name.rpartition(".")
+    near_first = sorted(names(), key=lambda candidate: candidate.rpartition(".")[0] == block)
+    last_parts = {candidate.rpartition(".")[2]: candidate for candidate in near_first}
+    return next((last_parts[match] for match in difflib.get_close_matches(last, last_parts, n=1, cutoff=0.75)), None)
 
 
-def _merged(*layers: Mapping[str, Any]) -> dict[str, Any]:
+def nested(*layers: Mapping[str, Any]) -> dict[str, Any]:
+    """The layers as one mapping of blocks."""
     merged: dict[str, Any] = {}
     for layer in layers:
         for key, value in layer.items():
@@ -174,6 +246,14 @@ def _merged(*layers: Mapping[str, Any]) -> dict[str, Any]:
         if isinstance(merged.get(block), dict) and isinstance(merged[block].get(key), dict):
             merged[block][key] = _by_table(merged[block][key], is_entry)
     return merged
+
+
+def _picked(blocks: dict[str, Any], wanted: tuple[str, ...]) -> dict[str, Any]:
+    found = {}
+    for name in wanted:
+        with suppress(KeyError, TypeError):
+            found[name] = functools.reduce(getitem, name.split("."), blocks)
+    return found
 
 
 def _by_table(given: dict[str, Any], is_entry: Callable[[dict[str, Any]], bool]) -> dict[str, Any]:
@@ -201,9 +281,15 @@ def _assign(into: dict[str, Any], path: list[str], value: Any) -> None:
             _assign(into[key], [str(inner)], item)
 
 
-def _value(text: str) -> Any:
+def _value(key: str, text: str) -> Any:
     """Numbers, booleans, lists and mappings as YAML reads them. Other text stays as it is, so `NO` is no boolean."""
-    if text.startswith(("[", "{")) or re.fullmatch(r"-?(0|[1-9]\d*)(\.\d+)?|true|false|null", text):
+    if key in LOCATIONS or key.startswith("sampling.given."):
+        return None if text == "null" else text
+    if (
+        key.partition(".")[0] not in BLOCKS
+        or text.startswith(("[", "{"))
+        or re.fullmatch(r"-?(0|[1-9]\d*)(\.\d+)?|true|false|null", text)
+    ):
         try:
             return yaml.safe_load(text)
         except yaml.YAMLError:
@@ -216,13 +302,7 @@ def _explained(fault: Any) -> TablekinError:
     name = ".".join(filter(None, map(str, fault["loc"])))
     if fault["type"] != "extra_forbidden":
         return TablekinError(f"Parameter {name!r}: {fault['msg'].removeprefix('Value error, ')}.".replace("..", "."))
-    known = list(names())
+    if match := nearest(name):
+        return TablekinError(f"Unknown parameter {name!r}. Did you mean {match!r}?")
     block = name.rpartition(".")[0]
-    last_parts = {candidate.rpartition(".")[2]: candidate for candidate in known}
-    last_parts |= {
-        candidate.rpartition(".")[2]: candidate for candidate in known if candidate.rpartition(".")[0] == block
-    }
-    # The last part tells more than the whole: `effort` is nearest to `training.effort`.
-    if nearest := difflib.get_close_matches(str(fault["loc"][-1]), last_parts, n=1, cutoff=0.75):
-        return TablekinError(f"Unknown parameter {name!r}. Did you mean {last_parts[nearest[0]]!r}?")
-    return unknown_name("parameter", name, [candidate for candidate in known if candidate.rpartition(".")[0] == block])
+    return unknown_name("parameter", name, [other for other in names() if other.rpartition(".")[0] == block])

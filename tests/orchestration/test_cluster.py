@@ -12,13 +12,12 @@ import psutil
 import pytest
 import yaml
 from kedro.pipeline import Node
-from orchestration.runs import contents, run
+from orchestration.runs import contents, run, sharded
 
 from tablekin import TablekinError, parameters
 from tablekin.orchestration.execution import cluster
 from tablekin.orchestration.jobs import workspace
 from tablekin.parameters import RunnerSettings
-from tablekin.pipelines.naming import SPREAD
 from tablekin.training import TrainingMetrics
 
 ray = pytest.importorskip("ray")
@@ -46,7 +45,7 @@ def test_nodes_and_their_shards_reach_both_machines(address, tmp_path):
         return name, ray.get_runtime_context().get_node_id()
 
     nodes = [Node(meet, f"params:{name}", name, name=name) for name in ("n1", "n2")]
-    nodes.append(Node(lambda spread, *_: list(spread(meet, ["s1", "s2"])), [SPREAD, "n1", "n2"], "shards"))
+    nodes.append(sharded(lambda spread: list(spread(meet, ["s1", "s2"])), ["n1", "n2"], "shards"))
     nodes.append(Node(lambda *both: both, ["n1", "n2"], "nodes"))
     catalog = run(nodes, {"params:n1": "n1", "params:n2": "n2"}, address=address)
     for kind in ("nodes", "shards"):

@@ -7,11 +7,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from kedro.pipeline import Node
-from orchestration.runs import run
+from orchestration.runs import run, sharded
 
 from tablekin import TablekinError
-from tablekin.orchestration.execution import node_cache
-from tablekin.pipelines.naming import SPREAD
+from tablekin.orchestration.lineage import tracker
 
 
 def test_only_what_changed_runs_again(tmp_path, monkeypatch):
@@ -33,7 +32,7 @@ def test_only_what_changed_runs_again(tmp_path, monkeypatch):
     assert ran("w", "z", skip=False) == ["first", "second"]
     shutil.rmtree(tmp_path / "joined")
     assert ran("w", "z") == ["second"]
-    monkeypatch.setattr(node_cache, "code_version", lambda: "edited")
+    monkeypatch.setattr(tracker, "code_version", lambda: "edited")
     assert ran("w", "z") == ["first", "second"]
 
 
@@ -111,7 +110,7 @@ def test_spread_work_keeps_its_order_and_is_taken_only_as_needed(executor):
             assert len(results) <= len(taken) <= len(results) + 2
         return results
 
-    results = run([Node(node, SPREAD, "a", tags="gpu")], {}, executor=executor, workers=2).load("a")
+    results = run([sharded(node, None, "a", ["gpu"])], {}, executor=executor, workers=2).load("a")
     assert [number for number, _ in results] == list(range(12))
     assert {process == os.getpid() for _, process in results} == {executor == "threads"}
 
@@ -129,7 +128,7 @@ def test_a_failing_shard_stops_the_others_at_once():
         ended.append(number)
 
     with pytest.raises(TablekinError):
-        run([Node(lambda spread: list(spread(shard, range(9))), SPREAD, "a", tags="gpu")], {}, workers=2)
+        run([sharded(lambda spread: list(spread(shard, range(9))), None, "a", ["gpu"])], {}, workers=2)
     assert not ended
 
 

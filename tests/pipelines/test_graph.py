@@ -4,9 +4,12 @@ import pytest
 from kedro.io import DataCatalog
 from kedro.pipeline import Pipeline
 
+from tablekin import parameters
+from tablekin.orchestration.configuration import shipped_catalog
 from tablekin.orchestration.datasets import AtomicDataset
-from tablekin.orchestration.jobs.workspace import catalog_config
+from tablekin.orchestration.lineage.graph import Graph
 from tablekin.pipelines import create_pipelines
+from tablekin.pipelines.naming import views
 from tablekin.tables.slugs import slug
 
 AWKWARD = ["plan", "Plan", "a b", "a_b", "a__raw", "../up", "{x}", "顧客", "", "x" * 300, "2024"]
@@ -22,16 +25,23 @@ def test_slugs_are_plain_and_distinct():
 @pytest.mark.filterwarnings("error")
 def test_every_output_is_saved_atomically_in_a_place_of_its_own(tmp_path):
     pipeline = Pipeline(create_pipelines(AWKWARD, {}).values())
-    catalog = DataCatalog.from_config(catalog_config(tmp_path))
-    datasets = [catalog[name] for name in pipeline.all_outputs()]
+    catalog = DataCatalog.from_config(shipped_catalog(tmp_path))
+    datasets = [catalog[name] for name in Graph(pipeline.nodes, views(AWKWARD)).producer]
     assert all(isinstance(dataset, AtomicDataset) and dataset.resolve_save_version() for dataset in datasets)
     assert len({str(dataset) for dataset in datasets}) == len(datasets)
 
 
-def test_only_costs_and_losses_are_previewed(tmp_path):
-    pipeline = Pipeline(create_pipelines(["t"], {}).values())
-    catalog = DataCatalog.from_config(catalog_config(tmp_path))
-    assert [name for name in pipeline.all_outputs() if hasattr(catalog[name], "preview")] == ["t__metrics"]
+def test_as_few_datasets_pass_between_the_stages_for_many_tables_as_for_one():
+    def between(tables):
+        inputs = {name for stage in create_pipelines(tables, {}).values() for name in stage.inputs()}
+        return {name.partition("@")[0] for name in inputs}
+
+    assert between(AWKWARD) == between(["t"])
+
+
+def test_every_parameter_in_the_graph_is_one_that_a_user_can_set():
+    inputs = Pipeline(create_pipelines(["t"], {}).values()).inputs()
+    assert {name.removeprefix("params:") for name in inputs if ":" in name} <= set(parameters.names())
 
 
 def test_a_tag_selects_one_table():

@@ -260,3 +260,5 @@ class Scores(Record):
     utility: Utility | None = None
     privacy: Privacy
     training: tuple[LossCurves, ...] = ()
+    source: str | None = None
+    """The name of the real data's file, folder or database."""

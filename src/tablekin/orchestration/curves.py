@@ -13,6 +13,8 @@ MAIN_METRIC = "loss"
 
 
 class MetricsDataset(RecordDataset):
+    """A table's training metrics as JSON."""
+
     def __init__(self, **options: Any) -> None:
         super().__init__(record="tablekin.training.TrainingMetrics", **options)
 

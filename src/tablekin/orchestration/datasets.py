@@ -14,12 +14,12 @@ from kedro_datasets._typing import JSONPreview
 from pydantic import TypeAdapter
 
 from tablekin import storage
-from tablekin.atomic_write import staged
+from tablekin.atomic_write import draft_folder, staged
 from tablekin.errors import TablekinError
 from tablekin.model_folder import read_network, write_network
 from tablekin.planning.column_order import Associations
 from tablekin.schema import Schema
-from tablekin.storage.files.exact_parquet import read_parquet, write_parquet
+from tablekin.storage.files.exact_parquet import open_parquet, read_parquet, write_parquet
 from tablekin.storage.read_settings import ReadSettings
 from tablekin.tables import chunks
 from tablekin.tables.keys import Database
@@ -42,7 +42,7 @@ def plain_errors() -> Iterator[None]:
 
 
 class AtomicDataset(AbstractVersionedDataset):
-    """A stock dataset that fails in mid-save leaves a broken newest version. This one leaves no version at all."""
+    """A versioned dataset whose save is whole or absent. A stock one that fails leaves a broken newest version."""
 
     def __init__(self, *, filepath: str, version: Version | None = None, metadata: dict | None = None) -> None:
         super().__init__(PurePosixPath(filepath), version, glob_function=self._find_versions)
@@ -70,11 +70,21 @@ class AtomicDataset(AbstractVersionedDataset):
             self.write(data, draft)
             final.with_name(DIGEST).unlink(missing_ok=True)
         if version:
-            _kept_digest(final)
+            kept_digest(final)
 
-    def fingerprint(self) -> str | None:
-        """A hash of the content, which is kept beside it."""
-        return _kept_digest(self.path) if self.exists() else None
+    def pin(self, version: str | None) -> None:
+        """Makes it load this version."""
+        self._version = Version(version, self.resolve_save_version())
+
+    def would_save(self, data: Any) -> bool:
+        """Whether this data would give the very bytes that `load` reads."""
+        with draft_folder(self.path.parent) as folder:
+            self.write(data, folder / self.path.name)
+            return _digest(folder / self.path.name) == kept_digest(self.path)
+
+    def measure(self, path: Path) -> dict[str, int]:
+        """The size of the version at this path."""
+        return {"file_size": bytes_at(path)}
 
     @property
     def path(self) -> Path:
@@ -96,11 +106,16 @@ class AtomicDataset(AbstractVersionedDataset):
         return str(self._filepath)
 
 
+def bytes_at(path: Path) -> int:
+    return sum(file.stat().st_size for file in (path, *path.rglob("*")) if file.is_file())
+
+
 def is_as_saved(path: Path) -> bool:
-    return _kept_digest(path) == _digest(path)
+    return kept_digest(path) == _digest(path)
 
 
-def _kept_digest(path: Path) -> str:
+def kept_digest(path: Path) -> str:
+    """A hash of a version's content, which is kept beside it."""
     kept = path.with_name(DIGEST)
     if not kept.exists():
         with staged(kept) as draft:
@@ -117,6 +132,8 @@ def _digest(path: Path) -> str:
 
 
 class TextDataset(AtomicDataset):
+    """Text in UTF-8."""
+
     def read(self, path: Path) -> Any:
         return self._stock(path).load()
 
@@ -167,6 +184,10 @@ class ArrowDataset(AtomicDataset):
     def write(self, data: Any, path: Path) -> None:
         chunks.write(data, path)
 
+    def measure(self, path: Path) -> dict[str, int]:
+        shape = dict(zip(("rows", "columns"), self.read(path).shape, strict=True)) if path.is_file() else {}
+        return super().measure(path) | shape
+
 
 class ArrowFolderDataset(ArrowDataset):
     """Tables by name. The files are numbered, as names may be anything."""
@@ -191,8 +212,14 @@ class ParquetDataset(AtomicDataset):
     def write(self, data: Any, path: Path) -> None:
         write_parquet(data, path)
 
+    def measure(self, path: Path) -> dict[str, int]:
+        with open_parquet(path) as file:
+            return super().measure(path) | {"rows": file.metadata.num_rows, "columns": len(file.schema_arrow)}
+
 
 class AssociationsDataset(ParquetDataset):
+    """A table's associations as Parquet."""
+
     def read(self, path: Path) -> Associations:
         return Associations.from_arrow(super().read(path))
 

@@ -1,4 +1,4 @@
-"""The six stages as Kedro pipelines. Their graph depends on the tables' names and on nothing else."""
+"""The six stages as Kedro pipelines. Their graph depends on the tables' names, and not on their keys."""
 
 from collections.abc import Mapping, Sequence
 
@@ -10,19 +10,19 @@ from tablekin.pipelines.ordering import pipeline as ordering
 from tablekin.pipelines.sampling import pipeline as sampling
 from tablekin.pipelines.tokenization import pipeline as tokenization
 from tablekin.pipelines.training import pipeline as training
-from tablekin.tables.slugs import slug
+
+STAGES = ("ingest", "ordering", "tokenization", "training", "sampling", "evaluation")
 
 
 def create_pipelines(
     tables: Sequence[str], entries: Mapping[str, str], parents_first: bool = False
 ) -> dict[str, Pipeline]:
     """Each stage's pipeline, in order. `entries` names the catalog entry of each table that has its own."""
-    slugs = [slug(table) for table in tables]
     return {
-        "ingest": ingest.create_pipeline(slugs, {slug(table): entry for table, entry in entries.items()}),
-        "ordering": ordering.create_pipeline(slugs),
-        "tokenization": tokenization.create_pipeline(slugs),
-        "training": training.create_pipeline(slugs, parents_first),
-        "sampling": sampling.create_pipeline(slugs),
-        "evaluation": evaluation.create_pipeline(slugs),
+        "ingest": ingest.create_pipeline(tables, entries),
+        "ordering": ordering.create_pipeline(tables),
+        "tokenization": tokenization.create_pipeline(tables),
+        "training": training.create_pipeline(tables, parents_first),
+        "sampling": sampling.create_pipeline(tables),
+        "evaluation": evaluation.create_pipeline(),
     }

@@ -1,20 +1,22 @@
-"""The names that pipelines and jobs share, and nodes that are named after their stage and table."""
+"""The names of datasets and tags that the pipelines and the jobs share.
 
-from collections.abc import Callable, Sequence
+A table's data is stored as `T__KIND`, where `T` is its slug. Between stages it passes through *views*, which store
+nothing themselves, so that the graph has one box for all tables: `typed@all-tables` is every `T__typed` by table name,
+and `typed@T` is one. Kedro takes names that differ only after the `@` for one dataset.
+"""
 
-from kedro.pipeline import Node
+from collections.abc import Sequence
 
 from tablekin.tables.slugs import slug
 
-GPU = "gpu"
-MODEL = ["plan", "vocabulary", "lookup_tables"]  # with each table's network, all that sampling needs
-# What a run gives its nodes besides data. As `params:`, they stay out of the picture in kedro-viz.
-TABLE_NAME, TABLE_NAMES = "params:name.{}", "params:table_names"
-CHECKPOINT, START = "params:checkpoint.{}", "params:start.{}"
-SAMPLING_CHECKPOINT, SPREAD = "params:sampling_checkpoint", "params:spread"
-EARLIER_PLAN = "params:earlier_plan"  # that of a model which is updated, or None
-# Earlier stages read these two alone, so that another effort does not make them run again.
-WEIGHTS, COVERAGE = "params:training.weights", "params:training.validation"
+GPU = "gpu"  # tags a node that computes with torch
+SHARDED = "sharded"  # tags a node that hands parts of its work to `shard_map`
+
+ALL = "all-tables"  # no slug has a hyphen
+SPLIT = ("typed", "arranged", "layout", "examples", "sampled")  # the kinds that one node writes for all tables
+COLLECTED = {"networks": "network", "metrics": "metrics", "synthetic": "synthetic"}  # views of what many nodes write
+
+View = str | dict[str, str]  # the dataset that a view stands for, or one for each table
 
 
 def dataset_of(table: str, kind: str) -> str:
@@ -22,27 +24,19 @@ def dataset_of(table: str, kind: str) -> str:
     return f"{slug(table)}__{kind}"
 
 
-def each(slugs: Sequence[str], kind: str) -> list[str]:
-    """The same for every table, by its slug."""
-    return [f"{table}__{kind}" for table in slugs]
+def each(tables: Sequence[str], kind: str) -> dict[str, str]:
+    """The same for every table, by its name."""
+    return {table: dataset_of(table, kind) for table in tables}
 
 
-def table_node(
-    stage: str, func: Callable, table: str, inputs: list[str], outputs: str | list[str], tags: Sequence[str] = ()
-) -> Node:
-    """A node for one table. In `inputs` and `outputs`, `{}` stands for the table's slug."""
-    return Node(
-        func,
-        [name.replace("{}", table) for name in inputs],
-        outputs.format(table) if isinstance(outputs, str) else [name.format(table) for name in outputs],
-        name=f"{func.__name__}_{table}",
-        namespace=stage,
-        tags=[f"table.{table}", *tags],
-    )
+def whole(kind: str) -> str:
+    """The view of all tables' datasets of a `SPLIT` kind."""
+    return f"{kind}@{ALL}"
 
 
-def database_node(
-    stage: str, func: Callable, inputs: list[str], outputs: str | list[str] | None, tags: Sequence[str] = ()
-) -> Node:
-    """A node for the whole database."""
-    return Node(func, inputs, outputs, name=func.__name__, namespace=stage, tags=tags)
+def views(tables: Sequence[str]) -> dict[str, View]:
+    found: dict[str, View] = {name: each(tables, kind) for name, kind in COLLECTED.items()}
+    for kind in SPLIT:
+        found[whole(kind)] = members = each(tables, kind)
+        found |= {f"{kind}@{name.removesuffix(f'__{kind}')}": name for name in members.values()}
+    return found

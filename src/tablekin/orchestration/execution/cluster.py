@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 from tablekin.atomic_write import temporary_folder
 from tablekin.errors import TablekinError
@@ -19,7 +20,9 @@ from tablekin.signals import handlers_restored
 
 LOOPBACK = "127.0.0.1"
 SECONDS_TO_ANSWER = 10
+RETRIES = 3  # of a task whose worker or machine is lost, or runs out of memory
 QUIET = {
+    "RAY_task_oom_retries": str(RETRIES),  # by default they never end
     "RAY_USAGE_STATS_ENABLED": "0",
     # On Linux too, this makes Ray take loopback for its address. It would otherwise ask the route to 8.8.8.8.
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
@@ -51,6 +54,7 @@ def connected(settings: RunnerSettings) -> Iterator[None]:
 def local_cluster(nodes: Sequence[Mapping[str, Any]]) -> Iterator[str]:
     """Yields the address of a cluster with these nodes. It ends with this process, and only its token opens it."""
     with _quietly(), _new_token(), temporary_folder(_short_temporary_folder()) as folder, ExitStack() as stack:
+        spilled = stack.enter_context(temporary_folder())  # real rows go where `TMPDIR` says
         from ray._private.node import Node
         from ray._private.parameter import RayParams
 
@@ -64,6 +68,7 @@ def local_cluster(nodes: Sequence[Mapping[str, Any]]) -> Iterator[str]:
                 node_ip_address=LOOPBACK,
                 gcs_address=address,
                 temp_dir=str(folder),
+                object_spilling_directory=str(spilled),
                 no_monitor=True,
                 include_dashboard=False,
                 include_log_monitor=address is None,
@@ -87,7 +92,8 @@ def _connect(address: str) -> None:
     try:
         if address != "auto":  # Ray itself would keep trying for minutes
             socket.create_connection((host.strip("[]"), int(port)), SECONDS_TO_ANSWER).close()
-        with handlers_restored():  # Ray takes SIGTERM for itself
+        # Ray takes SIGTERM for itself. It would also show the command line, with any password, to the cluster's users.
+        with handlers_restored(), patch("ray._private.utils.get_entrypoint_name", lambda: "tablekin"):
             ray.init(address, logging_level=logging.ERROR)
     except (OSError, RuntimeError, OverflowError, ray.exceptions.AuthenticationError) as error:
         raise TablekinError(f"Cannot join the Ray cluster at {address}: {error}") from None
@@ -98,12 +104,10 @@ def _quietly() -> Iterator[None]:
     with environment(QUIET):
         from ray._private import ray_constants
 
-        # Ray reads the variable when it is imported, which may have been earlier.
-        before, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
-        try:
+        # Ray reads its variables when it is imported, which may have been earlier. Under `uv run` it would upload the
+        # working folder, real data and all.
+        with patch.multiple(ray_constants, ENABLE_RAY_CLUSTER=False, RAY_ENABLE_UV_RUN_RUNTIME_ENV=False):
             yield
-        finally:
-            ray_constants.ENABLE_RAY_CLUSTER = before
 
 
 @contextmanager

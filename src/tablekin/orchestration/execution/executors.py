@@ -8,57 +8,61 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import Any, Protocol
 
 import psutil
 from kedro.io import DataCatalog
 from kedro.pipeline import Node
-from kedro.runner import Task
 
-from tablekin.orchestration.execution.parallel_map import Spread, ThreadPool, in_order, over_threads
+from tablekin.orchestration.execution.parallel_map import ThreadPool, in_order, over_threads
 from tablekin.orchestration.execution.relay import Relayed, Reply, received
-from tablekin.orchestration.execution.workers import Outcome, Parcel, can_travel
+from tablekin.orchestration.execution.workers import NodeTask, Outcome, Parcel, can_travel
 from tablekin.orchestration.resources import available_cores, measure
 from tablekin.parameters import RunnerSettings
-from tablekin.pipelines.naming import GPU, SPREAD
+from tablekin.pipelines.naming import GPU, SHARDED
+from tablekin.pipelines.shards import Map
 
 SECONDS_BETWEEN_CHECKS = 0.1
+OUT_OF_MEMORY = "If memory ran out, lower `runner.workers`. With a workspace, the same command carries on."
 
 
 class Executor(Protocol):
+    """A place where nodes run side by side."""
+
     workers: int  # how many nodes it is given at a time
-    spread: Spread  # what nodes get as `SPREAD`
+    shard_map: Map  # for the nodes that are `SHARDED`
 
     def takes(self, node: Node, catalog: DataCatalog) -> bool: ...
 
-    def submit(self, task: Task) -> Future[Reply]:
+    def submit(self, task: NodeTask) -> Future[Reply]:
         """The reply holds the node's `Outcome`."""
 
     def close(self) -> None:
         """Stops whatever still runs, and waits until it has stopped."""
 
 
-def open_executor(settings: RunnerSettings) -> Executor:
+def open_executor(settings: RunnerSettings, workspace: Path | None) -> Executor:
     if settings.executor == "ray":
         from tablekin.orchestration.execution.ray_executor import Ray
 
-        return Ray(settings)
+        return Ray(settings, workspace)
     kinds: dict[str, Callable[[int], Executor]] = {"threads": Threads, "processes": Processes, "isolated": Isolated}
     return kinds[settings.executor](settings.workers or available_cores())
 
 
 class Threads:
-    """Runs `gpu` nodes side by side in this process: they compute outside the interpreter's lock."""
+    """The executor that runs `gpu` nodes side by side in this process: they compute outside the interpreter's lock."""
 
     def __init__(self, workers: int) -> None:
         self.workers = workers
-        self.spread: Spread = partial(over_threads, workers)
+        self.shard_map: Map = partial(over_threads, workers)
         self._pool = ThreadPool(workers)
 
     def takes(self, node: Node, catalog: DataCatalog) -> bool:
         return GPU in node.tags
 
-    def submit(self, task: Task) -> Future[Reply]:
+    def submit(self, task: NodeTask) -> Future[Reply]:
         return self._pool.submit(lambda: Reply(Outcome(measure(task.execute)), []))
 
     def close(self) -> None:
@@ -66,18 +70,18 @@ class Threads:
 
 
 class Processes:
-    """Runs nodes in worker processes that last for the whole run, and so import torch once each."""
+    """The executor whose worker processes last for the whole run, and so import torch once each."""
 
     def __init__(self, workers: int) -> None:
         self.workers = workers
-        self.spread: Spread = self._over_workers
+        self.shard_map: Map = self._over_workers
         self._pool = _process_pool(workers)
 
     def takes(self, node: Node, catalog: DataCatalog) -> bool:
-        """A node that spreads its work stays here, from where it reaches all the workers."""
-        return SPREAD not in node.inputs and can_travel(node, catalog)
+        """A node with shards stays here, from where it reaches all the workers."""
+        return SHARDED not in node.tags and can_travel(node, catalog)
 
-    def submit(self, task: Task) -> Future[Reply]:
+    def submit(self, task: NodeTask) -> Future[Reply]:
         return self._pool.submit(Relayed(Parcel.of(task)))
 
     def close(self) -> None:
@@ -89,17 +93,17 @@ class Processes:
 
 
 class Isolated:
-    """Runs each `gpu` node in a fresh process, whose end gives all its memory back."""
+    """The executor that runs each `gpu` node in a fresh process, whose end gives all its memory back."""
 
     def __init__(self, workers: int) -> None:
         self.workers = workers
-        self.spread: Spread = partial(over_threads, workers)
+        self.shard_map: Map = partial(over_threads, workers)
         self._pools: dict[Future[Reply], Any] = {}
 
     def takes(self, node: Node, catalog: DataCatalog) -> bool:
         return GPU in node.tags and can_travel(node, catalog)
 
-    def submit(self, task: Task) -> Future[Reply]:
+    def submit(self, task: NodeTask) -> Future[Reply]:
         for finished in [future for future in self._pools if future.done()]:
             self._pools.pop(finished).shutdown()
         pool = _process_pool(1, idle_seconds=1)

@@ -9,8 +9,6 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import closing
 from typing import Any
 
-Spread = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
-
 
 def in_order(submit: Callable[[Any], Any], result: Callable[[Any], Any], items: Iterable[Any], ahead: int) -> Iterator:
     """Each item's result. While the caller works on one, `ahead` more are in flight."""
@@ -38,7 +36,7 @@ def patiently(future: Future) -> Any:
 
 
 class ThreadPool:
-    """Threads that can be stopped in mid-work."""
+    """A pool of threads that can be stopped in mid-work."""
 
     def __init__(self, workers: int) -> None:
         self._pool = ThreadPoolExecutor(workers, thread_name_prefix="tablekin")

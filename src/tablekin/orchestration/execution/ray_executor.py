@@ -1,4 +1,4 @@
-"""Runs nodes, and the work that they spread, as tasks of a Ray cluster."""
+"""Runs nodes, and their shards, as tasks of a Ray cluster."""
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
@@ -9,43 +9,43 @@ from typing import Any
 
 from kedro.io import DataCatalog
 from kedro.pipeline import Node
-from kedro.runner import Task
 
 from tablekin.errors import TablekinError
 from tablekin.orchestration.execution import cluster
-from tablekin.orchestration.execution.node_cache import code_version
-from tablekin.orchestration.execution.parallel_map import Spread, in_order
+from tablekin.orchestration.execution.executors import OUT_OF_MEMORY
+from tablekin.orchestration.execution.parallel_map import in_order
 from tablekin.orchestration.execution.relay import Relayed, Reply, received
-from tablekin.orchestration.execution.workers import Outcome, Parcel, can_travel
+from tablekin.orchestration.execution.workers import NodeTask, Outcome, Parcel, can_travel
 from tablekin.orchestration.jobs.workspace import LOCK
-from tablekin.orchestration.provided import SpreadDataset
+from tablekin.orchestration.lineage.fingerprints import code_version
 from tablekin.parameters import RunnerSettings
-from tablekin.pipelines.naming import GPU, SPREAD
-
-RETRIES = 3  # of a task whose worker or machine is lost
+from tablekin.pipelines.naming import GPU, SHARDED
+from tablekin.pipelines.shards import Map
 
 
 class Ray:
-    def __init__(self, settings: RunnerSettings) -> None:
-        self._connection = ExitStack()
+    """The executor whose workers are those of a Ray cluster."""
+
+    def __init__(self, settings: RunnerSettings, workspace: Path | None) -> None:
+        self._connection, self._workspace = ExitStack(), workspace
         self._connection.enter_context(cluster.connected(settings))
         import ray
 
         resources = ray.cluster_resources()
         self.workers = settings.workers or max(int(resources.get("CPU", 0)), 2)
-        self.spread: Spread = partial(_over_cluster, self.workers, 0)
+        self.shard_map: Map = partial(_over_cluster, self.workers, 0)
         self._gpus = int(resources.get("GPU", 0))
         self._tasks: list[Any] = []
 
     def takes(self, node: Node, catalog: DataCatalog) -> bool:
         return can_travel(node, catalog)
 
-    def submit(self, task: Task) -> Future[Reply]:
+    def submit(self, task: NodeTask) -> Future[Reply]:
         parcel, gpus = Parcel.of(task), int(self._gpus > 0 and _wants_gpu(task))
-        if gpus and SPREAD in parcel.datasets:  # the node keeps its own GPU while it waits for the others
+        if gpus and SHARDED in task.node.tags:  # the node keeps its own GPU while it waits for the others
             others = self._gpus - 1
-            parcel.datasets[SPREAD] = SpreadDataset(partial(_over_cluster, others, 1) if others else map)
-        work = partial(_checked, parcel, task.catalog.load("params:workspace"), code_version())
+            parcel.shard_map = partial(_over_cluster, others, 1) if others else map
+        work = partial(_checked, parcel, self._workspace, code_version())
         self._tasks.append(_remote(gpus, task.node.name).remote(_packed(Relayed(work))))
         future: Future[Reply] = Future()
         self._tasks[-1].future().add_done_callback(partial(_settle, future))
@@ -56,9 +56,9 @@ class Ray:
             _cancel(self._tasks)
 
 
-def _wants_gpu(task: Task) -> bool:
+def _wants_gpu(task: NodeTask) -> bool:
     settings = [task.catalog.load(name) for name in task.node.inputs if name.startswith("params:")]
-    devices = {getattr(each, "device", None) for each in settings}
+    devices = {each if isinstance(each, str) else getattr(each, "device", None) for each in settings}
     return "cuda" in devices or (GPU in task.node.tags and "cpu" not in devices)
 
 
@@ -93,7 +93,7 @@ def _remote(gpus: int, name: str) -> Any:
     import ray
 
     # Ray would end a worker after each task with a GPU, and the next would import torch again.
-    remote = ray.remote(num_cpus=1, num_gpus=gpus, max_retries=RETRIES, max_calls=0)(_call)
+    remote = ray.remote(num_cpus=1, num_gpus=gpus, max_retries=cluster.RETRIES, max_calls=0)(_call)
     return remote.options(name=name, scheduling_strategy="SPREAD")
 
 
@@ -117,6 +117,8 @@ def _unpacked(fetch: Callable[[], Any]) -> Any:
         return cloudpickle.loads(fetch())
     except exceptions.RayTaskError as error:
         raise error.cause from (None if isinstance(error.cause, TablekinError) else error)
+    except exceptions.OutOfMemoryError:
+        raise TablekinError(f"Ray stopped a task that used too much memory. {OUT_OF_MEMORY}") from None
     except exceptions.RayError as error:
         reason = type(error).__name__
         raise TablekinError(f"The cluster lost a task for good ({reason}). Run the command again to go on.") from error

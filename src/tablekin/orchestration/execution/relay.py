@@ -16,6 +16,8 @@ Warnings = list[dict[str, Any]]
 
 
 class Reply(NamedTuple):
+    """A function's result, with the warnings that it gave."""
+
     result: Any
     warnings: Warnings
 

@@ -10,17 +10,22 @@ from typing import Any
 
 from kedro.io import DataCatalog
 from kedro.pipeline import Node, Pipeline
-from kedro.runner import AbstractRunner, Task
+from kedro.runner import AbstractRunner
 
 from tablekin import atomic_write
 from tablekin.errors import TablekinError
 from tablekin.orchestration.datasets import plain_errors
-from tablekin.orchestration.execution.executors import Executor, open_executor
-from tablekin.orchestration.execution.node_cache import Stamps
+from tablekin.orchestration.execution.executors import OUT_OF_MEMORY, Executor, open_executor
 from tablekin.orchestration.execution.relay import Reply, received
+from tablekin.orchestration.execution.workers import NodeTask
+from tablekin.orchestration.lineage.graph import Graph
+from tablekin.orchestration.lineage.tracker import Tracker
+from tablekin.orchestration.provided import views_in
 from tablekin.orchestration.resources import Usage, measure
 from tablekin.parameters import RunnerSettings
-from tablekin.pipelines.naming import SPREAD
+from tablekin.pipelines.naming import SHARDED
+
+TRACKER = "lineage"  # the name under which the catalog of a run in a workspace has its `Tracker`
 
 logger = logging.getLogger(__name__)
 # Whoever started the run reports its error; Kedro would report it a second time.
@@ -28,7 +33,7 @@ logging.getLogger("kedro.pipeline.node").addFilter(lambda record: "failed with e
 
 
 class Runner(AbstractRunner):
-    """Takes its settings from the catalog's `params:runner`, and leaves each node's cost in `resources`."""
+    """A Kedro runner that takes its settings from `params:runner`, and leaves each node's cost in `resources`."""
 
     def __init__(self, keep: Iterable[str] = (), is_async: bool = False) -> None:
         """A dataset in memory is freed after its last reader, unless `keep` names it."""
@@ -40,8 +45,7 @@ class Runner(AbstractRunner):
             with plain_errors():
                 return super().run(*args, **kwargs)
         except BrokenExecutor as error:
-            advice = "If memory ran out, lower `runner.workers`. With a workspace, the same command carries on."
-            raise TablekinError(f"A worker process was killed. {advice}") from error
+            raise TablekinError(f"A worker process was killed. {OUT_OF_MEMORY}") from error
 
     @property
     def _logger(self) -> logging.Logger:
@@ -52,15 +56,15 @@ class Runner(AbstractRunner):
 
     def _run(self, pipeline: Pipeline, catalog: Any, hook_manager: Any = None, run_id: str | None = None) -> None:
         settings: RunnerSettings = catalog.load("params:runner")
-        workspace = catalog.load("params:workspace")
+        tracker = catalog.load(TRACKER) if TRACKER in catalog else None
+        graph = Graph(pipeline.nodes, views_in(catalog, pipeline.datasets() | self._keep))
         with ExitStack() as stack:
             stack.callback(atomic_write.remove_abandoned)  # of the workers that the executor kills as it closes
-            executor = stack.enter_context(closing(open_executor(settings)))
-            if SPREAD in pipeline.inputs():
-                catalog[SPREAD].use(executor.spread)
-            stamps = Stamps(workspace / "stamps", catalog) if workspace else None
-            schedule = _Schedule(pipeline, catalog, stamps, settings.skip_unchanged, self._keep)
-            schedule.run(executor, lambda node: Task(node, catalog, self._is_async, hook_manager, run_id))
+            executor = stack.enter_context(closing(open_executor(settings, tracker and tracker.history.workspace)))
+            schedule = _Schedule(graph, catalog, executor, tracker, set(graph.stored(self._keep)))
+            schedule.run(
+                lambda node: NodeTask(node, catalog, self._is_async, hook_manager, run_id), settings.skip_unchanged
+            )
             catalog.save("resources", schedule.usage)
 
 
@@ -68,37 +72,32 @@ class _Schedule:
     """The state of one run."""
 
     def __init__(
-        self, pipeline: Pipeline, catalog: DataCatalog, stamps: Stamps | None, skip_unchanged: bool, keep: set[str]
+        self, graph: Graph, catalog: DataCatalog, executor: Executor, tracker: Tracker | None, keep: set[str]
     ) -> None:
         self.usage: dict[str, Usage] = {}
-        self._catalog = catalog
-        self._stamps = stamps
-        self._skip_unchanged = skip_unchanged
-        self._nodes = {node.name: node for node in pipeline.nodes}
-        self._readers = Counter(name for node in pipeline.nodes for name in node.inputs)
-        self._kept = pipeline.inputs() | keep
-        self._order = TopologicalSorter(
-            {node.name: [parent.name for parent in parents] for node, parents in pipeline.node_dependencies.items()}
-        )
+        self._graph, self._catalog, self._executor, self._tracker, self._keep = graph, catalog, executor, tracker, keep
+        self._readers = Counter(name for names in graph.reads.values() for name in names)
+        self._order = TopologicalSorter(graph.parents)
         self._order.prepare()
 
-    def run(self, executor: Executor, task_for: Callable[[Node], Task]) -> None:
+    def run(self, task_for: Callable[[Node], NodeTask], skip_unchanged: bool) -> None:
         queued: list[tuple[float, str]] = []
-        running: dict[Future[Reply], Node] = {}
+        running: dict[Future[Reply], str] = {}
         while self._order.is_active():
             while ready := sorted(self._order.get_ready(), key=_output_first):
-                for node in map(self._nodes.__getitem__, ready):
-                    if self._skip_unchanged and self._stamps and self._stamps.unchanged(node):
-                        logger.info("Skipping %s: nothing changed", node.name, extra={"stage": None})
-                        self._finish(node, Usage(skipped=True))
-                    elif node.outputs and executor.takes(node, self._catalog):
-                        queued.append((self._work(node), node.name))
-                    else:  # a node without outputs is a check, which must be over before long work starts
-                        self._finish(node, measure(self._started(task_for(node)).execute))
+                for name in ready:
+                    node = self._graph.nodes[name]
+                    if skip_unchanged and self._tracker and self._tracker.is_unchanged(name):
+                        logger.info("Skipping %s: nothing changed", name, extra={"stage": None})
+                        self._finish(name, Usage(skipped=True))
+                    elif self._graph.writes[name] and self._executor.takes(node, self._catalog):
+                        queued.append((self._work(name), name))
+                    else:  # such as a check, which must be over before long work starts
+                        self._finish(name, measure(self._started(task_for(node)).execute))
             queued.sort()
-            while queued and len(running) < executor.workers:
-                node = self._nodes[queued.pop()[1]]
-                running[executor.submit(self._started(task_for(node)))] = node
+            while queued and len(running) < self._executor.workers:
+                name = queued.pop()[1]
+                running[self._executor.submit(self._started(task_for(self._graph.nodes[name])))] = name
             done = wait(running, return_when=FIRST_COMPLETED).done
             for future in sorted(done, key=lambda each: each.exception() is not None):  # a failure loses no other
                 usage, outputs = received(future.result)
@@ -106,30 +105,30 @@ class _Schedule:
                     self._catalog.save(name, value)
                 self._finish(running.pop(future), usage)
 
-    def _started(self, task: Task) -> Task:
+    def _started(self, task: NodeTask) -> NodeTask:
         node = task.node
-        logger.info("Running %s", node.name, extra={"stage": node.namespace if node.outputs else None})
-        if self._stamps:
-            self._stamps.open_checkpoints(node)
+        logger.info("Running %s", node.name, extra={"stage": node.namespace if self._graph.writes[node.name] else None})
+        if self._tracker:
+            task.own_inputs = self._tracker.start(node.name)
+        if SHARDED in node.tags:
+            task.shard_map = self._executor.shard_map
         return task
 
-    def _work(self, node: Node) -> float:
-        return sum(self._catalog.load(name).work for name in node.inputs if name.endswith("__layout"))
+    def _work(self, node: str) -> float:
+        return sum(self._catalog.load(name).work for name in self._graph.reads[node] if name.endswith("__layout"))
 
-    def _finish(self, node: Node, usage: Usage) -> None:
-        self.usage[node.name] = usage
-        for name in node.outputs:
+    def _finish(self, node: str, usage: Usage) -> None:
+        self.usage[node] = usage
+        for name in self._graph.writes[node]:
             if not self._catalog[name]._EPHEMERAL:
                 self._catalog.release(name)  # forgets the latest version, which a worker may just have outdated
-        if self._stamps:
-            if not usage.skipped:
-                self._stamps.record(node)
-            self._stamps.discard_checkpoints(node)
-        self._readers.subtract(node.inputs)
-        for name in node.inputs:
-            if not self._readers[name] and name not in self._kept:
+        if self._tracker:
+            self._tracker.finish(node)
+        self._readers.subtract(self._graph.reads[node])
+        for name in self._graph.reads[node]:
+            if not self._readers[name] and name in self._graph.producer and name not in self._keep:
                 self._catalog.release(name)
-        self._order.done(node.name)
+        self._order.done(node)
 
 
 def _output_first(name: str) -> tuple[bool, str]:

@@ -7,8 +7,7 @@ from tablekin import model_folder, storage
 from tablekin.atomic_write import staged
 from tablekin.errors import TablekinError
 from tablekin.orchestration.jobs.journal import Journal
-from tablekin.orchestration.jobs.sources import DEMO
-from tablekin.origin import Footprint, Origin
+from tablekin.origin import DEMO, Footprint, Origin
 from tablekin.parameters import Parameters
 from tablekin.schema import Schema
 from tablekin.storage.report_files import PAGE_SUFFIXES, check_figures
@@ -18,15 +17,24 @@ from tablekin.tables.keys import Database
 
 
 class Delivery:
-    """A run that carries on from an interrupted one takes what that one wrote for its own."""
+    """The writer of a job's output, report and model. What an interrupted run of the same job wrote is its own."""
 
     def __init__(self, parameters: Parameters, origin: Origin, credentials: Mapping, journal: Journal) -> None:
         self._parameters, self._origin, self._credentials, self._journal = parameters, origin, credentials, journal
 
-    def check_output(self) -> None:
-        self.keep_apart(self._output(), self._origin.tables)
-        if not self.output_is_whole():
-            self._destination().check(self._origin.tables)
+    def check(self, written: Collection[str]) -> None:
+        """Refuses a place that is taken, for a run that writes these datasets."""
+        parameters = self._parameters
+        if "output" in written and parameters.output:
+            self.keep_apart(self._output(), self._origin.tables)
+            if not self.output_is_whole():
+                self._destination().check(self._origin.tables)
+        elif "output" in written and parameters.format:
+            raise TablekinError("`format` needs an `output`: the workspace holds Parquet.")
+        if "report" in written and parameters.report:
+            self._check_report()
+        if parameters.model:
+            self._check_model()
 
     def output_is_whole(self) -> bool:
         return self._journal.written.get("output") == "whole" and self._destination().holds(self._origin.tables)
@@ -41,7 +49,7 @@ class Delivery:
         with self._journal.writing("output"):
             destination.write(tables, schema)
 
-    def check_report(self) -> None:
+    def _check_report(self) -> None:
         page = Path(str(self._parameters.report)).expanduser()
         if page.suffix.lower() not in PAGE_SUFFIXES:
             raise TablekinError(f"The report is a web page, so name it {page.stem or 'report'}.html.")
@@ -62,7 +70,7 @@ class Delivery:
             first.write_text(html, encoding="utf-8")
             second.write_text(figures, encoding="utf-8")
 
-    def check_model(self) -> None:
+    def _check_model(self) -> None:
         folder = str(self._parameters.model)
         self.keep_apart(folder)
         if self._parameters.output:
@@ -71,7 +79,7 @@ class Delivery:
         model_folder.check_writable(Path(folder).expanduser(), self._may_replace("model"), self._origin.tables)
 
     def write_model(self, model: model_folder.Fitted) -> None:
-        self.check_model()
+        self._check_model()
         with self._journal.writing("model"):
             model_folder.write_model(model, Path(str(self._parameters.model)).expanduser(), overwrite=True)
 
@@ -85,9 +93,8 @@ class Delivery:
             keep_apart(target, str(origin.location), "the source", origin.tables)
         if old := parameters.update.model:
             keep_apart(target, old, "the old model", model_folder.CONTENTS)
-        read = {
-            "the holdout": parameters.holdout and with_credentials(parameters.holdout, "holdout", self._credentials)
-        }
+        # A holdout on a server is among the origin's sources, and need not be within reach.
+        read = {"the holdout": parameters.holdout if parameters.holdout and local_path(parameters.holdout) else None}
         read |= {f"the rows given for {table!r}": file for table, file in parameters.sampling.given.items()}
         for what, location in (read | {"the workspace": parameters.workspace}).items():
             if location:

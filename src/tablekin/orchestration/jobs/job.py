@@ -3,90 +3,86 @@
 `kedro run`, the command line and the Python API all go through it.
 """
 
-import hashlib
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+import dataclasses
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 from kedro.io import AbstractDataset, DataCatalog, MemoryDataset
-from kedro.pipeline import Pipeline
+from kedro.pipeline import Node, Pipeline
 
 from tablekin import atomic_write
 from tablekin.errors import TablekinError, unknown_name
 from tablekin.model_folder import Fitted, read_model
+from tablekin.orchestration.configuration import shipped_catalog
 from tablekin.orchestration.datasets import AtomicDataset
-from tablekin.orchestration.execution.runner import Runner
+from tablekin.orchestration.execution.runner import TRACKER, Runner
 from tablekin.orchestration.jobs import workspace
 from tablekin.orchestration.jobs.delivery import Delivery
 from tablekin.orchestration.jobs.journal import Journal
-from tablekin.orchestration.jobs.sources import Inlet
-from tablekin.orchestration.jobs.update import Update, inheriting
+from tablekin.orchestration.jobs.sources import Project, Sources
+from tablekin.orchestration.jobs.update import Update, warn_of_unused, with_models_settings
+from tablekin.orchestration.lineage.fingerprints import digest
+from tablekin.orchestration.lineage.graph import Graph
+from tablekin.orchestration.lineage.guard import Guard, Request
+from tablekin.orchestration.lineage.history import History
+from tablekin.orchestration.lineage.inheritance import Given
+from tablekin.orchestration.lineage.tracker import CHECKPOINTS, PARAMETERS, Tracker
 from tablekin.orchestration.provided import (
-    CheckpointDataset,
     DestinationDataset,
     ProvidedDataset,
     SourceDataset,
-    SpreadDataset,
+    State,
+    ViewDataset,
 )
-from tablekin.origin import Footprint, Origin
-from tablekin.parameters import Parameters
+from tablekin.origin import Origin
+from tablekin.parameters import Parameters, resolve
 from tablekin.pipelines import create_pipelines
-from tablekin.pipelines.naming import (
-    CHECKPOINT,
-    COVERAGE,
-    EARLIER_PLAN,
-    MODEL,
-    SAMPLING_CHECKPOINT,
-    SPREAD,
-    START,
-    TABLE_NAME,
-    TABLE_NAMES,
-    WEIGHTS,
-    dataset_of,
-)
+from tablekin.pipelines.naming import views
 from tablekin.pipelines.updating.pipeline import update_stages
-from tablekin.record import Record
-from tablekin.storage.source_guard import footprint
-from tablekin.storage.urls import public, with_credentials
-from tablekin.tables.slugs import slug
 from tablekin.training.networks.seq2seq.settings import Seq2SeqSettings
+
+MODEL = tuple(field.name for field in dataclasses.fields(Fitted))  # each part of a model is a dataset of that name
 
 
 class Job:
+    """The work that one set of parameters asks for."""
+
     def __init__(
         self,
         parameters: Parameters,
+        project: Project | None = None,
         *,
-        credentials: Mapping | None = None,
         frames: Any = None,
         schema: Any = None,
         given: Mapping[str, Any] | None = None,
         earlier: Fitted | None = None,
-        entry_places: Collection[str] = (),
     ) -> None:
-        """From Python, four arguments stand in for `source`, `schema`, `sampling.given` and `update.model`.
-
-        `entry_places` are the files and databases that the user's own catalog entries read.
-        """
-        if parameters.update.model:
-            earlier = read_model(Path(parameters.update.model).expanduser())
-        parameters = inheriting(parameters, earlier) if earlier else parameters
+        """From Python, four arguments stand in for `source`, `schema`, `sampling.given` and `update.model`."""
+        self.workspace = folder = workspace.locate(parameters.workspace) if parameters.workspace else None
+        self.project = project or Project(shipped_catalog(folder) if folder else {}, Given(parameters.given))
+        self._earlier = read_model(Path(parameters.update.model).expanduser()) if parameters.update.model else earlier
+        self.parameters = with_models_settings(parameters, self._earlier)
         self._given = {**parameters.sampling.given, **(given or {})}
-        self.parameters = parameters
-        self.workspace = workspace.locate(parameters.workspace) if parameters.workspace else None
-        self._credentials = credentials or {}
-        self.inlet = Inlet(parameters, self._credentials, frames, schema)
-        self._entry_places = entry_places
-        self._update = Update(earlier, self.inlet, self.workspace, self._footprints) if earlier else None
+        self._resolved: dict[str, Parameters] = {}
+        self.sources = Sources(self.parameters, self.project, frames, schema)
+        self._update = self._earlier and Update(self._earlier, self.sources, self.history())
+        if self._earlier:
+            warn_of_unused(self.project.given.values)
 
     @cached_property
     def origin(self) -> Origin:
-        """Assign to it to run later stages without the source."""
+        """The tables of the graph, and every source that no write may replace. Assign to it to do without a source."""
+        recorded, is_watched = self.project.recorded, self.sources.is_watched
         if self._update:
-            return self._update.earlier.model.origin.model_copy(update={"location": self.inlet.location})
-        return self.inlet.origin.with_sources(self._footprints())
+            origin = self._update.earlier.model.origin.model_copy(update={"location": self.sources.location})
+        else:
+            origin = self.sources.origin if is_watched or not recorded else recorded
+        return origin.with_sources([*self.sources.footprints(is_watched), *(recorded.sources if recorded else ())])
 
     @cached_property
     def pipelines(self) -> dict[str, Pipeline]:
@@ -94,20 +90,34 @@ class Job:
         stages = create_pipelines(self.origin.tables, entries, parents_first)
         return stages | update_stages(self._update.earlier, entries, parents_first) if self._update else stages
 
-    def provided(self) -> dict[str, AbstractDataset]:
+    def history(self) -> History | None:
+        return History(self.workspace, self.project.catalog) if self.workspace else None
+
+    def provided(self, catalog: DataCatalog) -> dict[str, AbstractDataset]:
         """The datasets that come from the parameters and not from `catalog.yml`."""
-        datasets: dict[str, AbstractDataset] = {name: ProvidedDataset(value) for name, value in self._values().items()}
-        for name in (SAMPLING_CHECKPOINT, *(CHECKPOINT.format(slug(table)) for table in self.origin.tables)):
-            datasets[name] = CheckpointDataset()
-        datasets[SPREAD] = SpreadDataset(map)
-        datasets["given"] = self.inlet.given(self._given)
-        datasets["destination"] = SourceDataset(lambda: self.delivery.pending_destination(), lambda: None)
-        if self.parameters.output:
+        parameters, tables = self.parameters, self.origin.tables
+        datasets: dict[str, AbstractDataset] = {
+            name: ProvidedDataset(attrgetter(key)(parameters)) for name, key in PARAMETERS.items()
+        }
+        resuming = {"skip_unchanged": True} if self._journal.resumes else {}
+        datasets["params:runner"] = ProvidedDataset(parameters.runner.model_copy(update=resuming))
+        datasets[CHECKPOINTS] = ProvidedDataset(None)  # in a workspace, the runner gives each node a folder
+        datasets["given"], datasets["holdout"] = self.sources.given(self._given), self.sources.holdout(tables)
+        datasets["destination"] = SourceDataset(lambda: self.delivery.pending_destination(), lambda: State(""))
+        if parameters.output:
             datasets["output"] = DestinationDataset(self.delivery.write_output, self.delivery.output_is_whole)
-        datasets |= self.inlet.datasets(self.inlet.origin if self._update else self.origin)
+        for name, members in views(tables).items():
+            kind = (members if isinstance(members, str) else members[tables[0]]).rpartition("__")[2]
+            datasets[name] = ViewDataset(
+                catalog, members, self.project.catalog.get(f"{{table}}__{kind}", {}).get("metadata")
+            )
         if self._update:
-            datasets |= self._update.datasets(self.parameters.sampling.device)
-        return datasets
+            return (
+                datasets
+                | self.sources.datasets(self.sources.origin.tables, self._update.earlier.sources)
+                | self._update.datasets()
+            )
+        return datasets | self.sources.datasets(tables, {})
 
     def run(
         self, pipeline: Pipeline, *, inputs: Mapping[str, Any] | None = None, keep: Iterable[str] = ()
@@ -116,38 +126,53 @@ class Job:
 
         `inputs` has values for datasets that earlier stages would have made.
         """
-        catalog = DataCatalog.from_config(workspace.catalog_config(self.workspace) if self.workspace else {})
+        catalog = DataCatalog.from_config(self.project.catalog)
         if not self.workspace:
-            for name in (*pipeline.all_outputs(), "resources"):
+            for name in (*Graph(pipeline.nodes, views(self.origin.tables)).producer, "resources"):
                 catalog[name] = MemoryDataset(copy_mode="assign")
-        datasets = self.provided() | {name: ProvidedDataset(value) for name, value in (inputs or {}).items()}
+        datasets = self.provided(catalog) | {name: ProvidedDataset(value) for name, value in (inputs or {}).items()}
         for name, dataset in datasets.items():
             catalog[name] = dataset
-        with self.running(pipeline, catalog):
-            Runner([*keep, *self._model_names()] if self.parameters.model else keep).run(pipeline, catalog)
+        with self.running(Request(pipeline, pipeline), catalog):
+            Runner([*keep, *MODEL] if self.parameters.model else keep).run(pipeline, catalog)
             self.deliver(pipeline, catalog)
         return catalog
 
     @contextmanager
-    def running(self, pipeline: Pipeline, catalog: DataCatalog) -> Iterator[None]:
-        """Refuses now what would otherwise fail after training, and then has the workspace to itself."""
-        self._check_parameters(pipeline, catalog)
-        self._check_destinations(pipeline)
-        self._check_inputs(pipeline, catalog)
+    def running(self, request: Request, catalog: DataCatalog, others: Iterable[Node] = ()) -> Iterator[None]:
+        """Refuses now what would otherwise fail after training, and then has the workspace to itself.
+
+        `others` are the nodes of the user's own pipelines.
+        """
+        self._check(request.selected, catalog)
         if self.workspace:
             workspace.create(self.workspace)
         with workspace.locked(self.workspace):
             self._remove_drafts()
+            if self.workspace:
+                tracker = self.tracker(catalog, [*others, *request.selected.nodes], request)
+                guard = Guard(tracker, request, self.parameters, MODEL)
+                guard.check()
+                tracker.begin(self._resolve, guard.check_again)
+                catalog[TRACKER] = ProvidedDataset(tracker)
             self._journal.open()
             try:
                 yield
             except BaseException:
                 self._remove_drafts()  # of the workers, which were killed
                 raise
-            for name in pipeline.datasets():
+            for name in tracker.graph.producer.keys() & set(catalog.keys()) if self.workspace else ():
                 if isinstance(dataset := catalog[name], AtomicDataset):
                     dataset.exists()  # fixes the version that it loads, whichever run comes next
             self._journal.close()
+
+    def tracker(self, catalog: DataCatalog, others: Iterable[Node], request: Request | None = None) -> Tracker:
+        """Over the six stages and these further nodes."""
+        nodes = [*(node for stage in self.pipelines.values() for node in stage.nodes), *others]
+        run, pins = ([node.name for node in request.running.nodes], request.invocation.pins) if request else ((), {})
+        graph, history = Graph(nodes, views(self.origin.tables)), self.history()
+        assert history
+        return Tracker(graph, history, catalog, run, self.project.given, pins, self.origin.location)
 
     def deliver(self, pipeline: Pipeline, catalog: DataCatalog) -> None:
         """Copies the model, the report and its figures to where they were asked for."""
@@ -157,91 +182,47 @@ class Job:
             self.delivery.write_report(catalog.load("report"), catalog.load("scores").model_dump_json(indent=1))
 
     def fitted(self, catalog: DataCatalog) -> Fitted:
-        plan, vocabulary, lookup_tables, *networks = map(catalog.load, self._model_names())
-        return Fitted(
-            self.origin, plan, vocabulary, lookup_tables, dict(zip(self.origin.tables, networks, strict=True))
-        )
+        return Fitted(self.origin, **{name: catalog.load(name) for name in MODEL if name != "origin"})
 
-    def _footprints(self) -> Iterator[Footprint]:
-        """Of the real data that this job reads."""
-        tables = self.inlet.origin.tables
-        for role in ("source", "holdout"):
-            if location := getattr(self.parameters, role):
-                yield footprint(with_credentials(location, role, self._credentials), tables, f"the {role}")
-        for location in self._entry_places:
-            with suppress(TablekinError):  # an entry may have a driver that tablekin lacks
-                yield footprint(location, tables, "the source")
+    @cached_property
+    def delivery(self) -> Delivery:
+        return Delivery(self.parameters, self.origin, self.project.credentials, self._journal)
+
+    def _resolve(self, values: Mapping[str, Any]) -> Parameters:
+        """One node's parameters. Most nodes have the same."""
+        if (key := json.dumps(values)) not in self._resolved:
+            devices = {name: value for name, value in self.parameters.given.items() if name.endswith(".device")}
+            resolved = resolve(values, devices, defaults=self.project.given.defaults)
+            self._resolved[key] = with_models_settings(resolved, self._earlier)
+        return self._resolved[key]
 
     def _remove_drafts(self) -> None:
         atomic_write.remove_abandoned()
         if self.workspace:
             workspace.remove_drafts(self.workspace)
 
-    def _model_names(self) -> list[str]:
-        return [*MODEL, *(dataset_of(table, "network") for table in self.origin.tables)]
-
-    def _values(self) -> dict[str, Any]:
-        """What nodes and the runner take as `params:`."""
-        parameters = self.parameters
-        values: dict[str, Any] = {f"params:{name}": value for name, value in parameters if isinstance(value, Record)}
-        for table in self.origin.tables:
-            values |= {TABLE_NAME.format(slug(table)): table, START.format(slug(table)): None}
-        if self._journal.resumes:
-            values["params:runner"] = parameters.runner.model_copy(update={"skip_unchanged": True})
-        return values | {
-            EARLIER_PLAN: None,
-            WEIGHTS: parameters.training.weights,
-            COVERAGE: parameters.training.validation,
-            TABLE_NAMES: list(self.origin.tables),
-            "params:seed": parameters.seed,
-            "params:workspace": self.workspace,
-            "parameters": parameters.model_dump(mode="json", by_alias=True),
-        }
-
-    def _check_parameters(self, pipeline: Pipeline, catalog: DataCatalog) -> None:
-        parameters = self.parameters
-        for table in (*parameters.sampling.rows, *self._given):
+    def _check(self, pipeline: Pipeline, catalog: DataCatalog) -> None:
+        parameters, read, written = self.parameters, pipeline.inputs(), pipeline.all_outputs()
+        for table in (*parameters.sampling.rows, *self._given) if "given" in read else ():
             if table not in self.origin.tables:
                 raise unknown_name("table", table, self.origin.tables)
         sets_seq2seq = parameters.training.seq2seq != Seq2SeqSettings()
-        if sets_seq2seq and not parameters.planning.uses_seq2seq and "plan" in pipeline.all_outputs():
+        if sets_seq2seq and not parameters.planning.uses_seq2seq and "plan" in written:
             raise TablekinError(
                 "`training.seq2seq` is for the seq2seq engine, which no table has. Add --engine seq2seq."
             )
-        for entry in pipeline.inputs().intersection(parameters.entries.values()):
+        for entry in read.intersection(parameters.entries.values()):
             if entry not in catalog:
-                raise unknown_name("catalog entry", entry, [name for name in catalog if ":" not in name])
-
-    def _check_destinations(self, pipeline: Pipeline) -> None:
-        parameters, written = self.parameters, pipeline.all_outputs()
-        if "output" in written and parameters.output:
-            self.delivery.check_output()
-        elif "output" in written and parameters.format:
-            raise TablekinError("`format` needs an `output`: the workspace holds Parquet.")
-        if "report" in written and parameters.report:
-            self.delivery.check_report()
-        if parameters.model:
-            self.delivery.check_model()
-
-    def _check_inputs(self, pipeline: Pipeline, catalog: DataCatalog) -> None:
-        written = pipeline.all_outputs()
+                raise unknown_name("catalog entry", entry, list(self.project.catalog))
+        self.delivery.check(written)
         if "scores" in written:
-            self.inlet.check_holdout()
-        for_model = set(self._model_names()) - written if self.parameters.model else set()
-        for name in sorted(pipeline.inputs() | for_model):
-            if isinstance(catalog.get(name), AtomicDataset) and not catalog.exists(name):
-                raise TablekinError(f"The workspace {self.workspace} has no {name!r}. Run the earlier pipelines first.")
+            self.sources.check_holdout()
 
     @cached_property
     def _journal(self) -> Journal:
-        parameters = self.parameters
-        places = [parameters.source, parameters.output, parameters.report, parameters.model]
-        request = (
-            parameters.model_dump_json(exclude={"runner", "overwrite"}),
-            [each and public(each) for each in places],
-        )
-        return Journal(self.workspace, hashlib.sha256(repr(request).encode()).hexdigest())
-
-    @cached_property
-    def delivery(self) -> Delivery:
-        return Delivery(self.parameters, self.origin, self._credentials, self._journal)
+        request = {
+            name: value
+            for name, value in self.parameters.given.items()
+            if not name.startswith(("runner.", "overwrite"))
+        }
+        return Journal(self.workspace, digest(sorted(request.items())))

@@ -18,6 +18,8 @@ class _Entries(Record):
 
 
 class Journal:
+    """The file `unfinished.json`, by which the same command carries on after an interruption."""
+
     def __init__(self, workspace: Path | None, command: str) -> None:
         """`command` tells one request from another. An unfinished run counts only for the same request."""
         self._path = workspace / "unfinished.json" if workspace else None

@@ -14,6 +14,7 @@ from tablekin.evaluation.report.wording import counted
 from tablekin.ingest import demo
 from tablekin.orchestration.datasets import AtomicDataset
 from tablekin.orchestration.jobs.job import Job
+from tablekin.origin import DEMO
 from tablekin.pipelines.naming import dataset_of
 from tablekin.screen import COLUMNS, ROWS, rows_of
 from tablekin.storage.urls import public
@@ -21,11 +22,7 @@ from tablekin.storage.urls import public
 logger = logging.getLogger(__name__)
 
 MOST_ROWS_FOR_A_LINE = 2
-
-
-def needed(job: Job) -> list[str]:
-    """The datasets that `summarize` reads."""
-    return ["scores", "lookup_tables", *(dataset_of(table, "synthetic") for table in job.origin.tables)]
+NEEDED = ("scores", "lookup_tables", "synthetic")  # the datasets that `summarize` reads
 
 
 def summarize(job: Job, pipeline: Pipeline, catalog: DataCatalog) -> str:
@@ -37,6 +34,8 @@ def summarize(job: Job, pipeline: Pipeline, catalog: DataCatalog) -> str:
     if "scores" in written:
         scores = evaluation.summary(catalog.load("scores")).splitlines()
         lines += [shortened(line, MOST_ROWS_FOR_A_LINE * COLUMNS) for line in scores]
+    if job.origin.location not in (None, DEMO):
+        lines.append(f"Source: {_shown(str(job.origin.location))}")
     if "output" in written:
         lines.append(f"Output: {_place(job.parameters.output, catalog['output'])}")
     if "report" in written:
@@ -45,7 +44,7 @@ def summarize(job: Job, pipeline: Pipeline, catalog: DataCatalog) -> str:
         lines.append(f"Model: {_shown(job.parameters.model)}")
     if job.workspace:
         lines.append(f"Workspace (holds real data): {_shown(str(job.workspace))}")
-    if job.inlet.is_demo and job.origin.location == job.inlet.location:
+    if job.origin.location == DEMO:
         lines.append(demo.CREDIT)
     if "output" in written:
         lines = _rows(job, catalog, ROWS - 1 - sum(map(rows_of, lines))) + lines  # a blank line comes first

@@ -9,20 +9,22 @@ from kedro.pipeline import Pipeline
 from tablekin import ingest
 from tablekin.model_folder import Fitted
 from tablekin.orchestration.jobs import summary
-from tablekin.orchestration.jobs.job import Job
-from tablekin.pipelines.naming import MODEL, dataset_of
+from tablekin.orchestration.jobs.job import MODEL, Job
+from tablekin.pipelines.naming import each, whole
 from tablekin.storage import value_formats
 
 FITTING = ("ingest", "ordering", "tokenization", "training")
 
 
 class Finished(NamedTuple):
+    """A job that has run, with its results in `catalog`."""
+
     job: Job
     pipeline: Pipeline
     catalog: DataCatalog
 
     def per_table(self, kind: str) -> dict[str, Any]:
-        return {table: self.catalog.load(name) for table, name in _names(self.job, kind).items()}
+        return {table: self.catalog.load(name) for table, name in each(self.job.origin.tables, kind).items()}
 
     def summary(self) -> str:
         return summary.summarize(*self)
@@ -45,7 +47,7 @@ def inspect(job: Job) -> str:
 
 def encode(job: Job) -> Finished:
     """Every stage before training."""
-    return _run(job, FITTING[:-1], keep=[*_names(job, "layout").values(), *_names(job, "examples").values()])
+    return _run(job, FITTING[:-1], keep=[whole("layout"), whole("examples")])
 
 
 def fit(job: Job) -> tuple[Fitted, Finished]:
@@ -56,7 +58,6 @@ def fit(job: Job) -> tuple[Fitted, Finished]:
 def sample(job: Job, model: Fitted) -> Finished:
     job.origin = model.origin
     inputs = {name: getattr(model, name) for name in MODEL}
-    inputs |= {name: model.networks[table] for table, name in _names(job, "network").items()}
     return _run(job, ["sampling"], inputs=inputs, without="" if job.parameters.output else "export")
 
 
@@ -64,13 +65,12 @@ def evaluate(job: Job, synthetic: Any, holdout: Any = None) -> Finished:
     """Scores any tool's output. Nothing is known of the rows that it was not trained on, save for `holdout`."""
     ingested = read(job)
     real, schema = ingested.per_table("typed"), ingested.catalog.load("schema")
-    raw, reading = job.inlet.read_other(synthetic, "synthetic"), job.parameters.read
+    raw, reading = job.sources.read_other(synthetic, "synthetic"), job.parameters.read
     typed = {name: value_formats.parse_like(name, table, real[name].schema, reading) for name, table in raw.items()}
-    inputs: dict[str, Any] = {"schema": schema, "held_out": {}} | dict.fromkeys(_names(job, "metrics").values())
-    inputs |= {name: real[table] for table, name in _names(job, "typed").items()}
-    inputs |= {name: typed.get(table) for table, name in _names(job, "synthetic").items()}  # a missing one is a fault
+    inputs: dict[str, Any] = {"origin": job.origin, "schema": schema, whole("typed"): real, "synthetic": typed}
+    inputs |= {"plan": None, "held_out": {}, "metrics": {}}
     if holdout is not None:
-        inputs["holdout"] = job.inlet.read_other(holdout, "holdout")
+        inputs["holdout"] = job.sources.read_other(holdout, "holdout")
     return _run(job, ["evaluation"], inputs=inputs, without="" if job.parameters.report else "render_report")
 
 
@@ -85,8 +85,4 @@ def _run(
     """`without` names the function of a node to leave out."""
     nodes = (node for stage in stages for node in job.pipelines[stage].nodes)
     pipeline = Pipeline(node for node in nodes if node.func.__name__ != without)
-    return Finished(job, pipeline, job.run(pipeline, inputs=inputs, keep=[*keep, *summary.needed(job)]))
-
-
-def _names(job: Job, kind: str) -> dict[str, str]:
-    return {table: dataset_of(table, kind) for table in job.origin.tables}
+    return Finished(job, pipeline, job.run(pipeline, inputs=inputs, keep=[*keep, *summary.NEEDED]))

@@ -6,21 +6,17 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
-
-import yaml
 
 from tablekin import atomic_write
 from tablekin.errors import TablekinError
-from tablekin.orchestration.datasets import DIGEST, is_as_saved
+from tablekin.orchestration.configuration import shipped_catalog
+from tablekin.orchestration.datasets import DIGEST, bytes_at, is_as_saved
+from tablekin.orchestration.lineage.history import History
 
 logger = logging.getLogger(__name__)
 
 LOCK = ".lock"
-PLACEHOLDER = "${workspace:}"
 _VERSION = re.compile(r"\d{4}-\d\d-\d\dT\d\d\.\d\d\.\d\d\.\d{3}Z")
-_PACKAGE = Path(__file__).parents[2]
-BUNDLED_CONF = _PACKAGE / "conf"  # in a wheel; a checkout has it at the top
 
 
 def locate(workspace: str) -> Path:
@@ -28,17 +24,6 @@ def locate(workspace: str) -> Path:
     if any(mark in str(path) for mark in ("{", "}", "::", "?", "#")):
         raise TablekinError(f"Kedro cannot use {path} as a workspace. Choose a path without {{ }} :: ? or #.")
     return path
-
-
-def catalog_config(workspace: Path) -> dict[str, dict[str, Any]]:
-    """The project's own catalog entries, for runs outside a Kedro session."""
-    conf = BUNDLED_CONF if BUNDLED_CONF.is_dir() else _PACKAGE.parents[1] / "conf"
-    entries = yaml.safe_load((conf / "base" / "catalog.yml").read_text(encoding="utf-8"))
-    return {
-        name: entry | {"filepath": entry["filepath"].replace(PLACEHOLDER, workspace.as_posix())}
-        for name, entry in entries.items()
-        if not name.startswith("_")
-    }
 
 
 def create(workspace: Path) -> None:
@@ -73,31 +58,50 @@ def remove_drafts(workspace: Path) -> None:
     """Removes what killed runs left half written."""
     for folder in (workspace, *workspace.glob("checkpoints/*")):
         atomic_write.remove_abandoned(folder)
-    for dataset in _datasets(workspace):
-        for version in _versions(dataset):
+    history = History(workspace, shipped_catalog(workspace))
+    for name in _datasets(history):
+        dataset = Path(str(history.folder(name)))
+        for version in filter(_is_version, dataset.glob("*")):
             atomic_write.remove_abandoned(version)
             if not (version / dataset.name).exists():
                 _clear(version, dataset.name)
 
 
-def prune(workspace: Path, keep: int) -> tuple[int, int]:
-    """Keeps the newest versions of each dataset. Says how many others it removed, and their bytes."""
+def require(workspace: Path) -> None:
     if not (workspace / LOCK).exists():
         raise TablekinError(f"{workspace} is not a tablekin workspace.")
+
+
+def prune(workspace: Path, keep: int) -> tuple[int, int]:
+    """Keeps each dataset's newest versions, and what they were made from. Says how many it removed, and their bytes."""
+    require(workspace)
     with locked(workspace):
         remove_drafts(workspace)
-        count = size = 0
-        for dataset in _datasets(workspace):
-            saved = [path for version in _versions(dataset) if (path := version / dataset.name).exists()]
-            for path in saved[:-keep]:
-                if path.is_dir() and not is_as_saved(path):
-                    logger.warning("%s is kept, as files in it were added or changed. Remove it yourself.", path)
-                    continue
-                count += 1
-                size += sum(file.stat().st_size for file in (path, *path.rglob("*")) if file.is_file())
-                path.rename(path.with_name(f".{path.name}"))  # so that no half of a version is ever seen
-                _clear(path.parent, path.name)
-    return count, size
+        history = History(workspace, shipped_catalog(workspace))
+        saved = [(name, version) for name in _datasets(history) for version in history.versions(name)]
+        kept, sizes = _kept(history, keep), []
+        for path in (history.path(*pair) for pair in saved if pair not in kept):
+            if not _is_version(path.parent):
+                continue
+            if path.is_dir() and not is_as_saved(path):
+                logger.warning("%s is kept, as files in it were added or changed. Remove it yourself.", path)
+                continue
+            sizes.append(bytes_at(path))
+            path.rename(path.with_name(f".{path.name}"))  # so that no half of a version is ever seen
+            _clear(path.parent, path.name)
+        history.forget({version for _, version in kept})
+    return len(sizes), sum(sizes)
+
+
+def _kept(history: History, keep: int) -> set[tuple[str, str]]:
+    """A version without a record may be made from the version that any earlier dataset had at its time."""
+    kept: set[tuple[str, str]] = set()
+    unrecorded: set[str] = set()
+    for names in reversed(list(history.datasets())):  # the catalog lists them in the order in which they are made
+        kept |= history.behind((name, version) for name in names for version in history.versions(name)[:keep])
+        kept.update(pair for time in unrecorded for pair in history.stored(history.as_of(names, time)))
+        unrecorded.update(version for name, version in kept if name in names and version not in history.runs)
+    return kept
 
 
 def _clear(version: Path, name: str) -> None:
@@ -110,15 +114,10 @@ def _clear(version: Path, name: str) -> None:
         version.rmdir()
 
 
-def _datasets(workspace: Path) -> list[Path]:
-    """The folders of the project's own datasets. Whatever else the workspace holds is the user's."""
-    patterns = (Path(entry["filepath"]).relative_to(workspace) for entry in catalog_config(workspace).values())
-    return [folder for pattern in patterns for folder in workspace.glob(str(pattern).replace("{table}", "*"))]
+def _datasets(history: History) -> list[str]:
+    """The project's own. Whatever else the workspace holds is the user's."""
+    return [name for names in history.datasets() for name in names]
 
 
-def _versions(dataset: Path) -> list[Path]:
-    return sorted(path for path in dataset.glob("*") if _VERSION.fullmatch(path.name) and _is_folder(path))
-
-
-def _is_folder(path: Path) -> bool:
-    return path.is_dir() and not path.is_symlink()
+def _is_version(path: Path) -> bool:
+    return bool(_VERSION.fullmatch(path.name)) and path.is_dir() and not path.is_symlink()

@@ -1,14 +1,16 @@
-from typing import Any
+"""The nodes of the evaluation stage."""
 
 from tablekin import evaluation, ingest
 from tablekin.evaluation import Scores
 from tablekin.evaluation.settings import EvaluationSettings
 from tablekin.ingest.settings import IngestSettings
-from tablekin.pipelines.grouping import by_table
+from tablekin.origin import Origin
+from tablekin.planning import Plan
 from tablekin.sampling.settings import SamplingSettings
 from tablekin.schema import Schema
 from tablekin.storage.read_settings import ReadSettings
 from tablekin.tables.keys import Database
+from tablekin.training import TrainingMetrics
 
 
 def check_target(schema: Schema, settings: EvaluationSettings) -> None:
@@ -17,26 +19,39 @@ def check_target(schema: Schema, settings: EvaluationSettings) -> None:
 
 
 def score(
+    origin: Origin,
     schema: Schema,
+    real: Database,
+    synthetic: Database,
     holdout: Database,
     held_out: Database,
+    plan: Plan | None,
+    metrics: dict[str, TrainingMetrics],
     settings: EvaluationSettings,
     selecting: IngestSettings,
     reading: ReadSettings,
     sampling: SamplingSettings,
     seed: int,
-    names: list[str],
-    *per_table: Any,
 ) -> Scores:
-    """Compares the synthetic tables with the real ones, and with real rows that training never saw."""
-    real, synthetic, metrics = by_table(names, *per_table)
-    synthetic = {name: table for name, table in synthetic.items() if table is not None}
-    metrics = {name: each for name, each in metrics.items() if each is not None}  # another tool's output has none
+    """Compares the synthetic tables with the real ones, and with real rows that training never saw.
+
+    Another tool's output has no plan, no metrics and no held-out rows.
+    """
     masks = {name: table["held_out"].to_numpy() for name, table in held_out.items()}
     unseen = ingest.select_holdout(holdout, real, schema, selecting, reading) if holdout else None
-    if sampling.where or sampling.given or sampling.weights:
-        settings = settings.model_copy(update={"steered": True})
-    return evaluation.score(real, synthetic, schema, settings, seed, unseen, masks or None, metrics)
+    settings = settings.model_copy(
+        update={
+            "steered": settings.steered or bool(sampling.where or sampling.given or sampling.weights),
+            # The report calls rare what the model protected.
+            "min_subjects": settings.min_subjects or (_protected(plan) if plan else EvaluationSettings().min_subjects),
+        }
+    )
+    scores = evaluation.score(real, synthetic, schema, settings, seed, unseen, masks or None, metrics)
+    return scores.model_copy(update={"source": origin.name})
+
+
+def _protected(plan: Plan) -> int:
+    return max((part.min_subjects for part in plan.parts.values() if not part.copied), default=1)
 
 
 def render_report(scores: Scores) -> str:

@@ -1,22 +1,23 @@
-from collections.abc import Sequence
+"""Evaluation: scores the synthetic tables, and writes the report."""
 
 from kedro.pipeline import Pipeline
 
 from tablekin.pipelines.evaluation.nodes import check_target, render_report, score
-from tablekin.pipelines.naming import TABLE_NAMES, database_node, each
+from tablekin.pipelines.naming import whole
+from tablekin.pipelines.wiring import database_node
 
 STAGE = "evaluation"
 
 
-def create_pipeline(tables: Sequence[str]) -> Pipeline:
-    unseen = ["holdout", "held_out"]
-    per_table = [*each(tables, "typed"), *each(tables, "synthetic"), *each(tables, "metrics")]
-    settings = ["params:evaluation", "params:ingest", "params:read", "params:sampling", "params:seed"]
-    inputs = ["schema", *unseen, *settings, TABLE_NAMES, *per_table]
+def create_pipeline() -> Pipeline:
+    shared = {"schema": "schema", "settings": "params:evaluation"}
+    data = {name: name for name in ("origin", "plan", "synthetic", "holdout", "held_out", "metrics")}
+    settings = {"selecting": "params:ingest", "reading": "params:read", "sampling": "params:sampling"}
+    inputs = shared | data | settings | {"real": whole("typed"), "seed": "params:seed"}
     return Pipeline(
         [
-            database_node(STAGE, check_target, ["schema", "params:evaluation"], None),
+            database_node(STAGE, check_target, shared, None),
             database_node(STAGE, score, inputs, "scores"),
-            database_node(STAGE, render_report, ["scores"], "report"),
+            database_node(STAGE, render_report, {"scores": "scores"}, "report"),
         ]
     )

@@ -1,22 +1,24 @@
+"""Ingest: reads each table, and then finds the schema of them all."""
+
 from collections.abc import Mapping, Sequence
 
 from kedro.pipeline import Node, Pipeline
 
-from tablekin.pipelines.ingest.nodes import detect, read
-from tablekin.pipelines.naming import TABLE_NAME, database_node, each, table_node
+from tablekin.pipelines.ingest.nodes import detect, read, read_entry
+from tablekin.pipelines.naming import each, whole
+from tablekin.pipelines.wiring import database_node, table_node
 
 STAGE = "ingest"
+INPUTS = {"declared": "declarations", "settings": "params:ingest", "reading": "params:read"}
+OUTPUTS = ["origin", "schema", "profile", whole("typed")]
 
 
 def create_pipeline(tables: Sequence[str], entries: Mapping[str, str]) -> Pipeline:
-    reads = [read_node(table, entries.get(table, "{}__source")) for table in tables]
-    inputs = ["declarations", "params:ingest", "params:read", *each(tables, "raw")]
-    return Pipeline([*reads, database_node(STAGE, detect, inputs, outputs(tables))])
+    reads = [read_node(table, entries.get(table)) for table in tables]
+    return Pipeline([*reads, database_node(STAGE, detect, {**INPUTS, "raw": each(tables, "raw")}, OUTPUTS)])
 
 
-def read_node(table: str, source: str) -> Node:
-    return table_node(STAGE, read, table, [TABLE_NAME, source, "params:read"], "{}__raw")
-
-
-def outputs(tables: Sequence[str]) -> list[str]:
-    return ["origin", "schema", "profile", *each(tables, "typed")]
+def read_node(table: str, entry: str | None) -> Node:
+    if not entry:
+        return table_node(STAGE, read, table, {"source": "source"}, "{}__raw")
+    return table_node(STAGE, read_entry, table, {"rows": entry, "settings": "params:read"}, "{}__raw", verb="read")

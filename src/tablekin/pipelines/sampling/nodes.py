@@ -1,10 +1,11 @@
-from collections.abc import Callable
+"""The nodes of the sampling stage."""
+
 from pathlib import Path
 
 import pyarrow as pa
 
 from tablekin import sampling
-from tablekin.pipelines.grouping import by_table
+from tablekin.pipelines.shards import shard_map
 from tablekin.planning import Plan
 from tablekin.sampling import Request, Vocabulary
 from tablekin.sampling.conditional.given import read_given
@@ -45,16 +46,13 @@ def sample(
     reading: ReadSettings,
     seed: int,
     checkpoint: Path | None,
-    spread: Callable,
-    names: list[str],
-    *trained: TrainedNetwork,
-) -> list[pa.Table]:
+    networks: dict[str, TrainedNetwork],
+) -> Database:
     """Draws the whole database, parents first."""
-    [networks], rows = by_table(names, *trained), read_given(given, plan, vocabulary, lookup_tables, reading)
-    sampled = sampling.sample(
-        Request(plan, vocabulary, lookup_tables, settings, seed, rows), networks, checkpoint, spread
-    )
-    return [sampled[name] for name in names]
+    rows = read_given(given, plan, vocabulary, lookup_tables, reading)
+    request = Request(plan, vocabulary, lookup_tables, settings, seed, rows)
+    sampled = sampling.sample(request, networks, checkpoint, shard_map.get())
+    return {name: sampled[name] for name in networks}
 
 
 def restore(
@@ -64,7 +62,6 @@ def restore(
     return sampling.restore(name, sampled, plan, vocabulary, lookup_tables, seed)
 
 
-def export(plan: Plan, names: list[str], *synthetic: pa.Table) -> tuple[Database, Schema]:
-    """The database as one piece, which the `output` dataset writes whole or not at all."""
-    [tables] = by_table(names, *synthetic)
-    return tables, plan.database_schema.constraints()
+def export(plan: Plan, tables: Database) -> tuple[tuple[Database, Schema], Database]:
+    """Gives the database to `output`, which writes it whole or not at all. The view `synthetic` has nothing to save."""
+    return (tables, plan.database_schema.constraints()), {}

@@ -1,32 +1,27 @@
+"""Sampling: draws the database, gives each table the source's form, and exports them."""
+
 from collections.abc import Sequence
 
 from kedro.pipeline import Pipeline
 
-from tablekin.pipelines.naming import (
-    GPU,
-    MODEL,
-    SAMPLING_CHECKPOINT,
-    SPREAD,
-    TABLE_NAME,
-    TABLE_NAMES,
-    database_node,
-    each,
-    table_node,
-)
+from tablekin.pipelines.naming import GPU, SHARDED, each, whole
 from tablekin.pipelines.sampling.nodes import check_request, export, restore, sample
+from tablekin.pipelines.wiring import database_node, table_node
 
 STAGE = "sampling"
 
 
 def create_pipeline(tables: Sequence[str]) -> Pipeline:
-    request = [*MODEL, "given", "params:sampling", "params:read", "params:seed"]
-    sample_inputs = [*request, SAMPLING_CHECKPOINT, SPREAD, TABLE_NAMES, *each(tables, "network")]
-    restore_inputs = [TABLE_NAME, "{}__sampled", *MODEL, "params:seed"]
+    shared = {"plan": "plan", "vocabulary": "vocabulary", "lookup_tables": "lookup_tables", "seed": "params:seed"}
+    request = shared | {"given": "given", "settings": "params:sampling", "reading": "params:read"}
+    drawing = request | {"networks": "networks", "checkpoint": "checkpoints"}
     return Pipeline(
         [
-            database_node(STAGE, check_request, [*request, "destination"], None),
-            database_node(STAGE, sample, sample_inputs, each(tables, "sampled"), [GPU]),
-            *(table_node(STAGE, restore, table, restore_inputs, "{}__synthetic") for table in tables),
-            database_node(STAGE, export, ["plan", TABLE_NAMES, *each(tables, "synthetic")], "output"),
+            database_node(STAGE, check_request, request | {"destination": "destination"}, None),
+            database_node(STAGE, sample, drawing, whole("sampled"), [GPU, SHARDED]),
+            *(table_node(STAGE, restore, name, shared | {"sampled": "sampled@{}"}, "{}__synthetic") for name in tables),
+            database_node(
+                STAGE, export, {"plan": "plan", "tables": each(tables, "synthetic")}, ["output", "synthetic"]
+            ),
         ]
     )

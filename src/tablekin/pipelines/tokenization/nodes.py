@@ -1,21 +1,22 @@
-from typing import Any
+"""The nodes of the tokenization stage."""
 
 import pyarrow as pa
 
 from tablekin import tokenization
-from tablekin.pipelines.grouping import by_table
 from tablekin.planning import Plan
 from tablekin.planning.validation.coverage import Coverage
 from tablekin.planning.weighting.settings import Weighting
-from tablekin.tokenization import Parts, TableCodecs
+from tablekin.tables.keys import Database
+from tablekin.tokenization import Parts, TableCodecs, TableLayout
 
 
-def arrange(plan: Plan, coverage: dict[str, Coverage], seed: int, names: list[str], *typed: pa.Table) -> list[Any]:
+def arrange(
+    plan: Plan, tables: Database, coverage: dict[str, Coverage], seed: int
+) -> tuple[Database, Database, dict[str, Parts]]:
     """Puts rows in family order, and sets aside the lookup tables and the rows that training must not learn."""
-    [tables] = by_table(names, *typed)
     arranged = tokenization.arrange(plan, tables, seed, coverage)
     held_out = {name: pa.table({"held_out": tokenization.held_out_rows(parts)}) for name, parts in arranged.items()}
-    return [tokenization.copied_tables(plan, tables), held_out, *(arranged[name] for name in names)]
+    return tokenization.copied_tables(plan, tables), held_out, arranged
 
 
 def fit_codecs(name: str, plan: Plan, arranged: Parts) -> TableCodecs:
@@ -29,10 +30,13 @@ def encode(name: str, plan: Plan, codecs: TableCodecs, arranged: Parts) -> Parts
 
 
 def join_context(
-    plan: Plan, weights: dict[str, Weighting], coverage: dict[str, Coverage], names: list[str], *per_table: Any
-) -> list[Any]:
+    plan: Plan,
+    vocabulary: dict[str, TableCodecs],
+    tokens: dict[str, Parts],
+    weights: dict[str, Weighting],
+    coverage: dict[str, Coverage],
+) -> tuple[dict[str, TableCodecs], dict[str, TableLayout], dict[str, Parts]]:
     """Puts beside each row the codes of the rows that it depends on."""
-    vocabulary, tokens = by_table(names, *per_table)
     joined = tokenization.join_context(plan, vocabulary, tokens, weights, coverage)
-    layouts, examples = zip(*(joined[name] for name in names), strict=True)
-    return [vocabulary, *layouts, *examples]
+    layouts = {name: layout for name, (layout, _) in joined.items()}
+    return vocabulary, layouts, {name: examples for name, (_, examples) in joined.items()}

@@ -1,34 +1,49 @@
+"""The nodes of the training stage."""
+
 from graphlib import TopologicalSorter
 from pathlib import Path
-from typing import Any
 
 from tablekin import training
-from tablekin.pipelines.grouping import by_table
 from tablekin.tokenization import Parts, TableLayout
 from tablekin.training import TrainedNetwork, TrainingMetrics
 from tablekin.training.settings import TrainingSettings
 
+Networks = dict[str, TrainedNetwork]
+Metrics = dict[str, TrainingMetrics]
+
 
 def train(
-    settings: TrainingSettings,
-    seed: int,
+    name: str,
     layout: TableLayout,
     examples: Parts,
-    start: TrainedNetwork | None,
+    settings: TrainingSettings,
+    seed: int,
     checkpoint: Path | None,
+    start: TrainedNetwork | None = None,
 ) -> tuple[TrainedNetwork, TrainingMetrics]:
     """Trains one table's network on real context, so no table waits for another."""
     return training.train(layout, examples, settings, seed, start, checkpoint)
 
 
-def train_parents_first(settings: TrainingSettings, seed: int, names: list[str], *per_table: Any) -> list[Any]:
+def collect(networks: Networks, metrics: Metrics) -> tuple[Networks, Metrics]:
+    """Leads all tables' results into the views that later stages read. They are stored already, so it saves none."""
+    return {}, {}
+
+
+def train_parents_first(
+    layouts: dict[str, TableLayout],
+    examples: dict[str, Parts],
+    settings: TrainingSettings,
+    seed: int,
+    checkpoint: Path | None,
+    starts: Networks | None = None,
+) -> tuple[Networks, Metrics]:
     """Trains the tables one after another, so that each can reuse its parent's network."""
-    layouts, examples, starts, checkpoints = by_table(names, *per_table)
-    earlier: dict[str, tuple[TableLayout, TrainedNetwork]] = {}
-    metrics = {}
+    networks: Networks = {}
+    metrics: Metrics = {}
     for name in TopologicalSorter({name: layout.owners for name, layout in layouts.items()}).static_order():
-        network, metrics[name] = training.train(
-            layouts[name], examples[name], settings, seed, starts[name], checkpoints[name], earlier=earlier
+        earlier = {table: (layouts[table], network) for table, network in networks.items()}
+        networks[name], metrics[name] = training.train(
+            layouts[name], examples[name], settings, seed, starts[name] if starts else None, checkpoint, earlier=earlier
         )
-        earlier[name] = layouts[name], network
-    return [*(earlier[name][1] for name in names), *(metrics[name] for name in names)]
+    return networks, metrics

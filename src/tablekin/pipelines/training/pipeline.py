@@ -1,20 +1,25 @@
+"""Training: a network for each table."""
+
 from collections.abc import Sequence
 
 from kedro.pipeline import Pipeline
 
-from tablekin.pipelines.naming import CHECKPOINT, GPU, START, TABLE_NAMES, database_node, each, table_node
-from tablekin.pipelines.training.nodes import train, train_parents_first
+from tablekin.pipelines.naming import GPU, each, whole
+from tablekin.pipelines.training.nodes import collect, train, train_parents_first
+from tablekin.pipelines.wiring import Inputs, database_node, table_node, table_tag
 
 STAGE = "training"
+OUTPUTS = ["networks", "metrics"]
 
 
-def create_pipeline(tables: Sequence[str], parents_first: bool = False, start: str = START) -> Pipeline:
-    """A node for each table. Keys never shape the graph, so children can wait for parents only within one node."""
-    shared, own = ["params:training", "params:seed"], ["{}__layout", "{}__examples", start, CHECKPOINT]
+def create_pipeline(tables: Sequence[str], parents_first: bool = False, updating: bool = False) -> Pipeline:
+    """Keys never shape the graph, so children can wait for their parents only within one node."""
+    shared = {"settings": "params:training", "seed": "params:seed", "checkpoint": "checkpoints"}
     if parents_first:
-        inputs = [*shared, TABLE_NAMES, *(name.format(table) for name in own for table in tables)]
-        outputs = [*each(tables, "network"), *each(tables, "metrics")]
-        tags = [GPU, *(f"table.{table}" for table in tables)]
-        return Pipeline([database_node(STAGE, train_parents_first, inputs, outputs, tags)])
-    inputs = [*shared, *own]
-    return Pipeline(table_node(STAGE, train, table, inputs, ["{}__network", "{}__metrics"], [GPU]) for table in tables)
+        starts = {"starts": each(tables, "start")} if updating else {}
+        inputs: Inputs = {**shared, "layouts": whole("layout"), "examples": whole("examples"), **starts}
+        return Pipeline([database_node(STAGE, train_parents_first, inputs, OUTPUTS, [GPU, *map(table_tag, tables)])])
+    own = shared | {"layout": "layout@{}", "examples": "examples@{}"} | ({"start": "{}__start"} if updating else {})
+    trained = {"networks": each(tables, "network"), "metrics": each(tables, "metrics")}
+    nodes = [table_node(STAGE, train, table, own, ["{}__network", "{}__metrics"], [GPU]) for table in tables]
+    return Pipeline([*nodes, database_node(STAGE, collect, trained, OUTPUTS)])

@@ -1,13 +1,12 @@
-from typing import Any
-
-import pyarrow as pa
+"""The nodes of an update."""
 
 from tablekin import ingest, sampling
 from tablekin.ingest.profile import TableProfile
 from tablekin.ingest.settings import IngestSettings
-from tablekin.origin import Declarations
+from tablekin.origin import Declarations, Origin
 from tablekin.planning import Plan
 from tablekin.sampling.settings import SamplingSettings
+from tablekin.schema import Schema
 from tablekin.seeds import derive_seed
 from tablekin.storage.read_settings import ReadSettings
 from tablekin.tables.keys import Database
@@ -19,9 +18,10 @@ from tablekin.updating.joining import joined
 from tablekin.updating.new_rows import in_common_types, read_new_rows, updated_schema
 
 
-def draw_replay(earlier: Earlier, settings: SamplingSettings, seed: int) -> Database:
+def draw_replay(earlier: Earlier, device: str, seed: int) -> Database:
     """A database like the one that the model learned, for want of the real one."""
     model, seed = earlier.model, derive_seed(seed, "replay")
+    settings = SamplingSettings.model_validate({"device": device})
     plan, vocabulary, copied = model.plan, model.vocabulary, model.lookup_tables
     sampled = sampling.sample(sampling.Request(plan, vocabulary, copied, settings, seed), model.networks)
     return {name: sampling.restore(name, sampled[name], plan, vocabulary, copied, seed) for name in model.origin.tables}
@@ -34,12 +34,13 @@ def join(
     settings: IngestSettings,
     reading: ReadSettings,
     seed: int,
-    *raw: pa.Table,
-) -> list[Any]:
+    raw: Database,
+) -> tuple[Origin, Schema, ingest.Profile, Database]:
     """Makes one database of the old rows and the new ones."""
     origin = earlier.model.origin.model_copy(update={"location": declared.origin.location})
+    origin = origin.with_sources(declared.origin.sources)
     schema = updated_schema(earlier.schema, declared.by_user, settings, replay)
-    new = read_new_rows(dict(zip(earlier.sources, raw, strict=True)), replay, schema, settings, reading)
+    new = read_new_rows(raw, replay, schema, settings, reading)
     old = {}
     for name, about in schema.tables.items():
         old[name], new[name] = in_common_types(name, replay[name], new[name], about)
@@ -49,7 +50,7 @@ def join(
         old, new, schema, declared.by_source, is_real=earlier.is_real, drop_invalid=settings.drop_invalid_rows
     )
     profile = ingest.Profile(tables={name: TableProfile(rows=len(table)) for name, table in tables.items()})
-    return [origin, schema, profile, *(tables[name] for name in origin.tables)]
+    return origin, schema, profile, tables
 
 
 def carry_over(name: str, earlier: Earlier, plan: Plan, vocabulary: dict[str, TableCodecs]) -> TrainedNetwork:

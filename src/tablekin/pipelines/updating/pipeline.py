@@ -1,38 +1,37 @@
-"""The two stages that differ in an update: ingest joins new rows to old ones, and training starts from old weights."""
+"""The stages that differ in an update: ingest joins new rows to old ones, and the others start from the old model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from kedro.pipeline import Pipeline
 
 from tablekin.pipelines.ingest import pipeline as ingest
-from tablekin.pipelines.naming import GPU, TABLE_NAME, database_node, dataset_of, each, table_node
+from tablekin.pipelines.naming import GPU, each
+from tablekin.pipelines.ordering import pipeline as ordering
 from tablekin.pipelines.training import pipeline as training
 from tablekin.pipelines.updating.nodes import carry_over, draw_replay, join
-from tablekin.tables.slugs import slug
+from tablekin.pipelines.wiring import Inputs, database_node, table_node
 from tablekin.updating.earlier import Earlier
-
-EARLIER, REPLAY, REPLAY_SETTINGS = "earlier_model", "replay", "params:replay"
 
 
 def update_stages(earlier: Earlier, entries: Mapping[str, str], parents_first: bool) -> dict[str, Pipeline]:
-    tables = [slug(table) for table in earlier.model.origin.tables]
-    return {"ingest": _ingest(tables, earlier, entries), "training": _training(tables, parents_first)}
-
-
-def _ingest(tables: Sequence[str], earlier: Earlier, entries: Mapping[str, str]) -> Pipeline:
-    sources = {
-        slug(ours): entries.get(theirs, dataset_of(theirs, "source")) for ours, theirs in earlier.sources.items()
+    tables, inputs = (
+        earlier.model.origin.tables,
+        {"earlier": "earlier_model", "plan": "plan", "vocabulary": "vocabulary"},
+    )
+    carrying = Pipeline(table_node(training.STAGE, carry_over, table, inputs, "{}__start") for table in tables)
+    return {
+        "ingest": _ingest(earlier, entries),
+        "ordering": ordering.create_pipeline(tables, updating=True),
+        "training": carrying + training.create_pipeline(tables, parents_first, updating=True),
     }
-    settings = ["params:ingest", "params:read", "params:seed"]
-    inputs = [EARLIER, REPLAY, "declarations", *settings, *each(list(sources), "raw")]
-    nodes = [ingest.read_node(table, source) for table, source in sources.items()]
-    nodes.append(database_node(ingest.STAGE, join, inputs, ingest.outputs(tables)))
+
+
+def _ingest(earlier: Earlier, entries: Mapping[str, str]) -> Pipeline:
+    shared = {"earlier": "earlier_model", "seed": "params:seed"}
+    inputs: Inputs = {**ingest.INPUTS, **shared, "replay": "replay", "raw": each(list(earlier.sources), "raw")}
+    nodes = [ingest.read_node(ours, entries.get(theirs)) for ours, theirs in earlier.sources.items()]
+    nodes.append(database_node(ingest.STAGE, join, inputs, ingest.OUTPUTS))
     if not earlier.is_real:
-        nodes.append(database_node(ingest.STAGE, draw_replay, [EARLIER, REPLAY_SETTINGS, "params:seed"], REPLAY, [GPU]))
+        drawing = shared | {"device": "params:sampling.device"}
+        nodes.append(database_node(ingest.STAGE, draw_replay, drawing, "replay", [GPU]))
     return Pipeline(nodes)
-
-
-def _training(tables: Sequence[str], parents_first: bool) -> Pipeline:
-    inputs, start = [TABLE_NAME, EARLIER, "plan", "vocabulary"], "{}__start"
-    carrying = [table_node(training.STAGE, carry_over, table, inputs, start) for table in tables]
-    return Pipeline([*carrying, *training.create_pipeline(tables, parents_first, start).nodes])
