@@ -88,7 +88,7 @@ def test_one_table_trains_again_and_a_pin_brings_back_the_earlier_sample(project
 def test_unchanged_nodes_are_skipped_on_request(project, no_training):
     usage = run(project, {"runner": {"skip_unchanged": True}}, pipeline_names=FITTING[1:]).load("resources")
     assert usage
-    assert [name for name, each in usage.items() if not each.skipped] == ["training.collect"]
+    assert all(each.skipped for each in usage.values())
 
 
 @pytest.mark.parametrize("how", ["processes", "stock"])

@@ -65,11 +65,7 @@ class Shop:
     def catch_up(self, message):
         """The nodes that the command in the message ran, and did not skip."""
         kedro(self.folder, *catch_up_command(message))
-        return {
-            name
-            for name, usage in self.usage().items()
-            if not usage["skipped"] and not re.search(r"\.(check_|collect)", name)
-        }
+        return {name for name, usage in self.usage().items() if not usage["skipped"] and ".check_" not in name}
 
     def usage(self):
         return json.loads(self.newest("resources.json").read_text())

@@ -1,6 +1,5 @@
 import json
 import os
-import re
 import shutil
 import signal
 import subprocess
@@ -112,7 +111,7 @@ def test_a_source_that_was_written_again_alike_trains_nothing(
     shutil.copytree(shop_folder, "moved", copy_function=shutil.copy)
     tablekin_command("run", "moved", *OPTIONS)
     usage = json.loads(max(home.glob("work/resources.json/*/*.json")).read_text())
-    ran = {name for name, each in usage.items() if not each["skipped"] and not re.search(r"\.(check_|collect)", name)}
+    ran = {name for name, each in usage.items() if not each["skipped"] and ".check_" not in name}
     assert "ingest.detect" in ran
     assert {name for name in ran if not name.startswith("ingest.")} == {"sampling.export", "evaluation.score"}
 

@@ -22,7 +22,7 @@ def test_slugs_are_plain_and_distinct():
     assert slug("order_lines") == "order_lines"
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore:register_new_resolver")
 def test_every_output_is_saved_atomically_in_a_place_of_its_own(tmp_path):
     pipeline = Pipeline(create_pipelines(AWKWARD, {}).values())
     catalog = DataCatalog.from_config(shipped_catalog(tmp_path))

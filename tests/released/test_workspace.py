@@ -84,9 +84,27 @@ def test_it_still_protects_its_source(workspace, tmp_path):
     assert (source / "accounts.parquet").read_bytes() == before
 
 
-def test_it_is_pruned_to_its_newest_versions_and_still_samples(workspace, tablekin_command):
+def test_it_is_pruned_to_what_its_newest_versions_were_made_from_and_still_samples(workspace, tablekin_command):
     datasets = {version.parent.relative_to(workspace) for version in workspace.rglob("2020-*")}
     newest = {dataset: versions(workspace, dataset)[-1:] for dataset in datasets}
     tablekin_command("prune", workspace)
-    assert {dataset: versions(workspace, dataset) for dataset in datasets} == newest
+    assert len(versions(workspace, "5_sampling/sampled/accounts.arrow")) == 2  # the first was exported here
+    shutil.rmtree(workspace / "5_sampling" / "database")
+    tablekin_command("prune", workspace)
+    kept = {dataset: versions(workspace, dataset) for dataset in datasets if dataset.name != "database"}
+    assert kept.items() <= newest.items()
     assert len(sample(workspace, "--pipelines", "sampling")["accounts"]) == 120
+
+
+def test_its_status_tells_what_is_known(workspace, tablekin_command):
+    status = tablekin_command("status", workspace).stdout
+    assert "Source: /exports/bank (not compared)" in status
+    assert "training: up to date" in status
+    assert "parameters are not known" in status
+
+
+def test_the_demo_is_not_put_over_it_and_another_source_is_not_ignored(workspace, tmp_path):
+    assert "Name it as `source`" in kedro(tmp_path, "run", status=2).stderr
+    source = sources.bank_folder(tmp_path / "bank")
+    refusal = kedro(tmp_path, "run", "--pipelines", "sampling", "--params", f"source={source}", status=2).stderr
+    assert "kedro run --pipelines ingest,ordering,tokenization,training,sampling " in refusal

@@ -94,6 +94,8 @@ class Tracker:
 
     def is_unchanged(self, node: str) -> bool:
         """Whether the node would make again what it made last."""
+        if not self.graph.writes[node]:
+            return bool(self.graph.nodes[node].outputs)  # a view's node has nothing to do, and a check always has
         made = self.selection.made.get(node)
         if not made or not made.stamp or made.stamp != self._stamp(node):
             return False
