@@ -63,9 +63,8 @@ class DatabaseSampler:
             table = self.request.plan.parts[name].table
             gaps = self.given.gaps[table] if table in self.given.extras else set()
             sizes = {column: codecs[column].digits[0].missing for column in gaps & codecs.keys()}
-            conditionings[name] = Conditioning(
-                guides={column: Guide(np.append(np.ones(size), 0)) for column, size in sizes.items()}
-            )
+            guides = {column: Guide(np.append(np.ones(size), 0)) for column, size in sizes.items()}
+            conditionings[name] = Conditioning(guides=guides)
         return conditionings
 
     def draw(self, choose: Callable[[Sizes], list[str]], conditionings: Mapping[str, Conditioning]) -> SamplingState:
@@ -103,7 +102,7 @@ def sample(asked: Request, networks: Networks, checkpoint: Path | None = None, s
     cut = partial(plan_shards, request, given=sampler.observed)
     state = sampler.draw(lambda sizes: _drawn(plan, without=cut(sizes).parts), sampler.conditionings())
     sharding = cut(state.sizes)
-    assembly = Assembly(Ordinals(sharding.parts, plan, state.codecs), request.read)
+    assembly = Assembly(Ordinals(sharding.parts, plan, request.codecs), request.read)
     if sharding.shards:
         draw = partial(draw_shard, request, networks, sharding, state.frames, state.sizes, state.biased)
         with progress("Sampling", sharding.shards) as advance:
@@ -146,7 +145,7 @@ def draw_shard(
     state.finish(sharding.parts)
     parts = [request.plan.parts[name] for name in sharding.parts if not request.plan.parts[name].entity]
     tables = {part.name: numbers_of(part, request.plan, frames, sharding.parts, shard) for part in parts}
-    spans = Ordinals(sharding.parts, request.plan, state.codecs).spans(frames)
+    spans = Ordinals(sharding.parts, request.plan, request.codecs).spans(frames)
     return Shard(tables, ShardInfo(tables=list(tables), spans=spans, warnings=state.warnings))
 
 

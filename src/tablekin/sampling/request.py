@@ -1,10 +1,8 @@
 """All that is asked of a sample, checked against the plan before any network is needed."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
-import pyarrow as pa
 
 from tablekin.planning.plan import Part, Plan
 from tablekin.planning.structure.table_graph import link_rows
@@ -15,7 +13,7 @@ from tablekin.sampling.conditional.given_frames import lay_out_given
 from tablekin.sampling.conditional.rejection_groups import RejectionGroup, find_rejection_groups
 from tablekin.sampling.conditional.splicing import Frames, blank_frame
 from tablekin.sampling.output.inverse import check_capacity
-from tablekin.sampling.output.values import GivenValues, Values
+from tablekin.sampling.output.values import ValueReader
 from tablekin.sampling.settings import SamplingSettings
 from tablekin.tables.frames import ROW, Frame, as_link
 from tablekin.tables.keys import Database
@@ -35,24 +33,6 @@ class Request:
 
 
 @dataclass(frozen=True)
-class ValueReader:
-    """A function from a column's numbers to the values that the output will have."""
-
-    plan: Plan
-    codecs: dict[str, TableCodecs]
-    given_values: GivenValues
-    seed: int
-
-    @cached_property
-    def values(self) -> Values:
-        return Values(self.plan, self.codecs, self.seed)
-
-    def __call__(self, numbers: np.ndarray, part: Part, column: str) -> pa.Array:
-        about, type = part.columns[column], self.codecs[part.table].arrow_schema.field(column).type
-        return self.values.column(numbers, about, type, self.given_values.look_up(numbers, about, type, self.plan))
-
-
-@dataclass(frozen=True)
 class ValidatedRequest:
     """A request that can be met, with its sizes and its plan worked out."""
 
@@ -64,7 +44,7 @@ class ValidatedRequest:
 
     @property
     def codecs(self) -> dict[str, PartCodecs]:
-        return self.read.values.fitted
+        return self.read.fitted
 
     @property
     def seed(self) -> int:
@@ -74,16 +54,15 @@ class ValidatedRequest:
 def validate_request(request: Request) -> tuple[ValidatedRequest, Frames, Frames]:
     """Also gives the frames to start from, and those of the given rows."""
     plan, codecs, copied, given = request.plan, request.codecs, request.copied, request.given
-    settings, values = request.settings, Values(plan, codecs, request.seed)
-    frames = {name: blank_frame(part, values.fitted[name]) for name, part in plan.parts.items()}
+    settings, read = request.settings, ValueReader(plan, codecs, request.seed)
+    frames = {name: blank_frame(part, read.fitted[name]) for name, part in plan.parts.items()}
     frames |= {name: _copied_frame(plan.parts[name], copied) for name in copied}
-    observed, given_values = lay_out_given(given, plan, values, copied)
-    read = ValueReader(plan, codecs, given_values, request.seed)
+    observed = lay_out_given(given, plan, read, copied)
     rejection_groups = find_rejection_groups(plan, codecs, settings, frames, given.rows, read)
     selected = {name for group in rejection_groups for name in group.parts}
     plan = adapted(plan, observed, selected)
     sizes = check_sizes(plan, settings, given.rows, selected)
-    check_capacity(plan, values.fitted, {name: rows for name, rows in sizes.rows.items() if name not in observed})
+    check_capacity(plan, read.fitted, {name: rows for name, rows in sizes.rows.items() if name not in observed})
     return ValidatedRequest(sizes.fitted(plan), settings, sizes, rejection_groups, read), frames, observed
 
 

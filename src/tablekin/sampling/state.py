@@ -4,7 +4,6 @@ import contextlib
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -26,7 +25,6 @@ from tablekin.sampling.request import ValidatedRequest
 from tablekin.seeds import derive_seed, generator
 from tablekin.tables.frames import Frame
 from tablekin.tokenization.encoder import RowEncoder
-from tablekin.tokenization.fitting import PartCodecs
 from tablekin.training import TrainedNetwork
 from tablekin.training.networks.compute import choose_device
 from tablekin.training.networks.engine import Decoding, load_decoder
@@ -70,10 +68,6 @@ class SamplingState:
     def plan(self) -> Plan:
         return self.request.plan
 
-    @cached_property
-    def codecs(self) -> Mapping[str, PartCodecs]:
-        return self.request.codecs
-
     def fork(self, sizes: Sizes, *purpose: str | int) -> "SamplingState":
         """A trial copy with a seed of its own."""
         seed, frames, biased = derive_seed(self.seed, *purpose), dict(self.frames), set(self.biased)
@@ -90,10 +84,10 @@ class SamplingState:
         if conditioning.guides or self.biased & set(part.parents.values()):
             conditioning = replace(conditioning, is_fair=not self.biased & set(part.parents.values()))
             self.biased.add(part.name)
-        frames[part.name] = allocate_rows(part, self.plan, self.codecs, frames, self.sizes, rng, is_free)
+        frames[part.name] = allocate_rows(part, self.plan, self.request.codecs, frames, self.sizes, rng, is_free)
         for link in part.links_as("owner", "anchor"):  # allocation has changed these counts, which later tables read
             parent, count = frames[link.parent], str(link.count)
-            parent.codes[count] = self.codecs[link.parent].codecs[count].encode(parent.numbers[count])
+            parent.codes[count] = self.request.codecs[link.parent].codecs[count].encode(parent.numbers[count])
         planned = len(frames[part.name])
         rows = self._draw_rows(part, rng, conditioning)
         rows.reshape_counts()
@@ -141,7 +135,7 @@ class SamplingState:
             frame = self.frames[part.name]
             given = [total for total in part.sums if observed_mask(total.column) in frame.numbers]
             before = {total.column: frame.numbers[total.column] for total in given}
-            fill_sums(part, self.frames, self.codecs[part.name].codecs)
+            fill_sums(part, self.frames, self.request.codecs[part.name].codecs)
             self.warnings += missed_limits(part, self.frames)
             for total in given:
                 known = frame.numbers[observed_mask(total.column)] == KEPT

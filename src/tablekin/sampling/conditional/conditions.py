@@ -63,6 +63,8 @@ def _split(text: str, tables: list[str]) -> tuple[str, str]:
 
 @dataclass(frozen=True)
 class Condition:
+    """One operand of a `where` condition, bound to the part whose rows it tests."""
+
     text: str
     part: Part
     expression: Expression

@@ -15,7 +15,7 @@ from tablekin.planning.structure.origins import is_made_up, origin_of
 from tablekin.sampling.cardinality.counts import UNBOUNDED, reshaped, with_total
 from tablekin.sampling.conditional.given import Given, parent_rows
 from tablekin.sampling.conditional.guides import code_values
-from tablekin.sampling.output.values import GivenValues, Origin, Values
+from tablekin.sampling.output.values import Origin, ValueReader
 from tablekin.seeds import generator
 from tablekin.tables.frames import Frame, as_link, family_columns, find
 from tablekin.tables.keys import Database, follow, incomplete
@@ -30,9 +30,9 @@ def observed_mask(column: str) -> str:
     return f"tablekin:firmness:{column}"
 
 
-def lay_out_given(given: Given, plan: Plan, values: Values, copied: Database) -> tuple[dict[str, Frame], GivenValues]:
-    """The frames of the given parts, and the values in them that the model does not know."""
-    numbers, given_values = _numbered(given, plan, values)
+def lay_out_given(given: Given, plan: Plan, values: ValueReader, copied: Database) -> dict[str, Frame]:
+    """The frames of the given parts. The ids and labels that the model does not know are added to `values`."""
+    numbers = _numbered(given, plan, values)
     parts = [part for part in plan.parts.values() if part.name in given.rows]
     links = {part.name: _links(given, part, values, copied) for part in parts}
     places = {name: np.arange(len(table)) for name, table in copied.items()}
@@ -66,21 +66,20 @@ def lay_out_given(given: Given, plan: Plan, values: Values, copied: Database) ->
         _observe_counts(part, frames)
         if part.owner:
             _observe_features(part, frames[part.owner.parent], frames, values)
-    return frames, given_values
+    return frames
 
 
 def _keep(frame: Frame, column: str, values: np.ndarray, known: np.ndarray) -> None:
     frame.numbers |= {column: values.astype(float), observed_mask(column): KEPT * known}
 
 
-def _numbered(given: Given, plan: Plan, values: Values) -> tuple[dict[str, dict[str, np.ndarray]], GivenValues]:
+def _numbered(given: Given, plan: Plan, values: ValueReader) -> dict[str, dict[str, np.ndarray]]:
     """Columns with one origin are numbered together."""
     alike: dict[Origin, list[tuple[str, str]]] = {}
     for name, columns in given.columns.items():
         for column in columns:
             alike.setdefault(plan.parts[name].columns[column].origin, []).append((name, column))
     numbers: dict[str, dict[str, np.ndarray]] = {name: {} for name in given.rows}
-    given_values = GivenValues()
     for origin, members in alike.items():
         about = origin_of(plan, plan.parts[origin[0]], origin[1])
         pieces = [given.columns[name][column].cast(values.stored(about)) for name, column in members]
@@ -89,10 +88,10 @@ def _numbered(given: Given, plan: Plan, values: Values) -> tuple[dict[str, dict[
         if is_made_up(plan, origin) or about.numbering.hashed:
             distinct, firsts = np.unique(found, return_index=True)
             if (new := ~np.isnan(distinct) & (find(values.numbers, distinct) < 0)).any():
-                given_values.entries[origin] = distinct[new], stacked.take(firsts[new]).combine_chunks()
+                values.given[origin] = distinct[new], stacked.take(firsts[new]).combine_chunks()
         for (name, column), piece in zip(members, np.split(found, np.cumsum(list(map(len, pieces)))), strict=False):
             numbers[name][column] = piece
-    return numbers, given_values
+    return numbers
 
 
 def _ordinals(values: pa.ChunkedArray) -> np.ndarray:
@@ -101,7 +100,7 @@ def _ordinals(values: pa.ChunkedArray) -> np.ndarray:
     return np.where(values.is_null().to_numpy(), np.nan, ranks - (len(values) + 1.0))
 
 
-def _links(given: Given, part: Part, values: Values, copied: Database) -> dict[str, np.ndarray]:
+def _links(given: Given, part: Part, values: ValueReader, copied: Database) -> dict[str, np.ndarray]:
     """The links that are known, as positions among the given parents."""
     links, nowhere = {}, np.full(given.rows[part.name], -1)
     for link in part.links:
@@ -115,12 +114,11 @@ def _links(given: Given, part: Part, values: Values, copied: Database) -> dict[s
     return links
 
 
-def _allocated_owners(given: Given, part: Part, link: Link, values: Values) -> np.ndarray:
+def _allocated_owners(given: Given, part: Part, link: Link, values: ValueReader) -> np.ndarray:
     """Rows that name no owner form families as they follow each other."""
     rng, rows, owners = generator(values.seed, part.name, "families"), given.rows[part.name], given.rows[link.parent]
-    counts = reshaped(
-        np.zeros(owners), np.zeros(owners), values.fitted[link.parent].codecs[str(link.count)].digits[0], rng
-    )
+    bins = values.fitted[link.parent].codecs[str(link.count)].digits[0]
+    counts = reshaped(np.zeros(owners), np.zeros(owners), bins, rng)
     usable = np.ones(owners, bool)
     if given.columns[link.parent].keys() - given.gaps[link.parent] >= set(link.parent_columns):
         usable = ~incomplete(given.table(link.parent), link.parent_columns)
@@ -142,7 +140,7 @@ def _observe_counts(part: Part, frames: dict[str, Frame]) -> None:
         _keep(parents, str(link.count), counts, np.ones(len(parents), bool))
 
 
-def _observe_features(part: Part, owners: Frame, frames: dict[str, Frame], values: Values) -> None:
+def _observe_features(part: Part, owners: Frame, frames: dict[str, Frame], values: ValueReader) -> None:
     for feature in (each for each in family_features(part) if each.column in frames[part.name].numbers):
         codec = values.fitted[part.name].codecs.get(feature.column)
         if feature.aggregate == "trait":

@@ -67,10 +67,8 @@ class RowImputer:
             chosen = resample(particles, weights, self.rng)
             self.frame.numbers[LOG_WEIGHT][view.rows[rows]] = log_sum_exp(weights[particles], 1 / trials)
             for column, values in tried.proposed.items():
-                evidence[column].values[rows], evidence[column].offered[rows] = (
-                    values[chosen],
-                    ~evidence[column].kept[rows],
-                )
+                evidence[column].values[rows] = values[chosen]
+                evidence[column].offered[rows] = ~evidence[column].kept[rows]
         return evidence
 
     def _answer(self, view: View, state: "State", query: ClassQuery) -> None:

@@ -58,7 +58,7 @@ class _RejectionSampler:
         self.root, self.unit = self.plan.parts[group.root], self.plan.parts[group.unit]
         self.wanted = state.sizes.rows[group.unit]
         self.rng = generator(state.seed, group.root, "selecting")
-        self.ordinals = Ordinals(group.parts, self.plan, state.codecs)
+        self.ordinals = Ordinals(group.parts, self.plan, state.request.codecs)
         self.resamplers = {name: WeightResampler(self.plan.parts[name], *each) for name, each in group.weights.items()}
         if group.guides:
             self.resamplers.setdefault(group.root, WeightResampler(self.root))
@@ -156,7 +156,7 @@ class _RejectionSampler:
         while True:
             for name in reversed(self.group.parts):
                 if name in self.group.summed:
-                    fill_sums(self.plan.parts[name], frames, self.state.codecs[name].codecs)
+                    fill_sums(self.plan.parts[name], frames, self.state.request.codecs[name].codecs)
             kept = {}
             for name in dict.fromkeys(each.part.name for each in conditions):
                 rows, own = View.whole(frames, name), [each for each in conditions if each.part.name == name]
@@ -198,7 +198,9 @@ class _RejectionSampler:
         real = {name: self.plan.parts[name].rows for name in self.group.parts}
         per_root = sum(real.values()) / max(real[self.root.name], 1)
         per_unit = self.roots / max(self.found, 0.5) if self.roots else real[self.root.name] / real[self.group.unit]
-        most = shard_rows(self.plan, self.state.codecs, self.state.request.settings) if self.roots else FIRST_ROWS
+        most = (
+            shard_rows(self.plan, self.state.request.codecs, self.state.request.settings) if self.roots else FIRST_ROWS
+        )
         rows = np.clip(1.05 * (self.wanted - self.found) * per_unit * per_root, FEWEST_ROWS, max(most, FEWEST_ROWS))
         factor = max(rows / per_root, 8) / real[self.root.name]
         factor = min(1.0, max(most, FIRST_ROWS) / sum(real.values())) if self.keys else factor

@@ -164,10 +164,7 @@ class ColumnDrawer(Proposer):
 
 @dataclass
 class StandInDrawer(ColumnDrawer):
-    """The sampler of a made-up column.
-
-    A cell gets its row's ordinal or, if that is refused and may repeat, another's.
-    """
+    """The sampler of a made-up column: a row's own ordinal or, if that is refused and may repeat, another row's."""
 
     ordinals: np.ndarray  # for each row of the frame
     unique: bool
@@ -182,10 +179,7 @@ class StandInDrawer(ColumnDrawer):
 
 @dataclass
 class CountDrawer(ColumnDrawer):
-    """The sampler of a child count.
-
-    It keeps the count's expectation, which ranks the parents that drew the same one.
-    """
+    """The sampler of a child count, which also keeps its expectation to rank parents that drew the same count."""
 
     expected: np.ndarray  # for each row of the frame
 

@@ -89,11 +89,8 @@ class RowDrawer:
         self.is_fair = conditioning.is_fair and not self.imputer
         for column, drawer in self.columns.items():
             if column in conditioning.guides:
-                drawer.guide, drawer.log_weights, self.is_fair = (
-                    conditioning.guides[column],
-                    np.zeros(len(self.frame)),
-                    False,
-                )
+                drawer.guide, drawer.log_weights = conditioning.guides[column], np.zeros(len(self.frame))
+                self.is_fair = False
             drawer.keeps_shares &= self.is_fair and not self.encoder.layout.history
 
     @property

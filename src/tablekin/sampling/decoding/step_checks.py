@@ -28,11 +28,12 @@ class StepChecks:
         """The range of each row's value. Where bounds conflict, the earlier one wins."""
         limits = Limits.none(len(view))
         for each in self.bounds:
-            rows = (
-                view.proposing({TOTAL: self.budgets[each.budget].allowance(view)}) if isinstance(each, Spend) else view
-            )
-            for bound in each.bounds if isinstance(each, Spend) else [each]:
-                limits = _narrowed(limits, bound, rows, grid)
+            if isinstance(each, Spend):
+                rows = view.proposing({TOTAL: self.budgets[each.budget].allowance(view)})
+                for bound in each.bounds:
+                    limits = _narrowed(limits, bound, rows, grid)
+            else:
+                limits = _narrowed(limits, each, view, grid)
         return limits
 
     def relaxations(self, column: str) -> Iterator["StepChecks"]:

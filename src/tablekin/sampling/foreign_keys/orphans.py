@@ -9,8 +9,7 @@ from tablekin.planning.plan import Link, Orphans, Part
 from tablekin.planning.structure.orphans import DANGLING, FIRST_PLACEHOLDER, NULL, kind_column
 from tablekin.sampling.conditional.given import Given
 from tablekin.sampling.output.inverse import GIVEN
-from tablekin.sampling.output.values import plain_type
-from tablekin.sampling.request import ValueReader
+from tablekin.sampling.output.values import ValueReader, plain_type
 from tablekin.schema import ForeignKey
 from tablekin.seeds import generator
 from tablekin.tables import chunks

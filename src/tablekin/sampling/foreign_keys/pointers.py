@@ -160,6 +160,5 @@ class DeferredDrawer(ParentDrawer):
     def open(self, rows: View, scopes: np.ndarray) -> ParentSelector:
         pointing = rows.take(np.flatnonzero((scopes != self.fields.nowhere) & ~is_given(self.step, rows)))
         known = self.step.agree + self.step.always + (ONE_LEVEL_UP if self.is_hierarchy else Match())
-        return self._selector(
-            pointing, len(pointing), known, self._described(View.whole(rows.frames, self.link.parent))
-        )
+        described = self._described(View.whole(rows.frames, self.link.parent))
+        return self._selector(pointing, len(pointing), known, described)

@@ -19,7 +19,7 @@ from tablekin.sampling.conditional.given_frames import GIVEN_ROW
 from tablekin.sampling.conditional.splicing import Frames
 from tablekin.sampling.output.inverse import EXTRA, FAMILY, GIVEN
 from tablekin.sampling.output.ordinals import Ordinals
-from tablekin.sampling.request import ValueReader
+from tablekin.sampling.output.values import ValueReader
 from tablekin.tables import chunks
 from tablekin.tables.frames import View
 from tablekin.tables.keys import Database
@@ -74,11 +74,7 @@ def numbers_of(part: Part, plan: Plan, frames: Frames, cut: Collection[str] = ()
 
 def as_table(part: Part, numbers: Numbers, read: ValueReader) -> pa.Table:
     """With the ids and labels that it has from given rows."""
-    schema = read.codecs[part.table].arrow_schema
-    found = {
-        GIVEN + name: read.given_values.look_up(numbers[name], about, schema.field(name).type, read.plan)
-        for name, about in part.columns.items()
-    }
+    found = {GIVEN + name: read.given_values(numbers[name], part, name) for name in part.columns}
     return pa.table(numbers | {name: values for name, values in found.items() if values is not None})
 
 

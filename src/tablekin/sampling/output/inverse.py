@@ -10,7 +10,7 @@ from tablekin.errors import TablekinError
 from tablekin.expressions import recompute
 from tablekin.planning.plan import Part, Plan
 from tablekin.planning.structure.arrangement import sort_order
-from tablekin.sampling.output.values import Values
+from tablekin.sampling.output.values import ValueReader
 from tablekin.tables import chunks
 from tablekin.tables.keys import Database, repeats
 from tablekin.tokenization.fitting import PartCodecs, TableCodecs
@@ -26,7 +26,7 @@ def restore(
 ) -> pa.Table:
     if name in copied:
         return copied[name]
-    restorer = _Restorer(plan.parts[name], codecs[name], Values(plan, codecs, seed))
+    restorer = _Restorer(plan.parts[name], codecs[name], ValueReader(plan, codecs, seed))
     sort_by = plan.database_schema.tables[name].sort_by if FAMILY in sampled.column_names else ()
     if not sort_by:
         return chunks.spool(map(restorer.restore, chunks.pieces(sampled)))
@@ -56,7 +56,7 @@ def _whole_families(sampled: pa.Table) -> Iterator[pa.Table]:
 class _Restorer:
     """The inverse transform of one table."""
 
-    def __init__(self, part: Part, codecs: TableCodecs, values: Values) -> None:
+    def __init__(self, part: Part, codecs: TableCodecs, values: ValueReader) -> None:
         self.part, self.schema, self.rankings, self.values = part, codecs.arrow_schema, codecs.rankings, values
 
     def sorted(self, families: pa.Table, sort_by: tuple[str, ...]) -> Iterator[pa.Table]:

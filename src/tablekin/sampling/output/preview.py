@@ -6,7 +6,8 @@ import pyarrow as pa
 from tablekin.columns.fakers import capacity
 from tablekin.planning.plan import Part
 from tablekin.planning.structure.origins import is_made_up
-from tablekin.sampling.request import ValidatedRequest, ValueReader
+from tablekin.sampling.output.values import ValueReader
+from tablekin.sampling.request import ValidatedRequest
 from tablekin.tables.keys import Database
 
 ROWS = 100
@@ -23,7 +24,7 @@ def preview(request: ValidatedRequest, copied: Database) -> Database:
 
 def _column(read: ValueReader, part: Part, name: str) -> pa.Array:
     origin = part.columns[name].origin
-    fitted, numbers = read.values.fitted[origin[0]], np.array([np.nan])
+    fitted, numbers = read.fitted[origin[0]], np.array([np.nan])
     if is_made_up(read.plan, origin) and origin[1] in fitted.standins:
         numbers = np.arange(min(capacity(fitted.standins[origin[1]]) or ROWS, read.plan.parts[origin[0]].rows, ROWS))
     elif labels := fitted.labels.get(origin[1]):

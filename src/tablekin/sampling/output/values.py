@@ -1,14 +1,13 @@
 """Sampled numbers as values: labels, ids, stand-ins and the source's types."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin.kinds import Kind
-from tablekin.planning.plan import Column, Plan
+from tablekin.planning.plan import Column, Part, Plan
 from tablekin.planning.structure.origins import is_made_up
 from tablekin.tables.float_encoding import EXACT, from_text
 from tablekin.tables.frames import find
@@ -19,26 +18,8 @@ from tablekin.tokenization.fitting import TableCodecs, by_part
 Origin = tuple[str, str]
 
 
-@dataclass
-class GivenValues:
-    """The ids and labels in given rows, which no model knows. Ids and other stand-ins get negative ordinals."""
-
-    entries: dict[Origin, tuple[np.ndarray, pa.Array]] = field(default_factory=dict)  # sorted numbers, their values
-
-    def look_up(self, numbers: np.ndarray, about: Column, type: pa.DataType, plan: Plan) -> pa.Array | None:
-        """Missing where a number is not its own, and None for a column that has none of them."""
-        found = []
-        for origin, (known, values) in self.entries.items():
-            # A label has the same number everywhere, and a column may have been handed one by any other.
-            are_labels = about.numbering.hashed and not (is_made_up(plan, origin) or is_made_up(plan, about.origin))
-            if origin == about.origin or (are_labels and values.type == plain_type(type)):
-                at = find(known, numbers)
-                found.append(values.take(pa.array(at, mask=at < 0)).cast(plain_type(type)))
-        return None if not found else found[0] if len(found) == 1 else pc.coalesce(*found)
-
-
-class Values:
-    """The map from a model's numbers to Arrow values, for any of its columns."""
+class ValueReader:
+    """A function from a column's numbers to the values that the output will have."""
 
     def __init__(self, plan: Plan, codecs: Mapping[str, TableCodecs], seed: int) -> None:
         self.plan, self.codecs, self.fitted, self.seed = plan, codecs, by_part(dict(codecs)), seed
@@ -46,6 +27,23 @@ class Values:
         labels = [labels for part in self.fitted.values() for labels in part.labels.values()]
         self.numbers, firsts = np.unique([number for each in labels for number in each.numbers], return_index=True)
         self.texts = np.array([text for each in labels for text in each.texts], object)[firsts]
+        # The ids and labels in given rows, which no model knows: sorted numbers (negative for ids), and their values.
+        self.given: dict[Origin, tuple[np.ndarray, pa.Array]] = {}
+
+    def __call__(self, numbers: np.ndarray, part: Part, column: str) -> pa.Array:
+        type = self.codecs[part.table].arrow_schema.field(column).type
+        return self.column(numbers, part.columns[column], type, self.given_values(numbers, part, column))
+
+    def given_values(self, numbers: np.ndarray, part: Part, column: str) -> pa.Array | None:
+        """Missing where a number does not come from given rows, and None for a column that has no such numbers."""
+        about, type = part.columns[column], plain_type(self.codecs[part.table].arrow_schema.field(column).type)
+        found = []
+        for origin, (known, values) in self.given.items():
+            is_made = is_made_up(self.plan, origin) or is_made_up(self.plan, about.origin)
+            if origin == about.origin or (about.numbering.hashed and not is_made and values.type == type):
+                at = find(known, numbers)
+                found.append(values.take(pa.array(at, mask=at < 0)).cast(type))
+        return None if not found else found[0] if len(found) == 1 else pc.coalesce(*found)
 
     def column(self, numbers: np.ndarray, about: Column, type: pa.DataType, given: pa.Array | None = None) -> pa.Array:
         """The `given` values take the place of the numbers, wherever they are not missing."""
