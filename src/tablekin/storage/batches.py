@@ -7,6 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from tablekin.storage import cells
+from tablekin.storage.rendering import coarsest
 from tablekin.storage.value_formats import field_metadata
 from tablekin.tables import chunks
 
@@ -22,6 +23,11 @@ def batch_rows(columns: int) -> int:
 def table_batches(table: pa.Table) -> Iterator[pa.Table]:
     size = batch_rows(table.num_columns)
     return (table[start : start + size] for start in range(0, len(table), size))
+
+
+def writing_batches(table: pa.Table) -> Iterator[pa.Table]:
+    """With each column of times in one unit, which is the coarsest that suits all its rows."""
+    return table_batches(pa.table(list(map(coarsest, table.columns)), table.column_names))
 
 
 def collect(batches: Iterable[Batch], kinds: Mapping[str, pa.DataType | None]) -> list[cells.ArrowColumn]:

@@ -4,6 +4,7 @@ import datetime as dt
 import json
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from decimal import Decimal
 from itertools import chain
 from typing import Any
@@ -42,11 +43,9 @@ def from_values(name: str, values: Sequence[Any]) -> ArrowColumn:
     if kinds & {dict, list, tuple}:
         return _nested(name, values)
     if len(kinds) <= 1 or kinds in ({int, float}, {int, Decimal}):
-        try:
+        with suppress(*UNFIT):
             array = pa.array(values, None if kinds else pa.string())
             return pa.field(name, array.type), array
-        except UNFIT:
-            pass
     return mixed_field(name, kinds), as_texts(values)
 
 
@@ -79,11 +78,9 @@ def as_table(columns: Sequence[ArrowColumn]) -> pa.Table:
 
 
 def _nested(name: str, values: Sequence[Any]) -> ArrowColumn:
-    try:
+    with suppress(*UNFIT):
         if _have_one_shape(values) and (array := pa.array(values)).to_pylist() == list(values):
             return pa.field(name, array.type), array
-    except UNFIT:
-        pass
     return pa.field(name, pa.string(), metadata={MIXED: b"json", field_metadata.JSON: b"true"}), as_documents(values)
 
 
@@ -112,8 +109,6 @@ def _restore(text: str, kinds: list[str]) -> Any:
     restorers = [("(?s).*", json.loads)] if kinds == ["json"] else [RESTORERS[k] for k in RESTORERS if k in kinds]
     for pattern, restore in restorers:
         if re.fullmatch(pattern, text):
-            try:
+            with suppress(ValueError):
                 return restore(text)
-            except ValueError:
-                continue
     return text

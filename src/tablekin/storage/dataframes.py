@@ -24,10 +24,14 @@ FRAME = b"tablekin.frame"
 
 
 class _Axis(Record):
+    """The names of the levels of a DataFrame's column labels."""
+
     names: list[Any]
 
 
 class _Series(Record):
+    """The label and the dtype of one column or index level of a DataFrame."""
+
     label: Any
     dtype: str
     in_index: bool = False
@@ -38,7 +42,7 @@ class _Series(Record):
 
 
 class DataFrameSource(Source):
-    """DataFrames or Arrow tables in memory, by name."""
+    """A set of DataFrames or Arrow tables in memory, by name."""
 
     format = "frames"
 

@@ -1,4 +1,4 @@
-"""From what the user typed to a source or a destination."""
+"""Opens the source or the destination that a path or a URL names."""
 
 import logging
 import os

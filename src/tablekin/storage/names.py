@@ -44,8 +44,13 @@ def fit_names(
     return {name: fitted[name] for name in wanted}
 
 
-def report_changes(fitted: dict[str, str], place: str) -> None:
-    for name, written in fitted.items():
+def own_spelling(name: str, names: Collection[str]) -> str | None:
+    """The one of the `names` that SQL means by `name`: the very same, or else one that differs only in case."""
+    return name if name in names else next((each for each in names if each.lower() == name.lower()), None)
+
+
+def report_changes(changes: Iterable[tuple[str, str]], place: str) -> None:
+    for name, written in changes:
         if name != written:
             logger.warning("%s cannot hold the name %r, which is written as %r.", place, name, written)
 

@@ -9,6 +9,8 @@ from tablekin.record import Record
 
 
 class ReadSettings(Record):
+    """The `read.` parameters."""
+
     day_first: bool | None = Field(None, description="Whether 01/02/2024 is in February, where no value says.")
     latest_date: dt.date | None = Field(None, description="The last day that a two-digit year may stand for.")
     decimal_mark: Literal[".", ","] | None = Field(None, description="What 1.234 and 1,234 mean, where no value says.")

@@ -2,6 +2,7 @@
 
 import base64
 import json
+from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
@@ -31,10 +32,8 @@ def coarsest(column: pa.ChunkedArray) -> pa.ChunkedArray:
             coarser = pa.time32(unit) if unit in ("s", "ms") else pa.time64(unit)
         else:
             coarser = pa.timestamp(unit, kind.tz) if pa.types.is_timestamp(kind) else pa.duration(unit)
-        try:
+        with suppress(pa.ArrowInvalid):
             return cast(column, coarser)
-        except pa.ArrowInvalid:
-            continue
     return column
 
 

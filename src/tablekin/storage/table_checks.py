@@ -1,4 +1,4 @@
-"""What every table must satisfy, wherever it was read from."""
+"""The limits on names, sizes and nesting that every table must keep, wherever it was read from."""
 
 from collections import Counter
 from collections.abc import Sequence

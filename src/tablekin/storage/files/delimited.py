@@ -13,12 +13,13 @@ import pyarrow.csv
 
 from tablekin.errors import TablekinError
 from tablekin.storage import cells
+from tablekin.storage.batches import writing_batches
 from tablekin.storage.files import csv_dialect, grid
 from tablekin.storage.files.csv_dialect import CsvDialect
 from tablekin.storage.files.text_files import Encoding, block_bytes, line_number, read_text, write_text
 from tablekin.storage.formats import split_name
 from tablekin.storage.read_settings import ReadSettings
-from tablekin.storage.rendering import bare, coarsest, in_quotes, render
+from tablekin.storage.rendering import bare, in_quotes, render
 from tablekin.storage.table_checks import check_names
 from tablekin.storage.value_formats import field_metadata, spell
 from tablekin.storage.value_formats.texts import is_text
@@ -27,7 +28,6 @@ from tablekin.tables import chunks
 logger = logging.getLogger(__name__)
 
 DIALECT = b"tablekin.dialect"
-BATCH_CELLS = 1_000_000
 
 
 def read(name: str, path: Path, settings: ReadSettings) -> pa.Table:
@@ -152,14 +152,9 @@ def _blocks(typed: pa.Table, dialect: CsvDialect) -> Iterator[str]:
         names_quoted = _quoted(pa.array(names, pa.string()), dialect, always=dialect.quoting in ("all", "text"))
         yield dialect.delimiter.join(names_quoted.to_pylist()) + dialect.line_end
     words = [is_text(bare(column[:0]).type) and dialect.quoting == "text" for column in typed.columns]
-    columns = [coarsest(column) for column in spell(typed).columns]
-    step = max(BATCH_CELLS // len(columns), 1)
-    for start in range(0, len(typed), step):
-        texts = [render(column[start : start + step]) for column in columns]
-        texts = [
-            _quoted(each, dialect, always or dialect.quoting == "all")
-            for each, always in zip(texts, words, strict=True)
-        ]
+    for batch in writing_batches(spell(typed)):
+        columns = zip(batch.columns, words, strict=True)
+        texts = [_quoted(render(column), dialect, is_word or dialect.quoting == "all") for column, is_word in columns]
         lines = pc.binary_join_element_wise(*texts, dialect.delimiter)
         # An empty line would be skipped by whoever reads it.
         yield dialect.line_end.join([*pc.if_else(pc.equal(lines, ""), '""', lines).to_pylist(), ""])

@@ -40,11 +40,9 @@ def read(name: str, path: Path, settings: ReadSettings) -> pa.Table:
         batches = pa.RecordBatchReader.from_stream(engine.register("source", log).execute("SELECT * FROM source"))
         table = chunks.spool((batch.select(schema.names).cast(schema) for batch in batches), schema)
     except (DeltaError, pa.ArrowException, OSError) as error:  # their messages may quote values
-        feature = UNSUPPORTED.search(str(error))
-        fault = (
-            f"it uses the feature {feature[1] or feature[2]}" if feature else "its log or a file is missing or damaged"
-        )
-        raise _unreadable(path, fault) from None
+        if feature := UNSUPPORTED.search(str(error)):
+            raise _unreadable(path, f"it uses the feature {feature[1] or feature[2]}") from None
+        raise _unreadable(path, "its log or a file is missing or damaged") from None
     table = field_metadata.put(table, PARTITIONS, Partitions(columns=tuple(log.metadata().partition_columns)))
     return field_metadata.put(table, FROM_DELTA)
 
@@ -55,12 +53,9 @@ def write_folder(table: pa.Table, folder: Path, partitions: Partitions) -> None:
 
     table = field_metadata.strip(spell_typed(table))
     columns = [name for name in partitions.columns if name in table.column_names][: table.num_columns - 1]
+    rows = table.to_reader(chunks.piece_rows(table.num_columns))
     try:
-        write_deltalake(
-            folder.resolve(),
-            table.to_reader(chunks.piece_rows(table.num_columns)),
-            partition_by=columns or None,
-        )
+        write_deltalake(folder.resolve(), rows, partition_by=columns or None)
     except DeltaError:
         raise TablekinError(f"{folder.name} cannot be written as a Delta Lake table. Add --format parquet.") from None
 

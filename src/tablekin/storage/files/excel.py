@@ -11,7 +11,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, contextmanager
 from decimal import Decimal
-from itertools import islice
+from itertools import compress, islice
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
@@ -178,18 +178,15 @@ def _table(name: str, rows: list[list[Any]], formats: dict[int, Counter[str]], s
     values = list(zip(*filter(None, body), strict=True)) or [()] * len(used)
     texts = [pa.chunked_array([[None if v is None else str(v) for v in column]], pa.string()) for column in values]
     keep = grid.body_rows(name, header, texts)
-    columns = [cells.from_values("", [v for v, kept in zip(column, keep, strict=True) if kept]) for column in values]
-    columns = [
-        (field_metadata.put(f, field_metadata.UNTYPED, field_metadata.ANY) if f.type == pa.string() else f, v)
-        for f, v in columns
-    ]
-    columns = [(_with_format(f, formats[place]), v) for place, (f, v) in zip(used, columns, strict=True)]
+    columns = []
+    for place, column in zip(used, values, strict=True):
+        field, array = cells.from_values("", list(compress(column, keep)))
+        if field.type == pa.string():
+            field = field_metadata.put(field, field_metadata.UNTYPED, field_metadata.ANY)
+        if (usual := max(formats[place], key=formats[place].__getitem__, default="General")) != "General":
+            field = field_metadata.put(field, NUMBER_FORMAT, usual.encode())
+        columns.append((field, array))
     return cells.as_table(grid.name_columns(header, columns))
-
-
-def _with_format(field: pa.Field, formats: Counter[str]) -> pa.Field:
-    usual = max(formats, key=formats.__getitem__, default="General")
-    return field if usual == "General" else field_metadata.put(field, NUMBER_FORMAT, usual.encode())
 
 
 class WorkbookDestination(OneFileDestination):
@@ -211,7 +208,7 @@ class WorkbookDestination(OneFileDestination):
         titles = fit_names(
             tables, longest=LONGEST_TITLE, unit="utf-16", folds_case=True, barred=NOT_IN_TITLES, reserved=["History"]
         )
-        report_changes(titles, "A workbook")
+        report_changes(titles.items(), "A workbook")
         contents = {name: _sheet_columns(table) for name, table in tables.items()}
         book = openpyxl.Workbook(write_only=True)
         for name, title in titles.items():

@@ -35,7 +35,7 @@ def extent(row: Sequence[str]) -> int:
 
 
 class TableStart(NamedTuple):
-    """Where the table begins, below any titles, and whether with a row of names."""
+    """The first row of a table, below any titles, and whether it holds the names."""
 
     row: int
     named: bool

@@ -1,7 +1,7 @@
-"""Whether the first row of a table holds the names of its columns, or is one more row of data.
+"""Header detection by naive Bayes: whether a table's first row holds its column names, or is one more row of data.
 
-Each cell of that row has a few traits. A trait speaks for data as far as it is commoner in the column below than it
-is among names. The evidence is the logarithm of that ratio, added up over the traits and the cells.
+Each cell of that row has a few features. A feature speaks for data as far as it is commoner in the column below than
+among names. The evidence is the logarithm of that ratio, added up over the features of at most 100 cells.
 """
 
 import math

@@ -12,23 +12,24 @@ import pyarrow.compute as pc
 from tablekin.errors import TablekinError
 from tablekin.record import Record
 from tablekin.storage import cells
-from tablekin.storage.batches import Batch, batch_rows, collect
+from tablekin.storage.batches import Batch, batch_rows, collect, writing_batches
 from tablekin.storage.files.json_text import JsonText
 from tablekin.storage.files.text_files import Encoding, read_text, write_text
 from tablekin.storage.formats import split_name
 from tablekin.storage.read_settings import ReadSettings
-from tablekin.storage.rendering import bare, coarsest, render, to_json
+from tablekin.storage.rendering import bare, render, to_json
 from tablekin.storage.table_checks import check_names, too_deep
 from tablekin.storage.value_formats import field_metadata, spell, spell_typed
 from tablekin.storage.value_formats.texts import joined, map_distinct, matches
 
 JSON_STYLE = b"tablekin.json_layout"
-BATCH_ROWS = 20_000
 FIRST_BATCH_ROWS = 100
 MOST_LONE_NAMES = 1_000  # in a file whose records hardly share any
 
 
 class JsonStyle(Record):
+    """The form of a JSON source: one array, or a record to a line."""
+
     array: bool = False
 
 
@@ -42,17 +43,10 @@ def read(name: str, path: Path, settings: ReadSettings) -> pa.Table:
     except RecursionError:
         raise too_deep(path.name) from None
     check_names(name, [field.name for field, _ in columns], settings)
-    columns = [(_untyped(field), values) for field, values in columns]
+    for position, (field, values) in enumerate(columns):
+        if field.type == pa.string() and not field.metadata:  # JSON has no dates, and many programs quote numbers
+            columns[position] = field_metadata.put(field, field_metadata.UNTYPED, field_metadata.ANY), values
     return field_metadata.put(cells.as_table(columns), JSON_STYLE, JsonStyle(array=array))
-
-
-def _untyped(field: pa.Field) -> pa.Field:
-    """JSON has no dates, and many programs put numbers in quotes."""
-    return (
-        field_metadata.put(field, field_metadata.UNTYPED, field_metadata.ANY)
-        if field.type == pa.string() and not field.metadata
-        else field
-    )
 
 
 def _batches(name: str, records: Iterator[Any], path: Path, settings: ReadSettings) -> Iterator[Batch]:
@@ -83,17 +77,15 @@ def write(table: pa.Table, path: Path) -> None:
 
 
 def _blocks(table: pa.Table, array: bool) -> Iterator[str]:
-    columns = [coarsest(column) for column in table.columns]
     between = ",\n" if array else "\n"
     yield "[\n" * array
-    for start in range(0, len(table), BATCH_ROWS):
-        rows = slice(start, start + BATCH_ROWS)
+    for number, batch in enumerate(writing_batches(table)):
         members = [
-            joined(f"{to_json(field.name)}: ", _encoded(field, bare(column[rows])).fill_null("null"))
-            for field, column in zip(table.schema, columns, strict=True)
+            joined(f"{to_json(field.name)}: ", _encoded(field, bare(column)).fill_null("null"))
+            for field, column in zip(table.schema, batch.columns, strict=True)
         ]
         lines = joined("{", pc.binary_join_element_wise(*members, ", "), "}")
-        yield between * bool(start) + between.join(lines.to_pylist())
+        yield between * bool(number) + between.join(lines.to_pylist())
     yield "\n" * bool(len(table)) + "]\n" * array
 
 

@@ -9,19 +9,21 @@ from tablekin.record import Record
 NAME = "_tablekin.json"  # readers of such folders pass over names that start with an underscore
 
 
-class _Receipt(Record):
+class _Manifest(Record):
+    """The size of each file that tablekin wrote, by its path in the folder."""
+
     sizes: dict[str, int] = {}
 
 
 def write(folder: Path) -> None:
-    (folder / NAME).write_text(_Receipt(sizes=_sizes(folder)).model_dump_json(), encoding="utf-8")
+    (folder / NAME).write_text(_Manifest(sizes=_sizes(folder)).model_dump_json(), encoding="utf-8")
 
 
 def foreign_files(folder: Path) -> list[str]:
-    """Those that were added or changed since `write`; without a receipt, all."""
+    """Those that were added or changed since `write`; without a manifest, all."""
     sizes = _sizes(folder)
     try:
-        written = _Receipt.model_validate_json((folder / NAME).read_bytes()).sizes | {NAME: sizes[NAME]}
+        written = _Manifest.model_validate_json((folder / NAME).read_bytes()).sizes | {NAME: sizes[NAME]}
     except (OSError, ValidationError):
         written = {}
     return [name for name, size in sizes.items() if written.get(name) != size]

@@ -27,6 +27,8 @@ MOST_PARTITIONS = 100_000
 
 
 class Partitions(Record):
+    """The columns by which a table is split into `column=value` folders."""
+
     columns: tuple[str, ...]
 
 
@@ -46,11 +48,8 @@ def read(name: str, path: Path, settings: ReadSettings) -> pa.Table:
     notes = {key: value for key, value in (table.schema.metadata or {}).items() if key in (b"pandas", PARTITIONS)}
     if (described := table.schema.pandas_metadata) and described.get("attributes"):  # a DataFrame's `attrs`
         notes[b"pandas"] = json.dumps(described | {"attributes": {}}).encode()
-    fields = [field.remove_metadata() for field in table.schema]
-    fields = [
-        field_metadata.put(field, field_metadata.JSON) if isinstance(field.type, pa.JsonType) else field
-        for field in fields
-    ]
+    entry = {field_metadata.JSON: b"true"}
+    fields = [f.with_metadata(entry) if isinstance(f.type, pa.JsonType) else f.remove_metadata() for f in table.schema]
     return pa.Table.from_arrays(table.columns, schema=pa.schema(fields, notes))
 
 

@@ -19,7 +19,7 @@ BELOW_A_TABLE = re.compile(r".*=.*|data|bucket-\d+")
 
 
 class _Commit(BaseModel):
-    """What Databricks leaves in a folder that it has written, until the replaced files are cleared away."""
+    """The note that Databricks leaves in a folder that it has written, until the replaced files are cleared away."""
 
     removed: list[str] = []
 

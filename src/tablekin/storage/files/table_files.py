@@ -9,7 +9,14 @@ import pyarrow as pa
 
 from tablekin.errors import TablekinError
 from tablekin.schema import Schema
-from tablekin.storage.destination import Destination, OneFileDestination, check_writable, refuse, staged_output
+from tablekin.storage.destination import (
+    Destination,
+    OneFileDestination,
+    check_writable,
+    refuse,
+    refuse_existing,
+    staged_output,
+)
 from tablekin.storage.files import delimited, delta, folders, json_lines, manifest, parquet, part_files
 from tablekin.storage.formats import SUFFIXES, TABLE_FORMATS, file_stems, folder_name, split_name, suffix_format
 from tablekin.storage.names import listed
@@ -87,11 +94,7 @@ class FolderDestination(Destination):
                     f"The folder {path} has the name of a table, and holds files that tablekin did not write: "
                     f"{listed(foreign)}. Move it away, or choose another --output."
                 )
-            if not self._overwrite:
-                raise TablekinError(
-                    f"{path} exists already. Add --overwrite to replace files of the same name, "
-                    "or choose another --output."
-                )
+            refuse_existing(path, self._overwrite)
 
     def holds(self, table_names: Collection[str]) -> bool:
         return bool(self._namesakes(table_names))

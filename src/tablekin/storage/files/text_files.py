@@ -27,7 +27,7 @@ LINE_END = re.compile(rb"\r\n?|\n")
 
 
 class Encoding(Record):
-    """How a text file stores its characters."""
+    """The character encoding of a text file."""
 
     name: str = "utf-8"
     byte_order_mark: bool = False

@@ -13,7 +13,7 @@ from typing import Any, ClassVar
 import pyarrow as pa
 
 from tablekin.errors import TablekinError
-from tablekin.storage.names import Unit, fit_names
+from tablekin.storage.names import Unit, fit_names, own_spelling
 from tablekin.storage.sql import ddl_guard
 from tablekin.storage.sql.definition import Definition, Index, SqlCheck, SqlColumn, SqlForeignKey, UniqueKey
 from tablekin.storage.sql.lexer import damaged_definition
@@ -21,6 +21,20 @@ from tablekin.tables.keys import Database
 
 BACKENDS = {"sqlite": "SQLite", "duckdb": "DuckDB", "postgresql": "PostgreSQL", "mysql": "MySQL"}
 DRIVER_EXTRAS = {"psycopg": "postgres", "pymysql": "mysql"}
+# The SQL type for each name that `types.generic_type` gives. A dialect changes those that it lacks.
+STANDARD_TYPES = {
+    **{name: name.upper() for name in ("boolean", "date", "time", "timestamp", "json", "uuid", "text")},
+    "int16": "SMALLINT",
+    "int32": "INTEGER",
+    "int64": "BIGINT",
+    "uint64": "NUMERIC(20,0)",
+    "float32": "REAL",
+    "float64": "DOUBLE PRECISION",
+    "decimal": "NUMERIC({},{})",
+    "zoned": "TIMESTAMPTZ",
+    "duration": "INTERVAL",
+    "bytes": "BLOB",
+}
 PROBE = f"tablekin_probe_{os.getpid()}"
 
 
@@ -45,12 +59,11 @@ def without_values(message: str) -> str:
 
 
 class Backend(ABC):
-    """One connection, within one transaction. All that it reads is of one moment."""
+    """A connection to a database, within one transaction. All that it reads is of one moment."""
 
     dialect: ClassVar[str]
     errors: ClassVar[type[Exception]]  # the driver's
-    # The SQL type for each family of values that `types.generic_type` names.
-    types: ClassVar[dict[str, str]]
+    types: ClassVar[dict[str, str]]  # as `STANDARD_TYPES`
     counter_clause: ClassVar[str] = ""
     formula_clause: ClassVar[str] = "GENERATED ALWAYS AS ({}) STORED"
     longest_name: ClassVar[int] = 2**16
@@ -153,8 +166,7 @@ class Backend(ABC):
         return list(self.existing(self.place(dict.fromkeys(names)).values()).values())
 
     def matching(self, names: Iterable[str], theirs: Collection[str]) -> dict[str, str]:
-        folded = {name.lower(): name for name in theirs} if self.folds_case else {}
-        found = {name: name if name in theirs else folded.get(name.lower()) for name in names}
+        found = {name: own_spelling(name, theirs) for name in names if self.folds_case or name in theirs}
         return {name: own for name, own in found.items() if own is not None}
 
     def obstacles(self, old: Definition, emptying: bool) -> Iterator[str]:
@@ -169,7 +181,7 @@ class Backend(ABC):
 
     def counting_up(self, column: SqlColumn, table: str) -> SqlColumn:
         """The column as a key that the database fills by itself."""
-        return column.model_copy(update={"clause": self.counter_clause})
+        return column.replace(clause=self.counter_clause)
 
     def why_not_definable(self, definition: Definition) -> Iterator[str]:
         return iter(())
@@ -220,9 +232,11 @@ class Backend(ABC):
     def has_rows(self, name: str, condition: str = "TRUE") -> bool:
         return bool(self.run(f"SELECT 1 FROM {self.own_rows(name)} WHERE {condition} LIMIT 1"))
 
-    def has_repeats(self, name: str, columns: Sequence[str]) -> bool:
-        known = " AND ".join(f"{self.quote(column)} IS NOT NULL" for column in columns)
-        groups = f"SELECT 1 FROM {self.own_rows(name)} WHERE {known} GROUP BY {self.listed(columns)}"
+    def has_repeats(self, name: str, key: Sequence[str], is_sql: bool = False) -> bool:
+        """Whether two rows share a key of columns, or of expressions."""
+        parts = key if is_sql else list(map(self.quote, key))
+        known = " AND ".join(f"({part}) IS NOT NULL" for part in parts)
+        groups = f"SELECT 1 FROM {self.own_rows(name)} WHERE {known} GROUP BY {', '.join(parts)}"
         return bool(self.run(f"{groups} HAVING count(*) > 1 LIMIT 1"))
 
     def breaks(self, name: str, condition: str) -> bool:
@@ -279,7 +293,7 @@ class Backend(ABC):
 
     def create_index(self, definition: Definition, index: Index) -> None:
         """One that is a key of the schema must hold. Any other is left out if it cannot be made."""
-        if index.unique and index.columns and not any(definition.column(name).computed for name in index.columns):
+        if index.unique and not definition.is_indirect(index):
             if not (sql := self.index_sql(definition, index)):
                 raise damaged_definition(definition.name)
             self.run(sql)
@@ -295,9 +309,7 @@ class Backend(ABC):
         return f"({self.listed(index.columns)})"
 
     def index_sql(self, definition: Definition, index: Index, named: bool = True) -> str | None:
-        body = (
-            ddl_guard.index_body(index.statement, definition) if index.statement else f"({self.listed(index.columns)})"
-        )
+        body = self.index_body(definition, index)
         start = f"CREATE {'UNIQUE ' * index.unique}INDEX {self.quote(index.name) * named}"
         return f"{start} ON {self.table(definition.name)} {body}" if self.is_harmless(body) else None
 
@@ -313,7 +325,7 @@ class Backend(ABC):
 
     def probe_sql(self, definition: Definition, name: str = PROBE) -> str | None:
         """The columns and CHECKs alone, under another name. None if they may not run."""
-        alone = definition.model_copy(update={"links": (), "unique": (), "primary_key": None})
+        alone = definition.replace(links=(), unique=(), primary_key=None)
         ddl_guard.check_create_table(sql := self.create_sql(alone, name), alone, name)
         return sql if self.is_harmless(sql) else None
 
@@ -339,12 +351,9 @@ class Backend(ABC):
             raise broken_link(child, link.parent)
 
     def has_orphans(self, child: str, link: SqlForeignKey) -> bool:
-        pairs = [
-            (self.quote(ours), self.quote(theirs))
-            for ours, theirs in zip(link.columns, link.parent_columns, strict=True)
-        ]
-        present = " AND ".join(f"c.{ours} IS NOT NULL" for ours, _ in pairs)
-        equal = " AND ".join(f"p.{theirs} = c.{ours}" for ours, theirs in pairs)
+        ours, theirs = list(map(self.quote, link.columns)), map(self.quote, link.parent_columns)
+        present = " AND ".join(f"c.{column} IS NOT NULL" for column in ours)
+        equal = " AND ".join(f"p.{other} = c.{column}" for column, other in zip(ours, theirs, strict=True))
         orphan = f"NOT EXISTS (SELECT 1 FROM {self.table(link.parent)} p WHERE {equal})"
         return bool(self.run(f"SELECT 1 FROM {self.table(child)} c WHERE {present} AND {orphan} LIMIT 1"))
 
@@ -356,7 +365,7 @@ def index_title(index: Index) -> str:
     return f"the {'unique ' * index.unique}index {index.name!r}"
 
 
-def firing(table: str, trigger: str, remedy: str) -> str:
+def trigger_problem(table: str, trigger: str, remedy: str = "Drop it, and create it again after the run.") -> str:
     return f"Table {table!r}: the trigger {trigger!r} would fire, and could change these rows or others. {remedy}"
 
 

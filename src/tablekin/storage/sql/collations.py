@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin.storage.sql.backend import Backend
-from tablekin.storage.sql.definition import Definition
+from tablekin.storage.sql.definition import Definition, SqlForeignKey, referenced_column
 from tablekin.tables import chunks
 
 
@@ -30,23 +30,18 @@ def _inexact_keys(
     definition: Definition, definitions: Mapping[str, Definition], database: Backend
 ) -> Iterator[tuple[str, Definition, str]]:
     """Each column that may need it, with the table and column whose spelling it takes."""
+
+    def links(table: str) -> list[SqlForeignKey]:
+        return [link for link in definitions[table].links if link.parent in definitions]
+
     in_keys = [*(key for key in definition.unique_keys if len(key) > 1), *(link.columns for link in definition.links)]
     for name in dict.fromkeys(name for key in in_keys for name in key):
-        root, column = _root(definition, name, definitions)
+        table, column = referenced_column(definition.name, name, links)
+        root = definitions[table]
         # An index can have a stricter collation than its column.
         keys = [key for key in root.unique_keys if column in key]
         if root.column(column).collation and not any(database.has_repeats(root.name, key) for key in keys):
             yield name, root, column
-
-
-def _root(definition: Definition, name: str, definitions: Mapping[str, Definition]) -> tuple[Definition, str]:
-    seen = set()
-    while (definition.name, name) not in seen:
-        seen.add((definition.name, name))
-        links = [link for link in definition.links if name in link.columns and link.parent in definitions]
-        if links:
-            definition, name = definitions[links[0].parent], links[0].parent_columns[links[0].columns.index(name)]
-    return definition, name
 
 
 def _respellings(

@@ -1,4 +1,4 @@
-"""A source's definition, for a table that has since lost columns, constraints or parents, or gained columns."""
+"""Edits a definition and its CREATE TABLE together, for a table that has lost or gained columns or constraints."""
 
 from collections.abc import Collection, Sequence
 
@@ -18,8 +18,8 @@ def narrowed(source: Definition, names: Sequence[str]) -> Definition:
         return gone.isdisjoint(columns) and folded.isdisjoint(mentioned(tokenize(sql or "", source.dialect)))
 
     def column(old: SqlColumn) -> SqlColumn:
-        ordinary = {} if stays((), old.formula) else {"computed": False, "clause": "", "formula": None}
-        return old.model_copy(update=ordinary | ({} if stays((), old.default) else {"default": None}))
+        new = old if stays((), old.formula) else old.without_formula()
+        return new if stays((), old.default) else new.replace(default=None)
 
     def keys(*old: UniqueKey | None) -> tuple[UniqueKey, ...]:
         kept = [key for key in old if key and stays(key.columns)]
@@ -49,11 +49,11 @@ def revised(source: Definition, added: Sequence[str] = (), **changes: object) ->
     options = statement.text(statement.options)
     if source.dialect == "sqlite" and not new.primary_key:  # WITHOUT ROWID needs one
         options = "STRICT" * ("STRICT" in options.upper())
-    return new.model_copy(update={"statement": statement.with_items([*columns, *added, *constraints], options)})
+    return new.replace(statement=statement.with_items([*columns, *added, *constraints], options))
 
 
 class _Cutter:
-    """Tells which clauses of a statement the new definition still has."""
+    """A filter that keeps those clauses of a statement which the new definition still has."""
 
     def __init__(self, statement: CreateTable, old: Definition, new: Definition) -> None:
         self._statement, self._new = statement, new

@@ -1,4 +1,4 @@
-"""The SQL in a table's definition comes from a model folder, which anyone can have edited. This is what may run.
+"""An allow-list for the SQL in a table's definition. It comes from a model folder, which anyone can have edited.
 
 A statement may define one of the output's tables, an index on it, or a type that it uses. It holds no query, refers to
 no other table, and calls no function that the database marks as having effects.
@@ -54,7 +54,8 @@ def check_create_table(sql: str, definition: Definition, table: str) -> None:
     statement = CreateTable(sql, definition.dialect)
     head, name = statement.head[:2], dotted_name(statement.head[2:])
     ours = dotted_name(tokenize(table, definition.dialect))
-    is_ours = [token.keyword for token in head] == ["CREATE", "TABLE"] and _parts(name) == _parts(ours)
+    is_same = [part.name for part in name] == [part.name for part in ours]
+    is_ours = [token.keyword for token in head] == ["CREATE", "TABLE"] and is_same
     tokens = tokenize(sql, definition.dialect)[len(statement.head) :]
     _check_no_query(tokens, definition)
     flat = list(flattened(tokens))
@@ -108,7 +109,3 @@ def _pieces(definition: Definition) -> Iterator[str]:
 def _check_no_query(tokens: Sequence[Token], definition: Definition) -> None:
     if any(token.keyword in REACHING for token in flattened(tokens)):
         raise damaged_definition(definition.name)
-
-
-def _parts(name: Sequence[Token]) -> list[str]:
-    return [part.name for part in name]

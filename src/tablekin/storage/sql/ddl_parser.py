@@ -1,4 +1,4 @@
-"""The CREATE TABLE that SQLite, DuckDB and MySQL keep for a table, as clauses that can be read and cut out."""
+"""Parses the CREATE TABLE that SQLite, DuckDB and MySQL keep for a table into clauses, which can be cut out."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -53,7 +53,7 @@ class Clause:
 
 @dataclass(frozen=True)
 class Item:
-    """What stands between two commas: a column with its attributes, or constraints of the table."""
+    """The text between two commas: a column with its attributes, or constraints of the table."""
 
     column: str | None
     clauses: list[Clause]
@@ -63,6 +63,8 @@ class Item:
 
 
 class CreateTable:
+    """A CREATE TABLE statement, split into its head, its items and its options."""
+
     def __init__(self, sql: str, dialect: str) -> None:
         tokens = tokenize(sql, dialect)
         body = next((place for place, token in enumerate(tokens) if token.kind == "group"), None)
@@ -116,10 +118,10 @@ def as_stated(definition: Definition) -> Definition:
     def stated(column: SqlColumn) -> SqlColumn:
         default, formula = statement.attribute(column.name, "DEFAULT"), statement.formula(column.name)
         computed = column.name in statement.columns and bool(statement.columns[column.name].find("GENERATED"))
-        return column.model_copy(update={"default": default, "formula": formula, "computed": computed})
+        return column.replace(default=default, formula=formula, computed=computed)
 
     columns, checks = tuple(map(stated, definition.columns)), tuple(statement.checks())
-    return definition.model_copy(update={"statement": sql, "columns": columns, "checks": checks})
+    return definition.replace(statement=sql, columns=columns, checks=checks)
 
 
 def _item(tokens: list[Token], dialect: str) -> Item:

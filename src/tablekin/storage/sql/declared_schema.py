@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from tablekin.schema import PartialKey, Schema, TableSchema
+from tablekin.storage.names import own_spelling
 from tablekin.storage.sql.backend import Backend
 from tablekin.storage.sql.ddl_editing import revised
 from tablekin.storage.sql.definition import Definition, SqlForeignKey
@@ -27,12 +28,11 @@ def describe_all(names: Sequence[str], database: Backend) -> dict[str, Definitio
         has_rival = any(other.columns == link.columns and other != link for other in child.links)
         if link.on_partitions and (has_rival or database.has_orphans(child.name, link)):
             return None
-        spelt = {name.lower(): name for name in parent.column_names} | {name: name for name in parent.column_names}
-        theirs = tuple(spelt.get(name, spelt.get(name.lower(), "")) for name in link.parent_columns)
+        theirs = tuple(own_spelling(name, parent.column_names) or "" for name in link.parent_columns)
         if len(theirs) != len(link.columns) or not all(theirs):
             return None
         is_key = set(theirs) in map(set, parent.unique_keys) or not database.has_repeats(parent.name, theirs)
-        return link.model_copy(update={"parent_columns": theirs}) if is_key else None
+        return link.replace(parent_columns=theirs) if is_key else None
 
     def checked(definition: Definition) -> Definition:
         links = {link: resolved(link, definition) for link in definition.links}

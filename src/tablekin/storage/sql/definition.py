@@ -1,6 +1,7 @@
-"""A table as its database defines it. SQL in it is in the definition's own dialect."""
+"""The definition of a SQL table: its columns, constraints and indexes. SQL in it is in its own dialect."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Self
 
 from tablekin.record import Record
 from tablekin.schema import ForeignKey
@@ -8,7 +9,14 @@ from tablekin.schema import ForeignKey
 DEFINITION = b"tablekin.definition"
 
 
-class SqlColumn(Record):
+class _Editable(Record):
+    def replace(self, **changes: object) -> Self:
+        return self.model_copy(update=changes)
+
+
+class SqlColumn(_Editable):
+    """A column as its database declares it."""
+
     name: str
     type: str
     nullable: bool = True
@@ -26,15 +34,22 @@ class SqlColumn(Record):
     # How many characters a unique key looks at, if not all.
     key_length: int | None = None
 
+    def without_formula(self) -> Self:
+        return self.replace(computed=False, clause="", formula=None)
 
-class UniqueKey(Record):
+
+class UniqueKey(_Editable):
+    """A primary key or a UNIQUE constraint."""
+
     columns: tuple[str, ...]
     name: str | None = None
     # The whole constraint as PostgreSQL prints it, such as `UNIQUE (a) DEFERRABLE`.
     clause: str = ""
 
 
-class SqlForeignKey(Record):
+class SqlForeignKey(_Editable):
+    """A FOREIGN KEY constraint. The schema keeps only its columns and its parent."""
+
     columns: tuple[str, ...]
     parent: str
     parent_columns: tuple[str, ...]
@@ -48,7 +63,9 @@ class SqlForeignKey(Record):
         return ForeignKey(columns=self.columns, parent=self.parent, parent_columns=self.parent_columns)
 
 
-class SqlCheck(Record):
+class SqlCheck(_Editable):
+    """A CHECK constraint."""
+
     condition: str
     # Part of a column's type in its own dialect, and a constraint of the table in any other.
     of_type: bool = False
@@ -56,7 +73,9 @@ class SqlCheck(Record):
     options: str = ""  # such as NOT VALID
 
 
-class Index(Record):
+class Index(_Editable):
+    """An index that is not part of a constraint."""
+
     name: str
     unique: bool = False
     # Empty unless the index is on whole columns of all rows; then only the statement can make it again.
@@ -64,7 +83,9 @@ class Index(Record):
     statement: str | None = None
 
 
-class Definition(Record):
+class Definition(_Editable):
+    """A table as its database defines it. It is saved in models, so its SQL is checked before it runs."""
+
     dialect: str
     name: str
     # Its schema, if that is the first part of `name`.
@@ -91,6 +112,10 @@ class Definition(Record):
     def column(self, name: str) -> SqlColumn:
         return next(column for column in self.columns if column.name == name)
 
+    def is_indirect(self, index: Index) -> bool:
+        """Whether an index is on expressions, on generated columns or on some of the rows."""
+        return not index.columns or any(column.computed and column.name in index.columns for column in self.columns)
+
     @property
     def constraint_keys(self) -> list[tuple[str, ...]]:
         """The primary key, if any, then the UNIQUE constraints."""
@@ -107,8 +132,18 @@ def link_actions(on_delete: str, on_update: str) -> str:
     return " ".join(f"ON {event} {action}" for event, action in actions.items() if action != "NO ACTION")
 
 
+def referenced_column(table: str, column: str, links: Callable[[str], Iterable[SqlForeignKey]]) -> tuple[str, str]:
+    """The table and the column at which a chain of foreign keys ends. `links` gives a table's."""
+    seen = set()
+    while (table, column) not in seen:
+        seen.add((table, column))
+        if link := next((link for link in links(table) if column in link.columns), None):
+            table, column = link.parent, link.parent_columns[link.columns.index(column)]
+    return table, column
+
+
 def parents_first(definitions: Iterable[Definition]) -> tuple[list[Definition], list[tuple[Definition, SqlForeignKey]]]:
-    """An order in which to fill the tables, and the links that point ahead in it because they close a cycle."""
+    """A topological order of the tables, and the links that point ahead in it because they close a cycle."""
     waiting = {definition.name: definition for definition in definitions}
     order, ahead = [], []
 

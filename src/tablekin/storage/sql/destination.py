@@ -10,7 +10,7 @@ from tablekin.schema import Schema
 from tablekin.storage.destination import Destination, check_writable, refuse, refuse_existing, staged_output
 from tablekin.storage.formats import sniff_database
 from tablekin.storage.sql.backend import Backend, backend_for
-from tablekin.storage.sql.target_tables import TargetTables, candidate_targets, report_renaming
+from tablekin.storage.sql.target_tables import candidate_targets
 from tablekin.storage.sql.writer import DatabaseWriter, RefusedRows
 from tablekin.tables import chunks
 from tablekin.tables.keys import Database
@@ -57,14 +57,16 @@ class DatabaseDestination(Destination):
             writer, problems = self._set_up(database, tables, schema, clearing=True)
             refuse(problems)
             try:
-                _fill(writer)
+                writer.fill()
             except RefusedRows:
-                if not (lenient := _without_broken_constraints(writer, database)):
+                lenient = None
+                with suppress(database.errors, RefusedRows):  # then the fault is another, and the first error tells it
+                    lenient = writer.without_broken_constraints()
+                if not lenient:
                     raise
                 writer = DatabaseWriter(database, lenient, self._overwrite)
                 refuse(writer.create(clearing=True))
-                _fill(writer)
-        report_renaming(writer.targets, database)
+                writer.fill()
         writer.report()
 
     def _set_up(
@@ -87,18 +89,3 @@ class DatabaseDestination(Destination):
         if new_file:
             self._backend.start_file(new_file, tables)
         return self._backend.connect(new_file or self._location, writing=True)
-
-
-def _fill(writer: DatabaseWriter) -> None:
-    made = writer.load()
-    writer.constrain()
-    writer.finish(made)
-
-
-def _without_broken_constraints(writer: DatabaseWriter, database: Backend) -> TargetTables | None:
-    """None if the fault is another."""
-    with suppress(database.errors, RefusedRows):
-        lenient = writer.without_broken_constraints()
-        if any(lenient[name].lost != target.lost for name, target in writer.targets.items()):
-            return lenient
-    return None

@@ -23,6 +23,7 @@ from tablekin.storage.sql.definition import (
     UniqueKey,
     parents_first,
 )
+from tablekin.storage.sql.duckdb_types import quote_text
 from tablekin.storage.sql.duckdb_values import DuckDBValues
 from tablekin.storage.sql.lexer import damaged_definition, split_at_commas, tokenize
 from tablekin.storage.sql.namespaces import Namespaces, split_schema
@@ -40,6 +41,8 @@ FORMATS = {"v2.0.0": r"\bTUPLE\(", "v1.5.0": r"\b(VARIANT|GEOMETRY|TIME_NS)\b", 
 
 
 class DuckDB(DuckDBValues):
+    """A connection to a DuckDB file."""
+
     dialect = "duckdb"
     errors = duckdb.Error
     formula_clause = "GENERATED ALWAYS AS ({})"
@@ -104,10 +107,7 @@ class DuckDB(DuckDBValues):
         rows = self._about("duckdb_columns", "column_name, data_type, is_nullable, column_default", name)
         fields = "constraint_type, constraint_column_names, referenced_table, referenced_column_names"
         constraints = self._about("duckdb_constraints", fields, name)
-        keys = {
-            kind: [UniqueKey(columns=row[1]) for row in constraints if row[0] == kind]
-            for kind in ("PRIMARY KEY", "UNIQUE")
-        }
+        keys = [(kind, UniqueKey(columns=columns)) for kind, columns, *_ in constraints]
         links = [
             SqlForeignKey(columns=ours, parent=self._names.name(schema, parent), parent_columns=theirs)
             for kind, ours, parent, theirs in constraints
@@ -120,8 +120,8 @@ class DuckDB(DuckDBValues):
             name=name,
             namespace=self._names.namespace(name),
             columns=columns,
-            primary_key=next(iter(keys["PRIMARY KEY"]), None),
-            unique=tuple(keys["UNIQUE"]),
+            primary_key=dict(keys).get("PRIMARY KEY"),
+            unique=tuple(key for kind, key in keys if kind == "UNIQUE"),
             links=tuple(dict.fromkeys(links)),
             indexes=tuple(
                 Index(name=title, unique=unique, statement=sql, columns=_indexed(sql, columns))
@@ -147,7 +147,7 @@ class DuckDB(DuckDBValues):
         return super().run(sql, parameters)
 
     def counting_up(self, column: SqlColumn, table: str) -> SqlColumn:
-        return column.model_copy(update={"default": f"nextval('{slug(f'{table}_{column.name}')}_seq')"})
+        return column.replace(default=f"nextval('{slug(f'{table}_{column.name}')}_seq')")
 
     def adapt(self, definitions: list[Definition], tables: Database) -> list[Definition]:
         order, ahead = parents_first(definitions)
@@ -183,9 +183,7 @@ class DuckDB(DuckDBValues):
         body = self.index_body(definition, index)
         parts = split_at_commas(next(token.inner for token in tokenize(body, self.dialect) if token.kind == "group"))
         key = [body[part[0].start : part[-1].end] for part in parts]
-        known = " AND ".join(f"({part}) IS NOT NULL" for part in key)
-        groups = f"SELECT 1 FROM {self.table(definition.name)} WHERE {known} GROUP BY {', '.join(key)}"
-        return self.is_harmless(body) and not self.run(f"{groups} HAVING count(*) > 1 LIMIT 1")
+        return self.is_harmless(body) and not self.has_repeats(definition.name, key, is_sql=True)
 
     def clear(self, emptied: Sequence[Definition], dropped: Sequence[Definition]) -> None:
         # Rows that others refer to cannot be deleted in the transaction that deleted those others; tables can.
@@ -204,7 +202,7 @@ class DuckDB(DuckDBValues):
         texts = {f"TABLE {self.table(name)}": self._about("duckdb_tables", "comment", name)[0][0]}
         for column, text in self._about("duckdb_columns", "column_name, comment", name):
             texts[f"COLUMN {self.table(name)}.{self.quote(column)}"] = text
-        return ((name, f"COMMENT ON {what} IS {_literal(text)}") for what, text in texts.items() if text)
+        return ((name, f"COMMENT ON {what} IS {quote_text(text)}") for what, text in texts.items() if text)
 
     def finish(self, created: Sequence[Definition], filled: Sequence[Definition]) -> None:
         for child, link in self._undeclared:
@@ -222,7 +220,7 @@ class DuckDB(DuckDBValues):
     def _advance(self, sequence: Sequence[str], largest: int | None) -> None:
         for start, step in self._sequence_state(sequence):
             if step > 0 and largest is not None and largest >= start:
-                literal = _literal(".".join(map(self.quote, sequence)))
+                literal = quote_text(".".join(map(self.quote, sequence)))
                 ((drawn,),) = self.run(f"SELECT nextval({literal})")
                 self.run(f"SELECT max(nextval({literal})) FROM range({max(largest - drawn, 0) // step})")
 
@@ -232,10 +230,6 @@ def _functions_with_effects() -> set[str]:
     with closing(duckdb.connect(config={**CONFIG})) as scratch:
         rows = scratch.execute("SELECT function_name FROM duckdb_functions() WHERE has_side_effects").fetchall()
     return {name for (name,) in rows} - {"error"}
-
-
-def _literal(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
 
 
 def _sequence(default: str | None) -> list[str]:

@@ -44,7 +44,7 @@ def selected(sql: str, type: DuckDBPyType, depth: int = 0) -> str:
     if type.id in TEMPORAL:
         return temporal.readable(sql, TEMPORAL[type.id])
     if type.id == "union":
-        members = [selected(f"union_extract({sql}, {_text(name)})", part, depth) for name, part in _members(type)]
+        members = [selected(f"union_extract({sql}, {quote_text(name)})", part, depth) for name, part in _members(type)]
         return _struct(sql, type, members)
     return _within(sql, type, selected, depth)
 
@@ -82,7 +82,7 @@ def _within(sql: str, type: DuckDBPyType, convert: Callable[[str, DuckDBPyType, 
 
 def _struct(sql: str, type: DuckDBPyType, members: list[str]) -> str:
     names = [name or f"element{position}" for position, (name, _) in enumerate(_members(type), 1)]
-    pairs = ", ".join(f"{_text(name)}: {member}" for name, member in zip(names, members, strict=True))
+    pairs = ", ".join(f"{quote_text(name)}: {member}" for name, member in zip(names, members, strict=True))
     return f"CASE WHEN {sql} IS NOT NULL THEN {{{pairs}}} END"
 
 
@@ -92,5 +92,5 @@ def _members(type: DuckDBPyType) -> list[tuple[str, DuckDBPyType]]:
     return [(name, part) for name, part in type.children[type.id == "union" :] if isinstance(part, DuckDBPyType)]
 
 
-def _text(name: str) -> str:
+def quote_text(name: str) -> str:
     return "'" + name.replace("'", "''") + "'"

@@ -1,7 +1,6 @@
 """DuckDB's values, which come and go as Arrow."""
 
 from collections.abc import Iterator, Sequence
-from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +10,7 @@ from duckdb.sqltypes import DuckDBPyType
 from tablekin.storage import cells
 from tablekin.storage.rendering import bare, render
 from tablekin.storage.sql import duckdb_types, temporal, types
-from tablekin.storage.sql.backend import Backend
+from tablekin.storage.sql.backend import STANDARD_TYPES, Backend
 from tablekin.storage.sql.definition import Definition
 from tablekin.storage.sql.duckdb_types import TEMPORAL
 from tablekin.storage.value_formats.numbers import DECIMAL_DIGITS
@@ -25,20 +24,9 @@ ROWS = "tablekin_rows"
 
 
 class DuckDBValues(Backend):
-    types: ClassVar[dict[str, str]] = {
-        **{name: name.upper() for name in ("boolean", "date", "time", "timestamp", "json", "uuid")},
-        "int16": "SMALLINT",
-        "int32": "INTEGER",
-        "int64": "BIGINT",
-        "uint64": "UBIGINT",
-        "float32": "FLOAT",
-        "float64": "DOUBLE",
-        "decimal": "DECIMAL({},{})",
-        "zoned": "TIMESTAMPTZ",
-        "duration": "INTERVAL",
-        "bytes": "BLOB",
-        "text": "VARCHAR",
-    }
+    """The half of the DuckDB backend that reads and writes rows."""
+
+    types = STANDARD_TYPES | {"uint64": "UBIGINT"}
 
     def _column_types(self, table: str, names: Sequence[str]) -> dict[str, DuckDBPyType]:
         query = self.connection.sql(f"SELECT {self.listed(names)} FROM {self.table(table)}")
@@ -66,7 +54,7 @@ class DuckDBValues(Backend):
             field = pa.field(column.name, values.type)
             if type.id in TEMPORAL:
                 field = temporal.noted(field, definition.name, TEMPORAL[type.id], answers[column.name])
-            columns.append((types.described(field, column, values, duckdb_types.value_type(type)), values))
+            columns.append(types.described(field, column, values, duckdb_types.value_type(type)))
         return cells.as_table(columns)
 
     def native_type(self, values: pa.ChunkedArray) -> str | None:
@@ -80,9 +68,8 @@ class DuckDBValues(Backend):
 
     def load(self, definition: Definition, table: pa.Table) -> None:
         declared = self._column_types(definition.name, table.column_names)
-        writers = {name: render for name, type in declared.items() if str(type) == "VARCHAR"}
-        writers |= {field.name: style.write for field in table.schema if (style := temporal.interval_style(field))}
-        columns = [chunks.transform(writers.get(name, bare), table[name]) for name in table.column_names]
+        table = temporal.with_intervals_as_text(table)
+        columns = [chunks.transform(render if str(declared[c]) == "VARCHAR" else bare, table[c]) for c in declared]
         rows = pa.table(columns, names=[str(position) for position in range(len(columns))])
         chosen = ", ".join(map(_insertion, map(self.quote, rows.column_names), table.schema, declared.values()))
         target = f"{self.table(definition.name)} ({self.listed(table.column_names)})"

@@ -1,4 +1,4 @@
-"""A definition, cut back to the types, defaults and CHECKs that the destination takes. What goes is noted as lost."""
+"""Cuts a definition back to the types, defaults and CHECKs that the destination takes. What goes is noted as lost."""
 
 import pyarrow as pa
 
@@ -12,7 +12,7 @@ def feasible(table: Definition, rows: pa.Table, database: Backend) -> Definition
         return table
     if not database.accepts(table):
         table = _accepted(table, rows, database)
-    return table.model_copy(update={"columns": tuple(_readable(each, table, rows, database) for each in table.columns)})
+    return table.replace(columns=tuple(_readable(each, table, rows, database) for each in table.columns))
 
 
 def _readable(column: SqlColumn, table: Definition, rows: pa.Table, database: Backend) -> SqlColumn:
@@ -21,25 +21,25 @@ def _readable(column: SqlColumn, table: Definition, rows: pa.Table, database: Ba
         return column
     database.lost[table.name].append(f"the type {column.type} of {column.name!r}")
     general = database.native_type(rows[column.name]) or database.types["text"]
-    return column.model_copy(update={"type": general, "default": None})
+    return column.replace(type=general, default=None)
 
 
 def _accepted(table: Definition, rows: pa.Table, database: Backend) -> Definition:
     """Each column and each CHECK is tried by itself, and cut back until the database takes it."""
     lost: list[str] = []
-    plain = table.model_copy(update={"checks": ()})
+    plain = table.replace(checks=())
     if not database.accepts(plain):
         columns = {
             c.name: _accepted_column(c, [], table, rows, database, lost) for c in table.columns if not c.computed
         }
         for column in (column for column in table.columns if column.computed):
             columns[column.name] = _accepted_column(column, list(columns.values()), table, rows, database, lost)
-        plain = plain.model_copy(update={"columns": tuple(columns[name] for name in table.column_names)})
+        plain = plain.replace(columns=tuple(columns[name] for name in table.column_names))
         if not database.accepts(plain):
             return table  # The fault is elsewhere, and creating the table will say what it is.
-    checks = tuple(each for each in table.checks if database.accepts(plain.model_copy(update={"checks": (each,)})))
+    checks = tuple(each for each in table.checks if database.accepts(plain.replace(checks=(each,))))
     database.lost[table.name] += [*lost, *(f"CHECK ({each.condition})" for each in table.checks if each not in checks)]
-    return plain.model_copy(update={"checks": checks})
+    return plain.replace(checks=checks)
 
 
 def _accepted_column(
@@ -47,15 +47,15 @@ def _accepted_column(
 ) -> SqlColumn:
     """`others` are the columns that its formula may read."""
     general = types.sql_type(rows.schema.field(column.name), rows[column.name], database.types, indexed=False)
-    bare = column.model_copy(update={"default": None, "clause": "", "computed": False})
+    bare = column.replace(default=None, clause="", computed=False)
     candidates = {
         "": column,
-        f"the default of {column.name!r}": column.model_copy(update={"default": None}),
+        f"the default of {column.name!r}": column.replace(default=None),
         f"the {'formula' if column.computed else 'collation'} of {column.name!r}": bare,
-        f"the type {column.type} of {column.name!r}": bare.model_copy(update={"type": general}),
+        f"the type {column.type} of {column.name!r}": bare.replace(type=general),
     }
     for loss, candidate in candidates.items():
-        if database.accepts(table.model_copy(update={"columns": (*others, candidate), "checks": ()})):
+        if database.accepts(table.replace(columns=(*others, candidate), checks=())):
             lost += [loss] if loss else []
             return candidate
     return column

@@ -16,7 +16,7 @@ from sqlalchemy.dialects.mysql.pymysql import MySQLDialect_pymysql
 
 from tablekin.errors import TablekinError
 from tablekin.storage.sql import mysql_catalog, mysql_limits
-from tablekin.storage.sql.backend import PROBE, firing, without_values
+from tablekin.storage.sql.backend import PROBE, trigger_problem, without_values
 from tablekin.storage.sql.ddl_parser import CreateTable
 from tablekin.storage.sql.definition import Definition, SqlForeignKey
 from tablekin.storage.sql.lexer import BACKTICKED, ESCAPED_STRING
@@ -29,6 +29,7 @@ logger = logging.getLogger(__name__)
 # Strict, so that a value which does not fit is refused, not cut; and a key of 0 stays 0.
 SESSION = """SET time_zone = '+00:00', sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO', foreign_key_checks = 0,
 sql_quote_show_create = 1, sql_select_limit = DEFAULT, sql_safe_updates = 0"""
+SNAPSHOT = "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY"
 ENGINES = """SELECT table_name, t.engine, transactions = 'YES' FROM information_schema.tables t
 JOIN information_schema.engines e ON e.engine = t.engine WHERE table_schema = DATABASE()"""
 # Binary and without padding, so that keys which differ only in case, accents or final spaces stay different.
@@ -39,7 +40,7 @@ PLAIN_ENGINES = ("innodb", "myisam", "aria", "memory", "archive", "csv", "rocksd
 OPTION = re.compile(
     rf"(?i)\b(?:ENGINE=(?:{'|'.join(PLAIN_ENGINES)})\b|WITH SYSTEM VERSIONING|(?:DEFAULT CHARSET|COLLATE|ROW_FORMAT"
     r"|KEY_BLOCK_SIZE|PACK_KEYS|STATS_\w+|(?:PAGE_)?CHECKSUM|DELAY_KEY_WRITE|TRANSACTIONAL|M(?:IN|AX)_ROWS)=\w+"
-    r"|COMMENT='(?:[^'\\]|\\.|'')*')"
+    rf"|COMMENT={ESCAPED_STRING})"
 )
 COLLATION = re.compile(rf"(\bCOLLATE[ =])([a-z0-9_]+)|{ESCAPED_STRING}|{BACKTICKED}")
 HAVING_EFFECTS = ("load_file", "sleep", "benchmark", "get_lock", "nextval", "setval", "sys_exec", "sys_eval")
@@ -54,6 +55,8 @@ DENIED = (1044, 1142, 1143)
 
 
 class MySQL(MySQLValues):
+    """A connection to a MySQL or MariaDB database."""
+
     dialect = "mysql"
     errors = pymysql.DatabaseError
     counter_clause = "AUTO_INCREMENT"
@@ -81,7 +84,7 @@ class MySQL(MySQLValues):
             try:
                 database = cls(connection, url)
                 try:
-                    database.run("START TRANSACTION READ WRITE") if writing else database._take_snapshot()
+                    database.run("START TRANSACTION READ WRITE" if writing else SNAPSHOT)
                     yield database
                     connection.commit()
                 except BaseException:
@@ -90,9 +93,6 @@ class MySQL(MySQLValues):
                     raise
             except pymysql.Error as error:
                 raise server_error(url, "write" if writing else "read", str(error.args[-1])) from None
-
-    def _take_snapshot(self) -> None:
-        self.run("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY")
 
     def undo(self) -> None:
         self.connection.rollback()
@@ -146,7 +146,7 @@ class MySQL(MySQLValues):
                     "match if they change meanwhile. Grant this user LOCK TABLES.",
                     *(len(loose), loose[0].name),
                 )
-            self._take_snapshot()
+            self.run(SNAPSHOT)
             tables = {each.name: holder.read(each) for each in loose}
         return {each.name: tables[each.name] if each.name in tables else self.read(each) for each in definitions}
 
@@ -180,9 +180,7 @@ class MySQL(MySQLValues):
     def why_not_creatable(self, name: str) -> str | None:
         tries = {"CREATE": f"CREATE TABLE {PROBE} (a INT, a INT)", "DROP": f"DROP TABLE IF EXISTS {PROBE}"}
         lacking = " and ".join(right for right, statement in tries.items() if self._is_denied(statement))
-        return (
-            f"This user may not create tables, or remove them after a failure. Grant it {lacking}." if lacking else None
-        )
+        return lacking and f"This user may not create tables, or remove them after a failure. Grant it {lacking}."
 
     def obstacles(self, old: Definition, emptying: bool) -> Iterator[str]:
         name, table, first = old.name, self.table(old.name), self.quote(old.columns[0].name)
@@ -192,7 +190,7 @@ class MySQL(MySQLValues):
             yield f"Table {name!r}: this user lacks the {right} privilege. Grant it."
         for trigger, event in self.run(mysql_catalog.TRIGGERS, [name]):
             if event == "INSERT" or (event == "DELETE" and emptying):
-                yield firing(name, trigger, "Drop it, and create it again after the run.")
+                yield trigger_problem(name, trigger)
         engine, has_transactions = self._engines.get(name, ("InnoDB", True))
         if engine.lower() not in PLAIN_ENGINES or (emptying and not has_transactions):
             yield (
@@ -204,18 +202,14 @@ class MySQL(MySQLValues):
         return HAVING_EFFECTS
 
     def accepts(self, definition: Definition) -> bool:
-        columns = tuple(
-            each if each.computed else each.model_copy(update={"clause": ""}) for each in definition.columns
-        )
-        probe = self.probe_sql(definition.model_copy(update={"columns": columns}))
+        columns = tuple(each if each.computed else each.replace(clause="") for each in definition.columns)
+        probe = self.probe_sql(definition.replace(columns=columns))
         return bool(probe) and self.attempt(str(probe), f"DROP TABLE {PROBE}")
 
     def adapt(self, definitions: list[Definition], tables: Database) -> list[Definition]:
         def adapted(table: Definition) -> Definition:
             if table.statement:
-                return table.model_copy(
-                    update={"statement": self._runnable(CreateTable(table.statement, self.dialect))}
-                )
+                return table.replace(statement=self._runnable(CreateTable(table.statement, self.dialect)))
             referred = {link.parent_columns for each in definitions for link in each.links if link.parent == table.name}
             return mysql_limits.within_limits(table, tables[table.name], referred, self.lost[table.name])
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from itertools import groupby
 from typing import Any
 
+from tablekin.storage.names import own_spelling
 from tablekin.storage.sql.ddl_parser import CreateTable, as_stated
 from tablekin.storage.sql.definition import Definition, Index, SqlColumn, SqlForeignKey, UniqueKey, link_actions
 from tablekin.storage.sql.lexer import without_mysql_comments
@@ -41,24 +42,19 @@ def describe(name: str, statement: str, links: list[SqlForeignKey], run: Run) ->
         for column, length in each:
             prefixes[column] += [int(length)] if length and not int(repeats) else []
     columns = [_column(prefixes, *row) for row in run(COLUMNS, [name, name])]
-    spelt = {column.name.lower(): column.name for column in columns}
-    return as_stated(
-        Definition(
-            dialect="mysql",
-            name=name,
-            columns=tuple(columns),
-            primary_key=next(
-                (UniqueKey(columns=i.columns) for i in indexes if i.name == "PRIMARY" and i.columns), None
-            ),
-            links=tuple(
-                link.model_copy(update={"columns": tuple(spelt[each.lower()] for each in link.columns)})
-                for link in links
-            ),
-            indexes=tuple(index for index in indexes if index.name != "PRIMARY"),
-            statement=statement,
-            not_carried=tuple(f"the trigger {row[0]!r}" for row in run(TRIGGERS, [name])),
-        )
+    names = [column.name for column in columns]
+    key = next((index.columns for index in indexes if index.name == "PRIMARY"), ())
+    definition = Definition(
+        dialect="mysql",
+        name=name,
+        columns=tuple(columns),
+        primary_key=UniqueKey(columns=key) if key else None,
+        links=tuple(link.replace(columns=tuple(own_spelling(c, names) for c in link.columns)) for link in links),
+        indexes=tuple(index for index in indexes if index.name != "PRIMARY"),
+        statement=statement,
+        not_carried=tuple(f"the trigger {row[0]!r}" for row in run(TRIGGERS, [name])),
     )
+    return as_stated(definition)
 
 
 def links(run: Run) -> Iterator[tuple[str, SqlForeignKey]]:

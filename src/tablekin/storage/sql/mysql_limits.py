@@ -30,13 +30,10 @@ def within_limits(
         columns |= {each.name: each for each in _shortened([columns[name] for name in key], rows)}
     columns = _with_room(columns, fixed={name for key in whole for name in key})
     cut = [key for key in table.unique if key.columns not in referred and _prefixes(key.columns, columns)]
-    indexes = [
-        *table.indexes,
-        *(Index(name="_".join(key.columns)[:64], unique=True, columns=key.columns) for key in cut),
-    ]
+    added = [Index(name="_".join(key.columns)[:64], unique=True, columns=key.columns) for key in cut]
     unique = tuple(key for key in table.unique if key not in cut)
-    table = _without_refused_expressions(table.model_copy(update={"columns": tuple(columns.values())}), lost)
-    return table.model_copy(update={"unique": unique, "indexes": tuple(_prefixed(i, columns) for i in indexes)})
+    table = _without_refused_expressions(table.replace(columns=tuple(columns.values())), lost)
+    return table.replace(unique=unique, indexes=tuple(_prefixed(i, columns) for i in (*table.indexes, *added)))
 
 
 def long_keys(table: Definition) -> list[tuple[str, ...]]:
@@ -80,7 +77,7 @@ def _shortened(key: list[SqlColumn], rows: pa.Table) -> list[SqlColumn]:
         return max(int(types.largest(measure, rows[column.name])), 1) * _unit(column)
 
     return [
-        column.model_copy(update={"type": f"VAR{'CHAR' if _unit(column) > 1 else 'BINARY'}({share // _unit(column)})"})
+        column.replace(type=f"VAR{'CHAR' if _unit(column) > 1 else 'BINARY'}({share // _unit(column)})")
         if share < _bytes(column)
         else column
         for column, share in zip(key, _shares(key, list(map(needed, key))), strict=True)
@@ -100,7 +97,7 @@ def _with_room(columns: dict[str, SqlColumn], fixed: Collection[str]) -> dict[st
     for size, most in ((in_row, ROW_BYTES), (in_page, PAGE_BYTES)):
         excess = sum(map(size, columns.values())) - most
         for column in sorted(columns.values(), key=size, reverse=True):
-            large = column.model_copy(update={"type": "LONGTEXT" if _unit(column) > 1 else "LONGBLOB"})
+            large = column.replace(type="LONGTEXT" if _unit(column) > 1 else "LONGBLOB")
             if excess > 0 and column.name not in fixed and SIZED.fullmatch(column.type) and size(large) < size(column):
                 columns[column.name], excess = large, excess - size(column) + size(large)
     return columns
@@ -119,7 +116,7 @@ def _prefixed(index: Index, columns: dict[str, SqlColumn]) -> Index:
     parts = [
         f"`{name.replace('`', '``')}`" + (f"({prefixes[name]})" if name in prefixes else "") for name in index.columns
     ]
-    return index.model_copy(update={"statement": f"CREATE INDEX i ON t ({', '.join(parts)})"})
+    return index.replace(statement=f"CREATE INDEX i ON t ({', '.join(parts)})")
 
 
 def _without_refused_expressions(table: Definition, lost: list[str]) -> Definition:
@@ -132,7 +129,6 @@ def _without_refused_expressions(table: Definition, lost: list[str]) -> Definiti
 
     lost += [f"CHECK ({check.condition})" for check in table.checks if is_refused(check.condition)]
     lost += [f"the formula of {column.name!r}" for column in table.columns if is_refused(column.formula)]
-    ordinary = {"computed": False, "clause": "", "formula": None}
-    columns = tuple(each.model_copy(update=ordinary) if is_refused(each.formula) else each for each in table.columns)
+    columns = tuple(each.without_formula() if is_refused(each.formula) else each for each in table.columns)
     checks = tuple(check for check in table.checks if not is_refused(check.condition))
-    return table.model_copy(update={"columns": columns, "checks": checks})
+    return table.replace(columns=columns, checks=checks)

@@ -1,11 +1,9 @@
 """The values of MySQL and MariaDB: the types that they are read in and written to."""
 
 import calendar
-import codecs
 import re
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import ClassVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,7 +13,7 @@ from pymysql.charset import charset_by_name
 from tablekin.storage import cells
 from tablekin.storage.rendering import render
 from tablekin.storage.sql import temporal, types
-from tablekin.storage.sql.backend import Backend
+from tablekin.storage.sql.backend import STANDARD_TYPES, Backend
 from tablekin.storage.sql.definition import Definition, SqlCheck, SqlColumn
 from tablekin.storage.sql.transpile import string_literals
 from tablekin.storage.value_formats.texts import is_text, map_distinct
@@ -47,22 +45,19 @@ SHORT_TEXT = "VARCHAR(80)"  # for any number or length of time
 
 @dataclass(frozen=True)
 class Geometry:
-    """WKT, which may start with `SRID=4326;`."""
+    """A geometry as WKT, which may start with `SRID=4326;`. The driver sends it as a call, and not as text."""
 
     text: str
 
 
 class MySQLValues(Backend):
-    types: ClassVar[dict[str, str]] = {
-        **{name: name.upper() for name in ("boolean", "date", "json")},
+    """The half of the MySQL backend that reads and writes rows."""
+
+    types = STANDARD_TYPES | {
         **dict.fromkeys(("timestamp", "zoned"), "DATETIME(6)"),
         **dict.fromkeys(("time", "duration"), "TIME(6)"),
-        **dict.fromkeys(("float32", "float64"), "DOUBLE"),
-        "int16": "SMALLINT",
-        "int32": "INT",
-        "int64": "BIGINT",
+        "float32": "DOUBLE",
         "uint64": "BIGINT UNSIGNED",
-        "decimal": "DECIMAL({},{})",
         "uuid": "CHAR(36)",
         "text": "LONGTEXT",
         "indexed text": "VARCHAR({})",
@@ -93,7 +88,7 @@ class MySQLValues(Backend):
                 values = chunks.transform(partial(map_distinct, convert=_real_date, kind=pa.string()), values)
             elif SqlCheck(condition=f"(json_valid({self.quote(column.name)}))") in definition.checks:  # MariaDB's JSON
                 kind = kind.model_copy(update={"notation": "json"})
-            columns.append((types.described(field.with_type(values.type), column, values, kind), values))
+            columns.append(types.described(field, column, values, kind))
         return cells.as_table(columns)
 
     def _selection(self, column: SqlColumn) -> str:
@@ -183,26 +178,18 @@ def _value_type(sql_type: str, character_set: str | None) -> ValueType:
     if name.endswith(("binary", "blob")):
         return ValueType(length=next(iter(arguments), MOST_BYTES.get(name.removesuffix("blob"))))
     if character_set:
-        return ValueType(encoding=_python_encoding(character_set), most_bytes=MOST_BYTES.get(name.removesuffix("text")))
+        known = charset_by_name(character_set)
+        encoding = types.python_encoding(WIDE_SETS.get(character_set) or (known.encoding if known else character_set))
+        return ValueType(encoding=encoding, most_bytes=MOST_BYTES.get(name.removesuffix("text")))
     bounds: tuple[float, float] | tuple[None, None] = BOUNDS.get(name, (None, None))
     if name in INTEGER_BITS or name == "bit":
-        bounds = types.integer_bounds(
-            INTEGER_BITS.get(name) or arguments[0], name != "bit" and "unsigned" not in sql_type
-        )
+        is_signed = name != "bit" and "unsigned" not in sql_type
+        bounds = types.integer_bounds(INTEGER_BITS.get(name) or arguments[0], is_signed)
     elif name in ("float", "double") and len(arguments) == 2:
         most = (10 ** arguments[0] - 1) / 10 ** arguments[1]
         bounds = (-most * ("unsigned" not in sql_type), most)
     notation = {"date": "date", "datetime": "timestamp", "timestamp": "timestamp"}.get(name, "")
     return ValueType(notation=notation, least=bounds[0], most=bounds[1])
-
-
-def _python_encoding(character_set: str) -> str:
-    """ASCII for one that Python does not know."""
-    known = charset_by_name(character_set)
-    try:
-        return codecs.lookup(WIDE_SETS.get(character_set) or (known.encoding if known else character_set)).name
-    except LookupError:
-        return "ascii"
 
 
 def _real_date(text: str) -> str:

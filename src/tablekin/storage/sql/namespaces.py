@@ -8,7 +8,7 @@ Place = tuple[str, str]  # a schema, and a table in it
 
 
 class Namespaces:
-    """Which table each name stands for. A dot alone does not tell, as a table's own name may have one."""
+    """A map between names and places. A dot alone does not tell the schema, as a table's own name may have one."""
 
     def __init__(self, home: str, is_home_named: bool = False) -> None:
         self.home, self._is_home_named = home, is_home_named
@@ -37,7 +37,6 @@ class Namespaces:
 
 def split_schema(name: str, schemas: Collection[str]) -> tuple[str | None, str]:
     """The one of the `schemas` that a name starts with, and the rest."""
-    schema = max(
-        (each for each in schemas if name.startswith(f"{each}.") and name != f"{each}."), key=len, default=None
-    )
+    starts = [each for each in schemas if name.startswith(f"{each}.") and name != f"{each}."]
+    schema = max(starts, key=len, default=None)
     return schema, name if schema is None else name[len(schema) + 1 :]

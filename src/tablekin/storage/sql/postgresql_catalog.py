@@ -135,7 +135,7 @@ def describe(name: str, ask: Callable[[str], list[Any]], names: Namespaces) -> D
             parent, actions = names.name(schema, parent), _after_group(sql, 1)
             link = SqlForeignKey(name=title, columns=ours, parent=parent, parent_columns=theirs, actions=actions)
             if link.foreign_key not in links or not on_partition:
-                links[link.foreign_key] = link.model_copy(update={"on_partitions": on_partition})
+                links[link.foreign_key] = link.replace(on_partitions=on_partition)
     checks += [SqlCheck(condition=_with_value(sql, column), of_type=True) for column, sql in ask(DOMAIN_CHECKS)]
     return Definition(
         dialect="postgresql",

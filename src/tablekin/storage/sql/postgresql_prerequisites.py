@@ -1,12 +1,8 @@
 """The schemas, extensions, collations, types and sequences that a write makes for its PostgreSQL tables."""
 
-from typing import TYPE_CHECKING
-
+from tablekin.storage.sql.backend import Backend
 from tablekin.storage.sql.definition import Definition
 from tablekin.storage.sql.lexer import dotted_name, tokenize
-
-if TYPE_CHECKING:
-    from tablekin.storage.sql.postgresql import PostgreSQL
 
 # Extensions that only bring types, but that the server does not mark as safe for any user to install.
 TYPE_EXTENSIONS = ("postgis", "postgis_raster", "vector", "earthdistance", "bloom", "ip4r", "semver", "h3")
@@ -14,9 +10,9 @@ IS_TRUSTED = "SELECT 1 FROM pg_available_extension_versions WHERE name = %s AND 
 
 
 class Prerequisites:
-    """Only what a table then uses stays, so a model folder can add nothing else to a database."""
+    """The objects that one write has made. Only those that a table uses stay, so a model can add nothing else."""
 
-    def __init__(self, database: "PostgreSQL") -> None:
+    def __init__(self, database: Backend) -> None:
         self._database = database
         self._tried: set[str] = set()
         self._made: list[str] = []  # each as in DROP

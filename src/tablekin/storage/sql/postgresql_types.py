@@ -1,13 +1,12 @@
 """What each of PostgreSQL's types is made of, from its catalog."""
 
-import codecs
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from tablekin.storage.sql.transpile import string_literals
-from tablekin.storage.sql.types import integer_bounds, type_arguments
+from tablekin.storage.sql.types import integer_bounds, python_encoding, type_arguments
 from tablekin.storage.value_formats.value_types import ValueType
 
 # The types that it is made of come as rows of a name, an oid and a modifier.
@@ -68,7 +67,7 @@ EARTH = ("earth", "cube")  # a domain that holds only points on a sphere
 
 @dataclass(frozen=True)
 class PostgresType:
-    """A domain is the type that it is based on."""
+    """A type with its parts. For a domain, it is the type that the domain is based on."""
 
     name: str
     sql: str
@@ -78,10 +77,13 @@ class PostgresType:
 
 
 class TypeCatalog:
+    """The types of one database, each looked up when it is first needed."""
+
     def __init__(self, run: Callable[[str, Sequence[Any] | None], list[Any]]) -> None:
         self._run = run
         self._types: dict[tuple[int, int], PostgresType] = {}
-        self._encoding = _python_encoding(run("SHOW server_encoding", None)[0][0])
+        ((encoding,),) = run("SHOW server_encoding", None)  # SQL_ASCII takes any bytes
+        self._encoding = python_encoding(encoding.replace("WIN", "cp").replace("SQL_ASCII", "utf8"))
 
     def type(self, oid: int, modifier: int = -1) -> PostgresType:
         if (oid, modifier) not in self._types:
@@ -130,10 +132,8 @@ def _checked(kind: ValueType, checks: list[str]) -> ValueType:
     """With a domain's plain limits and lists. Inside an array or a record, no rule of the table can keep them."""
     for check in (check for check in checks if not re.search(r"\b(OR|NOT|CASE)\b", check)):
         if kind.notation == "number":
-            lows, highs = (
-                [-ENDLESS if kind.least is None else kind.least],
-                [ENDLESS if kind.most is None else kind.most],
-            )
+            lows = [-ENDLESS if kind.least is None else kind.least]
+            highs = [ENDLESS if kind.most is None else kind.most]
             for side, inclusive, number in LIMIT.findall(check):
                 margin = 0 if inclusive else 1e-9 * max(abs(float(number)), 1)
                 (lows if side == ">" else highs).append(float(number) + (margin if side == ">" else -margin))
@@ -141,11 +141,3 @@ def _checked(kind: ValueType, checks: list[str]) -> ValueType:
         elif not kind.notation and re.fullmatch(r"\(+VALUE(\)::text)? = ANY \(+ARRAY\[[^\]]*\][^']*", check):
             kind = ValueType(notation="enum", labels=string_literals(check, "postgres"))
     return kind
-
-
-def _python_encoding(name: str) -> str:
-    """ASCII for one that Python does not know. SQL_ASCII takes any bytes."""
-    try:
-        return codecs.lookup(name.replace("WIN", "cp").replace("SQL_ASCII", "utf8")).name
-    except LookupError:
-        return "ascii"

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any
 
 import psycopg
 import pyarrow as pa
@@ -15,7 +15,7 @@ from tablekin.storage import cells
 from tablekin.storage.batches import table_batches
 from tablekin.storage.rendering import bare, coarsest, in_quotes, render, to_json
 from tablekin.storage.sql import temporal, types
-from tablekin.storage.sql.backend import Backend
+from tablekin.storage.sql.backend import STANDARD_TYPES, Backend
 from tablekin.storage.sql.definition import Definition, SqlColumn
 from tablekin.storage.sql.postgresql_types import PostgresType, TypeCatalog
 from tablekin.storage.sql.transpile import index_parts
@@ -64,20 +64,9 @@ REFUSALS = (psycopg.DataError, psycopg.ProgrammingError, psycopg.InternalError, 
 
 
 class PostgreSQLValues(Backend):
-    types: ClassVar[dict[str, str]] = {
-        **{name: name for name in ("boolean", "date", "time", "timestamp", "uuid", "text")},
-        "int16": "smallint",
-        "int32": "integer",
-        "int64": "bigint",
-        "uint64": "numeric(20,0)",
-        "float32": "real",
-        "float64": "double precision",
-        "decimal": "numeric({},{})",
-        "zoned": "timestamptz",
-        "duration": "interval",
-        "bytes": "bytea",
-        "json": "jsonb",
-    }
+    """The half of the PostgreSQL backend that reads and writes rows."""
+
+    types = STANDARD_TYPES | {"bytes": "BYTEA", "json": "JSONB"}
 
     @cached_property
     def _type_catalog(self) -> TypeCatalog:
@@ -108,8 +97,8 @@ class PostgreSQLValues(Backend):
                 values = cast(values, pa.decimal128(DECIMAL_DIGITS))  # room for further ids
             elif column.name in exclusive and kind.notation.endswith("range"):
                 kind = kind.model_copy(update={"is_disjoint": True})
-            base = column.model_copy(update={"type": type.sql})
-            columns.append((types.described(field.with_type(values.type), base, values, kind), values))
+            base = column.replace(type=type.sql)
+            columns.append(types.described(field, base, values, kind))
         return cells.as_table(columns)
 
     def reads(self, column: SqlColumn, values: pa.ChunkedArray) -> bool:
@@ -139,7 +128,7 @@ class PostgreSQLValues(Backend):
 
     def load(self, definition: Definition, table: pa.Table) -> None:
         declared = self._column_types(definition.name, table.column_names)
-        table = types.with_texts(table, {f.name: s.write for f in table.schema if (s := temporal.interval_style(f))})
+        table = temporal.with_intervals_as_text(table)
         for position, (name, type) in enumerate(declared.items()):
             if _names_objects(type):
                 table = table.set_column(position, name, self._known_objects(definition.name, name, table[name], type))

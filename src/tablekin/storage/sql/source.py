@@ -60,7 +60,7 @@ class DatabaseSource(Source):
             tables = database.read_all(list(definitions.values()))
             for name, definition in definitions.items():
                 table = with_keys_spelt_alike(tables[name], definition, definitions, database)
-                tables[name] = field_metadata.put(_with_key_lengths(table, definition), DEFINITION, definition)
+                tables[name] = field_metadata.put(table, DEFINITION, definition)
         return tables
 
     def declared_schema(self) -> Schema:
@@ -85,13 +85,3 @@ def _readable(names: list[str], database: Backend) -> dict[str, Definition]:
         lines = ["The source cannot be read whole:", *problems]
         raise TablekinError("\n  ".join(lines) + "\nOr leave these tables out with --exclude.")
     return describe_all(names, database)
-
-
-def _with_key_lengths(table: pa.Table, definition: Definition) -> pa.Table:
-    """Made-up values are no longer than what a unique key looks at, so they differ there."""
-    for place, field in enumerate(table.schema):
-        if length := definition.column(field.name).key_length:
-            table = table.set_column(
-                place, field_metadata.put(field, field_metadata.MAX_LENGTH, str(length).encode()), table[place]
-            )
-    return table

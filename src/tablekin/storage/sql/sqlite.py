@@ -1,4 +1,4 @@
-"""SQLite, whose columns may hold any type whatever they declare."""
+"""SQLite: its catalog, and the check of foreign keys once all rows are in."""
 
 import os
 import re
@@ -9,19 +9,20 @@ from itertools import groupby
 from pathlib import Path, PurePath
 from typing import Self
 
-from tablekin.storage.sql.backend import PROBE, broken_link, file_error, firing
+from tablekin.storage.names import own_spelling
+from tablekin.storage.sql.backend import PROBE, broken_link, file_error, trigger_problem
 from tablekin.storage.sql.ddl_parser import CreateTable, as_stated
 from tablekin.storage.sql.definition import Definition, Index, SqlColumn, SqlForeignKey, UniqueKey, link_actions
 from tablekin.storage.sql.sqlite_values import SQLiteValues
 
 SHADOWS = "config content data docsize idx node parent rowid segdir segments stat"
-
-
 WAIT_SECONDS = 30  # for another program's write to end
 WAL_VERSIONS = b"\2\2"
 
 
 class SQLite(SQLiteValues):
+    """A connection to a SQLite file."""
+
     dialect = "sqlite"
     errors = sqlite3.Error
     barred_in_names = r"\x00|(?i:^sqlite(?=_))"
@@ -91,7 +92,7 @@ class SQLite(SQLiteValues):
         for trigger, sql in self.run(triggers, [old.name]):
             event = re.search(r"(?is)\b(INSERT|DELETE)\s+ON\b|\bUPDATE\s+O[NF]\b", sql)
             if event and (event[1] or "").upper() in ("INSERT", *["DELETE"] * emptying):
-                yield firing(old.name, trigger, "Drop it, and create it again after the run.")
+                yield trigger_problem(old.name, trigger)
 
     def _primary_key(self, name: str) -> tuple[str, ...]:
         return tuple(row[0] for row in self.run("SELECT name FROM pragma_table_info(?) WHERE pk ORDER BY pk", [name]))
@@ -106,21 +107,14 @@ class SQLite(SQLiteValues):
 
     def _links(self, name: str) -> tuple[SqlForeignKey, ...]:
         # A reference may spell names in another case, leave the parent's columns out, or name no table at all.
-        tables = {table.lower(): table for table in self.table_names()}
         listed = 'SELECT id, "table", on_delete, on_update, "from", "to" FROM pragma_foreign_key_list(?)'
-        links = []
-        for (_, said, on_delete, on_update), group in groupby(
-            self.run(f"{listed} ORDER BY id DESC, seq", [name]), key=lambda row: row[:4]
-        ):
+        rows, links = self.run(f"{listed} ORDER BY id DESC, seq", [name]), []
+        for (_, said, on_delete, on_update), group in groupby(rows, key=lambda row: row[:4]):
             ours, theirs = zip(*(row[4:] for row in group), strict=True)
-            parent = tables.get(said.lower(), said)
-            names = {row[0].lower(): row[0] for row in self.run("SELECT name FROM pragma_table_xinfo(?)", [parent])}
-            theirs = self._primary_key(parent) if None in theirs else tuple(names.get(c.lower(), c) for c in theirs)
-            links.append(
-                SqlForeignKey(
-                    columns=ours, parent=parent, parent_columns=theirs, actions=link_actions(on_delete, on_update)
-                )
-            )
+            parent, actions = own_spelling(said, self.table_names()) or said, link_actions(on_delete, on_update)
+            names = [row[0] for row in self.run("SELECT name FROM pragma_table_xinfo(?)", [parent])]
+            theirs = self._primary_key(parent) if None in theirs else tuple(own_spelling(c, names) or c for c in theirs)
+            links.append(SqlForeignKey(columns=ours, parent=parent, parent_columns=theirs, actions=actions))
         return tuple(links)
 
     def accepts(self, definition: Definition) -> bool:

@@ -3,14 +3,13 @@
 import math
 import re
 from contextlib import suppress
-from typing import ClassVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin.storage import cells
 from tablekin.storage.sql import temporal, types
-from tablekin.storage.sql.backend import Backend
+from tablekin.storage.sql.backend import STANDARD_TYPES, Backend
 from tablekin.storage.sql.definition import Definition, SqlColumn
 from tablekin.storage.value_formats import field_metadata
 from tablekin.storage.value_formats.numbers import EXACT_FLOAT_DIGITS
@@ -30,15 +29,14 @@ TEMPORAL = re.compile(r"(?i)DATE|TIME|DURATION")
 
 
 class SQLiteValues(Backend):
-    types: ClassVar[dict[str, str]] = {
-        **dict.fromkeys(("int16", "int32", "int64"), "INTEGER"),
-        **dict.fromkeys(("float32", "float64"), "REAL"),
-        **dict.fromkeys(("text", "uuid"), "TEXT"),
-        **dict.fromkeys(("timestamp", "zoned"), "TIMESTAMP"),
-        **{name: name.upper() for name in ("boolean", "date", "time", "duration", "json")},
-        "uint64": "NUMERIC(20,0)",
-        "decimal": "NUMERIC({},{})",
-        "bytes": "BLOB",
+    """The half of the SQLite backend that reads and writes rows."""
+
+    types = STANDARD_TYPES | {
+        **dict.fromkeys(("int16", "int64"), "INTEGER"),
+        "float64": "REAL",
+        "zoned": "TIMESTAMP",
+        "duration": "DURATION",
+        "uuid": "TEXT",
     }
 
     def read(self, definition: Definition) -> pa.Table:
@@ -50,12 +48,9 @@ class SQLiteValues(Backend):
         return cells.as_table([_as_declared(column, *each, column.name.lower() in checked) for column, each in columns])
 
     def load(self, definition: Definition, table: pa.Table) -> None:
-        places = ", ".join("?" * table.num_columns)
-        insert = (
-            f"INSERT OR ABORT INTO {self.table(definition.name)} ({self.listed(table.column_names)}) VALUES ({places})"
-        )
-        styles = {field.name: temporal.interval_style(field) for field in table.schema}
-        table = types.with_texts(table, {name: each.write for name, each in styles.items() if each and each.months})
+        target = f"{self.table(definition.name)} ({self.listed(table.column_names)})"
+        insert = f"INSERT OR ABORT INTO {target} VALUES ({', '.join('?' * table.num_columns)})"
+        table = temporal.with_intervals_as_text(table, only_months=True)
         # SQLite stores a NaN as NULL.
         required = {column.name for column in definition.columns if not column.nullable}
         floats = [at for at, each in enumerate(table.schema) if each.type == pa.float64() and each.name in required]
@@ -70,9 +65,7 @@ class SQLiteValues(Backend):
         return max(extremes) < (10 ** (EXACT_FLOAT_DIGITS - scale) if scale else 2**63)
 
 
-def _as_declared(
-    column: SqlColumn, field: pa.Field, values: pa.Array | pa.ChunkedArray, is_json: bool
-) -> cells.ArrowColumn:
+def _as_declared(column: SqlColumn, field: pa.Field, values: pa.ChunkedArray, is_json: bool) -> cells.ArrowColumn:
     """The values in the declared type, if all of them fit it."""
     declared = column.type.upper()
     if values.null_count == len(values):
@@ -83,12 +76,9 @@ def _as_declared(
     if decimal and values.type in (pa.int64(), pa.float64()):
         with suppress(pa.ArrowInvalid):  # SQLite enforces neither precision nor scale.
             values = cast(cast(values, pa.string()), decimal)
-    field = field.with_type(values.type)
     if values.type == pa.string() and TEMPORAL.search(declared) and not field.metadata:
         field = field_metadata.put(field, field_metadata.UNTYPED, field_metadata.DATES)
-    return types.described(
-        field, column, values, ValueType(notation="json" * (is_json and is_text(field.type)))
-    ), values
+    return types.described(field, column, values, ValueType(notation="json" * (is_json and is_text(values.type))))
 
 
 def _holds_flags(values: pa.Array | pa.ChunkedArray) -> bool:

@@ -9,12 +9,20 @@ import pyarrow.compute as pc
 from pydantic import ValidationError
 
 from tablekin.schema import Schema, TableSchema
-from tablekin.storage.names import report_changes
 from tablekin.storage.sql import types
 from tablekin.storage.sql.backend import BACKENDS, Backend, index_title
 from tablekin.storage.sql.ddl_editing import narrowed, revised
 from tablekin.storage.sql.ddl_parser import as_stated
-from tablekin.storage.sql.definition import DEFINITION, Definition, Index, SqlCheck, SqlColumn, SqlForeignKey, UniqueKey
+from tablekin.storage.sql.definition import (
+    DEFINITION,
+    Definition,
+    Index,
+    SqlCheck,
+    SqlColumn,
+    SqlForeignKey,
+    UniqueKey,
+    referenced_column,
+)
 from tablekin.storage.sql.lexer import damaged_definition, flattened, tokenize
 from tablekin.storage.sql.transpile import one_of, translate
 from tablekin.storage.value_formats import field_metadata, spell, spell_typed
@@ -28,7 +36,7 @@ DEFERRING = r"DEFERRABLE(?: INITIALLY \w+)?"
 
 @dataclass(frozen=True)
 class TargetTable:
-    """All names are the destination's. `stored` is `typed` in the types that the definition was made for."""
+    """A table as it is to be written, under the destination's names. `stored` is `typed` in the definition's types."""
 
     definition: Definition
     typed: pa.Table
@@ -53,11 +61,6 @@ def candidate_targets(tables: Database, schema: Schema, database: Backend) -> It
         name: source or _from_schema(name, schema.tables.get(name, TableSchema())) for name, source in sources.items()
     }
     yield _Translation(tables, drafts, names, database).targets()
-
-
-def report_renaming(targets: TargetTables, database: Backend) -> None:
-    for pair in dict.fromkeys(pair for target in targets.values() for pair in target.renamed):
-        report_changes(dict([pair]), BACKENDS[database.dialect])
 
 
 def _source(name: str, table: pa.Table) -> Definition | None:
@@ -108,6 +111,8 @@ def _from_schema(name: str, schema: TableSchema) -> Definition:
 
 
 class _Translation:
+    """The tables of one write, each defined anew in the destination's dialect from its `draft`."""
+
     def __init__(
         self, tables: Database, drafts: Mapping[str, Definition], names: dict[str, str], database: Backend
     ) -> None:
@@ -140,7 +145,7 @@ class _Translation:
                     keys.append(theirs)
                 if key := next((key for key in keys if set(key) == set(theirs)), None):
                     ours = tuple(link.columns[theirs.index(column)] for column in key)
-                    return link.model_copy(update={"columns": ours, "parent_columns": key})
+                    return link.replace(columns=ours, parent_columns=key)
         self._lost[name].append(f"the foreign key to {link.parent!r}")
         return None
 
@@ -174,7 +179,7 @@ class _Translation:
                 if i.columns
             ),
         )
-        typed, stored = (_with_names(tables[name], list(written.values())) for tables in (self._typed, self._stored))
+        typed, stored = (tables[name].rename_columns(list(written.values())) for tables in (self._typed, self._stored))
         renamed = tuple((old, new) for old, new in ((name, self._tables[name]), *written.items()) if old != new)
         return TargetTable(definition, typed, stored, tuple(self._lost[name]), renamed)
 
@@ -193,9 +198,8 @@ class _Translation:
         for check in draft.checks:
             if "json_valid(" in check.condition:  # MariaDB's way to say JSON, which the type says here
                 continue
-            if "NOT ENFORCED" not in check.options and (
-                condition := translate(check.condition, draft.dialect, dialect, written)
-            ):
+            condition = translate(check.condition, draft.dialect, dialect, written)
+            if condition and "NOT ENFORCED" not in check.options:
                 checks.append(SqlCheck(condition=condition))
             else:
                 self._lost[name].append(f"CHECK ({check.condition})")
@@ -219,7 +223,7 @@ class _Translation:
         default = self._default(table, source, field)
         column = SqlColumn(
             name=self._columns[table][name],
-            type=self._type(*self._origin(table, name)),
+            type=self._type(*referenced_column(table, name, self._links.__getitem__)),  # databases want both alike
             nullable=field.nullable and name not in key,
             default=default,
         )
@@ -236,11 +240,8 @@ class _Translation:
         formula = None
         if source.formula and not any(source.name in key for key in keys):
             divides = any(token.keyword == "/" for token in flattened(tokenize(source.formula, draft.dialect)))
-            formula = (
-                None
-                if divides
-                else translate(source.formula, draft.dialect, self._database.dialect, self._columns[table])
-            )
+            if not divides:
+                formula = translate(source.formula, draft.dialect, self._database.dialect, self._columns[table])
         if source.computed and not formula:
             self._lost[table].append(f"the formula of {source.name!r}")
         return formula
@@ -257,22 +258,10 @@ class _Translation:
             return {"0": "FALSE", "1": "TRUE"}.get(default, default)
         return default
 
-    def _origin(self, table: str, name: str) -> tuple[str, str]:
-        """The key that a column refers to in the end. Databases want both to have one type."""
-        seen = set()
-        while (table, name) not in seen:
-            seen.add((table, name))
-            if link := next((link for link in self._links[table] if name in link.columns), None):
-                table, name = link.parent, link.parent_columns[link.columns.index(name)]
-        return table, name
-
     def _type(self, table: str, name: str) -> str:
         counts_up = any(column.name == name and column.counts_up for column in self._drafts[table].columns)
-        if (
-            counts_up
-            and self._stored[table][name].type == pa.uint64()
-            and types.largest(pc.abs, self._stored[table][name]) < 2**63
-        ):
+        values = self._stored[table][name]
+        if counts_up and values.type == pa.uint64() and types.largest(pc.abs, values) < 2**63:
             return self._database.types["int64"]  # a wider type cannot count up
         keys = [*self._keys[table], *(index.columns for index in self._drafts[table].indexes)]
         return _sql_type(self._stored[table], name, self._database, indexed=any(name in key for key in keys))
@@ -283,8 +272,3 @@ def _sql_type(stored: pa.Table, name: str, database: Backend, indexed: bool) -> 
         return database.types["text"]
     field = stored.schema.field(name)
     return database.native_type(stored[name]) or types.sql_type(field, stored[name], database.types, indexed)
-
-
-def _with_names(table: pa.Table, names: list[str]) -> pa.Table:
-    fields = [field.with_name(name) for field, name in zip(table.schema, names, strict=True)]
-    return pa.Table.from_arrays(table.columns, schema=pa.schema(fields))

@@ -1,4 +1,7 @@
-"""What PostgreSQL and DuckDB hold and Arrow's users do not: years before 1 and after 9999, 24:00, and months."""
+"""Dates and times that PostgreSQL and DuckDB hold and Python does not: years beyond 1 to 9999, 24:00, and months.
+
+A column's `group` is "moment", "time" or "interval".
+"""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -14,6 +17,7 @@ from tablekin.storage.sql.backend import Backend
 from tablekin.storage.sql.definition import Definition
 from tablekin.storage.value_formats import field_metadata
 from tablekin.storage.value_formats.texts import joined, padded
+from tablekin.tables import chunks
 from tablekin.tables.dates import DAY, PER_SECOND
 
 logger = logging.getLogger(__name__)
@@ -48,6 +52,14 @@ class IntervalStyle(Record):
 
 def interval_style(field: pa.Field) -> IntervalStyle | None:
     return field_metadata.load(field, INTERVAL_STYLE, IntervalStyle) if pa.types.is_duration(field.type) else None
+
+
+def with_intervals_as_text(table: pa.Table, only_months: bool = False) -> pa.Table:
+    """With each interval in its source's units. `only_months` leaves alone the columns that count no months."""
+    for position, field in enumerate(table.schema):
+        if (style := interval_style(field)) and (style.months or not only_months):
+            table = table.set_column(position, field.name, chunks.transform(style.write, table[position]))
+    return table
 
 
 def readable(column: str, group: str) -> str:
@@ -92,7 +104,7 @@ def noted(field: pa.Field, table: str, group: str, answers: Sequence[int]) -> pa
 def survey(database: Backend, definition: Definition, asked: Mapping[str, Sequence[str]]) -> dict[str, list[Any]]:
     """The answers to each column's aggregates, which are whole numbers, in one pass over the table."""
     lists = {name: f"ARRAY[{', '.join(each)}]" for name, each in asked.items() if each}
-    rows = database.rows_of(definition.model_copy(update={"primary_key": None}))
+    rows = database.own_rows(definition.name)
     answers = database.run(f"SELECT {', '.join(lists.values())} FROM {rows}")[0] if lists else ()
     return dict(zip(lists, answers, strict=True))
 

@@ -1,11 +1,14 @@
-"""CHECK conditions and defaults, from one SQL dialect to another."""
+"""CHECK conditions and defaults, from one SQL dialect to another, by sqlglot."""
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 import sqlglot
 from sqlglot import exp
 from sqlglot.tokens import TokenType
+
+from tablekin.storage.names import own_spelling
 
 DIALECTS = {"postgresql": "postgres"}
 SQLITE_UUID = "lower(" + " || '-' || ".join(f"hex(randomblob({size}))" for size in (4, 2, 2, 2, 6)) + ")"
@@ -13,16 +16,15 @@ SQLITE_UUID = "lower(" + " || '-' || ".join(f"hex(randomblob({size}))" for size 
 
 def translate(sql: str, source: str, target: str, names: Mapping[str, str]) -> str | None:
     """`names` gives each column's name in the target. None if the expression has no translation."""
-    folded = {name.lower(): written for name, written in names.items()}
 
     def rename(node: exp.Expr) -> exp.Expr:
         if isinstance(node, exp.Uuid) and target == "sqlite":
             return sqlglot.parse_one(SQLITE_UUID, read="sqlite")
         if not isinstance(node, exp.Column):
             return node
-        name = names.get(node.name, folded.get(node.name.lower()))
+        name = own_spelling(node.name, names)
         # SQLite takes "text" for a string where there is no such column.
-        return exp.Literal.string(node.name) if name is None else exp.column(name, quoted=True)
+        return exp.Literal.string(node.name) if name is None else exp.column(names[name], quoted=True)
 
     try:
         tree = exp.paren(sqlglot.parse_one(sql, read=DIALECTS.get(source, source)))
@@ -80,20 +82,14 @@ def one_of(column: str, choices: tuple[str, ...], dialect: str) -> str:
 
 def index_parts(statement: str, dialect: str, names: Sequence[str]) -> tuple[tuple[str, ...], str | None]:
     """The columns that an index's key reads, and the condition of a partial one. Nothing if it cannot be read."""
-    dialect = DIALECTS.get(dialect, dialect)
-    try:
-        parameters = sqlglot.parse_one(statement.replace(" NULLS NOT DISTINCT", ""), read=dialect).find(
-            exp.IndexParameters
-        )
-    except sqlglot.errors.SqlglotError:
-        return (), None
-    if parameters is None:
-        return (), None
-    known = {name.lower(): name for name in names} | {name: name for name in names}
-    read = [each.name for part in parameters.args.get("columns") or () for each in part.find_all(exp.Column)]
-    columns = dict.fromkeys(known[name if name in known else name.lower()] for name in read if name.lower() in known)
-    where = parameters.args.get("where")
-    return tuple(columns), where and where.this.sql(dialect)
+    dialect, statement = DIALECTS.get(dialect, dialect), statement.replace(" NULLS NOT DISTINCT", "")
+    with suppress(sqlglot.errors.SqlglotError):
+        if parameters := sqlglot.parse_one(statement, read=dialect).find(exp.IndexParameters):
+            read = [each.name for part in parameters.args.get("columns") or () for each in part.find_all(exp.Column)]
+            columns = dict.fromkeys(filter(None, (own_spelling(name, names) for name in read)))
+            where = parameters.args.get("where")
+            return tuple(columns), where and where.this.sql(dialect)
+    return (), None
 
 
 def string_literals(sql: str, dialect: str) -> tuple[str, ...]:

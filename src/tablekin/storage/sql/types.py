@@ -1,5 +1,6 @@
 """From Arrow types to SQL types, and from a driver's rows to Arrow and back."""
 
+import codecs
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import repeat, takewhile
@@ -9,14 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin.storage import cells
-from tablekin.storage.batches import batch_rows, collect, table_batches
-from tablekin.storage.rendering import bare, coarsest, render
+from tablekin.storage.batches import batch_rows, collect, writing_batches
+from tablekin.storage.rendering import bare, render
 from tablekin.storage.sql.definition import SqlColumn
 from tablekin.storage.value_formats import field_metadata
 from tablekin.storage.value_formats.numbers import DECIMAL_DIGITS, NumberStyle
 from tablekin.storage.value_formats.spelling import Spelling
 from tablekin.storage.value_formats.texts import is_bytes
-from tablekin.storage.value_formats.value_types import ANY_VALUE, ValueType, with_value_type
+from tablekin.storage.value_formats.value_types import ValueType, with_value_type
 from tablekin.tables import chunks
 
 MONEY_DIGITS = 18
@@ -93,24 +94,25 @@ def declared_decimal(sql_type: str) -> pa.DataType | None:
     return (pa.decimal128 if precision <= DECIMAL_DIGITS else pa.decimal256)(precision, scale) if precision else None
 
 
-def described(
-    field: pa.Field, column: SqlColumn, values: pa.Array | pa.ChunkedArray, kind: ValueType = ANY_VALUE
-) -> pa.Field:
-    """The field with what the column's definition promises, as far as the values keep the promise."""
-    field = field.with_nullable(column.nullable or values.null_count > 0)
+def described(field: pa.Field, column: SqlColumn, values: pa.ChunkedArray, kind: ValueType) -> cells.ArrowColumn:
+    """The values, in a field that says what the column's definition promises, as far as they keep the promise."""
+    field = field.with_type(values.type).with_nullable(column.nullable or values.null_count > 0)
     limit = type_arguments(column.type) if re.search(r"(?i)char", column.type) else []
     if limit and field.type == pa.string() and largest(pc.utf8_length, values) <= limit[0]:
         field = field_metadata.put(field, field_metadata.MAX_LENGTH, str(limit[0]).encode())
+    if column.key_length:  # made-up values are no longer than what a unique key looks at, so they differ there
+        field = field_metadata.put(field, field_metadata.MAX_LENGTH, str(column.key_length).encode())
     if kind.notation == "json" or re.fullmatch(r"(?i)jsonb?", column.type):
         field, kind = field_metadata.put(field, field_metadata.JSON), kind.model_copy(update={"notation": ""})
-    return with_value_type(field, kind)
+    return with_value_type(field, kind), values
 
 
-def with_texts(table: pa.Table, writers: Mapping[str, Callable[[pa.ChunkedArray], pa.Array]]) -> pa.Table:
-    """The table with some columns written as text."""
-    for name, write in writers.items():
-        table = table.set_column(table.column_names.index(name), name, chunks.transform(write, table[name]))
-    return table
+def python_encoding(name: str) -> str:
+    """ASCII for a character set that Python does not know."""
+    try:
+        return codecs.lookup(name).name
+    except LookupError:
+        return "ascii"
 
 
 def fetch(cursor: Any, names: Sequence[str], kinds: Sequence[pa.DataType | None]) -> list[cells.ArrowColumn]:
@@ -124,8 +126,7 @@ def driver_rows(
     table: pa.Table, wrappers: Mapping[int, Callable[[Any], Any]] | None = None
 ) -> Iterator[list[tuple[Any, ...]]]:
     """Batches of rows that hold only numbers, bytes and text, but for the columns that have a wrapper."""
-    columns = pa.table([coarsest(column) for column in table.columns], names=table.column_names)
-    for batch in table_batches(columns):
+    for batch in writing_batches(table):
         values = list(map(_driver_values, table.schema, batch.columns))
         for position, wrap in (wrappers or {}).items():
             values[position] = [None if value is None else wrap(value) for value in values[position]]

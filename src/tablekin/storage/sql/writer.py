@@ -8,11 +8,13 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tablekin.errors import LISTED_NAMES, TablekinError
+from tablekin.errors import TablekinError
+from tablekin.storage.cells import as_table
+from tablekin.storage.names import listed, report_changes
 from tablekin.storage.sql import ddl_guard, types
 from tablekin.storage.sql.backend import BACKENDS, Backend, index_title
 from tablekin.storage.sql.ddl_editing import revised
-from tablekin.storage.sql.definition import Definition, Index, parents_first
+from tablekin.storage.sql.definition import Definition, parents_first
 from tablekin.storage.sql.fallbacks import feasible
 from tablekin.storage.sql.lexer import damaged_definition
 from tablekin.storage.sql.migration_tables import is_migration_table
@@ -28,13 +30,15 @@ class RefusedRows(TablekinError):
 
 
 class DatabaseWriter:
+    """One attempt to put the target tables in a database, with each sorted into kept, dropped or new."""
+
     def __init__(self, database: Backend, targets: TargetTables, overwrite: bool) -> None:
         self._database, self._overwrite = database, overwrite
         found = database.existing(targets)
         self._unreadable = {own: reason for own in found.values() if (reason := database.why_unreadable(own))}
         self._full = [own for own in found.values() if own not in self._unreadable and database.has_rows(own)]
         self._migrations = [own for own in self._full if is_migration_table(own)]
-        self.targets = targets
+        self._targets = targets
         written = [name for name in targets if found.get(name) not in (*self._migrations, *self._unreadable)]
         self._old = {name: database.describe(found[name]) for name in written if name in found}
         may_remake = overwrite and database.undoes_drops
@@ -49,7 +53,7 @@ class DatabaseWriter:
         problems = [f"Table {name!r}: {reason}." for name, reason in self._unreadable.items()]
         if not self._overwrite and (full := [name for name in self._full if name not in self._migrations]):
             problems.append(
-                f"The output database has rows in {_listed(full)} already. "
+                f"The output database has rows in {listed(list(map(repr, full)))} already. "
                 "Add --overwrite to replace them, leave them out with --exclude, or choose another --output."
             )
         for name, old in self._kept.items():
@@ -62,12 +66,13 @@ class DatabaseWriter:
         return list(dict.fromkeys(filter(None, map(self._database.why_not_creatable, self._new))))
 
     def _lacking(self, name: str) -> list[str]:
-        ours = self.targets[name].stored.column_names
-        return [each for each in ours if each not in self._database.matching(ours, self._old[name].column_names)]
+        ours = self._targets[name].stored.column_names
+        found = self._database.matching(ours, self._old[name].column_names)
+        return [each for each in ours if each not in found]
 
     def _misfits(self, name: str) -> Iterator[str]:
         """Where a table that exists cannot take the columns."""
-        database, old, rows = self._database, self._kept[name], self.targets[name].stored
+        database, old, rows = self._database, self._kept[name], self._targets[name].stored
         remedy = "Add --overwrite to replace the table" if database.undoes_drops else "Drop the table"
         for lacking in self._lacking(name):
             yield f"Table {old.name!r} in the output database has no column {lacking!r}. {remedy}, or add the column."
@@ -88,12 +93,12 @@ class DatabaseWriter:
         if self._denials():
             return []
         for name in self._new:
-            ddl_guard.check_definition(self.targets[name].definition)
+            ddl_guard.check_definition(self._targets[name].definition)
         if clearing or self._dropped:
             database.clear(list(self._kept.values()), self._dropped)
-        rows = {name: self.targets[name].stored for name in self._new}
+        rows = {name: self._targets[name].stored for name in self._new}
         problems = []
-        for definition in parents_first(database.adapt([self.targets[n].definition for n in self._new], rows))[0]:
+        for definition in parents_first(database.adapt([self._targets[n].definition for n in self._new], rows))[0]:
             try:
                 database.provide(definition, rows[definition.name])
                 if reasons := list(database.why_not_definable(definition)):
@@ -112,28 +117,34 @@ class DatabaseWriter:
                     break
         return problems
 
-    def load(self) -> list[Definition]:
+    def fill(self) -> None:
+        """Loads the rows, adds the constraints that waited for them, and checks the foreign keys."""
+        made = self._load_all()
+        self.constrain()
+        self._database.finish(made, list(self._kept.values()))
+
+    def _load_all(self) -> list[Definition]:
         """Fills the tables. Gives the new ones as the database has them, which is what counts from then on."""
         made = {each.name: self._database.describe(each.name) for each in self._made}
         names = {definition.name: name for name, definition in (made | self._kept).items()}
         for definition in parents_first([*made.values(), *self._kept.values()])[0]:
-            self._load(definition, self.targets[names[definition.name]], is_new=definition.name in made)
+            self._load(definition, self._targets[names[definition.name]], is_new=definition.name in made)
         return list(made.values())
 
     def _load(self, definition: Definition, target: TargetTable, is_new: bool) -> None:
-        database, fields, values = self._database, [], []
+        database, columns, is_sqlite = self._database, [], self._database.dialect == "sqlite"
         matches = database.matching(target.stored.column_names, definition.column_names)
         if is_new and len(matches) < len(definition.columns):  # its default would be computed
             raise damaged_definition(definition.name)
         for name, own in matches.items():
             # The user's DATE column takes dates where the source had text or numbers for them.
-            theirs, ours = (REAL_TYPES.match(c.type) for c in (definition.column(own), target.definition.column(name)))
-            table = target.typed if theirs and not (ours or is_new or database.dialect == "sqlite") else target.stored
+            theirs, ours = definition.column(own).type, target.definition.column(name).type
+            is_typed = REAL_TYPES.match(theirs) and not (REAL_TYPES.match(ours) or is_new or is_sqlite)
+            table = target.typed if is_typed else target.stored
             if not definition.column(own).computed:
-                fields.append(table.schema.field(name).with_name(own))
-                values.append(table[name])
+                columns.append((table.field(name).with_name(own), table[name]))
         try:
-            database.load(definition, pa.Table.from_arrays(values, schema=pa.schema(fields)))
+            database.load(definition, as_table(columns))
         except database.errors as error:
             raise RefusedRows(
                 f"Table {definition.name!r} refuses the new rows: {database.complaint(error)}. Nothing was changed. "
@@ -143,35 +154,34 @@ class DatabaseWriter:
     def constrain(self) -> None:
         self._database.constrain(self._made)
 
-    def finish(self, made: list[Definition]) -> None:
-        self._database.finish(made, list(self._kept.values()))
-
     def report(self) -> None:
+        dialect = BACKENDS[self._database.dialect]
+        report_changes(dict.fromkeys(pair for target in self._targets.values() for pair in target.renamed), dialect)
         for name in self._migrations:
             logger.warning("The output database keeps its own %r, which notes its migrations.", name)
-        for name, target in self.targets.items():
+        for name, target in self._targets.items():
             if lost := [*(target.lost if name in self._new else ()), *self._database.lost[name]]:
-                dialect = BACKENDS[self._database.dialect]
                 logger.warning("Table %r is written to %s without %s.", name, dialect, "; ".join(lost))
 
-    def without_broken_constraints(self) -> TargetTables:
-        """The new tables without the CHECKs and indirect unique indexes that their rows break.
+    def without_broken_constraints(self) -> TargetTables | None:
+        """The new tables without the CHECKs and indirect unique indexes that their rows break. None if they break none.
 
         Sampling keeps those that it can read. To find the others, the rows go into tables that have none.
         """
-        database, targets = self._database, dict(self.targets)
+        database, targets = self._database, dict(self._targets)
         for name in self._new:
             whole = targets[name].definition
-            if not whole.checks and not _indirect_indexes(whole):
+            indirect = [index for index in whole.indexes if index.unique and whole.is_indirect(index)]
+            if not whole.checks and not indirect:
                 continue
             database.undo()
             bare = revised(whole, checks=(), links=(), indexes=(), inherits=())
             trial = DatabaseWriter(database, {name: replace(targets[name], definition=bare)}, self._overwrite)
             if name in self._old or trial.create(clearing=False):
                 continue
-            trial.load()
+            trial._load_all()
             checks = [each for each in whole.checks if not each.options and database.breaks(name, each.condition)]
-            indexes = [each for each in _indirect_indexes(whole) if not database.takes_index(bare, each)]
+            indexes = [each for each in indirect if not database.takes_index(bare, each)]
             lost = [*(f"CHECK ({each.condition})" for each in checks), *map(index_title, indexes)]
             kept = revised(
                 whole,
@@ -180,15 +190,4 @@ class DatabaseWriter:
             )
             targets[name] = replace(targets[name], definition=kept, lost=(*targets[name].lost, *lost))
         database.undo()
-        return targets
-
-
-def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - LISTED_NAMES} more" * (len(names) > LISTED_NAMES)
-    return ", ".join(map(repr, names[:LISTED_NAMES])) + more
-
-
-def _indirect_indexes(table: Definition) -> list[Index]:
-    """The unique ones on expressions or generated columns."""
-    computed = {column.name for column in table.columns if column.computed}
-    return [i for i in table.indexes if i.unique and (computed.intersection(i.columns) or not i.columns)]
+        return targets if any(targets[name].lost != each.lost for name, each in self._targets.items()) else None

@@ -6,13 +6,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin.record import Record
-from tablekin.storage.value_formats.texts import Conventions, Reading, commonest
+from tablekin.storage.value_formats.reading import Conventions, Reading
+from tablekin.storage.value_formats.texts import commonest
 
 PAIRS = [("true", "false"), ("yes", "no"), ("t", "f"), ("y", "n"), ("wahr", "falsch"), ("vrai", "faux")]
 DECLARED_PAIRS = [("1", "0"), ("1.0", "0.0"), ("-1", "0"), ("on", "off"), ("ja", "nein"), ("oui", "non"), ("si", "no")]
 
 
 class BooleanStyle(Record):
+    """The two words in which a column writes truth values."""
+
     of: Literal["boolean"]
     true: str
     false: str

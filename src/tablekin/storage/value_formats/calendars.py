@@ -62,7 +62,7 @@ def pattern_regex(pattern: str) -> str:
 
 @dataclass(frozen=True)
 class Days:
-    """Days since 1970, and which of them are on the calendar."""
+    """A count of days since 1970 for each text, and which of those texts are on the calendar."""
 
     numbers: np.ndarray
     real: np.ndarray
@@ -84,6 +84,8 @@ def count_days(piece: dict[str, pa.Array], latest: dt.date = USUAL_END) -> Days:
 
 
 class CalendarStyle(Record):
+    """The way in which a column writes a day: its pattern, its zeros and its names."""
+
     pattern: str = "{Y}-{m}-{d}"
     unpadded: tuple[str, ...] = ()
     in_full: tuple[str, ...] = ()

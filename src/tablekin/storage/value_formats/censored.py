@@ -1,4 +1,4 @@
-"""Measures beyond an instrument's range, such as `<5` or `>200`. Each is read as the next number past its limit."""
+"""Censored measurements, such as `<5` or `>200`. Each is read as the next number past its limit."""
 
 from dataclasses import replace
 
@@ -7,7 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin.storage.value_formats.numbers import NumberStyle, read_numbers
-from tablekin.storage.value_formats.texts import SPACES, Conventions, Reading, matches
+from tablekin.storage.value_formats.reading import Conventions, Reading
+from tablekin.storage.value_formats.texts import SPACES, matches
 from tablekin.tables import chunks
 
 BEYOND = f"(?:[<>]=?|[≤≥])[{SPACES}]?"
@@ -23,7 +24,7 @@ def without_signs(texts: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(texts, "^" + BEYOND, "") if len(markers) <= MOST_MARKERS else texts
 
 
-def read_limited(texts: pa.Array, known: Conventions, declared: bool) -> Reading | None:
+def read_censored(texts: pa.Array, known: Conventions, declared: bool) -> Reading | None:
     marked = matches(texts, BEYOND + ".+")
     if not marked.any() or (not declared and len(pc.unique(texts.filter(~marked))) < FEWEST_NUMBERS):
         return None

@@ -1,4 +1,4 @@
-"""The hundred years in which a column's two-digit years fall."""
+"""Date windowing: the hundred years in which a column's two-digit years fall. Costs O(n log n) for n dates."""
 
 import datetime as dt
 from typing import Literal

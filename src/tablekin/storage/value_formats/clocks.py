@@ -7,18 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin.record import Record
-from tablekin.storage.value_formats.texts import (
-    SPACES,
-    Conventions,
-    Reading,
-    commonest,
-    integers,
-    joined,
-    lengths,
-    matches,
-    padded,
-    parts,
-)
+from tablekin.storage.value_formats.reading import Conventions, Reading
+from tablekin.storage.value_formats.texts import SPACES, commonest, integers, joined, lengths, matches, padded, parts
 from tablekin.tables.dates import DAY, PER_SECOND
 
 MINUTES_ONWARD = r":(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d)(?:(?P<point>[.,])(?P<fraction>\d{1,9}))?)?"
@@ -28,6 +18,8 @@ NANOSECONDS = PER_SECOND["ns"]
 
 
 class ClockStyle(Record):
+    """The way in which a column writes a time of day or a length of time."""
+
     of: Literal["clock"]
     hour_width: int = 2
     seconds: bool = True

@@ -13,16 +13,8 @@ from tablekin.record import Record
 from tablekin.storage.value_formats import calendars, centuries
 from tablekin.storage.value_formats.calendars import MONTH_FIRST_TWINS, CalendarStyle
 from tablekin.storage.value_formats.clocks import CLOCK, ClockStyle, clock_style, clock_ticks
-from tablekin.storage.value_formats.texts import (
-    AmbiguousError,
-    Conventions,
-    Reading,
-    commonest,
-    joined,
-    lengths,
-    matches,
-    parts,
-)
+from tablekin.storage.value_formats.reading import AmbiguousError, Conventions, Reading
+from tablekin.storage.value_formats.texts import commonest, joined, lengths, matches, parts
 from tablekin.tables.dates import DAY, PER_SECOND
 
 # Hours ahead of UTC. CST, IST and BST are left out, as each names several zones.
@@ -56,6 +48,8 @@ LAYOUTS = {
 
 
 class DateStyle(Record):
+    """The way in which a column writes a date or a timestamp."""
+
     of: Literal["date"]
     calendar: CalendarStyle = CalendarStyle()
     gap: str = " "

@@ -1,4 +1,4 @@
-"""Showing a column's distinct texts to a reader, and getting a value for each row."""
+"""Runs a reader on the distinct texts of a column, in bounded memory, and gives each row its value."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tablekin.storage.value_formats.texts import AmbiguousError, Reading
+from tablekin.storage.value_formats.reading import AmbiguousError, Reading
 from tablekin.tables import chunks
 
 WITNESSES = 2_000
@@ -18,12 +18,16 @@ Outcome = Reading | AmbiguousError | None
 
 
 class _DissentError(Exception):
+    """A piece of a long column that a reader takes differently from the witnesses."""
+
     def __init__(self, texts: pa.Array) -> None:
         self.texts = texts
 
 
 @dataclass(frozen=True)
 class ShortColumn:
+    """A column with so few distinct texts that a reader sees them all at once."""
+
     texts: pa.ChunkedArray
     stored: pa.Array  # the distinct texts that stand for a value
     trimmed: pa.Array
@@ -39,7 +43,7 @@ class ShortColumn:
 
 @dataclass(frozen=True)
 class LongColumn:
-    """One with too many distinct texts to show at once.
+    """A column with too many distinct texts to show at once.
 
     A reader decides from all that it sees. So it sees each piece together with some *witnesses*: a sample, and one
     text of every shape. A piece that changes its mind joins the witnesses, and the reading starts over.

@@ -7,7 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin.record import Record
-from tablekin.storage.value_formats.texts import Conventions, Reading, matches
+from tablekin.storage.value_formats.reading import Conventions, Reading
+from tablekin.storage.value_formats.texts import matches
 from tablekin.tables.dates import DAY, PER_SECOND
 
 SERIAL_OF_1970 = 25_569
@@ -15,6 +16,8 @@ FEWEST_EPOCH_DIGITS = 9
 
 
 class EpochStyle(Record):
+    """The style of Unix time: a count of `unit` since 1970."""
+
     of: Literal["epoch"]
     unit: str
 
@@ -23,6 +26,8 @@ class EpochStyle(Record):
 
 
 class SerialStyle(Record):
+    """The style of a spreadsheet's dates: a count of days since 1900."""
+
     of: Literal["serial"]
 
     def write(self, values: pa.Array) -> pa.Array:

@@ -9,12 +9,10 @@ from tablekin.storage.value_formats.calendars import MONTH_FIRST_TWINS
 from tablekin.storage.value_formats.centuries import USUAL_END
 from tablekin.storage.value_formats.dates import DateStyle
 from tablekin.storage.value_formats.numbers import NumberStyle
-from tablekin.storage.value_formats.parsing import has_kind, parse
+from tablekin.storage.value_formats.parsing import DECLARED_KINDS, has_kind, parse
 from tablekin.storage.value_formats.spelling import Spelling, with_columns
 from tablekin.storage.value_formats.texts import is_text
 from tablekin.tables.keys import cast
-
-TYPED_KINDS: tuple[Kind, ...] = (Kind.BOOLEAN, Kind.DATETIME, Kind.NUMERICAL)
 
 
 def parse_like(name: str, table: pa.Table, example: pa.Schema, settings: ReadSettings) -> pa.Table:
@@ -23,7 +21,7 @@ def parse_like(name: str, table: pa.Table, example: pa.Schema, settings: ReadSet
     for field, values in zip(table.schema, table.columns, strict=True):
         like = example.field(field.name) if field.name in example.names else None
         if like is not None:
-            kind = next((kind for kind in TYPED_KINDS if has_kind(like.type, kind)), None)
+            kind = next((kind for kind in DECLARED_KINDS if has_kind(like.type, kind)), None)
             if kind or not is_text(field.type) or field_metadata.get(like, field_metadata.SPELLING):
                 alone = with_columns(table, [(field, values)])
                 parsed = parse(name, alone, {field.name: kind or Kind.TEXT}, _conventions(like, settings))
@@ -39,9 +37,8 @@ def _conventions(like: pa.Field, settings: ReadSettings) -> ReadSettings:
     if isinstance(style, DateStyle):
         pattern = style.calendar.pattern
         latest = style.calendar.latest_date or (USUAL_END if "{y}" in pattern else settings.latest_date)
-        return settings.model_copy(
-            update={"day_first": pattern not in MONTH_FIRST_TWINS.values(), "latest_date": latest}
-        )
+        day_first = pattern not in MONTH_FIRST_TWINS.values()
+        return settings.model_copy(update={"day_first": day_first, "latest_date": latest})
     if isinstance(style, NumberStyle):
         return settings.model_copy(update={"decimal_mark": "," if style.group == "." else style.mark})
     return settings

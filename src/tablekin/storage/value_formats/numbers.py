@@ -1,6 +1,7 @@
 """Numbers as people write them: 1234.5, 1.234,50 €, (12.00), 7%, 1e-9."""
 
 import re
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any, Literal
 
@@ -9,18 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin.record import Record
-from tablekin.storage.value_formats.texts import (
-    SPACES,
-    AmbiguousError,
-    Conventions,
-    Reading,
-    commonest,
-    joined,
-    lengths,
-    map_distinct,
-    matches,
-    parts,
-)
+from tablekin.storage.value_formats.reading import AmbiguousError, Conventions, Reading
+from tablekin.storage.value_formats.texts import SPACES, commonest, joined, lengths, map_distinct, matches, parts
 
 GROUPERS = f"{SPACES}'\u2019"
 MINUS = "-\u2212"
@@ -42,6 +33,8 @@ PHONE_DIGITS = 8
 
 
 class NumberStyle(Record):
+    """The way in which a column writes a number: its separators, places, sign, and currency or unit."""
+
     of: Literal["number"]
     mark: str = "."
     group: str = ""
@@ -235,8 +228,6 @@ def _values(texts: pa.Array, style: NumberStyle, places: np.ndarray, declared: b
 
 def _first_cast(texts: pa.Array, *kinds: pa.DataType) -> pa.Array | None:
     for kind in kinds:
-        try:
+        with suppress(pa.ArrowInvalid):
             return texts.cast(kind)
-        except pa.ArrowInvalid:
-            continue
     return None

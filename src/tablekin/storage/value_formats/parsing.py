@@ -1,9 +1,15 @@
-"""Stored values to typed ones: which readers a column is offered to, and what settles an ambiguity."""
+"""Type inference. Each column is offered to the readers in turn, and the first that reads all its texts gives the type.
+
+A column that can be read in two ways is tried once more, with the conventions that the table's others have proved.
+"""
 
 import logging
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,23 +20,15 @@ from tablekin.kinds import Kind
 from tablekin.storage.read_settings import ReadSettings
 from tablekin.storage.value_formats import centuries, field_metadata
 from tablekin.storage.value_formats.booleans import read_booleans
-from tablekin.storage.value_formats.censored import read_limited, with_common_markers, without_signs
+from tablekin.storage.value_formats.censored import read_censored, with_common_markers, without_signs
 from tablekin.storage.value_formats.clocks import CLOCK, NANOSECONDS, read_durations, read_times
 from tablekin.storage.value_formats.dates import date_regex, read_dates
 from tablekin.storage.value_formats.distinct_texts import LongColumn, ShortColumn
 from tablekin.storage.value_formats.epochs import read_epochs, read_serials
 from tablekin.storage.value_formats.numbers import NUMBER, read_amounts, read_exact_numbers, read_integers, read_numbers
+from tablekin.storage.value_formats.reading import AmbiguousError, Conventions, Reader, Reading
 from tablekin.storage.value_formats.spelling import Spelling, with_columns
-from tablekin.storage.value_formats.texts import (
-    MISSING,
-    AmbiguousError,
-    Conventions,
-    Reading,
-    commonest,
-    is_text,
-    map_distinct,
-    matches,
-)
+from tablekin.storage.value_formats.texts import MISSING, commonest, is_text, map_distinct, matches
 from tablekin.tables import chunks
 from tablekin.tables.dates import DAY
 from tablekin.tables.keys import cast, missing_like, plain
@@ -38,12 +36,27 @@ from tablekin.tables.value_counts import few_values
 
 logger = logging.getLogger(__name__)
 
-# Takes distinct texts, their writer's known habits, and whether the kind is declared. Gives None unless it reads all.
-Reader = Callable[[pa.Array, Conventions, bool], Reading | None]
-DECLARED_READERS: dict[str | None, tuple[Reader, ...]] = {
-    Kind.NUMERICAL: (read_numbers, read_times, read_durations, read_limited),
-    Kind.DATETIME: (read_dates, read_times, read_epochs, read_serials),
-    Kind.BOOLEAN: (read_booleans,),
+
+class DeclaredKind(NamedTuple):
+    """The way in which a column is read when the schema gives it a kind that has a type of its own."""
+
+    what: str  # one value, in messages
+    readers: tuple[Reader, ...]
+    empty_type: pa.DataType
+    stored_types: str  # those that need no reading, as a pattern of their names
+
+
+DECLARED_KINDS: dict[Kind | None, DeclaredKind] = {
+    Kind.BOOLEAN: DeclaredKind("a truth value", (read_booleans,), pa.bool_(), "bool"),
+    Kind.DATETIME: DeclaredKind(
+        "a date or time", (read_dates, read_times, read_epochs, read_serials), pa.timestamp("s"), "date|time"
+    ),
+    Kind.NUMERICAL: DeclaredKind(
+        "a number",
+        (read_numbers, read_times, read_durations, read_censored),
+        pa.float64(),
+        r"u?int|(half)?float|double|decimal|duration|time\d",
+    ),
 }
 MISSING_IN_EXPORTS = ("NULL", r"\N")
 # These stand in the place of a date or a measure. Among integers, which may be keys, they are values.
@@ -59,6 +72,8 @@ STRAY_SHARE = 0.05
 
 @dataclass(frozen=True)
 class _Parsed:
+    """A typed column, and the conventions that its texts prove."""
+
     field: pa.Field
     values: pa.ChunkedArray
     proves: Conventions = Conventions()  # noqa: RUF009
@@ -67,13 +82,13 @@ class _Parsed:
 def parse(name: str, table: pa.Table, kinds: Mapping[str, Kind], settings: ReadSettings) -> pa.Table:
     """The table with typed columns, each of which remembers how it was stored. `kinds` are the declared ones."""
     all_text = table.num_columns > 2 and all(map(is_text, table.schema.types))
-    columns = [_Column(name, f, table[i], kinds.get(f.name), settings, all_text) for i, f in enumerate(table.schema)]
+    columns = [
+        _ColumnParser(name, f, table[i], kinds.get(f.name), settings, all_text) for i, f in enumerate(table.schema)
+    ]
     parsed: dict[int, _Parsed] = {}
     for position, column in enumerate(columns):
-        try:
+        with suppress(AmbiguousError):  # another column may settle it
             parsed[position] = column.parse(Conventions(settings.day_first, settings.decimal_mark))
-        except AmbiguousError:
-            continue
     orders = {each.proves.day_first for each in parsed.values()} - {None}
     points = {each.proves.decimal_mark for each in parsed.values()} - {None}
     for position, column in enumerate(columns):
@@ -95,7 +110,9 @@ def _usual_mark(schema: pa.Schema, values: pa.ChunkedArray) -> str | None:
 
 
 @dataclass(frozen=True)
-class _Column:
+class _ColumnParser:
+    """A stored column, with all that decides how it is read."""
+
     table: str
     field: pa.Field
     values: pa.ChunkedArray
@@ -110,16 +127,15 @@ class _Column:
 
     @property
     def declared(self) -> bool:
-        return self.kind in DECLARED_READERS
+        return self.kind in DECLARED_KINDS
 
     @property
     def untyped(self) -> bool:
         return field_metadata.get(self.field, field_metadata.UNTYPED) == field_metadata.ANY
 
     def parse(self, known: Conventions) -> _Parsed:
-        if field_metadata.get(self.field, field_metadata.SPELLING) or (
-            field_metadata.get(self.field, field_metadata.JSON) and not self.declared
-        ):
+        is_json = field_metadata.get(self.field, field_metadata.JSON) and not self.declared
+        if is_json or field_metadata.get(self.field, field_metadata.SPELLING):
             return _Parsed(self.field, self.values)
         known = replace(known, latest_date=self.settings.latest_date, tense=centuries.tense(self.field.name))
         values = plain(self.values) if self.declared else self.values
@@ -164,7 +180,7 @@ class _Column:
     def _dates(self, texts: pa.ChunkedArray, known: Conventions) -> _Parsed | None:
         return self._ignoring(NO_DATE, texts)._read(texts, (read_dates,), known)
 
-    def _ignoring(self, words: tuple[str, ...], texts: pa.ChunkedArray) -> "_Column":
+    def _ignoring(self, words: tuple[str, ...], texts: pa.ChunkedArray) -> "_ColumnParser":
         """The column with these words as missing too, if it holds any."""
         if not pc.any(pc.is_in(texts, pa.array(words, texts.type))).as_py():
             return self
@@ -173,11 +189,11 @@ class _Column:
 
     def _readers(self) -> tuple[Reader, ...]:
         if self.kind is not None:
-            return DECLARED_READERS.get(self.kind, (read_integers,) * self.untyped)
+            return DECLARED_KINDS[self.kind].readers if self.declared else (read_integers,) * self.untyped
         if self.untyped:
-            return (read_dates, read_times, read_durations, read_booleans, read_numbers, read_limited)
+            return (read_dates, read_times, read_durations, read_booleans, read_numbers, read_censored)
         numbers = read_exact_numbers if self.among_text else read_amounts
-        return (read_dates, read_times, read_durations, numbers, read_limited)
+        return (read_dates, read_times, read_durations, numbers, read_censored)
 
     def _read(self, texts: pa.ChunkedArray, readers: tuple[Reader, ...], known: Conventions) -> _Parsed | None:
         glance = self._present(texts[:GLANCE])[1]
@@ -217,19 +233,13 @@ class _Column:
     def _without_values(self, texts: pa.ChunkedArray) -> _Parsed:
         """A declared column that no reader took must be empty."""
         suspects = LongColumn(texts, self._present).first_unreadable(self._is_readable)
-        distinct, present = self._present(suspects)
+        (distinct, present), declared = self._present(suspects), DECLARED_KINDS[self.kind]
         if not len(present):
-            kind = {Kind.NUMERICAL: pa.float64(), Kind.DATETIME: pa.timestamp("s"), Kind.BOOLEAN: pa.bool_()}[
-                Kind(str(self.kind))
-            ]
-            return self._parsed(missing_like(texts, kind))
+            return self._parsed(missing_like(texts, declared.empty_type))
         row = pc.index(texts, distinct[self._first_unreadable(present)].as_py()).as_py() + 1
-        what = {Kind.NUMERICAL: "a number", Kind.DATETIME: "a date or time", Kind.BOOLEAN: "a truth value"}[
-            Kind(str(self.kind))
-        ]
         raise TablekinError(
-            f"{self.place} is declared {self.kind}, but row {row} is not {what} written like those before it. "
-            "Correct it, add its text to read.missing_values, or declare the column as categorical."
+            f"{self.place} is declared {self.kind}, but row {row} is not {declared.what} written like those before "
+            "it. Correct it, add its text to read.missing_values, or declare the column as categorical."
         )
 
     def _is_readable(self, texts: pa.Array) -> bool:
@@ -282,7 +292,7 @@ def _emptied(values: pa.ChunkedArray, gaps: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def _may_read(read: Reader, texts: pa.Array, declared: bool) -> bool:
     """Whether a column that starts with these texts may be the reader's."""
-    if read is read_limited:
+    if read is read_censored:
         read, texts = read_numbers, without_signs(texts)
     if read in (read_numbers, read_exact_numbers, read_amounts) and not declared:
         return bool(matches(texts, f"{NUMBER}|(?i:[-+]?inf.*)").all())
@@ -290,13 +300,7 @@ def _may_read(read: Reader, texts: pa.Array, declared: bool) -> bool:
 
 
 def has_kind(stored: pa.DataType, kind: Kind | None) -> bool:
-    types = pa.types
-    tests = {
-        Kind.NUMERICAL: (types.is_integer, types.is_floating, types.is_decimal, types.is_duration, types.is_time),
-        Kind.DATETIME: (types.is_date, types.is_timestamp, types.is_time),
-        Kind.BOOLEAN: (types.is_boolean,),
-    }
-    return kind not in tests or any(test(stored) for test in tests[kind])
+    return kind not in DECLARED_KINDS or bool(re.match(DECLARED_KINDS[kind].stored_types, str(stored)))
 
 
 def _may_be_dates(values: pa.ChunkedArray) -> bool:

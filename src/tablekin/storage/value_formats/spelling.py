@@ -19,6 +19,8 @@ from tablekin.tables import chunks
 
 
 class Spelling(Record):
+    """The stored type of a column, the style of its values, and its word for a missing one."""
+
     stored: str
     style: BooleanStyle | ClockStyle | DateStyle | EpochStyle | NumberStyle | SerialStyle | None = None
     missing: str | None = None

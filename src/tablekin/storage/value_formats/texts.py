@@ -1,45 +1,17 @@
 """Vectorised steps on arrays of text, which the readers and writers of each type share."""
 
-import datetime as dt
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tablekin.record import Record
-from tablekin.storage.value_formats.centuries import Tense
-
 SPACES = " \u00a0\u202f\u2009"
 # These mean "missing" among numbers, dates and truth values. Among words, NA is Namibia.
 MISSING = r"(?i:|na|n/a|n\.a\.|#n/a|<na>|-?nan|nat|null|\(null\)|none|nil|missing|\\N|\?|\.|--?)"
 MISSING += r"|#(?:DIV/0!|VALUE!|REF!|NUM!|NAME\?)|0000-00-00(?: 00:00:00)?"
 MISSING += "|\u2013|\u2014"
-
-
-@dataclass(frozen=True)
-class Conventions:
-    """What is known of the writer's habits. None is unknown."""
-
-    day_first: bool | None = None
-    decimal_mark: str | None = None
-    latest_date: dt.date | None = None
-    tense: Tense | None = None
-
-
-@dataclass(frozen=True)
-class Reading:
-    """Typed values, the style that spells them again, and the habits that they prove."""
-
-    values: pa.Array
-    style: Record
-    proves: Conventions = Conventions()
-
-
-class AmbiguousError(Exception):
-    """The text can be read in two ways. The message says which, and the setting that decides."""
 
 
 def is_text(kind: pa.DataType) -> bool:

@@ -1,4 +1,4 @@
-"""What a database's type demands of a value beyond its Arrow type: a notation, bounds or a character set."""
+"""The notation, bounds and character set of a database column, which its made-up values must keep."""
 
 import pyarrow as pa
 
@@ -15,6 +15,8 @@ OPAQUE = ("geometry", "xml")
 
 
 class ValueType(Record):
+    """The demands that a database's type makes of a value beyond its Arrow type."""
+
     notation: str = ""  # of a value that travels as text, as `fakers/literals.py` names them; none for free text
     parts: tuple["ValueType", ...] = ()  # of an array, a range, a record or a nested Arrow type
     labels: tuple[str, ...] = ()
