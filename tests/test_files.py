@@ -19,6 +19,17 @@ def test_a_failed_write_leaves_the_old_folder_and_nothing_else(tmp_path):
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["new", "out"]
 
 
+def test_a_folder_keeps_its_entries_if_a_new_one_cannot_move_in(tmp_path):
+    (tmp_path / "a").write_text("old")
+    (tmp_path / "b" / "theirs").mkdir(parents=True)
+    with pytest.raises(OSError), staged(tmp_path, replacing=[tmp_path / "a"]) as draft:
+        draft.mkdir()
+        (draft / "a").write_text("new")
+        (draft / "b").write_text("new")
+    assert (tmp_path / "a").read_text() == "old"
+    assert sorted(path.name for path in tmp_path.rglob("*")) == ["a", "b", "theirs"]
+
+
 def test_parquet_gives_back_the_same_types_and_metadata(tmp_path):
     types = [pa.timestamp("s", "Europe/Oslo"), pa.time32("s"), pa.date64(), pa.duration("s"), pa.uint32()]
     columns = {str(kind): pa.array([0, None], kind) for kind in types}

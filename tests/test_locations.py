@@ -2,6 +2,7 @@ import pytest
 
 from tablekin import TablekinError
 from tablekin.storage.source_guard import keep_apart
+from tablekin.storage.sql.servers import parse_url
 from tablekin.storage.urls import public, with_credentials
 
 
@@ -19,6 +20,20 @@ from tablekin.storage.urls import public, with_credentials
 def test_a_public_url_has_no_password(url):
     assert "hunter2" not in public(url)
     assert "/shop" in public(url)
+
+
+@pytest.mark.parametrize(
+    ("login", "user", "password"),
+    [
+        ("ann:p%40ss", "ann", "p@ss"),
+        ("ann:p@s/s", "ann", "p@s/s"),
+        ("ann@corp:x", "ann@corp", "x"),
+        ("ann", "ann", None),
+    ],
+)
+def test_the_driver_gets_the_login_that_is_hidden(login, user, password):
+    url = parse_url(f"postgresql://{login}@db:5432/shop?sslrootcert=/home/a@b/root.crt")
+    assert (url.username, url.password, url.host, url.database) == (user, password, "db", "shop")
 
 
 def test_a_password_comes_from_the_url_then_the_environment_then_the_credentials(monkeypatch):

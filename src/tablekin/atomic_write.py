@@ -40,7 +40,8 @@ def _move_all(moves: Sequence[tuple[Path, Path]]) -> None:
     """Makes all the moves, or takes them back."""
     with ExitStack() as undo:
         for origin, target in moves:
-            undo.callback(_move_back, origin, target)  # first, as Ctrl-C may come right after the move
+            if not os.path.lexists(target):  # a file that has replaced another is all there is, so it stays
+                undo.callback(_move_back, origin, target)  # first, as Ctrl-C may come right after the move
             origin.replace(target)
         undo.pop_all()
 

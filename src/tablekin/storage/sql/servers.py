@@ -16,9 +16,10 @@ CONNECT_SECONDS = 15
 
 def parse_url(location: str | Path) -> URL:
     with suppress(ArgumentError, ValueError):
-        if (found := split_url(location)) and (url := make_url(found["start"] + found["rest"])).database:
+        # With an empty login, or an @ among the options would be taken for the end of one.
+        if (found := split_url(location)) and (url := make_url(f"{found['start']}:@{found['rest']}")).database:
             user, password = (unquote(found[part] or "") or None for part in ("user", "password"))
-            return url.set(username=user, password=password)
+            return url._replace(username=user, password=password)
     raise TablekinError("The database URL should look like postgresql://user:password@host:port/database.")
 
 
