@@ -134,6 +134,7 @@ def test_settings_decide_what_a_file_does_not_say(tmp_path):
     ("text", "encoding"),
     [
         ("Привет" * 99, "utf-16"),
+        ("ÿþ", "cp1252"),
         ("5 €", "utf-8"),
         ("5 €", "cp1252"),
         ("\x1b[1mé", "cp1252"),
@@ -142,7 +143,7 @@ def test_settings_decide_what_a_file_does_not_say(tmp_path):
         ("😀" * 99, "utf-32"),
         (("x" * 2**10 + "\n") * 2**12 + "Zoë", "cp1252"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_an_encoding_is_found_from_little_evidence(tmp_path, text, encoding):
     table = load(file(tmp_path, f"n\n{text}\n".encode(encoding)), {"n": "text"}, header_row=1)["t"]

@@ -112,8 +112,9 @@ def _sample(data: memoryview) -> bytes:
     if wide := re.match(rb"(?s)(?=\xff\xfe|\xfe\xff|.{0,3}\0).{1,16}", data):
         return wide[0]
     skipped = sum(map(len, takewhile(bytes.isascii, blocks(data))))
-    line = re.search(rb"[\x80-\xff][^\r\n\0]{0,255}[\r\n]?", data[skipped:])
-    return line[0] if line else b""
+    found = re.search(rb"[\x80-\xff][^\r\n\0]{0,255}[\r\n]?", data[skipped:])
+    # A byte-order mark counts only at the very start.
+    return b"" if not found else b" " + found[0] if skipped + found.start() else found[0]
 
 
 def _as_utf8(data: memoryview, encoding: str) -> memoryview | None:
