@@ -233,7 +233,12 @@ def test_outside_the_gate_the_threshold_is_only_handed_on():
             for node in ast.walk(ast.parse(path.read_text())):
                 if getattr(node, "attr", getattr(node, "id", "")).endswith("min_subjects"):
                     readers.add(path.relative_to(source).as_posix())
-    settings = {"parameters.py", "orchestration/jobs/update.py", "evaluation/settings.py"}
-    records = {"planning/structure/table_graph.py", "evaluation/scoring.py", "evaluation/scores.py"}
+    settings = {"parameters.py", "orchestration/jobs/update.py", "pipelines/evaluation/nodes.py"}
+    records = {
+        "planning/structure/table_graph.py",
+        "evaluation/settings.py",
+        "evaluation/scoring.py",
+        "evaluation/scores.py",
+    }
     gates = {"planning/plan.py", "evaluation/comparison.py", "evaluation/scales.py"}
     assert readers <= settings | records | gates

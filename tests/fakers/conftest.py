@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -8,15 +10,14 @@ from tablekin.kinds import Kind
 from tablekin.privacy import ValueStatistics
 
 
-def _fit(
-    values, kind="id", *, name="c", type=None, unique=None, subjects=None, metadata=None, locale="en_US", invented=0
-):
+def _fit(values, kind="id", *, name="c", type=None, unique=None, subjects=None, metadata=None, locale="en_US", **more):
     """Fits a column, and returns its stand-in as a model folder would give it back."""
     values = values if isinstance(values, pa.Array) else pa.array(values, type)
     field = pa.field(name, values.type, metadata=metadata)
     real = ValueStatistics(values, np.arange(len(values)) if subjects is None else np.asarray(subjects), 5)
     unique = kind == "id" if unique is None else unique
-    standin = fit_standin(Kind(kind), fakers.FakedColumn.of("t", field, real, unique, locale, invented))
+    column = fakers.FakedColumn.of("t", field, real, unique, locale)
+    standin = fit_standin(Kind(kind), replace(column, **more))
     return fakers.StandIn.model_validate_json(standin.model_dump_json())
 
 

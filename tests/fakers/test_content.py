@@ -159,7 +159,9 @@ def test_numbers_keep_their_notation(made):
     ],
 )
 def test_ranges_end_after_they_start(made, real, kind, width):
-    ends = np.array([text.strip("[)").replace("Z", "").split(",") for text in made(real, "text")]).astype(kind)
+    ends = np.array(
+        [text.strip("[)").replace('"', "").replace("+00", "").split(",") for text in made(real, "text")]
+    ).astype(kind)
     assert set(np.diff(ends).astype(int).ravel()) == {width}
     assert len(np.unique(ends[:, 0])) > 10
 

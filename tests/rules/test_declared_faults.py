@@ -112,6 +112,8 @@ def test_a_rule_that_tests_nothing_is_pointed_out(caplog):
 @pytest.mark.parametrize("last", ["agee > 0", "age > 30", "age >", f"AGE_OF({'age + ' * 80}1) > 0"])
 def test_the_reason_is_not_lost_behind_a_long_rule(last):
     rule = f"age NOT IN ({', '.join(map(str, range(1000, 1300)))}) AND {last}"
-    with pytest.raises(TablekinError, match=r"The rule `age NOT IN \(1000, .* \[\.\.\.\] .*` of table 'people'") as raised:
+    with pytest.raises(
+        TablekinError, match=r"The rule `age NOT IN \(1000, .* \[\.\.\.\] .*` of table 'people'"
+    ) as raised:
         planned(make_tables(), {"people": {"rules": [rule]}})
     assert len(str(raised.value)) < 600

@@ -283,7 +283,7 @@ def test_a_measure_beyond_a_limit_is_the_next_number_and_comes_back_as_its_marke
     assert value_formats.parse_like("things", table[-4:], typed.schema, ReadSettings())["x"].type == typed["x"].type
 
 
-def test_a_rare_marker_is_forgotten_and_a_short_scale_stays_labels():
+def test_a_marker_is_written_again_and_a_short_scale_stays_labels():
     typed = parse(text_file(x=[*map(str, range(30)), ">213"]))
-    assert value_formats.spell(typed)["x"][-1].as_py() == "214"
+    assert value_formats.spell(typed)["x"][-1].as_py() == ">213"
     assert parse(text_file(x=["1", "2", "3", ">3"] * 10))["x"].type == pa.string()

@@ -16,6 +16,7 @@ from tablekin.planning.settings import EngineName
 from tablekin.privacy import Statistics, ValueStatistics
 from tablekin.record import Record
 from tablekin.schema import ForeignKey, Schema
+from tablekin.tables.dates import YEAR
 from tablekin.tables.float_encoding import FloatEncoding
 from tablekin.tables.frames import SEGMENT_ROWS, SUBJECT, View
 
@@ -228,6 +229,10 @@ class Part(Record):
     def statistics(self, rows: View | Mapping[str, np.ndarray], values: np.ndarray | None = None) -> Statistics:
         """The gate to `values`, one for each of the real rows; by default to the rows' subjects."""
         return Statistics(rows[SUBJECT] if values is None else values, rows[SUBJECT], self.min_subjects)
+
+    def range_of(self, column: str, rows: View) -> tuple[float, float]:
+        """As the column's codec has it."""
+        return self.statistics(rows, rows[column]).range(YEAR * (self.columns[column].kind == Kind.DATETIME))
 
     def value_statistics(self, values: pa.ChunkedArray, subjects: np.ndarray) -> ValueStatistics:
         """The gate to real values in their own type."""

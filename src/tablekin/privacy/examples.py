@@ -61,6 +61,10 @@ class ExampleStatistics(Generic[Value]):
     def has_enough_subjects(self, times: int = 1) -> bool:
         return self.subjects >= times * self._min_subjects
 
+    def has_enough_values(self) -> bool:
+        """Whether there are as many examples as a value needs subjects. One value in many rows may be one person's."""
+        return len(self) >= self._min_subjects
+
     def distinct(self, trait: Callable[[Value], Hashable]) -> int:
         return len(set(map(trait, self._values)))
 

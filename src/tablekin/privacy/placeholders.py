@@ -4,12 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tablekin.privacy.thresholds import count_subjects, safe_range
+from tablekin.privacy.thresholds import FEW, count_subjects, safe_range
 from tablekin.tables.grid import Grid
 
 FAR = 2  # times the distance between the quartiles of the distinct values
 FEWEST_ROWS = 3
-FEWEST_OTHERS = 4  # times `min_subjects`: the other values' range must give nobody away
 
 
 class Extent(NamedTuple):
@@ -33,7 +32,7 @@ class Extent(NamedTuple):
         ordinary = (values > (distinct[below - 1] if below else -np.inf)) & (
             values < (distinct[-above] if above else np.inf)
         )
-        if len(np.unique(subjects[ordinary])) < FEWEST_OTHERS * min_subjects:
+        if len(np.unique(subjects[ordinary])) < FEW * min_subjects:  # their range must give nobody away
             return whole
         low, high = _range(values[ordinary], subjects[ordinary], min_subjects, grid)
         far = np.r_[distinct[:below], distinct[len(distinct) - above :]]

@@ -3,6 +3,7 @@
 A measurement costs at most a few sorts of the rows.
 """
 
+import hashlib
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -12,7 +13,7 @@ import numpy as np
 from tablekin.privacy.blurring import blur
 from tablekin.privacy.borders import cluster_borders, quantile_borders
 from tablekin.privacy.placeholders import Extent
-from tablekin.privacy.thresholds import cap_contributions, count_subjects, reached_range, safe_range
+from tablekin.privacy.thresholds import cap_contributions, count_subjects, first_rows, reached_range, safe_range
 from tablekin.tables.decimals import two_digits
 from tablekin.tables.grid import Grid
 
@@ -54,6 +55,11 @@ class Statistics:
         """Without the rows that outsize subjects have in excess."""
         return self._take(self.counted_rows)
 
+    def without_lone_values(self) -> "Statistics":
+        """All missing, if too few subjects have a value and enough have none."""
+        is_lone = not self.present().has_enough_subjects() and self.where(np.isnan).has_enough_subjects()
+        return self.map(lambda values: np.full(len(values), np.nan)) if is_lone else self
+
     def public(self) -> "Statistics":
         """For values that say nothing of a subject, such as weekdays, or that the gate has released already."""
         return Statistics(self._values, self._subjects, 1)
@@ -90,29 +96,39 @@ class Statistics:
         common = count_subjects(codes, self._ids[known], len(values)) >= self._min_subjects
         return Frequent(values[common], rows[common], int((~common).sum()), int(rows[~common].sum()))
 
-    def range(self) -> tuple[float, float]:
-        """Without the most extreme subjects. Some value must be present."""
-        return safe_range(*self.present()._parts)
+    def range(self, unit: float = 0) -> tuple[float, float]:
+        """Without the most extreme subjects. Some value must be present.
+
+        Of too few subjects, it tells the whole `unit`s that they lie in, or by default one digit of each end.
+        """
+        present = self.present()
+        if unit and not present.has_enough_subjects():
+            return float(present._values.min() // unit * unit), float((present._values.max() // unit + 1) * unit)
+        return safe_range(*present._parts)
 
     def central_range(self, tail: float) -> tuple[float, float] | None:
         """With enough subjects, and `tail` of the rows, at or beyond each end. The ends are real values: round them."""
         values, subjects, least = self.present()._parts
         order, ends = np.argsort(values), []
         for rows in (order, order[::-1]):
-            firsts = np.sort(np.unique(subjects[rows], return_index=True)[1])
+            firsts = first_rows(subjects[rows])
             if len(firsts) < least:
                 return None
             ends.append(float(values[rows[max(firsts[least - 1], int(tail * len(rows)))]]))
         return (ends[0], ends[1]) if ends[0] <= ends[1] else None
 
     def whole_range(self) -> tuple[int, int]:
-        """The lowest and highest whole number that enough subjects reach, or else the middle value. For rounding."""
-        distinct = np.unique(self._values)
-        return reached_range(*self._parts) or (int(distinct[len(distinct) // 2]),) * 2
+        """Of whole numbers, for rounding. Of too few subjects, it tells the middle one's first digit."""
+        if ends := reached_range(*self._parts):
+            return ends
+        middle = int(np.sort(self._values)[(self.rows - 1) // 2])
+        grain = 10 ** (len(str(abs(middle))) - 1)
+        return middle // grain * grain, (middle // grain + 1) * grain - 1
 
     def typical(self) -> int:
-        """The median of whole numbers, to two digits."""
-        return two_digits(int(np.median(self._values)))
+        """The median of whole numbers, to two digits, or to one if subjects are too few."""
+        median = int(np.median(self._values))
+        return two_digits(median) if self.has_enough_subjects() else round(median, 1 - len(str(abs(median))))
 
     def quantiles(self, shares: Sequence[float], method: Literal["linear", "lower"] = "linear") -> np.ndarray:
         """Of whole numbers, within the range that enough subjects reach, or else all the typical one."""
@@ -125,7 +141,7 @@ class Statistics:
 
     def quantile_borders(self, bins: int) -> np.ndarray:
         """Between at most so many bins of about equal size, with finer ones in the tails."""
-        return quantile_borders(self._values, self._min_subjects, bins)
+        return quantile_borders(*self._parts, bins)
 
     def cluster_borders(self, bins: int) -> np.ndarray:
         """Between at most so many bins that k-means finds."""
@@ -170,6 +186,10 @@ class Statistics:
         coded = self.map(code)
         means = np.bincount(coded._codes, value(self._values), size) / coded.counts(size).clip(1)
         return np.where(coded.subject_counts(size) < max(self._min_subjects, FEWEST_FOR_A_MEAN), np.nan, means)
+
+    def secret(self) -> int:
+        """A seed that only those can compute who have the values."""
+        return int.from_bytes(hashlib.blake2b(self._values.tobytes(), digest_size=8).digest())
 
     # Rows, for training alone
 

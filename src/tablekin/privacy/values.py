@@ -16,7 +16,6 @@ import pyarrow.compute as pc
 from tablekin.privacy.examples import ExampleStatistics
 from tablekin.privacy.statistics import Statistics
 from tablekin.privacy.thresholds import count_subjects, reached_range
-from tablekin.seeds import derive_seed
 from tablekin.tables.keys import key_numbers, plain
 
 SAMPLE_ROWS = 3000
@@ -120,10 +119,6 @@ class ValueStatistics:
     def holds(self, candidates: pa.Array) -> np.ndarray:
         """Which of these made-up values are real ones."""
         return np.asarray(pc.is_in(candidates, self._values), bool)
-
-    def secret(self) -> int:
-        """A seed that only those can compute who have all the values."""
-        return derive_seed(0, *pc.unique(self._values).cast(pa.large_string()).to_pylist())
 
     def _take(self, rows: np.ndarray) -> "ValueStatistics":
         return ValueStatistics(self._values.take(rows), self._subjects[rows], self._min_subjects)

@@ -5,6 +5,8 @@ from functools import cache
 import numpy as np
 
 DAY = 86_400
+YEAR = 31_556_952  # on average
+FIRST_MOMENT = -62_135_596_800  # of the year 1
 PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}  # ticks, by Arrow's unit
 LAST_DAY = 31
 CYCLE_DAYS, CYCLE_MONTHS = 146_097, 4800  # in 400 years, after which the calendar repeats

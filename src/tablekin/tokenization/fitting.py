@@ -3,6 +3,7 @@
 import base64
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +19,7 @@ from tablekin.planning.structure.entities import ENTITY_LINK
 from tablekin.planning.structure.orphans import ORPHAN
 from tablekin.privacy import Statistics
 from tablekin.record import Record
+from tablekin.seeds import derive_seed
 from tablekin.storage.value_formats.value_types import value_type
 from tablekin.tables import chunks
 from tablekin.tables.float_encoding import as_text
@@ -32,6 +34,7 @@ logger = logging.getLogger(__name__)
 SOURCE = "source"  # among a table's arranged parts, its typed rows in the order of the part "rows", or their subsample
 FEW_SUBJECTS = 4  # times as many as a value needs
 MANY_ROWS = 0.1
+SECRET_ROWS = 1000
 
 
 class Labels(Record):
@@ -91,7 +94,7 @@ def _warn_of_subjects(table: str, statistics: Statistics) -> None:
     if statistics.rows and not statistics.has_enough_subjects(FEW_SUBJECTS):
         logger.warning(
             "Table %r has too few subjects to hide among (%d): most of its labels are invented and its ranges "
-            "stay near the real ones. If it is about nobody, set `protect: false` or `synthesize: false` for it.",
+            "are rough. If it is about nobody, set `protect: false` or `synthesize: false` for it.",
             table,
             statistics.subjects,
         )
@@ -109,13 +112,13 @@ def _fit_part(part: Part, plan: Plan, arranged: dict[str, pa.Table]) -> PartCode
     codecs = {
         step.column: _fit_codec(step.column, part, plan, arranged) for step in part.steps if isinstance(step, Draw)
     }
-    labels, standins = {}, {}
+    labels, standins, secret = {}, {}, _secret(plan.parts[part.table], rows)
     for name, column in part.columns.items():
         codec = codecs.get(name)
         if column.numbering.hashed and (isinstance(codec, Category) or _needs_all_labels(name, part, plan)):
             labels[name] = _labels(source[name], rows[name].to_numpy(), getattr(codec, "kept", None))
         if has_standin(column.kind) and not part.copied and (codec or column.origin == (part.name, name)):
-            standins[name] = _fit_standin(name, codec, part, plan, arranged)
+            standins[name] = _fit_standin(name, codec, part, plan, arranged, secret)
     for name, standin in standins.items():
         _check_demands(name, standin, codecs.get(name), part, plan, arranged)
     keyed = {name for key in part.unique_keys for name in key if name in codecs}
@@ -128,21 +131,28 @@ def _fit_part(part: Part, plan: Plan, arranged: dict[str, pa.Table]) -> PartCode
     )
 
 
+def _secret(part: Part, rows: pa.Table) -> int:
+    """From whole rows: a secret of one column could be used to test guesses at its one rare value."""
+    return derive_seed(0, *(_statistics(part, rows[:SECRET_ROWS], name).secret() for name in part.columns))
+
+
 def _needs_all_labels(name: str, part: Part, plan: Plan) -> bool:
     """Whether the column is a copied table's key or label, which other tables' rows may repeat."""
     is_referenced = any(name in link.parent_columns for _, link in links_into(plan.parts, part.name))
     return part.copied and (is_referenced or part.columns[name].kind == Kind.CATEGORICAL)
 
 
-def _fit_standin(name: str, codec: AnyCodec | None, part: Part, plan: Plan, arranged: dict[str, pa.Table]) -> StandIn:
+def _fit_standin(
+    name: str, codec: AnyCodec | None, part: Part, plan: Plan, arranged: dict[str, pa.Table], secret: int
+) -> StandIn:
     column, values, rows = part.columns[name], arranged[SOURCE][name], arranged["rows"]
     subjects = rows[SUBJECT].to_numpy()
     if part.entity and not column.kind.is_learned:  # a made-up value counts once for each entity
         entities, firsts = np.unique(rows[ENTITY_LINK].to_numpy(), return_index=True)
         values, subjects = values.take(firsts[~np.isnan(entities)]), subjects[firsts[~np.isnan(entities)]]
     field, real = arranged[SOURCE].schema.field(name), part.value_statistics(values, subjects)
-    invented = getattr(codec, "invented", 0)
-    return fit_standin(column.kind, FakedColumn.of(part.table, field, real, column.unique, plan.locale, invented))
+    faked = FakedColumn.of(part.table, field, real, column.unique, plan.locale)
+    return fit_standin(column.kind, replace(faked, invented=getattr(codec, "invented", 0), secret=secret))
 
 
 def _type_range(field: pa.Field, column: Column) -> tuple[float, float] | None:
@@ -188,7 +198,10 @@ def _fit_codec(name: str, part: Part, plan: Plan, arranged: dict[str, pa.Table])
         return Number.fit(statistics.capped().public() if name in (DEPTH, *part.facts) else statistics.capped())
     options = CodecOptions(arranged[SOURCE].schema.field(name).type, part.digits if part.engine == "seq2seq" else None)
     is_public = name in part.facts and kind == Kind.NUMERICAL and not options.digits
-    return fit_codec(kind, statistics.capped().public() if is_public else statistics, options)
+    codec = fit_codec(kind, statistics.capped().public() if is_public else statistics, options)
+    if kind.is_ordered and statistics.present().rows and not codec.digits[0].low:
+        logger.warning("Column %r of table %r is left empty: too few subjects have a value in it.", name, part.table)
+    return codec
 
 
 def _labels(column: pa.ChunkedArray, numbers: np.ndarray, kept: Sequence[float] | None) -> Labels:

@@ -11,6 +11,9 @@ from tablekin.planning.plan import Part
 from tablekin.storage.dataframes import is_ranked, without_ranks
 from tablekin.storage.sql.definition import DEFINITION, Definition
 from tablekin.storage.value_formats import field_metadata
+from tablekin.storage.value_formats.numbers import NumberStyle
+from tablekin.storage.value_formats.spelling import Spelling
+from tablekin.storage.value_formats.texts import MISSING, is_text, matches
 from tablekin.tables.float_encoding import as_text, from_text
 from tablekin.tables.frames import SUBJECT
 from tablekin.tables.keys import plain
@@ -36,7 +39,26 @@ def public_schema(part: Part, table: pa.Table, subjects: np.ndarray) -> pa.Schem
         else field
         for field in table.schema
     ]
-    return pa.schema(fields, table.schema.metadata)
+    return pa.schema([_with_public_spelling(part, field, table, subjects) for field in fields], table.schema.metadata)
+
+
+def _with_public_spelling(part: Part, field: pa.Field, table: pa.Table, subjects: np.ndarray) -> pa.Field:
+    """Without the markers, such as `>200`, and the user's own word for missing, unless enough subjects hold them."""
+    if not (spelling := field_metadata.load(field, field_metadata.SPELLING, Spelling)):
+        return field
+    values, style, missing = table[field.name], spelling.style, spelling.missing
+
+    def is_common(rows: pa.ChunkedArray) -> bool:
+        return part.statistics({SUBJECT: subjects[rows.fill_null(False).to_numpy()]}).has_enough_subjects()
+
+    if isinstance(style, NumberStyle) and style.markers:
+        numbers = values.cast(pa.float64(), safe=False)
+        markers = tuple((text, number) for text, number in style.markers if is_common(pc.equal(numbers, number)))
+        style = style.model_copy(update={"markers": markers})
+    if missing and is_text(spelling.field.type) and not matches(pa.array([missing]), MISSING)[0]:
+        missing = missing if is_common(values.is_null()) else ""
+    public = spelling.model_copy(update={"style": style, "missing": missing})
+    return field_metadata.put(field, field_metadata.SPELLING, public)
 
 
 def rankings(part: Part, table: pa.Table, subjects: np.ndarray) -> dict[str, list[str]]:

@@ -52,8 +52,17 @@ class Bins(Record):
         with np.errstate(invalid="ignore", divide="ignore"):
             middle = (offsets + grid.step / 2) / (high - low + grid.step)
         tilt = np.where(np.isnan(offsets) | (low == high), 0, np.interp(middle, _MEANS, _RATES).round(1))
-        shares = np.append(sizes[used], statistics.rows - present.rows) / statistics.rows
-        return cls(low=low.tolist(), high=high.tolist(), tilt=tilt.tolist(), shares=shares.tolist(), grid=grid)
+        # Between two points there may be room for just one rare value. Its rows go to the bin before.
+        kept = np.flatnonzero((low < high) | (low == low[0]) | clipped.map(code).is_common(len(starts))[used])
+        shares = np.append(np.add.reduceat(sizes[used], kept), statistics.rows - present.rows) / statistics.rows
+        low, high, tilt = (each[kept].tolist() for each in (low, high, tilt))
+        return cls(low=low, high=high, tilt=tilt, shares=shares.tolist(), grid=grid)
+
+    @classmethod
+    def even(cls, low: float, high: float, grid: Grid, missing: float) -> "Bins":
+        """One bin, in which all values are equally likely."""
+        low, high = grid.down(np.array([low, high])).tolist()
+        return cls(low=(low,), high=(high,), tilt=(0,), shares=(1 - missing, missing), grid=grid)
 
     @classmethod
     def points(cls, values: np.ndarray, shares: np.ndarray, ordered: bool = True) -> "Bins":

@@ -43,7 +43,7 @@ class Calendar(Codec):
     @classmethod
     def fit(cls, statistics: Statistics) -> "Calendar":
         statistics = statistics.map(lambda seconds: np.minimum(seconds, LAST_MOMENT))
-        precision = _moment_grid(present := statistics.present())
+        precision = moment_grid(present := statistics.present())
         extent = present.extent(precision) if present.rows else Extent(0, 0)
         statistics, present = statistics.map(extent.clip), present.map(extent.clip)
         ordinary = present.where(lambda seconds: ~np.isin(seconds, extent.placeholders))
@@ -132,7 +132,7 @@ class Calendar(Codec):
         return start + sum(read[unit] * seconds for unit, seconds in CLOCK.items() if unit in read)
 
 
-def _moment_grid(moments: Statistics) -> Grid:
+def moment_grid(moments: Statistics) -> Grid:
     """Like any grid, but even a few moments show whether they are whole days, hours or minutes."""
     grid = moments.map(lambda seconds: np.round(seconds, 6)).grid()
     whole = next((unit for unit in (DAY, 3600, 60) if not moments.share(partial(_is_within, unit))), 0)

@@ -25,7 +25,7 @@ class Number(Codec):
         is_wide = bins.lows < bins.highs
         spread = statistics.where(lambda values: is_wide[bins.encode(values)])
         largest = np.abs([bins.lows[is_wide], bins.highs[is_wide]]).max(initial=0)
-        if not (units := _round_units(spread, bins.grid.step, largest)):
+        if not spread.has_enough_subjects() or not (units := _round_units(spread, bins.grid.step, largest)):
             return cls(digits=(bins,))
         shares = spread.map(partial(_roundness, units=units)).counts(len(units) + 2) / spread.rows
         return cls(digits=(bins, Bins.points(np.arange(len(units) + 1), shares, ordered=False)), units=units)

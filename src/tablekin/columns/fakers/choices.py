@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin.columns.fakers.column import FakedColumn
+from tablekin.columns.fakers.fixed_text import may_be_personal
 from tablekin.columns.fakers.scramble import ENDLESS, noise, permute, uniform
 from tablekin.columns.fakers.strings import TEXT
 from tablekin.record import Record
@@ -70,7 +71,7 @@ def fit_choice(column: FakedColumn, label: re.Pattern[str] = LABEL) -> Choice | 
     if column.unique or SECRET.search(" ".join(column.words)):
         return None
     fitting = column.texts.where(lambda text: label.fullmatch(text) and len(text) <= (column.max_length or 99))
-    labels = sorted(fitting.frequent(str))
+    labels = [label for label in sorted(fitting.frequent(str)) if not may_be_personal(label)]
     if not 0 < len(labels) <= MOST_LABELS:
         return None
     codes = column.real.map(lambda texts: pc.index_in(texts, pa.array(labels, TEXT)))

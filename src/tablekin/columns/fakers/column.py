@@ -30,15 +30,14 @@ class FakedColumn:
     unique: bool
     locale: str
     invented: int = 0  # how many of its first values must be none of the real ones
+    secret: int = 0  # a seed that takes the real table to compute, and is never stored
     max_length: int | None = None
     is_json: bool = False
     keeps_labels: bool = False  # the common ones inside its lists and documents
     value_type: ValueType = ANY_VALUE
 
     @classmethod
-    def of(
-        cls, table: str, field: pa.Field, real: ValueStatistics, unique: bool, locale: str, invented: int = 0
-    ) -> Self:
+    def of(cls, table: str, field: pa.Field, real: ValueStatistics, unique: bool, locale: str) -> Self:
         kind, length = value_type(field), int(field_metadata.get(field, field_metadata.MAX_LENGTH) or 0)
         return cls(
             table=table,
@@ -46,7 +45,6 @@ class FakedColumn:
             real=real,
             unique=unique or kind.is_disjoint,
             locale=known_locale(locale),
-            invented=invented,
             max_length=max(length, 0) or kind.length,
             is_json=field_metadata.is_json(field),
             value_type=kind,

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from tablekin.columns.fakers.column import FakedColumn
 from tablekin.columns.fakers.documents import MAX_KEYS, RARE_KEY
+from tablekin.columns.fakers.fixed_text import may_be_personal
 from tablekin.columns.fakers.lengths import Lengths
 from tablekin.columns.fakers.quantities import QUANTITIES, fit_spans, quantities
 from tablekin.columns.fakers.standin import Maker, Series, StandIn, Written, mixture
@@ -102,7 +103,7 @@ def fit_multirange(column: FakedColumn, fill: Fill) -> Written:
 def fit_hstore(column: FakedColumn, fill: Fill) -> Written:
     """A key can be data too, so it is kept only if enough subjects have it."""
     keys = column.pieces("key", lambda text: [key for key, _ in PAIR.findall(text)])
-    common = keys.texts.frequent(str).items()
+    common = keys.texts.where(lambda key: not may_be_personal(key)).frequent(str).items()
     pieces: list[str | FakedColumn] = []
     for key in [key for key, held in common if held.subjects >= RARE_KEY * column.texts.subjects][:MAX_KEYS]:
         pieces += [", ", f'{key}=>"', column.pieces(key[1:-1], _value_of(key)), '"']

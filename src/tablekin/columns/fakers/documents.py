@@ -6,6 +6,7 @@ from operator import itemgetter
 from typing import Any
 
 from tablekin.columns.fakers.column import FakedColumn
+from tablekin.columns.fakers.fixed_text import may_be_personal
 from tablekin.privacy import ExampleStatistics
 
 MAX_DEPTH = 6
@@ -55,9 +56,8 @@ def _kind(value: object) -> Any:
 def common_members(documents: ExampleStatistics[dict]) -> list[tuple[str, ExampleStatistics]]:
     """Keys with their values. A key can be data too, such as a user's name, so enough subjects must have it."""
     keys = documents.flat_map(dict.items).frequent(itemgetter(0), by_size=False).items()
-    return [(key, pairs.map(itemgetter(1))) for key, pairs in keys if len(pairs) >= RARE_KEY * len(documents)][
-        :MAX_KEYS
-    ]
+    common = [(key, pairs) for key, pairs in keys if len(pairs) >= RARE_KEY * len(documents)]
+    return [(key, pairs.map(itemgetter(1))) for key, pairs in common if not may_be_personal(key)][:MAX_KEYS]
 
 
 def _storable(value: str | float) -> str | float:

@@ -8,28 +8,30 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tablekin.columns.fakers import documents, literals, notations, recognition
+from tablekin.columns.fakers import contacts, containers, documents, literals, notations, recognition
 from tablekin.columns.fakers.binary import Bytes, fit_bytes
 from tablekin.columns.fakers.choices import fit_choice
 from tablekin.columns.fakers.column import PATH, FakedColumn
 from tablekin.columns.fakers.folding import folded
 from tablekin.columns.fakers.labels import with_listed_labels
 from tablekin.columns.fakers.lengths import Lengths
-from tablekin.columns.fakers.numbers import Numbers, fit_numbered_text, fit_numbers, fit_written_dates
+from tablekin.columns.fakers.numbers import Numbers, fit_numbered_text, fit_numbers
 from tablekin.columns.fakers.personas import Listed, Person
 from tablekin.columns.fakers.pools import FALLBACK_LOCALE, pool
 from tablekin.columns.fakers.prose import Prose, fit_prose
 from tablekin.columns.fakers.recognition import MANY
 from tablekin.columns.fakers.repeats import fit_repeats
 from tablekin.columns.fakers.shapes import UUID_TEXT, any_letters, fit_patterns, fit_uuids
-from tablekin.columns.fakers.standin import Maker, Nested, OneOf, StandIn, Template
+from tablekin.columns.fakers.standin import Maker, Nested, OneOf, StandIn, Template, mixture
+from tablekin.columns.fakers.written_dates import fit_written_dates
 from tablekin.errors import TablekinError
+from tablekin.seeds import derive_seed
 from tablekin.storage.value_formats.texts import is_bytes, is_text
 
 logger = logging.getLogger(__name__)
 
 NOTICES = {"nested": "nested values", "document": "JSON", "bytes": "binary data"}
-MAX_ITEMS = 4096
+LEAST_SHARE = 0.1  # of the rows, for a kind of text to be made at all
 SHORT_LIST = 1000
 ROOM_FOR_WORDS = 8  # a shorter column cannot number its words to keep them apart
 ROOM_FOR_VALUE = 24  # the longest number in a JSON document
@@ -62,7 +64,7 @@ def fit_labels(column: FakedColumn) -> StandIn:
     """Different labels with the type and look of the column's."""
     all_blank = not column.without_blanks.real.rows  # blanks hide nothing
     standin = _fit(replace(column, unique=True), _choose_for_labels, keep_blanks=all_blank)
-    return with_listed_labels(standin, column.real, column.invented)
+    return with_listed_labels(standin, column)
 
 
 def with_whole_persons(standins: dict[str, StandIn]) -> dict[str, StandIn]:
@@ -96,7 +98,9 @@ def _with_repeats(standin: StandIn, column: FakedColumn) -> StandIn:
 
 
 def _fit(column: FakedColumn, choose: Choose, keep_blanks: bool) -> StandIn:
-    standin = StandIn.of(column, _storable(_fit_maker(column.without_blanks, choose), column))
+    standin = StandIn.of(column, _fit_maker(column.without_blanks, choose))
+    if column.secret and PATH not in column.name:  # the parts of a value inherit it
+        standin = standin.model_copy(update={"salt": derive_seed(column.secret, "salt")})
     if not (keep_blanks and column.blanks.rows):
         return standin
     blank, share = column.blanks.mode(), float(f"{column.blanks.rows / column.real.rows:.3g}")
@@ -126,7 +130,7 @@ def _fit_maker(column: FakedColumn, choose: Choose) -> Maker:
         return literal
     if is_text(type):
         is_json = column.is_json or documents.holds_documents(column)
-        return _fit_document(column) if is_json else _fit_shaped(column) or choose(column)
+        return _fit_document(column) if is_json else _fit_text(column, choose)
     if is_bytes(type):
         return fit_bytes(column)
     if pa.types.is_union(type) or pa.types.is_interval(type) or pa.types.is_run_end_encoded(type):
@@ -139,16 +143,28 @@ def _fit_maker(column: FakedColumn, choose: Choose) -> Maker:
     return choose(column)
 
 
+def _fit_text(column: FakedColumn, choose: Choose) -> Maker:
+    """Contacts are set apart, however few: a pattern of theirs could keep a real domain or exchange."""
+    found, others = contacts.split(column)
+    if others.real.rows or not found:
+        found.append((_fit_shaped(others) or choose(others), others))
+    options = sorted(((_storable(maker, column), rows.real.rows) for maker, rows in found), key=lambda each: -each[1])
+    common = [option for option in options if option[1] >= LEAST_SHARE * column.real.rows]
+    return mixture(column, options[:1] if column.unique else common)
+
+
 def _fit_shaped(column: FakedColumn) -> Maker | None:
     """For text that cannot be mistaken, whatever the column's kind."""
     if column.texts.mostly(UUID_TEXT):
         return fit_uuids(column)
-    return recognition.fit_by_shape(column) or fit_written_dates(column) or notations.fit_ranges(column)
+    if ranges := notations.as_ranges(column):
+        return containers.fit_range(ranges, _filled)
+    return recognition.fit_accounts(column) or fit_written_dates(column)
 
 
 def _choose_for_ids(column: FakedColumn) -> Maker:
     if not is_text(column.type):
-        return fit_numbers(column)
+        return contacts.fit_integer_phones(column) or fit_numbers(column)
     if _has_room(column) and column.texts.mostly(PROPER_NAME, MANY):
         return recognition.fit_by_name(column, is_personal=False) or fit_prose(column)
     return fit_numbered_text(column) or fit_patterns(column)
@@ -169,7 +185,9 @@ def _choose_for_personal(column: FakedColumn) -> Maker:
     if not pa.types.is_integer(column.type):
         return fit_numbers(column, shuffled=True)
     cards = recognition.fit_cards(replace(column, max_length=LONGEST_INTEGER_CARD))
-    return cards or fit_written_dates(column) or fit_numbers(column, shuffled=True)
+    return (
+        contacts.fit_integer_phones(column) or cards or fit_written_dates(column) or fit_numbers(column, shuffled=True)
+    )
 
 
 def _choose_for_text(column: FakedColumn) -> Maker:
@@ -232,7 +250,9 @@ def _fit_list(column: FakedColumn) -> Nested:
     if pa.types.is_fixed_size_list(type):
         lengths = Lengths.of(type.list_size)
     else:
-        lengths = Lengths.fit(lists.numbers(pc.list_value_length), default=1).within(int(column.unique), MAX_ITEMS)
+        lengths = Lengths.fit(lists.numbers(pc.list_value_length), default=1).within(
+            int(column.unique), containers.MAX_ITEMS
+        )
     if (kind := column.value_type).is_fixed and lists.rows:
         lengths = Lengths.of(max(lists.map(pc.list_value_length).mode(), 1))
     items = column.part("item", kind.part(0)).holding(lists.items())

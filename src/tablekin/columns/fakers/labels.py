@@ -3,22 +3,23 @@
 import numpy as np
 import pyarrow as pa
 
+from tablekin.columns.fakers.column import FakedColumn
 from tablekin.columns.fakers.standin import StandIn, render
 from tablekin.columns.fakers.strings import TEXT
-from tablekin.privacy import ValueStatistics
-from tablekin.seeds import generator
+from tablekin.seeds import derive_seed, generator
 from tablekin.storage.value_formats.texts import is_text
 
 DECOYS = 2  # unused labels for each real one that was skipped, so that a gap in a series gives none away
 LISTABLE = (is_text, pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_date)
 
 
-def with_listed_labels(standin: StandIn, real: ValueStatistics, count: int) -> StandIn:
-    """Fixes the first `count` labels, or as many as the type has room for beside the real ones."""
+def with_listed_labels(standin: StandIn, column: FakedColumn) -> StandIn:
+    """Fixes the first labels, or as many as the type has room for beside the real ones."""
+    real, count = column.real, column.invented
     if not count or standin.blank_share or not any(is_listable(real.type) for is_listable in LISTABLE):
         return standin
-    # Only those who hold the real labels can repeat the draw, and so see which ones it skipped.
-    secret = real.secret()
+    # Only those who hold the real table can repeat the draw, and so see which ones it skipped.
+    secret = derive_seed(column.secret, "labels", column.name)
     room = min(count + (1 + DECOYS) * real.distinct, standin.maker.capacity)
     made = render(standin, np.arange(room), real.type, secret)
     new = np.flatnonzero(~real.map(standin.comparable).holds(standin.comparable(made)))

@@ -5,7 +5,6 @@ import re
 from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
-from functools import partial
 from typing import Literal, Self
 
 import numpy as np
@@ -13,9 +12,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin.columns.fakers.column import FakedColumn
+from tablekin.columns.fakers.fixed_text import may_be_personal
 from tablekin.columns.fakers.scramble import ENDLESS, noise, permute
-from tablekin.columns.fakers.strings import TEXT, join
-from tablekin.privacy import MOST, Statistics
+from tablekin.columns.fakers.strings import join
+from tablekin.privacy import ExampleStatistics, Statistics
 from tablekin.record import Record
 from tablekin.storage.value_formats.texts import matches
 from tablekin.tables.dates import DAY, PER_SECOND
@@ -25,10 +25,8 @@ WIDE = pa.decimal256(50, 0)
 SPARSE = 10  # ids further apart than this were not counted out, unless the source has them in order
 MAX_PLACES = 6
 NEARLY_ALL = 0.99
+SHORT_PREFIX = 3  # characters, which name nobody
 DAYS_TO_YEAR_10000 = 2_932_897
-DATE = r"((19|20)\d\d[-/]?[01]\d[-/]?[0-3]\d|[0-3]?\d[-/.][0-3]?\d[-/.](19|20)\d\d)([ T]\d\d:\d\d:\d\d.*)?"
-DAY_FORMATS = ("%Y-%m-%d", "%Y/%m/%d", "%Y%m%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y")
-DATE_FORMATS = (*DAY_FORMATS, "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S")
 NUMBERED = re.compile(r"(.*?)([0-9]{1,18})([^0-9]*)", re.DOTALL)
 
 
@@ -131,7 +129,7 @@ def fit_numbered_text(column: FakedColumn) -> Numbers | None:
     frame, texts = next(iter(frames.items()), (None, column.texts))
     if column.texts.mostly("[0-9]{1,18}", share=1):
         frame = ("", "")
-    elif not frame or len(texts) < max(NEARLY_ALL * len(column.texts), 2):
+    elif not frame or len(texts) < max(NEARLY_ALL * len(column.texts), 2) or not _may_be_kept(frame, texts):
         return None
     prefix, suffix = frame
     framed = column.real.where(lambda texts: pc.and_(pc.starts_with(texts, prefix), pc.ends_with(texts, suffix)))
@@ -144,18 +142,9 @@ def fit_numbered_text(column: FakedColumn) -> Numbers | None:
     return numbers.model_copy(update={"prefix": prefix, "width": width, "suffix": suffix})
 
 
-def fit_written_dates(column: FakedColumn) -> Numbers | None:
-    """For dates written as text or as integers such as 19840623."""
-    if not column.texts.mostly(DATE):
-        return None
-    texts = column.map(lambda values: pc.utf8_slice_codeunits(values.cast(TEXT), 0, len("1984-06-23 12:00:00")))
-    zone = "Z" if column.texts.mostly(r".*:.*(Z|[+-][\d:]+)") else ""
-    for date_format in DATE_FORMATS:
-        dates = texts.map(partial(pc.strptime, format=date_format, unit="s", error_is_null=True))
-        if dates.real.rows >= MOST * texts.real.rows:
-            numbers = fit_numbers(dates, shuffled=True)
-            return numbers.model_copy(update={"date_format": date_format + zone})
-    return None
+def _may_be_kept(literals: tuple[str, str], texts: ExampleStatistics[str]) -> bool:
+    is_short = len("".join(literals)) <= SHORT_PREFIX
+    return is_short or (texts.has_enough_values() and not any(map(may_be_personal, literals)))
 
 
 def _fit_times(column: FakedColumn) -> Numbers:

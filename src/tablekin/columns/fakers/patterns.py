@@ -30,6 +30,7 @@ class Patterned(Record):
     form: Literal["patterned"] = "patterned"
     patterns: tuple[Pattern, ...]
     weights: tuple[int, ...] = (1,)
+    spares: tuple[Pattern, ...] = ()  # the first to follow when those have run out
     unique: bool = True
     max_length: int | None = None
     checksum: Checksum | None = None
@@ -78,9 +79,10 @@ class Patterned(Record):
             rows, ordinals = rows[~now], ordinals[~now] - min(turns * turn, 2**63 - 1)
 
     def _reserves(self) -> Iterator[Pattern]:
-        """What follows when all patterns have run out: longer ones, then letters for digits and digits for letters."""
+        """What follows when all patterns have run out: the spares, longer ones, then letters and digits swapped."""
         taken = list(self.patterns)
-        for pattern in () if self.closed else _widened(self.patterns[0], self.max_length, swap=not self.checksum):
+        widened = () if self.closed else _widened(self.patterns[0], self.max_length, swap=not self.checksum)
+        for pattern in (*self.spares, *widened):
             if not any(overlap(pattern, other, self.caseless) for other in taken):
                 taken.append(pattern)
                 yield pattern

@@ -15,12 +15,13 @@ from tablekin.columns.fakers.wording import Wording
 from tablekin.record import Record
 from tablekin.seeds import derive_seed
 
-DOMAINS = ("@example.com", "@example.org", "@example.net")  # reserved by RFC 2606, so no mail reaches anyone
+DOMAINS = ("example.com", "example.org", "example.net")  # reserved by RFC 2606, so no mail reaches anyone
 FAMILY_NAME_FIRST = ("hu", "ja", "ko", "vi", "zh")
+BEFORE_DOMAIN = {"email": "@", "host": "."}
 HOUSES = 9999
-PRIVATE_HOSTS, RESERVED_HOSTS = 2**24, 2**28 - 1  # 10.0.0.0/8, then 240.0.0.0/4 without the broadcast address
+RESERVED_HOSTS = 2**28 - 1  # 240.0.0.0/4 without the broadcast address
 
-Detail = Literal["first_name", "last_name", "name", "name_reversed", "email", "user_name", "url"]
+Detail = Literal["first_name", "last_name", "name", "name_reversed", "email", "user_name", "url", "host"]
 Entry = Literal[
     "street_address", "address", "secondary_address", "company", "city", "administrative_unit", "country", "job"
 ]
@@ -37,11 +38,12 @@ class Person(Wording):
 
     @property
     def room(self) -> int | None:
-        return self.max_length and self.max_length - len(self.prefix) - len(DOMAINS[0]) * (self.detail == "email")
+        domain = len(f"@{DOMAINS[0]}") * (self.detail in BEFORE_DOMAIN)
+        return self.max_length and self.max_length - len(self.prefix) - domain
 
     @property
     def mark(self) -> str:
-        return "" if self.detail in ("email", "user_name", "url") else " #"
+        return "" if self.detail in ("email", "user_name", "url", "host") else " #"
 
     @property
     def vocabulary(self) -> pa.Array:
@@ -50,8 +52,9 @@ class Person(Wording):
     def make(self, ordinals: np.ndarray, seed: int, type: pa.DataType) -> pa.Array:
         texts, different = self._texts(ordinals, derive_seed(seed, "person", self.role))
         texts = self.finished(texts, ordinals, different)
-        if self.detail == "email":
-            return join(texts, pa.array(DOMAINS).take(noise(ordinals, seed, "domain") % len(DOMAINS)))
+        if self.detail in BEFORE_DOMAIN:
+            domains = pa.array(DOMAINS).take(noise(ordinals, seed, "domain") % len(DOMAINS))
+            return join(texts, BEFORE_DOMAIN[self.detail], domains)
         return join(self.prefix, texts)
 
     def _texts(self, ordinals: np.ndarray, seed: int) -> tuple[pa.Array, int]:
@@ -113,19 +116,17 @@ class Listed(Wording):
 
 
 class Hosts(Record):
-    """A maker of IPv4 addresses that the internet does not route."""
+    """A maker of IPv4 addresses that are reserved. A private address could reach a machine beside the copy."""
 
     form: Literal["hosts"] = "hosts"
     unique: bool
 
     @property
     def capacity(self) -> int:
-        return PRIVATE_HOSTS + RESERVED_HOSTS
+        return RESERVED_HOSTS
 
     def make(self, ordinals: np.ndarray, seed: int, type: pa.DataType) -> pa.Array:
-        private = (10 << 24) + permute(ordinals, PRIVATE_HOSTS, seed)
-        reserved = (240 << 24) + permute(ordinals, RESERVED_HOSTS, seed)
-        hosts = np.where(self.unique & (ordinals >= PRIVATE_HOSTS), reserved, private)
+        hosts = (240 << 24) + permute(ordinals, RESERVED_HOSTS, seed)
         return join(hosts >> 24, ".", hosts >> 16 & 255, ".", hosts >> 8 & 255, ".", hosts & 255)
 
 

@@ -3,6 +3,7 @@
 import re
 import warnings
 from functools import cache
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 DRAWS = 5000
 FEWEST_NAMES = 5  # for some locales Faker has only John and Jane
 FALLBACK_LOCALE = "en_US"
+NAME_LOCALES = ("en_US", "en_GB", "en_IN", "de_DE", "fr_FR", "es_ES", "it_IT", "pt_BR", "nl_NL", "pl_PL", "ru_RU")
 LAST_CHARACTER = "\uffff"  # that MySQL's utf8mb3 holds
 
 
@@ -64,6 +66,17 @@ def names(locale: str, what: str) -> tuple[pa.Array, pa.Array]:
     if len(spelt) < FEWEST_NAMES:
         return names(FALLBACK_LOCALE, what)
     return pa.array(spelt.values(), TEXT), pa.array(spelt.keys(), TEXT)
+
+
+@cache
+def known_names() -> tuple[frozenset[str], frozenset[str]]:
+    """The first and the last names of some large locales, case-folded."""
+    providers = [import_module(f"faker.providers.person.{locale}").Provider for locale in NAME_LOCALES]
+    first, last = (
+        frozenset(name.casefold() for provider in providers for name in getattr(provider, part))
+        for part in ("first_names", "last_names")
+    )
+    return first, last
 
 
 def _faker(locale: str) -> "Faker":

@@ -11,14 +11,13 @@ from tablekin.columns.fakers.numbers import WIDE, Numbers, are_multiples, fit_nu
 from tablekin.columns.fakers.standin import StandIn, Written
 from tablekin.privacy import Statistics
 from tablekin.storage.value_formats.texts import matches
-from tablekin.tables.dates import DAY
+from tablekin.tables.dates import DAY, FIRST_MOMENT
 from tablekin.tables.decimals import two_digits
 
 MOMENTS = {"date": "%Y-%m-%d", "timestamp": "%Y-%m-%d %H:%M:%S", "time": "%H:%M:%S"}
 QUANTITIES = (*MOMENTS, "zoned timestamp", "zoned time", "number", "interval")
 UNITS = (("year", 360 * DAY), ("mon", 30 * DAY), ("day", DAY), ("minute", 60), ("second", 1))
 LONGEST = 2**31 - 1
-FIRST_SECOND = -62_135_596_800  # of the year 1
 WIDTHS = (0.5, 0.7, 0.3, 0.1, 0.9)  # the quantiles that ranges take theirs from, the typical one first
 
 
@@ -36,7 +35,7 @@ def fit_quantity(column: FakedColumn) -> Numbers:
     kind = notation.removeprefix("zoned ")
     type = pa.time32("s") if kind == "time" else pa.timestamp("s")
     found = fit_numbers(numbers.map(lambda seconds: seconds.cast(f"int{type.bit_width}").cast(type)), shuffled=True)
-    found = found.within(0 if kind == "time" else FIRST_SECOND // found.unit, found.last)
+    found = found.within(0 if kind == "time" else FIRST_MOMENT // found.unit, found.last)
     return found.model_copy(update={"date_format": MOMENTS[kind] + "+00" * (kind != notation)})
 
 

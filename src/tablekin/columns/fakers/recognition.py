@@ -1,6 +1,5 @@
 """Which personal detail a column holds, judged by the shape of its values and then by its name."""
 
-import ipaddress
 import re
 from typing import cast, get_args
 
@@ -11,16 +10,14 @@ from tablekin.columns.fakers import pools
 from tablekin.columns.fakers.checksums import passes_iban_check, passes_luhn_check
 from tablekin.columns.fakers.column import FakedColumn
 from tablekin.columns.fakers.patterns import Patterned
-from tablekin.columns.fakers.personas import Detail, Entry, Hosts, Listed, Person
-from tablekin.columns.fakers.shapes import IPV6, fit_patterns
+from tablekin.columns.fakers.personas import Detail, Entry, Listed, Person
+from tablekin.columns.fakers.shapes import fit_patterns
 from tablekin.columns.fakers.wording import fit_wording
 from tablekin.privacy import ValueStatistics
 from tablekin.storage.value_formats.texts import matches
 
 SOME, MANY = 0.15, 0.6
 LEAST_ROOM = 10**6  # a unique column too short to number this many names takes its character pattern instead
-EMAIL = r"\s*[^@\s]+@[^@\s]+\.[^@\s]+\s*"
-URL = r"(?i)(https?://|www\.)\S+"
 CARD = r"[0-9]{4}([ -]?[0-9]){8,15}"
 IBAN = r"[A-Z]{2}[0-9]{2}( ?[A-Z0-9]){11,30}"
 WORDY = r".*([^\W\d_]{3}|[^\W\x00-\x7f]).*"
@@ -53,16 +50,7 @@ NAMES: dict[Detail | Entry, str] = {
 }
 
 
-def fit_by_shape(column: FakedColumn) -> Person | Hosts | Patterned | None:
-    """For the details that cannot be mistaken, whatever the column is called."""
-    if column.texts.mostly(EMAIL, MANY):
-        return _fit_person(column, "email")
-    if column.texts.mostly(URL, MANY):
-        return _fit_person(column, "url")
-    if column.texts.mostly(lambda text: _ip_version(text) == 6, MANY) and (column.max_length or len(IPV6)) >= len(IPV6):
-        return Patterned(patterns=(IPV6,), caseless=True)
-    if column.texts.mostly(_ip_version, MANY) and (column.max_length or 15) >= 15:
-        return Hosts(unique=column.unique)
+def fit_accounts(column: FakedColumn) -> Patterned | None:
     if column.texts.mostly(IBAN) and ("iban" in column.words or column.texts.mostly(passes_iban_check)):
         return fit_patterns(_known_ibans(column), "iban")
     return fit_cards(column)
@@ -91,7 +79,7 @@ def fit_by_name(column: FakedColumn, is_personal: bool = True) -> Person | Liste
         return None
     if found in get_args(Entry):
         return _fit_listed(column, cast(Entry, found))
-    return _fit_person(column, cast(Detail, found)) if found else None
+    return fit_person(column, cast(Detail, found)) if found else None
 
 
 def fit_by_look(column: FakedColumn) -> Person | Listed | None:
@@ -101,12 +89,12 @@ def fit_by_look(column: FakedColumn) -> Person | Listed | None:
     if column.texts.mostly(COMPANY, SOME):
         return _fit_listed(column, "company")
     if column.texts.mostly(FULL_NAME, MANY):
-        return _fit_person(column, "name")
+        return fit_person(column, "name")
     if column.texts.mostly(r"[^\W\d_]+", MANY):
         if _has_listed_values(column, "first_name"):
-            return _fit_person(column, "first_name")
+            return fit_person(column, "first_name")
         if _has_listed_values(column, "last_name"):
-            return _fit_person(column, "last_name")
+            return fit_person(column, "last_name")
     return None
 
 
@@ -115,24 +103,28 @@ def _has_listed_values(column: FakedColumn, what: str, first_word: bool = False)
     return column.texts.mostly(lambda text: (text.split()[0] if first_word else text).lower() in listed, share=0.4)
 
 
-def _fit_person(column: FakedColumn, detail: Detail) -> Person | None:
+def fit_person(column: FakedColumn, detail: Detail) -> Person | None:
     prefix, separator = "", "."
     if detail == "name" and column.texts:
         if column.texts.mostly("[^,]+, [^,]+", MANY):
             detail = "name_reversed"
         elif column.texts.mostly(r"[A-Za-zÀ-ž]+", MANY):
             detail = "first_name"
-    elif detail == "url":
-        prefix = "www.example.com/" if column.texts.mostly("(?i)www.*", MANY) else "https://example.com/"
-        separator = "-"
+    elif detail in ("url", "host"):
+        prefix, separator = _site(column) if detail == "url" else "", "-"
     elif detail in ("email", "user_name") and column.texts:
         column = column.map(lambda texts: pc.replace_substring_regex(texts, "@.*", ""))
         separator = column.texts.commonest(lambda text: "".join(re.findall("[._-]", text)[:1]), separator)
     wording = fit_wording(column)
-    if detail == "url" or (detail in ("email", "user_name") and not column.texts.mostly("[A-Z].*", MANY)):
+    if detail in ("url", "host") or (detail in ("email", "user_name") and not column.texts.mostly("[A-Z].*", MANY)):
         wording["case"] = "lower"
     person = Person(detail=detail, role=_role(column), separator=separator, prefix=prefix, **wording)
     return person if person.capacity >= (LEAST_ROOM if column.unique else 2) else None
+
+
+def _site(urls: FakedColumn) -> str:
+    scheme = next(iter(urls.texts.frequent(lambda url: "".join(re.findall(r"^(?:\w{2,10}://|www\.)", url)))), "")
+    return (scheme or "https://") + "example.com/"
 
 
 def _role(column: FakedColumn) -> str:
@@ -160,10 +152,3 @@ def _known_ibans(column: FakedColumn) -> FakedColumn:
     if common := valid.frequent(lambda text: (text[:2], len(text))):
         return column.among(valid.where(lambda text: (text[:2], len(text)) in common))
     return column.holding(ValueStatistics.made_up(pools.pool(column.locale, "iban", draws=20)))
-
-
-def _ip_version(text: str) -> int | None:
-    try:
-        return ipaddress.ip_interface(text).version
-    except ValueError:
-        return None

@@ -5,16 +5,17 @@ Pattern profiling: a sample is grouped by its classes of character, in O(sample 
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from operator import itemgetter
 
 from tablekin.columns.fakers.column import FakedColumn
+from tablekin.columns.fakers.fixed_text import MAX_CHOICES, FixedText
 from tablekin.columns.fakers.folding import folded
 from tablekin.columns.fakers.patterns import Checksum, Pattern, Patterned, characters, overlap, size
 from tablekin.privacy import MOST, ExampleStatistics
 from tablekin.storage.value_formats.texts import is_text
 
 MAX_PATTERNS = 24
-MAX_CHOICES = 8  # a piece with more values than this is no prefix or code
 MAX_POSITIONS = 512
 TURN = 200  # shares of patterns are kept in parts of this
 SPARE = 10  # a pattern holds this many times its real values, so that it does not spell them out
@@ -53,7 +54,9 @@ def _fit_patterns(column: FakedColumn, checksum: Checksum | None, caseless: bool
     kept: dict[Pattern, int] = {}
     for pattern, count in sorted(_candidates(column, checksum), key=lambda found: -found[1]):
         pattern = _without_check_digits(pattern[: column.max_length], checksum)
-        if len(kept) < MAX_PATTERNS and size(pattern) > 1 and not any(overlap(pattern, p, caseless) for p in kept):
+        if pattern in kept:
+            kept[pattern] += count
+        elif len(kept) < MAX_PATTERNS and size(pattern) > 1 and not any(overlap(pattern, p, caseless) for p in kept):
             kept[pattern] = count
     if not kept:
         return any_letters(column)
@@ -83,31 +86,33 @@ def _layout(text: str) -> str:
 def _candidates(column: FakedColumn, checksum: Checksum | None) -> Iterator[tuple[Pattern, int]]:
     """Patterns and their counts. Where letters and digits mix freely, as in a hash, a layout has one pattern."""
     issuer = {"luhn": 1, "iban": 2, None: 0}[checksum]  # a card's network or an account's country
+    fixed = FixedText(column.texts)
     layouts = column.texts.frequent(lambda text: (text[:issuer], _layout(text)))
     for (start, _), texts in layouts.items():
         masks = dict(list(texts.frequent(mask).items())[:MAX_CHOICES])
         if sum(map(len, masks.values())) >= MOST * len(texts) and len(masks) <= max(len(texts) // 4, 1):
-            found = [each for shape, alike in masks.items() for each in _with_literals(alike, shape)]
+            found = [each for shape, alike in masks.items() for each in _with_literals(alike, shape, fixed)]
         else:
-            found = [(_blended(texts), len(texts))]
+            found = [(_blended(texts, fixed), len(texts))]
         yield from (((*start, *pattern[issuer:]), count) for pattern, count in found)
     if not layouts:
-        yield from ((_blended(texts), 1) for texts in column.texts.layouts(_layout).values())
+        yield from ((_blended(texts, fixed), 1) for texts in column.texts.layouts(_layout).values())
 
 
-def _with_literals(texts: Texts, shape: str) -> Iterator[tuple[Pattern, int]]:
+def _with_literals(texts: Texts, shape: str, fixed: FixedText) -> Iterator[tuple[Pattern, int]]:
     """Splits texts of one mask by the pieces that take few values. The most varied piece is never a literal."""
     pieces = [slice(*run.span()) for run in re.finditer("9+|A+|a+", shape)]
     pieces.sort(key=lambda piece: texts.distinct(itemgetter(piece)))
     literal = [piece for piece in pieces[:-1] if _takes_few_values(texts, piece)]
     groups = texts.frequent(lambda text: tuple(text[piece] for piece in literal))
     for literals, alike in groups.items():
-        pattern = list(_blended(alike))
+        pattern = list(_blended(alike, fixed))
         for piece, text in zip(literal, literals, strict=True):
-            pattern[piece] = text
+            if alike.mostly(partial(fixed.includes, position=piece.stop - 1), share=1):
+                pattern[piece] = text
         yield tuple(pattern), len(alike)
     if not groups:
-        yield _blended(texts), len(texts)
+        yield _blended(texts, fixed), len(texts)
 
 
 def _takes_few_values(texts: Texts, piece: slice) -> bool:
@@ -115,7 +120,7 @@ def _takes_few_values(texts: Texts, piece: slice) -> bool:
     return len(texts) > 1 and sum(map(len, choices)) >= MOST * len(texts)
 
 
-def _blended(texts: Texts) -> Pattern:
+def _blended(texts: Texts, fixed: FixedText) -> Pattern:
     """The kinds of character at each position of texts with one layout, and the starts of pieces that all share."""
     seen = texts.map(lambda text: text[:MAX_POSITIONS]).classes(_character_class)
     kinds = ["", *("".join(sorted(set(map(mask, classes)))) for classes in seen)]  # kinds[i] comes before seen[i]
@@ -133,7 +138,9 @@ def _blended(texts: Texts) -> Pattern:
     for index in range(len(seen) if len(texts) > 1 else 0):
         starts = kinds[index] != kinds[index + 1] or len(pattern[index - 1]) == 1
         if starts and size(tuple(pattern)) >= SPARE * len(texts) * len(characters(pattern[index])):
-            pattern[index] = texts.constant(itemgetter(index)) or pattern[index]
+            constant = texts.constant(itemgetter(index))
+            if constant and texts.mostly(partial(fixed.includes, position=index), share=1):
+                pattern[index] = constant
     return tuple(pattern)
 
 

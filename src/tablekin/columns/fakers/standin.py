@@ -195,6 +195,7 @@ class StandIn(Record):
     blank: str = ""
     blank_share: float = 0  # where values are unique, ordinal 0 is the blank one
     listed: tuple[str, ...] = ()  # the first ordinals' values, which were checked against the real ones
+    salt: int = 0  # so that the seed alone does not give its values
 
     @classmethod
     def of(cls, column: FakedColumn, maker: Maker) -> Self:
@@ -283,6 +284,7 @@ def _made(standin: StandIn, ordinals: np.ndarray, type: pa.DataType, seed: int) 
     maker, needed = standin.maker, int(ordinals.max(initial=-1)) + 1
     if standin.unique and needed > maker.capacity:
         raise _too_narrow(standin, f"holds {maker.capacity:,} different values, and {needed:,} are needed")
+    seed = derive_seed(seed, standin.salt) if standin.salt else seed
     table_seed = derive_seed(seed, standin.table)  # the columns of a table describe one person
     column_seed = derive_seed(table_seed, standin.column)
     values = maker.make(ordinals, table_seed if isinstance(maker, Person) else column_seed, type)

@@ -18,7 +18,7 @@ def variants(standin: StandIn, regexes: Sequence[str]) -> Iterator[StandIn]:
     maker, makers = standin.maker, list[Maker]()
     is_words = isinstance(maker, Person | Listed | Prose)
     is_code = (isinstance(maker, Patterned) and not maker.closed) or (isinstance(maker, Numbers) and maker.prefix)
-    if not (is_words or is_code or maker.form == "template"):
+    if not (is_words or is_code or maker.form in ("template", "mixture")):
         return
     if is_words:
         words = standin.model_copy(update={"maker": maker.model_copy(update={"case": "lower"}), "blank_share": 0})

@@ -6,4 +6,7 @@ from tablekin.privacy import Statistics
 
 
 def fit_codec(statistics: Statistics, options: CodecOptions) -> Digits | Number:
-    return fit_written(statistics.capped(), options.digits) if options.digits else Number.fit(statistics.capped())
+    statistics = statistics.without_lone_values().capped()
+    if options.digits and statistics.present().has_enough_subjects():  # or the digits would spell out their values
+        return fit_written(statistics, options.digits)
+    return Number.fit(statistics)

@@ -54,7 +54,7 @@ def find_references(
         if not isinstance(theirs, Kind) or theirs == Kind.CATEGORICAL:
             lines = _typical(cell, values, sample, part, is_quantity=scale is not None)
         else:
-            lines = _lines(cell, cell(sample), values) if scale is not None and theirs.is_ordered else []
+            lines = _lines(cell, values, sample, part) if scale is not None and theirs.is_ordered else []
         options = [(gain(term), term) for term in plain] + [(gain(term) - FIT_COST, term) for term in lines]
         rated += sorted(options, key=lambda pair: -pair[0])[:1]
     best = sorted(rated, key=lambda pair: -pair[0])[:MAX_REFERENCES]
@@ -99,7 +99,7 @@ def _pace(column: str, part: Part, sample: View) -> list[Term]:
     known = ~np.isnan(sample[column])
     if part.sort_by[:1] != (column,) or part.anchor or part.columns[column].numbering.hashed or not known.any():
         return []
-    start, end = part.statistics(sample, sample[column]).range()
+    start, end = part.range_of(column, sample)
     before, slices = call("coalesce", previous(column), start), call("+", call("-", FAMILY_SIZE, POSITION), 1)
     evenly = call("float +", before, call("float /", call("float -", end, before), slices))
     gaps = sample[column] - previous(column)(sample)
@@ -140,10 +140,11 @@ def _kind(cell: Cell, part: Part, parts: dict[str, Part]) -> Kind | str:
     return holder.columns[cell.column].kind if cell.column in holder.columns else Kind.NUMERICAL
 
 
-def _lines(cell: Cell, seen: np.ndarray, values: np.ndarray) -> list[Term]:
+def _lines(cell: Cell, values: np.ndarray, sample: View, part: Part) -> list[Term]:
     """Straight lines through the medians of the lower and upper half, and through zero and the upper half."""
+    seen = cell(sample)
     known = ~np.isnan(seen + values) & ((values != 0) | ((values == 0).mean() < 0.3))
-    if known.sum() < MIN_ROWS_FOR_A_FIT:
+    if known.sum() < MIN_ROWS_FOR_A_FIT or not part.statistics(sample, known).where(np.asarray).has_enough_subjects():
         return []
     order = np.argsort(seen[known])
     (x0, x1), (y0, y1) = (

@@ -42,6 +42,8 @@ def _bounds(step: Draw, part: Part, view: View) -> Iterator[Bound]:
         if (known := np.isfinite(values - seen)).sum() < MIN_ROWS:
             continue
         own, seen, rows = values[known], seen[known], view.take(np.flatnonzero(known))
+        if not part.statistics(rows).has_enough_subjects():
+            continue
         widest = NEAR * np.ptp(part.statistics(rows, own).range())
         function, ends = "float +", _ends(part.statistics(rows, own - seen), widest)
         # Around a label's mean, the spread often grows with the mean. Such bounds need only bite at the lowest.

@@ -113,7 +113,7 @@ def _spending(budget: Budget, part: Part, columns: list[str], view: View) -> Ite
 def _range(column: str, part: Part, view: View) -> tuple[float, float] | None:
     if np.isnan(view[column]).all() or column not in part.columns or not part.columns[column].kind.is_ordered:
         return None
-    return part.statistics(view, view[column]).range()
+    return part.range_of(column, view)
 
 
 def _not_beyond(bound: Bound, low: float, high: float) -> Bound:
@@ -172,6 +172,6 @@ def _sort_order(part: Part, view: View) -> Iterator[tuple[str, Bound]]:
 def end_and_spacing(part: Part, name: str, view: View) -> tuple[float, float]:
     """Where a rising column ends, and how far from there nearly all real rows stay for each row still to come."""
     view = view.take(np.flatnonzero(~np.isnan(view[name])))
-    _, end = part.statistics(view, view[name]).range()
+    _, end = part.range_of(name, view)
     slack = call("/", call("-", end, name), ROWS_TO_COME)(view)
     return end, max(float(np.nanquantile(slack, CRAMPED_SHARE)), 0) if not np.isnan(slack).all() else 0

@@ -14,7 +14,6 @@ from tablekin.tables import chunks
 BEYOND = f"(?:[<>]=?|[≤≥])[{SPACES}]?"
 MOST_MARKERS = 8
 FEWEST_NUMBERS = 20  # different ones; `1`, `2`, `3` and `>3` are labels
-FEWEST_ROWS = 5  # a rarer marker may be one person's value, and is not remembered
 MOST_PLACES = 9
 
 
@@ -42,9 +41,14 @@ def read_censored(texts: pa.Array, known: Conventions, declared: bool) -> Readin
     return Reading(pa.array(values), style.model_copy(update={"markers": markers}), whole.proves)
 
 
-def with_common_markers(reading: Reading, texts: pa.ChunkedArray) -> Reading:
+def with_usual_markers(reading: Reading, texts: pa.ChunkedArray) -> Reading:
+    """Without a marker whose number is more often written as a number."""
     if not isinstance(style := reading.style, NumberStyle) or not style.markers:
         return reading
-    trimmed = chunks.transform(pc.utf8_trim_whitespace, texts)
-    common = tuple(each for each in style.markers if pc.sum(pc.equal(trimmed, each[0])).as_py() >= FEWEST_ROWS)
-    return replace(reading, style=style.model_copy(update={"markers": common}))
+    trimmed, numbers = chunks.transform(pc.utf8_trim_whitespace, texts), reading.values.cast(pa.float64(), safe=False)
+    usual = [(text, number) for text, number in style.markers if 2 * _count(trimmed, text) >= _count(numbers, number)]
+    return replace(reading, style=style.model_copy(update={"markers": tuple(usual)}))
+
+
+def _count(values: pa.ChunkedArray, value: str | float) -> int:
+    return pc.sum(pc.equal(values, value)).as_py()

@@ -20,7 +20,7 @@ from tablekin.kinds import Kind
 from tablekin.storage.read_settings import ReadSettings
 from tablekin.storage.value_formats import centuries, field_metadata
 from tablekin.storage.value_formats.booleans import read_booleans
-from tablekin.storage.value_formats.censored import read_censored, with_common_markers, without_signs
+from tablekin.storage.value_formats.censored import read_censored, with_usual_markers, without_signs
 from tablekin.storage.value_formats.clocks import CLOCK, NANOSECONDS, read_durations, read_times
 from tablekin.storage.value_formats.dates import date_regex, read_dates
 from tablekin.storage.value_formats.distinct_texts import LongColumn, ShortColumn
@@ -207,7 +207,7 @@ class _ColumnParser:
                 if reading.proves.latest_date and not (known.latest_date or known.tense):
                     self._warn_of_far_dates(reading.values)
                 missing = self._missing_word(texts, pc.and_(reading.values.is_null(), texts.is_valid()))
-                return self._parsed(reading.values, with_common_markers(reading, texts), missing)
+                return self._parsed(reading.values, with_usual_markers(reading, texts), missing)
         return None
 
     def _present(self, texts: pa.ChunkedArray) -> tuple[pa.Array, pa.Array]:

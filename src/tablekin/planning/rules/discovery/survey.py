@@ -13,7 +13,7 @@ from tablekin.planning.features.scopes import paths_up
 from tablekin.planning.plan import Draw, Part, part_at
 from tablekin.planning.rules.constraints import definitions, never_false
 from tablekin.tables.dates import DAY
-from tablekin.tables.frames import SUBJECT, View
+from tablekin.tables.frames import SUBJECT, View, same_value
 from tablekin.tables.grid import Grid
 from tablekin.tables.subsample import subsample
 
@@ -133,10 +133,19 @@ class Survey:
             # Only a column that is computed in all rows is computed again once the sums are in.
             if rule.column in read or (read & self.summed and (rule.when or not rule.always)):
                 return False
+            if not self._is_shared(rule):
+                return False
             self._reads(rule.column, read)
             self.settled |= {rule.column} if rule.always else set()
         self.summed |= {name for name in self.settled if self.inputs.get(name, set()) & self.summed}
         return True
+
+    def _is_shared(self, rule: Formula) -> bool:
+        """Whether enough subjects bear it out where it says something. If not, its constants are somebody's values."""
+        values = self.whole[rule.column]
+        distinct, counts = np.unique(values, return_counts=True)
+        telling = same_value(rule.value(self.whole), values) & ~same_value(values, distinct[counts.argmax()])
+        return rule.column in self.part.sort_by or self.statistics(telling).where(np.asarray).has_enough_subjects()
 
     def _all_inputs(self, *terms: Term | None) -> set[str]:
         direct = needs(*terms)
