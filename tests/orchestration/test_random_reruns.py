@@ -13,7 +13,7 @@ import yaml
 from kedro.io import DataCatalog, MemoryDataset
 from kedro.pipeline import Pipeline
 from kedro_command import kedro
-from orchestration.shops import QUICKLY, Shop, catch_up_command, shop_tables, spelt, write_shop
+from orchestration.shops import QUICKLY, catch_up_command, shop_tables, spelt, write_shop
 
 from tablekin import parameters
 from tablekin.orchestration.jobs.job import Job
@@ -132,17 +132,8 @@ class Sequence:
         return catalog.load("synthetic")
 
 
-@pytest.fixture(scope="module")
-def finished(tmp_path_factory):
-    shop = Shop.finished(tmp_path_factory.mktemp("project"))
-    shop.save(copy := tmp_path_factory.mktemp("saved") / "copy")
-    return shop, copy
-
-
 @pytest.mark.parametrize("seed", range(FIRST, FIRST + SEQUENCES))
-def test_what_is_delivered_equals_a_fresh_whole_run(finished, seed):
-    shop, copy = finished
-    shop.restore(copy)
+def test_what_is_delivered_equals_a_fresh_whole_run(shop, seed):
     sequence = Sequence(shop, seed)
     for step in range(STEPS):
         sequence.change()

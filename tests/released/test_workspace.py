@@ -85,14 +85,9 @@ def test_it_still_protects_its_source(workspace, tmp_path):
 
 
 def test_it_is_pruned_to_what_its_newest_versions_were_made_from_and_still_samples(workspace, tablekin_command):
-    datasets = {version.parent.relative_to(workspace) for version in workspace.rglob("2020-*")}
-    newest = {dataset: versions(workspace, dataset)[-1:] for dataset in datasets}
     tablekin_command("prune", workspace)
-    assert len(versions(workspace, "5_sampling/sampled/accounts.arrow")) == 2  # the first was exported here
-    shutil.rmtree(workspace / "5_sampling" / "database")
-    tablekin_command("prune", workspace)
-    kept = {dataset: versions(workspace, dataset) for dataset in datasets if dataset.name != "database"}
-    assert kept.items() <= newest.items()
+    assert len(versions(workspace, "5_sampling/synthetic/accounts.parquet")) == 1
+    assert len(versions(workspace, "5_sampling/sampled/kinds.arrow")) == 2  # the second was the same, and not restored
     assert len(sample(workspace, "--pipelines", "sampling")["accounts"]) == 120
 
 

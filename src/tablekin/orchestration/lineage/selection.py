@@ -31,6 +31,7 @@ class Selection:
             if is_odd and (older := next(filter(self._fits, self._executions(node)), None)):
                 self.made[node] = older
                 self.pinned.add(node)
+        self._drop_leftovers()
 
     def state(self, name: str) -> State | None:
         """Of a dataset in the workspace."""
@@ -60,6 +61,14 @@ class Selection:
                 self.made[node] = self._execution(node, name, version)
                 waiting += self._history.stored(self.made[node].inputs)
 
+    def _drop_leftovers(self) -> None:
+        """An update's `join` stood in for `detect`, and did not read what an earlier run left of the other tables."""
+        for node, made in list(self.made.items()):
+            for parent in self._graph.parents[node] if made.node != node else ():
+                left = self.made.get(parent)
+                if left and left.version < made.version and made.inputs.keys().isdisjoint(left.outputs):
+                    del self.made[parent]
+
     def _fits(self, made: Execution) -> bool:
         return all((self.state(name) or then).digest == then.digest for name, then in made.inputs.items())
 
@@ -79,11 +88,12 @@ class Selection:
         outputs = history.as_of(self._graph.writes[node], version)
         if version in history.runs:
             return Execution(node=node, version=version, outputs=outputs, kind="interrupted")
-        # Without a record, it was made from what was newest then. Of its parameters, only the source is known.
+        # Without a record, it was made from what was newest then. Of its parameters, only the source is
+        # known, as that of the last ingest.
         inputs = history.as_of(self._graph.reads[node], version)
         made = Execution(node=node, version=version, inputs=inputs, outputs=outputs, kind="inferred")
-        if self._graph.stage(node) != "ingest" or version not in history.versions("origin"):
+        if self._graph.stage(node) != "ingest" or not history.versions("origin"):
             return made
-        source = history.origin(version).location
+        source = history.origin(history.versions("origin")[0]).location
         parameters = {} if source in (None, DEMO) else {"source": source}
         return made.model_copy(update={"blocks": ("source",), "parameters": parameters, "source": source})
