@@ -7,6 +7,7 @@ import socket
 import time
 from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 
 import psutil
 import pytest
@@ -15,7 +16,7 @@ from kedro.pipeline import Node
 from orchestration.runs import contents, run, sharded
 
 from tablekin import TablekinError, parameters
-from tablekin.orchestration.execution import cluster
+from tablekin.orchestration.execution import cluster, ray_executor
 from tablekin.orchestration.jobs import workspace
 from tablekin.parameters import RunnerSettings
 from tablekin.training import TrainingMetrics
@@ -25,10 +26,19 @@ pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning")
 
 
 @pytest.fixture(scope="module")
-def address():
-    """One connection serves every test, as each new one would start new workers."""
+def spill_folder(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("tempfile.tempdir", str(folder := tmp_path_factory.mktemp("temporary")))
+        yield folder
+
+
+@pytest.fixture(scope="module")
+def address(spill_folder):
+    """One connection serves every test, as each new one would start new workers. It is as if under `uv run`."""
     small = {"num_cpus": 1, "object_store_memory": 100 * 2**20}
+    hook = "ray._private.runtime_env.uv_runtime_env_hook._get_uv_run_cmdline"
     with (
+        mock.patch(hook, lambda: pytest.fail("Ray would upload the working folder")),
         cluster.local_cluster([small | {"num_gpus": 0}, small | {"num_gpus": 1}]) as address,
         cluster.connected(RunnerSettings(address=address)),
     ):
@@ -62,6 +72,24 @@ def test_the_cluster_listens_on_loopback_alone_and_runs_nothing_that_reports(add
     assert not [each for each in processes if "dashboard.py" in " ".join(each.cmdline())]
     told = ray.get(ray.remote(lambda: (dict(os.environ), ray._private.ray_constants.ENABLE_RAY_CLUSTER)).remote())
     assert (told[0]["RAY_USAGE_STATS_ENABLED"], told[0]["RAY_AUTH_MODE"], told[1]) == ("0", "token", False)
+
+
+def test_the_cluster_is_not_told_the_command_line_and_gives_up_when_memory_runs_out(address):
+    assert [job["Entrypoint"] for job in ray._private.state.jobs()] == ["tablekin"]
+    assert "working_dir" not in ray.get_runtime_context().runtime_env
+    assert ray.get(ray.remote(lambda: dict(os.environ)).remote())["RAY_task_oom_retries"] == "3"
+
+    def killed():
+        raise ray.exceptions.OutOfMemoryError("killed")
+
+    with pytest.raises(TablekinError, match=r"lower `runner\.workers`"):
+        ray_executor._unpacked(killed)
+
+
+def test_the_cluster_spills_where_tmpdir_says(address, spill_folder):
+    blocks = [ray.put(bytes(30 * 2**20)) for _ in range(5)]  # more than a node holds
+    assert [path for path in spill_folder.rglob("*") if path.is_file() and path.stat().st_size > 2**20]
+    assert len(ray.get(blocks[0])) == 30 * 2**20
 
 
 def test_only_nodes_that_would_use_a_gpu_ask_for_one(address):

@@ -33,6 +33,11 @@ def test_kedros_own_session_goes_on_from_the_workspace_or_starts_afresh(shop):
     assert len(shop.synthetic("customers")) == 30
 
 
+def test_a_sessions_catalog_is_that_of_its_own_workspace(shop, tmp_path):
+    assert session(shop).load_context().catalog.exists("plan")
+    assert not session(shop, workspace=str(tmp_path)).load_context().catalog.exists("plan")
+
+
 def test_the_package_runs_as_kedro_run_does(shop, monkeypatch):
     monkeypatch.chdir(shop.folder)
     assert list(main(["--nodes", "evaluation.render_report"])) == ["report"]

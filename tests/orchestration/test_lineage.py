@@ -48,6 +48,7 @@ def test_a_changed_file_is_refused_and_only_what_it_changes_is_made_again(shop, 
 def test_a_parameter_of_an_earlier_stage_is_not_ignored_and_is_then_remembered(shop):
     message = shop.refused("--pipelines sampling", "ingest.drop.customers=age")
     assert "ingest.detect: was made with another `ingest.drop`" in message
+    assert "--from-nodes ingest.detect " in message
     assert "ingest.read_orders" not in shop.catch_up(message)
     shop.run()  # neither the demo, nor the dropped column
     assert list(shop.synthetic("customers")) == ["customer_id", "region"]

@@ -134,18 +134,15 @@ class ProjectContext(KedroContext):
         if issubclass(catalog_class, SharedMemoryDataCatalog):
             raise TablekinError(USE_PROCESSES)
         ProjectContext.current = self
-        graph = Graph([*_nodes(self.job), *self.own_nodes], views(self.job.origin.tables)) if load_versions else None
-        if graph:
-            _check_names(
-                "dataset",
-                load_versions,
-                {name for names in (*graph.reads.values(), *graph.writes.values()) for name in names},
-            )
+        job = self.job  # which fills in the catalog's workspace
+        if load_versions:
+            graph = Graph([*_nodes(job), *self.own_nodes], views(job.origin.tables))
+            _check_names("dataset", load_versions, set(graph.producer).union(*graph.reads.values()))
         is_for_a_run = save_version is not None
         catalog = super()._get_catalog(catalog_class if is_for_a_run else viz.Catalog, save_version, load_versions)
         self._provide(catalog)
         if isinstance(catalog, viz.Catalog):
-            catalog.job = self.job
+            catalog.job = job
         return catalog
 
     def _provide(self, catalog: Any) -> None:

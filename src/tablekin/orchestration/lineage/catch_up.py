@@ -1,5 +1,6 @@
 """What a user is told of stale results: the reasons, and the one `kedro run` command that catches up."""
 
+import itertools
 import json
 import shlex
 from collections import defaultdict
@@ -55,11 +56,15 @@ def _choosing(graph: Graph, nodes: Collection[str]) -> list[str]:
     working = {node for node in nodes if graph.writes[node]}
     stages = list(dict.fromkeys(graph.stage(node) for node in graph.order if node in working))
     within = {node for node in graph.order if graph.stage(node) in stages and graph.writes[node]}
+    starts = {node for node in working if working.isdisjoint(graph.parents[node])}
     ends = working.difference(*(graph.parents[node] for node in working))
+    choices = [["--nodes", ",".join(node for node in graph.order if node in nodes)]]
     if stages and set(stages) <= set(STAGES):
-        chosen = ["--pipelines", ",".join(sorted(stages, key=STAGES.index))]
-        if within == working:
-            return chosen
-        if within & graph.with_ancestors(ends) == working and len(ends) < len(working) / 2:
-            return [*chosen, "--to-nodes", ",".join(sorted(ends))]
-    return ["--nodes", ",".join(node for node in graph.order if node in nodes)]
+        after = [([], within), (["--from-nodes", ",".join(sorted(starts))], graph.with_descendants(starts))]
+        before = [([], within), (["--to-nodes", ",".join(sorted(ends))], graph.with_ancestors(ends))]
+        choices += [
+            ["--pipelines", ",".join(sorted(stages, key=STAGES.index)), *first, *last]
+            for (first, later), (last, earlier) in itertools.product(after, before)
+            if within & later & earlier == working
+        ]
+    return min(choices, key=lambda words: len("".join(words)))

@@ -34,6 +34,13 @@ class Graph:
                 found.update(self.parents[name])
         return found
 
+    def with_descendants(self, nodes: Iterable[str]) -> set[str]:
+        found = set(nodes)
+        for name in self.order:
+            if not found.isdisjoint(self.parents[name]):
+                found.add(name)
+        return found
+
     def stage(self, name: str) -> str:
         """A node of the user's that has no namespace is a stage by itself."""
         return self.nodes[name].namespace or name
