@@ -163,3 +163,11 @@ def test_a_table_of_very_few_subjects_keeps_none_of_their_values(subjects, tmp_p
     assert not set(stored) & {*pay, *((born - EPOCH) / SECOND)}
     assert not set(output["pay"]) & set(pay) and not set(output["born"]) & set(born)
     assert output["pay"].between(10**5, 10**6).all() and output["born"].dt.year.between(1959, 1985).all()
+
+
+@pytest.mark.parametrize("write", ["{1}_payslip.pdf".format, "/home/{1}/notes".format, "Refund to {} {}".format])
+def test_a_name_in_many_rows_is_no_label_although_the_table_has_no_subjects(write, tmp_path):
+    surnames = [f"Quux{letter}ton" for letter in string.ascii_lowercase]
+    texts = [write(("Sarah", "David")[at % 2], name) for at, name in enumerate(surnames)] * 12
+    tablekin.fit({"log": pd.DataFrame({"item": texts})}, params={"training.steps": 10}).save(tmp_path / "model")
+    assert [name for name in surnames if name in decoded(tmp_path)] == []

@@ -5,6 +5,7 @@ import logging
 import numpy as np
 import pyarrow as pa
 
+from tablekin.columns.fakers.fixed_text import personal_positions
 from tablekin.ingest.detection import words
 from tablekin.ingest.detection.columns import SourceColumn
 from tablekin.ingest.detection.names import CODE_WORDS, SERIAL_WORDS
@@ -18,6 +19,11 @@ logger = logging.getLogger(__name__)
 Guess = tuple[Kind, str]
 
 FEW_VALUES = 100
+FEW_FILES = 10
+SOME = 0.3
+LONGEST_LABEL = 100
+DOCUMENT = r"(?i).+\.(pdf|docx?|xlsx?|pptx?|od[ts]|rtf|txt|csv|eml|msg|vcf|zip|jpe?g|png|heic|tiff?|dcm|mp[34]|mov|wav)"
+HOME_FOLDER = r"(?i)(.*/home/|.*\\users\\|(?-i:/Users/))[^/\\]+[/\\].+"
 MOST_CODES = 2_000
 ROWS_PER_CODE = 20  # a code that recurs this often is a category, which is learned; a rarer one identifies
 _BY_FORM: dict[str, Guess] = {
@@ -150,6 +156,8 @@ def _guess_texts(column: SourceColumn) -> Guess:
         return _BY_FORM["empty"]
     if column.share(rf"(?s).*{EMAIL_PATTERN}.*") > 0.02:
         return Kind.TEXT, "free text with email addresses in it"
+    if _may_name_people(column):
+        return Kind.TEXT, "file names or other text that may name people"
     if column.name.marker and column.share(r"\S+( \S+)?") > 0.9:
         return _code_or_id(column)
     if column.name.ends_in(words.CLASSES) and len(column.distinct) <= FEW_VALUES:
@@ -163,6 +171,16 @@ def _guess_texts(column: SourceColumn) -> Guess:
             return Kind.ID, "codes that seldom repeat"
         return Kind.TEXT, "text that seldom repeats"
     return Kind.CATEGORICAL, "labels"
+
+
+def _may_name_people(column: SourceColumn) -> bool:
+    """`Ann_Lee_payslip.pdf` is one person's, however many rows have it."""
+    if column.share(HOME_FOLDER) or (len(column.distinct) > FEW_FILES and column.share(DOCUMENT) > SOME):
+        return True
+    if column.name.ends_in(words.PLACES):
+        return False
+    named = sum(bool(personal_positions(text[:LONGEST_LABEL])) for text in column.sample)
+    return named > max(SOME * len(column.sample), 2)
 
 
 def _code_or_id(column: SourceColumn) -> Guess:
