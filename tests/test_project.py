@@ -200,7 +200,7 @@ def test_kedro_run_groups_its_warnings_and_ends_cleanly_on_sigterm(shop_frames, 
     (project / "real").mkdir()
     shop_frames["customers"].to_parquet(project / "real" / "customers.parquet")
     shop_frames["customers"].head(3).to_parquet(project / "real" / "staff.parquet")
-    (project / "real" / "schema.yml").write_text("tables: {staff: {synthesize: false}}")
+    (project / "real" / "schema.yml").write_text("tables: {staff: {synthesize: false, protect: false}}")
     command = [sys.executable, "-m", "kedro", "run", "--params", "source=real,training.effort=best"]
     with subprocess.Popen(command, cwd=project, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         log = "".join(takewhile(lambda line: "train_customers" not in line, process.stdout))

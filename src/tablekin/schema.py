@@ -81,10 +81,13 @@ class TableSchema(Record):
     columns: dict[str, Kind] = {}
     dropped_kinds: dict[str, Kind] = {}  # what `columns` declared for the dropped ones, which expressions may read
     guessed: tuple[KeyName, ...] = ()  # the keys that nobody declared; no part of `schema.yml`
+    subject_keys: tuple[tuple[str, ...], ...] = ()  # rows that agree in any of them are one subject
+    dropped_foreign_keys: tuple[ForeignKey, ...] = ()  # which may still lead to a subject; no part of `schema.yml`
 
     def __eq__(self, other: object) -> bool:
         """Where its keys came from is no part of what it says."""
-        return isinstance(other, TableSchema) and dict(self, guessed=()) == dict(other, guessed=())
+        unsaid = {"guessed": (), "dropped_foreign_keys": ()}
+        return isinstance(other, TableSchema) and dict(self) | unsaid == dict(other) | unsaid
 
     def named_keys(self) -> dict[KeyName, Any]:
         """Every key that rows can break."""
@@ -108,6 +111,11 @@ class TableSchema(Record):
     @property
     def foreign_key_columns(self) -> set[str]:
         return {column for key in self.foreign_keys for column in key.columns}
+
+    @property
+    def made_up_in_copy(self) -> list[str]:
+        """The personal and secret columns of a copied table."""
+        return [column for column, kind in self.columns.items() if kind == Kind.PII and not self.synthesize]
 
     @property
     def equations(self) -> dict[str, str]:

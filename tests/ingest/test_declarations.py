@@ -19,7 +19,8 @@ REFUSED = {
     "holds dates": {"Invoice": {"distinct": ["InvoiceDate", "CustomerId"]}},
     "refers to itself": {"Customer": {"foreign_keys": TO_CUSTOMER}},
     "cannot refer to a synthesized one": {"Invoice": {"foreign_keys": TO_CUSTOMER, "synthesize": False}},
-    "declared pii": {"Genre": {"synthesize": False, "columns": {"Name": "pii"}}},
+    "describes people": {"Employee": {"synthesize": False}},
+    "its key 'GenreId' is personal": {"Genre": {"synthesize": False, "columns": {"GenreId": "pii"}}},
     "have no order": {"Customer": {"sort_by": "Email"}},
     "no foreign keys lead there": {"Track": {"subject": "Customer"}},
 }

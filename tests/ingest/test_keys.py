@@ -117,7 +117,8 @@ def test_owner_order_and_lookups_in_a_store(store, caplog):
     ("name", "content", "copied"),
     [
         ("status", {"label": ["new", "paid", "sent"]}, True),
-        ("status", {"label": ["new", "paid", "sent"], "email": ["a@b.org"] * 3}, False),
+        ("status", {"label": ["new", "paid", "sent"], "email": ["a@b.org"] * 3}, True),
+        ("status", {"email": ["a@b.org"] * 3}, False),
         ("status", {"label": ["Mary Smith", "John Brown", "Anna Meier"]}, False),
         ("status", {"label": ["new", "paid", "sent"], "user_id": [0, 1, 1]}, False),
         ("region", {"label": ["north", "south", "west"], "revenue": [1.5, 2.5, 9.1]}, False),
@@ -147,7 +148,7 @@ def test_a_table_of_events_gets_an_entity_and_an_order(rng):
     assert (table.entity, table.sort_by, table.columns["user_id"]) == (("user_id",), ("seen",), "id")
 
 
-def test_a_migration_tools_notes_are_copied_unless_they_name_someone():
+def test_a_migration_tools_notes_are_copied_without_the_people_whom_they_name():
     tables = detected(
         {
             "alembic_version": {"version_num": ["ab12cd34ef56"]},
@@ -155,7 +156,8 @@ def test_a_migration_tools_notes_are_copied_unless_they_name_someone():
             "DATABASECHANGELOG": {"id": [1, 2], "author": ["ann@example.com", "bo@example.com"]},
         }
     )
-    assert [table.synthesize for table in tables.values()] == [False, False, True]
+    assert not any(table.synthesize for table in tables.values())
+    assert [table.made_up_in_copy for table in tables.values()] == [[], [], ["author"]]
 
 
 def test_a_large_database_is_detected_and_described_as_a_small_one(store):

@@ -24,6 +24,16 @@ def test_a_small_parent_is_the_subject_only_if_it_holds_individuals(parent, rows
     assert detected(tables)["events"].subject == expected
 
 
+def test_a_visit_belongs_to_the_person_and_not_to_the_provider(rng):
+    tables = {
+        "provider": {"id": np.arange(60), "year_of_birth": rng.integers(1950, 1990, 60)},
+        "person": {"id": np.arange(30)},
+        "visit": {"provider_id": rng.integers(0, 60, 900), "person_id": rng.integers(0, 30, 900)},
+    }
+    visit = detected(tables)["visit"]
+    assert (visit.subject, visit.foreign_keys[0].parent) == ("person", "person")
+
+
 def test_stock_is_not_about_the_manager_of_its_store():
     tables = {
         "staff": {"staff_id": [1, 2], "store_id": [1, 2]},

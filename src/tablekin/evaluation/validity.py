@@ -11,6 +11,7 @@ import pyarrow as pa
 from tablekin.errors import TablekinError, shortened
 from tablekin.evaluation.scores import Fault, FaultKind
 from tablekin.expressions.rules import count_violations
+from tablekin.ingest import without_hashed_keys
 from tablekin.schema import Schema, TableSchema
 from tablekin.storage.value_formats import field_metadata
 from tablekin.tables.keys import Database, agree, orphans, plain, repeats
@@ -36,7 +37,7 @@ def check_validity(real: Database, synthetic: Database, schema: Schema, steered:
             continue
         if len(real[name]) and not len(synthetic[name]):
             faults.append(Fault(kind="empty table", table=name))
-        faults += _column_faults(name, real[name], synthetic[name])
+        faults += _column_faults(name, without_hashed_keys(real[name]), synthetic[name])
         faults += _key_faults(name, table, real, synthetic, steered)
         faults += _rule_faults(name, schema, real, synthetic)
     return faults

@@ -6,7 +6,7 @@ from tablekin.ingest.schema_file.reading import read_schema
 from tablekin.ingest.schema_file.writing import schema_yaml
 from tablekin.ingest.selection.rows import select_holdout
 from tablekin.ingest.settings import IngestSettings, select_tables
-from tablekin.ingest.subjects import subject_rows
+from tablekin.ingest.subjects import subject_rows, without_hashed_keys
 
 __all__ = [
     "IngestSettings",
@@ -17,4 +17,5 @@ __all__ = [
     "select_holdout",
     "select_tables",
     "subject_rows",
+    "without_hashed_keys",
 ]

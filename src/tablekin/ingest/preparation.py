@@ -7,9 +7,10 @@ import pyarrow as pa
 from tablekin.ingest.detection.foreign_keys import find_foreign_keys
 from tablekin.ingest.detection.kinds import guess_kinds, inherit_kinds, mark_key_kinds
 from tablekin.ingest.detection.lookups import find_lookups
-from tablekin.ingest.detection.owners import choose_owners, find_subjects
+from tablekin.ingest.detection.owners import choose_owners
 from tablekin.ingest.detection.sequences import find_entity, find_sort_order
 from tablekin.ingest.detection.state import DetectionState
+from tablekin.ingest.detection.subjects import find_subjects
 from tablekin.ingest.detection.unique_keys import find_distinct_pairs, find_primary_key, find_unique_keys
 from tablekin.ingest.integrity import consistency
 from tablekin.ingest.integrity.invalid_rows import settle_invalid_rows
@@ -44,22 +45,31 @@ def prepare(
     raw = {name: table for name, table in raw.items() if settings.wants(name)}
     declared = with_settings(declared, settings, raw)
     said = without_dropped(combine(raw, declared, from_source, settings), raw)
+    dropped = {name: table.select(list(said[name].drop)) for name, table in raw.items()}
     raw = {name: needed_columns(name, table, said) for name, table in raw.items()}
     with chunks.releasing():
         typed = {name: _parsed(name, table, said[name], {}, read) for name, table in raw.items()}
-        state = DetectionState(
-            {name: without(typed[name], said[name].drop) for name in typed}, said, declared, from_source
-        )
+        kept = {name: without(typed[name], said[name].drop) for name in typed}
+        state = DetectionState(kept, dropped, said, declared, from_source)
         _detect(state)
         # A key may have given a column a kind that its first reading does not suit.
         again = {name: _parsed(name, raw[name], said[name], kinds, read) for name, kinds in _unsuited_kinds(state)}
         state.replace_data(state.data | {name: without(again[name], said[name].drop) for name in again})
         _each_table(state, consistency.check_table)
         state.tables = with_fraction(state.schema, state.data, settings.fraction.get(UNNAMED)).tables
-        tables = _verified(*select_rows(typed | again, state.schema), state, settings.drop_invalid_rows)
+        typed = {name: _with_subject_keys(state, name, table) for name, table in (typed | again).items()}
+        tables = _verified(*select_rows(typed, state.schema), state, settings.drop_invalid_rows)
         state.replace_data(finish_columns(tables, state.schema))
         _each_table(state, declare_derived)
         return state.data, state.schema, describe(state)
+
+
+def _with_subject_keys(state: DetectionState, name: str, table: pa.Table) -> pa.Table:
+    """The table with the dropped columns that have turned out to be subject keys."""
+    for header, column in state.dropped[name].items():
+        if header not in table.column_names and any(header in key for key in state.tables[name].subject_keys):
+            table = table.append_column(header, column.values)
+    return table
 
 
 def _parsed(name: str, table: pa.Table, said: TableSchema, kinds: dict[str, Kind], read: ReadSettings) -> pa.Table:
@@ -71,11 +81,12 @@ def _detect(state: DetectionState) -> None:
     _each_table(state, consistency.resolve_foreign_keys)
     find_foreign_keys(state)
     _each_table(state, consistency.resolve_foreign_keys, mark_key_kinds)
-    inherit_kinds(state)
     find_lookups(state)
+    inherit_kinds(state)
     choose_owners(state)
-    _each_table(state, find_unique_keys, find_distinct_pairs, find_entity, find_sort_order)
+    _each_table(state, find_unique_keys, find_distinct_pairs, find_entity)
     find_subjects(state)
+    _each_table(state, find_sort_order)
 
 
 def _verified(tables: Database, selected: Masks, state: DetectionState, drop: bool) -> Database:

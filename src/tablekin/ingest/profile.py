@@ -15,7 +15,7 @@ FEWEST_SUBJECTS = 20  # behind any value that a profile shows; well above what t
 LISTED_VALUES = 3
 LONGEST_VALUE = 24
 SAMPLED_ROWS = 20_000
-KEY_LISTS = ("foreign_keys", "unique", "distinct")
+KEY_LISTS = ("foreign_keys", "unique", "distinct", "subject_keys")
 
 
 class TableProfile(Record):

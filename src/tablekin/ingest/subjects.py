@@ -1,12 +1,25 @@
-"""Which subject each row is about. It takes one join for each foreign key on the way there."""
+"""Which subject each row is about. It takes one join for each foreign key on the way there.
+
+Within the subject's table, the subjects are the connected components of the rows that share a subject key. Without
+such keys, they are the entities or the rows. A key that is dropped stays in the real table as a column of hashes,
+which is never learned, compared or written.
+"""
+
+import re
+from collections.abc import Sequence
 
 import numpy as np
+import pyarrow as pa
 
 from tablekin.errors import TablekinError
-from tablekin.ingest.integrity.orphans import OrphanRows
+from tablekin.ingest.integrity.orphans import COMMON_VALUES, OrphanRows, is_placeholder
 from tablekin.schema import ForeignKey, Schema, TableSchema
 from tablekin.tables import chunks
-from tablekin.tables.keys import Database, first_rows, follow, parent_rows, positions
+from tablekin.tables.float_encoding import FloatEncoding, as_text
+from tablekin.tables.frames import fingerprints
+from tablekin.tables.keys import Database, first_rows, follow, parent_rows, plain, positions
+
+HASHED_KEY = "tablekin:subject key:"
 
 
 def subject_rows(schema: Schema, tables: Database, name: str) -> np.ndarray:
@@ -54,9 +67,73 @@ def subject_entity(table: TableSchema) -> tuple[str, ...]:
     return table.entity if any(column in table.columns and table.columns[column].identifies for column in own) else ()
 
 
+def key_groups(columns: Sequence[pa.ChunkedArray]) -> np.ndarray:
+    """The first row with each row's key. It is -1 where the key is missing, or stands for nobody.
+
+    Such a value looks like a placeholder, as `0` and `none@example.com` do, and is commoner than any that does not.
+    """
+    firsts = first_rows(columns)
+    sizes = np.bincount(firsts[firsts >= 0])
+    largest = np.argsort(-sizes, kind="stable")[: min(COMMON_VALUES, np.count_nonzero(sizes))]
+    texts = as_text(chunks.take_values(plain(columns[-1]), largest))
+    most = max((sizes[row] for row, text in zip(largest, texts, strict=True) if not _is_nobody(text)), default=0)
+    firsts[np.isin(firsts, largest[sizes[largest] > most])] = -1
+    return firsts
+
+
+def connected_rows(groups: Sequence[np.ndarray], size: int) -> np.ndarray:
+    """For each row, the first that is tied to it by any chain of groups. Each of those gives a row's first, or -1."""
+    if len(groups) < 2:
+        firsts = groups[0] if groups else np.broadcast_to(-1, size)
+        return chunks.gather(lambda span: np.where(firsts[span] < 0, positions(span), firsts[span]), size)
+    from scipy.sparse import coo_array, csgraph  # slow to import
+
+    rows, others = np.tile(np.arange(size), len(groups)), np.concatenate(groups)
+    ties = coo_array((np.ones((others >= 0).sum(), bool), (rows[others >= 0], others[others >= 0])), (size, size))
+    components = csgraph.connected_components(ties, directed=False)[1]
+    return np.unique(components, return_index=True)[1][components]
+
+
+def with_hashed_keys(schema: Schema, tables: Database) -> Database:
+    """The tables with a column of hashes for each subject key that is about to be dropped."""
+    hashed = dict(tables)
+    for name, table in schema.tables.items():
+        for key in (key for key in table.subject_keys if not set(key) <= table.columns.keys()):
+            hashed[name] = hashed[name].append_column(_hashed_name(key), _hashes(schema, tables, name, key))
+    return hashed
+
+
+def without_hashed_keys(table: pa.Table) -> pa.Table:
+    return table.drop_columns([name for name in table.column_names if name.startswith(HASHED_KEY)])
+
+
+def _hashed_name(key: tuple[str, ...]) -> str:
+    return HASHED_KEY + ",".join(key)
+
+
+def _hashes(schema: Schema, tables: Database, name: str, key: tuple[str, ...]) -> pa.Array:
+    """A dropped foreign key gives way to its parent's subject, so that a customer's orders still count once."""
+    table = tables[name]
+    if not set(key) <= set(table.column_names):
+        return pa.nulls(len(table), pa.uint64())
+    columns = [FloatEncoding(hashed=True).numbers(table[column]) for column in key]
+    for link in schema.tables[name].dropped_foreign_keys:
+        if link.columns == key and set(link.parent_columns) <= set(tables[link.parent].column_names):
+            above = follow(parent_rows(table, tables[link.parent], link), subject_rows(schema, tables, link.parent))
+            columns = [np.where(above < 0, column, above) for column in columns]
+    return pa.array(fingerprints(columns, len(table)), mask=key_groups([table[column] for column in key]) < 0)
+
+
+def _is_nobody(text: str) -> bool:
+    return is_placeholder(re.sub(r"(?i)^(no.?reply|no.?e?mail|test)@|@.*", "@", text).partition("@")[0], [])
+
+
 def _own_subjects(schema: Schema, tables: Database, name: str) -> np.ndarray:
-    """The position of the first row of each row's entity, or its own."""
-    if not (entity := subject_entity(schema.tables[name])):
-        return chunks.gather(positions, len(tables[name]))
-    firsts = first_rows([tables[name][column] for column in entity])
-    return chunks.gather(lambda span: np.where(firsts[span] < 0, positions(span), firsts[span]), len(firsts))
+    """The position of the first row of each row's subject within this table."""
+    table, stored = tables[name], set(tables[name].column_names)
+    entity, keys = subject_entity(schema.tables[name]), schema.tables[name].subject_keys
+    groups = []
+    for key in keys or filter(None, [entity]):
+        if stored >= set(columns := (_hashed_name(key),) if _hashed_name(key) in stored else key):
+            groups.append((first_rows if key == entity else key_groups)([table[column] for column in columns]))
+    return connected_rows(groups, len(table))

@@ -1,9 +1,10 @@
 """From real tables to what the network learns from: codecs, token tables, and examples with their context."""
 
+from tablekin.tokenization.copies import copied_tables
 from tablekin.tokenization.examples import join_context
 from tablekin.tokenization.fitting import TableCodecs, fit_codecs
 from tablekin.tokenization.layout import TableLayout
-from tablekin.tokenization.tokens import Parts, arrange, copied_tables, encode, held_out_rows
+from tablekin.tokenization.tokens import Parts, arrange, encode, held_out_rows
 
 __all__ = [
     "Parts",

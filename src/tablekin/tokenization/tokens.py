@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pyarrow as pa
 
+from tablekin.ingest import without_hashed_keys
 from tablekin.planning.plan import Part, Plan
 from tablekin.planning.structure.arrangement import arrange_frames, inverse
 from tablekin.planning.validation.coverage import Coverage
@@ -30,7 +31,7 @@ def arrange(
             for part in plan.parts_of(name)
         }
         fitted = source_rows[name] if plan.parts[name].copied else source_rows[name][subsample_rows(len(table))]
-        arranged[name][SOURCE] = chunks.take(table, fitted)
+        arranged[name][SOURCE] = chunks.take(without_hashed_keys(table), fitted)
     return arranged
 
 
@@ -59,10 +60,6 @@ def as_frame(part: Part, codecs: PartCodecs, tokens: pa.Table) -> Frame:
             column[span] = tokens[name][span].to_numpy()
     by_column = np.split(codes.T, np.cumsum(list(digits.values()), dtype=int), axis=1)
     return Frame(part.parents, numbers, dict(zip(digits, by_column, strict=False)))
-
-
-def copied_tables(plan: Plan, tables: Database) -> Database:
-    return {name: table for name, table in tables.items() if plan.parts[name].copied}
 
 
 def _encoded(numbers: pa.Table, part: Part, codecs: PartCodecs) -> pa.Table:

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tablekin.kinds import Kind
 from tablekin.planning.plan import Part
 from tablekin.storage.dataframes import is_ranked, without_ranks
 from tablekin.storage.sql.definition import DEFINITION, Definition
@@ -22,8 +23,6 @@ logger = logging.getLogger(__name__)
 
 
 def public_schema(part: Part, table: pa.Table, subjects: np.ndarray) -> pa.Schema:
-    if part.copied:
-        return table.schema
     definition = field_metadata.load(table.schema, DEFINITION, Definition)
     for column in definition.columns if definition else ():
         if column.choices and column.name in part.columns and _secret(part, table, column.name, subjects).any():
@@ -83,6 +82,8 @@ def _secret(part: Part, table: pa.Table, name: str, subjects: np.ndarray) -> np.
     """The rows whose value a model may not hold."""
     values = plain(table[name])
     known = values.is_valid().to_numpy()
+    if part.copied:
+        return known & (part.columns[name].kind == Kind.PII)
     if not part.columns[name].kind.is_learned:
         return known
     labels = pc.index_in(values, distinct := pc.unique(values)).to_numpy()

@@ -17,7 +17,7 @@ from tablekin.tables.keys import Database, cast, plain
 
 logger = logging.getLogger(__name__)
 
-FIXED = ("primary_key", "entity", "sort_by", "synthesize", "protect", "subject", "drop", "derive")
+FIXED = ("primary_key", "entity", "sort_by", "synthesize", "protect", "subject", "subject_keys", "drop", "derive")
 
 
 def updated_schema(old: Schema, declared: Schema, settings: ingest.IngestSettings, tables: Database) -> Schema:
@@ -49,6 +49,8 @@ def read_new_rows(
 
 def in_common_types(name: str, old: pa.Table, new: pa.Table, about: TableSchema) -> tuple[pa.Table, pa.Table]:
     """A column keeps its type and spelling, unless the new values need a wider one."""
+    for field in (field for field in new.schema if field.name not in old.column_names):
+        old = old.append_column(field, pa.nulls(len(old), field.type))  # drawn rows lack a dropped subject key
     fields = []
     for field in old.schema:
         other = new.schema.field(field.name)

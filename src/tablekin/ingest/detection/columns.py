@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Literal
 
 import numpy as np
@@ -21,6 +21,7 @@ from tablekin.tables.value_counts import value_counts
 Form = Literal["integer", "fraction", "text", "moment", "span", "boolean", "uuid", "opaque", "empty"]
 
 SAMPLED_VALUES = 200
+SEARCHED_VALUES = 100_000
 UUID_BYTES = 16
 UUID = r"(?i)\{?[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\}?"
 
@@ -132,10 +133,15 @@ class SourceColumn:
         few = SourceColumn(self.table, 0, self.field, self.name, chunks.take_values(self.distinct, spread))
         return [text for text in few.texts.to_pylist() if text.strip()]
 
-    def share(self, pattern: str) -> float:
-        """The share of sampled values that match a regular expression as a whole."""
-        matches = pc.match_substring_regex(pa.array(self.sample, pa.string()), f"^\\s*(?:{pattern})\\s*$")
-        return pc.mean(matches).as_py() or 0
+    def share(self, *patterns: str) -> float:
+        """The share of sampled values that match each of these regular expressions as a whole."""
+        texts = pa.array(self.sample, pa.string())
+        matches = (pc.match_substring_regex(texts, f"^\\s*(?:{pattern})\\s*$") for pattern in patterns)
+        return pc.mean(reduce(pc.and_, matches)).as_py() or 0
+
+    def holds(self, pattern: str) -> bool:
+        """Whether a regular expression is found in any of the first `SEARCHED_VALUES` distinct values."""
+        return bool(pc.any(pc.match_substring_regex(self.texts[:SEARCHED_VALUES], pattern)).as_py())
 
     @cached_property
     def is_uuid(self) -> bool:

@@ -9,7 +9,8 @@ from tablekin.columns.fakers.fixed_text import personal_positions
 from tablekin.ingest.detection import words
 from tablekin.ingest.detection.columns import SourceColumn
 from tablekin.ingest.detection.names import CODE_WORDS, SERIAL_WORDS
-from tablekin.ingest.detection.personal import EMAIL_PATTERN, HOST, personal_data
+from tablekin.ingest.detection.personal import EMAIL_PATTERN, HOST, SECRET, personal_data
+from tablekin.ingest.detection.secrets import holds_random_text, holds_secrets
 from tablekin.ingest.detection.state import DetectionState
 from tablekin.kinds import Kind
 from tablekin.storage.value_formats.value_types import NETWORK_ADDRESSES, value_type
@@ -26,6 +27,7 @@ DOCUMENT = r"(?i).+\.(pdf|docx?|xlsx?|pptx?|od[ts]|rtf|txt|csv|eml|msg|vcf|zip|j
 HOME_FOLDER = r"(?i)(.*/home/|.*\\users\\|(?-i:/Users/))[^/\\]+[/\\].+"
 MOST_CODES = 2_000
 ROWS_PER_CODE = 20  # a code that recurs this often is a category, which is learned; a rarer one identifies
+_SECRETS: Guess = (Kind.PII, f"{SECRET}, by its values")
 _BY_FORM: dict[str, Guess] = {
     "boolean": (Kind.BOOLEAN, "truth values"),
     "moment": (Kind.DATETIME, "dates"),
@@ -38,15 +40,27 @@ _BY_FORM: dict[str, Guess] = {
 
 def guess_kinds(state: DetectionState, table: str) -> None:
     """From each column alone. Keys change some of these later."""
-    columns = state.columns[table].values()
     guesses = {}
-    for column in columns:
-        if state.kind(column) is None:
-            personal = not column.notation and personal_data(column, state.names[table], columns)
-            guesses[column.header] = (Kind.PII, personal) if personal else _guess(column)
+    for header, column in state.columns[table].items():
+        if not (kind := state.kind(column)):
+            guesses[header] = guess_kind(state, column)
+        elif kind == Kind.CATEGORICAL and holds_secrets(column):
+            logger.warning("Table %r, column %r holds secrets, so it is made up and not categorical.", table, header)
+            guesses[header] = _SECRETS
     known = state.tables[table].columns | {header: kind for header, (kind, _) in guesses.items()}
     state.update(table, columns={header: known[header] for header in state.columns[table]})
     state.reasons[table] |= {("columns", header): reason for header, (_, reason) in guesses.items()}
+
+
+def guess_kind(state: DetectionState, column: SourceColumn) -> Guess:
+    if (finding := personal_data(state, column)).what:
+        return Kind.PII, finding.reason
+    kind, reason = _guess(column)
+    if kind != Kind.TEXT and holds_secrets(column):
+        return _SECRETS
+    if kind == Kind.CATEGORICAL and holds_random_text(column):
+        return Kind.ID, "random text, which may be a secret"
+    return kind, reason
 
 
 def mark_key_kinds(state: DetectionState, table: str) -> None:

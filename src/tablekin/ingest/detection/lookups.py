@@ -1,10 +1,23 @@
-"""Finding the small code lists that are copied instead of synthesized. A copy is real data, so doubt means no."""
+"""Finding the small code lists that are copied instead of synthesized, and their columns that are made up even so.
+
+A copy is real data, so doubt means no.
+"""
 
 import logging
 
+from tablekin.errors import TablekinError
 from tablekin.ingest.detection import words
 from tablekin.ingest.detection.columns import SourceColumn
+from tablekin.ingest.detection.names import vocabulary
 from tablekin.ingest.detection.owners import holds_individuals
+from tablekin.ingest.detection.personal import (
+    CAPITALISED_WORDS,
+    POSTAL_CODE,
+    may_be_personal,
+    may_hold_names,
+    personal_data,
+)
+from tablekin.ingest.detection.secrets import holds_random_text, holds_secrets
 from tablekin.ingest.detection.state import DetectionState
 from tablekin.kinds import Kind
 from tablekin.storage.sql.migration_tables import is_migration_table
@@ -15,6 +28,9 @@ MOST_ROWS = 100
 MOST_PUBLIC_ROWS = 1_000  # for places, currencies and languages
 MOST_LABELS = 4
 FEWEST_USES_PER_ROW = 5
+_LABELS = words.FREE_TEXT | vocabulary("name label text nom nombre nome naam nazwa libelle bezeichnung value")
+_CHECKSUMS = vocabulary("checksum md hash")
+_LOGS = vocabulary("log error message output")
 
 
 def find_lookups(state: DetectionState) -> None:
@@ -23,7 +39,8 @@ def find_lookups(state: DetectionState) -> None:
         for table in state.tables
         if state.is_open(table, "synthesize")
         and not state.is_described(table)
-        and (_is_impersonal_migration_table(state, table) or _is_code_list(state, table))
+        and (is_migration_table(table) or _is_code_list(state, table))
+        and _personal_columns(state, table).keys().isdisjoint(_key_columns(state, table))
     ]
     copied = {table for table, schema in state.tables.items() if not schema.synthesize} | set(candidates)
     while dependent := [
@@ -34,7 +51,7 @@ def find_lookups(state: DetectionState) -> None:
         copied -= set(dependent)
     for table in copied.intersection(candidates):
         what = "a migration tool's notes" if is_migration_table(table) else "a small list of codes and labels"
-        state.decide(table, "synthesize", False, f"{what}, without personal data")
+        state.decide(table, "synthesize", False, what)
     if guessed := [table for table in candidates if table in copied]:
         logger.warning(
             "These tables look like public code lists, so a database that tablekin writes has their real rows: %s. "
@@ -48,14 +65,69 @@ def find_lookups(state: DetectionState) -> None:
                 "may then run its migrations again. Give it `synthesize: false` in the schema to keep its rows.",
                 table,
             )
-    for table in copied:
+    for table in (table for table in state.tables if table in copied):
         keys = state.tables[table].foreign_keys
         kept = [key for key in keys if key.parent in copied or not state.is_guess(table, "foreign_keys", key)]
         state.update(table, foreign_keys=tuple(kept))
+        _mark_personal_columns(state, table)
 
 
-def _is_impersonal_migration_table(state: DetectionState, table: str) -> bool:
-    return is_migration_table(table) and Kind.PII not in state.tables[table].columns.values()
+def _mark_personal_columns(state: DetectionState, table: str) -> None:
+    """They become `pii`, which is the one kind that a copy does not keep."""
+    if holds_individuals(state, table) and state.tables[table].protect and not is_migration_table(table):
+        raise TablekinError(
+            f"Table {table!r} describes people, so `synthesize: false` would publish their real rows. Remove that "
+            "setting, or add `protect: false` if the rows are public."
+        )
+    for header, reason in (personal := _personal_columns(state, table)).items():
+        if header in _key_columns(state, table):
+            raise TablekinError(
+                f"Table {table!r} is copied, but its key {header!r} is personal data, which a copy does not keep. "
+                "Synthesize the table, or declare the column as id if it is public."
+            )
+        state.set_kind(state.columns[table][header], Kind.PII, reason)
+    for column in state.pick(table, _key_columns(state, table)):
+        if state.kind(column) == Kind.PII:
+            state.set_kind(column, Kind.ID, "a key")
+    if personal:
+        logger.warning(
+            "Table %r is copied, but its columns %s are made up: they may be personal or secret.", table, [*personal]
+        )
+
+
+def _key_columns(state: DetectionState, table: str) -> set[str]:
+    return state.schema.identifying_columns(table) | state.linked(table)
+
+
+def _personal_columns(state: DetectionState, table: str) -> dict[str, str]:
+    """Those that are personal or secret, or may be, each with the reason. A declared kind stands."""
+    keys, found = _key_columns(state, table), {}
+    for header, column in state.columns[table].items():
+        if state.kind(column) == Kind.PII and header in keys and personal_data(state, column).what == POSTAL_CODE:
+            continue  # a list of postal codes is about places
+        if state.kind(column) == Kind.PII:
+            found[header] = state.reasons[table].get(("columns", header), "")
+        elif not state.declared_kind(column) and (
+            holds_secrets(column) or (header not in keys and _is_doubtful(state, column))
+        ):
+            found[header] = "may be personal or secret, and the table is copied"
+    return found
+
+
+def _is_doubtful(state: DetectionState, column: SourceColumn) -> bool:
+    if column.form == "opaque":  # a document or a file may hold anything, but a migration tool checks its checksums
+        return column.present > 0 and not column.name.has(_CHECKSUMS)
+    if is_migration_table(column.table):
+        return may_be_personal(column) or (column.name.has(_LOGS) and column.present > 0)
+    if may_be_personal(column) or holds_random_text(column):
+        return True
+    if state.names[column.table].ends_in(words.PUBLIC) or column.name.ends_in(words.CODE_LISTS | words.THINGS):
+        return False  # many places and brands are named for people
+    if column.name.has(_LABELS) or column.name.mentions(state.names[column.table]):
+        return not state.names[column.table].ends_in(words.CODE_LISTS) and may_hold_names(column)
+    return may_hold_names(column) or (
+        state.is_open(column.table, "synthesize") and column.share(CAPITALISED_WORDS) > 0.6
+    )
 
 
 def _is_code_list(state: DetectionState, table: str) -> bool:
@@ -64,7 +136,7 @@ def _is_code_list(state: DetectionState, table: str) -> bool:
     named = name.ends_in(words.CODE_LISTS - {"group"})
     if not children or not 0 < rows <= (MOST_PUBLIC_ROWS if name.ends_in(words.PUBLIC) else MOST_ROWS):
         return False
-    if holds_individuals(state, table) or Kind.PII in schema.columns.values() or name.ends_in(words.CONFIDENTIAL):
+    if holds_individuals(state, table) or name.ends_in(words.CONFIDENTIAL):
         return False
     if any(other.subject == table for other in state.declared.values()) or state.in_file(table, "protect"):
         return False
@@ -74,7 +146,12 @@ def _is_code_list(state: DetectionState, table: str) -> bool:
     content = [
         column for column in state.columns[table].values() if column.header not in keys and not _is_housekeeping(column)
     ]
-    return len(content) <= MOST_LABELS and all(column.form == "text" and _is_brief(column) for column in content)
+    if len(content) > MOST_LABELS or (not named and any(column.name.has(words.TRAITS) for column in content)):
+        return False
+    personal = _personal_columns(state, table)
+    labels = [column for column in content if column.header not in personal]
+    is_about_them = bool(personal) and not (named and labels)
+    return not is_about_them and all(column.form == "text" and _is_brief(column) for column in labels)
 
 
 def _has_letter_codes(state: DetectionState, table: str, uses: int) -> bool:

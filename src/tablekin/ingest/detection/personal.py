@@ -4,11 +4,14 @@ import importlib
 import re
 from collections.abc import Collection
 from functools import cache
+from typing import NamedTuple
 
 from tablekin.columns.fakers.checksums import passes_luhn_check
 from tablekin.ingest.detection import words
 from tablekin.ingest.detection.columns import SourceColumn
 from tablekin.ingest.detection.names import ID_WORDS, Name, vocabulary
+from tablekin.ingest.detection.secrets import is_named_as_secret
+from tablekin.ingest.detection.state import DetectionState
 
 PERSON_NAME = "a person's name"
 EMAIL = "an email address"
@@ -18,7 +21,8 @@ ADDRESS = "an address"
 POSTAL_CODE = "a postal code"
 ACCOUNT = "an account or card number"
 OFFICIAL = "an official number"
-SECRET = "a login or a secret"
+LOGIN = "a login"
+SECRET = "a password, a key or a token"
 NAMED_AS_PERSON = f"{PERSON_NAME}, by its name"  # the reason that `personal_data` gives for `last_name`
 
 # What a column holds: whole words of its name, and fragments that count inside compounds too.
@@ -34,7 +38,7 @@ _NAMED = {
         "tel fax mobile cell handy movil celular gsm msisdn portable",
         "phone telefon telefoon cellulare телефон 电话 手机 電話",
     ),
-    HOST: ("ip ipv imei", "ipaddr macaddr"),
+    HOST: ("ip ipv imei ipaddr ipaddress", "macaddr"),
     ADDRESS: (
         "addr rue calle rua adres ulica",
         "address adress street strasse anschrift direccion domicilio endereco indirizzo straat адрес 地址 住所",
@@ -49,10 +53,7 @@ _NAMED = {
         "socialsecurity nationalid taxid taxnum passportn licensen licencen driverslicen "
         "nhsn codicefiscale steuernummer 身份证",
     ),
-    SECRET: (
-        "login pwd secret token",
-        "username screenname password passwd passwort apikey benutzername",
-    ),
+    LOGIN: ("login", "username screenname benutzername"),
 }
 _PATTERNS = {
     what: (vocabulary(whole), re.compile("|".join(vocabulary(fragments))))
@@ -82,17 +83,50 @@ _VALUES = {
 _NAME_LOCALES = ("en_US", "en_GB", "en_IN", "de_DE", "fr_FR", "es_ES", "it_IT", "pt_BR", "nl_NL", "pl_PL", "ru_RU")
 _TITLES = ("mr", "mrs", "ms", "miss", "dr", "prof", "herr", "frau", "mme")
 _FEWEST_FOR_NAMES = 3
+_CONTACTS = (EMAIL, PHONE, HOST, OFFICIAL, ACCOUNT)
+_IN_CHARGE = vocabulary("leader director chair chairman president principal responsible maintainer coordinator leiter")
+CAPITALISED_WORDS = r"\p{Lu}[\p{L}.'-]*,?( \p{Lu}[\p{L}.'-]*){1,2}"
 
 
-def personal_data(column: SourceColumn, table: Name, beside: Collection[SourceColumn]) -> str | None:
-    """What personal data the column holds, and how that shows, as a reason for its kind."""
-    if column.form not in ("text", "integer", "empty"):
-        return None
-    if what := _by_name(column) or _by_context(column, table, beside):
-        return f"{what}, by its name"
-    if what := _by_values(column):
-        return f"{what}, by its values"
-    return None
+class Finding(NamedTuple):
+    """The personal data that a column holds, if any, and what shows it."""
+
+    what: str = ""
+    shown_by: str = ""
+
+    @property
+    def reason(self) -> str:
+        return f"{self.what}, by its {self.shown_by}"
+
+
+def personal_data(state: DetectionState, column: SourceColumn) -> Finding:
+    if is_named_as_secret(column):
+        return Finding(SECRET, "name")
+    if not column.notation and column.form in ("text", "integer", "empty"):
+        beside = state.columns[column.table].values()
+        if what := _by_name(column) or _by_context(column, state.names[column.table], beside):
+            return Finding(what, "name")
+        if what := _by_values(column):
+            return Finding(what, "values")
+    return Finding()
+
+
+def may_be_personal(column: SourceColumn) -> bool:
+    """A stricter test, for a table that is copied: one contact is enough, and so is a name beside a role."""
+    if column.form != "text":
+        return False
+    if any(column.holds(_VALUES[what] if what == EMAIL else rf"^\s*(?:{_VALUES[what]})\s*$") for what in _CONTACTS):
+        return True
+    is_role = column.name.has(words.INDIVIDUALS | words.ROLES | _IN_CHARGE) and not column.name.ends_in(_ABOUT_IT)
+    return is_role and not column.name.marker and not column.name.ends_in(words.FREE_TEXT)
+
+
+def may_hold_names(column: SourceColumn) -> bool:
+    """Whether many values are a few capitalised words that begin with a known first name, or end with a last one."""
+    first, last = _known_names()
+    parts = [text.casefold().split() for text in column.sample]
+    known = sum(len(each) > 1 and (each[0] in first or each[-1] in last) for each in parts)
+    return column.share(CAPITALISED_WORDS) > 0.6 and known >= 0.3 * len(parts)
 
 
 def _by_name(column: SourceColumn) -> str | None:

@@ -6,6 +6,7 @@ from typing import Any
 
 from tablekin.ingest.detection.columns import SourceColumn, columns_of
 from tablekin.ingest.detection.names import Name, without_prefixes
+from tablekin.ingest.subjects import without_hashed_keys
 from tablekin.kinds import Kind
 from tablekin.schema import Schema, TableSchema
 from tablekin.tables.keys import Database
@@ -15,7 +16,12 @@ class DetectionState:
     """The data, what was declared of it, what has been guessed so far, and why."""
 
     def __init__(
-        self, data: Database, declared: dict[str, TableSchema], from_file: Schema, from_source: Schema
+        self,
+        data: Database,
+        dropped: Database,
+        declared: dict[str, TableSchema],
+        from_file: Schema,
+        from_source: Schema,
     ) -> None:
         self.data = data
         self.declared = declared
@@ -29,6 +35,7 @@ class DetectionState:
             for variant in self.names[table].variants | self.short_names[table].variants:
                 self._by_variant[variant].add(table)
         self.columns = {name: columns_of(name, table) for name, table in data.items()}
+        self.dropped = {name: columns_of(name, table) for name, table in dropped.items()}  # as they were read
         # By table, then by a key of the schema and the item that was guessed.
         self.reasons: dict[str, dict[tuple[str, Any], str]] = defaultdict(dict)
 
@@ -37,7 +44,8 @@ class DetectionState:
         return Schema.model_construct(tables=self.tables)
 
     def replace_data(self, data: Database) -> None:
-        self.columns |= {name: columns_of(name, table) for name, table in data.items() if table is not self.data[name]}
+        for name in (name for name in data if data[name] is not self.data[name]):
+            self.columns[name] = columns_of(name, without_hashed_keys(data[name]))
         self.data = data
 
     def is_guess(self, table: str, key: str, item: Any) -> bool:
@@ -76,7 +84,7 @@ class DetectionState:
         return len(self.data[table])
 
     def pick(self, table: str, headers: Iterable[str]) -> list[SourceColumn]:
-        return [self.columns[table][header] for header in headers]
+        return [self.columns[table].get(header) or self.dropped[table][header] for header in headers]
 
     def kind(self, column: SourceColumn) -> Kind | None:
         return self.tables[column.table].columns.get(column.header)

@@ -4,7 +4,8 @@ from tablekin.ingest.detection.names import vocabulary
 
 STAFF = vocabulary("""
     employee emp staff worker agent rep salesperson salesrep salesman manager clerk cashier operator technician
-    admin teacher instructor professor doctor physician nurse driver courier mitarbeiter personal arzt employe
+    admin teacher instructor professor doctor physician nurse driver courier crew coach officer therapist clinician
+    practitioner surgeon dentist mitarbeiter personal arzt employe
     salarie medecin empleado vendedor medico funcionario dipendente impiegato medewerker pracownik сотрудник 员工
     社員 従業員
 """)
@@ -16,6 +17,16 @@ INDIVIDUALS = STAFF | vocabulary("""
     abonne cliente usuario persona paciente alumno estudiante socio pessoa aluno utente paziente studente klant
     gebruiker persoon klient uzytkownik pacjent клиент пользователь пациент 客户 用户 会员 患者 学生 顧客 会員 ユーザー
 """)
+STUDIED = vocabulary("subject subj usubj household hh hhold hid hhid haushalt menage hogar huishouden")
+"""What a study or a survey numbers."""
+GROUPS = STUDIED | vocabulary("family fam couple dwelling pid case familie famille familia famiglia")
+THINGS = vocabulary("""
+    product item article sku stock isbn ean gtin upc barcode brand model part film movie book track album song title
+    course drug concept word store shop branch office warehouse company supplier vendor merchant hospital clinic school
+    campaign promotion coupon produkt artikel produit producto produto prodotto
+""")
+"""What many strangers have in common."""
+MEASURES = vocabulary("price cost amount total score weight height quantity count rank x y z coord")
 CLIENTS = INDIVIDUALS - STAFF
 SUPERIORS = vocabulary("""
     manager mgr supervisor boss report chief head rep vorgesetzter chef responsable jefe gerente supervisore

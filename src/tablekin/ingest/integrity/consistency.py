@@ -1,7 +1,5 @@
 """Refusing a schema that contradicts itself or the types of the data."""
 
-import logging
-
 import pyarrow as pa
 
 from tablekin.errors import TablekinError, located
@@ -11,8 +9,6 @@ from tablekin.ingest.integrity.orphans import own_columns
 from tablekin.ingest.subjects import subject_path
 from tablekin.kinds import Kind
 from tablekin.schema import ForeignKey
-
-logger = logging.getLogger(__name__)
 
 
 def check_keys_can_compare(state: DetectionState, table: str) -> None:
@@ -87,7 +83,6 @@ def check_table(state: DetectionState, table: str) -> None:
                     f"`sort_by` names {header!r}, whose kind is {schema.columns[header]}: its values are made up and "
                     "have no order. Sort by another column, or declare another kind."
                 )
-        _check_copy(state, table)
     subject_path(state.schema, table)
 
 
@@ -107,17 +102,3 @@ def _check_comparable(first: SourceColumn, second: SourceColumn) -> None:
         f"Column {first.header!r} holds {family(first)} and {second.header!r} holds {family(second)}, so they cannot "
         "be compared. Name other columns, or declare the same kind for both."
     )
-
-
-def _check_copy(state: DetectionState, table: str) -> None:
-    personal = [header for header, kind in state.tables[table].columns.items() if kind == Kind.PII]
-    if state.tables[table].synthesize or not personal:
-        return
-    if declared := [header for header in personal if header in state.declared[table].columns]:
-        raise TablekinError(
-            f"Column {declared[0]!r} is declared pii, but `synthesize: false` would copy it as it is. "
-            "Synthesize the table, or declare the column as text if it is public."
-        )
-    logger.warning("Table %r is copied as it is, though %s look like personal data.", table, personal)
-    for column in state.pick(table, personal):
-        state.set_kind(column, Kind.TEXT, "looks like personal data, but the table is copied")

@@ -76,7 +76,7 @@ def _named_columns(name: str, table: TableSchema) -> Iterator[tuple[str, str, An
     for field in ("primary_key", "entity", "sort_by", "drop"):
         yield field, name, getattr(table, field)
     yield "columns", name, [column for column in table.columns if column not in table.derive]
-    for field in ("unique", "distinct"):
+    for field in ("unique", "distinct", "subject_keys"):
         yield field, name, [column for columns in getattr(table, field) for column in columns]
     for key in table.foreign_keys:
         yield "foreign_keys", name, key.columns

@@ -24,10 +24,10 @@ def read_schema(given: str | os.PathLike[str] | Mapping[str, Any] | Schema | Non
     for name, entry in entries.items():
         said = {}
         with located(f"Schema of table {name!r}"):
-            entry = _entry(entry, _READERS)
+            entry = _entry(entry, READERS)
         for key, value in entry.items():
             with located(f"Schema of table {name!r}, {key}"):
-                said[key] = _READERS[key](value)
+                said[key] = READERS[key](value)
         if said.get("drop_invalid_rows") and said.get("keep_invalid_rows"):
             raise TablekinError(f"Schema of table {name!r}: Set `drop_invalid_rows` or `keep_invalid_rows`, not both.")
         if said.get("subject") in ("null", "~") and said["subject"] not in entries:
@@ -120,7 +120,8 @@ def _kinds(value: Any) -> dict[str, Kind]:
     return {column: Kind(kind) for column, kind in kinds.items()}
 
 
-_READERS: dict[str, Callable[[Any], Any]] = {
+# The settings of a table, in the order in which they are printed.
+READERS: dict[str, Callable[[Any], Any]] = {
     "primary_key": _columns,
     "foreign_keys": lambda value: tuple(map(_foreign_key, _list(value))),
     "entity": _columns,
@@ -131,6 +132,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "ignore_rules": _rules,
     "synthesize": _flag,
     "subject": _name,
+    "subject_keys": lambda value: tuple(map(_key, _list(value))),
     "protect": _flag,
     "drop_invalid_rows": _flag,
     "keep_invalid_rows": _flag,

@@ -7,6 +7,7 @@ from typing import Any
 import yaml
 
 from tablekin.ingest.profile import KEY_LISTS, Profile, TableProfile
+from tablekin.ingest.schema_file.reading import READERS
 from tablekin.ingest.settings import SELECTING
 from tablekin.schema import ForeignKey, Schema, TableSchema
 
@@ -28,8 +29,9 @@ def schema_yaml(schema: Schema, profile: Profile, found_rules: Mapping[str, Sequ
 
 
 def _table_lines(table: TableSchema, about: TableProfile, found_rules: Sequence[str]) -> Iterator[str]:
-    for key, value in table:
-        reasons = about.reasons.get(key, ())
+    # An empty list of subject keys is printed only if it was declared, as it switches their detection off.
+    for key in (key for key in READERS if key != "subject_keys" or key in table.model_fields_set):
+        value, reasons = getattr(table, key), about.reasons.get(key, ())
         if key == "columns":
             yield from _column_lines(table, about)
         elif key in SELECTING:
@@ -47,7 +49,7 @@ def _table_lines(table: TableSchema, about: TableProfile, found_rules: Sequence[
                 yield _line(3, f"- {_flow(item)}", reasons[index] if index < len(reasons) else "")
         elif key in SELDOM_SET and value == TableSchema.model_fields[key].default:
             continue
-        elif value is not None and key not in ("checks", "partial_keys", "dropped_kinds", "guessed"):
+        elif value is not None:
             yield _line(2, f"{key}: {_flow(value)}", "; ".join(reasons))
 
 

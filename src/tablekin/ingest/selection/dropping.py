@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from tablekin.errors import TablekinError, shortened
 from tablekin.ingest.selection.user_sql import mentions
+from tablekin.kinds import Kind
 from tablekin.schema import TableSchema
 from tablekin.tables.keys import Database
 
@@ -23,11 +24,12 @@ def without_dropped(said: Tables, raw: Database) -> Tables:
 
 
 def needed_columns(name: str, table: pa.Table, said: Tables) -> pa.Table:
-    """Without the dropped columns that no filter or derived column reads, so that they need not even be readable."""
+    """Without the dropped columns that no expression or subject key reads, so that they need not be readable."""
     if not said[name].drop:
         return table
     expressions = [sql for each in said.values() for sql in (*each.where, *each.derive.values())]
     read = {column for sql in expressions for _, column in mentions(sql)}
+    read |= {column.casefold() for key in said[name].subject_keys for column in key}
     return without(table, [column for column in said[name].drop if column.casefold() not in read])
 
 
@@ -72,7 +74,10 @@ def _changes(name: str, said: Tables) -> dict[str, Any]:
         "checks": tuple(rule for rule in table.checks if rule in rules),
         "columns": {key: kind for key, kind in table.columns.items() if stays([key]) and key not in table.derive},
         "dropped_kinds": {key: kind for key, kind in table.columns.items() if not stays([key])},
+        "dropped_foreign_keys": tuple(key for key in table.foreign_keys if not stays(key.columns)),
     }
+    if not stays(table.entity) and all(table.columns.get(column, Kind.ID).identifies for column in table.entity):
+        changed["subject_keys"] = (*table.subject_keys, table.entity)
     return {key: value for key, value in changed.items() if value != getattr(table, key)}
 
 

@@ -13,6 +13,7 @@ from tablekin.ingest.selection.fractions import fraction_masks, with_fraction
 from tablekin.ingest.selection.propagation import all_edges, kept_rows, propagate_down
 from tablekin.ingest.selection.user_sql import mentions, reading_sql
 from tablekin.ingest.settings import IngestSettings
+from tablekin.ingest.subjects import with_hashed_keys, without_hashed_keys
 from tablekin.schema import Schema
 from tablekin.storage import value_formats
 from tablekin.storage.read_settings import ReadSettings
@@ -37,8 +38,8 @@ def select_rows(tables: Database, schema: Schema, what: str = "Table") -> tuple[
 
 
 def finish_columns(tables: Database, schema: Schema, like: Database | None = None) -> Database:
-    """With the derived columns, and without the dropped ones."""
-    derived = with_derived(tables, schema, like)
+    """With the derived columns, and without the dropped ones. Those that are subject keys stay as hashes."""
+    derived = with_hashed_keys(schema, with_derived(tables, schema, like))
     return {name: without(table, schema.tables[name].drop) for name, table in derived.items()}
 
 
@@ -50,7 +51,7 @@ def select_holdout(
     for name, about in schema.tables.items():
         if name not in raw:
             raise TablekinError(f"The holdout lacks table {name!r}. Give it all of the real data's tables.")
-        table = without(needed_columns(name, raw[name], schema.tables), list(about.derive))
+        table = without(needed_columns(name, without_hashed_keys(raw[name]), schema.tables), list(about.derive))
         # One that lacks columns would be far from everything, and so make any synthetic data look memorised.
         if missing := [column for column in about.columns if column not in (*table.column_names, *about.derive)]:
             raise TablekinError(f"Table {name!r} of the holdout lacks column {missing[0]!r}. Give it the real columns.")
