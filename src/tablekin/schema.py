@@ -32,7 +32,7 @@ def split_table_name(name: str) -> tuple[str, str]:
 
 
 class ForeignKey(Record):
-    """A reference from some columns of a table to a unique key of its parent."""
+    """A reference from some columns of a table to a unique key of its parent, or to the id within its primary key."""
 
     columns: tuple[str, ...]
     parent: str

@@ -123,3 +123,20 @@ def test_a_key_that_is_left_out_displaces_no_other():
     tables = {"products": {"id": np.arange(20)}, "images": images, "thumbnails": thumbnails}
     schema = detected(tables, from_source={"images": {"unique": [["product_id", "side_code"]]}})
     assert set(links(schema["thumbnails"])) == {("image_id", "images"), ("product_id", "products")}
+
+
+def test_a_key_to_the_id_in_a_longer_key_yields_to_a_whole_key_and_can_be_declared():
+    tables = {
+        "statuses": {"id": [5, 5, 6, 6, 7], "language_id": [1, 2, 1, 2, 1]},
+        "products": {"status_id": [5, 6, 7, 5]},
+        "orders": {"status_id": [5, 6, 7, 5], "language_id": [1, 2, 1, 2]},
+        "strays": {"status_id": [1, 2, 3, 5]},
+    }
+    source = {"statuses": {"primary_key": ["id", "language_id"]}}
+    schema = detected(tables, from_source=source)
+    assert all_links(schema) == {
+        ("products", "status_id", "statuses"),
+        ("orders", "status_id", "language_id", "statuses"),
+    }
+    declared = {"products": {"foreign_keys": [{"columns": "status_id", "parent": "statuses", "parent_columns": "id"}]}}
+    assert detected(tables, declared, source)["products"].foreign_keys == schema["products"].foreign_keys

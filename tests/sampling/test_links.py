@@ -258,3 +258,21 @@ def test_a_few_small_families_keep_the_tables_shares():
     model = tablekin.fit({"staff": staff, "customers": customers}, schema={"tables": schema}, effort="draft")
     shares = [(model.sample(seed=seed)["customers"].tier == "a").mean() for seed in range(4)]
     assert np.ptp(shares) < 0.12
+
+
+@pytest.mark.parametrize("languages", [1, 3])
+@pytest.mark.parametrize("has_language_table", [False, True])
+def test_a_column_matches_the_id_of_a_table_of_translations(languages, has_language_table):
+    ids, spoken = np.repeat([7, 8, 5, 6], languages), np.tile(np.arange(1, languages + 1), 4)
+    tables = {
+        "stock_status": {"stock_status_id": ids, "language_id": spoken, "name": [f"Text {n}" for n in ids * spoken]},
+        "product": {"product_id": np.arange(19), "stock_status_id": np.resize([5, 6, 5, 7], 19)},
+    }
+    if has_language_table:
+        tables["language"] = {"language_id": spoken[:languages], "sort_order": spoken[:languages] * 1.5}
+    keys = {"stock_status": {"primary_key": ["stock_status_id", "language_id"]}}
+    model = fit(tables, None, from_source={"tables": keys})
+    for scale in (1, 3):
+        made = valid_sample(model, scale=scale)
+        assert len(made["product"]) == pytest.approx(19 * scale, abs=1)
+        assert set(made["product"].stock_status_id) <= set(made["stock_status"].stock_status_id)

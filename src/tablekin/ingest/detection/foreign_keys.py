@@ -21,7 +21,7 @@ from tablekin.ingest.detection.key_evidence import KEY_FORMS, NameMatch, holds_t
 from tablekin.ingest.detection.kinds import is_year
 from tablekin.ingest.detection.names import SERIAL_WORDS
 from tablekin.ingest.detection.state import DetectionState
-from tablekin.ingest.detection.unique_keys import is_own_id
+from tablekin.ingest.detection.unique_keys import id_part, is_own_id
 from tablekin.ingest.integrity.orphans import OrphanRows, is_placeholder
 from tablekin.kinds import Kind
 from tablekin.schema import ForeignKey, split_table_name
@@ -64,6 +64,9 @@ def find_foreign_keys(state: DetectionState) -> None:
     for table in children:
         if not _is_cautious(state, table):
             find_composite_keys(state, table)
+    for column in columns:  # last, since a key to a whole row says more
+        if column.header not in state.linked(column.table) and (to_part := _id_part_candidate(state, column)):
+            _accept(state, to_part)
     # In this order, since a key that goes itself cannot stand in for a shorter one.
     for is_redundant, table in product((_repeats_a_link, _follows_from_a_longer_key), children):
         keys = sorted(state.tables[table].foreign_keys, key=partial(_place, state, table))
@@ -172,13 +175,12 @@ def _best_candidate(
         if (not strays or _needed_share(state, column, match) < 1) and _is_plausible(state, column, key, match):
             is_top = key.header not in state.linked(key.table) and is_own_id(state, key)
             fit = round(key_evidence.range_coverage(column, key), 2) if column.present else 0
-            is_near = split_table_name(key.table)[0] == split_table_name(column.table)[0]
             rank = (
                 match,
                 state.is_primary_key(key),
                 key_evidence.names_in_full(state, column, key),
                 is_top,
-                is_near,
+                _is_near(column, key),
                 fit,
             )
             ranked.append(((*rank, state.rows(key.table)), key))
@@ -193,6 +195,28 @@ def _best_candidate(
         if candidate.matched == 1:
             break
     return max(candidates, key=lambda each: (each.match, each.matched >= NEARLY_ALL), default=None)
+
+
+def _id_part_candidate(state: DetectionState, column: SourceColumn) -> _Candidate | None:
+    """For a column that is named for a table whose id has a row in each language or version."""
+    if not (column.present and column.name.marker):
+        return None
+    match = NameMatch.TABLE_NAME
+    candidates = [
+        _candidate(state, column, key, match)
+        for parent in sorted(state.tables_named(column.name) - {column.table})
+        if (key := id_part(state, parent))
+        and not key_evidence.is_namesake(column.table, parent)
+        and not _means_another(state, column, key, match)
+        and not state.closes_cycle(column.table, parent)
+    ]
+    enough = [each for each in candidates if each.matched >= _needed_share(state, column, match)]
+    return max(enough, key=lambda each: (_is_near(column, each.key), each.matched), default=None)
+
+
+def _is_near(column: SourceColumn, key: SourceColumn) -> bool:
+    """Whether their tables are in one schema."""
+    return split_table_name(key.table)[0] == split_table_name(column.table)[0]
 
 
 def _means_another(state: DetectionState, column: SourceColumn, key: SourceColumn, match: NameMatch) -> bool:

@@ -77,6 +77,12 @@ def is_own_id(state: DetectionState, column: SourceColumn) -> bool:
     return is_shortened or table.joined.endswith(name.joined)
 
 
+def id_part(state: DetectionState, table: str) -> SourceColumn | None:
+    """The table's own id within a longer primary key, as in (status_id, language_id) of a table of statuses."""
+    key = state.pick(table, state.tables[table].primary_key)
+    return next((column for column in key if len(key) > 1 and is_own_id(state, column)), None)
+
+
 def is_time(state: DetectionState, column: SourceColumn) -> bool:
     named = column.form == "integer" and column.name.ends_in(words.TIMES) and not column.name.plural
     return state.kind(column) == Kind.DATETIME or is_year(column) or (named and state.kind(column) == Kind.NUMERICAL)

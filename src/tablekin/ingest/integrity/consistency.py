@@ -5,6 +5,7 @@ import pyarrow as pa
 from tablekin.errors import TablekinError, located
 from tablekin.ingest.detection.columns import SourceColumn, unique_together
 from tablekin.ingest.detection.state import DetectionState
+from tablekin.ingest.detection.unique_keys import id_part
 from tablekin.ingest.integrity.orphans import own_columns
 from tablekin.ingest.subjects import subject_path
 from tablekin.kinds import Kind
@@ -25,7 +26,7 @@ def check_keys_can_compare(state: DetectionState, table: str) -> None:
 
 
 def resolve_foreign_keys(state: DetectionState, table: str) -> None:
-    """Fill in the parent's columns where they are left out, and make sure that they are a unique key."""
+    """Fill in the parent's columns where they are left out, and make sure that they are a unique key or its id."""
     resolved = []
     for key in state.tables[table].foreign_keys:
         with located(_place(table, key)):
@@ -53,6 +54,8 @@ def _require_unique(state: DetectionState, key: ForeignKey) -> None:
     parent, columns = key.parent, key.parent_columns
     if any(set(known) == set(columns) for known in state.tables[parent].unique_keys):
         return
+    if state.pick(parent, columns) == [id_part(state, parent)]:
+        return  # the first row with each id stands for all that have it
     if not unique_together(state.pick(parent, columns)):
         raise TablekinError(f"{list(columns)} is not unique in the parent. Refer to its primary key or a unique key.")
     state.add(parent, "unique", columns, "a foreign key refers to it")
