@@ -14,6 +14,7 @@ from tablekin.storage.sql import postgresql_catalog
 from tablekin.storage.sql import postgresql_queries as queries
 from tablekin.storage.sql.backend import PROBE, index_title, trigger_problem, without_values
 from tablekin.storage.sql.definition import Definition, Index, UniqueKey, parents_first
+from tablekin.storage.sql.lexer import dotted_name, tokenize
 from tablekin.storage.sql.namespaces import Namespaces, Place, split_schema
 from tablekin.storage.sql.postgresql_prerequisites import Prerequisites
 from tablekin.storage.sql.postgresql_values import PostgreSQLValues
@@ -243,6 +244,15 @@ class PostgreSQL(PostgreSQLValues):
         self._prerequisites.make_schema(self.names.place(definition.name)[0])
         if self._prerequisites.make(definition):
             self._volatile = None  # an extension brings functions
+
+    def create(self, definition: Definition) -> None:
+        """An identity's sequence is renamed afterwards, so that it keeps the server's name if its own is taken."""
+        super().create(definition)
+        for column in definition.columns:
+            if column.sequence and "AS IDENTITY" in column.clause:
+                ((made,),) = self.run(queries.OWN_SEQUENCE, [self.table(definition.name), column.name])
+                for name in dotted_name(tokenize(column.sequence, self.dialect))[-1:]:
+                    self.attempt(f"ALTER SEQUENCE {made} RENAME TO {self.quote(name.name)}")
 
     def why_not_clearable(self, emptied: Sequence[Definition], dropped: Sequence[Definition]) -> Iterator[str]:
         for child, name, _, is_owner, _ in self._links_in_the_way(emptied, dropped):

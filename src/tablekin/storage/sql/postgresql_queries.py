@@ -43,6 +43,7 @@ WHERE tgrelid = ANY(ARRAY(SELECT relid FROM pg_partition_tree(%(table)s::regclas
 AND NOT tgisinternal AND tgtype & %(events)s::int <> 0
 AND tgenabled IN ('A', CASE current_setting('session_replication_role') WHEN 'replica' THEN 'R' ELSE 'O' END)
 ORDER BY tgname, tgrelid"""
+OWN_SEQUENCE = "SELECT pg_get_serial_sequence(%s, %s)"
 MAY_ADVANCE = "SELECT has_sequence_privilege(%s, 'UPDATE')"
 MAY_CREATE = """
 SELECT coalesce((SELECT has_schema_privilege(oid, 'CREATE') FROM pg_namespace WHERE nspname = %s),
