@@ -50,6 +50,7 @@ MECHANISMS = {
     "weekdays": {"columns.codecs.calendar.UNEVEN_WEEK": np.inf},
     "references": {"planning.features.hints.find_references": nothing},
     "discovered-rules": {"planning.rules.discovery.FINDERS": ()},
+    "exclusions": {"planning.rules.apply_rules.find_exclusions": nothing},
     "context": {"planning.planner.choose_context": nothing},
     "noise": {"training.networks.rows.network.NOISE": 0},
 }

@@ -166,9 +166,9 @@ def test_independent_columns_have_no_rules(rows, seed):
 
 def test_a_unique_key_is_never_a_closed_combination():
     pairs = pd.DataFrame(
-        [(f"a{a}", f"b{b}") for a in range(40) for b in range(40) if a // 20 == b // 20], columns=["a", "b"]
+        [(f"a{a}", b) for a in range(10) for b in range(200) if a // 5 == b // 100], columns=["a", "b"]
     )
-    kinds = {"columns": {"a": "categorical", "b": "categorical"}, "protect": False, "entity": []}
+    kinds = {"columns": {"a": "categorical", "b": "numerical"}, "protect": False, "entity": []}
     assert planned({"t": pairs}, {"t": kinds | {"primary_key": ["a", "b"]}})[0].discovered_rules["t"] == []
     assert planned({"t": pairs}, {"t": kinds | {"primary_key": [], "unique": []}})[0].discovered_rules["t"]
 

@@ -10,7 +10,7 @@ from tablekin.columns.codecs import DigitSettings
 from tablekin.columns.fakers import StandIn
 from tablekin.errors import TablekinError, unknown_name
 from tablekin.expressions.ast import Cell, Term
-from tablekin.expressions.rules.rule import Bound, Budget, Count, Demand, Sum
+from tablekin.expressions.rules.rule import Bound, Budget, Count, Demand, Rank, Sum
 from tablekin.kinds import Kind
 from tablekin.planning.settings import EngineName
 from tablekin.privacy import Statistics, ValueStatistics
@@ -18,7 +18,7 @@ from tablekin.record import Record
 from tablekin.schema import ForeignKey, Schema
 from tablekin.tables.dates import YEAR
 from tablekin.tables.float_encoding import FloatEncoding
-from tablekin.tables.frames import SEGMENT_ROWS, SUBJECT, View
+from tablekin.tables.frames import SEGMENT_ROWS, SUBJECT, View, find
 
 Role = Literal["owner", "anchor", "lookup", "pointer", "deferred"]
 
@@ -115,7 +115,44 @@ class Exists(Record):
     match: Match
 
 
-Constraint = Holds | Bound | Spend | Unique | Exists
+class Axis(Record):
+    """A term's values, sorted into numbered cells: labels and one cell for the rest, or bins. The last is missing."""
+
+    term: Term
+    marks: tuple[float, ...]  # the labels, or the borders between the bins; ascending
+    ordered: bool = False
+
+    @property
+    def size(self) -> int:
+        return len(self.marks) + 2
+
+    def cells_of(self, values: np.ndarray) -> np.ndarray:
+        marks = np.array(self.marks)
+        cells = np.searchsorted(marks, values, "right") if self.ordered else find(marks, values) % (len(marks) + 1)
+        return np.where(np.isnan(values), self.size - 1, cells)
+
+    def __call__(self, view: View) -> np.ndarray:
+        return self.cells_of(self.term(view))
+
+
+class Exclusion(Record):
+    """The pairs of cells that the real rows avoid. A draw avoids them too, unless that leaves the row no value."""
+
+    text: str
+    axes: tuple[Axis, Axis]
+    runs: tuple[int, ...]  # in the flattened table, where each run of avoided cells starts and stops
+
+    @classmethod
+    def of(cls, text: str, first: Axis, second: Axis, avoided: np.ndarray) -> "Exclusion":
+        return cls(text=text, axes=(first, second), runs=np.flatnonzero(np.diff(avoided.ravel(), prepend=0)).tolist())
+
+    def avoided(self) -> np.ndarray:
+        """[first axis, second axis]"""
+        first, second = (axis.size for axis in self.axes)
+        return np.searchsorted(self.runs, np.arange(first * second), "right").reshape(first, second) % 2 == 1
+
+
+Constraint = Holds | Bound | Spend | Unique | Exists | Exclusion
 
 
 class Derive(Record):
@@ -196,6 +233,8 @@ class Part(Record):
     context: tuple[Cell | Summary, ...] = ()
     steps: tuple[Step, ...] = ()
     sums: tuple[Sum, ...] = ()  # filled in once the children are drawn
+    ranks: tuple[Rank, ...] = ()  # filled in once all rows are drawn
+    invented: tuple[str, ...] = ()  # columns whose rare labels become invented ones, however few they are
     demands: tuple[Demand, ...] = ()
     rules: tuple[str, ...] = ()  # the discovered ones, for people to read
 

@@ -18,6 +18,7 @@ from tablekin.sampling.conditional.given_frames import KEPT, observed_mask
 from tablekin.sampling.conditional.guides import Conditioning
 from tablekin.sampling.conditional.splicing import Frames
 from tablekin.sampling.decoding.dead_ends import obstacles
+from tablekin.sampling.decoding.ranks import fill_ranks
 from tablekin.sampling.decoding.rows import RowDrawer
 from tablekin.sampling.decoding.totals import fill_sums, missed_limits
 from tablekin.sampling.foreign_keys.linking import point_deferred, repair_pointers
@@ -152,6 +153,7 @@ class SamplingState:
         with self.progress(f"Sampling {part.table}", len(rows.frame)) as advance:
             rows.draw(advance)
         self.warnings += repair_pointers(rows)
+        fill_ranks(rows)
         return rows
 
     def _check_size(self, part: Part, planned: int, drawn: int, is_free: bool, cause: str) -> None:

@@ -189,8 +189,8 @@ def _fit_codec(name: str, part: Part, plan: Plan, arranged: dict[str, pa.Table])
     statistics = _statistics(part, arranged["rows" if kind == Kind.CATEGORICAL else part.label], name)
     if name in part.parents:
         return Category.fit(statistics, choices=plan.parts[part.parents[name]].rows)
-    if trait_named(name, part, plan.parts):
-        return Category.fit(statistics)
+    if name in part.invented or trait_named(name, part, plan.parts):
+        return Category.fit(statistics, invents=name in part.invented)
     if name.startswith(ORPHAN):  # the plan has chosen the kinds that may be kept
         return Category.fit(statistics.public())
     # Child counts, depths and levels keep one digit, whose bins the sampler reads as their distribution.

@@ -41,6 +41,7 @@ class Formula(Record):
     value: Term
     when: Term | None = None
     always: bool = True
+    invents: str | None = None  # a column that it reads, whose rare labels must become invented ones
 
 
 class Sum(Record):
@@ -54,6 +55,16 @@ class Sum(Record):
     value: Term | None = None  # the column's value, if that is more than the `TOTAL`
     keeps: bool = False  # a drawn value stays if it is missing, or if the row has no children
     function: Figure | None = None  # in place of all that, this aggregate of SQL's, missing where SQL's is
+
+
+class Rank(Record):
+    """A rule that a column counts the rows that agree `within` some columns, in the order of another."""
+
+    text: str
+    column: str
+    within: tuple[str, ...]
+    order: str  # the column itself, if no other orders it
+    start: float | None  # None if the count has gaps, so that it only rises
 
 
 class Count(Record):
@@ -92,7 +103,7 @@ class Demand(Record):
         return self.rule.text
 
 
-Rule = Condition | Formula | Sum | Count | Budget | Demand
+Rule = Condition | Formula | Sum | Rank | Count | Budget | Demand
 
 
 def one_up(term: Term) -> Term:

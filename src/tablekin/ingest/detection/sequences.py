@@ -114,10 +114,22 @@ def _series_in_key(state: DetectionState, table: str) -> tuple[str, ...]:
         headers = {column.header for column in rest}
         if not any(is_time(state, column) for column in columns) or not owner < headers or (headers - owner) & pointers:
             continue
+        if _counts_dates(state, table, rest, [column for column in columns if column not in rest]):
+            continue
         series = key_numbers([column.values for column in rest]).max(initial=-1) + 1
         if 0 < series * FEWEST_ROWS_IN_SERIES <= state.rows(table):
             return tuple(column.header for column in rest)
     return ()
+
+
+def _counts_dates(state: DetectionState, table: str, rest: list[SourceColumn], times: list[SourceColumn]) -> bool:
+    """Whether it is a number that rises with a date, as a season's rounds do, and so names no series."""
+    if len(rest) > 1 or state.kind(rest[0]) != Kind.NUMERICAL:
+        return False
+    rows, groups = _first_families(times)
+    order = pc.sort_indices(chunks.take_values(rest[0].values, rows)).to_numpy()
+    dates = [each for each in _times(state, table, ()) if state.kind(each) == Kind.DATETIME]
+    return any(_rising(chunks.take_values(each.values, rows).take(order), groups[order]) == 1 for each in dates)
 
 
 def _recurring_id(state: DetectionState, table: str) -> SourceColumn | None:

@@ -1,13 +1,15 @@
 """Works declared and discovered rules into a part's steps."""
 
 import logging
+from functools import partial
 
 from tablekin.errors import unknown_name
-from tablekin.expressions.rules.rule import Count, Demand, Formula, Rule, Sum
-from tablekin.planning.plan import Part
-from tablekin.planning.rules.constraints import constrain, with_counts
+from tablekin.expressions.rules.rule import Count, Demand, Formula, Rank, Rule, Sum
+from tablekin.planning.plan import Exclusion, Part, Step
+from tablekin.planning.rules.constraints import constrain, with_constraints, with_counts
 from tablekin.planning.rules.declared.precedence import compatible_rules
 from tablekin.planning.rules.discovery import Survey, discover
+from tablekin.planning.rules.discovery.exclusions import find_exclusions
 from tablekin.planning.rules.formulas import apply_formulas
 from tablekin.schema import Schema
 
@@ -23,11 +25,15 @@ class RuleChoice:
         self.enabled = enabled
 
     def discover(self, survey: Survey) -> list[Rule]:
-        def is_wanted(text: str) -> bool:
-            self.seen[survey.part.table].append(text)
-            return text not in self.ignored[survey.part.table]
+        return discover(survey, partial(self._is_wanted, survey.part.table)) if self.enabled else []
 
-        return discover(survey, is_wanted) if self.enabled else []
+    def exclusions(self, survey: Survey, steps: list[Step]) -> list[tuple[str, Exclusion]]:
+        found = find_exclusions(survey, steps) if self.enabled else ()
+        return [(column, each) for column, each in found if self._is_wanted(survey.part.table, each.text)]
+
+    def _is_wanted(self, table: str, text: str) -> bool:
+        self.seen[table].append(text)
+        return text not in self.ignored[table]
 
     def report_unknown(self) -> None:
         """Only a warning, as a rule may have gone with a change in the data."""
@@ -43,14 +49,20 @@ def with_rules(survey: Survey, declared: dict[str, list[Rule]], choice: RuleChoi
         survey.adopt(rule)
     discovered = compatible_rules(choice.discover(survey), part, declared, survey.parts, survey.whole.frames)
     rules = [*declared[part.name], *discovered]
-    steps, unused = apply_formulas(list(part.steps), [rule for rule in rules if isinstance(rule, Formula)])
+    formulas = [rule for rule in rules if isinstance(rule, Formula)]
+    steps, unused = apply_formulas(list(part.steps), formulas)
+    steps = constrain(part, steps, declared[part.name], discovered, survey.whole)
+    exclusions = choice.exclusions(survey, steps)
+    texts = [rule.text for rule in discovered if not any(rule is each for each in unused)]
     counts = [rule for rule in rules if isinstance(rule, Count)]
     return part.model_copy(
         update={
-            "steps": tuple(constrain(part, steps, declared[part.name], discovered, survey.whole)),
+            "steps": with_constraints(steps, exclusions),
             "links": tuple(with_counts(link, counts) for link in part.links),
             "demands": tuple(rule for rule in rules if isinstance(rule, Demand)),
             "sums": tuple(rule for rule in rules if isinstance(rule, Sum)),
-            "rules": tuple(dict.fromkeys(rule.text for rule in discovered if not any(rule is each for each in unused))),
+            "ranks": tuple(rule for rule in rules if isinstance(rule, Rank)),
+            "invented": tuple(dict.fromkeys(rule.invents for rule in formulas if rule.invents)),
+            "rules": tuple(dict.fromkeys([*texts, *(each.text for _, each in exclusions)])),
         }
     )

@@ -1,6 +1,6 @@
 """Keys and rules become one kind of thing: a constraint on the last step that can still decide them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -63,6 +63,15 @@ def constrain(
         step.model_copy(update={"constraints": tuple(found.get(step.column, ()))}) if isinstance(step, Choice) else step
         for step in steps
     ]
+
+
+def with_constraints(steps: Sequence[Step], added: Iterable[tuple[str, Constraint]]) -> tuple[Step, ...]:
+    """The steps, with each constraint added to that of its column."""
+    by_column = {step.column: step for step in steps}
+    for column, constraint in added:
+        if isinstance(step := by_column[column], Choice):
+            by_column[column] = step.model_copy(update={"constraints": (*step.constraints, constraint)})
+    return tuple(by_column.values())
 
 
 def definitions(steps: Sequence[Step]) -> dict[str, Term]:

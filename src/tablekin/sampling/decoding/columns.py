@@ -27,6 +27,7 @@ MAX_ROUNDS = 40
 MAX_FAILURES = 3
 MAX_DOUBLINGS = 34
 BROKEN_RULE = -30.0  # the log weight of a particle that breaks a rule
+EXCLUDED = -10.0  # and of one with a combination that the real rows avoid
 
 
 class Evidence(NamedTuple):
@@ -134,6 +135,7 @@ class ColumnDrawer(Proposer):
         for check in self.checks.checks:
             if isinstance(check, ConditionCheck):
                 weights += BROKEN_RULE * ~check.admits(view)
+        weights += EXCLUDED * (~given & self.checks.exclusions.conflicts(view, values[:, None]).any(1))
         return Proposal(values, weights + self._advance(inputs, view, weighed))
 
     def write(self, view: View, values: np.ndarray) -> None:

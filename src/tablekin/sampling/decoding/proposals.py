@@ -64,14 +64,30 @@ class Proposer:
         return StepInputs(view, state, self.checks.limits(view, self.codec.grid), self.fields.reference_digits(view))
 
     def propose(self, inputs: StepInputs, guide: Guide | None, masked: bool) -> Proposal:
-        """If `masked`, only codes that the checks would admit are drawn. The network's state stays as it is."""
+        """If `masked`, only codes that the checks would admit are drawn. The network's state stays as it is.
+
+        A value that makes an excluded combination is drawn again under a mask.
+        """
+        proposal, rows = self._draw(inputs, guide, masked), np.arange(len(inputs.view))
+        # A mask is exact for one digit. With several it judges each by a random completion, and may miss.
+        tries = min(len(self.codec.digits), 2) - masked if self.checks.exclusions.tables else 0
+        for _ in range(tries):
+            rows = rows[self.checks.exclusions.conflicts(inputs.view.take(rows), proposal.values[rows, None]).any(1)]
+            if not len(rows):
+                break
+            proposal.values[rows], proposal.log_weights[rows] = self._draw(inputs.take(rows), guide, masked=True)
+        return proposal
+
+    def _draw(self, inputs: StepInputs, guide: Guide | None, masked: bool) -> Proposal:
         if not self.step.shortcuts:
             return self._draw_digits(inputs, guide, masked)
         view, limits = inputs.view, inputs.limits
         options = np.column_stack([np.full(len(view), np.nan), *(term(view) for term in self.step.shortcuts)])
         low, high = self.codec.span
         allowed = (options >= np.fmax(limits.low, low)[:, None]) & (options <= np.fmin(limits.high, high)[:, None])
-        allowed &= (self.codec.grid.down(options) == options) & (self._admitted(view, options) if masked else True)
+        allowed &= self.codec.grid.down(options) == options
+        if masked:
+            allowed &= self._admitted(view, options) & (self.checks.exclusions.conflicts(view, options) == 0)
         allowed[:, 0] = True
         choice = np.zeros(len(view), np.int64)
         if len(rows := np.flatnonzero(allowed[:, 1:].any(1))):
@@ -95,10 +111,12 @@ class Proposer:
             digit_inputs = StepInputs(view, state, within, near)
             logits = partial(self._logits_of, digit_inputs, field if is_learned else None, bins)
             if masked or guide:
-                allowed = _allowed(bins, within)
+                allowed, factors = _allowed(bins, within), guide.of(self.codec, leading) if guide else None
                 if masked:
-                    allowed = _narrowed(allowed, self._admitted(view, self._candidates(view, leading, limits, uniform)))
-                factors = guide.of(self.codec, leading) if guide else None
+                    candidates = self._candidates(view, leading, limits, uniform)
+                    allowed = _narrowed(allowed, self._admitted(view, candidates))
+                    allowed = _narrowed(allowed, factors > 0) if factors is not None else allowed
+                    allowed = self.checks.exclusions.narrowed(allowed, view, candidates)
                 codes, weight = self._guided(logits(np.arange(len(view))), bins, allowed, factors)
                 weights += np.where(np.isnan(within.low), 0, weight * is_learned)
             else:

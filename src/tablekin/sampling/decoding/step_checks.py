@@ -1,17 +1,24 @@
 """The plan's constraints, compiled for each step: bounds narrow a draw beforehand, and checks test it afterwards."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tablekin.columns.codecs import Limits
 from tablekin.expressions.rules.rule import TOTAL, Bound, Budget
-from tablekin.planning.plan import Choice, Exists, Holds, Part, Plan, Spend, Unique
+from tablekin.planning.plan import Choice, Exclusion, Exists, Holds, Part, Plan, Spend, Unique
 from tablekin.planning.rules.bounds import bounds
 from tablekin.sampling.cardinality.key_space import KeyCapacity, key_capacities
 from tablekin.sampling.decoding.budgets import BudgetCheck
-from tablekin.sampling.decoding.checks import CapacityCheck, Check, ConditionCheck, ParentCheck, UniqueCheck
+from tablekin.sampling.decoding.checks import (
+    CapacityCheck,
+    Check,
+    ConditionCheck,
+    ParentCheck,
+    UniqueCheck,
+)
+from tablekin.sampling.decoding.exclusions import ExclusionMask
 from tablekin.tables.frames import View
 from tablekin.tables.grid import Grid
 
@@ -23,6 +30,7 @@ class StepChecks:
     bounds: list[Bound | Spend]
     checks: list[Check]
     budgets: dict[Budget, BudgetCheck]  # which the steps of a part share
+    exclusions: ExclusionMask  # they shape the proposals, and refuse none
 
     def limits(self, view: View, grid: Grid) -> Limits:
         """The range of each row's value. Where bounds conflict, the earlier one wins."""
@@ -45,7 +53,7 @@ class StepChecks:
         options = [[rule, *(each for each in spare if each in rules[rule])] for rule in reversed(discovered)]
         for lifted in filter(None, [*options, [*discovered, *spare]]):
             checks = [each for each in self.checks if each not in lifted]
-            yield StepChecks([each for each in self.bounds if each not in lifted], checks, self.budgets)
+            yield replace(self, bounds=[each for each in self.bounds if each not in lifted], checks=checks)
 
     def admits(self, view: View) -> np.ndarray:
         return np.all([np.ones(len(view), bool), *(check.admits(view) for check in self.checks)], axis=0)
@@ -78,7 +86,8 @@ def compile_checks(part: Part, plan: Plan, rows: View) -> dict[str, StepChecks]:
     """By column. Key capacities follow from the plan's keys and lookup tables, so no step stores them."""
     compiled, budgets, capacities = {}, dict[Budget, BudgetCheck](), list(key_capacities(part, plan))
     for step in (step for step in part.steps if isinstance(step, Choice)):
-        found = compiled[step.column] = StepChecks([], [], budgets)
+        exclusions = [each for each in step.constraints if isinstance(each, Exclusion)]
+        found = compiled[step.column] = StepChecks([], [], budgets, ExclusionMask(step.column, exclusions))
         for constraint in (*step.constraints, *(each for each in capacities if each.column == step.column)):
             match constraint:
                 case Bound():

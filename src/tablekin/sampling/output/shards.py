@@ -137,6 +137,7 @@ class _CommonParts:
         payers = {part_at(plan.parts, part, budget.path).name for budget in budgets_of(part)}
         return (
             not payers & common
+            and all(part.owner and part.owner.name in rank.within for rank in part.ranks)
             and all(_can_share(part, link) for link in part.links if link.parent in common)
             and all(ordinals.keep_apart(part, key) for key in part.unique_keys)
         )

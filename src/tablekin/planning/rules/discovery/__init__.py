@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from tablekin.expressions.rules.rule import Rule
 from tablekin.planning.rules.discovery.arithmetic import find_arithmetic, find_copies
 from tablekin.planning.rules.discovery.bands import find_bands
-from tablekin.planning.rules.discovery.combinations import find_combinations, find_missing_together, find_weekdays
+from tablekin.planning.rules.discovery.counters import find_counters
 from tablekin.planning.rules.discovery.dependencies import find_dependencies
 from tablekin.planning.rules.discovery.family_ends import find_family_ends
 from tablekin.planning.rules.discovery.hierarchy_order import find_hierarchy_order
@@ -13,12 +13,15 @@ from tablekin.planning.rules.discovery.order import find_orders
 from tablekin.planning.rules.discovery.periods import find_periods
 from tablekin.planning.rules.discovery.regular_steps import find_steps
 from tablekin.planning.rules.discovery.sequences import find_repeats, find_running_totals, find_trends
+from tablekin.planning.rules.discovery.singletons import find_singletons
 from tablekin.planning.rules.discovery.sums import find_sums
 from tablekin.planning.rules.discovery.survey import Survey
+from tablekin.planning.rules.discovery.weekdays import find_weekdays
 
 # A column keeps the first formula that always holds, so the most telling kinds come first.
 FINDERS: tuple[Callable[[Survey], Iterable[Rule]], ...] = (
     find_sums,
+    find_counters,
     find_steps,
     find_periods,
     find_copies,
@@ -30,10 +33,9 @@ FINDERS: tuple[Callable[[Survey], Iterable[Rule]], ...] = (
     find_repeats,
     find_orders,
     find_hierarchy_order,
-    find_missing_together,
-    find_combinations,
     find_weekdays,
     find_family_ends,
+    find_singletons,
 )
 
 
@@ -46,7 +48,9 @@ def discover(survey: Survey, is_wanted: Callable[[str], bool]) -> list[Rule]:
             rules.append(rule)
         else:
             refused.add(rule.text)  # with it go the conditions that come with a formula
-    return [rule for rule in rules if is_wanted(rule.text)]
+    unwanted = {rule.text for rule in rules if not is_wanted(rule.text)}
+    survey.dropped = [rule for rule in rules if rule.text in unwanted]
+    return [rule for rule in rules if rule.text not in unwanted]
 
 
 __all__ = ["Survey", "discover"]

@@ -5,10 +5,11 @@ This is symbolic regression over a fixed list of shapes. Each column is tried ag
 """
 
 from collections.abc import Iterator
+from typing import TypeGuard
 
 import numpy as np
 
-from tablekin.expressions.ast import Call, Term, call, needs
+from tablekin.expressions.ast import FUNCTIONS, Call, Term, call, needs
 from tablekin.expressions.rules.rule import Condition, Formula, Rule
 from tablekin.kinds import Kind
 from tablekin.planning.rules.discovery.candidates import MOST_ROWS, Candidate, find_candidates
@@ -50,10 +51,14 @@ def find_arithmetic(survey: Survey) -> Iterator[Rule]:
     # A column that has become an input gets a second try: a tax is part of the total, and also a rate of the price.
     for _ in range(2):
         found = {target: value for target in targets if (value := _best_formula(survey, target))}
-        hits = {target: (value.term(survey.sample) == target.values).mean() for target, value in found.items()}
+        hits = {
+            target: (call("near", target.term, value.term)(survey.sample) == 1).mean()
+            for target, value in found.items()
+        }
         targets = []
-        # Solved for another column, an equation with rounding in it holds less often.
-        for target in sorted(found, key=lambda each: -round(hits[each], 2)):
+        # Solved for another column, an equation with rounding in it holds less often. A factor needs rounding
+        # where its product needs none.
+        for target in sorted(found, key=lambda each: (-round(hits[each], 2), _is_rounded(found[each].term))):
             if any(target.column in survey.inputs.get(name, ()) for name in needs(found[target].term)):
                 targets.append(target)
             else:
@@ -64,7 +69,8 @@ def _rules(survey: Survey, target: Variable, value: Candidate) -> Iterator[Rule]
     """The column is computed if the formula holds in all rows. Otherwise the network chooses where it does."""
     assert target.column
     text = f"{target.name} = {value.text}"
-    if survey.always(call("is", target.term, value.term)) or _differs_only_in_ties(survey, target, value.term):
+    is_equal = call("coalesce", call("near", target.term, value.term), call("is", target.term, value.term))
+    if survey.always(is_equal) or _differs_only_in_ties(survey, target, value.term):
         yield Formula(text=text, column=target.column, value=value.term)
         if target.kind == Kind.NUMERICAL and " - " in value.text and survey.always(sign := call(">=", target.term, 0)):
             yield Condition(text=text, holds=sign)
@@ -75,9 +81,13 @@ def _rules(survey: Survey, target: Variable, value: Candidate) -> Iterator[Rule]
         yield Formula(text=f"OFTEN {text}", column=target.column, value=value.term, always=False)
 
 
+def _is_rounded(value: Term) -> TypeGuard[Call]:
+    return isinstance(value, Call) and value.function == "round"
+
+
 def _differs_only_in_ties(survey: Survey, target: Variable, value: Term) -> bool:
     """Programs round an exact half up, to even, or as floating point has it."""
-    if not isinstance(value, Call) or value.function != "round":
+    if not _is_rounded(value):
         return False
     error = call("abs", call("-", target.term, value.arguments[0]))
     is_tie = call("coalesce", call("<=", error, 0.5001 * 10.0**-target.grid.decimals), 0)
@@ -105,7 +115,10 @@ def _likely_inputs(survey: Survey, target: Variable, rows: np.ndarray) -> list[V
 
 
 def _rounded(value: Candidate, target: Variable, survey: Survey, rows: np.ndarray) -> Candidate:
-    guess = value.term(survey.sample.take(rows))
+    """It is tried on inputs of different rows too, as new rows will combine them."""
+    real = survey.sample.take(rows)
+    mixed = real.proposing({name: np.roll(real[name], at) for at, name in enumerate(sorted(needs(value.term)))})
+    guess = np.append(value.term(real), value.term(mixed))
     if not target.grid.step or same_value(np.round(guess, target.grid.decimals), guess).all():
         return value
     return Candidate(call("round", value.term, target.grid.decimals), f"ROUND({value.text}, {target.grid.decimals})")
@@ -119,7 +132,7 @@ def _score(value: Candidate, target: Variable, inputs: list[Variable], survey: S
         telling &= guess != each.values[rows]
     if telling.sum() < EVIDENCE or not survey.is_evident(telling.mean()):
         return 0
-    hits, by_chance = (guess == wanted)[telling].mean(), (guess == shuffled(wanted))[telling].mean()
+    hits, by_chance = (FUNCTIONS["near"](guess, each)[telling].mean() for each in (wanted, shuffled(wanted)))
     if not survey.is_evident(hits - by_chance):
         return 0
     return float(hits - 2 * by_chance * (hits < 1) - len(value.text) * 1e-5)  # a tie goes to the shorter

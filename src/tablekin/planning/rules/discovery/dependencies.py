@@ -16,12 +16,13 @@ from tablekin.expressions.rules.rule import Formula
 from tablekin.kinds import Kind
 from tablekin.planning.plan import Part
 from tablekin.planning.rules.discovery.survey import EVIDENCE, Survey, Variable
-from tablekin.tables.frames import View, fingerprints, same_value
+from tablekin.tables.frames import View, find, fingerprints, same_value
 
 MAX_VALUES = 3000
 MAX_CAUSES = 40
 PAIRED_CAUSES = 6
 MIN_COVER = 0.8
+MUCH_OF_A_LABEL = 1 / 3
 NEARLY_ALWAYS = 0.95
 SCREENED_ROWS = 500
 SLOTS = 251  # invented causes are dealt into this many, each with one value
@@ -98,10 +99,20 @@ def _dependency(survey: Survey, cause: tuple[Variable, ...], target: Variable) -
     is_one_label = len(cause) == 1 and cause[0].kind == Kind.CATEGORICAL
     if is_one_label and target.kind and target.kind.is_nominal and not covered.all():
         value = call("if", listed, table, _for_invented(survey, terms[0], target.kind, values, ~covered))
-        return Formula(text=text, column=str(target.column), value=value)
+        is_needed = cause[0].column not in survey.ruled and _would_lose_a_label(survey, values, covered)
+        return Formula(
+            text=text, column=str(target.column), value=value, invents=cause[0].column if is_needed else None
+        )
     if covered.mean() < MIN_COVER:
         return None
     return Formula(text=text, column=str(target.column), value=table, when=listed)
+
+
+def _would_lose_a_label(survey: Survey, values: np.ndarray, covered: np.ndarray) -> bool:
+    """Whether a common label owes many of its rows to rare causes, and would go with them."""
+    labels = survey.statistics(values).frequent()
+    lost = np.bincount(find(labels.values, values[~covered]) + 1, minlength=len(labels.values) + 1)[1:]
+    return bool((lost >= np.maximum(MUCH_OF_A_LABEL * labels.rows, EVIDENCE)).any())
 
 
 def _near_dependency(survey: Survey, cause: tuple[Variable, ...], target: Variable) -> Iterator[Formula]:

@@ -1,4 +1,4 @@
-"""Finds regular steps: the grid of a single series or of each family, and running numbers.
+"""Finds regular steps: the grid of a single series or of each family.
 
 The commonest difference between neighbouring rows is the candidate, and one pass checks it.
 """
@@ -12,9 +12,9 @@ from tablekin.expressions.ast import Cell, Table, Term, call, previous
 from tablekin.expressions.rules.rule import Formula, Rule
 from tablekin.kinds import Kind
 from tablekin.planning.features.public_labels import by_label, is_public_label
-from tablekin.planning.rules.discovery.combinations import unused_weekdays
 from tablekin.planning.rules.discovery.dependencies import lookup
 from tablekin.planning.rules.discovery.survey import EVIDENCE, Survey, Variable, quoted, shuffled
+from tablekin.planning.rules.discovery.weekdays import unused_weekdays
 from tablekin.tables import dates
 from tablekin.tables.frames import POSITION, ROW, View
 
@@ -32,7 +32,7 @@ def find_steps(survey: Survey) -> Iterator[Rule]:
         if not part.owner and column.column in keyed:
             yield from _one_grid(survey, column)
         elif part.owner and part.ordered:
-            yield from list(_counter(survey, column)) or _family_grid(survey, column)
+            yield from _family_grid(survey, column)
 
 
 def _one_grid(survey: Survey, column: Variable) -> Iterator[Formula]:
@@ -116,19 +116,6 @@ def _starts_by_label(survey: Survey, column: Variable) -> Iterator[Formula]:
         text = f"{', '.join(map(quoted, owner.entity))} GIVES FIRST {column.name}"
         when = call("and", call("=", POSITION, 0), call("known", start))
         yield Formula(text=text, column=str(column.column), value=start, when=when)
-
-
-def _counter(survey: Survey, column: Variable) -> Iterator[Formula]:
-    """A running number among the rows that share the rest of a key: a season's first, second and third stint."""
-    assert survey.part.owner and column.column
-    for key in (key for key in survey.part.unique_keys if column.column in key):
-        same = tuple(name for name in key if name != column.column and name not in survey.part.owner.columns)
-        term = call("coalesce", call("+", previous(column.column, same), 1), _commonest(column.values))
-        if same and survey.is_evident(1 - column.shares.max()) and survey.always(call("is", column.term, term)):
-            yield Formula(
-                text=f"{column.name} COUNTS WITHIN {', '.join(map(quoted, same))}", column=column.column, value=term
-            )
-            return
 
 
 def _commonest(values: np.ndarray) -> float:

@@ -12,7 +12,6 @@ from tablekin.columns.codecs.bins import MAX_POINTS, POINT_SHARE
 from tablekin.expressions.ast import call, previous
 from tablekin.expressions.rules.rule import Condition, Formula
 from tablekin.kinds import Kind
-from tablekin.planning.rules.discovery.combinations import MIN_ZEROS
 from tablekin.planning.rules.discovery.dependencies import lookup
 from tablekin.planning.rules.discovery.regular_steps import MANY_ROWS
 from tablekin.planning.rules.discovery.survey import EVIDENCE, Survey, Variable, shuffled
@@ -21,6 +20,7 @@ from tablekin.tables.frames import PLACE
 MAX_COLUMNS = 12
 SCREENED_ROWS = 300
 MAX_REPEATS = 10
+MIN_ZEROS = 0.02
 MIN_REPEATS, MIN_REPEAT_SHARE = 0.015, 0.003  # of the rows, for the first way of repeating and for each further one
 
 

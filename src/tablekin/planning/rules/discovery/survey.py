@@ -7,7 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from tablekin.expressions.ast import Cell, Term, call, needs, substitute
-from tablekin.expressions.rules.rule import Condition, Formula, Rule, Sum
+from tablekin.expressions.rules.rule import Condition, Formula, Rank, Rule, Sum
 from tablekin.kinds import Kind
 from tablekin.planning.features.scopes import paths_up
 from tablekin.planning.plan import Draw, Part, part_at
@@ -70,6 +70,8 @@ class Survey:
         self.settled: set[str] = set()  # columns that a rule computes
         self.summed: set[str] = set()  # columns that change once the children are drawn
         self.ruled: set[str] = set()  # what conditions read together with a drawn column
+        self.ranked: set[str] = set()  # columns that change once all rows are drawn, and that no other rule may read
+        self.dropped: list[Rule] = []  # found, but ignored at the user's wish
         self.inputs: dict[str, set[str]] = {}
         drawn = [step.column for step in part.steps if isinstance(step, Draw) and step.given is None]
         self.own = [self._variable(name, ()) for name in drawn if name in part.columns or name in part.parents]
@@ -83,7 +85,8 @@ class Survey:
     @property
     def targets(self) -> list[Variable]:
         """Those that a formula may compute: keys and sort columns must stay free to meet their constraints."""
-        keyed = {name for key in (*self.part.unique_keys, self.part.sort_by, self.part.first) for name in key}
+        keys = [key for key in self.part.unique_keys if not self.ranked & set(key)]  # a count keeps its key by itself
+        keyed = {name for key in (*keys, self.part.sort_by, self.part.first) for name in key}
         keyed |= {name for link in self.part.links for name in link.columns}
         keyed |= {
             link.name for link in self.part.links if any(set(link.columns) & set(key) for key in self.part.unique_keys)
@@ -128,6 +131,9 @@ class Survey:
             self.settled.add(rule.column)
             if rule.value:
                 self._reads(rule.column, self._all_inputs(rule.value))
+        elif isinstance(rule, Rank):
+            self.ranked.add(rule.column)
+            self.own = [each for each in self.own if each.column != rule.column]
         elif isinstance(rule, Formula):
             read = self._all_inputs(rule.value, rule.when)
             # Only a column that is computed in all rows is computed again once the sums are in.

@@ -1,0 +1,99 @@
+"""Combinations that do not occur, counters, and labels that must not be lost. The networks hardly train."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from stages import child_of, planned
+
+import tablekin
+
+
+def days(counts, start="1930-01-01"):
+    return pd.Timestamp(start) + pd.to_timedelta(counts, "D")
+
+
+def sample(real, schema=None, **options):
+    return tablekin.fit(real, schema={"tables": schema or {}}, params={"training.steps": 5}).sample(**options)
+
+
+@pytest.fixture(scope="module")
+def clinic():
+    rng = np.random.default_rng(0)
+    people = pd.DataFrame({"id": range(600), "sex": rng.choice(["F", "M"], 600)})
+    people["born"] = days(rng.integers(0, 30_000, 600))
+    visits = pd.DataFrame({"person": people["id"].repeat(5), "day": days(rng.integers(30_000, 33_000, 3000))})
+    visits = visits.reset_index(drop=True).assign(reason=rng.choice(list("abcd"), 3000))
+    joined = visits.merge(people, left_on="person", right_on="id")
+    is_female, age = joined["sex"] == "F", (joined["day"] - joined["born"]).dt.days / 365
+    visits.loc[is_female & age.between(18, 45) & (rng.random(3000) < 0.5), "reason"] = "pregnancy"
+    visits.loc[is_female & (rng.random(3000) < 0.2), "reason"] = "mammogram"
+    visits.loc[visits.index[~is_female][[0, 500]], "reason"] = "mammogram"
+    schema = {"people": {"primary_key": ["id"]}, "visits": child_of("people", "person", primary_key=[])}
+    made = sample({"people": people, "visits": visits}, schema)
+    return made["visits"].merge(made["people"], left_on="person", right_on="id")
+
+
+def test_a_label_keeps_to_its_parents_labels_and_to_its_ages(clinic):
+    pregnant = clinic[clinic["reason"] == "pregnancy"]
+    assert len(clinic) == 3000
+    assert set(pregnant["sex"]) == {"F"}
+    assert ((pregnant["day"] - pregnant["born"]).dt.days / 365).between(12, 52).mean() > 0.97
+
+
+def test_a_rare_combination_still_occurs(clinic):
+    assert set(clinic["sex"][clinic["reason"] == "mammogram"]) == {"F", "M"}
+
+
+def test_a_lone_value_leaves_no_hole_in_an_excluded_range():
+    rng = np.random.default_rng(0)
+    staff = pd.DataFrame({"role": np.repeat(["intern", "chief"], 1000)})
+    staff["pay"] = np.r_[rng.uniform(10, 20, 999), 75, rng.uniform(50, 100, 1000)].round(2)
+    schema = {"staff": {"primary_key": []}}
+    made = sample({"staff": staff}, schema)["staff"]
+    assert not made["pay"][made["role"] == "intern"].between(60, 100).any()
+
+
+@pytest.mark.parametrize("has_gaps", [False, True])
+def test_a_counter_follows_the_date_within_its_group(has_gaps):
+    rng = np.random.default_rng(0)
+    races = pd.DataFrame({"date": days(np.sort(rng.choice(30 * 365, 500, replace=False)), "1990-01-01")})
+    races["year"] = races["date"].dt.year
+    races["round"] = races.groupby("year").cumcount() + 1
+    races = races.sample(frac=0.6 if has_gaps else 1, random_state=0)
+    made = sample({"races": races}, {"races": {"primary_key": ["year", "round"]}})["races"]
+    made = made.sort_values(["date", "round"])
+    steps = made.groupby("year")["round"].diff().dropna()
+    assert len(made) == len(races)
+    assert (made["year"] == made["date"].dt.year).all()
+    assert steps.min() == 1
+    assert (steps.max() > 1) == has_gaps
+
+
+def test_lines_are_numbered_and_each_family_has_its_one_owner_and_treasurer():
+    rng = np.random.default_rng(0)
+    teams = pd.DataFrame({"id": range(200), "seats": rng.integers(1, 50, 200)})
+    members = pd.DataFrame({"team": teams["id"].repeat(rng.integers(2, 8, 200)).to_numpy()})
+    place = members.groupby("team").cumcount()
+    members["role"] = np.select([place == 0, place == 1], ["owner", "treasurer"], "member")
+    members = members.sample(frac=1, random_state=0).assign(id=range(len(members)))
+    members["line"] = members.groupby("team").cumcount() + 1
+    schema = {"teams": {"primary_key": ["id"]}, "members": child_of("teams", "team", primary_key=["id"], unique=[])}
+    made = sample({"teams": teams, "members": members}, schema)["members"]
+    assert len(made) == len(members)
+    assert (pd.crosstab(made["team"], made["role"])[["owner", "treasurer"]] == 1).all(axis=None)
+    assert (made.groupby("team")["line"].rank(method="first") == made["line"]).all()
+
+
+def test_a_common_label_outlives_the_rare_ones_that_give_it():
+    rows = [("done",) * 2] * 500 + [("ill",) * 2] * 160 + [(f"wish {at % 20}", "left") for at in range(40)]
+    made = sample({"exits": pd.DataFrame(rows, columns=["wording", "reason"])})["exits"]
+    assert (made["reason"] == "left").sum() == pytest.approx(40, abs=12)
+    assert not made["wording"][made["reason"] == "left"].isin([wording for wording, _ in rows]).any()
+
+
+def test_an_equation_is_solved_for_the_product():
+    rng = np.random.default_rng(0)
+    plans = pd.DataFrame({"seats": rng.integers(1, 9, 300), "rate": rng.uniform(2, 50, 300).round(2)})
+    for fee in (plans["seats"] * plans["rate"], (plans["seats"] * plans["rate"]).round(2)):
+        rules = planned({"plans": plans.assign(fee=fee)})[0].discovered_rules["plans"]
+        assert {"fee = seats * rate", "fee = rate * seats"} & set(rules)
