@@ -85,9 +85,20 @@ def test_a_list_of_people_is_not_copied_for_its_letter_codes():
     assert detected(tables)["rota"].synthesize
 
 
+def test_a_copy_s_made_up_values_do_not_confirm_a_guess_of_the_real_ones():
+    def made_up(seed):
+        tables = with_orders("channel", {"name": ["web", "app", "till"], "password": ["admin", "root", "letmein"]})
+        tables["orders"]["total"] = np.random.default_rng(seed).integers(1, 500, 90)
+        real = {name: pd.DataFrame(each) for name, each in tables.items()}
+        return set(tablekin.fit(real, params={"training.steps": 1}).sample()["channel"].password)
+
+    assert made_up(1).isdisjoint(made_up(2))
+
+
 def test_no_secret_is_in_the_output_or_the_model(rng, tmp_path):
     shared = [f"ghp_{rng.bytes(18).hex()}" for _ in range(3)]
     tables = with_orders("department", {"name": ["Sales", "Legal", "IT"], "head": [*HEADS[:2], None]})
+    tables["department"] |= {"badge": [b"Okonjo", b"Okonjo", b""], "extra": [{"on": True, "who": "Thanh"}] * 3}
     tables["orders"] |= {"api_key": [KEY] * 90, "v": shared * 30, "password": ["letmein"] * 90}
     tables["orders"] |= {"setting": ["on", "off", KEY] * 30, "url": [f"https://api.test/v1?token={KEY[8:]}"] * 90}
     tables["_prisma_migrations"] = {"id": ["a1"], "checksum": ["9b" * 32], "logs": ["Key (name)=(Okonjo) exists."]}
@@ -96,7 +107,7 @@ def test_no_secret_is_in_the_output_or_the_model(rng, tmp_path):
     model.save(tmp_path / "model")
     made = model.sample()
     tablekin.evaluate(real, made).save(tmp_path / "report.html")
-    assert "department (with head made up)" in (tmp_path / "report.html").read_text()
+    assert "department (with head, badge, extra made up)" in (tmp_path / "report.html").read_text()
     saved = b"".join(file.read_bytes() for file in tmp_path.rglob("*") if file.is_file()).decode(errors="ignore")
     text = saved + "".join(table.to_csv() for table in made.values())
     assert [

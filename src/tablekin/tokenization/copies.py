@@ -9,23 +9,36 @@ from tablekin.kinds import Kind
 from tablekin.planning.plan import Plan
 from tablekin.privacy import ValueStatistics
 from tablekin.seeds import derive_seed
-from tablekin.tables.keys import Database, plain
+from tablekin.tables.keys import Database
+
+SECRET_ROWS = 100
 
 
 def copied_tables(plan: Plan, tables: Database) -> Database:
     copies = {name: table for name, table in tables.items() if plan.parts[name].copied}
-    for name in copies:
-        for column in plan.database_schema.tables[name].made_up_in_copy:
-            field, values = tables[name].field(column), tables[name][column]
-            made = _made_up(name, field, values, plan.locale) if values.null_count < len(values) else values
+    columns = [(name, column) for name in copies for column in plan.database_schema.tables[name].made_up_in_copy]
+    secret = _secret(plan, tables) if columns else 0
+    for name, column in columns:
+        field, values = tables[name].field(column), tables[name][column]
+        if values.null_count < len(values):
+            made = _made_up(name, field, values, plan.locale, derive_seed(secret, name, column))
             copies[name] = copies[name].set_column(tables[name].column_names.index(column), field, made)
     return copies
 
 
-def _made_up(table: str, field: pa.Field, values: pa.ChunkedArray, locale: str) -> pa.Array:
+def _secret(plan: Plan, tables: Database) -> int:
+    """From all tables: a seed from the column alone could be used to test guesses at its few values."""
+    numbers = (
+        column.numbering.numbers(table[header][:SECRET_ROWS]).tobytes().hex()
+        for name, table in tables.items()
+        for header, column in plan.parts[name].columns.items()
+    )
+    return derive_seed(0, *numbers)
+
+
+def _made_up(table: str, field: pa.Field, values: pa.ChunkedArray, locale: str, seed: int) -> pa.Array:
     """All rows count as one subject, so no part of a value is kept, however many of them share it."""
     real = ValueStatistics(values, np.zeros(len(values), np.int64), min_subjects=2)
     standin = fit_standin(Kind.PII, FakedColumn.of(table, field, real, unique=True, locale=locale))
-    seed = derive_seed(0, table, field.name, str(plain(values).to_pylist()))  # which no stranger can compute
     rows = np.arange(len(values))
     return render(standin, rows, field.type, seed).take(pa.array(rows, mask=values.is_null().to_numpy()))
