@@ -5,10 +5,20 @@ from pydantic import Field
 from tablekin.privacy.examples import MOST, ExampleStatistics
 from tablekin.privacy.placeholders import Extent
 from tablekin.privacy.statistics import Statistics
+from tablekin.privacy.thresholds import FEW
 from tablekin.privacy.values import ArrowRowWise, ValueStatistics
 from tablekin.record import Record
 
-__all__ = ["MOST", "ArrowRowWise", "ExampleStatistics", "Extent", "PrivacySettings", "Statistics", "ValueStatistics"]
+__all__ = [
+    "FEW",
+    "MOST",
+    "ArrowRowWise",
+    "ExampleStatistics",
+    "Extent",
+    "PrivacySettings",
+    "Statistics",
+    "ValueStatistics",
+]
 
 
 class PrivacySettings(Record):

@@ -17,7 +17,7 @@ from tablekin.planning.features.family_features import trait_named
 from tablekin.planning.plan import Column, Draw, Part, Plan, links_into
 from tablekin.planning.structure.entities import ENTITY_LINK
 from tablekin.planning.structure.orphans import ORPHAN
-from tablekin.privacy import Statistics
+from tablekin.privacy import FEW, Statistics
 from tablekin.record import Record
 from tablekin.seeds import derive_seed
 from tablekin.storage.value_formats.value_types import value_type
@@ -32,7 +32,6 @@ from tablekin.tokenization.types import public_schema, rankings
 logger = logging.getLogger(__name__)
 
 SOURCE = "source"  # among a table's arranged parts, its typed rows in the order of the part "rows", or their subsample
-FEW_SUBJECTS = 4  # times as many as a value needs
 MANY_ROWS = 0.1
 SECRET_ROWS = 1000
 
@@ -91,7 +90,7 @@ def _statistics(part: Part, rows: pa.Table, column: str) -> Statistics:
 
 
 def _warn_of_subjects(table: str, statistics: Statistics) -> None:
-    if statistics.rows and not statistics.has_enough_subjects(FEW_SUBJECTS):
+    if statistics.rows and not statistics.has_enough_subjects(FEW):
         logger.warning(
             "Table %r has too few subjects to hide among (%d): most of its labels are invented and its ranges "
             "are rough. If it is about nobody, set `protect: false` or `synthesize: false` for it.",

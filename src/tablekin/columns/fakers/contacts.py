@@ -42,8 +42,7 @@ def split(column: FakedColumn) -> tuple[list[tuple[Maker, FakedColumn]], FakedCo
     found = []
     for pattern, fit in fits.items():
         if column.texts.mostly(pattern, share=0):
-            is_contact = partial(matches, pattern=pattern)
-            rows, column = column.where(is_contact), column.where(lambda texts, test=is_contact: ~test(texts))
+            rows, column = _partition(column, pattern)
             found.append((fit(rows) or any_letters(rows), rows))
     return found, column
 
@@ -52,6 +51,10 @@ def fit_integer_phones(column: FakedColumn) -> Patterned | None:
     if column.type != pa.int64() or not is_named_as_phone(column) or not column.texts.mostly(ANY_PHONE, MANY):
         return None
     return fit_phones(column.map(lambda numbers: numbers.cast(TEXT)))
+
+
+def _partition(column: FakedColumn, pattern: str) -> tuple[FakedColumn, FakedColumn]:
+    return column.where(lambda texts: matches(texts, pattern)), column.where(lambda texts: ~matches(texts, pattern))
 
 
 def _fit_ipv4(column: FakedColumn) -> Hosts | None:

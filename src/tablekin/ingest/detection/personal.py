@@ -1,12 +1,11 @@
 """Recognising personal data by a column's name, and by regular expressions over a sample of its values."""
 
-import importlib
 import re
 from collections.abc import Collection
-from functools import cache
 from typing import NamedTuple
 
 from tablekin.columns.fakers.checksums import passes_luhn_check
+from tablekin.columns.fakers.pools import known_names
 from tablekin.ingest.detection import words
 from tablekin.ingest.detection.columns import SourceColumn
 from tablekin.ingest.detection.names import ID_WORDS, Name, vocabulary
@@ -80,7 +79,6 @@ _VALUES = {
     ADDRESS: rf"(?is:\d+\w? .*\b({_STREETS})\b.*|.*(stra(ß|ss)e|str\.|weg|gasse|platz|straat) \d+.*"
     r"|(\d+,? )?(rue|avenue|calle|avenida|rua|via|piazza) .*)",
 }
-_NAME_LOCALES = ("en_US", "en_GB", "en_IN", "de_DE", "fr_FR", "es_ES", "it_IT", "pt_BR", "nl_NL", "pl_PL", "ru_RU")
 _TITLES = ("mr", "mrs", "ms", "miss", "dr", "prof", "herr", "frau", "mme")
 _FEWEST_FOR_NAMES = 3
 _CONTACTS = (EMAIL, PHONE, HOST, OFFICIAL, ACCOUNT)
@@ -123,7 +121,7 @@ def may_be_personal(column: SourceColumn) -> bool:
 
 def may_hold_names(column: SourceColumn) -> bool:
     """Whether many values are a few capitalised words that begin with a known first name, or end with a last one."""
-    first, last = _known_names()
+    first, last = known_names()
     parts = [text.casefold().split() for text in column.sample]
     known = sum(len(each) > 1 and (each[0] in first or each[-1] in last) for each in parts)
     return column.share(CAPITALISED_WORDS) > 0.6 and known >= 0.3 * len(parts)
@@ -196,7 +194,7 @@ def _holds_names(column: SourceColumn) -> bool:
     if capitalised < 0.8 * len(column.sample) or column.share(r"[^\s\d]+( [^\s\d]+){0,3}") < 0.8:
         return False
     parts = [re.findall(r"[\w'-]+", text.casefold()) or [""] for text in column.sample]
-    first, last = _known_names()
+    first, last = known_names()
     # "Smith, Ann" and "Dr. Smith" count too.
     known = sum(each[0] in first or (each[0] in last and each[-1] in first) or _titled(each) for each in parts)
     return known >= 0.6 * len(parts)
@@ -204,13 +202,3 @@ def _holds_names(column: SourceColumn) -> bool:
 
 def _titled(parts: list[str]) -> bool:
     return len(parts) > 1 and parts[0] in _TITLES
-
-
-@cache
-def _known_names() -> tuple[frozenset[str], frozenset[str]]:
-    providers = [importlib.import_module(f"faker.providers.person.{locale}").Provider for locale in _NAME_LOCALES]
-    first, last = (
-        frozenset(name.casefold() for provider in providers for name in getattr(provider, part))
-        for part in ("first_names", "last_names")
-    )
-    return first, last
