@@ -215,3 +215,20 @@ def test_a_holiday_lifts_every_family_on_its_day():
     by_day = made.groupby("day").sold.mean()
     assert by_day["2024-01-17"] > 140
     assert by_day.drop("2024-01-17").max() < 112
+
+
+@pytest.mark.parametrize(
+    ("opened", "protect", "is_found"),
+    [([0, 1, 2], True, False), ([0, 1, 2], False, True), ([0, 400, 800], True, True)],
+)
+def test_no_rule_reads_a_date_of_few_subjects_that_is_drawn_far_from_the_real_ones(opened, protect, is_found):
+    rng = np.random.default_rng(0)
+    shops = pd.DataFrame({"id": [1, 2, 3], "opened": pd.Timestamp("2021-03-01") + days(opened)})
+    sales = pd.DataFrame({"id": np.arange(300), "shop": rng.integers(1, 4, 300)})
+    sales["listed"] = shops["opened"].to_numpy()[sales["shop"] - 1]
+    schema = {
+        "shops": {"primary_key": ["id"], "protect": protect},
+        "sales": child_of("shops", "shop", primary_key=["id"], subject="sales"),
+    }
+    plan, _ = planned({"shops": shops, "sales": sales}, schema)
+    assert ("listed = shops.opened" in plan.parts["sales"].rules) == is_found

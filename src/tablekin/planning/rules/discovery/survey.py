@@ -9,6 +9,7 @@ import numpy as np
 from tablekin.expressions.ast import Cell, Term, call, needs, substitute
 from tablekin.expressions.rules.rule import Condition, Formula, Rank, Rule, Sum
 from tablekin.kinds import Kind
+from tablekin.planning.features.public_labels import is_public_label
 from tablekin.planning.features.scopes import paths_up
 from tablekin.planning.plan import Draw, Part, part_at
 from tablekin.planning.rules.constraints import definitions, never_false
@@ -21,6 +22,7 @@ from tablekin.tables.subsample import subsample
 EVIDENCE = 15
 ROWS_PER_SUBJECT = 2  # a subject's further rows are too alike to count as evidence
 MAX_OUTSIDE = 40  # columns of parents
+MIN_FILLED = 0.25  # of a rough range, by the real values without the outer tenths
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +103,8 @@ class Survey:
         keys = {
             (name, (link.name,)) for link in self.part.links for name in link.parent_columns if link.role != "owner"
         }
-        variables = [self._variable(*cell) for cell in cells[:MAX_OUTSIDE] if cell not in keys]
+        cells = [cell for cell in cells[:MAX_OUTSIDE] if cell not in keys and not self._is_hidden(*cell)]
+        variables = [self._variable(*cell) for cell in cells]
         return [variable for variable in variables if len(variable.shares) > 1]
 
     def inputs_for(self, target: Variable, with_sums: bool = False) -> list[Variable]:
@@ -152,6 +155,23 @@ class Survey:
         distinct, counts = np.unique(values, return_counts=True)
         telling = same_value(rule.value(self.whole), values) & ~same_value(values, distinct[counts.argmax()])
         return rule.column in self.part.sort_by or self.statistics(telling).where(np.asarray).has_enough_subjects()
+
+    def _is_hidden(self, column: str, path: tuple[str, ...]) -> bool:
+        """Whether a parent's quantity has so few subjects that it is left empty, or drawn far from its real values.
+
+        A rule on it would pull this part's columns out of their own ranges.
+        """
+        holder = part_at(self.parts, self.part, path)
+        if holder.copied or not holder.columns[column].kind.is_ordered:
+            return False
+        rows = subsample(self.sample.frames, holder.name)
+        statistics = holder.statistics(rows, rows[column])
+        if statistics.present().has_enough_subjects() or is_public_label(holder, self.sample.frames):
+            return False
+        if not statistics.without_lone_values().present().rows:
+            return True
+        low, high = np.nanquantile(rows[column], [0.1, 0.9])
+        return bool(high - low < MIN_FILLED * np.ptp(holder.range_of(column, rows)))
 
     def _all_inputs(self, *terms: Term | None) -> set[str]:
         direct = needs(*terms)
