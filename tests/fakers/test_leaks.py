@@ -118,3 +118,10 @@ def test_contacts_among_other_values_reach_nobody(fit, kind, length):
 def test_a_column_of_several_kinds_of_contact_keeps_their_shares(made):
     contacts = made(numbered("u###@corp.com", 100) + numbered("+1 212 867 ####"), "pii", 2000)
     assert np.mean(["@" in contact for contact in contacts]) == pytest.approx(0.25, abs=0.05)
+
+
+@pytest.mark.parametrize(("name", "first"), [("x", 4_100_000), ("account_number", 1)])
+@pytest.mark.parametrize("unique", [False, True])
+def test_serial_numbers_of_people_are_none_of_the_real_ones(made, name, first, unique):
+    real = first + rng.permutation(500)
+    assert not set(made(real, "pii", 500, name=name, unique=unique)) & set(real)

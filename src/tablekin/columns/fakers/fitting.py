@@ -15,7 +15,7 @@ from tablekin.columns.fakers.column import PATH, FakedColumn
 from tablekin.columns.fakers.folding import folded
 from tablekin.columns.fakers.labels import with_listed_labels
 from tablekin.columns.fakers.lengths import Lengths
-from tablekin.columns.fakers.numbers import Numbers, fit_numbered_text, fit_numbers
+from tablekin.columns.fakers.numbers import Numbers, fit_numbered_text, fit_numbers, fit_personal_integers
 from tablekin.columns.fakers.personas import Listed, Person
 from tablekin.columns.fakers.pools import FALLBACK_LOCALE, pool
 from tablekin.columns.fakers.prose import Prose, fit_prose
@@ -185,9 +185,7 @@ def _choose_for_personal(column: FakedColumn) -> Maker:
     if not pa.types.is_integer(column.type):
         return fit_numbers(column, shuffled=True)
     cards = recognition.fit_cards(replace(column, max_length=LONGEST_INTEGER_CARD))
-    return (
-        contacts.fit_integer_phones(column) or cards or fit_written_dates(column) or fit_numbers(column, shuffled=True)
-    )
+    return contacts.fit_integer_phones(column) or cards or fit_written_dates(column) or fit_personal_integers(column)
 
 
 def _choose_for_text(column: FakedColumn) -> Maker:

@@ -25,6 +25,9 @@ WIDE = pa.decimal256(50, 0)
 SPARSE = 10  # ids further apart than this were not counted out, unless the source has them in order
 MAX_PLACES = 6
 NEARLY_ALL = 0.99
+SERIALS = {"mrn", "ssn", "npi", "number", "num", "no", "nr"}
+LONG_SERIAL = 100_000  # numbers from here on that lie close together are no amounts, years or postal codes
+CROWDED = 0.01  # of a range's numbers are real ones
 SHORT_PREFIX = 3  # characters, which name nobody
 DAYS_TO_YEAR_10000 = 2_932_897
 NUMBERED = re.compile(r"(.*?)([0-9]{1,18})([^0-9]*)", re.DOTALL)
@@ -121,6 +124,16 @@ def fit_numbers(column: FakedColumn, shuffled: bool = False, places: int | None 
     numbers = numbers.map(lambda numbers: numbers.clip(-last, last))
     found = _fit_range(column, numbers, last).model_copy(update={"places": places})
     return _bounded(found, column, 10**places)
+
+
+def fit_personal_integers(column: FakedColumn) -> Numbers:
+    """Serial numbers, such as those of patients' records, fill their range. Theirs lie past it, to be nobody's."""
+    numbers = fit_numbers(column, shuffled=True)
+    is_serial = SERIALS & set(column.words) or numbers.first >= max(10 * numbers.span, LONG_SERIAL)
+    is_crowded = column.real.distinct > CROWDED * numbers.span
+    first = numbers.first + 2 * numbers.span
+    has_room = first + numbers.span <= numbers.last
+    return numbers.model_copy(update={"first": first}) if is_serial and is_crowded and has_room else numbers
 
 
 def fit_numbered_text(column: FakedColumn) -> Numbers | None:
