@@ -49,6 +49,11 @@ def test_a_wheel_holds_no_credentials_and_runs_in_any_folder(shop_folder, tmp_pa
     assert result.stdout.startswith(str(site))
     assert (tmp_path / "m" / "tablekin.json").exists()
 
+    command = [sys.executable, "-m", "tablekin", "--nodes", "ordering.make_plan", "--params", "workspace=w"]
+    result = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=False)
+    assert result.returncode == 0, result.stderr
+    assert len(list(tmp_path.glob("w/2_ordering/plan.json/*"))) == 2
+
 
 def requirements():
     declared = tomllib.loads((ROOT / "pyproject.toml").read_text())

@@ -9,7 +9,7 @@
   type: tablekin.orchestration.datasets.ArrowDataset
   filepath: ${workspace:}/1_ingest/raw/{table}.arrow
   versioned: true
-  metadata: {kedro-viz: {layer: raw}}
+  metadata: {kedro-viz: {layer: ingest}}
 
 "{table}__typed":
   type: tablekin.orchestration.datasets.ArrowDataset
@@ -43,7 +43,7 @@ replay:
   type: tablekin.orchestration.datasets.ArrowFolderDataset
   filepath: ${workspace:}/1_ingest/replay
   versioned: true
-  metadata: {kedro-viz: {layer: raw}}
+  metadata: {kedro-viz: {layer: ingest}}
 
 # ordering
 
@@ -51,14 +51,14 @@ replay:
   type: tablekin.orchestration.previews.HeatMapDataset
   filepath: ${workspace:}/2_ordering/associations/{table}.parquet
   versioned: true
-  metadata: {kedro-viz: {layer: associations}}
+  metadata: {kedro-viz: {layer: ordering}}
 
 plan:
   type: tablekin.orchestration.previews.PlanDataset
   record: tablekin.planning.Plan
   filepath: ${workspace:}/2_ordering/plan.json
   versioned: true
-  metadata: {kedro-viz: {layer: plan}}
+  metadata: {kedro-viz: {layer: ordering}}
 
 # tokenization
 
@@ -66,32 +66,32 @@ plan:
   type: tablekin.orchestration.datasets.ArrowFolderDataset
   filepath: ${workspace:}/3_tokenization/arranged/{table}
   versioned: true
-  metadata: {kedro-viz: {layer: arranged}}
+  metadata: {kedro-viz: {layer: tokenization}}
 
 lookup_tables:
   type: tablekin.orchestration.datasets.ArrowFolderDataset
   filepath: ${workspace:}/3_tokenization/lookup_tables
   versioned: true
-  metadata: {kedro-viz: {layer: arranged}}
+  metadata: {kedro-viz: {layer: tokenization}}
 
 held_out:
   type: tablekin.orchestration.datasets.ArrowFolderDataset
   filepath: ${workspace:}/3_tokenization/held_out
   versioned: true
-  metadata: {kedro-viz: {layer: arranged}}
+  metadata: {kedro-viz: {layer: tokenization}}
 
 "{table}__codecs":
   type: tablekin.orchestration.datasets.RecordDataset
   record: tablekin.tokenization.TableCodecs
   filepath: ${workspace:}/3_tokenization/codecs/{table}.json
   versioned: true
-  metadata: {kedro-viz: {layer: tokens}}
+  metadata: {kedro-viz: {layer: tokenization}}
 
 "{table}__tokens":
   type: tablekin.orchestration.datasets.TokensDataset
   filepath: ${workspace:}/3_tokenization/tokens/{table}
   versioned: true
-  metadata: {kedro-viz: {layer: tokens}}
+  metadata: {kedro-viz: {layer: tokenization}}
 
 vocabulary:
   type: tablekin.orchestration.datasets.RecordDataset
@@ -99,20 +99,20 @@ vocabulary:
   by_name: true
   filepath: ${workspace:}/3_tokenization/vocabulary.json
   versioned: true
-  metadata: {kedro-viz: {layer: examples}}
+  metadata: {kedro-viz: {layer: tokenization}}
 
 "{table}__layout":
   type: tablekin.orchestration.datasets.RecordDataset
   record: tablekin.tokenization.TableLayout
   filepath: ${workspace:}/3_tokenization/layout/{table}.json
   versioned: true
-  metadata: {kedro-viz: {layer: examples}}
+  metadata: {kedro-viz: {layer: tokenization}}
 
 "{table}__examples":
   type: tablekin.orchestration.datasets.TokensDataset
   filepath: ${workspace:}/3_tokenization/examples/{table}
   versioned: true
-  metadata: {kedro-viz: {layer: examples}}
+  metadata: {kedro-viz: {layer: tokenization}}
 
 # training
 
@@ -121,19 +121,19 @@ vocabulary:
   type: tablekin.orchestration.datasets.NetworkDataset
   filepath: ${workspace:}/4_training/start/{table}
   versioned: true
-  metadata: {kedro-viz: {layer: networks}}
+  metadata: {kedro-viz: {layer: training}}
 
 "{table}__network":
   type: tablekin.orchestration.datasets.NetworkDataset
   filepath: ${workspace:}/4_training/network/{table}
   versioned: true
-  metadata: {kedro-viz: {layer: networks}}
+  metadata: {kedro-viz: {layer: training}}
 
 "{table}__metrics":
   type: tablekin.orchestration.curves.MetricsDataset
   filepath: ${workspace:}/4_training/metrics/{table}.json
   versioned: true
-  metadata: {kedro-viz: {layer: networks}}
+  metadata: {kedro-viz: {layer: training}}
 
 # sampling
 
@@ -141,19 +141,19 @@ vocabulary:
   type: tablekin.orchestration.datasets.ArrowDataset
   filepath: ${workspace:}/5_sampling/sampled/{table}.arrow
   versioned: true
-  metadata: {kedro-viz: {layer: synthetic}}
+  metadata: {kedro-viz: {layer: sampling}}
 
 "{table}__synthetic":
   type: tablekin.orchestration.previews.SyntheticDataset
   filepath: ${workspace:}/5_sampling/synthetic/{table}.parquet
   versioned: true
-  metadata: {kedro-viz: {layer: synthetic}}
+  metadata: {kedro-viz: {layer: sampling}}
 
 output:
   type: tablekin.orchestration.datasets.DatabaseDataset
   filepath: ${workspace:}/5_sampling/database
   versioned: true
-  metadata: {kedro-viz: {layer: output}}
+  metadata: {kedro-viz: {layer: sampling}}
 
 # evaluation
 
@@ -162,13 +162,13 @@ scores:
   record: tablekin.evaluation.Scores
   filepath: ${workspace:}/6_evaluation/scores.json
   versioned: true
-  metadata: {kedro-viz: {layer: output}}
+  metadata: {kedro-viz: {layer: evaluation}}
 
 report:
   type: tablekin.orchestration.datasets.TextDataset
   filepath: ${workspace:}/6_evaluation/report.html
   versioned: true
-  metadata: {kedro-viz: {layer: output}}
+  metadata: {kedro-viz: {layer: evaluation}}
 
 # Time, peak memory and peak GPU memory of each node of a run.
 resources:
@@ -177,4 +177,3 @@ resources:
   by_name: true
   filepath: ${workspace:}/resources.json
   versioned: true
-  metadata: {kedro-viz: {layer: output}}

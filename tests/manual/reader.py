@@ -160,7 +160,7 @@ class Reader:
         if named := re.match(r"tablekin (?:sample|update) (model|MODEL)\b", text):
             shutil.rmtree(named[1], ignore_errors=True)
             shutil.copytree(self._model_of(self._tables if named[1] == "MODEL" else data.named_in(text)), named[1])
-        if text == "tablekin prune WORKSPACE":
+        if text in ("tablekin prune WORKSPACE", "tablekin status WORKSPACE"):
             self._run_sh("tablekin fit SOURCE --model DIR --workspace WORKSPACE")
         for table, version in re.findall(r"(\w+)__network:(\S+)", text):
             newest = max(Path("data").glob(f"*/network/{table}/*"))

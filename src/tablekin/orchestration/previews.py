@@ -41,7 +41,11 @@ class PlanDataset(RecordDataset):
                 part.rows,
                 "copied" if part.copied else part.engine,
                 ", ".join(f"{link.parent} ({link.role})" for link in part.links),
-                ", ".join(step.column for step in part.steps if not isinstance(step, Derive)),
+                ", ".join(
+                    step.column
+                    for step in part.steps
+                    if not isinstance(step, Derive) and not step.column.startswith("tablekin:")
+                ),
             ]
             for name, part in plan.parts.items()
         ]

@@ -9,8 +9,6 @@ from tablekin.pipelines.naming import View
 from tablekin.schema import Schema
 from tablekin.tables.keys import Database
 
-SOURCE_LAYER = {"kedro-viz": {"layer": "source"}}
-
 
 class State(NamedTuple):
     """A dataset at one moment.
@@ -55,7 +53,7 @@ class SourceDataset(ProvidedDataset):
         is_watched: Callable[[], bool] = lambda: True,
     ) -> None:
         """`blocks` are the parameters that describe it. Unless it `is_watched`, only a run that reads it opens it."""
-        super().__init__(read, SOURCE_LAYER)
+        super().__init__(read, {"kedro-viz": {"layer": "inputs"}})
         self.state, self.blocks, self.is_watched = state, blocks, is_watched
 
     def load(self) -> Any:
@@ -77,7 +75,7 @@ class DestinationDataset(ProvidedDataset):
     _SINGLE_PROCESS = True
 
     def __init__(self, write: Callable[[Database, Schema], None], is_whole: Callable[[], bool]) -> None:
-        super().__init__(write, {"kedro-viz": {"layer": "output"}})
+        super().__init__(write, {"kedro-viz": {"layer": "sampling"}})
         self.is_whole = is_whole
 
     def load(self) -> Any:
