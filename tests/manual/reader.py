@@ -53,6 +53,8 @@ class Reader:
                 shutil.rmtree(old) if old.is_dir() else old.unlink(missing_ok=True)
         self._provide_files(text)
         self._provide_results(OUTPUT.sub("", text))
+        if pin := re.search(r"(\w+)__network:(\S+)", text):
+            text = text.replace(pin[2], max(Path("data").glob(f"*/network/{pin[1]}/*")).name)
         command, _, redirected = text.partition(" > ") if re.search(r" > \S+\.\w+$", text) else (text, "", "")
         program, *arguments = shlex.split(command)
         if (program, arguments[:1]) == ("kedro", ["run"]):
@@ -156,15 +158,12 @@ class Reader:
                 Path("conf/local/credentials.yml").write_text(yaml.safe_dump(credentials))
 
     def _provide_results(self, text):
-        """The model, workspace or version that a command takes from an earlier run."""
+        """The model or workspace that a command takes from an earlier run."""
         if named := re.match(r"tablekin (?:sample|update) (model|MODEL)\b", text):
             shutil.rmtree(named[1], ignore_errors=True)
             shutil.copytree(self._model_of(self._tables if named[1] == "MODEL" else data.named_in(text)), named[1])
         if text in ("tablekin prune WORKSPACE", "tablekin status WORKSPACE"):
             self._run_sh("tablekin fit SOURCE --model DIR --workspace WORKSPACE")
-        for table, version in re.findall(r"(\w+)__network:(\S+)", text):
-            newest = max(Path("data").glob(f"*/network/{table}/*"))
-            shutil.copytree(newest, newest.with_name(version))
 
     def _own_database(self, match):
         """A database of the tests' own server takes the place of one that a page names. Only `shop` has tables."""

@@ -89,6 +89,12 @@ def test_a_pipeline_of_the_users_has_parameters_and_lineage(shop, own_pipeline, 
     assert len(pd.read_csv(shop.workspace / "best_customers.csv")) == 10
 
 
+def test_a_node_of_the_users_must_read_a_view(shop, own_pipeline):
+    file = shop.folder / "src/tablekin/pipelines/revenue/pipeline.py"
+    file.write_text(file.read_text().replace("orders__synthetic", "orders__typed"))
+    assert "read the view 'typed@orders'" in shop.refused("--pipelines revenue")
+
+
 def previews(shop):
     """As kedro-viz serves them, by dataset."""
     pytest.importorskip("kedro_viz")

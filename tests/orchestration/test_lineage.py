@@ -8,6 +8,7 @@ import pytest
 import yaml
 from orchestration.shops import catch_up_command, shop_tables, write_shop
 
+import tablekin
 from tablekin.orchestration.lineage import tracker
 
 SAMPLING = {"sampling.sample", "sampling.restore_customers", "sampling.restore_orders", "sampling.export"}
@@ -167,6 +168,13 @@ def test_an_entry_whose_configuration_changed_is_read_again(shop, versioned):
     catalog.write_text(yaml.safe_dump({"crm": entry | {"load_args": {"usecols": ["customer_id", "region"]}}}))
     assert "ingest.read_customers" in shop.catch_up(shop.refused("--pipelines ordering"))
     assert "age" not in shop.newest("1_ingest/schema.json").read_text()
+
+
+def test_a_workspace_of_dataframes_samples_and_keeps_the_demo_off(shop):
+    shutil.rmtree(shop.workspace)
+    tablekin.fit(shop_tables(), params={"training.steps": 1, "workspace": shop.workspace})
+    shop.run("--pipelines sampling")
+    assert "Name it as `source`" in shop.run(status=2).stderr
 
 
 def test_an_updated_workspace_samples_with_or_without_the_old_model(shop, status):

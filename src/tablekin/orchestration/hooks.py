@@ -1,6 +1,7 @@
 """The project's hooks. They hold the checks, the lineage and the summary, so that every session and runner has them."""
 
 import logging
+import threading
 from typing import Any
 
 import click
@@ -24,6 +25,7 @@ class ProjectHooks:
     def __init__(self) -> None:
         self._tracker: Tracker | None = None  # only under Kedro's own runners; tablekin's does this work itself
         self._unsaved: dict[str, set[str]] = {}
+        self._lock = threading.Lock()  # for `ThreadRunner`
 
     @hook_impl
     def before_pipeline_run(self, run_params: dict[str, Any], pipeline: Pipeline, catalog: DataCatalog) -> None:
@@ -48,19 +50,21 @@ class ProjectHooks:
         if not self._tracker:
             return None
         self._unsaved[node.name] = set(node.outputs)
-        return self._tracker.start(node.name, with_checkpoint=False)
+        with self._lock:
+            return self._tracker.start(node.name, with_checkpoint=False)
 
     @hook_impl
     def after_dataset_saved(self, dataset_name: str, node: Node) -> None:
-        if self._tracker and dataset_name in self._unsaved[node.name]:
-            self._unsaved[node.name].remove(dataset_name)
-            if not self._unsaved[node.name]:
-                self._tracker.finish(node.name)
+        if self._tracker:
+            with self._lock:
+                self._unsaved[node.name].discard(dataset_name)
+                if not self._unsaved[node.name] and node.name in self._tracker.run:
+                    self._tracker.finish(node.name)
 
     @hook_impl
     def after_node_run(self, node: Node) -> None:
-        if self._tracker and not node.outputs:
-            self._tracker.finish(node.name)
+        if not node.outputs:
+            self.after_dataset_saved("", node)
 
     @hook_impl
     def after_pipeline_run(self, pipeline: Pipeline, catalog: DataCatalog) -> None:

@@ -161,8 +161,8 @@ class Job:
             except BaseException:
                 self._remove_drafts()  # of the workers, which were killed
                 raise
-            for name in tracker.graph.producer.keys() & set(catalog.keys()) if self.workspace else ():
-                if isinstance(dataset := catalog[name], AtomicDataset):
+            for dataset in catalog.values():
+                if isinstance(dataset, AtomicDataset):
                     dataset.exists()  # fixes the version that it loads, whichever run comes next
             self._journal.close()
 

@@ -88,7 +88,7 @@ class Sources:
         if not recorded or self._project.is_pinned:
             return not recorded
         if self.location != recorded.location or not self._is_named:
-            return self.is_demo or bool(self._parameters.source)
+            return recorded.location == DEMO or bool(self._parameters.source)
         if not self._is_at_hand("source"):
             return False
         try:

@@ -7,10 +7,12 @@ from typing import NamedTuple
 from kedro.pipeline import Pipeline
 
 from tablekin import parameters
+from tablekin.errors import TablekinError
 from tablekin.orchestration.lineage.catch_up import Invocation, refusal
 from tablekin.orchestration.lineage.staleness import Check, Reasons
 from tablekin.orchestration.lineage.tracker import Tracker
 from tablekin.parameters import Parameters
+from tablekin.pipelines.naming import ALL
 
 logger = logging.getLogger(__name__)
 
@@ -43,6 +45,7 @@ class Guard:
 
     def check(self) -> None:
         """Before any node runs."""
+        self._check_edges()
         wanted = self._wanted | self._check.beyond(self._run, self._typed)
         if reasons := self._check.catch_up([*self._run, *self._lacking], wanted) | self._lacking:
             self._refuse(reasons, wanted)
@@ -65,6 +68,15 @@ class Guard:
             unpinned = Check(tracker.without_pins()).catch_up([*self._run, *self._lacking], wanted)
             nodes, invocation = {*self._run, *self._lacking, *unpinned}, invocation._replace(pins={})
         raise refusal(self._graph, reasons, nodes, invocation)
+
+    def _check_edges(self) -> None:
+        """Kedro sees no edge to a node of the user's that reads past a view, and might run it too early."""
+        graph = self._graph
+        for node in self._request.selected.nodes:
+            for name in node.inputs:
+                if name in graph.producer and name not in graph.nodes[graph.producer[name]].outputs:
+                    view = next(view for view in graph.views if name in graph.stored([view]) and ALL not in view)
+                    raise TablekinError(f"Node {node.name!r} reads {name!r}. Make it read the view {view!r}.")
 
     def _lacking_nodes(self, selected: set[str]) -> Reasons:
         """The nodes without which the run cannot do what it was asked."""
