@@ -44,6 +44,16 @@ def test_a_rare_combination_still_occurs(clinic):
     assert set(clinic["sex"][clinic["reason"] == "mammogram"]) == {"F", "M"}
 
 
+def test_a_label_that_is_masked_in_half_the_rows_keeps_its_share():
+    rng = np.random.default_rng(0)
+    people = pd.DataFrame({"id": range(200), "sex": np.tile(["F", "M"], 100)})
+    visits = pd.DataFrame({"person": people["id"].repeat(20).to_numpy(), "reason": rng.choice(list("abcd"), 4000)})
+    visits.loc[(visits["person"] % 2 == 0) & (rng.random(4000) < 0.2), "reason"] = "scan"
+    schema = {"people": {"primary_key": ["id"]}, "visits": child_of("people", "person", primary_key=[])}
+    made = sample({"people": people, "visits": visits}, schema)["visits"]
+    assert (made["reason"] == "scan").mean() == pytest.approx(0.1, abs=0.025)
+
+
 def test_a_lone_value_leaves_no_hole_in_an_excluded_range():
     rng = np.random.default_rng(0)
     staff = pd.DataFrame({"role": np.repeat(["intern", "chief"], 1000)})

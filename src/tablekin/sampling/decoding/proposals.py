@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from tablekin.columns.codecs import Bins, Limits
+from tablekin.columns.codecs import Bins, Category, Limits
 from tablekin.sampling.conditional.guides import Guide
 from tablekin.sampling.decoding import calibrate_marginals
 from tablekin.sampling.decoding.categorical import choose, choose_any, log_sum_exp
+from tablekin.sampling.decoding.exclusions import Compensation
 from tablekin.sampling.decoding.step_checks import StepChecks
 from tablekin.tables.frames import View
 from tablekin.tokenization.fields import DrawFields
@@ -59,6 +60,8 @@ class Proposer:
         self.step, self.codec, self.column = self.fields.step, self.fields.codec, self.fields.step.column
         self.keeps_shares = False
         self.calibrations = [calibrate_marginals.MarginalCalibration(bins.shares) for bins in self.codec.digits]
+        is_masked_label = isinstance(self.codec, Category) and self.checks.exclusions.tables and not self.step.shortcuts
+        self.compensation = Compensation(len(self.codec.digits[0].shares)) if is_masked_label else None
 
     def step_inputs(self, view: View, state: "State") -> StepInputs:
         return StepInputs(view, state, self.checks.limits(view, self.codec.grid), self.fields.reference_digits(view))
@@ -71,11 +74,14 @@ class Proposer:
         proposal, rows = self._draw(inputs, guide, masked), np.arange(len(inputs.view))
         # A mask is exact for one digit. With several it judges each by a random completion, and may miss.
         tries = min(len(self.codec.digits), 2) - masked if self.checks.exclusions.tables else 0
+        drawn = proposal.values.copy()
         for _ in range(tries):
             rows = rows[self.checks.exclusions.conflicts(inputs.view.take(rows), proposal.values[rows, None]).any(1)]
             if not len(rows):
                 break
             proposal.values[rows], proposal.log_weights[rows] = self._draw(inputs.take(rows), guide, masked=True)
+        if self.compensation and not masked:
+            self.compensation.count(*(self.codec.encode(values)[:, 0] for values in (drawn, proposal.values)))
         return proposal
 
     def _draw(self, inputs: StepInputs, guide: Guide | None, masked: bool) -> Proposal:
@@ -166,7 +172,8 @@ class Proposer:
         if field is None:
             return np.zeros((len(rows), bins.missing + 1), np.float32)
         view, state, _, near = inputs.take(rows)
-        return self._logits(view, state, field, near)
+        logits = self._logits(view, state, field, near)
+        return logits + self.compensation.logits if self.compensation else logits
 
     def _logits(self, view: View, state: "State", field: int, references: np.ndarray) -> np.ndarray:
         return self.decoder.logits(state, field, references)
