@@ -9,15 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from tablekin.console import plain_log, reporting_errors, write_utf8
+from tablekin.console import FAILED_VERDICT, plain_log, reporting_errors, write_utf8
 from tablekin.errors import TablekinError
 from tablekin.warning_log import grouped_warnings
 
 if TYPE_CHECKING:
     from tablekin.orchestration.jobs.job import Job
     from tablekin.orchestration.jobs.tasks import Finished
-
-FAILED_VERDICT = 1
 
 
 class KedroCommands(click.Group):
@@ -50,7 +48,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "engine": {"type": click.Choice(["rows", "seq2seq"]), "help": "The kind of network. Default: rows."},
     "format": {"metavar": "NAME", "help": "The output's format. Default: as DEST suggests, or else the source's."},
     "report": {"metavar": "FILE.html", "help": "Also write the full report, and its figures as FILE.json."},
-    "strict": {"is_flag": True, "help": "Evaluate in full, and exit with status 1 if the verdict is a failure."},
+    "strict": {"is_flag": True, "help": "Evaluate in full, and exit with status 1 on any failure."},
     "overwrite": {"is_flag": True, "default": None, "help": "Replace existing output. The source is never replaced."},
     "workspace": {"metavar": "DIR", "help": "Keep every stage's results here, and skip what has not changed."},
     "seed": {"type": int, "metavar": "N", "help": "The same seed gives the same output. Default: 0."},
@@ -232,7 +230,8 @@ def _job(options: dict[str, Any], in_full: bool = False) -> "Job":
 
 def _conclude(finished: "Finished", strict: bool = False) -> None:
     click.echo(f"\n{finished.summary()}")
-    if strict and not finished.catalog.load("scores").passed:
+    job, pipeline, catalog = finished
+    if job.withholds(pipeline, catalog) or (strict and not catalog.load("scores").passed):
         sys.exit(FAILED_VERDICT)
 
 

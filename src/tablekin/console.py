@@ -12,6 +12,7 @@ import click
 from tablekin.errors import TablekinError
 from tablekin.signals import interrupting
 
+FAILED_VERDICT = 1
 BAD_INPUT = 2
 BY_SIGNAL = 128  # plus its number, as shells have it
 STAGES = {

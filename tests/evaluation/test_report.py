@@ -123,6 +123,7 @@ def test_a_hundred_tables_and_a_thousand_columns_make_a_small_page():
     assert scores.passed
     assert len(scores.tables[0].columns) == 1_000
     assert "the worst 4 of 1000 columns" in html
+    assert "charted for the 60 tables" in html
     assert len(html) < 1_000_000
 
 

@@ -21,7 +21,7 @@ BROKEN = {
     "empty table": ({**OTHER, "lines": OTHER["lines"].slice(0, 0)}, "lines", 0),
     "missing column": (without("orders", "customer", "day", "shop"), "orders", 0),
     "type": (replaced(OTHER, "customers", age=["old"] * 120), "customers", 0),
-    "missing values": (replaced(OTHER, "customers", age=[None] * 3 + [30] * 117), "customers", 3),
+    "missing values": (replaced(OTHER, "customers", age=[None] * 13 + [30] * 107), "customers", 13),
     "primary key": ({**OTHER, "products": OTHER["products"].take([*range(10), 0, 0])}, "products", 2),
     "unique": (replaced(OTHER, "customers", email=["a@example.com"] * 120), "customers", 119),
     "foreign key": (replaced(OTHER, "orders", customer=np.arange(ORDERS) + 500), "orders", ORDERS),
@@ -37,8 +37,9 @@ def test_each_fault_is_a_finding_and_no_crash(kind):
     synthetic, table, rows = BROKEN[kind]
     scores = score(REAL, synthetic, holdout=shop(3, 120), target="orders.total")
     assert [(fault.kind, fault.table, fault.rows) for fault in scores.faults] == [(kind, table, rows)]
-    assert "validity" in failed(scores)
-    assert "Failed on validity" in evaluation.render_report(scores)
+    topic = "fidelity" if kind == "empty table" else "validity"  # an empty table still loads
+    assert topic in failed(scores)
+    assert f"Failed on {topic}" in evaluation.render_report(scores)
 
 
 def test_nothing_at_all_is_a_finding_too():

@@ -13,6 +13,7 @@ from orchestration.runs import contents
 
 from tablekin import atomic_write
 from tablekin.orchestration.jobs import workspace
+from tablekin.orchestration.jobs.journal import Journal
 
 OPTIONS = ("--effort", "draft", "--workspace", "work", "--output", "fake")
 
@@ -35,10 +36,9 @@ def home(unbroken, tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def stopped_in_scoring(home, shop_folder, tablekin_command):
+def stopped_at_the_end(home, shop_folder, tablekin_command):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("tablekin.evaluation.score", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
-        shutil.rmtree(home / "work" / "6_evaluation")
+        patch.setattr(Journal, "close", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
         tablekin_command("run", shop_folder, *OPTIONS, status=130)
     return home
 
@@ -77,24 +77,24 @@ with locked(Path.cwd()):
             time.sleep(0.01)
 
 
-def test_a_whole_output_is_left_as_it_is_by_the_same_command(stopped_in_scoring, shop_folder, tablekin_command):
-    edited = stopped_in_scoring / "fake" / "regions.parquet"
+def test_a_whole_output_is_left_as_it_is_by_the_same_command(stopped_at_the_end, shop_folder, tablekin_command):
+    edited = stopped_at_the_end / "fake" / "regions.parquet"
     edited.write_text("the user's edit")
     tablekin_command("run", shop_folder, *OPTIONS)
     assert edited.read_text() == "the user's edit"
     assert "--overwrite" in tablekin_command("run", shop_folder, *OPTIONS, status=2).stderr  # that run has ended
 
 
-def test_another_command_does_not_take_an_interrupted_runs_output(stopped_in_scoring, shop_folder, tablekin_command):
+def test_another_command_does_not_take_an_interrupted_runs_output(stopped_at_the_end, shop_folder, tablekin_command):
     assert "--overwrite" in tablekin_command("run", shop_folder, *OPTIONS, "--seed", 1, status=2).stderr
 
 
 def test_an_output_that_was_removed_meanwhile_is_written_again(
-    stopped_in_scoring, unbroken, shop_folder, tablekin_command
+    stopped_at_the_end, unbroken, shop_folder, tablekin_command
 ):
-    shutil.rmtree(stopped_in_scoring / "fake")
+    shutil.rmtree(stopped_at_the_end / "fake")
     tablekin_command("run", shop_folder, *OPTIONS)
-    assert contents(stopped_in_scoring / "fake") == contents(unbroken / "fake")
+    assert contents(stopped_at_the_end / "fake") == contents(unbroken / "fake")
 
 
 def test_a_busy_workspace_is_neither_run_in_nor_pruned(home, shop_folder, tablekin_command):

@@ -47,9 +47,8 @@ class Comparison:
         self.scales = Scales(self.real, settings.min_subjects, settings.max_rows)
         masks = {name: np.asarray(mask, bool) for name, mask in (held_out or {}).items()}
         self.training = RowSubset(self.real, {name: ~mask for name, mask in masks.items()})
-        if holdout is None:
-            self.unseen = RowSubset(self.real, masks, whole_by_default=False)
-        else:
+        self.held_out = self.unseen = RowSubset(self.real, masks, whole_by_default=False)
+        if holdout is not None:
             self.unseen = RowSubset(DatabaseView("holdout", holdout, real, schema, seed), {})
 
     @property

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from tablekin import ingest
 from tablekin.evaluation.casting import comparable
 from tablekin.evaluation.groups import group_sizes
+from tablekin.kinds import Kind
 from tablekin.schema import ForeignKey, Schema, TableSchema
 from tablekin.seeds import generator
 from tablekin.tables import chunks, joins
@@ -107,8 +108,9 @@ def _conform(table: pa.Table | None, real: pa.Table, schema: TableSchema) -> pa.
     if table is None:
         return real.slice(0, 0)
     found = set(table.column_names)
+    kinds = {name: schema.columns.get(name, Kind.ID) for name in real.column_names}  # a hashed subject key has none
     columns = {
-        field.name: comparable(table[field.name], plain(real[field.name].slice(0, 0)).type, schema.columns[field.name])
+        field.name: comparable(table[field.name], plain(real[field.name].slice(0, 0)).type, kinds[field.name])
         if field.name in found
         else pa.nulls(len(table), field.type)
         for field in real.schema

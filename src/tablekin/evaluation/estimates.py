@@ -6,12 +6,13 @@ An AUC is the Mann-Whitney statistic, O(n log n), with its standard error under 
 import numpy as np
 
 from tablekin.evaluation.fidelity.distances import rounded
-from tablekin.evaluation.scores import Closeness, Estimate, ExactMatches
+from tablekin.evaluation.scores import Closeness, Estimate, Shares
 from tablekin.tables import chunks
 
 # Chance passes this many standard errors once in 4,000 times, and a large database has hundreds of figures.
 SURE = 3.5
 NOTICEABLE_CLOSENESS = 0.53
+EXAMPLES = 3
 
 
 def estimate(value: float | np.floating, error: float | np.floating) -> Estimate:
@@ -32,8 +33,8 @@ def too_close(closeness: Closeness) -> bool:
     return any(at_least(figure) > 0.5 and figure.value > NOTICEABLE_CLOSENESS for figure in figures)
 
 
-def excess_matches(reuse: ExactMatches) -> float:
-    return surely_above(reuse.share, reuse.reference)
+def excess(shares: Shares) -> float:
+    return surely_above(shares.share, shares.reference)
 
 
 def auc(higher: np.ndarray, lower: np.ndarray) -> float:
@@ -57,4 +58,35 @@ def share_by_subject(hits: np.ndarray, subjects: np.ndarray, among: np.ndarray) 
     count, total = np.count_nonzero(rows), (found[found > 0] / rows[found > 0]).sum()
     smoothed = (total + 1) / (count + 2)
     error = np.sqrt(smoothed * (1 - smoothed) / (count + 2))
-    return Estimate(value=round(float(total / count), 6), error=round(float(error), 6))
+    return _share(total / count, error)
+
+
+def compare_shares(
+    real: np.ndarray, real_groups: np.ndarray, hits: np.ndarray, groups: np.ndarray, rows: np.ndarray
+) -> Shares:
+    """Of the hits among some real rows and among the synthetic `rows`. The errors are clustered by group.
+
+    A real share of 0 does not show its error, so it gets at least the one that it would have with the synthetic share.
+    """
+    (reference, real_error, real_count), (share, error, count) = _clustered(real, real_groups), _clustered(hits, groups)
+    return Shares(
+        share=_share(share, error),
+        reference=_share(reference, max(real_error, error * np.sqrt(count / real_count))),
+        examples=spread_out(rows[hits]),
+    )
+
+
+def spread_out(rows: np.ndarray) -> tuple[int, ...]:
+    """A few of the rows, far apart so that they are seldom of one subject."""
+    return tuple(rows[np.linspace(0, len(rows) - 1, min(len(rows), EXAMPLES), dtype=int)].tolist())
+
+
+def _clustered(hits: np.ndarray, groups: np.ndarray) -> tuple[float, float, int]:
+    """The share of hits, its error, and the number of groups. Even a share of 1 has an error."""
+    _, codes, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    residuals = np.bincount(codes, hits) - hits.mean() * sizes
+    return float(hits.mean()), max(np.linalg.norm(residuals) / len(hits), hits.mean() / len(sizes)), len(sizes)
+
+
+def _share(value: float, error: float) -> Estimate:
+    return Estimate(value=round(float(value), 6), error=round(float(error), 6))

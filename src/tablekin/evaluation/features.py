@@ -1,4 +1,7 @@
-"""A row as a model sees it: its own values, its parents', its change from the row before, and its children's."""
+"""A row as a model sees it: its own values, its parents', its change from the row before, and its children's.
+
+The children's values cost one sort for each column, of a sample of the children.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,81 +10,81 @@ import numpy as np
 
 from tablekin.evaluation.comparison import Comparison, most_correlated_columns
 from tablekin.evaluation.database_view import DatabaseView
-from tablekin.evaluation.groups import positions_in, subsample_groups
-from tablekin.evaluation.scales import Quantity
-from tablekin.evaluation.structure import child_links, is_sequence, link_label
+from tablekin.evaluation.groups import came_before, positions_in, subsample_groups
+from tablekin.evaluation.joined_columns import own_columns, parent_columns
+from tablekin.evaluation.scales import Scales
+from tablekin.evaluation.structure import is_sequence, link_label
 from tablekin.schema import ForeignKey
 
 OWN_COLUMNS = 40
-RELATED_COLUMNS = 10
+RELATED_COLUMNS = 16
 MAX_CHILD_LINKS = 5
-MAX_CATEGORIES = 60
-CHILDREN_PER_ROW = 48
+MAX_CHILDREN = 300_000  # of all rows together
+FEWEST_CHILDREN = 16  # that a row is left with
+CHANGE = "change in "
 
 
 @dataclass(frozen=True)
 class Feature:
-    """One input of a model, with a value for each row."""
+    """One input of a model, with a value for each row. A label is its rank by frequency."""
 
     label: str
     values: np.ndarray
-    categorical: bool = False
 
 
 def row_features(
     comparison: Comparison,
+    scales: Scales,
     view: DatabaseView,
     name: str,
     rows: np.ndarray,
     parents: list[ForeignKey],
+    size: int,
     without: str | None = None,
 ) -> list[Feature]:
-    """The same features in the same order in every database. `rows` has no repeats."""
-    table = comparison.schema.tables[name]
-    columns = [column for column in most_correlated_columns(comparison, name, OWN_COLUMNS) if column != without]
-    features = [_value(comparison, view, name, column, rows, column) for column in columns]
-    if is_sequence(table):
-        before = view.previous_rows(name)[rows]
-        features += [_change(now, comparison, view, name, before) for now in features[: 2 * RELATED_COLUMNS]]
-    for key in (key for key in parents if without not in key.columns):
-        above, parent = view.parents(name, key)[rows], link_label(key.parent, key, table)
-        for column in most_correlated_columns(comparison, key.parent, RELATED_COLUMNS):
-            features.append(_value(comparison, view, key.parent, column, above, f"{parent}.{column}"))
-    links = [(child, key) for child, key in child_links(comparison.schema, name) if without not in key.parent_columns]
+    """The same features in the same order in every database. `rows` has no repeats, and at most `size` rows."""
+    own = [each for each in own_columns(comparison, name, OWN_COLUMNS) if each.column != without]
+    above = parent_columns(comparison, name, [key for key in parents if without not in key.columns], RELATED_COLUMNS)
+    features = [Feature(each.label, each.values(scales, view, rows)) for each in (*own, *above)]
+    if is_sequence(comparison.schema.tables[name]):
+        features += [
+            Feature(CHANGE + now.label, now.values - column.previous.values(scales, view, rows))
+            for column, now in zip(own, features, strict=False)
+        ]
+    links = [(child, key) for child, key in comparison.schema.references_to(name) if without not in key.parent_columns]
     for child, key in links[:MAX_CHILD_LINKS]:
-        features += _children(comparison, view, child, key, rows)
+        features += _children(
+            comparison, scales, view, child, key, rows, max(MAX_CHILDREN // max(size, 1), FEWEST_CHILDREN)
+        )
     return features
 
 
 def matrix(features: list[Feature]) -> np.ndarray:
-    return np.column_stack([feature.values for feature in features])
-
-
-def _value(comparison: Comparison, view: DatabaseView, name: str, column: str, rows: np.ndarray, label: str) -> Feature:
-    values = comparison.scales.values(view, name, column, rows)
-    if isinstance(comparison.scales.of(name)[column], Quantity):
-        return Feature(label, values)
-    return Feature(label, np.minimum(values, MAX_CATEGORIES), categorical=True)
-
-
-def _change(now: Feature, comparison: Comparison, view: DatabaseView, name: str, before: np.ndarray) -> Feature:
-    change = now.values - _value(comparison, view, name, now.label, before, now.label).values
-    return Feature(f"change in {now.label}", np.sign(np.abs(change)) if now.categorical else change)
+    """A sum of huge values may have overflowed."""
+    return np.nan_to_num(
+        np.column_stack([feature.values for feature in features]), nan=np.nan, posinf=np.nan, neginf=np.nan
+    )
 
 
 def _children(
-    comparison: Comparison, view: DatabaseView, child: str, key: ForeignKey, rows: np.ndarray
+    comparison: Comparison, scales: Scales, view: DatabaseView, child: str, key: ForeignKey, rows: np.ndarray, most: int
 ) -> Iterator[Feature]:
     label = link_label(child, key, comparison.schema.tables[child])
     yield Feature(f"number of {label}", view.child_counts(child, key)[rows].astype(float))
     owners = positions_in(rows, view.parents(child, key))
-    children = subsample_groups(owners, CHILDREN_PER_ROW)
+    children = subsample_groups(owners, most)
     for column in most_correlated_columns(comparison, child, RELATED_COLUMNS):
-        if column in key.columns:
-            continue
-        values = comparison.scales.values(view, child, column, children)
-        present = ~np.isnan(values)
-        ordered = isinstance(comparison.scales.of(child)[column], Quantity)
-        sums = np.bincount(owners[children][present], (values if ordered else values == 0)[present], len(rows))
-        counts = np.bincount(owners[children][present], minlength=len(rows))
-        yield Feature(f"{'mean' if ordered else 'mix'} of {label}.{column}", sums / np.where(counts, counts, np.nan))
+        if column not in key.columns:
+            values = scales.values(view, child, column, children)
+            present = ~np.isnan(values)
+            for how, summary in _summaries(values[present], owners[children][present], len(rows)).items():
+                yield Feature(f"{how} of {label}.{column}", summary)
+
+
+def _summaries(values: np.ndarray, owners: np.ndarray, size: int) -> dict[str, np.ndarray]:
+    counts = np.bincount(owners, minlength=size)
+    with np.errstate(all="ignore"):  # too few children give NaN
+        means = np.bincount(owners, values, size) / counts
+        spreads = np.sqrt(np.bincount(owners, (values - means[owners]) ** 2, size) / (counts - 1).clip(0))
+    variety = np.bincount(owners, ~came_before(values, owners), size)
+    return {"mean": means, "spread": spreads, "variety": variety}

@@ -31,3 +31,10 @@ def positions_in(chosen: np.ndarray, values: np.ndarray) -> np.ndarray:
     places = np.full(chosen.max(initial=0) + 2, -1, np.int32)
     places[chosen] = np.arange(len(chosen))
     return chunks.gather(lambda span: places[np.minimum(values[span], len(places) - 1)].astype(np.int64), len(values))
+
+
+def came_before(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Which values equal an earlier one of their group. NaN equals nothing. It costs one sort."""
+    order, found = np.lexsort((values, groups)), np.zeros(len(values), bool)
+    found[order[1:]] = (values[order[1:]] == values[order[:-1]]) & (np.diff(groups[order]) == 0)
+    return found

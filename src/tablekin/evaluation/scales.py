@@ -15,6 +15,8 @@ from tablekin.privacy import Statistics
 MAX_BINS = 10
 CODES = MAX_BINS + 2  # the bins, then "other", then "missing"
 ROWS_PER_CELL = 10
+FEWEST_POOLED_ROWS = 3
+DENSE_GAP = 3  # times the smallest
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,12 @@ class Quantity:
             return values * 0
         knots, ranks = self._knots
         return np.where(np.isnan(values), np.nan, np.interp(values, knots, ranks))
+
+    @property
+    def is_dense(self) -> bool:
+        """Whether the values nearly fill a grid, as ages and days do and salaries do not."""
+        gaps = np.diff(np.unique(self.ordered))
+        return not len(gaps) or bool(np.median(gaps) <= DENSE_GAP * gaps.min())
 
     def quantiles(self, count: int) -> np.ndarray:
         return self.ordered[len(self.ordered) * np.arange(1, count) // count] if len(self.ordered) else self.ordered
@@ -106,6 +114,28 @@ class Scales:
         statistics = self.statistics(name, rows, codes)
         order = np.argsort(-statistics.counts(len(distinct) + 1)[:-1], kind="stable")
         return Categories(distinct.take(order[statistics.is_common(len(distinct) + 1)[order]]))
+
+
+class PooledScales(Scales):
+    """Scales whose labels are ranked by the real and the synthetic rows alike.
+
+    Ranks from the real rows alone would favour those very rows, and a detector would tell them from any others.
+    """
+
+    def __init__(self, real: DatabaseView, synthetic: DatabaseView, max_rows: int) -> None:
+        super().__init__(real, 1, max_rows)
+        self._synthetic = synthetic
+
+    def _fit(self, name: str, column: str, rows: np.ndarray) -> Scale:
+        scale, views = super()._fit(name, column, rows), (self._real, self._synthetic)
+        if isinstance(scale, Quantity) or not self._real.schema.tables[name].synthesize:
+            return scale
+        size, labels = min(len(rows), self._synthetic.size(name)), len(scale.common)
+        codes = [scale.values(view.column(name, column, view.sample(name, size))) for view in views]
+        counts = np.array([np.bincount(each[each < labels].astype(int), minlength=labels) for each in codes])
+        # The common labels come by their real counts, so ties are broken at random.
+        order = np.lexsort((self._real.random("ties").random(labels), -counts.sum(axis=0)))
+        return Categories(scale.common.take(order[counts.min(axis=0)[order] >= FEWEST_POOLED_ROWS]))
 
 
 def bin_count(rows: int) -> int:

@@ -8,8 +8,11 @@ from tablekin.schema import Schema
 
 Area = Literal["validity", "fidelity", "relations", "detection", "utility", "privacy"]
 Level = Literal["fail", "remark"]
-MatchKind = Literal["rows", "subjects", "personal"]
-ReferenceGroup = Literal["unseen subjects", "other real subjects"]
+Topic = Literal["validity", "fidelity", "privacy"]
+Verdict = Literal["pass", "fail", "unclear"]
+MatchKind = Literal["rows", "subjects", "personal", "near rows", "near subjects"]
+ReferenceGroup = Literal["unseen subjects", "other real subjects", "chance"]
+AttackKind = Literal["singling out", "linking", "inference"]
 FaultKind = Literal[
     "missing table",
     "empty table",
@@ -28,6 +31,24 @@ FaultKind = Literal[
     "unchecked rule",
 ]
 
+TOPICS: dict[Area, Topic] = {
+    "validity": "validity",
+    "fidelity": "fidelity",
+    "relations": "fidelity",
+    "detection": "fidelity",
+    "utility": "fidelity",
+    "privacy": "privacy",
+}
+
+
+class ExampleRows(Record):
+    """A few synthetic rows that show a finding, by their positions from 0, with the values that are safe to show."""
+
+    table: str
+    columns: tuple[str, ...] = ()
+    rows: tuple[int, ...] = ()
+    cells: tuple[tuple[str, ...], ...] = ()
+
 
 class Finding(Record):
     """One thing that is wrong, in plain words, and what to do about it."""
@@ -37,6 +58,8 @@ class Finding(Record):
     where: str
     problem: str
     advice: str
+    examples: ExampleRows | None = None
+    stops_delivery: bool = False
 
 
 class Fault(Record):
@@ -47,6 +70,29 @@ class Fault(Record):
     columns: tuple[str, ...] = ()
     rows: int = 0
     detail: str = ""
+    examples: tuple[int, ...] = ()
+    by_chance: bool = False
+    """A second real sample could have it too."""
+
+
+class Estimate(Record):
+    """A figure and its standard error, which counts subjects and not rows."""
+
+    value: float
+    error: float
+
+    @property
+    def is_unclear(self) -> bool:
+        """No finding is no praise where the margin is this wide."""
+        return self.error > 0.075
+
+
+class Shares(Record):
+    """The share of synthetic rows that have some property, and the share that a second real sample would have."""
+
+    share: Estimate
+    reference: Estimate
+    examples: tuple[int, ...] = ()
 
 
 class Distance(Record):
@@ -80,6 +126,8 @@ class ColumnScore(Record):
     shape: Distance
     missing: Distance
     bars: tuple[Bar, ...] = ()
+    invented: Shares | None = None
+    """Of the labels that no real row has."""
 
     @property
     def excess(self) -> float:
@@ -108,6 +156,24 @@ class Pairs(Record):
     kept: float | None
     worst: tuple[PairScore, ...]
     most_lost: PairScore | None
+    noise: tuple[PairScore, ...] = ()
+    """The columns that keep hardly any of their dependence, each on the left of its strongest pair."""
+
+
+class Impossible(Shares):
+    """The rows in which two columns have a combination that real rows avoid, or a value outside its label's range."""
+
+    kind: Literal["combination", "range"]
+    left: str
+    right: str
+    concentration: float
+    """The largest share that these rows have of the rows with one value of either column."""
+
+
+class Repeats(Shares):
+    """The rows whose value, or further parent, came before in their family."""
+
+    column: str
 
 
 class HeatMap(Record):
@@ -128,6 +194,8 @@ class TableScores(Record):
     pairs: Pairs | None = None
     heat_map: HeatMap | None = None
     sequence: Pairs | None = None
+    impossible: tuple[Impossible, ...] = ()
+    repeats: tuple[Repeats, ...] = ()
 
 
 class Relation(Record):
@@ -153,18 +221,6 @@ class ChildCounts(Record):
     bars: tuple[Bar, ...] = ()
 
 
-class Estimate(Record):
-    """A figure and its standard error, which counts subjects and not rows."""
-
-    value: float
-    error: float
-
-    @property
-    def is_unclear(self) -> bool:
-        """No finding is no praise where the margin is this wide."""
-        return self.error > 0.075
-
-
 class FeatureImportance(Record):
     """The AUC that the detector loses when one feature is shuffled."""
 
@@ -179,6 +235,7 @@ class Detection(Record):
     rows: int
     auc: Estimate
     giveaways: tuple[FeatureImportance, ...]
+    examples: tuple[int, ...] = ()
 
 
 class Utility(Record):
@@ -206,16 +263,35 @@ class Closeness(Record):
     distance_to_unseen: float
 
 
-class ExactMatches(Record):
-    """The share of the synthetic data that equals something rare in the real data, as a mean over subjects."""
+class Matches(Shares):
+    """The share of the synthetic data that equals, or nearly equals, something rare in the real data."""
 
     kind: MatchKind
     table: str
     columns: tuple[str, ...] = ()
-    share: Estimate
-    reference: Estimate
     reference_from: ReferenceGroup
     matches_by_chance: bool = False
+
+
+class Attack(Record):
+    """How often an attack on the output succeeds against training subjects, and against unseen ones."""
+
+    kind: AttackKind
+    subject: str
+    secret: str = ""
+    training: Estimate
+    unseen: Estimate
+    risk: Estimate
+    """Of the attempts that fail against unseen subjects, the share that succeed against training subjects."""
+
+
+class Membership(Record):
+    """The AUC of telling training subjects from held-out ones by the model's likelihood of their rows."""
+
+    subject: str
+    tables: tuple[str, ...]
+    unseen_subjects: int
+    auc: Estimate
 
 
 class Privacy(Record):
@@ -224,7 +300,11 @@ class Privacy(Record):
     subjects: dict[str, int]
     """The protected subject tables, with the number of their subjects that training never saw."""
     closeness: tuple[Closeness, ...] = ()
-    reuse: tuple[ExactMatches, ...] = ()
+    reuse: tuple[Matches, ...] = ()
+    attacks: tuple[Attack, ...] = ()
+    likelihood: tuple[Membership, ...] = ()
+    given: tuple[str, ...] = ()
+    """The tables for which the user gave rows, which may be real ones."""
 
 
 class LossCurves(Record):
@@ -260,5 +340,11 @@ class Scores(Record):
     utility: Utility | None = None
     privacy: Privacy
     training: tuple[LossCurves, ...] = ()
+    verdicts: dict[Topic, Verdict] = {}
     source: str | None = None
     """The name of the real data's file, folder or database."""
+
+    @property
+    def is_deliverable(self) -> bool:
+        """Whether the data is valid and leaks nothing. A run delivers no other."""
+        return not any(finding.stops_delivery for finding in self.findings)

@@ -1,7 +1,7 @@
 """Runs the scores that the settings ask for."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,13 +10,17 @@ from tablekin.evaluation.comparison import Comparison
 from tablekin.evaluation.fidelity.child_counts import score_child_counts
 from tablekin.evaluation.fidelity.relations import score_relations
 from tablekin.evaluation.fidelity.within_tables import score_table
-from tablekin.evaluation.privacy.dcr import measure_closeness, protected_subjects, subjects_among, warn_of_memorising
-from tablekin.evaluation.privacy.exact_matches import measure_exact_matches
+from tablekin.evaluation.privacy.attacks import run_attacks
+from tablekin.evaluation.privacy.dcr import measure_closeness, warn_of_memorising
+from tablekin.evaluation.privacy.exact_matches import measure_copies
+from tablekin.evaluation.privacy.points import protected_subjects, sample_subjects, subjects_among
+from tablekin.evaluation.privacy.trained import TrainedTable
+from tablekin.evaluation.report.examples import with_examples
 from tablekin.evaluation.report.learning import loss_curves
-from tablekin.evaluation.scores import Detection, ExactMatches, Privacy, Scores, Utility
+from tablekin.evaluation.scores import Attack, Closeness, Detection, Membership, Privacy, Scores, Utility
 from tablekin.evaluation.settings import EvaluationSettings
 from tablekin.evaluation.utility.target import check_target
-from tablekin.evaluation.validity import check_validity, count_checks
+from tablekin.evaluation.validity import allowing_for_chance, check_validity, count_checks
 from tablekin.evaluation.verdict import with_verdict
 from tablekin.schema import Schema
 from tablekin.tables import chunks
@@ -38,11 +42,14 @@ def score(
     holdout: Database | None = None,
     held_out: dict[str, np.ndarray] | None = None,
     metrics: "Mapping[str, TrainingMetrics] | None" = None,
+    trained: Mapping[str, TrainedTable] | None = None,
+    given: Collection[str] = (),
 ) -> Scores:
     """Compares `synthetic`, from any tool, with `real`. What is wrong with it is a finding and never an error.
 
     Subjects that training never saw come from `holdout`, a separate real database, or else from `held_out`, boolean
-    masks over the rows of `real`. If synthetic subjects sit closer to the other ones, a warning is logged.
+    masks over the rows of `real`. If synthetic subjects sit closer to the other ones, a warning is logged. With the
+    `trained` networks, the model is attacked too. `given` names the tables for which the user gave rows.
     """
     target = check_target(settings, schema)
     comparison = Comparison(real, synthetic, schema, settings, seed, holdout, held_out)
@@ -57,17 +64,21 @@ def score(
         database_schema=schema.public(),
         filtered=tuple(name for name, table in schema.tables.items() if table.where or table.fraction),
         checks=count_checks(schema, real),
-        faults=tuple(fault for fault in faults if not (settings.steered and fault.kind == "extra column")),
+        faults=tuple(
+            allowing_for_chance(comparison, fault)
+            for fault in faults
+            if not (settings.steered and fault.kind == "extra column")
+        ),
         tables=tuple(score_table(comparison, name) for name in schema.tables),
         child_counts=score_child_counts(comparison),
         relations=score_relations(comparison) if settings.full else (),
         detection=detection,
         target=settings.target,
         utility=utility,
-        privacy=_privacy(comparison),
+        privacy=_privacy(comparison, trained or {}, given),
         training=tuple(loss_curves(metrics or {})),
     )
-    return with_verdict(scores)
+    return with_examples(comparison, with_verdict(scores))
 
 
 def _models(comparison: Comparison, target: tuple[str, str] | None) -> tuple[tuple[Detection, ...], Utility | None]:
@@ -86,17 +97,25 @@ def _models(comparison: Comparison, target: tuple[str, str] | None) -> tuple[tup
     return detection, utility
 
 
-def _privacy(comparison: Comparison) -> Privacy:
-    about = protected_subjects(comparison)
-    closeness = tuple(
-        found for subject, tables in about.items() if (found := measure_closeness(comparison, subject, tables))
+def _privacy(comparison: Comparison, trained: Mapping[str, TrainedTable], given: Collection[str]) -> Privacy:
+    about, full, random = protected_subjects(comparison), comparison.settings.full, comparison.real.random
+    closeness: list[Closeness] = []
+    attacks: list[Attack] = []
+    likelihood: list[Membership] = []
+    for subject, tables in about.items():
+        if points := sample_subjects(comparison, subject, tables):
+            closeness.append(measure_closeness(points, random("ties", subject)))
+            warn_of_memorising(closeness[-1])
+            attacks += run_attacks(points, random("attacks", subject)) if full else ()
+        if full and trained:
+            from tablekin.evaluation.privacy.likelihood import attack_model  # torch takes seconds to import
+
+            likelihood += attack_model(comparison, subject, tables, trained)
+    return Privacy(
+        subjects={subject: len(subjects_among(comparison.unseen, subject)) for subject in about},
+        closeness=tuple(closeness),
+        reuse=tuple(each for subject, tables in about.items() for each in measure_copies(comparison, subject, tables)),
+        attacks=tuple(attacks),
+        likelihood=tuple(likelihood),
+        given=tuple(given),
     )
-    for each in closeness:
-        warn_of_memorising(each)
-    reuse: tuple[ExactMatches, ...] = ()
-    if comparison.settings.full:
-        reuse = tuple(
-            each for subject, tables in about.items() for each in measure_exact_matches(comparison, subject, tables)
-        )
-    unseen = {subject: len(subjects_among(comparison.unseen, subject)) for subject in about}
-    return Privacy(subjects=unseen, closeness=closeness, reuse=reuse)

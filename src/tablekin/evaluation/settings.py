@@ -9,7 +9,7 @@ class EvaluationSettings(Record):
     """The settings of an evaluation."""
 
     full: bool = False
-    """Everything in the report. Otherwise only validity, columns, pairs, child counts and the check on memorising."""
+    """Everything in the report. Otherwise only validity, leaks, columns, pairs and child counts."""
     target: str | None = None
     """A column, as `table.column`, that models trained on real and on synthetic rows should predict."""
     min_subjects: int = Field(5, ge=1)

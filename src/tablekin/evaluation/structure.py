@@ -1,6 +1,6 @@
 """What the scores ask of the schema."""
 
-from tablekin.schema import ForeignKey, Schema, TableSchema
+from tablekin.schema import ForeignKey, TableSchema
 
 
 def learned_columns(table: TableSchema) -> list[str]:
@@ -9,10 +9,6 @@ def learned_columns(table: TableSchema) -> list[str]:
 
 def is_sequence(table: TableSchema) -> bool:
     return bool(table.entity or (table.sort_by and table.foreign_keys))
-
-
-def child_links(schema: Schema, parent: str) -> list[tuple[str, ForeignKey]]:
-    return [(name, key) for name, table in schema.tables.items() for key in table.foreign_keys if key.parent == parent]
 
 
 def link_label(end: str, key: ForeignKey, child: TableSchema) -> str:

@@ -6,17 +6,22 @@ Every row is checked, with one join or sort for each key and one pass for each r
 from collections import Counter
 from collections.abc import Iterator
 
+import numpy as np
 import pyarrow as pa
 
 from tablekin.errors import TablekinError, shortened
+from tablekin.evaluation.comparison import Comparison
+from tablekin.evaluation.estimates import spread_out
 from tablekin.evaluation.scores import Fault, FaultKind
 from tablekin.expressions.rules import count_violations
+from tablekin.expressions.rules.violations import broken_rows, read_rule
 from tablekin.ingest import without_hashed_keys
 from tablekin.schema import Schema, TableSchema
 from tablekin.storage.value_formats import field_metadata
-from tablekin.tables.keys import Database, agree, orphans, plain, repeats
+from tablekin.tables.keys import Database, agree, incomplete, orphans, plain, repeats
 
 CHANCE_ROWS = 10
+RAREST_CHANCE = 0.001
 TYPE_FAMILIES = (
     pa.types.is_integer,
     lambda type_: pa.types.is_floating(type_) or pa.types.is_decimal(type_),
@@ -41,6 +46,26 @@ def check_validity(real: Database, synthetic: Database, schema: Schema, steered:
         faults += _key_faults(name, table, real, synthetic, steered)
         faults += _rule_faults(name, schema, real, synthetic)
     return faults
+
+
+def allowing_for_chance(comparison: Comparison, fault: Fault) -> Fault:
+    """A second real sample may have a few missing values where the first has none, and none of a few rows."""
+    (real, synthetic), name = comparison.views, fault.table
+    if fault.kind == "empty table":
+        ours, theirs = (sum(map(view.size, comparison.generated)) for view in comparison.views)
+        return fault.model_copy(update={"by_chance": 0 < real.size(name) * theirs / max(ours, 1) < CHANCE_ROWS})
+    if fault.kind != "missing values":
+        return fault
+    [column], table = fault.columns, comparison.schema.tables[name]
+    rows = np.flatnonzero(incomplete(synthetic.tables[name], [column]))
+    # The chance that all of so many subjects fall in the synthetic one of two samples.
+    chance = (synthetic.size(name) / (real.size(name) + synthetic.size(name))) ** len(
+        np.unique(synthetic.subjects(name)[rows])
+    )
+    may_be_missing = real.tables[name].field(column).nullable and column not in table.primary_key
+    return fault.model_copy(
+        update={"by_chance": may_be_missing and chance > RAREST_CHANCE, "examples": spread_out(rows)}
+    )
 
 
 def count_checks(schema: Schema, real: Database) -> dict[str, int]:
@@ -91,7 +116,7 @@ def _key_faults(name: str, schema: TableSchema, real: Database, synthetic: Datab
             alike = [
                 each
                 for each in _key_checks(name, schema, real)
-                if each.model_copy(update={"rows": fault.rows}) == fault
+                if (each.kind, each.columns, each.detail) == (fault.kind, fault.columns, fault.detail)
             ]
             share = sum(each.rows or 0 for each in alike) / max(len(real[name]), 1)
             if steered or (fault.rows or 0) <= min(2 * share, (1 + share) / 2) * len(synthetic[name]) + CHANCE_ROWS:
@@ -102,19 +127,22 @@ def _key_faults(name: str, schema: TableSchema, real: Database, synthetic: Datab
 def _key_checks(name: str, schema: TableSchema, tables: Database) -> Iterator[Fault]:
     """A count of broken rows for each key. One over a missing column is skipped: that is a fault already."""
     table = tables[name]
+
+    def fault(kind: FaultKind, columns: tuple[str, ...], broken: np.ndarray, detail: str = "") -> Fault:
+        rows = np.flatnonzero(broken)
+        return Fault(kind=kind, table=name, columns=columns, rows=len(rows), detail=detail, examples=spread_out(rows))
+
     for key in schema.unique_keys:
         if _has(tables, name, key):
-            rows = int(repeats([table[column] for column in key]).sum())
-            yield Fault(
-                kind="primary key" if key == schema.primary_key else "unique", table=name, columns=key, rows=rows
+            yield fault(
+                "primary key" if key == schema.primary_key else "unique", key, repeats([table[each] for each in key])
             )
     for link in schema.foreign_keys:
         if _has(tables, name, link.columns) and _has(tables, link.parent, link.parent_columns):
-            rows = int(orphans(table, tables[link.parent], link).sum())
-            yield Fault(kind="foreign key", table=name, columns=link.columns, rows=rows, detail=link.parent)
+            yield fault("foreign key", link.columns, orphans(table, tables[link.parent], link), link.parent)
     for pair in schema.distinct:
         if _has(tables, name, pair):
-            yield Fault(kind="distinct", table=name, columns=pair, rows=int(agree(table, *pair).sum()))
+            yield fault("distinct", pair, agree(table, *pair))
 
 
 def _rules(table: TableSchema, real: pa.Table) -> list[str]:
@@ -131,14 +159,14 @@ def _rule_faults(name: str, schema: Schema, real: Database, synthetic: Database)
     own = set(table.rules) - set(table.checks)
     for rule in _rules(table, real[name]):
         try:
-            rows = count_violations(rule, name, schema, synthetic)
-            checked = not (rows and rule not in own and count_violations(rule, name, schema, real))
+            rows = np.flatnonzero(broken_rows(read_rule(rule, name, schema, synthetic), name, synthetic))
+            checked = not (len(rows) and rule not in own and count_violations(rule, name, schema, real))
         except TablekinError:
             checked = False
         if not checked:
             yield Fault(kind="unchecked rule", table=name, detail=shortened(rule))
-        elif rows:
-            yield Fault(kind="rule", table=name, detail=shortened(rule), rows=rows)
+        elif len(rows):
+            yield Fault(kind="rule", table=name, detail=shortened(rule), rows=len(rows), examples=spread_out(rows))
 
 
 def _has(tables: Database, name: str, columns: tuple[str, ...]) -> bool:

@@ -1,6 +1,7 @@
 """The project's hooks. They hold the checks, the lineage and the summary, so that every session and runner has them."""
 
 import logging
+import sys
 import threading
 from typing import Any
 
@@ -9,6 +10,7 @@ from kedro.framework.hooks import hook_impl
 from kedro.io import DataCatalog
 from kedro.pipeline import Node, Pipeline
 
+from tablekin.console import FAILED_VERDICT
 from tablekin.orchestration import viz
 from tablekin.orchestration.execution.runner import TRACKER, Runner
 from tablekin.orchestration.jobs.summary import summarize
@@ -72,6 +74,9 @@ class ProjectHooks:
         with DURING_RUN:
             job.deliver(pipeline, catalog)
             click.echo(f"\n{summarize(job, pipeline, catalog)}")
+            withheld = job.withholds(pipeline, catalog)
+        if withheld:
+            sys.exit(FAILED_VERDICT)
 
     @hook_impl
     def on_pipeline_error(self, error: Exception) -> None:

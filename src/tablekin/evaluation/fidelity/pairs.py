@@ -3,6 +3,7 @@
 O(pairs * rows).
 """
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,8 @@ from tablekin.evaluation.scores import Pairs, PairScore
 
 WEAKEST_DEPENDENCE = 0.03
 LISTED_PAIRS = 5
+NOISE_LOSES = 0.05  # beyond chance, in its strongest pair
+NOISE_KEEPS = 0.25  # at most, over all its pairs
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,7 @@ def count_joints(real: Binned, synthetic: Binned, pairs: list[tuple[int, int]], 
     )
 
 
-def score_pairs(joints: Joints, names: list[tuple[str, str]], size_ratio: float) -> Pairs:
+def score_pairs(joints: Joints, names: list[tuple[str, str]], size_ratio: float, find_noise: bool = False) -> Pairs:
     real, synthetic = shares(joints.real_totals), shares(joints.synthetic)
     values = total_variation(real - synthetic)
     references, limits = (figure.max(axis=0) for figure in chance(joints.real, total_variation, size_ratio))
@@ -69,7 +72,28 @@ def score_pairs(joints: Joints, names: list[tuple[str, str]], size_ratio: float)
         kept=rounded(1 - lost.sum() / dependence.sum()) if dependence.any() else None,
         worst=tuple(map(pair, np.lexsort((references - values, np.minimum(limits - values, 0)))[:LISTED_PAIRS])),
         most_lost=pair(int(lost.argmax())) if lost.any() else None,
+        noise=tuple(_noise(names, dependence, lost, limits, pair)) if find_noise else (),
     )
+
+
+def _noise(
+    names: list[tuple[str, str]],
+    dependence: np.ndarray,
+    lost: np.ndarray,
+    limits: np.ndarray,
+    pair: Callable[[int], PairScore],
+) -> Iterator[PairScore]:
+    """Greedily, the column that lost most first: the loss of its pairs is then no evidence against its partners."""
+    left, right = np.array(names).T
+    of_column = {column: (left == column) | (right == column) for column in dict.fromkeys([*left, *right])}
+    unexplained = np.ones(len(names), bool)
+    for column, its in sorted(of_column.items(), key=lambda each: -lost[each[1]].sum()):
+        surely_lost = np.where(its & unexplained, lost - limits, 0)
+        if surely_lost.max() > NOISE_LOSES and lost[its].sum() > (1 - NOISE_KEEPS) * dependence[its].sum():
+            strongest = pair(int(surely_lost.argmax()))
+            partner = strongest.right if strongest.left == column else strongest.left
+            yield strongest.model_copy(update={"left": str(column), "right": partner})
+            unexplained &= ~its
 
 
 def cramers_v(counts: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ from tablekin.evaluation.fidelity.pairs import Binned, count_joints, score_pairs
 from tablekin.evaluation.groups import positions_in, subsample_groups
 from tablekin.evaluation.scales import bin_count
 from tablekin.evaluation.scores import Relation
-from tablekin.evaluation.structure import child_links, link_label
+from tablekin.evaluation.structure import link_label
 from tablekin.schema import ForeignKey, Schema
 from tablekin.tables.keys import follow
 
@@ -63,7 +63,7 @@ def score_relations(comparison: Comparison) -> tuple[Relation, ...]:
 
 def _hops(schema: Schema, name: str) -> list[Hop]:
     upward = [Hop(name, key, upward=True) for key in schema.tables[name].foreign_keys]
-    return upward + [Hop(child, key, upward=False) for child, key in child_links(schema, name)]
+    return upward + [Hop(child, key, upward=False) for child, key in schema.references_to(name)]
 
 
 def _onward(schema: Schema, last: Hop) -> list[Hop]:

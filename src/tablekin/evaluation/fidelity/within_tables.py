@@ -3,14 +3,21 @@
 from itertools import combinations
 
 import numpy as np
+import pyarrow as pa
 
 from tablekin.evaluation.comparison import Comparison, most_correlated_columns
+from tablekin.evaluation.estimates import compare_shares
 from tablekin.evaluation.fidelity.distances import between_codes, between_numbers, distance
+from tablekin.evaluation.fidelity.impossible import find_impossible
 from tablekin.evaluation.fidelity.pairs import Binned, count_joints, cramers_v, score_pairs
+from tablekin.evaluation.fidelity.repeats import measure_repeats
+from tablekin.evaluation.groups import came_before
+from tablekin.evaluation.privacy.hashes import NOTHING, hash_table
 from tablekin.evaluation.report import bars
 from tablekin.evaluation.scales import Categories, Quantity, bin_count
-from tablekin.evaluation.scores import Bar, ColumnScore, HeatMap, Pairs, TableScores
+from tablekin.evaluation.scores import Bar, ColumnScore, HeatMap, Pairs, Shares, TableScores
 from tablekin.evaluation.structure import is_sequence
+from tablekin.tables.frames import find
 
 MAX_CELLS = 2_000_000
 MAX_PAIRED_COLUMNS = 30
@@ -19,7 +26,12 @@ MAX_PAIRED_COLUMNS = 30
 def score_table(comparison: Comparison, name: str) -> TableScores:
     real, synthetic = comparison.views
     scores = TableScores(name=name, real_rows=real.size(name), synthetic_rows=synthetic.size(name))
-    if name not in comparison.generated or not (columns := list(comparison.scales.of(name))):
+    if name not in comparison.generated:
+        return scores
+    if comparison.settings.full:
+        found = {"impossible": find_impossible(comparison, name), "repeats": tuple(measure_repeats(comparison, name))}
+        scores = scores.model_copy(update=found)
+    if not (columns := list(comparison.scales.of(name))):
         return scores
     limit = min(comparison.settings.max_rows, MAX_CELLS // len(columns))
     rows = real.sample(name, limit), synthetic.sample(name, limit)
@@ -63,7 +75,25 @@ def _column(
         shape=shape,
         missing=between_codes(ours.astype(int), theirs.astype(int), folds, ratio),
         bars=shown,
+        invented=_invented(comparison, name, column, rows, folds) if isinstance(scale, Categories) else None,
     )
+
+
+def _invented(
+    comparison: Comparison, name: str, column: str, rows: tuple[np.ndarray, np.ndarray], folds: np.ndarray
+) -> Shares | None:
+    """The distances count rare and unknown labels as one. A second sample has those that only one real fold has."""
+    kinds = {column: comparison.schema.tables[name].columns[column]}
+    real, synthetic = (
+        hash_table(pa.table({column: view.column(name, column, some)}), kinds)
+        for view, some in zip(comparison.views, rows, strict=True)
+    )
+    labels, codes = np.unique(real, return_inverse=True)
+    if not (hits := (find(labels, synthetic) < 0) & (synthetic != NOTHING)).any():
+        return None
+    in_one_fold = np.bincount(codes, ~came_before(codes, folds)) == 1
+    ours, theirs = (view.subjects(name)[some] for view, some in zip(comparison.views, rows, strict=True))
+    return compare_shares(in_one_fold[codes] & (real != NOTHING), ours, hits, theirs, rows[1])
 
 
 def _pairs(
@@ -79,7 +109,7 @@ def _pairs(
     )
     joints = count_joints(Binned(real, real), Binned(synthetic, synthetic), pairs, [folds])
     names = [(columns[left], columns[right]) for left, right in pairs]
-    scores = score_pairs(joints, names, comparison.size_ratio(len(rows[0]), len(rows[1]), name))
+    scores = score_pairs(joints, names, comparison.size_ratio(len(rows[0]), len(rows[1]), name), find_noise=True)
     if not comparison.settings.full:
         return scores, None
     matrices = np.zeros((2, len(columns), len(columns)))

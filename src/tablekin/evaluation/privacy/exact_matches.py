@@ -6,14 +6,17 @@ A partitioned hash join over every row, O(n log n) in bounded memory.
 from collections.abc import Iterator
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin.evaluation.casting import as_text
 from tablekin.evaluation.comparison import Comparison, RowSubset
 from tablekin.evaluation.database_view import DatabaseView
-from tablekin.evaluation.estimates import share_by_subject, surely_above
-from tablekin.evaluation.privacy.hashes import NOTHING, hash_rows, hash_subjects
-from tablekin.evaluation.scores import Estimate, ExactMatches, MatchKind, ReferenceGroup
+from tablekin.evaluation.estimates import estimate, excess, share_by_subject, spread_out, surely_above
+from tablekin.evaluation.privacy.hashes import NOTHING, Hashes, hash_rows, hash_subjects, hash_table
+from tablekin.evaluation.privacy.near_copies import measure_near_copies
+from tablekin.evaluation.scales import Quantity
+from tablekin.evaluation.scores import Matches, MatchKind, ReferenceGroup
 from tablekin.evaluation.structure import learned_columns
 from tablekin.kinds import Kind
 from tablekin.tables import chunks
@@ -25,86 +28,139 @@ SHORTEST_CODE = 9
 SHORTEST_PHRASE = 30
 MAX_BANDS = 256
 SAMPLED_VALUES = 1_000
+GUESSABLE_POWER = 3  # of the number of rows; related columns have far fewer combinations than their product
 
 
-def measure_exact_matches(comparison: Comparison, subject: str, tables: list[str]) -> Iterator[ExactMatches]:
+def measure_copies(comparison: Comparison, subject: str, tables: list[str]) -> Iterator[Matches]:
     learned = {name: columns for name in tables if (columns := learned_columns(comparison.schema.tables[name]))}
     views = {comparison.real, comparison.synthetic, comparison.unseen.view}
-    rows = {view: {name: hash_rows(view, name, columns) for name, columns in learned.items()} for view in views}
-    for name in learned:
-        yield from _matches(comparison, name, {view: rows[view][name] for view in views}, kind="rows")
-    if set(learned) - {subject} or comparison.schema.tables[subject].entity:
-        wholes = {view: hash_subjects(view, subject, rows[view]) for view in views}
-        yield from _matches(comparison, subject, wholes, kind="subjects")
+    rows = {name: {view: hash_rows(view, name, columns) for view in views} for name, columns in learned.items()}
+    guessable = {name for name in learned if _is_guessable(comparison, name)}
+    for name, hashes in rows.items():
+        for found in _matches(comparison, name, hashes, "rows"):
+            yield _allowing_for_chance(comparison, found, hashes) if name in guessable else found
+    wholes = None
+    if set(learned) - {subject} or (learned and comparison.schema.tables[subject].entity):
+        wholes = {view: hash_subjects(view, subject, {name: rows[name][view] for name in rows}) for view in views}
+        for found in _matches(comparison, subject, wholes, "subjects", by_chance=guessable == set(learned)):
+            yield _allowing_for_chance(comparison, found, wholes) if found.matches_by_chance else found
+    yield from measure_near_copies(comparison, subject, tables, rows, wholes)
     for name in tables:
         for personal in _personal_columns(comparison.schema.tables[name].columns):
             hashes = {view: hash_rows(view, name, personal) for view in views}
-            yield from _matches(comparison, name, hashes, kind="personal", columns=personal)
+            by_chance = not any(_is_distinctive(comparison.real, name, column) for column in personal)
+            yield from _matches(comparison, name, hashes, "personal", personal, by_chance)
 
 
 def _matches(
     comparison: Comparison,
     name: str,
-    hashes: dict[DatabaseView, np.ndarray],
+    hashes: Hashes,
     kind: MatchKind,
     columns: tuple[str, ...] = (),
-) -> Iterator[ExactMatches]:
+    by_chance: bool = False,
+) -> Iterator[Matches]:
     """The synthetic share that equals something rare in training, beside the same share of a second real sample."""
-    real, synthetic = comparison.views
+    (real, synthetic), other = comparison.views, comparison.unseen.view
     # Stand-ins for personal values are not trained, so every real subject's values must stay out of them.
     personal = kind == "personal"
     seen = _filled(RowSubset(real, {}) if personal else comparison.training, name, hashes)
     made = _filled(RowSubset(synthetic, {}), name, hashes)
     if not seen.any() or not made.any():
         return
-    rare, rare_to_others = _rare_matches(comparison, name, hashes, seen)
-
-    def share(view: DatabaseView, among: np.ndarray) -> Estimate:
-        return share_by_subject(rare[view], view.subjects(name), among)
-
+    rare_to_others, hits, unseen_hits = _rare_matches(
+        comparison, name, hashes[real], seen, hashes[synthetic], hashes[other]
+    )
     # Left out in turn, each real subject is a second sample for the others.
     reference = share_by_subject(rare_to_others, real.subjects(name), seen)
     source: ReferenceGroup = "other real subjects"
-    view, unseen = comparison.unseen.view, _filled(comparison.unseen, name, hashes)
-    unseen_subjects = marked(view.subjects(name), unseen, view.subjects(name).max(initial=0) + 1).sum()
-    if unseen_subjects >= FEWEST_UNSEEN and not (personal and view is real):
-        held_out = share(view, unseen)
+    unseen = _filled(comparison.unseen, name, hashes)
+    if _count_subjects(other, name, unseen) >= FEWEST_UNSEEN and not (personal and other is real):
+        held_out = share_by_subject(unseen_hits, other.subjects(name), unseen)
         # A holdout that matches far more often shares subjects with the real data, and would excuse copying.
         if surely_above(held_out, reference) < 0:
             reference, source = held_out, "unseen subjects"
-    yield ExactMatches(
+    yield Matches(
         kind=kind,
         table=name,
         columns=columns,
-        share=share(synthetic, made),
+        share=share_by_subject(hits, synthetic.subjects(name), made),
         reference=reference,
         reference_from=source,
-        matches_by_chance=personal and not any(_is_distinctive(real, name, column) for column in columns),
+        matches_by_chance=by_chance,
+        examples=spread_out(np.flatnonzero(hits & made)),
+    )
+
+
+def _allowing_for_chance(comparison: Comparison, found: Matches, hashes: Hashes) -> Matches:
+    """With the highest of three references.
+
+    Where every possible row occurs once, as in a calendar, no real row matches another, and yet any valid row matches
+    one. Rows of independently drawn real values show that. So do the held-out rows, which no network can have copied.
+    """
+    (real, synthetic), name, references = comparison.views, found.table, [found.reference]
+    if excess(found) <= 0:
+        return found
+    seen, made = _filled(comparison.training, name, hashes), _filled(RowSubset(synthetic, {}), name, hashes)
+    if found.kind == "rows":
+        table, random = comparison.schema.tables[name], real.random("independent", name)
+        drawn = {
+            each: real.column(name, each, random.integers(len(seen), size=SAMPLED_VALUES))
+            for each in learned_columns(table)
+        }
+        _, hits = _rare_matches(comparison, name, hashes[real], seen, hash_table(pa.table(drawn), table.columns))
+        references.append(share_by_subject(hits, np.arange(len(hits)), np.ones(len(hits), bool)))
+    if (held_out := _filled(comparison.held_out, name, hashes)).any():
+        anywhere, in_training = (
+            _rare_matches(comparison, name, hashes[real], among, hashes[synthetic])[1]
+            for among in (seen | held_out, seen)
+        )
+        share, times = (
+            share_by_subject(anywhere & ~in_training, synthetic.subjects(name), made),
+            seen.sum() / held_out.sum(),
+        )
+        references.append(estimate(min(share.value * times, 1), share.error * times if share.value else 0))
+    highest = max(references, key=lambda each: each.value)
+    return (
+        found
+        if highest is found.reference
+        else found.model_copy(update={"reference": highest, "reference_from": "chance"})
     )
 
 
 def _rare_matches(
-    comparison: Comparison, name: str, hashes: dict[DatabaseView, np.ndarray], seen: np.ndarray
-) -> tuple[dict[DatabaseView, np.ndarray], np.ndarray]:
-    """Which rows of each view equal something rare in the `seen` real rows, and which of those do in other subjects'.
+    comparison: Comparison, name: str, real: np.ndarray, seen: np.ndarray, *probes: np.ndarray
+) -> list[np.ndarray]:
+    """Which `seen` real hashes are rare among the other subjects', and which of each probe's are rare among them all.
 
     Large tables are partitioned into bands by hash, and worked on one band at a time.
     """
-    real, count = comparison.real, min(max(map(len, hashes.values())) // chunks.ROWS + 1, MAX_BANDS)
-    bands = {view: _bands(values, count) for view, values in hashes.items()}
-    rare = {view: chunks.zeros(len(values), np.bool_) for view, values in hashes.items()}
-    rare_to_others = chunks.zeros(len(seen), np.bool_)
+    count = min(max(map(len, (real, *probes))) // chunks.ROWS + 1, MAX_BANDS)
+    real_bands, *bands = (_bands(each, count) for each in (real, *probes))
+    rare_to_others, *found = (chunks.zeros(len(each), np.bool_) for each in (real, *probes))
     for band in range(count):
-        rows = np.flatnonzero((bands[real] == band) & seen)
-        known, codes = np.unique(_picked(hashes[real], rows), return_inverse=True)
+        rows = np.flatnonzero((real_bands == band) & seen)
+        known, codes = np.unique(_picked(real, rows), return_inverse=True)
         statistics = comparison.scales.statistics(name, rows, codes)
         rare_to_others[rows] = statistics.is_rare(len(known), leaving_out=1)[codes]
         is_rare = np.append(statistics.is_rare(len(known)), False)
-        for view, values in hashes.items():
-            rows = np.flatnonzero(bands[view] == band)
+        for probe, its_bands, hits in zip(probes, bands, found, strict=True):
+            rows = np.flatnonzero(its_bands == band)
             for span in chunks.spans(len(rows)):
-                rare[view][rows[span]] = is_rare[find(known, values[rows[span]])]
-    return rare, rare_to_others
+                hits[rows[span]] = is_rare[find(known, probe[rows[span]])]
+    return [rare_to_others, *found]
+
+
+def _count_subjects(view: DatabaseView, name: str, among: np.ndarray) -> int:
+    return int(marked(view.subjects(name), among, view.subjects(name).max(initial=0) + 1).sum())
+
+
+def _is_guessable(comparison: Comparison, name: str) -> bool:
+    """Whether a generator could hit on a whole real row: its values are dense, and have few combinations."""
+    scales = comparison.scales.of(name).values()
+    counts = [len(np.unique(each.ordered)) if isinstance(each, Quantity) else len(each.common) for each in scales]
+    has_few = np.log1p(counts).sum() <= GUESSABLE_POWER * np.log1p(comparison.real.size(name))
+    return has_few and all(each.is_dense for each in scales if isinstance(each, Quantity))
 
 
 def _bands(hashes: np.ndarray, count: int) -> np.ndarray:
@@ -115,7 +171,7 @@ def _picked(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return np.concatenate([values[rows[span]] for span in chunks.spans(len(rows))])
 
 
-def _filled(rows: RowSubset, name: str, hashes: dict[DatabaseView, np.ndarray]) -> np.ndarray:
+def _filled(rows: RowSubset, name: str, hashes: Hashes) -> np.ndarray:
     values = hashes[rows.view]
     return rows.mask(name) & chunks.gather(lambda span: values[span] != NOTHING, len(values))
 

@@ -15,6 +15,8 @@ from tablekin.tables.keys import plain
 
 NOTHING = np.uint64(0)
 
+Hashes = dict[DatabaseView, np.ndarray]
+
 
 def hash_subjects(view: DatabaseView, subject: str, rows: dict[str, np.ndarray]) -> np.ndarray:
     """For each row of the subject table, one hash of all that its subject holds, in any order."""
@@ -29,10 +31,10 @@ def hash_subjects(view: DatabaseView, subject: str, rows: dict[str, np.ndarray])
 def hash_rows(view: DatabaseView, name: str, columns: Sequence[str]) -> np.ndarray:
     """`NOTHING` for a row that is missing in all of these columns."""
     table, kinds = view.tables[name].select(list(columns)), view.schema.tables[name].columns
-    return chunks.gather(lambda span: _hash_piece(table[span], kinds), len(table))
+    return chunks.gather(lambda span: hash_table(table[span], kinds), len(table))
 
 
-def _hash_piece(table: pa.Table, kinds: dict[str, Kind]) -> np.ndarray:
+def hash_table(table: pa.Table, kinds: dict[str, Kind]) -> np.ndarray:
     hashes, filled = np.zeros(len(table), np.uint64), np.zeros(len(table), bool)
     for column in table.column_names:
         cells = _hash_cells(plain(table[column]), kinds[column])

@@ -40,18 +40,17 @@ def categories(real: Statistics, synthetic: np.ndarray, common: pa.Array) -> tup
 
 def histogram(real: Statistics, synthetic: np.ndarray, type_: pa.DataType | None = None) -> tuple[Bar, ...]:
     """Unless there is a bar for each value, a bar is labelled with its lower edge, and the first is open below."""
-    is_date = type_ is not None and (pa.types.is_date(type_) or pa.types.is_timestamp(type_))
     common, rows, _, rare_rows = real.frequent()
-    if not is_date and 0 < len(common) <= NAMED_CATEGORIES and rows.sum() > FILLED * (rows.sum() + rare_rows):
-        labels = [_spell(value, type_) for value in common]
+    if not is_date(type_) and 0 < len(common) <= NAMED_CATEGORIES and rows.sum() > FILLED * (rows.sum() + rare_rows):
+        labels = [spell(value, type_) for value in common]
         return _bars(real, synthetic, [*labels, OTHER], lambda values: find(common, values) % (len(common) + 1))
     if (span := real.central_range(TAIL)) is None:
         return ()
-    if is_date:
+    if is_date(type_):
         edges, labels = _calendar_edges(*span)
     else:
         edges = _round_edges(*span, whole=not real.share(lambda values: values % 1 > 0))
-        labels = [_spell(edge, type_) for edge in edges]
+        labels = [spell(edge, type_) for edge in edges]
     if not labels:
         return ()
     return _bars(real, synthetic, [f"<{labels[0]}", *labels], lambda values: np.searchsorted(edges, values, "right"))
@@ -94,7 +93,11 @@ def _calendar_edges(low: float, high: float) -> tuple[np.ndarray, list[str]]:
     return edges.astype("M8[s]").astype(np.float64), [str(label).replace("T", " ") for label in labels]
 
 
-def _spell(number: float, type_: pa.DataType | None) -> str:
+def is_date(type_: pa.DataType | None) -> bool:
+    return type_ is not None and (pa.types.is_date(type_) or pa.types.is_timestamp(type_))
+
+
+def spell(number: float, type_: pa.DataType | None) -> str:
     if type_ is not None and pa.types.is_temporal(type_) and 0 <= number < 1e12:
         return str(timedelta(seconds=number))
     for unit, suffix in ((1e9, "bn"), (1e6, "m"), (1e3, "k")):

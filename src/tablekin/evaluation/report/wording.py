@@ -1,24 +1,30 @@
 """The scores in a few words, for the terminal and for the top of the report."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import get_args
 
 import numpy as np
 
-from tablekin.evaluation.estimates import excess_matches, too_close
+from tablekin.evaluation.estimates import at_least, excess
 from tablekin.evaluation.fidelity.distances import mean_distance
-from tablekin.evaluation.scores import Area, Distance, Scores
+from tablekin.evaluation.scores import TOPICS, Area, Distance, Scores, Topic, Verdict
 
 LISTED_FINDINGS = 3
 KEY_CHECKS = ("primary key", "unique", "foreign key", "distinct")
 STEERED = "The output was steered, so it differs from the source on purpose. Only validity and privacy can fail it."
-CONSEQUENCES: dict[Area, str] = {
-    "privacy": "Do not share this data: it gives real subjects away.",
-    "validity": "It breaks the real database's keys, rules or types, so it may not load in its place.",
-    "fidelity": "Its columns do not behave like the real ones, so analyses of it would mislead.",
-    "relations": "Its rows are not linked as the real ones are, so joins and sequences would mislead.",
-    "detection": "Its rows are easy to tell from real ones.",
+WORDS: dict[Verdict, str] = {"pass": "passed", "fail": "failed", "unclear": "not enough data to tell"}
+CONSEQUENCES: dict[tuple[Topic, Verdict], str] = {
+    ("validity", "pass"): "It keeps the real database's keys, rules and types.",
+    ("validity", "fail"): "It breaks the real database's keys, rules or types, so it may not load in its place.",
+    ("fidelity", "pass"): "Its statistics are close to the real ones.",
+    ("fidelity", "fail"): "It differs from the real data in ways that could mislead an analysis or a test.",
+    ("fidelity", "unclear"): "There are too few subjects for a wrong distribution to show.",
+    ("privacy", "pass"): "The checks found no sign that it gives real subjects away.",
+    ("privacy", "fail"): "Do not share this data: it gives real subjects away.",
+    ("privacy", "unclear"): "No copying was found, but attacks can be judged only with enough unseen subjects.",
 }
+LARGE_TABLE = 500  # rows; the detector's AUC on a smaller one is mostly noise
 
 
 @dataclass(frozen=True)
@@ -26,16 +32,17 @@ class Outcome:
     """The result of one area, in a line."""
 
     area: Area
-    status: Literal["fail", "remark", "pass", "unmeasured"]
+    is_measured: bool
     text: str
 
 
 def summary(scores: Scores) -> str:
     """A few plain lines."""
+    words: dict[str, str] = {topic: f"{WORDS[verdict]}; " for topic, verdict in scores.verdicts.items()}
     lines = [
-        f"{each.area.capitalize()}: {each.text}"
+        f"{each.area.capitalize()}: {words.get(each.area, '')}{each.text}"
         for each in outcomes(scores)
-        if each.status != "unmeasured" or each.area == "privacy"
+        if each.is_measured or each.area in words
     ]
     lines += [STEERED] * scores.steered
     lines.append(f"Verdict: {headline(scores)}.")
@@ -44,30 +51,34 @@ def summary(scores: Scores) -> str:
 
 
 def headline(scores: Scores) -> str:
-    if not scores.passed:
-        *others, last = (each.area for each in outcomes(scores) if each.status == "fail")
-        return f"failed on {', '.join(others)}{' and ' * bool(others)}{last}"
+    failed = {TOPICS[finding.area] for finding in scores.findings if finding.level == "fail"}
+    if failed:
+        return f"failed on {_listed([topic for topic in get_args(Topic) if topic in failed])}"
+    unclear = _listed([topic for topic, verdict in scores.verdicts.items() if verdict == "unclear"])
     remarks = f" with {counted(len(scores.findings), 'remark')}" if scores.findings else ""
-    return f"passed{'' if scores.full else ' the basic checks'}{remarks}"
+    unjudged = f", but {unclear} could not be judged" if unclear else ""
+    return f"passed{'' if scores.full else ' the basic checks'}{remarks}{unjudged}"
 
 
-def conclusion(scores: Scores) -> str:
-    """What the verdict means for someone who has to approve a release."""
-    statuses = {each.area: each.status for each in outcomes(scores)}
-    if not scores.passed:
-        return " ".join(consequence for area, consequence in CONSEQUENCES.items() if statuses[area] == "fail")
-    likeness = "The synthetic data keeps the real database's keys and types, and its statistics are close."
-    if any(finding.area != "privacy" for finding in scores.findings):
-        likeness = "The synthetic data keeps the real database's keys and most of its statistics; see the remarks."
-    if scores.steered:
-        likeness = f"The synthetic data keeps the real database's keys and types. {STEERED}"
-    if statuses["privacy"] == "unmeasured":
-        return f"{likeness} Its privacy was not measured."
-    if statuses["privacy"] == "remark":
-        return f"{likeness} Read the remarks on privacy before you share it."
-    if not scores.privacy.closeness:
-        return f"{likeness} It shows no sign of exact copying; near copies could not be tested without unseen subjects."
-    return f"{likeness} The privacy checks found no sign that it gives real subjects away."
+def consequence(scores: Scores, topic: Topic) -> str:
+    """What a verdict means for someone who has to approve a release."""
+    verdict, findings = scores.verdicts[topic], [each for each in scores.findings if TOPICS[each.area] == topic]
+    if topic == "fidelity" and scores.steered:
+        return STEERED
+    if topic == "privacy" and not scores.privacy.subjects:
+        return "No generated table is protected, so nothing was checked."
+    if topic == "privacy" and verdict == "fail" and not any(each.stops_delivery for each in findings):
+        return "Do not share the model: it tells who was in training. No leak was found in the data itself."
+    if findings and verdict != "fail":
+        return f"No check failed. Read the {counted(len(findings), 'remark')} before you share it."
+    return CONSEQUENCES[topic, verdict]
+
+
+def detector_auc(scores: Scores) -> float:
+    """The mean over the large tables, or over all if none is large. No table counts as better than a coin toss."""
+    large = {table.name for table in scores.tables if table.real_rows >= LARGE_TABLE}
+    counted_ones = [each for each in scores.detection if each.table in large] or scores.detection
+    return float(np.mean([max(each.auc.value, 0.5) for each in counted_ones]))
 
 
 def outcomes(scores: Scores) -> list[Outcome]:
@@ -90,7 +101,7 @@ def outcomes(scores: Scores) -> list[Outcome]:
         "utility": _utility(scores),
         "privacy": _privacy(scores),
     }
-    return [_outcome(scores, area, text) for area, text in texts.items()]
+    return [Outcome(area, bool(text), text or _why_not(scores, area)) for area, text in texts.items()]
 
 
 def counted(number: int, noun: str) -> str:
@@ -101,18 +112,17 @@ def percent(share: float) -> str:
     return "under 0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
 
 
-def _outcome(scores: Scores, area: Area, text: str | None) -> Outcome:
-    levels = {finding.level for finding in scores.findings if finding.area == area}
-    if text is None and not levels:
-        return Outcome(area, "unmeasured", _why_not(scores, area))
-    return Outcome(area, "fail" if "fail" in levels else "remark" if levels else "pass", text or "")
+def _listed(words: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def _why_not(scores: Scores, area: Area) -> str:
     if area == "privacy":
         if not scores.privacy.subjects:
             return "no generated table is protected"
-        return f"{'too few' if any(scores.privacy.subjects.values()) else 'no'} unseen subjects to measure it against"
+        return (
+            f"{'too few' if any(scores.privacy.subjects.values()) else 'no'} unseen subjects to measure attacks against"
+        )
     if area == "utility" and not scores.target:
         return "no target was chosen"
     return "nothing to measure" if scores.full or area == "utility" else "not among the basic checks"
@@ -138,8 +148,9 @@ def _distances(groups: dict[str, list[Distance]]) -> str | None:
 def _detection(scores: Scores) -> str | None:
     if not scores.detection:
         return None
-    auc = np.mean([each.auc.value for each in scores.detection])
-    return f"a detector's AUC is {auc:.2f} (a second real sample: 0.50)"
+    worst = max(scores.detection, key=lambda each: each.auc.value - 2 * each.auc.error)
+    at_worst = f", and {worst.auc.value:.2f} on {worst.table}" * (len(scores.detection) > 1)
+    return f"a detector's AUC is {detector_auc(scores):.2f}{at_worst} (a second real sample: 0.50)"
 
 
 def _utility(scores: Scores) -> str | None:
@@ -150,27 +161,24 @@ def _utility(scores: Scores) -> str | None:
 
 def _privacy(scores: Scores) -> str | None:
     privacy, parts = scores.privacy, []
-    # A wide margin says nothing either way, and its figure would only alarm.
-    clear = [each for each in privacy.closeness if too_close(each) or not each.attack_auc.is_unclear]
-    if clear:
-        # The figure that stands furthest above its error, as the largest is most often a small table's noise.
-        worst = max(clear, key=lambda each: (each.attack_auc.value - 0.5) / each.attack_auc.error)
-        auc = worst.attack_auc
-        parts.append(
-            f"a membership attack on {worst.subject} has AUC {auc.value:.2f} ± {2 * auc.error:.2f} (safe: 0.50)"
-        )
     copies = [each for each in privacy.reuse if each.kind != "personal"]
-    if copies and excess_matches(most := max(copies, key=excess_matches)) > 0:
+    if copies and excess(most := max(copies, key=excess)) > 0:
+        what = "near" if most.kind.startswith("near") else "exact"
         parts.append(
-            f"{percent(most.share.value)} exact copies in {most.table} (chance: {percent(most.reference.value)})"
+            f"{percent(most.share.value)} {what} copies in {most.table} (chance: {percent(most.reference.value)})"
         )
-    elif copies:
-        parts.append("no more exact copies than chance gives")
     elif privacy.reuse:
-        parts.append("personal values compared")
-    if unclear := [each.subject for each in privacy.closeness if each not in clear]:
+        parts.append("no more copies than chance gives" if copies else "personal values compared")
+    attacks = [(each.subject, each.attack_auc) for each in privacy.closeness]
+    attacks += [(f"the model of {each.subject}", each.auc) for each in privacy.likelihood]
+    # A wide margin says nothing either way, and its figure would only alarm.
+    if clear := [(target, auc) for target, auc in attacks if at_least(auc) > 0.5 or not auc.is_unclear]:
+        # The figure that stands furthest above its error, as the largest is most often a small table's noise.
+        target, auc = max(clear, key=lambda each: (each[1].value - 0.5) / each[1].error)
+        parts.append(f"a membership attack on {target} has AUC {auc.value:.2f} ± {2 * auc.error:.2f} (safe: 0.50)")
+    if unclear := [each.subject for each in privacy.closeness if (each.subject, each.attack_auc) not in clear]:
         names = ", ".join(unclear) if len(unclear) <= LISTED_FINDINGS else counted(len(unclear), "table")
         parts.append(f"too few unseen subjects to judge closeness for {names}")
     if parts and not privacy.closeness:
-        parts.append("no unseen subjects to measure closeness against")
+        parts.append(_why_not(scores, "privacy"))
     return "; ".join(parts) or None

@@ -65,11 +65,14 @@ def _examples(comparison: Comparison, among: RowSubset, name: str, column: str, 
     if not isinstance(comparison.scales.of(name)[column], Quantity):
         targets = np.minimum(targets, MAX_CLASSES - 1)
     known, parents = ~np.isnan(targets), list(comparison.schema.tables[name].foreign_keys)
-    return Examples(row_features(comparison, among.view, name, rows[known], parents, without=column), targets[known])
+    return Examples(
+        row_features(comparison, comparison.scales, among.view, name, rows[known], parents, MAX_ROWS, without=column),
+        targets[known],
+    )
 
 
 def _r_squared(training: Examples, test: Examples) -> float:
-    model = fit_trees(training.features, matrix(training.features), training.targets, classify=False)
+    model = fit_trees(matrix(training.features), training.targets, classify=False)
     return model.score(matrix(test.features), test.targets)
 
 
@@ -77,7 +80,7 @@ def _mean_auc(training: Examples, test: Examples) -> float:
     """Each class against the rest. One that training lacks cannot be told from the others."""
     chances = {}
     if np.ptp(training.targets):
-        model = fit_trees(training.features, matrix(training.features), training.targets, classify=True)
+        model = fit_trees(matrix(training.features), training.targets, classify=True)
         chances = dict(zip(model.classes_, model.predict_proba(matrix(test.features)).T, strict=True))
     members = {label: test.targets == label for label in np.unique(test.targets)}
     aucs = [

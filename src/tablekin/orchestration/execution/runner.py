@@ -84,7 +84,7 @@ class _Schedule:
         queued: list[tuple[float, str]] = []
         running: dict[Future[Reply], str] = {}
         while self._order.is_active():
-            while ready := sorted(self._order.get_ready(), key=_output_first):
+            while ready := sorted(self._order.get_ready()):
                 for name in ready:
                     node = self._graph.nodes[name]
                     if skip_unchanged and self._tracker and self._tracker.is_unchanged(name):
@@ -129,8 +129,3 @@ class _Schedule:
             if not self._readers[name] and name in self._graph.producer and name not in self._keep:
                 self._catalog.release(name)
         self._order.done(node)
-
-
-def _output_first(name: str) -> tuple[bool, str]:
-    """The output is written before it is scored, so that stopping a long evaluation loses nothing."""
-    return name.startswith("evaluation."), name

@@ -44,6 +44,8 @@ from tablekin.parameters import Parameters, resolve
 from tablekin.pipelines import create_pipelines
 from tablekin.pipelines.naming import views
 from tablekin.pipelines.updating.pipeline import update_stages
+from tablekin.schema import Schema
+from tablekin.tables.keys import Database
 from tablekin.training.networks.seq2seq.settings import Seq2SeqSettings
 
 MODEL = tuple(field.name for field in dataclasses.fields(Fitted))  # each part of a model is a dataset of that name
@@ -68,6 +70,7 @@ class Job:
         self._earlier = read_model(Path(parameters.update.model).expanduser()) if parameters.update.model else earlier
         self.parameters = with_models_settings(parameters, self._earlier)
         self._given = {**parameters.sampling.given, **(given or {})}
+        self._held: tuple[Database, Schema] | None = None
         self._resolved: dict[str, Parameters] = {}
         self.sources = Sources(self.parameters, self.project, frames, schema)
         self._update = self._earlier and Update(self._earlier, self.sources, self.history())
@@ -105,7 +108,7 @@ class Job:
         datasets["given"], datasets["holdout"] = self.sources.given(self._given), self.sources.holdout(tables)
         datasets["destination"] = SourceDataset(lambda: self.delivery.pending_destination(), lambda: State(""))
         if parameters.output:
-            datasets["output"] = DestinationDataset(self.delivery.write_output, self.delivery.output_is_whole)
+            datasets["output"] = DestinationDataset(self._hold_output, self.delivery.output_is_whole)
         for name, members in views(tables).items():
             kind = (members if isinstance(members, str) else members[tables[0]]).rpartition("__")[2]
             datasets[name] = ViewDataset(
@@ -175,11 +178,18 @@ class Job:
         return Tracker(graph, history, catalog, run, self.project.given, pins, self.origin.location)
 
     def deliver(self, pipeline: Pipeline, catalog: DataCatalog) -> None:
-        """Copies the model, the report and its figures to where they were asked for."""
-        if self.parameters.model:
+        """Writes the output, the model and the report to where they were asked for."""
+        held, self._held = self._held, None
+        if held and not self.withholds(pipeline, catalog):
+            self.delivery.write_output(*held)
+        if self.parameters.model and not self.withholds(pipeline, catalog):
             self.delivery.write_model(self.fitted(catalog))
         if "report" in pipeline.all_outputs() and self.parameters.report:
             self.delivery.write_report(catalog.load("report"), catalog.load("scores").model_dump_json(indent=1))
+
+    def withholds(self, pipeline: Pipeline, catalog: DataCatalog) -> bool:
+        """Whether the run made data, and found that it is invalid or leaks."""
+        return {"output", "scores"} <= pipeline.all_outputs() and not catalog.load("scores").is_deliverable
 
     def fitted(self, catalog: DataCatalog) -> Fitted:
         return Fitted(self.origin, **{name: catalog.load(name) for name in MODEL if name != "origin"})
@@ -187,6 +197,10 @@ class Job:
     @cached_property
     def delivery(self) -> Delivery:
         return Delivery(self.parameters, self.origin, self.project.credentials, self._journal)
+
+    def _hold_output(self, tables: Database, schema: Schema) -> None:
+        """It is written when the run ends, as its scores may forbid it."""
+        self._held = tables, schema
 
     def _resolve(self, values: Mapping[str, Any]) -> Parameters:
         """One node's parameters. Most nodes have the same."""

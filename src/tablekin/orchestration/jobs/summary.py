@@ -22,25 +22,30 @@ from tablekin.storage.urls import public
 logger = logging.getLogger(__name__)
 
 MOST_ROWS_FOR_A_LINE = 2
+NO_REPORT = " A report says what to do."
 NEEDED = ("scores", "lookup_tables", "synthetic")  # the datasets that `summarize` reads
 
 
 def summarize(job: Job, pipeline: Pipeline, catalog: DataCatalog) -> str:
     """Rows, keys, scores, copied tables and where the files are, as far as this run made them."""
-    written = pipeline.all_outputs()
+    written, withheld = pipeline.all_outputs(), job.withholds(pipeline, catalog)
+    if withheld:
+        written -= {"output", "lookup_tables"}
     lines = []
     if {"output", "lookup_tables"} & written and (copied := catalog.load("lookup_tables")):
         lines.append(_copied(copied))
     if "scores" in written:
         scores = evaluation.summary(catalog.load("scores")).splitlines()
         lines += [shortened(line, MOST_ROWS_FOR_A_LINE * COLUMNS) for line in scores]
+    if withheld:
+        lines.append("No data was delivered, as it is invalid or leaks." + NO_REPORT * ("report" not in written))
     if job.origin.location not in (None, DEMO):
         lines.append(f"Source: {_shown(str(job.origin.location))}")
     if "output" in written:
         lines.append(f"Output: {_place(job.parameters.output, catalog['output'])}")
     if "report" in written:
         lines.append(f"Report: {_place(job.parameters.report, catalog['report'])}")
-    if job.parameters.model:
+    if job.parameters.model and not withheld:
         lines.append(f"Model: {_shown(job.parameters.model)}")
     if job.workspace:
         lines.append(f"Workspace (holds real data): {_shown(str(job.workspace))}")

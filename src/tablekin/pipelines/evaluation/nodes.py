@@ -10,7 +10,8 @@ from tablekin.sampling.settings import SamplingSettings
 from tablekin.schema import Schema
 from tablekin.storage.read_settings import ReadSettings
 from tablekin.tables.keys import Database
-from tablekin.training import TrainingMetrics
+from tablekin.tokenization import Parts, TableLayout
+from tablekin.training import TrainedNetwork, TrainingMetrics
 
 
 def check_target(schema: Schema, settings: EvaluationSettings) -> None:
@@ -27,6 +28,10 @@ def score(
     held_out: Database,
     plan: Plan | None,
     metrics: dict[str, TrainingMetrics],
+    networks: dict[str, TrainedNetwork],
+    layouts: dict[str, TableLayout],
+    arranged: dict[str, Parts],
+    examples: dict[str, Parts],
     settings: EvaluationSettings,
     selecting: IngestSettings,
     reading: ReadSettings,
@@ -35,7 +40,7 @@ def score(
 ) -> Scores:
     """Compares the synthetic tables with the real ones, and with real rows that training never saw.
 
-    Another tool's output has no plan, no metrics and no held-out rows.
+    Another tool's output has no plan, no held-out rows and nothing of training.
     """
     masks = {name: table["held_out"].to_numpy() for name, table in held_out.items()}
     unseen = ingest.select_holdout(holdout, real, schema, selecting, reading) if holdout else None
@@ -46,7 +51,11 @@ def score(
             "min_subjects": settings.min_subjects or (_protected(plan) if plan else EvaluationSettings().min_subjects),
         }
     )
-    scores = evaluation.score(real, synthetic, schema, settings, seed, unseen, masks or None, metrics)
+    trained = {
+        name: evaluation.TrainedTable(layouts[name], network, sampling.device, arranged[name], examples[name])
+        for name, network in networks.items()
+    }
+    scores = evaluation.score(real, synthetic, schema, settings, seed, unseen, masks, metrics, trained, sampling.given)
     return scores.model_copy(update={"source": origin.name})
 
 

@@ -11,7 +11,8 @@ STAGE = "evaluation"
 
 def create_pipeline() -> Pipeline:
     shared = {"schema": "schema", "settings": "params:evaluation"}
-    data = {name: name for name in ("origin", "plan", "synthetic", "holdout", "held_out", "metrics")}
+    data = {name: name for name in ("origin", "plan", "synthetic", "holdout", "held_out", "metrics", "networks")}
+    data |= {"layouts": whole("layout"), "arranged": whole("arranged"), "examples": whole("examples")}
     settings = {"selecting": "params:ingest", "reading": "params:read", "sampling": "params:sampling"}
     inputs = shared | data | settings | {"real": whole("typed"), "seed": "params:seed"}
     return Pipeline(
