@@ -18,7 +18,7 @@ class ExclusionMask:
     def __init__(self, column: str, exclusions: Sequence[Exclusion]) -> None:
         self.column, self.axes = column, list(dict.fromkeys(axis for each in exclusions for axis in each.axes))
         self.varies = [column in needs(axis.term) for axis in self.axes]
-        self.tables = [(*map(self.axes.index, each.axes), each.avoided()) for each in exclusions]
+        self.tables = [([*map(self.axes.index, each.axes)], each.avoided()) for each in exclusions]
 
     def conflicts(self, view: View, candidates: np.ndarray) -> np.ndarray:
         """How many avoided combinations each of the [rows, candidates] values makes."""
@@ -30,7 +30,7 @@ class ExclusionMask:
             axis(trial).reshape(candidates.shape) if varies else axis(view)[:, None]
             for axis, varies in zip(self.axes, self.varies, strict=True)
         ]
-        for first, second, avoided in self.tables:
+        for (first, second), avoided in self.tables:
             counts += avoided[cells[first], cells[second]]
         return counts
 
