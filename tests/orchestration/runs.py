@@ -10,8 +10,8 @@ from tablekin.orchestration.lineage.inheritance import Given
 from tablekin.orchestration.lineage.tracker import Tracker
 from tablekin.orchestration.provided import ProvidedDataset
 from tablekin.parameters import RunnerSettings, resolve
+from tablekin.pipelines import shards
 from tablekin.pipelines.naming import SHARDED
-from tablekin.pipelines.shards import shard_map
 
 TEXT = {"type": "tablekin.orchestration.datasets.TextDataset", "versioned": True}
 COSTS = {"type": "tablekin.orchestration.datasets.RecordDataset", "record": "tablekin.orchestration.resources.Usage"}
@@ -38,7 +38,7 @@ def run(nodes, given, workspace=None, **settings):
 
 def sharded(function, inputs, output, tags=()):
     """A node whose function is given the `map` for its shards."""
-    return Node(lambda *_: function(shard_map.get()), inputs, output, tags=[SHARDED, *tags])
+    return Node(lambda *_: function(shards.shard_map.get()), inputs, output, tags=[SHARDED, *tags])
 
 
 def contents(folder):

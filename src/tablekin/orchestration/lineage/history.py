@@ -96,13 +96,18 @@ class History:
         return next(filter(None, (self._run(version).get(f"node {node}") for version in self.runs)), None)
 
     def behind(self, versions: Iterable[tuple[str, str]]) -> set[tuple[str, str]]:
-        """These versions of datasets, those saved together with them, and all that they were recorded as made from."""
+        """These versions of datasets, and all that they were recorded as made from.
+
+        So that a model stays whole, it takes in what the same nodes wrote for the whole database, such as `vocabulary`.
+        """
         found, waiting, seen = set(), list(versions), set()
         while waiting:
             found.add(pair := waiting.pop())
             if (made := self.made(*pair)) and (made.node, made.version) not in seen:
                 seen.add((made.node, made.version))
-                waiting += self.stored(made.inputs | made.outputs)
+                waiting += self.stored(
+                    made.inputs | {name: state for name, state in made.outputs.items() if "__" not in name}
+                )
         return found
 
     def stored(self, states: Mapping[str, State]) -> list[tuple[str, str]]:
