@@ -84,6 +84,8 @@ def _safe_top(values: np.ndarray, subjects: np.ndarray, rank: int, min_subjects:
     # With nothing below it, all but the most extreme subjects hold it.
     if len(np.unique(subjects[values == top])) >= min_subjects or not len(below):
         return float(top)
+    if 1 < rank < min_subjects and top in range(-9, 10):  # one digit is told even of fewer subjects
+        return float(top)
     return float(between(np.array([below.max()], float), np.array([top], float))[0])
 
 

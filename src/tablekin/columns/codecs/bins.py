@@ -52,8 +52,9 @@ class Bins(Record):
         with np.errstate(invalid="ignore", divide="ignore"):
             middle = (offsets + grid.step / 2) / (high - low + grid.step)
         tilt = np.where(np.isnan(offsets) | (low == high), 0, np.interp(middle, _MEANS, _RATES).round(1))
-        # Between two points there may be room for just one rare value. Its rows go to the bin before.
-        kept = np.flatnonzero((low < high) | (low == low[0]) | clipped.map(code).is_common(len(starts))[used])
+        # Between two points there may be room for just one rare value. Unless it is a digit, it joins the bin before.
+        is_rare = (low == high) & ~clipped.map(code).is_common(len(starts))[used] & ~np.isin(low, range(-9, 10))
+        kept = np.flatnonzero(~is_rare | (low == low[0]))
         shares = np.append(np.add.reduceat(sizes[used], kept), statistics.rows - present.rows) / statistics.rows
         low, high, tilt = (each[kept].tolist() for each in (low, high, tilt))
         return cls(low=low, high=high, tilt=tilt, shares=shares.tolist(), grid=grid)
