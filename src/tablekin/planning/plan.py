@@ -223,6 +223,7 @@ class Part(Record):
     columns: dict[str, Column]
     links: tuple[Link, ...] = ()
     sort_by: tuple[str, ...] = ()
+    is_small: bool = False  # then its network has a linear path and a strong prior
     has_history: bool = True  # whether a row may be drawn from its family's earlier rows
     first: tuple[str, ...] = ()  # columns that the rest is learned given
     unique_keys: tuple[tuple[str, ...], ...] = ()

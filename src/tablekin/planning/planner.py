@@ -39,6 +39,8 @@ from tablekin.tables.keys import Database
 from tablekin.tables.subsample import subsample
 
 SAMPLE_ROWS = 5000
+SMALL_PART = 5000  # the geometric mean of its rows and families
+WIDE_PART = 150  # columns; the linear path grows with their square
 
 Parts = dict[str, Part]
 
@@ -126,6 +128,16 @@ def _note_first_columns(parts: Parts, request: Request) -> Parts:
     }
 
 
+def _mark_small_parts(parts: Parts, request: Request) -> Parts:
+    """A family's rows are alike, so the evidence in a part lies between its rows and its families."""
+    for name in (name for name in _drawn(parts) if parts[name].engine == "rows"):
+        part, earlier = parts[name], request.earlier.get(name)
+        families = min(parts[part.owner.parent].rows, part.rows) if part.owner else part.rows
+        is_small = 0 < part.rows * families <= SMALL_PART**2 and len(part.columns) <= WIDE_PART
+        parts[name] = part.model_copy(update={"is_small": earlier.is_small if earlier else is_small})
+    return parts
+
+
 def _order_steps(parts: Parts, request: Request, real: RealData) -> Parts:
     """Keys order the steps first, and importance decides the rest."""
     real.frames = arrange_frames(parts, request.schema, real.tables, request.seed).frames
@@ -185,6 +197,7 @@ PASSES = (
     DataPass(_build_parts),
     SchemaPass(_choose_engines),
     SchemaPass(_note_first_columns),
+    SchemaPass(_mark_small_parts),
     DataPass(_order_steps),
     DataPass(_apply_rules),
     DataPass(_add_implied_bounds),

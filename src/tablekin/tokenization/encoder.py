@@ -64,6 +64,7 @@ class RowEncoder:
             history=owner is not None and owner.high != 1 and self.part.has_history,
             rows=self.part.rows,
             engine=self.part.engine,
+            is_small=self.part.is_small,
             owner=owner and (self.plan.parts[owner.parent].table, self.plan.parts[owner.parent].label),
         )
 

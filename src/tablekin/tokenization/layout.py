@@ -33,6 +33,7 @@ class Layout(Record):
     history: bool
     rows: int
     engine: EngineName = "rows"
+    is_small: bool = False
     owner: tuple[str, str] | None = None  # the table, and the label of its part
     shards: tuple[int, ...] = (0,)  # the first row of each, which begins a family
     bins: tuple[str, ...] = ()  # that validation covers

@@ -12,7 +12,7 @@ import torch
 from tablekin.errors import TablekinError
 from tablekin.seeds import derive_seed, generator
 from tablekin.tokenization import Parts, TableLayout
-from tablekin.training.examples import Examples
+from tablekin.training.examples import Examples, batch_at
 from tablekin.training.loop import Trainer
 from tablekin.training.networks.compute import choose_device, is_out_of_memory, one_thread
 from tablekin.training.networks.engine import Engine, engine_named
@@ -23,6 +23,7 @@ from tablekin.training.settings import TrainingSettings
 logger = logging.getLogger(__name__)
 
 INITIAL_ROWS = 50_000
+COMPARED_ROWS = 2048
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,7 @@ class TableTrainer:
             trainer = Trainer(engine, examples, self.settings, seed, is_warm=bool(learned))
             file = self.checkpoint and self.checkpoint / f"{label}-{config.width}-{device.type}.safetensors"
             metrics[label] = trainer.run(file, partial(self.watch, label) if self.watch else lambda measurements: None)
+            _finish(engine, examples, self.settings, seed)
             for name, value in engine.network.state_dict().items():
                 network.weights[f"{label}.{name}"] = value.cpu().numpy().copy()
         return network, TrainingMetrics(parts=metrics)
@@ -94,3 +96,10 @@ def _initialise(
             old = torch.tensor(learned[name])
             fresh.copy_(torch.where(old.isnan(), fresh, old))
     engine.network.train().to(examples.device)
+
+
+def _finish(engine: Engine, examples: Examples, settings: TrainingSettings, seed: int) -> None:
+    sides = [np.flatnonzero(chosen_rows(examples, rows, settings)) for rows in ("train", "validation")]
+    if all(map(len, sides)):
+        shuffled = [examples.shuffled(rows, generator(seed, "finish"), COMPARED_ROWS) for rows in sides]
+        engine.finish(*([batch_at(rows, at, 512) for at in range(0, len(rows) - 1, 512)] for rows in shuffled))

@@ -70,7 +70,11 @@ class _Network:
 
 
 def _transferred(old: _Network, new: _Network, learned: Weights) -> Weights:
-    weights = {name: _resized(learned[name], shape) for name, shape in new.shapes.items() if name in learned}
+    weights = {
+        name: _resized(learned[name], shape)
+        for name, shape in new.shapes.items()
+        if name in learned and ".linear." not in name
+    }
     for name, named in new.embeddings.items():
         if name in old.embeddings:
             moved = _embedding(named, old.embeddings[name], learned[f"{name}.free"], learned[f"{name}.smooth"])

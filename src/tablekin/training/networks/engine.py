@@ -90,6 +90,9 @@ class Engine(ABC):
     def inherit(self, earlier: TrainedTables) -> None:  # noqa: B027 - few networks do
         """After `initialise`, it may take weights from the parts that were trained before it."""
 
+    def finish(self, members: list[Batch], strangers: list[Batch]) -> None:  # noqa: B027 - few networks do
+        """After training, it may correct itself by some of the rows that it learned and some that it did not."""
+
     def reseed(self, seed: int) -> None:  # noqa: B027 - only a network that is random in training needs it
         """Called before each epoch, so that a checkpoint needs no other random state."""
 

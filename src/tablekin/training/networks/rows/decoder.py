@@ -22,12 +22,11 @@ class RowState:
     total: Tensor  # [rows, width] that, the context and the fields so far, centred
     codes: Tensor  # [rows, fields]
     previous: Tensor  # [rows, fields] of the row before, or -1
+    context: Tensor  # [rows, context fields], if a linear path reads them
 
     def take(self, index: np.ndarray) -> "RowState":
         at = torch.from_numpy(index).to(self.total.device)
-        return RowState(
-            *(tensor.index_select(0, at) for tensor in (self.recalled, self.total, self.codes, self.previous))
-        )
+        return RowState(*(tensor.index_select(0, at) for tensor in vars(self).values()))
 
 
 class Decoder:
@@ -56,11 +55,20 @@ class Decoder:
         recalled = total.new_zeros(len(total), 1)
         if network.history:
             recalled = centred(network.history.recall(self._float(memory)))
-        return RowState(recalled, total.add_(recalled), torch.zeros_like(before), before)
+        return RowState(
+            recalled,
+            total.add_(recalled),
+            torch.zeros_like(before),
+            before,
+            self._long(context if network.output.linear else context[:, :0]),
+        )
 
     def logits(self, state: RowState, field: int, references: np.ndarray) -> np.ndarray:
         states = self.slots[field](state.total, state.codes, state.previous)
-        return self.network.output.logits(states, field, self._long(references)).cpu().numpy()
+        logits = self.network.output.logits(states, field, near := self._long(references))
+        if linear := self.network.output.linear:
+            logits += linear.logits(field, state.context, state.codes, near)
+        return logits.cpu().numpy()
 
     def advance(self, state: RowState, field: int, codes: np.ndarray, references: np.ndarray) -> None:
         state.codes[:, field] = drawn = self._long(codes)

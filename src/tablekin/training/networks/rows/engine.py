@@ -14,11 +14,13 @@ from tablekin.training.networks.rows.head import Head
 from tablekin.training.networks.rows.network import RowNetwork
 from tablekin.training.results import NetworkConfig
 from tablekin.training.settings import TrainingSettings
+from tablekin.training.networks.rows.shrinkage import shrink
 
 STEPS, STEPS_WITH_HISTORY = 4, 5  # times the square root of the rows
 FEWEST_STEPS = (30, 200)  # within these, what reads a table so many times
 MOST_READINGS = 20
 LEVELS_OFF_AT = 1_000_000  # rows
+LINEAR_ROWS = 3000
 SMALL_TABLE = 12_000  # rows; such a table gains more from steps than from large batches
 LARGE_TABLE = 100_000  # rows; a GPU gives such a table a wider network and larger batches
 MAX_CELLS = 16_000  # in a batch on a CPU
@@ -28,7 +30,9 @@ FULL_DECAY_ROWS = 2000
 MAX_STRENGTH = 2
 DECAY = {"free ordered": 30.0, "free": 3.0, "smooth": 8.0, "offsets": 8.0, "query": 8.0, "key": 8.0, "shape": 1.0}
 CONTEXT_DECAY = {"free": 0.4, "smooth": 1.2}  # with more, a family's rows follow their owner too loosely
-HIDDEN_DECAY, LEAST_HIDDEN_DECAY = 0.4, 0.1
+LEAST_HIDDEN_DECAY = 0.1
+SMALL_DECAY_ROWS, SMALL_DECAY = 5000, {"hidden": 0.6, "shape": 2.5}
+DECAY |= {"hidden": 0.4}
 
 
 class RowsEngine(Engine):
@@ -41,6 +45,7 @@ class RowsEngine(Engine):
         super().__init__(layout, config)
         self.network = RowNetwork(layout, config.width, config.history)
         self.distinct: dict[str, int] = {}  # how many different inputs a module sees, if fewer than the rows
+        self.evidence: float = layout.rows  # the geometric mean of the rows and the families
 
     @staticmethod
     def configure(layout: TableLayout, settings: TrainingSettings, device: torch.device) -> NetworkConfig:
@@ -55,6 +60,7 @@ class RowsEngine(Engine):
         inputs = {f"output.pointers.{at}.embedding": codes for at, codes in enumerate(described)}
         inputs["context"] = examples.context[~examples.follows]
         self.distinct = {name: len(np.unique(codes.numpy(), axis=0)) for name, codes in inputs.items() if codes.numel()}
+        self.evidence = self.layout.rows * max(float((~examples.follows).float().mean()), 1 / len(examples)) ** 0.5
         for name, parameter in self.network.named_parameters():
             kind = name.rpartition(".")[2]
             if _is_hidden(name) or kind == "key":
@@ -64,16 +70,30 @@ class RowsEngine(Engine):
             elif kind in SPREADS and ".heads." not in name:
                 parameter.normal_(0, SPREADS[kind], generator=generator)
         self.network.output.start_at_marginals(examples)
+        if self.network.output.linear:
+            self.network.output.fit_linear_path(
+                examples[torch.randperm(len(examples), generator=generator)[:LINEAR_ROWS]]
+            )
+
+    def finish(self, members: list[Batch], strangers: list[Batch]) -> None:
+        shrink(self.network, members, strangers)
 
     def update_rule(self, parameter: str) -> UpdateRule:
         """Weight decay is a prior, so it weakens as examples grow. What can single out one ordered code decays most."""
         module, _, kind = parameter.rpartition(".")
-        strength = min(FULL_DECAY_ROWS / self.layout.rows, MAX_STRENGTH)
+        if self.layout.is_small:
+            strength, decay = (
+                SMALL_DECAY_ROWS / max(min(self.evidence, self.distinct.get(module, np.inf)), 100),
+                DECAY | SMALL_DECAY,
+            )
+        else:
+            strength, decay = (
+                FULL_DECAY_ROWS / self.layout.rows,
+                DECAY | CONTEXT_DECAY if module == "context" else DECAY,
+            )
+            strength = max(min(strength, MAX_STRENGTH), min(FULL_DECAY_ROWS / self.distinct.get(module, np.inf), 1))
         if _is_hidden(parameter):
-            return UpdateRule(max(HIDDEN_DECAY * strength, LEAST_HIDDEN_DECAY), orthogonal=True)
-        if module in self.distinct:
-            strength = max(strength, min(FULL_DECAY_ROWS / self.distinct[module], 1))
-        decay = DECAY | CONTEXT_DECAY if module == "context" else DECAY
+            return UpdateRule(max(decay["hidden"] * strength, LEAST_HIDDEN_DECAY), orthogonal=True)
         if kind == "free":
             ordered = cast(Embedding | Head, self.network.get_submodule(module)).ordered_codes
             return UpdateRule(torch.where(ordered, decay["free ordered"], decay["free"]) * strength)

@@ -87,6 +87,14 @@ class Head(nn.Module):
         return logits
 
     @torch.no_grad()
+    def shrink(self, means: Tensor, strengths: Tensor) -> None:
+        """From now on it acts as if each field's states lay `strengths` times as far from their `means`."""
+        self.bias += (1 - strengths) * means @ torch.baddbmm(self.free, self.smooth, self.waves)
+        self.shape_bias += (1 - strengths) * means @ self.shape
+        for weights in (self.free, self.smooth, self.shape):
+            weights *= strengths
+
+    @torch.no_grad()
     def single(self, place: int) -> "Head":
         """A copy for one field, without what pads it to the others."""
         field, pulls = self.fields[place], 2 + self.references

@@ -71,6 +71,10 @@ class RowNetwork(nn.Module):
 
     def forward(self, batch: Batch) -> Tensor:
         """[fields, rows] losses."""
+        return self.output(*self.states(batch), batch)
+
+    def states(self, batch: Batch) -> tuple[Tensor, list[Tensor]]:
+        """Also the [rows, width] vectors of each pointer's parents."""
         codes, references = batch.codes.long(), batch.references.long().T
         plain, parents = self.own(codes), self.output.parents(batch.parents.long())
         classes = offset_classes(codes.T[self.reference_fields], references, self.reference_ordered)
@@ -87,7 +91,7 @@ class RowNetwork(nn.Module):
             base = base + self.history(base + added.sum(0), batch.follows)
             previous = shifted(plain.index_select(0, self.output.fields))
             direct = torch.addcmul(direct, self.from_previous, previous * batch.follows[:, None])
-        return self.output(self.decode(self._sums_before(added) + base, direct, self.scale), parents, batch)
+        return self.decode(self._sums_before(added) + base, direct, self.scale), parents
 
     def decode(self, sums: Tensor, direct: Tensor, scale: Tensor) -> Tensor:
         states = torch.addcmul(direct, F.layer_norm(sums, (self.width,)), scale)

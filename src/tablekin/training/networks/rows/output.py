@@ -14,8 +14,11 @@ from tablekin.tokenization.layout import Layout
 from tablekin.training.networks.rows.batch import Batch
 from tablekin.training.networks.rows.embedding import Embedding
 from tablekin.training.networks.rows.head import NEVER, Head, group_fields
+from tablekin.training.networks.rows.linear import LinearPath
+from scipy.ndimage import median_filter, uniform_filter1d
 
 KEY_WIDTH = 32
+NEIGHBOURS, BEYOND_CHANCE = 9, 3  # bins, and standard deviations
 
 
 class Pointing(nn.Module):
@@ -62,6 +65,7 @@ class Output(nn.Module):
         pointers = [Pointing(Embedding(each.describe, width), width) for each in layout.pointers]
         self.heads = cast(Sequence[Head], nn.ModuleList(heads))
         self.pointers = cast(Sequence[Pointing], nn.ModuleList(pointers))
+        self.linear = LinearPath(layout, self.groups) if layout.is_small and self.groups else None
         counts = np.array([field.references for field in layout.fields], int)
         at = np.arange(counts.max(initial=0))
         # Where a field has fewer references than others, it reads a column of -1 past the last one.
@@ -81,8 +85,9 @@ class Output(nn.Module):
         targets = torch.where(batch.learn, batch.codes.long(), -1).T[self.fields].split(sizes)
         near = F.pad(batch.references.long(), (0, 1), value=-1).T[self.references[self.fields]].split(sizes)
         by_head = iter(states.split(sizes))
+        linear = self.linear(batch) if self.linear else [None] * len(self.heads)
         losses = [
-            _losses(head, next(by_head), near[at][:, : head.references], targets[at])
+            _losses(head, next(by_head), near[at][:, : head.references], linear[at], targets[at])
             for at, head in enumerate(self.heads)
         ]
         losses += [each.loss(next(by_head)[0], parents[at], batch, at) for at, each in enumerate(self.pointers)]
@@ -104,13 +109,36 @@ class Output(nn.Module):
         for head, group in zip(self.heads, self.groups, strict=True):
             for place, index in enumerate(group):
                 seen = examples.codes[examples.learn[:, index], index].long()
-                counts = torch.bincount(seen, minlength=head.bias.shape[-1]) + 0.2
+                counts, size = torch.bincount(seen, minlength=head.bias.shape[-1]) + 0.2, self.layout.fields[index].size
+                if self.linear and self.layout.fields[index].ordered:
+                    counts[: size - 1] = _smoothed(counts[: size - 1].numpy())
                 against_peak = (head.ranks[place, 0] - 0.5).abs() * head.ranked[place, 0]
                 head.bias[place, 0] = (counts / counts.mean()).log() + against_peak
+            head.bias.requires_grad_(not self.linear)
+
+    @torch.no_grad()
+    def fit_linear_path(self, examples: Batch) -> None:
+        assert self.linear
+        blank = [(head, head.free.new_zeros(len(head.fields), 1, head.free.shape[1])) for head in self.heads]
+        self.linear.fit(
+            examples, [head(state, torch.full((len(state), 1, head.references), -1)) for head, state in blank]
+        )
 
 
-def _losses(head: Head, states: Tensor, references: Tensor, targets: Tensor) -> Tensor:
+def _smoothed(counts: np.ndarray) -> Tensor:
+    """Neighbouring bins share their counts, but for what is far beyond chance: the non-negative garrote."""
+    if len(counts) < NEIGHBOURS:
+        return torch.from_numpy(counts)
+    usual = uniform_filter1d(median_filter(counts, NEIGHBOURS), NEIGHBOURS)
+    smoothed = usual + (counts - usual) * (1 - BEYOND_CHANCE**2 * usual / ((counts - usual) ** 2 + 1e-9)).clip(0)
+    return torch.from_numpy(smoothed * counts.sum() / smoothed.sum())
+
+
+def _losses(head: Head, states: Tensor, references: Tensor, linear: Tensor | None, targets: Tensor) -> Tensor:
     """In full precision on any device, as bf16 cannot tell neighbouring ranks apart."""
     with torch.autocast("cuda" if states.is_cuda else "cpu", enabled=False):
-        logits = head(states.float(), references.mT).flatten(0, 1)
-    return F.cross_entropy(logits, targets.flatten(), ignore_index=-1, reduction="none").view(targets.shape)
+        logits = head(states.float(), references.mT)
+    logits = logits if linear is None else logits + linear
+    return F.cross_entropy(logits.flatten(0, 1), targets.flatten(), ignore_index=-1, reduction="none").view(
+        targets.shape
+    )

@@ -1,0 +1,168 @@
+"""The linear path of a small table: a sparse multinomial logistic regression of each field on all before it.
+
+An ordered code enters by its normal score, so among such fields this is a Gaussian copula. Its few parameters learn what
+a few hundred rows can teach and next to nothing of any one row, and the deep network only adds a residual. It is fitted
+once, by L-BFGS with an L1 penalty, at a cost of `ITERATIONS` * rows * (features² + codes).
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from scipy.optimize import minimize
+from torch import Tensor, nn
+
+from tablekin.tokenization.layout import Field, Layout
+from tablekin.training.networks.rows.batch import Batch
+
+LABELS = 24  # the commonest of a field have a feature each; saved weights depend on this
+ITERATIONS = 40
+LASSO, RIDGE = 1.0, 1.0  # the first is in standard errors
+RARE, LEAST_SPREAD = 0.07, 0.3  # standard deviations of a feature: it is dropped, or not scaled up any further
+
+
+def feature_count(field: Field) -> int:
+    return 3 if field.ordered else min(field.size, LABELS)
+
+
+class LinearPath(nn.Module):
+    """The regression's features and weights. Its inputs are the context, the fields and their ordered references."""
+
+    features: Tensor  # [all inputs' codes, LABELS]; each input begins with a row of zeros, for code -1
+    weights: Tensor  # [all inputs' features and a constant, all fields' features]
+    starts: Tensor
+    ordered_references: Tensor
+
+    def __init__(self, layout: Layout, groups: list[list[int]]) -> None:
+        super().__init__()
+        self.layout, self.groups = layout, groups
+        referring = [at for at, field in enumerate(layout.fields) for _ in range(field.references)]
+        kept = [place for place, at in enumerate(referring) if layout.fields[at].ordered]
+        self.referring = [referring[place] for place in kept]
+        self.inputs = [*layout.context, *layout.fields, *(layout.fields[at] for at in self.referring)]
+        self.counts = [feature_count(field) for field in self.inputs]
+        self.own = slice(len(layout.context), len(layout.context) + len(layout.fields))
+        self.spans = np.cumsum([0, *self.counts[self.own]])
+        starts = np.cumsum([1, *(field.size + 1 for field in self.inputs)])
+        self.register_buffer("starts", torch.tensor(starts[:-1]), persistent=False)
+        self.register_buffer("ordered_references", torch.tensor(kept, dtype=torch.long), persistent=False)
+        self.register_buffer("features", torch.zeros(starts[-1] - 1, LABELS))
+        self.register_buffer("weights", torch.zeros(sum(self.counts) + 1, self.spans[-1]))
+
+    def forward(self, batch: Batch) -> list[Tensor]:
+        """[fields, rows, codes] for each group of fields, to add to its head's logits."""
+        return self._logits(self._design(batch) @ self.weights)
+
+    def logits(self, field: int, context: Tensor, codes: Tensor, references: Tensor) -> Tensor:
+        """The same for one field, from the [rows, fields] codes so far and its own references."""
+        mine = [self.own.stop + place for place, at in enumerate(self.referring) if at == field]
+        inputs = torch.cat([context, codes[:, :field], references[:, : len(mine)].expand(len(codes), -1)], 1)
+        index = inputs + self.starts[[*range(self.own.start + field), *mine]]
+        span = slice(*self.spans[field : field + 2])
+        scores = self.weights[-1, span].expand(len(codes), -1)
+        if index.shape[1]:
+            scores = scores + F.embedding_bag(index, self._scores[field], mode="sum")
+        return scores @ self._features_of(self.own.start + field).T
+
+    def fit(self, examples: Batch, marginals: Sequence[Tensor]) -> None:
+        """`marginals` are the logits of each group that the path adds to, [fields, 1, codes]."""
+        for at, (field, codes) in enumerate(zip(self.inputs, self._codes(examples).T, strict=True)):
+            source = self.own.start + self.referring[at - self.own.stop] if at >= self.own.stop else None
+            self._features_of(at).copy_(_features(field, codes) if source is None else self._features_of(source))
+        design, penalties = self._design(examples), self._penalties(examples)
+        free = (
+            penalties.isfinite()
+            & design.any(0)[:, None]
+            & design[:, sum(self.counts[: self.own.start]) :].any(0)[: self.spans[-1]]
+        )
+        lasso, targets = penalties[free], torch.where(examples.learn, examples.codes.long(), -1).T
+
+        @torch.enable_grad()
+        def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
+            weights = torch.tensor(flat, dtype=torch.float, requires_grad=True)
+            loss = (lasso * (weights**2 + 1e-4).sqrt() + RIDGE / 2 * weights**2).sum()
+            added = self._logits(design @ self.weights.masked_scatter(free, weights))
+            for group, logits, marginal in zip(self.groups, added, marginals, strict=True):
+                flattened = (logits + marginal).flatten(0, 1), targets[group].flatten()
+                loss = loss + F.cross_entropy(*flattened, ignore_index=-1, reduction="sum")
+            return loss.item() / len(design), torch.autograd.grad(loss, weights)[0].double().numpy() / len(design)
+
+        if free.any():
+            options = {"maxiter": ITERATIONS, "maxcor": 6}
+            found = minimize(objective, np.zeros(len(lasso)), jac=True, method="L-BFGS-B", options=options)
+            self.weights.masked_scatter_(free, torch.tensor(found.x, dtype=torch.float))
+
+    def _penalties(self, examples: Batch) -> Tensor:
+        """For each weight. Infinite where the input is not known yet. A family's rows are less evidence than strangers."""
+        fields, context = torch.arange(len(self.layout.fields)), len(self.layout.context)
+        family_rows = len(examples) / max(int((~examples.follows).sum()), 1)
+        known = torch.cat(
+            [
+                fields.new_ones(context, len(fields), dtype=torch.bool),
+                fields[:, None] < fields,
+                torch.tensor(self.referring)[:, None] == fields,
+            ]
+        )
+        known &= torch.tensor([field.learned for field in self.layout.fields])
+        clustering = torch.where(torch.arange(len(known)) < context, family_rows, family_rows**0.5)[:, None]
+        by_field = torch.where(known, LASSO * (examples.learn.sum(0) * clustering).sqrt(), torch.inf)
+        counts = torch.tensor(self.counts)
+        return F.pad(by_field.repeat_interleave(counts, 0).repeat_interleave(counts[self.own], 1), (0, 0, 0, 1))
+
+    def _codes(self, batch: Batch) -> Tensor:
+        return torch.cat([batch.context, batch.codes, batch.references[:, self.ordered_references]], 1).long()
+
+    def _design(self, batch: Batch) -> Tensor:
+        features = F.embedding(self._codes(batch) + self.starts, self.features).flatten(1)
+        return F.pad(features.index_select(1, self._used), (0, 1), value=1)
+
+    def _logits(self, scores: Tensor) -> list[Tensor]:
+        return [scores[:, columns].transpose(0, 1) @ basis for columns, basis in self._bases]
+
+    def _features_of(self, at: int) -> Tensor:
+        return self.features[(start := int(self.starts[at])) : start + self.inputs[at].size, : self.counts[at]]
+
+    @cached_property
+    def _used(self) -> Tensor:
+        return (torch.arange(LABELS) < torch.tensor(self.counts)[:, None]).flatten().nonzero()[:, 0]
+
+    @cached_property
+    def _bases(self) -> list[tuple[Tensor, Tensor]]:
+        """For each group, its [fields, features] columns of the scores, and their [fields, features, codes] values."""
+        bases = []
+        for group in self.groups:
+            own = [self._features_of(self.own.start + at) for at in group]
+            size, count = (max(each.shape[side] for each in own) for side in (0, 1))
+            columns = (torch.tensor(self.spans[group])[:, None] + torch.arange(count)).clamp(max=self.spans[-1] - 1)
+            bases.append(
+                (columns, torch.stack([F.pad(each.T, (0, size - len(each), 0, count - each.shape[1])) for each in own]))
+            )
+        return bases
+
+    @cached_property
+    def _scores(self) -> list[Tensor]:
+        """For each field, what each code of each input adds to its scores."""
+        by_input = zip(
+            map(self._features_of, range(len(self.inputs))), self.weights[:-1].split(self.counts), strict=True
+        )
+        table = torch.cat([F.pad(features @ weights, (0, 0, 1, 0)) for features, weights in by_input])
+        return [each.contiguous() for each in table.split(self.counts[self.own], 1)]
+
+
+def _features(field: Field, codes: Tensor) -> Tensor:
+    """[codes, features], standardised: the normal score, its square and whether it is missing, or else indicators."""
+    shares = torch.bincount(codes, minlength=field.size) + 0.2
+    shares, indicators = shares / shares.sum(), torch.eye(field.size)
+    if field.ordered:
+        known = shares[:-1] / shares[:-1].sum()
+        scores = torch.special.ndtri((known.cumsum(0) - known / 2).clamp(1e-3, 1 - 1e-3))
+        features = torch.column_stack(
+            [F.pad(scores, (0, 1)), F.pad(scores**2 - known @ scores**2, (0, 1)), indicators[-1]]
+        )
+    else:
+        features = indicators[:, [*range(feature_count(field) - 1), -1]]
+    features = features - shares @ features
+    spreads = (shares @ features**2).sqrt()
+    return features * (spreads > RARE) / spreads.clamp(min=LEAST_SPREAD)
