@@ -23,7 +23,7 @@ import pyarrow.parquet as pq
 from run import ask
 
 from tablekin import cli
-from tablekin.training import table as training
+from tablekin.training.table import TableTrainer
 
 WHOLE = "full"
 FIGURES = ("detection", "pairs", "one_hop", "sequence", "children", "impossible", "repeats", "worst_mean")
@@ -39,7 +39,6 @@ def unchanged(first, *_, **__):
 
 MECHANISMS = {
     "levels": {"planning.features.family_features.choose_levels": nothing},
-    "traits": {"planning.features.family_features.choose_traits": nothing},
     "residual-bounds": {"planning.planner.with_residual_bounds": unchanged},
     "parent-totals": {"sampling.foreign_keys.linking.even_out": nothing},
     "calibration": {"sampling.decoding.calibrate_marginals.MIN_ROWS": np.inf},
@@ -48,6 +47,14 @@ MECHANISMS = {
     "scopes": {"planning.features.scopes._frequent": nothing},
     "round-numbers": {"columns.codecs.number._round_units": nothing},
     "weekdays": {"columns.codecs.calendar.UNEVEN_WEEK": np.inf},
+    "recalls": {"planning.planner.with_recalls": unchanged},
+    "spans": {"planning.features.careers._span": lambda *_: None},
+    "partners": {"planning.features.scopes._partner": lambda *_: None},
+    "bands": {"planning.features.bands.BAND": 0},
+    "ages": {"planning.planner.with_ages": unchanged},
+    "residual-shapes": {"planning.planner.with_residual_shapes": unchanged},
+    "endings": {"columns.codecs.ending.PERIODS": ()},
+    "linear-path": {"planning.planner.SMALL_PART": 0},
     "references": {"planning.features.hints.find_references": nothing},
     "discovered-rules": {"planning.rules.discovery.FINDERS": ()},
     "exclusions": {"planning.rules.apply_rules.find_exclusions": nothing},
@@ -75,10 +82,11 @@ def digest(*tables: pa.Table) -> str:
 def remembering(train, trained: dict):
     """`train`, but for the examples that it has learned before."""
 
-    def train_once(layout, examples, settings, seed, *rest):
-        key = (layout.model_dump_json(exclude={"vocabulary"}), digest(*examples.values()), seed)
+    def train_once(trainer: TableTrainer):
+        layout = trainer.layout
+        key = (layout.model_dump_json(exclude={"vocabulary"}), digest(*trainer.examples.values()), trainer.seed)
         if key not in trained:
-            trained[key] = train(layout, examples, settings, seed, *rest)
+            trained[key] = train(trainer)
         network, metrics = trained[key]
         config = network.config.model_copy(update={"vocabulary": layout.vocabulary})
         return dataclasses.replace(network, config=config), metrics
@@ -89,8 +97,8 @@ def remembering(train, trained: dict):
 def synthesize(source: Path, output: Path, mechanism: str, seed: int, trained: dict) -> str:
     """Gives a digest of the output."""
     is_in_training = any(name.startswith("training.") for name in MECHANISMS.get(mechanism, ()))
-    train = remembering(training.train_table, {} if is_in_training else trained)
-    with without(mechanism), patch.object(training, "train_table", train), redirect_stdout(sys.stderr):
+    train = remembering(TableTrainer.run, {} if is_in_training else trained)
+    with without(mechanism), patch.object(TableTrainer, "run", train), redirect_stdout(sys.stderr):
         arguments = ["run", source, "--output", output, "--format", "parquet", "--seed", seed, "--overwrite"]
         cli.main(list(map(str, arguments)), standalone_mode=False)
     return digest(*map(pq.read_table, sorted(output.glob("*.parquet"))))

@@ -1,4 +1,6 @@
+import importlib
 import json
+import pkgutil
 import shutil
 import subprocess
 import sys
@@ -28,3 +30,21 @@ def test_a_run_over_its_memory_is_ended_and_other_runs_stay_in_the_file(shop_fol
     subprocess.run([sys.executable, SCRIPT, "databases", *options], cwd=tmp_path, capture_output=True, check=False)
     kept, ended = json.loads((tmp_path / "results.json").read_text())
     assert (kept["tool"], ended["error"]) == ("sdv", "over 30 MB of memory")
+
+
+def test_every_switch_replaces_a_name_that_the_product_has(monkeypatch):
+    monkeypatch.syspath_prepend(SCRIPT.parent)
+    ablation = importlib.import_module("ablation")
+    for mechanism, replacements in ablation.MECHANISMS.items():
+        with ablation.without(mechanism):
+            assert all(pkgutil.resolve_name(f"tablekin.{name}") is each for name, each in replacements.items())
+
+
+def test_a_mechanism_that_is_switched_off_changes_the_rows(shop_folder, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(SCRIPT.parent)
+    ablation, trained = importlib.import_module("ablation"), {}
+    whole, again, without = (
+        ablation.synthesize(shop_folder, tmp_path / str(at), mechanism, 0, trained)
+        for at, mechanism in enumerate(["full", "full", "count-matching"])
+    )
+    assert whole == again != without

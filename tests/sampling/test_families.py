@@ -29,19 +29,13 @@ def barely_trained(fleet):
     return tablekin.fit(fleet, schema={"tables": SCHEMA}, params=params)
 
 
-def test_only_a_label_that_families_keep_is_drawn_with_the_owner(fleet):
-    plan, _ = planned(fleet, SCHEMA)
-    assert plan.parts["trips"].traits == ("airline",)
-    assert any(step.column.endswith(":trips:airline") for step in plan.parts["planes"].steps)
-
-
 def test_a_value_strays_no_further_from_its_reference_than_real_ones_do(barely_trained):
     drawn = barely_trained.sample()
     trips = drawn["trips"].merge(drawn["planes"], left_on="plane", right_on="id")
     assert (trips["checked"] - trips["built"]).abs().max() <= 4
 
 
-def test_given_families_keep_their_trait(fleet, barely_trained):
+def test_given_families_keep_their_labels(fleet, barely_trained):
     given = {name: rows[rows.iloc[:, 0] < 20] for name, rows in fleet.items()}
     assert barely_trained.sample(given=given)["trips"]["airline"].tolist() == given["trips"]["airline"].tolist()
 

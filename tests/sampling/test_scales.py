@@ -79,6 +79,7 @@ def test_a_figure_of_no_children_leaves_no_gap_in_a_column_that_has_none(figure)
     rng = np.random.default_rng(0)
     moves = pd.DataFrame({"stay": np.arange(300).repeat(2), "cost": rng.integers(1, 500, 600) * 2.0})
     moves = pd.concat([moves, pd.DataFrame({"stay": np.arange(300).repeat(rng.integers(0, 4, 300))})])
+    moves = moves.sample(frac=1, random_state=0)
     stays = pd.DataFrame({"id": range(300), "cost": moves.groupby("stay").cost.agg(figure)})
     schema = {"stays": {"primary_key": ["id"]}, "moves": {"foreign_keys": [link("stay", "stays")]}}
     model = fit({"stays": stays, "moves": moves}, {"tables": schema})

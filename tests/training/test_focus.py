@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from kedro.pipeline import Pipeline
 from stages import planned
 
 import tablekin
@@ -53,13 +54,14 @@ def test_weights_teach_rare_rows_and_leave_the_distribution(homes):
     def fitted(**params):
         common = {"ordering.first.homes": "price", "training.validation.homes": {"column": "price", "bins": 3}}
         job = Job(resolve(common, {"training.steps": 60, **params}), frames={"homes": homes})
-        model, finished = tasks.fit(job)
+        stages = sum((job.pipelines[stage] for stage in tasks.FITTING), Pipeline([]))
+        catalog = job.run(stages, keep=[*tasks.MODEL, "homes__metrics"])
         losses = {
             at.label: at.value
-            for at in finished.per_table("metrics")["homes"].parts["rows"].measurements
+            for at in catalog.load("homes__metrics").parts["rows"].measurements
             if at.data_pass != "train"
         }
-        return tablekin.Model(model), list(losses.values())
+        return tablekin.Model(job.fitted(catalog)), list(losses.values())
 
     (_, plain), (model, weighted) = fitted(), fitted(**{"training.weights.homes": {"by": "price", "smoothing": 2}})
     assert len(plain) == 4  # the whole, and each bin

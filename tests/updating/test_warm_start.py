@@ -72,8 +72,9 @@ def test_with_nothing_changed_every_weight_stays(engine, old):
     model = old if engine == "rows" else fit(OLD, **{"planning.engine": engine, "training.steps": 2})
     for table, network in model.networks.items():
         carried = transfer_weights(table, model, model.plan, model.vocabulary).weights
-        assert set(carried) == set(network.weights)
-        for name, weights in network.weights.items():
+        kept = {name: weights for name, weights in network.weights.items() if ".linear." not in name}  # fitted anew
+        assert set(carried) == set(kept)
+        for name, weights in kept.items():
             is_padding = np.isnan(carried[name]) & ("heads" in name)
             np.testing.assert_allclose(np.where(is_padding, weights, carried[name]), weights, atol=1e-4, err_msg=name)
 
@@ -86,4 +87,5 @@ def test_what_was_learned_survives_codes_that_move_and_ranges_that_grow(old):
     for table, field in (("people", "tongue"), ("people", "town"), ("visits", "year")):
         start = transfer_weights(table, old, new.plan, new.vocabulary)
         start.weights.update({name: np.nan_to_num(value) for name, value in start.weights.items()})
+        start.weights.update({name: value for name, value in new.networks[table].weights.items() if ".linear." in name})
         assert losses(new, table, start)[field] < losses(old, table, old.networks[table])[field] + 0.3

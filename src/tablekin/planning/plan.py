@@ -20,6 +20,8 @@ from tablekin.tables.dates import YEAR
 from tablekin.tables.float_encoding import FloatEncoding
 from tablekin.tables.frames import SEGMENT_ROWS, SUBJECT, View, find
 
+MAX_PATHS = 40
+
 Role = Literal["owner", "anchor", "lookup", "pointer", "deferred"]
 
 
@@ -171,12 +173,35 @@ class Choice(Record):
     constraints: tuple[Constraint, ...] = ()
 
 
+class Residuals(Record):
+    """The distribution of a value's distance from a reference, which places the value within its bin."""
+
+    reference: Term
+    scale: Term  # the unit of the distance, which may depend on a label
+    quantiles: tuple[float, ...]  # evenly spaced, from end to end
+
+
+class Span(Record):
+    """The time of the rows, within which each parent of `link` has its children in a span of its own."""
+
+    link: str
+    clock: Term
+    quantiles: tuple[float, ...]
+
+    def ranks(self, view: View) -> np.ndarray:
+        times = self.clock(view)
+        places = np.searchsorted(self.quantiles, times) + np.searchsorted(self.quantiles, times, "right")
+        return np.where(np.isnan(times), np.nan, places / (2 * len(self.quantiles)))
+
+
 class Draw(Choice):
     """A step that draws a column, a link to a lookup table, a child count or a family feature."""
 
     shortcuts: tuple[Term, ...] = ()  # exact values that the network may choose instead of drawing one
     references: tuple[Term, ...] = ()  # values that it is often at or near
     partner: str | None = None  # the earlier column that says most about it
+    recalls: tuple[tuple[str, ...], ...] = ()  # it sees its values in the family's rows that are equal in these columns
+    residuals: tuple[Residuals, ...] = ()  # the first whose reference is known applies
 
 
 class Point(Choice):
@@ -188,6 +213,13 @@ class Point(Choice):
     optional: bool  # whether the network may choose no parent
     scopes: tuple[Match, ...] = ()  # the network chooses the first that the parent is to match, or none
     describe: tuple[Cell, ...] = ()  # what the network sees of a parent
+    avoids_repeats: bool = False  # then a family has a parent twice only for want of another
+    spans: tuple[Span, ...] = ()  # of the parent, or of earlier links' parents if this parent tells the time
+    partner: str | None = None  # an earlier link, whose parent tends to meet the same parent of this one again
+
+    @property
+    def own_span(self) -> Span | None:
+        return next((span for span in self.spans if span.link == self.column), None)
 
 
 Step = Derive | Draw | Point
@@ -223,14 +255,14 @@ class Part(Record):
     columns: dict[str, Column]
     links: tuple[Link, ...] = ()
     sort_by: tuple[str, ...] = ()
-    is_small: bool = False  # then its network has a linear path and a strong prior
+    is_small: bool = False  # then its network has a linear path
     has_history: bool = True  # whether a row may be drawn from its family's earlier rows
     first: tuple[str, ...] = ()  # columns that the rest is learned given
     unique_keys: tuple[tuple[str, ...], ...] = ()
     distinct: tuple[tuple[str, str], ...] = ()
     facts: tuple[str, ...] = ()  # columns that a public label gives
     levels: tuple[str, ...] = ()  # columns whose mean rank in a family is drawn with its owner
-    traits: tuple[str, ...] = ()  # columns whose first label in a family is drawn with its owner
+    traits: tuple[str, ...] = ()  # in plans of format 1, the same for a family's first label
     context: tuple[Cell | Summary, ...] = ()
     steps: tuple[Step, ...] = ()
     sums: tuple[Sum, ...] = ()  # filled in once the children are drawn
@@ -319,3 +351,13 @@ def part_at(parts: dict[str, Part], part: Part, path: tuple[str, ...]) -> Part:
     for link in path:
         part = parts[part.parents[link]]
     return part
+
+
+def paths_up(part: Part, parts: dict[str, Part], first_links: set[str] | None = None) -> list[tuple[str, ...]]:
+    """The ways from a row to itself and to its ancestors, shortest first."""
+    paths: list[tuple[str, ...]] = [()]
+    for path in paths:
+        links = [link.name for link in part_at(parts, part, path).links if link.role != "deferred"]
+        onward = [(*path, link) for link in links if path or first_links is None or link in first_links]
+        paths += onward[: MAX_PATHS - len(paths)]
+    return paths

@@ -14,11 +14,14 @@ import numpy as np
 from tablekin.errors import unknown_name
 from tablekin.planning import reuse_plan
 from tablekin.planning.column_order import Associations, OrderingSettings, importance_order
+from tablekin.planning.features.ages import with_ages
+from tablekin.planning.features.careers import with_spans
 from tablekin.planning.features.context import choose_context
 from tablekin.planning.features.family_features import with_family_features
 from tablekin.planning.features.hints import with_hints
 from tablekin.planning.features.public_labels import with_facts
-from tablekin.planning.features.residual_bounds import with_residual_bounds
+from tablekin.planning.features.recalls import with_recalls
+from tablekin.planning.features.residuals import with_residual_bounds, with_residual_shapes
 from tablekin.planning.plan import Part, Plan, learned_part
 from tablekin.planning.rules.apply_rules import RuleChoice, with_rules
 from tablekin.planning.rules.declared import declared_rules
@@ -39,8 +42,8 @@ from tablekin.tables.keys import Database
 from tablekin.tables.subsample import subsample
 
 SAMPLE_ROWS = 5000
+TINY_PART = 50  # rows, which show a regression nothing
 SMALL_PART = 5000  # the geometric mean of its rows and families
-WIDE_PART = 150  # columns; the linear path grows with their square
 
 Parts = dict[str, Part]
 
@@ -133,7 +136,11 @@ def _mark_small_parts(parts: Parts, request: Request) -> Parts:
     for name in (name for name in _drawn(parts) if parts[name].engine == "rows"):
         part, earlier = parts[name], request.earlier.get(name)
         families = min(parts[part.owner.parent].rows, part.rows) if part.owner else part.rows
-        is_small = 0 < part.rows * families <= SMALL_PART**2 and len(part.columns) <= WIDE_PART
+        is_small = (
+            part.rows >= TINY_PART
+            and part.rows * families <= SMALL_PART**2
+            and request.schema.tables[part.table].protect
+        )
         parts[name] = part.model_copy(update={"is_small": earlier.is_small if earlier else is_small})
     return parts
 
@@ -170,6 +177,16 @@ def _add_family_features(parts: Parts, request: Request, real: RealData) -> Part
     return parts
 
 
+def _add_ages(parts: Parts, request: Request, real: RealData) -> Parts:
+    return parts | {name: with_ages(parts[name], parts, real.frames) for name in _drawn(parts)}
+
+
+def _add_spans(parts: Parts, request: Request, real: RealData) -> Parts:
+    for name in _drawn(parts):
+        parts |= with_spans(parts[name], parts, real.frames)
+    return parts
+
+
 def _add_context_and_hints(parts: Parts, request: Request, real: RealData) -> Parts:
     for name in _drawn(parts):
         sample = _sample(part := parts[name], request, real)
@@ -182,7 +199,17 @@ def _add_context_and_hints(parts: Parts, request: Request, real: RealData) -> Pa
 
 
 def _bound_residuals(parts: Parts, request: Request, real: RealData) -> Parts:
-    return parts | {name: with_residual_bounds(parts[name], subsample(real.frames, name)) for name in _drawn(parts)}
+    return parts | {
+        name: with_residual_bounds(parts[name], parts, subsample(real.frames, name)) for name in _drawn(parts)
+    }
+
+
+def _shape_residuals(parts: Parts, request: Request, real: RealData) -> Parts:
+    return parts | {name: with_residual_shapes(parts[name], subsample(real.frames, name)) for name in _drawn(parts)}
+
+
+def _add_recalls(parts: Parts, request: Request, real: RealData) -> Parts:
+    return parts | {name: with_recalls(parts[name], _sample(parts[name], request, real)) for name in _drawn(parts)}
 
 
 def _look_up_facts(parts: Parts, request: Request, real: RealData) -> Parts:
@@ -202,8 +229,12 @@ PASSES = (
     DataPass(_apply_rules),
     DataPass(_add_implied_bounds),
     DataPass(_add_family_features),
+    DataPass(_add_ages),
+    DataPass(_add_spans),
     DataPass(_add_context_and_hints),
     DataPass(_bound_residuals),
+    DataPass(_shape_residuals),
+    DataPass(_add_recalls),
     DataPass(_look_up_facts),
     SchemaPass(_trace_origins),
 )

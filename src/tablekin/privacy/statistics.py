@@ -139,6 +139,14 @@ class Statistics:
         """The range on a grid, apart from placeholders such as 9999. Some value must be present."""
         return Extent.fit(*self.present()._parts, grid)
 
+    def quantile_means(self, count: int) -> np.ndarray:
+        """The means of at most so many equal shares of the sorted values, within the `range`."""
+        present = self.present()
+        values = np.sort(np.clip(present._values, *present.range()))
+        count = max(min(count, present.subjects // self._min_subjects), 1)
+        starts = np.arange(count) * len(values) // count
+        return np.add.reduceat(values, starts) / np.diff(starts, append=len(values))
+
     def quantile_borders(self, bins: int) -> np.ndarray:
         """Between at most so many bins of about equal size, with finer ones in the tails."""
         return quantile_borders(*self._parts, bins)

@@ -37,7 +37,7 @@ logger = logging.getLogger(__name__)
 
 Spread = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 
-MAX_REDRAWS, MAX_REDRAWN_ROWS = 8, 50_000  # in a small database, a dead end is often bad luck
+MAX_REDRAWS, MAX_REDRAWN_ROWS = 30, 50_000  # in a small database, a dead end is often bad luck
 
 
 class DatabaseSampler:

@@ -78,13 +78,17 @@ class View:
         """For each row, the `nth` latest earlier row of its family that is equal in the `same` columns."""
         if not same:
             return View(self.frames, self.name, np.where(self[PLACE] >= nth, self.rows - nth, -1))
-        back = np.arange(1, LOOK_BACK + 1)
-        found = back <= self[PLACE][:, None]
-        rows = np.where(found, self.rows[:, None] - back, -1)
-        for column in same:
-            found &= same_value(self.frame.numbers[column][rows], self[column][:, None])
-        found &= found.cumsum(1) == nth
+        rows = self.recalled(same)
+        found = (rows >= 0) & ((rows >= 0).cumsum(1) == nth)
         return View(self.frames, self.name, np.where(found.any(1), self.rows - 1 - found.argmax(1), -1))
+
+    def recalled(self, same: Sequence[str] = ()) -> np.ndarray:
+        """[rows, LOOK_BACK]: the rows before each, latest first. -1 outside its family, or unless equal in `same`."""
+        back = np.arange(1, LOOK_BACK + 1)
+        rows = np.where(back <= self[PLACE][:, None], self.rows[:, None] - back, -1)
+        for column in same:
+            rows[~same_value(self.frame.numbers[column][rows], self[column][:, None])] = -1
+        return rows
 
     def recent_value(self, column: str, nth: int) -> np.ndarray:
         """For each row, the `nth` latest of the different values that its family has had in this column."""

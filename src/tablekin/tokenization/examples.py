@@ -13,6 +13,7 @@ from tablekin.tables import chunks
 from tablekin.tables.frames import HELD_OUT, PLACE, POSITION, Frame, View
 from tablekin.tables.subsample import subsample
 from tablekin.tokenization.encoder import RowEncoder, table_vocabulary
+from tablekin.tokenization.fields import DrawFields
 from tablekin.tokenization.fitting import TableCodecs, by_part
 from tablekin.tokenization.layout import Layout, TableLayout
 from tablekin.tokenization.tokens import Parts, as_frame
@@ -72,6 +73,7 @@ def _matrices(encoder: RowEncoder, view: View, counts: np.ndarray, summaries: di
         "codes": [field.codes.astype(np.int16) for field in fields],
         "learn": [(field.learn * counts).astype(np.int8) for field in fields],
         "references": [field.references.astype(np.int16) for field in fields],
+        "recalled": [step.recalled(view) for step in encoder.steps.values() if isinstance(step, DrawFields)],
         "context": [encoder.context(view, summaries)],
         "parents": [encoder.describe(each.step, view.follow(each.step.column)) for each in encoder.pointers],
         "rivals": [each.rivals(view) for each in encoder.pointers],

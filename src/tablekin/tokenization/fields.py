@@ -60,6 +60,7 @@ class DrawFields:
                     ordered=bins.ordered,
                     learned=learned,
                     references=(len(step.references) + landmarks) * learned,
+                    recalls=len(step.recalls) * (learned and not digit),
                     partner=self.partner,
                 )
             )
@@ -79,6 +80,12 @@ class DrawFields:
         digit = leading.shape[1]
         landmarks = [self._as_reference(each, digit) for each in self.codec.landmarks(leading)]
         return np.column_stack([references[:, :, digit], *landmarks])
+
+    def recalled(self, view: View) -> np.ndarray:
+        """[rows, recalls * LOOK_BACK] codes of the first digit, or -1."""
+        codes, count = view.frame.codes[self.step.column][:, 0], sum(field.recalls for field in self.fields)
+        earlier = np.hstack([np.empty((len(view), 0), int), *map(view.recalled, self.step.recalls[:count])])
+        return np.where(earlier < 0, np.int16(NO_REFERENCE), codes[earlier])
 
     def _as_reference(self, values: np.ndarray, digit: int) -> np.ndarray:
         return np.where(np.isnan(values), NO_REFERENCE, self.codec.digits[digit].encode(values))

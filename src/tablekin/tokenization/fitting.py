@@ -13,7 +13,7 @@ from tablekin.columns.codecs import AnyCodec, Category, Number
 from tablekin.columns.fakers import FakedColumn, StandIn, with_whole_persons
 from tablekin.columns.kinds import CodecOptions, fit_codec, fit_standin, has_standin
 from tablekin.kinds import Kind
-from tablekin.planning.features.family_features import trait_named
+from tablekin.planning.features.family_features import TRAIT
 from tablekin.planning.plan import Column, Draw, Part, Plan, links_into
 from tablekin.planning.structure.entities import ENTITY_LINK
 from tablekin.planning.structure.orphans import ORPHAN
@@ -188,7 +188,7 @@ def _fit_codec(name: str, part: Part, plan: Plan, arranged: dict[str, pa.Table])
     statistics = _statistics(part, arranged["rows" if kind == Kind.CATEGORICAL else part.label], name)
     if name in part.parents:
         return Category.fit(statistics, choices=plan.parts[part.parents[name]].rows)
-    if name in part.invented or trait_named(name, part, plan.parts):
+    if name in part.invented or name.startswith(TRAIT):
         return Category.fit(statistics, invents=name in part.invented)
     if name.startswith(ORPHAN):  # the plan has chosen the kinds that may be kept
         return Category.fit(statistics.public())

@@ -3,6 +3,10 @@
 from tablekin.planning.settings import EngineName
 from tablekin.record import Record
 
+# The shapes of saved weights depend on these.
+LABELS, BUMPS = 24, 6
+MAX_FEATURES = 1200
+
 
 class Field(Record):
     """One small vocabulary. Its last code stands for a missing value."""
@@ -12,8 +16,14 @@ class Field(Record):
     ordered: bool = False
     learned: bool = True  # otherwise it is only read
     references: int = 0
+    recalls: int = 0  # lists of the codes that the family has had
     partner: int | None = None  # an earlier field that it reads directly
     inherits: int | None = None  # in a context, the owner's field that it repeats
+
+    @property
+    def features(self) -> int:
+        """In a linear path: a normal score, its square, B-splines and whether it is missing; or common labels."""
+        return 3 + BUMPS if self.ordered else min(self.size, LABELS)
 
 
 class Pointer(Record):
@@ -38,6 +48,11 @@ class Layout(Record):
     shards: tuple[int, ...] = (0,)  # the first row of each, which begins a family
     bins: tuple[str, ...] = ()  # that validation covers
     weighted_from: int | None = None  # the first field that the rows' weights apply to
+
+    @property
+    def has_linear_path(self) -> bool:
+        """Its size is the square of the features."""
+        return self.is_small and sum(field.features for field in (*self.fields, *self.context)) <= MAX_FEATURES
 
     @property
     def is_trainable(self) -> bool:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tablekin.columns.codecs import Calendar, Category, Codec, Number
+from tablekin.columns.codecs import Calendar, Category, Codec, Ending, Number
 from tablekin.expressions.ast import Call, Cell, Constant, Term
 from tablekin.planning.plan import Part, Summary
 from tablekin.tables.frames import find
@@ -101,8 +101,8 @@ def _unit(codec: Codec, digit: int) -> Hashable:
     """Two digits with one unit count the same thing."""
     if isinstance(codec, Calendar):
         return codec.units[digit]
-    if isinstance(codec, Number):
-        return "roundness" if digit else "bin"
+    if isinstance(codec, Number | Ending):
+        return getattr(codec, "endings", "roundness") if digit else "bin"
     return type(codec).__name__, digit, getattr(codec, "notation", None)
 
 

@@ -5,10 +5,11 @@ from tablekin.columns.codecs.calendar import Calendar
 from tablekin.columns.codecs.category import Category
 from tablekin.columns.codecs.codec import Codec, Limits
 from tablekin.columns.codecs.digits import Digits, DigitSettings, fit_written
+from tablekin.columns.codecs.ending import Ending
 from tablekin.columns.codecs.number import Number
 from tablekin.columns.codecs.presence import Presence
 
-AnyCodec = Calendar | Category | Digits | Number | Presence
+AnyCodec = Calendar | Category | Digits | Ending | Number | Presence
 
 __all__ = [
     "AnyCodec",
@@ -18,6 +19,7 @@ __all__ = [
     "Codec",
     "DigitSettings",
     "Digits",
+    "Ending",
     "Limits",
     "Number",
     "Presence",

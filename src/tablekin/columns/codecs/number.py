@@ -7,6 +7,7 @@ import numpy as np
 
 from tablekin.columns.codecs.bins import Bins
 from tablekin.columns.codecs.codec import Codec, Limits
+from tablekin.columns.codecs.ending import Ending
 from tablekin.privacy import Statistics
 
 MIN_ROUND_EXCESS = 0.03
@@ -20,10 +21,12 @@ class Number(Codec):
     units: tuple[float, ...] = ()  # the second digit counts how many of these divide the value
 
     @classmethod
-    def fit(cls, statistics: Statistics) -> "Number":
+    def fit(cls, statistics: Statistics) -> "Number | Ending":
         bins = Bins.fit(statistics)
         is_wide = bins.lows < bins.highs
         spread = statistics.where(lambda values: is_wide[bins.encode(values)])
+        if ending := Ending.fit(bins, spread):
+            return ending
         largest = np.abs([bins.lows[is_wide], bins.highs[is_wide]]).max(initial=0)
         if not spread.has_enough_subjects() or not (units := _round_units(spread, bins.grid.step, largest)):
             return cls(digits=(bins,))

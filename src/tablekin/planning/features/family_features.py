@@ -1,8 +1,8 @@
 """Aggregates of a family that are drawn with its owner, as latent variables that its rows then keep to.
 
-A *level* is a family's mean rank in a quantity, which keeps a long family from drifting. A *trait* is its first value
-of a label that hardly changes, such as a plane's airline: first rows are too few among the others to be learned well.
-Choosing them reads a subsample of the rows, and computing one is a pass over all.
+A *level* is a family's mean rank in a quantity, which keeps a long family from drifting. Choosing levels reads a
+subsample of the rows, and computing one is a pass over all. Plans of format 1 may also have *traits*: a family's first
+value of a label.
 """
 
 from collections.abc import Callable
@@ -12,15 +12,14 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from tablekin.kinds import Kind
-from tablekin.planning.features.public_labels import is_label
-from tablekin.planning.plan import Draw, Part, links_into
+from tablekin.planning.plan import Draw, Part
 from tablekin.tables.chunks import spill_to_disk
-from tablekin.tables.frames import FAMILY_SIZE, PLACE, POSITION, Frame, View, as_rows, same_value
+from tablekin.tables.frames import FAMILY_SIZE, PLACE, POSITION, Frame, as_rows
 from tablekin.tables.subsample import pieces, subsample, sum_by_parent
 
-MAX_FEATURES = 3  # of each aggregate
+TRAIT = "tablekin:trait:"
+MAX_LEVELS = 3
 MIN_PAIRS = 200
-MAX_CHANGES = 0.1  # of a trait between neighbouring rows, as a share of the changes between any two rows
 LONG_FAMILY = 16  # rows. Shorter ones hardly drift, and miss a level by more than it helps
 MAX_CANDIDATES = 30
 MIN_PERSISTENCE = 0.4  # the rank correlation of a row with an earlier one
@@ -67,11 +66,6 @@ def family_features(part: Part) -> list[FamilyFeature]:
     ]
 
 
-def trait_named(name: str, owner: Part, parts: dict[str, Part]) -> FamilyFeature | None:
-    links = links_into(parts, owner.name) if name.startswith("tablekin:trait:") else ()
-    return next((each for child, _ in links for each in family_features(child) if each.name == name), None)
-
-
 def add_family_features(part: Part, frames: dict[str, Frame]) -> None:
     for feature in family_features(part):
         assert part.owner
@@ -81,38 +75,15 @@ def add_family_features(part: Part, frames: dict[str, Frame]) -> None:
 def with_family_features(
     part: Part, parts: dict[str, Part], frames: dict[str, Frame], earlier: Part | None
 ) -> dict[str, Part]:
-    """The part and its owner, which draws the traits before its counts of children, and the levels last."""
+    """The part, and its owner, which draws the levels last."""
     if not part.owner:
         return {}
-    if earlier and {*earlier.levels, *earlier.traits} <= frames[part.name].numbers.keys():
-        levels, traits = earlier.levels, earlier.traits
-    else:
-        levels, traits = choose_levels(part, frames), choose_traits(part, parts, frames)
-    owner, part = parts[part.owner.parent], part.model_copy(update={"levels": levels, "traits": traits})
+    owner = parts[part.owner.parent]
+    is_kept = earlier and set(earlier.levels) <= frames[part.name].numbers.keys()
+    part = part.model_copy(update={"levels": earlier.levels if earlier and is_kept else choose_levels(part, frames)})
     add_family_features(part, frames)
-    steps, counts = list(owner.steps), {link.count for _, link in links_into(parts, owner.name)}
-    at = next((place for place, step in enumerate(steps) if step.column in counts), len(steps))
     drawn = [Draw(column=each.name) for each in family_features(part)]
-    steps = [*steps[:at], *drawn[len(levels) :], *steps[at:], *drawn[: len(levels)]]
-    return {part.name: part, owner.name: owner.model_copy(update={"steps": tuple(steps)})}
-
-
-def choose_traits(part: Part, parts: dict[str, Part], frames: dict[str, Frame]) -> tuple[str, ...]:
-    """None under a public label, whose facts are stored: a trait may be rare."""
-    view = subsample(frames, part.name)
-    view = view.take(np.flatnonzero(view[PLACE] > 0))
-    if not part.owner or is_label(parts[part.owner.parent]) or len(view) < MIN_PAIRS:
-        return ()
-    labels = {name for name, column in part.columns.items() if column.kind.is_nominal}
-    labels |= {link.name for link in part.links_as("lookup")}
-    drawn = [step.column for step in part.steps if isinstance(step, Draw) and (step.when or not step.given)]
-    return tuple([name for name in drawn if name in labels and _persists(view, name)][:MAX_FEATURES])
-
-
-def _persists(view: View, name: str) -> bool:
-    values = view[name]
-    changes, by_chance = ((~same_value(values, others)).sum() for others in (view.earlier()[name], values[::-1]))
-    return by_chance >= MIN_PAIRS and changes <= MAX_CHANGES * by_chance
+    return {part.name: part, owner.name: owner.model_copy(update={"steps": (*owner.steps, *drawn)})}
 
 
 def choose_levels(part: Part, frames: dict[str, Frame]) -> tuple[str, ...]:
@@ -131,7 +102,7 @@ def choose_levels(part: Part, frames: dict[str, Frame]) -> tuple[str, ...]:
     chosen: list[str] = []
     for name in sorted(ranks, key=lambda name: -persistence[name]):
         is_new = all(abs(_correlation(ranks[name], ranks[other])) < MAX_OVERLAP for other in chosen)
-        if persistence[name] >= MIN_PERSISTENCE and is_new and len(chosen) < MAX_FEATURES:
+        if persistence[name] >= MIN_PERSISTENCE and is_new and len(chosen) < MAX_LEVELS:
             chosen.append(name)
     return tuple(chosen)
 

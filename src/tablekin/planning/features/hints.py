@@ -45,6 +45,10 @@ def with_hints(
             clock = clock_of(part, parts, [each.column for each in steps])
             references = find_references(step.column, candidates, clock, part, parts, sample)
             step = step.model_copy(update={"references": references, "partner": next(iter(neighbours), None)})
+        if step.column in part.parents and part.link(step.column).role == "lookup":
+            columns = parts[part.parents[step.column]].columns
+            quantities = [name for name, column in columns.items() if column.kind.is_ordered]
+            outside += [Cell(column=name, path=(step.column,)) for name in quantities[:NEIGHBOURS]]
         steps.append(step)
         measured += [step.column] if isinstance(step, Draw) and step.column in index else []
     return tuple(steps)

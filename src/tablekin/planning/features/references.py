@@ -11,7 +11,6 @@ import numpy as np
 
 from tablekin.expressions.ast import Cell, Term, call, previous
 from tablekin.kinds import Kind
-from tablekin.planning.features.family_features import trait_named
 from tablekin.planning.plan import Part, part_at
 from tablekin.planning.rules.discovery.dependencies import lookup
 from tablekin.tables.frames import FAMILY_SIZE, PLACE, POSITION, View
@@ -24,9 +23,6 @@ MIN_ROWS_FOR_A_FIT = 50
 MIN_ROWS_FOR_A_LABEL = 12
 MANY_LABELS = 8
 MIN_SHARED = 0.02  # of the variance
-MAX_RECENT = 8
-MIN_RECENT_GAIN = 0.005
-MIN_LIFT = 1.3  # over chance
 
 
 def find_references(
@@ -46,7 +42,7 @@ def find_references(
         own = {cell.column: _kind(cell, part, parts) for cell in candidates if not cell.path}
         kinds = [name for name, kind in own.items() if isinstance(kind, Kind) and kind.is_nominal]
         history = [previous(column), *_pace(column, part, sample)]
-        history += [*_same_kind(column, kinds, gain), *(_further_back(column, sample) if scale is None else ())]
+        history += [*_same_kind(column, kinds, gain), *_start(column, candidates, part, parts, sample)]
     rated = []
     for cell in candidates:
         theirs = _kind(cell, part, parts)
@@ -109,6 +105,24 @@ def _pace(column: str, part: Part, sample: View) -> list[Term]:
     return [evenly, call("float -", end, call("float *", call("-", slices, 2), float(f"{np.nanmean(gaps):.3g}")))]
 
 
+def _start(column: str, candidates: list[Cell], part: Part, parts: dict[str, Part], sample: View) -> list[Term]:
+    """The ancestor's value that a sort column begins near. First rows are too few for it to show among all rows."""
+    firsts = sample.take(np.flatnonzero(sample[POSITION] == 0))
+    if part.sort_by[:1] != (column,) or not part.columns[column].kind.is_ordered or len(firsts) < MIN_ROWS_FOR_A_FIT:
+        return []
+    values, scale = firsts[column], np.sort(sample[column])
+    alike = [cell for cell in candidates if cell.path and _kind(cell, part, parts) == part.columns[column].kind]
+    gains = {
+        cell: _closeness(values, cell(firsts), scale) - _closeness(values, cell(firsts)[::-1], scale) for cell in alike
+    }
+    best = max(gains, key=gains.__getitem__, default=None)
+    return (
+        [call("if", call("=", POSITION, 0), best, None)]
+        if best and gains[best] > MIN_GAIN + 1 / np.sqrt(len(values))
+        else []
+    )
+
+
 def _same_kind(column: str, kinds: list[str], gain: Callable[[Term], float]) -> list[Term]:
     """The latest value on the same weekday or for the same type, if that is nearer than the last one."""
     alike = [*itertools.combinations(kinds, 1), *itertools.combinations(kinds[:3], 2)]
@@ -116,25 +130,9 @@ def _same_kind(column: str, kinds: list[str], gain: Callable[[Term], float]) -> 
     return [best] if best and gain(best) > gain(previous(column)) + FIT_COST / 2 else []
 
 
-def _further_back(column: str, sample: View) -> list[Term]:
-    """A family may go back and forth among a few of many categories: the latest different ones."""
-    values = sample[column]
-    seen, by_chance = previous(column)(sample) == values, (values == values[::-1]).mean()
-    found: list[Term] = []
-    for nth in range(2, MAX_RECENT + 1):
-        earlier = Cell(column=column, earlier=(), nth=nth, distinct=True)
-        hits = (earlier(sample) == values) & ~seen
-        if hits.sum() > MIN_LIFT * by_chance * (~seen).sum() + MIN_RECENT_GAIN * len(values):
-            found.append(earlier)
-            seen |= hits
-    return found
-
-
 def _kind(cell: Cell, part: Part, parts: dict[str, Part]) -> Kind | str:
     """For a link, the name of its parent."""
     holder = part_at(parts, part, cell.path)
-    if trait := trait_named(cell.column, holder, parts):
-        return _kind(Cell(column=trait.column), trait.part, parts)
     if cell.column in holder.parents:
         return f"row of {holder.parents[cell.column]}"
     return holder.columns[cell.column].kind if cell.column in holder.columns else Kind.NUMERICAL

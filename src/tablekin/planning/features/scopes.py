@@ -9,11 +9,11 @@ import numpy as np
 
 from tablekin.expressions.ast import Cell, call, previous
 from tablekin.kinds import Kind
-from tablekin.planning.plan import Link, Match, Part, Point, Step, part_at
+from tablekin.planning.features.careers import add_partners, partner_column
+from tablekin.planning.plan import Link, Match, Part, Point, Step, part_at, paths_up
 from tablekin.tables.frames import DEPTH, ROW, View, fingerprints
 
 MAX_SCOPES = 4
-MAX_PATHS = 40
 MAX_CATEGORIES = 12
 MIN_SHARE = 0.03
 MIN_EVIDENCE = 5  # rows that would break a diamond by chance, where none does
@@ -37,11 +37,32 @@ def with_scopes(step: Point, before: list[Step], part: Part, parts: dict[str, Pa
     diamonds = list(_diamonds(link, known, part, parts))
     always = _unbroken(diamonds, step.agree, rows, rows.follow(link.name))
     candidates = [*_earlier_parents(link, known, part), *diamonds, *_shared_categories(link, known, part, parts)]
+    partner = _partner(step, before, part, rows)
+    candidates += [_with_partner(step)] if partner else []
     if is_hierarchy:
         candidates = [ONE_LEVEL_UP + match for match in candidates]
     within = step.agree + always + (ONE_LEVEL_UP if is_hierarchy else Match())
     scopes = _frequent(list(dict.fromkeys(candidates)), within, rows, rows.follow(link.name))
-    return step.model_copy(update={"always": always, "scopes": (*scopes, *[ONE_LEVEL_UP] * is_hierarchy)})
+    partner = partner if _with_partner(step) in scopes else None
+    scopes += [ONE_LEVEL_UP] * is_hierarchy
+    return step.model_copy(update={"always": always, "scopes": tuple(scopes), "partner": partner})
+
+
+def _with_partner(step: Point) -> Match:
+    return Match(ours=[Cell(column=partner_column(step.column))], theirs=[Cell(column=ROW)])
+
+
+def _partner(step: Point, before: list[Step], part: Part, rows: View) -> str | None:
+    """The earlier link whose parents are most faithful in this one. The frame is left with its partners."""
+
+    def faithful(other: str) -> int:
+        add_partners(step, other, rows.frames, part.name)
+        return int((rows[partner_column(step.column)] == rows[step.column]).sum())
+
+    others = [each.column for each in before if isinstance(each, Point) and part.link(each.column).role == "pointer"]
+    if part.link(step.column).role != "pointer" or not others:
+        return None
+    return best if faithful(best := max(others, key=faithful)) else None
 
 
 def _unbroken(diamonds: list[Match], agree: Match, rows: View, parents: View) -> Match:
@@ -73,16 +94,6 @@ def _frequent(candidates: list[Match], within: Match, rows: View, parents: View)
             scopes.append(match)
             left, left_by_chance = left & ~hits[match], left_by_chance & ~by_chance[match]
     return scopes[:MAX_SCOPES]
-
-
-def paths_up(part: Part, parts: dict[str, Part], first_links: set[str] | None = None) -> list[tuple[str, ...]]:
-    """The ways from a row to itself and to its ancestors, shortest first."""
-    paths: list[tuple[str, ...]] = [()]
-    for path in paths:
-        links = [link.name for link in part_at(parts, part, path).links if link.role != "deferred"]
-        onward = [(*path, link) for link in links if path or first_links is None or link in first_links]
-        paths += onward[: MAX_PATHS - len(paths)]
-    return paths
 
 
 def _strangers(within: Match, rows: View, parents: View) -> View:

@@ -12,6 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin.ingest import subject_rows
+from tablekin.planning.features.ages import add_ages
+from tablekin.planning.features.careers import add_careers
 from tablekin.planning.features.family_features import add_family_features
 from tablekin.planning.plan import Part, learned_part
 from tablekin.planning.structure.entities import first_rows, part_table
@@ -70,6 +72,8 @@ def arrange_frames(
         _count_children(part, arranged.frames)
     for part in parts.values():
         add_family_features(part, arranged.frames)
+        add_careers(part, arranged.frames)
+        add_ages(part, arranged.frames)
     return arranged
 
 

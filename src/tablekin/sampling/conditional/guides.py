@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tablekin.columns.codecs import Category, Codec, Limits, Number, Presence
+from tablekin.columns.codecs import Category, Codec, Ending, Limits, Number, Presence
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,6 @@ def code_values(codec: Codec) -> tuple[np.ndarray, np.ndarray]:
         return values, is_missing | ((bins.lows == bins.highs) & ~np.isnan(values))
     if isinstance(codec, Presence):
         return bins.lows, np.ones(len(bins.lows), bool)
-    if not isinstance(codec, Number):
+    if not isinstance(codec, Number | Ending):
         return np.full(len(is_missing), np.nan), is_missing
     return bins.lows / 2 + bins.highs / 2, is_missing | (bins.lows == bins.highs)

@@ -148,7 +148,7 @@ class ColumnDrawer(Proposer):
         for place, (codes, learn, references) in enumerate(self.fields.encode(view, inputs.references)):
             field = self.fields.first + place
             if weighed is not None and self.fields.fields[place].learned and (scored := weighed & learn).any():
-                logits = self.decoder.logits(inputs.state, field, references)
+                logits = self._logits(view, inputs.state, field, references)
                 chances += scored * log_probability(logits, codes)
             self.decoder.advance(inputs.state, field, codes, references)
         return chances

@@ -12,6 +12,7 @@ from tablekin.sampling.conditional.guides import Guide
 from tablekin.sampling.decoding import calibrate_marginals
 from tablekin.sampling.decoding.categorical import choose, choose_any, log_sum_exp
 from tablekin.sampling.decoding.exclusions import Compensation
+from tablekin.sampling.decoding.placement import place_in_bins
 from tablekin.sampling.decoding.step_checks import StepChecks
 from tablekin.tables.frames import View
 from tablekin.tokenization.fields import DrawFields
@@ -128,7 +129,10 @@ class Proposer:
             else:
                 codes = self._plain(logits, digit, within, is_learned)
             codes[np.isnan(within.low)] = bins.missing
-            leading = np.column_stack([leading, bins.draw(codes, *within, uniform)])
+            drawn = bins.draw(codes, *within, uniform)
+            if self.step.residuals and not (digit or masked):
+                drawn = place_in_bins(self.step.residuals, view, bins, codes, within, uniform, drawn)
+            leading = np.column_stack([leading, drawn])
             if field is not None and digit < last:
                 state = state.take(np.arange(len(view))) if state is inputs.state else state
                 self.decoder.advance(state, field, codes, near)
@@ -176,6 +180,8 @@ class Proposer:
         return logits + self.compensation.logits if self.compensation else logits
 
     def _logits(self, view: View, state: "State", field: int, references: np.ndarray) -> np.ndarray:
+        if self.fields.fields[field - self.fields.first].recalls:
+            references = np.hstack([references, self.fields.recalled(view)])
         return self.decoder.logits(state, field, references)
 
     def _join(self, view: View, leading: np.ndarray, limits: Limits, again: bool) -> np.ndarray:

@@ -11,12 +11,14 @@ import numpy as np
 from tablekin.planning.plan import Link
 from tablekin.sampling.decoding.categorical import choose
 from tablekin.sampling.decoding.step_checks import StepChecks
+from tablekin.sampling.foreign_keys.careers import Preference
 from tablekin.sampling.foreign_keys.groups import keys_of
 from tablekin.sampling.foreign_keys.quota import Quota, Spans
 from tablekin.tables.frames import View, as_link, as_rows
 from tablekin.tokenization.fields import PointFields, is_given
 
 CANDIDATES, MANY_CANDIDATES = 48, 1024
+SPAN_CANDIDATES = 192  # most parents' spans lie elsewhere
 MAX_PAIRS = 100_000  # of rows and candidates at once
 MAX_ROUNDS = 200
 FORCED_TRIES = 8
@@ -33,6 +35,7 @@ class ParentSelector:
     link: Link
     quota: Quota
     keys: np.ndarray  # [parents, width], which a row's query is multiplied with
+    preference: Preference
     checks: StepChecks
     rng: np.random.Generator
 
@@ -99,13 +102,13 @@ class _Search:
     def run(self, searching: np.ndarray, scopes: np.ndarray) -> None:
         anywhere, ends = self.selector.fields.anywhere, len(self.quota.matches)
         match, strict = np.minimum(scopes, anywhere), scopes <= anywhere
-        wide = np.zeros(len(scopes), bool)
+        wide, usual = np.zeros(len(scopes), bool), SPAN_CANDIDATES if self.selector.fields.step.spans else CANDIDATES
         for round in range(MAX_ROUNDS):
             rows = self.rng.permutation(np.flatnonzero(searching & ~self.done & (match < ends)))
             if not len(rows) or not len(self.quota.index):
                 return
             proposed = np.full(len(rows), -1)
-            for evenly, count in ((False, CANDIDATES), (True, min(MANY_CANDIDATES, len(self.quota.used)))):
+            for evenly, count in ((False, usual), (True, min(MANY_CANDIDATES, len(self.quota.used)))):
                 alike = np.flatnonzero(wide[rows] == evenly)
                 for first in range(0, len(alike), MAX_PAIRS // count):
                     chunk = rows[at := alike[first : first + MAX_PAIRS // count]]
@@ -150,5 +153,6 @@ class _Search:
         if masked:
             allowed[allowed] = self.selector.checks.admits(self._trial(rows[allowed.nonzero()[0]], parents[allowed]))
         logits = np.einsum("rcw,rw->rc", self.selector.keys[parents], self.queries[rows]) + np.log(weights + 1e-30)
+        logits += self.selector.preference(self.view.take(rows), parents)
         at = choose(logits, allowed, self.rng)
         return np.where(at >= 0, parents[np.arange(len(rows)), at], -1)

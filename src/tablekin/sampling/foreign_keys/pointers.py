@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tablekin.columns.codecs import Limits
+from tablekin.planning.features.careers import partner_column
 from tablekin.planning.features.scopes import ONE_LEVEL_UP
 from tablekin.planning.plan import Match
 from tablekin.sampling.cardinality.cardinality_bounds import child_bounds, seen_from
@@ -14,10 +15,11 @@ from tablekin.sampling.decoding.categorical import choose, log_probability
 from tablekin.sampling.decoding.columns import BROKEN_RULE, Evidence
 from tablekin.sampling.decoding.proposals import NO_REFERENCES, Proposal
 from tablekin.sampling.decoding.step_checks import StepChecks
+from tablekin.sampling.foreign_keys.careers import Partners, Preference
 from tablekin.sampling.foreign_keys.groups import group_numbers, keys_of
 from tablekin.sampling.foreign_keys.parent_selection import ParentSelector
 from tablekin.sampling.foreign_keys.quota import Quota, Spans
-from tablekin.tables.frames import DEPTH, View, as_link, as_rows
+from tablekin.tables.frames import DEPTH, View, as_link, as_rows, occurrence
 from tablekin.tokenization.encoder import RowEncoder
 from tablekin.tokenization.fields import PointFields, is_given
 from tablekin.training.networks.engine import Decoding, State
@@ -69,9 +71,11 @@ class ParentDrawer(ABC):
         anywhere = step.agree + step.always
         matches = [*(anywhere + scope for scope in step.scopes), anywhere, *([step.agree] if step.always.ours else [])]
         quota = Quota(parents, matches, with_totals(drawn, theirs, totals, bounds, self.rng), bounds)
-        return ParentSelector(
-            self.fields, self.link, quota, self.decoder.keys(self.index, described), self.checks, self.rng
+        keys, preference = (
+            self.decoder.keys(self.index, described),
+            Preference(step, self.encoder.part, rows, quota.wanted),
         )
+        return ParentSelector(self.fields, self.link, quota, keys, preference, self.checks, self.rng)
 
 
 class PointerDrawer(ParentDrawer):
@@ -82,12 +86,22 @@ class PointerDrawer(ParentDrawer):
         rows = self.all_rows
         self.described = self._described(View.whole(rows.frames, self.link.parent))
         self.selector = self._selector(rows, round(len(rows) * self.link.share), self._by_owner(), self.described)
+        self.partners = None
+        if other := self.step.partner:
+            self.partners = Partners(self.step, other, len(rows.frames[rows.frame.parents[other]]))
+            rows.frame.numbers[partner_column(self.link.name)] = np.full(len(rows.frame), np.nan)
 
     def draw(self, view: View, state: State, last_resort: bool, evidence: Evidence | None = None) -> np.ndarray:
         done = np.ones(len(view), bool)
         if not (evidence and evidence.kept.all()):
             offers = np.where(evidence.offered, as_rows(evidence.values), -1) if evidence else None
-            done = self.selector.point(view, *self._query(view, state), last_resort, offers)
+            for rows in self._turns(view):
+                some, at = (view, state) if len(rows) == len(view) else (view.take(rows), state.take(rows))
+                done[rows] = self.selector.point(
+                    some, *self._query(some, at), last_resort, offers if offers is None else offers[rows]
+                )
+                if self.partners:
+                    self.partners.note(view.take(rows[done[rows]]))
         self._advance(view, state)
         return done
 
@@ -103,7 +117,16 @@ class PointerDrawer(ParentDrawer):
         self._advance(view, state)
         return Proposal(view[self.link.name], weights)
 
+    def _turns(self, view: View) -> list[np.ndarray]:
+        """Of the rows whose other parent has no partner yet, one chooses before the rest."""
+        waits = np.zeros(len(view), bool)
+        if self.partners:
+            waits = np.isnan(self.partners.nearest(view)) & (occurrence(as_rows(view[self.partners.other])) > 0)
+        return [np.flatnonzero(turn) for turn in (~waits, waits) if turn.any()]
+
     def _query(self, view: View, state: State) -> tuple[Spans, np.ndarray, np.ndarray]:
+        if self.partners:
+            view.frame.numbers[partner_column(self.link.name)][view.rows] = self.partners.nearest(view)
         spans = self.selector.quota.spans(view)
         scopes = self._choose_scopes(state, self.selector.quota.is_open(spans)[:, : self.fields.nowhere])
         return spans, scopes, self.decoder.queries(state, self.index, scopes)

@@ -10,8 +10,7 @@ from tablekin.expressions.ast import Cell, Term, call, needs, substitute
 from tablekin.expressions.rules.rule import Condition, Formula, Rank, Rule, Sum
 from tablekin.kinds import Kind
 from tablekin.planning.features.public_labels import is_public_label
-from tablekin.planning.features.scopes import paths_up
-from tablekin.planning.plan import Draw, Part, part_at
+from tablekin.planning.plan import Draw, Part, part_at, paths_up
 from tablekin.planning.rules.constraints import definitions, never_false
 from tablekin.tables.dates import DAY
 from tablekin.tables.frames import SUBJECT, View, same_value

@@ -18,6 +18,7 @@ class Batch:
     codes: Tensor  # [rows, fields]
     learn: Tensor  # [rows, fields]
     references: Tensor  # [rows, all fields' references]
+    recalled: Tensor  # [rows, all fields' recalls * LOOK_BACK]
     context: Tensor  # [rows, context fields]
     parents: Tensor  # [rows, all pointers' fields]
     rivals: Tensor  # [rows, pointers]
@@ -37,7 +38,7 @@ class Batch:
                 return torch.full((len(examples),), default)
             return torch.tensor(examples[name].to_numpy())
 
-        matrices = {name: matrix(name) for name in ("codes", "references", "context", "parents", "rivals")}
+        matrices = {name: matrix(name) for name in ("codes", "references", "recalled", "context", "parents", "rivals")}
         columns = {"follows": column("place", 0) > 0, "weights": column("weight", 1.0), "bins": column("bin", -1)}
         return cls(layout, learn=matrix("learn").bool(), **columns, **matrices)
 

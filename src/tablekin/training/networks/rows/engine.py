@@ -12,27 +12,26 @@ from tablekin.training.networks.rows.decoder import Decoder
 from tablekin.training.networks.rows.embedding import Embedding
 from tablekin.training.networks.rows.head import Head
 from tablekin.training.networks.rows.network import RowNetwork
+from tablekin.training.networks.rows.shrinkage import shrink
 from tablekin.training.results import NetworkConfig
 from tablekin.training.settings import TrainingSettings
-from tablekin.training.networks.rows.shrinkage import shrink
 
 STEPS, STEPS_WITH_HISTORY = 4, 5  # times the square root of the rows
 FEWEST_STEPS = (30, 200)  # within these, what reads a table so many times
 MOST_READINGS = 20
 LEVELS_OFF_AT = 1_000_000  # rows
-LINEAR_ROWS = 3000
+LINEAR_ROWS = 2000  # that the linear path is fitted to
 SMALL_TABLE = 12_000  # rows; such a table gains more from steps than from large batches
 LARGE_TABLE = 100_000  # rows; a GPU gives such a table a wider network and larger batches
 MAX_CELLS = 16_000  # in a batch on a CPU
 CELLS_FOR_TWO_CORES = 2000  # in a batch; with fewer, the threads mostly wait for the interpreter
 SPREADS = {"free": 0.1, "smooth": 0.15, "offsets": 0.1, "start": 0.3, "shift": 0.5}
-FULL_DECAY_ROWS = 2000
-MAX_STRENGTH = 2
 DECAY = {"free ordered": 30.0, "free": 3.0, "smooth": 8.0, "offsets": 8.0, "query": 8.0, "key": 8.0, "shape": 1.0}
+DECAY |= {"hidden": 0.4, "affinity": 0.3}
+FULL_DECAY_ROWS, MAX_STRENGTH = 2000, 2
 CONTEXT_DECAY = {"free": 0.4, "smooth": 1.2}  # with more, a family's rows follow their owner too loosely
+STRONG_DECAY, STRONG_DECAY_ROWS, STRONGEST = {"hidden": 0.6, "shape": 2.5}, 3700, 100
 LEAST_HIDDEN_DECAY = 0.1
-SMALL_DECAY_ROWS, SMALL_DECAY = 5000, {"hidden": 0.6, "shape": 2.5}
-DECAY |= {"hidden": 0.4}
 
 
 class RowsEngine(Engine):
@@ -45,7 +44,8 @@ class RowsEngine(Engine):
         super().__init__(layout, config)
         self.network = RowNetwork(layout, config.width, config.history)
         self.distinct: dict[str, int] = {}  # how many different inputs a module sees, if fewer than the rows
-        self.evidence: float = layout.rows  # the geometric mean of the rows and the families
+        # Sequences need a sharp network: with this prior, their synthetic rows are much easier to detect.
+        self.has_strong_prior = layout.has_linear_path and not layout.history
 
     @staticmethod
     def configure(layout: TableLayout, settings: TrainingSettings, device: torch.device) -> NetworkConfig:
@@ -55,12 +55,11 @@ class RowsEngine(Engine):
 
     @torch.no_grad()
     def initialise(self, examples: Batch, generator: torch.Generator) -> None:
-        """Random weights, and output biases that start at each field's marginal."""
+        """Random weights, output biases at each field's marginal, and the linear path if there is one."""
         described = examples.parents.split([len(pointer.describe) for pointer in self.layout.pointers] or [0], 1)
         inputs = {f"output.pointers.{at}.embedding": codes for at, codes in enumerate(described)}
         inputs["context"] = examples.context[~examples.follows]
         self.distinct = {name: len(np.unique(codes.numpy(), axis=0)) for name, codes in inputs.items() if codes.numel()}
-        self.evidence = self.layout.rows * max(float((~examples.follows).float().mean()), 1 / len(examples)) ** 0.5
         for name, parameter in self.network.named_parameters():
             kind = name.rpartition(".")[2]
             if _is_hidden(name) or kind == "key":
@@ -71,27 +70,22 @@ class RowsEngine(Engine):
                 parameter.normal_(0, SPREADS[kind], generator=generator)
         self.network.output.start_at_marginals(examples)
         if self.network.output.linear:
-            self.network.output.fit_linear_path(
-                examples[torch.randperm(len(examples), generator=generator)[:LINEAR_ROWS]]
-            )
+            chosen = torch.randperm(len(examples), generator=generator)[:LINEAR_ROWS]
+            self.network.output.fit_linear_path(examples[chosen])
 
     def finish(self, members: list[Batch], strangers: list[Batch]) -> None:
-        shrink(self.network, members, strangers)
+        if self.has_strong_prior:
+            shrink(self.network, members, strangers)
 
     def update_rule(self, parameter: str) -> UpdateRule:
         """Weight decay is a prior, so it weakens as examples grow. What can single out one ordered code decays most."""
         module, _, kind = parameter.rpartition(".")
-        if self.layout.is_small:
-            strength, decay = (
-                SMALL_DECAY_ROWS / max(min(self.evidence, self.distinct.get(module, np.inf)), 100),
-                DECAY | SMALL_DECAY,
-            )
+        rows, inputs = self.layout.rows, self.distinct.get(module, np.inf)
+        if self.has_strong_prior:
+            decay, strength = DECAY | STRONG_DECAY, min((STRONG_DECAY_ROWS / min(rows, inputs)) ** 1.5, STRONGEST)
         else:
-            strength, decay = (
-                FULL_DECAY_ROWS / self.layout.rows,
-                DECAY | CONTEXT_DECAY if module == "context" else DECAY,
-            )
-            strength = max(min(strength, MAX_STRENGTH), min(FULL_DECAY_ROWS / self.distinct.get(module, np.inf), 1))
+            decay = DECAY | CONTEXT_DECAY if module == "context" else DECAY
+            strength = max(min(FULL_DECAY_ROWS / rows, MAX_STRENGTH), min(FULL_DECAY_ROWS / inputs, 1))
         if _is_hidden(parameter):
             return UpdateRule(max(decay["hidden"] * strength, LEAST_HIDDEN_DECAY), orthogonal=True)
         if kind == "free":

@@ -89,10 +89,10 @@ class Head(nn.Module):
     @torch.no_grad()
     def shrink(self, means: Tensor, strengths: Tensor) -> None:
         """From now on it acts as if each field's states lay `strengths` times as far from their `means`."""
-        self.bias += (1 - strengths) * means @ torch.baddbmm(self.free, self.smooth, self.waves)
-        self.shape_bias += (1 - strengths) * means @ self.shape
+        self.bias.add_((1 - strengths) * means @ torch.baddbmm(self.free, self.smooth, self.waves))
+        self.shape_bias.add_((1 - strengths) * means @ self.shape)
         for weights in (self.free, self.smooth, self.shape):
-            weights *= strengths
+            weights.mul_(strengths)
 
     @torch.no_grad()
     def single(self, place: int) -> "Head":

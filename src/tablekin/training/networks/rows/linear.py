@@ -1,8 +1,8 @@
 """The linear path of a small table: a sparse multinomial logistic regression of each field on all before it.
 
-An ordered code enters by its normal score, so among such fields this is a Gaussian copula. Its few parameters learn what
-a few hundred rows can teach and next to nothing of any one row, and the deep network only adds a residual. It is fitted
-once, by L-BFGS with an L1 penalty, at a cost of `ITERATIONS` * rows * (features² + codes).
+An ordered code enters by its normal score, so among such fields this is a Gaussian copula. Its few parameters learn
+what a few hundred rows can teach and next to nothing of any one row, and the deep network only adds a residual. It is
+fitted once, by L-BFGS with a sparse penalty, at a cost of `ITERATIONS` * rows * (features² + codes).
 """
 
 from collections.abc import Sequence
@@ -14,17 +14,14 @@ import torch.nn.functional as F
 from scipy.optimize import minimize
 from torch import Tensor, nn
 
-from tablekin.tokenization.layout import Field, Layout
+from tablekin.tokenization.layout import BUMPS, LABELS, Field, Layout
 from tablekin.training.networks.rows.batch import Batch
 
-LABELS = 24  # the commonest of a field have a feature each; saved weights depend on this
-ITERATIONS = 40
-LASSO, RIDGE = 1.0, 1.0  # the first is in standard errors
+ITERATIONS = 80
+LASSO, RIDGE = 2.0, 0.05  # the first is in standard errors
+SPLINE_PRICE = 2.0  # splines are many, so chance would give some of them a weight
+KNEE = 0.2  # beyond this, a weight costs its logarithm, so that a sharp dependence stays sharp
 RARE, LEAST_SPREAD = 0.07, 0.3  # standard deviations of a feature: it is dropped, or not scaled up any further
-
-
-def feature_count(field: Field) -> int:
-    return 3 if field.ordered else min(field.size, LABELS)
 
 
 class LinearPath(nn.Module):
@@ -34,6 +31,9 @@ class LinearPath(nn.Module):
     weights: Tensor  # [all inputs' features and a constant, all fields' features]
     starts: Tensor
     ordered_references: Tensor
+    used: Tensor  # the features that are no padding
+    columns: Tensor  # each learned field's, among those of the weights
+    codes: Tensor  # each learned field's, among the rows of the features
 
     def __init__(self, layout: Layout, groups: list[list[int]]) -> None:
         super().__init__()
@@ -42,12 +42,22 @@ class LinearPath(nn.Module):
         kept = [place for place, at in enumerate(referring) if layout.fields[at].ordered]
         self.referring = [referring[place] for place in kept]
         self.inputs = [*layout.context, *layout.fields, *(layout.fields[at] for at in self.referring)]
-        self.counts = [feature_count(field) for field in self.inputs]
+        self.counts = [field.features for field in self.inputs]
         self.own = slice(len(layout.context), len(layout.context) + len(layout.fields))
         self.spans = np.cumsum([0, *self.counts[self.own]])
         starts = np.cumsum([1, *(field.size + 1 for field in self.inputs)])
-        self.register_buffer("starts", torch.tensor(starts[:-1]), persistent=False)
-        self.register_buffer("ordered_references", torch.tensor(kept, dtype=torch.long), persistent=False)
+        learned = [at for group in groups for at in group]
+        sizes = np.array([layout.fields[at].size for at in learned])[:, None]
+        codes = np.arange(sizes.max())
+        buffers = {
+            "starts": starts[:-1],
+            "ordered_references": kept,
+            "used": np.flatnonzero(np.arange(LABELS) < np.array(self.counts)[:, None]),
+            "columns": np.minimum(self.spans[learned, None] + np.arange(LABELS), self.spans[-1] - 1),
+            "codes": (starts[self.own][learned, None] + codes) * (codes < sizes),
+        }
+        for name, values in buffers.items():
+            self.register_buffer(name, torch.tensor(values, dtype=torch.long), persistent=False)
         self.register_buffer("features", torch.zeros(starts[-1] - 1, LABELS))
         self.register_buffer("weights", torch.zeros(sum(self.counts) + 1, self.spans[-1]))
 
@@ -72,17 +82,14 @@ class LinearPath(nn.Module):
             source = self.own.start + self.referring[at - self.own.stop] if at >= self.own.stop else None
             self._features_of(at).copy_(_features(field, codes) if source is None else self._features_of(source))
         design, penalties = self._design(examples), self._penalties(examples)
-        free = (
-            penalties.isfinite()
-            & design.any(0)[:, None]
-            & design[:, sum(self.counts[: self.own.start]) :].any(0)[: self.spans[-1]]
-        )
+        varies = design.any(0)
+        free = penalties.isfinite() & varies[:, None] & varies[sum(self.counts[: self.own.start]) :][: self.spans[-1]]
         lasso, targets = penalties[free], torch.where(examples.learn, examples.codes.long(), -1).T
 
         @torch.enable_grad()
         def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
             weights = torch.tensor(flat, dtype=torch.float, requires_grad=True)
-            loss = (lasso * (weights**2 + 1e-4).sqrt() + RIDGE / 2 * weights**2).sum()
+            loss = (lasso * KNEE * ((weights**2 + 1e-5).sqrt() / KNEE).log1p() + RIDGE / 2 * weights**2).sum()
             added = self._logits(design @ self.weights.masked_scatter(free, weights))
             for group, logits, marginal in zip(self.groups, added, marginals, strict=True):
                 flattened = (logits + marginal).flatten(0, 1), targets[group].flatten()
@@ -95,7 +102,7 @@ class LinearPath(nn.Module):
             self.weights.masked_scatter_(free, torch.tensor(found.x, dtype=torch.float))
 
     def _penalties(self, examples: Batch) -> Tensor:
-        """For each weight. Infinite where the input is not known yet. A family's rows are less evidence than strangers."""
+        """For each weight. Infinite where the input is not known yet. Rows of one family are weaker evidence."""
         fields, context = torch.arange(len(self.layout.fields)), len(self.layout.context)
         family_rows = len(examples) / max(int((~examples.follows).sum()), 1)
         known = torch.cat(
@@ -109,37 +116,32 @@ class LinearPath(nn.Module):
         clustering = torch.where(torch.arange(len(known)) < context, family_rows, family_rows**0.5)[:, None]
         by_field = torch.where(known, LASSO * (examples.learn.sum(0) * clustering).sqrt(), torch.inf)
         counts = torch.tensor(self.counts)
-        return F.pad(by_field.repeat_interleave(counts, 0).repeat_interleave(counts[self.own], 1), (0, 0, 0, 1))
+        penalties = by_field.repeat_interleave(counts, 0).repeat_interleave(counts[self.own], 1)
+        is_spline = torch.tensor(
+            [field.ordered and 2 <= at < 2 + BUMPS for field in self.inputs for at in range(field.features)]
+        )
+        outputs = is_spline[sum(self.counts[: self.own.start]) :][: self.spans[-1]]
+        penalties = penalties * torch.where(is_spline[:, None] | outputs, SPLINE_PRICE, 1)
+        return torch.cat([penalties, outputs[None] * LASSO * len(examples) ** 0.5])  # the constant's
 
     def _codes(self, batch: Batch) -> Tensor:
         return torch.cat([batch.context, batch.codes, batch.references[:, self.ordered_references]], 1).long()
 
     def _design(self, batch: Batch) -> Tensor:
         features = F.embedding(self._codes(batch) + self.starts, self.features).flatten(1)
-        return F.pad(features.index_select(1, self._used), (0, 1), value=1)
+        return F.pad(features.index_select(1, self.used), (0, 1), value=1)
 
     def _logits(self, scores: Tensor) -> list[Tensor]:
-        return [scores[:, columns].transpose(0, 1) @ basis for columns, basis in self._bases]
+        logits, sizes = [], [len(group) for group in self.groups]
+        for group, columns, codes in zip(self.groups, self.columns.split(sizes), self.codes.split(sizes), strict=True):
+            fields = [self.layout.fields[at] for at in group]
+            count, size = max(field.features for field in fields), max(field.size for field in fields)
+            features = F.embedding(codes[:, :size], self.features)[..., :count]
+            logits.append(scores[:, columns[:, :count]].transpose(0, 1) @ features.mT)
+        return logits
 
     def _features_of(self, at: int) -> Tensor:
         return self.features[(start := int(self.starts[at])) : start + self.inputs[at].size, : self.counts[at]]
-
-    @cached_property
-    def _used(self) -> Tensor:
-        return (torch.arange(LABELS) < torch.tensor(self.counts)[:, None]).flatten().nonzero()[:, 0]
-
-    @cached_property
-    def _bases(self) -> list[tuple[Tensor, Tensor]]:
-        """For each group, its [fields, features] columns of the scores, and their [fields, features, codes] values."""
-        bases = []
-        for group in self.groups:
-            own = [self._features_of(self.own.start + at) for at in group]
-            size, count = (max(each.shape[side] for each in own) for side in (0, 1))
-            columns = (torch.tensor(self.spans[group])[:, None] + torch.arange(count)).clamp(max=self.spans[-1] - 1)
-            bases.append(
-                (columns, torch.stack([F.pad(each.T, (0, size - len(each), 0, count - each.shape[1])) for each in own]))
-            )
-        return bases
 
     @cached_property
     def _scores(self) -> list[Tensor]:
@@ -152,17 +154,18 @@ class LinearPath(nn.Module):
 
 
 def _features(field: Field, codes: Tensor) -> Tensor:
-    """[codes, features], standardised: the normal score, its square and whether it is missing, or else indicators."""
+    """[codes, features], standardised: as `Field.features` lists them."""
     shares = torch.bincount(codes, minlength=field.size) + 0.2
     shares, indicators = shares / shares.sum(), torch.eye(field.size)
     if field.ordered:
         known = shares[:-1] / shares[:-1].sum()
-        scores = torch.special.ndtri((known.cumsum(0) - known / 2).clamp(1e-3, 1 - 1e-3))
-        features = torch.column_stack(
-            [F.pad(scores, (0, 1)), F.pad(scores**2 - known @ scores**2, (0, 1)), indicators[-1]]
-        )
+        ranks = known.cumsum(0) - known / 2
+        scores = torch.special.ndtri(ranks.clamp(1e-3, 1 - 1e-3))[:, None]
+        bumps = (1 - (ranks[:, None] * BUMPS - torch.arange(BUMPS) - 0.5).abs()).clamp(min=0)
+        smooth = torch.cat([scores, scores**2, bumps], 1)
+        features = torch.column_stack([F.pad(smooth - known @ smooth, (0, 0, 0, 1)), indicators[-1]])
     else:
-        features = indicators[:, [*range(feature_count(field) - 1), -1]]
+        features = indicators[:, [*range(field.features - 1), -1]]
     features = features - shares @ features
     spreads = (shares @ features**2).sqrt()
     return features * (spreads > RARE) / spreads.clamp(min=LEAST_SPREAD)

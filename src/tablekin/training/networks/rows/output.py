@@ -1,13 +1,14 @@
 """From states to choices: a softmax for each field, and for each pointer a contrastive loss with in-batch negatives."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import cast
 
 import numpy as np
 import torch
 import torch.nn.functional as F
+from scipy.ndimage import median_filter, uniform_filter1d
 from torch import Tensor, nn
 
 from tablekin.tokenization.layout import Layout
@@ -15,7 +16,7 @@ from tablekin.training.networks.rows.batch import Batch
 from tablekin.training.networks.rows.embedding import Embedding
 from tablekin.training.networks.rows.head import NEVER, Head, group_fields
 from tablekin.training.networks.rows.linear import LinearPath
-from scipy.ndimage import median_filter, uniform_filter1d
+from tablekin.training.networks.rows.recall import Recall
 
 KEY_WIDTH = 32
 NEIGHBOURS, BEYOND_CHANCE = 9, 3  # bins, and standard deviations
@@ -65,14 +66,22 @@ class Output(nn.Module):
         pointers = [Pointing(Embedding(each.describe, width), width) for each in layout.pointers]
         self.heads = cast(Sequence[Head], nn.ModuleList(heads))
         self.pointers = cast(Sequence[Pointing], nn.ModuleList(pointers))
-        self.linear = LinearPath(layout, self.groups) if layout.is_small and self.groups else None
+        recalling = [index for index, field in enumerate(layout.fields) for _ in range(field.recalls)]
+        self.recalls = nn.ModuleDict()
+        for at, group in enumerate(self.groups):
+            if set(recalling) & set(group):
+                self.recalls[str(at)] = Recall(recalling, group, width, heads[at].bias.shape[-1])
+        self.linear = LinearPath(layout, self.groups) if layout.has_linear_path and self.groups else None
         counts = np.array([field.references for field in layout.fields], int)
-        at = np.arange(counts.max(initial=0))
+        places = np.arange(counts.max(initial=0))
         # Where a field has fewer references than others, it reads a column of -1 past the last one.
-        references = np.where(at < counts[:, None], (counts.cumsum() - counts)[:, None] + at, counts.sum())
+        references = np.where(places < counts[:, None], (counts.cumsum() - counts)[:, None] + places, counts.sum())
         buffers = {"fields": [*self.learned, *(each.field for each in layout.pointers)], "references": references}
         for name, values in buffers.items():
             self.register_buffer(name, torch.tensor(values, dtype=torch.long), persistent=False)
+
+    def recall(self, head: int) -> Recall | None:
+        return cast(Recall, self.recalls[str(head)]) if str(head) in self.recalls else None
 
     def parents(self, described: Tensor) -> list[Tensor]:
         """[rows, width] for each pointer."""
@@ -84,19 +93,29 @@ class Output(nn.Module):
         sizes = [*map(len, self.groups), *[1] * len(parents)]
         targets = torch.where(batch.learn, batch.codes.long(), -1).T[self.fields].split(sizes)
         near = F.pad(batch.references.long(), (0, 1), value=-1).T[self.references[self.fields]].split(sizes)
-        by_head = iter(states.split(sizes))
-        linear = self.linear(batch) if self.linear else [None] * len(self.heads)
-        losses = [
-            _losses(head, next(by_head), near[at][:, : head.references], linear[at], targets[at])
-            for at, head in enumerate(self.heads)
-        ]
-        losses += [each.loss(next(by_head)[0], parents[at], batch, at) for at, each in enumerate(self.pointers)]
+        by_head, losses = states.float().split(sizes), []
+        # In full precision on any device, as bf16 cannot tell neighbouring ranks apart.
+        with torch.autocast("cuda" if states.is_cuda else "cpu", enabled=False):
+            linear = self.linear(batch) if self.linear else None
+            for at, head in enumerate(self.heads):
+                logits = head(by_head[at], near[at][:, : head.references].mT)
+                logits = logits + linear[at] if linear else logits
+                if recall := self.recall(at):
+                    logits = logits.index_add(0, recall.places, recall.of_batch(by_head[at], batch.recalled))
+                loss = F.cross_entropy(logits.flatten(0, 1), targets[at].flatten(), ignore_index=-1, reduction="none")
+                losses.append(loss.view(targets[at].shape))
+        pointing = by_head[len(self.heads) :]
+        losses += [each.loss(pointing[at][0], parents[at], batch, at) for at, each in enumerate(self.pointers)]
         return states.new_zeros(batch.codes.T.shape, dtype=torch.float).index_add(0, self.fields, torch.cat(losses))
 
     def logits(self, states: Tensor, field: int, references: Tensor) -> Tensor:
-        """[rows, width] states -> [rows, codes]"""
+        """[rows, width] states -> [rows, codes]. The codes that the field recalls follow its `references`."""
         head = self._singles[field]
-        return head(states[None], references[None, :, : head.references].expand(1, len(states), -1))[0]
+        logits = head(states[None], references[None, :, : head.references].expand(1, len(states), -1))[0]
+        for recall in cast(Iterable[Recall], self.recalls.values()):
+            if field in recall.fields:
+                logits += recall.of_field(field, states, references[:, head.references :])[:, : logits.shape[1]]
+        return logits
 
     @cached_property
     def _singles(self) -> dict[int, Head]:
@@ -106,6 +125,7 @@ class Output(nn.Module):
 
     @torch.no_grad()
     def start_at_marginals(self, examples: Batch) -> None:
+        """Beside a linear path they are smoothed and stay fixed, as a few rows' exact counts give those rows away."""
         for head, group in zip(self.heads, self.groups, strict=True):
             for place, index in enumerate(group):
                 seen = examples.codes[examples.learn[:, index], index].long()
@@ -119,10 +139,11 @@ class Output(nn.Module):
     @torch.no_grad()
     def fit_linear_path(self, examples: Batch) -> None:
         assert self.linear
-        blank = [(head, head.free.new_zeros(len(head.fields), 1, head.free.shape[1])) for head in self.heads]
-        self.linear.fit(
-            examples, [head(state, torch.full((len(state), 1, head.references), -1)) for head, state in blank]
-        )
+        marginals = []
+        for head in self.heads:
+            blank = torch.zeros(len(head.fields), 1, head.free.shape[1])
+            marginals.append(head(blank, torch.full((len(blank), 1, head.references), -1)))
+        self.linear.fit(examples, marginals)
 
 
 def _smoothed(counts: np.ndarray) -> Tensor:
@@ -132,13 +153,3 @@ def _smoothed(counts: np.ndarray) -> Tensor:
     usual = uniform_filter1d(median_filter(counts, NEIGHBOURS), NEIGHBOURS)
     smoothed = usual + (counts - usual) * (1 - BEYOND_CHANCE**2 * usual / ((counts - usual) ** 2 + 1e-9)).clip(0)
     return torch.from_numpy(smoothed * counts.sum() / smoothed.sum())
-
-
-def _losses(head: Head, states: Tensor, references: Tensor, linear: Tensor | None, targets: Tensor) -> Tensor:
-    """In full precision on any device, as bf16 cannot tell neighbouring ranks apart."""
-    with torch.autocast("cuda" if states.is_cuda else "cpu", enabled=False):
-        logits = head(states.float(), references.mT)
-    logits = logits if linear is None else logits + linear
-    return F.cross_entropy(logits.flatten(0, 1), targets.flatten(), ignore_index=-1, reduction="none").view(
-        targets.shape
-    )

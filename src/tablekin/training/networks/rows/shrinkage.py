@@ -1,9 +1,9 @@
 """Shrinks each field's deep residual towards its mean, by a line search on held-out families.
 
-What a network gains on its training rows beyond what it gains on strangers, it has learned by heart, and a likelihood
+What a network gains on its training rows beyond what it gains on strangers, it has learned by heart. A likelihood
 attack tells members from strangers by that gap. Each field takes the strength with the best held-out loss plus a price
-on the gap, and the price rises until the gap is small beside the spread of the families' losses. The cost is one forward
-pass over a few thousand rows, and one of the heads for each strength.
+on the gap, and the price rises until the gap is small beside the spread of the families' losses. The cost is one
+forward pass over a few thousand rows, and one pass of the heads for each strength.
 """
 
 import torch
@@ -14,13 +14,12 @@ from tablekin.training.networks.rows.network import RowNetwork
 
 STRENGTHS = torch.tensor([0, 0.15, 0.3, 0.45, 0.6, 0.75, 0.875, 1])
 PRICES = (0, 0.1, 0.2, 0.35, 0.5, 0.75, 1, 1.5, 2, 3, 5, 10)
-MAX_GAP = 0.2  # standard deviations. With normal losses, that is an AUC of 0.556
+MAX_GAP = 0.12  # standard deviations. With normal losses, that adds 0.034 to the attack's AUC
 TOLERANCE = 0.015  # of a field's loss: the stronger residual wins within it, as it keeps structure better
 
 
 @torch.no_grad()
-def shrink(network: RowNetwork, members: list[Batch], strangers: list[Batch]) -> Tensor:
-    """Gives the strength of each field."""
+def shrink(network: RowNetwork, members: list[Batch], strangers: list[Batch]) -> None:
     output, slots = network.eval().output, len(network.output.learned)
     states = [[network.states(batch) for batch in batches] for batches in (members, strangers)]
     learned = torch.cat([batch.learn[:, output.fields].T for batch in members], 1)[..., None]
@@ -39,9 +38,10 @@ def shrink(network: RowNetwork, members: list[Batch], strangers: list[Batch]) ->
     seen, unseen = family_losses(0, members), family_losses(1, strangers)
     strengths = STRENGTHS[_choose(seen.cpu(), unseen.cpu())].to(means)
     sizes = [*map(len, output.groups), len(output.pointers)]
-    for head, mean, group in zip(output.heads, means.split(sizes), output.groups, strict=False):
-        head.shrink(mean, strengths[group, None, None])
-    return strengths
+    for at, (mean, group) in enumerate(zip(means.split(sizes), output.groups, strict=False)):
+        output.heads[at].shrink(mean, strengths[group, None, None])
+        if recall := output.recall(at):
+            recall.shrink(mean, strengths[group, None, None])
 
 
 def _family_means(losses: Tensor, batches: list[Batch]) -> Tensor:
@@ -53,7 +53,7 @@ def _family_means(losses: Tensor, batches: list[Batch]) -> Tensor:
 
 
 def _choose(seen: Tensor, unseen: Tensor) -> Tensor:
-    """The place among `STRENGTHS` for each field. Gaps are paired with those at strength 0, which cancels most noise."""
+    """The place among `STRENGTHS` for each field. Gaps count from those at strength 0, which cancels noise."""
     held_out, fields = unseen.mean(2), torch.arange(seen.shape[1])
     gaps = held_out - seen.mean(2)
     gaps = (gaps - gaps[0]).cummax(0).values

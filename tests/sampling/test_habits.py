@@ -1,0 +1,123 @@
+"""Habits that a reader would miss, each learned with no rule declared."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import roc_auc_score
+from stages import child_of, planned
+
+import tablekin
+
+START = pd.Timestamp("2020-01-01")
+
+
+def drawn(tables, schema, steps):
+    return tablekin.fit(tables, schema={"tables": schema}, params={"training.steps": steps}).sample()
+
+
+def test_a_family_does_not_have_again_what_real_ones_never_do():
+    rng = np.random.default_rng(0)
+    cards = np.concatenate([rng.choice(30, 8, replace=False) for _ in range(300)]).astype(object)
+    cards[::400] = cards[1::400]  # so that it is no key
+    hands = pd.DataFrame({"player": np.arange(300).repeat(8), "card": [f"card {each}" for each in cards]})
+    schema = {"players": {"primary_key": ["id"]}, "hands": child_of("players", "player", primary_key=[], unique=[])}
+    output = drawn({"players": pd.DataFrame({"id": np.arange(300)}), "hands": hands}, schema, 120)
+    assert output["hands"].duplicated().mean() < 0.03  # by chance: 0.11
+
+
+@pytest.fixture(scope="module")
+def orchestra():
+    """A player stays for three years, in one section, and has one seat in a concert."""
+    rng = np.random.default_rng(0)
+    joined, section = np.sort(rng.uniform(-3, 20, 200)), rng.integers(20, size=200)
+    years = np.sort(rng.uniform(0, 20, 300))
+    casts = [rng.permutation(np.flatnonzero((joined <= year) & (year < joined + 3)))[:10] for year in years]
+    players = np.concatenate(casts)
+    seats = {
+        "concert": np.arange(300).repeat(list(map(len, casts))),
+        "player": players,
+        "section": section[players],
+        "seat": np.concatenate([rng.choice(14, len(cast), replace=False) for cast in casts]),
+    }
+    return {
+        "concerts": pd.DataFrame({"id": np.arange(300), "day": START + pd.to_timedelta((365 * years).round(), "D")}),
+        "players": pd.DataFrame({"id": np.arange(200)}),
+        "sections": pd.DataFrame({"id": np.arange(20), "size": rng.integers(99, size=20)}),
+        "seats": pd.DataFrame(seats),
+    }
+
+
+@pytest.mark.parametrize("links", [("concert", "player", "section"), ("player", "concert", "section")])
+def test_a_parent_has_its_span_and_its_partner_whichever_link_is_the_owner(orchestra, links):
+    keys = [{"columns": [name], "parent": f"{name}s"} for name in links]
+    schema = {name: {"primary_key": ["id"], "synthesize": True} for name in ("concerts", "players", "sections")}
+    output = drawn(orchestra, schema | {"seats": {"foreign_keys": keys, "primary_key": [], "unique": []}}, 120)
+    seats = output["seats"].merge(output["concerts"], left_on="concert", right_on="id")
+    by_player = seats.groupby("player")
+    assert (by_player["day"].max() - by_player["day"].min()).dt.days.median() < 5 * 365  # at random: 17 years
+    assert by_player["section"].nunique().mean() < 2  # at random: 9
+    assert seats.duplicated(["concert", "player"]).mean() < 0.01
+    assert seats.duplicated(["concert", "seat"]).mean() < 0.05  # at random: 0.26
+
+
+@pytest.mark.parametrize("is_synthetic", [False, True])
+def test_a_row_stays_near_the_date_of_the_parent_that_it_names(is_synthetic):
+    rng = np.random.default_rng(0)
+    trains = pd.DataFrame({"id": np.arange(150), "leaves": rng.integers(1000, size=150)})
+    tickets = pd.DataFrame({"buyer": rng.integers(500, size=1500), "train": rng.integers(150, size=1500)})
+    tickets["bought"] = trains["leaves"].to_numpy()[tickets["train"]] - rng.integers(10, size=1500)
+    keys = [{"columns": ["buyer"], "parent": "buyers"}, {"columns": ["train"], "parent": "trains"}]
+    schema = {"trains": {"synthesize": is_synthetic}, "tickets": {"foreign_keys": keys, "sort_by": ["bought"]}}
+    output = drawn({"buyers": pd.DataFrame({"id": np.arange(500)}), "trains": trains, "tickets": tickets}, schema, 100)
+    joined = output["tickets"].merge(output["trains"], left_on="train", right_on="id")
+    assert len(joined) > 1400
+    assert (joined["leaves"] - joined["bought"]).between(0, 9).mean() > 0.9  # at random: 0.01
+
+
+def test_small_steps_on_a_wide_range_keep_their_size():
+    rng = np.random.default_rng(0)
+    levels = (rng.uniform(0, 1000, (150, 1)) + rng.laplace(0, 0.05, (150, 12)).cumsum(1)).round(3)
+    readings = pd.DataFrame(
+        {"well": np.arange(150).repeat(12), "day": np.tile(np.arange(12), 150), "level": levels.ravel()}
+    )
+    schema = {"readings": child_of("wells", "well", sort_by=["day"])}
+    output = drawn({"wells": pd.DataFrame({"id": np.arange(150)}), "readings": readings}, schema, 30)
+    real, synthetic = (each.groupby("well")["level"].diff().abs().median() for each in (readings, output["readings"]))
+    assert synthetic == pytest.approx(real, rel=0.3)
+
+
+def test_prices_keep_their_endings_and_plain_numbers_get_none():
+    rng = np.random.default_rng(0)
+    wholes = rng.integers(20, 900, 1500)
+    table = pd.DataFrame(
+        {"price": wholes + rng.choice([0.95, 0.5], 1500, p=[0.8, 0.2]), "kilos": rng.uniform(0, 900, 1500).round(2)}
+    )
+    output = drawn({"goods": table}, {}, 30)["goods"]
+    prices, kilos = ((output[name] * 100).round() % 100 for name in ("price", "kilos"))
+    assert prices.isin([95, 50]).mean() > 0.99
+    assert (prices == 95).mean() == pytest.approx(0.8, abs=0.05)
+    assert kilos.value_counts(normalize=True).max() < 0.03
+
+
+def test_the_network_is_shown_the_time_since_the_owners_date():
+    rng = np.random.default_rng(0)
+    pets = pd.DataFrame({"id": np.arange(100), "born": START + pd.to_timedelta(rng.integers(3000, size=100), "D")})
+    visits = pd.DataFrame({"pet": rng.integers(100, size=400)})
+    visits["day"] = pets["born"].to_numpy()[visits["pet"]] + pd.to_timedelta(rng.integers(900, size=400), "D")
+    plan, _ = planned({"pets": pets, "visits": visits}, {"visits": child_of("pets", "pet", sort_by=["day"])})
+    assert [step.column for step in plan.parts["visits"].steps][-2:] == ["day", "tablekin:age:born"]
+
+
+def test_a_small_table_is_learned_but_not_by_heart():
+    rng = np.random.default_rng(1)
+    scores = rng.normal(size=(800, 2)) @ rng.normal(size=(2, 12)) + rng.normal(size=(800, 12))
+    everyone = pd.DataFrame(scores.round(2)).add_prefix("score ")
+    signs = list(everyone.columns[6:])
+    everyone[signs] = np.where(everyone[signs] > 0, "yes", "no")
+    model, likelihood = tablekin.fit(everyone[:250]), 0
+    for sign in signs:
+        chances = model.probabilities(everyone, sign)
+        likelihood += np.log(np.where(everyone[sign] == "yes", chances["yes"], chances["no"]))
+    assert roc_auc_score(np.arange(800) < 250, likelihood) <= 0.6
+    real, synthetic = (each.iloc[:, :6].corr().to_numpy() for each in (everyone, model.sample(scale=4)["table"]))
+    assert np.abs(real - synthetic).mean() < 0.1
