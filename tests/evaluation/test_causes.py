@@ -141,3 +141,12 @@ def test_given_rows_are_no_leak():
     scores = evaluation.score(REAL, REAL, CLINIC, settings, 0, given=["patients", "visits"])
     assert scores.is_deliverable
     assert "--given" in scores.findings[0].advice
+
+
+def test_common_first_names_are_no_leak_but_whole_names_are():
+    names = np.array([first + second for first in "BCDFGHJKLMNPRST" for second in ("ara", "en", "ilo", "ona", "ury")])
+    real = {"t": pa.table({"first": names, "last": names[::-1], "email": [f"{name}@real.test" for name in names]})}
+    schema = schema_of(t={"columns": dict.fromkeys(("first", "last", "email"), "pii")})
+    copied = replaced(real, "t", email=[f"{name}@example.com" for name in names])
+    assert not score(real, copied, schema, full=False).is_deliverable
+    assert score(real, replaced(copied, "t", first=np.roll(names, 1)), schema, full=False).is_deliverable

@@ -271,6 +271,8 @@ class Matches(Shares):
     columns: tuple[str, ...] = ()
     reference_from: ReferenceGroup
     matches_by_chance: bool = False
+    is_one_word: bool = False
+    """Such as a first name, which by itself is nobody's own."""
 
 
 class Attack(Record):

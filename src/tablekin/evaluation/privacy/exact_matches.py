@@ -26,6 +26,7 @@ from tablekin.tables.keys import marked
 FEWEST_UNSEEN = 30
 SHORTEST_CODE = 9
 SHORTEST_PHRASE = 30
+ONE_WORD = r"^[\pL'-]{1,20}$"
 MAX_BANDS = 256
 SAMPLED_VALUES = 1_000
 GUESSABLE_POWER = 3  # of the number of rows; related columns have far fewer combinations than their product
@@ -46,10 +47,25 @@ def measure_copies(comparison: Comparison, subject: str, tables: list[str]) -> I
             yield _allowing_for_chance(comparison, found, wholes) if found.matches_by_chance else found
     yield from measure_near_copies(comparison, subject, tables, rows, wholes)
     for name in tables:
-        for personal in _personal_columns(comparison.schema.tables[name].columns):
-            hashes = {view: hash_rows(view, name, personal) for view in views}
-            by_chance = not any(_is_distinctive(comparison.real, name, column) for column in personal)
-            yield from _matches(comparison, name, hashes, "personal", personal, by_chance)
+        yield from _personal_matches(comparison, name, views)
+
+
+def _personal_matches(comparison: Comparison, name: str, views: set[DatabaseView]) -> Iterator[Matches]:
+    """Each column by itself, and some together: a first name tells little, but not so beside the rest of its row."""
+    kinds, real = comparison.schema.tables[name].columns, comparison.real
+    texts = {
+        column: as_text(real.column(name, column, real.sample(name, SAMPLED_VALUES))).drop_null()
+        for column, kind in kinds.items()
+        if kind in (Kind.PII, Kind.TEXT)
+    }
+    words = {column for column, text in texts.items() if _mostly(pc.match_substring_regex(text, ONE_WORD))}
+    together = tuple(column for column in texts if kinds[column] == Kind.PII)
+    groups = [*((column,) for column in texts), together, tuple(column for column in together if column in words)]
+    for columns in filter(None, dict.fromkeys(groups)):
+        hashes = {view: hash_rows(view, name, columns) for view in views}
+        by_chance = not any(_is_distinctive(texts[column]) for column in columns)
+        for found in _matches(comparison, name, hashes, "personal", columns, by_chance):
+            yield found.model_copy(update={"is_one_word": len(columns) == 1 and columns[0] in words})
 
 
 def _matches(
@@ -176,15 +192,11 @@ def _filled(rows: RowSubset, name: str, hashes: Hashes) -> np.ndarray:
     return rows.mask(name) & chunks.gather(lambda span: values[span] != NOTHING, len(values))
 
 
-def _personal_columns(kinds: dict[str, Kind]) -> list[tuple[str, ...]]:
-    """Each by itself, and all together: a first name tells little, but not so beside the rest of its row."""
-    together = tuple(column for column, kind in kinds.items() if kind == Kind.PII)
-    alone: list[tuple[str, ...]] = [(column,) for column, kind in kinds.items() if kind in (Kind.PII, Kind.TEXT)]
-    return [*alone, together] if len(together) > 1 else alone
-
-
-def _is_distinctive(real: DatabaseView, name: str, column: str) -> bool:
+def _is_distinctive(text: pa.ChunkedArray) -> bool:
     """Emails, long numbers, addresses and sentences, which unlike names and postcodes are not met with by chance."""
-    text = as_text(real.column(name, column, real.sample(name, SAMPLED_VALUES))).drop_null()
-    length, coded = np.asarray(pc.utf8_length(text)), np.asarray(pc.match_substring_regex(text, "[0-9@]"), bool)
-    return bool(len(text)) and bool(np.mean(length >= np.where(coded, SHORTEST_CODE, SHORTEST_PHRASE)) > 0.5)
+    shortest = pc.if_else(pc.match_substring_regex(text, "[0-9@]"), SHORTEST_CODE, SHORTEST_PHRASE)
+    return _mostly(pc.greater_equal(pc.utf8_length(text), shortest))
+
+
+def _mostly(truths: pa.ChunkedArray) -> bool:
+    return (pc.mean(truths).as_py() or 0) > 0.5

@@ -63,7 +63,8 @@ def _of_given_rows(ranked: Ranked) -> Ranked:
 def match_level(matches: Matches) -> Level | None:
     share, reference = matches.share.value, matches.reference.value
     if matches.matches_by_chance:
-        return "fail" if excess(matches) > CHANCE_MATCHES else None
+        # Common names that each occur once in the real data match no other subject's, and most made-up ones.
+        return None if excess(matches) <= CHANCE_MATCHES else "remark" if matches.is_one_word else "fail"
     # Where real subjects often match each other there are few possible values, and a good model finds more of them.
     slack = min(reference, (1 - reference) / 2)
     remark, failure = NEAR_COPIES_EXCESS if matches.kind.startswith("near") else COPIES_EXCESS
