@@ -121,3 +121,69 @@ def test_unusual_types_pass_through_under_any_name(values, rows):
     assert list(schema.tables["users"].columns) == names
     assert f"# {rows} row{'s' * (rows != 1)}\n" in schema_yaml(schema, profile)
     assert np.isfinite(measure_associations(typed["users"], schema.tables["users"], OrderingSettings(), 0).matrix).all()
+
+
+def long_tail(labels, rows=1200):
+    weights = 1 / np.arange(3, len(labels) + 3)
+    return np.random.default_rng(0).choice(labels, rows, p=weights / weights.sum()).tolist()
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "expected"),
+    [
+        ("ip_rating", ["IP67", "IP54"] * 60, "categorical"),
+        ("ip_protection", ["IP67", "IP54"] * 60, "categorical"),
+        ("zip_volume", [3000 + 7 * row for row in ROWS], "numerical"),
+        ("mobile", ["Android phone", "Apple phone", "Feature phone", "No phone"] * 30, "categorical"),
+        ("Street", ["Paved", "Gravel", "Cobbles", "Unmade"] * 30, "categorical"),
+        ("login_result", ["success", "wrong password", "locked", "expired"] * 30, "categorical"),
+        ("email_campaign", ["spring", "summer", "autumn", "winter"] * 30, "categorical"),
+        ("zip_billing", [10_000 + row for row in ROWS], "pii"),
+        ("plz", [8000 + row % 9 for row in ROWS], "pii"),
+        ("phone_of_parent", [f"0171 55{row % 3}1234" for row in ROWS], "pii"),
+        ("street", ["Long Acre", "Mill Close", "High Row"] * 40, "pii"),
+        ("surname", ["Okonjo-Iweala", "Nguyen", "Mensah"] * 40, "pii"),
+    ],
+)
+def test_a_name_makes_personal_data_only_of_values_that_fit_it(name, values, expected):
+    assert kind(name, values) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "write", "expected"),
+    [
+        ("term", "PAIN IN {} AND IN THE REST OF THE ARM".format, "categorical"),
+        ("description", "Fracture of bone {}".format, "categorical"),
+        ("icd9", lambda number: 140 + number * 2.3, "categorical"),
+        ("diag_1", lambda number: 140 + number, "categorical"),
+        ("price", lambda number: 140 + number * 2.3, "numerical"),
+        ("num_diagnoses", int, "numerical"),
+    ],
+)
+def test_codes_with_a_long_tail_are_labels(name, write, expected):
+    assert kind(name, long_tail(list(map(write, range(400))))) == expected
+
+
+@pytest.mark.parametrize("write", ["reader{}@mail.test".format, "+1 212 867 {:04}".format])
+@pytest.mark.parametrize("known", [300, 220])
+def test_tables_join_by_a_contact(write, known):
+    people = {"id": range(known), "reach_at": list(map(write, range(known)))}
+    orders = {"id": range(900), "buyer": list(map(write, np.random.default_rng(0).integers(300, size=900)))}
+    [key] = detected({"contacts": people, "orders": orders})["orders"].foreign_keys
+    assert (key.columns, key.parent_columns, key.enforced) == (("buyer",), ("reach_at",), known == 300)
+
+
+def test_a_second_address_of_the_same_person_is_no_key():
+    emails = [f"reader{row}@mail.test" for row in ROWS]
+    people = {"id": ROWS, "email": emails, "billing_email": [*emails[:80], *[None] * 40]}
+    assert not detected({"contacts": people})["contacts"].foreign_keys
+
+
+@pytest.mark.parametrize("strays", [0, 300])
+def test_an_id_that_keeps_to_one_family_is_its_entity(strays):
+    visits = np.arange(400).repeat(3)
+    patients = np.r_[np.arange(strays) % 100, visits[strays:] // 4]
+    days = np.datetime64("2022-01-01") + visits * 37 % 365
+    findings = {"patient_id": patients, "encounter_id": [f"V{each}" for each in visits], "day": days}
+    found = detected({"patients": {"patient_id": range(100)}, "findings": findings})["findings"]
+    assert (found.entity, found.sort_by) == (() if strays else ("encounter_id",), ("day",))

@@ -20,18 +20,20 @@ from tablekin.ingest.detection.composite_keys import find_composite_keys
 from tablekin.ingest.detection.key_evidence import KEY_FORMS, NameMatch, holds_tokens, is_distinctive, is_referring
 from tablekin.ingest.detection.kinds import is_year
 from tablekin.ingest.detection.names import SERIAL_WORDS
+from tablekin.ingest.detection.personal import holds_contacts
 from tablekin.ingest.detection.state import DetectionState
 from tablekin.ingest.detection.unique_keys import id_part, is_own_id
 from tablekin.ingest.integrity.orphans import OrphanRows, is_placeholder
 from tablekin.kinds import Kind
 from tablekin.schema import ForeignKey, split_table_name
-from tablekin.tables.keys import incomplete
+from tablekin.tables.keys import agree, incomplete
 
 logger = logging.getLogger(__name__)
 
 NEARLY_ALL = 0.95  # a well-named key may have this few matches, and one that is named as a key `MOST`
 ALL_BUT_A_FEW = 0.99  # the same, where only the values speak for the key
 MOST = 0.5
+SOME = 0.05
 MANY_VALUES = 20
 MOST_RIVALS = 3
 _REASONS = {
@@ -111,7 +113,8 @@ def _may_close_cycle(state: DetectionState, candidate: _Candidate) -> bool:
 
 
 def _accept(state: DetectionState, candidate: _Candidate) -> None:
-    if candidate.matched < NEARLY_ALL and not is_referring(candidate.column):
+    is_meant = is_referring(candidate.column) or holds_contacts(state, candidate.column)
+    if candidate.matched < NEARLY_ALL and not is_meant:
         logger.warning(
             "Table %r: %s looks like a foreign key to %r, but only %d%% of its rows match, so it is not used as one. "
             "To use it, declare it with `enforced: false`.",
@@ -147,7 +150,8 @@ def _single_keys(state: DetectionState) -> Iterator[SourceColumn]:
             if column.form not in KEY_FORMS or not column.present:
                 continue
             named = state.kind(column) == Kind.ID or column.position == 0 or column.name.joined in ("name", "email")
-            could_be = column.form == "text" and named and not state.in_file(table, "unique") and not column.repeats
+            could_be = not state.in_file(table, "unique") and not column.repeats
+            could_be = could_be and ((column.form == "text" and named) or holds_contacts(state, column))
             if (column.header,) in schema.unique_keys or could_be:
                 yield column
 
@@ -241,7 +245,7 @@ def _needed_share(state: DetectionState, column: SourceColumn, match: NameMatch)
     """The share of rows that must match for a link to be worth using or mentioning."""
     if _is_cautious(state, column.table):
         return 1
-    if match >= NameMatch.KEY_NAME:
+    if match >= NameMatch.KEY_NAME or holds_contacts(state, column):
         return MOST
     return ALL_BUT_A_FEW if column.integers is None and len(column.distinct) >= MANY_VALUES else 1
 
@@ -264,6 +268,9 @@ def _may_be_child(state: DetectionState, column: SourceColumn, key: SourceColumn
 def _is_plausible(state: DetectionState, column: SourceColumn, key: SourceColumn, match: NameMatch) -> bool:
     """Whether containment would mean a reference."""
     is_primary = state.is_primary_key(key)
+    if holds_contacts(state, column) and holds_contacts(state, key) and not _is_cautious(state, column.table):
+        # A second address of the row's own person refers to nobody.
+        return key.table != column.table or agree(state.data[key.table], key.header, column.header).mean() < SOME
     if _is_cautious(state, column.table):
         if match == NameMatch.TABLE_NAME and is_primary and column.name.marker and column.present:
             return True

@@ -27,6 +27,11 @@ DOCUMENT = r"(?i).+\.(pdf|docx?|xlsx?|pptx?|od[ts]|rtf|txt|csv|eml|msg|vcf|zip|j
 HOME_FOLDER = r"(?i)(.*/home/|.*\\users\\|(?-i:/Users/))[^/\\]+[/\\].+"
 MOST_CODES = 2_000
 ROWS_PER_CODE = 20  # a code that recurs this often is a category, which is learned; a rarer one identifies
+COMMON_ROWS, FEWEST_COMMON, COMMON_SHARE = (
+    5,
+    5,
+    0.4,
+)  # the head of a long tail: rows of a label, labels, and their share
 _SECRETS: Guess = (Kind.PII, f"{SECRET}, by its values")
 _BY_FORM: dict[str, Guess] = {
     "boolean": (Kind.BOOLEAN, "truth values"),
@@ -115,6 +120,8 @@ def _guess(column: SourceColumn) -> Guess:
         return Kind.ID, "UUIDs"
     if _numbers_individuals(column):
         return Kind.ID, "numbers that stand for individuals"
+    if _are_numbered_codes(column):
+        return Kind.CATEGORICAL, "numbers that recur, named like codes"
     if column.form == "integer":
         return _guess_integers(column)
     if column.form == "text":
@@ -135,6 +142,20 @@ def _numbers_individuals(column: SourceColumn) -> bool:
     """`patient: 17` or `clerk: C0017`, but not the count `customers: 17`."""
     named = len(column.name.words) == 1 and not column.name.plural and column.name.has(words.INDIVIDUALS)
     return named and column.form in ("integer", "text") and len(column.distinct) >= 10 and column.share(r"\S*\d") > 0.9
+
+
+def _are_numbered_codes(column: SourceColumn) -> bool:
+    """`icd9: 250.1` or `diag_1: 428`. By their values alone they could be the prices of a catalogue."""
+    name = column.name
+    is_named = name.ends_in(words.CODINGS) or (name.marker in CODE_WORDS and column.form == "fraction")
+    is_count = name.plural or name.words[:1] in (("n",), ("num",), ("number",)) or name.has(words.TIMES | words.TRAITS)
+    return column.form in ("integer", "fraction") and is_named and not is_count and _has_common_labels(column)
+
+
+def _has_common_labels(column: SourceColumn) -> bool:
+    """Whether values that recur often make up much of the column, however many rare ones there are."""
+    common = column.counts[column.counts >= COMMON_ROWS]
+    return len(common) >= FEWEST_COMMON and common.sum() >= COMMON_SHARE * column.present
 
 
 def _guess_integers(column: SourceColumn) -> Guess:
@@ -176,6 +197,8 @@ def _guess_texts(column: SourceColumn) -> Guess:
         return _code_or_id(column)
     if column.name.ends_in(words.CLASSES) and len(column.distinct) <= FEW_VALUES:
         return Kind.CATEGORICAL, "labels"
+    if _has_common_labels(column):
+        return Kind.CATEGORICAL, "labels"
     long = column.share(r"(?s)(\S+\s+){5}.*|.{60,}") > 0.3
     if (long or column.name.ends_in(words.FREE_TEXT)) and column.distinct_ratio > 0.1 and not _is_small_set(column):
         return Kind.TEXT, "free text"
@@ -200,6 +223,7 @@ def _may_name_people(column: SourceColumn) -> bool:
 def _code_or_id(column: SourceColumn) -> Guess:
     is_code = column.name.marker in CODE_WORDS or column.name.ends_in(words.CODE_LISTS)
     recurs = column.distinct_ratio <= (0.5 if is_code else 1 / ROWS_PER_CODE) and len(column.distinct) <= MOST_CODES
+    recurs = recurs or (is_code and _has_common_labels(column))
     if recurs and not column.name.ends_in(words.INDIVIDUALS | words.IDENTIFIERS):
         return Kind.CATEGORICAL, "a code that recurs often"
     return Kind.ID, "named like an identifier"

@@ -1,4 +1,4 @@
-"""Recognising personal data by a column's name, and by regular expressions over a sample of its values."""
+"""Recognising personal data by regular expressions over a sample of a column's values, and by a name that they fit."""
 
 import re
 from collections.abc import Collection
@@ -8,9 +8,10 @@ from tablekin.columns.fakers.checksums import passes_luhn_check
 from tablekin.columns.fakers.pools import known_names
 from tablekin.ingest.detection import words
 from tablekin.ingest.detection.columns import SourceColumn
-from tablekin.ingest.detection.names import ID_WORDS, Name, vocabulary
+from tablekin.ingest.detection.names import ID_WORDS, KEY_WORDS, Name, vocabulary
 from tablekin.ingest.detection.secrets import is_named_as_secret
 from tablekin.ingest.detection.state import DetectionState
+from tablekin.kinds import Kind
 
 PERSON_NAME = "a person's name"
 EMAIL = "an email address"
@@ -61,8 +62,9 @@ _PATTERNS = {
 _NUMERIC = (PHONE, POSTAL_CODE, ACCOUNT, OFFICIAL)
 _ABOUT_IT = words.CODE_LISTS | vocabulary("""
     is has count total verified confirmed valid opt consent domain provider brand model carrier os plan subject template
-    date time duration length score fee price amount balance limit service
+    date time duration length score fee price amount balance limit service size rating weight rate ratio
 """)
+_FILLERS = KEY_WORDS | vocabulary("line name text value main primary secondary home work private business other")
 _BARE_NAME = vocabulary("name nom nombre nome naam nazwa 名字")
 _PARTS_OF_NAME = vocabulary("first middle last maiden nick handle alias displayname realname preferredname")
 _EMPLOYER = vocabulary("company employer firma empresa entreprise azienda")
@@ -79,6 +81,18 @@ _VALUES = {
     ADDRESS: rf"(?is:\d+\w? .*\b({_STREETS})\b.*|.*(stra(ß|ss)e|str\.|weg|gasse|platz|straat) \d+.*"
     r"|(\d+,? )?(rue|avenue|calle|avenida|rua|via|piazza) .*)",
 }
+# What any value of the sort has, however it is written. A name or a login can be any word.
+_LOOKS = {
+    EMAIL: r".*@.*",
+    PHONE: r"(\D{0,6}\d){6,}.*",
+    HOST: r"(?i:[\da-fx*]+([.:-]+[\da-fx*]+){2,}(/\d+)?|[\da-f]{12,})",
+    ADDRESS: r"(?s).*\d.* \pL.*|.*\pL.* \d.*|.*[^\x00-\x{24f}].*",
+    POSTAL_CODE: r"\d{5}|\d+[ -]\d+|(?i:[a-z]{0,3}-?\d[a-z\d]* ?[a-z\d]*[a-z]\d?|[a-z]{1,2}-?\d{4,5})",
+    ACCOUNT: r"(\D*\d){6,}.*",
+    OFFICIAL: r"(\D*\d){6,}.*",
+}
+_FLAGS = r"[^\d@]{0,8}|\d"
+_FEW_LABELS, _ROWS_PER_LABEL = 20, 10
 _TITLES = ("mr", "mrs", "ms", "miss", "dr", "prof", "herr", "frau", "mme")
 _FEWEST_FOR_NAMES = 3
 _CONTACTS = (EMAIL, PHONE, HOST, OFFICIAL, ACCOUNT)
@@ -109,6 +123,12 @@ def personal_data(state: DetectionState, column: SourceColumn) -> Finding:
     return Finding()
 
 
+def holds_contacts(state: DetectionState, column: SourceColumn) -> bool:
+    """Whether the values are emails or phones, which two tables do not share by accident."""
+    what = personal_data(state, column).what if state.kind(column) == Kind.PII else ""
+    return what in (EMAIL, PHONE) and column.share(_LOOKS[what]) > 0.9
+
+
 def may_be_personal(column: SourceColumn) -> bool:
     """A stricter test, for a table that is copied: one contact is enough, and so is a name beside a role."""
     if column.form != "text":
@@ -134,11 +154,36 @@ def _by_name(column: SourceColumn) -> str | None:
             continue
         if name.has(_ABOUT_IT) or (name.marker in ID_WORDS and not _is_id_of_person(column, what)):
             return None
-        if column.present >= 50 and 0 < len(column.sample) <= 3 and column.share(r"[^\d@]{0,8}|\d") == 1:
-            return None  # `phone: yes`
-        if column.form != "integer" or (what in _NUMERIC and column.share(r"\d{4,}") > 0.8):
+        if _fits_values(column, what):
             return what
     return None
+
+
+def _fits_values(column: SourceColumn, what: str) -> bool:
+    """Values that have the look of the sort bear a name out. Any others do only if the name is about nothing else."""
+    if column.form == "integer" and not (what in _NUMERIC and column.share(r"\d{4,}") > 0.8):
+        return False
+    if not column.sample or (what in _LOOKS and column.share(_LOOKS[what]) > 0.5):
+        return True
+    are_labels = len(column.distinct) <= min(_FEW_LABELS, column.present / _ROWS_PER_LABEL)
+    if not _is_head(column.name, what):  # `ip_rating`, `zip_volume`
+        return column.form == "text" and not are_labels
+    if what in _LOOKS:  # `mobile: Android`, `street: paved`
+        return not are_labels or column.share(r".*\d{3}.*" + r"|\S+ .*" * (what == ADDRESS)) > 0.5
+    return not (are_labels and len(column.sample) <= 3 and column.share(_FLAGS) == 1)
+
+
+def _is_head(name: Name, what: str) -> bool:
+    """Whether the name ends in a word for the sort, but for words such as `number` or `2`."""
+    whole, fragments = _PATTERNS[what]
+    parts = [word for word in name.words if not word.isdigit()]
+    for end in range(len(parts), 0, -1):
+        before, last = "".join(parts[: end - 1]), parts[end - 1]
+        if last in whole or any(found.end() > len(before) for found in fragments.finditer(before + last)):
+            return True
+        if last not in _FILLERS:
+            break
+    return False
 
 
 def _is_id_of_person(column: SourceColumn, what: str) -> bool:

@@ -11,9 +11,10 @@ from tablekin.ingest.detection.state import DetectionState
 from tablekin.ingest.detection.unique_keys import is_running_number, is_time
 from tablekin.kinds import Kind
 from tablekin.tables import chunks
-from tablekin.tables.keys import key_numbers
+from tablekin.tables.keys import first_rows, key_numbers
 
 FEWEST_ROWS_IN_SERIES = 3
+FEWEST_REPEATS = 20  # of an id, to show that it keeps to its family
 MOSTLY = 0.95
 MOST_LABELS = 300
 
@@ -26,6 +27,8 @@ def find_entity(state: DetectionState, table: str) -> None:
         state.decide(table, "entity", entity, "with a time, it identifies a row")
     elif not _owner(state, table) and (column := _recurring_id(state, table)):
         state.decide(table, "entity", (column.header,), "an identifier that recurs, with no table of its own")
+    elif _owner(state, table) and (column := _id_within_families(state, table)):
+        state.decide(table, "entity", (column.header,), "an identifier that recurs within one family alone")
     for column in state.pick(table, state.tables[table].entity):
         _mark_kind(state, column)
 
@@ -58,6 +61,8 @@ def find_sort_order(state: DetectionState, table: str) -> None:
             return
     if holds_individuals(state, table) and not schema.entity:
         return
+    if schema.entity and (owner := _owner(state, table)) and _lies_within(state, table, schema.entity, owner):
+        family = owner if all(state.kind(each) == Kind.ID for each in state.pick(table, schema.entity)) else family
     if not (times := _times(state, table, family)):
         return
     rows, families = _first_families(state.pick(table, family))
@@ -149,3 +154,29 @@ def _recurring_id(state: DetectionState, table: str) -> SourceColumn | None:
     people = [column for column in candidates if names_individual(column.name) and column.distinct_ratio < MOSTLY]
     things = [column for column in candidates if timed and column.distinct_ratio <= 1 / 2 and column.position < 3]
     return next(iter(people + things), None)
+
+
+def _id_within_families(state: DetectionState, table: str) -> SourceColumn | None:
+    """The id of a visit or a basket that has no table. Of several, the one with the largest groups."""
+    if state.is_described(table):
+        return None
+    owner = _owner(state, table)
+    owners = key_numbers([column.values for column in state.pick(table, owner)]).max(initial=-1) + 1
+    candidates = [
+        column
+        for column in state.columns[table].values()
+        if state.kind(column) == Kind.ID
+        and column.header not in state.linked(table)
+        and column.complete
+        and owners < len(column.distinct) <= min(MOSTLY * column.present, column.present - FEWEST_REPEATS)
+        and not any(column.header in key.parent_columns for _, key in state.schema.references_to(table))
+    ]
+    inside = (each for each in candidates if _lies_within(state, table, (each.header,), owner))
+    return min(inside, key=lambda column: len(column.distinct), default=None)
+
+
+def _lies_within(state: DetectionState, table: str, inner: tuple[str, ...], outer: tuple[str, ...]) -> bool:
+    """Whether rows that agree in the inner columns agree in the outer ones too."""
+    keys = (inner, tuple(dict.fromkeys(inner + outer)))
+    alone, together = (first_rows([column.values for column in state.pick(table, key)]) for key in keys)
+    return all(np.array_equal(alone[span], together[span]) for span in chunks.spans(len(alone)))

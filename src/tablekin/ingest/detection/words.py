@@ -49,6 +49,8 @@ CLASSES = vocabulary("""
     cluster label flag zone typ art kategorie sprache wahrung geschlecht statut categorie langue devise sexe
     tipo categoria idioma moneda sexo stato тип статус категория 类型 状态 类别 drg cpt icd mcc naics sic
 """)
+CODINGS = vocabulary("icd cpt drg hcpc snomed loinc ndc meddra diag diagnosis dx mcc naics nace sic")
+"""Systems of many codes, some of which look like numbers."""
 CODE_LISTS = PLACES | CLASSES
 PUBLIC = PLACES | vocabulary("currency language sprache wahrung langue devise idioma moneda")
 CONFIDENTIAL = vocabulary("""

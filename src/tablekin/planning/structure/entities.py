@@ -54,7 +54,7 @@ def _entities(part: Part, entity: tuple[str, ...], rows: int, held: set[str], li
             "rows": rows,
             "columns": {name: column for name, column in part.columns.items() if name in held},
             "links": tuple(links),
-            "sort_by": (),
+            "sort_by": tuple(name for name in part.sort_by if name in held - set(entity)) if links else (),
             "unique_keys": (entity,),
             "distinct": tuple(pair for pair in part.distinct if held >= set(pair)),
         }
@@ -84,7 +84,7 @@ def _constant_columns(part: Part, table: pa.Table, entities: np.ndarray, firsts:
             for span in chunks.spans(len(table))
         )
 
-    keyed = {name for key in (*part.unique_keys, part.sort_by) for name in key}
+    keyed = {name for key in part.unique_keys for name in key}
     return {name for name in part.columns if name not in keyed and is_constant(name)}
 
 
