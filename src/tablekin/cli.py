@@ -47,6 +47,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "given": {"multiple": True, "metavar": "TABLE=FILE", "help": "Keep these rows, and draw the rest. Repeatable."},
     "engine": {"type": click.Choice(["rows", "seq2seq"]), "help": "The kind of network. Default: rows."},
     "format": {"metavar": "NAME", "help": "The output's format. Default: as DEST suggests, or else the source's."},
+    "functions-from": {"metavar": "SOURCE", "help": "The database whose functions and triggers the output gets."},
     "report": {"metavar": "FILE.html", "help": "Also write the full report, and its figures as FILE.json."},
     "strict": {"is_flag": True, "help": "Evaluate in full, and exit with status 1 on any failure."},
     "overwrite": {"is_flag": True, "default": None, "help": "Replace existing output. The source is never replaced."},
@@ -65,11 +66,11 @@ PARAMETER_OF = {
     "trials": "tuning.trials",
 }
 READING = ("schema", "tables", "exclude")
-SIZING = ("scale", "rows", "where", "given", "format")
+SIZING = ("scale", "rows", "where", "given", "format", "functions-from")
 COMMON = ("overwrite", "seed", "device", "params")
 
 output_option = click.option(
-    "--output", "-o", required=True, metavar="DEST", help="A folder, a file or a database URL."
+    "--output", "-o", required=True, metavar="DEST", help="A folder, a file, a dump (FILE.sql) or a database URL."
 )
 
 

@@ -34,7 +34,7 @@ logger = logging.getLogger(__name__)
 
 WITH_REPORT = {"evaluation.full": True}
 SKIPPING = {"runner.skip_unchanged": True}
-LOCATIONS = ("source", "holdout", "output", "schema", "workspace", "model", "report", "update.model")
+LOCATIONS = ("source", "holdout", "output", "functions_from", "schema", "workspace", "model", "report", "update.model")
 OF_NODES = ("seed", "read", "ingest", "ordering", "planning", "privacy", "training", "sampling", "evaluation")
 _READING = {"schema", "read", "ingest", "runner"}
 _PLANNING = _READING | {"seed", "ordering", "planning", "privacy"}
@@ -44,9 +44,9 @@ USED_BY = {
     "fit": _FITTING,
     "update": _FITTING,
     "tune": _FITTING - {"model"} | {"tuning"},
-    "sample": {"seed", "overwrite", "runner", "read", "sampling", "format"},
+    "sample": {"seed", "overwrite", "runner", "read", "sampling", "format", "functions_from"},
     "evaluate": _READING | {"seed", "overwrite", "holdout", "evaluation"},
-    "run": _FITTING | {"sampling", "format", "holdout", "evaluation", "report", "update"},
+    "run": _FITTING | {"sampling", "format", "functions_from", "holdout", "evaluation", "report", "update"},
 }
 
 
@@ -101,6 +101,7 @@ class Parameters(Record):
     source: str | None = Field(None, repr=False, exclude=True)
     holdout: str | None = Field(None, repr=False, exclude=True)
     output: str | None = Field(None, repr=False, exclude=True)
+    functions_from: str | None = Field(None, repr=False, exclude=True)  # by default the source, if the run names it
     entries: dict[str, str] = {}  # table name to the name of an entry in the user's own catalog
     schema_file: str | None = Field(None, alias="schema")
     workspace: str | None = None

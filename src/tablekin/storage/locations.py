@@ -2,9 +2,9 @@
 
 import logging
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tablekin.errors import TablekinError
 from tablekin.storage import formats
@@ -16,9 +16,15 @@ from tablekin.storage.read_settings import ReadSettings
 from tablekin.storage.source import Source
 from tablekin.storage.urls import FILE_SCHEMES, SERVERS, file_path, url_scheme
 
+if TYPE_CHECKING:
+    from tablekin.storage.sql.objects import Objects
+
 logger = logging.getLogger(__name__)
 
 LONE_TABLE = "table"
+DUMP_DIALECTS = {**SERVERS, "sqlite": "sqlite"}
+
+Code = Callable[[], "Objects | None"]
 
 
 def open_source(location: Any, settings: ReadSettings) -> Source:
@@ -94,14 +100,33 @@ def _database_source(format: str, location: str | Path, settings: ReadSettings) 
     return DatabaseSource(format, location, settings)
 
 
-def open_destination(location: str | Path, format: str | None, source_format: str, overwrite: bool) -> Destination:
-    """The format is the one asked for, or the one that the name tells, or else the source's."""
+def read_objects(location: str) -> "Objects | None":
+    """The views, functions and triggers of a database. None for any other source."""
+    path = file_path(location)
+    if not (format := _server(location) or _format_on_disk(path)):
+        return None
+    from tablekin.storage.sql.backend import backend_for
+    from tablekin.storage.sql.source import objects_of
+
+    with backend_for(format).connect(location if _server(location) else path, writing=False) as database:
+        return objects_of(database)
+
+
+def open_destination(
+    location: str | Path, format: str | None, source_format: str, overwrite: bool, code: Code = lambda: None
+) -> Destination:
+    """The format is the one asked for, or the one that the name tells, or else the source's.
+
+    `code` gives the source's functions and triggers, if they are at hand.
+    """
     if server := _server(location):
         if format and SERVERS.get(format) != server:
             raise TablekinError(f"--format {format} does not go with a {server} URL. Leave it out.")
-        return _database_destination(server, str(location), overwrite)
+        return _database_destination(server, str(location), overwrite, code)
+    if not url_scheme(location) and (path := file_path(location)).suffix.lower() == ".sql" and not path.is_dir():
+        return _dump_destination(format or source_format, path, overwrite, code)
     if format in SERVERS:
-        raise TablekinError(f"--format {format} needs a URL as --output, such as {format}://user@host/database.")
+        raise TablekinError(f"--format {format} needs a URL as --output, such as {format}://host/shop, or a .sql file.")
     path, suffix = file_path(location), formats.asked_suffix(format) if format else None
     is_folder = path.is_dir() or str(location).endswith(("/", os.sep))
     asked = formats.suffix_format(suffix) if suffix else None
@@ -121,14 +146,22 @@ def open_destination(location: str | Path, format: str | None, source_format: st
         from tablekin.storage.files.excel import WorkbookDestination
 
         return WorkbookDestination(path, overwrite)
-    return _database_destination(chosen, path, overwrite)
+    return _database_destination(chosen, path, overwrite, code)
 
 
 def _format_on_disk(path: Path) -> str | None:
     return sniff_database(path) if path.is_file() else None
 
 
-def _database_destination(format: str, location: str | Path, overwrite: bool) -> Destination:
+def _database_destination(format: str, location: str | Path, overwrite: bool, code: Code) -> Destination:
     from tablekin.storage.sql.destination import DatabaseDestination
 
-    return DatabaseDestination(format, location, overwrite)
+    return DatabaseDestination(format, location, overwrite, code)
+
+
+def _dump_destination(format: str, path: Path, overwrite: bool, code: Code) -> Destination:
+    if format.lower() not in DUMP_DIALECTS:
+        raise TablekinError(f"Name the dialect of {path.name}: --format postgresql, mysql or sqlite.")
+    from tablekin.storage.sql.dump import DumpDestination
+
+    return DumpDestination(DUMP_DIALECTS[format.lower()], path, overwrite, code)

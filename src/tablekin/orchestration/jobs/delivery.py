@@ -1,6 +1,8 @@
 """What a run writes outside its workspace: the output, the report and the model. Each is checked before any work."""
 
+import logging
 from collections.abc import Collection, Mapping
+from functools import cached_property
 from pathlib import Path
 
 from tablekin import model_folder, storage
@@ -10,10 +12,14 @@ from tablekin.orchestration.jobs.journal import Journal
 from tablekin.origin import DEMO, Footprint, Origin
 from tablekin.parameters import Parameters
 from tablekin.schema import Schema
+from tablekin.storage.locations import read_objects
 from tablekin.storage.report_files import PAGE_SUFFIXES, check_figures
 from tablekin.storage.source_guard import footprint, keep_apart, keep_off, would_replace
+from tablekin.storage.sql.objects import Objects
 from tablekin.storage.urls import local_path, public, with_credentials
 from tablekin.tables.keys import Database
+
+logger = logging.getLogger(__name__)
 
 
 class Delivery:
@@ -29,12 +35,35 @@ class Delivery:
             self.keep_apart(self._output(), self._origin.tables)
             if not self.output_is_whole():
                 self._destination().check(self._origin.tables)
-        elif "output" in written and parameters.format:
-            raise TablekinError("`format` needs an `output`: the workspace holds Parquet.")
+            self._check_functions()
+        elif "output" in written and (parameters.format or parameters.functions_from):
+            name = "format" if parameters.format else "functions_from"
+            raise TablekinError(f"`{name}` needs an `output`: the workspace holds Parquet.")
         if "report" in written and parameters.report:
             self._check_report()
         if parameters.model:
             self._check_model()
+
+    def _check_functions(self) -> None:
+        if location := self._parameters.functions_from:
+            keep_off(self._output(), self._origin.tables, [footprint(self._code_source(), (), "--functions-from")])
+            if not self._code or self._code.dialect != self._destination().format:
+                raise TablekinError(f"--functions-from {public(location)} must be a database of the output's kind.")
+
+    def _code_source(self) -> str:
+        location = self._parameters.functions_from or self._parameters.source
+        return with_credentials(location, "source", self._credentials) if location else ""
+
+    @cached_property
+    def _code(self) -> Objects | None:
+        """A run that only samples goes on without a source that is out of reach."""
+        try:
+            return read_objects(self._code_source()) if self._code_source() else None
+        except TablekinError as error:
+            if self._parameters.functions_from:
+                raise
+            logger.info("The source's functions and triggers cannot be read. %s", error)
+            return None
 
     def output_is_whole(self) -> bool:
         return self._journal.written.get("output") == "whole" and self._destination().holds(self._origin.tables)
@@ -126,4 +155,4 @@ class Delivery:
         # Files move in one by one, so some may be there. A server has rolled back by itself.
         half_there = self._journal.written.get("output") == "begun" and local_path(location) is not None
         overwrite = parameters.overwrite or half_there
-        return storage.open_destination(location, parameters.format, self._origin.format, overwrite)
+        return storage.open_destination(location, parameters.format, self._origin.format, overwrite, lambda: self._code)

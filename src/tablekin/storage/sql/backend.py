@@ -4,7 +4,7 @@ import os
 import re
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
 from pathlib import Path
@@ -17,6 +17,7 @@ from tablekin.storage.names import Unit, fit_names, own_spelling
 from tablekin.storage.sql import ddl_guard
 from tablekin.storage.sql.definition import Definition, Index, SqlCheck, SqlColumn, SqlForeignKey, UniqueKey
 from tablekin.storage.sql.lexer import damaged_definition
+from tablekin.storage.sql.objects import SqlObject
 from tablekin.tables.keys import Database
 
 BACKENDS = {"sqlite": "SQLite", "duckdb": "DuckDB", "postgresql": "PostgreSQL", "mysql": "MySQL"}
@@ -75,11 +76,15 @@ class Backend(ABC):
     undoes_drops: ClassVar[bool] = True
     # Whether the transaction goes on after a statement that failed.
     survives_errors: ClassVar[bool] = True
+    # Whether a statement that may fail can be tried. A script cannot tell.
+    can_try: ClassVar[bool] = True
     table_options = ""
+    home = ""  # the schema of the tables that have plain names
 
     def __init__(self, connection: Any) -> None:
         self.connection = connection
         self.lost: dict[str, list[str]] = defaultdict(list)  # what each table is written without
+        self.source_triggers: set[tuple[str | None, str]] = set()  # by table and name; a write lifts them itself
 
     @classmethod
     @abstractmethod
@@ -126,6 +131,33 @@ class Backend(ABC):
     def left_out(self) -> list[str]:
         """What holds rows, but is not among `table_names`."""
         return []
+
+    @abstractmethod
+    def objects(self) -> list[SqlObject]:
+        """The views, comments, functions and triggers."""
+
+    @abstractmethod
+    def other_names(self) -> set[str]:
+        """In lower case, every table and view that a plain name could reach, and every schema with a dot after it."""
+
+    def expect(self, objects: Sequence[SqlObject]) -> None:  # noqa: B027
+        """Is told of the source's objects, before any table is made."""
+
+    def object_name(self, each: SqlObject) -> str:
+        return ".".join(map(self.quote, filter(None, (each.namespace, each.name))))
+
+    def make(self, each: SqlObject, statement: str) -> bool:
+        return self.attempt(statement)
+
+    def drop(self, each: SqlObject) -> bool:
+        return self.attempt(f"DROP {each.kind.upper()} {self.object_name(each)}")
+
+    def refresh(self, each: SqlObject, is_new: bool) -> None:  # noqa: B027
+        """Fills a view or an index that stores its rows."""
+
+    def adding_objects(self) -> AbstractContextManager[object]:
+        """The last step of a write. Within it, an object can be refused without harm to the rows."""
+        return nullcontext()
 
     def checksum(self, name: str) -> str:
         """For servers, which have no file to look at."""
@@ -209,6 +241,9 @@ class Backend(ABC):
     def quote(self, name: str) -> str:
         return '"' + name.replace('"', '""') + '"'
 
+    def literal(self, text: str) -> str:
+        return "'" + text.replace("'", "''") + "'"
+
     def table(self, name: str) -> str:
         return self.quote(name)
 
@@ -261,7 +296,7 @@ class Backend(ABC):
     def complaint(self, error: Exception) -> str:
         return without_values(str(error))
 
-    def functions_with_effects(self) -> Collection[str]:
+    def functions_with_effects(self) -> Container[str]:
         return ()
 
     def is_harmless(self, sql: str) -> bool:

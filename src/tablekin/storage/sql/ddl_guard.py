@@ -1,15 +1,18 @@
 """An allow-list for the SQL in a table's definition. It comes from a model folder, which anyone can have edited.
 
 A statement may define one of the output's tables, an index on it, or a type that it uses. It holds no query, refers to
-no other table, and calls no function that the database marks as having effects.
+no other table, and calls no function that the database marks as having effects. A view's query reads only the output's
+own tables and views, and calls no such function either.
 """
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Container, Iterator, Sequence
 
+from tablekin.errors import TablekinError
 from tablekin.storage.sql.ddl_parser import CreateTable, links_to
 from tablekin.storage.sql.definition import Definition
 from tablekin.storage.sql.lexer import Token, damaged_definition, dotted_name, flattened, split_at_commas, tokenize
+from tablekin.storage.sql.objects import SqlObject
 
 # Words that bring in a query or another table. No database prints them bare in a definition.
 REACHING = {"SELECT", "TABLE"}
@@ -29,6 +32,9 @@ PREREQUISITE = re.compile(
     re.DOTALL,
 )
 SQLITE_OPTIONS = {"WITHOUT", "ROWID", "STRICT", ","}
+# The system's catalogs, and functions that read a table or a file which a text names.
+BEYOND = re.compile(r"(pg|sqlite|duckdb|pragma)_\w+|\w+_to_xml\w*|read_(csv|json|parquet|text|blob)\w*|readfile|fsdir")
+INDEX_MODULES = {"FTS3", "FTS4", "FTS5", "RTREE", "RTREE_I32"}
 
 
 def check_definition(definition: Definition) -> None:
@@ -82,7 +88,25 @@ def index_body(statement: str, definition: Definition) -> str:
     return statement[body[0].start : body[-1].end]
 
 
-def calls_with_effects(sql: str, dialect: str, having_effects: Collection[str]) -> bool:
+def only_reads(view: SqlObject, dialect: str, barred: Collection[str]) -> bool:
+    """Whether it is one statement that names none of the `barred` tables, nor the schemas that end in a dot."""
+    try:
+        tokens = tokenize(view.sql, dialect)
+    except TablekinError:
+        return False
+    start = [token.keyword for token in tokens[:2]]
+    if view.kind == "virtual table" and not (len(tokens) == 3 and start[0] == "USING" and start[1] in INDEX_MODULES):
+        return False
+    flat = list(flattened(tokens))
+    for token, following in zip(flat, [*flat[1:], None], strict=False):
+        if token.kind in ("word", "name") or (token.kind == "string" and dialect == "sqlite"):
+            name, is_schema = token.name.lower(), following and following.keyword == "."
+            if name in barred or (is_schema and f"{name}." in barred) or BEYOND.fullmatch(name):
+                return False
+    return True
+
+
+def calls_with_effects(sql: str, dialect: str, having_effects: Container[str]) -> bool:
     tokens = tokenize(sql, dialect)
     if [token.keyword for token in tokens[:2]] == ["CREATE", "TABLE"]:
         tokens = list(next(token.inner for token in tokens if token.kind == "group"))

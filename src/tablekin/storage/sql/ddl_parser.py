@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from tablekin.errors import TablekinError
 from tablekin.storage.sql.definition import Definition, SqlCheck, SqlColumn, SqlForeignKey
 from tablekin.storage.sql.lexer import (
     Token,
@@ -99,6 +100,16 @@ class CreateTable:
 
     def with_items(self, items: Iterable[str], options: str) -> str:
         return f"{self.text(self.head)} (\n  " + ",\n  ".join(items) + f"\n) {options}".rstrip()
+
+
+def after_name(statement: str, kind: str, dialect: str) -> str:
+    """What follows the name in CREATE VIEW or the like. It is empty if the statement cannot be read."""
+    try:
+        tokens = tokenize(statement, dialect)[1 + len(kind.split()) :]
+    except TablekinError:
+        return ""
+    rest = tokens[2 * len(dotted_name(tokens)) - 1 :]
+    return statement[rest[0].start : rest[-1].end] if rest else ""
 
 
 def links_to(parent: Sequence[Token], definition: Definition) -> list[SqlForeignKey]:

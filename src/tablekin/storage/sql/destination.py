@@ -1,6 +1,6 @@
 """A database as a destination. Tables that exist keep their definition; all rows go in, or none."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 
@@ -10,17 +10,26 @@ from tablekin.schema import Schema
 from tablekin.storage.destination import Destination, check_writable, refuse, refuse_existing, staged_output
 from tablekin.storage.formats import sniff_database
 from tablekin.storage.sql.backend import Backend, backend_for
+from tablekin.storage.sql.object_writer import Carried
+from tablekin.storage.sql.objects import Objects, saved_objects
 from tablekin.storage.sql.target_tables import candidate_targets
 from tablekin.storage.sql.writer import DatabaseWriter, RefusedRows
 from tablekin.tables import chunks
 from tablekin.tables.keys import Database
 
+Code = Callable[[], Objects | None]  # reads the source's objects, if the source is at hand
+
+
+def carried(tables: Database, code: Code) -> Carried:
+    """The source's objects as they are now, or else those that were saved."""
+    return Carried(now, is_from_source=True) if (now := code()) else Carried(saved_objects(tables))
+
 
 class DatabaseDestination(Destination):
     """A SQL database: on a server, in a file that exists, or in a new file."""
 
-    def __init__(self, format: str, location: str | Path, overwrite: bool) -> None:
-        self.format = format
+    def __init__(self, format: str, location: str | Path, overwrite: bool, code: Code = lambda: None) -> None:
+        self.format, self._code = format, code
         self._backend, self._location, self._overwrite = backend_for(format), location, overwrite
 
     def check(self, table_names: Collection[str]) -> None:
@@ -64,7 +73,7 @@ class DatabaseDestination(Destination):
                     lenient = writer.without_broken_constraints()
                 if not lenient:
                     raise
-                writer = DatabaseWriter(database, lenient, self._overwrite)
+                writer = DatabaseWriter(database, lenient, self._overwrite, carried(tables, self._code))
                 refuse(writer.create(clearing=True))
                 writer.fill()
         writer.report()
@@ -74,7 +83,7 @@ class DatabaseDestination(Destination):
     ) -> tuple[DatabaseWriter, list[str]]:
         """Makes the new tables by the first targets that the database takes."""
         for targets in candidate_targets(tables, schema, database):
-            writer = DatabaseWriter(database, targets, self._overwrite)
+            writer = DatabaseWriter(database, targets, self._overwrite, carried(tables, self._code))
             obstacles = writer.obstacles()
             if not (refused := writer.create(clearing and not obstacles)):
                 break

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from tablekin.storage.sql.backend import file_error
 from tablekin.storage.sql.ddl_editing import revised
-from tablekin.storage.sql.ddl_parser import as_stated
+from tablekin.storage.sql.ddl_parser import after_name, as_stated
 from tablekin.storage.sql.definition import (
     DEFINITION,
     Definition,
@@ -27,6 +27,7 @@ from tablekin.storage.sql.duckdb_types import quote_text
 from tablekin.storage.sql.duckdb_values import DuckDBValues
 from tablekin.storage.sql.lexer import damaged_definition, split_at_commas, tokenize
 from tablekin.storage.sql.namespaces import Namespaces, split_schema
+from tablekin.storage.sql.objects import SqlObject
 from tablekin.storage.sql.transpile import string_literals
 from tablekin.storage.value_formats import field_metadata
 from tablekin.tables import chunks
@@ -36,6 +37,16 @@ from tablekin.tables.slugs import slug
 # A database file must not make us fetch extensions or read other files.
 CONFIG = {"autoinstall_known_extensions": False, "enable_external_access": False}
 HERE = "database_name = current_database()"
+VIEWS = f"SELECT schema_name, view_name, sql FROM duckdb_views() WHERE {HERE} AND NOT internal ORDER BY view_oid"
+MACROS = f"""SELECT schema_name, function_name, parameters, function_type = 'table_macro', macro_definition
+FROM duckdb_functions() WHERE {HERE} AND NOT internal AND function_type LIKE '%macro' ORDER BY function_oid"""
+COMMENTS = f"""SELECT * FROM (
+    SELECT schema_name, table_name, '', comment, database_name FROM duckdb_tables()
+    UNION ALL SELECT schema_name, view_name, '', comment, database_name FROM duckdb_views()
+    UNION ALL SELECT schema_name, table_name, column_name, comment, database_name FROM duckdb_columns()
+) WHERE {HERE} AND comment <> '' ORDER BY ALL"""
+OTHER_NAMES = """SELECT lower(table_name) FROM duckdb_tables() UNION SELECT lower(view_name) FROM duckdb_views()
+WHERE NOT internal UNION SELECT lower(schema_name) || '.' FROM duckdb_schemas()"""
 # The formats that a file may need, the newest first, each with the types that need it.
 FORMATS = {"v2.0.0": r"\bTUPLE\(", "v1.5.0": r"\b(VARIANT|GEOMETRY|TIME_NS)\b", "v1.0.0": ""}
 
@@ -47,6 +58,7 @@ class DuckDB(DuckDBValues):
     errors = duckdb.Error
     formula_clause = "GENERATED ALWAYS AS ({})"
     survives_errors = False
+    home = "main"
 
     def __init__(self, connection: Any) -> None:
         super().__init__(connection)
@@ -130,6 +142,38 @@ class DuckDB(DuckDBValues):
             statement=statement,
         )
         return as_stated(definition)
+
+    def objects(self) -> list[SqlObject]:
+        def named(kind: str, schema: str, name: str, sql: str) -> SqlObject:
+            return SqlObject(kind=kind, name=name, namespace=None if schema == self.home else schema, sql=sql)
+
+        macros = [
+            named("macro", schema, name, f"({self.listed(parameters)}) AS {'TABLE ' * is_table}{body}")
+            for schema, name, parameters, is_table, body in self.run(MACROS)
+        ]
+        views = [named("view", at, name, after_name(sql, "view", self.dialect)) for at, name, sql in self.run(VIEWS)]
+        comments = [
+            SqlObject(kind="comment", name=column, table=self._names.name(schema, table), sql=text)
+            for schema, table, column, text, _ in self.run(COMMENTS)
+        ]
+        return [*macros, *views, *comments]
+
+    def other_names(self) -> set[str]:
+        return {row[0] for row in self.run(OTHER_NAMES)}
+
+    def make(self, each: SqlObject, statement: str) -> bool:
+        schema = [f"CREATE SCHEMA IF NOT EXISTS {self.quote(each.namespace)}"] if each.namespace else []
+        return self.attempt(*schema, statement)
+
+    def drop(self, each: SqlObject) -> bool:
+        """A view does not keep its table from being made anew."""
+        return False
+
+    @contextmanager
+    def adding_objects(self) -> Iterator[None]:
+        self.run("COMMIT")
+        yield
+        self.run("BEGIN")
 
     def functions_with_effects(self) -> Collection[str]:
         return _functions_with_effects()

@@ -15,19 +15,21 @@ from sqlalchemy import URL
 from sqlalchemy.dialects.mysql.pymysql import MySQLDialect_pymysql
 
 from tablekin.errors import TablekinError
-from tablekin.storage.sql import mysql_catalog, mysql_limits
+from tablekin.storage.sql import mysql_catalog, mysql_limits, mysql_objects
 from tablekin.storage.sql.backend import PROBE, trigger_problem, without_values
 from tablekin.storage.sql.ddl_parser import CreateTable
 from tablekin.storage.sql.definition import Definition, SqlForeignKey
 from tablekin.storage.sql.lexer import BACKTICKED, ESCAPED_STRING
 from tablekin.storage.sql.mysql_values import MySQLValues
+from tablekin.storage.sql.objects import SqlObject
 from tablekin.storage.sql.servers import CONNECT_SECONDS, parse_url, server_error
 from tablekin.tables.keys import Database
 
 logger = logging.getLogger(__name__)
 
 # Strict, so that a value which does not fit is refused, not cut; and a key of 0 stays 0.
-SESSION = """SET time_zone = '+00:00', sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO', foreign_key_checks = 0,
+SQL_MODE = "STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO"
+SESSION = f"""SET time_zone = '+00:00', sql_mode = '{SQL_MODE}', foreign_key_checks = 0,
 sql_quote_show_create = 1, sql_select_limit = DEFAULT, sql_safe_updates = 0"""
 SNAPSHOT = "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY"
 ENGINES = """SELECT table_name, t.engine, transactions = 'YES' FROM information_schema.tables t
@@ -69,6 +71,7 @@ class MySQL(MySQLValues):
         self._url = url
         self._made: list[str] = []
         self._filled: list[str] = []
+        self._lifted: list[SqlObject] = []
         self._collations: dict[str, str] = {}
         self.run(SESSION)
         self.attempt("SET restrict_fk_on_non_standard_key = OFF")  # older servers made such keys
@@ -101,6 +104,8 @@ class MySQL(MySQLValues):
                 self.run(f"DELETE FROM {self.table(name)}")
         while self._made:
             self.run(f"DROP TABLE {self.table(self._made.pop())}")
+        for trigger in self._lifted[::-1]:
+            self.make(trigger, trigger.sql)
         self._filled.clear()
         self.lost.clear()
 
@@ -117,6 +122,32 @@ class MySQL(MySQLValues):
 
     def table_names(self) -> list[str]:
         return [name for name, kind in self.run("SHOW FULL TABLES") if kind in ("BASE TABLE", "SYSTEM VERSIONED")]
+
+    def objects(self) -> list[SqlObject]:
+        return list(mysql_objects.objects(self, str(self._url.database)))
+
+    def other_names(self) -> set[str]:
+        return {row[0] for row in self.run(mysql_objects.OTHER_NAMES)}
+
+    def make(self, each: SqlObject, statement: str) -> bool:
+        """A view reads with the rights of whoever asks, and not with those of this user."""
+        self._lifted = [other for other in self._lifted if other != each]
+        mode = [] if each.mode is None else [f"SET sql_mode = {self.literal(each.mode)}"]
+        made = self.attempt(*mode, re.sub("^CREATE VIEW", "CREATE SQL SECURITY INVOKER VIEW", statement))
+        if mode:
+            self.run(f"SET sql_mode = '{SQL_MODE}'")
+        return made
+
+    def drop(self, each: SqlObject) -> bool:
+        if dropped := bool(each.sql) and super().drop(each):
+            self._lifted.append(each)
+        return dropped
+
+    @contextmanager
+    def adding_objects(self) -> Iterator[None]:
+        self.connection.commit()
+        self._made, self._filled = [], []
+        yield
 
     @cached_property
     def _engines(self) -> dict[str, tuple[str, bool]]:
@@ -189,7 +220,8 @@ class MySQL(MySQLValues):
         for right in (right for right, statement in tries.items() if self._is_denied(statement)):
             yield f"Table {name!r}: this user lacks the {right} privilege. Grant it."
         for trigger, event in self.run(mysql_catalog.TRIGGERS, [name]):
-            if event == "INSERT" or (event == "DELETE" and emptying):
+            fires = event == "INSERT" or (event == "DELETE" and emptying)
+            if fires and (name, trigger) not in self.source_triggers:
                 yield trigger_problem(name, trigger)
         engine, has_transactions = self._engines.get(name, ("InnoDB", True))
         if engine.lower() not in PLAIN_ENGINES or (emptying and not has_transactions):

@@ -52,7 +52,6 @@ def describe(name: str, statement: str, links: list[SqlForeignKey], run: Run) ->
         links=tuple(link.replace(columns=tuple(own_spelling(c, names) for c in link.columns)) for link in links),
         indexes=tuple(index for index in indexes if index.name != "PRIMARY"),
         statement=statement,
-        not_carried=tuple(f"the trigger {row[0]!r}" for row in run(TRIGGERS, [name])),
     )
     return as_stated(definition)
 

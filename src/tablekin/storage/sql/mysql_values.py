@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pymysql
 from pymysql.charset import charset_by_name
+from pymysql.converters import escape_string
 
 from tablekin.storage import cells
 from tablekin.storage.rendering import render
@@ -70,8 +71,8 @@ class MySQLValues(Backend):
         """MySQL would put latitudes first. MariaDB does not, and takes no such option."""
         return ", 'axis-order=long-lat'" * ("MariaDB" not in self.connection.get_server_info())
 
-    def _literal(self, text: str) -> str:
-        return self.connection.cursor().mogrify("%s", [text])
+    def literal(self, text: str) -> str:
+        return f"'{escape_string(text)}'"
 
     def read(self, definition: Definition) -> pa.Table:
         character_sets = dict(self.run(CHARACTER_SETS, [definition.name, definition.name]))
@@ -97,7 +98,7 @@ class MySQLValues(Backend):
             srid = f"IF(ST_SRID({name}), CONCAT('SRID=', ST_SRID({name}), ';'), '')"
             return f"CONCAT({srid}, ST_AsText({name}{self._axis_order}))"
         if column.choices:  # A lenient server stores a wrong label as 0, which a strict one does not take back.
-            return f"IF({name} + 0 = 0, {self._literal(column.choices[0])}, {name})"
+            return f"IF({name} + 0 = 0, {self.literal(column.choices[0])}, {name})"
         if column.type.startswith("year"):
             return f"NULLIF({name} + 0, 0)"
         return name + " + 0" * column.type.startswith("bit")
@@ -125,17 +126,20 @@ class MySQLValues(Backend):
         columns = {column.name: column for column in definition.columns}
         table = cells.as_table([_storable(field, table[field.name], columns[field.name]) for field in table.schema])
         wrappers = {at: wrap for at, f in enumerate(table.schema) if (wrap := _wrapper(f, columns[f.name]))}
-        self.connection.encoders[Geometry] = self._geometry
-        # The driver fills values in with %, and sends many rows in each statement.
-        target = f"{self.table(definition.name)} ({self.listed(table.column_names)})".replace("%", "%%")
-        with self.connection.cursor() as cursor:
-            for rows in types.driver_rows(table, wrappers):
-                cursor.executemany(f"INSERT INTO {target} VALUES ({', '.join(['%s'] * table.num_columns)})", rows)
+        for rows in types.driver_rows(table, wrappers):
+            self.insert(f"{self.table(definition.name)} ({self.listed(table.column_names)})", rows)
 
-    def _geometry(self, value: Geometry, encoders: object) -> str:
+    def insert(self, target: str, rows: list[tuple]) -> None:
+        """The driver fills values in with %, and sends many rows in each statement."""
+        self.connection.encoders[Geometry] = self.geometry
+        marks = ", ".join(["%s"] * len(rows[0]))
+        with self.connection.cursor() as cursor:
+            cursor.executemany(f"INSERT INTO {target.replace('%', '%%')} VALUES ({marks})", rows)
+
+    def geometry(self, value: Geometry, encoders: object = None) -> str:
         found = re.match(r"SRID=(\d+);", value.text)
         text, srid = (value.text[found.end() :], int(found[1])) if found else (value.text, 0)
-        return f"ST_GeomFromText({self._literal(text)}, {srid}{self._axis_order})"
+        return f"ST_GeomFromText({self.literal(text)}, {srid}{self._axis_order})"
 
 
 def _storable(field: pa.Field, values: pa.ChunkedArray, column: SqlColumn) -> cells.ArrowColumn:

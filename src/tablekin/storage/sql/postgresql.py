@@ -1,7 +1,7 @@
 """PostgreSQL. Constraints are added after the rows, so that the server checks them in bulk."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, Self
@@ -10,12 +10,13 @@ import psycopg
 import pyarrow as pa
 
 from tablekin.errors import TablekinError
-from tablekin.storage.sql import postgresql_catalog
+from tablekin.storage.sql import postgresql_catalog, postgresql_objects
 from tablekin.storage.sql import postgresql_queries as queries
 from tablekin.storage.sql.backend import PROBE, index_title, trigger_problem, without_values
 from tablekin.storage.sql.definition import Definition, Index, UniqueKey, parents_first
 from tablekin.storage.sql.lexer import dotted_name, tokenize
 from tablekin.storage.sql.namespaces import Namespaces, Place, split_schema
+from tablekin.storage.sql.objects import SqlObject
 from tablekin.storage.sql.postgresql_prerequisites import Prerequisites
 from tablekin.storage.sql.postgresql_values import PostgreSQLValues
 from tablekin.storage.sql.servers import CONNECT_SECONDS, parse_url, server_error
@@ -29,6 +30,7 @@ SESSION = {
     "IntervalStyle": "postgres",
     "standard_conforming_strings": "on",
     "extra_float_digits": "3",
+    "check_function_bodies": "off",  # a function may be needed before the tables that it reads
     "row_security": "off",  # an error, in place of fewer rows
     "idle_in_transaction_session_timeout": "0",
 }
@@ -58,6 +60,7 @@ class PostgreSQL(PostgreSQLValues):
         self._chosen = self._asked or usable
         is_several = len(asked) > 1 or asked == [ALL_SCHEMAS] or (not asked and not holding <= {self._current})
         self.names = Namespaces(self._asked[0] if self._asked else self._current, is_several)
+        self.home = self.names.home
         self._tables = self.names.add_all(each for each in self._in_schemas("r", "p") if each[0] in self._chosen)
         self._path = "public" if is_several else f"{self.quote(self.names.home)}, public"
         self._begin()
@@ -138,6 +141,29 @@ class PostgreSQL(PostgreSQLValues):
 
     def describe(self, name: str) -> Definition:
         return postgresql_catalog.describe(name, lambda query: self.run(query, {"table": self.table(name)}), self.names)
+
+    def objects(self) -> list[SqlObject]:
+        return list(postgresql_objects.objects(self.run, self._chosen, self.names))
+
+    def other_names(self) -> set[str]:
+        return {row[0] for row in self.run(postgresql_objects.OTHER_NAMES)}
+
+    def object_name(self, each: SqlObject) -> str:
+        return f"{self.quote(each.namespace or self.home)}.{self.quote(each.name)}"
+
+    def make(self, each: SqlObject, statement: str) -> bool:
+        self._volatile = None
+        self._prerequisites.make_schema(each.namespace or self.home)
+        return super().make(each, statement)
+
+    def drop(self, each: SqlObject) -> bool:
+        if each.kind == "trigger":
+            return self.attempt(f"DROP TRIGGER {self.quote(each.name)} ON {self.table(str(each.table))}")
+        return super().drop(each)
+
+    def refresh(self, each: SqlObject, is_new: bool) -> None:
+        if each.kind == "materialized view" and not is_new:
+            self.attempt(f"REFRESH MATERIALIZED VIEW {self.object_name(each)}")
 
     def existing(self, names: Iterable[str]) -> dict[str, str]:
         return {name: name for name in names if self.names.place(name) in self._catalog}
@@ -223,7 +249,8 @@ class PostgreSQL(PostgreSQLValues):
         events = {"table": self.table(name), "events": queries.ON_INSERT | queries.ON_TRUNCATE * emptying}
         for trigger, quoted, table in self.run(queries.TRIGGERS, events):
             remedy = f"Switch it off for the run: ALTER TABLE {table} DISABLE TRIGGER {quoted}."
-            yield trigger_problem(name, trigger, remedy)
+            if (name, trigger) not in self.source_triggers:
+                yield trigger_problem(name, trigger, remedy)
         for column in old.columns:
             if column.sequence and not self.run(queries.MAY_ADVANCE, [column.sequence])[0][0]:
                 yield (
@@ -231,7 +258,7 @@ class PostgreSQL(PostgreSQLValues):
                     "past the new keys. Grant it UPDATE on the sequence."
                 )
 
-    def functions_with_effects(self) -> Collection[str]:
+    def functions_with_effects(self) -> Container[str]:
         if self._volatile is None:
             self._volatile = {row[0] for row in self.run("SELECT lower(proname) FROM pg_proc WHERE provolatile = 'v'")}
         return self._volatile

@@ -56,8 +56,7 @@ INHERITS = """
 SELECT nspname, relname FROM pg_inherits JOIN pg_class c ON c.oid = inhparent
 JOIN pg_namespace n ON n.oid = relnamespace WHERE inhrelid = %(table)s::regclass ORDER BY inhseqno"""
 NOT_CARRIED = """
-SELECT 'trigger', tgname FROM pg_trigger WHERE tgrelid = %(table)s::regclass AND NOT tgisinternal
-UNION ALL SELECT 'row security policy', polname FROM pg_policy WHERE polrelid = %(table)s::regclass
+SELECT 'row security policy', polname FROM pg_policy WHERE polrelid = %(table)s::regclass
 UNION ALL SELECT 'rule', rulename FROM pg_rewrite WHERE ev_class = %(table)s::regclass"""
 # The extensions, collations, types and sequences that the table's columns, defaults, constraints and indexes use.
 PREREQUISITES = f"""

@@ -211,9 +211,13 @@ def _array_selection(
 
 
 def _literals(column: pa.ChunkedArray, type: PostgresType) -> pa.Array:
+    return as_texts(column, type.element.kind.separator if type.element else None)
+
+
+def as_texts(column: pa.ChunkedArray, separator: str | None) -> pa.Array:
+    """As PostgreSQL reads them. An array's items have a separator."""
     values = bare(coarsest(column))
-    if type.element and pa.types.is_nested(values.type):
-        separator = type.element.kind.separator
+    if separator and pa.types.is_nested(values.type):
         texts = pa.array([each if each is None else _array_literal(each, separator) for each in values.to_pylist()])
     elif is_bytes(values.type):
         texts = map_distinct(values, lambda value: rf"\x{value.hex()}", pa.string())

@@ -18,6 +18,7 @@ from tablekin.storage.sql.backend import Backend, backend_for
 from tablekin.storage.sql.collations import with_keys_spelt_alike
 from tablekin.storage.sql.declared_schema import declared_schema, describe_all
 from tablekin.storage.sql.definition import DEFINITION, Definition
+from tablekin.storage.sql.objects import OBJECTS, Objects
 from tablekin.storage.urls import names_schemas
 from tablekin.storage.value_formats import field_metadata
 from tablekin.tables import chunks
@@ -61,6 +62,8 @@ class DatabaseSource(Source):
             for name, definition in definitions.items():
                 table = with_keys_spelt_alike(tables[name], definition, definitions, database)
                 tables[name] = field_metadata.put(table, DEFINITION, definition)
+            if (first := self._wanted[0] if self._wanted else None) in tables and (found := objects_of(database)).items:
+                tables[first] = field_metadata.put(tables[first], OBJECTS, found.saved())
         return tables
 
     def declared_schema(self) -> Schema:
@@ -77,7 +80,12 @@ class DatabaseSource(Source):
         with self._connect() as database:
             definitions = _readable(self._wanted, database)
             facts = [(each.model_dump_json(), database.checksum(name)) for name, each in definitions.items()]
+            facts += [(each.model_dump_json(), "") for each in objects_of(database).saved().items]
         return hashlib.sha256(repr(facts).encode()).hexdigest()
+
+
+def objects_of(database: Backend) -> Objects:
+    return Objects.of(database.dialect, database.home, database.objects(), database.table_names())
 
 
 def _readable(names: list[str], database: Backend) -> dict[str, Definition]:

@@ -11,13 +11,16 @@ from typing import Self
 
 from tablekin.storage.names import own_spelling
 from tablekin.storage.sql.backend import PROBE, broken_link, file_error, trigger_problem
-from tablekin.storage.sql.ddl_parser import CreateTable, as_stated
+from tablekin.storage.sql.ddl_parser import CreateTable, after_name, as_stated
 from tablekin.storage.sql.definition import Definition, Index, SqlColumn, SqlForeignKey, UniqueKey, link_actions
+from tablekin.storage.sql.objects import SqlObject
 from tablekin.storage.sql.sqlite_values import SQLiteValues
 
 SHADOWS = "config content data docsize idx node parent rowid segdir segments stat"
 WAIT_SECONDS = 30  # for another program's write to end
 WAL_VERSIONS = b"\2\2"
+OBJECTS = """SELECT iif(type = 'table', 'virtual table', type), name, tbl_name, sql FROM sqlite_master
+WHERE type IN ('view', 'trigger') OR type = 'table' AND rootpage = 0 ORDER BY type = 'trigger', rowid"""
 
 
 class SQLite(SQLiteValues):
@@ -53,8 +56,32 @@ class SQLite(SQLiteValues):
         return [name for name, virtual in rows if not (virtual or name in inner or name.startswith("sqlite_"))]
 
     def left_out(self) -> list[str]:
-        rows = self.run("SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage = 0")
-        return [f"the virtual table {name!r}" for (name,) in rows]
+        return [f"the rows of {each.title}" for each in self.objects() if each.kind == "virtual table"]
+
+    def objects(self) -> list[SqlObject]:
+        names = [row[0] for row in self.run("SELECT name FROM sqlite_master WHERE type IN ('table', 'view')")]
+        return [
+            SqlObject(kind=kind, name=name, table=own_spelling(table, names), sql=sql)
+            if kind == "trigger"
+            else SqlObject(kind=kind, name=name, sql=after_name(sql, kind, self.dialect))
+            for kind, name, table, sql in self.run(OBJECTS)
+        ]
+
+    def other_names(self) -> set[str]:
+        return {row[0] for row in self.run("SELECT lower(name) FROM sqlite_master WHERE type IN ('table', 'view')")}
+
+    def make(self, each: SqlObject, statement: str) -> bool:
+        """SQLite takes a view that names what is not there, and then refuses to alter any table."""
+        if not super().make(each, statement):
+            return False
+        if each.kind == "view" and not self.attempt(f"SELECT * FROM {self.object_name(each)} LIMIT 0"):
+            return not self.drop(each)
+        return True
+
+    def refresh(self, each: SqlObject, is_new: bool) -> None:
+        """A full-text index on another table's content."""
+        if re.search(r"(?is)^USING\s+fts.*\bcontent\s*=\s*['\"]?\w", each.sql):
+            self.attempt(f"INSERT INTO {self.object_name(each)} ({self.object_name(each)}) VALUES ('rebuild')")
 
     def describe(self, name: str) -> Definition:
         objects = self.run("SELECT type, name, sql FROM sqlite_master WHERE tbl_name = ? COLLATE NOCASE", [name])
@@ -83,7 +110,6 @@ class SQLite(SQLiteValues):
             links=self._links(name),
             indexes=tuple(index for index in indexes if index.statement),
             statement=statements["table", name],
-            not_carried=tuple(f"the trigger {title!r}" for kind, title in statements if kind == "trigger"),
         )
         return as_stated(definition)
 
@@ -91,7 +117,8 @@ class SQLite(SQLiteValues):
         triggers = "SELECT name, sql FROM sqlite_master WHERE type = 'trigger' AND tbl_name = ? COLLATE NOCASE"
         for trigger, sql in self.run(triggers, [old.name]):
             event = re.search(r"(?is)\b(INSERT|DELETE)\s+ON\b|\bUPDATE\s+O[NF]\b", sql)
-            if event and (event[1] or "").upper() in ("INSERT", *["DELETE"] * emptying):
+            fires = event and (event[1] or "").upper() in ("INSERT", *["DELETE"] * emptying)
+            if fires and (old.name, trigger) not in self.source_triggers:
                 yield trigger_problem(old.name, trigger)
 
     def _primary_key(self, name: str) -> tuple[str, ...]:

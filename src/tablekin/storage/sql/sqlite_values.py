@@ -49,13 +49,15 @@ class SQLiteValues(Backend):
 
     def load(self, definition: Definition, table: pa.Table) -> None:
         target = f"{self.table(definition.name)} ({self.listed(table.column_names)})"
-        insert = f"INSERT OR ABORT INTO {target} VALUES ({', '.join('?' * table.num_columns)})"
         table = temporal.with_intervals_as_text(table, only_months=True)
         # SQLite stores a NaN as NULL.
         required = {column.name for column in definition.columns if not column.nullable}
         floats = [at for at, each in enumerate(table.schema) if each.type == pa.float64() and each.name in required]
         for rows in types.driver_rows(table, dict.fromkeys(floats, lambda n: "NaN" if math.isnan(n) else n)):
-            self.connection.executemany(insert, rows)
+            self.insert(target, rows)
+
+    def insert(self, target: str, rows: list[tuple]) -> None:
+        self.connection.executemany(f"INSERT OR ABORT INTO {target} VALUES ({', '.join('?' * len(rows[0]))})", rows)
 
     def holds_exactly(self, values: pa.ChunkedArray) -> bool:
         if not (pa.types.is_decimal(values.type) or values.type == pa.uint64()):

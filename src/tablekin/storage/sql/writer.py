@@ -18,6 +18,7 @@ from tablekin.storage.sql.definition import Definition, parents_first
 from tablekin.storage.sql.fallbacks import feasible
 from tablekin.storage.sql.lexer import damaged_definition
 from tablekin.storage.sql.migration_tables import is_migration_table
+from tablekin.storage.sql.object_writer import Carried, ObjectWriter, sql_of
 from tablekin.storage.sql.target_tables import TargetTable, TargetTables
 
 logger = logging.getLogger(__name__)
@@ -32,7 +33,8 @@ class RefusedRows(TablekinError):
 class DatabaseWriter:
     """One attempt to put the target tables in a database, with each sorted into kept, dropped or new."""
 
-    def __init__(self, database: Backend, targets: TargetTables, overwrite: bool) -> None:
+    def __init__(self, database: Backend, targets: TargetTables, overwrite: bool, carried: Carried) -> None:
+        self._objects = ObjectWriter(database, carried, targets)
         self._database, self._overwrite = database, overwrite
         found = database.existing(targets)
         self._unreadable = {own: reason for own in found.values() if (reason := database.why_unreadable(own))}
@@ -94,13 +96,19 @@ class DatabaseWriter:
             return []
         for name in self._new:
             ddl_guard.check_definition(self._targets[name].definition)
+        if clearing or database.undoes_drops:
+            kept, dropped = ([each.name for each in group] for group in (self._kept.values(), self._dropped))
+            if problems := list(self._objects.lift(kept, dropped)):
+                return problems
         if clearing or self._dropped:
             database.clear(list(self._kept.values()), self._dropped)
         rows = {name: self._targets[name].stored for name in self._new}
         problems = []
         for definition in parents_first(database.adapt([self._targets[n].definition for n in self._new], rows))[0]:
             try:
+                self._objects.provide(definition.prerequisites)
                 database.provide(definition, rows[definition.name])
+                self._objects.provide(sql_of(definition))
                 if reasons := list(database.why_not_definable(definition)):
                     problems += reasons
                     continue
@@ -118,10 +126,12 @@ class DatabaseWriter:
         return problems
 
     def fill(self) -> None:
-        """Loads the rows, adds the constraints that waited for them, and checks the foreign keys."""
+        """Loads the rows, adds the constraints that waited for them, checks the foreign keys, and adds the views."""
+        self._objects.before_rows(self._new)
         made = self._load_all()
         self.constrain()
         self._database.finish(made, list(self._kept.values()))
+        self._objects.after_rows(self._new)
 
     def _load_all(self) -> list[Definition]:
         """Fills the tables. Gives the new ones as the database has them, which is what counts from then on."""
@@ -162,6 +172,7 @@ class DatabaseWriter:
         for name, target in self._targets.items():
             if lost := [*(target.lost if name in self._new else ()), *self._database.lost[name]]:
                 logger.warning("Table %r is written to %s without %s.", name, dialect, "; ".join(lost))
+        self._objects.report()
 
     def without_broken_constraints(self) -> TargetTables | None:
         """The new tables without the CHECKs and indirect unique indexes that their rows break. None if they break none.
@@ -176,7 +187,9 @@ class DatabaseWriter:
                 continue
             database.undo()
             bare = revised(whole, checks=(), links=(), indexes=(), inherits=())
-            trial = DatabaseWriter(database, {name: replace(targets[name], definition=bare)}, self._overwrite)
+            trial = DatabaseWriter(
+                database, {name: replace(targets[name], definition=bare)}, self._overwrite, Carried()
+            )
             if name in self._old or trial.create(clearing=False):
                 continue
             trial._load_all()
