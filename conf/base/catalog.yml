@@ -138,7 +138,7 @@ vocabulary:
 # sampling
 
 "{table}__sampled":
-  type: tablekin.orchestration.datasets.ArrowDataset
+  type: tablekin.orchestration.datasets.SampledDataset
   filepath: ${workspace:}/5_sampling/sampled/{table}.arrow
   versioned: true
   metadata: {kedro-viz: {layer: sampling}}

@@ -136,14 +136,13 @@ class Model:
 
     def _table_of(self, frame: Any) -> str | None:
         """The one table that has the most of a DataFrame's columns."""
-        names, parts = set(map(str, getattr(frame, "columns", ()))), self._fitted.plan.parts
-        shared = {table: len(names & parts[table].columns.keys()) for table in self._fitted.origin.tables}
+        names, known = set(map(str, getattr(frame, "columns", ()))), self._fitted.plan.source_schema.tables
+        shared = {table: len(names & known[table].columns.keys()) for table in self._fitted.origin.tables}
         best = [table for table, count in shared.items() if count == max(shared.values())]
         return best[0] if len(best) == 1 else None
 
     def _fillable(self, tables: Iterable[str]) -> dict[str, list[str]]:
-        parts = self._fitted.plan.parts
-        return {name: fillable(parts[name]) for name in tables if name in parts}
+        return {name: fillable(self._fitted.plan, name) for name in tables if name in self._fitted.origin.tables}
 
     def _request(
         self, frames: dict[str, Any], seed: int | None, params: Params, gaps: Mapping[str, list[str]]

@@ -26,6 +26,7 @@ class Kind(StrEnum):
     BOOLEAN = "boolean", Scale.NOMINAL, False, "boolean"
     TEXT = "text", Scale.NONE, False, "text"
     PII = "pii", Scale.NONE, True, "pii"
+    JSON = "json", Scale.NONE, False, "text"  # learned as its parts; what cannot be unfolded is made up
 
     is_learned: bool
     is_nominal: bool
@@ -39,6 +40,11 @@ class Kind(StrEnum):
         kind.is_learned = scale != Scale.NONE
         kind.is_nominal, kind.is_ordered = scale == Scale.NOMINAL, scale == Scale.ORDERED
         return kind
+
+    @property
+    def is_content(self) -> bool:
+        """Whether it holds texts or documents."""
+        return not self.is_learned and not self.identifies
 
     def __repr__(self) -> str:
         return repr(self.value)

@@ -83,6 +83,9 @@ class TableSchema(Record):
     guessed: tuple[KeyName, ...] = ()  # the keys that nobody declared; no part of `schema.yml`
     subject_keys: tuple[tuple[str, ...], ...] = ()  # rows that agree in any of them are one subject
     dropped_foreign_keys: tuple[ForeignKey, ...] = ()  # which may still lead to a subject; no part of `schema.yml`
+    # Only a rewritten database has these.
+    host: str | None = None  # the source's table, in whose lists this one's rows are
+    side_keys: tuple[tuple[str, ...], ...] = ()  # the foreign keys that never lead to the subject
 
     def __eq__(self, other: object) -> bool:
         """Where its keys came from is no part of what it says."""

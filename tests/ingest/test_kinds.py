@@ -53,8 +53,9 @@ def kind(name, values, table="things"):
         ("x", [str(uuid.UUID(int=row % 4)) for row in ROWS], "id"),
         ("x", [f"we rang twice and nobody came to {word}" for word in WORDS], "text"),
         ("x", [b"\x00\x01"] * 120, "text"),
-        ("x", [[row] for row in ROWS], "text"),
-        ("x", [{"a": row} for row in ROWS], "text"),
+        ("x", [[row] for row in ROWS], "json"),
+        ("x", [{"a": row} for row in ROWS], "json"),
+        ("x", [f'{{"a": {row}}}' for row in ROWS], "json"),
         ("x", [f"2024-01-{1 + row % 28:02}" for row in ROWS], "datetime"),
         ("x", [row % 2 == 0 for row in ROWS], "boolean"),
         ("zip", [10_000 + row % 9 for row in ROWS], "pii"),
@@ -89,9 +90,9 @@ def test_handles_and_titled_surnames_are_personal():
     assert kind("x", [f"Dr. {word.title()}" for word in WORDS]) == "pii"
 
 
-def test_json_is_text():
+def test_json_by_its_type():
     schema = pa.schema([pa.field("x", pa.string(), metadata={"tablekin.json": "1"})])
-    assert detected({"t": pa.table({"x": ["{}"] * 50}, schema)})["t"].columns == {"x": "text"}
+    assert detected({"t": pa.table({"x": ["{}"] * 50}, schema)})["t"].columns == {"x": "json"}
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")

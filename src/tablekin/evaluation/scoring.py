@@ -22,6 +22,7 @@ from tablekin.evaluation.settings import EvaluationSettings
 from tablekin.evaluation.utility.target import check_target
 from tablekin.evaluation.validity import allowing_for_chance, check_validity, count_checks
 from tablekin.evaluation.verdict import with_verdict
+from tablekin.rewriting import Rewritten, find_rewrites
 from tablekin.schema import Schema
 from tablekin.tables import chunks
 from tablekin.tables.keys import Database
@@ -44,15 +45,22 @@ def score(
     metrics: "Mapping[str, TrainingMetrics] | None" = None,
     trained: Mapping[str, TrainedTable] | None = None,
     given: Collection[str] = (),
+    rewritten: Rewritten | None = None,
 ) -> Scores:
     """Compares `synthetic`, from any tool, with `real`. What is wrong with it is a finding and never an error.
 
     Subjects that training never saw come from `holdout`, a separate real database, or else from `held_out`, boolean
     masks over the rows of `real`. If synthetic subjects sit closer to the other ones, a warning is logged. With the
     `trained` networks, the model is attacked too. `given` names the tables for which the user gave rows.
+
+    Validity is of the tables as they are. All else is of their `rewritten` form, which by default is found here.
     """
     target = check_target(settings, schema)
-    comparison = Comparison(real, synthetic, schema, settings, seed, holdout, held_out)
+    comparison = as_delivered = Comparison(real, synthetic, schema, settings, seed, holdout, held_out)
+    tables, learned, rewrites = rewritten or find_rewrites(real, schema, settings.min_subjects)
+    if rewrites.steps:
+        unseen = holdout and rewrites.apply(holdout)
+        comparison = Comparison(tables, rewrites.apply(synthetic), learned, settings, seed, unseen, held_out)
     detection, utility = _models(comparison, target) if settings.full or target else ((), None)
     faults = check_validity(real, synthetic, schema, settings.steered)
     scores = Scores(
@@ -61,15 +69,15 @@ def score(
         full=settings.full,
         steered=settings.steered,
         min_subjects=settings.min_subjects,
-        database_schema=schema.public(),
+        database_schema=learned.public(),
         filtered=tuple(name for name, table in schema.tables.items() if table.where or table.fraction),
         checks=count_checks(schema, real),
         faults=tuple(
-            allowing_for_chance(comparison, fault)
+            allowing_for_chance(as_delivered, fault)
             for fault in faults
             if not (settings.steered and fault.kind == "extra column")
         ),
-        tables=tuple(score_table(comparison, name) for name in schema.tables),
+        tables=tuple(score_table(comparison, name) for name in learned.tables),
         child_counts=score_child_counts(comparison),
         relations=score_relations(comparison) if settings.full else (),
         detection=detection,

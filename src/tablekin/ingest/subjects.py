@@ -49,10 +49,13 @@ def subject_path(schema: Schema, name: str) -> tuple[ForeignKey, ...]:
     """The foreign keys that lead from a table to its subject."""
     subject = schema.tables[name].subject or name
 
-    def is_about_subject(_: str, key: ForeignKey) -> bool:
-        return subject in (key.parent, schema.tables[key.parent].subject)
+    def may_lead(table: str, key: ForeignKey) -> bool:
+        return key.columns not in schema.tables[table].side_keys
 
-    for paths in (schema.ancestors(name, is_about_subject), schema.ancestors(name)):
+    def is_about_subject(table: str, key: ForeignKey) -> bool:
+        return may_lead(table, key) and subject in (key.parent, schema.tables[key.parent].subject)
+
+    for paths in (schema.ancestors(name, is_about_subject), schema.ancestors(name, may_lead)):
         if subject in paths:
             return paths[subject]
     raise TablekinError(

@@ -203,6 +203,16 @@ class ArrowFolderDataset(ArrowDataset):
             super().write(table, path / f"{number}.arrow")
 
 
+class SampledDataset(ArrowFolderDataset):
+    """One table as a file, or as a folder with the tables that were unfolded from it."""
+
+    def read(self, path: Path) -> Any:
+        return super().read(path) if path.is_dir() else chunks.read(path)
+
+    def write(self, data: Any, path: Path) -> None:
+        super().write(data, path) if isinstance(data, dict) else chunks.write(data, path)
+
+
 class ParquetDataset(AtomicDataset):
     """An Arrow table as Parquet. The stock dataset goes through pandas, which changes types and drops metadata."""
 

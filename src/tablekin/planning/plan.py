@@ -15,10 +15,12 @@ from tablekin.kinds import Kind
 from tablekin.planning.settings import EngineName
 from tablekin.privacy import Statistics, ValueStatistics
 from tablekin.record import Record
+from tablekin.rewriting import Rewrites
 from tablekin.schema import ForeignKey, Schema
 from tablekin.tables.dates import YEAR
 from tablekin.tables.float_encoding import FloatEncoding
 from tablekin.tables.frames import SEGMENT_ROWS, SUBJECT, View, find
+from tablekin.tables.slugs import slug
 
 MAX_PATHS = 40
 
@@ -247,6 +249,7 @@ class Part(Record):
     name: str
     table: str
     entity: tuple[str, ...] = ()  # set on the part of entities
+    host: str | None = None  # of a table that was unfolded from another's lists, that table of the source
     rows: int
     copied: bool = False
     engine: EngineName = "rows"
@@ -273,8 +276,13 @@ class Part(Record):
 
     @property
     def label(self) -> str:
-        """Its name among the parts of its table."""
-        return "entities" if self.entity else "rows"
+        """Its name among the parts of its source's table."""
+        return slug(self.table) if self.host else "entities" if self.entity else "rows"
+
+    @property
+    def source_table(self) -> str:
+        """The one whose nodes and network it belongs to."""
+        return self.host or self.table
 
     @property
     def owner(self) -> Link | None:
@@ -324,14 +332,25 @@ class Plan(Record):
     database_schema: Schema
     locale: str
     parts: dict[str, Part]  # in the order in which they are drawn
+    rewrites: Rewrites = Rewrites()  # which give the source the `database_schema`
+
+    @property
+    def source_schema(self) -> Schema:
+        """That of the source and the output."""
+        return self.rewrites.source_schema or self.database_schema
 
     @property
     def discovered_rules(self) -> dict[str, list[str]]:
-        tables = self.database_schema.tables
+        tables = self.source_schema.tables
         return {table: [rule for part in self.parts_of(table) for rule in part.rules] for table in tables}
 
     def parts_of(self, table: str) -> list[Part]:
-        return [part for part in self.parts.values() if part.table == table]
+        """Of a table of the source."""
+        return [part for part in self.parts.values() if part.source_table == table]
+
+    def unfolded_from(self, table: str) -> list[str]:
+        """The child tables that hold the items of a table's lists."""
+        return [part.table for part in self.parts.values() if part.host == table]
 
 
 def learned_part(parts: dict[str, Part], table: str) -> Part:

@@ -13,7 +13,7 @@ import numpy as np
 
 from tablekin.errors import unknown_name
 from tablekin.planning import reuse_plan
-from tablekin.planning.column_order import Associations, OrderingSettings, importance_order
+from tablekin.planning.column_order import Associations, OrderingSettings, importance_order, measure_associations
 from tablekin.planning.features.ages import with_ages
 from tablekin.planning.features.careers import with_spans
 from tablekin.planning.features.context import choose_context
@@ -34,6 +34,7 @@ from tablekin.planning.structure.origins import with_key_columns, with_origins
 from tablekin.planning.structure.steps import key_steps
 from tablekin.planning.structure.table_graph import build_parts
 from tablekin.privacy import PrivacySettings
+from tablekin.rewriting import Rewrites, find_rewrites
 from tablekin.schema import Schema
 from tablekin.seeds import generator
 from tablekin.tables import chunks
@@ -57,6 +58,7 @@ class Request(NamedTuple):
     privacy: PrivacySettings
     seed: int
     earlier: Parts  # of the model that is updated, whose choices stand wherever they still can
+    rewrites: Rewrites
 
 
 @dataclass
@@ -93,11 +95,15 @@ def make_plan(
     earlier: Plan | None = None,
 ) -> Plan:
     """With the `earlier` plan of a model that is updated, its choices stand wherever they still can."""
-    request = Request(schema, ordering, settings, privacy, seed, earlier.parts if earlier else {})
+    tables, schema, rewrites = find_rewrites(tables, schema, privacy.min_subjects)
+    associations = associations | {
+        name: measure_associations(tables[name], schema.tables[name], ordering, seed) for name in rewrites.tables
+    }
+    request = Request(schema, ordering, settings, privacy, seed, earlier.parts if earlier else {}, rewrites)
     parts, real = Parts(), RealData(tables, associations)
     for each in PASSES:
         parts = each.run(parts, request, real) if isinstance(each, DataPass) else each.run(parts, request)
-    return Plan(database_schema=schema.public(), locale=privacy.locale, parts=parts)
+    return Plan(database_schema=schema.public(), locale=privacy.locale, parts=parts, rewrites=rewrites)
 
 
 def _build_parts(parts: Parts, request: Request, real: RealData) -> Parts:
@@ -111,7 +117,7 @@ def _choose_engines(parts: Parts, request: Request) -> Parts:
             raise unknown_name("table", name, schema.tables)
     return {
         name: part
-        if (engine := settings.engines.get(part.table, settings.engine)) == part.engine
+        if (engine := settings.engines.get(part.source_table, settings.engine)) == part.engine
         else part.model_copy(update={"engine": engine, "digits": settings.digits})
         for name, part in parts.items()
     }
@@ -150,6 +156,7 @@ def _order_steps(parts: Parts, request: Request, real: RealData) -> Parts:
     real.frames = arrange_frames(parts, request.schema, real.tables, request.seed).frames
     for name in _drawn(parts):
         order = importance_order(real.associations[parts[name].table], request.ordering)
+        order = request.rewrites.ordered(parts[name].table, order)
         steps = key_steps(parts[name], parts, real.frames, reuse_plan.order(order, request.earlier.get(name)))
         parts[name] = with_key_columns(parts[name], steps).model_copy(update={"steps": tuple(steps)})
     return parts

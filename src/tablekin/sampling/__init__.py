@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from tablekin.sampling.cardinality.sizes import check_sizes
-from tablekin.sampling.output.inverse import restore
+from tablekin.sampling.output.inverse import Sampled, restore
 from tablekin.sampling.request import Request, validate_request
 from tablekin.sampling.settings import SamplingSettings
 from tablekin.tokenization import TableCodecs
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Request",
+    "Sampled",
     "SamplingSettings",
     "check_sizes",
     "class_chances",

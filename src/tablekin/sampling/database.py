@@ -23,6 +23,7 @@ from tablekin.sampling.conditional.rejection_sampling import rejection_sample
 from tablekin.sampling.conditional.splicing import Frames
 from tablekin.sampling.foreign_keys.orphans import with_orphans
 from tablekin.sampling.output.assembly import Assembly, Shard, ShardInfo, as_given_table, as_table, numbers_of
+from tablekin.sampling.output.inverse import Sampled, by_source_table
 from tablekin.sampling.output.ordinals import Ordinals
 from tablekin.sampling.output.shards import Sharding, plan_shards
 from tablekin.sampling.request import Request, ValidatedRequest, validate_request
@@ -92,8 +93,10 @@ class DatabaseSampler:
         }
 
 
-def sample(asked: Request, networks: Networks, checkpoint: Path | None = None, spread: Spread = map) -> Database:
-    """Every table as numbers, which `restore` turns into the source's types.
+def sample(
+    asked: Request, networks: Networks, checkpoint: Path | None = None, spread: Spread = map
+) -> dict[str, Sampled]:
+    """Every table of the source as numbers, which `restore` turns into the source's types.
 
     Finished shards are kept in the `checkpoint` folder, and `spread` is the `map` that draws them.
     """
@@ -115,7 +118,8 @@ def sample(asked: Request, networks: Networks, checkpoint: Path | None = None, s
         logger.warning("%s", warning)
     tables = assembly.tables()
     tables |= sampler.tables(state, [name for name in plan.database_schema.tables if name not in tables])
-    return with_orphans({name: tables[name] for name in plan.database_schema.tables}, request.read, sampler.given)
+    tables = with_orphans({name: tables[name] for name in plan.database_schema.tables}, request.read, sampler.given)
+    return by_source_table(tables, plan)
 
 
 def _caps(request: ValidatedRequest) -> Iterator[str]:

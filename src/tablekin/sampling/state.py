@@ -44,7 +44,10 @@ class DecoderCache:
         if name not in self._made:
             part = self.request.plan.parts[name]
             encoder = RowEncoder(part, self.request.plan, self.request.codecs)
-            self._made[name] = encoder, load_decoder(encoder.layout, part.label, self.trained[part.table], self.device)
+            self._made[name] = (
+                encoder,
+                load_decoder(encoder.layout, part.label, self.trained[part.source_table], self.device),
+            )
         return self._made[name]
 
 

@@ -2,7 +2,7 @@
 
 from tablekin.tokenization.copies import copied_tables
 from tablekin.tokenization.examples import join_context
-from tablekin.tokenization.fitting import TableCodecs, fit_codecs
+from tablekin.tokenization.fitting import TableCodecs, by_table, fit_codecs
 from tablekin.tokenization.layout import TableLayout
 from tablekin.tokenization.tokens import Parts, arrange, encode, held_out_rows
 
@@ -11,6 +11,7 @@ __all__ = [
     "TableCodecs",
     "TableLayout",
     "arrange",
+    "by_table",
     "copied_tables",
     "encode",
     "fit_codecs",

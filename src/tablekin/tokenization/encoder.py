@@ -65,7 +65,7 @@ class RowEncoder:
             rows=self.part.rows,
             engine=self.part.engine,
             is_small=self.part.is_small,
-            owner=owner and (self.plan.parts[owner.parent].table, self.plan.parts[owner.parent].label),
+            owner=owner and (self.plan.parts[owner.parent].source_table, self.plan.parts[owner.parent].label),
         )
 
     @property

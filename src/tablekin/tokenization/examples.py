@@ -14,7 +14,7 @@ from tablekin.tables.frames import HELD_OUT, PLACE, POSITION, Frame, View
 from tablekin.tables.subsample import subsample
 from tablekin.tokenization.encoder import RowEncoder, table_vocabulary
 from tablekin.tokenization.fields import DrawFields
-from tablekin.tokenization.fitting import TableCodecs, by_part
+from tablekin.tokenization.fitting import TableCodecs, by_part, by_table
 from tablekin.tokenization.layout import Layout, TableLayout
 from tablekin.tokenization.tokens import Parts, as_frame
 from tablekin.tokenization.weighting import training_weights
@@ -27,10 +27,12 @@ def join_context(
     weights: Mapping[str, Weighting] | None = None,
     coverage: Mapping[str, Coverage] | None = None,
 ) -> dict[str, tuple[TableLayout, Parts]]:
-    fitted, weights, coverage = by_part(codecs), weights or {}, coverage or {}
-    frames = {name: as_frame(part, fitted[name], tokens[part.table][part.label]) for name, part in plan.parts.items()}
+    fitted, weights, coverage = by_part(by_table(codecs)), weights or {}, coverage or {}
+    frames = {
+        name: as_frame(part, fitted[name], tokens[part.source_table][part.label]) for name, part in plan.parts.items()
+    }
     joined = {}
-    for table in codecs:
+    for table in tokens:
         encoders = [RowEncoder(part, plan, fitted) for part in plan.parts_of(table)]
         layouts, examples = {}, {}
         for encoder in encoders:

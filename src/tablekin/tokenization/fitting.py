@@ -58,6 +58,7 @@ class TableCodecs(Record):
     types: str  # the Arrow schema, serialised
     rankings: dict[str, tuple[str, ...]] = {}
     parts: dict[str, PartCodecs]
+    unfolded: dict[str, "TableCodecs"] = {}  # of its lists' tables, until the vocabulary lists those beside it
 
     @property
     def arrow_schema(self) -> pa.Schema:
@@ -66,14 +67,34 @@ class TableCodecs(Record):
 
 def fit_codecs(name: str, plan: Plan, arranged: dict[str, pa.Table]) -> TableCodecs:
     """A very long table's are fitted to a subsample."""
-    if not plan.parts[name].copied:
+    if not (part := plan.parts[name]).copied:
         arranged = {label: _excerpt(table) for label, table in arranged.items()}
-        _warn_of_subjects(name, _statistics(plan.parts[name], arranged["rows"], SUBJECT))
+        _warn_of_subjects(name, _statistics(part, arranged["rows"], SUBJECT))
+    unfolded = {
+        each.table: _fit_table(
+            each.table, plan, arranged | {"rows": arranged[each.label], SOURCE: arranged[source_label(each)]}
+        )
+        for each in map(plan.parts.__getitem__, plan.unfolded_from(name))
+    }
+    return _fit_table(name, plan, arranged).model_copy(update={"unfolded": unfolded})
+
+
+def source_label(part: Part) -> str:
+    return f"{SOURCE}_{part.label}" if part.host else SOURCE
+
+
+def by_table(codecs: dict[str, TableCodecs]) -> dict[str, TableCodecs]:
+    """The vocabulary: an entry for each rewritten table."""
+    own = {name: table.model_copy(update={"unfolded": {}}) for name, table in codecs.items()}
+    return own | {name: each for table in codecs.values() for name, each in table.unfolded.items()}
+
+
+def _fit_table(name: str, plan: Plan, arranged: dict[str, pa.Table]) -> TableCodecs:
     typed = plan.parts[name], arranged[SOURCE], arranged["rows"][SUBJECT].to_numpy().astype(np.int64)
     return TableCodecs(
         types=base64.b64encode(public_schema(*typed).serialize()).decode(),
         rankings=rankings(*typed),
-        parts={part.name: _fit_part(part, plan, arranged) for part in plan.parts_of(name)},
+        parts={part.name: _fit_part(part, plan, arranged) for part in plan.parts.values() if part.table == name},
     )
 
 

@@ -13,7 +13,7 @@ from tablekin.tables import chunks
 from tablekin.tables.frames import HELD_OUT, SUBJECT, Frame
 from tablekin.tables.keys import Database
 from tablekin.tables.subsample import blank_columns, subsample_rows
-from tablekin.tokenization.fitting import SOURCE, PartCodecs, TableCodecs
+from tablekin.tokenization.fitting import PartCodecs, TableCodecs, by_part, by_table, source_label
 
 Parts = dict[str, pa.Table]
 
@@ -23,28 +23,33 @@ SOURCE_ROW = "tablekin:source row"
 def arrange(
     plan: Plan, tables: Database, seed: int, coverage: Mapping[str, Coverage] | None = None
 ) -> dict[str, Parts]:
+    """The rewritten tables, by the source's table."""
     frames, source_rows = arrange_frames(plan.parts, plan.database_schema, tables, seed, coverage)
-    arranged: dict[str, Parts] = {}
-    for name, table in tables.items():
-        arranged[name] = {
+    arranged: dict[str, Parts] = {
+        name: {
             part.label: pa.table(frames[part.name].numbers | {SOURCE_ROW: source_rows[part.name]})
             for part in plan.parts_of(name)
         }
-        fitted = source_rows[name] if plan.parts[name].copied else source_rows[name][subsample_rows(len(table))]
-        arranged[name][SOURCE] = chunks.take(without_hashed_keys(table), fitted)
+        for name in plan.source_schema.tables
+    }
+    for name, table in tables.items():
+        part = plan.parts[name]
+        fitted = source_rows[name] if part.copied else source_rows[name][subsample_rows(len(table))]
+        arranged[part.source_table][source_label(part)] = chunks.take(without_hashed_keys(table), fitted)
     return arranged
 
 
-def held_out_rows(arranged: Parts) -> np.ndarray:
+def held_out_rows(arranged: Parts, label: str = "rows") -> np.ndarray:
     """Which rows of a table, in the source's order, only validate and are never learned from."""
-    places, held_out = inverse(arranged["rows"][SOURCE_ROW].to_numpy()), arranged["rows"][HELD_OUT].to_numpy()
+    places, held_out = inverse(arranged[label][SOURCE_ROW].to_numpy()), arranged[label][HELD_OUT].to_numpy()
     return chunks.gather(lambda span: held_out[places[span]] > 0, len(places))
 
 
 def encode(name: str, plan: Plan, codecs: TableCodecs, arranged: Parts) -> Parts:
+    fitted = by_part(by_table({name: codecs}))
     return {
         part.label: chunks.spool(
-            _encoded(piece, part, codecs.parts[part.name]) for piece in chunks.pieces(arranged[part.label])
+            _encoded(piece, part, fitted[part.name]) for piece in chunks.pieces(arranged[part.label])
         )
         for part in plan.parts_of(name)
     }

@@ -14,6 +14,7 @@ from tablekin.errors import TablekinError
 from tablekin.model_folder import Fitted
 from tablekin.planning.plan import Part, links_into
 from tablekin.planning.structure.origins import is_made_up
+from tablekin.rewriting.nesting import ROW_KEY
 from tablekin.seeds import generator
 from tablekin.tables.float_encoding import as_text
 from tablekin.tables.keys import Database, plain
@@ -29,7 +30,8 @@ def reconcile_ids(drawn: Database, new: Database, model: Fitted, seed: int) -> D
     """The drawn tables with other ids where they need them. `seed` is the one that they were drawn with."""
     for part in model.plan.parts.values():
         for name, column in part.columns.items():
-            if column.unique and column.origin == (part.name, name) and is_made_up(model.plan, column.origin):
+            is_key = column.unique and name != ROW_KEY  # which is gone before old and new rows meet
+            if is_key and column.origin == (part.name, name) and is_made_up(model.plan, column.origin):
                 drawn = _reconcile_column(drawn, new, model, part, name, seed)
     return drawn
 

@@ -56,7 +56,7 @@ def _personal_matches(comparison: Comparison, name: str, views: set[DatabaseView
     texts = {
         column: as_text(real.column(name, column, real.sample(name, SAMPLED_VALUES))).drop_null()
         for column, kind in kinds.items()
-        if kind in (Kind.PII, Kind.TEXT)
+        if kind == Kind.PII or kind.is_content
     }
     words = {column for column, text in texts.items() if _mostly(pc.match_substring_regex(text, ONE_WORD))}
     together = tuple(column for column in texts if kinds[column] == Kind.PII)

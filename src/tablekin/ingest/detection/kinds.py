@@ -8,6 +8,7 @@ import pyarrow as pa
 from tablekin.columns.fakers.fixed_text import personal_positions
 from tablekin.ingest.detection import words
 from tablekin.ingest.detection.columns import SourceColumn
+from tablekin.ingest.detection.documents import guess_documents
 from tablekin.ingest.detection.names import CODE_WORDS, SERIAL_WORDS
 from tablekin.ingest.detection.personal import EMAIL_PATTERN, HOST, SECRET, personal_data
 from tablekin.ingest.detection.secrets import holds_random_text, holds_secrets
@@ -38,7 +39,7 @@ _BY_FORM: dict[str, Guess] = {
     "moment": (Kind.DATETIME, "dates"),
     "span": (Kind.NUMERICAL, "times or durations"),
     "fraction": (Kind.NUMERICAL, "numbers"),
-    "opaque": (Kind.TEXT, "binary or structured values, which get stand-ins"),
+    "opaque": (Kind.TEXT, "binary values or shapes, which get stand-ins"),
     "empty": (Kind.CATEGORICAL, "no values"),
 }
 
@@ -58,6 +59,8 @@ def guess_kinds(state: DetectionState, table: str) -> None:
 
 
 def guess_kind(state: DetectionState, column: SourceColumn) -> Guess:
+    if documents := guess_documents(column):
+        return documents
     if (finding := personal_data(state, column)).what:
         return Kind.PII, finding.reason
     kind, reason = _guess(column)

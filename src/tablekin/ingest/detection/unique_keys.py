@@ -184,7 +184,9 @@ def _is_dimension(state: DetectionState, column: SourceColumn) -> bool:
 def _may_be_part(state: DetectionState, column: SourceColumn) -> bool:
     if column.form not in ("integer", "text", "moment", "uuid") or not column.complete or len(column.distinct) < 2:
         return False
-    if state.kind(column) in (Kind.PII, Kind.TEXT) or column.name.has(words.HOUSEKEEPING - {"order", "position"}):
+    if state.kind(column) in (Kind.PII, Kind.TEXT, Kind.JSON) or column.name.has(
+        words.HOUSEKEEPING - {"order", "position"}
+    ):
         return False
     is_measure = state.kind(column) == Kind.NUMERICAL and (column.position > 1 or column.distinct_ratio > 1 / 3)
     early = column.position < LEADING and (not is_measure or is_running_number(state, column))

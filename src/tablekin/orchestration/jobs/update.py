@@ -41,7 +41,7 @@ def with_models_settings(given: Parameters, model: Fitted | None) -> Parameters:
         return given
     parts, configs = model.plan.parts.values(), [network.config for network in model.networks.values()]
     drawn = [part for part in parts if not part.copied]
-    planning: dict[str, Any] = {"engine": "rows", "engines": {part.table: part.engine for part in parts}}
+    planning: dict[str, Any] = {"engine": "rows", "engines": {part.source_table: part.engine for part in parts}}
     planning["digits"] = next((part.digits for part in drawn if part.engine == "seq2seq"), DigitSettings())
     training = {"seq2seq": next((config.seq2seq for config in configs if config.seq2seq), Seq2SeqSettings())}
     privacy = {"min_subjects": max((part.min_subjects for part in drawn), default=1), "locale": model.plan.locale}
@@ -60,7 +60,7 @@ class Update:
 
     @cached_property
     def earlier(self) -> Earlier:
-        schema = self._model.plan.database_schema
+        schema = self._model.plan.source_schema
         if self._fitted_from:
             schema = Schema.model_validate_json(self._path("schema").read_bytes())
         return Earlier(self._model, schema, bool(self._fitted_from), self._sources())

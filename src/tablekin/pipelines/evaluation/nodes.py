@@ -6,6 +6,7 @@ from tablekin.evaluation.settings import EvaluationSettings
 from tablekin.ingest.settings import IngestSettings
 from tablekin.origin import Origin
 from tablekin.planning import Plan
+from tablekin.rewriting import Rewritten
 from tablekin.sampling.settings import SamplingSettings
 from tablekin.schema import Schema
 from tablekin.storage.read_settings import ReadSettings
@@ -51,11 +52,21 @@ def score(
             "min_subjects": settings.min_subjects or (_protected(plan) if plan else EvaluationSettings().min_subjects),
         }
     )
-    trained = {
-        name: evaluation.TrainedTable(layouts[name], network, sampling.device, arranged[name], examples[name])
-        for name, network in networks.items()
-    }
-    scores = evaluation.score(real, synthetic, schema, settings, seed, unseen, masks, metrics, trained, sampling.given)
+    trained, rewritten = {}, None
+    if plan:
+        rewritten = Rewritten(plan.rewrites.apply(real), plan.database_schema, plan.rewrites)
+        for name in plan.database_schema.tables:
+            source = plan.parts[name].source_table
+            own = {
+                part.label: layouts[source].parts[part.label] for part in plan.parts_of(source) if part.table == name
+            }
+            layout = layouts[source].model_copy(update={"parts": own})
+            trained[name] = evaluation.TrainedTable(
+                layout, networks[source], sampling.device, arranged[source], examples[source]
+            )
+    scores = evaluation.score(
+        real, synthetic, schema, settings, seed, unseen, masks, metrics, trained, sampling.given, rewritten
+    )
     return scores.model_copy(update={"source": origin.name})
 
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 from tablekin import sampling
 from tablekin.pipelines.shards import shard_map
 from tablekin.planning import Plan
-from tablekin.sampling import Request, Vocabulary
+from tablekin.sampling import Request, Sampled, Vocabulary
 from tablekin.sampling.conditional.given import read_given
 from tablekin.sampling.output.preview import preview
 from tablekin.sampling.settings import SamplingSettings
@@ -32,9 +32,7 @@ def check_request(
     rows = read_given(given, plan, vocabulary, lookup_tables, reading)
     order, _, _ = sampling.validate_request(Request(plan, vocabulary, lookup_tables, settings, seed, rows))
     if destination:
-        refuse(
-            destination.problems(preview(order, lookup_tables), order.sizes.rows, plan.database_schema.constraints())
-        )
+        refuse(destination.problems(preview(order, lookup_tables), order.sizes.rows, plan.source_schema.constraints()))
 
 
 def sample(
@@ -47,7 +45,7 @@ def sample(
     seed: int,
     checkpoint: Path | None,
     networks: dict[str, TrainedNetwork],
-) -> Database:
+) -> dict[str, Sampled]:
     """Draws the whole database, parents first."""
     rows = read_given(given, plan, vocabulary, lookup_tables, reading)
     request = Request(plan, vocabulary, lookup_tables, settings, seed, rows)
@@ -56,7 +54,7 @@ def sample(
 
 
 def restore(
-    name: str, sampled: pa.Table, plan: Plan, vocabulary: Vocabulary, lookup_tables: Database, seed: int
+    name: str, sampled: Sampled, plan: Plan, vocabulary: Vocabulary, lookup_tables: Database, seed: int
 ) -> pa.Table:
     """The inverse transform: gives the table the source's columns and types, with fresh ids and stand-ins."""
     return sampling.restore(name, sampled, plan, vocabulary, lookup_tables, seed)
@@ -64,4 +62,4 @@ def restore(
 
 def export(plan: Plan, tables: Database) -> tuple[tuple[Database, Schema], Database]:
     """Gives the database to `output`, which writes it whole or not at all. The view `synthetic` has nothing to save."""
-    return (tables, plan.database_schema.constraints()), {}
+    return (tables, plan.source_schema.constraints()), {}

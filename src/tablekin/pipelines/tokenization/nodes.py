@@ -14,8 +14,12 @@ def arrange(
     plan: Plan, tables: Database, coverage: dict[str, Coverage], seed: int
 ) -> tuple[Database, Database, dict[str, Parts]]:
     """Puts rows in family order, and sets aside the lookup tables and the rows that training must not learn."""
+    tables = plan.rewrites.apply(tables)
     arranged = tokenization.arrange(plan, tables, seed, coverage)
-    held_out = {name: pa.table({"held_out": tokenization.held_out_rows(parts)}) for name, parts in arranged.items()}
+    held_out = {
+        part.name: pa.table({"held_out": tokenization.held_out_rows(arranged[part.source_table], part.label)})
+        for part in map(plan.parts.__getitem__, tables)
+    }
     return tokenization.copied_tables(plan, tables), held_out, arranged
 
 
@@ -39,4 +43,4 @@ def join_context(
     """Puts beside each row the codes of the rows that it depends on."""
     joined = tokenization.join_context(plan, vocabulary, tokens, weights, coverage)
     layouts = {name: layout for name, (layout, _) in joined.items()}
-    return vocabulary, layouts, {name: examples for name, (_, examples) in joined.items()}
+    return tokenization.by_table(vocabulary), layouts, {name: examples for name, (_, examples) in joined.items()}

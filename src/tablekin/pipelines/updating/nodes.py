@@ -45,7 +45,9 @@ def join(
     for name, about in schema.tables.items():
         old[name], new[name] = in_common_types(name, replay[name], new[name], about)
     if not earlier.is_real:
-        old = reconcile_ids(old, new, earlier.model, derive_seed(seed, "replay"))
+        rewrites = earlier.model.plan.rewrites  # ids may lie within documents
+        old = reconcile_ids(rewrites.apply(old), rewrites.apply(new), earlier.model, derive_seed(seed, "replay"))
+        old = rewrites.undo(old)
     tables, schema = joined(
         old, new, schema, declared.by_source, is_real=earlier.is_real, drop_invalid=settings.drop_invalid_rows
     )

@@ -45,6 +45,7 @@ def _table_part(name: str, database: Schema, tables: Database, privacy: PrivacyS
     part = Part(
         name=name,
         table=name,
+        host=schema.host,
         rows=len(table),
         copied=not schema.synthesize,
         min_subjects=privacy.min_subjects if schema.protect else 1,

@@ -14,7 +14,7 @@ from tablekin.sampling.conditional.given_frames import GIVEN_ROW
 from tablekin.sampling.conditional.guides import ClassQuery, code_values
 from tablekin.sampling.conditional.impute_rows import CHANCES
 from tablekin.sampling.database import DatabaseSampler
-from tablekin.sampling.output.inverse import restore
+from tablekin.sampling.output.inverse import by_source_table, restore
 from tablekin.sampling.request import Request
 from tablekin.sampling.state import Networks
 from tablekin.tables.keys import Database
@@ -25,12 +25,13 @@ logger = logging.getLogger(__name__)
 def complete(request: Request, networks: Networks) -> Database:
     """The given tables with their gaps filled, in the source's types."""
     sampler = DatabaseSampler(request, networks)
-    state = sampler.draw(lambda _: _needed(request.plan, set(sampler.observed)), sampler.conditionings())
+    tables = [each for name in request.given.extras for each in (name, *request.plan.unfolded_from(name))]
+    state = sampler.draw(lambda _: _needed(request.plan, {*sampler.observed, *tables}), sampler.conditionings())
     for warning in state.warnings:
         logger.warning("%s", warning)
     return {
         name: restore(name, table, request.plan, request.codecs, request.copied, request.seed)
-        for name, table in sampler.tables(state, request.given.extras).items()
+        for name, table in by_source_table(sampler.tables(state, tables), request.plan).items()
     }
 
 

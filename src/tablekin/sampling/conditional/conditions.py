@@ -35,7 +35,7 @@ def parse_conditions(texts: Sequence[str], plan: Plan, codecs: Mapping[str, Tabl
     empty = {name: table.arrow_schema.empty_table() for name, table in codecs.items()}
     conditions = []
     for text in texts:
-        table, sql = _split(text, list(plan.database_schema.tables))
+        table, sql = _split(text, list(plan.database_schema.tables), list(plan.source_schema.tables))
         part = learned_part(plan.parts, table)
         try:
             whole = parse_condition(sql, table, plan.database_schema, empty, exact_times=True)
@@ -49,14 +49,14 @@ def parse_conditions(texts: Sequence[str], plan: Plan, codecs: Mapping[str, Tabl
     return conditions
 
 
-def _split(text: str, tables: list[str]) -> tuple[str, str]:
+def _split(text: str, tables: list[str], of_source: list[str]) -> tuple[str, str]:
     for table in sorted(tables, key=len, reverse=True):
         if text.lstrip().startswith(table) and (rest := text.lstrip()[len(table) :].lstrip()).startswith(":"):
             return table, rest[1:].strip()
     name, colon, rest = text.partition(":")
     if colon and not rest.startswith(":") and not set(name) & set("'=<>("):
         raise unknown_name("table", name.strip(), tables)
-    if len(tables) > 1:
+    if len(of_source) > 1:
         raise TablekinError(f'A condition starts with its table, as in "{tables[0]}: {text.strip()}".')
     return tables[0], text.strip()
 

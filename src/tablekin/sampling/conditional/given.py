@@ -8,8 +8,11 @@ import pyarrow as pa
 
 from tablekin.errors import TablekinError, listed_rows, unknown_name
 from tablekin.expressions.ast import needs
+from tablekin.kinds import Kind
 from tablekin.planning.plan import Derive, Link, Part, Plan
 from tablekin.planning.structure.orphans import FIRST_PLACEHOLDER, orphan_kinds
+from tablekin.rewriting.nesting import ROW_KEY
+from tablekin.sampling.output.inverse import VERBATIM
 from tablekin.storage.read_settings import ReadSettings
 from tablekin.storage.value_formats import parse_like
 from tablekin.tables import keys
@@ -44,12 +47,13 @@ def read_given(
     given = Given()
     for name, table in tables.items():
         _check_table(name, table, plan)
+        table, its_gaps = _rewritten(name, table, plan, reading, set((gaps or {}).get(name, ())))
         model = codecs[name].arrow_schema
         known = [column for column in table.column_names if column in plan.parts[name].columns]
         typed = parse_like(name, table.select(known), model, reading)
         given.rows[name], given.extras[name] = len(table), table.drop_columns(known)
         given.columns[name] = {column: _as_stored(name, typed[column], model.field(column)) for column in known}
-        given.gaps[name] = set((gaps or {}).get(name, ()))
+        given.gaps[name] = its_gaps
     _imply_ancestors(given, plan, codecs)
     if gaps is None:  # rows that are only to be filled get no children
         for name in tables:
@@ -59,10 +63,26 @@ def read_given(
     return given
 
 
-def fillable(part: Part) -> list[str]:
-    """The columns whose gaps the network can fill. A missing key or stand-in stays missing."""
+def fillable(plan: Plan, table: str) -> list[str]:
+    """The columns whose gaps the network can fill. A missing key, stand-in or document stays missing."""
+    part, kinds = plan.parts[table], plan.source_schema.tables[table].columns
     keyed = {name for key in (*part.unique_keys, *(link.columns for link in part.links)) for name in key}
-    return [name for name, column in part.columns.items() if column.kind.is_learned and name not in keyed]
+    learned = [name for name, column in part.columns.items() if column.kind.is_learned and name not in keyed]
+    return [name for name in learned if kinds.get(name, Kind.JSON) != Kind.JSON]
+
+
+def _rewritten(name: str, table: pa.Table, plan: Plan, reading: ReadSettings, gaps: set[str]) -> tuple[pa.Table, set]:
+    """With the parts of each rewritten column, for the rest to be drawn from, and its values to be given back.
+
+    Those are nullable only where their gaps are to be filled.
+    """
+    fields = pa.schema(each for each in plan.rewrites.fields_of(name) if each.name in table.column_names)
+    for column in fields.names:
+        values = _as_stored(name, parse_like(name, table.select([column]), fields, reading)[0], fields.field(column))
+        table = table.set_column(table.column_names.index(column), column, values)
+        table = table.append_column(pa.field(VERBATIM + column, values.type, nullable=column in gaps), values)
+    table = plan.rewrites.apply({name: table})[name] if fields.names else table
+    return table.drop_columns({ROW_KEY} & set(table.column_names)), gaps
 
 
 def parent_rows(given: Given, part: Part, link: Link, copied: Database) -> np.ndarray:
@@ -71,19 +91,19 @@ def parent_rows(given: Given, part: Part, link: Link, copied: Database) -> np.nd
 
 
 def _check_table(name: str, table: pa.Table, plan: Plan) -> None:
-    if name not in plan.database_schema.tables:
-        raise unknown_name("table", name, plan.database_schema.tables)
-    part = plan.parts[name]
+    if name not in plan.source_schema.tables:
+        raise unknown_name("table", name, plan.source_schema.tables)
+    part, columns = plan.parts[name], plan.source_schema.tables[name].columns | plan.parts[name].columns
     if part.copied:
         raise _fault(name, "the table is copied as it is. Set `synthesize: true` for it, and fit again")
     if not part.rows:
         raise _fault(name, "the table is empty in the source, so nothing is known of it")
     if not len(table):
         raise _fault(name, "there are none")
-    if not part.columns.keys() & table.column_names:
-        raise _fault(name, f"they have none of its columns, such as {next(iter(part.columns))!r}")
-    lacking = {column.casefold(): column for column in part.columns.keys() - table.column_names}
-    for column in set(table.column_names) - part.columns.keys():
+    if not columns.keys() & table.column_names:
+        raise _fault(name, f"they have none of its columns, such as {next(iter(columns))!r}")
+    lacking = {column.casefold(): column for column in columns.keys() - table.column_names}
+    for column in set(table.column_names) - columns.keys():
         if ours := lacking.get(column.strip().casefold()):
             raise _fault(name, f"their column {column!r} is spelt {ours!r} in the model. Rename it")
 

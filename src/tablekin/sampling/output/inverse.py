@@ -1,32 +1,63 @@
 """The inverse transform: a sampled table, piece by piece, in the source's columns, types and order."""
 
 from collections.abc import Iterator, Mapping
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tablekin.columns.fakers import capacity
 from tablekin.errors import TablekinError
 from tablekin.expressions import recompute
 from tablekin.planning.plan import Part, Plan
 from tablekin.planning.structure.arrangement import sort_order
+from tablekin.rewriting.stored import as_type
 from tablekin.sampling.output.values import ValueReader
 from tablekin.tables import chunks
-from tablekin.tables.keys import Database, repeats
+from tablekin.tables.keys import Database, plain, repeats
 from tablekin.tokenization.fitting import PartCodecs, TableCodecs
 from tablekin.tokenization.types import in_order
 
 # Besides each column's numbers, a sampled table may hold:
 FAMILY = "tablekin:family"  # equal in the neighbouring rows that are to be sorted together
 GIVEN, EXTRA = "tablekin:given:", "tablekin:extra:"  # before the name of a column of ready values
+VERBATIM = "tablekin:verbatim:"  # among the extra columns, before the name of a given one that is rewritten
+
+Sampled: TypeAlias = pa.Table | Database  # a table of the source; with lists, it and their items' tables by name
+
+
+def by_source_table(tables: Database, plan: Plan) -> dict[str, Sampled]:
+    return {
+        name: {each: tables[each] for each in (name, *inner)} if (inner := plan.unfolded_from(name)) else table
+        for name, table in tables.items()
+        if not plan.parts[name].host
+    }
 
 
 def restore(
-    name: str, sampled: pa.Table, plan: Plan, codecs: dict[str, TableCodecs], copied: Database, seed: int
+    name: str, sampled: Sampled, plan: Plan, codecs: dict[str, TableCodecs], copied: Database, seed: int
 ) -> pa.Table:
     if name in copied:
         return copied[name]
-    restorer = _Restorer(plan.parts[name], codecs[name], ValueReader(plan, codecs, seed))
+    values, tables = ValueReader(plan, codecs, seed), sampled if isinstance(sampled, dict) else {name: sampled}
+    restored = {each: _restored(each, table, values) for each, table in tables.items()}
+    return _with_verbatim(plan.rewrites.undo(restored)[name])
+
+
+def _with_verbatim(table: pa.Table) -> pa.Table:
+    """A given value comes back as it was, with all that its parts do not hold. Only a gap takes the drawn one."""
+    for field in [field for field in table.schema if field.name.startswith(VERBATIM)]:
+        place = table.column_names.index(field.name.removeprefix(VERBATIM))
+        given, drawn = table[field.name].combine_chunks(), plain(table[place]).combine_chunks()
+        values = pc.if_else(given.is_valid(), given, drawn) if field.nullable else given
+        table = table.set_column(place, table.field(place), as_type(values, table.field(place).type))
+        table = table.drop_columns(field.name)
+    return table
+
+
+def _restored(name: str, sampled: pa.Table, values: ValueReader) -> pa.Table:
+    plan, restorer = values.plan, _Restorer(values.plan.parts[name], values.codecs[name], values)
     sort_by = plan.database_schema.tables[name].sort_by if FAMILY in sampled.column_names else ()
     if not sort_by:
         return chunks.spool(map(restorer.restore, chunks.pieces(sampled)))

@@ -19,7 +19,7 @@ def preview(request: ValidatedRequest, copied: Database) -> Database:
     for name, codecs in read.codecs.items():
         columns = (_column(read, read.plan.parts[name], column) for column in codecs.arrow_schema.names)
         tables[name] = copied[name] if name in copied else pa.table(list(columns), schema=codecs.arrow_schema)
-    return tables
+    return read.plan.rewrites.undo(tables)
 
 
 def _column(read: ValueReader, part: Part, name: str) -> pa.Array:

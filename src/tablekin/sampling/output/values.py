@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from tablekin.kinds import Kind
 from tablekin.planning.plan import Column, Part, Plan
 from tablekin.planning.structure.origins import is_made_up
+from tablekin.rewriting.stored import as_type
 from tablekin.tables.float_encoding import EXACT, from_text
 from tablekin.tables.frames import find
 from tablekin.tables.keys import plain
@@ -92,11 +93,3 @@ class ValueReader:
 
 def plain_type(type: pa.DataType) -> pa.DataType:
     return plain(pa.chunked_array([], type)).type
-
-
-def as_type(values: pa.Array, type: pa.DataType) -> pa.Array:
-    if isinstance(type, pa.BaseExtensionType):
-        return pa.ExtensionArray.from_storage(type, as_type(values, type.storage_type))
-    if pa.types.is_dictionary(type):
-        return values.cast(type.value_type).dictionary_encode().cast(type)
-    return values if values.type == type else values.cast(type)
