@@ -26,6 +26,7 @@ READINGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 }
 CLOCK = {"hour": 3600, "minute": 60, "second": 1}
 LAST_MOMENT = 253_402_300_799.999  # as a float, the last microsecond of 9999 is in the year 10000
+MANY_ROWS, MANY_SHARE = 10, 0.02
 UNEVEN_WEEK = 25  # chi-squared with six degrees of freedom passes this once in 3,000 times
 
 
@@ -71,6 +72,14 @@ class Calendar(Codec):
     @property
     def span(self) -> tuple[float, float]:
         return Extent(self.first, self.last, self.placeholders).ends
+
+    def training_values(self, values: np.ndarray, statistics: Statistics) -> np.ndarray:
+        """A rare moment that many rows repeat would be learned by heart, digit by digit."""
+        if self.units[-1] not in CLOCK:
+            return values
+        _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
+        is_frequent = (counts[places] > max(MANY_ROWS, MANY_SHARE * len(values))) & ~np.isnan(values)
+        return np.where(is_frequent, statistics.blurred_rows(), values) if is_frequent.any() else values
 
     def split(self, values: np.ndarray) -> np.ndarray:
         return np.column_stack([READINGS[unit](values) for unit in self.units])
