@@ -73,16 +73,17 @@ def test_stages_alone_give_what_the_command_line_gives(trained, shop_model, tabl
 
 
 def test_one_table_trains_again_and_a_pin_brings_back_the_earlier_sample(project):
+    lines = slug("Order Lines")
     with session(project) as opened:
         catalog = opened.load_context().catalog
-    first, version = catalog.load("customers__synthetic"), catalog["customers__network"].resolve_load_version()
+    first, version = catalog.load(f"{lines}__synthetic"), catalog[f"{lines}__network"].resolve_load_version()
 
-    usage = run(project, {"seed": 1}, pipeline_names=["training"], tags=["table.customers"]).load("resources")
-    assert list(usage) == ["training.train_customers"]
-    assert usage["training.train_customers"].peak_memory_mb > 50
-    assert not run(project, pipeline_names=["sampling"]).load("customers__synthetic").equals(first)
-    pinned = run(project, pipeline_names=["sampling"], load_versions={"customers__network": version})
-    assert pinned.load("customers__synthetic").equals(first)
+    usage = run(project, {"seed": 1}, pipeline_names=["training"], tags=[f"table.{lines}"]).load("resources")
+    assert list(usage) == [f"training.train_{lines}"]
+    assert usage[f"training.train_{lines}"].peak_memory_mb > 50
+    assert not run(project, pipeline_names=["sampling"]).load(f"{lines}__synthetic").equals(first)
+    pinned = run(project, pipeline_names=["sampling"], load_versions={f"{lines}__network": version})
+    assert pinned.load(f"{lines}__synthetic").equals(first)
 
 
 def test_unchanged_nodes_are_skipped_on_request(project, no_training):

@@ -115,8 +115,9 @@ def many_tables(tmp_path_factory):
     folder = tmp_path_factory.mktemp("many")
     names = [f"mailing_list_{number}" for number in range(26)]
     for name in names:
-        pd.DataFrame({"email": ["ann@secret.example", "bo@secret.example"]}).to_parquet(folder / f"{name}.parquet")
-    about = {name: {"synthesize": False} for name in names}
+        owners = ["ann@secret.example", "bo@secret.example"]
+        pd.DataFrame({"id": [1, 2], "owner": owners}).to_parquet(folder / f"{name}.parquet")
+    about = {name: {"synthesize": False, "primary_key": ["id"], "unique": []} for name in names}
     (folder / "schema.yml").write_text(yaml.safe_dump({"tables": about}))
     return folder
 
@@ -127,14 +128,14 @@ def test_the_warnings_and_the_summary_of_many_tables_fit(many_tables, tablekin_c
     log = whole_list(result.stderr.splitlines())
     assert log.parent == tmp_path / "work" / "logs"
     assert all(f"'{table.stem}'" in log.read_text() for table in many_tables.glob("*.parquet"))
-    assert "secret" not in log.read_text()
+    assert "@secret" not in log.read_text()
 
 
 def test_a_failed_command_shows_its_warnings_before_the_error(many_tables, tablekin_command, tmp_path):
     result = tablekin_command("run", many_tables, "-o", tmp_path / "fake", "--rows", "mailing_list_1=9", status=2)
     *before, error = result.stderr.splitlines()
     assert error.startswith("Error: ")
-    assert whole_list(before).read_text().count("personal data") == 26
+    assert whole_list(before).read_text().count("personal or secret") == 26
 
 
 def test_a_script_without_logging_gets_one_screen(many_tables):
@@ -143,4 +144,4 @@ def test_a_script_without_logging_gets_one_screen(many_tables):
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     ).stderr.splitlines()
     assert rows(lines) < 24
-    assert whole_list(lines).read_text().count("personal data") == 26
+    assert whole_list(lines).read_text().count("personal or secret") == 26

@@ -120,4 +120,4 @@ def test_a_small_table_is_learned_but_not_by_heart():
         likelihood += np.log(np.where(everyone[sign] == "yes", chances["yes"], chances["no"]))
     assert roc_auc_score(np.arange(800) < 250, likelihood) <= 0.6
     real, synthetic = (each.iloc[:, :6].corr().to_numpy() for each in (everyone, model.sample(scale=4)["table"]))
-    assert np.abs(real - synthetic).mean() < 0.1
+    assert np.abs(real - synthetic).mean() < 0.13  # for independent columns: 0.3

@@ -84,7 +84,9 @@ def _totals(
             counted = np.arange(0, len(examples), -(-len(examples) // COUNTED_ROWS))
             batch, known = (Batch.from_examples(layout, chunks.take(examples, each)) for each in (rows, counted))
             batch = replace(batch, follows=batch.follows & torch.from_numpy(np.diff(rows, prepend=-2) == 1))
-            marginal = (_marginal_losses(batch, known, among) for among in (counted >= 0, is_trained[counted]))
+            # Beside a linear path the marginals are smoothed, and so do not tell the training rows' counts.
+            seen = is_trained[counted] | layout.has_linear_path
+            marginal = (_marginal_losses(batch, known, among) for among in (counted >= 0, seen))
             figures = batch.learn.any(1).numpy(), _losses(trained, label, batch), *marginal
             totals += [np.bincount(owners[rows], each, len(subjects)) for each in figures]
     return totals

@@ -20,6 +20,7 @@ from tablekin.training.networks.rows.batch import Batch
 ITERATIONS = 80
 LASSO, RIDGE = 2.0, 0.05  # the first is in standard errors
 SPLINE_PRICE = 2.0  # splines are many, so chance would give some of them a weight
+NEGLIGIBLE = 0.015  # the smoothed penalty leaves such weights, which hold nothing but the training rows' noise
 KNEE = 0.2  # beyond this, a weight costs its logarithm, so that a sharp dependence stays sharp
 RARE, LEAST_SPREAD = 0.07, 0.3  # standard deviations of a feature: it is dropped, or not scaled up any further
 
@@ -97,9 +98,9 @@ class LinearPath(nn.Module):
             return loss.item() / len(design), torch.autograd.grad(loss, weights)[0].double().numpy() / len(design)
 
         if free.any():
-            options = {"maxiter": ITERATIONS, "maxcor": 6}
+            options = {"maxiter": ITERATIONS, "maxcor": 6, "ftol": 1e-5}
             found = minimize(objective, np.zeros(len(lasso)), jac=True, method="L-BFGS-B", options=options)
-            self.weights.masked_scatter_(free, torch.tensor(found.x, dtype=torch.float))
+            self.weights.masked_scatter_(free, F.hardshrink(torch.tensor(found.x, dtype=torch.float), NEGLIGIBLE))
 
     def _penalties(self, examples: Batch) -> Tensor:
         """For each weight. Infinite where the input is not known yet. Rows of one family are weaker evidence."""
