@@ -9,6 +9,7 @@ import pyarrow as pa
 import pytest
 
 from tablekin.columns import fakers
+from tablekin.columns.fakers import gazetteer, grammar
 from tablekin.columns.fakers.pools import pool
 from tablekin.errors import TablekinError
 
@@ -174,3 +175,48 @@ def test_common_labels_inside_lists_and_documents_are_kept_but_no_secret_or_rare
     documents = list(map(json.loads, made(real, "text")))
     assert np.mean([each["plan"] == "pro" for each in documents]) == pytest.approx(0.75, abs=0.1)
     assert "changeme" not in {each["password"] for each in documents}
+
+
+def junk(count, words=2):
+    return [" ".join("Q" + "".join(rng.choice(list("aeiklmnr"), 6)) for _ in range(words)) for _ in range(count)]
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "template"),
+    [
+        ("product_name", [f"{word} Cheese" for word in junk(40)], "{" + "|".join(["<dairy>"] * 12) + "}"),
+        ("album_title", junk(40), "<work>"),
+        ("artist", junk(40), "<band>"),
+        ("x", [f"{word} Manager" for word in junk(40)], "<job>"),
+    ],
+)
+def test_names_of_things_read_as_such_and_fit(made, name, values, template):
+    texts = made(values, "text", 50, name=name, unique=True, metadata={"tablekin.max_length": "22"})
+    assert set(texts) <= set(grammar.phrases(template).to_pylist())
+    assert len(set(texts)) == 50 and max(map(len, texts)) <= 22
+
+
+def test_notes_are_whole_sentences_of_about_the_real_lengths(made):
+    notes = made([text + "." for text in junk(200, words=25)], "text", name="notes")
+    assert all(re.fullmatch(r"([A-Z][^.]+\. ?)+", note) for note in notes)
+    assert np.mean(list(map(len, notes))) == pytest.approx(200, rel=0.1)
+
+
+def test_invented_terms_are_made_of_the_common_words(fit):
+    sides, parts, ills = ("LEFT", "RIGHT", "UPPER"), ("ARM", "LEG", "EYE", "EAR"), ("PAIN", "RASH", "ITCH", "ULCER")
+    terms = [" ".join(map(rng.choice, (sides, parts, ills))) for _ in range(20)] * 3 + ["KURU OF QUUXINGTON"]
+    standin = fit(terms, "categorical", invented=10)
+    assert set(" ".join(standin.listed).split()) <= {*sides, *parts, *ills} and not set(standin.listed) & set(terms)
+    assert "QUUX" not in standin.model_dump_json()
+
+
+def test_numbers_keep_their_common_units(made):
+    real = [f"{n} - {n + 3} oz bottles" for n in range(9, 20)] + [f"{n} g {word}" for n, word in enumerate(junk(20, 1))]
+    assert all(re.fullmatch(r"\d+ - \d+ oz bottles", text) for text in made(real, "text"))
+
+
+@pytest.mark.parametrize("codes", [["DE", "FR", "UK"], ["DEU", "FRA", "GBR"], ["Deutschland", "France", "UK"]])
+def test_invented_countries_are_written_as_the_real_ones_and_are_others(fit, codes):
+    invented = fit(codes * 9, "categorical", name="country", invented=40).listed
+    assert {gazetteer.country_named(each).code for each in invented}.isdisjoint(["DE", "FR", "GB"])
+    assert {min(len(each), 4) for each in invented} == {min(len(codes[0]), 4)}

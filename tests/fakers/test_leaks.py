@@ -34,8 +34,11 @@ def test_names_in_file_names_are_not_kept_although_each_row_is_a_subject(fit, ki
 
 
 def test_what_most_file_names_have_is_kept(made):
-    files = made([f"{name}_{row:05}.pdf" for row, name in enumerate(OWNERS)], "text")
-    assert all(re.fullmatch(r"[A-Z][a-z]+_\d{5}\.pdf", file) for file in files)
+    files = made([f"docs/{name}_{row:05}.pdf" for row, name in enumerate(OWNERS)], "text")
+    assert all(re.fullmatch(r"docs/[a-z]+\w*\.pdf", file) for file in files)
+    assert all(
+        re.fullmatch(r"scan_\d{5}\.pdf", file) for file in made([f"scan_{n:05}.pdf" for n in range(900)], "text")
+    )
 
 
 @pytest.mark.parametrize("kind", ["id", "pii", "text"])

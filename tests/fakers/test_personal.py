@@ -11,6 +11,7 @@ import pytest
 from faker import Faker
 
 from tablekin.columns import fakers
+from tablekin.columns.fakers import pools
 from tablekin.errors import TablekinError
 
 
@@ -176,3 +177,18 @@ def test_personal_values_repeat_unless_another_column_describes_the_same_person(
     fitted = fakers.with_whole_persons({name: fit(values, "pii", name=name) for name, values in columns.items()})
     drawn = [fakers.draw_ordinals(each, 300, np.random.default_rng(0)) for each in fitted.values()]
     assert [len(set(ordinals)) for ordinals in drawn] == [3, 300, 300]
+
+
+@pytest.mark.parametrize(
+    ("locale", "what", "lender"),
+    [("en_GB", "word", "en_US"), ("de_CH", "word", "de_DE"), ("fr_BE", "city", "fr_FR"), ("sv_SE", "word", "en_US")],
+)
+def test_a_locale_borrows_what_it_lacks_from_its_language(locale, what, lender):
+    assert pools.pool(locale, what, draws=50) == pools.pool(lender, what, draws=50)
+    assert pools.lacking(locale) == (["words"] if locale == "sv_SE" else [])
+
+
+def test_no_company_is_one_of_fakers_real_ones():
+    from faker.providers.company.nl_NL import Provider
+
+    assert not set(pools.pool("nl_NL", "company", draws=500).to_pylist()) & set(Provider.large_companies)

@@ -27,7 +27,7 @@ class Fitted:
         settings = sampling.SamplingSettings(**settings)
         sampled = sampling.sample(sampling.Request(self.plan, self.codecs, self.copied, settings, seed), self.networks)
         return {
-            name: as_frame(sampling.restore(name, table, self.plan, self.codecs, self.copied, seed))
+            name: as_frame(sampling.restore(name, sampled, self.plan, self.codecs, self.copied, seed))
             for name, table in sampled.items()
         }
 

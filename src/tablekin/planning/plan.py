@@ -12,6 +12,7 @@ from tablekin.errors import TablekinError, unknown_name
 from tablekin.expressions.ast import Cell, Term
 from tablekin.expressions.rules.rule import Bound, Budget, Count, Demand, Rank, Sum
 from tablekin.kinds import Kind
+from tablekin.planning.recipes.recipe import Recipe
 from tablekin.planning.settings import EngineName
 from tablekin.privacy import Statistics, ValueStatistics
 from tablekin.record import Record
@@ -272,6 +273,7 @@ class Part(Record):
     ranks: tuple[Rank, ...] = ()  # filled in once all rows are drawn
     invented: tuple[str, ...] = ()  # columns whose rare labels become invented ones, however few they are
     demands: tuple[Demand, ...] = ()
+    recipes: dict[str, Recipe] = {}  # by column, for the made-up values that depend on others
     rules: tuple[str, ...] = ()  # the discovered ones, for people to read
 
     @property

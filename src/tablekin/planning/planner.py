@@ -23,6 +23,7 @@ from tablekin.planning.features.public_labels import with_facts
 from tablekin.planning.features.recalls import with_recalls
 from tablekin.planning.features.residuals import with_residual_bounds, with_residual_shapes
 from tablekin.planning.plan import Part, Plan, learned_part
+from tablekin.planning.recipes.passes import settle_recipes, with_recipes
 from tablekin.planning.rules.apply_rules import RuleChoice, with_rules
 from tablekin.planning.rules.declared import declared_rules
 from tablekin.planning.rules.declared.partial_keys import with_partial_keys
@@ -57,6 +58,7 @@ class Request(NamedTuple):
     settings: PlanningSettings
     privacy: PrivacySettings
     seed: int
+    rules: RuleChoice
     earlier: Parts  # of the model that is updated, whose choices stand wherever they still can
     rewrites: Rewrites
 
@@ -99,7 +101,8 @@ def make_plan(
     associations = associations | {
         name: measure_associations(tables[name], schema.tables[name], ordering, seed) for name in rewrites.tables
     }
-    request = Request(schema, ordering, settings, privacy, seed, earlier.parts if earlier else {}, rewrites)
+    rules = RuleChoice(schema, settings.discover_rules)
+    request = Request(schema, ordering, settings, privacy, seed, rules, earlier.parts if earlier else {}, rewrites)
     parts, real = Parts(), RealData(tables, associations)
     for each in PASSES:
         parts = each.run(parts, request, real) if isinstance(each, DataPass) else each.run(parts, request)
@@ -151,6 +154,10 @@ def _mark_small_parts(parts: Parts, request: Request) -> Parts:
     return parts
 
 
+def _find_recipes(parts: Parts, request: Request, real: RealData) -> Parts:
+    return with_recipes(parts, request.schema, real.tables, request.privacy.locale, request.rules.is_wanted)
+
+
 def _order_steps(parts: Parts, request: Request, real: RealData) -> Parts:
     """Keys order the steps first, and importance decides the rest."""
     real.frames = arrange_frames(parts, request.schema, real.tables, request.seed).frames
@@ -164,7 +171,7 @@ def _order_steps(parts: Parts, request: Request, real: RealData) -> Parts:
 
 def _apply_rules(parts: Parts, request: Request, real: RealData) -> Parts:
     declared = declared_rules(parts, real.frames, request.schema, real.tables)
-    choice = RuleChoice(request.schema, request.settings.discover_rules)
+    choice = request.rules
     for name in _drawn(parts):
         parts[name] = with_rules(Survey(parts[name], parts, _sample(parts[name], request, real)), declared, choice)
         parts[name] = with_partial_keys(name, parts, real.frames, request.schema, real.tables)
@@ -224,7 +231,7 @@ def _look_up_facts(parts: Parts, request: Request, real: RealData) -> Parts:
 
 
 def _trace_origins(parts: Parts, request: Request) -> Parts:
-    return with_origins(parts)
+    return settle_recipes(with_origins(parts))
 
 
 PASSES = (
@@ -232,6 +239,7 @@ PASSES = (
     SchemaPass(_choose_engines),
     SchemaPass(_note_first_columns),
     SchemaPass(_mark_small_parts),
+    DataPass(_find_recipes),
     DataPass(_order_steps),
     DataPass(_apply_rules),
     DataPass(_add_implied_bounds),

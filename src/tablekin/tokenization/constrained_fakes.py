@@ -103,6 +103,12 @@ class ConstrainedFaker:
             )
         return passing.take(ordinals % len(passing))
 
+    def admits(self, values: pa.Array) -> np.ndarray:
+        """Which values of another making could take the place of its own."""
+        if any(demand.test is None for demand in self.demands):  # they must rise with their ordinals
+            return np.zeros(len(values), bool)
+        return _passes(values, self.demands)
+
     def _can_meet(self, demand: Demand) -> bool:
         if demand.test is None:
             return np.array_equal(pc.sort_indices(self._trials), np.arange(len(self._trials)))
@@ -154,9 +160,13 @@ def _regexes(test: object) -> Iterator[str]:
 
 
 def _passing(values: pa.Array, demands: list[Demand]) -> pa.Array:
+    return values.filter(_passes(values, demands))
+
+
+def _passes(values: pa.Array, demands: list[Demand]) -> np.ndarray:
     passes = np.ones(len(values), bool)
     for demand in demands:
         if demand.test:
             answers = evaluate_on(demand.test, {demand.test.refs[0]: values})
             passes &= same_value(answers, np.array(demand.answer, float))
-    return values.filter(passes)
+    return passes

@@ -15,9 +15,16 @@ from tablekin.privacy import ArrowRowWise, ExampleStatistics, ValueStatistics
 from tablekin.storage.value_formats import field_metadata
 from tablekin.storage.value_formats.texts import MISSING, is_bytes, is_text, matches
 from tablekin.storage.value_formats.value_types import ANY_VALUE, ValueType, value_type
+from tablekin.tables.name_words import singular
 
 PATH = " > "  # between the names of a value and of its part
 EMPTY = r"|empty|\{\}|\(,\)|[A-Z ]+ EMPTY|0000-00-00[ :0]*"  # in the notations of SQL's types
+ANY_TABLES = {"name", "title", "label", "code", "iso", "display", "short", "long", "full", "original", "nom", "nombre"}
+
+
+def words_of(name: str) -> list[str]:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name)
+    return re.findall(r"[^\W\d_]+", spaced.lower())
 
 
 @dataclass(frozen=True)
@@ -83,8 +90,13 @@ class FakedColumn:
     @cached_property
     def words(self) -> list[str]:
         """The name in lower-case words: `BillingZIPCode2` has billing, zip and code."""
-        name = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", self.name.rpartition(PATH)[2])
-        return re.findall(r"[^\W\d_]+", name.lower())
+        return words_of(self.name.rpartition(PATH)[2])
+
+    @cached_property
+    def subject(self) -> list[str]:
+        """Its words, after those of the table if they could be any table's: `cities.name` has city and name."""
+        table = [singular(word) for word in words_of(self.table.rpartition(".")[2])]
+        return table[-1:] * (set(self.words) <= ANY_TABLES and PATH not in self.name) + self.words
 
     @property
     def variety(self) -> int:

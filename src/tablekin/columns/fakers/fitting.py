@@ -8,7 +8,7 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tablekin.columns.fakers import contacts, containers, documents, literals, notations, recognition
+from tablekin.columns.fakers import contacts, containers, documents, literals, notations, recognition, things
 from tablekin.columns.fakers.binary import Bytes, fit_bytes
 from tablekin.columns.fakers.choices import fit_choice
 from tablekin.columns.fakers.column import PATH, FakedColumn
@@ -17,12 +17,13 @@ from tablekin.columns.fakers.labels import with_listed_labels
 from tablekin.columns.fakers.lengths import Lengths
 from tablekin.columns.fakers.numbers import Numbers, fit_numbered_text, fit_numbers, fit_personal_integers
 from tablekin.columns.fakers.personas import Listed, Person
+from tablekin.columns.fakers.phrases import fit_countries
 from tablekin.columns.fakers.pools import FALLBACK_LOCALE, pool
-from tablekin.columns.fakers.prose import Prose, fit_prose
+from tablekin.columns.fakers.prose import fit_prose
 from tablekin.columns.fakers.recognition import MANY
 from tablekin.columns.fakers.repeats import fit_repeats
 from tablekin.columns.fakers.shapes import UUID_TEXT, any_letters, fit_patterns, fit_uuids
-from tablekin.columns.fakers.standin import Maker, Nested, OneOf, StandIn, Template, mixture
+from tablekin.columns.fakers.standin import Maker, Nested, OneOf, StandIn, Template, Worded, mixture
 from tablekin.columns.fakers.written_dates import fit_written_dates
 from tablekin.errors import TablekinError
 from tablekin.seeds import derive_seed
@@ -39,6 +40,7 @@ LONGEST_INTEGER_CARD = 18
 WORDS = r"(?![A-Z]{1,5}$|.*_)\D*([^\W\d]{4}|[^\W\x00-\x7f])\D*"
 CODE = r"\S*([\d/_]|\.\w)\S*"
 PHRASE = r"(.* )?[^\W\d]{2,},? [^\W\d]+,? [^\W\d]{2}.*"
+SHORT = r".{1,80}"
 PROPER_NAME = r"[A-Z][a-z]{2}\D*"
 
 
@@ -68,7 +70,15 @@ def fit_labels(column: FakedColumn) -> StandIn:
 
 
 def with_whole_persons(standins: dict[str, StandIn]) -> dict[str, StandIn]:
-    """Columns that describe one person do not repeat: each would do so in other rows, and mix the persons up."""
+    """Columns that describe one person do not repeat: each would do so in other rows, and mix the persons up.
+
+    Two columns of one detail differ. Where the real ones agree, the plan copies one to the other.
+    """
+    standins, seen = dict(standins), Counter[tuple[str, str]]()
+    for name, each in standins.items():
+        if isinstance(person := each.maker, Person):
+            standins[name] = each.model_copy(update={"maker": person.further(seen[person.role, person.detail])})
+            seen[person.role, person.detail] += 1
     roles = {name: each.maker.role for name, each in standins.items() if isinstance(each.maker, Person)}
     columns = Counter(roles.values())
     return standins | {
@@ -110,7 +120,7 @@ def _fit(column: FakedColumn, choose: Choose, keep_blanks: bool) -> StandIn:
 def _storable(maker: Maker, column: FakedColumn) -> Maker:
     """Without the accents that the column's character set lacks, or else in English; and short enough in bytes."""
     encoding, most_bytes = column.value_type.encoding, column.value_type.most_bytes
-    if not isinstance(maker, Person | Listed | Prose) or (encoding == "utf-8" and not most_bytes):
+    if not isinstance(maker, Worded) or (encoding == "utf-8" and not most_bytes):
         return maker
     words = maker.vocabulary
     letters = sorted(set("".join(pa.concat_arrays([words, pc.utf8_upper(words), pc.utf8_lower(words)]).to_pylist())))
@@ -166,7 +176,7 @@ def _choose_for_ids(column: FakedColumn) -> Maker:
     if not is_text(column.type):
         return contacts.fit_integer_phones(column) or fit_numbers(column)
     if _has_room(column) and column.texts.mostly(PROPER_NAME, MANY):
-        return recognition.fit_by_name(column, is_personal=False) or fit_prose(column)
+        return _fit_named(column) or fit_prose(column)
     return fit_numbered_text(column) or fit_patterns(column)
 
 
@@ -174,14 +184,19 @@ def _choose_for_labels(column: FakedColumn) -> Maker:
     if not is_text(column.type):
         return fit_numbers(column)
     if _has_room(column) and column.texts.mostly(WORDS, MANY):
-        named = recognition.fit_by_name(column, is_personal=False)
-        return named if named and not _runs_out(named, column) else fit_prose(column)
+        named = _fit_named(column)
+        return named if named and not _runs_out(named, column) else things.fit_terms(column) or fit_prose(column)
+    if recognition.holds_countries(column) and (countries := fit_countries(column)):
+        return countries
+    if _has_room(column) and (measures := things.fit_measures(column)):
+        return measures
     return fit_numbered_text(column) or fit_patterns(column)
 
 
 def _choose_for_personal(column: FakedColumn) -> Maker:
     if is_text(column.type):
-        return recognition.fit_by_name(column) or recognition.fit_by_look(column) or _fit_phrases_or_codes(column)
+        known = things.fit_files(column) or recognition.fit_by_name(column) or recognition.fit_by_look(column)
+        return known or _fit_phrases_or_codes(column)
     if not pa.types.is_integer(column.type):
         return fit_numbers(column, shuffled=True)
     cards = recognition.fit_cards(replace(column, max_length=LONGEST_INTEGER_CARD))
@@ -195,9 +210,22 @@ def _choose_for_text(column: FakedColumn) -> Maker:
         return choice
     if pieces := notations.outline(column):
         return Template(pieces=_filled(pieces, column.unique))
+    if known := things.fit_files(column) or things.fit_measures(column) or recognition.fit_named_url(column):
+        return known
     if column.texts.mostly(CODE):
         return _fit_phrases_or_codes(column)
-    return fit_prose(column) if _has_room(column) else any_letters(column)
+    if not _has_room(column):
+        return any_letters(column)
+    return things.fit_passages(column) or _fit_named(column) or fit_prose(column)
+
+
+def _fit_named(column: FakedColumn) -> Maker | None:
+    """For the name of somebody or something, in a column that is not known to be personal."""
+    if not column.texts.mostly(SHORT, MANY):
+        return None
+    named = things.fit_things(column) or recognition.fit_by_name(column, is_personal=False)
+    is_person = column.texts.mostly(recognition.FULL_NAME + ".*", MANY) and recognition.begins_with_first_names(column)
+    return named or (recognition.fit_person(column, "name") if is_person else None)
 
 
 def _fit_phrases_or_codes(column: FakedColumn) -> Maker:

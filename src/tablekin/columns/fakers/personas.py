@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from tablekin.columns.fakers import pools
 from tablekin.columns.fakers.folding import distinct
-from tablekin.columns.fakers.scramble import ENDLESS, noise, permute
+from tablekin.columns.fakers.scramble import noise, permute
 from tablekin.columns.fakers.strings import TEXT, join
 from tablekin.columns.fakers.wording import Wording
 from tablekin.record import Record
@@ -21,6 +21,7 @@ BEFORE_DOMAIN = {"email": "@", "host": "."}
 HOUSES = 9999
 RESERVED_HOSTS = 2**28 - 1  # 240.0.0.0/4 without the broadcast address
 
+Sex = Literal["male", "female"]
 Detail = Literal["first_name", "last_name", "name", "name_reversed", "email", "user_name", "url", "host"]
 Entry = Literal[
     "street_address", "address", "secondary_address", "company", "city", "administrative_unit", "country", "job"
@@ -35,6 +36,8 @@ class Person(Wording):
     role: str = ""  # somebody else in the row, such as a spouse
     separator: str = "."
     prefix: str = ""
+    sex: Sex | None = None
+    domain: int = 0  # each of a person's further emails is at another one
 
     @property
     def room(self) -> int | None:
@@ -49,11 +52,21 @@ class Person(Wording):
     def vocabulary(self) -> pa.Array:
         return pa.concat_arrays([pools.names(self.locale, what)[not self.mark] for what in ("first_name", "last_name")])
 
+    def further(self, number: int) -> "Person":
+        """For a further column of the same detail: the person's other email or login, or somebody else's name."""
+        if self.detail in BEFORE_DOMAIN and number < len(DOMAINS):
+            return self.model_copy(update={"domain": number})
+        if self.detail == "user_name" and number == 1:
+            return self.model_copy(update={"separator": "" if self.separator else "."})
+        return self.model_copy(update={"role": f"{self.role} #{number}"}) if number else self
+
     def make(self, ordinals: np.ndarray, seed: int, type: pa.DataType) -> pa.Array:
         texts, different = self._texts(ordinals, derive_seed(seed, "person", self.role))
         texts = self.finished(texts, ordinals, different)
         if self.detail in BEFORE_DOMAIN:
-            domains = pa.array(DOMAINS).take(noise(ordinals, seed, "domain") % len(DOMAINS))
+            domains = pa.array(DOMAINS).take(
+                (noise(ordinals, seed, "domain") % len(DOMAINS) + self.domain) % len(DOMAINS)
+            )
             return join(texts, BEFORE_DOMAIN[self.detail], domains)
         return join(self.prefix, texts)
 
@@ -62,8 +75,8 @@ class Person(Wording):
 
         The two lists of names have coprime lengths, so going round both at once meets every pair before any repeats.
         """
-        plain = not self.mark
-        firsts, lasts = (pools.names(self.locale, what)[plain] for what in ("first_name", "last_name"))
+        plain, sex = not self.mark, f"_{self.sex}" if self.sex else ""
+        firsts, lasts = (pools.names(self.locale, what + sex)[plain] for what in ("first_name", "last_name"))
         while math.gcd(len(firsts), len(lasts)) > 1:
             lasts = lasts[:-1]
         first = firsts.take(permute(ordinals, len(firsts), seed))
@@ -74,7 +87,7 @@ class Person(Wording):
                 return self._doubled(first, firsts, ordinals)
             case "last_name":
                 return self._doubled(last, lasts, ordinals)
-            case "name" if self.locale[:2] in FAMILY_NAME_FIRST:
+            case "name" if self.locale[:2] in FAMILY_NAME_FIRST and not self.locale.endswith(pools.LATIN):
                 return join(last, " ", first), pairs
             case "name":
                 return join(first, " ", last), pairs
@@ -105,9 +118,7 @@ class Listed(Wording):
         return pools.pool(self.locale, self.entry)
 
     def make(self, ordinals: np.ndarray, seed: int, type: pa.DataType) -> pa.Array:
-        entries = pools.pool(self.locale, self.entry)
-        fitting = entries.filter(pc.less_equal(pc.utf8_length(entries), self.max_length or ENDLESS))
-        entries = fitting if 10 * len(fitting) > len(entries) else entries
+        entries = self.fitting(self.vocabulary)
         if self.entry in ("street_address", "address"):
             texts, different = _renumbered(entries, ordinals, seed)
         else:
@@ -133,9 +144,14 @@ class Hosts(Record):
 def _renumbered(addresses: pa.Array, ordinals: np.ndarray, seed: int) -> tuple[pa.Array, int]:
     """Each street with any house number in the place of the first one, and how many such addresses there are."""
     streets = distinct(pc.replace_substring_regex(addresses, "[0-9]+", "#", max_replacements=1))
-    streets = pc.split_pattern(streets.filter(pc.match_substring_regex(streets, "^[^,]*#")), "#")
+    streets = streets.filter(pc.match_substring_regex(streets, "^[^,]*#"))
     if not len(streets):
         return addresses.take(permute(ordinals, len(addresses), seed)), len(addresses)
+    return with_house_numbers(pc.split_pattern(streets, "#"), ordinals, seed)
+
+
+def with_house_numbers(streets: pa.Array, ordinals: np.ndarray, seed: int) -> tuple[pa.Array, int]:
+    """Each street is the text before the number and the text after it."""
     rounds, street = ordinals // len(streets), permute(ordinals, len(streets), seed)
     house = 1 + (noise(street, seed) % 200 + rounds) % HOUSES
     before, after = (pc.list_element(streets, side).cast(TEXT).take(street) for side in (0, 1))

@@ -52,7 +52,7 @@ def is_named_as_phone(column: FakedColumn) -> bool:
 
 def fit_phones(column: FakedColumn) -> Patterned:
     """Of a real number, only its layout and its country are kept, and those only if enough subjects share them."""
-    phones = column.texts.where(re.compile(ANY_PHONE).fullmatch).map(_layout)
+    phones = column.texts.where(re.compile(ANY_PHONE).fullmatch).map(layout_of)
     countries = phones.frequent(lambda layout: layout.country).values() or [phones.where(lambda each: not each.country)]
     counts = {layout: len(alike) for each in countries for layout, alike in each.layouts(lambda same: same).items()}
     weights: dict[Pattern, int] = {}
@@ -73,7 +73,7 @@ def fit_phones(column: FakedColumn) -> Patterned:
     )
 
 
-def _layout(text: str) -> Layout:
+def layout_of(text: str) -> Layout:
     number, extension = re.split(r"(?i)(?= ?[xe][xt. ]*\d+$)|$", text, maxsplit=1)
     found = next(filter(None, (re.match(prefix, number) for prefix in PREFIXES)), None)
     trunk = re.match(r"\D*0?", number)

@@ -4,6 +4,7 @@ import re
 import warnings
 from functools import cache
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
@@ -17,10 +18,14 @@ if TYPE_CHECKING:
     from faker import Faker
 
 DRAWS = 5000
+FEWER_DRAWS = 1000  # for a table whose rows may need the names of fifty countries
 FEWEST_NAMES = 5  # for some locales Faker has only John and Jane
 FALLBACK_LOCALE = "en_US"
 NAME_LOCALES = ("en_US", "en_GB", "en_IN", "de_DE", "fr_FR", "es_ES", "it_IT", "pt_BR", "nl_NL", "pl_PL", "ru_RU")
 LAST_CHARACTER = "\uffff"  # that MySQL's utf8mb3 holds
+LATIN = "@latin"  # after a locale: its names in Latin letters
+PROVIDERS = {"word": "lorem", "job": "job", "company": "company", "name": "person", "iban": "bank"}  # else: address
+CONTENTS = {"person": "names", "address": "addresses", "lorem": "words"}
 
 
 @cache
@@ -39,13 +44,25 @@ def known_locale(locale: str) -> str:
 @cache
 def pool(locale: str, what: str, draws: int = DRAWS) -> pa.Array:
     """Different results of one Faker method, sorted. They differ in more than case and accents, and hold no `#`."""
-    faker = _faker(locale)
+    provider = next((each for word, each in PROVIDERS.items() if word in what), "address")
+    faker = _faker(_lender(locale, provider) or FALLBACK_LOCALE, provider)
     if not hasattr(faker, what):
         return pool(FALLBACK_LOCALE, what, draws)
     draw = getattr(faker, what)
-    texts = sorted({" ".join(draw().replace("\n", ", ").replace("#", "").split()) for _ in range(draws)} - {""})
+    real = {"", *(name for each in faker.get_providers() for name in getattr(each, "large_companies", ()))}
+    drawn = (text for _ in range(draws) if (text := draw()) not in real)
+    texts = sorted({" ".join(text.replace("\n", ", ").replace("#", "").split()) for text in drawn} - {""})
     cased = {text.upper().casefold(): text for text in texts if max(text) <= LAST_CHARACTER}
     return distinct(pa.array(cased.values(), TEXT))
+
+
+def lacking(locale: str) -> list[str]:
+    """What Faker has in no locale of this one's language."""
+    return [content for provider, content in CONTENTS.items() if not _lender(locale, provider)]
+
+
+def is_latin(locale: str) -> bool:
+    return max("".join(names(locale, "last_name_male")[0].to_pylist())[:20]) < "\u0370" or locale.startswith("vi")
 
 
 @cache
@@ -60,12 +77,33 @@ def names(locale: str, what: str) -> tuple[pa.Array, pa.Array]:
     from faker.decode import unidecode
 
     spare = iter(names(FALLBACK_LOCALE, what)[1].to_pylist() if locale != FALLBACK_LOCALE else [])
-    singles = distinct(pc.replace_substring_regex(pool(locale, what), ".*[ -]", "")).to_pylist()
+    if what.endswith("male"):
+        singles = _names_of_one_sex(locale, what)
+    else:
+        singles = distinct(pc.replace_substring_regex(pool(locale, what), ".*[ -]", "")).to_pylist()
     spelt = {re.sub("[^a-z]", "", unidecode(name).lower()) or next(spare, ""): name for name in singles if name}
     spelt.pop("", None)
     if len(spelt) < FEWEST_NAMES:
         return names(FALLBACK_LOCALE, what)
     return pa.array(spelt.values(), TEXT), pa.array(spelt.keys(), TEXT)
+
+
+def _names_of_one_sex(locale: str, what: str) -> list[str]:
+    """Without double first names, whose second part may be the other sex's, and those that both sexes have."""
+    from faker.decode import unidecode
+
+    own = locale.removesuffix(LATIN)
+    if locale == "ja_JP" + LATIN:  # whose characters would be read as Chinese
+        what = "last_romanized_name" if what.startswith("last") else what.replace("first", "first_romanized")
+    draws = DRAWS if own == FALLBACK_LOCALE else FEWER_DRAWS
+    found = [name for name in pool(own, what, draws).to_pylist() if re.fullmatch(r"[^\s.-]+", name)]
+    if what.startswith("first"):
+        other = what.replace("_female", "_male") if "_female" in what else what.replace("_male", "_female")
+        theirs = set(pool(own, other, draws).to_pylist())
+        found = [name for name in found if name not in theirs] or found
+    if own != locale and max("".join(found), default="") >= "\u0370":
+        found = [re.sub("[^A-Za-z]", "", unidecode(name)).capitalize() for name in found]
+    return [name[:1].upper() + name[1:] for name in found]
 
 
 @cache
@@ -79,11 +117,24 @@ def known_names() -> tuple[frozenset[str], frozenset[str]]:
     return first, last
 
 
-def _faker(locale: str) -> "Faker":
+@cache
+def _lender(locale: str, provider: str) -> str | None:
+    """The locale, or another of its language, that has the provider. Faker would take American or Latin ones."""
+    from faker.config import AVAILABLE_LOCALES
+
+    language = locale.partition("_")[0]
+    alike = [each for each in AVAILABLE_LOCALES if each.startswith(f"{language}_")]
+    main = FALLBACK_LOCALE if language == "en" else f"{language}_{language.upper()}"
+    options = (each for each in (locale, main, *alike) if each in AVAILABLE_LOCALES)
+    return next((each for each in options if find_spec(f"faker.providers.{provider}.{each}")), None)
+
+
+def _faker(locale: str, provider: str) -> "Faker":
     from faker import Faker
 
     with warnings.catch_warnings(action="ignore"):
-        faker = Faker(locale, use_weighting=False)
+        only = ["faker.providers.person"] if provider == "person" else None  # the others read further providers
+        faker = Faker(locale, providers=only, use_weighting=False)
     faker.seed_instance(0)
     for provider in faker.get_providers():
         if isinstance(cities := getattr(provider, "cities", None), list):

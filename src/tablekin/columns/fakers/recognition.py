@@ -9,8 +9,10 @@ import pyarrow.compute as pc
 from tablekin.columns.fakers import pools
 from tablekin.columns.fakers.checksums import passes_iban_check, passes_luhn_check
 from tablekin.columns.fakers.column import FakedColumn
+from tablekin.columns.fakers.gazetteer import country_named
 from tablekin.columns.fakers.patterns import Patterned
 from tablekin.columns.fakers.personas import Detail, Entry, Listed, Person
+from tablekin.columns.fakers.phrases import Countries, fit_countries
 from tablekin.columns.fakers.shapes import fit_patterns
 from tablekin.columns.fakers.wording import fit_wording
 from tablekin.privacy import ValueStatistics
@@ -63,23 +65,39 @@ def fit_cards(column: FakedColumn) -> Patterned | None:
     return None
 
 
-def fit_by_name(column: FakedColumn, is_personal: bool = True) -> Person | Listed | None:
+def fit_by_name(column: FakedColumn, is_personal: bool = True) -> Person | Listed | Countries | None:
     """In a column that may be about anything, a `name` or a `state` must also look like one."""
+    if holds_countries(column) and (countries := fit_countries(column)):
+        return countries
     if CODES & set(column.words[-1:]) or (column.texts and not column.texts.mostly(WORDY, MANY)):
         return None
-    name = " ".join(column.words)
+    name = " ".join(column.words if is_personal else column.subject)
     found = next((detail for detail, words in NAMES.items() if re.search(words, name)), None)
     if found == "street_address" and column.texts.mostly(r"[!-~]+", MANY):
         return None  # of a network card or a wallet
     if found == "name" and column.texts.mostly(COMPANY, SOME):
         found = "company"
-    if not is_personal and found == "name" and not _has_listed_values(column, "first_name", first_word=True):
+    if not is_personal and found == "name" and not begins_with_first_names(column):
         return None
     if not is_personal and found == "administrative_unit" and not _has_listed_values(column, found):
         return None
     if found in get_args(Entry):
         return _fit_listed(column, cast(Entry, found))
     return fit_person(column, cast(Detail, found)) if found else None
+
+
+def fit_named_url(column: FakedColumn) -> Person | None:
+    """For a column of links that are written without their scheme, or among words."""
+    is_named = re.search(NAMES["url"], " ".join(column.words[-2:]))
+    return fit_person(column, "url") if is_named and column.texts.mostly(r"[^/].*\w\.[A-Za-z]{2}.*", 0.3) else None
+
+
+def holds_countries(column: FakedColumn) -> bool:
+    """Codes count only under the name of a country, as many are those of states too."""
+    is_named = re.search(NAMES["country"], " ".join(column.subject))
+    return column.texts.mostly(
+        lambda text: (is_named or len(text) > 3) and country_named(text), 0.5 if is_named else MANY
+    )
 
 
 def fit_by_look(column: FakedColumn) -> Person | Listed | None:
@@ -98,9 +116,14 @@ def fit_by_look(column: FakedColumn) -> Person | Listed | None:
     return None
 
 
-def _has_listed_values(column: FakedColumn, what: str, first_word: bool = False) -> bool:
+def begins_with_first_names(column: FakedColumn) -> bool:
+    first, _ = pools.known_names()
+    return column.texts.mostly(lambda text: "".join(text.split()[:1]).casefold() in first, share=0.45)
+
+
+def _has_listed_values(column: FakedColumn, what: str) -> bool:
     listed = set(pc.utf8_lower(pools.pool(column.locale, what)).to_pylist())
-    return column.texts.mostly(lambda text: (text.split()[0] if first_word else text).lower() in listed, share=0.4)
+    return column.texts.mostly(lambda text: text.lower() in listed, share=0.4)
 
 
 def fit_person(column: FakedColumn, detail: Detail) -> Person | None:
@@ -118,7 +141,7 @@ def fit_person(column: FakedColumn, detail: Detail) -> Person | None:
     wording = fit_wording(column)
     if detail in ("url", "host") or (detail in ("email", "user_name") and not column.texts.mostly("[A-Z].*", MANY)):
         wording["case"] = "lower"
-    person = Person(detail=detail, role=_role(column), separator=separator, prefix=prefix, **wording)
+    person = Person(detail=detail, role=person_role(column), separator=separator, prefix=prefix, **wording)
     return person if person.capacity >= (LEAST_ROOM if column.unique else 2) else None
 
 
@@ -127,7 +150,7 @@ def _site(urls: FakedColumn) -> str:
     return (scheme or "https://") + "example.com/"
 
 
-def _role(column: FakedColumn) -> str:
+def person_role(column: FakedColumn) -> str:
     """What the name says beside the detail: `seller_name` and `seller_email` are one person, `buyer_name` another."""
     own = OWN_PERSON | {word.removesuffix("s") for word in re.findall("[a-z]+", column.table.lower())}
     details = "|".join(NAMES[detail] for detail in (*get_args(Detail), "street_address") if detail in NAMES)

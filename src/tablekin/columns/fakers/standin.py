@@ -20,6 +20,7 @@ from tablekin.columns.fakers.networks import Networks
 from tablekin.columns.fakers.numbers import WIDE, Numbers
 from tablekin.columns.fakers.patterns import Patterned
 from tablekin.columns.fakers.personas import Hosts, Listed, Person
+from tablekin.columns.fakers.phrases import Countries, Passages, Phrases
 from tablekin.columns.fakers.prose import Prose
 from tablekin.columns.fakers.repeats import Repeats, draw_repeats
 from tablekin.columns.fakers.scramble import positions_within, uniform
@@ -180,8 +181,9 @@ class OnSphere(Record):
         return join("(", x, ", ", y, ", ", z, ")")
 
 
-Simple = Numbers | Patterned | Person | Listed | Hosts | Networks | Prose | Bytes | Choice | Subset
-Maker = Simple | Nested | Series | OneOf | Template | Written | Mixture | OnSphere
+Simple = Numbers | Patterned | Hosts | Networks | Bytes | Choice | Subset
+Worded = Person | Listed | Prose | Phrases | Passages | Countries
+Maker = Simple | Worded | Nested | Series | OneOf | Template | Written | Mixture | OnSphere
 
 
 class StandIn(Record):

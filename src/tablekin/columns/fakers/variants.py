@@ -5,10 +5,8 @@ from itertools import product
 
 from tablekin.columns.fakers.numbers import Numbers
 from tablekin.columns.fakers.patterns import Patterned, size
-from tablekin.columns.fakers.personas import Listed, Person
-from tablekin.columns.fakers.prose import Prose
 from tablekin.columns.fakers.regexes import matching
-from tablekin.columns.fakers.standin import Maker, StandIn, Written
+from tablekin.columns.fakers.standin import Maker, StandIn, Worded, Written
 
 REPEATS = (8, 6, 4, 12, 16, 24, 32, 64, 128, 256, 3, 2, 1)
 
@@ -16,7 +14,7 @@ REPEATS = (8, 6, 4, 12, 16, 24, 32, 64, 128, 256, 3, 2, 1)
 def variants(standin: StandIn, regexes: Sequence[str]) -> Iterator[StandIn]:
     """Its own texts as slugs and as identifiers, then random letters that match an expression, then any letters."""
     maker, makers = standin.maker, list[Maker]()
-    is_words = isinstance(maker, Person | Listed | Prose)
+    is_words = isinstance(maker, Worded)
     is_code = (isinstance(maker, Patterned) and not maker.closed) or (isinstance(maker, Numbers) and maker.prefix)
     if not (is_words or is_code or maker.form in ("template", "mixture")):
         return

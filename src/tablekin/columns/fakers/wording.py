@@ -36,6 +36,11 @@ class Wording(Record):
     def capacity(self) -> int:
         return ENDLESS if self.room is None else 10 ** min(max(self.room - len(self.mark) - 1, 0), 19)
 
+    def fitting(self, texts: pa.Array) -> pa.Array:
+        """Those that need no cutting, unless they are very few."""
+        short = texts.filter(pc.less_equal(pc.utf8_length(texts), self.max_length or ENDLESS))
+        return short if 10 * len(short) > len(texts) else texts
+
     def finished(self, texts: pa.Array, ordinals: np.ndarray, distinct: int) -> pa.Array:
         """The texts in their case and length. Those of the first `distinct` ordinals are known to differ.
 

@@ -19,6 +19,8 @@ from tablekin.evaluation.scales import Quantity
 from tablekin.evaluation.scores import Matches, MatchKind, ReferenceGroup
 from tablekin.evaluation.structure import learned_columns
 from tablekin.kinds import Kind
+from tablekin.planning.recipes.compositions import CompositionFinder
+from tablekin.planning.recipes.excerpt import Excerpt
 from tablekin.tables import chunks
 from tablekin.tables.frames import find
 from tablekin.tables.keys import marked
@@ -65,7 +67,17 @@ def _personal_matches(comparison: Comparison, name: str, views: set[DatabaseView
         hashes = {view: hash_rows(view, name, columns) for view in views}
         by_chance = not any(_is_distinctive(texts[column]) for column in columns)
         for found in _matches(comparison, name, hashes, "personal", columns, by_chance):
-            yield found.model_copy(update={"is_one_word": len(columns) == 1 and columns[0] in words})
+            if not found.share.value or not all(_follows_from_its_row(comparison, name, each) for each in columns):
+                yield found.model_copy(update={"is_one_word": len(columns) == 1 and columns[0] in words})
+
+
+def _follows_from_its_row(comparison: Comparison, name: str, column: str) -> bool:
+    """Whether the real values are made of ids and learned columns alone, as `user17` is of the id 17."""
+    excerpt = Excerpt(name, comparison.schema, comparison.real.tables, comparison.settings.min_subjects)
+    found = CompositionFinder(excerpt).find(
+        column, lambda ref: excerpt.kind(ref).is_learned or excerpt.kind(ref) == Kind.ID
+    )
+    return any(each.share == 1 and each.is_determined for each in found[:1])
 
 
 def _matches(

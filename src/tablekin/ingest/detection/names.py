@@ -9,21 +9,12 @@ from itertools import combinations
 from typing import Self
 
 from tablekin.schema import split_table_name
-from tablekin.tables.name_words import split_words
-
-_PLURAL_ENDINGS = (("ies", "y"), ("sses", "ss"), ("tuses", "tus"), ("xes", "x"), ("ches", "ch"), ("s", ""))
-_IRREGULAR = {"people": "person", "children": "child", "movies": "movie", "series": "series", "analyses": "analysis"}
-
-
-def _singular(word: str) -> str:
-    if word in _IRREGULAR or len(word) < 4 or word.endswith(("ss", "us", "is")):
-        return _IRREGULAR.get(word, word)
-    return next((word.removesuffix(old) + new for old, new in _PLURAL_ENDINGS if word.endswith(old)), word)
+from tablekin.tables.name_words import singular, split_words
 
 
 def vocabulary(words: str) -> frozenset[str]:
     """Words in the form that a `Name` holds them."""
-    return frozenset(_singular("".join(split_words(word))) for word in words.split())
+    return frozenset(singular("".join(split_words(word))) for word in words.split())
 
 
 ID_WORDS = vocabulary("id key fk pk sk uuid guid uid ident identifier ref clave chave chiave ид идентификатор")
@@ -62,7 +53,7 @@ class Name:
 
     @classmethod
     def of_table(cls, name: str) -> Self:
-        words = tuple(map(_singular, split_words(split_table_name(name)[1] or name)))
+        words = tuple(map(singular, split_words(split_table_name(name)[1] or name)))
         return cls(tuple(word for word in words if word not in _TABLE_FILLERS and not word.isdigit()) or words)
 
     @classmethod
@@ -74,8 +65,8 @@ class Name:
             split = [words[1:] for words in split]
         return [
             cls(
-                words=tuple(_singular(part) for word in words for part in _unglued(word)),
-                plural=any(_singular(word) != word for word in words),
+                words=tuple(singular(part) for word in words for part in _unglued(word)),
+                plural=any(singular(word) != word for word in words),
             )
             for words in split
         ]
@@ -136,7 +127,7 @@ class Name:
 
 def without_prefixes(tables: Iterable[str]) -> dict[str, Name]:
     """The tables' names less a first word such as `wp` or `auth`, which several share and which is no table itself."""
-    split = {table: tuple(map(_singular, split_words(split_table_name(table)[1]))) for table in tables}
+    split = {table: tuple(map(singular, split_words(split_table_name(table)[1]))) for table in tables}
     firsts = Counter(words[:1] for words in split.values())
     prefixes = {first for first, count in firsts.items() if count >= _FEWEST_WITH_PREFIX} - set(split.values())
     return {

@@ -54,7 +54,7 @@ def sample(
 
 
 def restore(
-    name: str, sampled: Sampled, plan: Plan, vocabulary: Vocabulary, lookup_tables: Database, seed: int
+    name: str, sampled: dict[str, Sampled], plan: Plan, vocabulary: Vocabulary, lookup_tables: Database, seed: int
 ) -> pa.Table:
     """The inverse transform: gives the table the source's columns and types, with fresh ids and stand-ins."""
     return sampling.restore(name, sampled, plan, vocabulary, lookup_tables, seed)

@@ -19,7 +19,10 @@ def create_pipeline(tables: Sequence[str]) -> Pipeline:
         [
             database_node(STAGE, check_request, request | {"destination": "destination"}, None),
             database_node(STAGE, sample, drawing, whole("sampled"), [GPU, SHARDED]),
-            *(table_node(STAGE, restore, name, shared | {"sampled": "sampled@{}"}, "{}__synthetic") for name in tables),
+            *(
+                table_node(STAGE, restore, name, shared | {"sampled": whole("sampled")}, "{}__synthetic")
+                for name in tables
+            ),
             database_node(
                 STAGE, export, {"plan": "plan", "tables": each(tables, "synthetic")}, ["output", "synthetic"]
             ),

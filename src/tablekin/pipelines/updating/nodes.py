@@ -24,7 +24,7 @@ def draw_replay(earlier: Earlier, device: str, seed: int) -> Database:
     settings = SamplingSettings.model_validate({"device": device})
     plan, vocabulary, copied = model.plan, model.vocabulary, model.lookup_tables
     sampled = sampling.sample(sampling.Request(plan, vocabulary, copied, settings, seed), model.networks)
-    return {name: sampling.restore(name, sampled[name], plan, vocabulary, copied, seed) for name in model.origin.tables}
+    return {name: sampling.restore(name, sampled, plan, vocabulary, copied, seed) for name in model.origin.tables}
 
 
 def join(

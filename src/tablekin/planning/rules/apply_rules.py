@@ -25,15 +25,15 @@ class RuleChoice:
         self.enabled = enabled
 
     def discover(self, survey: Survey) -> list[Rule]:
-        return discover(survey, partial(self._is_wanted, survey.part.table)) if self.enabled else []
+        return discover(survey, partial(self.is_wanted, survey.part.table)) if self.enabled else []
 
     def exclusions(self, survey: Survey, steps: list[Step]) -> list[tuple[str, Exclusion]]:
         found = find_exclusions(survey, steps) if self.enabled else ()
-        return [(column, each) for column, each in found if self._is_wanted(survey.part.table, each.text)]
+        return [(column, each) for column, each in found if self.is_wanted(survey.part.table, each.text)]
 
-    def _is_wanted(self, table: str, text: str) -> bool:
+    def is_wanted(self, table: str, text: str) -> bool:
         self.seen[table].append(text)
-        return text not in self.ignored[table]
+        return self.enabled and text not in self.ignored[table]
 
     def report_unknown(self) -> None:
         """Only a warning, as a rule may have gone with a change in the data."""

@@ -29,9 +29,10 @@ def complete(request: Request, networks: Networks) -> Database:
     state = sampler.draw(lambda _: _needed(request.plan, {*sampler.observed, *tables}), sampler.conditionings())
     for warning in state.warnings:
         logger.warning("%s", warning)
+    sampled = sampler.tables(state, tables)
     return {
-        name: restore(name, table, request.plan, request.codecs, request.copied, request.seed)
-        for name, table in by_source_table(sampler.tables(state, tables), request.plan).items()
+        name: restore(name, sampled, request.plan, request.codecs, request.copied, request.seed)
+        for name in by_source_table(sampled, request.plan)
     }
 
 

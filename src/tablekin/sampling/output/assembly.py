@@ -17,9 +17,9 @@ from tablekin.record import Record
 from tablekin.sampling.conditional.given import Given
 from tablekin.sampling.conditional.given_frames import GIVEN_ROW
 from tablekin.sampling.conditional.splicing import Frames
-from tablekin.sampling.output.inverse import EXTRA, FAMILY, GIVEN
+from tablekin.sampling.output.inverse import EXTRA, FAMILY
 from tablekin.sampling.output.ordinals import Ordinals
-from tablekin.sampling.output.values import ValueReader
+from tablekin.sampling.output.values import GIVEN, ValueReader
 from tablekin.tables import chunks
 from tablekin.tables.frames import View
 from tablekin.tables.keys import Database

@@ -13,15 +13,17 @@ from tablekin.expressions import recompute
 from tablekin.planning.plan import Part, Plan
 from tablekin.planning.structure.arrangement import sort_order
 from tablekin.rewriting.stored import as_type
-from tablekin.sampling.output.values import ValueReader
+from tablekin.sampling.output.recipes import RecipeReader
+from tablekin.sampling.output.values import GIVEN, ValueReader
 from tablekin.tables import chunks
-from tablekin.tables.keys import Database, plain, repeats
+from tablekin.tables.frames import ROW
+from tablekin.tables.keys import Database, plain, positions, repeats
 from tablekin.tokenization.fitting import PartCodecs, TableCodecs
 from tablekin.tokenization.types import in_order
 
 # Besides each column's numbers, a sampled table may hold:
 FAMILY = "tablekin:family"  # equal in the neighbouring rows that are to be sorted together
-GIVEN, EXTRA = "tablekin:given:", "tablekin:extra:"  # before the name of a column of ready values
+EXTRA = "tablekin:extra:"  # before the name of a user's further column
 VERBATIM = "tablekin:verbatim:"  # among the extra columns, before the name of a given one that is rewritten
 
 Sampled: TypeAlias = pa.Table | Database  # a table of the source; with lists, it and their items' tables by name
@@ -36,12 +38,15 @@ def by_source_table(tables: Database, plan: Plan) -> dict[str, Sampled]:
 
 
 def restore(
-    name: str, sampled: Sampled, plan: Plan, codecs: dict[str, TableCodecs], copied: Database, seed: int
+    name: str, sampled: Mapping[str, Sampled], plan: Plan, codecs: dict[str, TableCodecs], copied: Database, seed: int
 ) -> pa.Table:
+    """Of one table of the sampled database. Its made-up values may depend on its parents'."""
     if name in copied:
         return copied[name]
-    values, tables = ValueReader(plan, codecs, seed), sampled if isinstance(sampled, dict) else {name: sampled}
-    restored = {each: _restored(each, table, values) for each, table in tables.items()}
+    groups = (each if isinstance(each, dict) else {source: each} for source, each in sampled.items())
+    tables = {inner: table for group in groups for inner, table in group.items()}
+    recipes = RecipeReader(ValueReader(plan, codecs, seed), tables, copied)
+    restored = {each: _restored(each, recipes) for each in (name, *plan.unfolded_from(name))}
     return _with_verbatim(plan.rewrites.undo(restored)[name])
 
 
@@ -56,8 +61,11 @@ def _with_verbatim(table: pa.Table) -> pa.Table:
     return table
 
 
-def _restored(name: str, sampled: pa.Table, values: ValueReader) -> pa.Table:
-    plan, restorer = values.plan, _Restorer(values.plan.parts[name], values.codecs[name], values)
+def _restored(name: str, recipes: RecipeReader) -> pa.Table:
+    plan, sampled = recipes.plan, recipes.sampled[name]
+    restorer = _Restorer(plan.parts[name], recipes.read.codecs[name], recipes)
+    if restorer.by_recipe:
+        sampled = sampled.append_column(ROW, pa.array(chunks.gather(positions, len(sampled))))
     sort_by = plan.database_schema.tables[name].sort_by if FAMILY in sampled.column_names else ()
     if not sort_by:
         return chunks.spool(map(restorer.restore, chunks.pieces(sampled)))
@@ -87,8 +95,9 @@ def _whole_families(sampled: pa.Table) -> Iterator[pa.Table]:
 class _Restorer:
     """The inverse transform of one table."""
 
-    def __init__(self, part: Part, codecs: TableCodecs, values: ValueReader) -> None:
-        self.part, self.schema, self.rankings, self.values = part, codecs.arrow_schema, codecs.rankings, values
+    def __init__(self, part: Part, codecs: TableCodecs, recipes: RecipeReader) -> None:
+        self.part, self.schema, self.rankings, self.recipes = part, codecs.arrow_schema, codecs.rankings, recipes
+        self.by_recipe = {name for name in self.schema.names if recipes.has_recipe(part.name, name)}
 
     def sorted(self, families: pa.Table, sort_by: tuple[str, ...]) -> Iterator[pa.Table]:
         is_large = chunks.is_large(families)
@@ -102,12 +111,7 @@ class _Restorer:
     def restore(self, sampled: pa.Table) -> pa.Table:
         names = [name for name in self.schema.names if GIVEN + name in sampled.schema.names]
         given = {name: sampled[GIVEN + name].combine_chunks() for name in names}
-        columns = {
-            field.name: self.values.column(
-                sampled[field.name].to_numpy(), self.part.columns[field.name], field.type, given.get(field.name)
-            )
-            for field in self.schema
-        }
+        columns = {field.name: self._column(sampled, field, given.get(field.name)) for field in self.schema}
         columns |= {name: in_order(columns[name], ranking) for name, ranking in self.rankings.items()}
         table = recompute(self.part.table, pa.Table.from_arrays(list(columns.values()), schema=self.schema))
         for place, field in enumerate(self.schema):
@@ -117,6 +121,12 @@ class _Restorer:
             table = table.append_column(field.with_name(field.name.removeprefix(EXTRA)), sampled[field.name])
         self._check_keys(table)
         return table
+
+    def _column(self, sampled: pa.Table, field: pa.Field, given: pa.Array | None) -> pa.Array:
+        if field.name in self.by_recipe:
+            return as_type(self.recipes.column(self.part.name, field.name, sampled[ROW].to_numpy()), field.type)
+        numbers = sampled[field.name].to_numpy()
+        return self.recipes.read.column(numbers, self.part.columns[field.name], field.type, given)
 
     def _check_keys(self, table: pa.Table) -> None:
         """Keys that were different as numbers can meet again, and then crowd at the end of a narrow type."""

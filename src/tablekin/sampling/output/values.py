@@ -17,6 +17,7 @@ from tablekin.tokenization.constrained_fakes import ConstrainedFaker
 from tablekin.tokenization.fitting import TableCodecs, by_part
 
 Origin = tuple[str, str]
+GIVEN = "tablekin:given:"  # in a sampled table, before the name of a column of ready values
 
 
 class ValueReader:

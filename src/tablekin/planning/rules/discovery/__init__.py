@@ -11,6 +11,7 @@ from tablekin.planning.rules.discovery.family_ends import find_family_ends
 from tablekin.planning.rules.discovery.hierarchy_order import find_hierarchy_order
 from tablekin.planning.rules.discovery.order import find_orders
 from tablekin.planning.rules.discovery.periods import find_periods
+from tablekin.planning.rules.discovery.places import find_places
 from tablekin.planning.rules.discovery.regular_steps import find_steps
 from tablekin.planning.rules.discovery.sequences import find_repeats, find_running_totals, find_trends
 from tablekin.planning.rules.discovery.singletons import find_singletons
@@ -29,6 +30,7 @@ FINDERS: tuple[Callable[[Survey], Iterable[Rule]], ...] = (
     find_running_totals,
     find_bands,
     find_dependencies,
+    find_places,
     find_trends,
     find_repeats,
     find_orders,

@@ -1,0 +1,148 @@
+"""Persons, companies, streets and products that fit their row's sex, country and category."""
+
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+
+from tablekin.columns.fakers import gazetteer, grammar, pools, things
+from tablekin.columns.fakers.following.traits import Follower, Row, Traits
+from tablekin.columns.fakers.gazetteer import ABBREVIATE_REGIONS, City, Country, plain
+from tablekin.columns.fakers.personas import Listed, Person, Sex
+from tablekin.columns.fakers.phrases import Phrases
+from tablekin.columns.fakers.scramble import noise
+from tablekin.columns.fakers.standin import Maker, Mixture, StandIn, render
+from tablekin.columns.fakers.strings import TEXT
+from tablekin.columns.fakers.wording import Wording
+from tablekin.seeds import derive_seed
+
+# The ways to write the sexes, male first. `1` and `2` are those of ISO 5218.
+SEXES = tuple(
+    tuple(pair.split("/"))
+    for pair in """
+        m/f male/female man/woman men/women boy/girl m/w männlich/weiblich homme/femme masculin/féminin h/f
+        hombre/mujer masculino/femenino masculino/feminino h/m maschio/femmina man/vrouw m/v м/ж 男/女 1/2
+    """.split()  # noqa: SIM905
+)
+TITLES: dict[str, Sex | None] = {
+    **dict.fromkeys(("mr", "mister", "master", "sir", "herr", "monsieur", "sr", "senor", "sig", "dhr"), "male"),
+    **dict.fromkeys(("ms", "mrs", "miss", "madam", "frau", "mme", "mlle", "madame", "sra", "srta", "senora"), "female"),
+    **dict.fromkeys(("dr", "prof", "rev", "mx")),
+}
+CODE_AFTER_CITY = ("GB", "IE", "IN", "NZ", "ZA", "NG", "PK", "ID", "TH", "SG", "JP", "CN", "KR", "TW")
+LOCAL = {"street_address": "street", "address": "street", "company": "company"}
+
+
+class Localized(Follower):
+    """The column's own makers, in the locale of the row's country and for its sex and its category."""
+
+    form: Literal["localized"] = "localized"
+    locale: str  # the user's, for its own country
+    is_latin: bool = True  # then every country's names are in Latin letters
+    sexes: tuple[str, str] = ("", "")  # how the table writes them
+
+    def serves(self, standin: StandIn) -> bool:
+        maker = standin.maker
+        if isinstance(maker, Mixture):
+            return any(map(self.serves, maker.parts))
+        is_local = isinstance(maker, Person) or (isinstance(maker, Listed) and maker.entry in LOCAL)
+        return not standin.listed and (is_local or (isinstance(maker, Phrases) and maker.is_product))
+
+    def make(self, row: Row) -> pa.Array:
+        parts = row.standin.maker.parts if isinstance(row.standin.maker, Mixture) else [row.standin]
+        persons = [part.maker for part in parts if isinstance(part.maker, Person)]
+
+        def choose(traits: Traits) -> tuple[Country | None, Sex | None, str | None]:
+            return self.country(traits), sex_of(traits, self.sexes), things.line_of(traits.get("category") or "")
+
+        def make(choice: tuple[Country | None, Sex | None, str | None], ordinals: np.ndarray) -> pa.Array:
+            country, sex, line = choice
+            if sex or not persons:
+                return render(self._adapted(row.standin, *choice), ordinals, TEXT, row.seed)
+            is_male = noise(ordinals, derive_seed(row.seed, row.standin.table, persons[0].role)) % 2 == 0
+            both = [
+                make((country, "male", line), ordinals[is_male]),
+                make((country, "female", line), ordinals[~is_male]),
+            ]
+            return pa.concat_arrays(both).take(np.argsort(np.argsort(~is_male, kind="stable")))
+
+        return row.made(choose, make)
+
+    def _adapted(self, standin: StandIn, country: Country | None, sex: Sex | None, line: str | None) -> StandIn:
+        maker: Maker = standin.maker
+        if isinstance(maker, Mixture):
+            maker = maker.model_copy(
+                update={"parts": [self._adapted(each, country, sex, line) for each in maker.parts]}
+            )
+        elif isinstance(maker, Person) and sex:
+            maker = maker.model_copy(update={"sex": sex, "locale": self._locale(country) if country else maker.locale})
+        elif isinstance(maker, Listed) and maker.entry in LOCAL and country:
+            maker = self._local(maker, country)
+        elif isinstance(maker, Phrases) and maker.is_product and line:
+            maker = maker.model_copy(update={"template": f"<{line}>", "draws": grammar.DRAWS})
+        return standin.model_copy(update={"maker": maker})
+
+    def _locale(self, country: Country) -> str:
+        return self.locale if self.locale.endswith(country.code) else country.locale + pools.LATIN * self.is_latin
+
+    def _local(self, maker: Listed, country: Country) -> Listed | Phrases:
+        locale = self._locale(country)
+        if not self.is_latin and not pools.is_latin(locale):
+            return maker.model_copy(update={"locale": locale})
+        template = grammar.local_template(country.code, locale, LOCAL[maker.entry])
+        if maker.entry == "address":
+            template += ", {" + "|".join(map(_last_line, country.cities)) + "}"
+        wording = {name: getattr(maker, name) for name in Wording.model_fields} | {"locale": locale}
+        return Phrases(
+            template=template, draws=grammar.DRAWS if country.code == self.home else grammar.DRAWS // 5, **wording
+        )
+
+
+class Courtesy(Follower):
+    """A maker of titles such as `Ms.`, for labels that too few subjects have."""
+
+    tells = ("title",)
+
+    form: Literal["courtesy"] = "courtesy"
+    stop: Literal["", "."]
+    sexes: tuple[str, str] = ("", "")
+
+    def make(self, row: Row) -> pa.Array:
+        kept = set(map(plain, row.kept.get("title", ())))
+
+        def choose(traits: Traits) -> tuple[str, ...] | None:
+            usual = {"male": ("Mr",), "female": ("Ms", "Mrs"), None: ("Mr", "Ms")}[sex_of(traits, self.sexes)]
+            return tuple(each for each in usual if plain(each) not in kept) or usual
+
+        def make(titles: tuple[str, ...], ordinals: np.ndarray) -> pa.Array:
+            return pa.array([each + self.stop for each in titles], TEXT).take(ordinals % len(titles))
+
+        return self.cased(row.made(choose, make))
+
+
+class Sexes(Follower):
+    """A maker of the two sexes, where too few subjects have one of them."""
+
+    tells = ("sex",)
+
+    form: Literal["sexes"] = "sexes"
+    sexes: tuple[str, str]
+
+    def make(self, row: Row) -> pa.Array:
+        kept = set(map(plain, row.kept.get("sex", ())))
+        left = [each.capitalize() for each in self.sexes if plain(each) not in kept]
+        return self.cased(pa.array(left or [None], TEXT).take(row.ordinals % max(len(left), 1)))
+
+
+def sex_of(traits: Traits, sexes: tuple[str, str]) -> Sex | None:
+    said: dict[str, Sex] = {plain(sexes[0]): "male", plain(sexes[1]): "female"}
+    sex = said.get(plain(traits["sex"])) if traits.get("sex") else None
+    return sex or TITLES.get(plain(traits.get("title")))
+
+
+def _last_line(city: City) -> str:
+    """A template of the city with its postal code."""
+    code = city.postal_code.replace("#", "{1|2|3|4|5|6|7|8|9}").replace("@", "{" + "|".join(gazetteer.LETTERS) + "}")
+    if city.country in ABBREVIATE_REGIONS:
+        return f"{city.names[0]}, {city.region_code} {code}"
+    return (f"{city.names[0]} {code}" if city.country in CODE_AFTER_CITY else f"{code} {city.names[0]}").strip()

@@ -1,0 +1,110 @@
+"""Real countries, and some large cities of the commonest ones with their regions, postal codes and area codes."""
+
+import csv
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache
+from importlib.resources import files
+from typing import NamedTuple
+
+from tablekin.columns.fakers.pools import FALLBACK_LOCALE
+
+ABBREVIATE_REGIONS = ("US", "CA", "AU", "BR")
+LETTERS = "ABEHJLNPRTWXY"  # that every country with letters in its postal codes uses
+
+
+class City(NamedTuple):
+    """In its postal code, `#` is any digit and `@` a letter."""
+
+    country: str
+    names: tuple[str, ...]
+    region: str
+    region_code: str
+    postal_code: str
+    area_code: str
+
+
+class Country(NamedTuple):
+    """Of a country that `data/countries.csv` lacks, only the names and the capital are known."""
+
+    code: str
+    long_code: str
+    names: tuple[str, ...]
+    cities: tuple[City, ...]
+    locale: str = FALLBACK_LOCALE
+    calling_code: str = ""
+    trunk: str = ""  # dialled before a national number
+    digits: int = 0  # of a national number
+
+    def city(self, name: str | None) -> City | None:
+        return next((each for each in cities_named(name) if each.country == self.code), None)
+
+    def cities_in(self, region: str | None) -> tuple[City, ...]:
+        return _regions().get((self.code, plain(region)), ())
+
+
+@cache
+def countries() -> dict[str, Country]:
+    """By their two-letter codes. Those with cities of their own come first."""
+    from faker.providers.date_time import Provider
+
+    cities, known = defaultdict(list), {each.alpha_2_code: each for each in Provider.countries}
+    for code, names, *rest in _rows("cities.csv"):
+        cities[code].append(City(code, tuple(names.split("/")), *rest))
+    found = {}
+    for code, names, locale, calling_code, trunk, digits in _rows("countries.csv"):
+        long_code = known[code].alpha_3_code if code in known else code
+        spellings = tuple(names.split("/"))
+        found[code] = Country(code, long_code, spellings, (*cities[code],), locale, calling_code, trunk, int(digits))
+    for code in sorted(known.keys() - found.keys()):
+        capital = City(code, (known[code].capital,), known[code].capital, "", "", "")
+        found[code] = Country(code, known[code].alpha_3_code, (known[code].name,), (capital,))
+    return found
+
+
+def country_named(text: str | None) -> Country | None:
+    """By a name or a code."""
+    return _countries_by_name().get(plain(text))
+
+
+def cities_named(text: str | None) -> list[City]:
+    return _cities_by_name().get(plain(text), [])
+
+
+def countries_with_region(text: str | None) -> list[str]:
+    name = plain(text)
+    return [code for code in countries() if (code, name) in _regions()]
+
+
+def plain(text: str | None) -> str:
+    """Without case, accents and punctuation."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", (text or "").casefold()))
+
+
+@cache
+def _countries_by_name() -> dict[str, Country]:
+    return {plain(name): each for each in countries().values() for name in (each.code, each.long_code, *each.names)}
+
+
+@cache
+def _cities_by_name() -> dict[str, list[City]]:
+    found = defaultdict(list)
+    for city in (city for country in countries().values() for city in country.cities):
+        for name in set(map(plain, city.names)):
+            found[name].append(city)
+    return dict(found)
+
+
+@cache
+def _regions() -> dict[tuple[str, str], tuple[City, ...]]:
+    found: dict[tuple[str, str], tuple[City, ...]] = {}
+    for city in (city for country in countries().values() for city in country.cities if city.region_code):
+        for name in {plain(city.region), plain(city.region_code)}:
+            found[city.country, name] = (*found.get((city.country, name), ()), city)
+    return found
+
+
+def _rows(name: str) -> Iterator[list[str]]:
+    return csv.reader((files(__package__) / "data" / name).read_text("utf-8").splitlines()[1:])

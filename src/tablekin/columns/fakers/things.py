@@ -1,0 +1,175 @@
+"""Which thing a column's text names, judged by its words and by its name: products, works, jobs, files and the like."""
+
+import re
+from dataclasses import replace
+
+import pyarrow.compute as pc
+
+from tablekin.columns.fakers import grammar
+from tablekin.columns.fakers.choices import Choice
+from tablekin.columns.fakers.column import FakedColumn, words_of
+from tablekin.columns.fakers.fixed_text import may_be_personal
+from tablekin.columns.fakers.lengths import Lengths
+from tablekin.columns.fakers.phrases import MOST_DRAWS, Passages, Phrases
+from tablekin.columns.fakers.pools import known_names
+from tablekin.columns.fakers.standin import StandIn, Written
+from tablekin.columns.fakers.wording import fit_wording
+from tablekin.privacy import ExampleStatistics
+from tablekin.tables.name_words import singular
+
+NAMING = {"name", "title", "label", "description", "desc", "original", "display", "short", "long", "full", "english"}
+JOBS = set(
+    words_of("""
+        manager representative rep engineer director assistant analyst owner agent president officer specialist
+        coordinator associate administrator supervisor developer technician consultant clerk staff executive vp
+    """)
+)
+LINE_SHARE = 0.08  # of the real names, for a line of products to be made
+LONGEST_PASSAGE = 1500
+FILE = r"(?P<folder>[^:]*[/\\])?(?P<stem>[^/\\@:]+)\.(?P<ending>[A-Za-z]{2,4}\d?)"
+KNOWN_ENDINGS = re.compile(
+    r"(?i)pdf|docx?|xlsx?|pptx?|od[ts]|rtf|txt|md|csv|eml|msg|zip|jpe?g|png|gif|heic|tiff?|mp[34]"
+)
+FEWEST_STEM_WORDS = 10  # with fewer, a file's name is a pattern such as `scan_0012`
+ROOM_FOR_FILES = 40
+MEASURE = r"(?=.{1,40}$)\d{1,4}(?:[a-zA-Z .,/-]+\d{1,4})* [a-zA-Z .,/-]*[a-z][a-zA-Z .,/-]*"
+USUAL_SIZES = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 18, 20, 24, 30, 36, 48, 50, 75, 100, 150, 200, 250, 330, 500, 750, 1000)
+MOST_NOTATIONS = 8
+FEWEST_TERMS, MOST_WORDS = 30, 200
+
+
+def fit_things(column: FakedColumn) -> Phrases | None:
+    thing = _thing(column) if _is_english(column) else None
+    if thing is None:
+        return None
+    template = (_lines(column) if thing == "product" else None) or f"<{thing}>"
+    return Phrases(template=template, is_product=thing == "product", draws=_draws(column), **fit_wording(column))
+
+
+def line_of(text: str) -> str | None:
+    """The line of products that a category's or a product's name points to, by its last telling word."""
+    lines = grammar.section("lines").items()
+    words = reversed([singular(word) for word in words_of(text)])
+    return next((name for word in words for name, line in lines if word in line["words"].split()), None)
+
+
+def fit_passages(column: FakedColumn) -> Passages | None:
+    """For notes, reviews and descriptions."""
+    words = {singular(word) for word in column.words}
+    if words <= {"text", "body", "content"}:
+        words |= {singular(word) for word in words_of(column.table)}
+    kinds = [each for each in grammar.section("passages").values() if words & set(each["words"].split())]
+    if not kinds or column.unique or not _is_english(column) or not column.texts.mostly(r"(\S+\s+){4}.*", 0.5):
+        return None
+    lengths = Lengths.fit(column.real.numbers(pc.utf8_length), default=20)
+    if lengths.quantiles[len(lengths.quantiles) // 2] > LONGEST_PASSAGE:
+        return None
+    if _subject(words_of(column.table)) == "work" and kinds[0] == grammar.section("passages")["description"]:
+        kinds = [grammar.section("passages")["synopsis"]]
+    if column.words[-1:] == ["notes"] and column.table.lower().rstrip("s").endswith(("employee", "author", "speaker")):
+        kinds = [grammar.section("passages")["biography"]]
+    return Passages(templates=kinds[0]["templates"], lengths=lengths, **fit_wording(column))
+
+
+def fit_files(column: FakedColumn) -> Written | None:
+    """For the names of files that are made of words, with the real ones' common endings."""
+    files = column.texts.map(re.compile(FILE).fullmatch)
+    stems = files.flat_map(lambda file: re.findall(r"(?i)[a-z]*[g-z][a-z]{2,}", file["stem"]))
+    if len(files) < 0.9 * len(column.texts) or stems.distinct(str.lower) < FEWEST_STEM_WORDS:
+        return None
+    endings = {each: len(alike) for each, alike in files.frequent(lambda file: file["ending"]).items()}
+    if (column.max_length or ROOM_FOR_FILES) < ROOM_FOR_FILES or sum(endings.values()) < len(files) / 2:
+        return None
+    if not endings or not files.mostly(lambda file: KNOWN_ENDINGS.fullmatch(file["ending"]), 0.5):
+        return None
+    folder = files.constant(lambda file: file["folder"] or "")
+    if folder is None or may_be_personal(folder) or 2 * len(folder) > (column.max_length or 2 * len(folder)):
+        folder = files.commonest(lambda file: re.sub(r"([^/\\]+([/\\]))+", r"files\2", file["folder"] or ""), "")
+    stem = replace(
+        column.part("stem"), max_length=column.max_length and column.max_length - len(folder) - len(".jpeg2")
+    )
+    wording = fit_wording(stem) | {"case": "lower"}
+    names = Phrases(template="<file>", before_number="-", draws=_draws(column), **wording)
+    ending = Choice(labels=list(endings), shares=[float(f"{count / len(files):.2g}") for count in endings.values()])
+    return Written(pieces=(folder, StandIn.of(stem, names), ".", StandIn.of(replace(column, unique=False), ending)))
+
+
+def fit_terms(column: FakedColumn) -> Phrases | None:
+    """For labels of several words: new ones from the words that enough subjects have first, last or in between."""
+    terms = column.texts.where(lambda text: not may_be_personal(text)).map(
+        lambda text: re.findall(r"[^\W_][\w'-]*", text)
+    )
+    terms = terms.where(lambda words: len(words) > 1)
+    places = (slice(1), slice(1, -1), slice(-1, None))
+    first, middle, last = (_common_words(terms.flat_map(lambda words, at=at: set(words[at]))) for at in places)
+    if len(terms) < len(column.texts) / 2 or min(len(first), len(last)) < 2:
+        return None
+    if len(first) * (len(middle) + 1) * len(last) < max(column.invented, FEWEST_TERMS):
+        return None
+    has_pairs = terms.mostly(lambda words: len(words) == 2, 0.2) or not middle
+    between = _one_of([""] * has_pairs + [_one_of(middle) + " "] * bool(middle))
+    template = f"{_one_of(first)} {between}{_one_of(last)}"
+    return Phrases(template=template, draws=_draws(column), **fit_wording(column))
+
+
+def fit_measures(column: FakedColumn) -> Phrases | None:
+    """For numbers with their units, such as `24 - 12 oz bottles`, in the notations that enough subjects share."""
+    if not column.texts.mostly(MEASURE, 0.6):
+        return None
+    splits = column.texts.where(lambda text: re.fullmatch(MEASURE, text) and not may_be_personal(text))
+    notations = splits.map(re.compile(r"(\d+)").split).frequent(lambda split: tuple(split[::2]))
+    options = []
+    for literals, alike in list(notations.items())[:MOST_NOTATIONS]:
+        ranges = (
+            alike.numbers(lambda split, at=at: int(split[at])).whole_range()
+            for at in range(1, 2 * len(literals) - 1, 2)
+        )
+        numbers = [
+            _one_of([str(each) for each in USUAL_SIZES if low / 2 <= each <= 2 * high] or ["1"]) for low, high in ranges
+        ]
+        options += ["".join(map("".join, zip(literals, [*numbers, ""], strict=True)))] * alike.has_enough_values()
+    return Phrases(template=_one_of(options), draws=_draws(column), **fit_wording(column)) if options else None
+
+
+def _common_words(words: ExampleStatistics[str]) -> list[str]:
+    """A word of one label alone may be somebody's name."""
+    first_names, _ = known_names()
+    common = [word for word, labels in words.frequent(str).items() if len(labels) > 1]
+    return sorted(word for word in common[:MOST_WORDS] if word.casefold() not in first_names and word[0].isalpha())
+
+
+def _one_of(options: list[str]) -> str:
+    return "{" + "|".join(options) + "}"
+
+
+def _thing(column: FakedColumn) -> str | None:
+    if column.texts.mostly(lambda text: JOBS.intersection(words_of(text)), 0.6):
+        return "job"
+    words = [word for word in column.subject if word not in NAMING]
+    if column.words == ["description"] and column.texts.mostly(r"(\S+\s+){0,6}\S*[^\s.]\s*"):
+        words = words_of(column.table)
+    is_title = column.words == ["title"] and column.texts.mostly(r"\S+ .*", 0.5)
+    return _subject(words) or ("headline" if is_title else None)
+
+
+def _subject(words: list[str]) -> str | None:
+    """The thing that the last word stands for."""
+    last = singular("".join(words[-1:]))
+    return next((name for name, each in grammar.section("things").items() if last in each["words"].split()), None)
+
+
+def _lines(column: FakedColumn) -> str | None:
+    """A template of the lines that the real names point to, or else the table's name."""
+    named = column.texts.map(line_of).frequent(str)
+    turns = {line: int(len(names) / (LINE_SHARE * len(column.texts))) for line, names in named.items()}
+    options = [f"<{line}>" for line, count in turns.items() for _ in range(count)]
+    return _one_of(options) if options else (line := line_of(column.table)) and f"<{line}>"
+
+
+def _draws(column: FakedColumn) -> int:
+    """Enough for as many different phrases as the column has, where the template gives them."""
+    return min(max(10 ** len(str(column.real.rows)), grammar.DRAWS), MOST_DRAWS)
+
+
+def _is_english(column: FakedColumn) -> bool:
+    return column.locale.startswith("en")

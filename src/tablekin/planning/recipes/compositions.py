@@ -1,0 +1,263 @@
+"""Finds the made-up columns that repeat other columns, or are put together from them.
+
+A copy is found by comparing columns. A template is found greedily: the forms of other columns that occur in the text
+are placed in it, the longest first, and what lies between them is literal text or a made-up part. Each column costs one
+pass over 300 rows for each form of at most 60 other columns.
+"""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cached_property
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tablekin.columns.fakers import StandIn, fit_free_text
+from tablekin.columns.fakers.contacts import EMAIL, PLAINLY_HOST, URL
+from tablekin.columns.fakers.fixed_text import may_be_personal
+from tablekin.columns.fakers.forms import forms_of, in_form
+from tablekin.columns.fakers.personas import DOMAINS
+from tablekin.columns.fakers.phones import PLAINLY_PHONE, is_named_as_phone
+from tablekin.columns.fakers.strings import TEXT
+from tablekin.expressions import ColumnRef
+from tablekin.ingest.detection.secrets import UNMISTAKABLE
+from tablekin.kinds import Kind
+from tablekin.planning.recipes.excerpt import Excerpt
+from tablekin.planning.recipes.recipe import Composition, Piece
+from tablekin.planning.rules.discovery.survey import quoted
+from tablekin.storage.value_formats.texts import is_text
+
+MOST_SOURCES, MOST_COMPOSITIONS, MOST_CANDIDATES, MOST_MADE_PARTS = 60, 3, 24, 2
+PARSED_ROWS, GLANCE = 300, 20
+FEWEST_ROWS = 4
+SOME, HALF, MOST, NEARLY_ALL = 0.05, 0.5, 0.8, 0.95
+LONGEST_TEXT = 300
+SHORT = 4  # characters; a shorter value must stand apart from its like
+MADE_PART = re.compile(r"\S{1,64}")
+SITE = re.compile(r"^(\w+://|www\.)[^/]*(?=/)")
+TELLING = re.compile(rf"(\d\D?){{6}}|[^\W_]{{20}}|{UNMISTAKABLE}")  # a number, a hash or a secret
+
+Texts = list[str | None]
+
+
+class _Found(NamedTuple):
+    """A composition, and the rows of the excerpt that bear it out."""
+
+    composition: Composition
+    rows: np.ndarray
+
+
+class _Parse(NamedTuple):
+    """The commonest order of some pieces, and for each row that has it the text around them."""
+
+    order: tuple[Piece, ...]
+    gaps: dict[int, list[str]]
+    share: float  # of the rows that have all the pieces
+
+
+class CompositionFinder:
+    """The search in one table."""
+
+    def __init__(self, excerpt: Excerpt) -> None:
+        self.excerpt = excerpt
+
+    def find(self, column: str, may_read: Callable[[ColumnRef], bool] = lambda ref: True) -> list[Composition]:
+        target = ColumnRef(column=column)
+        type = self.excerpt.values(target).type if target in self.excerpt.columns() else pa.null()
+        if not (is_text(type) or (pa.types.is_integer(type) and self.excerpt.kind(target) == Kind.PII)):
+            return []
+        sources, texts = [ref for ref in self._sources if ref != target and may_read(ref)], self._texts(target)
+        left, found = np.asarray(texts.is_valid(), bool), list[Composition]()
+        while len(found) < MOST_COMPOSITIONS and left.sum() >= FEWEST_ROWS:
+            options = [*self._copies(target, sources, left), *self._templates(target, sources, left)]
+            if not options:
+                break
+            best = max(options, key=lambda each: each.rows[:PARSED_ROWS].sum() + each.rows.mean())
+            found.append(best.composition)
+            left = left & ~best.rows
+            # A template is borne out by the first rows alone, so only those are left to tell.
+            left[PARSED_ROWS:] &= len(best.composition.pieces) == 1
+            sources = [ref for ref in sources if best.composition.pieces != (Piece(source=ref),)]
+        return found
+
+    def share_of_copies(self, column: str, source: ColumnRef, among: np.ndarray) -> float:
+        equal = pc.equal(self._texts(ColumnRef(column=column)), self._texts(source)).filter(among)
+        return round(pc.mean(equal).as_py() or 0, 3)
+
+    @cached_property
+    def _sources(self) -> list[ColumnRef]:
+        paths = [(), *((key,) for key in self.excerpt.schema.tables[self.excerpt.table].foreign_keys)]
+        refs = (ref for path in paths for ref in self.excerpt.columns(path))
+        # The row holds its parents' keys itself.
+        refs = (ref for ref in refs if not ref.path or ref.column not in ref.path[0].parent_columns)
+        by_kind = sorted(refs, key=lambda ref: self.excerpt.kind(ref) == Kind.NUMERICAL)
+        return [ref for ref in by_kind[:MOST_SOURCES] if forms_of(self.excerpt.values(ref).type)]
+
+    @cached_property
+    def _pieces(self) -> dict[Piece, Texts]:
+        """Each source in each of its forms, but for a form that changes nothing of an earlier one."""
+        pieces = {}
+        for ref in self._sources:
+            values, seen = self.excerpt.values(ref)[:PARSED_ROWS], list[Texts]()
+            for form in forms_of(values.type):
+                if (texts := in_form(values, form).to_pylist()) not in seen and len(set(texts) - {None}) > 1:
+                    seen.append(pieces.setdefault(Piece(source=ref, form=form), texts))
+        return pieces
+
+    def _texts(self, ref: ColumnRef) -> pa.Array:
+        return in_form(self.excerpt.values(ref), "")
+
+    def _copies(self, target: ColumnRef, sources: list[ColumnRef], left: np.ndarray) -> Iterator[_Found]:
+        ours = self._texts(target)
+        for source in (ref for ref in sources if self.excerpt.kind(ref) != Kind.DATETIME):
+            theirs = self._texts(source)
+            both = left & np.asarray(theirs.is_valid(), bool)
+            equal = both & np.asarray(pc.equal(ours, theirs).fill_null(False), bool)
+            if equal.sum() >= max(FEWEST_ROWS, SOME * both.sum()):
+                rows = np.flatnonzero(both)
+                by_chance = pc.mean(pc.equal(ours.take(rows), theirs.take(np.roll(rows, 1)))).as_py()
+                if (share := equal.sum() / len(rows)) > 2 * by_chance:
+                    yield _Found(self._composition(target, (Piece(source=source),), share), equal)
+
+    def _templates(self, target: ColumnRef, sources: list[ColumnRef], left: np.ndarray) -> Iterator[_Found]:
+        column, whole = self.excerpt.faked(target), self._texts(target)[:PARSED_ROWS].to_pylist()
+        texts = {
+            row: whole[row] for row in np.flatnonzero(left[:PARSED_ROWS]).tolist() if len(whole[row]) <= LONGEST_TEXT
+        }
+        is_host = column.texts.mostly(PLAINLY_HOST, HALF) and not column.texts.mostly(URL, HALF)
+        if not is_text(column.type) or is_host or is_named_as_phone(column) or column.texts.mostly(PLAINLY_PHONE, HALF):
+            return
+        if is_email := column.texts.mostly(EMAIL, HALF):
+            texts = {row: text.partition("@")[0] for row, text in texts.items()}
+        parse = self._best_parse(texts, [piece for piece in self._pieces if piece.source in sources])
+        if not parse or not (filled := self._between(target, parse)):
+            return
+        gaps, rows = filled
+        pieces = [each for pair in zip(gaps, (*parse.order, None), strict=True) for each in (*pair[0], pair[1]) if each]
+        if column.texts.mostly(URL, HALF):
+            if not isinstance(pieces[0], str) or not SITE.match(pieces[0]):
+                return
+            pieces[0] = SITE.sub(rf"\1{DOMAINS[0]}", pieces[0])
+        share, matched = parse.share * len(rows) / len(parse.gaps), np.isin(np.arange(len(left)), rows)
+        if (
+            share >= HALF
+            and self._may_keep(target, pieces, matched)
+            and pieces != [Piece(source=parse.order[0].source)]
+        ):
+            yield _Found(self._composition(target, (*pieces, *[f"@{DOMAINS[0]}"] * is_email), share), matched)
+
+    def _best_parse(self, texts: dict[int, str], pieces: list[Piece]) -> _Parse | None:
+        """With each further piece that most rows have a place for."""
+        weights = {piece: _weight(texts, self._pieces[piece]) for piece in pieces}
+        chosen, best = list[Piece](), None
+        for piece in sorted(filter(weights.get, pieces), key=lambda each: -weights[each])[:MOST_CANDIDATES]:
+            if any(piece.source == each.source and not piece.form.startswith("%") for each in chosen):
+                continue
+            parse = _parse(texts, {each: self._pieces[each] for each in (*chosen, piece)})
+            if len(parse.gaps) >= FEWEST_ROWS and parse.share >= max(HALF, MOST * best.share if best else 0):
+                chosen, best = [*chosen, piece], parse
+        return best
+
+    def _between(self, target: ColumnRef, parse: _Parse) -> tuple[list[list[str | StandIn]], list[int]] | None:
+        """What stands before each piece and after the last, and the rows in which it does."""
+        rows, found, made = list(parse.gaps), list[list[str | StandIn]](), 0
+        for place in range(len(parse.order) + 1):
+            gaps = {row: parse.gaps[row][place] for row in rows}
+            [(literal, count)] = Counter(gaps.values()).most_common(1)
+            if count >= MOST * len(gaps):
+                rows = [row for row in rows if gaps[row] == literal]
+                found.append([literal])
+                continue
+            start, end = _shared_ends(list(gaps.values()))
+            parts = {row: gap[len(start) : len(gap) - len(end)] for row, gap in gaps.items()}
+            rows, made = [row for row in rows if MADE_PART.fullmatch(parts[row])], made + 1
+            is_slight = np.mean([len(self._pieces[each][row] or "") for each in parse.order for row in gaps]) < 2.5
+            if len(rows) < NEARLY_ALL * len(gaps) or made > MOST_MADE_PARTS or is_slight or not (start + end).strip():
+                return None
+            values = pa.array(map(parts.get, range(len(self.excerpt.values(target)))), TEXT)
+            part = replace(self.excerpt.faked(target, values).part(str(place)), max_length=None)
+            found.append([start, fit_free_text(part), end])
+        return found, rows
+
+    def _may_keep(self, target: ColumnRef, pieces: list[str | Piece | StandIn], rows: np.ndarray) -> bool:
+        """Punctuation is a format. Words must be a habit of many subjects' values, and tell of nobody."""
+        literals = [piece for piece in pieces if isinstance(piece, str)]
+        texts = self.excerpt.faked(target, pc.if_else(rows, self._texts(target), None)).texts
+        if not re.search(r"[^\W_]", "".join(literals)):
+            return len(texts) >= FEWEST_ROWS
+        is_telling = any(
+            may_be_personal(f"{each}x") or may_be_personal(each) or TELLING.search(each) for each in literals
+        )
+        is_contact = any(re.search(PLAINLY_HOST, each.replace(DOMAINS[0], "")) for each in literals)
+        return texts.has_enough_subjects() and texts.has_enough_values() and not (is_telling or is_contact)
+
+    def _composition(self, target: ColumnRef, pieces: tuple[str | Piece | StandIn, ...], share: float) -> Composition:
+        sources = ", ".join(describe(piece.source) for piece in pieces if isinstance(piece, Piece))
+        is_copy = len(pieces) == 1 and isinstance(pieces[0], Piece) and not pieces[0].form
+        text = f"{quoted(target.column)} {'REPEATS' if is_copy else 'IS MADE OF'} {sources}"
+        # The odd exception to a template is mostly a number that keeps two values apart.
+        return Composition(text=text, pieces=pieces, share=round(share, 3) if is_copy or share < NEARLY_ALL else 1)
+
+
+def describe(ref: ColumnRef) -> str:
+    return ".".join(map(quoted, [*(key.parent for key in ref.path[-1:]), ref.column]))
+
+
+def _weight(texts: dict[int, str], values: Texts) -> float:
+    """The mean length of the values that occur in their row's text, if they do so far more often than in another's."""
+    pairs = ((value, text) for row, text in texts.items() if (value := values[row]))
+    glance = list(islice(pairs, GLANCE))
+    if len(glance) < FEWEST_ROWS or sum(value in text for value, text in glance) < len(glance) / 4:
+        return 0
+    own, whole = zip(*glance, *pairs, strict=True)
+    hits = [value in text for value, text in zip(own, whole, strict=True)]
+    by_chance = [value in text for value, text in zip(own, whole[1:] + whole[:1], strict=True)]
+    is_evident = np.mean(hits) >= HALF and np.mean(hits) - np.mean(by_chance) >= (0.1 if all(hits) else 0.3)
+    return float(np.mean(np.array(hits) * list(map(len, own)))) * is_evident
+
+
+def _parse(texts: dict[int, str], pieces: dict[Piece, Texts]) -> _Parse:
+    orders: dict[tuple[int, ...], dict[int, list[str]]] = {}
+    rows = [row for row in texts if all(values[row] for values in pieces.values())]
+    for row in rows:
+        gaps, order = [texts[row]], list[int]()
+        for number, values in enumerate(pieces.values()):
+            if not (split := _split(gaps, values[row] or "")):
+                break
+            at, before, after = split
+            gaps[at : at + 1] = before, after
+            order.insert(at, number)
+        else:
+            orders.setdefault(tuple(order), {})[row] = gaps
+    commonest, found = max(orders.items(), key=lambda item: len(item[1]), default=((), {}))
+    return _Parse(tuple(list(pieces)[number] for number in commonest), found, len(found) / max(len(rows), 1))
+
+
+def _split(gaps: list[str], value: str) -> tuple[int, str, str] | None:
+    """The gap that holds the value, and what is left of it on each side. A place that is set apart is preferred."""
+    options = []
+    for at, gap in enumerate(gaps):
+        start = gap.find(value)
+        while start >= 0:
+            before, after = gap[:start], gap[start + len(value) :]
+            options.append((_run_on(before[-1:], value[0]) + _run_on(after[:1], value[-1]), at, before, after))
+            start = gap.find(value, start + 1)
+    touching, at, before, after = min(options, key=lambda each: each[0], default=(3, 0, "", ""))
+    return (at, before, after) if touching <= (2 if len(value) >= SHORT else 1) else None
+
+
+def _run_on(one: str, other: str) -> bool:
+    return (one.isdigit() and other.isdigit()) or (one.isalpha() and other.isalpha())
+
+
+def _shared_ends(gaps: list[str]) -> tuple[str, str]:
+    """What all start with up to a sign, and what all end with from a sign on."""
+    start = re.sub(r"[^\W_]+$", "", os.path.commonprefix(gaps))  # noqa: RUF071
+    end = os.path.commonprefix([gap[len(start) :][::-1] for gap in gaps])[::-1]  # noqa: RUF071
+    return start, re.sub(r"^[^\W_]+", "", end)

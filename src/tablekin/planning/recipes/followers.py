@@ -1,0 +1,210 @@
+"""Chooses and fits the maker that follows the row, for each column of a person or a place."""
+
+import re
+from functools import cached_property
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tablekin.columns.fakers import FakedColumn, gazetteer, pools
+from tablekin.columns.fakers.following import AnyFollower, Trait
+from tablekin.columns.fakers.following.calls import Phone
+from tablekin.columns.fakers.following.persons import Courtesy, Localized, Sexes
+from tablekin.columns.fakers.following.places import PostalCode, Region, Town
+from tablekin.columns.fakers.phones import ANY_PHONE, PLAINLY_PHONE, Layout, is_named_as_phone, layout_of
+from tablekin.columns.fakers.recognition import NAMES, person_role
+from tablekin.columns.fakers.strings import TEXT, join
+from tablekin.columns.fakers.wording import fit_wording
+from tablekin.expressions import ColumnRef
+from tablekin.kinds import Kind
+from tablekin.planning.recipes.excerpt import Excerpt
+from tablekin.planning.recipes.recipe import Recipe
+from tablekin.planning.recipes.traits import POSTAL_CODE, TraitColumn, find_traits, role_of, sexes_of
+from tablekin.privacy import ExampleStatistics
+from tablekin.storage.value_formats.texts import is_text
+
+PLACE: tuple[Trait, ...] = ("country", "region", "city")
+OWN_NAMES = {"middle", "maiden", "second", "nick"}  # roles that have the sex of the row's own person
+NOT_LATIN = r".*[\u0370-\u1dff\u2e80-\ud7ff].*"
+ONE_COUNTRY = 0.7  # of the known cities and regions
+KEPT_CHARACTERS, FREE_CHARACTERS = 3, 2  # of a postal code: at most, and at least
+MOST_LAYOUTS = 12
+BETWEEN = "\x1f"
+
+Traits = dict[Trait, TraitColumn]
+
+
+class FollowerFitter:
+    """The fitting in one table."""
+
+    def __init__(self, excerpt: Excerpt) -> None:
+        self.excerpt, self.roles = excerpt, find_traits(excerpt)
+        self.own = {each.ref: each for traits in self.roles.values() for each in traits.values() if not each.ref.path}
+        self.locale = pools.known_locale(excerpt.locale)
+
+    def place(self, role: str) -> Traits:
+        """The role's own place, or else the row's."""
+        places = (
+            {t: each[t] for t in PLACE if t in each}
+            for each in (self.roles.get(role, {}), self.roles.get("", {}), *self.roles.values())
+        )
+        return next(filter(None, places), {})
+
+    def fit(self, ref: ColumnRef) -> Recipe | None:
+        recipe = self._fit(ref)
+        return recipe and recipe.model_copy(update={"is_ascii": self._is_ascii})
+
+    def _fit(self, ref: ColumnRef) -> Recipe | None:
+        if ref in self.own and self.own[ref].trait != "category":
+            return self._of_trait(self.own[ref])
+        kind, type = self.excerpt.kind(ref), self.excerpt.values(ref).type
+        if kind.is_learned or not (is_text(type) or (kind == Kind.PII and pa.types.is_integer(type))):
+            return None
+        column = self.excerpt.faked(ref).without_blanks
+        place, name = self.place(role_of(self.excerpt.table, ref.column)), " ".join(column.words)
+        if column.texts.mostly(ANY_PHONE if is_named_as_phone(column) else PLAINLY_PHONE, 0.8):
+            return _recipe(self._phone(ref, column, place), place) if place else None
+        if kind == Kind.PII and POSTAL_CODE.search(name):
+            return _recipe(self._postal_code(ref, column, place), place) if place else None
+        if not is_text(type):
+            return None
+        is_street = re.search(NAMES["street_address"], name) and not re.search(NAMES["email"], name)
+        return self._localized(place if is_street else self.place(person_role(column)), column, bool(is_street))
+
+    def _of_trait(self, own: TraitColumn) -> Recipe | None:
+        column, traits, place = own.column, self.roles[own.role], self.place(own.role)
+        case, is_label = fit_wording(column)["case"], self.excerpt.kind(own.ref) == Kind.CATEGORICAL
+        if own.trait == "sex" and is_label and is_text(column.type) and (sexes := sexes_of(column)):
+            return Recipe(follower=Sexes(sexes=sexes, case=case))
+        if own.trait == "title":
+            stop = "." if column.texts.mostly(r".*\.", 0.5) else ""
+            return _recipe(Courtesy(stop=stop, case=case, sexes=_sexes(traits)), _only(traits, "sex"))
+        if own.trait not in ("city", "region") or not self._is_latin:
+            return None
+        home, above = self._home(place), {trait: each for trait, each in place.items() if trait != own.trait}
+        if own.trait == "city":
+            scopes = (
+                self._together(own.ref, *_only(place, "country", "region").values()).real.map(_without_first).distinct
+            )
+            return _recipe(Town(home=home, case=case, variety=column.real.distinct // max(scopes, 1)), above)
+        codes = "all" if column.texts.mostly(".{1,3}") else "usual" if column.texts.mostly(".{1,3}", 0.2) else "none"
+        return _recipe(Region(home=home, codes=codes, case="mixed" if codes == "all" else case), above)
+
+    def _localized(self, place: Traits, column: FakedColumn, is_street: bool) -> Recipe | None:
+        role = person_role(column)
+        person = self.roles.get("" if role in OWN_NAMES else role) or self.roles.get(
+            role_of(self.excerpt.table, role), {}
+        )
+        home = self._home(place)
+        traits = _only(place, "country") or ({} if home else _only(place, "city"))
+        traits |= _only(person, "sex", "title") | _only(self.roles.get("", {}), "category")
+        is_plain = home == self.locale[-2:] and self.locale.startswith("en") and not is_street
+        localized = Localized(home=home, locale=self.locale, is_latin=self._is_latin, sexes=_sexes(person))
+        return None if is_plain and not traits else _recipe(localized, traits)
+
+    def _phone(self, ref: ColumnRef, column: FakedColumn, place: Traits) -> Phone:
+        home, phones = self._home(place), column.texts.where(re.compile(ANY_PHONE).fullmatch)
+
+        def with_country(text: str) -> tuple[str, Layout] | None:
+            phone, _, name = text.partition(BETWEEN)
+            country = gazetteer.country_named(name or home)
+            return (country.code, layout_of(phone)) if country and re.fullmatch(ANY_PHONE, phone) else None
+
+        pairs, layouts = self._together(ref, *_only(place, "country").values()).texts.map(with_country), {}
+        for code, theirs in pairs.frequent(lambda pair: pair[0]).items():
+            layouts[code] = list(theirs.frequent(lambda pair: pair[1]))[:MOST_LAYOUTS]
+        is_international, is_compact = phones.mostly(r"(tel:)?(\+|00).*", 0.5), phones.mostly(r"\+?\d+", 0.5)
+        return Phone(home=home, layouts=layouts, is_international=is_international, is_compact=is_compact)
+
+    def _postal_code(self, ref: ColumnRef, column: FakedColumn, place: Traits) -> PostalCode:
+        home, learned = self._home(place), {}
+        for trait, each in place.items():
+            pairs = self._together(ref, each).texts.map(lambda text: text.split(BETWEEN))
+            by_label = pairs.where(all).frequent(lambda pair: pair[1]) if self.excerpt.kind(each.ref).is_nominal else {}
+            layouts = {label: _shared_layout(codes.map(lambda pair: pair[0])) for label, codes in by_label.items()}
+            learned[trait] = {label: layout for label, layout in layouts.items() if layout}
+        countries = [gazetteer.countries()[home]] if home and "country" not in place else gazetteer.countries().values()
+        known = {_mask(city.postal_code).replace(" ", "") for each in countries for city in each.cities}
+        return PostalCode(
+            home=home,
+            learned=learned,
+            is_foreign=not column.texts.mostly(lambda code: _mask(code).replace(" ", "") in known, 0.3),
+            is_compact=not column.texts.mostly(".* .*", 0),
+        )
+
+    def _home(self, place: Traits) -> str:
+        """The country that most of the known regions or cities lie in; the locale's if none are known."""
+        own = self.locale[-2:] if self.locale[-2:] in gazetteer.countries() else ""
+        if "country" in place or self.locale != pools.FALLBACK_LOCALE:
+            return own
+        lookups = {
+            "region": gazetteer.countries_with_region,
+            "city": lambda text: [each.country for each in gazetteer.cities_named(text)],
+        }
+        for trait, lookup in lookups.items():
+            texts = place[trait].column.texts if trait in place else None  # type: ignore[index]
+            known = texts and texts.map(lambda text, lookup=lookup: lookup(text) or None)
+            if texts and known and len(known) >= 0.3 * len(texts) and known.has_enough_subjects():
+                code = (
+                    own
+                    if known.mostly(lambda codes: own in codes, ONE_COUNTRY)
+                    else known.flat_map(list).commonest(str, own)
+                )
+                return code if known.mostly(lambda codes, code=code: code in codes, ONE_COUNTRY) else ""
+        return own
+
+    @cached_property
+    def _is_latin(self) -> bool:
+        """Whether the table writes its names and places in Latin letters, and the user has asked for no others."""
+        is_native = any(texts.mostly(NOT_LATIN, 0.2) for texts in self._names_and_places)
+        return not is_native and (self.locale.startswith("en") or pools.is_latin(self.locale))
+
+    @cached_property
+    def _is_ascii(self) -> bool:
+        return self.locale.startswith("en") and all(each.mostly(str.isascii, 1) for each in self._names_and_places)
+
+    @cached_property
+    def _names_and_places(self) -> list[ExampleStatistics[str]]:
+        refs = (ref for ref in self.excerpt.columns() if self.excerpt.kind(ref) == Kind.PII or ref in self.own)
+        return [texts for ref in refs if (texts := self.excerpt.faked(ref).texts)]
+
+    def _together(self, ref: ColumnRef, *others: TraitColumn) -> FakedColumn:
+        """The gate to a column's texts, each followed by those of other columns in its row."""
+        texts = (
+            each for other in others for each in (BETWEEN, self.excerpt.values(other.ref).cast(TEXT).fill_null(""))
+        )
+        return self.excerpt.faked(ref, join(self.excerpt.values(ref), *texts))
+
+
+def _recipe(follower: AnyFollower, traits: Traits) -> Recipe:
+    return Recipe(follower=follower, traits={trait: each.ref for trait, each in traits.items()})
+
+
+def _only(traits: Traits, *wanted: Trait) -> Traits:
+    return {trait: traits[trait] for trait in wanted if trait in traits}
+
+
+def _sexes(traits: Traits) -> tuple[str, str]:
+    return ("sex" in traits and sexes_of(traits["sex"].column)) or ("", "")
+
+
+def _without_first(texts: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(texts, f"^[^{BETWEEN}]*", "")
+
+
+def _mask(code: str) -> str:
+    return re.sub(r"[^\W\d]", "@", re.sub(r"\d", "#", code))
+
+
+def _shared_layout(codes: ExampleStatistics[str]) -> str | None:
+    """With the longest beginning that most of the codes, and enough subjects, share."""
+    codes = codes.where(re.compile(r"[A-Z0-9 -]{3,10}").fullmatch)
+    for kept in range(KEPT_CHARACTERS, -1, -1):
+
+        def layout(code: str, kept: int = kept) -> str:
+            return code[: (end := min(kept, len(code) - FREE_CHARACTERS))] + _mask(code[end:])
+
+        for found, alike in codes.frequent(layout).items():
+            if len(alike) > len(codes) / 2:
+                return found
+    return None

@@ -1,0 +1,126 @@
+"""Finds the columns that tell a row's sex, title, country, region, city and category, by their values and names.
+
+Columns whose names share their further words, as `ship_city` and `ship_country` do, have one *role*.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from tablekin.columns.fakers import FakedColumn, gazetteer
+from tablekin.columns.fakers.column import PATH, words_of
+from tablekin.columns.fakers.following import Trait
+from tablekin.columns.fakers.following.persons import SEXES, TITLES
+from tablekin.columns.fakers.personas import Entry
+from tablekin.columns.fakers.recognition import NAMES, OWN_PERSON, WORDY, holds_countries
+from tablekin.expressions import ColumnRef
+from tablekin.kinds import Kind
+from tablekin.planning.recipes.excerpt import Excerpt, Path
+from tablekin.storage.value_formats.texts import is_text
+from tablekin.tables.name_words import singular
+
+LONGEST_PATH = 3
+MANY_REGIONS = 10
+FEW_REGIONS = 0.15  # of the values; no list of regions is complete
+SEX = re.compile(r"\b(sex|gender|geschlecht|sexe|sexo|sesso|geslacht)\b")
+REGION = re.compile(r"state|province|region|district|county|bundesland|canton|prefecture|estado|provincia")
+POSTAL_CODE = re.compile(r"zip|post ?(al|code)|\b(plz|cep)\b|postleitzahl|pin ?code")
+CATEGORY = re.compile(r"categor|product (line|type|group|family)|department|\baisle")
+PLACE_TABLE = re.compile(r"address|cit(y|ies)|town|state|province|region|countr|location|place|geograph")
+PLACES: tuple[Entry, ...] = ("city", "country", "street_address")
+# The words of a name that say which detail it is, and not whose.
+DETAILS = re.compile(
+    "|".join([*(NAMES[each] for each in PLACES), REGION.pattern, POSTAL_CODE.pattern, SEX.pattern])
+    + "|phone|telefon|^(tel|fax|mobile|cell|post|code|line|name|number|no|id|iso|abbr)$"
+    + "|^(title|courtesy|salutation|prefix|honorific)$"
+)
+NO_ROLE = OWN_PERSON - {"billing", "work"}
+
+
+class TraitColumn(NamedTuple):
+    """A column of the table or of an ancestor that tells a trait."""
+
+    role: str
+    trait: Trait
+    ref: ColumnRef
+    column: FakedColumn
+
+
+def find_traits(excerpt: Excerpt) -> dict[str, dict[Trait, TraitColumn]]:
+    """By role. Of two columns for one trait, the nearer one counts, and of two regions the better known."""
+    found = [each for path in _paths(excerpt) for each in _trait_columns(excerpt, path)]
+    found.sort(key=lambda each: (len(each.ref.path), each.trait == "region" and not _has_regions(each.column, 0.5)))
+    roles: dict[str, dict[Trait, TraitColumn]] = {}
+    for each in found:
+        roles.setdefault(each.role, {}).setdefault(each.trait, each)
+    for traits in (each for each in roles.values() if "region" in each):
+        column = traits["region"].column  # which may be the state of an order, or "North"
+        is_beside_city = "city" in traits and len(column.texts) >= MANY_REGIONS and "county" not in column.words
+        if not (is_beside_city or _has_regions(column, FEW_REGIONS)):
+            del traits["region"]
+    return roles
+
+
+def role_of(table: str, name: str) -> str:
+    """`ship` for `ship_city`, and for the `city` in a document's `ship`."""
+    own = NO_ROLE | {singular(word) for word in words_of(table)}
+    return " ".join(word for word in words_of(name.replace(PATH, " ")) if word not in own and not DETAILS.search(word))
+
+
+def sexes_of(column: FakedColumn) -> tuple[str, str] | None:
+    """How the column writes male and female, if it does."""
+    if column.type == pa.bool_():
+        return {"male": ("true", "false"), "female": ("false", "true")}.get("".join(column.words).removeprefix("is"))
+    is_named, texts = SEX.search(" ".join(column.words)), column.texts.map(gazetteer.plain)
+    for male, female in SEXES:
+        has_both = all(texts.mostly(re.escape(gazetteer.plain(each)), 0) for each in (male, female))
+        if has_both and (is_named or (texts.distinct(str) <= 3 and (len(male) > 1 or (male, female) == SEXES[0]))):
+            return (male, female) if male != "1" or not texts.mostly("0", 0) or len(texts) > 2 else None
+    alone = (pair for pair in SEXES[:2] if texts.mostly("|".join(pair), 0.5))
+    return next(alone, None) if is_named else None
+
+
+def _paths(excerpt: Excerpt) -> list[Path]:
+    """To the table itself, to the places that it refers to, and to its categories."""
+    paths: list[Path] = [()]
+    for path in paths:
+        table = path[-1].parent if path else excerpt.table
+        for key in excerpt.schema.tables[table].foreign_keys if len(path) < LONGEST_PATH else ():
+            name = " ".join(words_of(key.parent.rpartition(".")[2]))
+            is_wanted = PLACE_TABLE.search(name) or SEX.search(name) or (CATEGORY.search(name) and not path)
+            paths += [(*path, key)] if is_wanted and key.parent != table else []
+    return paths
+
+
+def _trait_columns(excerpt: Excerpt, path: Path) -> Iterator[TraitColumn]:
+    for ref in excerpt.columns(path):
+        name, kind = " ".join(words_of(ref.column)), excerpt.kind(ref)
+        is_flag = kind.is_nominal and (SEX.search(name) or name.endswith("male"))
+        if (is_flag or is_text(excerpt.values(ref).type)) and (trait := _trait(column := excerpt.faked(ref), kind)):
+            named = [path[0].columns[-1]] if path else [ref.column]
+            role = "" if trait == "category" else role_of(excerpt.table, " ".join(named))
+            yield TraitColumn(role, trait, ref, column)
+
+
+def _trait(column: FakedColumn, kind: Kind) -> Trait | None:
+    name = " ".join(column.subject)
+    if kind.is_nominal and len(column.texts) <= 20:
+        if sexes_of(column):
+            return "sex"
+        if column.texts.mostly(lambda text: gazetteer.plain(text) in TITLES, 0.6):
+            return "title"
+    if not is_text(column.type) or not column.texts.mostly(r"\D{1,60}", 0.8):
+        return None
+    if re.search(NAMES["city"], name) and not name.endswith(("code", "id")) and column.texts.mostly(WORDY, 0.6):
+        return "city"
+    if (kind.is_nominal or re.search(NAMES["country"], name)) and holds_countries(column):
+        return "country"
+    if REGION.search(" ".join(column.subject[-2:])):
+        return "region"
+    return "category" if CATEGORY.search(name) and "description" not in name else None
+
+
+def _has_regions(column: FakedColumn, share: float) -> bool:
+    return column.texts.mostly(lambda text: len(text) > 1 and gazetteer.countries_with_region(text), share)

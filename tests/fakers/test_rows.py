@@ -1,0 +1,183 @@
+"""Made-up values that agree with their row and its parents."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from faker.decode import unidecode
+from stages import planned
+
+import tablekin
+from tablekin.columns.fakers import gazetteer, grammar, pools
+from tablekin.columns.fakers.things import line_of
+
+PEOPLE, ORDERS = 400, 900
+HOMES = {"Germany": ("Berlin", "101##", "+49"), "USA": ("Austin", "733##", "+1"), "Japan": ("Tokyo", "100-####", "+81")}
+rng = np.random.default_rng(0)
+
+
+def words(count):
+    return ["Q" + "".join(each) for each in rng.choice(list("aeioulmnrst"), (count, 7))]
+
+
+def digits(layout):
+    return re.sub("#", lambda _: str(rng.integers(10)), layout)
+
+
+def customers():
+    """Half of them live in towns of their own."""
+    real = pd.DataFrame({"id": range(1, PEOPLE + 1), "first_name": words(PEOPLE), "last_name": words(PEOPLE)})
+    real["email"] = (real.first_name + "." + real.last_name + "@corp.test").str.lower()
+    real["billing_email"] = real.email.where(real.id % 4 > 0, "accounts." + real.email)
+    real["sex"], real["country"] = rng.choice(["F", "M"], PEOPLE), rng.choice(list(HOMES), PEOPLE)
+    real["salutation"] = real.sex.map({"F": "Ms.", "M": "Mr."})
+    real["label"] = real.last_name.str.upper() + ", " + real.first_name + " (" + real.id.astype(str) + ")"
+    real["street"] = [f"{rng.integers(1, 99)} {word} Road" for word in words(PEOPLE)]
+    real["city"] = np.where(real.id % 2, [HOMES[each][0] for each in real.country], words(PEOPLE))
+    real["zip"] = [digits(HOMES[each][1]) for each in real.country]
+    real["phone"] = [digits(HOMES[each][2] + " 2## ### ####") for each in real.country]
+    return real
+
+
+def shop():
+    people, names = customers(), [f"{a} {b}" for a, b in zip(words(120), words(120), strict=True)]
+    products = pd.DataFrame({"id": range(1, 121), "name": names, "category": rng.choice(["Drinks", "Furniture"], 120)})
+    products["slug"] = products.name.str.lower().str.replace(" ", "-")
+    products["url"] = "https://shop.corp.test/p/" + products.slug + "?ref=" + [digits("######") for _ in names]
+    buyers = people.iloc[rng.integers(PEOPLE, size=ORDERS)].reset_index(drop=True)
+    orders = pd.DataFrame({"id": range(1, ORDERS + 1), "customer_id": buyers.id})
+    orders["day"] = pd.Timestamp("2023-01-01") + pd.to_timedelta(rng.integers(700, size=ORDERS), "D")
+    orders["reference"] = orders.day.dt.strftime("INV-%Y-") + orders.id.map("{:05}".format)
+    orders["contact"] = buyers.email.where(rng.random(ORDERS) < 0.8, orders.id.map("gift{}@else.test".format))
+    orders["remark"] = orders.id.map("Order {} was placed online.".format)
+    calls = pd.DataFrame({"phone": [*people.phone[:30], *(digits("+1 3## ### ####") for _ in range(70))]})
+    logins = pd.DataFrame({"email": rng.choice(people.email, 300), "seconds": rng.integers(99, size=300)})
+    return {"customers": people, "products": products, "orders": orders, "calls": calls, "logins": logins}
+
+
+@pytest.fixture(scope="module")
+def real():
+    return shop()
+
+
+@pytest.fixture(scope="module")
+def model(real, tmp_path_factory):
+    keys = {"products": {"unique": [["slug"]]}, "orders": {"unique": [["reference"]]}}
+    folder = tmp_path_factory.mktemp("rows") / "model"
+    tablekin.fit(real, schema={"tables": keys}, params={"training.steps": 10}).save(folder)
+    assert not re.search(r"corp\.test|Q[aeioulmnrst]{7}", "".join(map(type(folder).read_text, folder.glob("*.json"))))
+    return tablekin.load(folder)
+
+
+@pytest.fixture(scope="module")
+def made_shop(model):
+    return model.sample()
+
+
+def test_a_person_is_whole(made_shop):
+    for person in made_shop["customers"].itertuples():
+        locale = {"Germany": "de_DE@latin", "USA": "en_US", "Japan": "ja_JP@latin"}[person.country]
+        sex = {"F": "female", "M": "male"}[person.sex]
+        assert person.first_name in map(unidecode, pools.names(locale, f"first_name_{sex}")[0].to_pylist())
+        assert person.salutation == {"F": "Ms.", "M": "Mr."}[person.sex]
+        local = re.sub(r"[^a-z.]", "", f"{person.first_name}.{person.last_name}".lower())
+        assert re.fullmatch(rf"{local}\d*@example\.\w+", person.email)
+
+
+def test_a_place_is_whole(made_shop):
+    people = made_shop["customers"]
+    for person in people.itertuples():
+        country, (home, layout, calling_code) = gazetteer.country_named(person.country), HOMES[person.country]
+        assert person.phone.startswith(calling_code + " ")
+        assert person.city == home or person.city not in [each[0] for each in HOMES.values()]
+        if city := country.city(person.city):
+            assert re.fullmatch((layout if person.city == home else city.postal_code).replace("#", r"\d"), person.zip)
+    assert people.street[people.country == "Germany"].str.fullmatch(r"\D+ \d+").all()
+    assert people.phone[people.city == "Austin"].str.fullmatch(r"\+1 512 555 01\d\d").all()
+    assert people.city[people.country == "Germany"].isin(["Hamburg", "Bremen", "Leipzig", "Bonn", "Kiel"]).any()
+
+
+def test_values_are_made_of_the_synthetic_ones(made_shop):
+    people, products, orders = (made_shop[name] for name in ("customers", "products", "orders"))
+    assert (
+        people.label == people.last_name.str.upper() + ", " + people.first_name + " (" + people.id.astype(str) + ")"
+    ).all()
+    assert (products.slug == products.name.str.lower().str.replace(" ", "-")).mean() > 0.95
+    assert (
+        products.url.str.replace(r"\d{6}$", "", regex=True) == "https://example.com/p/" + products.slug + "?ref="
+    ).all()
+    assert (orders.reference == orders.day.dt.strftime("INV-%Y-") + orders.id.map("{:05}".format)).all()
+
+
+def test_a_product_fits_its_category(made_shop):
+    for category, names in made_shop["products"].groupby("category").name:
+        known = set(grammar.phrases(f"<{line_of(category)}>").to_pylist())
+        assert names.str.replace(r" #?\d+$", "", regex=True).isin(known).all()
+
+
+def test_contacts_agree_and_join_as_in_the_source(made_shop):
+    people, orders = made_shop["customers"], made_shop["orders"]
+    assert (people.email == people.billing_email).mean() == pytest.approx(0.75, abs=0.07)
+    theirs = orders.customer_id.map(people.set_index("id").email)
+    assert (orders.contact == theirs).mean() == pytest.approx(0.8, abs=0.05)
+    assert made_shop["logins"].email.isin(people.email).all()
+    assert made_shop["calls"].phone.isin(people.phone).mean() == pytest.approx(0.3, abs=0.15)
+
+
+def test_keys_hold_in_shards(model):
+    made = model.sample(scale=6, params={"sampling.shard_rows": 4000})
+    assert made["products"].slug.is_unique and made["customers"].email.str.lower().is_unique
+    assert made["logins"].email.isin(made["customers"].email).all()
+    theirs = made["orders"].customer_id.map(made["customers"].set_index("id").email)
+    assert (made["orders"].contact == theirs).mean() == pytest.approx(0.8, abs=0.03)
+
+
+def test_given_rows_lead_what_is_made_up(model):
+    given = pd.DataFrame({"id": [7, 8], "last_name": ["Zed", "Yon"], "country": ["France", "Italy"], "sex": ["F", "M"]})
+    made = model.sample(given={"customers": given})
+    people = made["customers"]
+    assert people.phone.str[:3].tolist() == ["+33", "+39"]
+    assert people.label.tolist() == [f"ZED, {people.first_name[0]} (7)", f"YON, {people.first_name[1]} (8)"]
+    assert made["logins"].email.isin(people.email).all()
+
+
+def test_a_text_that_follows_from_an_id_is_no_leak(real, made_shop):
+    tables = ("customers", "orders")
+    report = tablekin.evaluate(*({name: each[name] for name in tables} for each in (real, made_shop)))
+    assert set(made_shop["orders"].remark) & set(real["orders"].remark)
+    assert not [each for each in report.to_dict()["privacy"]["reuse"] if "remark" in each["columns"]]
+
+
+@pytest.mark.parametrize(
+    ("write", "is_kept"),
+    [
+        ("item-{}".format, True),
+        ("paid {} to Sarah Quuxington".format, False),
+        ("/home/quuxington/{}.log".format, False),
+        ("{} call 030 5551 2345".format, False),
+        ("quuxington.com/{}".format, False),
+    ],
+)
+def test_a_template_keeps_nothing_personal(write, is_kept):
+    frame = pd.DataFrame({"id": range(100, 160), "note": list(map(write, range(100, 160)))})
+    plan, _ = planned({"t": frame}, {"t": {"columns": {"note": "text"}}})
+    assert bool(plan.discovered_rules["t"]) == is_kept
+    assert not re.search("uuxing|5551", plan.model_dump_json())
+
+
+def test_a_path_goes_on_from_its_parents():
+    parents = [None, None, *(int(rng.integers(1, row + 1)) for row in range(2, 90))]
+    names, paths = words(90), []
+    for name, parent in zip(names, parents, strict=True):
+        paths.append((paths[parent - 1] if parent else "") + "/" + name.lower())
+    real = pd.DataFrame({"id": range(1, 91), "parent_id": pd.array(parents, "Int64"), "name": names, "url": paths})
+    made = tablekin.fit({"folders": real}, params={"training.steps": 5}).sample()["folders"].dropna()
+    above = made.parent_id.map(made.set_index("id").url)
+    assert len(above.dropna()) > 40 and (made.url == above + "/" + made.name.str.lower())[above.notna()].all()
+
+
+def test_a_composition_can_be_ignored():
+    frame = pd.DataFrame({"id": range(100, 160), "code": [f"item-{each}" for each in range(100, 160)]})
+    assert planned({"t": frame})[0].discovered_rules["t"] == ["code IS MADE OF id"]
+    assert not planned({"t": frame}, {"t": {"ignore_rules": ["code IS MADE OF id"]}})[0].parts["t"].recipes
