@@ -53,6 +53,8 @@ MECHANISMS = {
     "bands": {"planning.features.bands.BAND": 0},
     "ages": {"planning.planner.with_ages": unchanged},
     "residual-shapes": {"planning.planner.with_residual_shapes": unchanged},
+    "label-scales": {"planning.planner.with_label_scales": unchanged},
+    "tails": {"columns.codecs.number.with_tails": unchanged},
     "endings": {"columns.codecs.ending.PERIODS": ()},
     "linear-path": {"planning.planner.SMALL_PART": 0},
     "references": {"planning.features.hints.find_references": nothing},

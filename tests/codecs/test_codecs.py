@@ -140,3 +140,15 @@ def test_the_last_microsecond_of_9999_stays_in_that_year():
     values = with_some(rng := np.random.default_rng(0), rng.integers(1.6e9, 1.7e9, ROWS), end - 1e-6)
     codec = fit(Calendar, values)
     assert end - 1 < decode(codec, codec.encode(values)).max() < end
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_cut_tail_keeps_its_mass_but_not_its_outlier(sign):
+    prices = np.r_[np.linspace(3, 60, 72), 62, 81, 97, 124, 263].round(2)
+    bins = fit(Number, sign * prices, min_subjects=5).digits[0]
+    codes = np.random.default_rng(0).choice(len(bins.shares), 50_000, p=bins.shares)
+    drawn = sign * bins.draw(codes, *Limits.none(len(codes)), np.random.default_rng(1).random(len(codes)))
+    assert drawn.mean() == pytest.approx(prices.mean(), rel=0.04)  # cut off: 11% less
+    assert drawn.max() < 150
+    spans = [fit(Number, sign * np.append(prices[:-1], outlier), min_subjects=5).span for outlier in (1e4, 1e9)]
+    assert spans[0] == spans[1]

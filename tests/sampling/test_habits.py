@@ -121,3 +121,39 @@ def test_a_small_table_is_learned_but_not_by_heart():
     assert roc_auc_score(np.arange(800) < 250, likelihood) <= 0.6
     real, synthetic = (each.iloc[:, :6].corr().to_numpy() for each in (everyone, model.sample(scale=4)["table"]))
     assert np.abs(real - synthetic).mean() < 0.13  # for independent columns: 0.3
+
+
+def test_each_code_of_a_long_table_has_its_range_precision_and_history():
+    rng = np.random.default_rng(0)
+    gauges = pd.DataFrame({"mean": [900, 7, 30], "spread": [60, 0.3, 4], "decimals": [0, 2, 1]}, list("abc"))
+    rows = pd.MultiIndex.from_product([range(150), range(4), list("abc")], names=["site", "week", "gauge"])
+    readings = rows.to_frame(index=False)
+    scale, own = gauges.loc[readings["gauge"]], rng.normal(size=(150, 1, 3))
+    values = scale["mean"] + scale["spread"] * (own + rng.normal(0, 0.4, (150, 4, 3))).ravel()
+    readings["value"] = ((values * 10.0 ** scale["decimals"]).round() / 10.0 ** scale["decimals"]).to_numpy()
+    keys = {"primary_key": ["site", "week", "gauge"], "sort_by": ["week"]}
+    schema = {"sites": {"primary_key": ["id"]}, "readings": child_of("sites", "site", **keys)}
+    real = {"sites": pd.DataFrame({"id": range(150)}), "readings": readings.sample(frac=0.95, random_state=0)}
+    output = drawn(real, schema, 120)["readings"].merge(gauges, left_on="gauge", right_index=True, how="left")
+    z = (output["value"] - output["mean"]) / output["spread"]
+    assert (z.abs() < 5).all()  # and no gauge is invented
+    assert z.corr(z.groupby([output["site"], output["gauge"]]).shift()) > 0.65  # real: 0.86
+    assert (output.query("gauge == 'a'")["value"] % 1 == 0).mean() > 0.99
+
+
+def test_a_family_that_follows_lookup_rows_finds_all_of_them_and_is_sorted():
+    rng = np.random.default_rng(0)
+    stops = pd.DataFrame({"id": range(24), "line": np.repeat(list("abcd"), 6), "minute": rng.permutation(24) * 9})
+    trips = pd.DataFrame({"id": range(220), "line": rng.choice(list("abcd"), 220)})
+    calls = trips.merge(stops, on="line").set_axis(["trip", "line", "stop", "minute"], axis=1).drop(columns="line")
+    calls["minute"] += rng.integers(3, size=len(calls))
+    links = [{"columns": ["trip"], "parent": "trips"}, {"columns": ["stop"], "parent": "stops"}]
+    schema = {
+        "stops": {"primary_key": ["id"], "synthesize": False},
+        "trips": {"primary_key": ["id"]},
+        "calls": {"primary_key": ["trip", "stop"], "foreign_keys": links, "sort_by": ["minute"]},
+    }
+    output = drawn({"stops": stops, "trips": trips, "calls": calls}, schema, 30)
+    calls = output["calls"]
+    assert (stops["line"][calls["stop"]].to_numpy() == output["trips"].set_index("id")["line"][calls["trip"]]).all()
+    assert (calls.groupby("trip")["minute"].diff().dropna() >= 0).all()

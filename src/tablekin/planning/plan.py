@@ -205,6 +205,7 @@ class Draw(Choice):
     partner: str | None = None  # the earlier column that says most about it
     recalls: tuple[tuple[str, ...], ...] = ()  # it sees its values in the family's rows that are equal in these columns
     residuals: tuple[Residuals, ...] = ()  # the first whose reference is known applies
+    decimals: Term | None = None  # where known, the value is rounded to so many
 
 
 class Point(Choice):
@@ -259,6 +260,7 @@ class Part(Record):
     columns: dict[str, Column]
     links: tuple[Link, ...] = ()
     sort_by: tuple[str, ...] = ()
+    sorts_last: bool = False  # then a family is drawn in any order, and sorted afterwards
     is_small: bool = False  # then its network has a linear path
     has_history: bool = True  # whether a row may be drawn from its family's earlier rows
     first: tuple[str, ...] = ()  # columns that the rest is learned given

@@ -19,6 +19,7 @@ from tablekin.planning.features.careers import with_spans
 from tablekin.planning.features.context import choose_context
 from tablekin.planning.features.family_features import with_family_features
 from tablekin.planning.features.hints import with_hints
+from tablekin.planning.features.label_scales import with_label_scales
 from tablekin.planning.features.public_labels import with_facts
 from tablekin.planning.features.recalls import with_recalls
 from tablekin.planning.features.residuals import with_residual_bounds, with_residual_shapes
@@ -218,6 +219,13 @@ def _bound_residuals(parts: Parts, request: Request, real: RealData) -> Parts:
     }
 
 
+def _scale_by_labels(parts: Parts, request: Request, real: RealData) -> Parts:
+    return parts | {
+        name: with_label_scales(parts[name], parts, _sample(parts[name], request, real), subsample(real.frames, name))
+        for name in _drawn(parts)
+    }
+
+
 def _shape_residuals(parts: Parts, request: Request, real: RealData) -> Parts:
     return parts | {name: with_residual_shapes(parts[name], subsample(real.frames, name)) for name in _drawn(parts)}
 
@@ -247,6 +255,7 @@ PASSES = (
     DataPass(_add_ages),
     DataPass(_add_spans),
     DataPass(_add_context_and_hints),
+    DataPass(_scale_by_labels),
     DataPass(_bound_residuals),
     DataPass(_shape_residuals),
     DataPass(_add_recalls),

@@ -13,6 +13,7 @@ import numpy as np
 from tablekin.privacy.blurring import blur
 from tablekin.privacy.borders import cluster_borders, quantile_borders
 from tablekin.privacy.placeholders import Extent
+from tablekin.privacy.tails import tail_excess
 from tablekin.privacy.thresholds import cap_contributions, count_subjects, first_rows, reached_range, safe_range
 from tablekin.tables.decimals import two_digits
 from tablekin.tables.grid import Grid
@@ -105,6 +106,10 @@ class Statistics:
         if unit and not present.has_enough_subjects():
             return float(present._values.min() // unit * unit), float((present._values.max() // unit + 1) * unit)
         return safe_range(*present._parts)
+
+    def tail_excess(self, cut: float) -> float:
+        """The mean distance of the values above the cut from it, with no subject dominant. 0 if they are too few."""
+        return tail_excess(*self.present()._parts, cut)
 
     def central_range(self, tail: float) -> tuple[float, float] | None:
         """With enough subjects, and `tail` of the rows, at or beyond each end. The ends are real values: round them."""

@@ -8,6 +8,7 @@ import numpy as np
 from tablekin.columns.codecs.bins import Bins
 from tablekin.columns.codecs.codec import Codec, Limits
 from tablekin.columns.codecs.ending import Ending
+from tablekin.columns.codecs.tails import with_tails
 from tablekin.privacy import Statistics
 
 MIN_ROUND_EXCESS = 0.03
@@ -22,7 +23,7 @@ class Number(Codec):
 
     @classmethod
     def fit(cls, statistics: Statistics) -> "Number | Ending":
-        bins = Bins.fit(statistics)
+        bins = with_tails(Bins.fit(statistics), statistics)
         is_wide = bins.lows < bins.highs
         spread = statistics.where(lambda values: is_wide[bins.encode(values)])
         if ending := Ending.fit(bins, spread):

@@ -1,18 +1,19 @@
 """Bands: a sort column that stays near a column of a further parent, as a hand-in does near its task's due date.
 
-A link to a lookup table is then drawn before the sort column, which follows it. A pointer has parents at any time, so
-it comes second and chooses one within the band. Each pair of columns costs a few sorts of a subsample.
+A link to a lookup table is then drawn before the sort column, which follows it. Its family is sorted afterwards, as one
+that had to go in order could not return for a lookup row that it skipped. A pointer has parents at any time, so it
+comes second and chooses one within the band. Each pair of columns costs a few sorts of a subsample.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 
 import numpy as np
 
-from tablekin.expressions.ast import Cell, Term, call, previous
+from tablekin.expressions.ast import Cell, Term, call, cells, previous
 from tablekin.planning.plan import Choice, Holds, Link, Part
 from tablekin.privacy import Statistics
-from tablekin.tables.frames import View
+from tablekin.tables.frames import POSITION, View
 
 BAND = 0.1  # of the sort column's range
 MIN_ROWS = 1000
@@ -41,10 +42,21 @@ def bands(link: Link, part: Part, parts: dict[str, Part], view: View) -> Iterato
                 yield cell, call("float +", cell, ends[0]), call("float +", cell, ends[1])
 
 
+def can_sort_last(part: Part, parts: dict[str, Part], view: View, terms: Iterable[Term | None]) -> bool:
+    """Whether a lookup row decides the sort column, and none of the rules' `terms` depends on the order of the rows."""
+    reads_order = any(
+        cell.earlier is not None or cell.column == POSITION for term in terms if term for cell in cells(term)
+    )
+    order = [step.column for step in part.steps]
+    links = [link for link in part.links_as("lookup") if any(bands(link, part, parts, view))]
+    is_decided = any(order.index(link.name) < order.index(part.sort_by[0]) for link in links)
+    return bool(part.owner) and is_decided and not part.anchor and not reads_order
+
+
 def band_constraints(step: Choice, part: Part, parts: dict[str, Part], view: View) -> Iterator[Holds]:
     """On a link that comes first, the band only has to reach the family's previous row."""
     link, order = part.link(step.column), [each.column for each in part.steps]
-    for cell, low, high in bands(link, part, parts, view):
+    for cell, low, high in () if part.sorts_last and link.role == "lookup" else bands(link, part, parts, view):
         name = part.sort_by[0]
         within = call("and", call(">=", name, low), call("<=", name, high))
         condition = within if order.index(name) < order.index(link.name) else call("<=", previous(name), high)

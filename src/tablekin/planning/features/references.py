@@ -62,7 +62,7 @@ def _shared_in_time(column: str, clock: Term, part: Part, sample: View) -> list[
     """The mean on each date, if families move together. Smooth embeddings cannot single out one strike or holiday."""
     values = sample[column]
     moves = values - previous(column)(sample) if part.sort_by and sample[PLACE].any() else values
-    if _explained(moves, clock(sample)) < MIN_SHARED:
+    if explained(moves, clock(sample)) < MIN_SHARED:
         return []
     return _typical(clock, values, sample, part, is_quantity=True)
 
@@ -79,7 +79,7 @@ def clock_of(part: Part, parts: dict[str, Part], known: Collection[str]) -> Term
     return call("date", cell) if kind == Kind.DATETIME else cell
 
 
-def _explained(values: np.ndarray, labels: np.ndarray) -> float:
+def explained(values: np.ndarray, labels: np.ndarray) -> float:
     """The share of the variance that lies between the labels, less what chance could put there."""
     known = np.isfinite(values + labels)
     if known.sum() < MIN_ROWS_FOR_A_FIT:

@@ -9,7 +9,7 @@ from typing import Literal, TypeGuard
 import numpy as np
 
 from tablekin.columns.codecs.bins import MAX_POINTS
-from tablekin.expressions.ast import Cell, Constant, Table, Term, call
+from tablekin.expressions.ast import Call, Cell, Constant, Table, Term, call, cells
 from tablekin.expressions.rules.rule import Bound
 from tablekin.kinds import Kind
 from tablekin.planning.features.bands import MIN_ROWS, band_constraints, narrow_range
@@ -75,14 +75,22 @@ def _shapes(step: Draw, part: Part, view: View) -> Iterator[Residuals]:
 
 def _scale(reference: Term, distances: np.ndarray, part: Part, rows: View) -> Term:
     """The mean distance under each label, if the reference goes by labels, as a lab value's does by its test."""
-    same = reference.earlier if isinstance(reference, Cell) else None
-    labels = reference.arguments if isinstance(reference, Table) else [Cell(column=name) for name in same or ()]
+    labels = list(dict.fromkeys(_labels(reference)))
     if not labels or not distances.any():
         return Constant(value=1)
     distances = np.clip(distances, *part.statistics(rows, distances).range())
     groups = np.unique(fingerprints([label(rows) for label in labels], len(rows)), return_inverse=True)[1]
     means = np.maximum(np.bincount(groups, distances) / np.bincount(groups), 1e-6 * distances.mean())
     return lookup(labels, rows, means[groups], part).model_copy(update={"otherwise": float(distances.mean()) or 1})
+
+
+def _labels(term: Term) -> Iterator[Term]:
+    if isinstance(term, Cell):
+        yield from (Cell(column=name) for name in term.earlier or ())
+    elif isinstance(term, Table):
+        yield from term.arguments
+    elif isinstance(term, Call):
+        yield from (label for argument in term.arguments for label in _labels(argument))
 
 
 def _bounded(step: Step, part: Part, parts: dict[str, Part], view: View) -> Step:
@@ -100,7 +108,8 @@ def _bounds(step: Draw, part: Part, view: View) -> Iterator[Bound]:
     values = view[step.column]
     for reference in step.references:
         seen = reference(view)
-        if (known := np.isfinite(values - seen)).sum() < MIN_ROWS:
+        is_unordered = part.sorts_last and any(cell.earlier is not None for cell in cells(reference))
+        if is_unordered or (known := np.isfinite(values - seen)).sum() < MIN_ROWS:
             continue
         own, seen, rows = values[known], seen[known], view.take(np.flatnonzero(known))
         widest = NEAR * np.ptp(part.statistics(rows, own).range())

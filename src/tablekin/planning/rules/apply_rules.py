@@ -4,7 +4,8 @@ import logging
 from functools import partial
 
 from tablekin.errors import unknown_name
-from tablekin.expressions.rules.rule import Count, Demand, Formula, Rank, Rule, Sum
+from tablekin.expressions.rules.rule import Condition, Count, Demand, Formula, Rank, Rule, Sum
+from tablekin.planning.features.bands import can_sort_last
 from tablekin.planning.plan import Exclusion, Part, Step
 from tablekin.planning.rules.constraints import constrain, with_constraints, with_counts
 from tablekin.planning.rules.declared.precedence import compatible_rules
@@ -51,6 +52,9 @@ def with_rules(survey: Survey, declared: dict[str, list[Rule]], choice: RuleChoi
     rules = [*declared[part.name], *discovered]
     formulas = [rule for rule in rules if isinstance(rule, Formula)]
     steps, unused = apply_formulas(list(part.steps), formulas)
+    terms = [term for rule in formulas for term in (rule.value, rule.when)]
+    terms += [rule.holds for rule in rules if isinstance(rule, Condition)]
+    part = part.model_copy(update={"sorts_last": can_sort_last(part, survey.parts, survey.whole, terms)})
     steps = constrain(part, steps, declared[part.name], discovered, survey.whole)
     exclusions = choice.exclusions(survey, steps)
     texts = [rule.text for rule in discovered if not any(rule is each for each in unused)]

@@ -26,6 +26,7 @@ from tablekin.tables.frames import DEPTH, FAMILY_SIZE, POSITION, ROW, Frame, Vie
 from tablekin.tables.subsample import pieces
 
 CRAMPED_SHARE = 0.01
+MAX_TIES = 64
 ROWS_TO_COME = call("-", call("-", FAMILY_SIZE, POSITION), 1)
 
 
@@ -160,7 +161,7 @@ def _existence(part: Part, steps: list[Step], known: dict[str, Term]) -> Iterato
 
 def _sort_order(part: Part, view: View) -> Iterator[tuple[str, Bound]]:
     """Each sort column is at least the previous row's while those before it are tied."""
-    if not part.owner or part.anchor or not len(view):
+    if not part.owner or part.anchor or part.sorts_last or not len(view):
         return
     tied: list[Term] = []
     for place, name in enumerate(part.sort_by):
@@ -172,10 +173,21 @@ def _sort_order(part: Part, view: View) -> Iterator[tuple[str, Bound]]:
         strict = not (before(view) == view[name]).any() and (before(view) < view[name]).sum() >= 20
         strict |= any(set(key) <= {*part.owner.columns, *part.sort_by[: place + 1]} for key in part.unique_keys)
         yield name, Bound(side="low", limit=before, strict=strict)
+        if not tied and not strict and (ties := _most_ties(part, name, view)):
+            yield name, Bound(side="low", limit=previous(name, nth=ties), strict=True)
         if not tied and not np.isnan(view[name]).all():
             end, gap = end_and_spacing(part, name, view)
             yield name, Bound(side="high", limit=call("-", end, call("*", ROWS_TO_COME, gap)))
         tied.append(call("=", previous(name), name))
+
+
+def _most_ties(part: Part, name: str, view: View) -> int | None:
+    """How many rows of a family may share a sort value, if the rest of their key would run out with more."""
+    if not part.owner or not any({*part.owner.columns, name} < set(key) for key in part.unique_keys):
+        return None
+    runs = 1.0 + sum(previous(name, nth=nth)(view) == view[name] for nth in range(1, MAX_TIES + 1))
+    most = part.statistics(view, np.asarray(runs)).frequent().values.max(initial=0)
+    return int(most) if 1 < most == np.max(runs) <= MAX_TIES else None
 
 
 def end_and_spacing(part: Part, name: str, view: View) -> tuple[float, float]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from tablekin.columns.codecs import Bins, Category, Limits
+from tablekin.expressions.ast import FUNCTIONS
 from tablekin.sampling.conditional.guides import Guide
 from tablekin.sampling.decoding import calibrate_marginals
 from tablekin.sampling.decoding.categorical import choose, choose_any, log_sum_exp
@@ -185,7 +186,12 @@ class Proposer:
         return self.decoder.logits(state, field, references)
 
     def _join(self, view: View, leading: np.ndarray, limits: Limits, again: bool) -> np.ndarray:
-        return self.codec.join(leading, limits, self.rng)
+        values = self.codec.join(leading, limits, self.rng)
+        if not self.step.decimals:
+            return values
+        rounded, (low, high) = FUNCTIONS["round"](values, self.step.decimals(view)), self.codec.span
+        is_within = (rounded >= np.fmax(limits.low, low)) & (rounded <= np.fmin(limits.high, high))
+        return np.where(is_within, rounded, values)
 
     def _candidates(self, view: View, leading: np.ndarray, limits: Limits, uniform: np.ndarray) -> np.ndarray:
         """[rows, codes]: the value that each code of the next digit would lead to."""

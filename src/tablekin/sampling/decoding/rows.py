@@ -22,11 +22,12 @@ from tablekin.sampling.conditional.impute_rows import RowImputer
 from tablekin.sampling.decoding.columns import ColumnDrawer, CountDrawer, Evidence, StandInDrawer
 from tablekin.sampling.decoding.step_checks import StepChecks, compile_checks
 from tablekin.sampling.foreign_keys.pointers import DeferredDrawer, ParentDrawer, PointerDrawer
-from tablekin.tables.frames import PLACE, ROW, Frame, View
+from tablekin.tables.frames import PLACE, POSITION, ROW, Frame, View
 from tablekin.tokenization.encoder import RowEncoder
 from tablekin.tokenization.fields import DrawFields
 from tablekin.training.networks.engine import Decoding, State
 
+PLACES = {ROW, POSITION, PLACE}
 MIN_BATCHES_FOR_QUOTAS = 100
 ATTEMPTS, LAST_RESORTS = 3, 12  # the latter are counted from the last one that helped a row
 LAST_RESORTS_ONCE_RELAXED = 2  # a table with one true dead end tends to have many
@@ -114,14 +115,28 @@ class RowDrawer:
         for drawer in self.columns.values():
             if drawer.guide and not self.imputer:
                 self.frame.numbers[LOG_WEIGHT] += drawer.log_weights
+        if self.part.sorts_last and not self.imputer:
+            filled = filled[self._sort_families()]
         self.drop(~filled)
 
     def drop(self, lost: np.ndarray) -> None:
         if lost.any():
-            self.frame.numbers = {name: values[~lost] for name, values in self.frame.numbers.items()}
-            self.frame.codes = {name: codes[~lost] for name, codes in self.frame.codes.items()}
+            self._keep(np.flatnonzero(~lost))
             self.frame.numbers[ROW] = np.arange(len(self.frame), dtype=float)
-            self.original_rows = self.original_rows[~lost]
+
+    def _sort_families(self) -> np.ndarray:
+        """Ids and running numbers stay in their places. Gives the order."""
+        numbers = self.frame.numbers
+        counted = [step.column for step in self.part.steps if isinstance(step, Derive) and needs(step.value) <= PLACES]
+        order = np.lexsort([*(numbers[name] for name in self.part.sort_by[::-1]), numbers[ROW] - numbers[POSITION]])
+        self._keep(order)
+        self.frame.numbers |= {name: numbers[name] for name in (*PLACES, *counted)}
+        return order
+
+    def _keep(self, rows: np.ndarray) -> None:
+        self.frame.numbers = {name: values[rows] for name, values in self.frame.numbers.items()}
+        self.frame.codes = {name: codes[rows] for name, codes in self.frame.codes.items()}
+        self.original_rows = self.original_rows[rows]
 
     def reshape_counts(self) -> None:
         """Rank-matches each child count to its real distribution."""
