@@ -26,6 +26,7 @@ class Kind(StrEnum):
     BOOLEAN = "boolean", Scale.NOMINAL, False, "boolean"
     TEXT = "text", Scale.NONE, False, "text"
     PII = "pii", Scale.NONE, True, "pii"
+    MIXED = "mixed", Scale.NONE, False, "text"  # learned as a word and a number
     JSON = "json", Scale.NONE, False, "text"  # learned as its parts; what cannot be unfolded is made up
 
     is_learned: bool

@@ -15,6 +15,8 @@ from tablekin.errors import TablekinError
 from tablekin.expressions.expression import Aggregate, ColumnRef, Expression, Figure, Input, Text
 from tablekin.expressions.text import evaluate_text
 from tablekin.kinds import Kind
+from tablekin.storage.value_formats.spelling import tagged_style
+from tablekin.storage.value_formats.tags import untagged
 from tablekin.tables import chunks
 from tablekin.tables.float_encoding import FloatEncoding
 from tablekin.tables.frames import View
@@ -49,6 +51,8 @@ class TableRows:
             onward = parent_rows(table, self.tables[key.parent], key)
             rows, table = onward if rows is None else follow(rows, onward), self.tables[key.parent]
         column = plain(table[ref.column])
+        if tagged_style(table.field(ref.column)):
+            column = chunks.transform(lambda piece: untagged(piece.combine_chunks()), column)
         if rows is None:
             return column
         whole = column.combine_chunks()

@@ -8,6 +8,8 @@ from pydantic import Field
 from tablekin.record import Record
 from tablekin.rewriting.containers import Members, Positions
 from tablekin.rewriting.documents import Document
+from tablekin.rewriting.mixed import Mixed
+from tablekin.rewriting.moments import Moments
 from tablekin.rewriting.nesting import Nesting
 from tablekin.rewriting.rewrite import SAME
 from tablekin.rewriting.spelled import Spelled
@@ -17,7 +19,7 @@ from tablekin.tables import chunks
 from tablekin.tables.keys import Database
 
 # Every rewrite, in the order in which a column is offered to them.
-AnyRewrite = Document | Members | Positions | Spelled
+AnyRewrite = Document | Members | Positions | Spelled | Moments | Mixed
 
 
 class Replacement(Record):

@@ -103,7 +103,7 @@ def _names_of_one_sex(locale: str, what: str) -> list[str]:
         found = [name for name in found if name not in theirs] or found
     if own != locale and max("".join(found), default="") >= "\u0370":
         found = [re.sub("[^A-Za-z]", "", unidecode(name)).capitalize() for name in found]
-    return [name[:1].upper() + name[1:] for name in found]
+    return [name[:1].upper() + name[1:] for name in found if len(name) > 1 or not name.isascii()]
 
 
 @cache

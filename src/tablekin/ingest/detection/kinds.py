@@ -4,16 +4,18 @@ import logging
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tablekin.columns.fakers.fixed_text import personal_positions
 from tablekin.ingest.detection import words
-from tablekin.ingest.detection.columns import SourceColumn
+from tablekin.ingest.detection.columns import SEARCHED_VALUES, SourceColumn
 from tablekin.ingest.detection.documents import guess_documents
 from tablekin.ingest.detection.names import CODE_WORDS, SERIAL_WORDS
 from tablekin.ingest.detection.personal import EMAIL_PATTERN, HOST, SECRET, personal_data
 from tablekin.ingest.detection.secrets import holds_random_text, holds_secrets
 from tablekin.ingest.detection.state import DetectionState
 from tablekin.kinds import Kind
+from tablekin.storage.value_formats.texts import matches
 from tablekin.storage.value_formats.value_types import NETWORK_ADDRESSES, value_type
 
 logger = logging.getLogger(__name__)
@@ -26,6 +28,9 @@ SOME = 0.3
 LONGEST_LABEL = 100
 DOCUMENT = r"(?i).+\.(pdf|docx?|xlsx?|pptx?|od[ts]|rtf|txt|csv|eml|msg|vcf|zip|jpe?g|png|heic|tiff?|dcm|mp[34]|mov|wav)"
 HOME_FOLDER = r"(?i)(.*/home/|.*\\users\\|(?-i:/Users/))[^/\\]+[/\\].+"
+PLAIN_NUMBER = r"-?(?:0|[1-9]\d{0,8})(?:[.,]\d{1,15})?"
+CODE = r"0\d.*|\pL{1,3}[-. ]?\d.*|\d+-?\pL|.*\d{4}.*"
+FEWEST_NUMBERS, FEW_ROWS = 20, 0.05  # different ones beside words, and their share of the rows
 MOST_CODES = 2_000
 ROWS_PER_CODE = 20  # a code that recurs this often is a category, which is learned; a rarer one identifies
 COMMON_ROWS, FEWEST_COMMON, COMMON_SHARE = (
@@ -50,8 +55,8 @@ def guess_kinds(state: DetectionState, table: str) -> None:
     for header, column in state.columns[table].items():
         if not (kind := state.kind(column)):
             guesses[header] = guess_kind(state, column)
-        elif kind == Kind.CATEGORICAL and holds_secrets(column):
-            logger.warning("Table %r, column %r holds secrets, so it is made up and not categorical.", table, header)
+        elif kind in (Kind.CATEGORICAL, Kind.MIXED) and holds_secrets(column):
+            logger.warning("Table %r, column %r holds secrets, so it is made up and not %s.", table, header, kind)
             guesses[header] = _SECRETS
     known = state.tables[table].columns | {header: kind for header, (kind, _) in guesses.items()}
     state.update(table, columns={header: known[header] for header in state.columns[table]})
@@ -66,7 +71,7 @@ def guess_kind(state: DetectionState, column: SourceColumn) -> Guess:
     kind, reason = _guess(column)
     if kind != Kind.TEXT and holds_secrets(column):
         return _SECRETS
-    if kind == Kind.CATEGORICAL and holds_random_text(column):
+    if kind in (Kind.CATEGORICAL, Kind.MIXED) and holds_random_text(column):
         return Kind.ID, "random text, which may be a secret"
     return kind, reason
 
@@ -83,7 +88,12 @@ def mark_key_kinds(state: DetectionState, table: str) -> None:
             if state.kind(column) != Kind.PII or column.name.has(words.IDENTIFIERS):
                 state.set_kind(column, Kind.ID, "a key")
     for column in state.pick(table, schema.entity):
-        if not state.declared_kind(column) and state.kind(column) in (Kind.CATEGORICAL, Kind.NUMERICAL, Kind.TEXT):
+        if not state.declared_kind(column) and state.kind(column) in (
+            Kind.CATEGORICAL,
+            Kind.NUMERICAL,
+            Kind.TEXT,
+            Kind.MIXED,
+        ):
             state.set_kind(column, Kind.ID, "the entity")
 
 
@@ -196,6 +206,8 @@ def _guess_texts(column: SourceColumn) -> Guess:
         return Kind.TEXT, "free text with email addresses in it"
     if _may_name_people(column):
         return Kind.TEXT, "file names or other text that may name people"
+    if _mixes_numbers_and_words(column):
+        return Kind.MIXED, "numbers and words"
     if column.name.marker and column.share(r"\S+( \S+)?") > 0.9:
         return _code_or_id(column)
     if column.name.ends_in(words.CLASSES) and len(column.distinct) <= FEW_VALUES:
@@ -211,6 +223,16 @@ def _guess_texts(column: SourceColumn) -> Guess:
             return Kind.ID, "codes that seldom repeat"
         return Kind.TEXT, "text that seldom repeats"
     return Kind.CATEGORICAL, "labels"
+
+
+def _mixes_numbers_and_words(column: SourceColumn) -> bool:
+    """`5.4`, `negative` and `2+` do. `250.1` and `V45.8`, or `12` and `12a`, are codes."""
+    if column.name.marker or column.name.ends_in(words.CODINGS | words.IDENTIFIERS) or column.integers is not None:
+        return False
+    texts, counts = pc.utf8_trim_whitespace(column.texts[:SEARCHED_VALUES]), column.counts[:SEARCHED_VALUES]
+    is_number, is_code = matches(texts, PLAIN_NUMBER), matches(texts, CODE)
+    has_numbers = is_number.sum() >= FEWEST_NUMBERS and counts[is_number].sum() >= FEW_ROWS * counts.sum()
+    return bool(has_numbers and counts[is_code].sum() < SOME * counts[~is_number].sum())
 
 
 def _may_name_people(column: SourceColumn) -> bool:

@@ -10,19 +10,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin.record import Record
-from tablekin.storage.value_formats import calendars, centuries
+from tablekin.storage.value_formats import calendars, centuries, tags
 from tablekin.storage.value_formats.calendars import MONTH_FIRST_TWINS, CalendarStyle
 from tablekin.storage.value_formats.clocks import CLOCK, ClockStyle, clock_style, clock_ticks
 from tablekin.storage.value_formats.reading import AmbiguousError, Conventions, Reading
+from tablekin.storage.value_formats.tags import FINER, NAMED_ZONES, PRECISIONS, TAGS, offset
 from tablekin.storage.value_formats.texts import commonest, joined, lengths, matches, parts
 from tablekin.tables.dates import DAY, PER_SECOND
 
-# Hours ahead of UTC. CST, IST and BST are left out, as each names several zones.
-NAMED_ZONES = {"EST": -5, "EDT": -4, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "CET": 1, "CEST": 2, "JST": 9}
 ZONE = rf" ?(?:Z|(?:UTC|GMT)?[+-](?:0\d|1[0-4])(?::?[0-5]\d)?|UTC|GMT|{'|'.join(NAMED_ZONES)})"
 TIME = rf"(?:(?P<gap>[T:]| at |,? {{1,2}}){CLOCK}(?P<zone>{ZONE})?)?"
 TIME_FIELDS = ("gap", "hour", "minute", "second", "point", "fraction", "half", "zone")
 MOST_PATTERNS_IN_A_COLUMN = 4
+YEAR, MOST_YEARS = "{C}", 0.9  # a bare year is a date only beside fuller ones
 NANOSECOND_DAYS = 106_000
 # Eight digits alone are a date only in the years in which such dates are usual.
 COMPACT, USUAL_COMPACT = "{Y}{M}{D}", r"(?:18|19|20|21)\d{6}|99991231|\d{8}\D.*"
@@ -56,12 +56,37 @@ class DateStyle(Record):
     clock: ClockStyle | None = None
     zone: str = ""
     layout: str = ""
+    is_tagged: bool = False  # see `tags.py`; then these two say how a month and an offset in digits are written
+    month: CalendarStyle = CalendarStyle(pattern="{C}-{M}")
+    offsets: str = "+00:00"
 
     def write(self, values: pa.Array) -> pa.Array:
+        if not (self.is_tagged and pa.types.is_timestamp(values.type)):
+            return self._written(values)
+        numbers = tags.split(values)[1]
+        texts = pa.nulls(len(values), pa.string())
+        for number in np.unique(numbers).tolist():
+            written = self._of_tag(TAGS[number])._written(tags.untagged(values.filter(numbers == number)))
+            texts = pc.replace_with_mask(texts, pa.array(numbers == number), written.cast(pa.string()))
+        return texts
+
+    def _of_tag(self, tag: str) -> "DateStyle":
+        if tag in PRECISIONS:
+            calendar = {"day": self.calendar, "month": self.month, "year": CalendarStyle(pattern=YEAR)}[tag]
+            return self.model_copy(update={"calendar": calendar, "clock": None, "layout": ""})
+        if tag == "usual":
+            return self
+        if not tag[1:2].isdigit():
+            return self.model_copy(update={"zone": " " * (tag != "Z" and self.zone[:1] in " Z") + tag})
+        start, _, minutes = self.offsets.partition("+00")
+        zone = tag[:3] if not minutes and tag.endswith("00") else tag if minutes != "00" else tag.replace(":", "")
+        return self.model_copy(update={"zone": start + zone})
+
+    def _written(self, values: pa.Array) -> pa.Array:
         unit = getattr(values.type, "unit", "s")
         per_second = PER_SECOND[unit]
         moments = values.cast(pa.timestamp(unit, getattr(values.type, "tz", None)))
-        ticks = moments.view(pa.int64()).fill_null(0).to_numpy() + _offset(self.zone) * per_second
+        ticks = moments.view(pa.int64()).fill_null(0).to_numpy() + offset(self.zone) * per_second
         days, rest = np.divmod(ticks, DAY * per_second)
         texts = self.calendar.write(days)
         if self.clock:
@@ -90,6 +115,8 @@ def read_dates(texts: pa.Array, known: Conventions, declared: bool) -> Reading |
     if declared and matches(texts, r"\d{3,6}").all() and lengths(texts).max() > 4:
         texts = pc.utf8_lpad(texts, 6, "0")  # As an integer, yymmdd loses the zeros of the years 2000 to 2009.
     patterns = calendars.PATTERNS + calendars.DECLARED_PATTERNS * declared
+    if 0 < _share_of_years(texts) <= MOST_YEARS:
+        patterns = [*patterns, YEAR]
     orders = {True: set(MONTH_FIRST_TWINS.values()), False: set(MONTH_FIRST_TWINS)}
     readings = {}
     for day_first, barred in orders.items():
@@ -98,6 +125,10 @@ def read_dates(texts: pa.Array, known: Conventions, declared: bool) -> Reading |
             if day_first and not any(group.pattern in MONTH_FIRST_TWINS or "{y}" in group.pattern for group in groups):
                 return _reading(groups, known)
     return _choose(readings, known)
+
+
+def _share_of_years(texts: pa.Array) -> float:
+    return matches(texts, calendars.pattern_regex(YEAR)).sum() / max(len(texts), 1)
 
 
 def date_regex() -> str:
@@ -164,31 +195,49 @@ def _reading(groups: list[_Group], known: Conventions, day_first: bool | None = 
     order = np.argsort(np.concatenate([group.rows for group in groups]))
     days = np.concatenate([group.days for group in groups])[order]
     piece = {key: pa.concat_arrays([group.piece[key] for group in groups]).take(order) for key in TIME_FIELDS}
-    calendar = calendars.calendar_style(groups[0].pattern, groups[0].piece)
-    calendar = calendar.model_copy(update={"latest_date": proves.latest_date})
-    if not lengths(piece["hour"]).any():
-        return Reading(
-            pa.array(days.astype(np.int32)).view(pa.date32()), DateStyle(of="date", calendar=calendar), proves
-        )
+    fullest = min(groups, key=lambda group: _precision(group.pattern))
+    calendar = calendars.calendar_style(fullest.pattern, fullest.piece)
+    style = DateStyle(of="date", calendar=calendar.model_copy(update={"latest_date": proves.latest_date}))
+    if month := next((group for group in groups if TAGS[_precision(group.pattern)] == "month"), None):
+        style = style.model_copy(update={"month": calendars.calendar_style(month.pattern, month.piece)})
+    precisions = np.concatenate([np.full(len(group.rows), _precision(group.pattern)) for group in groups])[order]
+    if lengths(piece["hour"]).any():
+        return _with_clock(days, piece, precisions, style, proves)
+    if not (numbers := np.where(precisions > precisions.min(), precisions, 0)).any():
+        return Reading(pa.array(days.astype(np.int32)).view(pa.date32()), style, proves)
+    return Reading(
+        tags.tagged(days * DAY, numbers, pa.timestamp("ms")), style.model_copy(update={"is_tagged": True}), proves
+    )
+
+
+def _with_clock(
+    days: np.ndarray, piece: dict[str, pa.Array], precisions: np.ndarray, style: DateStyle, proves: Conventions
+) -> Reading:
     clock, zone = clock_style(piece), commonest(piece["zone"])
-    unit = "us" if clock.unit == "ns" and np.abs(days).max() > NANOSECOND_DAYS else clock.unit
+    is_far = np.abs(days).max() > NANOSECOND_DAYS
+    unit = "us" if clock.unit == "ns" and is_far else clock.unit
     zones = pc.dictionary_encode(piece["zone"])
-    offsets = np.array([_offset(each or zone) for each in zones.dictionary.to_pylist()])[zones.indices.to_numpy()]
-    ticks = (days * DAY - offsets) * PER_SECOND[unit] + clock_ticks(piece, unit)
-    style = DateStyle(of="date", calendar=calendar, gap=commonest(piece["gap"]), clock=clock, zone=zone)
-    return Reading(pa.array(ticks).view(pa.timestamp(unit, _zone_name(zone))), style, proves)
+    spelt, places = [each or zone for each in zones.dictionary.to_pylist()], zones.indices.to_numpy()
+    ticks = (days * DAY - np.array(list(map(offset, spelt)))[places]) * PER_SECOND[unit] + clock_ticks(piece, unit)
+    style = style.model_copy(update={"gap": commonest(piece["gap"]), "clock": clock, "zone": zone})
+    has_offsets = len(set(map(offset, spelt))) > 1
+    numbers = np.where(
+        lengths(piece["hour"]), np.array(list(map(tags.tag_of, spelt)))[places] * has_offsets, precisions
+    )
+    if not numbers.any() or unit not in FINER or (unit == "us" and is_far):
+        return Reading(pa.array(ticks).view(pa.timestamp(unit, _zone_name(zone))), style, proves)
+    offsets = re.sub(r"\d", "0", max(spelt, key=lambda each: len(re.sub(r"\D", "", each)))).replace("-", "+")
+    style = style.model_copy(update={"is_tagged": True, "offsets": offsets if "+" in offsets else style.offsets})
+    return Reading(tags.tagged(ticks, numbers, pa.timestamp(FINER[unit], _zone_name(zone))), style, proves)
 
 
-def _offset(zone: str) -> int:
-    """Seconds ahead of UTC."""
-    if zone.strip() in NAMED_ZONES:
-        return NAMED_ZONES[zone.strip()] * 3600
-    digits = re.sub(r"\D", "", zone).ljust(4, "0")
-    return (int(digits[:2]) * 3600 + int(digits[2:]) * 60) * (-1 if "-" in zone else 1)
+def _precision(pattern: str) -> int:
+    """The tag of a text that has this pattern and no time of day."""
+    has_day, has_month = (re.search(f"{{[{keys}]}}", pattern) for keys in ("dD", "mMb"))
+    return TAGS.index("day" if has_day else "month" if has_month else "year")
 
 
 def _zone_name(zone: str) -> str | None:
     if not zone:
         return None
-    hours, minutes = divmod(abs(_offset(zone)) // 60, 60)
-    return f"{'-' if _offset(zone) < 0 else '+'}{hours:02}:{minutes:02}" if hours or minutes else "UTC"
+    return tags.numeric_zone(offset(zone)) if offset(zone) else "UTC"

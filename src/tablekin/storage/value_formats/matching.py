@@ -10,8 +10,10 @@ from tablekin.storage.value_formats.centuries import USUAL_END
 from tablekin.storage.value_formats.dates import DateStyle
 from tablekin.storage.value_formats.numbers import NumberStyle
 from tablekin.storage.value_formats.parsing import DECLARED_KINDS, has_kind, parse
-from tablekin.storage.value_formats.spelling import Spelling, with_columns
+from tablekin.storage.value_formats.spelling import Spelling, tagged_style, with_columns
+from tablekin.storage.value_formats.tags import untagged
 from tablekin.storage.value_formats.texts import is_text
+from tablekin.tables import chunks
 from tablekin.tables.keys import cast
 
 
@@ -26,6 +28,9 @@ def parse_like(name: str, table: pa.Table, example: pa.Schema, settings: ReadSet
                 alone = with_columns(table, [(field, values)])
                 parsed = parse(name, alone, {field.name: kind or Kind.TEXT}, _conventions(like, settings))
                 field, values = parsed.field(0), parsed[0]
+            if tagged_style(field) and not (tagged_style(like) and field.type.unit == like.type.unit):
+                values = chunks.transform(lambda piece: untagged(piece.combine_chunks()), values)
+                field = field.remove_metadata()
             values = _cast_if_exact(values, like.type)
         columns.append((field.with_type(values.type), values))
     return with_columns(table, columns)

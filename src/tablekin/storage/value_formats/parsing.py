@@ -292,6 +292,8 @@ def _emptied(values: pa.ChunkedArray, gaps: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def _may_read(read: Reader, texts: pa.Array, declared: bool) -> bool:
     """Whether a column that starts with these texts may be the reader's."""
+    if read is read_dates and matches(texts, r"(?:19|20)\d\d").any():  # a bare year may stand among fuller dates
+        texts = pc.replace_substring_regex(texts, r"^(\d{4})$", r"\1-01")
     if read is read_censored:
         read, texts = read_numbers, without_signs(texts)
     if read in (read_numbers, read_exact_numbers, read_amounts) and not declared:

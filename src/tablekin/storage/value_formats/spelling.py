@@ -61,11 +61,19 @@ def spell_typed(table: pa.Table) -> pa.Table:
     return with_columns(table, [pair if _stays_typed(pair[0]) else _spelled(*pair) for pair in pairs])
 
 
+def tagged_style(field: pa.Field) -> DateStyle | None:
+    """The column's style, if its moments carry the tags of `tags.py`."""
+    spelling = (
+        field_metadata.load(field, field_metadata.SPELLING, Spelling) if pa.types.is_timestamp(field.type) else None
+    )
+    return spelling.style if spelling and isinstance(spelling.style, DateStyle) and spelling.style.is_tagged else None
+
+
 def _stays_typed(field: pa.Field) -> bool:
-    """No number type holds a marker such as `<5`."""
+    """No type holds a marker such as `<5`, a partial date, or an offset for each row."""
     spelling = field_metadata.load(field, field_metadata.SPELLING, Spelling)
     has_markers = spelling and isinstance(spelling.style, NumberStyle) and spelling.style.markers
-    return bool(field_metadata.get(field, field_metadata.UNTYPED)) and not has_markers
+    return bool(field_metadata.get(field, field_metadata.UNTYPED)) and not has_markers and not tagged_style(field)
 
 
 def _spelled(field: pa.Field, column: pa.ChunkedArray) -> tuple[pa.Field, pa.ChunkedArray]:
