@@ -192,3 +192,11 @@ def test_no_company_is_one_of_fakers_real_ones():
     from faker.providers.company.nl_NL import Provider
 
     assert not set(pools.pool("nl_NL", "company", draws=500).to_pylist()) & set(Provider.large_companies)
+
+
+@pytest.mark.parametrize("kind", ["id", "pii"])
+def test_a_login_that_is_called_an_id_reads_as_one(made, kind):
+    logins = made([f"corp\\{name.lower()}0" for name in real("first_name")], kind, name="LoginID")
+    assert {login.removeprefix("corp\\")[1:] for login in logins} <= set(
+        pools.names("en_US", "last_name")[1].to_pylist()
+    )

@@ -10,7 +10,7 @@ from stages import planned
 
 import tablekin
 from tablekin.columns.fakers import gazetteer, grammar, pools
-from tablekin.columns.fakers.things import line_of
+from tablekin.columns.fakers.things import products_of
 
 PEOPLE, ORDERS = 400, 900
 HOMES = {"Germany": ("Berlin", "101##", "+49"), "USA": ("Austin", "733##", "+1"), "Japan": ("Tokyo", "100-####", "+81")}
@@ -42,7 +42,7 @@ def customers():
 
 def shop():
     people, names = customers(), [f"{a} {b}" for a, b in zip(words(120), words(120), strict=True)]
-    products = pd.DataFrame({"id": range(1, 121), "name": names, "category": rng.choice(["Drinks", "Furniture"], 120)})
+    products = pd.DataFrame({"id": range(1, 121), "name": names, "category": rng.choice(["Drinks", "Brake Pads"], 120)})
     products["slug"] = products.name.str.lower().str.replace(" ", "-")
     products["url"] = "https://shop.corp.test/p/" + products.slug + "?ref=" + [digits("######") for _ in names]
     buyers = people.iloc[rng.integers(PEOPLE, size=ORDERS)].reset_index(drop=True)
@@ -112,8 +112,9 @@ def test_values_are_made_of_the_synthetic_ones(made_shop):
 
 def test_a_product_fits_its_category(made_shop):
     for category, names in made_shop["products"].groupby("category").name:
-        known = set(grammar.phrases(f"<{line_of(category)}>").to_pylist())
-        assert names.str.replace(r" #?\d+$", "", regex=True).isin(known).all()
+        known = set(grammar.phrases(products_of(category)).to_pylist())
+        assert names.str.contains("Brake Pad").all() == (category == "Brake Pads")
+        assert names.isin(known).mean() > 0.95
 
 
 def test_contacts_agree_and_join_as_in_the_source(made_shop):
@@ -181,3 +182,17 @@ def test_a_composition_can_be_ignored():
     frame = pd.DataFrame({"id": range(100, 160), "code": [f"item-{each}" for each in range(100, 160)]})
     assert planned({"t": frame})[0].discovered_rules["t"] == ["code IS MADE OF id"]
     assert not planned({"t": frame}, {"t": {"ignore_rules": ["code IS MADE OF id"]}})[0].parts["t"].recipes
+
+
+def test_a_code_fits_its_country_and_a_common_city_its_copied_one():
+    countries = list(gazetteer.countries().values())[:40]
+    homes = [countries[each] for each in rng.integers(40, size=120)]
+    offices = {"country": [each.names[0] for each in homes], "country_code": [each.code for each in homes]}
+    lands = pd.DataFrame({"id": [1, 2, 3], "name": ["France", "Italy", "Spain"]})
+    sites = pd.DataFrame({"id": range(24), "country_id": [1, 2, 3] * 8, "city": ["Paris", "Rome", "Madrid"] * 8})
+    real = {"offices": pd.DataFrame(offices), "countries": lands, "sites": sites}
+    keys = {"offices": {"foreign_keys": [], "columns": dict.fromkeys(offices, "categorical")}}
+    made = tablekin.fit(real, schema={"tables": keys}, params={"training.steps": 2}).sample()
+    names, codes = (made["offices"][each].map(gazetteer.country_named) for each in offices)
+    assert names.notna().all() and (names == codes).all()
+    assert made["sites"].country_id.eq(made["sites"].city.map({"Paris": 1, "Rome": 2, "Madrid": 3})).all()

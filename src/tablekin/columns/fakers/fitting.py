@@ -175,8 +175,10 @@ def _fit_shaped(column: FakedColumn) -> Maker | None:
 def _choose_for_ids(column: FakedColumn) -> Maker:
     if not is_text(column.type):
         return contacts.fit_integer_phones(column) or fit_numbers(column)
+    if login := recognition.fit_login(column):
+        return login
     if _has_room(column) and column.texts.mostly(PROPER_NAME, MANY):
-        return _fit_named(column) or fit_prose(column)
+        return _fit_named(column) or things.fit_proper_names(column) or fit_prose(column)
     return fit_numbered_text(column) or fit_patterns(column)
 
 
@@ -185,7 +187,11 @@ def _choose_for_labels(column: FakedColumn) -> Maker:
         return fit_numbers(column)
     if _has_room(column) and column.texts.mostly(WORDS, MANY):
         named = _fit_named(column)
-        return named if named and not _runs_out(named, column) else things.fit_terms(column) or fit_prose(column)
+        return (
+            named
+            if named and not _runs_out(named, column)
+            else things.fit_terms(column) or things.fit_proper_names(column) or fit_prose(column)
+        )
     if recognition.holds_countries(column) and (countries := fit_countries(column)):
         return countries
     if _has_room(column) and (measures := things.fit_measures(column)):
@@ -195,7 +201,12 @@ def _choose_for_labels(column: FakedColumn) -> Maker:
 
 def _choose_for_personal(column: FakedColumn) -> Maker:
     if is_text(column.type):
-        known = things.fit_files(column) or recognition.fit_by_name(column) or recognition.fit_by_look(column)
+        known = (
+            things.fit_files(column)
+            or recognition.fit_login(column)
+            or recognition.fit_by_name(column)
+            or recognition.fit_by_look(column)
+        )
         return known or _fit_phrases_or_codes(column)
     if not pa.types.is_integer(column.type):
         return fit_numbers(column, shuffled=True)
@@ -216,7 +227,7 @@ def _choose_for_text(column: FakedColumn) -> Maker:
         return _fit_phrases_or_codes(column)
     if not _has_room(column):
         return any_letters(column)
-    return things.fit_passages(column) or _fit_named(column) or fit_prose(column)
+    return things.fit_passages(column) or _fit_named(column) or things.fit_proper_names(column) or fit_prose(column)
 
 
 def _fit_named(column: FakedColumn) -> Maker | None:

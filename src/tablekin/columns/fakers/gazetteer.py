@@ -9,10 +9,12 @@ from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
 
+from tablekin.columns.fakers.folding import ALIKE
 from tablekin.columns.fakers.pools import FALLBACK_LOCALE
 
 ABBREVIATE_REGIONS = ("US", "CA", "AU", "BR")
 LETTERS = "ABEHJLNPRTWXY"  # that every country with letters in its postal codes uses
+_ALIKE = str.maketrans(ALIKE)
 
 
 class City(NamedTuple):
@@ -37,6 +39,10 @@ class Country(NamedTuple):
     calling_code: str = ""
     trunk: str = ""  # dialled before a national number
     digits: int = 0  # of a national number
+
+    def spelt(self, letters: int) -> str:
+        """Its code of so many letters, or else its name."""
+        return {2: self.code, 3: self.long_code}.get(letters, self.names[0])
 
     def city(self, name: str | None) -> City | None:
         return next((each for each in cities_named(name) if each.country == self.code), None)
@@ -80,7 +86,8 @@ def countries_with_region(text: str | None) -> list[str]:
 
 def plain(text: str | None) -> str:
     """Without case, accents and punctuation."""
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", (text or "").casefold()))
+    bare = re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", (text or "").casefold()))
+    return bare if bare.isascii() else bare.translate(_ALIKE)
 
 
 @cache

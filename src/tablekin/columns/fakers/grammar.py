@@ -19,6 +19,7 @@ from tablekin.columns.fakers.strings import TEXT
 
 DRAWS = 2000
 INNERMOST = re.compile(r"\{([^{}]*)\}")
+TWICE = re.compile(r"\b([A-Z][A-Za-z]{2,}) (?:\w+ )?\1\b")  # `Gold and Gold`
 REFERENCE = re.compile(r"<(\w+)>")
 
 
@@ -29,7 +30,7 @@ def section(name: str) -> dict[str, Any]:
 
 
 def local_template(country: str, locale: str, what: str) -> str:
-    """For a `street`, a `company` or a `town`."""
+    """For a `street`, a `unit`, a `company` or a `town`."""
     sections = _read("localities.toml")
     return next(sections[key][what] for key in (country, locale[:2], "en") if what in sections.get(key, ()))
 
@@ -49,7 +50,8 @@ def phrases(template: str, locale: str = pools.FALLBACK_LOCALE, draws: int = DRA
                 break
         return REFERENCE.sub(named, text) if "<" in text else text
 
-    return distinct(pa.array(sorted({expanded(template) for _ in range(draws)}), TEXT))
+    drawn = sorted({expanded(template) for _ in range(draws)})
+    return distinct(pa.array([text for text in drawn if not TWICE.search(text)] or drawn, TEXT))
 
 
 @cache

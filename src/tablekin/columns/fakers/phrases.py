@@ -17,6 +17,7 @@ from tablekin.columns.fakers.wording import Wording, fit_wording
 
 HOUSE = "%"  # in the template of a street
 MOST_DRAWS = 50_000
+MANY_CITIES = 4
 MOST_SENTENCES = 40
 
 
@@ -75,7 +76,7 @@ class Passages(Wording):
 
 
 class Countries(Wording):
-    """A maker of countries. Those whose names and cities are known come first."""
+    """A maker of countries. Those of which most is known come first."""
 
     form: Literal["countries"] = "countries"
     letters: Literal[0, 2, 3]  # of a code; 0 for a name
@@ -87,8 +88,7 @@ class Countries(Wording):
 
     @property
     def vocabulary(self) -> pa.Array:
-        spelt = [{0: each.names[0], 2: each.code, 3: each.long_code}[self.letters] for each in self._countries]
-        return pa.array(spelt, TEXT)
+        return pa.array([each.spelt(self.letters) for each in self._countries], TEXT)
 
     @property
     def _countries(self) -> list[gazetteer.Country]:
@@ -97,16 +97,26 @@ class Countries(Wording):
     def make(self, ordinals: np.ndarray, seed: int, type: pa.DataType) -> pa.Array:
         count, known = len(self._countries), sum(bool(each.calling_code) for each in self._countries)
         places = ordinals % (count if self.unique else known or count)
-        order = np.lexsort((noise(np.arange(count), seed), np.arange(count) >= known))
+        order = np.lexsort(
+            (
+                noise(np.arange(count), seed),
+                [-min(len(each.cities), MANY_CITIES) - bool(each.calling_code) for each in self._countries],
+            )
+        )
         return self.finished(self.vocabulary.take(order[places]), ordinals, count)
 
 
 def fit_countries(column: FakedColumn) -> Countries | None:
     """None if the column needs more than there are, or is not in English."""
-    letters = next((each for each in (2, 3) if column.texts.mostly(f"[A-Za-z]{{{each}}}")), 0)
+    letters = code_letters(column)
     common = column.texts.map(gazetteer.country_named).frequent(lambda country: country.code) if column.invented else ()
     names = column.among(column.texts.where(lambda text: len(text) > 3))  # `USA` says nothing of their case
     wording = fit_wording(column if letters else names)
     countries = Countries(letters=letters, without=sorted(common), **wording)
     has_room = len(countries.vocabulary) >= max(column.variety + column.invented, 1) or not (letters and column.unique)
     return countries if has_room and len(countries.vocabulary) and (letters or column.locale.startswith("en")) else None
+
+
+def code_letters(column: FakedColumn) -> Literal[0, 2, 3]:
+    """Of a column of countries; 0 for names."""
+    return 2 if column.texts.mostly("[A-Za-z]{2}") else 3 if column.texts.mostly("[A-Za-z]{3}") else 0

@@ -81,6 +81,7 @@ def names(locale: str, what: str) -> tuple[pa.Array, pa.Array]:
         singles = _names_of_one_sex(locale, what)
     else:
         singles = distinct(pc.replace_substring_regex(pool(locale, what), ".*[ -]", "")).to_pylist()
+    singles = [re.sub("^Mc[a-z]", lambda start: f"Mc{start[0][2].upper()}", name) for name in singles]
     spelt = {re.sub("[^a-z]", "", unidecode(name).lower()) or next(spare, ""): name for name in singles if name}
     spelt.pop("", None)
     if len(spelt) < FEWEST_NAMES:

@@ -27,12 +27,13 @@ CODES = {"code", "zip", "postcode", "id", "ip", "mac", "number", "no", "phone", 
 STREET = r"\d+\w?,? [^\W\d_]{2,} .*[^\W\d_]{2}.*|[^\W\d_]{3}\D* \d{1,4}\w?"
 WHOLE_ADDRESS = r".+[,\n].*\b\d{4,6}\b.*[^\W\d].*|.+[,\n].*[^\W\d] \d{5}.*"  # with a postal code
 COMPANY = r"(?i).+ (inc|llc|ltd|plc|corp|co|gmbh|ag|s\.?a|group|company|sons)\.?"
+LOGIN = r"([\w.-]+\\)?[^\W\d_]{2,}([._-][^\W\d_]+)?\d{0,2}"
 FULL_NAME = r"[A-ZÀ-Þ][a-zß-ž'-]+,?( [A-ZÀ-Þ][^\W\d_]*[.'-]?[^\W\d_]*){1,2}"
 # Words of a column's name that leave it about the row's own person.
 OWN_PERSON = {
     *("given", "family", "full", "display", "screen", "legal", "preferred", "real", "web", "site", "page", "profile"),
     *("avatar", "primary", "main", "home", "work", "personal", "account", "billing", "cust", "client", "member"),
-    *("student", "emp", "staff", "de", "of"),
+    *("student", "emp", "staff", "de", "of", "id", "user"),
 }
 # The first that matches wins. Each is searched for in the name's words, joined by spaces.
 NAMES: dict[Detail | Entry, str] = {
@@ -84,6 +85,19 @@ def fit_by_name(column: FakedColumn, is_personal: bool = True) -> Person | Liste
     if found in get_args(Entry):
         return _fit_listed(column, cast(Entry, found))
     return fit_person(column, cast(Detail, found)) if found else None
+
+
+def fit_login(column: FakedColumn) -> Person | None:
+    """For a `login_id` that is a name, perhaps after a Windows domain."""
+    is_named = {"login", "logon", "user", "username"} & set(column.words)
+    if not is_named or column.words[-1] != "id" or not column.texts.mostly(LOGIN):
+        return None
+    if column.texts.distinct(lambda login: login.rstrip("0123456789")) < len(column.texts) / 3:  # `user17`
+        return None
+    domain = column.texts.constant(lambda login: login[: login.rfind("\\") + 1]) or ""
+    person = fit_person(column.map(lambda logins: pc.replace_substring_regex(logins, r".*\\", "")), "user_name")
+    person = person and person.model_copy(update={"prefix": domain})
+    return person if person and person.capacity >= LEAST_ROOM else None
 
 
 def fit_named_url(column: FakedColumn) -> Person | None:

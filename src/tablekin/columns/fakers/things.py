@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import cache
 
 import pyarrow.compute as pc
 
@@ -24,6 +25,8 @@ JOBS = set(
         coordinator associate administrator supervisor developer technician consultant clerk staff executive vp
     """)
 )
+ANY_GOODS = {"accessory", "product", "good", "item", "other", "essential", "gift", "arrival", "seller", "offer"}
+PROPER_NAME = r"[A-Z][a-z]+\S*( \S+){0,2} [A-Z][a-z]+\S*"
 LINE_SHARE = 0.08  # of the real names, for a line of products to be made
 LONGEST_PASSAGE = 1500
 FILE = r"(?P<folder>[^:]*[/\\])?(?P<stem>[^/\\@:]+)\.(?P<ending>[A-Za-z]{2,4}\d?)"
@@ -46,11 +49,31 @@ def fit_things(column: FakedColumn) -> Phrases | None:
     return Phrases(template=template, is_product=thing == "product", draws=_draws(column), **fit_wording(column))
 
 
-def line_of(text: str) -> str | None:
-    """The line of products that a category's or a product's name points to, by its last telling word."""
-    lines = grammar.section("lines").items()
-    words = reversed([singular(word) for word in words_of(text)])
-    return next((name for word in words for name, line in lines if word in line["words"].split()), None)
+def fit_proper_names(column: FakedColumn) -> Phrases | None:
+    """For a few capitalised words that name who knows what."""
+    is_name = _is_english(column) and column.texts.mostly(PROPER_NAME, 0.7)
+    return Phrases(template="<name>", draws=_draws(column), **fit_wording(column)) if is_name else None
+
+
+def products_of(category: str) -> str | None:
+    """A template: the line that the category names, or else its own noun, as in `Oakgate Brake 300` for `Brakes`."""
+    if line := _line_of(category, "words"):
+        return f"<{line}>"
+    *others, last = words_of(category) or [""]
+    if singular(last) != last and singular(last) not in ANY_GOODS and len(others) < 3:
+        return "{<brand>|<grade>} " + " ".join([*others, singular(last)]).title() + " <series>"
+    return (line := _line_of(category, "words", "items")) and f"<{line}>"
+
+
+def _line_of(text: str, *lists: str) -> str | None:
+    """By the text's last telling word."""
+    return next(filter(None, (_lines_by_word(*lists).get(singular(word)) for word in reversed(words_of(text)))), None)
+
+
+@cache
+def _lines_by_word(*lists: str) -> dict[str, str]:
+    lines = reversed(grammar.section("lines").items())
+    return {word: name for name, line in lines for each in lists for word in line.get(each, "").split()}
 
 
 def fit_passages(column: FakedColumn) -> Passages | None:
@@ -75,7 +98,7 @@ def fit_files(column: FakedColumn) -> Written | None:
     """For the names of files that are made of words, with the real ones' common endings."""
     files = column.texts.map(re.compile(FILE).fullmatch)
     stems = files.flat_map(lambda file: re.findall(r"(?i)[a-z]*[g-z][a-z]{2,}", file["stem"]))
-    if len(files) < 0.9 * len(column.texts) or stems.distinct(str.lower) < FEWEST_STEM_WORDS:
+    if len(files) < 0.6 * len(column.texts) or stems.distinct(str.lower) < FEWEST_STEM_WORDS:
         return None
     endings = {each: len(alike) for each, alike in files.frequent(lambda file: file["ending"]).items()}
     if (column.max_length or ROOM_FOR_FILES) < ROOM_FOR_FILES or sum(endings.values()) < len(files) / 2:
@@ -160,10 +183,10 @@ def _subject(words: list[str]) -> str | None:
 
 def _lines(column: FakedColumn) -> str | None:
     """A template of the lines that the real names point to, or else the table's name."""
-    named = column.texts.map(line_of).frequent(str)
+    named = column.texts.map(lambda name: _line_of(name, "words", "items")).frequent(str)
     turns = {line: int(len(names) / (LINE_SHARE * len(column.texts))) for line, names in named.items()}
     options = [f"<{line}>" for line, count in turns.items() for _ in range(count)]
-    return _one_of(options) if options else (line := line_of(column.table)) and f"<{line}>"
+    return _one_of(options) if options else (line := _line_of(column.table, "words", "items")) and f"<{line}>"
 
 
 def _draws(column: FakedColumn) -> int:

@@ -10,8 +10,9 @@ from tablekin.columns.fakers import FakedColumn, gazetteer, pools
 from tablekin.columns.fakers.following import AnyFollower, Trait
 from tablekin.columns.fakers.following.calls import Phone
 from tablekin.columns.fakers.following.persons import Courtesy, Localized, Sexes
-from tablekin.columns.fakers.following.places import PostalCode, Region, Town
+from tablekin.columns.fakers.following.places import Nation, PostalCode, Region, Town
 from tablekin.columns.fakers.phones import ANY_PHONE, PLAINLY_PHONE, Layout, is_named_as_phone, layout_of
+from tablekin.columns.fakers.phrases import code_letters
 from tablekin.columns.fakers.recognition import NAMES, person_role
 from tablekin.columns.fakers.strings import TEXT, join
 from tablekin.columns.fakers.wording import fit_wording
@@ -38,7 +39,8 @@ class FollowerFitter:
     """The fitting in one table."""
 
     def __init__(self, excerpt: Excerpt) -> None:
-        self.excerpt, self.roles = excerpt, find_traits(excerpt)
+        self.excerpt, (self.roles, twins) = excerpt, find_traits(excerpt)
+        self._twins = {each.ref: each for each in twins}
         self.own = {each.ref: each for traits in self.roles.values() for each in traits.values() if not each.ref.path}
         self.locale = pools.known_locale(excerpt.locale)
 
@@ -57,6 +59,8 @@ class FollowerFitter:
     def _fit(self, ref: ColumnRef) -> Recipe | None:
         if ref in self.own and self.own[ref].trait != "category":
             return self._of_trait(self.own[ref])
+        if twin := self._twins.get(ref):
+            return self._of_trait(twin)
         kind, type = self.excerpt.kind(ref), self.excerpt.values(ref).type
         if kind.is_learned or not (is_text(type) or (kind == Kind.PII and pa.types.is_integer(type))):
             return None
@@ -79,9 +83,11 @@ class FollowerFitter:
         if own.trait == "title":
             stop = "." if column.texts.mostly(r".*\.", 0.5) else ""
             return _recipe(Courtesy(stop=stop, case=case, sexes=_sexes(traits)), _only(traits, "sex"))
+        if own.ref in self._twins and own.trait == "country":
+            return _recipe(Nation(letters=code_letters(column), case=case), _only(place, "country"))
         if own.trait not in ("city", "region") or not self._is_latin:
             return None
-        home, above = self._home(place), {trait: each for trait, each in place.items() if trait != own.trait}
+        home, above = self._home(place), {trait: each for trait, each in place.items() if each.ref != own.ref}
         if own.trait == "city":
             scopes = (
                 self._together(own.ref, *_only(place, "country", "region").values()).real.map(_without_first).distinct

@@ -26,6 +26,8 @@ from tablekin.tables.keys import Database, repeats
 
 logger = logging.getLogger(__name__)
 
+OPEN_KINDS = (Kind.ID, Kind.PII, Kind.TEXT, Kind.CATEGORICAL)
+
 Parts = dict[str, Part]
 Recipes = dict[Place, Recipe]
 IsWanted = Callable[[str, str], bool]  # of a table and the text of a rule
@@ -75,12 +77,7 @@ def settle_recipes(parts: Parts) -> Parts:
 def _is_open(column: str, part: Part, schema: Schema) -> bool:
     """A label that a key or a rule speaks of must be one text, whatever its row."""
     table = schema.tables[part.table]
-    if column in table.foreign_key_columns or part.columns[column].kind not in (
-        Kind.ID,
-        Kind.PII,
-        Kind.TEXT,
-        Kind.CATEGORICAL,
-    ):
+    if column in table.foreign_key_columns or part.columns[column].kind not in OPEN_KINDS:
         return False
     keyed = {
         name for key in (*table.unique_keys, table.entity, *(key.columns for key in table.partial_keys)) for name in key

@@ -48,9 +48,13 @@ class TraitColumn(NamedTuple):
     column: FakedColumn
 
 
-def find_traits(excerpt: Excerpt) -> dict[str, dict[Trait, TraitColumn]]:
-    """By role. Of two columns for one trait, the nearer one counts, and of two regions the better known."""
+def find_traits(excerpt: Excerpt) -> tuple[dict[str, dict[Trait, TraitColumn]], list[TraitColumn]]:
+    """By role; and the table's columns that spell a country or a region once more.
+
+    Of two columns for one trait, the nearer one counts, then the better known, and then a name before a code.
+    """
     found = [each for path in _paths(excerpt) for each in _trait_columns(excerpt, path)]
+    found.sort(key=lambda each: each.column.texts.mostly(".{1,3}"))
     found.sort(key=lambda each: (len(each.ref.path), each.trait == "region" and not _has_regions(each.column, 0.5)))
     roles: dict[str, dict[Trait, TraitColumn]] = {}
     for each in found:
@@ -60,7 +64,12 @@ def find_traits(excerpt: Excerpt) -> dict[str, dict[Trait, TraitColumn]]:
         is_beside_city = "city" in traits and len(column.texts) >= MANY_REGIONS and "county" not in column.words
         if not (is_beside_city or _has_regions(column, FEW_REGIONS)):
             del traits["region"]
-    return roles
+    others = [each for each in found if not each.ref.path and roles[each.role].get(each.trait, each) is not each]
+    return roles, [
+        each
+        for each in others
+        if each.trait == "country" or (each.trait == "region" and _has_regions(each.column, 0.5))
+    ]
 
 
 def role_of(table: str, name: str) -> str:

@@ -30,7 +30,7 @@ TITLES: dict[str, Sex | None] = {
     **dict.fromkeys(("dr", "prof", "rev", "mx")),
 }
 CODE_AFTER_CITY = ("GB", "IE", "IN", "NZ", "ZA", "NG", "PK", "ID", "TH", "SG", "JP", "CN", "KR", "TW")
-LOCAL = {"street_address": "street", "address": "street", "company": "company"}
+LOCAL = {"street_address": "street", "address": "street", "secondary_address": "unit", "company": "company"}
 
 
 class Localized(Follower):
@@ -53,33 +53,33 @@ class Localized(Follower):
         persons = [part.maker for part in parts if isinstance(part.maker, Person)]
 
         def choose(traits: Traits) -> tuple[Country | None, Sex | None, str | None]:
-            return self.country(traits), sex_of(traits, self.sexes), things.line_of(traits.get("category") or "")
+            return self.country(traits), sex_of(traits, self.sexes), things.products_of(traits.get("category") or "")
 
         def make(choice: tuple[Country | None, Sex | None, str | None], ordinals: np.ndarray) -> pa.Array:
-            country, sex, line = choice
+            country, sex, products = choice
             if sex or not persons:
                 return render(self._adapted(row.standin, *choice), ordinals, TEXT, row.seed)
             is_male = noise(ordinals, derive_seed(row.seed, row.standin.table, persons[0].role)) % 2 == 0
             both = [
-                make((country, "male", line), ordinals[is_male]),
-                make((country, "female", line), ordinals[~is_male]),
+                make((country, "male", products), ordinals[is_male]),
+                make((country, "female", products), ordinals[~is_male]),
             ]
             return pa.concat_arrays(both).take(np.argsort(np.argsort(~is_male, kind="stable")))
 
         return row.made(choose, make)
 
-    def _adapted(self, standin: StandIn, country: Country | None, sex: Sex | None, line: str | None) -> StandIn:
+    def _adapted(self, standin: StandIn, country: Country | None, sex: Sex | None, products: str | None) -> StandIn:
         maker: Maker = standin.maker
         if isinstance(maker, Mixture):
             maker = maker.model_copy(
-                update={"parts": [self._adapted(each, country, sex, line) for each in maker.parts]}
+                update={"parts": [self._adapted(each, country, sex, products) for each in maker.parts]}
             )
         elif isinstance(maker, Person) and sex:
             maker = maker.model_copy(update={"sex": sex, "locale": self._locale(country) if country else maker.locale})
         elif isinstance(maker, Listed) and maker.entry in LOCAL and country:
             maker = self._local(maker, country)
-        elif isinstance(maker, Phrases) and maker.is_product and line:
-            maker = maker.model_copy(update={"template": f"<{line}>", "draws": grammar.DRAWS})
+        elif isinstance(maker, Phrases) and maker.is_product and products:
+            maker = maker.model_copy(update={"template": products, "draws": grammar.DRAWS})
         return standin.model_copy(update={"maker": maker})
 
     def _locale(self, country: Country) -> str:

@@ -73,14 +73,32 @@ class Region(Follower):
                 return None
             others = tuple(each for each in country.cities if kept.isdisjoint(_spellings(each))) or country.cities
             cities = (city,) if (city := country.city(traits.get("city"))) else for_town(others, traits.get("city"))
+            cities = country.cities_in(traits["region"]) if "region" in traits else cities  # in another column
             is_short = self.codes == "all" or (self.codes == "usual" and country.code in ABBREVIATE_REGIONS)
-            names = {each.region_code if is_short or len(each.region) > row.longest else each.region for each in cities}
+            codes = {each.region: each.region_code for each in cities}
+            names = {
+                code if (is_short and code.isalpha()) or len(name) > row.longest else name
+                for name, code in codes.items()
+            }
             return tuple(sorted(names - {""})) or None
 
         def make(regions: tuple[str, ...], ordinals: np.ndarray) -> pa.Array:
             return pa.array(regions, TEXT).take(permute(ordinals, len(regions), row.column_seed))
 
         return self.cased(row.made(choose, make))
+
+
+class Nation(Follower):
+    """A maker of the row's country once more: its code beside its name, or its name beside its code."""
+
+    form: Literal["nation"] = "nation"
+    letters: Literal[0, 2, 3]  # of a code; 0 for a name
+
+    def make(self, row: Row) -> pa.Array:
+        def make(country: Country, ordinals: np.ndarray) -> pa.Array:
+            return pa.repeat(country.spelt(self.letters), len(ordinals))
+
+        return self.cased(row.made(self.country, make))
 
 
 class PostalCode(Follower):

@@ -10,43 +10,62 @@ import numpy as np
 
 from tablekin.columns.fakers.following import Trait
 from tablekin.expressions import ColumnRef
-from tablekin.expressions.ast import Cell, Table
-from tablekin.expressions.rules.rule import Formula
+from tablekin.expressions.ast import Cell, Table, Term, call
+from tablekin.expressions.rules.rule import Condition, Formula, Rule
+from tablekin.planning.plan import paths_up
 from tablekin.planning.rules.discovery.dependencies import lookup
-from tablekin.planning.rules.discovery.survey import Survey, Variable
+from tablekin.planning.rules.discovery.survey import Survey, Variable, quoted
+from tablekin.planning.structure.link_paths import link_path
 from tablekin.tables.frames import same_value
 
-GIVEN_BY: dict[str, tuple[Trait, ...]] = {"town": ("region", "country"), "region": ("country",), "courtesy": ("sex",)}
+GIVEN_BY: dict[str, tuple[Trait, ...]] = {
+    "town": ("region", "country"),
+    "region": ("region", "country"),
+    "nation": ("country",),
+    "courtesy": ("sex",),
+}
 
 
-def find_places(survey: Survey) -> Iterator[Formula]:
-    own = {each.column: each for each in survey.own if each.is_category}
-    targets = survey.targets
+def find_places(survey: Survey) -> Iterator[Rule]:
+    own, targets = {each.column: each for each in survey.own if each.is_category}, survey.targets
     for column, recipe in ((name, each) for name, each in survey.part.recipes.items() if name in own):
         for composition in recipe.compositions if own[column] in targets else ():
-            copies = (each for each in survey.inputs_for(own[column]) if _is(survey, each, composition.sources[0]))
-            yield from (Formula(text=composition.text, column=column, value=each.term, always=False) for each in copies)
+            source = _cell(survey, composition.sources[0])
+            if any(each.term == source for each in survey.inputs_for(own[column])) and source:
+                yield Formula(text=composition.text, column=column, value=source, always=False)
         for trait in GIVEN_BY.get(recipe.follower.form, ()) if recipe.follower else ():
-            if (ref := recipe.traits.get(trait)) and not ref.path and own.get(ref.column) in targets:
+            if (ref := recipe.traits.get(trait)) and ref.path:
+                yield from _lies_in(survey, own[column], ref)
+            elif ref and own.get(ref.column) in targets:
                 yield from _gives(survey, own[column], own[ref.column])
 
 
-def _is(survey: Survey, variable: Variable, source: ColumnRef) -> bool:
-    cell = variable.term
-    if not isinstance(cell, Cell) or cell.column != source.column:
-        return False
-    return [survey.part.link(link).key for link in cell.path[:1]] == list(source.path) and len(cell.path) < 2
+def _cell(survey: Survey, ref: ColumnRef) -> Cell | None:
+    """None behind a link that is not there yet when the row is drawn."""
+    path = link_path(survey.parts, survey.part, ref.path)
+    return Cell(column=ref.column, path=path) if path in paths_up(survey.part, survey.parts) else None
 
 
 def _gives(survey: Survey, cause: Variable, target: Variable) -> Iterator[Formula]:
+    if table := _certain(survey, cause, target.term):
+        listed = table.model_copy(update={"values": (1.0,) * len(table.values), "otherwise": 0.0})
+        yield Formula(text=f"{cause.name} GIVES {target.name}", column=str(target.column), value=table, when=listed)
+
+
+def _lies_in(survey: Survey, place: Variable, ref: ColumnRef) -> Iterator[Condition]:
+    """For a region or a country that the row has from a copied table."""
+    holder, cell = survey.parts[ref.path[-1].parent], _cell(survey, ref)
+    if holder.copied and cell and (table := _certain(survey, place, cell)):
+        yield Condition(
+            text=f"{place.name} GIVES {quoted(holder.table)}.{quoted(ref.column)}", holds=call("=", table, cell)
+        )
+
+
+def _certain(survey: Survey, cause: Variable, target: Term) -> Table | None:
     """For the labels that enough subjects have, and that always come with one value."""
-    values, causes = target.term(survey.whole), cause.term(survey.whole)
+    values, causes = target(survey.whole), cause.term(survey.whole)
     table = lookup([cause.term], survey.whole, values, survey.part)
     [keys], broken = table.keys, causes[~same_value(table(survey.whole), values)]
     sure = np.flatnonzero(~np.isin(keys, broken) & ~np.isnan(np.array(keys, float)))
-    if len(sure):
-        table = Table(
-            arguments=table.arguments, keys=[np.take(keys, sure).tolist()], values=np.take(table.values, sure).tolist()
-        )
-        listed = table.model_copy(update={"values": (1.0,) * len(sure), "otherwise": 0.0})
-        yield Formula(text=f"{cause.name} GIVES {target.name}", column=str(target.column), value=table, when=listed)
+    kept = {"keys": [np.take(keys, sure).tolist()], "values": np.take(table.values, sure).tolist()}
+    return Table(arguments=table.arguments, **kept) if len(sure) else None
