@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
@@ -42,6 +43,8 @@ class Model:
         rows: Mapping[str, int] | int | None = None,
         where: str | Sequence[str] | Mapping[str, str] | None = None,
         given: "Mapping[str, DataFrame | Location] | DataFrame | None" = None,
+        add: "Mapping[str, DataFrame | Location] | DataFrame | None" = None,
+        until: date | str | None = None,
         weights: Mapping[str, Mapping[str, Any]] | None = None,
         seed: int | None = None,
         params: Params = None,
@@ -52,6 +55,8 @@ class Model:
         conditions, as in "people: age >= 60"; `given` has rows to keep, by table; and `weights` rebalances tables, as
         in {"people": {"by": "sex", "shares": {"F": 0.5}}}. A model of one table needs no name for `rows` and `where`,
         nor does a DataFrame whose columns tell its table. The same seed gives the same tables; the default is 0.
+
+        `add` has rows to put among the drawn ones, by table. `until` is the day on which the latest activity ends.
         """
         sizes = self._by_table(rows, "rows")
         arguments = {
@@ -59,8 +64,13 @@ class Model:
             "sampling.rows": sizes,
             "sampling.where": where,
             "sampling.weights": weights,
+            "sampling.until": until,
         }
-        job = Job(_resolve("sample", params, arguments | {"seed": seed}), given=self._by_table(given, "given"))
+        job = Job(
+            _resolve("sample", params, arguments | {"seed": seed}),
+            given=self._by_table(given, "given"),
+            add=self._by_table(add, "add"),
+        )
         return storage.to_frames(tasks.sample(job, self._fitted).per_table("synthetic"))
 
     @grouped_unless_logged()

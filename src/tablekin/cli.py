@@ -45,6 +45,8 @@ OPTIONS: dict[str, dict[str, Any]] = {
         "help": "An SQL condition for the output. Repeatable.",
     },
     "given": {"multiple": True, "metavar": "TABLE=FILE", "help": "Keep these rows, and draw the rest. Repeatable."},
+    "add": {"multiple": True, "metavar": "TABLE=FILE", "help": "Have these rows among the drawn ones. Repeatable."},
+    "until": {"metavar": "DATE|today", "help": "Move all dates by whole weeks, so that the latest activity ends then."},
     "engine": {"type": click.Choice(["rows", "seq2seq"]), "help": "The kind of network. Default: rows."},
     "format": {"metavar": "NAME", "help": "The output's format. Default: as DEST suggests, or else the source's."},
     "functions-from": {"metavar": "SOURCE", "help": "The database whose functions and triggers the output gets."},
@@ -62,11 +64,12 @@ PARAMETER_OF = {
     "effort": "training.effort",
     "engine": "planning.engine",
     "scale": "sampling.scale",
+    "until": "sampling.until",
     "earlier": "update.model",
     "trials": "tuning.trials",
 }
 READING = ("schema", "tables", "exclude")
-SIZING = ("scale", "rows", "where", "given", "format", "functions-from")
+SIZING = ("scale", "rows", "where", "given", "add", "until", "format", "functions-from")
 COMMON = ("overwrite", "seed", "device", "params")
 
 output_option = click.option(
@@ -220,7 +223,8 @@ def _job(options: dict[str, Any], in_full: bool = False) -> "Job":
     given = [parameters.usable(name, parameters.parse_assignments(text)) for text in flags.pop("params")]
     given.append(parameters.on_device(flags.pop("device", None)))
     flags["sampling.rows"] = dict(map(_row_count, flags.pop("rows", ())))
-    flags["sampling.given"] = dict(map(_given_file, flags.pop("given", ())))
+    for option in ("given", "add"):
+        flags[f"sampling.{option}"] = dict(_table_file(option, text) for text in flags.pop(option, ()))
     if conditions := flags.pop("where", ()):
         flags["sampling.where"] = conditions
     implied = parameters.WITH_REPORT if in_full or any("report" in layer for layer in (flags, *given)) else {}
@@ -243,10 +247,10 @@ def _row_count(text: str) -> tuple[str, int]:
     return table, int(count)
 
 
-def _given_file(text: str) -> tuple[str, str]:
+def _table_file(option: str, text: str) -> tuple[str, str]:
     table, _, file = text.partition("=")
     if not table or not file:
-        raise TablekinError("--given takes a table and a file, as in people=mine.csv.")
+        raise TablekinError(f"--{option} takes a table and a file, as in people=mine.csv.")
     return table, file
 
 

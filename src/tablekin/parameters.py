@@ -7,6 +7,7 @@ import logging
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from datetime import date
 from operator import getitem
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -35,6 +36,7 @@ logger = logging.getLogger(__name__)
 WITH_REPORT = {"evaluation.full": True}
 SKIPPING = {"runner.skip_unchanged": True}
 LOCATIONS = ("source", "holdout", "output", "functions_from", "schema", "workspace", "model", "report", "update.model")
+FILES_BY_TABLE = ("sampling.given", "sampling.add")
 OF_NODES = ("seed", "read", "ingest", "ordering", "planning", "privacy", "training", "sampling", "evaluation")
 _READING = {"schema", "read", "ingest", "runner"}
 _PLANNING = _READING | {"seed", "ordering", "planning", "privacy"}
@@ -61,7 +63,7 @@ def _is_weighting(entry: dict[str, Any]) -> bool:
 # The parameters that are set by table, each with a test of whether a mapping is one table's setting.
 _BY_TABLE: dict[str, Callable[[dict[str, Any]], bool]] = {
     **dict.fromkeys(("ingest.where", "ingest.fraction", "ingest.drop", "ordering.first"), lambda _: False),
-    **dict.fromkeys(("planning.engines", "sampling.rows", "sampling.given", "read.header_row"), lambda _: False),
+    **dict.fromkeys(("planning.engines", "sampling.rows", *FILES_BY_TABLE, "read.header_row"), lambda _: False),
     **dict.fromkeys(("ingest.derive", "training.validation"), _has_values),
     **dict.fromkeys(("sampling.weights", "training.weights"), _is_weighting),
 }
@@ -166,8 +168,10 @@ def by_name(*layers: Mapping[str, Any]) -> dict[str, Any]:
         if not isinstance(found[name], str):  # YAML has made 2024.1 of 2024.10, or 8 of 010
             raise TablekinError(f"Parameter {name!r} takes a path or a URL. Write one of digits as in ./2024.10.")
         found[name] = found[name] and public(found[name])
-    if isinstance(files := found.get("sampling.given"), dict):
-        found["sampling.given"] = {table: public(str(file)) for table, file in files.items()}
+    for name in (name for name in FILES_BY_TABLE if isinstance(found.get(name), dict)):
+        found[name] = {table: public(str(file)) for table, file in found[name].items()}
+    if found.get("sampling.until") == "today":  # a record says which day that was
+        found["sampling.until"] = date.today()
     return to_jsonable_python(found, fallback=str)
 
 
@@ -284,7 +288,7 @@ def _assign(into: dict[str, Any], path: list[str], value: Any) -> None:
 
 def _value(key: str, text: str) -> Any:
     """Numbers, booleans, lists and mappings as YAML reads them. Other text stays as it is, so `NO` is no boolean."""
-    if key in LOCATIONS or key.startswith("sampling.given."):
+    if key in LOCATIONS or key.startswith(tuple(f"{name}." for name in FILES_BY_TABLE)):
         return None if text == "null" else text
     if (
         key.partition(".")[0] not in BLOCKS

@@ -1,7 +1,7 @@
 """What a database's tables are and how they refer to each other: the content of `schema.yml`."""
 
 from collections.abc import Callable, Collection
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator
 
@@ -38,6 +38,67 @@ class ForeignKey(Record):
     parent: str
     parent_columns: tuple[str, ...] = ()
     enforced: bool = True  # otherwise rows that match no parent are valid, and the output has such rows too
+
+
+class PolymorphicKey(Record):
+    """A reference to a row of one of several tables. The value of `by`, as text, says which."""
+
+    column: str
+    by: str
+    parents: dict[str, str]
+
+
+class Subtypes(Record):
+    """The tables that hold the further columns of a row, each for some values of `by`, as text."""
+
+    by: str
+    tables: dict[str, tuple[str, ...]]
+
+
+class Generator(Record):
+    """What a column's values are made from. It has one of the three."""
+
+    regex: str | None = None
+    faker: str | None = None
+    value: str | None = None
+
+
+class TreeColumn(Record):
+    """A column that follows from its table's tree. `steps` is a path of counters, and `path` one of values."""
+
+    name: str
+    form: Literal["depths", "children", "descendants", "root", "tree number", "left", "right", "steps", "path"]
+    start: int = 0  # the first number; of a `path`, how many top levels it leaves out
+    of: str | None = None  # the column that a path or a root holds, or within which nested sets count
+    by_root: bool = False  # whether nested sets count within each tree
+    has_own_step: bool = True
+    prefix: str = ""
+    separator: str = ""
+    suffix: str = ""
+    empty: str | None = None  # the path of no steps
+    width: int = 0
+    alphabet: str = ""
+
+
+class Closure(Record):
+    """A table with a row for each ancestor of each row of a tree."""
+
+    table: str
+    ancestor: str
+    descendant: str
+    distance: str | None = None
+    start: int = 0
+    has_own: bool = True  # whether a row is its own ancestor
+
+
+class Tree(Record):
+    """How a table stores its tree."""
+
+    key: str
+    parent: str | None = None
+    columns: tuple[TreeColumn, ...] = ()
+    closure: Closure | None = None
+    names: tuple[str, ...] = ()  # the columns of paths that no two siblings share
 
 
 class PartialKey(Record):
@@ -83,13 +144,21 @@ class TableSchema(Record):
     guessed: tuple[KeyName, ...] = ()  # the keys that nobody declared; no part of `schema.yml`
     subject_keys: tuple[tuple[str, ...], ...] = ()  # rows that agree in any of them are one subject
     dropped_foreign_keys: tuple[ForeignKey, ...] = ()  # which may still lead to a subject; no part of `schema.yml`
+    polymorphic_keys: tuple[PolymorphicKey, ...] = ()  # in `schema.yml`, among the foreign keys
+    public: tuple[str, ...] = ()  # the columns whose rare values may be kept
+    generate: dict[str, Generator] = {}
+    # These are always detected, and no part of `schema.yml`.
+    constants: tuple[str, ...] = ()  # the columns that are public if their values would otherwise be invented
+    tree: Tree | None = None
+    subtypes: Subtypes | None = None
     # Only a rewritten database has these.
+    branches: tuple[str, ...] = ()  # the columns that link the rows of some types only, and so own no families
     host: str | None = None  # the source's table, in whose lists this one's rows are
     side_keys: tuple[tuple[str, ...], ...] = ()  # the foreign keys that never lead to the subject
 
     def __eq__(self, other: object) -> bool:
         """Where its keys came from is no part of what it says."""
-        unsaid = {"guessed": (), "dropped_foreign_keys": ()}
+        unsaid = {"guessed": (), "dropped_foreign_keys": (), "constants": ()}
         return isinstance(other, TableSchema) and dict(self) | unsaid == dict(other) | unsaid
 
     def named_keys(self) -> dict[KeyName, Any]:
@@ -117,8 +186,9 @@ class TableSchema(Record):
 
     @property
     def made_up_in_copy(self) -> list[str]:
-        """The personal and secret columns of a copied table."""
-        return [column for column, kind in self.columns.items() if kind == Kind.PII and not self.synthesize]
+        """The personal, secret and generated columns of a copied table."""
+        made = [column for column, kind in self.columns.items() if kind == Kind.PII or column in self.generate]
+        return [] if self.synthesize else made
 
     @property
     def equations(self) -> dict[str, str]:

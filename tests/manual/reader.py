@@ -152,6 +152,8 @@ class Reader:
                         rows.to_excel(workbook, sheet_name=table, index=False)
             elif name == "mine.csv":
                 data.tables(["people"], batch=1)["people"].to_csv(name, index=False)
+            elif name == "qa.csv":
+                Path(name).write_text("id,joined\n9001,2023-02-03\n")
             elif name == "crm_customers":
                 _write_sqlite(name, {"customers": shop["customers"]})
                 credentials = {"crm": {"con": f"sqlite:///{Path(name).resolve()}"}}

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tablekin.errors import TablekinError, shortened
 from tablekin.evaluation.comparison import Comparison
@@ -16,9 +17,10 @@ from tablekin.evaluation.scores import Fault, FaultKind
 from tablekin.expressions.rules import count_violations
 from tablekin.expressions.rules.violations import broken_rows, read_rule
 from tablekin.ingest import without_hashed_keys
-from tablekin.schema import Schema, TableSchema
+from tablekin.ingest.stored_trees import rows_of
+from tablekin.schema import PolymorphicKey, Schema, TableSchema
 from tablekin.storage.value_formats import field_metadata
-from tablekin.tables.keys import Database, agree, incomplete, orphans, plain, repeats
+from tablekin.tables.keys import Database, agree, cast, incomplete, orphans, plain, repeats
 
 CHANCE_ROWS = 10
 RAREST_CHANCE = 0.001
@@ -36,14 +38,14 @@ TYPE_FAMILIES = (
 def check_validity(real: Database, synthetic: Database, schema: Schema, steered: bool = False) -> list[Fault]:
     """Every way in which `synthetic` differs in shape or breaks a key or rule. An empty list means valid."""
     faults = [Fault(kind="extra table", table=name) for name in synthetic if name not in real]
-    for name, table in schema.tables.items():
+    for name in schema.tables:
         if name not in synthetic:
             faults.append(Fault(kind="missing table", table=name))
             continue
         if len(real[name]) and not len(synthetic[name]):
             faults.append(Fault(kind="empty table", table=name))
         faults += _column_faults(name, without_hashed_keys(real[name]), synthetic[name])
-        faults += _key_faults(name, table, real, synthetic, steered)
+        faults += _key_faults(name, schema, real, synthetic, steered)
         faults += _rule_faults(name, schema, real, synthetic)
     return faults
 
@@ -108,14 +110,16 @@ def _same_family(first: pa.ChunkedArray, second: pa.ChunkedArray) -> bool:
     return types[0] == types[1] or any(all(map(family, types)) for family in TYPE_FAMILIES)
 
 
-def _key_faults(name: str, schema: TableSchema, real: Database, synthetic: Database, steered: bool) -> Iterator[Fault]:
+def _key_faults(name: str, database: Schema, real: Database, synthetic: Database, steered: bool) -> Iterator[Fault]:
     """Where the real rows may break a key, so may about as large a share of the synthetic ones."""
+    schema = database.tables[name]
     unenforced = {key.columns for key in schema.foreign_keys if not key.enforced}
-    for fault in (fault for fault in _key_checks(name, schema, synthetic) if fault.rows):
+    unenforced |= {(key.column,) for key in schema.polymorphic_keys}
+    for fault in (fault for fault in _key_checks(name, database, synthetic) if fault.rows):
         if fault.columns in unenforced if fault.kind == "foreign key" else schema.keep_invalid_rows:
             alike = [
                 each
-                for each in _key_checks(name, schema, real)
+                for each in _key_checks(name, database, real)
                 if (each.kind, each.columns, each.detail) == (fault.kind, fault.columns, fault.detail)
             ]
             share = sum(each.rows or 0 for each in alike) / max(len(real[name]), 1)
@@ -124,9 +128,9 @@ def _key_faults(name: str, schema: TableSchema, real: Database, synthetic: Datab
         yield fault
 
 
-def _key_checks(name: str, schema: TableSchema, tables: Database) -> Iterator[Fault]:
+def _key_checks(name: str, database: Schema, tables: Database) -> Iterator[Fault]:
     """A count of broken rows for each key. One over a missing column is skipped: that is a fault already."""
-    table = tables[name]
+    table, schema = tables[name], database.tables[name]
 
     def fault(kind: FaultKind, columns: tuple[str, ...], broken: np.ndarray, detail: str = "") -> Fault:
         rows = np.flatnonzero(broken)
@@ -140,9 +144,23 @@ def _key_checks(name: str, schema: TableSchema, tables: Database) -> Iterator[Fa
     for link in schema.foreign_keys:
         if _has(tables, name, link.columns) and _has(tables, link.parent, link.parent_columns):
             yield fault("foreign key", link.columns, orphans(table, tables[link.parent], link), link.parent)
+    for each in schema.polymorphic_keys:
+        if _has(tables, name, (each.column, each.by)):
+            yield fault(
+                "foreign key", (each.column,), _dangling(table, each, tables, database), "the table of its type"
+            )
     for pair in schema.distinct:
         if _has(tables, name, pair):
             yield fault("distinct", pair, agree(table, *pair))
+
+
+def _dangling(table: pa.Table, key: PolymorphicKey, tables: Database, database: Schema) -> np.ndarray:
+    lost, types = np.zeros(len(table), bool), cast(plain(table[key.by]), pa.string())
+    for type, parent in key.parents.items():
+        if _has(tables, parent, columns := database.tables[parent].primary_key):
+            is_its = pc.equal(types, type).fill_null(False).to_numpy() & ~incomplete(table, [key.column])
+            lost |= is_its & (rows_of(table[key.column], tables[parent][columns[0]]) < 0)
+    return lost
 
 
 def _rules(table: TableSchema, real: pa.Table) -> list[str]:

@@ -8,14 +8,19 @@ from tablekin.ingest.detection.foreign_keys import find_foreign_keys
 from tablekin.ingest.detection.kinds import guess_kinds, inherit_kinds, mark_key_kinds
 from tablekin.ingest.detection.lookups import find_lookups
 from tablekin.ingest.detection.owners import choose_owners
+from tablekin.ingest.detection.polymorphic import find_polymorphic_keys, find_subtypes
+from tablekin.ingest.detection.prescribed import apply_prescribed, check_prescribed
+from tablekin.ingest.detection.reference_data import find_constants, is_application
 from tablekin.ingest.detection.sequences import find_entity, find_sort_order
 from tablekin.ingest.detection.state import DetectionState
 from tablekin.ingest.detection.subjects import find_subjects
+from tablekin.ingest.detection.trees import find_tree
 from tablekin.ingest.detection.unique_keys import find_distinct_pairs, find_primary_key, find_unique_keys
 from tablekin.ingest.integrity import consistency
 from tablekin.ingest.integrity.invalid_rows import settle_invalid_rows
 from tablekin.ingest.profile import Profile, describe
 from tablekin.ingest.schema_file.declarations import combine, with_settings
+from tablekin.ingest.scrubbing import scrubbed
 from tablekin.ingest.selection.deriving import declare_derived
 from tablekin.ingest.selection.dropping import needed_columns, without, without_dropped
 from tablekin.ingest.selection.fractions import with_fraction
@@ -61,6 +66,7 @@ def prepare(
         tables = _verified(*select_rows(typed, state.schema), state, settings.drop_invalid_rows)
         state.replace_data(finish_columns(tables, state.schema))
         _each_table(state, declare_derived)
+        state.replace_data(scrubbed(state))
         return state.data, state.schema, describe(state)
 
 
@@ -77,14 +83,18 @@ def _parsed(name: str, table: pa.Table, said: TableSchema, kinds: dict[str, Kind
 
 
 def _detect(state: DetectionState) -> None:
-    _each_table(state, consistency.check_keys_can_compare, guess_kinds, find_primary_key)
+    _each_table(state, consistency.check_keys_can_compare, guess_kinds, apply_prescribed, find_primary_key)
     _each_table(state, consistency.resolve_foreign_keys)
     find_foreign_keys(state)
-    _each_table(state, consistency.resolve_foreign_keys, mark_key_kinds)
+    _each_table(
+        state, consistency.resolve_foreign_keys, find_polymorphic_keys, mark_key_kinds, find_subtypes, find_tree
+    )
     find_lookups(state)
     inherit_kinds(state)
+    if is_application(state):
+        _each_table(state, find_constants)
     choose_owners(state)
-    _each_table(state, find_unique_keys, find_distinct_pairs, find_entity)
+    _each_table(state, find_unique_keys, check_prescribed, find_distinct_pairs, find_entity)
     find_subjects(state)
     _each_table(state, find_sort_order)
 

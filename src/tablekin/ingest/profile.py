@@ -45,7 +45,7 @@ def _describe_table(state: DetectionState, table: str) -> TableProfile:
     reasons = {
         key: tuple(guessed.get((key, item), "") for item in (value if key in KEY_LISTS else [value]))
         for key, value in schema
-        if not isinstance(value, dict)
+        if not isinstance(value, dict) and key not in ("polymorphic_keys", "tree", "subtypes")
     }
     return TableProfile(
         rows=state.rows(table),

@@ -54,7 +54,9 @@ class Catalog(DataCatalog, CatalogCommandsMixin):
         sampled = next(each for each in made.inputs if each.endswith("__sampled"))
         sample = history.made(sampled, str(made.inputs[sampled].version))
         is_copied = any(part.copied for part in plan.parts.values() if dataset_of(part.table, "synthetic") == name)
-        return bool(sample and not sample.parameters.get("sampling.given") and not is_copied)
+        return bool(
+            sample and not any(map(sample.parameters.get, ("sampling.given", "sampling.add"))) and not is_copied
+        )
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 import pyarrow as pa
 
-from tablekin.columns.codecs import DigitSettings
+from tablekin.columns.codecs import Category, DigitSettings
 from tablekin.columns.fakers import StandIn
 from tablekin.errors import TablekinError, unknown_name
 from tablekin.expressions.ast import Cell, Term
@@ -257,6 +257,8 @@ class Part(Record):
     engine: EngineName = "rows"
     digits: DigitSettings = DigitSettings()
     min_subjects: int  # for the gates alone
+    public: tuple[str, ...] = ()  # as in the schema
+    constants: tuple[str, ...] = ()
     columns: dict[str, Column]
     links: tuple[Link, ...] = ()
     sort_by: tuple[str, ...] = ()
@@ -314,9 +316,19 @@ class Part(Record):
         """The gate to `values`, one for each of the real rows; by default to the rows' subjects."""
         return Statistics(rows[SUBJECT] if values is None else values, rows[SUBJECT], self.min_subjects)
 
+    def released(self, statistics: Statistics, name: str) -> Statistics:
+        """Without the threshold for a public column or link, and for constants that invented labels would replace."""
+        is_needed = self.is_listed(name, self.constants) and Category.fit(statistics).invented
+        return statistics.public() if is_needed or self.is_listed(name, self.public) else statistics
+
+    def is_listed(self, name: str, columns: tuple[str, ...]) -> bool:
+        return bool(columns) and set(self.link(name).columns if name in self.parents else [name]) <= set(columns)
+
     def range_of(self, column: str, rows: View) -> tuple[float, float]:
         """As the column's codec has it."""
-        return self.statistics(rows, rows[column]).range(YEAR * (self.columns[column].kind == Kind.DATETIME))
+        return self.released(self.statistics(rows, rows[column]), column).range(
+            YEAR * (self.columns[column].kind == Kind.DATETIME)
+        )
 
     def value_statistics(self, values: pa.ChunkedArray, subjects: np.ndarray) -> ValueStatistics:
         """The gate to real values in their own type."""
@@ -329,6 +341,43 @@ class Part(Record):
         return next(link for link in self.links if link.name == name)
 
 
+class RisingId(Record):
+    """An id that rises with a date of its row."""
+
+    table: str
+    key: str
+    clock: str
+    correlation: float  # of their ranks
+    orders_rows: bool
+
+
+class Counter(Record):
+    """A column that counts its row's children."""
+
+    table: str
+    column: str
+    child: str
+    link: str  # the child's
+
+
+class OwnChild(Record):
+    """A link to one of the row's own children, which hold its `key` in one of their `columns`."""
+
+    table: str
+    key: str
+    link: str
+    columns: tuple[str, ...]
+
+
+class Conventions(Record):
+    """What holds of whole tables, and is seen to when they are drawn."""
+
+    rising: tuple[RisingId, ...] = ()
+    counters: tuple[Counter, ...] = ()
+    own_children: tuple[OwnChild, ...] = ()
+    shapes: dict[str, dict[str, tuple[Holds, ...]]] = {}  # by part and step; they read the number of the drawn row
+
+
 class Plan(Record):
     """All that is decided before training: the parts, and how a row of each is made."""
 
@@ -336,6 +385,7 @@ class Plan(Record):
     database_schema: Schema
     locale: str
     parts: dict[str, Part]  # in the order in which they are drawn
+    conventions: Conventions = Conventions()
     rewrites: Rewrites = Rewrites()  # which give the source the `database_schema`
 
     @property

@@ -14,6 +14,7 @@ import numpy as np
 from tablekin.errors import unknown_name
 from tablekin.planning import reuse_plan
 from tablekin.planning.column_order import Associations, OrderingSettings, importance_order, measure_associations
+from tablekin.planning.conventions import find_conventions
 from tablekin.planning.features.ages import with_ages
 from tablekin.planning.features.careers import with_spans
 from tablekin.planning.features.context import choose_context
@@ -35,6 +36,7 @@ from tablekin.planning.structure.arrangement import arrange_frames
 from tablekin.planning.structure.origins import with_key_columns, with_origins
 from tablekin.planning.structure.steps import key_steps
 from tablekin.planning.structure.table_graph import build_parts
+from tablekin.planning.structure.types import with_branches, with_diamonds
 from tablekin.privacy import PrivacySettings
 from tablekin.rewriting import Rewrites, find_rewrites
 from tablekin.schema import Schema
@@ -107,7 +109,13 @@ def make_plan(
     parts, real = Parts(), RealData(tables, associations)
     for each in PASSES:
         parts = each.run(parts, request, real) if isinstance(each, DataPass) else each.run(parts, request)
-    return Plan(database_schema=schema.public(), locale=privacy.locale, parts=parts, rewrites=rewrites)
+    return Plan(
+        database_schema=schema.public(),
+        locale=privacy.locale,
+        parts=parts,
+        rewrites=rewrites,
+        conventions=find_conventions(parts, schema, tables),
+    )
 
 
 def _build_parts(parts: Parts, request: Request, real: RealData) -> Parts:
@@ -135,7 +143,13 @@ def _note_first_columns(parts: Parts, request: Request) -> Parts:
             raise unknown_name(f"column of table {table!r}", name, columns)
     return {
         name: part.model_copy(
-            update={"first": tuple(each for each in first.get(part.table, ()) if each in part.columns)}
+            update={
+                "first": tuple(
+                    each
+                    for each in (*request.rewrites.deciding(part.table), *first.get(part.table, ()))
+                    if each in part.columns
+                )
+            }
         )
         for name, part in parts.items()
     }
@@ -167,6 +181,7 @@ def _order_steps(parts: Parts, request: Request, real: RealData) -> Parts:
         order = request.rewrites.ordered(parts[name].table, order)
         steps = key_steps(parts[name], parts, real.frames, reuse_plan.order(order, request.earlier.get(name)))
         parts[name] = with_key_columns(parts[name], steps).model_copy(update={"steps": tuple(steps)})
+        parts[name] = with_branches(parts[name], request.rewrites, real.tables)
     return parts
 
 
@@ -213,6 +228,10 @@ def _add_context_and_hints(parts: Parts, request: Request, real: RealData) -> Pa
     return parts
 
 
+def _keep_diamonds(parts: Parts, request: Request, real: RealData) -> Parts:
+    return parts | {name: with_diamonds(parts[name], parts, request.rewrites, real.tables) for name in _drawn(parts)}
+
+
 def _bound_residuals(parts: Parts, request: Request, real: RealData) -> Parts:
     return parts | {
         name: with_residual_bounds(parts[name], parts, subsample(real.frames, name)) for name in _drawn(parts)
@@ -256,6 +275,7 @@ PASSES = (
     DataPass(_add_spans),
     DataPass(_add_context_and_hints),
     DataPass(_scale_by_labels),
+    DataPass(_keep_diamonds),
     DataPass(_bound_residuals),
     DataPass(_shape_residuals),
     DataPass(_add_recalls),

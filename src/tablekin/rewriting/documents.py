@@ -185,6 +185,9 @@ def _fit_variant(type: str, texts: pa.Array, rows: np.ndarray, offer: Offer) -> 
         return EMPTY[type], {}
     if not offer.has_room or not offer.is_common(np.zeros(len(rows), int), 1, rows)[0]:
         return None
+    holders = np.unique(rows[found.rows])
+    if type == "array" and not offer.is_common(np.zeros(len(holders), int), 1, holders)[0]:
+        return EMPTY[type], {}  # its items would lose their keys
     keys = _fit_keys(found, rows, offer) if type == "object" else None
     if not keys and len(found.rows) > MOST_ITEMS * len(texts):
         return None

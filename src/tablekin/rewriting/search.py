@@ -23,6 +23,7 @@ from tablekin.rewriting.containers import inner_field
 from tablekin.rewriting.leaves import Place, first_kind, guess_leaf, with_inner_keys
 from tablekin.rewriting.lists import MOST_ITEMS, is_list, list_lengths
 from tablekin.rewriting.nesting import PARENT_KEY, ROW_KEY, Nesting
+from tablekin.rewriting.restructuring import restructured
 from tablekin.rewriting.rewrite import Offer, Rewrite, quoted, with_rules
 from tablekin.rewriting.steps import AnyRewrite, Replacement, Rewrites
 from tablekin.rewriting.stored import plain_like, stored
@@ -47,11 +48,12 @@ class Rewritten(NamedTuple):
 
 
 def find_rewrites(tables: Database, schema: Schema, min_subjects: int) -> Rewritten:
-    search = _Search(tables, schema, min_subjects)
+    linked, described, first_steps = restructured(tables, schema)
+    search = _Search(linked, described, min_subjects)
     search.run()
-    if not search.steps:
+    if not search.steps and search.schema.tables == schema.tables and not first_steps:
         return Rewritten(tables, schema, Rewrites())
-    rewrites = Rewrites(steps=search.steps, source_schema=schema.public())
+    rewrites = Rewrites(steps=[*first_steps, *search.steps], source_schema=schema.public())
     return Rewritten(search.tables, with_inner_keys(search.tables, search.schema, search.places), rewrites)
 
 
@@ -65,7 +67,12 @@ class _Search:
         self._source, self._parts, self._children = (tables, schema), Counter[Place](), Counter[Place]()
         self._subjects = cache(lambda table: subject_rows(self.schema, self.tables, table))
         drawn = {name: table for name, table in schema.tables.items() if table.synthesize and len(tables[name])}
-        self._waiting = deque((name, column) for name, table in drawn.items() for column in table.columns)
+        self._waiting = deque(
+            (name, column)
+            for name, table in drawn.items()
+            for column in table.columns
+            if column not in (*table.generate, *table.public)
+        )
 
     @property
     def schema(self) -> Schema:

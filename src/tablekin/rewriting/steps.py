@@ -11,9 +11,12 @@ from tablekin.rewriting.documents import Document
 from tablekin.rewriting.mixed import Mixed
 from tablekin.rewriting.moments import Moments
 from tablekin.rewriting.nesting import Nesting
+from tablekin.rewriting.polymorphic import Branches
+from tablekin.rewriting.restructuring import AnyStructure
 from tablekin.rewriting.rewrite import SAME
 from tablekin.rewriting.spelled import Spelled
 from tablekin.rewriting.stored import as_type, field_of, plain_like, spliced
+from tablekin.rewriting.structure import StructureStep
 from tablekin.schema import Schema
 from tablekin.tables import chunks
 from tablekin.tables.keys import Database
@@ -56,7 +59,7 @@ class Replacement(Record):
 class Rewrites(Record):
     """All steps of a database in order, and the schema that it had before them."""
 
-    steps: tuple[Annotated[Replacement | Nesting, Field(discriminator="form")], ...] = ()
+    steps: tuple[Annotated[Replacement | Nesting | AnyStructure, Field(discriminator="form")], ...] = ()
     source_schema: Schema | None = None
 
     @property
@@ -74,14 +77,35 @@ class Rewrites(Record):
     def undo(self, tables: Database) -> Database:
         """Of any of the rewritten tables, each with all the child tables that were made of it."""
         for step in reversed(self.steps):
-            tables = step.undo(tables) if step.table in tables else tables
+            needs = step.needs if isinstance(step, StructureStep) else ()
+            tables = step.undo(tables) if tables.keys() >= {step.table, *needs} else tables
         return tables
+
+    def needs(self, table: str) -> list[str]:
+        """The other tables of the source without which this one cannot be undone."""
+        return [
+            name
+            for step in self.steps
+            if isinstance(step, StructureStep) and step.table == table
+            for name in step.needs
+        ]
+
+    def deciding(self, table: str) -> list[str]:
+        """The columns of types, which must be drawn before the table's links and depths."""
+        about = self.source_schema.tables.get(table) if self.source_schema else None
+        types = [about.subtypes.by] if about and about.subtypes else []
+        return types + [step.by for step in self.steps if isinstance(step, Branches) and step.table == table]
 
     def fields_of(self, table: str) -> list[pa.Field]:
         """Those of a table of the source that are rewritten."""
         source = self.source_schema.tables[table].columns if self.source_schema else {}
-        firsts = {step.column: step for step in reversed(self.steps) if step.table == table}
-        return [field_of(firsts[column].field) for column in source if column in firsts]
+        firsts = {
+            field.name: field
+            for step in reversed(self.steps)
+            if step.table == table
+            for field in (step.fields if isinstance(step, StructureStep) else [field_of(step.field)])
+        }
+        return [firsts[column] for column in source if column in firsts]
 
     def ordered(self, table: str, columns: list[str]) -> list[str]:
         """The same columns, with each part that keeps its column's name moved before the other parts."""

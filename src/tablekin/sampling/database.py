@@ -17,13 +17,16 @@ from tablekin.errors import TablekinError
 from tablekin.planning.plan import Plan
 from tablekin.progress import progress
 from tablekin.sampling.cardinality.sizes import Sizes, TooFewParents, with_more_parents
+from tablekin.sampling.conditional.added import with_added
 from tablekin.sampling.conditional.guides import Conditioning, Guide
 from tablekin.sampling.conditional.impute_parents import impute_from_children
 from tablekin.sampling.conditional.rejection_sampling import rejection_sample
 from tablekin.sampling.conditional.splicing import Frames
 from tablekin.sampling.foreign_keys.orphans import with_orphans
 from tablekin.sampling.output.assembly import Assembly, Shard, ShardInfo, as_given_table, as_table, numbers_of
+from tablekin.sampling.output.conventions import with_conventions, with_counters
 from tablekin.sampling.output.inverse import Sampled, by_source_table
+from tablekin.sampling.output.moving import moved
 from tablekin.sampling.output.ordinals import Ordinals
 from tablekin.sampling.output.shards import Sharding, plan_shards
 from tablekin.sampling.request import Request, ValidatedRequest, validate_request
@@ -118,8 +121,17 @@ def sample(
         logger.warning("%s", warning)
     tables = assembly.tables()
     tables |= sampler.tables(state, [name for name in plan.database_schema.tables if name not in tables])
-    tables = with_orphans({name: tables[name] for name in plan.database_schema.tables}, request.read, sampler.given)
-    return by_source_table(tables, plan)
+    return by_source_table(
+        _finished({name: tables[name] for name in plan.database_schema.tables}, sampler, asked.added), plan
+    )
+
+
+def _finished(tables: Database, sampler: DatabaseSampler, added: Database) -> Database:
+    """With all that needs the whole database."""
+    read, until = sampler.request.read, sampler.request.settings.until
+    tables = with_conventions(tables, read, sampler.observed)
+    tables = with_added(with_orphans(moved(tables, read, until) if until else tables, read, sampler.given), added, read)
+    return with_counters(tables, read.plan, sampler.observed)
 
 
 def _caps(request: ValidatedRequest) -> Iterator[str]:

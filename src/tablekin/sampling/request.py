@@ -8,11 +8,13 @@ from tablekin.planning.plan import Part, Plan
 from tablekin.planning.structure.table_graph import link_rows
 from tablekin.sampling.cardinality.sizes import Sizes, check_sizes
 from tablekin.sampling.conditional.adapting import adapted
+from tablekin.sampling.conditional.added import check_room
 from tablekin.sampling.conditional.given import Given
 from tablekin.sampling.conditional.given_frames import lay_out_given
 from tablekin.sampling.conditional.rejection_groups import RejectionGroup, find_rejection_groups
 from tablekin.sampling.conditional.splicing import Frames, blank_frame
 from tablekin.sampling.output.inverse import check_capacity
+from tablekin.sampling.output.moving import check_dates
 from tablekin.sampling.output.values import ValueReader
 from tablekin.sampling.settings import SamplingSettings
 from tablekin.tables.frames import ROW, Frame, as_link
@@ -30,6 +32,7 @@ class Request:
     settings: SamplingSettings
     seed: int
     given: Given = field(default_factory=Given)
+    added: Database = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,9 @@ def validate_request(request: Request) -> tuple[ValidatedRequest, Frames, Frames
     selected = {name for group in rejection_groups for name in group.parts}
     plan = adapted(plan, observed, selected)
     sizes = check_sizes(plan, settings, given.rows, selected)
+    check_room(request.added, sizes.rows, given.rows)
+    if settings.until:
+        check_dates(read)
     check_capacity(plan, read.fitted, {name: rows for name, rows in sizes.rows.items() if name not in observed})
     return ValidatedRequest(sizes.fitted(plan), settings, sizes, rejection_groups, read), frames, observed
 

@@ -1,9 +1,11 @@
 """The lookup tables as a model keeps them: their real rows, with the personal columns made up."""
 
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 
-from tablekin.columns.fakers import FakedColumn, render
+from tablekin.columns.fakers import FakedColumn, fit_generated, render
 from tablekin.columns.kinds import fit_standin
 from tablekin.kinds import Kind
 from tablekin.planning.plan import Plan
@@ -21,7 +23,7 @@ def copied_tables(plan: Plan, tables: Database) -> Database:
     for name, column in columns:
         field, values = tables[name].field(column), tables[name][column]
         if values.null_count < len(values):
-            made = _made_up(name, field, values, plan.locale, derive_seed(secret, name, column))
+            made = _made_up(name, field, values, plan, derive_seed(secret, name, column))
             copies[name] = copies[name].set_column(tables[name].column_names.index(column), field, made)
     return copies
 
@@ -36,9 +38,15 @@ def _secret(plan: Plan, tables: Database) -> int:
     return derive_seed(0, *numbers)
 
 
-def _made_up(table: str, field: pa.Field, values: pa.ChunkedArray, locale: str, seed: int) -> pa.Array:
+def _made_up(table: str, field: pa.Field, values: pa.ChunkedArray, plan: Plan, seed: int) -> pa.Array:
     """All rows count as one subject, so no part of a value is kept, however many of them share it."""
     real = ValueStatistics(values, np.zeros(len(values), np.int64), min_subjects=2)
-    standin = fit_standin(Kind.PII, FakedColumn.of(table, field, real, unique=True, locale=locale))
+    column = FakedColumn.of(table, field, real, unique=True, locale=plan.locale)
+    schema = plan.database_schema.tables[table]
+    if field.name in schema.generate:
+        is_key = any(field.name in key for key in schema.unique_keys)
+        standin = fit_generated(replace(column, unique=is_key), schema.generate[field.name])
+    else:
+        standin = fit_standin(Kind.PII, column)
     rows = np.arange(len(values))
     return render(standin, rows, field.type, seed).take(pa.array(rows, mask=values.is_null().to_numpy()))

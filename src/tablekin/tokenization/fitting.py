@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin.columns.codecs import AnyCodec, Category, Number
-from tablekin.columns.fakers import FakedColumn, StandIn, with_whole_persons
+from tablekin.columns.fakers import FakedColumn, StandIn, fit_generated, with_whole_persons
 from tablekin.columns.kinds import CodecOptions, fit_codec, fit_standin, has_standin
 from tablekin.kinds import Kind
 from tablekin.planning.features.family_features import TRAIT
@@ -172,6 +172,10 @@ def _fit_standin(
         values, subjects = values.take(firsts[~np.isnan(entities)]), subjects[firsts[~np.isnan(entities)]]
     field, real = arranged[SOURCE].schema.field(name), part.value_statistics(values, subjects)
     faked = FakedColumn.of(part.table, field, real, column.unique, plan.locale)
+    schema = plan.database_schema.tables[part.table]
+    if name in schema.generate:
+        is_key = column.unique or any(name in key for key in schema.unique_keys)
+        return fit_generated(replace(faked, unique=is_key, secret=secret), schema.generate[name])
     return fit_standin(column.kind, replace(faked, invented=getattr(codec, "invented", 0), secret=secret))
 
 
@@ -207,6 +211,13 @@ def _fit_codec(name: str, part: Part, plan: Plan, arranged: dict[str, pa.Table])
     kind = part.columns[name].kind if name in part.columns else Kind.NUMERICAL
     # An entity's label is held by the subjects of all its rows.
     statistics = _statistics(part, arranged["rows" if kind == Kind.CATEGORICAL else part.label], name)
+    if (released := part.released(statistics, name)) is not statistics and not part.is_listed(name, part.public):
+        logger.warning(
+            "Column %r of table %r keeps its rare labels, which look like the application's constants. To hide them, "
+            "give the table `public: []`.",
+            *(part.link(name).columns[0] if name in part.parents else name, part.table),
+        )
+    statistics = released
     if name in part.parents:
         return Category.fit(statistics, choices=plan.parts[part.parents[name]].rows)
     if name in part.invented or name.startswith(TRAIT):

@@ -43,10 +43,16 @@ def _pieces(column: FakedColumn, values: ExampleStatistics, depth: int) -> Itera
         yield "}"
     elif kind is list:
         items = values.flat_map(lambda items: items[:MAX_KEYS])
-        yield from ("[", *(_pieces(column, items, depth - 1) if items and depth else ()), "]")
+        yield from ("[", *(_pieces(column, items, depth - 1) if items and depth and _keep_keys(items) else ()), "]")
     else:
         quote = '"' if kind is str else ""
         yield from (quote, column.holding(values.map(_storable)), quote)
+
+
+def _keep_keys(items: ExampleStatistics) -> bool:
+    """An application takes an empty list, and fails on an item without its keys."""
+    objects = items.where(lambda item: isinstance(item, dict) and item)
+    return not objects or bool(common_members(objects))
 
 
 def _kind(value: object) -> Any:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -13,6 +14,8 @@ from tablekin.columns.fakers.binary import Bytes, fit_bytes
 from tablekin.columns.fakers.choices import fit_choice
 from tablekin.columns.fakers.column import PATH, FakedColumn
 from tablekin.columns.fakers.folding import folded
+from tablekin.columns.fakers.formats import fit_format
+from tablekin.columns.fakers.generated import Generated
 from tablekin.columns.fakers.labels import with_listed_labels
 from tablekin.columns.fakers.lengths import Lengths
 from tablekin.columns.fakers.numbers import Numbers, fit_numbered_text, fit_numbers, fit_personal_integers
@@ -26,6 +29,7 @@ from tablekin.columns.fakers.shapes import UUID_TEXT, any_letters, fit_patterns,
 from tablekin.columns.fakers.standin import Maker, Nested, OneOf, StandIn, Template, Worded, mixture
 from tablekin.columns.fakers.written_dates import fit_written_dates
 from tablekin.errors import TablekinError
+from tablekin.schema import Generator
 from tablekin.seeds import derive_seed
 from tablekin.storage.value_formats.texts import is_bytes, is_text
 
@@ -60,6 +64,20 @@ def fit_personal(column: FakedColumn) -> StandIn:
 
 def fit_free_text(column: FakedColumn) -> StandIn:
     return _fit_content(replace(column, keeps_labels=True), _choose_for_text)
+
+
+def fit_generated(column: FakedColumn, generator: Generator) -> StandIn:
+    """It looks at no real value. A few are made at once, so that a type which cannot hold them is known early."""
+    place, unique = f"Table {column.table!r}, column {column.name!r}", column.unique and generator.value is None
+    maker = Generated(
+        generator=generator, place=place, locale=column.locale, unique=unique, max_length=column.max_length
+    )
+    standin = StandIn.of(replace(column, unique=unique), maker)
+    try:
+        maker.make(np.arange(1), 0, column.type).cast(column.type)
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        raise TablekinError(f"{place}: `generate` gives values that the type {column.type} cannot hold.") from None
+    return standin.model_copy(update={"salt": derive_seed(column.secret, "salt")})
 
 
 def fit_labels(column: FakedColumn) -> StandIn:
@@ -169,7 +187,7 @@ def _fit_shaped(column: FakedColumn) -> Maker | None:
         return fit_uuids(column)
     if ranges := notations.as_ranges(column):
         return containers.fit_range(ranges, _filled)
-    return recognition.fit_accounts(column) or fit_written_dates(column)
+    return fit_format(column) or recognition.fit_accounts(column) or fit_written_dates(column)
 
 
 def _choose_for_ids(column: FakedColumn) -> Maker:

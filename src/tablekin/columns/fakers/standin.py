@@ -15,6 +15,7 @@ from tablekin.columns.fakers.binary import Bytes
 from tablekin.columns.fakers.choices import Choice, Subset, by_shares
 from tablekin.columns.fakers.column import FakedColumn
 from tablekin.columns.fakers.folding import folded
+from tablekin.columns.fakers.generated import Generated
 from tablekin.columns.fakers.lengths import Lengths
 from tablekin.columns.fakers.networks import Networks
 from tablekin.columns.fakers.numbers import WIDE, Numbers
@@ -181,7 +182,7 @@ class OnSphere(Record):
         return join("(", x, ", ", y, ", ", z, ")")
 
 
-Simple = Numbers | Patterned | Hosts | Networks | Bytes | Choice | Subset
+Simple = Numbers | Patterned | Hosts | Networks | Bytes | Choice | Subset | Generated
 Worded = Person | Listed | Prose | Phrases | Passages | Countries
 Maker = Simple | Worded | Nested | Series | OneOf | Template | Written | Mixture | OnSphere
 

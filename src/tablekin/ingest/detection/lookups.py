@@ -1,4 +1,4 @@
-"""Finding the small code lists that are copied instead of synthesized, and their columns that are made up even so.
+"""Finding the code lists and reference data that are copied, and their columns that are made up even so.
 
 A copy is real data, so doubt means no.
 """
@@ -6,6 +6,7 @@ A copy is real data, so doubt means no.
 import logging
 
 from tablekin.errors import TablekinError
+from tablekin.frameworks import CATALOG, MIGRATIONS
 from tablekin.ingest.detection import words
 from tablekin.ingest.detection.columns import SourceColumn
 from tablekin.ingest.detection.names import vocabulary
@@ -17,10 +18,19 @@ from tablekin.ingest.detection.personal import (
     may_hold_names,
     personal_data,
 )
-from tablekin.ingest.detection.secrets import holds_random_text, holds_secrets
+from tablekin.ingest.detection.reference_data import (
+    framework_reason,
+    is_application,
+    is_host,
+    is_named_as_reference,
+    may_point_anew,
+    reference_reason,
+    setting_names,
+)
+from tablekin.ingest.detection.secrets import holds_random_text, holds_secrets, is_named_as_secret
 from tablekin.ingest.detection.state import DetectionState
 from tablekin.kinds import Kind
-from tablekin.storage.sql.migration_tables import is_migration_table
+from tablekin.storage.value_formats.texts import is_text
 
 logger = logging.getLogger(__name__)
 
@@ -34,32 +44,36 @@ _LOGS = vocabulary("log error message output")
 
 
 def find_lookups(state: DetectionState) -> None:
-    candidates = [
-        table
+    in_application = is_application(state)
+    candidates = {
+        table: reason
         for table in state.tables
         if state.is_open(table, "synthesize")
         and not state.is_described(table)
-        and (is_migration_table(table) or _is_code_list(state, table))
+        and (reason := _reason_to_copy(state, table, in_application))
         and _personal_columns(state, table).keys().isdisjoint(_key_columns(state, table))
-    ]
+    }
     copied = {table for table, schema in state.tables.items() if not schema.synthesize} | set(candidates)
     while dependent := [
         table
         for table in candidates
-        if table in copied and any(key.parent not in copied for key in state.tables[table].foreign_keys)
+        if table in copied
+        and any(
+            key.parent not in copied and not may_point_anew(state, table, key)
+            for key in state.tables[table].foreign_keys
+        )
     ]:
         copied -= set(dependent)
     for table in copied.intersection(candidates):
-        what = "a migration tool's notes" if is_migration_table(table) else "a small list of codes and labels"
-        state.decide(table, "synthesize", False, what)
+        state.decide(table, "synthesize", False, candidates[table])
     if guessed := [table for table in candidates if table in copied]:
         logger.warning(
-            "These tables look like public code lists, so a database that tablekin writes has their real rows: %s. "
-            "To prevent that, give them `synthesize: true` in the schema.",
+            "These tables look like public code lists or reference data, so a database that tablekin writes has their "
+            "real rows: %s. To prevent that, give them `synthesize: true` in the schema.",
             ", ".join(map(repr, guessed)),
         )
     for table in state.tables:
-        if is_migration_table(table) and table not in copied and state.is_open(table, "synthesize"):
+        if _notes_migrations(state, table) and table not in copied and state.is_open(table, "synthesize"):
             logger.warning(
                 "Table %r notes a database's migrations, but it is made up, as it may describe people. The application "
                 "may then run its migrations again. Give it `synthesize: false` in the schema to keep its rows.",
@@ -67,18 +81,58 @@ def find_lookups(state: DetectionState) -> None:
             )
     for table in (table for table in state.tables if table in copied):
         keys = state.tables[table].foreign_keys
-        kept = [key for key in keys if key.parent in copied or not state.is_guess(table, "foreign_keys", key)]
+        kept = [
+            key
+            for key in keys
+            if key.parent in copied
+            or not state.is_guess(table, "foreign_keys", key)
+            or may_point_anew(state, table, key)
+        ]
         state.update(table, foreign_keys=tuple(kept))
         _mark_personal_columns(state, table)
 
 
+def _reason_to_copy(state: DetectionState, table: str, in_application: bool) -> str | None:
+    if reason := framework_reason(state, table):
+        return reason if reason == MIGRATIONS or state.rows(table) else None
+    if _is_code_list(state, table):
+        return "a small list of codes and labels"
+    reason = reference_reason(state, table, in_application)
+    is_about_them = (
+        reason and not is_named_as_reference(state, table, in_application) and _personal_columns(state, table)
+    )
+    return None if is_about_them else reason
+
+
+def _notes_migrations(state: DetectionState, table: str) -> bool:
+    return framework_reason(state, table) == MIGRATIONS
+
+
+def _is_kept(state: DetectionState, column: SourceColumn) -> bool:
+    """The text of settings and of a framework, and a site's host. `scrubbed` goes through their cells."""
+    table = column.table
+    if is_named_as_secret(column) or state.declared_kind(column) or not is_text(column.values.type):
+        return False
+    if setting_names(state, table) or framework_reason(state, table) == CATALOG:
+        return state.kind(column) != Kind.PII or state.reasons[table]["columns", column.header].endswith("its values")
+    is_plain = (
+        state.kind(column) == Kind.JSON
+        or is_host(column)
+        or (state.kind(column) != Kind.PII and not may_be_personal(column) and not may_hold_names(column))
+    )
+    return is_plain and is_named_as_reference(state, table, is_application(state))
+
+
 def _mark_personal_columns(state: DetectionState, table: str) -> None:
     """They become `pii`, which is the one kind that a copy does not keep."""
-    if holds_individuals(state, table) and state.tables[table].protect and not is_migration_table(table):
+    if holds_individuals(state, table) and state.tables[table].protect and not framework_reason(state, table):
         raise TablekinError(
             f"Table {table!r} describes people, so `synthesize: false` would publish their real rows. Remove that "
             "setting, or add `protect: false` if the rows are public."
         )
+    for column in state.columns[table].values():
+        if state.kind(column) in (Kind.PII, Kind.JSON) and _is_kept(state, column):
+            state.set_kind(column, Kind.TEXT, "reference data, in which only secret and personal values are made up")
     for header, reason in (personal := _personal_columns(state, table)).items():
         if header in _key_columns(state, table):
             raise TablekinError(
@@ -103,6 +157,8 @@ def _personal_columns(state: DetectionState, table: str) -> dict[str, str]:
     """Those that are personal or secret, or may be, each with the reason. A declared kind stands."""
     keys, found = _key_columns(state, table), {}
     for header, column in state.columns[table].items():
+        if _is_kept(state, column):
+            continue
         if state.kind(column) == Kind.PII and header in keys and personal_data(state, column).what == POSTAL_CODE:
             continue  # a list of postal codes is about places
         if state.kind(column) == Kind.PII:
@@ -117,7 +173,7 @@ def _personal_columns(state: DetectionState, table: str) -> dict[str, str]:
 def _is_doubtful(state: DetectionState, column: SourceColumn) -> bool:
     if column.form == "opaque":  # a document or a file may hold anything, but a migration tool checks its checksums
         return column.present > 0 and not column.name.has(_CHECKSUMS)
-    if is_migration_table(column.table):
+    if _notes_migrations(state, column.table):
         return may_be_personal(column) or (column.name.has(_LOGS) and column.present > 0)
     if may_be_personal(column) or holds_random_text(column):
         return True

@@ -24,6 +24,13 @@ def find_subjects(state: DetectionState) -> None:
     finder = _SubjectFinder(state)
     for table in state.tables:
         finder.subject_of(table, ())
+    for table, schema in state.tables.items():
+        is_open = schema.subject == table and schema.protect and state.is_open(table, "subject_keys")
+        for key in (
+            schema.polymorphic_keys if is_open and not schema.subject_keys and not subject_entity(schema) else ()
+        ):
+            if any(state.tables[parent].subject in finder.individuals for parent in key.parents.values()):
+                state.add(table, "subject_keys", (key.by, key.column), "the row that they are about")
 
 
 class _SubjectFinder:

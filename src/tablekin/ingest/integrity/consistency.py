@@ -4,6 +4,7 @@ import pyarrow as pa
 
 from tablekin.errors import TablekinError, located
 from tablekin.ingest.detection.columns import SourceColumn, unique_together
+from tablekin.ingest.detection.reference_data import may_point_anew
 from tablekin.ingest.detection.state import DetectionState
 from tablekin.ingest.detection.unique_keys import id_part
 from tablekin.ingest.integrity.orphans import own_columns
@@ -72,7 +73,7 @@ def check_table(state: DetectionState, table: str) -> None:
                     "`enforced: false` needs a column that no other foreign key has. "
                     "Give the table `keep_invalid_rows: true` instead."
                 )
-            if not schema.synthesize and state.tables[key.parent].synthesize:
+            if not schema.synthesize and state.tables[key.parent].synthesize and not may_point_anew(state, table, key):
                 raise TablekinError(
                     "A copied table (`synthesize: false`) cannot refer to a synthesized one, whose keys will be new. "
                     "Copy both or synthesize both."

@@ -55,6 +55,7 @@ def combine(raw: Database, declared: Schema, from_source: Schema, settings: Inge
 
 def _check_tables(name: str, table: TableSchema, raw: Database, settings: IngestSettings) -> None:
     named = [("foreign_keys", key.parent) for key in table.foreign_keys] + [("subject", table.subject or name)]
+    named += [("foreign_keys", parent) for key in table.polymorphic_keys for parent in key.parents.values()]
     for key, other in named:
         with located(f"Schema of table {name!r}, {key}"):
             if other not in raw and settings.wants(other):
@@ -73,9 +74,11 @@ def _check_columns(name: str, table: TableSchema, raw: Database) -> None:
 
 
 def _named_columns(name: str, table: TableSchema) -> Iterator[tuple[str, str, Any]]:
-    for field in ("primary_key", "entity", "sort_by", "drop"):
+    for field in ("primary_key", "entity", "sort_by", "drop", "generate"):
         yield field, name, getattr(table, field)
     yield "columns", name, [column for column in table.columns if column not in table.derive]
+    yield "public", name, [column for column in table.public if column not in table.derive]
+    yield "foreign_keys", name, [column for key in table.polymorphic_keys for column in (key.column, key.by)]
     for field in ("unique", "distinct", "subject_keys"):
         yield field, name, [column for columns in getattr(table, field) for column in columns]
     for key in table.foreign_keys:
@@ -97,6 +100,14 @@ def _without_absent_parents(name: str, said: dict[str, Any], raw: Database) -> d
             # A part of a composite key, such as a year, keeps the meaning that was declared for it.
             said["columns"] = said["columns"] | ids if len(key.columns) == 1 else ids | said["columns"]
             said["foreign_keys"] = kept
+    if "polymorphic_keys" in said:
+        present = [
+            (key, {type: table for type, table in key.parents.items() if table in raw})
+            for key in said["polymorphic_keys"]
+        ]
+        said["polymorphic_keys"] = tuple(
+            key.model_copy(update={"parents": parents}) for key, parents in present if parents
+        )
     if said.get("subject") not in raw:
         said.pop("subject", None)
     return said

@@ -10,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 from tablekin.errors import TablekinError, located, unknown_name
 from tablekin.ingest.schema_file.plain_yaml import load_yaml
 from tablekin.kinds import Kind
-from tablekin.schema import ForeignKey, Schema, TableSchema, read_fraction
+from tablekin.schema import ForeignKey, Generator, PolymorphicKey, Schema, TableSchema, read_fraction
 
 
 def read_schema(given: str | os.PathLike[str] | Mapping[str, Any] | Schema | None) -> Schema:
@@ -28,6 +28,9 @@ def read_schema(given: str | os.PathLike[str] | Mapping[str, Any] | Schema | Non
         for key, value in entry.items():
             with located(f"Schema of table {name!r}, {key}"):
                 said[key] = READERS[key](value)
+        if polymorphic := tuple(key for key in said.get("foreign_keys", ()) if isinstance(key, PolymorphicKey)):
+            plain = tuple(key for key in said["foreign_keys"] if isinstance(key, ForeignKey))
+            said |= {"foreign_keys": plain, "polymorphic_keys": polymorphic}
         if said.get("drop_invalid_rows") and said.get("keep_invalid_rows"):
             raise TablekinError(f"Schema of table {name!r}: Set `drop_invalid_rows` or `keep_invalid_rows`, not both.")
         if said.get("subject") in ("null", "~") and said["subject"] not in entries:
@@ -83,8 +86,10 @@ def _key(value: Any) -> tuple[str, ...]:
     return columns
 
 
-def _foreign_key(value: Any) -> ForeignKey:
-    entry = _entry(value, ForeignKey.model_fields)
+def _foreign_key(value: Any) -> ForeignKey | PolymorphicKey:
+    entry = _entry(value, [*ForeignKey.model_fields, "by", "parents"])
+    if entry.keys() & {"by", "parents"}:
+        return _polymorphic_key(entry)
     if not {"columns", "parent"} <= entry.keys():
         raise TablekinError("Each foreign key needs `columns` and `parent`, as in {columns: [user_id], parent: users}.")
     return ForeignKey(
@@ -93,6 +98,25 @@ def _foreign_key(value: Any) -> ForeignKey:
         parent_columns=_columns(entry.get("parent_columns", ())),
         enforced=_flag(entry.get("enforced", True)),
     )
+
+
+def _polymorphic_key(entry: dict[str, Any]) -> PolymorphicKey:
+    if entry.keys() != {"columns", "by", "parents"} or len(_key(entry["columns"])) > 1 or not entry["parents"]:
+        raise TablekinError(
+            "A polymorphic key has one column, `by` and `parents`, as in "
+            "{columns: item_id, by: item_type, parents: {Order: orders, Product: products}}."
+        )
+    parents = {type: _name(parent) for type, parent in _mapping(entry["parents"]).items()}
+    return PolymorphicKey(column=_key(entry["columns"])[0], by=_name(entry["by"]), parents=parents)
+
+
+def _generator(column: str, value: Any) -> Generator:
+    with located(f"Column {column!r}"):
+        if len(entry := _entry(value, Generator.model_fields)) != 1:
+            raise TablekinError("Give one of `regex`, `faker` and `value`, as in {faker: iban}.")
+        return Generator(
+            **{key: str(item).lower() if isinstance(item, bool) else _name(item) for key, item in entry.items()}
+        )
 
 
 def _pairs(value: Any) -> tuple[tuple[str, ...], ...]:
@@ -134,11 +158,13 @@ READERS: dict[str, Callable[[Any], Any]] = {
     "subject": _name,
     "subject_keys": lambda value: tuple(map(_key, _list(value))),
     "protect": _flag,
+    "public": _columns,
     "drop_invalid_rows": _flag,
     "keep_invalid_rows": _flag,
     "where": _texts,
     "fraction": read_fraction,
     "drop": _columns,
     "derive": lambda value: {column: _name(sql) for column, sql in _mapping(value).items()},
+    "generate": lambda value: {column: _generator(column, entry) for column, entry in _mapping(value).items()},
     "columns": _kinds,
 }

@@ -9,7 +9,7 @@ import yaml
 from tablekin.ingest.profile import KEY_LISTS, Profile, TableProfile
 from tablekin.ingest.schema_file.reading import READERS
 from tablekin.ingest.settings import SELECTING
-from tablekin.schema import ForeignKey, Schema, TableSchema
+from tablekin.schema import ForeignKey, PolymorphicKey, Schema, TableSchema
 
 HEADER = "# Edit freely. What you leave out is detected again; an empty list switches that detection off."
 SELDOM_SET = ("protect", "drop_invalid_rows", "keep_invalid_rows")
@@ -29,8 +29,8 @@ def schema_yaml(schema: Schema, profile: Profile, found_rules: Mapping[str, Sequ
 
 
 def _table_lines(table: TableSchema, about: TableProfile, found_rules: Sequence[str]) -> Iterator[str]:
-    # An empty list of subject keys is printed only if it was declared, as it switches their detection off.
-    for key in (key for key in READERS if key != "subject_keys" or key in table.model_fields_set):
+    # These are printed only if they were declared, as an empty list switches their detection off.
+    for key in (key for key in READERS if key not in ("subject_keys", "public") or key in table.model_fields_set):
         value, reasons = getattr(table, key), about.reasons.get(key, ())
         if key == "columns":
             yield from _column_lines(table, about)
@@ -43,10 +43,15 @@ def _table_lines(table: TableSchema, about: TableProfile, found_rules: Sequence[
                 yield _line(2, f"{key}:", "found in the data; take away a rule's # to switch it off" if found else "")
             yield from (_line(3, f"- {_quoted(rule)}") for rule in value)
             yield from (_line(3, f"# - {_quoted(rule)}") for rule in found)
-        elif key in KEY_LISTS and value:
+        elif key == "generate":
+            yield from [_line(2, "generate:")] * bool(value)
+            for column, generator in value.items():
+                yield _line(3, f"{_key(3, column)} {_mapping(generator.model_dump(exclude_none=True))}")
+        elif key in KEY_LISTS and (value or (key == "foreign_keys" and table.polymorphic_keys)):
             yield _line(2, f"{key}:")
             for index, item in enumerate(value):
                 yield _line(3, f"- {_flow(item)}", reasons[index] if index < len(reasons) else "")
+            yield from map(_polymorphic_line, table.polymorphic_keys if key == "foreign_keys" else ())
         elif key in SELDOM_SET and value == TableSchema.model_fields[key].default:
             continue
         elif value is not None:
@@ -68,6 +73,14 @@ def _selection_lines(key: str, value: Any) -> Iterator[str]:
         yield from (_line(3, f"{_key(3, column)} {_quoted(sql)}") for column, sql in value.items())
     else:
         yield _line(2, f"{key}: {list(value) if key == 'fraction' else _flow(value)}")
+
+
+def _polymorphic_line(key: PolymorphicKey) -> str:
+    return _line(3, f"- {{columns: {_quoted(key.column)}, by: {_quoted(key.by)}, parents: {_mapping(key.parents)}}}")
+
+
+def _mapping(texts: Mapping[str, str]) -> str:
+    return "{" + ", ".join(f"{_quoted(name)}: {_quoted(text)}" for name, text in texts.items()) + "}"
 
 
 def _flow(value: ForeignKey | tuple[str, ...] | str | bool) -> str:

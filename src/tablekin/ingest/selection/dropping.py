@@ -65,6 +65,9 @@ def _changes(name: str, said: Tables) -> dict[str, Any]:
         "entity": table.entity if stays(table.entity) else (),
         "sort_by": tuple(column for column in table.sort_by if stays([column])),
         "foreign_keys": tuple(key for key in table.foreign_keys if stays(key.columns)),
+        "polymorphic_keys": tuple(key for key in table.polymorphic_keys if stays([key.column, key.by])),
+        "public": tuple(column for column in table.public if stays([column])),
+        "generate": {column: generator for column, generator in table.generate.items() if stays([column])},
         "unique": tuple(filter(stays, table.unique)),
         "partial_keys": tuple(
             key for key in table.partial_keys if stays(key.columns) and not _reads_dropped(key.where or "1", name, said)

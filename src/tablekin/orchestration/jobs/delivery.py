@@ -125,6 +125,7 @@ class Delivery:
         # A holdout on a server is among the origin's sources, and need not be within reach.
         read = {"the holdout": parameters.holdout if parameters.holdout and local_path(parameters.holdout) else None}
         read |= {f"the rows given for {table!r}": file for table, file in parameters.sampling.given.items()}
+        read |= {f"the rows to add to {table!r}": file for table, file in parameters.sampling.add.items()}
         for what, location in (read | {"the workspace": parameters.workspace}).items():
             if location:
                 keep_apart(target, location, what)

@@ -62,14 +62,16 @@ class Job:
         frames: Any = None,
         schema: Any = None,
         given: Mapping[str, Any] | None = None,
+        add: Mapping[str, Any] | None = None,
         earlier: Fitted | None = None,
     ) -> None:
-        """From Python, four arguments stand in for `source`, `schema`, `sampling.given` and `update.model`."""
+        """From Python, the arguments stand in for `source`, `schema`, `sampling.given`, `.add` and `update.model`."""
         self.workspace = folder = workspace.locate(parameters.workspace) if parameters.workspace else None
         self.project = project or Project(shipped_catalog(folder) if folder else {}, Given(parameters.given))
         self._earlier = read_model(Path(parameters.update.model).expanduser()) if parameters.update.model else earlier
         self.parameters = with_models_settings(parameters, self._earlier)
         self._given = {**parameters.sampling.given, **(given or {})}
+        self._added = {**parameters.sampling.add, **(add or {})}
         self._held: tuple[Database, Schema] | None = None
         self._resolved: dict[str, Parameters] = {}
         self.sources = Sources(self.parameters, self.project, frames, schema)
@@ -106,6 +108,7 @@ class Job:
         datasets["params:runner"] = ProvidedDataset(parameters.runner.model_copy(update=resuming))
         datasets[CHECKPOINTS] = ProvidedDataset(None)  # in a workspace, the runner gives each node a folder
         datasets["given"], datasets["holdout"] = self.sources.given(self._given), self.sources.holdout(tables)
+        datasets["added"] = self.sources.given(self._added, "sampling.add")
         datasets["destination"] = SourceDataset(lambda: self.delivery.pending_destination(), lambda: State(""))
         if parameters.output:
             datasets["output"] = DestinationDataset(self._hold_output, self.delivery.output_is_whole)
@@ -217,7 +220,7 @@ class Job:
 
     def _check(self, pipeline: Pipeline, catalog: DataCatalog) -> None:
         parameters, read, written = self.parameters, pipeline.inputs(), pipeline.all_outputs()
-        for table in (*parameters.sampling.rows, *self._given) if "given" in read else ():
+        for table in (*parameters.sampling.rows, *self._given, *self._added) if "given" in read else ():
             if table not in self.origin.tables:
                 raise unknown_name("table", table, self.origin.tables)
         sets_seq2seq = parameters.training.seq2seq != Seq2SeqSettings()

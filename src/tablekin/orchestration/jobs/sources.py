@@ -149,7 +149,7 @@ class Sources:
             is_watched,
         )
 
-    def given(self, places: Mapping[str, Any]) -> SourceDataset:
+    def given(self, places: Mapping[str, Any], parameter: str = "sampling.given") -> SourceDataset:
         """The rows that sampling is to keep, by table: each from a file or a DataFrame."""
 
         def read(name: str) -> pa.Table:
@@ -158,7 +158,7 @@ class Sources:
                 raise TablekinError(f"The rows given for table {name!r} are in a source with no table of that name.")
             return source.read(name if name in names else names[0])
 
-        is_named = "sampling.given" in self._project.given.values
+        is_named = parameter in self._project.given.values
         return (SourceDataset if places else ValueDataset)(
             lambda: {name: read(name) for name in places},
             lambda: State(digest([self._opened(place, name.__eq__).fingerprint() for name, place in places.items()])),

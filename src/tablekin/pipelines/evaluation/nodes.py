@@ -47,7 +47,7 @@ def score(
     unseen = ingest.select_holdout(holdout, real, schema, selecting, reading) if holdout else None
     settings = settings.model_copy(
         update={
-            "steered": settings.steered or bool(sampling.where or sampling.given or sampling.weights),
+            "steered": settings.steered or bool(sampling.where or sampling.given or sampling.weights or sampling.until),
             # The report calls rare what the model protected.
             "min_subjects": settings.min_subjects or (_protected(plan) if plan else EvaluationSettings().min_subjects),
         }

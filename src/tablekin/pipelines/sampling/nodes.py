@@ -8,8 +8,10 @@ from tablekin import sampling
 from tablekin.pipelines.shards import shard_map
 from tablekin.planning import Plan
 from tablekin.sampling import Request, Sampled, Vocabulary
+from tablekin.sampling.conditional.added import read_added
 from tablekin.sampling.conditional.given import read_given
 from tablekin.sampling.output.preview import preview
+from tablekin.sampling.output.values import ValueReader
 from tablekin.sampling.settings import SamplingSettings
 from tablekin.schema import Schema
 from tablekin.storage.destination import Destination, refuse
@@ -23,6 +25,7 @@ def check_request(
     vocabulary: Vocabulary,
     lookup_tables: Database,
     given: Database,
+    added: Database,
     settings: SamplingSettings,
     reading: ReadSettings,
     seed: int,
@@ -30,7 +33,8 @@ def check_request(
 ) -> None:
     """Refuses a request that cannot be met, or an output that cannot be written. It runs before any training."""
     rows = read_given(given, plan, vocabulary, lookup_tables, reading)
-    order, _, _ = sampling.validate_request(Request(plan, vocabulary, lookup_tables, settings, seed, rows))
+    added = read_added(added, ValueReader(plan, vocabulary, seed), reading)
+    order, _, _ = sampling.validate_request(Request(plan, vocabulary, lookup_tables, settings, seed, rows, added))
     if destination:
         refuse(destination.problems(preview(order, lookup_tables), order.sizes.rows, plan.source_schema.constraints()))
 
@@ -40,6 +44,7 @@ def sample(
     vocabulary: Vocabulary,
     lookup_tables: Database,
     given: Database,
+    added: Database,
     settings: SamplingSettings,
     reading: ReadSettings,
     seed: int,
@@ -48,7 +53,8 @@ def sample(
 ) -> dict[str, Sampled]:
     """Draws the whole database, parents first."""
     rows = read_given(given, plan, vocabulary, lookup_tables, reading)
-    request = Request(plan, vocabulary, lookup_tables, settings, seed, rows)
+    added = read_added(added, ValueReader(plan, vocabulary, seed), reading)
+    request = Request(plan, vocabulary, lookup_tables, settings, seed, rows, added)
     sampled = sampling.sample(request, networks, checkpoint, shard_map.get())
     return {name: sampled[name] for name in networks}
 

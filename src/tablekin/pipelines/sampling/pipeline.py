@@ -13,7 +13,7 @@ STAGE = "sampling"
 
 def create_pipeline(tables: Sequence[str]) -> Pipeline:
     shared = {"plan": "plan", "vocabulary": "vocabulary", "lookup_tables": "lookup_tables", "seed": "params:seed"}
-    request = shared | {"given": "given", "settings": "params:sampling", "reading": "params:read"}
+    request = shared | {"given": "given", "added": "added", "settings": "params:sampling", "reading": "params:read"}
     drawing = request | {"networks": "networks", "checkpoint": "checkpoints"}
     return Pipeline(
         [

@@ -77,7 +77,8 @@ def settle_recipes(parts: Parts) -> Parts:
 def _is_open(column: str, part: Part, schema: Schema) -> bool:
     """A label that a key or a rule speaks of must be one text, whatever its row."""
     table = schema.tables[part.table]
-    if column in table.foreign_key_columns or part.columns[column].kind not in OPEN_KINDS:
+    is_prescribed = column in (*table.foreign_key_columns, *table.generate, *table.public)
+    if is_prescribed or part.columns[column].kind not in OPEN_KINDS:
         return False
     keyed = {
         name for key in (*table.unique_keys, table.entity, *(key.columns for key in table.partial_keys)) for name in key

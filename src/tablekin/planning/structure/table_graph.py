@@ -32,7 +32,7 @@ def build_parts(schema: Schema, tables: Database, privacy: PrivacySettings) -> d
         name: _with_links(part, [_measure(part, link, parts, data) for link in part.links])
         for name, part in parts.items()
     }
-    parts = {part.name: _with_roles(part, parts) for part in _drawing_order(parts)}
+    parts = {part.name: _with_roles(part, parts, schema.tables[part.table].branches) for part in _drawing_order(parts)}
     return {name: _with_history(_with_anchor(part, parts, data), parts) for name, part in parts.items()}
 
 
@@ -53,6 +53,8 @@ def _table_part(name: str, database: Schema, tables: Database, privacy: PrivacyS
             column: Column(kind=kind, numbering=FloatEncoding.fit(table[column], kind), origin=(name, column))
             for column, kind in schema.columns.items()
         },
+        public=schema.public,
+        constants=schema.constants,
         sort_by=schema.sort_by,
         unique_keys=schema.unique_keys,
         distinct=schema.distinct,
@@ -161,11 +163,12 @@ def _cost_of_deferring(part: Part, link: Link, parts: dict[str, Part]) -> tuple[
     return link.role == "owner", referenced >= set(link.columns), link.share == 1, in_key or link.high != 1, part.rows
 
 
-def _with_roles(part: Part, parts: dict[str, Part]) -> Part:
+def _with_roles(part: Part, parts: dict[str, Part], branches: tuple[str, ...]) -> Part:
     """The first link to a drawn table is the owner. Of the others, those that settle most columns come first."""
     if part.copied:
         return _with_links(part, [link.model_copy(update={"role": "lookup"}) for link in part.links])
-    owner = next((link for link in part.links if link.role != "deferred" and link.count and link.share), None)
+    may_own = [link for link in part.links if link.role != "deferred" and link.columns[0] not in branches]
+    owner = next((link for link in may_own if link.count and link.share), None)
     others = sorted(
         (link for link in part.links if link != owner),
         key=lambda link: (link.role == "deferred", link.share < 1, -len(link.columns)),

@@ -3,7 +3,7 @@
 None of these changes touches what a network sees.
 """
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from tablekin.expressions.ast import Term, balanced, call, needs, substitute
 from tablekin.planning.plan import Choice, Constraint, Draw, Holds, Link, Part, Plan, Unique
@@ -25,6 +25,8 @@ def adapted(plan: Plan, given: Mapping[str, Frame], selected: Collection[str]) -
                 for link in part.links
             ]
             part = part.model_copy(update={"links": tuple(links)})
+        elif name in plan.conventions.shapes:
+            part = _with_constraints(part, plan.conventions.shapes[name])
         parts[name] = _with_lookahead(part, given[name]) if name in given else part
     return plan.model_copy(update={"parts": parts})
 
@@ -65,8 +67,12 @@ def _with_lookahead(part: Part, frame: Frame) -> Part:
         for unique in (each for each in step.constraints if isinstance(each, Unique)):
             if lacking := needs(*unique.key) & set(order) - whole:
                 added[max(lacking, key=order.index)].append(unique)
+    return _with_constraints(part, added)
+
+
+def _with_constraints(part: Part, added: Mapping[str, Sequence[Constraint]]) -> Part:
     steps = [
-        step.model_copy(update={"constraints": (*step.constraints, *added[step.column])})
+        step.model_copy(update={"constraints": (*step.constraints, *added.get(step.column, ()))})
         if isinstance(step, Choice)
         else step
         for step in part.steps

@@ -41,12 +41,15 @@ def restore(
     name: str, sampled: Mapping[str, Sampled], plan: Plan, codecs: dict[str, TableCodecs], copied: Database, seed: int
 ) -> pa.Table:
     """Of one table of the sampled database. Its made-up values may depend on its parents'."""
-    if name in copied:
-        return copied[name]
     groups = (each if isinstance(each, dict) else {source: each} for source, each in sampled.items())
     tables = {inner: table for group in groups for inner, table in group.items()}
     recipes = RecipeReader(ValueReader(plan, codecs, seed), tables, copied)
-    restored = {each: _restored(each, recipes) for each in (name, *plan.unfolded_from(name))}
+    sources = (name, *(each for each in plan.rewrites.needs(name) if each in tables or each in copied))
+    restored = {
+        each: copied[each] if each in copied else _restored(each, recipes)
+        for source in sources
+        for each in (source, *plan.unfolded_from(source))
+    }
     return _with_verbatim(plan.rewrites.undo(restored)[name])
 
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin.errors import TablekinError
+from tablekin.frameworks import is_migration_table
 from tablekin.storage.cells import as_table
 from tablekin.storage.names import listed, report_changes
 from tablekin.storage.sql import ddl_guard, types
@@ -17,7 +18,6 @@ from tablekin.storage.sql.ddl_editing import revised
 from tablekin.storage.sql.definition import Definition, parents_first
 from tablekin.storage.sql.fallbacks import feasible
 from tablekin.storage.sql.lexer import damaged_definition
-from tablekin.storage.sql.migration_tables import is_migration_table
 from tablekin.storage.sql.object_writer import Carried, ObjectWriter, sql_of
 from tablekin.storage.sql.target_tables import TargetTable, TargetTables
 

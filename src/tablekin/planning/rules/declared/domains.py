@@ -55,7 +55,7 @@ class Domain:
     @cached_property
     def category(self) -> Category:
         rows = self.frames[self.part.table].numbers
-        return Category.fit(self.part.statistics(rows, rows[self.name]))
+        return Category.fit(self.part.released(self.part.statistics(rows, rows[self.name]), self.name))
 
     @cached_property
     def values(self) -> pa.ChunkedArray:
