@@ -184,7 +184,7 @@ def _only_holder(state: DetectionState, ids: pa.Array, child: str) -> str | None
 
 def _resolved(state: DetectionState, table: str, key: PolymorphicKey) -> PolymorphicKey:
     """A declared type may also be given by its name in the table of types."""
-    labels, parents = _labels(state, state.columns[table][key.by]), {}
+    labels, parents = _labels(state, state.columns[table][key.by]), dict[str, str]()
     with located(f"Table {table!r}, foreign key {key.column!r} by {key.by!r}"):
         for said, parent in key.parents.items():
             if len(state.tables[parent].primary_key) != 1:
