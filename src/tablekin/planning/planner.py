@@ -36,7 +36,7 @@ from tablekin.planning.structure.arrangement import arrange_frames
 from tablekin.planning.structure.origins import with_key_columns, with_origins
 from tablekin.planning.structure.steps import key_steps
 from tablekin.planning.structure.table_graph import build_parts
-from tablekin.planning.structure.types import with_branches, with_diamonds
+from tablekin.planning.structure.types import has_diamond, with_branches, with_diamonds
 from tablekin.privacy import PrivacySettings
 from tablekin.rewriting import Rewrites, find_rewrites
 from tablekin.schema import Schema
@@ -179,7 +179,8 @@ def _order_steps(parts: Parts, request: Request, real: RealData) -> Parts:
     for name in _drawn(parts):
         order = importance_order(real.associations[parts[name].table], request.ordering)
         order = request.rewrites.ordered(parts[name].table, order)
-        steps = key_steps(parts[name], parts, real.frames, reuse_plan.order(order, request.earlier.get(name)))
+        order = reuse_plan.order(order, request.earlier.get(name))
+        steps = key_steps(parts[name], parts, real.frames, order, has_diamond(parts[name], parts, request.rewrites))
         parts[name] = with_key_columns(parts[name], steps).model_copy(update={"steps": tuple(steps)})
         parts[name] = with_branches(parts[name], request.rewrites, real.tables)
     return parts

@@ -18,7 +18,9 @@ from tablekin.tables.subsample import subsample
 MAX_VALUES_AHEAD = 160  # a sort column inside a foreign key is drawn before the pointer if it has this few values
 
 
-def key_steps(part: Part, parts: dict[str, Part], frames: dict[str, Frame], importance: list[str]) -> list[Step]:
+def key_steps(
+    part: Part, parts: dict[str, Part], frames: dict[str, Frame], importance: list[str], sorts_late: bool = False
+) -> list[Step]:
     view = subsample(frames, part.name)
     fillers = _fillers(part, parts, view)
     ordered = dict.fromkeys(
@@ -30,7 +32,7 @@ def key_steps(part: Part, parts: dict[str, Part], frames: dict[str, Frame], impo
     referenced = {name for link in incoming for name in link.parent_columns}
     draws = [_draw(part, name, name in referenced, view) for name in own if name not in counted]
     early = _early_columns(part)
-    if any(any(bands(link, part, parts, view)) for link in part.links_as("lookup")):
+    if sorts_late or any(any(bands(link, part, parts, view)) for link in part.links_as("lookup")):
         early -= set(part.sort_by) - {*part.first, *(name for link in part.links for name in link.columns)}
 
     steps: list[Step] = [*_fills(part.owner, fillers), *kind_steps(part.owner), *counted.values()]

@@ -47,6 +47,13 @@ def with_branches(part: Part, rewrites: Rewrites, tables: Database) -> Part:
     return part.model_copy(update={"steps": tuple(steps.values())})
 
 
+def has_diamond(part: Part, parts: dict[str, Part], rewrites: Rewrites) -> bool:
+    """Then a row has few parents to choose from, and a time that is drawn before the parent may leave it none."""
+    links = (_link(part, branch) for key in _keys(part, rewrites) for branch in key.branches)
+    owners = (parts[link.parent].owner for link in links if link.role == "pointer")
+    return any(each and part.owner and each.parent == part.owner.parent for each in owners)
+
+
 def with_diamonds(part: Part, parts: dict[str, Part], rewrites: Rewrites, tables: Database) -> Part:
     """If a parent always has the row's owner, a row takes that parent's type only where its owner has such a parent."""
     added = []
