@@ -16,6 +16,7 @@ MAX_BINS = 10
 CODES = MAX_BINS + 2  # the bins, then "other", then "missing"
 ROWS_PER_CELL = 10
 FEWEST_POOLED_ROWS = 3
+DENSE_ROWS = 10  # for each value
 DENSE_GAP = 3  # times the smallest
 
 
@@ -43,9 +44,9 @@ class Quantity:
 
     @property
     def is_dense(self) -> bool:
-        """Whether the values nearly fill a grid, as ages and days do and salaries do not."""
+        """Whether the values nearly fill a grid, as ages do, or are few, as election days are. Salaries are neither."""
         gaps = np.diff(np.unique(self.ordered))
-        return not len(gaps) or bool(np.median(gaps) <= DENSE_GAP * gaps.min())
+        return DENSE_ROWS * len(gaps) <= len(self.ordered) or bool(np.median(gaps) <= DENSE_GAP * gaps.min())
 
     def quantiles(self, count: int) -> np.ndarray:
         return self.ordered[len(self.ordered) * np.arange(1, count) // count] if len(self.ordered) else self.ordered

@@ -156,7 +156,9 @@ def _date_units(moments: Statistics, extent: Extent, precision: Grid) -> tuple[s
     days, reach = moments.map(READINGS["days"]).distinct, extent.high // DAY - extent.low // DAY
     if reach <= MAX_POINTS or precision.step > DAY or (days <= MAX_POINTS and moments.rows >= 10 * days):
         return ("days",)
-    return ("months", "day") if reach <= MAX_POINTS * 30 else ("years", "month", "day")
+    months = moments.map(READINGS["months"]).distinct
+    is_in_bursts = months <= MAX_POINTS and moments.rows >= 10 * months and 30 * months < reach / 2
+    return ("months", "day") if reach <= MAX_POINTS * 30 or is_in_bursts else ("years", "month", "day")
 
 
 def _clock_units(moments: Statistics) -> list[str]:

@@ -22,6 +22,7 @@ SPAN_CANDIDATES = 192  # most parents' spans lie elsewhere
 MAX_PAIRS = 100_000  # of rows and candidates at once
 MAX_ROUNDS = 200
 FORCED_TRIES = 8
+EXCLUDED = 12.0  # off the logit of a parent that makes an avoided combination; more than for a used-up quota
 
 
 @dataclass
@@ -153,6 +154,7 @@ class _Search:
         if masked:
             allowed[allowed] = self.selector.checks.admits(self._trial(rows[allowed.nonzero()[0]], parents[allowed]))
         logits = np.einsum("rcw,rw->rc", self.selector.keys[parents], self.queries[rows]) + np.log(weights + 1e-30)
-        logits += self.selector.preference(self.view.take(rows), parents)
+        logits += self.selector.preference(view := self.view.take(rows), parents)
+        logits -= EXCLUDED * self.selector.checks.exclusions.conflicts(view, parents.astype(float))
         at = choose(logits, allowed, self.rng)
         return np.where(at >= 0, parents[np.arange(len(rows)), at], -1)

@@ -13,7 +13,7 @@ import numpy as np
 from tablekin.expressions.ast import Cell, call, cells, needs, substitute
 from tablekin.expressions.rules.rule import Condition, Formula, Rule
 from tablekin.kinds import Kind
-from tablekin.planning.plan import Draw, Exclusion, Holds, Part, Step, part_at
+from tablekin.planning.plan import Choice, Draw, Exclusion, Holds, Part, Point, Step, part_at
 from tablekin.planning.rules.constraints import definitions
 from tablekin.planning.rules.discovery.contingency import FOLDS, Contingency, Margin, Unit, fit_axis
 from tablekin.planning.rules.discovery.survey import Survey, Variable, shuffled
@@ -45,9 +45,10 @@ def find_exclusions(survey: Survey, steps: Sequence[Step]) -> Iterator[tuple[str
     factors = sorted(_factors(survey, steps, clusters), key=lambda each: each.place)
     folds = np.random.default_rng(0).integers(FOLDS, size=clusters[-1].count)[clusters[-1].of_rows]
     dropped = [_cells_of(rule) for rule in survey.dropped]  # which must not return in this form
+    deferred = {link.name for link in survey.part.links_as("deferred")}
     leaders = {each.gaps: each for each in reversed(factors)}
     for place, group in itertools.groupby(enumerate(factors), lambda pair: pair[1].place):
-        if place >= 0 and isinstance(step := steps[place], Draw):
+        if place >= 0 and isinstance(step := steps[place], Draw | Point) and step.column not in deferred:
             pairs = [
                 (other, each)
                 for at, each in group
@@ -121,7 +122,7 @@ def _are_free(part: Part, first: _Factor, second: _Factor) -> bool:
     return not any(set(key) <= own for key in part.unique_keys)
 
 
-def _cover(survey: Survey, step: Draw, pairs: list[tuple[_Factor, _Factor]], folds: np.ndarray) -> Iterator[Exclusion]:
+def _cover(survey: Survey, step: Choice, pairs: list[tuple[_Factor, _Factor]], folds: np.ndarray) -> Iterator[Exclusion]:
     by_chance = survey.sample.proposing({step.column: shuffled(survey.sample[step.column])})
     tables = {pair: Contingency(pair[0].margin, pair[1].margin, survey.statistics, folds) for pair in pairs}
     zeros = {pair: found for pair, table in tables.items() if (found := table.structural_zeros()).any()}
@@ -142,7 +143,7 @@ def _plainness(pair: tuple[_Factor, _Factor]) -> float:
     return 1 if all(isinstance(each.margin.axis.term, Cell) for each in pair) else 0.9
 
 
-def _is_possible(step: Draw, rows: View) -> np.ndarray:
+def _is_possible(step: Choice, rows: View) -> np.ndarray:
     """Where the step's value is drawn, and its rules admit it."""
     is_drawn = step.when(rows) != 1 if step.when else np.ones(len(rows), bool)
     return np.all([is_drawn, *(each.condition(rows) != 0 for each in step.constraints if isinstance(each, Holds))], 0)
