@@ -61,6 +61,10 @@ def test_tiny_empty_and_coinciding_tables_are_delivered(tablekin_command, tmp_pa
         "empty": {"size": pd.Series([], dtype=int)},
         "survey": {f"answer_{at}": random.choice(list("abc"), 60) for at in range(4)},
         "calendar": {"day": days, "next": days + pd.Timedelta(days=1), "weekday": days.day_name()},
+        "terms": {
+            "seat": np.tile(list("abcdefghijklmnopqrst"), 8),
+            "from": np.repeat([0, 1, 9, 30, 70, 99, 150, 300], 20),
+        },
         "ranking": {"place": range(25)},
         "users": {"id": range(80), "email": [f"user{at}@example.com" for at in range(80)], "age": np.arange(80) % 9},
     }

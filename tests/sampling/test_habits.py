@@ -157,3 +157,25 @@ def test_a_family_that_follows_lookup_rows_finds_all_of_them_and_is_sorted():
     calls = output["calls"]
     assert (stops["line"][calls["stop"]].to_numpy() == output["trips"].set_index("id")["line"][calls["trip"]]).all()
     assert (calls.groupby("trip")["minute"].diff().dropna() >= 0).all()
+
+
+def test_a_family_keeps_its_label_and_a_further_parent_suits_its_owner():
+    rng = np.random.default_rng(0)
+    fairs = pd.DataFrame({"id": range(300), "year": rng.integers(1900, 2000, 300)})
+    stalls = pd.DataFrame({"fair": np.arange(300).repeat(3), "town": rng.integers(25, size=300).repeat(3).astype(str)})
+    stalls["town"], stalls["seller"] = "town " + stalls["town"], rng.permutation(900)
+    born = fairs["year"].to_numpy().repeat(3) - rng.integers(20, 35, 900)
+    sellers = pd.DataFrame({"id": range(1000), "born": rng.integers(1870, 1980, 1000)})
+    sellers.loc[stalls["seller"], "born"] = born
+    stalls.loc[::10, "seller"] = stalls["seller"][1::10].to_numpy()
+    stalls = stalls[
+        np.abs(fairs["year"][stalls["fair"]].to_numpy() - sellers["born"][stalls["seller"]].to_numpy()) < 40
+    ]
+    links = [{"columns": ["fair"], "parent": "fairs"}, {"columns": ["seller"], "parent": "sellers"}]
+    schema = {name: {"primary_key": ["id"]} for name in ("fairs", "sellers")}
+    schema["stalls"] = {"foreign_keys": links, "primary_key": [], "unique": [], "entity": []}
+    output = drawn({"fairs": fairs, "sellers": sellers, "stalls": stalls}, schema, 20)
+    assert (output["stalls"].groupby("fair")["town"].nunique() == 1).all()
+    joined = output["stalls"].merge(output["fairs"], left_on="fair", right_on="id")
+    joined = joined.merge(output["sellers"], left_on="seller", right_on="id")
+    assert (joined["year"] - joined["born"]).between(0, 55).mean() > 0.9  # at random: 0.45

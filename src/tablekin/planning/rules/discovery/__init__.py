@@ -13,7 +13,7 @@ from tablekin.planning.rules.discovery.order import find_orders
 from tablekin.planning.rules.discovery.periods import find_periods
 from tablekin.planning.rules.discovery.places import find_places
 from tablekin.planning.rules.discovery.regular_steps import find_steps
-from tablekin.planning.rules.discovery.sequences import find_repeats, find_running_totals, find_trends
+from tablekin.planning.rules.discovery.sequences import find_constants, find_repeats, find_running_totals, find_trends
 from tablekin.planning.rules.discovery.singletons import find_singletons
 from tablekin.planning.rules.discovery.sums import find_sums
 from tablekin.planning.rules.discovery.survey import Survey
@@ -31,6 +31,7 @@ FINDERS: tuple[Callable[[Survey], Iterable[Rule]], ...] = (
     find_bands,
     find_dependencies,
     find_places,
+    find_constants,
     find_trends,
     find_repeats,
     find_orders,

@@ -122,7 +122,9 @@ def _are_free(part: Part, first: _Factor, second: _Factor) -> bool:
     return not any(set(key) <= own for key in part.unique_keys)
 
 
-def _cover(survey: Survey, step: Choice, pairs: list[tuple[_Factor, _Factor]], folds: np.ndarray) -> Iterator[Exclusion]:
+def _cover(
+    survey: Survey, step: Choice, pairs: list[tuple[_Factor, _Factor]], folds: np.ndarray
+) -> Iterator[Exclusion]:
     by_chance = survey.sample.proposing({step.column: shuffled(survey.sample[step.column])})
     tables = {pair: Contingency(pair[0].margin, pair[1].margin, survey.statistics, folds) for pair in pairs}
     zeros = {pair: found for pair, table in tables.items() if (found := table.structural_zeros()).any()}

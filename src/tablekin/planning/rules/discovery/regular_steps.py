@@ -78,13 +78,16 @@ def _family_grid(survey: Survey, column: Variable) -> Iterator[Rule]:
     earlier = before(survey.sample)
     if (known := ~np.isnan(earlier + column.values)).sum() < EVIDENCE:
         return
-    gap = _commonest((column.values - earlier)[known].round(6))
+    gaps = (column.values - earlier)[known].round(6)
+    if not gaps.any():
+        return
+    gap = _commonest(gaps[gaps != 0])
     steps: list[tuple[Term, str]] = [(call("+", before, gap), span_text(gap, column))]
     is_moment = column.kind == Kind.DATETIME
     if is_moment and (months := _commonest((dates.months(column.values) - dates.months(earlier))[known])):
         steps.append((call("add months", before, months), _count(months, "month")))
     if is_moment and gap == dates.DAY and (rests := list(unused_weekdays(survey, column))):
-        rows, gaps = survey.sample.take(np.flatnonzero(known)), (column.values - earlier)[known]
+        rows = survey.sample.take(np.flatnonzero(known))
         by_weekday = lookup([call("weekday", before)], rows, gaps, survey.part)
         steps.append((call("+", before, call("coalesce", by_weekday, gap)), "1 working day"))
         yield from rests  # for a family's first row
@@ -92,15 +95,14 @@ def _family_grid(survey: Survey, column: Variable) -> Iterator[Rule]:
     hits, by_chance = (
         np.mean((term(survey.sample) == values)[known]) for values in (column.values, shuffled(column.values))
     )
-    text = f"{column.name} STEPS BY {text}" if gap else f"{column.name} NEVER CHANGES"
+    text = f"{column.name} STEPS BY {text}"
     rule = Formula(text=text, column=str(column.column), value=term, when=call("known", before))
     is_evident = (1 - by_chance) * known.sum() >= EVIDENCE
     is_varied = len(column.shares) > MAX_POINTS  # fewer values are points near a reference
     if is_evident and survey.always(call("or", call("not", rule.when), call("is", column.term, term))):
         yield rule
-        if gap:
-            yield from _starts_by_label(survey, column)
-    elif gap and is_varied and hits > MANY_ROWS + by_chance:
+        yield from _starts_by_label(survey, column)
+    elif is_varied and hits > MANY_ROWS * gaps.astype(bool).mean() + by_chance:
         yield Formula(text=f"OFTEN {rule.text}", column=rule.column, value=term, always=False)
 
 

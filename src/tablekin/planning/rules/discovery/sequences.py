@@ -15,12 +15,13 @@ from tablekin.kinds import Kind
 from tablekin.planning.rules.discovery.dependencies import lookup
 from tablekin.planning.rules.discovery.regular_steps import MANY_ROWS
 from tablekin.planning.rules.discovery.survey import EVIDENCE, Survey, Variable, shuffled
-from tablekin.tables.frames import PLACE
+from tablekin.tables.frames import FAMILY_SIZE, PLACE
 
 MAX_COLUMNS = 12
 SCREENED_ROWS = 300
 MAX_REPEATS = 10
 MIN_ZEROS = 0.02
+MIN_TIES, MIN_KEPT, MAX_KEPT_BY_CHANCE = 0.05, 0.8, 0.2
 MIN_REPEATS, MIN_REPEAT_SHARE = 0.015, 0.003  # of the rows, for the first way of repeating and for each further one
 
 
@@ -87,6 +88,27 @@ def find_trends(survey: Survey) -> Iterator[Condition]:
         for relation, verb in ((">=", "FALLS"), ("<=", "RISES")):
             if survey.is_evident(changes.mean() / 2) and survey.always(holds := call(relation, column.term, before)):
                 yield Condition(text=f"{column.name} NEVER {verb}", holds=holds)
+
+
+def find_constants(survey: Survey) -> Iterator[Formula]:
+    """A value that a family always keeps, or that it often keeps though it has many labels or several digits."""
+    part, follows = survey.part, survey.sample[PLACE] > 0
+    if follows.sum() < EVIDENCE:
+        return
+    is_uncut = not part.segment or survey.whole[FAMILY_SIZE].max() <= part.segment
+    for column in (each for each in survey.free if each.is_category or each.is_quantity):
+        name, text = str(column.column), f"{column.name} NEVER CHANGES"
+        before, by_chance = previous(name), float((column.shares**2).sum())
+        is_kept = call("or", call("=", PLACE, 0), call("is", column.term, before))
+        share = (before(survey.sample) == column.values)[follows].mean()
+        if not survey.is_evident(follows.mean() * (1 - by_chance)):
+            continue
+        if column in survey.targets and is_uncut and survey.always(is_kept):
+            yield Formula(text=text, column=name, value=before, when=call(">", PLACE, 0))
+        elif (column.kind == Kind.DATETIME and len(column.shares) > MAX_POINTS and share > MIN_TIES) or (
+            column.is_category and share > MIN_KEPT and by_chance < MAX_KEPT_BY_CHANCE
+        ):
+            yield Formula(text=f"OFTEN {column.name} REPEATS", column=name, value=before, always=False)
 
 
 def find_repeats(survey: Survey) -> Iterator[Formula]:
