@@ -22,7 +22,7 @@ SPAN_CANDIDATES = 192  # most parents' spans lie elsewhere
 MAX_PAIRS = 100_000  # of rows and candidates at once
 MAX_ROUNDS = 200
 FORCED_TRIES = 8
-EXCLUDED = 12.0  # off the logit of a parent that makes an avoided combination; more than for a used-up quota
+EXCLUDED = 15.0  # off the logit of a parent that makes an avoided combination; more than for a used-up quota
 
 
 @dataclass
@@ -145,7 +145,7 @@ class _Search:
         self, rows: np.ndarray, match: np.ndarray, strict: np.ndarray, count: int, evenly: bool, masked: bool
     ) -> np.ndarray:
         """A parent for each row, or -1. Unless `masked`, it is left to the checks to refuse that parent."""
-        parents, weights = self.quota.candidates(self.spans.at(rows, match), count, evenly, self.rng)
+        parents, weights = self.quota.candidates(within := self.spans.at(rows, match), count, evenly, self.rng)
         allowed = weights > 0
         # A parent in an earlier scope would make that one more common than it was chosen.
         later = np.flatnonzero(strict & (match > 0))
@@ -155,6 +155,8 @@ class _Search:
             allowed[allowed] = self.selector.checks.admits(self._trial(rows[allowed.nonzero()[0]], parents[allowed]))
         logits = np.einsum("rcw,rw->rc", self.selector.keys[parents], self.queries[rows]) + np.log(weights + 1e-30)
         logits += self.selector.preference(view := self.view.take(rows), parents)
-        logits -= EXCLUDED * self.selector.checks.exclusions.conflicts(view, parents.astype(float))
-        at = choose(logits, allowed, self.rng)
+        conflicts = self.selector.checks.exclusions.conflicts(view, parents.astype(float))
+        # A row that saw only some of its parents looks further before it takes one that it would avoid.
+        is_partial = (within.end - within.start > count) & (not evenly)
+        at = choose(logits - EXCLUDED * conflicts, allowed & ~(is_partial[:, None] & (conflicts > 0)), self.rng)
         return np.where(at >= 0, parents[np.arange(len(rows)), at], -1)
