@@ -1,5 +1,6 @@
 """What a database's tables are and how they refer to each other: the content of `schema.yml`."""
 
+import re
 from collections.abc import Callable, Collection
 from typing import Annotated, Any, Literal
 
@@ -210,6 +211,11 @@ class Schema(Record):
     def identifying_columns(self, name: str) -> set[str]:
         """Those of the table's primary key, and those that foreign keys refer to."""
         return set(self.tables[name].primary_key).union(*(key.parent_columns for _, key in self.references_to(name)))
+
+    def rules_mention(self, column: str) -> bool:
+        """Whether any table's rule has this word. It may be another table's column."""
+        word = re.compile(rf"(?i)(?<!\w){re.escape(column)}(?!\w)")
+        return any(word.search(rule) for table in self.tables.values() for rule in table.rules)
 
     def ancestors(
         self, name: str, follows: Callable[[str, ForeignKey], bool] = lambda table, key: True

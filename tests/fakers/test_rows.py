@@ -196,3 +196,18 @@ def test_a_code_fits_its_country_and_a_common_city_its_copied_one():
     names, codes = (made["offices"][each].map(gazetteer.country_named) for each in offices)
     assert names.notna().all() and (names == codes).all()
     assert made["sites"].country_id.eq(made["sites"].city.map({"Paris": 1, "Rome": 2, "Madrid": 3})).all()
+
+
+def test_ids_without_a_table_keep_to_their_family_and_fix_their_columns():
+    baskets = pd.DataFrame({"customer_id": rng.integers(80, size=300), "basket_id": np.arange(5000, 5300)})
+    baskets["day"] = pd.Timestamp("2023-01-01") + pd.to_timedelta(rng.integers(40, size=300), "D")
+    baskets["channel"], baskets["note"] = rng.choice(["web", "app", "shop"], 300), words(300)
+    lines = baskets.loc[baskets.index.repeat(rng.integers(1, 5, 300))].reset_index(drop=True)
+    lines["basket_id"] = lines.basket_id.astype("Int64").where(lines.customer_id % 10 > 0)
+    lines["item_id"] = rng.integers(200, size=len(lines)) * 7
+    lines["item_name"] = np.array(words(1400))[lines.item_id]
+    kinds = {"lines": {"columns": {"item_name": "text", "note": "text", "item_id": "id"}}}
+    made = tablekin.fit({"lines": lines}, schema={"tables": kinds}, params={"training.steps": 60}).sample()["lines"]
+    assert made.basket_id.nunique() < 0.8 * made.basket_id.count()
+    assert (made.groupby("basket_id")[["customer_id", "day", "channel", "note"]].nunique() == 1).all(axis=None)
+    assert (made.groupby("item_id").item_name.nunique() == 1).all() and made.item_name.nunique() > 100

@@ -276,6 +276,7 @@ class Part(Record):
     sums: tuple[Sum, ...] = ()  # filled in once the children are drawn
     ranks: tuple[Rank, ...] = ()  # filled in once all rows are drawn
     invented: tuple[str, ...] = ()  # columns whose rare labels become invented ones, however few they are
+    confined: tuple[str, ...] = ()  # ids that repeat only within a family
     demands: tuple[Demand, ...] = ()
     recipes: dict[str, Recipe] = {}  # by column, for the made-up values that depend on others
     rules: tuple[str, ...] = ()  # the discovered ones, for people to read

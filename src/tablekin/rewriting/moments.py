@@ -1,6 +1,5 @@
 """Moments with a tag, as a plain moment and a label: the row's offset from UTC, or how much of its date it gives."""
 
-import re
 from typing import Literal, Self
 
 import numpy as np
@@ -127,9 +126,8 @@ def _partner(offer: Offer) -> dict:
 def _is_local(offer: Offer) -> bool:
     """Whether the hours follow each row's clock, and no key, rule or other moment of the row needs the instant."""
     table, numbers = offer.schema.tables[offer.table], tags.split(offer.sample)[1]
-    rules = " ".join(rule for each in offer.schema.tables.values() for rule in each.rules)
     keys = (*table.unique_keys, *(key.columns for key in table.partial_keys))
-    if any(offer.column in key for key in keys) or re.search(rf"(?i)(?<!\w){re.escape(offer.column)}(?!\w)", rules):
+    if any(offer.column in key for key in keys) or offer.schema.rules_mention(offer.column):
         return False
     others = _others(offer)
     for field in (field for field in others.schema if pa.types.is_timestamp(field.type)):

@@ -19,3 +19,8 @@ def split_words(name: str) -> tuple[str, ...]:
     """Lower-case words without accents."""
     bare = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", name.replace("ß", "ss").replace("ł", "l")))
     return tuple(word.lower() for word in _WORD.findall(unicodedata.normalize("NFC", bare)))
+
+
+def quoted(name: str) -> str:
+    """As a discovered rule spells it."""
+    return name if re.fullmatch(r"[^\W\d]\w*", name) else '"' + name.replace('"', '""') + '"'

@@ -176,7 +176,8 @@ def _fit_standin(
     if name in schema.generate:
         is_key = column.unique or any(name in key for key in schema.unique_keys)
         return fit_generated(replace(faked, unique=is_key, secret=secret), schema.generate[name])
-    return fit_standin(column.kind, replace(faked, invented=getattr(codec, "invented", 0), secret=secret))
+    standin = fit_standin(column.kind, replace(faked, invented=getattr(codec, "invented", 0), secret=secret))
+    return standin.model_copy(update={"repeats": {}}) if name in part.confined else standin
 
 
 def _type_range(field: pa.Field, column: Column) -> tuple[float, float] | None:

@@ -97,10 +97,11 @@ class Countries(Wording):
     def make(self, ordinals: np.ndarray, seed: int, type: pa.DataType) -> pa.Array:
         count, known = len(self._countries), sum(bool(each.calling_code) for each in self._countries)
         places = ordinals % (count if self.unique else known or count)
+        knowledge = [min(len(each.cities), MANY_CITIES) + bool(each.calling_code) for each in self._countries]
         order = np.lexsort(
             (
                 noise(np.arange(count), seed),
-                [-min(len(each.cities), MANY_CITIES) - bool(each.calling_code) for each in self._countries],
+                -np.array(knowledge),
             )
         )
         return self.finished(self.vocabulary.take(order[places]), ordinals, count)

@@ -40,8 +40,8 @@ NAMES: dict[Detail | Entry, str] = {
     "email": r"e ?mail|\bmail\b|courriel|correo",
     "url": r"\burl\b|web ?site|home ?page",
     "user_name": r"user ?name|\blogin|nick|handle|screen ?name|benutzer|^user$",
-    "first_name": r"(first|given|fore|middle|\bf) ?name|name (first|given)|^first$|vorname|pr[eé]nom|^nombre$",
-    "last_name": r"(last|family|sur|maiden|\bl) ?name|name (last|family)|^last$|nachname|apellido|cognome|^nom$",
+    "first_name": r"(first|given|fore|middle|\bf) ?name|name (first|given)|^(first|middle)$|vorname|pr[eé]nom|^nombre$",
+    "last_name": r"(last|family|sur|maiden|\bl) ?name|name (last|family)|^(last|maiden|nom)$|nachname|apellido|cognome",
     "company": r"compan|employer|organi[sz]ation|business|vendor|supplier|manufacturer|\bfirma?\b|empresa",
     "city": r"(\b|home|birth)(city|town)\b|birth ?place|\b(stadt|ort|ville|ciudad)\b",
     "country": r"country|\b(nation|land|pays|pa[ií]s)\b",
@@ -169,6 +169,7 @@ def person_role(column: FakedColumn) -> str:
     own = OWN_PERSON | {word.removesuffix("s") for word in re.findall("[a-z]+", column.table.lower())}
     details = "|".join(NAMES[detail] for detail in (*get_args(Detail), "street_address") if detail in NAMES)
     words = [word for word in column.words if len(word) > 1 and word not in own and not re.search(details, word)]
+    words += [word for word in column.words if word in ("middle", "maiden") and word not in words]
     return " ".join([*words, *(number for number in re.findall(r"\d+", column.name) if int(number) > 1)])
 
 

@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from functools import cache
+from operator import itemgetter
 
 import pyarrow.compute as pc
 
@@ -124,7 +125,7 @@ def fit_terms(column: FakedColumn) -> Phrases | None:
     )
     terms = terms.where(lambda words: len(words) > 1)
     places = (slice(1), slice(1, -1), slice(-1, None))
-    first, middle, last = (_common_words(terms.flat_map(lambda words, at=at: set(words[at]))) for at in places)
+    first, middle, last = (_common_words(terms.map(itemgetter(at)).flat_map(set)) for at in places)
     if len(terms) < len(column.texts) / 2 or min(len(first), len(last)) < 2:
         return None
     if len(first) * (len(middle) + 1) * len(last) < max(column.invented, FEWEST_TERMS):
@@ -143,10 +144,7 @@ def fit_measures(column: FakedColumn) -> Phrases | None:
     notations = splits.map(re.compile(r"(\d+)").split).frequent(lambda split: tuple(split[::2]))
     options = []
     for literals, alike in list(notations.items())[:MOST_NOTATIONS]:
-        ranges = (
-            alike.numbers(lambda split, at=at: int(split[at])).whole_range()
-            for at in range(1, 2 * len(literals) - 1, 2)
-        )
+        ranges = (alike.map(itemgetter(at)).numbers(int).whole_range() for at in range(1, 2 * len(literals) - 1, 2))
         numbers = [
             _one_of([str(each) for each in USUAL_SIZES if low / 2 <= each <= 2 * high] or ["1"]) for low, high in ranges
         ]

@@ -42,6 +42,7 @@ class Formula(Record):
     when: Term | None = None
     always: bool = True
     invents: str | None = None  # a column that it reads, whose rare labels must become invented ones
+    confines: bool = False  # the column is made up, and its values repeat in no other way
 
 
 class Sum(Record):

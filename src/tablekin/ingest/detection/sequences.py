@@ -168,7 +168,7 @@ def _id_within_families(state: DetectionState, table: str) -> SourceColumn | Non
         if state.kind(column) == Kind.ID
         and column.header not in state.linked(table)
         and column.complete
-        and owners < len(column.distinct) <= min(MOSTLY * column.present, column.present - FEWEST_REPEATS)
+        and owners <= len(column.distinct) <= min(MOSTLY * column.present, column.present - FEWEST_REPEATS)
         and not any(column.header in key.parent_columns for _, key in state.schema.references_to(table))
     ]
     inside = (each for each in candidates if _lies_within(state, table, (each.header,), owner))

@@ -22,26 +22,22 @@ SOME, FEWEST_SHARED = 0.05, 5
 MOST_LENDERS = 10
 
 
-def find_borrowings(
-    excerpts: dict[str, Excerpt], targets: dict[str, list[ColumnRef]]
-) -> Iterator[tuple[Place, Borrowing]]:
+def find_borrowings(columns: list[tuple[Excerpt, ColumnRef]]) -> Iterator[tuple[Place, Borrowing]]:
     """A column borrows from one that has more different values, or else from an earlier one."""
-    sorts = {(name, ref): _sort(excerpts[name], ref) for name in excerpts for ref in targets[name]}
-    columns = [column for column, sort in sorts.items() if sort]
-    columns.sort(key=lambda each: -_distinct(excerpts[each[0]], each[1]))
-    for at, (name, ref) in enumerate(columns):
-        ours = pc.unique(excerpts[name].values(ref).cast(TEXT).drop_null())
+    contacts = [(excerpt, ref, sort) for excerpt, ref in columns if (sort := _sort(excerpt, ref))]
+    contacts.sort(key=lambda each: -_distinct(*each[:2]))
+    for at, (excerpt, ref, sort) in enumerate(contacts):
+        ours, shared = pc.unique(excerpt.values(ref).cast(TEXT).drop_null()), dict[Place, int]()
         lenders = [
-            (table, other) for table, other in columns[:at] if table != name and sorts[table, other] == sorts[name, ref]
+            (each.table, its.column) for each, its, alike in contacts[:at] if each is not excerpt and alike == sort
         ]
-        shared = {}
-        for table, other in lenders[:MOST_LENDERS]:
-            theirs = excerpts[table].tables[table][other.column]
+        for table, column in lenders[:MOST_LENDERS]:
+            theirs = excerpt.tables[table][column]
             pieces = (plain(theirs[span]).cast(TEXT) for span in chunks.spans(len(theirs)))
-            shared[table, other.column] = np.any([pc.is_in(ours, piece) for piece in pieces], axis=0).sum()
+            shared[table, column] = int(np.any([pc.is_in(ours, piece) for piece in pieces], axis=0).sum())
         if shared and (count := max(shared.values())) >= max(FEWEST_SHARED, SOME * len(ours)):
             table, column = max(shared, key=shared.__getitem__)
-            yield (name, ref.column), Borrowing(table=table, column=column, share=round(count / len(ours), 2))
+            yield (excerpt.table, ref.column), Borrowing(table=table, column=column, share=round(count / len(ours), 2))
 
 
 def _sort(excerpt: Excerpt, ref: ColumnRef) -> str | None:

@@ -30,8 +30,8 @@ from tablekin.ingest.detection.secrets import UNMISTAKABLE
 from tablekin.kinds import Kind
 from tablekin.planning.recipes.excerpt import Excerpt
 from tablekin.planning.recipes.recipe import Composition, Piece
-from tablekin.planning.rules.discovery.survey import quoted
 from tablekin.storage.value_formats.texts import is_text
+from tablekin.tables.name_words import quoted
 
 MOST_SOURCES, MOST_COMPOSITIONS, MOST_CANDIDATES, MOST_MADE_PARTS = 60, 3, 24, 2
 PARSED_ROWS, GLANCE = 300, 20
@@ -102,7 +102,7 @@ class CompositionFinder:
     @cached_property
     def _pieces(self) -> dict[Piece, Texts]:
         """Each source in each of its forms, but for a form that changes nothing of an earlier one."""
-        pieces = {}
+        pieces: dict[Piece, Texts] = {}
         for ref in self._sources:
             values, seen = self.excerpt.values(ref)[:PARSED_ROWS], list[Texts]()
             for form in forms_of(values.type):
@@ -191,6 +191,8 @@ class CompositionFinder:
         texts = self.excerpt.faked(target, pc.if_else(rows, self._texts(target), None)).texts
         if not re.search(r"[^\W_]", "".join(literals)):
             return len(texts) >= FEWEST_ROWS
+        if self.excerpt.kind(target) == Kind.PII and not texts.mostly(URL, HALF):
+            return False  # `real.person17@` would be a real contact but for its domain
         is_telling = any(
             may_be_personal(f"{each}x") or may_be_personal(each) or TELLING.search(each) for each in literals
         )

@@ -20,14 +20,14 @@ from tablekin.expressions import ColumnRef
 from tablekin.kinds import Kind
 from tablekin.planning.recipes.excerpt import Excerpt
 from tablekin.planning.recipes.recipe import Recipe
-from tablekin.planning.recipes.traits import POSTAL_CODE, TraitColumn, find_traits, role_of, sexes_of
+from tablekin.planning.recipes.traits import CATEGORIES, POSTAL_CODE, TraitColumn, find_traits, role_of, sexes_of
 from tablekin.privacy import ExampleStatistics
 from tablekin.storage.value_formats.texts import is_text
 
 PLACE: tuple[Trait, ...] = ("country", "region", "city")
 OWN_NAMES = {"middle", "maiden", "second", "nick"}  # roles that have the sex of the row's own person
 NOT_LATIN = r".*[\u0370-\u1dff\u2e80-\ud7ff].*"
-ONE_COUNTRY = 0.7  # of the known cities and regions
+SOME_KNOWN, ONE_COUNTRY = 0.3, 0.7  # of the cities or regions, and of those
 KEPT_CHARACTERS, FREE_CHARACTERS = 3, 2  # of a postal code: at most, and at least
 MOST_LAYOUTS = 12
 BETWEEN = "\x1f"
@@ -57,7 +57,7 @@ class FollowerFitter:
         return recipe and recipe.model_copy(update={"is_ascii": self._is_ascii})
 
     def _fit(self, ref: ColumnRef) -> Recipe | None:
-        if ref in self.own and self.own[ref].trait != "category":
+        if ref in self.own and self.own[ref].trait not in CATEGORIES:
             return self._of_trait(self.own[ref])
         if twin := self._twins.get(ref):
             return self._of_trait(twin)
@@ -103,7 +103,7 @@ class FollowerFitter:
         )
         home = self._home(place)
         traits = _only(place, "country") or ({} if home else _only(place, "city"))
-        traits |= _only(person, "sex", "title") | _only(self.roles.get("", {}), "category")
+        traits |= _only(person, "sex", "title") | _only(self.roles.get("", {}), *CATEGORIES)
         is_plain = home == self.locale[-2:] and self.locale.startswith("en") and not is_street
         localized = Localized(home=home, locale=self.locale, is_latin=self._is_latin, sexes=_sexes(person))
         return None if is_plain and not traits else _recipe(localized, traits)
@@ -143,20 +143,12 @@ class FollowerFitter:
         own = self.locale[-2:] if self.locale[-2:] in gazetteer.countries() else ""
         if "country" in place or self.locale != pools.FALLBACK_LOCALE:
             return own
-        lookups = {
-            "region": gazetteer.countries_with_region,
-            "city": lambda text: [each.country for each in gazetteer.cities_named(text)],
-        }
-        for trait, lookup in lookups.items():
-            texts = place[trait].column.texts if trait in place else None  # type: ignore[index]
-            known = texts and texts.map(lambda text, lookup=lookup: lookup(text) or None)
-            if texts and known and len(known) >= 0.3 * len(texts) and known.has_enough_subjects():
-                code = (
-                    own
-                    if known.mostly(lambda codes: own in codes, ONE_COUNTRY)
-                    else known.flat_map(list).commonest(str, own)
-                )
-                return code if known.mostly(lambda codes, code=code: code in codes, ONE_COUNTRY) else ""
+        for trait, each in _only(place, "region", "city").items():
+            known = each.column.texts.map(_countries_with_city if trait == "city" else _countries_with_region)
+            if len(known) >= SOME_KNOWN * len(each.column.texts) and known.has_enough_subjects():
+                counts = {code: len(places) for code, places in known.flat_map(set).frequent(str).items()}
+                enough = [code for code, count in counts.items() if count >= ONE_COUNTRY * len(known)]
+                return own if own in enough else min(enough, default="")
         return own
 
     @cached_property
@@ -180,6 +172,14 @@ class FollowerFitter:
             each for other in others for each in (BETWEEN, self.excerpt.values(other.ref).cast(TEXT).fill_null(""))
         )
         return self.excerpt.faked(ref, join(self.excerpt.values(ref), *texts))
+
+
+def _countries_with_city(name: str) -> list[str] | None:
+    return [each.country for each in gazetteer.cities_named(name)] or None
+
+
+def _countries_with_region(name: str) -> list[str] | None:
+    return gazetteer.countries_with_region(name) or None
 
 
 def _recipe(follower: AnyFollower, traits: Traits) -> Recipe:

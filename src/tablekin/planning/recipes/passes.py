@@ -1,15 +1,14 @@
 """The planner's two passes: one finds the recipes before a row has its steps, and one fits them to those steps."""
 
 import logging
-import re
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pyarrow.compute as pc
 
 from tablekin.columns.fakers import pools
-from tablekin.columns.fakers.following import Trait
 from tablekin.expressions import ColumnRef
 from tablekin.expressions.ast import Cell
 from tablekin.kinds import Kind
@@ -17,6 +16,7 @@ from tablekin.planning.plan import Draw, Part, part_at
 from tablekin.planning.recipes.borrowing import find_borrowings
 from tablekin.planning.recipes.compositions import CompositionFinder
 from tablekin.planning.recipes.excerpt import Excerpt
+from tablekin.planning.recipes.fixers import find_fixer
 from tablekin.planning.recipes.followers import PLACE, FollowerFitter
 from tablekin.planning.recipes.recipe import Composition, Piece, Place, Recipe
 from tablekin.planning.recipes.traits import role_of
@@ -36,88 +36,101 @@ IsWanted = Callable[[str, str], bool]  # of a table and the text of a rule
 def with_recipes(parts: Parts, schema: Schema, tables: Database, locale: str, is_wanted: IsWanted) -> Parts:
     if lacking := pools.lacking(pools.known_locale(locale)):
         logger.warning("Faker has no %s in the language of %r, so they are English.", " or ".join(lacking), locale)
-    drawn = [name for name in schema.tables if not parts[name].copied and parts[name].rows]
-    excerpts = {name: Excerpt(name, schema, tables, parts[name].min_subjects, locale) for name in drawn}
-    fitters = {name: FollowerFitter(each) for name, each in excerpts.items()}
-    targets = {
-        name: [ref for ref in each.columns() if _is_open(ref.column, parts[name], schema)]
-        for name, each in excerpts.items()
-    }
-    recipes = {
-        (name, ref.column): found for name in drawn for ref in targets[name] if (found := fitters[name].fit(ref))
-    }
-    for name in drawn:
-        _add_compositions(recipes, fitters[name], targets[name], partial(is_wanted, name))
-    for place, borrowing in find_borrowings(excerpts, targets):
+    recipes: Recipes = {}
+    searches = [
+        _Search(Excerpt(name, schema, tables, part.min_subjects, locale), part, recipes, partial(is_wanted, name))
+        for name, part in parts.items()
+        if part.rows and not (part.copied or part.entity)
+    ]
+    for step, search in product((_Search.add_followers, _Search.add_compositions, _Search.add_fixers), searches):
+        step(search)
+    for place, borrowing in find_borrowings([(each.excerpt, ref) for each in searches for ref in each.targets]):
         recipe = recipes.get(place, Recipe())
         if not recipe.compositions and not _reads(recipes, (borrowing.table, borrowing.column), place):
             recipes[place] = recipe.model_copy(update={"borrowing": borrowing})
-    own = {name: {column: each for (table, column), each in recipes.items() if table == name} for name in drawn}
-    return parts | {
-        name: _with_implied_keys(parts[name].model_copy(update={"recipes": own[name]}), tables) for name in drawn
-    }
+    for part in (each.part for each in searches):
+        own = {column: recipes[part.name, column] for column in part.columns if (part.name, column) in recipes}
+        parts = parts | {part.name: _with_implied_keys(part.model_copy(update={"recipes": own}), tables)}
+    return parts
 
 
 def settle_recipes(parts: Parts) -> Parts:
     """A column that takes its values from another column is made as that one is."""
-    settled = {}
-    for name, part in parts.items():
-        recipes = {column: _settled(column, each, part, parts) for column, each in part.recipes.items()}
-        recipes |= {
-            column: copy for column in part.columns if not part.entity and (copy := _given_copy(column, part, parts))
-        }
-        recipes = {column: each for column, each in recipes.items() if each and each != Recipe()}
-        texts = [each.text for recipe in recipes.values() for each in recipe.compositions if each.text]
-        settled[name] = part.model_copy(
-            update={"recipes": recipes, "rules": tuple(dict.fromkeys([*part.rules, *texts]))}
-        )
+    settled = dict(parts)
+    for part in (part for part in parts.values() if not part.entity):
+        found = {name: _settled(name, part, parts) or _given_copy(name, part, parts) for name in part.columns}
+        recipes = {name: each for name, each in found.items() if each and each != Recipe()}
+        texts = [text for name, each in recipes.items() for text in each.texts(name)]
+        rules = tuple(dict.fromkeys([*part.rules, *texts]))
+        settled[part.name] = part.model_copy(update={"recipes": recipes, "rules": rules})
     return settled
+
+
+class _Search:
+    """One table's share in the search. It adds to the recipes of all tables, and lets none of them go in a circle."""
+
+    def __init__(self, excerpt: Excerpt, part: Part, recipes: Recipes, is_wanted: Callable[[str], bool]) -> None:
+        self.excerpt, self.part, self.recipes, self.is_wanted = excerpt, part, recipes, is_wanted
+        self.fitter, self.finder = FollowerFitter(excerpt), CompositionFinder(excerpt)
+        self.targets = [ref for ref in excerpt.columns() if _is_open(ref.column, part, excerpt.schema)]
+        self.made_up = [ref for ref in self.targets if not excerpt.kind(ref).is_learned]
+
+    def add_followers(self) -> None:
+        for ref in self.targets:
+            if recipe := self.fitter.fit(ref):
+                self.recipes[self.part.name, ref.column] = recipe
+
+    def add_compositions(self) -> None:
+        """Of two columns that are equal, the later one repeats the earlier."""
+        places = self._copied_places()
+        for ref in reversed(self.made_up):
+            role, traits = role_of(self.part.name, ref.column), self._recipe(ref).traits.values()
+            pairs = [pair for pair in places.get(role, ()) if ColumnRef(column=pair[0]) in traits]
+            found = self.finder.find(ref.column, partial(self._may_read, ref))
+            wanted = [
+                _with_its_place(each, ref, role, pairs, self.finder) for each in found if self.is_wanted(each.text)
+            ]
+            self._update(ref, compositions=tuple(wanted))
+
+    def add_fixers(self) -> None:
+        for ref in (ref for ref in self.made_up if self.excerpt.kind(ref) != Kind.ID):
+            recipe = Recipe(fixed_by=find_fixer(self.excerpt, ref))
+            if recipe.fixed_by and all(map(self.is_wanted, recipe.texts(ref.column))):
+                self._update(ref, fixed_by=recipe.fixed_by)
+
+    def _copied_places(self) -> dict[str, list[tuple[str, ColumnRef]]]:
+        """By role, the countries, regions and cities that often repeat others, each with that other."""
+        own, copied = self.fitter.own, dict[str, list[tuple[str, ColumnRef]]]()
+        labels = [ref for ref in self.targets if ref in own and own[ref].trait in PLACE and ref not in self.made_up]
+        for ref in sorted(labels, key=lambda each: PLACE.index(own[each].trait)):
+            found = self.finder.find(ref.column, partial(self._may_read, ref, among=labels[: labels.index(ref)]))
+            if found and found[0].is_copy and self.is_wanted(found[0].text):
+                pairs = copied[own[ref].role] = [*copied.get(own[ref].role, ()), (ref.column, found[0].sources[0])]
+                self._update(ref, compositions=(found[0].model_copy(update={"share": 1, "agreeing": tuple(pairs)}),))
+        return copied
+
+    def _may_read(self, target: ColumnRef, source: ColumnRef, among: list[ColumnRef] | None = None) -> bool:
+        """`among` are the only columns of its own row that it may. A parent's value of the same column is no circle."""
+        ours, theirs = (self.part.name, target.column), (source.table_from(self.part.name), source.column)
+        is_allowed = among is None or bool(source.path) or source in among
+        return is_allowed and (ours == theirs or not _reads(self.recipes, theirs, ours))
+
+    def _recipe(self, ref: ColumnRef) -> Recipe:
+        return self.recipes.get((self.part.name, ref.column), Recipe())
+
+    def _update(self, ref: ColumnRef, **fields: object) -> None:
+        if any(fields.values()):
+            self.recipes[self.part.name, ref.column] = self._recipe(ref).model_copy(update=fields)
 
 
 def _is_open(column: str, part: Part, schema: Schema) -> bool:
     """A label that a key or a rule speaks of must be one text, whatever its row."""
-    table = schema.tables[part.table]
+    table, kind = schema.tables[part.table], part.columns[column].kind
     is_prescribed = column in (*table.foreign_key_columns, *table.generate, *table.public)
-    if is_prescribed or part.columns[column].kind not in OPEN_KINDS:
+    if is_prescribed or kind not in OPEN_KINDS:
         return False
-    keyed = {
-        name for key in (*table.unique_keys, table.entity, *(key.columns for key in table.partial_keys)) for name in key
-    }
-    rules = " ".join(rule for each in schema.tables.values() for rule in each.rules)
-    is_ruled = re.search(rf"(?i)(?<!\w){re.escape(column)}(?!\w)", rules)
-    return not part.columns[column].kind.is_learned or not (column in keyed or is_ruled)
-
-
-def _add_compositions(
-    recipes: Recipes, fitter: FollowerFitter, targets: list[ColumnRef], is_wanted: Callable[[str], bool]
-) -> None:
-    excerpt, finder, table = fitter.excerpt, CompositionFinder(fitter.excerpt), fitter.excerpt.table
-
-    def may_read(target: ColumnRef, source: ColumnRef) -> bool:
-        place = source.table_from(table), source.column
-        return (place == (table, target.column) and bool(source.path)) or not _reads(
-            recipes, place, (table, target.column)
-        )
-
-    # Of two columns that are equal, the later one repeats the earlier. Places come first, as the others go with them.
-    labels = [
-        ref for ref in targets if ref in fitter.own and fitter.own[ref].trait in PLACE and excerpt.kind(ref).is_learned
-    ]
-    copied: dict[str, list[tuple[str, ColumnRef]]] = {}
-    for ref in sorted(labels, key=lambda each: PLACE.index(fitter.own[each].trait)):
-        role, earlier = fitter.own[ref].role, labels[: labels.index(ref)]
-        found = finder.find(
-            ref.column,
-            lambda source, ref=ref, earlier=earlier: bool(source.path or source in earlier) and may_read(ref, source),
-        )
-        if found and found[0].is_copy and is_wanted(found[0].text):
-            pairs = copied[role] = [*copied.get(role, ()), (ref.column, found[0].sources[0])]
-            _extend(recipes, (table, ref.column), [found[0].model_copy(update={"share": 1, "agreeing": tuple(pairs)})])
-    for ref in reversed([each for each in targets if not excerpt.kind(each).is_learned]):
-        role, recipe = role_of(table, ref.column), recipes.get((table, ref.column), Recipe())
-        found = [each for each in finder.find(ref.column, partial(may_read, ref)) if is_wanted(each.text)]
-        pairs = [pair for pair in copied.get(role, ()) if ColumnRef(column=pair[0]) in recipe.traits.values()]
-        _extend(recipes, (table, ref.column), [_with_its_place(each, ref, role, pairs, finder) for each in found])
+    keys = (*table.unique_keys, table.entity, *(key.columns for key in table.partial_keys))
+    return not kind.is_learned or not (any(column in key for key in keys) or schema.rules_mention(column))
 
 
 def _with_its_place(
@@ -138,11 +151,6 @@ def _with_its_place(
     ]
     share = finder.share_of_copies(target.column, source, np.all(equal, axis=0))
     return composition.model_copy(update={"group": role, "agreeing": tuple(pairs), "share": share})
-
-
-def _extend(recipes: Recipes, place: Place, compositions: list[Composition]) -> None:
-    if compositions:
-        recipes[place] = recipes.get(place, Recipe()).model_copy(update={"compositions": tuple(compositions)})
 
 
 def _reads(recipes: Recipes, start: Place, wanted: Place) -> bool:
@@ -170,23 +178,34 @@ def _with_implied_keys(part: Part, tables: Database) -> Part:
     return part.model_copy(update={"unique_keys": tuple(keys)})
 
 
-def _settled(column: str, recipe: Recipe, part: Part, parts: Parts) -> Recipe | None:
-    holder, name = part.columns[column].origin
-    origin = parts[holder]
-    if (origin.table, name) != (part.table, column):
-        return None
+def _settled(column: str, part: Part, parts: Parts) -> Recipe | None:
+    """None for a column whose values are another's, or that has to stay what its number says."""
+    recipe, place = part.recipes.get(column), part.columns[column].origin
+    origin = parts[place[0]]
     is_keyed = any(column in key for key in (*part.unique_keys, *origin.unique_keys))
-    if is_keyed and not origin.columns[column].unique:  # it has to stay what its number says
+    if (
+        not recipe
+        or (origin.table, place[1]) != (part.table, column)
+        or (is_keyed and not origin.columns[column].unique)
+    ):
         return None
-    if not origin.entity or part.columns[column].kind.is_learned:
-        return recipe
+    is_held = bool(origin.entity) and not part.columns[column].kind.is_learned
 
-    def is_constant(ref: ColumnRef) -> bool:
-        return {*(ref.path[0].columns if ref.path else [ref.column])} <= origin.columns.keys()
+    def may_read(ref: ColumnRef) -> bool:
+        """Not what is copied from this column, and for an entity's column nothing that changes from row to row."""
+        if not ref.path and part.columns[ref.column].origin == place:
+            return False
+        return not is_held or {*(ref.path[0].columns if ref.path else [ref.column])} <= origin.columns.keys()
 
-    traits: dict[Trait, ColumnRef] = {trait: ref for trait, ref in recipe.traits.items() if is_constant(ref)}
-    compositions = tuple(each for each in recipe.compositions if all(map(is_constant, each.sources)))
-    return recipe.model_copy(update={"traits": traits, "compositions": compositions})
+    has_demands = any(each.columns[one.column].origin == place for each in parts.values() for one in each.demands)
+    is_free = not (is_held or origin.columns[column].unique or has_demands)
+    return recipe.model_copy(
+        update={
+            "traits": {trait: ref for trait, ref in recipe.traits.items() if may_read(ref)},
+            "compositions": tuple(each for each in recipe.compositions if all(map(may_read, each.sources))),
+            "fixed_by": recipe.fixed_by if is_free else None,
+        }
+    )
 
 
 def _given_copy(column: str, part: Part, parts: Parts) -> Recipe | None:

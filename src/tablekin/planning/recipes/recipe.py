@@ -6,6 +6,7 @@ from tablekin.columns.fakers import StandIn
 from tablekin.columns.fakers.following import AnyFollower, Trait
 from tablekin.expressions import ColumnRef
 from tablekin.record import Record
+from tablekin.tables.name_words import quoted
 
 Place = tuple[str, str]  # a table and a column
 
@@ -55,7 +56,13 @@ class Recipe(Record):
     borrowing: Borrowing | None = None
     follower: AnyFollower | None = None
     traits: dict[Trait, ColumnRef] = {}  # that the follower reads
+    fixed_by: str | None = None  # a column of the row whose equal values go with equal values of this one
     is_ascii: bool = False  # as all the table's names and places are, so the follower's lose their accents
+
+    def texts(self, column: str) -> list[str]:
+        """Its rules, for people to read."""
+        fixed = [f"{quoted(self.fixed_by)} FIXES {quoted(column)}"] if self.fixed_by else []
+        return [*(each.text for each in self.compositions if each.text), *fixed]
 
     def sources(self, table: str) -> Iterator[Place]:
         refs = [*self.traits.values(), *(ref for each in self.compositions for ref in each.sources)]

@@ -21,6 +21,7 @@ from tablekin.planning.recipes.excerpt import Excerpt, Path
 from tablekin.storage.value_formats.texts import is_text
 from tablekin.tables.name_words import singular
 
+CATEGORIES: tuple[Trait, ...] = ("category", "subcategory")
 LONGEST_PATH = 3
 MANY_REGIONS = 10
 FEW_REGIONS = 0.15  # of the values; no list of regions is complete
@@ -34,7 +35,7 @@ PLACES: tuple[Entry, ...] = ("city", "country", "street_address")
 DETAILS = re.compile(
     "|".join([*(NAMES[each] for each in PLACES), REGION.pattern, POSTAL_CODE.pattern, SEX.pattern])
     + "|phone|telefon|^(tel|fax|mobile|cell|post|code|line|name|number|no|id|iso|abbr)$"
-    + "|^(title|courtesy|salutation|prefix|honorific)$"
+    + "|^(place|title|courtesy|salutation|prefix|honorific)$"
 )
 NO_ROLE = OWN_PERSON - {"billing", "work"}
 
@@ -75,7 +76,8 @@ def find_traits(excerpt: Excerpt) -> tuple[dict[str, dict[Trait, TraitColumn]], 
 def role_of(table: str, name: str) -> str:
     """`ship` for `ship_city`, and for the `city` in a document's `ship`."""
     own = NO_ROLE | {singular(word) for word in words_of(table)}
-    return " ".join(word for word in words_of(name.replace(PATH, " ")) if word not in own and not DETAILS.search(word))
+    words = words_of(re.sub("(?i)birth", " birth ", name.replace(PATH, " ")))
+    return " ".join(word for word in words if word not in own and not DETAILS.search(word))
 
 
 def sexes_of(column: FakedColumn) -> tuple[str, str] | None:
@@ -87,7 +89,7 @@ def sexes_of(column: FakedColumn) -> tuple[str, str] | None:
         has_both = all(texts.mostly(re.escape(gazetteer.plain(each)), 0) for each in (male, female))
         if has_both and (is_named or (texts.distinct(str) <= 3 and (len(male) > 1 or (male, female) == SEXES[0]))):
             return (male, female) if male != "1" or not texts.mostly("0", 0) or len(texts) > 2 else None
-    alone = (pair for pair in SEXES[:2] if texts.mostly("|".join(pair), 0.5))
+    alone = ((male, female) for male, female in SEXES[:2] if texts.mostly(f"{male}|{female}", 0.5))
     return next(alone, None) if is_named else None
 
 
@@ -109,7 +111,7 @@ def _trait_columns(excerpt: Excerpt, path: Path) -> Iterator[TraitColumn]:
         is_flag = kind.is_nominal and (SEX.search(name) or name.endswith("male"))
         if (is_flag or is_text(excerpt.values(ref).type)) and (trait := _trait(column := excerpt.faked(ref), kind)):
             named = [path[0].columns[-1]] if path else [ref.column]
-            role = "" if trait == "category" else role_of(excerpt.table, " ".join(named))
+            role = "" if trait in CATEGORIES else role_of(excerpt.table, " ".join(named))
             yield TraitColumn(role, trait, ref, column)
 
 
@@ -128,7 +130,9 @@ def _trait(column: FakedColumn, kind: Kind) -> Trait | None:
         return "country"
     if REGION.search(" ".join(column.subject[-2:])):
         return "region"
-    return "category" if CATEGORY.search(name) and "description" not in name else None
+    if not CATEGORY.search(name) or "description" in name:
+        return None
+    return "subcategory" if "sub" in name else "category"
 
 
 def _has_regions(column: FakedColumn, share: float) -> bool:

@@ -67,6 +67,7 @@ def with_rules(survey: Survey, declared: dict[str, list[Rule]], choice: RuleChoi
             "sums": tuple(rule for rule in rules if isinstance(rule, Sum)),
             "ranks": tuple(rule for rule in rules if isinstance(rule, Rank)),
             "invented": tuple(dict.fromkeys(rule.invents for rule in formulas if rule.invents)),
+            "confined": tuple(dict.fromkeys(rule.column for rule in formulas if rule.confines)),
             "rules": tuple(dict.fromkeys([*texts, *(each.text for _, each in exclusions)])),
         }
     )

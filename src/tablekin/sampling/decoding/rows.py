@@ -246,7 +246,7 @@ class RowDrawer:
         self.frame.codes.setdefault(column, np.zeros((rows, len(fields.codec.digits)), np.int16))
         if isinstance(fields.codec, Presence):
             ordinals = draw_ordinals(self.encoder.codecs[self.part.name].standins[column], rows, self.rng)
-            return StandInDrawer(*tools, ordinals, self.part.columns[column].unique)
+            return StandInDrawer(*tools, ordinals, self.part.columns[column].unique or column in self.part.confined)
         if any(link.count == column for _, link in links_into(self.encoder.plan.parts, self.part.name)):
             return CountDrawer(*tools, np.zeros(rows))
         drawer = ColumnDrawer(*tools)

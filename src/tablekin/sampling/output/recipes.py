@@ -30,6 +30,7 @@ from tablekin.tables.frames import same_value
 from tablekin.tables.keys import Database, first_rows, follow, parent_rows, plain, positions
 from tablekin.tokenization.constrained_fakes import ConstrainedFaker
 
+FIXED_ORDINALS = 2**40
 DEEPEST = 64  # rows that take a value from their parent's, which takes it from its own
 
 
@@ -69,7 +70,7 @@ class RecipeReader:
     def _own(self, table: str, name: str, rows: np.ndarray) -> tuple[pa.Array, np.ndarray]:
         """The values without any recipe, and which of them are made up: not missing, blank, given or a real label."""
         sampled, about = self.sampled[table], self.plan.parts[table].columns[name]
-        numbers = self._numbers(table, name, rows)
+        numbers = self._ordinals(table, name, rows)
         given = _at(plain(sampled[GIVEN + name]), rows) if GIVEN + name in sampled.column_names else None
         own = self.read.column(numbers, about, self._type(table, name), given)
         is_open = numbers >= 0 if is_made_up(self.plan, about.origin) else numbers <= -EXACT
@@ -79,11 +80,19 @@ class RecipeReader:
             is_open &= np.asarray(pc.not_equal(own.cast(TEXT), standin.blank).fill_null(False), bool)
         return own, is_open
 
+    def _ordinals(self, table: str, name: str, rows: np.ndarray) -> np.ndarray:
+        """The column's numbers, or those of the column that fixes it."""
+        numbers, recipe = self._numbers(table, name, rows), self._recipe(table, name)
+        if not recipe or not recipe.fixed_by:
+            return numbers
+        theirs = np.floor(np.abs(self._numbers(table, recipe.fixed_by, rows))) % FIXED_ORDINALS
+        return np.where((numbers >= 0) & ~np.isnan(theirs), theirs, numbers)
+
     def _made(self, table: str, name: str, rows: np.ndarray, is_open: np.ndarray) -> pa.Array:
         """Missing where no way of the recipe gives a value that the column takes."""
         recipe, standin, type = self._recipe(table, name), self._standin(table, name), self._type(table, name)
         assert recipe and standin
-        numbers, found = self._numbers(table, name, rows), pa.nulls(len(rows), type)
+        numbers, found = self._ordinals(table, name, rows), pa.nulls(len(rows), type)
         ordinals = np.nan_to_num(np.where(numbers <= -EXACT, -numbers - EXACT, numbers)).astype(np.int64)
         ways: list[Callable[[np.ndarray, np.ndarray], pa.Array]] = [
             *(partial(self._composed, table, name, each, at) for at, each in enumerate(recipe.compositions)),
@@ -224,11 +233,8 @@ class RecipeReader:
         recipe, standin = self.plan.parts[table].recipes.get(name), self._standin(table, name)
         if not recipe or not standin:
             return None
-        return (
-            recipe
-            if recipe.compositions or recipe.borrowing or (recipe.follower and recipe.follower.serves(standin))
-            else None
-        )
+        is_followed = recipe.follower and recipe.follower.serves(standin)
+        return recipe if recipe.compositions or recipe.borrowing or recipe.fixed_by or is_followed else None
 
     def _keyed_origin(self, table: str, name: str) -> Place | None:
         """The column that makes these values, if it has a recipe and a key needs them to differ."""
@@ -241,7 +247,8 @@ class RecipeReader:
 
     def _is_shared(self, table: str, name: str) -> bool:
         step = next((step for step in self.plan.parts[table].steps if step.column == name), None)
-        return isinstance(step, Derive) or bool(step and step.given)
+        is_fixed = self.plan.parts[table].recipes[name].fixed_by or name in self.plan.parts[table].confined
+        return isinstance(step, Derive) or bool(is_fixed or (step and step.given))
 
     def _standin(self, table: str, name: str) -> StandIn | None:
         holder, theirs = self.plan.parts[table].columns[name].origin

@@ -53,7 +53,10 @@ class Localized(Follower):
         persons = [part.maker for part in parts if isinstance(part.maker, Person)]
 
         def choose(traits: Traits) -> tuple[Country | None, Sex | None, str | None]:
-            return self.country(traits), sex_of(traits, self.sexes), things.products_of(traits.get("category") or "")
+            finer, coarser = (
+                things.products_of(each or "") for each in (traits.get("subcategory"), traits.get("category"))
+            )
+            return self.country(traits), sex_of(traits, self.sexes), finer or coarser
 
         def make(choice: tuple[Country | None, Sex | None, str | None], ordinals: np.ndarray) -> pa.Array:
             country, sex, products = choice
@@ -131,7 +134,7 @@ class Sexes(Follower):
     def make(self, row: Row) -> pa.Array:
         kept = set(map(plain, row.kept.get("sex", ())))
         left = [each.capitalize() for each in self.sexes if plain(each) not in kept]
-        return self.cased(pa.array(left or [None], TEXT).take(row.ordinals % max(len(left), 1)))
+        return self.cased(pa.array(left, TEXT).take(row.ordinals % len(left))) if left else pa.nulls(len(row.ordinals))
 
 
 def sex_of(traits: Traits, sexes: tuple[str, str]) -> Sex | None:

@@ -20,7 +20,7 @@ from tablekin.record import Record
 from tablekin.seeds import derive_seed
 from tablekin.tables.keys import key_numbers
 
-Trait = Literal["sex", "title", "country", "region", "city", "category"]
+Trait = Literal["sex", "title", "country", "region", "city", "category", "subcategory"]
 Traits = Mapping[Trait, str | None]  # of one row; without those that its table does not have
 Choice = TypeVar("Choice", bound=Hashable)
 

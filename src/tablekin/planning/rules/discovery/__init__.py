@@ -9,6 +9,7 @@ from tablekin.planning.rules.discovery.counters import find_counters
 from tablekin.planning.rules.discovery.dependencies import find_dependencies
 from tablekin.planning.rules.discovery.family_ends import find_family_ends
 from tablekin.planning.rules.discovery.hierarchy_order import find_hierarchy_order
+from tablekin.planning.rules.discovery.inner_ids import find_fixed_columns, find_inner_ids
 from tablekin.planning.rules.discovery.order import find_orders
 from tablekin.planning.rules.discovery.periods import find_periods
 from tablekin.planning.rules.discovery.places import find_places
@@ -33,12 +34,14 @@ FINDERS: tuple[Callable[[Survey], Iterable[Rule]], ...] = (
     find_places,
     find_constants,
     find_trends,
+    find_inner_ids,
     find_repeats,
     find_orders,
     find_hierarchy_order,
     find_weekdays,
     find_family_ends,
     find_singletons,
+    find_fixed_columns,
 )
 
 

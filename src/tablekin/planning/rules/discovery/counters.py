@@ -12,8 +12,9 @@ from tablekin.expressions.ast import Term, call, previous
 from tablekin.expressions.rules.rule import Formula, Rank, Rule
 from tablekin.kinds import Kind
 from tablekin.planning.plan import Part
-from tablekin.planning.rules.discovery.survey import EVIDENCE, Survey, Variable, quoted
+from tablekin.planning.rules.discovery.survey import EVIDENCE, Survey, Variable
 from tablekin.tables.frames import POSITION, View, fingerprints, occurrence
+from tablekin.tables.name_words import quoted
 
 MAX_LABELS, MAX_MOMENTS = 4, 3
 NEARLY_ALL = 0.99  # of the rows; a count from which a few rows were lost is still a count

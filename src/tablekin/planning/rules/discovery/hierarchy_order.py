@@ -11,8 +11,9 @@ from tablekin.expressions.ast import Cell, call
 from tablekin.expressions.rules.rule import Condition
 from tablekin.kinds import Kind
 from tablekin.planning.plan import Link
-from tablekin.planning.rules.discovery.survey import Survey, Variable, quoted, shuffled
+from tablekin.planning.rules.discovery.survey import Survey, Variable, shuffled
 from tablekin.tables.frames import DEPTH
+from tablekin.tables.name_words import quoted
 
 
 def find_hierarchy_order(survey: Survey) -> Iterator[Condition]:

@@ -14,9 +14,10 @@ from tablekin.expressions.ast import Cell, Table, Term, call
 from tablekin.expressions.rules.rule import Condition, Formula, Rule
 from tablekin.planning.plan import paths_up
 from tablekin.planning.rules.discovery.dependencies import lookup
-from tablekin.planning.rules.discovery.survey import Survey, Variable, quoted
+from tablekin.planning.rules.discovery.survey import Survey, Variable
 from tablekin.planning.structure.link_paths import link_path
 from tablekin.tables.frames import same_value
+from tablekin.tables.name_words import quoted
 
 GIVEN_BY: dict[str, tuple[Trait, ...]] = {
     "town": ("region", "country"),

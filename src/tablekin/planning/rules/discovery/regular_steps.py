@@ -13,10 +13,11 @@ from tablekin.expressions.rules.rule import Formula, Rule
 from tablekin.kinds import Kind
 from tablekin.planning.features.public_labels import by_label, is_public_label
 from tablekin.planning.rules.discovery.dependencies import lookup
-from tablekin.planning.rules.discovery.survey import EVIDENCE, Survey, Variable, quoted, shuffled
+from tablekin.planning.rules.discovery.survey import EVIDENCE, Survey, Variable, shuffled
 from tablekin.planning.rules.discovery.weekdays import unused_weekdays
 from tablekin.tables import dates
 from tablekin.tables.frames import POSITION, ROW, View
+from tablekin.tables.name_words import quoted
 
 MANY_ROWS = 0.3
 NEARLY_FULL = 0.8  # of a grid's places

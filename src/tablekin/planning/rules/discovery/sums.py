@@ -15,8 +15,9 @@ from tablekin.expressions.rules.rule import TOTAL, Sum
 from tablekin.expressions.values import aggregated
 from tablekin.kinds import Kind
 from tablekin.planning.plan import Link, Part, links_into
-from tablekin.planning.rules.discovery.survey import Survey, Variable, quoted
+from tablekin.planning.rules.discovery.survey import Survey, Variable
 from tablekin.tables.frames import Frame, View, as_rows
+from tablekin.tables.name_words import quoted
 from tablekin.tables.subsample import pieces, sum_by_parent
 
 MAX_COLUMNS = 30

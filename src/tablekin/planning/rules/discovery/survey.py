@@ -1,6 +1,5 @@
 """What discovery looks at in one part, and how much evidence a rule needs."""
 
-import re
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -15,6 +14,7 @@ from tablekin.planning.rules.constraints import definitions, never_false
 from tablekin.tables.dates import DAY
 from tablekin.tables.frames import SUBJECT, View, same_value
 from tablekin.tables.grid import Grid
+from tablekin.tables.name_words import quoted
 from tablekin.tables.subsample import subsample
 
 # A rule is believed if chance would have broken it this many times. Chance spares a false one with odds of e^-15.
@@ -199,10 +199,6 @@ class Survey:
             is_ambiguous = sum(link.parent == through.parent for link in self.part.links) > 1
             name = f"{quoted(holder.table)}.{name}" + (f" BY {quoted(through.columns[-1])}" if is_ambiguous else "")
         return Variable(cell, name, kind, cell(self.sample), None if path else column)
-
-
-def quoted(name: str) -> str:
-    return name if re.fullmatch(r"[^\W\d]\w*", name) else '"' + name.replace('"', '""') + '"'
 
 
 def shuffled(values: np.ndarray) -> np.ndarray:
