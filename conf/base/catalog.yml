@@ -114,6 +114,20 @@ vocabulary:
   versioned: true
   metadata: {kedro-viz: {layer: tokenization}}
 
+# With learned text, its tokens and its examples.
+lexicon:
+  type: tablekin.orchestration.datasets.RecordDataset
+  record: tablekin.language.Lexicon
+  filepath: ${workspace:}/3_tokenization/lexicon.json
+  versioned: true
+  metadata: {kedro-viz: {layer: tokenization}}
+
+corpus:
+  type: tablekin.orchestration.datasets.TokensDataset
+  filepath: ${workspace:}/3_tokenization/corpus
+  versioned: true
+  metadata: {kedro-viz: {layer: tokenization}}
+
 # training
 
 # In an update, the old weights in their new places.
@@ -135,11 +149,23 @@ vocabulary:
   versioned: true
   metadata: {kedro-viz: {layer: training}}
 
+language:
+  type: tablekin.orchestration.datasets.LanguageDataset
+  filepath: ${workspace:}/4_training/language
+  versioned: true
+  metadata: {kedro-viz: {layer: training}}
+
 # sampling
 
 "{table}__sampled":
   type: tablekin.orchestration.datasets.SampledDataset
   filepath: ${workspace:}/5_sampling/sampled/{table}.arrow
+  versioned: true
+  metadata: {kedro-viz: {layer: sampling}}
+
+texts:
+  type: tablekin.orchestration.datasets.ArrowFolderDataset
+  filepath: ${workspace:}/5_sampling/texts
   versioned: true
   metadata: {kedro-viz: {layer: sampling}}
 

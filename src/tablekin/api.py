@@ -87,7 +87,8 @@ class Model:
         if columns is not None:
             chosen = [_find_column(name, gaps) for name in ([columns] if isinstance(columns, str) else columns)]
             gaps = {name: [column for table, column in chosen if table == name] for name in gaps}
-        filled = storage.to_frames(sampling.complete(self._request(frames, seed, params, gaps), self._fitted.networks))
+        request = self._request(frames, seed, params, gaps)
+        filled = storage.to_frames(sampling.complete(request, self._fitted.networks, self._fitted.language))
         filled = {name: _like(filled[name], frame) for name, frame in frames.items()}
         return filled if isinstance(data, Mapping) else next(iter(filled.values()))
 
@@ -204,14 +205,17 @@ def fit(
     schema: SchemaLike = None,
     seed: int | None = None,
     effort: Effort | None = None,
+    learn_text: bool | None = None,
     params: Params = None,
 ) -> Model:
     """Learns a database: DataFrames by table name, one DataFrame, a path or a URL.
 
     `schema` is a YAML file or the same as a mapping; what it leaves out is detected. `params` takes any other
-    parameter, as in `{"privacy.min_subjects": 10}`. The defaults are seed 0 and standard effort.
+    parameter, as in `{"privacy.min_subjects": 10}`. The defaults are seed 0 and standard effort. With `learn_text`,
+    free text is learned and not made up.
     """
-    fitted, _ = tasks.fit(_job("fit", source, schema, params, {"seed": seed, "training.effort": effort}))
+    arguments = {"seed": seed, "training.effort": effort, "ingest.learn_text": learn_text}
+    fitted, _ = tasks.fit(_job("fit", source, schema, params, arguments))
     return Model(fitted)
 
 

@@ -37,6 +37,8 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "tables": {"metavar": "A,B", "help": "Use only these tables."},
     "exclude": {"metavar": "A,B", "help": "Leave these tables out."},
     "effort": {"type": click.Choice(["draft", "standard", "best"]), "help": "How long to train. Default: standard."},
+    "learn-text": {"is_flag": True, "default": None, "help": "Learn free text. Default: it is made up."},
+    "text-model": {"metavar": "NAME", "help": "A pretrained decoder to learn text with. Default: a small new one."},
     "scale": {"type": float, "metavar": "X", "help": "The output's size, as a multiple of the source's."},
     "rows": {"multiple": True, "metavar": "TABLE=N", "help": "One table's number of rows. Repeatable."},
     "where": {
@@ -62,6 +64,8 @@ PARAMETER_OF = {
     "tables": "ingest.tables",
     "exclude": "ingest.exclude",
     "effort": "training.effort",
+    "learn_text": "ingest.learn_text",
+    "text_model": "training.text_model",
     "engine": "planning.engine",
     "scale": "sampling.scale",
     "until": "sampling.until",
@@ -69,6 +73,7 @@ PARAMETER_OF = {
     "trials": "tuning.trials",
 }
 READING = ("schema", "tables", "exclude")
+TEXT = ("learn-text", "text-model")
 SIZING = ("scale", "rows", "where", "given", "add", "until", "format", "functions-from")
 COMMON = ("overwrite", "seed", "device", "params")
 
@@ -103,7 +108,7 @@ def command(*options: str) -> Callable[[Callable[..., None]], click.Command]:
     return register
 
 
-@command(*READING, "effort", "engine", *SIZING, "report", "strict", "workspace", *COMMON)
+@command(*READING, *TEXT, "effort", "engine", *SIZING, "report", "strict", "workspace", *COMMON)
 @click.argument("source")
 @output_option
 def run(strict: bool, **options: Any) -> None:
@@ -114,7 +119,7 @@ def run(strict: bool, **options: Any) -> None:
     _conclude(tasks.run(job), strict)
 
 
-@command(*READING, "params")
+@command(*READING, "learn-text", "params")
 @click.argument("source")
 def inspect(**options: Any) -> None:
     """Print the schema of SOURCE as YAML, ready to edit."""
@@ -124,7 +129,7 @@ def inspect(**options: Any) -> None:
     click.echo(tasks.inspect(job))
 
 
-@command(*READING, "effort", "engine", "workspace", *COMMON)
+@command(*READING, *TEXT, "effort", "engine", "workspace", *COMMON)
 @click.argument("source")
 @click.option("--model", required=True, metavar="DIR", help="The folder to save the model in.")
 def fit(**options: Any) -> None:
@@ -135,7 +140,7 @@ def fit(**options: Any) -> None:
     click.echo(tasks.fit(job)[1].summary())
 
 
-@command(*READING, "effort", "workspace", *COMMON)
+@command(*READING, "text-model", "effort", "workspace", *COMMON)
 @click.argument("earlier", metavar="MODEL")
 @click.argument("source", metavar="NEW_SOURCE")
 @click.option("--model", required=True, metavar="DIR", help="The folder to save the new model in.")

@@ -27,6 +27,7 @@ class Kind(StrEnum):
     TEXT = "text", Scale.NONE, False, "text"
     PII = "pii", Scale.NONE, True, "pii"
     MIXED = "mixed", Scale.NONE, False, "text"  # learned as a word and a number
+    LANGUAGE = "language", Scale.NONE, False, "language"  # learned by a decoder of its own
     JSON = "json", Scale.NONE, False, "text"  # learned as its parts; what cannot be unfolded is made up
 
     is_learned: bool

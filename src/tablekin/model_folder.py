@@ -14,6 +14,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from tablekin.atomic_write import PREFIX, draft_folder, remove_abandoned
 from tablekin.errors import TablekinError
+from tablekin.language.model import LanguageConfig, LanguageModel
 from tablekin.origin import Origin
 from tablekin.planning import Plan
 from tablekin.record import Record
@@ -25,8 +26,8 @@ from tablekin.training import NetworkConfig, TrainedNetwork
 
 FORMAT_VERSION = 2
 MANIFEST = "tablekin.json"
-CONTENTS = (MANIFEST, "plan.json", "vocabulary.json", "networks", "lookup_tables")
-FILES_OF_A_TABLE = re.compile(r"networks/\w+/(config\.json|weights\.safetensors)|lookup_tables/\w+\.parquet")
+CONTENTS = (MANIFEST, "plan.json", "vocabulary.json", "networks", "lookup_tables", "language")
+FILES_OF_A_TABLE = re.compile(r"(networks/\w+|language)/(config\.json|weights\.safetensors)|lookup_tables/\w+\.parquet")
 VOCABULARY = TypeAdapter(dict[str, TableCodecs], config={"ser_json_inf_nan": "constants"})
 
 
@@ -39,6 +40,7 @@ class Fitted:
     vocabulary: dict[str, TableCodecs]
     lookup_tables: Database
     networks: dict[str, TrainedNetwork]
+    language: LanguageModel | None = None
 
 
 class Manifest(Record):
@@ -59,8 +61,9 @@ def check_writable(folder: Path, overwrite: bool, tables: Iterable[str]) -> None
     if not overwrite:
         raise TablekinError(f"The model {folder} exists. Replace it with --overwrite (in Python, overwrite=True).")
     for table in tables:
-        network = folder / "networks" / slug(table)
-        for path in (network / "config.json", network / "weights.safetensors", _lookup_path(folder, table)):
+        networks = folder / "networks" / slug(table), folder / "language"
+        files = [each / name for each in networks for name in ("config.json", "weights.safetensors")]
+        for path in (*files, _lookup_path(folder, table)):
             if path.exists() and path not in earlier:
                 raise TablekinError(f"{path} is not a file of the model, and has the name of one. Move it away.")
 
@@ -81,6 +84,8 @@ def write_model(model: Fitted, folder: Path, overwrite: bool) -> None:
 def _write_files(model: Fitted, folder: Path) -> None:
     for name, network in model.networks.items():
         write_network(network, folder / "networks" / slug(name))
+    if model.language:
+        write_network(model.language, folder / "language")
     (folder / "plan.json").write_text(model.plan.model_dump_json(), encoding="utf-8")
     (folder / "vocabulary.json").write_bytes(VOCABULARY.dump_json(model.vocabulary))
     for name, table in model.lookup_tables.items():
@@ -145,12 +150,13 @@ def read_model(folder: Path) -> Fitted:
             VOCABULARY.validate_json((folder / "vocabulary.json").read_bytes()),
             {name: read_parquet(_lookup_path(folder, name)) for name in manifest.lookup_tables},
             {name: read_network(folder / "networks" / slug(name)) for name in manifest.origin.tables},
+            read_language(folder / "language") if manifest.origin.learns_text else None,
         )
     except (OSError, ValueError, KeyError, safetensors.SafetensorError):
         raise _damaged(folder, "its files do not fit its format") from None
 
 
-def write_network(network: TrainedNetwork, folder: Path) -> None:
+def write_network(network: TrainedNetwork | LanguageModel, folder: Path) -> None:
     folder.mkdir(parents=True)
     (folder / "config.json").write_text(network.config.model_dump_json(), encoding="utf-8")
     (folder / "weights.safetensors").write_bytes(safetensors.numpy.save(network.weights))
@@ -159,6 +165,11 @@ def write_network(network: TrainedNetwork, folder: Path) -> None:
 def read_network(folder: Path) -> TrainedNetwork:
     config = NetworkConfig.model_validate_json((folder / "config.json").read_bytes())
     return TrainedNetwork(config, safetensors.numpy.load_file(folder / "weights.safetensors"))
+
+
+def read_language(folder: Path) -> LanguageModel:
+    config = LanguageConfig.model_validate_json((folder / "config.json").read_bytes())
+    return LanguageModel(config, safetensors.numpy.load_file(folder / "weights.safetensors"))
 
 
 def _read_manifest(folder: Path) -> Manifest:

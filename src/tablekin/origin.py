@@ -25,6 +25,7 @@ class Origin(Record):
     format: str
     location: str | None = None  # never with a password, and never in a model
     sources: tuple[Footprint, ...] = ()  # of all the real data behind it: an update adds its own
+    learns_text: bool = False  # then the graph has the nodes for it
 
     @property
     def name(self) -> str | None:

@@ -152,6 +152,7 @@ class TableSchema(Record):
     constants: tuple[str, ...] = ()  # the columns that are public if their values would otherwise be invented
     tree: Tree | None = None
     subtypes: Subtypes | None = None
+    learn_text: bool = False  # whether free text within its documents is learned; no part of `schema.yml`
     # Only a rewritten database has these.
     branches: tuple[str, ...] = ()  # the columns that link the rows of some types only, and so own no families
     host: str | None = None  # the source's table, in whose lists this one's rows are
@@ -202,6 +203,10 @@ class Schema(Record):
     """The tables of a database, by name."""
 
     tables: dict[str, TableSchema] = {}
+
+    @property
+    def has_language(self) -> bool:
+        return any(Kind.LANGUAGE in table.columns.values() for table in self.tables.values())
 
     def references_to(self, name: str) -> list[tuple[str, ForeignKey]]:
         """The foreign keys that lead to a table, each with the table that has it."""

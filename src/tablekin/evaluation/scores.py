@@ -10,7 +10,7 @@ Area = Literal["validity", "fidelity", "relations", "detection", "utility", "pri
 Level = Literal["fail", "remark"]
 Topic = Literal["validity", "fidelity", "privacy"]
 Verdict = Literal["pass", "fail", "unclear"]
-MatchKind = Literal["rows", "subjects", "personal", "near rows", "near subjects"]
+MatchKind = Literal["rows", "subjects", "personal", "near rows", "near subjects", "passages"]
 ReferenceGroup = Literal["unseen subjects", "other real subjects", "chance"]
 AttackKind = Literal["singling out", "linking", "inference"]
 FaultKind = Literal[
@@ -238,6 +238,19 @@ class Detection(Record):
     examples: tuple[int, ...] = ()
 
 
+class TextScore(Record):
+    """The lengths of one column's texts or documents, and a classifier two-sample test on them."""
+
+    table: str
+    column: str
+    kind: Kind
+    lengths: Distance
+    bars: tuple[Bar, ...] = ()
+    texts: int
+    """Of each side, that the detector saw."""
+    auc: Estimate | None = None
+
+
 class Utility(Record):
     """The scores on real rows of two models, one trained on real rows and one on synthetic rows."""
 
@@ -338,6 +351,7 @@ class Scores(Record):
     child_counts: tuple[ChildCounts, ...]
     relations: tuple[Relation, ...] = ()
     detection: tuple[Detection, ...] = ()
+    texts: tuple[TextScore, ...] = ()
     target: str | None = None
     utility: Utility | None = None
     privacy: Privacy

@@ -9,10 +9,12 @@ import numpy as np
 from tablekin.evaluation.comparison import Comparison
 from tablekin.evaluation.fidelity.child_counts import score_child_counts
 from tablekin.evaluation.fidelity.relations import score_relations
+from tablekin.evaluation.fidelity.texts import score_texts
 from tablekin.evaluation.fidelity.within_tables import score_table
 from tablekin.evaluation.privacy.attacks import run_attacks
 from tablekin.evaluation.privacy.dcr import measure_closeness, warn_of_memorising
 from tablekin.evaluation.privacy.exact_matches import measure_copies
+from tablekin.evaluation.privacy.passages import measure_passages
 from tablekin.evaluation.privacy.points import protected_subjects, sample_subjects, subjects_among
 from tablekin.evaluation.privacy.trained import TrainedTable
 from tablekin.evaluation.report.examples import with_examples
@@ -81,6 +83,7 @@ def score(
         child_counts=score_child_counts(comparison),
         relations=score_relations(comparison) if settings.full else (),
         detection=detection,
+        texts=score_texts(as_delivered, comparison) if settings.full else (),
         target=settings.target,
         utility=utility,
         privacy=_privacy(comparison, trained or {}, given),
@@ -119,10 +122,12 @@ def _privacy(comparison: Comparison, trained: Mapping[str, TrainedTable], given:
             from tablekin.evaluation.privacy.likelihood import attack_model  # torch takes seconds to import
 
             likelihood += attack_model(comparison, subject, tables, trained)
+    reuse = [each for subject, tables in about.items() for each in measure_copies(comparison, subject, tables)]
+    reuse += [each for tables in about.values() for name in tables for each in measure_passages(comparison, name)]
     return Privacy(
         subjects={subject: len(subjects_among(comparison.unseen, subject)) for subject in about},
         closeness=tuple(closeness),
-        reuse=tuple(each for subject, tables in about.items() for each in measure_copies(comparison, subject, tables)),
+        reuse=tuple(reuse),
         attacks=tuple(attacks),
         likelihood=tuple(likelihood),
         given=tuple(given),

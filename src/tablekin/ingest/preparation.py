@@ -10,6 +10,7 @@ from tablekin.ingest.detection.lookups import find_lookups
 from tablekin.ingest.detection.owners import choose_owners
 from tablekin.ingest.detection.polymorphic import find_polymorphic_keys, find_subtypes
 from tablekin.ingest.detection.prescribed import apply_prescribed, check_prescribed
+from tablekin.ingest.detection.prose import find_languages
 from tablekin.ingest.detection.reference_data import find_constants, is_application
 from tablekin.ingest.detection.sequences import find_entity, find_sort_order
 from tablekin.ingest.detection.state import DetectionState
@@ -65,6 +66,7 @@ def prepare(
         typed = {name: _with_subject_keys(state, name, table) for name, table in (typed | again).items()}
         tables = _verified(*select_rows(typed, state.schema), state, settings.drop_invalid_rows)
         state.replace_data(finish_columns(tables, state.schema))
+        find_languages(state, settings.learn_text)
         _each_table(state, declare_derived)
         state.replace_data(scrubbed(state))
         return state.data, state.schema, describe(state)

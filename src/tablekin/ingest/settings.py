@@ -21,6 +21,8 @@ class IngestSettings(Record):
     exclude: tuple[str, ...] = ()
     drop_invalid_rows: bool = False
     """Drop rows that break the source's own keys, and the rows that refer to them, instead of stopping."""
+    learn_text: bool = False
+    """Learn every column of free text, as the kind `language`."""
     where: dict[str, tuple[str, ...]] = {}
     """By table, SQL conditions that a row must meet. The rows below one that fails go with it."""
     fraction: dict[str, Fraction] = {}

@@ -16,7 +16,7 @@ from pydantic import TypeAdapter
 from tablekin import storage
 from tablekin.atomic_write import draft_folder, staged
 from tablekin.errors import TablekinError
-from tablekin.model_folder import read_network, write_network
+from tablekin.model_folder import read_language, read_network, write_network
 from tablekin.planning.column_order import Associations
 from tablekin.schema import Schema
 from tablekin.storage.files.exact_parquet import open_parquet, read_parquet, write_parquet
@@ -271,6 +271,13 @@ class NetworkDataset(AtomicDataset):
 
     def write(self, data: Any, path: Path) -> None:
         write_network(data, path)
+
+
+class LanguageDataset(NetworkDataset):
+    """The same for the decoder of learned text."""
+
+    def read(self, path: Path) -> Any:
+        return read_language(path)
 
 
 class DatabaseDataset(AtomicDataset):

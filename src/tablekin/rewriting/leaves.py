@@ -8,6 +8,7 @@ import pyarrow as pa
 from tablekin.ingest.detection.foreign_keys import find_foreign_keys
 from tablekin.ingest.detection.kinds import guess_kind
 from tablekin.ingest.detection.personal import SECRET, personal_data
+from tablekin.ingest.detection.prose import is_prose
 from tablekin.ingest.detection.state import DetectionState
 from tablekin.kinds import Kind
 from tablekin.rewriting.nesting import PARENT_KEY
@@ -58,7 +59,7 @@ def first_kind(table: pa.Table, column: str) -> Kind | None:
     return Kind.JSON if field_metadata.is_json(field) or pa.types.is_nested(field.type) else None
 
 
-def guess_leaf(tables: Database, places: Places, table: str, column: str) -> Kind:
+def guess_leaf(tables: Database, places: Places, table: str, column: str, learn_text: bool) -> Kind:
     """As of a column with its key's name, in a table that is named for its object and has that object's members.
 
     What is not a label is also personal if its object's name says so, as `address.line1` and `phone.home` are.
@@ -69,7 +70,8 @@ def guess_leaf(tables: Database, places: Places, table: str, column: str) -> Kin
     }
     members = {label: name for label, name in beside.items() if name in tables[table].column_names} | {key: column}
     state = _state({outer[-1]: tables[table].select(list(members.values())).rename_columns(list(members))})
-    kind, _ = guess_kind(state, state.columns[outer[-1]][key])
+    kind, _ = guess_kind(state, leaf := state.columns[outer[-1]][key])
+    kind = Kind.LANGUAGE if learn_text and kind == Kind.TEXT and is_prose(leaf) else kind
     state = _state({table: tables[table].select([column]).rename_columns([f"{outer[-1]} {key}"])})
     what = personal_data(state, *state.columns[table].values()).what if len(outer) > 1 else ""
     return Kind.PII if what == SECRET or (what and not kind.is_nominal) else kind

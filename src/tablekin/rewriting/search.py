@@ -85,7 +85,9 @@ class _Search:
             if (rewrite or _can_nest(offer)) and not self._must_stay(offer):
                 self._replace(offer, rewrite) if rewrite else self._nest(offer)
             elif not offer.kind:
-                kind = guess_leaf(self.tables, self.places, offer.table, offer.column)
+                kind = guess_leaf(
+                    self.tables, self.places, offer.table, offer.column, self.described[offer.table].learn_text
+                )
                 self._set_kinds(offer.table, {offer.column: kind})
                 self._waiting.appendleft((offer.table, offer.column))
         for table in {step.table for step in self.steps}:
@@ -153,6 +155,7 @@ class _Search:
             sort_by=(step.order,),
             subject=about.subject or offer.table,
             protect=about.protect,
+            learn_text=about.learn_text,
             host=host,
             columns={PARENT_KEY: Kind.ID, step.order: Kind.NUMERICAL},
         )

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from tablekin.sampling.cardinality.sizes import check_sizes
 from tablekin.sampling.output.inverse import Sampled, restore
+from tablekin.sampling.output.texts import write_texts
 from tablekin.sampling.request import Request, validate_request
 from tablekin.sampling.settings import SamplingSettings
 from tablekin.tokenization import TableCodecs
@@ -23,6 +24,7 @@ __all__ = [
     "restore",
     "sample",
     "validate_request",
+    "write_texts",
 ]
 
 Vocabulary = dict[str, TableCodecs]

@@ -6,21 +6,31 @@ changes in place, and rates are tensors, so that a GPU can replay a step.
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Protocol
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from tablekin.training.networks.engine import Engine
+from tablekin.training.networks.engine import UpdateRule
 
 MUON_RATE = 2.5  # times AdamW's
 MOMENTUM, SECOND_MOMENTUM = 0.9, 0.98
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)  # Jordan et al. 2024
 
 
+class Learner(Protocol):
+    """A network with a rule for each of its parameters, as an `Engine` is."""
+
+    @property
+    def network(self) -> nn.Module: ...
+
+    def update_rule(self, parameter: str) -> UpdateRule: ...
+
+
 class Optimizer:
     """A network's weights as one flat vector, with their moments, their moving average and the best average so far."""
 
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Learner) -> None:
         named = {name: each for name, each in engine.network.named_parameters() if each.requires_grad}
         self.parameters = list(named.values())
         self.weights = torch.cat([parameter.detach().flatten() for parameter in self.parameters])

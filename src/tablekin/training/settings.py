@@ -38,6 +38,10 @@ class TrainingSettings(Record):
     monitor: str | None = Field(MONITOR, description="The `pass.metric` whose plateau ends training; lower is better.")
     weights: dict[str, Weighting] = Field({}, description="By table: the rows to learn better.")
     validation: dict[str, Coverage] = Field({}, description="By table: a column whose range validation covers.")
+    text_model: str | None = Field(None, description="A pretrained decoder for learned text, by its name or folder.")
+    text_steps: int | None = Field(
+        None, ge=1, description="For learned text; by default `steps`, or set by the effort."
+    )
     loader: LoaderSettings = LoaderSettings()
     seq2seq: Seq2SeqSettings = Seq2SeqSettings()
 

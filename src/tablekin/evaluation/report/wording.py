@@ -161,7 +161,7 @@ def _utility(scores: Scores) -> str | None:
 
 def _privacy(scores: Scores) -> str | None:
     privacy, parts = scores.privacy, []
-    copies = [each for each in privacy.reuse if each.kind != "personal"]
+    copies = [each for each in privacy.reuse if each.kind not in ("personal", "passages")]
     if copies and excess(most := max(copies, key=excess)) > 0:
         what = "near" if most.kind.startswith("near") else "exact"
         parts.append(

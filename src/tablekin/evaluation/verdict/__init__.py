@@ -7,13 +7,14 @@ score, and an estimate only by what is left of it after its error, so small tabl
 from collections import Counter
 
 from tablekin.evaluation.scores import TOPICS, Finding, Scores, Topic, Verdict
-from tablekin.evaluation.verdict import fidelity, privacy, validity
+from tablekin.evaluation.verdict import fidelity, privacy, texts, validity
 from tablekin.evaluation.verdict.findings import Ranked
 
 
 def with_verdict(scores: Scores) -> Scores:
     findings = _ranked(
-        [*privacy.findings(scores), *validity.findings(scores), *fidelity.findings(scores)], scores.steered
+        [*privacy.findings(scores), *validity.findings(scores), *fidelity.findings(scores), *texts.findings(scores)],
+        scores.steered,
     )
     failed = {TOPICS[finding.area] for finding in findings if finding.level == "fail"}
     clear: dict[Topic, bool] = {

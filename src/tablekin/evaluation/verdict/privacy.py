@@ -23,6 +23,7 @@ MATCHES = {
     "near rows": "of the rows are near copies of real rows",
     "near subjects": "of the subjects are near copies of real ones",
     "personal": "of the values are real ones that few subjects hold",
+    "passages": "of the texts have eight words in a row that few real subjects wrote",
 }
 ATTACKS = {
     "singling out": "A description of one synthetic subject singles out",
@@ -67,7 +68,7 @@ def match_level(matches: Matches) -> Level | None:
         return None if excess(matches) <= CHANCE_MATCHES else "remark" if matches.is_one_word else "fail"
     # Where real subjects often match each other there are few possible values, and a good model finds more of them.
     slack = min(reference, (1 - reference) / 2)
-    remark, failure = NEAR_COPIES_EXCESS if matches.kind.startswith("near") else COPIES_EXCESS
+    remark, failure = NEAR_COPIES_EXCESS if matches.kind.startswith(("near", "passages")) else COPIES_EXCESS
     level = level_of(excess(matches), (remark + slack / 2, failure + slack))
     return level or ("remark" if matches.kind == "personal" and share > 0 == reference else None)
 
@@ -82,6 +83,8 @@ def _matches(matches: Matches) -> Ranked | None:
     advice = f"{IF_ABOUT_NOBODY} If it is public, set `synthesize: false`."
     if matches.kind == "personal":
         advice = "Generate the data with these columns declared as `pii` or `text`, to be made up, or drop them."
+    elif matches.kind == "passages":
+        advice = f"{LESS_EFFORT} Or declare the column as `text`, and leave out `--learn-text`, to have it made up."
     where, examples = place(matches.table, matches.columns), ExampleRows(table=matches.table, rows=matches.examples)
     return found(matches.kind, matches.share.value, "privacy", level, where, problem, advice, examples)
 

@@ -184,7 +184,7 @@ def _is_dimension(state: DetectionState, column: SourceColumn) -> bool:
 def _may_be_part(state: DetectionState, column: SourceColumn) -> bool:
     if column.form not in ("integer", "text", "moment", "uuid") or not column.complete or len(column.distinct) < 2:
         return False
-    if state.kind(column) in (Kind.PII, Kind.TEXT, Kind.MIXED, Kind.JSON) or column.name.has(
+    if state.kind(column) in (Kind.PII, Kind.TEXT, Kind.MIXED, Kind.LANGUAGE, Kind.JSON) or column.name.has(
         words.HOUSEKEEPING - {"order", "position"}
     ):
         return False

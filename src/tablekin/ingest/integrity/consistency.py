@@ -82,7 +82,7 @@ def check_table(state: DetectionState, table: str) -> None:
         for pair in schema.distinct:
             _check_comparable(*state.pick(table, pair))
         for header in schema.sort_by:
-            if schema.columns[header] in (Kind.TEXT, Kind.PII, Kind.MIXED, Kind.JSON):
+            if schema.columns[header] == Kind.PII or schema.columns[header].is_content:
                 raise TablekinError(
                     f"`sort_by` names {header!r}, whose kind is {schema.columns[header]}: its values are made up and "
                     "have no order. Sort by another column, or declare another kind."

@@ -115,6 +115,8 @@ class _Schedule:
         return task
 
     def _work(self, node: str) -> float:
+        if "corpus" in self._graph.reads[node]:
+            return float("inf")  # text takes longer than any table
         return sum(self._catalog.load(name).work for name in self._graph.reads[node] if name.endswith("__layout"))
 
     def _finish(self, node: str, usage: Usage) -> None:

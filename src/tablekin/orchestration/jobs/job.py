@@ -92,7 +92,7 @@ class Job:
     @cached_property
     def pipelines(self) -> dict[str, Pipeline]:
         entries, parents_first = self.parameters.entries, self.parameters.training.seq2seq.reuse_parent
-        stages = create_pipelines(self.origin.tables, entries, parents_first)
+        stages = create_pipelines(self.origin.tables, entries, parents_first, self.origin.learns_text)
         return stages | update_stages(self._update.earlier, entries, parents_first) if self._update else stages
 
     def history(self) -> History | None:
@@ -157,7 +157,7 @@ class Job:
             self._remove_drafts()
             if self.workspace:
                 tracker = self.tracker(catalog, [*others, *request.selected.nodes], request)
-                guard = Guard(tracker, request, self.parameters, MODEL)
+                guard = Guard(tracker, request, self.parameters, self._model_datasets)
                 guard.check()
                 tracker.begin(self._resolve, guard.check_again)
                 catalog[TRACKER] = ProvidedDataset(tracker)
@@ -195,7 +195,11 @@ class Job:
         return {"output", "scores"} <= pipeline.all_outputs() and not catalog.load("scores").is_deliverable
 
     def fitted(self, catalog: DataCatalog) -> Fitted:
-        return Fitted(self.origin, **{name: catalog.load(name) for name in MODEL if name != "origin"})
+        return Fitted(self.origin, **{name: catalog.load(name) for name in self._model_datasets if name != "origin"})
+
+    @property
+    def _model_datasets(self) -> list[str]:
+        return [name for name in MODEL if name != "language" or self.origin.learns_text]
 
     @cached_property
     def delivery(self) -> Delivery:
@@ -227,6 +231,13 @@ class Job:
         if sets_seq2seq and not parameters.planning.uses_seq2seq and "plan" in written:
             raise TablekinError(
                 "`training.seq2seq` is for the seq2seq engine, which no table has. Add --engine seq2seq."
+            )
+        sets_text = parameters.training.text_model or parameters.training.text_steps
+        if sets_text and not self.origin.learns_text and "networks" in written:
+            raise TablekinError("A text model and its steps are for learned text. Add --learn-text.")
+        if self._earlier and parameters.ingest.learn_text and not self.origin.learns_text:
+            raise TablekinError(
+                "The model has no learned text, and an update keeps its kinds. Fit again with --learn-text."
             )
         for entry in read.intersection(parameters.entries.values()):
             if entry not in catalog:

@@ -79,7 +79,15 @@ class Sources:
         stored = list(demo.FILES) if self.is_demo else self._source.table_names() if self._source else []
         names = ingest.select_tables(list(dict.fromkeys([*stored, *self._parameters.entries])), self._parameters.ingest)
         format = self._source.format if self._parameters.source and self._source else "frames"
-        return Origin(tables=tuple(names), format=format, location=self.location)
+        return Origin(tables=tuple(names), format=format, location=self.location, learns_text=self._learns_text())
+
+    def _learns_text(self) -> bool:
+        if self._parameters.ingest.learn_text:
+            return True
+        try:
+            return self._by_user.has_language
+        except TablekinError:  # ingest will say so, and later stages do without the schema file
+            return bool(self._project.recorded and self._project.recorded.learns_text)
 
     @cached_property
     def is_watched(self) -> bool:
@@ -199,11 +207,14 @@ class Sources:
 
     @cached_property
     def _declarations(self) -> Declarations:
+        by_source = self._source.declared_schema() if not self.is_demo and self._source else Schema()
+        return Declarations(self.origin, self._by_user, by_source)
+
+    @cached_property
+    def _by_user(self) -> Schema:
         if self.is_demo:
-            return Declarations(self.origin, ingest.read_schema(self._schema or demo.SCHEMA_FILE), Schema())
-        schema = self._source.schema_file if self._schema is None and self._source else self._schema
-        by_source = self._source.declared_schema() if self._source else Schema()
-        return Declarations(self.origin, ingest.read_schema(schema), by_source)
+            return ingest.read_schema(self._schema or demo.SCHEMA_FILE)
+        return ingest.read_schema(self._source.schema_file if self._schema is None and self._source else self._schema)
 
     def _state(self) -> State:
         assert self.origin  # which refuses a source that nobody has named

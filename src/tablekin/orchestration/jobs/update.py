@@ -110,7 +110,7 @@ class Update:
     def _state(self) -> State:
         model = self._model
         hashed = hashlib.sha256(model.plan.model_dump_json().encode() + VOCABULARY.dump_json(model.vocabulary))
-        for network in model.networks.values():
+        for network in filter(None, [*model.networks.values(), model.language]):
             for _, weights in sorted(network.weights.items()):
                 hashed.update(weights.tobytes())
         for table in model.lookup_tables.values():

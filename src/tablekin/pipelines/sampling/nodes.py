@@ -5,6 +5,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from tablekin import sampling
+from tablekin.language import LanguageModel
 from tablekin.pipelines.shards import shard_map
 from tablekin.planning import Plan
 from tablekin.sampling import Request, Sampled, Vocabulary
@@ -59,11 +60,30 @@ def sample(
     return {name: sampled[name] for name in networks}
 
 
+def write_texts(
+    sampled: dict[str, Sampled],
+    model: LanguageModel,
+    plan: Plan,
+    vocabulary: Vocabulary,
+    lookup_tables: Database,
+    device: str,
+    seed: int,
+) -> Database:
+    """Writes the learned texts, each for its row."""
+    return sampling.write_texts(sampled, model, ValueReader(plan, vocabulary, seed), lookup_tables, device)
+
+
 def restore(
-    name: str, sampled: dict[str, Sampled], plan: Plan, vocabulary: Vocabulary, lookup_tables: Database, seed: int
+    name: str,
+    sampled: dict[str, Sampled],
+    plan: Plan,
+    vocabulary: Vocabulary,
+    lookup_tables: Database,
+    seed: int,
+    texts: Database | None = None,
 ) -> pa.Table:
     """The inverse transform: gives the table the source's columns and types, with fresh ids and stand-ins."""
-    return sampling.restore(name, sampled, plan, vocabulary, lookup_tables, seed)
+    return sampling.restore(name, sampled, plan, vocabulary, lookup_tables, seed, texts)
 
 
 def export(plan: Plan, tables: Database) -> tuple[tuple[Database, Schema], Database]:

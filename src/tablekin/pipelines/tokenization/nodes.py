@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 
-from tablekin import tokenization
+from tablekin import language, tokenization
 from tablekin.planning import Plan
 from tablekin.planning.validation.coverage import Coverage
 from tablekin.planning.weighting.settings import Weighting
@@ -31,6 +31,12 @@ def fit_codecs(name: str, plan: Plan, arranged: Parts) -> TableCodecs:
 def encode(name: str, plan: Plan, codecs: TableCodecs, arranged: Parts) -> Parts:
     """Replaces values by their codes."""
     return tokenization.encode(name, plan, codecs, arranged)
+
+
+def gather_texts(plan: Plan, tables: Database, held_out: Database, seed: int) -> tuple[language.Lexicon, Database]:
+    """Masks the texts that are learned, and writes them in the words that enough subjects use."""
+    masks = {name: table["held_out"].to_numpy() for name, table in held_out.items()}
+    return language.gather_corpus(plan, plan.rewrites.apply(tables), masks, seed)
 
 
 def join_context(

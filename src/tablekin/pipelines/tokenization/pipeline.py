@@ -5,18 +5,20 @@ from collections.abc import Sequence
 from kedro.pipeline import Pipeline
 
 from tablekin.pipelines.naming import each, whole
-from tablekin.pipelines.tokenization.nodes import arrange, encode, fit_codecs, join_context
+from tablekin.pipelines.tokenization.nodes import arrange, encode, fit_codecs, gather_texts, join_context
 from tablekin.pipelines.wiring import database_node, table_node
 
 STAGE = "tokenization"
 
 
-def create_pipeline(tables: Sequence[str]) -> Pipeline:
+def create_pipeline(tables: Sequence[str], with_text: bool = False) -> Pipeline:
     shared = {"plan": "plan", "coverage": "params:training.validation"}
     own = {"plan": "plan", "arranged": "arranged@{}"}
     encoded = {"vocabulary": each(tables, "codecs"), "tokens": each(tables, "tokens")}
+    texts = {"plan": "plan", "tables": whole("typed"), "held_out": "held_out", "seed": "params:seed"}
     return Pipeline(
         [
+            *[database_node(STAGE, gather_texts, texts, ["lexicon", "corpus"])] * with_text,
             database_node(
                 STAGE,
                 arrange,

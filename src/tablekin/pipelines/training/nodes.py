@@ -3,7 +3,8 @@
 from graphlib import TopologicalSorter
 from pathlib import Path
 
-from tablekin import training
+from tablekin import language, training
+from tablekin.tables.keys import Database
 from tablekin.tokenization import Parts, TableLayout
 from tablekin.training import TrainedNetwork, TrainingMetrics
 from tablekin.training.settings import TrainingSettings
@@ -23,6 +24,13 @@ def train(
 ) -> tuple[TrainedNetwork, TrainingMetrics]:
     """Trains one table's network on real context, so no table waits for another."""
     return training.train(layout, examples, settings, seed, start, checkpoint)
+
+
+def learn_language(
+    lexicon: language.Lexicon, corpus: Database, settings: TrainingSettings, seed: int
+) -> language.LanguageModel:
+    """Trains the one decoder for all learned text."""
+    return language.train(lexicon, corpus, settings, seed)
 
 
 def collect(networks: Networks, metrics: Metrics) -> tuple[Networks, Metrics]:

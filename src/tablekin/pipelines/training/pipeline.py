@@ -5,14 +5,22 @@ from collections.abc import Sequence
 from kedro.pipeline import Pipeline
 
 from tablekin.pipelines.naming import GPU, each, whole
-from tablekin.pipelines.training.nodes import collect, train, train_parents_first
+from tablekin.pipelines.training.nodes import collect, learn_language, train, train_parents_first
 from tablekin.pipelines.wiring import Inputs, database_node, table_node, table_tag
 
 STAGE = "training"
 OUTPUTS = ["networks", "metrics"]
 
 
-def create_pipeline(tables: Sequence[str], parents_first: bool = False, updating: bool = False) -> Pipeline:
+def create_pipeline(
+    tables: Sequence[str], parents_first: bool = False, updating: bool = False, with_text: bool = False
+) -> Pipeline:
+    inputs = {"lexicon": "lexicon", "corpus": "corpus", "settings": "params:training", "seed": "params:seed"}
+    text = Pipeline([database_node(STAGE, learn_language, inputs, "language", [GPU])] * with_text)
+    return _of_tables(tables, parents_first, updating) + text
+
+
+def _of_tables(tables: Sequence[str], parents_first: bool, updating: bool) -> Pipeline:
     """Keys never shape the graph, so children can wait for their parents only within one node."""
     shared = {"settings": "params:training", "seed": "params:seed", "checkpoint": "checkpoints"}
     if parents_first:

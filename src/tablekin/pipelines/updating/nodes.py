@@ -5,6 +5,7 @@ from tablekin.ingest.profile import TableProfile
 from tablekin.ingest.settings import IngestSettings
 from tablekin.origin import Declarations, Origin
 from tablekin.planning import Plan
+from tablekin.sampling.output.values import ValueReader
 from tablekin.sampling.settings import SamplingSettings
 from tablekin.schema import Schema
 from tablekin.seeds import derive_seed
@@ -24,7 +25,11 @@ def draw_replay(earlier: Earlier, device: str, seed: int) -> Database:
     settings = SamplingSettings.model_validate({"device": device})
     plan, vocabulary, copied = model.plan, model.vocabulary, model.lookup_tables
     sampled = sampling.sample(sampling.Request(plan, vocabulary, copied, settings, seed), model.networks)
-    return {name: sampling.restore(name, sampled, plan, vocabulary, copied, seed) for name in model.origin.tables}
+    read = ValueReader(plan, vocabulary, seed)
+    texts = sampling.write_texts(sampled, model.language, read, copied, device) if model.language else None
+    return {
+        name: sampling.restore(name, sampled, plan, vocabulary, copied, seed, texts) for name in model.origin.tables
+    }
 
 
 def join(

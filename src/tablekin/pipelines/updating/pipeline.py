@@ -22,7 +22,7 @@ def update_stages(earlier: Earlier, entries: Mapping[str, str], parents_first: b
     return {
         "ingest": _ingest(earlier, entries),
         "ordering": ordering.create_pipeline(tables, updating=True),
-        "training": carrying + training.create_pipeline(tables, parents_first, updating=True),
+        "training": carrying + training.create_pipeline(tables, parents_first, True, earlier.model.origin.learns_text),
     }
 
 

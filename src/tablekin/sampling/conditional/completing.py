@@ -9,12 +9,14 @@ import pyarrow as pa
 from tablekin.columns.codecs import Category
 from tablekin.errors import TablekinError
 from tablekin.kinds import Kind
+from tablekin.language import LanguageModel
 from tablekin.planning.plan import Plan
 from tablekin.sampling.conditional.given_frames import GIVEN_ROW
 from tablekin.sampling.conditional.guides import ClassQuery, code_values
 from tablekin.sampling.conditional.impute_rows import CHANCES
 from tablekin.sampling.database import DatabaseSampler
-from tablekin.sampling.output.inverse import by_source_table, restore
+from tablekin.sampling.output.inverse import restore
+from tablekin.sampling.output.texts import write_texts
 from tablekin.sampling.request import Request
 from tablekin.sampling.state import Networks
 from tablekin.tables.keys import Database
@@ -22,17 +24,21 @@ from tablekin.tables.keys import Database
 logger = logging.getLogger(__name__)
 
 
-def complete(request: Request, networks: Networks) -> Database:
+def complete(request: Request, networks: Networks, language: LanguageModel | None = None) -> Database:
     """The given tables with their gaps filled, in the source's types."""
     sampler = DatabaseSampler(request, networks)
     tables = [each for name in request.given.extras for each in (name, *request.plan.unfolded_from(name))]
-    state = sampler.draw(lambda _: _needed(request.plan, {*sampler.observed, *tables}), sampler.conditionings())
+    needed = _needed(request.plan, {*sampler.observed, *tables})
+    state = sampler.draw(lambda _: needed, sampler.conditionings())
     for warning in state.warnings:
         logger.warning("%s", warning)
-    sampled = sampler.tables(state, tables)
+    sampled, texts = sampler.tables(state, tables), None
+    if language:  # a text may mention its row's ancestors
+        sampled = sampler.tables(state, [name for name in needed if not request.plan.parts[name].entity])
+        texts = write_texts(sampled, language, sampler.request.read, request.copied, request.settings.device, tables)
     return {
-        name: restore(name, sampled, request.plan, request.codecs, request.copied, request.seed)
-        for name in by_source_table(sampled, request.plan)
+        name: restore(name, sampled, request.plan, request.codecs, request.copied, request.seed, texts)
+        for name in request.given.extras
     }
 
 

@@ -37,20 +37,31 @@ def by_source_table(tables: Database, plan: Plan) -> dict[str, Sampled]:
     }
 
 
+def flattened(sampled: Mapping[str, Sampled]) -> Database:
+    groups = (each if isinstance(each, dict) else {source: each} for source, each in sampled.items())
+    return {inner: table for group in groups for inner, table in group.items()}
+
+
 def restore(
-    name: str, sampled: Mapping[str, Sampled], plan: Plan, codecs: dict[str, TableCodecs], copied: Database, seed: int
+    name: str,
+    sampled: Mapping[str, Sampled],
+    plan: Plan,
+    codecs: dict[str, TableCodecs],
+    copied: Database,
+    seed: int,
+    texts: Database | None = None,
 ) -> pa.Table:
     """Of one table of the sampled database. Its made-up values may depend on its parents'."""
-    groups = (each if isinstance(each, dict) else {source: each} for source, each in sampled.items())
-    tables = {inner: table for group in groups for inner, table in group.items()}
+    tables = flattened(sampled)
+    tables |= {each: _with_texts(tables[each], written) for each, written in (texts or {}).items()}
     recipes = RecipeReader(ValueReader(plan, codecs, seed), tables, copied)
     sources = (name, *(each for each in plan.rewrites.needs(name) if each in tables or each in copied))
-    restored = {
-        each: copied[each] if each in copied else _restored(each, recipes)
+    rewritten = {
+        each: copied[each] if each in copied else restored(each, recipes)
         for source in sources
         for each in (source, *plan.unfolded_from(source))
     }
-    return _with_verbatim(plan.rewrites.undo(restored)[name])
+    return _with_verbatim(plan.rewrites.undo(rewritten)[name])
 
 
 def _with_verbatim(table: pa.Table) -> pa.Table:
@@ -64,13 +75,23 @@ def _with_verbatim(table: pa.Table) -> pa.Table:
     return table
 
 
-def _restored(name: str, recipes: RecipeReader) -> pa.Table:
+def _with_texts(sampled: pa.Table, texts: pa.Table) -> pa.Table:
+    """A text that the user gave stays."""
+    for name, values in zip((GIVEN + name for name in texts.column_names), texts.columns, strict=True):
+        if name in sampled.column_names:
+            values, sampled = pc.coalesce(sampled[name].cast(values.type), values), sampled.drop_columns(name)
+        sampled = sampled.append_column(name, values)
+    return sampled
+
+
+def restored(name: str, recipes: RecipeReader, is_sorted: bool = True) -> pa.Table:
+    """One rewritten table."""
     plan, sampled = recipes.plan, recipes.sampled[name]
     restorer = _Restorer(plan.parts[name], recipes.read.codecs[name], recipes)
     if restorer.by_recipe:
         sampled = sampled.append_column(ROW, pa.array(chunks.gather(positions, len(sampled))))
     sort_by = plan.database_schema.tables[name].sort_by if FAMILY in sampled.column_names else ()
-    if not sort_by:
+    if not (sort_by and is_sorted):
         return chunks.spool(map(restorer.restore, chunks.pieces(sampled)))
     return chunks.spool(piece for families in _whole_families(sampled) for piece in restorer.sorted(families, sort_by))
 
