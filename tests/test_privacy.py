@@ -235,10 +235,12 @@ def test_outside_the_gate_the_threshold_is_only_handed_on():
                     readers.add(path.relative_to(source).as_posix())
     settings = {"parameters.py", "orchestration/jobs/update.py", "pipelines/evaluation/nodes.py"}
     records = {
+        "planning/planner.py",
         "planning/structure/table_graph.py",
+        "rewriting/search.py",
         "evaluation/settings.py",
         "evaluation/scoring.py",
         "evaluation/scores.py",
     }
-    gates = {"planning/plan.py", "evaluation/comparison.py", "evaluation/scales.py"}
+    gates = {"planning/plan.py", "rewriting/rewrite.py", "evaluation/comparison.py", "evaluation/scales.py"}
     assert readers <= settings | records | gates

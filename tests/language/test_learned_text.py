@@ -28,7 +28,7 @@ def run(tablekin_command, tmp_path_factory):
     rules = {"tables": {"tickets": {"rules": [f"LENGTH(body) <= {LONGEST}"]}}}
     (folder / "real" / "schema.yml").write_text(json.dumps(rules))
     places = ("--output", folder / "out", "--report", folder / "report.html", "--workspace", folder / "workspace")
-    params = f"training.steps=10,training.text_steps=70,model={folder / 'model'}"
+    params = f"training.steps=10,training.text_steps=40,model={folder / 'model'}"
     tablekin_command("run", folder / "real", "--learn-text", *places, "--params", params)
     return folder
 

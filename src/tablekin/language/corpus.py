@@ -161,7 +161,7 @@ def _examples(
     within_row = np.arange(len(row_of)) - np.searchsorted(row_of, row_of)
     offsets = np.append(np.flatnonzero(within_row % WINDOW == 0), len(row_of))
     is_held_out = held_out[texts.rows.rows][row_of]
-    weights = np.where(is_held_out, 1, _weights(targets, texts.subjects[row_of], texts.rows))
+    weights = _weights(targets, texts.subjects[row_of], texts.rows)
     previous = np.append(END, targets[:-1])
     distinct, pairs = np.unique(previous * len(lexicon.tokens) + targets, return_inverse=True)
     lists = {

@@ -38,6 +38,7 @@ POOL = 16  # halves of a batch whose examples are sorted by length together
 RATE, PRETRAINED_RATE = 0.006, 3e-4
 WARM_UP, AVERAGED_SHARE, DECAY = 15, 0.03, 0.3
 CHECKS, PATIENCE, CHECKED_HALVES = 10, 3, 12
+NOISE = 0.003  # a held-out loss this share above the best is as good
 INPUTS = ("previous", "columns", "progress")
 
 
@@ -72,8 +73,8 @@ class _Examples:
             for at in rng.permutation(math.ceil(len(parts) / 2)):
                 yield from (parts[each] for each in dict.fromkeys((at, len(parts) - 1 - at)))
 
-    def loss(self, network: Network, rows: np.ndarray) -> tuple[Tensor, float]:
-        """The weighted sum, and the sum of the weights."""
+    def loss(self, network: Network, rows: np.ndarray, most: float = math.inf) -> tuple[Tensor, float]:
+        """The weighted sum of at `most` so much for each token, and the sum of the weights."""
         places = np.arange(self.lengths[rows].max())
         tokens = self.starts[rows, None] + np.minimum(places, self.lengths[rows, None] - 1)
         weights = self.flat["weights"][tokens] * (places < self.lengths[rows, None])
@@ -81,7 +82,7 @@ class _Examples:
         conditions = self._tensor(self.conditions[rows]).long()
         states, learned = network.states(*inputs, conditions), self._tensor(weights > 0)
         losses = network.losses(states[learned], inputs[1][learned], targets[learned])
-        return losses @ self._tensor(weights[weights > 0]), float(weights.sum())
+        return losses.clamp(max=most) @ self._tensor(weights[weights > 0]), float(weights.sum())
 
     def _tensor(self, values: np.ndarray) -> Tensor:
         return torch.tensor(values, device=self.device)
@@ -146,17 +147,21 @@ def _descend(
             optimizer.step(summed)
             advance(1)
             if step * CHECKS // steps > (step - 1) * CHECKS // steps:
-                with optimizer.averaged(), torch.no_grad():
-                    sums = np.array(
-                        [list(map(float, examples.loss(network, rows))) for rows in checked] or [[-step, 1]]
-                    )
-                losses[step] = float(sums[:, 0].sum() / max(sums[:, 1].sum(), 1))
-                if losses[step] == min(losses.values()):
+                with optimizer.averaged():
+                    losses[step] = _held_out_loss(network, examples, checked)
+                if losses[step] <= (as_good := (1 + NOISE) * min(losses.values())):
                     optimizer.save_best()
-                elif min(list(losses.values())[-PATIENCE:]) > min(losses.values()):
+                elif min(list(losses.values())[-PATIENCE:]) > as_good:
                     break
     optimizer.restore_best()
     return losses if checked else {}
+
+
+@torch.no_grad()
+def _held_out_loss(network: Network, examples: _Examples, halves: list[np.ndarray]) -> float:
+    """No token counts as worse than a blind guess, or one subject's odd texts would end the training."""
+    sums = [examples.loss(network, rows, math.log(len(network.lexicon.tokens))) for rows in halves]
+    return sum(float(loss) for loss, _ in sums) / max(sum(weight for _, weight in sums), 1)
 
 
 def _cut(rows: np.ndarray, lengths: np.ndarray, tokens: int) -> list[np.ndarray]:
