@@ -167,10 +167,7 @@ def test_a_family_keeps_its_label_and_a_further_parent_suits_its_owner():
     born = fairs["year"].to_numpy().repeat(3) - rng.integers(20, 35, 900)
     sellers = pd.DataFrame({"id": range(1000), "born": rng.integers(1870, 1980, 1000)})
     sellers.loc[stalls["seller"], "born"] = born
-    stalls.loc[::10, "seller"] = stalls["seller"][1::10].to_numpy()
-    stalls = stalls[
-        np.abs(fairs["year"][stalls["fair"]].to_numpy() - sellers["born"][stalls["seller"]].to_numpy()) < 40
-    ]
+    stalls.loc[::30, "seller"] = stalls["seller"][1::30].to_numpy()  # so that it is no key
     links = [{"columns": ["fair"], "parent": "fairs"}, {"columns": ["seller"], "parent": "sellers"}]
     schema = {name: {"primary_key": ["id"]} for name in ("fairs", "sellers")}
     schema["stalls"] = {"foreign_keys": links, "primary_key": [], "unique": [], "entity": []}
@@ -178,4 +175,4 @@ def test_a_family_keeps_its_label_and_a_further_parent_suits_its_owner():
     assert (output["stalls"].groupby("fair")["town"].nunique() == 1).all()
     joined = output["stalls"].merge(output["fairs"], left_on="fair", right_on="id")
     joined = joined.merge(output["sellers"], left_on="seller", right_on="id")
-    assert (joined["year"] - joined["born"]).between(0, 55).mean() > 0.9  # at random: 0.45
+    assert (joined["year"] - joined["born"]).between(0, 55).mean() > 0.97  # at random: 0.45

@@ -11,6 +11,7 @@ from tablekin.columns.codecs.bins import MAX_POINTS
 from tablekin.expressions.ast import Cell
 from tablekin.kinds import Kind
 from tablekin.planning.plan import Draw, Part, Point, Step, Unique
+from tablekin.seeds import generator
 from tablekin.tables.frames import PLACE, View, fingerprints
 from tablekin.tables.subsample import subsample
 
@@ -61,7 +62,7 @@ def _keys_under_pointers(step: Draw, before: list[Step], part: Part, view: View)
         return
     for link in (part.link(each.column) for each in before if isinstance(each, Point)):
         rows = view.take(np.flatnonzero(~np.isnan(view[link.name] + view[step.column])))
-        values = rows[step.column], np.random.default_rng(0).permutation(rows[step.column])
+        values = rows[step.column], generator(0, "chance").permutation(rows[step.column])
         repeats, by_chance = (
             len(rows) - len(np.unique(fingerprints([rows[link.name], each], len(rows)))) for each in values
         )

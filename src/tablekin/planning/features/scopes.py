@@ -11,6 +11,7 @@ from tablekin.expressions.ast import Cell, call, previous
 from tablekin.kinds import Kind
 from tablekin.planning.features.careers import add_partners, partner_column
 from tablekin.planning.plan import Link, Match, Part, Point, Step, part_at, paths_up
+from tablekin.seeds import generator
 from tablekin.tables.frames import DEPTH, ROW, View, fingerprints
 
 MAX_SCOPES = 4
@@ -99,7 +100,7 @@ def _frequent(candidates: list[Match], within: Match, rows: View, parents: View)
 def _strangers(within: Match, rows: View, parents: View) -> View:
     """For each row, the parent of another row that it could have had."""
     groups = fingerprints([term(rows) for term in within.ours], len(rows))
-    shuffled = np.lexsort((np.random.default_rng(0).random(len(rows)), groups))
+    shuffled = np.lexsort((generator(0, "strangers").random(len(rows)), groups))
     others = np.empty(len(rows), int)
     others[np.argsort(groups, kind="stable")] = shuffled
     return parents.take(others)

@@ -17,6 +17,7 @@ from tablekin.planning.plan import Choice, Draw, Exclusion, Holds, Part, Point, 
 from tablekin.planning.rules.constraints import definitions
 from tablekin.planning.rules.discovery.contingency import FOLDS, Contingency, Margin, Unit, fit_axis
 from tablekin.planning.rules.discovery.survey import Survey, Variable, shuffled
+from tablekin.seeds import generator
 from tablekin.tables.frames import ROW, SUBJECT, View
 
 FIRST_PARTNERS, LAST_PARTNERS = 40, 16  # the earliest variables are the most important, and the latest the most alike
@@ -43,7 +44,7 @@ def find_exclusions(survey: Survey, steps: Sequence[Step]) -> Iterator[tuple[str
         return
     clusters = _clusters(survey)
     factors = sorted(_factors(survey, steps, clusters), key=lambda each: each.place)
-    folds = np.random.default_rng(0).integers(FOLDS, size=clusters[-1].count)[clusters[-1].of_rows]
+    folds = generator(0, "folds").integers(FOLDS, size=clusters[-1].count)[clusters[-1].of_rows]
     dropped = [_cells_of(rule) for rule in survey.dropped]  # which must not return in this form
     deferred = {link.name for link in survey.part.links_as("deferred")}
     leaders = {each.gaps: each for each in reversed(factors)}
