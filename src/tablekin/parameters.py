@@ -72,7 +72,7 @@ _BY_TABLE: dict[str, Callable[[dict[str, Any]], bool]] = {
 class RunnerSettings(Record):
     """The settings of how nodes are run. None of these changes the output."""
 
-    executor: Literal["threads", "processes", "isolated", "ray"] = "threads"
+    executor: Literal["auto", "threads", "processes", "isolated", "ray"] = "auto"
     workers: PositiveInt | None = None  # one per available core, or per core of the cluster
     address: str | None = None  # of a Ray cluster; by default RAY_ADDRESS, or else a private one on this machine
     skip_unchanged: bool = False

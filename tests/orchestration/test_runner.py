@@ -135,3 +135,11 @@ def test_a_failing_shard_stops_the_others_at_once():
 def test_a_killed_worker_is_reported_plainly():
     with pytest.raises(TablekinError, match="worker process was killed"):
         run([Node(lambda _: os.kill(os.getpid(), 9), "x", "a")], {"x": 0}, executor="processes", workers=1)
+
+
+@pytest.mark.parametrize(("device", "is_isolated"), [("auto", True), ("cpu", False)])
+def test_a_node_on_a_gpu_gets_its_own_process_by_default(device, is_isolated, monkeypatch):
+    monkeypatch.setattr("tablekin.training.networks.compute._gpu_problem", lambda: None)
+    node = Node(lambda _: os.getpid(), "params:training", "process", tags="gpu")
+    process = run([node], {"params:training": SimpleNamespace(device=device)}).load("process")
+    assert (process != os.getpid()) == is_isolated

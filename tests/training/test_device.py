@@ -3,6 +3,10 @@
 Torch's meta device holds no data, so whatever waits for a value or is shaped by one fails on it.
 """
 
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,8 +17,10 @@ from torch.utils._pytree import tree_leaves
 
 import tablekin
 from tablekin.errors import TablekinError
-from tablekin.training import TrainingSettings, step
-from tablekin.training.examples import batch_at
+from tablekin.sampling import state
+from tablekin.training import TrainingSettings, step, table
+from tablekin.training.examples import Examples, batch_at
+from tablekin.training.networks import compute
 from tablekin.training.networks.compute import one_thread, second_core
 from tablekin.training.networks.engine import engine_named
 from tablekin.training.networks.rows.batch import Batch
@@ -97,29 +103,115 @@ def test_two_cores_learn_what_one_does_from_a_batch_that_parts_between_families(
         assert torch.allclose(whole, halves, atol=1e-5)
 
 
-def test_the_graph_wrapper_copies_each_batch_into_fixed_tensors_and_each_result_out(visits, monkeypatch):
-    """No CUDA graph is recorded here. The double, like a graph, reuses one result; capture itself needs a GPU."""
+@pytest.fixture
+def events(monkeypatch):
+    """A double of CUDA's streams, which lists what happens on which. Capture itself needs a GPU."""
+    log, current = [], ["default"]
 
-    def record(work):
-        result = work().clone()
+    class Stream(str):
+        def wait_stream(self, other):
+            log.append(f"{self} waits for {other}")
+
+    @contextmanager
+    def stream(chosen):
+        before, current[0] = current[0], chosen
+        yield
+        current[0] = before
+
+    @contextmanager
+    def graph(_, stream, **options):
+        current[0] = stream
+        log.append("capture")
+        yield
+        raise RuntimeError("operation not permitted when stream is capturing")  # before the stream is given back
+
+    doubles = {"Stream": lambda: Stream("side"), "current_stream": lambda: Stream(current[0]), "stream": stream}
+    doubles |= {"graph": graph, "CUDAGraph": object, "set_stream": lambda chosen: current.__setitem__(0, chosen)}
+    for name, double in doubles.items():
+        monkeypatch.setattr(torch.cuda, name, double)
+    return log
+
+
+def test_the_graph_wrapper_copies_each_batch_into_fixed_tensors_and_each_result_out(visits, events, monkeypatch):
+    def record(work, _):
+        result = work().clone()  # like a graph, it has one result
         return lambda: result.copy_(work())
 
     monkeypatch.setattr(step, "record", record)
     batch, read = engine_and_batch(visits)[1], []
     batches = [batch[at : at + 9] for at in range(8)]
-    results = list(map(step.GraphedStep(lambda batch: read.append(batch.codes) or batch.codes), batches))
+    results = list(map(step.GraphedStep(lambda batch: read.append(batch.codes) or batch.codes, list), batches))
     assert all(map(torch.equal, results, (each.codes for each in batches)))
     assert len({codes.data_ptr() for codes in read[step.EAGER_STEPS :]}) == 1
 
 
-def test_a_step_that_cannot_be_recorded_runs_as_it_is_with_a_warning(visits, monkeypatch, caplog):
-    def refuse(work):
-        raise RuntimeError("operation not permitted when stream is capturing")
+def test_a_capture_follows_warm_up_and_loaders_and_if_it_fails_gives_the_stream_back(visits, events, caplog):
+    def learn(batch):
+        events.append(f"step on {torch.cuda.current_stream()}")
+        return batch.codes
 
-    monkeypatch.setattr(step, "record", refuse)
-    batch, graphed = engine_and_batch(visits)[1], step.GraphedStep(lambda batch: batch.codes)
-    assert all(torch.equal(graphed(batch[at : at + 9]), batch.codes[at : at + 9]) for at in range(8))
+    batch, graphed = engine_and_batch(visits)[1], step.GraphedStep(learn, lambda: events.append("loaders are idle"))
+    assert all(torch.equal(graphed(batch[at : at + 9]), batch.codes[at : at + 9]) for at in range(5))
+    warm_up = ["side waits for default", "step on side", "default waits for side"] * step.EAGER_STEPS
+    assert events == [*warm_up, "loaders are idle", "capture", "step on side", *["step on default"] * 2]
     assert caplog.text.count("cannot be recorded") == 1
+
+
+def test_tables_take_turns_on_a_gpu(visits, monkeypatch):
+    log = []
+
+    def train(*_):
+        log.append("begins")
+        time.sleep(0.05)
+        log.append("ends")
+
+    monkeypatch.setattr(table, "choose_device", lambda _: torch.device("cuda"))
+    monkeypatch.setattr(table.TableTrainer, "_train", train)
+    trainer = table.TableTrainer(*visits, TrainingSettings(), 0, None, None, None, {})
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(lambda _: trainer.run(), range(3)))
+    assert log == ["begins", "ends"] * 3
+
+
+def test_a_gpu_that_cannot_run_a_kernel_is_not_chosen(monkeypatch, caplog):
+    def fail(*_, **__):
+        raise RuntimeError("CUDA error: no kernel image is available for execution on the device")
+
+    monkeypatch.setattr(compute, "_gpu_problem", compute._gpu_problem.__wrapped__)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch, "ones", fail)
+    assert compute.choose_device("auto").type == "cpu"
+    assert "no kernel image" in caplog.text
+    with pytest.raises(TablekinError, match="cannot run on this GPU"):
+        compute.choose_device("cuda")
+
+
+@pytest.mark.parametrize(
+    "message",
+    ["CUDA error: CUBLAS_STATUS_ALLOC_FAILED", "CUDA error: out of memory", "DefaultCPUAllocator: not enough memory"],
+)
+def test_examples_that_do_not_fit_are_streamed(visits, message, monkeypatch):
+    def fail(*_):
+        raise RuntimeError(message)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Batch, "to", fail)
+        examples = Examples(visits[0].parts["rows"], visits[1]["rows"], torch.device("cpu"))
+    assert len(examples.read(np.arange(5))) == 5
+
+
+def test_sampling_goes_on_on_the_cpu_when_the_gpu_is_full(shop_model, monkeypatch, caplog):
+    load = state.load_decoder
+
+    def load_decoder(*arguments):
+        if arguments[-1].type == "cuda":
+            raise torch.OutOfMemoryError("CUDA out of memory")
+        return load(*arguments)
+
+    monkeypatch.setattr(state, "choose_device", lambda name: torch.device("cpu" if name == "cpu" else "cuda"))
+    monkeypatch.setattr(state, "load_decoder", load_decoder)
+    assert len(tablekin.load(shop_model).sample()["customers"]) == 80
+    assert "GPU ran out of memory" in caplog.text
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")

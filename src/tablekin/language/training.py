@@ -22,7 +22,7 @@ from tablekin.language.network import Network
 from tablekin.progress import progress
 from tablekin.seeds import derive_seed, generator
 from tablekin.tables.keys import Database
-from tablekin.training.networks.compute import choose_device, one_thread, second_core
+from tablekin.training.networks.compute import choose_device, one_thread, second_core, sole_user
 from tablekin.training.networks.engine import UpdateRule
 from tablekin.training.optimizer import Optimizer
 from tablekin.training.settings import TrainingSettings
@@ -102,9 +102,10 @@ class _Learner:
 def train(lexicon: Lexicon, corpus: Database, settings: TrainingSettings, seed: int) -> LanguageModel:
     if not lexicon.tables:
         return LanguageModel(LanguageConfig(lexicon=lexicon), {})
-    examples, name = _Examples(corpus[EXAMPLES], choose_device(settings.device)), settings.text_model
-    real = examples.targets(lexicon)
-    with one_thread(), second_core() as helper:
+    device, name = choose_device(settings.device), settings.text_model
+    with sole_user(device), one_thread(), second_core() as helper:
+        examples = _Examples(corpus[EXAMPLES], device)
+        real = examples.targets(lexicon)
         network = (
             Network.pretrained(lexicon, name)
             if name
@@ -112,7 +113,7 @@ def train(lexicon: Lexicon, corpus: Database, settings: TrainingSettings, seed: 
         )
         losses = _descend(network.to(examples.device), examples, settings, helper, seed)
         calibrate(network, real, helper, seed)
-    return network.save(losses)
+        return network.save(losses)
 
 
 def _schedule(tokens: int, settings: TrainingSettings, is_pretrained: bool) -> tuple[int, int]:

@@ -27,7 +27,7 @@ from tablekin.seeds import derive_seed, generator
 from tablekin.tables.frames import Frame
 from tablekin.tokenization.encoder import RowEncoder
 from tablekin.training import TrainedNetwork
-from tablekin.training.networks.compute import choose_device
+from tablekin.training.networks.compute import choose_device, is_out_of_memory
 from tablekin.training.networks.engine import Decoding, load_decoder
 
 Networks = Mapping[str, TrainedNetwork]
@@ -49,6 +49,11 @@ class DecoderCache:
                 load_decoder(encoder.layout, part.label, self.trained[part.source_table], self.device),
             )
         return self._made[name]
+
+    def leave_gpu(self) -> bool:
+        """Later decoders are on the CPU. False if they already were."""
+        was_on_gpu, self.device, self._made = self.device.type == "cuda", choose_device("cpu"), {}
+        return was_on_gpu
 
 
 @dataclass
@@ -152,9 +157,15 @@ class SamplingState:
                     )
 
     def _draw_rows(self, part: Part, rng: np.random.Generator, conditioning: Conditioning) -> RowDrawer:
-        rows = RowDrawer(*self.networks[part.name], self.frames, rng, conditioning)
-        with self.progress(f"Sampling {part.table}", len(rows.frame)) as advance:
-            rows.draw(advance)
+        try:
+            rows = RowDrawer(*self.networks[part.name], self.frames, rng, conditioning)
+            with self.progress(f"Sampling {part.table}", len(rows.frame)) as advance:
+                rows.draw(advance)
+        except RuntimeError as error:
+            if not (is_out_of_memory(error) and self.networks.leave_gpu()):
+                raise
+            self.warnings.append(f"The GPU ran out of memory at table {part.table!r}, so sampling went on on the CPU.")
+            return self._draw_rows(part, rng, conditioning)
         self.warnings += repair_pointers(rows)
         fill_ranks(rows)
         return rows

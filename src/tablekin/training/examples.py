@@ -11,6 +11,7 @@ import torch
 
 from tablekin.tables import chunks
 from tablekin.tokenization.layout import Layout
+from tablekin.training.networks.compute import free_bytes, is_out_of_memory
 from tablekin.training.networks.rows.batch import Batch
 
 WINDOW = 32
@@ -28,7 +29,12 @@ class Examples:
             learned = chunks.gather(lambda span: _is_learned(table[span]), len(table))
         self.idle = ~learned & ~np.append(learned[1:], False)  # neither learned nor the row before one that is
         fits = table.nbytes <= 2**20 * (_room_mb(device) if memory_mb is None else memory_mb)
-        self._held = Batch.from_examples(layout, table).to(device) if fits else None
+        try:
+            self._held = Batch.from_examples(layout, table).to(device) if fits else None
+        except (MemoryError, RuntimeError) as error:
+            if not is_out_of_memory(error):
+                raise
+            self._held = None
         chunks.release()
 
     def read(self, rows: np.ndarray) -> Batch:
@@ -70,5 +76,5 @@ def _is_learned(examples: pa.Table) -> np.ndarray:
 
 def _room_mb(device: torch.device) -> float:
     if device.type == "cuda":
-        return GPU_MEMORY_SHARE * torch.cuda.get_device_properties(device).total_memory / 2**20
+        return GPU_MEMORY_SHARE * free_bytes(device) / 2**20
     return CPU_MEMORY_MB

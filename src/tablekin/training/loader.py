@@ -4,7 +4,7 @@ A load is about a shard's worth of rows, and batches are its slices. It depends 
 run can resume anywhere, and streaming changes no result.
 """
 
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 
 import numpy as np
 
@@ -39,6 +39,10 @@ class Loader:
             self.load, self.offset = self.load + 1, 0
         self.offset += self.batch_rows
         return batch_at(load, self.offset - self.batch_rows, self.batch_rows)
+
+    def wait(self) -> None:
+        """For the loads that are being read ahead. No other starts before the next batch is asked for."""
+        wait(self._loads.values())
 
     def close(self) -> None:
         for reader in self._readers:

@@ -38,7 +38,7 @@ class Passes:
         self._beside = second_core()
         self._learn: Callable[[Batch], Tensor] = partial(learn, engine.network, optimizer, max_weight=max_weight)
         if examples.device.type == "cuda":
-            self._learn = GraphedStep(self._learn)
+            self._learn = GraphedStep(self._learn, self._wait_for_loaders)
         elif engine.learns_in_halves(batch_rows):
             self._learn = partial(learn_in_halves, engine.network, optimizer, self._beside, max_weight=max_weight)
         self.loaders: dict[str, Loader] = {}
@@ -76,6 +76,10 @@ class Passes:
             scored = [(batch, losses_of(self.network, batch)) for batch in self.scored[name]]
         self.network.train()
         return scored
+
+    def _wait_for_loaders(self) -> None:
+        for loader in self.loaders.values():
+            loader.wait()
 
     def close(self) -> None:
         self._beside.shutdown()

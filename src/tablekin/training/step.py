@@ -1,7 +1,6 @@
 """One optimizer step: a forward and a backward pass. On a GPU it runs in bf16, as a CUDA graph."""
 
 import logging
-import threading
 from collections.abc import Callable
 from concurrent.futures import Executor
 
@@ -16,8 +15,6 @@ from tablekin.training.optimizer import Optimizer
 logger = logging.getLogger(__name__)
 
 EAGER_STEPS = 3  # libraries set themselves up in the first steps, which a graph cannot hold
-
-_recording = threading.Lock()
 
 
 def losses_of(network: nn.Module, batch: Batch) -> Tensor:
@@ -60,12 +57,16 @@ def _backward(network: nn.Module, optimizer: Optimizer, batch: Batch, max_weight
 class GraphedStep:
     """A step that is recorded once as a CUDA graph and then replayed. It serves one size of batch."""
 
-    def __init__(self, step: Callable[[Batch], Tensor]) -> None:
-        self._step, self._calls = step, 0
+    def __init__(self, step: Callable[[Batch], Tensor], settle: Callable[[], None]) -> None:
+        """`settle` waits for the other threads that use the GPU."""
+        self._step, self._settle, self._calls = step, settle, 0
+        self._stream = torch.cuda.Stream()
         self._replay: Callable[[], Tensor] | None = None
 
     def __call__(self, batch: Batch) -> Tensor:
         self._calls += 1
+        if self._calls <= EAGER_STEPS:
+            return self._warm_up(batch)
         if self._calls == EAGER_STEPS + 1:
             self._record(batch)
         if not self._replay:
@@ -74,22 +75,33 @@ class GraphedStep:
             tensor.copy_(getattr(batch, name))
         return self._replay().clone()
 
+    def _warm_up(self, batch: Batch) -> Tensor:
+        """On the stream that will record, for which the libraries then have their workspaces."""
+        self._stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(self._stream):
+            losses = self._step(batch)
+        torch.cuda.current_stream().wait_stream(self._stream)
+        return losses
+
     def _record(self, batch: Batch) -> None:
         self._batch = Batch.merge([batch])
+        self._settle()
         try:
-            self._replay = record(lambda: self._step(self._batch))
+            self._replay = record(lambda: self._step(self._batch), self._stream)
         except RuntimeError as error:
             if is_out_of_memory(error):
                 raise
             logger.warning("A training step cannot be recorded as a CUDA graph, so it runs more slowly: %s", error)
 
 
-def record(work: Callable[[], Tensor]) -> Callable[[], Tensor]:
+def record(work: Callable[[], Tensor], stream: torch.cuda.Stream) -> Callable[[], Tensor]:
     """Recording runs nothing. Each replay overwrites the same result."""
-    graph = torch.cuda.CUDAGraph()
-    # Other tables may be training on other threads.
-    with _recording, torch.cuda.graph(graph, capture_error_mode="thread_local"):
-        result = work()
+    graph, before = torch.cuda.CUDAGraph(), torch.cuda.current_stream()
+    try:
+        with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
+            result = work()
+    finally:
+        torch.cuda.set_stream(before)  # a capture that fails leaves the thread on its stream
 
     def replay() -> Tensor:
         graph.replay()

@@ -14,7 +14,7 @@ from tablekin.seeds import derive_seed, generator
 from tablekin.tokenization import Parts, TableLayout
 from tablekin.training.examples import Examples, batch_at
 from tablekin.training.loop import Trainer
-from tablekin.training.networks.compute import choose_device, is_out_of_memory, one_thread
+from tablekin.training.networks.compute import choose_device, is_out_of_memory, one_thread, sole_user
 from tablekin.training.networks.engine import Engine, engine_named
 from tablekin.training.passes import chosen_rows
 from tablekin.training.results import Measurement, NetworkConfig, TrainedNetwork, TrainedTables, TrainingMetrics
@@ -41,12 +41,13 @@ class TableTrainer:
 
     def run(self) -> tuple[TrainedNetwork, TrainingMetrics]:
         kind, table = engine_named(self.layout.parts["rows"].engine), self.layout.table
-        config = kind.configure(self.layout, self.settings, choose_device(self.settings.device))
+        config = kind.configure(self.layout, self.settings, device := choose_device(self.settings.device))
         if self.start:
             config = self.start.config.model_copy(update={"vocabulary": self.layout.vocabulary})
         while True:
             try:
-                return self._train(config)
+                with sole_user(device):
+                    return self._train(config, device)
             except (MemoryError, RuntimeError) as error:
                 if not is_out_of_memory(error):
                     raise
@@ -56,8 +57,8 @@ class TableTrainer:
                 logger.warning("Table %r ran out of memory, and starts again at %s.", table, config.size)
 
     @one_thread()
-    def _train(self, config: NetworkConfig) -> tuple[TrainedNetwork, TrainingMetrics]:
-        network, metrics, device = TrainedNetwork(config, {}), {}, choose_device(self.settings.device)
+    def _train(self, config: NetworkConfig, device: torch.device) -> tuple[TrainedNetwork, TrainingMetrics]:
+        network, metrics = TrainedNetwork(config, {}), {}
         earlier = {**self.earlier, self.layout.table: (self.layout, network)}
         for label, part in self.layout.parts.items():
             if not part.is_trainable:

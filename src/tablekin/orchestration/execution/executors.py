@@ -42,13 +42,33 @@ class Executor(Protocol):
         """Stops whatever still runs, and waits until it has stopped."""
 
 
-def open_executor(settings: RunnerSettings, workspace: Path | None) -> Executor:
+def open_executor(
+    settings: RunnerSettings, workspace: Path | None, nodes: Iterable[Node], catalog: DataCatalog
+) -> Executor:
+    """By default, the nodes on a GPU are isolated: a fault there ends the CUDA context of its whole process."""
     if settings.executor == "ray":
         from tablekin.orchestration.execution.ray_executor import Ray
 
         return Ray(settings, workspace)
     kinds: dict[str, Callable[[int], Executor]] = {"threads": Threads, "processes": Processes, "isolated": Isolated}
-    return kinds[settings.executor](settings.workers or available_cores())
+    name = settings.executor
+    if name == "auto":
+        name = "isolated" if _uses_gpu(nodes, catalog) else "threads"
+    return kinds[name](settings.workers or available_cores())
+
+
+def _uses_gpu(nodes: Iterable[Node], catalog: DataCatalog) -> bool:
+    if not any(GPU in node.tags and wants_gpu(node, catalog) for node in nodes):
+        return False
+    from tablekin.training.networks.compute import choose_device  # torch is slow to import
+
+    return choose_device("auto").type == "cuda"
+
+
+def wants_gpu(node: Node, catalog: DataCatalog) -> bool:
+    settings = [catalog.load(name) for name in node.inputs if name.startswith("params:")]
+    devices = {each if isinstance(each, str) else getattr(each, "device", None) for each in settings}
+    return "cuda" in devices or (GPU in node.tags and "cpu" not in devices)
 
 
 class Threads:

@@ -12,14 +12,14 @@ from kedro.pipeline import Node
 
 from tablekin.errors import TablekinError
 from tablekin.orchestration.execution import cluster
-from tablekin.orchestration.execution.executors import OUT_OF_MEMORY
+from tablekin.orchestration.execution.executors import OUT_OF_MEMORY, wants_gpu
 from tablekin.orchestration.execution.parallel_map import in_order
 from tablekin.orchestration.execution.relay import Relayed, Reply, received
 from tablekin.orchestration.execution.workers import NodeTask, Outcome, Parcel, can_travel
 from tablekin.orchestration.jobs.workspace import LOCK
 from tablekin.orchestration.lineage.fingerprints import code_version
 from tablekin.parameters import RunnerSettings
-from tablekin.pipelines.naming import GPU, SHARDED
+from tablekin.pipelines.naming import SHARDED
 from tablekin.pipelines.shards import Map
 
 
@@ -41,7 +41,7 @@ class Ray:
         return can_travel(node, catalog)
 
     def submit(self, task: NodeTask) -> Future[Reply]:
-        parcel, gpus = Parcel.of(task), int(self._gpus > 0 and _wants_gpu(task))
+        parcel, gpus = Parcel.of(task), int(self._gpus > 0 and wants_gpu(task.node, task.catalog))
         if gpus and SHARDED in task.node.tags:  # the node keeps its own GPU while it waits for the others
             others = self._gpus - 1
             parcel.shard_map = partial(_over_cluster, others, 1) if others else map
@@ -54,12 +54,6 @@ class Ray:
     def close(self) -> None:
         with self._connection:
             _cancel(self._tasks)
-
-
-def _wants_gpu(task: NodeTask) -> bool:
-    settings = [task.catalog.load(name) for name in task.node.inputs if name.startswith("params:")]
-    devices = {each if isinstance(each, str) else getattr(each, "device", None) for each in settings}
-    return "cuda" in devices or (GPU in task.node.tags and "cpu" not in devices)
 
 
 def _checked(parcel: Parcel, workspace: Path | None, version: str) -> Outcome:
@@ -92,8 +86,8 @@ def _over_cluster(ahead: int, gpus: int, function: Callable[[Any], Any], items: 
 def _remote(gpus: int, name: str) -> Any:
     import ray
 
-    # Ray would end a worker after each task with a GPU, and the next would import torch again.
-    remote = ray.remote(num_cpus=1, num_gpus=gpus, max_retries=cluster.RETRIES, max_calls=0)(_call)
+    # A worker that is used again would keep its first GPU, and the memory that torch has cached there.
+    remote = ray.remote(num_cpus=1, num_gpus=gpus, max_retries=cluster.RETRIES, max_calls=1 if gpus else 0)(_call)
     return remote.options(name=name, scheduling_strategy="SPREAD")
 
 

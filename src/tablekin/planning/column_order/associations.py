@@ -88,10 +88,12 @@ def _array_module(device: str, columns: int) -> ModuleType:
         return np
     try:
         cupy = importlib.import_module("cupy")
-        cupy.zeros(1).sum()  # fails without a device, a driver or a kernel compiler
-    except (ImportError, OSError, RuntimeError):
+        (cupy.ones((2, 2)) @ cupy.ones((2, 2))).sum().get()  # needs a device, a kernel compiler and cuBLAS
+    except Exception as error:  # CuPy's errors have no other base
         if device == "cuda":  # no reason to stop: training needs only torch for the GPU
-            logger.warning("Columns are ordered on the CPU. The GPU needs CuPy, which comes with tablekin[gpu].")
+            is_absent = isinstance(error, ModuleNotFoundError) and error.name == "cupy"
+            cause = "The GPU needs CuPy, which comes with tablekin[gpu]" if is_absent else f"CuPy fails: {error}"
+            logger.warning("Columns are ordered on the CPU. %s.", cause)
         return np
     return cupy
 

@@ -1,26 +1,57 @@
 """Where torch runs."""
 
+import logging
+import re
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache
 
 import torch
 
 from tablekin.errors import TablekinError
 
-_lock = threading.Lock()
+logger = logging.getLogger(__name__)
+
+OUT_OF_MEMORY = re.compile("out of memory|not enough memory|allocate memory|ALLOC_FAILED")
+
+_lock, _gpu_lock = threading.Lock(), threading.RLock()
 _callers_threads: list[int] = []
 
 
 def choose_device(name: str) -> torch.device:
-    if name == "cuda" and not torch.cuda.is_available():
-        raise TablekinError("The device 'cuda' was asked for, but torch finds no CUDA GPU. Use --device auto or cpu.")
-    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
+    if name == "cuda" and (problem := _gpu_problem()):
+        raise TablekinError(f"The device 'cuda' was asked for, but {problem}. Use --device auto or cpu.")
+    return torch.device("cpu" if name == "cpu" or _gpu_problem() else "cuda")
+
+
+@cache
+def _gpu_problem() -> str | None:
+    """An old card is available all the same, and fails only at its first kernel."""
+    if not torch.cuda.is_available():
+        return "torch finds no CUDA GPU"
+    try:
+        square = torch.ones(2, 2, device="cuda")
+        (square @ square).sum().item()
+    except RuntimeError as error:
+        logger.warning("The GPU is not used, as torch cannot run on it: %s", str(error).partition("\n")[0])
+        return "torch cannot run on this GPU"
+    return None
+
+
+def sole_user(device: torch.device) -> AbstractContextManager:
+    """While a CUDA graph is recorded, no other thread may use the GPU, and its end frees memory that others share."""
+    return _gpu_lock if device.type == "cuda" else nullcontext()
+
+
+def free_bytes(device: torch.device) -> int:
+    """Of a GPU, which other processes may be using too."""
+    return torch.cuda.mem_get_info(device)[0]
 
 
 def is_out_of_memory(error: Exception) -> bool:
-    return isinstance(error, MemoryError | torch.OutOfMemoryError) or "allocate memory" in str(error)
+    return isinstance(error, MemoryError | torch.OutOfMemoryError) or bool(OUT_OF_MEMORY.search(str(error)))
 
 
 @contextmanager

@@ -10,10 +10,12 @@ from torch import Tensor
 from transformers import DynamicCache, EncoderDecoderCache
 
 from tablekin.tokenization.encoder import FAMILY_FIELDS
+from tablekin.training.networks.compute import free_bytes
 from tablekin.training.networks.seq2seq.network import Rows, TokenNetwork
 from tablekin.training.networks.seq2seq.stacks import causal
 
 CACHE_BYTES = {"cpu": 2**26, "cuda": 2**32}
+FREE_SHARE = 0.1  # of a GPU's memory, as each shard has a cache of its own
 
 
 @dataclass
@@ -53,7 +55,9 @@ class TokenDecoder:
     def __init__(self, network: TokenNetwork) -> None:
         self.network, self.device = network.requires_grad_(False), network.start.device
         layout, self.sequence = network.layout, network.sequence
-        self.fields = layout.fields
+        self.fields, self.cache_bytes = layout.fields, CACHE_BYTES[self.device.type]
+        if self.device.type == "cuda":
+            self.cache_bytes = min(self.cache_bytes, int(FREE_SHARE * free_bytes(self.device)))
         self.tables = network.own.table().split(network.own.sizes)
         self.described = np.cumsum([0, *(len(pointer.describe) for pointer in layout.pointers)])
         self.widths = [len(layout.fields), len(layout.context), int(self.described[-1])]
@@ -68,7 +72,7 @@ class TokenDecoder:
         """That should be drawn at once, for the cache to fit in memory."""
         layers, width, _ = self.network.shape
         tokens = self.sequence.window * (len(self.sequence) + len(self.network.layout.context))
-        return max(CACHE_BYTES[self.device.type] // (tokens * layers * 2 * width * 4), 16)
+        return max(self.cache_bytes // (tokens * layers * 2 * width * 4), 16)
 
     def begin(self, context: np.ndarray, memory: np.ndarray, previous: np.ndarray) -> TokenState:
         network, count = self.network, len(context)
