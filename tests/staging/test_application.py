@@ -1,5 +1,6 @@
 """One small application's database, from a briefly trained model: what holds by construction."""
 
+import json
 import re
 import sqlite3
 import zoneinfo
@@ -134,6 +135,17 @@ def test_until_moves_every_date_by_the_same_weeks(model, made):
     latest = max(dates(moved, *place).max() for place in (*columns[:2], ("posts", "month")))
     assert datetime(2031, 6, 1) <= latest < datetime(2031, 7, 1)
     assert set(dates(moved, "posts", "month").dt.day) == {1}
+
+
+def test_the_report_compares_the_dates_as_they_were_drawn(tablekin_command, tmp_path):
+    days = pd.Series(pd.date_range("2020-01-01", periods=120, freq="31h"))
+    pd.DataFrame({"at": days, "month": days.dt.strftime("%Y-%m-01")}).to_csv(tmp_path / "visits.csv", index=False)
+    for name, options in {"plain": (), "moved": ("--until", "2031-06-30")}.items():
+        files = ("--output", tmp_path / f"{name}.csv", "--report", tmp_path / f"{name}.html")
+        tablekin_command("run", tmp_path / "visits.csv", *files, *options, "--params", "training.steps=2")
+    plain, moved = (json.loads((tmp_path / f"{name}.json").read_text()) for name in ("plain", "moved"))
+    assert "2031-" in (tmp_path / "moved.csv").read_text()
+    assert (moved["tables"], moved["privacy"]) == (plain["tables"], plain["privacy"])
 
 
 def test_added_rows_are_ordinary_ones_with_children_and_break_no_key(model, made):

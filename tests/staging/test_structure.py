@@ -142,3 +142,12 @@ def test_a_declared_type_may_go_by_its_name():
         detected(tables, {"notes": {"foreign_keys": keys}})
     with pytest.raises(TablekinError, match="one column, `by` and `parents`"):
         read_schema({"tables": {"notes": {"foreign_keys": {"columns": "n", "by": "ct"}}}})
+
+
+def test_a_key_may_be_named_for_a_class_and_a_bare_value_is_no_key():
+    choices = pa.table({"id": range(1, 7), "type": ["TaskPriority"] * 3 + ["WorkActivity"] * 3})
+    tasks = pa.table({"id": range(1, 61), "priority_id": [1, 2, 3] * 20, "activity_id": [1, 2, 4] * 20})
+    changes = pa.table({"id": range(1001, 1121), "value": [str(n % 60 + 1) for n in range(120)]})
+    found = detected({"choices": choices, "tasks": tasks, "changes": changes})
+    assert [(key.columns, key.parent) for key in found["tasks"].foreign_keys] == [(("priority_id",), "choices")]
+    assert not found["changes"].foreign_keys

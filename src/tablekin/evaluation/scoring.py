@@ -1,7 +1,7 @@
 """Runs the scores that the settings ask for."""
 
 import logging
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -48,6 +48,7 @@ def score(
     trained: Mapping[str, TrainedTable] | None = None,
     given: Collection[str] = (),
     rewritten: Rewritten | None = None,
+    as_drawn: Callable[[Database], Database] | None = None,
 ) -> Scores:
     """Compares `synthetic`, from any tool, with `real`. What is wrong with it is a finding and never an error.
 
@@ -55,14 +56,15 @@ def score(
     masks over the rows of `real`. If synthetic subjects sit closer to the other ones, a warning is logged. With the
     `trained` networks, the model is attacked too. `given` names the tables for which the user gave rows.
 
-    Validity is of the tables as they are. All else is of their `rewritten` form, which by default is found here.
+    Validity is of the tables as they are. All else is of their `rewritten` form, which by default is found here,
+    and `as_drawn` undoes what was done to that form afterwards.
     """
     target = check_target(settings, schema)
     comparison = as_delivered = Comparison(real, synthetic, schema, settings, seed, holdout, held_out)
     tables, learned, rewrites = rewritten or find_rewrites(real, schema, settings.min_subjects)
-    if rewrites.steps:
-        unseen = holdout and rewrites.apply(holdout)
-        comparison = Comparison(tables, rewrites.apply(synthetic), learned, settings, seed, unseen, held_out)
+    if rewrites.steps or as_drawn:
+        unseen, drawn = holdout and rewrites.apply(holdout), (as_drawn or dict)(rewrites.apply(synthetic))
+        comparison = Comparison(tables, drawn, learned, settings, seed, unseen, held_out)
     detection, utility = _models(comparison, target) if settings.full or target else ((), None)
     faults = check_validity(real, synthetic, schema, settings.steered)
     scores = Scores(

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from tablekin.sampling.cardinality.sizes import check_sizes
 from tablekin.sampling.output.inverse import Sampled, restore
+from tablekin.sampling.output.moving import moved_back
 from tablekin.sampling.output.texts import write_texts
 from tablekin.sampling.request import Request, validate_request
 from tablekin.sampling.settings import SamplingSettings
@@ -21,6 +22,7 @@ __all__ = [
     "check_sizes",
     "class_chances",
     "complete",
+    "moved_back",
     "restore",
     "sample",
     "validate_request",

@@ -296,7 +296,9 @@ def _is_plausible(state: DetectionState, column: SourceColumn, key: SourceColumn
         return not counts_its_rows or is_distinctive(column, key)
     if counts_its_rows or (state.kind(column) == Kind.NUMERICAL and not match):
         return column.integers[0] >= 1_000 and is_distinctive(column, key)
-    return is_distinctive(column, key) or (key_evidence.covers_range(column, key) and column.table != key.table)
+    may_be_anything = column.name.words[-1:] == ("value",)  # of an attribute, a setting or a change
+    is_spread = key_evidence.covers_range(column, key) and column.table != key.table and not may_be_anything
+    return is_distinctive(column, key) or is_spread
 
 
 def _candidate(state: DetectionState, column: SourceColumn, key: SourceColumn, match: NameMatch) -> _Candidate:

@@ -4,13 +4,16 @@ import math
 from enum import IntEnum
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from tablekin.ingest.detection import words
 from tablekin.ingest.detection.columns import SourceColumn
-from tablekin.ingest.detection.names import vocabulary
+from tablekin.ingest.detection.names import Name, vocabulary
 from tablekin.ingest.detection.state import DetectionState
 from tablekin.schema import split_table_name
 from tablekin.tables import chunks
+from tablekin.tables.keys import cast
 
 ACCIDENT = 1e-6
 KEY_FORMS = ("integer", "text", "uuid", "moment")
@@ -22,6 +25,7 @@ _ENDS = vocabulary("""
 """)
 _GENERIC = vocabulary("name title label value date description row")
 _FEWEST_CHARACTERS = 8
+_MOST_CLASSES = 50
 _TOKEN = r"[\w-]{15,}"
 
 
@@ -45,6 +49,8 @@ def match_names(state: DetectionState, column: SourceColumn, key: SourceColumn) 
         return NameMatch.SHORT_NAME
     if telling and name.same_as(key.name) and bool(name.marker) >= bool(key.name.marker):
         return NameMatch.KEY_NAME
+    if name.marker and state.is_primary_key(key) and _names_a_class(state, column, key):
+        return NameMatch.MENTION
     if name.ends_in(words.CLASSES) and name.marker and not _is_class(state, key):
         return NameMatch.NONE  # `vote_type_id` names a type, and no vote
     if is_referring(column) or "integer" not in (column.form, key.form):
@@ -53,6 +59,16 @@ def match_names(state: DetectionState, column: SourceColumn, key: SourceColumn) 
     elif len(name.stem) == 2 and not name.plural and name.stem[-1:] in (key.name.stem, table.stem[-1:]):
         return NameMatch.MENTION if name.stem[0] in _ENDS else NameMatch.NONE
     return NameMatch.ROLE if _is_role(state, column, key.table) else NameMatch.NONE
+
+
+def _names_a_class(state: DetectionState, column: SourceColumn, key: SourceColumn) -> bool:
+    """In a table of several classes, `priority_id` refers to the rows whose `type` is `TaskPriority`."""
+    types = state.columns[key.table].get("type")
+    if not types or types.form != "text" or len(types.distinct) > _MOST_CLASSES or not column.present:
+        return False
+    named = [each for each in types.texts.to_pylist() if Name.of_table(each).stem[-1:] == column.name.stem[-1:]]
+    ids = key.values.filter(pc.is_in(cast(types.values, pa.string()), pa.array(named, pa.string())))
+    return len(ids) > 0 and set(column.sample) <= set(cast(ids, pa.string()).to_pylist())
 
 
 def names_in_full(state: DetectionState, column: SourceColumn, key: SourceColumn) -> bool:

@@ -64,6 +64,7 @@ _ABOUT_IT = words.CODE_LISTS | vocabulary("""
     is has count total verified confirmed valid opt consent domain provider brand model carrier os plan subject template
     date time duration length score fee price amount balance limit service size rating weight rate ratio
 """)
+_SWITCHES = vocabulary("visibility policy scope mode")
 _FILLERS = KEY_WORDS | vocabulary("line name text value main primary secondary home work private business other")
 _BARE_NAME = vocabulary("name nom nombre nome naam nazwa 名字")
 _PARTS_OF_NAME = vocabulary("first middle last maiden nick handle alias displayname realname preferredname")
@@ -136,7 +137,7 @@ def may_be_personal(column: SourceColumn) -> bool:
     if any(column.holds(_VALUES[what] if what == EMAIL else rf"^\s*(?:{_VALUES[what]})\s*$") for what in _CONTACTS):
         return True
     is_role = column.name.has(words.INDIVIDUALS | words.ROLES | _IN_CHARGE) and not column.name.ends_in(_ABOUT_IT)
-    return is_role and not column.name.marker and not column.name.ends_in(words.FREE_TEXT)
+    return is_role and not column.name.marker and not column.name.ends_in(words.FREE_TEXT | _SWITCHES)
 
 
 def may_hold_names(column: SourceColumn) -> bool:

@@ -179,6 +179,7 @@ def _only_holder(state: DetectionState, ids: pa.Array, child: str) -> str | None
     """The one table that has all these ids, and not many more."""
     keyed = [table for table, schema in state.tables.items() if len(schema.primary_key) == 1 and table != child]
     holders = [table for table in keyed if state.rows(table) <= 2 * len(ids) and _found(state, ids, table) == 1]
+    holders = [table for table in holders if state.rows(table) <= 1.2 * len(ids)] or holders
     return holders[0] if len(holders) == 1 else None
 
 

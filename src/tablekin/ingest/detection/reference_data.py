@@ -19,7 +19,9 @@ MOST_CONSTANTS = 50
 
 SETTINGS = vocabulary("setting config configuration option preference parameter flag toggle metadata constance")
 _ANYWHERE = vocabulary("permission privilege locale plan tier")
-_IN_APPLICATIONS = _ANYWHERE | vocabulary("role site workflow feature setting config configuration rate")
+_IN_APPLICATIONS = _ANYWHERE | vocabulary(
+    "role site workflow feature setting config configuration rate enum enumeration"
+)
 _EDITORS = vocabulary("by creator editor updater")
 _HOSTS = vocabulary("host hostname domain")
 _NEVER = words.CONFIDENTIAL | words.GROUPS | words.THINGS

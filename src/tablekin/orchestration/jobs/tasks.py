@@ -69,7 +69,7 @@ def evaluate(job: Job, synthetic: Any, holdout: Any = None) -> Finished:
     typed = {name: value_formats.parse_like(name, table, real[name].schema, reading) for name, table in raw.items()}
     inputs: dict[str, Any] = {"origin": job.origin, "schema": schema, whole("typed"): real, "synthetic": typed}
     inputs |= {"plan": None, "held_out": {}, "metrics": {}, "networks": {}}
-    inputs |= {whole(kind): {} for kind in ("layout", "arranged", "examples")}
+    inputs |= {whole(kind): {} for kind in ("layout", "arranged", "examples", "sampled")}
     if holdout is not None:
         inputs["holdout"] = job.sources.read_other(holdout, "holdout")
     return _run(job, ["evaluation"], inputs=inputs, without="" if job.parameters.report else "render_report")

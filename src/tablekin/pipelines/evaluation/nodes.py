@@ -1,5 +1,7 @@
 """The nodes of the evaluation stage."""
 
+from functools import partial
+
 from tablekin import evaluation, ingest
 from tablekin.evaluation import Scores
 from tablekin.evaluation.settings import EvaluationSettings
@@ -7,6 +9,7 @@ from tablekin.ingest.settings import IngestSettings
 from tablekin.origin import Origin
 from tablekin.planning import Plan
 from tablekin.rewriting import Rewritten
+from tablekin.sampling import Sampled, moved_back
 from tablekin.sampling.settings import SamplingSettings
 from tablekin.schema import Schema
 from tablekin.storage.read_settings import ReadSettings
@@ -33,6 +36,7 @@ def score(
     layouts: dict[str, TableLayout],
     arranged: dict[str, Parts],
     examples: dict[str, Parts],
+    sampled: dict[str, Sampled],
     settings: EvaluationSettings,
     selecting: IngestSettings,
     reading: ReadSettings,
@@ -64,8 +68,9 @@ def score(
             trained[name] = evaluation.TrainedTable(
                 layout, networks[source], sampling.device, arranged[source], examples[source]
             )
+    as_drawn = partial(moved_back, plan, sampled) if plan and sampling.until else None
     scores = evaluation.score(
-        real, synthetic, schema, settings, seed, unseen, masks, metrics, trained, sampling.given, rewritten
+        real, synthetic, schema, settings, seed, unseen, masks, metrics, trained, sampling.given, rewritten, as_drawn
     )
     return scores.model_copy(update={"source": origin.name})
 

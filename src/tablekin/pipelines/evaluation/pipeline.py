@@ -13,6 +13,7 @@ def create_pipeline() -> Pipeline:
     shared = {"schema": "schema", "settings": "params:evaluation"}
     data = {name: name for name in ("origin", "plan", "synthetic", "holdout", "held_out", "metrics", "networks")}
     data |= {"layouts": whole("layout"), "arranged": whole("arranged"), "examples": whole("examples")}
+    data |= {"sampled": whole("sampled")}
     settings = {"selecting": "params:ingest", "reading": "params:read", "sampling": "params:sampling"}
     inputs = shared | data | settings | {"real": whole("typed"), "seed": "params:seed"}
     return Pipeline(

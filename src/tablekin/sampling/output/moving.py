@@ -1,7 +1,8 @@
 """Moves all drawn dates by the same number of weeks, so that weekdays, hours and every distance stay."""
 
+import json
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import date
 from functools import partial
 
@@ -11,14 +12,19 @@ import pyarrow as pa
 from tablekin.errors import TablekinError
 from tablekin.ingest.detection.names import Name, vocabulary
 from tablekin.kinds import Kind
+from tablekin.planning.plan import Plan
+from tablekin.rewriting.stored import as_type
 from tablekin.sampling.output.conventions import replaced
+from tablekin.sampling.output.inverse import Sampled
 from tablekin.sampling.output.values import ValueReader, plain_type
 from tablekin.tables import chunks
 from tablekin.tables.dates import DAY
+from tablekin.tables.float_encoding import FloatEncoding
 from tablekin.tables.keys import Database
 
 logger = logging.getLogger(__name__)
 
+MOVES = b"tablekin:moves"  # in a sampled table's metadata: by column, how many of which unit it has moved
 WEEK = 7 * DAY
 MEAN_LENGTHS = {"Y": 365.2425 * DAY, "M": 365.2425 * DAY / 12}
 # A date outside these stands for "always" or "never", and stays.
@@ -46,9 +52,32 @@ def moved(tables: Database, read: ValueReader, until: date) -> Database:
     shift, tables = (np.ceil((limit - max(past or ends.values())) / WEEK) - 1) * WEEK, dict(tables)
     units = _units(tables, read, list(ends))
     for name, column in ends:
-        move = partial(_move, shift, units[read.plan.parts[name].columns[column].origin])
-        tables[name] = replaced(tables[name], column, chunks.transform(move, tables[name][column]))
+        unit, table = units[read.plan.parts[name].columns[column].origin], tables[name]
+        steps = int(shift // MEAN_LENGTHS[unit] if unit else shift)
+        table = replaced(table, column, chunks.transform(partial(_move, steps, unit), table[column]))
+        tables[name] = table.replace_schema_metadata({MOVES: json.dumps(_moves(table) | {column: (steps, unit)})})
     return tables
+
+
+def moved_back(plan: Plan, sampled: Mapping[str, Sampled], tables: Database) -> Database:
+    """The restored tables, in their rewritten form, with the dates that were drawn. Those compare with real ones."""
+    groups = (each if isinstance(each, dict) else {source: each} for source, each in sampled.items())
+    tables = dict(tables)
+    for name, drawn in (item for group in groups for item in group.items()):
+        for column, (steps, unit) in _moves(drawn).items():
+            table, numbering = tables[name], plan.parts[name].columns[column].numbering
+            values = chunks.transform(partial(_move_values, numbering, -steps, unit), table[column])
+            tables[name] = table.set_column(table.column_names.index(column), table.field(column), values)
+    return tables
+
+
+def _moves(table: pa.Table) -> dict[str, tuple[int, str]]:
+    return dict(json.loads((table.schema.metadata or {}).get(MOVES, "{}")))
+
+
+def _move_values(numbering: FloatEncoding, steps: int, unit: str, piece: pa.ChunkedArray) -> pa.Array:
+    numbers = _move(steps, unit, pa.chunked_array([numbering.numbers(piece)])).to_numpy()
+    return as_type(numbering.values(numbers, plain_type(piece.type)), piece.type)
 
 
 def _date_columns(read: ValueReader) -> Iterator[tuple[str, str]]:
@@ -82,11 +111,11 @@ def _units(tables: Database, read: ValueReader, columns: list[tuple[str, str]]) 
     return {origin: next(iter(left), "") for origin, left in units.items()}
 
 
-def _move(shift: float, unit: str, piece: pa.ChunkedArray) -> pa.Array:
+def _move(steps: int, unit: str, piece: pa.ChunkedArray) -> pa.Array:
+    """By years, months, or without a unit by seconds."""
     values = piece.to_numpy()
     is_real = (values > FIRST) & (values < LAST)
     if not unit:
-        return pa.array(values + shift * is_real)
-    steps = int(shift // MEAN_LENGTHS[unit])
+        return pa.array(values + steps * is_real)
     starts = np.where(is_real, values, 0).astype("datetime64[s]").astype(f"datetime64[{unit}]") + steps
     return pa.array(np.where(is_real, starts.astype("datetime64[s]").astype(np.int64), values))
