@@ -133,6 +133,17 @@ def test_two_self_references_share_one_hierarchy():
     assert valid_sample(model)["horses"].sire.isna().mean() == pytest.approx(0.2, abs=0.05)
 
 
+def test_a_self_reference_that_leads_back_leaves_the_hierarchy_without_loops():
+    rows = np.arange(200)
+    topic, last = np.where(rows % 4, rows - rows % 4, None), np.where(rows % 4, None, rows + 3)
+    posts = {"id": rows, "last": pd.array(last, "Int64"), "topic": pd.array(topic, "Int64")}
+    schema = identified("id", link("last", "posts"), link("topic", "posts"))
+    made = valid_sample(fit({"posts": posts}, {"tables": {"posts": schema}}, steps=10))["posts"]
+    assert depths(parent_positions(made, made, ["topic"], ["id"])).max() == 1
+    topics = made.dropna(subset="last")
+    assert len(topics) > 10 and made.set_index("id").topic[topics["last"]].tolist() == topics.id.tolist()
+
+
 def shop(agreeing):
     """An order's line goes into a shipment of the same customer, this often. Some customers have neither."""
     rng = np.random.default_rng(0)

@@ -93,22 +93,16 @@ def _counters(part: Part, parts: dict[str, Part], tables: Database) -> Iterator[
 
 def _own_child(part: Part, link: Link, parts: dict[str, Part], tables: Database) -> OwnChild | None:
     """Such as a page's live revision, which is a revision of that page."""
-    child = parts[link.parent]
-    if (
-        link.role not in ("pointer", "deferred")
-        or child is part
-        or child.copied
-        or not _is_plain(part, link)
-        or child.entity
-    ):
+    child, is_inside = parts[link.parent], part.columns[link.columns[0]].origin[0] == part.name
+    if link.role not in ("pointer", "deferred") or child.copied or child.entity or not _is_plain(part, link):
         return None
-    if (
-        any(link.columns[0] in other.columns for other in part.links if other != link)
-        or part.columns[link.columns[0]].origin[0] == part.name
-    ):
+    if (child is part or is_inside) and not link.leads_back:
+        return None
+    if any(link.columns[0] in other.columns for other in part.links if other != link):
         return None
     keys = {part.columns[key[0]].origin: key[0] for key in part.unique_keys if len(key) == 1 and key != link.columns}
-    backs = [each for each in child.links if _is_plain(child, each) and child.columns[each.columns[0]].origin in keys]
+    backs = [each for each in child.links if each != link and _is_plain(child, each)]
+    backs = [each for each in backs if child.columns[each.columns[0]].origin in keys]
     if not backs:
         return None
     key = keys[child.columns[backs[0].columns[0]].origin]

@@ -60,6 +60,7 @@ class Link(Record):
     high: int | None = None
     limits: tuple[Count, ...] = ()  # further bounds, from rules
     orphans: Orphans | None = None
+    leads_back: bool = False  # a self-reference against the table's hierarchy, such as to a topic's last reply
 
     @property
     def key(self) -> ForeignKey:
@@ -298,6 +299,11 @@ class Part(Record):
     @property
     def anchor(self) -> Link | None:
         return next(iter(self.links_as("anchor")), None)
+
+    @property
+    def upward(self) -> list[str]:
+        """The self-references that make a hierarchy, if the rows have depths."""
+        return [link.name for link in self.links if link.parent == self.name and not link.leads_back]
 
     @property
     def parents(self) -> dict[str, str]:

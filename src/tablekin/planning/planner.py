@@ -32,7 +32,7 @@ from tablekin.planning.rules.declared.partial_keys import with_partial_keys
 from tablekin.planning.rules.discovery import Survey
 from tablekin.planning.rules.implied_bounds import with_implied_bounds
 from tablekin.planning.settings import PlanningSettings
-from tablekin.planning.structure.arrangement import arrange_frames
+from tablekin.planning.structure.arrangement import arrange_frames, with_links_back
 from tablekin.planning.structure.origins import with_key_columns, with_origins
 from tablekin.planning.structure.steps import key_steps
 from tablekin.planning.structure.table_graph import build_parts
@@ -119,7 +119,8 @@ def make_plan(
 
 
 def _build_parts(parts: Parts, request: Request, real: RealData) -> Parts:
-    return build_parts(request.schema, real.tables, request.privacy)
+    parts = build_parts(request.schema, real.tables, request.privacy)
+    return {name: with_links_back(part, real.tables) for name, part in parts.items()}
 
 
 def _choose_engines(parts: Parts, request: Request) -> Parts:

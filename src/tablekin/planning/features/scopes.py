@@ -31,7 +31,7 @@ def matches(match: Match, rows: View, parents: View) -> np.ndarray:
 
 def with_scopes(step: Point, before: list[Step], part: Part, parts: dict[str, Part], sample: View) -> Point:
     link = part.link(step.column)
-    is_hierarchy = link.parent == part.name and DEPTH in sample.frame.numbers
+    is_hierarchy = link.name in part.upward and DEPTH in sample.frame.numbers
     rows = sample.take(np.flatnonzero(~np.isnan(sample[link.name])))
     rows = rows.take(np.flatnonzero(rows[DEPTH] > 0)) if is_hierarchy else rows
     known = {each.column for each in before} | {each.name for each in part.links_as("owner", "anchor")}

@@ -141,7 +141,7 @@ def _key_conditions(part: Part, view: View) -> Iterator[Holds]:
         yield Holds(condition=call("<>", first, second), text=f"DISTINCT ({first}, {second})")
     own_links = [link for link in part.links if link.parent == part.name]
     for link in own_links:
-        if DEPTH in view.frame.numbers:
+        if DEPTH in view.frame.numbers and not link.leads_back:
             is_below = call("<", Cell(column=DEPTH, path=(link.name,)), DEPTH)
             yield Holds(condition=call("or", call("=", DEPTH, 0), is_below))
         elif not (view[link.name] == view[ROW]).any():

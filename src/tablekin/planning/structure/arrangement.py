@@ -113,7 +113,7 @@ def _frame(part: Part, table: pa.Table, order: np.ndarray, links: dict[str, np.n
         for name, values in (piece | family_columns(owners[span], part.segment) | {ROW: positions(span)}).items():
             numbers[name][span] = values
         chunks.release()
-    if (depth := _depth([links[link.name] for link in part.links if link.parent == part.name])) is not None:
+    if (depth := _depth([links[name] for name in part.upward])) is not None:
         numbers[DEPTH] = chunks.spill_to_disk(depth)
     return Frame(part.parents, numbers)
 
@@ -155,6 +155,19 @@ def _count_children(part: Part, frames: dict[str, Frame]) -> None:
         frames[link.parent].numbers[str(link.count)] = chunks.spill_to_disk(
             sum_by_parent(len(frames[link.parent]), children)
         )
+
+
+def with_links_back(part: Part, tables: Database) -> Part:
+    """Where self-references loop only together, the fullest make the hierarchy, and the others are plain pointers."""
+    if len(part.upward) < 2 or part.copied or part.entity:
+        return part
+    parents, upward = {name: link_rows(part, part.link(name), tables) for name in part.upward}, list[str]()
+    for name in sorted(parents, key=lambda name: np.count_nonzero(parents[name] < 0)):
+        if _depth([parents[each] for each in (*upward, name)]) is not None:
+            upward.append(name)
+    back = parents.keys() - upward if upward else set()
+    links = (link.model_copy(update={"leads_back": link.name in back}) for link in part.links)
+    return part.model_copy(update={"links": tuple(links)})
 
 
 def _depth(own_links: list[np.ndarray]) -> np.ndarray | None:

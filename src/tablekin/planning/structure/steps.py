@@ -156,7 +156,7 @@ def _popularity(part: Part, link: Link, parent: Part, view: View) -> tuple[float
 
 
 def _given_parent(part: Part, link: Link, parts: dict[str, Part], view: View) -> tuple[Term | None, Term | None]:
-    if link.parent == part.name and DEPTH in view.frame.numbers:
+    if link.name in part.upward and DEPTH in view.frame.numbers:
         roots_own_themselves = (view[link.name] == view[ROW])[view[DEPTH] == 0].mean() > 0.5 if len(view) else False
         return call("+", ROW, 0 if roots_own_themselves else None), call("=", DEPTH, 0)
     anchor = part.anchor

@@ -27,11 +27,7 @@ def with_branches(part: Part, rewrites: Rewrites, tables: Database) -> Part:
             link = _link(part, branch)
             step, is_its = steps[link.name], _is_among(*type_codes(part, key.by, branch.types, tables))
             assert isinstance(step, Choice)
-            if (
-                link.parent == part.name
-                and DEPTH in steps
-                and sum(each.parent == part.name for each in part.links) == 1
-            ):
+            if link.name in part.upward and DEPTH in steps and len(part.upward) == 1:
                 steps[DEPTH] = _holding(steps[DEPTH], [call("=", call(">", DEPTH, 0), is_its)])
             is_other = call("not", is_its)
             changes: dict[str, object] = {

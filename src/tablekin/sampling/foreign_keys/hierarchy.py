@@ -30,9 +30,8 @@ def compact_depths(rows: View, step: Point, link: Link) -> np.ndarray:
 
 def rising_values(rows: View, part: Part) -> np.ndarray | None:
     """Values that a rule such as `created > parent_id.created` makes rise on the way down, if there is such a rule."""
-    links = [link.name for link in part.links if link.parent == part.name]
     for condition in (each.condition for each in conditions_of(part)):
-        for name, link, relation in product(needs(condition) & part.columns.keys(), links, SIDES):
+        for name, link, relation in product(needs(condition) & part.columns.keys(), part.upward, SIDES):
             above = Cell(column=name, path=(link,))
             if condition in (call(relation, name, above), call(MIRRORED[relation], above, name)):
                 return rows[name] if SIDES[relation] == "low" else -rows[name]

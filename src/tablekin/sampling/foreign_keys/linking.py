@@ -37,7 +37,7 @@ def point_deferred(rows: RowDrawer, pointer: DeferredDrawer) -> list[str]:
     """Chooses and repairs a deferred link. Other tables may refer to its rows by now, so none can be dropped."""
     view, link = rows.view, pointer.link
     ranks = rising_values(view, rows.part) if pointer.is_hierarchy else None
-    if pointer.is_hierarchy and link == next(each for each in rows.part.links if each.parent == link.parent):
+    if pointer.is_hierarchy and link.name == rows.part.upward[0]:
         rows.rewrite(view.proposing({DEPTH: compact_depths(view, pointer.step, link)}))
         if ranks is not None:
             _permute_depths(rows, depth_permutation(view, pointer.step, link, ranks))

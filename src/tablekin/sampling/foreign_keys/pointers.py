@@ -153,7 +153,7 @@ class DeferredDrawer(ParentDrawer):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.notes = f"tablekin:notes:{self.link.name}"  # among the codes: a row's scope, and then its query
-        self.is_hierarchy = self.link.parent == self.all_rows.name and DEPTH in self.all_rows.frame.numbers
+        self.is_hierarchy = self.link.name in self.encoder.part.upward and DEPTH in self.all_rows.frame.numbers
 
     def draw(self, view: View, state: State, last_resort: bool, evidence: Evidence | None = None) -> np.ndarray:
         scopes = self._scopes(view, state)

@@ -18,7 +18,7 @@ from tablekin.tables.name_words import quoted
 
 def find_hierarchy_order(survey: Survey) -> Iterator[Condition]:
     """One column's, a time's if possible. Parents are chosen among finished rows, and more demands leave many none."""
-    links = [link for link in survey.part.links if link.parent == survey.part.name]
+    links = list(map(survey.part.link, survey.part.upward))
     if DEPTH not in survey.sample.frame.numbers or any(link.name in survey.ruled for link in links):
         return
     found = {
