@@ -10,17 +10,19 @@ from tablekin.columns.fakers.folding import folded
 from tablekin.columns.fakers.strings import TEXT
 from tablekin.storage.value_formats.texts import is_text
 
+LETTERS = r"a-z0-9\x{c0}-\x{1fff}\x{3040}-\x{fdff}"  # and digits, of folded text; `\pL` takes milliseconds to compile
+
 
 def _joined(texts: pa.Array, separator: str, dropped: str = "") -> pa.Array:
     bare = pc.replace_substring_regex(folded(texts), dropped, "") if dropped else folded(texts)
-    return pc.utf8_trim(pc.replace_substring_regex(bare, r"[^\pL\pN]+", separator), separator or " ")
+    return pc.utf8_trim(pc.replace_substring_regex(bare, f"[^{LETTERS}]+", separator), separator or " ")
 
 
 # Where several fit the real values, the first is taken.
 TEXT_FORMS: dict[str, Callable[[pa.Array], pa.Array]] = {
     "slug": lambda texts: _joined(texts, "-"),
     "": lambda texts: texts,
-    "web slug": lambda texts: _joined(texts, "-", dropped=r"[^\pL\pN\s_-]"),
+    "web slug": lambda texts: _joined(texts, "-", dropped=rf"[^{LETTERS}\s_-]"),
     "snake": lambda texts: _joined(texts, "_"),
     "letters": lambda texts: _joined(texts, ""),
     "lower": pc.utf8_lower,

@@ -17,6 +17,7 @@ from tablekin.columns.fakers.wording import Wording, fit_wording
 
 HOUSE = "%"  # in the template of a street
 MOST_DRAWS = 50_000
+USUAL_HOUSES = 100
 MANY_CITIES = 4
 MOST_SENTENCES = 40
 
@@ -41,7 +42,8 @@ class Phrases(Wording):
     def make(self, ordinals: np.ndarray, seed: int, type: pa.DataType) -> pa.Array:
         phrases = self.fitting(self.vocabulary)
         if HOUSE in self.template:
-            texts, different = with_house_numbers(pc.split_pattern(phrases, HOUSE), ordinals, seed)
+            houses = ordinals if self.unique else ordinals % (len(phrases) * USUAL_HOUSES)
+            texts, different = with_house_numbers(pc.split_pattern(phrases, HOUSE), houses, seed)
         else:
             texts, different = phrases.take(permute(ordinals, len(phrases), seed)), len(phrases)
         return self.finished(texts, ordinals, different)

@@ -10,7 +10,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import islice
 from typing import NamedTuple
 
@@ -66,6 +66,7 @@ class CompositionFinder:
 
     def __init__(self, excerpt: Excerpt) -> None:
         self.excerpt = excerpt
+        self._texts = cache(lambda ref: in_form(excerpt.values(ref), ""))
 
     def find(self, column: str, may_read: Callable[[ColumnRef], bool] = lambda ref: True) -> list[Composition]:
         target = ColumnRef(column=column)
@@ -110,9 +111,6 @@ class CompositionFinder:
                     seen.append(pieces.setdefault(Piece(source=ref, form=form), texts))
         return pieces
 
-    def _texts(self, ref: ColumnRef) -> pa.Array:
-        return in_form(self.excerpt.values(ref), "")
-
     def _copies(self, target: ColumnRef, sources: list[ColumnRef], left: np.ndarray) -> Iterator[_Found]:
         ours = self._texts(target)
         for source in (ref for ref in sources if self.excerpt.kind(ref) != Kind.DATETIME):
@@ -135,7 +133,7 @@ class CompositionFinder:
             return
         if is_email := column.texts.mostly(EMAIL, HALF):
             texts = {row: text.partition("@")[0] for row, text in texts.items()}
-        parse = self._best_parse(texts, [piece for piece in self._pieces if piece.source in sources])
+        parse = self._best_parse(texts, set(sources))
         if not parse or not (filled := self._between(target, parse)):
             return
         gaps, rows = filled
@@ -152,11 +150,12 @@ class CompositionFinder:
         ):
             yield _Found(self._composition(target, (*pieces, *[f"@{DOMAINS[0]}"] * is_email), share), matched)
 
-    def _best_parse(self, texts: dict[int, str], pieces: list[Piece]) -> _Parse | None:
+    def _best_parse(self, texts: dict[int, str], sources: set[ColumnRef]) -> _Parse | None:
         """With each further piece that most rows have a place for."""
-        weights = {piece: _weight(texts, self._pieces[piece]) for piece in pieces}
+        weights = {piece: weight for piece, values in self._pieces.items() if (weight := _weight(texts, values))}
+        pieces = [piece for piece in weights if piece.source in sources]
         chosen, best = list[Piece](), None
-        for piece in sorted(filter(weights.get, pieces), key=lambda each: -weights[each])[:MOST_CANDIDATES]:
+        for piece in sorted(pieces, key=lambda each: -weights[each])[:MOST_CANDIDATES]:
             if any(piece.source == each.source and not piece.form.startswith("%") for each in chosen):
                 continue
             parse = _parse(texts, {each: self._pieces[each] for each in (*chosen, piece)})

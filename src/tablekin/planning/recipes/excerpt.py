@@ -39,6 +39,7 @@ class Excerpt:
         size = len(tables[table])
         self._rows: dict[Path, np.ndarray] = {(): np.random.default_rng(0).choice(size, min(size, ROWS), False)}
         self._values: dict[ColumnRef, pa.Array] = {}
+        self._whole = cache(lambda ref: self._gate(ref, self.values(ref)))
         self.columns = cache(lambda path=(): dict.fromkeys(self._plain_columns(path)))
 
     def _plain_columns(self, path: Path = ()) -> Iterator[ColumnRef]:
@@ -68,7 +69,10 @@ class Excerpt:
 
     def faked(self, ref: ColumnRef, values: pa.Array | None = None) -> FakedColumn:
         """The gate to a column, or to these values of each row under its name."""
-        real = ValueStatistics(self.values(ref) if values is None else values, self._subjects, self.min_subjects)
+        return self._whole(ref) if values is None else self._gate(ref, values)
+
+    def _gate(self, ref: ColumnRef, values: pa.Array) -> FakedColumn:
+        real = ValueStatistics(values, self._subjects, self.min_subjects)
         return FakedColumn.of(ref.table_from(self.table), self.field(ref), real, False, self.locale)
 
     @cached_property
