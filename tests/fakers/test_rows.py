@@ -184,18 +184,22 @@ def test_a_composition_can_be_ignored():
     assert not planned({"t": frame}, {"t": {"ignore_rules": ["code IS MADE OF id"]}})[0].parts["t"].recipes
 
 
-def test_a_code_fits_its_country_and_a_common_city_its_copied_one():
+def test_a_code_fits_its_country_and_a_common_city_its_parents():
     countries = list(gazetteer.countries().values())[:40]
     homes = [countries[each] for each in rng.integers(40, size=120)]
     offices = {"country": [each.names[0] for each in homes], "country_code": [each.code for each in homes]}
     lands = pd.DataFrame({"id": [1, 2, 3], "name": ["France", "Italy", "Spain"]})
     sites = pd.DataFrame({"id": range(24), "country_id": [1, 2, 3] * 8, "city": ["Paris", "Rome", "Madrid"] * 8})
-    real = {"offices": pd.DataFrame(offices), "countries": lands, "sites": sites}
+    states = pd.DataFrame({"id": range(30), "country_id": [1, 2, 3] * 10, "area": rng.random(30)})
+    shops = sites.rename(columns={"country_id": "state_id"}).assign(state_id=range(24))
+    real = {"offices": pd.DataFrame(offices), "countries": lands, "sites": sites, "states": states, "shops": shops}
     keys = {"offices": {"foreign_keys": [], "columns": dict.fromkeys(offices, "categorical")}}
     made = tablekin.fit(real, schema={"tables": keys}, params={"training.steps": 2}).sample()
     names, codes = (made["offices"][each].map(gazetteer.country_named) for each in offices)
     assert names.notna().all() and (names == codes).all()
-    assert made["sites"].country_id.eq(made["sites"].city.map({"Paris": 1, "Rome": 2, "Madrid": 3})).all()
+    made["shops"]["country_id"] = made["shops"].state_id.map(made["states"].set_index("id").country_id)
+    for rows in (made["sites"], made["shops"]):
+        assert rows.country_id.eq(rows.city.map({"Paris": 1, "Rome": 2, "Madrid": 3})).all()
 
 
 def test_ids_without_a_table_keep_to_their_family_and_fix_their_columns():
@@ -211,3 +215,12 @@ def test_ids_without_a_table_keep_to_their_family_and_fix_their_columns():
     assert made.basket_id.nunique() < 0.8 * made.basket_id.count()
     assert (made.groupby("basket_id")[["customer_id", "day", "channel", "note"]].nunique() == 1).all(axis=None)
     assert (made.groupby("item_id").item_name.nunique() == 1).all() and made.item_name.nunique() > 100
+
+
+def test_an_entity_fixes_a_date_that_is_part_of_a_key():
+    visits = np.arange(90).repeat(2)
+    days = np.datetime64("2022-01-01") + visits * 4
+    findings = pd.DataFrame({"patient_id": visits // 3, "visit_id": visits + 700, "day": days, "code": ["a", "b"] * 90})
+    tables = {"patients": pd.DataFrame({"patient_id": range(30)}), "findings": findings}
+    plan, _ = planned(tables, {"findings": {"primary_key": ["day", "code"]}})
+    assert "day" in next(part for part in plan.parts.values() if part.entity).columns

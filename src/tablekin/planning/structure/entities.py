@@ -84,8 +84,10 @@ def _constant_columns(part: Part, table: pa.Table, entities: np.ndarray, firsts:
             for span in chunks.spans(len(table))
         )
 
-    keyed = {name for key in part.unique_keys for name in key}
-    return {name for name in part.columns if name not in keyed and is_constant(name)}
+    constant = set(filter(is_constant, part.columns))
+    # A key needs a learned column among the rows, where it is kept.
+    is_kept = {key: any(part.columns[name].kind.is_learned for name in set(key) - constant) for key in part.unique_keys}
+    return constant - {name for key in part.unique_keys for name in key if not is_kept[key]}
 
 
 def _key_order(part: Part) -> tuple[str, ...]:

@@ -237,17 +237,17 @@ class RecipeReader:
         return recipe if recipe.compositions or recipe.borrowing or recipe.fixed_by or is_followed else None
 
     def _keyed_origin(self, table: str, name: str) -> Place | None:
-        """The column that makes these values, if it has a recipe and a key needs them to differ."""
+        """The column that makes these values, if it has a recipe and its different numbers need different values."""
         holder, theirs = self.plan.parts[table].columns[name].origin
         part = self.plan.parts[holder]
         if part.table not in self.sampled or not self._recipe(part.table, theirs):
             return None
         is_partial = any(theirs in key.columns for key in self.plan.database_schema.tables[part.table].partial_keys)
-        return (part.table, theirs) if part.columns[theirs].unique or is_partial else None
+        return (part.table, theirs) if part.columns[theirs].unique or is_partial or theirs in part.confined else None
 
     def _is_shared(self, table: str, name: str) -> bool:
         step = next((step for step in self.plan.parts[table].steps if step.column == name), None)
-        is_fixed = self.plan.parts[table].recipes[name].fixed_by or name in self.plan.parts[table].confined
+        is_fixed = self.plan.parts[table].recipes[name].fixed_by
         return isinstance(step, Derive) or bool(is_fixed or (step and step.given))
 
     def _standin(self, table: str, name: str) -> StandIn | None:

@@ -18,6 +18,7 @@ from tablekin.planning.rules.discovery.survey import Survey, Variable
 from tablekin.planning.structure.link_paths import link_path
 from tablekin.tables.frames import same_value
 from tablekin.tables.name_words import quoted
+from tablekin.tables.subsample import subsample
 
 GIVEN_BY: dict[str, tuple[Trait, ...]] = {
     "town": ("region", "country"),
@@ -54,19 +55,27 @@ def _gives(survey: Survey, cause: Variable, target: Variable) -> Iterator[Formul
 
 
 def _lies_in(survey: Survey, place: Variable, ref: ColumnRef) -> Iterator[Condition]:
-    """For a region or a country that the row has from a copied table."""
+    """For a region or a country that the row has from a parent. One that the output will lack binds no city."""
     holder, cell = survey.parts[ref.path[-1].parent], _cell(survey, ref)
-    if holder.copied and cell and (table := _certain(survey, place, cell)):
-        yield Condition(
-            text=f"{place.name} GIVES {quoted(holder.table)}.{quoted(ref.column)}", holds=call("=", table, cell)
-        )
+    if not cell:
+        return
+    rows = subsample(survey.whole.frames, holder.name)
+    values = rows[ref.column]
+    if not (holder.copied or any(ref.column in link.columns for link in holder.links_as("lookup"))):
+        if not holder.columns[ref.column].kind.is_learned:
+            return
+        values = holder.statistics(rows, values).frequent().values
+    if table := _certain(survey, place, cell, among=values):
+        text = f"{place.name} GIVES {quoted(holder.table)}.{quoted(ref.column)}"
+        yield Condition(text=text, holds=call("=", table, cell))
 
 
-def _certain(survey: Survey, cause: Variable, target: Term) -> Table | None:
+def _certain(survey: Survey, cause: Variable, target: Term, among: np.ndarray | None = None) -> Table | None:
     """For the labels that enough subjects have, and that always come with one value."""
     values, causes = target(survey.whole), cause.term(survey.whole)
     table = lookup([cause.term], survey.whole, values, survey.part)
     [keys], broken = table.keys, causes[~same_value(table(survey.whole), values)]
-    sure = np.flatnonzero(~np.isin(keys, broken) & ~np.isnan(np.array(keys, float)))
+    is_there = among is None or np.isin(np.array(table.values, float), among)
+    sure = np.flatnonzero(~np.isin(keys, broken) & ~np.isnan(np.array(keys, float)) & is_there)
     kept = {"keys": [np.take(keys, sure).tolist()], "values": np.take(table.values, sure).tolist()}
     return Table(arguments=table.arguments, **kept) if len(sure) else None
