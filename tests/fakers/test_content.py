@@ -220,3 +220,17 @@ def test_invented_countries_are_written_as_the_real_ones_and_are_others(fit, cod
     invented = fit(codes * 9, "categorical", name="country", invented=40).listed
     assert {gazetteer.country_named(each).code for each in invented}.isdisjoint(["DE", "FR", "GB"])
     assert {min(len(each), 4) for each in invented} == {min(len(codes[0]), 4)}
+
+
+@pytest.mark.parametrize("count", [80, 170])
+def test_many_invented_countries_are_plain_countries(fit, count):
+    names = [each.names[0] for each in gazetteer.countries().values()]
+    standin = fit(names[:count], "categorical", name="country", invented=count)
+    assert set(fakers.render(standin, np.arange(count), pa.string(), 0).to_pylist()) <= set(names)
+    assert "Côte d'Ivoire" in names
+
+
+def test_a_placeholder_among_links_keeps_its_share(made):
+    links = made([f"https://wiki.test/{word}" for word in junk(90, 1)] + ["not available"] * 30, "text", 2000)
+    assert links.count("not available") == pytest.approx(500, abs=80)
+    assert all(link.startswith("https://example.com/") for link in set(links) - {"not available"})

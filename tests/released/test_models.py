@@ -187,7 +187,7 @@ def test_every_stand_in_has_its_type_and_form(exports, request):
     assert people.schema.types == saved.arrow_schemas("exports")["people"].types
     columns = people.to_pydict()
     # An update fits these anew, and they then follow each row's country.
-    local = ("street", "address", "phone", "company", "state") if "updated" in request.node.name else ()
+    local = ("street", "address", "apartment", "phone", "company", "state") if "updated" in request.node.name else ()
     assert misfits(columns, {name: test for name, test in STAND_INS.items() if name not in local}) == {}
     assert [name for name in STAND_INS if len(set(map(str, columns[name]))) < 5] == []
     assert people["grade"].chunk(0).dictionary.to_pylist() == ["low", "mid", "high"]

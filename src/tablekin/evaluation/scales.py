@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from tablekin.evaluation.casting import is_quantity, numbers
 from tablekin.evaluation.database_view import DatabaseView
 from tablekin.evaluation.structure import learned_columns
-from tablekin.privacy import Statistics
+from tablekin.privacy import Statistics, ValueStatistics
 
 MAX_BINS = 10
 CODES = MAX_BINS + 2  # the bins, then "other", then "missing"
@@ -97,6 +97,10 @@ class Scales:
         """(columns, rows), each below `CODES`."""
         binned = [self.of(name)[column].bins(self.values(view, name, column, rows), count) for column in columns]
         return np.array(binned, np.int32).reshape(len(columns), len(rows))
+
+    def value_statistics(self, values: pa.ChunkedArray, subjects: np.ndarray) -> ValueStatistics:
+        """The gate to real values in their own type."""
+        return ValueStatistics(values, subjects, self._min_subjects)
 
     def statistics(self, name: str, rows: np.ndarray, values: np.ndarray) -> Statistics:
         """Puts `values`, one for each of these real rows, behind the gate. An unprotected row is its own subject."""

@@ -19,6 +19,7 @@ from tablekin.tables.name_words import singular
 
 PATH = " > "  # between the names of a value and of its part
 EMPTY = r"|empty|\{\}|\(,\)|[A-Z ]+ EMPTY|0000-00-00[ :0]*"  # in the notations of SQL's types
+UNKNOWN = r"(?i:unknown|tb[ad]|undefined|not (?:available|applicable|known|provided|specified|given))"
 ANY_TABLES = {"name", "title", "label", "code", "iso", "display", "short", "long", "full", "original", "nom", "nombre"}
 
 
@@ -124,4 +125,6 @@ class FakedColumn:
 
     @cached_property
     def _missing_words(self) -> pa.Array:
-        return pa.array(self.real.where(lambda texts: matches(texts, MISSING)).examples.frequent(str), self.type)
+        return pa.array(
+            self.real.where(lambda texts: matches(texts, f"{MISSING}|{UNKNOWN}")).examples.frequent(str), self.type
+        )

@@ -65,8 +65,8 @@ def countries() -> dict[str, Country]:
         spellings = tuple(names.split("/"))
         found[code] = Country(code, long_code, spellings, (*cities[code],), locale, calling_code, trunk, int(digits))
     for code in sorted(known.keys() - found.keys()):
-        capital = City(code, (known[code].capital,), known[code].capital, "", "", "")
-        found[code] = Country(code, known[code].alpha_3_code, (known[code].name,), (capital,))
+        name, capital = _mended(known[code].name), _mended(known[code].capital)
+        found[code] = Country(code, known[code].alpha_3_code, (name,), (City(code, (capital,), capital, "", "", ""),))
     return found
 
 
@@ -111,6 +111,14 @@ def _regions() -> dict[tuple[str, str], tuple[City, ...]]:
         for name in {plain(city.region), plain(city.region_code)}:
             found[city.country, name] = (*found.get((city.country, name), ()), city)
     return found
+
+
+def _mended(name: str) -> str:
+    """Faker has some names as UTF-8 that was read as Latin-1."""
+    try:
+        return name.encode("latin-1").decode()
+    except UnicodeError:
+        return name
 
 
 def _rows(name: str) -> Iterator[list[str]]:

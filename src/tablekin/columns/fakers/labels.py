@@ -4,12 +4,14 @@ import numpy as np
 import pyarrow as pa
 
 from tablekin.columns.fakers.column import FakedColumn
+from tablekin.columns.fakers.phrases import Countries
 from tablekin.columns.fakers.standin import StandIn, render
 from tablekin.columns.fakers.strings import TEXT
 from tablekin.seeds import derive_seed, generator
 from tablekin.storage.value_formats.texts import is_text
 
 DECOYS = 2  # unused labels for each real one that was skipped, so that a gap in a series gives none away
+SPARE = 1.25
 LISTABLE = (is_text, pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_date)
 
 
@@ -23,6 +25,10 @@ def with_listed_labels(standin: StandIn, column: FakedColumn) -> StandIn:
     room = min(count + (1 + DECOYS) * real.distinct, standin.maker.capacity)
     made = render(standin, np.arange(room), real.type, secret)
     new = np.flatnonzero(~real.map(standin.comparable).holds(standin.comparable(made)))
+    if isinstance(standin.maker, Countries):  # which read badly with a number
+        new = new[new < len(standin.maker.vocabulary)]
+        if len(standin.maker.vocabulary) - real.distinct < SPARE * count or len(new) < count:
+            return standin  # a list of nearly all the others would spell out the real ones
     skipped = new[count - 1] + 1 - count if len(new) >= count else 0
     chosen = np.sort(generator(secret).permutation(new[: count + DECOYS * skipped])[:count])
     return standin.model_copy(update={"listed": tuple(made.take(chosen).cast(TEXT).to_pylist())})

@@ -73,7 +73,7 @@ def _personal_matches(comparison: Comparison, name: str, views: set[DatabaseView
 
 def _follows_from_its_row(comparison: Comparison, name: str, column: str) -> bool:
     """Whether the real values are made of ids and learned columns alone, as `user17` is of the id 17."""
-    excerpt = Excerpt(name, comparison.schema, comparison.real.tables, comparison.settings.min_subjects)
+    excerpt = Excerpt(name, comparison.schema, comparison.real.tables, comparison.scales.value_statistics)
     found = CompositionFinder(excerpt).find(
         column, lambda ref: excerpt.kind(ref).is_learned or excerpt.kind(ref) == Kind.ID
     )

@@ -90,7 +90,12 @@ class Selection:
             return Execution(node=node, version=version, outputs=outputs, kind="interrupted")
         # Without a record, it was made from what was newest then. Of its parameters, only the source is
         # known, as that of the last ingest.
-        inputs = history.as_of(self._graph.reads[node], version)
+        # A table was then restored from its own sampled rows alone.
+        own = name.replace("__synthetic", "__sampled")
+        reads = [
+            each for each in self._graph.reads[node] if own == name or each == own or not each.endswith("__sampled")
+        ]
+        inputs = history.as_of(reads, version)
         made = Execution(node=node, version=version, inputs=inputs, outputs=outputs, kind="inferred")
         if self._graph.stage(node) != "ingest" or not history.versions("origin"):
             return made

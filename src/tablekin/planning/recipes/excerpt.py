@@ -1,6 +1,6 @@
 """Some rows of a real table with their parents' values. Each foreign key that is followed costs one join."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache, cached_property
 
 import numpy as np
@@ -21,21 +21,14 @@ from tablekin.tables.keys import Database, parent_rows, plain
 
 ROWS = 3000
 Path = tuple[ForeignKey, ...]
+Gate = Callable[[pa.ChunkedArray, np.ndarray], ValueStatistics]  # to values with their subjects
 
 
 class Excerpt:
     """A random sample of a table's rows."""
 
-    def __init__(
-        self, table: str, schema: Schema, tables: Database, min_subjects: int, locale: str = FALLBACK_LOCALE
-    ) -> None:
-        self.table, self.schema, self.tables, self.min_subjects, self.locale = (
-            table,
-            schema,
-            tables,
-            min_subjects,
-            locale,
-        )
+    def __init__(self, table: str, schema: Schema, tables: Database, gate: Gate, locale: str = FALLBACK_LOCALE) -> None:
+        self.table, self.schema, self.tables, self.gate, self.locale = table, schema, tables, gate, locale
         size = len(tables[table])
         self._rows: dict[Path, np.ndarray] = {(): np.random.default_rng(0).choice(size, min(size, ROWS), False)}
         self._values: dict[ColumnRef, pa.Array] = {}
@@ -72,7 +65,7 @@ class Excerpt:
         return self._whole(ref) if values is None else self._gate(ref, values)
 
     def _gate(self, ref: ColumnRef, values: pa.Array) -> FakedColumn:
-        real = ValueStatistics(values, self._subjects, self.min_subjects)
+        real = self.gate(pa.chunked_array([values]), self._subjects)
         return FakedColumn.of(ref.table_from(self.table), self.field(ref), real, False, self.locale)
 
     @cached_property

@@ -38,7 +38,7 @@ def with_recipes(parts: Parts, schema: Schema, tables: Database, locale: str, is
         logger.warning("Faker has no %s in the language of %r, so they are English.", " or ".join(lacking), locale)
     recipes: Recipes = {}
     searches = [
-        _Search(Excerpt(name, schema, tables, part.min_subjects, locale), part, recipes, partial(is_wanted, name))
+        _Search(Excerpt(name, schema, tables, part.value_statistics, locale), part, recipes, partial(is_wanted, name))
         for name, part in parts.items()
         if part.rows and not (part.copied or part.entity)
     ]
