@@ -131,5 +131,5 @@ def _membership(membership: Membership) -> Ranked:
         f"Whoever holds the model can tell who was in training, from their rows in {tables}, "
         f"with an AUC of {auc:.2f} (0.50 is safe)."
     )
-    level, advice = membership_level(membership) or "remark", f"Do not share the model. {LESS_EFFORT}"
+    level, advice = membership_level(membership) or "remark", "Share the data, but not the model folder."
     return found("membership", 2 * auc - 1, "privacy", level, membership.subject, problem, advice, in_the_data=False)
