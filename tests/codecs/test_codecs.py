@@ -4,9 +4,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tablekin.columns.codecs import Calendar, Category, Limits, Number
+from tablekin.expressions.ast import Cell
+from tablekin.planning.rules.discovery.contingency import fit_axis
 from tablekin.privacy import Statistics
 from tablekin.tables import dates
 from tablekin.tables.dates import DAY
+from tablekin.training.networks.compute import one_thread
 
 ROWS = 600
 COLUMNS = {
@@ -152,3 +155,11 @@ def test_a_cut_tail_keeps_its_mass_but_not_its_outlier(sign):
     assert drawn.max() < 150
     spans = [fit(Number, sign * np.append(prices[:-1], outlier), min_subjects=5).span for outlier in (1e4, 1e9)]
     assert spans[0] == spans[1]
+
+
+def test_zero_keeps_its_code_where_torch_flushes_denormals():
+    values = np.r_[np.zeros(200), np.random.default_rng(0).random(200)]
+    codec, axis = fit(Number, values), fit_axis(Cell(column="x"), True, Statistics(values, np.arange(400), 5))
+    with one_thread():
+        flushed = codec.encode(values), axis.cells_of(values)
+    assert all(map(np.array_equal, flushed, (fit(Number, values).encode(values), axis.cells_of(values))))

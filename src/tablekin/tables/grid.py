@@ -14,6 +14,11 @@ MIN_VALUES_FOR_A_STEP = 6  # fewer may share a divisor by chance, which would gi
 SLACK = 1e-4  # of a step, for floating-point error
 
 
+def just_above(values: np.ndarray) -> np.ndarray:
+    """The next floats, but no denormal one: where torch runs, those are flushed, and so equal zero."""
+    return np.where(values == 0, np.finfo(float).smallest_normal, np.nextafter(values, np.inf))
+
+
 class Grid(Record):
     """The values `offset` + n * `step`."""
 
@@ -43,11 +48,11 @@ class Grid(Record):
 
     @np.errstate(over="ignore")
     def above(self, values: np.ndarray) -> np.ndarray:
-        return self.down(self.down(values) + self.step) if self.step else np.nextafter(values, np.inf)
+        return self.down(self.down(values) + self.step) if self.step else just_above(values)
 
     @np.errstate(over="ignore")
     def below(self, values: np.ndarray) -> np.ndarray:
-        return self.up(self.up(values) - self.step) if self.step else np.nextafter(values, -np.inf)
+        return self.up(self.up(values) - self.step) if self.step else -just_above(-values)
 
     def _snap(self, values: np.ndarray, whole: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         if not self.step:

@@ -7,7 +7,7 @@ import numpy as np
 from tablekin.privacy import Extent, Statistics
 from tablekin.record import Record
 from tablekin.tables.bucketize import Bucketizer
-from tablekin.tables.grid import Grid
+from tablekin.tables.grid import Grid, just_above
 
 MAX_POINTS = 160
 QUANTILES = 100
@@ -89,7 +89,7 @@ class Bins(Record):
 
     @cached_property
     def _bucketizer(self) -> Bucketizer:
-        return Bucketizer(np.maximum(self.highs[:-2] / 2 + self.lows[1:-1] / 2, np.nextafter(self.highs[:-2], np.inf)))
+        return Bucketizer(np.maximum(self.highs[:-2] / 2 + self.lows[1:-1] / 2, just_above(self.highs[:-2])))
 
     @cached_property
     def _are_points(self) -> bool:

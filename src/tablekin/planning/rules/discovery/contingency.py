@@ -16,6 +16,7 @@ from scipy import ndimage
 from tablekin.expressions.ast import Term
 from tablekin.planning.plan import Axis
 from tablekin.privacy import Statistics
+from tablekin.tables.grid import just_above
 
 MAX_LABELS = 400
 BINS = 40
@@ -45,7 +46,7 @@ def fit_axis(term: Term, is_ordered: bool, statistics: Statistics) -> Axis:
     points = frequent.values[is_few | (frequent.rows * BINS >= present.rows)]
     others = present.where(lambda values: ~np.isin(values, points))
     quantiles = others.quantile_borders(BINS * others.rows // max(present.rows, 1))
-    borders = np.unique(np.r_[points, np.nextafter(points, np.inf), quantiles])
+    borders = np.unique(np.r_[points, just_above(points), quantiles])
     is_common = present.map(lambda values: np.searchsorted(borders, values, "right")).is_common(len(borders) + 1)
     return Axis(term=term, marks=np.append(-np.inf, borders)[is_common][1:].tolist(), ordered=True)
 
