@@ -10,13 +10,14 @@ import numpy as np
 from tablekin.record import Record
 
 MAX_DECIMALS = 9
+TINY = np.finfo(float).smallest_normal
 MIN_VALUES_FOR_A_STEP = 6  # fewer may share a divisor by chance, which would give them away
 SLACK = 1e-4  # of a step, for floating-point error
 
 
 def just_above(values: np.ndarray) -> np.ndarray:
     """The next floats, but no denormal one: where torch runs, those are flushed, and so equal zero."""
-    return np.where(values == 0, np.finfo(float).smallest_normal, np.nextafter(values, np.inf))
+    return np.select([values == 0, values == -TINY], [TINY, 0.0], np.nextafter(values, np.inf))
 
 
 class Grid(Record):
@@ -52,7 +53,7 @@ class Grid(Record):
 
     @np.errstate(over="ignore")
     def below(self, values: np.ndarray) -> np.ndarray:
-        return self.up(self.up(values) - self.step) if self.step else -just_above(-values)
+        return self.up(self.up(values) - self.step) if self.step else 0.0 - just_above(-values)
 
     def _snap(self, values: np.ndarray, whole: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         if not self.step:

@@ -86,7 +86,8 @@ def _point_at_own_children(tables: Database, own: OwnChild, plan: Plan) -> None:
     distinct, firsts = np.unique(owners[::-1], return_index=True)
     last = np.append(ids[::-1][firsts], np.nan)[find(distinct, keys)]
     order = np.argsort(ids, kind="stable")
-    is_right = np.isnan(drawn) | (np.append(owners[order], np.nan)[find(ids[order], drawn)] == keys)
+    is_own = np.append(owners[order], np.nan)[find(ids[order], drawn)] == keys
+    is_right = is_own | (np.isnan(drawn) & (link.low == 0))  # or else every child must be pointed at
     is_stuck = ~is_right & np.isnan(last) & (link.share == 1)
     if not (is_stuck.any() and link.high == 1):  # or two rows might share a child
         tables[own.table] = replaced(table, link.columns[0], np.where(is_right | is_stuck, drawn, last))
