@@ -58,7 +58,7 @@ class _Loader(yaml.composer.Composer, yaml.CBaseLoader):
             if key.value in seen:
                 raise TablekinError(f"line {key.start_mark.line + 1} repeats the key {key.value!r}")
             seen.add(key.value)
-        parts = merged if isinstance(merged := mapping.get("<<"), list) else [merged]
+        parts: list[Any] = merged if isinstance(merged := mapping.get("<<"), list) else [merged]
         is_merge = any(key.value == "<<" and not key.style for key, _ in node.value)
         if is_merge and all(isinstance(part, dict) for part in parts):
             del mapping["<<"]

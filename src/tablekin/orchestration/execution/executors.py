@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import psutil
-from kedro.io import DataCatalog
+from kedro.io import CatalogProtocol, DataCatalog
 from kedro.pipeline import Node
 
 from tablekin.orchestration.execution.parallel_map import ThreadPool, in_order, over_threads
@@ -65,7 +65,7 @@ def _uses_gpu(nodes: Iterable[Node], catalog: DataCatalog) -> bool:
     return choose_device("auto").type == "cuda"
 
 
-def wants_gpu(node: Node, catalog: DataCatalog) -> bool:
+def wants_gpu(node: Node, catalog: CatalogProtocol) -> bool:
     settings = [catalog.load(name) for name in node.inputs if name.startswith("params:")]
     devices = {each if isinstance(each, str) else getattr(each, "device", None) for each in settings}
     return "cuda" in devices or (GPU in node.tags and "cpu" not in devices)
