@@ -3,6 +3,7 @@
 import logging
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 from hypothesis import given, settings
@@ -14,6 +15,7 @@ from tablekin import ingest, language
 from tablekin.errors import TablekinError
 from tablekin.language import words
 from tablekin.language.context import Slot
+from tablekin.language.model import MARK
 from tablekin.schema import Schema
 from tablekin.storage.read_settings import ReadSettings
 
@@ -83,3 +85,10 @@ def test_which_columns_are_learned():
     assert kinds({"first": "text", "second": "language"}) == ["text", "language", "text"]
     with pytest.raises(TablekinError, match="'size' is declared language but holds no plain text"):
         kinds({"size": "language"})
+
+
+def test_a_handle_is_masked_unless_it_is_named_for_a_label():
+    firms = np.resize(["Acme", "Anna"], 200)
+    bodies = [f"@{firm}Help we asked @qzx{row % 3} and nobody came" for row, firm in enumerate(firms)]
+    lexicon = gathered({"tickets": pd.DataFrame({"firm": firms, "body": bodies})})[0]
+    assert sorted(token.rstrip("0123456789") for token in lexicon.tokens if "@" in token) == [" @AcmeHelp", f" @{MARK}"]

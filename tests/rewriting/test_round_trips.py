@@ -167,3 +167,14 @@ def test_a_broken_document_gives_a_valid_one():
 def test_a_database_without_documents_is_left_alone(shop_frames):
     typed, result = rewritten({name: pa.Table.from_pandas(frame) for name, frame in shop_frames.items()})
     assert result.tables is typed and not result.rewrites.steps
+
+
+@pytest.mark.parametrize(("declared", "keys"), [({}, (("doc.user.id",),)), ({"subject_keys": []}, ())])
+def test_a_document_says_whom_its_row_is_about(declared, keys):
+    """Ten rows of one user are one subject, so a key that only that user has is not kept."""
+    documents = [{"user": {"id": 7000 + row % 12}, "n": row} | ({} if row % 12 else {"own": 1}) for row in range(ROWS)]
+    typed, result = of_documents(documents, {"tables": {"t": declared}})
+    about = result.schema.tables["t"]
+    assert about.subject_keys == keys and ("doc.own" in about.columns) == (not keys)
+    for tables in (result.tables, result.rewrites.apply(typed)):
+        assert len(set(ingest.subject_rows(result.schema, tables, "t"))) == (12 if keys else ROWS)

@@ -106,6 +106,14 @@ def with_hashed_keys(schema: Schema, tables: Database) -> Database:
     return hashed
 
 
+def with_subjects_of(table: pa.Table, other: pa.Table, keys: Sequence[tuple[str, ...]]) -> pa.Table:
+    """The table with a stand-in for each subject key that only `other`, another form of the same rows, has."""
+    for key in keys:
+        groups = key_groups([other[column] for column in key])
+        table = table.append_column(_hashed_name(key), pa.array(groups + 1, pa.uint64(), mask=groups < 0))
+    return table
+
+
 def without_hashed_keys(table: pa.Table) -> pa.Table:
     return table.drop_columns([name for name in table.column_names if name.startswith(HASHED_KEY)])
 

@@ -18,7 +18,7 @@ from tablekin.kinds import Kind
 from tablekin.language import words
 from tablekin.language.context import Rows, Slot, possible_slots
 from tablekin.language.model import MARK
-from tablekin.language.words import FORMS, Tokens, coded
+from tablekin.language.words import FORMS, HANDLE, Tokens, coded
 from tablekin.storage.value_formats.texts import is_text, matches
 from tablekin.tables.keys import Database, plain
 
@@ -30,6 +30,7 @@ CALENDAR = [name.lower() for names in (calendar.month_name, calendar.month_abbr)
 CAPITALISED = r"\p{Lu}\p{Ll}[\pL'\x{2019}]*"
 POSSESSIVE = r"['\x{2019}]s$"
 PLAIN_NUMBER = r"\D*(\d\D*){0,3}|(19|20)\d\d"  # such as a size or a year: a word like any other, if it is common
+SHORTEST_LABEL = 4  # letters
 SAMPLED_NAMES = 200_000
 
 Fillers = list[Slot | StandIn]
@@ -46,11 +47,13 @@ class Masker:
         tokens = self._with_slots(tokens, row_of)
         subjects, plain_words = self.subjects[row_of[tokens.rows]], tokens.words
         for name, (kind, found) in self._personal(tokens, subjects).items():
-            real = self.rows.plan.parts[self.rows.table].value_statistics(plain_words.filter(found), subjects[found])
             if found.any():
+                sign = "@" * (name == HANDLE)
+                values = pc.utf8_slice_codeunits(plain_words.filter(found), len(sign))
+                real = self.rows.plan.parts[self.rows.table].value_statistics(values, subjects[found])
                 column = FakedColumn.of(self.rows.table, pa.field(name, TEXT), real, False, self.rows.plan.locale)
                 is_kept = self._has_enough(subjects[found])
-                tokens = self._marked(tokens, found, fit_standin(kind, column) if is_kept else None)
+                tokens = self._marked(tokens, found, fit_standin(kind, column) if is_kept else None, sign)
         return tokens
 
     def _with_slots(self, tokens: Tokens, row_of: np.ndarray) -> Tokens:
@@ -73,9 +76,10 @@ class Masker:
         known, codes = coded(tokens.words)
         is_common = self.rows.statistics(codes, subjects).is_common(len(known))
         is_word, found = matches(known, rf"(?s)\s*|{MARK}.*") | (is_common & matches(known, PLAIN_NUMBER)), {}
+        is_label = is_common & self._names_a_label(known)
         for form, pattern in FORMS.items():
             is_personal = form not in ("code", "number")
-            is_it = matches(known, pattern) & (is_personal | ~is_word)
+            is_it = matches(known, pattern) & (is_personal | ~is_word) & ~is_label
             found[form], is_word = (Kind.PII if is_personal else Kind.TEXT, is_it[codes]), is_word | is_it
         # Numbers of one form are more alike than all of them.
         forms, shapes = coded(
@@ -86,6 +90,18 @@ class Masker:
             found[f"number {forms[shape]}"] = Kind.TEXT, numbers & (shapes[codes] == shape)
         first, last = self._names(known, codes, is_common)
         return found | {"first name": (Kind.PII, first), "last name": (Kind.PII, last)}
+
+    def _names_a_label(self, known: pa.Array) -> np.ndarray:
+        """`@AcmeHelp` is a firm's, if a column has the common label `Acme`."""
+        labels: set[str] = set()
+        for source in self.rows.sources() if pc.any(pc.starts_with(known, "@")).as_py() else ():
+            if self.rows.about(source).kind == Kind.CATEGORICAL and is_text((values := self.rows.values(source)).type):
+                texts, codes = coded(pc.utf8_lower(values.combine_chunks().fill_null("")))
+                texts = texts.filter(self.rows.statistics(codes, self.subjects).is_common(len(texts)))
+                is_name = _among(pc.replace_substring_regex(texts, r"(?s)\PL.*", ""), pools.known_names()[0])
+                labels.update(pc.replace_substring_regex(texts.filter(~is_name), "[^a-z]", "").to_pylist())
+        beginnings = "|".join(sorted(label for label in labels if len(label) >= SHORTEST_LABEL))
+        return matches(known, rf"(?i)@({beginnings})\w*") if beginnings else np.zeros(len(known), bool)
 
     def _names(self, known: pa.Array, codes: np.ndarray, is_common: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Known names that are seldom in lower case, and capitalised words after a title or a first name."""
@@ -109,8 +125,8 @@ class Masker:
         last = (follows & is_capitalised[codes]) | (is_last & ~is_first)[codes]
         return is_first[codes] & ~last, last
 
-    def _marked(self, tokens: Tokens, found: np.ndarray, filler: Slot | StandIn | None) -> Tokens:
-        mark = NOBODYS if filler is None else f"{MARK}{len(self.fillers)}"
+    def _marked(self, tokens: Tokens, found: np.ndarray, filler: Slot | StandIn | None, sign: str = "") -> Tokens:
+        mark = NOBODYS if filler is None else f"{sign}{MARK}{len(self.fillers)}"
         self.fillers += [] if filler is None else [filler]
         spaces = pc.if_else(pc.starts_with(tokens.texts.filter(found), " "), " ", "").cast(TEXT)
         return tokens._replace(texts=pc.replace_with_mask(tokens.texts, pa.array(found), join(spaces, mark)))

@@ -11,11 +11,12 @@ from tablekin.columns.fakers.strings import TEXT, join
 SEPARATOR = "\x1f"
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"  # each character is a word
 LETTER = rf"(?:[^\PL{UNSPACED}]|\pM)"
+HANDLE = "user name"
 # What is one token although it has signs in it. The first that matches wins.
 FORMS = {
     "url": r"(?:https?://|www\.)[^\s<>\"]*[^\s<>\".,;:!?)]",
     "email": r"[\w.%+-]+@[\w-]+(?:\.[\w-]+)+",
-    "user name": r"@\w+",
+    HANDLE: r"@\w+",
     "ip address": r"\d{1,3}(?:\.\d{1,3}){3}",
     "date": r"\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./](?:\d{4}|\d\d\b)|\d\d?-\d\d?-\d{4}",
     "phone": r"\+\d[\d ().-]{6,18}\d|(?:\(\d{2,5}\) ?|\d{3,5}[ .-])\d{3,4}(?:[ .-]\d{3,4}){1,2}|\d{3}-(?:\d\d-)?\d{4}",

@@ -10,6 +10,8 @@ from tablekin.ingest.detection.kinds import guess_kind
 from tablekin.ingest.detection.personal import SECRET, personal_data
 from tablekin.ingest.detection.prose import is_prose
 from tablekin.ingest.detection.state import DetectionState
+from tablekin.ingest.detection.subject_keys import compatible_keys, personal_keys
+from tablekin.ingest.subjects import subject_entity
 from tablekin.kinds import Kind
 from tablekin.rewriting.nesting import PARENT_KEY
 from tablekin.schema import ForeignKey, Schema, TableSchema
@@ -75,6 +77,24 @@ def guess_leaf(tables: Database, places: Places, table: str, column: str, learn_
     state = _state({table: tables[table].select([column]).rename_columns([f"{outer[-1]} {key}"])})
     what = personal_data(state, *state.columns[table].values()).what if len(outer) > 1 else ""
     return Kind.PII if what == SECRET or (what and not kind.is_nominal) else kind
+
+
+def inner_subject_keys(tables: Database, schema: Schema, places: Places, table: str) -> tuple[tuple[str, ...], ...]:
+    """The leaves that tell whom a row is about, as `payload.user.id` does, where nothing else does."""
+    about = schema.tables[table]
+    is_decided = about.subject_keys or "subject_keys" in about.model_fields_set or subject_entity(about)
+    if is_decided or not about.protect or (about.subject or table) != table:
+        return ()
+    headers = {
+        " ".join(place.path[-2:]): name
+        for (of, name), place in places.items()
+        if of == table and place.keys and name in about.columns and about.columns[name] != Kind.JSON
+    }
+    if not headers:
+        return ()
+    state = _state({table: tables[table].select(list(headers.values())).rename_columns(list(headers))})
+    state.update(table, primary_key=about.primary_key)
+    return tuple((headers[key.headers[0]],) for key in compatible_keys(state, table, [], personal_keys(state, table)))
 
 
 def with_inner_keys(tables: Database, schema: Schema, places: Places) -> Schema:

@@ -18,9 +18,10 @@ from tablekin.errors import TablekinError
 from tablekin.expressions.rules.violations import read_rule
 from tablekin.ingest import subject_rows
 from tablekin.ingest.selection.user_sql import mentions
+from tablekin.ingest.subjects import with_subjects_of
 from tablekin.kinds import Kind
 from tablekin.rewriting.containers import inner_field
-from tablekin.rewriting.leaves import Place, first_kind, guess_leaf, with_inner_keys
+from tablekin.rewriting.leaves import Place, first_kind, guess_leaf, inner_subject_keys, with_inner_keys
 from tablekin.rewriting.lists import MOST_ITEMS, is_list, list_lengths
 from tablekin.rewriting.nesting import PARENT_KEY, ROW_KEY, Nesting
 from tablekin.rewriting.restructuring import restructured
@@ -51,10 +52,23 @@ def find_rewrites(tables: Database, schema: Schema, min_subjects: int) -> Rewrit
     linked, described, first_steps = restructured(tables, schema)
     search = _Search(linked, described, min_subjects)
     search.run()
+    if again := _with_inner_subjects(linked, described, search):
+        search = _Search(*again, min_subjects)
+        search.run()
     if not search.steps and search.schema.tables == schema.tables and not first_steps:
         return Rewritten(tables, schema, Rewrites())
     rewrites = Rewrites(steps=[*first_steps, *search.steps], source_schema=schema.public())
     return Rewritten(search.tables, with_inner_keys(search.tables, search.schema, search.places), rewrites)
+
+
+def _with_inner_subjects(tables: Database, schema: Schema, search: "_Search") -> tuple[Database, Schema] | None:
+    """If documents say whom their rows are about, the search has counted too many subjects, and must start again."""
+    marked, described = dict(tables), dict(schema.tables)
+    for name in schema.tables.keys() & {table for table, _ in search.places}:
+        if keys := inner_subject_keys(search.tables, search.schema, search.places, name):
+            marked[name] = with_subjects_of(tables[name], search.tables[name], keys)
+            described[name] = described[name].model_copy(update={"subject_keys": keys})
+    return None if described == schema.tables else (marked, Schema.model_construct(tables=described))
 
 
 class _Search:
