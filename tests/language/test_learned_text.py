@@ -96,10 +96,11 @@ def test_a_text_model_needs_learned_text(shop_frames, no_training):
         tablekin.fit(shop_frames, params={"training.text_model": "any"})
 
 
-def test_a_pretrained_model_from_a_folder_and_texts_beyond_the_window(tmp_path):
+def test_a_pretrained_model_from_a_folder_and_texts_beyond_the_window(tmp_path, monkeypatch):
     import tokenizers
     import transformers
 
+    monkeypatch.setattr("tablekin.language.calibration.STEPS", ())
     pieces = tokenizers.Tokenizer(tokenizers.models.WordLevel({"?": 0, "red": 1, "blue": 2}, unk_token="?"))
     pieces.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
     transformers.PreTrainedTokenizerFast(tokenizer_object=pieces).save_pretrained(tmp_path)

@@ -53,7 +53,8 @@ def draw_tokens(
         at, live = np.minimum(column, count - 1), rows[is_open]
         history = [*history[-RECALLED:], np.stack([previous, first + at, progress_steps(characters)])]
         cache, seen = (DynamicCache(), history) if cache.get_seq_length() == WINDOW else (cache, history[-1:])
-        states = network.states(*tensor(np.stack(seen, -1)[:, rows]), tensor(prompts.conditions[rows]), cache)
+        inputs, columns, progress = tensor(np.stack(seen, -1)[:, rows])
+        states = network.states(inputs, columns, progress, tensor(prompts.conditions[rows]), cache)
         lots = (1 - rng.random((len(live), 2))).astype(np.float32)
         asked = map(tensor, (history[-1][:, live], prompts.slots, prompts.lacking[live], lots))
         tokens = network.draw(states[tensor(is_open), -1], *asked, tally=tally).cpu().numpy()

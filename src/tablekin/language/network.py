@@ -49,7 +49,8 @@ class Network(nn.Module):
         super().__init__()
         self.is_pretrained, self.scale = is_pretrained, 1 if is_pretrained else INPUT_SCALE
         self.frequent = len(lexicon.tokens) if is_pretrained else min(FREQUENT, len(lexicon.tokens))
-        self.lexicon, self.settings = lexicon, _safe(decoder) | NO_SPECIAL_TOKENS | {"vocab_size": len(lexicon.tokens)}
+        self.lexicon = lexicon
+        self.settings: dict[str, Any] = _safe(decoder) | NO_SPECIAL_TOKENS | {"vocab_size": len(lexicon.tokens)}
         config = transformers.AutoConfig.for_model(**self.settings)
         self.decoder = transformers.AutoModelForCausalLM.from_config(
             config, trust_remote_code=False, dtype=torch.float32

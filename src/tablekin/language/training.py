@@ -39,7 +39,7 @@ RATE, PRETRAINED_RATE = 0.006, 3e-4
 WARM_UP, AVERAGED_SHARE, DECAY = 15, 0.03, 0.3
 CHECKS, PATIENCE, CHECKED_HALVES = 10, 3, 12
 NOISE = 0.003  # a held-out loss this share above the best is as good
-INPUTS = ("previous", "columns", "progress")
+SEQUENCES = ("previous", "columns", "progress", "targets")
 
 
 class _Examples:
@@ -78,10 +78,10 @@ class _Examples:
         places = np.arange(self.lengths[rows].max())
         tokens = self.starts[rows, None] + np.minimum(places, self.lengths[rows, None] - 1)
         weights = self.flat["weights"][tokens] * (places < self.lengths[rows, None])
-        *inputs, targets = (self._tensor(self.flat[name][tokens]).long() for name in (*INPUTS, "targets"))
+        previous, columns, steps, targets = (self._tensor(self.flat[name][tokens]).long() for name in SEQUENCES)
         conditions = self._tensor(self.conditions[rows]).long()
-        states, learned = network.states(*inputs, conditions), self._tensor(weights > 0)
-        losses = network.losses(states[learned], inputs[1][learned], targets[learned])
+        states, learned = network.states(previous, columns, steps, conditions), self._tensor(weights > 0)
+        losses = network.losses(states[learned], columns[learned], targets[learned])
         return losses.clamp(max=most) @ self._tensor(weights[weights > 0]), float(weights.sum())
 
     def _tensor(self, values: np.ndarray) -> Tensor:

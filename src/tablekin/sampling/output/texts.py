@@ -87,7 +87,7 @@ class _Drawing:
 
     def _draw(self, wanted: np.ndarray, attempt: int, advance: Advance) -> list[pa.ChunkedArray]:
         def piece(span: slice) -> pa.Table:
-            has_any = wanted[span].any(1)
+            has_any = np.asarray(wanted[span].any(1))
             if not has_any.any():
                 return pa.table({name: pa.nulls(len(has_any), TEXT) for name in self.columns})
             rows = Rows(self.plan, self.tables, self.name, positions(span)[has_any])
