@@ -176,3 +176,13 @@ def test_a_family_keeps_its_label_and_a_further_parent_suits_its_owner():
     joined = output["stalls"].merge(output["fairs"], left_on="fair", right_on="id")
     joined = joined.merge(output["sellers"], left_on="seller", right_on="id")
     assert (joined["year"] - joined["born"]).between(0, 55).mean() > 0.97  # at random: 0.45
+
+
+def test_a_public_label_keeps_to_its_own_combinations():
+    rng = np.random.default_rng(0)
+    seasons = pd.DataFrame({"club": np.repeat(list("abcdefghijklmnopqrstuvwxyz01234567"), 40)})
+    seasons["year"] = np.tile(np.arange(40), 34)
+    seasons["division"] = np.array(list("NSEW"))[(np.arange(34).repeat(40) + (rng.random(1360) < 0.3)) % 4]
+    about = {"primary_key": ["club", "year"], "entity": ["club"], "sort_by": ["year"], "subject_keys": []}
+    output = drawn({"seasons": seasons}, {"seasons": about | {"columns": {"club": "categorical"}}}, 5)["seasons"]
+    assert len(output.merge(seasons[["club", "division"]].drop_duplicates())) > 0.99 * len(output)

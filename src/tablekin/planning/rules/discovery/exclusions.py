@@ -13,6 +13,7 @@ import numpy as np
 from tablekin.expressions.ast import Cell, call, cells, needs, substitute
 from tablekin.expressions.rules.rule import Condition, Formula, Rule
 from tablekin.kinds import Kind
+from tablekin.planning.features.public_labels import is_public_label
 from tablekin.planning.plan import Choice, Draw, Exclusion, Holds, Part, Point, Step, part_at
 from tablekin.planning.rules.constraints import definitions
 from tablekin.planning.rules.discovery.contingency import FOLDS, Contingency, Margin, Unit, fit_axis
@@ -65,10 +66,16 @@ def _clusters(survey: Survey) -> tuple[Unit, ...]:
     """The groups whose rows are too alike to be separate evidence: subjects, and families that span several."""
     whole, owner = survey.whole, survey.part.owner
     subjects = Unit(whole[SUBJECT])
-    if not owner or (families := Unit(whole[owner.name])).count < MIN_FAMILIES:
+    if not owner or _recurs(survey, (owner.name,)) or (families := Unit(whole[owner.name])).count < MIN_FAMILIES:
         return (subjects,)
     members = Unit(families.of_rows * subjects.count + subjects.of_rows)
     return (subjects, families) if members.count > 2 * families.count else (subjects,)
+
+
+def _recurs(survey: Survey, path: tuple[str, ...]) -> bool:
+    """Whether the output has the same parents as the source: copied rows, or public labels such as teams."""
+    parent = part_at(survey.parts, survey.part, path)
+    return parent.copied or is_public_label(parent, survey.whole.frames)
 
 
 def _variables(survey: Survey) -> Iterator[Variable]:
@@ -97,9 +104,9 @@ def _factors(survey: Survey, steps: Sequence[Step], clusters: tuple[Unit, ...]) 
         term, values = substitute(variable.term, known), variable.term(whole)
         axis = fit_axis(term, variable.is_quantity, survey.statistics(values))
         units: tuple[Unit, ...] = always
-        # All children of a parent share its value, so they are one piece of evidence. A copied row recurs as it is.
+        # All children of a parent share its value, so they are one piece of evidence.
         path = variable.term.path if isinstance(variable.term, Cell) else ()
-        if path and not part_at(survey.parts, survey.part, path).copied:
+        if path and not _recurs(survey, path):
             parents[path] = parents.get(path) or Unit(whole.follow(*path).rows)
             units += (parents[path],)
         place = max((places.get(name, -1) for name in needs(term)), default=-1)
