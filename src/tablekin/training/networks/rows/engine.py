@@ -74,7 +74,7 @@ class RowsEngine(Engine):
             self.network.output.fit_linear_path(examples[chosen])
 
     def finish(self, members: list[Batch], strangers: list[Batch]) -> None:
-        if self.has_strong_prior:
+        if self.layout.has_linear_path:
             shrink(self.network, members, strangers)
 
     def update_rule(self, parameter: str) -> UpdateRule:
