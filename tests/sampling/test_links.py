@@ -110,7 +110,7 @@ def test_a_reply_follows_what_it_answers_and_roots_keep_their_share(shape):
         tables = {"threads": {"thread": range(80)}, "posts": posts | {"thread": rows // 5}}
         keys = link("thread", "threads"), link("to", "posts")
         schema = {"threads": identified("thread"), "posts": identified("id", *keys, sort_by=["at"])}
-    model = fit(tables, {"tables": schema}, steps=STEPS)
+    model = fit(tables, {"tables": schema}, steps=2 * STEPS)
     for scale in (0.02, 1):
         made = valid_sample(model, scale=scale)["posts"]
         above = parent_positions(made, made, ["to"], ["id"])

@@ -129,7 +129,7 @@ def test_orphans_under_a_key_of_the_source_are_learned_and_the_output_has_none(n
         "lines": {"primary_key": ["order_id", "line"], "foreign_keys": link("order_id", "orders")},
         "notes": {"foreign_keys": link(["order_id", "line"], "lines")},
     }
-    model = fit(real, None, steps=10, from_source={"tables": keys})
+    model = fit(real, None, steps=30, from_source={"tables": keys})
     assert len(caplog.messages) == 1
     assert [len(model.real[name]) for name in real] == [len(table) for table in real.values()]
     made = valid_sample(model)

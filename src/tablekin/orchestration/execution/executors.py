@@ -9,7 +9,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import psutil
 from kedro.io import CatalogProtocol, DataCatalog
@@ -42,27 +42,18 @@ class Executor(Protocol):
         """Stops whatever still runs, and waits until it has stopped."""
 
 
-def open_executor(
-    settings: RunnerSettings, workspace: Path | None, nodes: Iterable[Node], catalog: DataCatalog
-) -> Executor:
-    """By default, the nodes on a GPU are isolated: a fault there ends the CUDA context of its whole process."""
+def open_executor(settings: RunnerSettings, workspace: Path | None) -> Executor:
     if settings.executor == "ray":
         from tablekin.orchestration.execution.ray_executor import Ray
 
         return Ray(settings, workspace)
-    kinds: dict[str, Callable[[int], Executor]] = {"threads": Threads, "processes": Processes, "isolated": Isolated}
-    name = settings.executor
-    if name == "auto":
-        name = "isolated" if _uses_gpu(nodes, catalog) else "threads"
-    return kinds[name](settings.workers or available_cores())
-
-
-def _uses_gpu(nodes: Iterable[Node], catalog: DataCatalog) -> bool:
-    if not any(GPU in node.tags and wants_gpu(node, catalog) for node in nodes):
-        return False
-    from tablekin.training.networks.compute import choose_device  # torch is slow to import
-
-    return choose_device("auto").type == "cuda"
+    kinds: dict[str, Callable[[int], Executor]] = {
+        "auto": Auto,
+        "threads": Threads,
+        "processes": Processes,
+        "isolated": Isolated,
+    }
+    return kinds[settings.executor](settings.workers or available_cores())
 
 
 def wants_gpu(node: Node, catalog: CatalogProtocol) -> bool:
@@ -134,6 +125,25 @@ class Isolated:
     def close(self) -> None:
         for pool in self._pools.values():
             pool.shutdown(kill_workers=True)
+
+
+class Auto(Threads):
+    """The executor that isolates the nodes on a GPU, where a fault ends the CUDA context of the whole process."""
+
+    def __init__(self, workers: int) -> None:
+        super().__init__(workers)
+        self._isolated = Isolated(workers)
+
+    def submit(self, task: NodeTask) -> Future[Reply]:
+        from tablekin.training.networks.compute import choose_device  # torch is slow to import
+
+        is_on_gpu = wants_gpu(task.node, task.catalog) and choose_device("auto").type == "cuda"
+        is_isolated = is_on_gpu and self._isolated.takes(task.node, cast(DataCatalog, task.catalog))
+        return self._isolated.submit(task) if is_isolated else super().submit(task)
+
+    def close(self) -> None:
+        self._isolated.close()
+        super().close()
 
 
 def _process_pool(workers: int, idle_seconds: float | None = None) -> Any:

@@ -60,8 +60,7 @@ class Runner(AbstractRunner):
         graph = Graph(pipeline.nodes, views_in(catalog, pipeline.datasets() | self._keep))
         with ExitStack() as stack:
             stack.callback(atomic_write.remove_abandoned)  # of the workers that the executor kills as it closes
-            workspace = tracker and tracker.history.workspace
-            executor = stack.enter_context(closing(open_executor(settings, workspace, pipeline.nodes, catalog)))
+            executor = stack.enter_context(closing(open_executor(settings, tracker and tracker.history.workspace)))
             schedule = _Schedule(graph, catalog, executor, tracker, set(graph.stored(self._keep)))
             schedule.run(
                 lambda node: NodeTask(node, catalog, self._is_async, hook_manager, run_id), settings.skip_unchanged

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 BLOCKS = 2
 NOISE, NOISIEST_ROWS = 0.14, 2000  # in training; it fades in larger tables
-FAMILY_NOISE = 5  # times as much where an owner's columns could single a family out
+FAMILY_NOISE = 5  # times as much in a small table of families, which their owners' columns single out
 LOTS = 1021
 
 _importing = threading.Lock()
@@ -107,7 +107,7 @@ class RowNetwork(nn.Module):
         The batch's own codes draw the lots, so threads, checkpoints and CUDA graphs need no random state.
         """
         lots = (batch.codes.sum() + (~batch.follows).cumsum(0)) % LOTS
-        noise = NOISE * (FAMILY_NOISE if self.layout.history else 1)
+        noise = NOISE * (FAMILY_NOISE if self.layout.is_small and self.layout.history else 1)
         return take(self.noises, lots) * (noise * min(NOISIEST_ROWS / max(self.layout.rows, 1), 1) ** 0.5)
 
     def _sums_before(self, added: Tensor) -> Tensor:
