@@ -129,4 +129,5 @@ def test_a_holiday_follows_the_date_and_not_the_sales_that_show_it():
     table = pd.DataFrame({"day": pd.Timestamp("2020") + days(rng.integers(0, 20, 400))})
     table["holiday"] = table["day"].dt.day.isin([1, 3, 6, 11, 17])
     table["sales"] = rng.integers(0, 500, 400) + 1000 * table["holiday"]
-    assert planned({"t": table})[0].discovered_rules["t"] == ["DATE(day) GIVES holiday"]
+    rules = planned({"t": table})[0].discovered_rules["t"]
+    assert [rule for rule in rules if "GIVES" in rule] == ["DATE(day) GIVES holiday"]

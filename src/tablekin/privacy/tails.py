@@ -8,6 +8,7 @@ REACH = 4  # times the distance from the median to the cut; a value beyond that 
 DOMINANCE = 2  # one subject adds at most so many times what the others do
 
 
+@np.errstate(over="ignore")
 def tail_excess(values: np.ndarray, subjects: np.ndarray, min_subjects: int, cut: float) -> float:
     """How far the values above the cut lie beyond it on average, to two digits. 0 if too few subjects have one."""
     beyond = values > cut

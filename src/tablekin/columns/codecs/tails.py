@@ -16,6 +16,7 @@ def with_tails(bins: Bins, statistics: Statistics) -> Bins:
     return _mirrored(_with_top(_mirrored(_with_top(bins, statistics)), statistics.map(np.negative)))
 
 
+@np.errstate(over="ignore")
 def _with_top(bins: Bins, statistics: Statistics) -> Bins:
     cut, grid = bins.high[-1], bins.grid
     excess, share = statistics.tail_excess(cut), statistics.share(lambda values: values > cut)

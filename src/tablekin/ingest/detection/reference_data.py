@@ -60,7 +60,8 @@ def setting_names(state: DetectionState, table: str) -> SourceColumn | None:
 def is_named_as_reference(state: DetectionState, table: str, in_application: bool) -> bool:
     has_host = state.names[table].ends_in(vocabulary("site")) and any(map(is_host, state.columns[table].values()))
     named = _is_named(state, table, _IN_APPLICATIONS) if in_application else state.names[table].ends_in(_ANYWHERE)
-    return named or has_host or bool(setting_names(state, table))
+    is_exact = state.names[table].has(_IN_APPLICATIONS)  # `planes` may be the plural of the Spanish `plan`
+    return (named and is_exact) or has_host or bool(setting_names(state, table))
 
 
 def is_host(column: SourceColumn) -> bool:
