@@ -1,9 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 RUNNABLE := .venv/.runnable
 INSTALLED := .venv/.installed
 
-.PHONY: install run test lint viz
+.PHONY: install run test test-slow lint viz
 
 install: $(INSTALLED)
 
@@ -25,7 +26,10 @@ run: $(RUNNABLE)
 	$(BIN)/kedro run
 
 test: install
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+	$(PYTEST) -m "not slow"
+
+test-slow: install
+	$(PYTEST) -m slow
 
 lint: install
 	$(BIN)/ruff check .

@@ -6,9 +6,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 SCRIPT = Path(__file__).parents[1] / "benchmarks" / "run.py"
 
 
+@pytest.mark.slow
 def test_each_database_is_split_run_timed_and_scored_and_a_failure_is_reported(shop_folder, tmp_path):
     shutil.copytree(shop_folder, tmp_path / "databases" / "shop")
     (tmp_path / "databases" / "empty").mkdir()

@@ -25,6 +25,7 @@ CANNOT_RUN = {
     r"python benchmarks/": "It takes hours, on databases that the repository lacks",
     r"runner\.address=HEAD": "It needs a cluster of several machines with a shared folder",
 }
+SLOW_PAGES = ("cluster.md", "updates.md")  # which repeat what `test_cluster.py` and `updating/` try
 
 
 def to_run(page):
@@ -54,7 +55,11 @@ def private_cluster():
             yield
 
 
-@pytest.mark.parametrize("page", list(filter(to_run, PAGES)), ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page",
+    [pytest.param(page, marks=[pytest.mark.slow] * (page.name in SLOW_PAGES)) for page in filter(to_run, PAGES)],
+    ids=lambda page: page.name,
+)
 def test_the_examples_run(page, request, tablekin_command, model_of, subtests, monkeypatch, tmp_path):
     monkeypatch.chdir(make_project(tmp_path))
     monkeypatch.delenv("RAY_ADDRESS", raising=False)

@@ -97,6 +97,7 @@ def test_hostile_names_and_values_stay_text(hostile_page):
     assert "<b>x</b>" in page.text
 
 
+@pytest.mark.slow
 def test_a_hundred_tables_and_a_thousand_columns_make_a_small_page():
     def tables(seed):
         random = np.random.default_rng(seed)

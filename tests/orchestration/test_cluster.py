@@ -45,6 +45,7 @@ def address(spill_folder):
         yield address
 
 
+@pytest.mark.slow
 def test_nodes_and_their_shards_reach_both_machines(address, tmp_path):
     def meet(name):
         (tmp_path / name).touch()
@@ -92,6 +93,7 @@ def test_the_cluster_spills_where_tmpdir_says(address, spill_folder):
     assert len(ray.get(blocks[0])) == 30 * 2**20
 
 
+@pytest.mark.slow
 def test_only_nodes_that_would_use_a_gpu_ask_for_one(address):
     asks = {"auto": ("gpu", True), "cpu": ("gpu", False), "cuda": ((), True), "none": ((), False)}
     nodes = [
@@ -138,6 +140,7 @@ def test_the_output_equals_that_of_one_process(address, shop_folder, tablekin_co
     assert contents(tmp_path / "spread") == contents(tmp_path / "alone")
 
 
+@pytest.mark.slow
 def test_tune_stops_a_weak_trial_and_writes_what_a_run_accepts(address, shop_folder, tablekin_command, tmp_path):
     """The given rate is too low to learn, and so is the last trial's."""
     given = "training.steps=30,training.learning_rate=0.00001,tuning.tables=[Order Lines]"

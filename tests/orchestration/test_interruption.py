@@ -43,6 +43,7 @@ def stopped_at_the_end(home, shop_folder, tablekin_command):
     return home
 
 
+@pytest.mark.slow
 def test_a_run_killed_before_every_kind_of_write_carries_on_to_the_same_output(unbroken, shop_folder, tmp_path):
     (tmp_path / "fake").mkdir()  # so that the files move in one by one
     command = [sys.executable, Path(__file__).with_name("killer.py"), "run", shop_folder, *OPTIONS]
@@ -191,6 +192,7 @@ with console.reporting_errors() if sys.argv[1] == "command" else nullcontext():
         ("command", "threads", signal.SIGKILL, -signal.SIGKILL),
     ],
 )
+@pytest.mark.slow
 def test_a_signal_during_a_join_leaves_no_real_data(owner, executor, number, status, tmp_path):
     script = (
         f"import signal, sys; signal.signal(1, signal.SIG_DFL); sys.path.append({str(Path(__file__).parents[1])!r})"

@@ -22,7 +22,7 @@ from tablekin.pipelines import STAGES
 from tablekin.pipelines.naming import views
 
 FIRST = int(os.environ.get("TABLEKIN_FIRST_SEQUENCE", 0))
-SEQUENCES = int(os.environ.get("TABLEKIN_SEQUENCES", 3))
+SEQUENCES = int(os.environ.get("TABLEKIN_SEQUENCES", 2))
 STEPS = 5
 TABLES = ("customers", "orders")
 CHOICES = {

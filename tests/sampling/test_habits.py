@@ -48,6 +48,7 @@ def orchestra():
 
 
 @pytest.mark.parametrize("links", [("concert", "player", "section"), ("player", "concert", "section")])
+@pytest.mark.slow
 def test_a_parent_has_its_span_and_its_partner_whichever_link_is_the_owner(orchestra, links):
     keys = [{"columns": [name], "parent": f"{name}s"} for name in links]
     schema = {name: {"primary_key": ["id"], "synthesize": True} for name in ("concerts", "players", "sections")}

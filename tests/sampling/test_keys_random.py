@@ -12,7 +12,9 @@ from tablekin.errors import TablekinError
 
 
 # In 28 a key comes back around a cycle, 220 cuts one cycle twice, and in 235 a distinct id outlives its link.
-@pytest.mark.parametrize("seed", [*range(20), 28, 220, 235])
+@pytest.mark.parametrize(
+    "seed", [*range(6), 28, 220, 235, *(pytest.param(at, marks=pytest.mark.slow) for at in range(6, 20))]
+)
 def test_no_key_bound_or_row_is_lost(seed, caplog):
     model, rng = fit(*random_database(seed)), np.random.default_rng(seed)
     name = str(rng.choice(sorted(name for name, table in model.real.items() if len(table))))

@@ -39,7 +39,7 @@ def tenant_database(seed):
     return tables, {"tables": schema}
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", [0, 1, 2, *(pytest.param(at, marks=pytest.mark.slow) for at in range(3, 8))])
 def test_every_table_has_its_scaled_size_or_the_most_that_a_copied_one_allows(seed, caplog):
     model = fit(*tenant_database(seed))
     for scale in SCALES:

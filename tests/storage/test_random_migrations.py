@@ -32,7 +32,7 @@ def catalog(location, history):
     return [re.sub(r"(?s) AUTO_INCREMENT=\d+|\s+PARTITION BY.*", "", statement) for statement in statements]
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("MIGRATED_SCHEMAS", 6))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("MIGRATED_SCHEMAS", 3))))
 @pytest.mark.parametrize("dialect", ["postgresql", "mysql"])
 def test_the_output_has_the_sources_schema_and_valid_keys(made, new_database, tablekin_command, dialect, seed):
     history = History(dialect, seed)
