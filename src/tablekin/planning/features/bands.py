@@ -47,10 +47,11 @@ def can_sort_last(part: Part, parts: dict[str, Part], view: View, terms: Iterabl
     reads_order = any(
         cell.earlier is not None or cell.column == POSITION for term in terms if term for cell in cells(term)
     )
+    if not part.owner or part.anchor or reads_order:
+        return False
     order = [step.column for step in part.steps]
     links = [link for link in part.links_as("lookup") if any(bands(link, part, parts, view))]
-    is_decided = any(order.index(link.name) < order.index(part.sort_by[0]) for link in links)
-    return bool(part.owner) and is_decided and not part.anchor and not reads_order
+    return any(order.index(link.name) < order.index(part.sort_by[0]) for link in links)
 
 
 def band_constraints(step: Choice, part: Part, parts: dict[str, Part], view: View) -> Iterator[Holds]:
