@@ -37,13 +37,15 @@ class Optimizer:
         self.average, self.best = self.weights.clone(), self.weights.clone()
         self.mean, self.variance, self.decay = (torch.zeros_like(self.weights) for _ in range(3))
         self.rate, self.correction, self.averaging = self.weights.new_zeros(3)
-        self.hidden: list[tuple[slice, torch.Size]] = []
+        self._update = torch.zeros_like(self.weights)
+        self.hidden: dict[tuple[int, ...], list[tuple[slice, torch.Size]]] = {}  # by shape, or its transpose
         self.steps = start = 0
         for name, parameter in named.items():
             span, update_rule = slice(start, start := start + parameter.numel()), engine.update_rule(name)
             parameter.data = self.weights[span].view(parameter.shape)
             self.decay[span].view(parameter.shape).add_(update_rule.decay)
-            self.hidden += [(span, parameter.shape)] if update_rule.orthogonal else []
+            if update_rule.orthogonal:
+                self.hidden.setdefault(tuple(sorted(parameter.shape[-2:])), []).append((span, parameter.shape))
 
     @property
     def tensors(self) -> dict[str, Tensor]:
@@ -84,22 +86,30 @@ class Optimizer:
 
     def step(self, gradient: Tensor) -> None:
         self.mean.lerp_(gradient, 1 - MOMENTUM)
-        self.variance.lerp_(gradient.square(), 1 - SECOND_MOMENTUM)
-        update = (self.mean / self.variance.sqrt().add_(1e-8)).mul_(self.correction)
-        for span, shape in self.hidden:
-            ahead = gradient[span].lerp(self.mean[span], MOMENTUM).view(-1, *shape[-2:])
-            update[span] = MUON_RATE * _orthogonal(ahead).flatten()
+        self.variance.mul_(SECOND_MOMENTUM).addcmul_(gradient, gradient, value=1 - SECOND_MOMENTUM)
+        # The epsilon is under the root, as the root of zero takes six times as long.
+        update = torch.add(self.variance, 1e-16, out=self._update).rsqrt_().mul_(self.mean).mul_(self.correction)
+        for alike in self.hidden.values():
+            ahead = [_wide(gradient[span].lerp(self.mean[span], MOMENTUM), shape) for span, shape in alike]
+            found = _orthogonal(torch.cat(ahead)).mul_(MUON_RATE).split([*map(len, ahead)])
+            for (span, shape), matrices in zip(alike, found, strict=True):
+                _wide(update[span], shape).copy_(matrices)
+        self.weights.addcmul_(update, self.rate, value=-1)
         # Dividing cannot overshoot zero, however strong the decay.
-        self.weights.addcmul_(update, self.rate, value=-1).div_((self.decay * self.rate).add_(1))
+        self.weights.div_(torch.mul(self.decay, self.rate, out=update).add_(1))
         self.average.lerp_(self.weights, self.averaging)
 
 
+def _wide(flat: Tensor, shape: torch.Size) -> Tensor:
+    """A view as [matrices, rows, columns], transposed if there would be more rows than columns."""
+    matrices = flat.view(-1, *shape[-2:])
+    return matrices.mT if shape[-2] > shape[-1] else matrices
+
+
 def _orthogonal(matrices: Tensor) -> Tensor:
-    """The nearest matrices with all singular values about 1."""
-    if matrices.shape[1] > matrices.shape[2]:
-        return _orthogonal(matrices.mT).mT
+    """The nearest wide matrices with all singular values about 1."""
     a, b, c = NEWTON_SCHULZ
-    matrices = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)
+    matrices = matrices / (torch.linalg.vector_norm(matrices, dim=(1, 2), keepdim=True) + 1e-12)
     for _ in range(5):
         gram = matrices @ matrices.mT
         matrices = torch.baddbmm(matrices, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), matrices, beta=a)

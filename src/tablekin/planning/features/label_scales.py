@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
-from scipy.stats import rankdata
+import pandas as pd
 
 from tablekin.columns.codecs.bins import MAX_POINTS
 from tablekin.expressions.ast import Cell, Table, Term, balanced, call, cells, previous
@@ -32,7 +32,7 @@ def with_label_scales(part: Part, parts: dict[str, Part], sample: View, view: Vi
         if isinstance(step, Draw) and _is_free_number(step, part, sample):
             known = [*(Cell(column=each.column) for each in steps if isinstance(each, Draw)), *owners]
             labels = [cell for cell in known if _is_label(cell.column, part_at(parts, part, cell.path))]
-            ranks = rankdata(sample[step.column], nan_policy="omit")
+            ranks = pd.Series(sample[step.column]).rank().to_numpy()
             shares = {cell: explained(ranks, cell(sample)) for cell in labels[:MAX_CANDIDATES]}
             if shares and max(shares.values()) >= MIN_EXPLAINED:
                 step = _scaled(step, max(shares, key=shares.__getitem__), part, view)

@@ -7,6 +7,7 @@ fitted once, by L-BFGS with a sparse penalty, at a cost of `ITERATIONS` * rows *
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -85,22 +86,36 @@ class LinearPath(nn.Module):
         design, penalties = self._design(examples), self._penalties(examples)
         varies = design.any(0)
         free = penalties.isfinite() & varies[:, None] & varies[sum(self.counts[: self.own.start]) :][: self.spans[-1]]
-        lasso, targets = penalties[free], torch.where(examples.learn, examples.codes.long(), -1).T
+        if not free.any():
+            return
+        inputs = free.any(1)
+        design, places, lasso = design[:, inputs], free[inputs].T.flatten().nonzero()[:, 0], penalties.T[free.T]
+        blank = torch.zeros(len(free.T), design.shape[1])
+        targets = [
+            self._target(field, examples, marginal[place, 0])
+            for group, marginal in zip(self.groups, marginals, strict=True)
+            for place, field in enumerate(group)
+        ]
 
-        @torch.enable_grad()
         def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
-            weights = torch.tensor(flat, dtype=torch.float, requires_grad=True)
-            loss = (lasso * KNEE * ((weights**2 + 1e-5).sqrt() / KNEE).log1p() + RIDGE / 2 * weights**2).sum()
-            added = self._logits(design @ self.weights.masked_scatter(free, weights))
-            for group, logits, marginal in zip(self.groups, added, marginals, strict=True):
-                flattened = (logits + marginal).flatten(0, 1), targets[group].flatten()
-                loss = loss + F.cross_entropy(*flattened, ignore_index=-1, reduction="sum")
-            return loss.item() / len(design), torch.autograd.grad(loss, weights)[0].double().numpy() / len(design)
+            weights = torch.from_numpy(flat).float()
+            sizes = (weights * weights + 1e-5).sqrt_()
+            loss = KNEE * lasso @ (sizes / KNEE).log1p_() + RIDGE / 2 * weights @ weights
+            scores = blank.put_(places, weights) @ design.T
+            errors = torch.zeros_like(scores)
+            loss += sum(each.cross_entropy(scores, errors) for each in targets)
+            gradient = (errors @ design).take(places) + weights * (KNEE * lasso / (sizes * (sizes + KNEE)) + RIDGE)
+            return loss.item() / len(design), gradient.double().numpy() / len(design)
 
-        if free.any():
-            options = {"maxiter": ITERATIONS, "maxcor": 6, "ftol": 1e-5}
-            found = minimize(objective, np.zeros(len(lasso)), jac=True, method="L-BFGS-B", options=options)
-            self.weights.masked_scatter_(free, F.hardshrink(torch.tensor(found.x, dtype=torch.float), NEGLIGIBLE))
+        options = {"maxiter": ITERATIONS, "maxcor": 6, "ftol": 1e-6}
+        found = minimize(objective, np.zeros(len(lasso)), jac=True, method="L-BFGS-B", options=options)
+        self.weights.T[free.T] = F.hardshrink(torch.tensor(found.x, dtype=torch.float), NEGLIGIBLE)
+
+    def _target(self, field: int, examples: Batch, marginal: Tensor) -> "_Target":
+        rows, features = examples.learn[:, field].nonzero()[:, 0], self._features_of(self.own.start + field)
+        codes = examples.codes[None, rows, field].long()
+        span = slice(*self.spans[field : field + 2])
+        return _Target(span, rows, codes, features.contiguous(), marginal[: len(features), None], features[codes[0]].T)
 
     def _penalties(self, examples: Batch) -> Tensor:
         """For each weight. Infinite where the input is not known yet. Rows of one family are weaker evidence."""
@@ -152,6 +167,23 @@ class LinearPath(nn.Module):
         )
         table = torch.cat([F.pad(features @ weights, (0, 0, 1, 0)) for features, weights in by_input])
         return [each.contiguous() for each in table.split(self.counts[self.own], 1)]
+
+
+class _Target(NamedTuple):
+    """One field in the rows that learn it."""
+
+    span: slice  # of its features, among those of all fields
+    rows: Tensor
+    codes: Tensor  # [1, rows]
+    features: Tensor  # [codes, features]
+    marginal: Tensor  # [codes, 1] logits
+    seen: Tensor  # [features, rows] of the rows' codes
+
+    def cross_entropy(self, scores: Tensor, errors: Tensor) -> Tensor:
+        """The sum over its rows, from all fields' [features, rows] scores. Its gradient is written to `errors`."""
+        chances = torch.addmm(self.marginal, self.features, scores[self.span].index_select(1, self.rows)).softmax(0)
+        errors[self.span].index_copy_(1, self.rows, torch.addmm(self.seen, self.features.T, chances, beta=-1))
+        return -chances.gather(0, self.codes).clamp_(min=1e-30).log_().sum()
 
 
 def _features(field: Field, codes: Tensor) -> Tensor:

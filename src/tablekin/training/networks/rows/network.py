@@ -25,6 +25,7 @@ BLOCKS = 2
 NOISE, NOISIEST_ROWS = 0.14, 2000  # in training; it fades in larger tables
 FAMILY_NOISE = 5  # times as much in a small table of families, which their owners' columns single out
 LOTS = 1021
+NEARLY_ALL = 0.85  # of the states; picking out more costs what it saves
 
 _importing = threading.Lock()
 
@@ -92,14 +93,21 @@ class RowNetwork(nn.Module):
             base = base + self.history(base + added.sum(0), batch.follows)
             previous = shifted(plain.index_select(0, self.output.fields))
             direct = torch.addcmul(direct, self.from_previous, previous * batch.follows[:, None])
-        return self.decode(self._sums_before(added) + base, direct, self.scale), parents
+        states = torch.addcmul(direct, _normed(self._sums_before(added) + base), self.scale)
+        return self._decode(states.flatten(0, 1), batch).view(states.shape), parents
 
-    def decode(self, sums: Tensor, direct: Tensor, scale: Tensor) -> Tensor:
-        states = torch.addcmul(direct, F.layer_norm(sums, (self.width,)), scale)
-        flat = states.flatten(0, -2)
+    def _decode(self, states: Tensor, batch: Batch) -> Tensor:
+        """A CPU skips the states that no loss reads, which are then zero. A CUDA graph needs fixed shapes."""
+        learned = batch.learn.T[self.output.fields].flatten()
+        if not states.is_cpu or learned.sum() > NEARLY_ALL * len(learned):
+            return self._blocks(states)
+        decoded = self._blocks(states.index_select(0, at := learned.nonzero()[:, 0]))
+        return decoded.new_zeros(states.shape).index_copy_(0, at, decoded)
+
+    def _blocks(self, states: Tensor) -> Tensor:
         for up, down in zip(self.up, self.down, strict=True):
-            flat = torch.addmm(flat, F.relu(F.layer_norm(flat, (self.width,)) @ up, inplace=True), down)
-        return F.layer_norm(flat, (self.width,)).view(states.shape)
+            states = torch.addmm(states, F.relu(_normed(states) @ up, inplace=True), down)
+        return _normed(states)
 
     def _noise(self, batch: Batch) -> Tensor:
         """Drowns the faint cues by which a small table is learned by heart. Layer norms would undo decay alone.
@@ -116,6 +124,12 @@ class RowNetwork(nn.Module):
         # For few fields, a product with a triangle is much faster than a running sum.
         earlier = torch.arange(len(added), device=added.device) < self.output.fields[:, None]
         return (earlier.to(added.dtype) @ added.flatten(1)).view(len(self.output.fields), *added.shape[1:])
+
+
+def _normed(states: Tensor) -> Tensor:
+    # With no weight and bias, torch's layer norm is not vectorised, and takes twice as long.
+    ones = states.new_ones(states.shape[-1])
+    return F.layer_norm(states, ones.shape, ones, ones - 1)
 
 
 def _history(kind: str, width: int) -> "History | AttendedHistory":
