@@ -16,6 +16,7 @@ from tablekin.privacy.placeholders import Extent
 from tablekin.privacy.tails import tail_excess
 from tablekin.privacy.thresholds import cap_contributions, count_subjects, first_rows, reached_range, safe_range
 from tablekin.tables.decimals import two_digits
+from tablekin.tables.frames import distinct
 from tablekin.tables.grid import Grid
 
 RowWise = Callable[[np.ndarray], np.ndarray]  # whose result for a row depends on that row alone
@@ -73,7 +74,7 @@ class Statistics:
 
     @property
     def subjects(self) -> int:
-        return len(np.unique(self._subjects))
+        return len(distinct(self._subjects))
 
     @property
     def distinct(self) -> int:

@@ -7,6 +7,7 @@ import numpy as np
 
 from tablekin.tables import chunks
 from tablekin.tables.decimals import FLOAT_DIGITS, compose, leading_power, mantissas
+from tablekin.tables.frames import distinct
 
 FEW = 4  # times `min_subjects`; fewer subjects cannot spare so many at each end of a range
 OUTSIZE = 2  # times the largest size that enough subjects reach
@@ -16,7 +17,7 @@ ORDINARY_ROWS = 10  # no subject with so few is outsize
 def count_subjects(groups: np.ndarray, subjects: np.ndarray, size: int) -> np.ndarray:
     """How many different subjects each of `size` groups of rows has."""
     stride = int(subjects.max(initial=0)) + 1
-    return np.bincount(np.unique(groups * stride + subjects) // stride, minlength=size)
+    return np.bincount(distinct(groups * stride + subjects) // stride, minlength=size)
 
 
 def cap_contributions(subjects: np.ndarray, min_subjects: int) -> np.ndarray:
@@ -41,7 +42,7 @@ def safe_range(values: np.ndarray, subjects: np.ndarray, min_subjects: int) -> t
 
     It ends on a value that enough subjects hold, or else on a round number. Of too few subjects it keeps one digit.
     """
-    count = len(np.unique(subjects))
+    count = len(distinct(subjects))
     if count < min_subjects:
         return _one_digit_range(float(values.min()), float(values.max()))
     rank = _rank(count, min_subjects)
@@ -51,7 +52,7 @@ def safe_range(values: np.ndarray, subjects: np.ndarray, min_subjects: int) -> t
 
 def reached_range(values: np.ndarray, subjects: np.ndarray, min_subjects: int) -> tuple[int, int] | None:
     """The lowest and highest whole number without the most extreme subjects, or None if subjects are too few."""
-    count, order = len(np.unique(subjects)), np.argsort(values, kind="stable")
+    count, order = len(distinct(subjects)), np.argsort(values, kind="stable")
     if count < min_subjects:
         return None
     rank = _rank(count, min_subjects)
@@ -82,7 +83,7 @@ def _safe_top(values: np.ndarray, subjects: np.ndarray, rank: int, min_subjects:
     tops = values[descending[first_rows(subjects[descending])]]
     top, below = tops[rank - 1], values[values < tops[rank - 1]]
     # With nothing below it, all but the most extreme subjects hold it.
-    if len(np.unique(subjects[values == top])) >= min_subjects or not len(below):
+    if len(distinct(subjects[values == top])) >= min_subjects or not len(below):
         return float(top)
     if 1 < rank < min_subjects and top in range(-9, 10):  # one digit is told even of fewer subjects
         return float(top)

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
 from tablekin.errors import TablekinError
 from tablekin.planning.plan import Plan
@@ -192,7 +193,7 @@ def _drawn(plan: Plan, without: tuple[str, ...]) -> list[str]:
 def _draw_parts(
     state: SamplingState, names: Iterable[str], observed: Frames, conditionings: Mapping[str, Conditioning]
 ) -> None:
-    with one_thread():
+    with one_thread(), torch.inference_mode():
         for part in map(state.plan.parts.__getitem__, names):
             group = next((each for each in state.request.rejection_groups if part.name in each.parts), None)
             if group:

@@ -12,14 +12,10 @@ LAST_DAY = 31
 CYCLE_DAYS, CYCLE_MONTHS = 146_097, 4800  # in 400 years, after which the calendar repeats
 
 
-@np.errstate(invalid="ignore")
 def months(seconds: np.ndarray) -> np.ndarray:
     """Whole months since January 1970."""
-    days = np.floor(seconds / DAY)
-    cycles = np.floor(days / CYCLE_DAYS)
-    places = days - cycles * CYCLE_DAYS
-    within = _months_of_cycle().take(places.astype(np.intp), mode="clip")
-    return np.where(np.isnan(places), np.nan, cycles * CYCLE_MONTHS + within)
+    cycles, within = _looked_up(_cycle()[0], seconds)
+    return cycles * CYCLE_MONTHS + within
 
 
 def month_start(month: np.ndarray) -> np.ndarray:
@@ -29,12 +25,12 @@ def month_start(month: np.ndarray) -> np.ndarray:
 
 
 def day_of_month(seconds: np.ndarray) -> np.ndarray:
-    return (seconds - month_start(months(seconds))) // DAY + 1
+    return _looked_up(_cycle()[1], seconds)[1]
 
 
 def day_or_last(seconds: np.ndarray) -> np.ndarray:
     """The day of the month, with every month's last day as the 31st."""
-    return np.where(months(seconds + DAY) > months(seconds), LAST_DAY, day_of_month(seconds))
+    return _looked_up(_cycle()[2], seconds)[1]
 
 
 def midnight(month: np.ndarray, day: np.ndarray) -> np.ndarray:
@@ -51,9 +47,19 @@ def add_months(seconds: np.ndarray, count: np.ndarray) -> np.ndarray:
     return midnight(months(seconds) + count, day_or_last(seconds)) + seconds % DAY
 
 
+@np.errstate(invalid="ignore")
+def _looked_up(table: np.ndarray, seconds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each moment's cycle, and its day's entry. That is several times faster than NumPy's conversion."""
+    days = np.floor(seconds / DAY)
+    cycles = np.floor(days / CYCLE_DAYS)
+    places = days - cycles * CYCLE_DAYS
+    return cycles, table.take(places.astype(np.intp), mode="clip") + 0 * places
+
+
 @cache
-def _months_of_cycle() -> np.ndarray:
-    """Each day's month. Looking it up is several times faster than NumPy's conversion."""
-    return np.arange(CYCLE_MONTHS, dtype=np.int16).repeat(
-        np.diff(month_start(np.arange(CYCLE_MONTHS + 1))).astype(int) // DAY
-    )
+def _cycle() -> np.ndarray:
+    """[3, days of a cycle]: the month, the day of the month, and the same with each last day as the 31st."""
+    starts = (month_start(np.arange(CYCLE_MONTHS + 1)) // DAY).astype(int)
+    month = np.arange(CYCLE_MONTHS).repeat(np.diff(starts))
+    day = np.arange(CYCLE_DAYS) - starts[month] + 1
+    return np.array([month, day, np.where(np.roll(day, -1) == 1, LAST_DAY, day)], np.int16)

@@ -19,6 +19,7 @@ TRAINING, VALIDATION, HOLDOUT = 0, 1, 2  # its values
 
 SEGMENT_ROWS = 64  # an unordered family's history is cut this often, so its rows can be drawn side by side
 LOOK_BACK = 32  # earlier rows that are searched for a match
+BACK = np.arange(1, LOOK_BACK + 1)
 
 
 @dataclass
@@ -78,23 +79,30 @@ class View:
         """For each row, the `nth` latest earlier row of its family that is equal in the `same` columns."""
         if not same:
             return View(self.frames, self.name, np.where(self[PLACE] >= nth, self.rows - nth, -1))
-        rows = self.recalled(same)
-        found = (rows >= 0) & ((rows >= 0).cumsum(1) == nth)
-        return View(self.frames, self.name, np.where(found.any(1), self.rows - 1 - found.argmax(1), -1))
+        found, each = self._alike(same), np.arange(len(self))
+        for _ in range(nth - 1):
+            found[each, found.argmax(1)] = False
+        return View(self.frames, self.name, np.where(found[each, back := found.argmax(1)], self.rows - 1 - back, -1))
 
     def recalled(self, same: Sequence[str] = ()) -> np.ndarray:
         """[rows, LOOK_BACK]: the rows before each, latest first. -1 outside its family, or unless equal in `same`."""
-        back = np.arange(1, LOOK_BACK + 1)
-        rows = np.where(back <= self[PLACE][:, None], self.rows[:, None] - back, -1)
+        return np.where(self._alike(same), self.rows[:, None] - BACK, -1)
+
+    def _alike(self, same: Sequence[str]) -> np.ndarray:
+        found = self[PLACE][:, None] >= BACK
         for column in same:
-            rows[~same_value(self.frame.numbers[column][rows], self[column][:, None])] = -1
-        return rows
+            own, theirs = self[column][:, None], self._before(column)
+            found &= same_value(theirs, own) if np.isnan(own).any() else theirs == own
+        return found
+
+    def _before(self, column: str) -> np.ndarray:
+        """[rows, LOOK_BACK] values of the rows above, whatever their family."""
+        return self.frame.numbers[column].take(self.rows[:, None] - BACK, mode="clip")
 
     def recent_value(self, column: str, nth: int) -> np.ndarray:
         """For each row, the `nth` latest of the different values that its family has had in this column."""
-        back, each = np.arange(1, LOOK_BACK + 1), np.arange(len(self))
-        values = self.frame.numbers[column].take(self.rows[:, None] - back, mode="clip")
-        left = (back <= self[PLACE][:, None]) & ~np.isnan(values)
+        values, each = self._before(column), np.arange(len(self))
+        left = self._alike(()) & ~np.isnan(values)
         for _ in range(nth - 1):
             left &= values != values[each, left.argmax(1)][:, None]
         return np.where(left[each, latest := left.argmax(1)], values[each, latest], np.nan)
@@ -143,6 +151,12 @@ def find(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
         return np.full(len(wanted), -1)
     at = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
     return np.where(keys[at] == wanted, at, -1)
+
+
+def distinct(numbers: np.ndarray) -> np.ndarray:
+    """`np.unique` of whole numbers, whose hashing is several times slower than a sort."""
+    ordered = np.sort(numbers)
+    return ordered[np.append(True, ordered[1:] != ordered[:-1])[: len(ordered)]]
 
 
 def occurrence(keys: np.ndarray) -> np.ndarray:

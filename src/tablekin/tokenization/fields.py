@@ -79,7 +79,7 @@ class DrawFields:
         """[rows, references and landmarks] of the digit after the `leading` ones."""
         digit = leading.shape[1]
         landmarks = [self._as_reference(each, digit) for each in self.codec.landmarks(leading)]
-        return np.column_stack([references[:, :, digit], *landmarks])
+        return np.column_stack([references[:, :, digit], *landmarks]) if landmarks else references[:, :, digit]
 
     def recalled(self, view: View) -> np.ndarray:
         """[rows, recalls * LOOK_BACK] codes of the first digit, or -1."""
@@ -103,14 +103,16 @@ class DrawFields:
             )
             encoded.append(Encoded(taken.argmax(1), free, nothing))
             free = free & ~taken.any(1)
-        digits = self.codec.split(values)
+        has_landmarks = any(field.references > len(self.step.references) for field in self.fields)
+        digits = self.codec.split(values) if has_landmarks else None
         references = self.reference_digits(view) if references is None else references
         for digit, index in self.digit_fields.items():
-            near = (
-                self.reference_codes(references, digits[:, :digit])
-                if self.fields[index - self.first].references
-                else nothing
-            )
+            if not self.fields[index - self.first].references:
+                near = nothing
+            else:
+                near = (
+                    references[:, :, digit] if digits is None else self.reference_codes(references, digits[:, :digit])
+                )
             encoded.append(Encoded(codes[:, digit], free & self.codec.digits[digit].possible[codes[:, digit]], near))
         return encoded
 

@@ -26,6 +26,7 @@ READINGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 }
 CLOCK = {"hour": 3600, "minute": 60, "second": 1}
 LAST_MOMENT = 253_402_300_799.999  # as a float, the last microsecond of 9999 is in the year 10000
+UNBOUNDED = np.array([[-np.inf], [np.inf]])
 MANY_ROWS, MANY_SHARE = 10, 0.02
 UNEVEN_WEEK = 25  # chi-squared with six degrees of freedom passes this once in 3,000 times
 
@@ -93,12 +94,10 @@ class Calendar(Codec):
             weekday = dates.weekday(self._start(leading))
             return Limits(weekday, weekday)
         # A limit binds a digit only while the digits before it are the limit's own.
-        low, high = (self.split(limit) for limit in self._within_span(leading, limits))
-        absent = 0 * leading.sum(1)
-        return Limits(
-            np.where((leading == low[:, :digit]).all(1), low[:, digit], -np.inf) + absent,
-            np.where((leading == high[:, :digit]).all(1), high[:, digit], np.inf) + absent,
-        )
+        ends, binds = np.array(self._within_span(leading, limits)), np.True_
+        for unit, drawn in zip(self.units, leading.T, strict=False):
+            binds = binds & (READINGS[unit](ends) == drawn)
+        return Limits(*(np.where(binds, READINGS[self.units[digit]](ends), UNBOUNDED) + 0 * leading.sum(1)))
 
     def landmarks(self, leading: np.ndarray) -> list[np.ndarray]:
         if self.units[leading.shape[1]] != "day" or not self.weekly:

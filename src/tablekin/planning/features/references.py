@@ -6,6 +6,7 @@ columns * candidates * sample.
 
 import itertools
 from collections.abc import Callable, Collection
+from functools import cache
 
 import numpy as np
 
@@ -33,9 +34,7 @@ def find_references(
         return ()
     scale = np.sort(values) if isinstance(kind, Kind) and kind.is_ordered else None
 
-    def gain(term: Term) -> float:
-        seen = term(sample)
-        return _closeness(values, seen, scale) - _closeness(values, seen[::-1], scale)
+    gain, span = _gain(column, sample, scale), cache(lambda: part.statistics(sample, values).range())
 
     history: list[Term] = []
     if sample[PLACE].any():
@@ -48,7 +47,7 @@ def find_references(
         theirs = _kind(cell, part, parts)
         plain = [cell] if theirs == kind else [call("year", cell)] * ((theirs, kind) == (Kind.DATETIME, Kind.NUMERICAL))
         if not isinstance(theirs, Kind) or theirs == Kind.CATEGORICAL:
-            lines = _typical(cell, values, sample, part, is_quantity=scale is not None)
+            lines = _typical(cell, values, sample, part, None if scale is None else span)
         else:
             lines = _lines(cell, values, sample, part) if scale is not None and theirs.is_ordered else []
         options = [(gain(term), term) for term in plain] + [(gain(term) - FIT_COST, term) for term in lines]
@@ -64,7 +63,7 @@ def _shared_in_time(column: str, clock: Term, part: Part, sample: View) -> list[
     moves = values - previous(column)(sample) if part.sort_by and sample[PLACE].any() else values
     if explained(moves, clock(sample)) < MIN_SHARED:
         return []
-    return _typical(clock, values, sample, part, is_quantity=True)
+    return _typical(clock, values, sample, part, lambda: part.statistics(sample, values).range())
 
 
 def clock_of(part: Part, parts: dict[str, Part], known: Collection[str]) -> Term | None:
@@ -110,17 +109,11 @@ def _start(column: str, candidates: list[Cell], part: Part, parts: dict[str, Par
     firsts = sample.take(np.flatnonzero(sample[POSITION] == 0))
     if part.sort_by[:1] != (column,) or not part.columns[column].kind.is_ordered or len(firsts) < MIN_ROWS_FOR_A_FIT:
         return []
-    values, scale = firsts[column], np.sort(sample[column])
     alike = [cell for cell in candidates if cell.path and _kind(cell, part, parts) == part.columns[column].kind]
-    gains = {
-        cell: _closeness(values, cell(firsts), scale) - _closeness(values, cell(firsts)[::-1], scale) for cell in alike
-    }
-    best = max(gains, key=gains.__getitem__, default=None)
-    return (
-        [call("if", call("=", POSITION, 0), best, None)]
-        if best and gains[best] > MIN_GAIN + 1 / np.sqrt(len(values))
-        else []
-    )
+    gain = _gain(column, firsts, np.sort(sample[column]))
+    best = max(alike, key=gain, default=None)
+    is_near = best and gain(best) > MIN_GAIN + 1 / np.sqrt(len(firsts))
+    return [call("if", call("=", POSITION, 0), best, None)] if is_near else []
 
 
 def _same_kind(column: str, kinds: list[str], gain: Callable[[Term], float]) -> list[Term]:
@@ -156,26 +149,37 @@ def _lines(cell: Cell, values: np.ndarray, sample: View, part: Part) -> list[Ter
     return [call("float +", call("float *", cell, slope), intercept), *through_zero]
 
 
-def _typical(cell: Term, values: np.ndarray, sample: View, part: Part, is_quantity: bool) -> list[Term]:
-    """The mean or commonest value for each of a category's many labels, which embeddings are slow to learn."""
+def _typical(
+    cell: Term, values: np.ndarray, sample: View, part: Part, span: Callable[[], tuple[float, float]] | None
+) -> list[Term]:
+    """The commonest value, or the mean within a `span`, for each of many labels, which embeddings are slow to learn."""
     known = np.flatnonzero(~np.isnan(values))
     _, groups, sizes = np.unique(cell(sample)[known], return_inverse=True, return_counts=True)
     if (sizes >= MIN_ROWS_FOR_A_LABEL).sum() < MANY_LABELS:
         return []
     typical = values[known]
-    if is_quantity:  # a mean would give an extreme value away
-        ordinary = np.clip(typical, *part.statistics(sample, values).range())
+    if span:  # a mean would give an extreme value away
+        ordinary = np.clip(typical, *span())
         typical = (np.bincount(groups, ordinary) / sizes)[groups]
     rows = sample.take(known[large := sizes[groups] >= MIN_ROWS_FOR_A_LABEL])
     table = lookup([cell], rows, typical[large], part)
     return [table] if table.values else []
 
 
-def _closeness(values: np.ndarray, references: np.ndarray, scale: np.ndarray | None) -> float:
-    if scale is None:
-        return float((values == references).mean())
-    low, high = np.minimum(values, references), np.maximum(values, references)
-    between = np.searchsorted(scale, high, "left") - np.searchsorted(scale, low, "right")
-    inside = (low >= scale[0]) & (high <= np.fmax.reduce(scale))
-    telling = values != 0 if (values == 0).mean() < 0.95 else values == values  # any guess is near a run of zeros
-    return float(((between <= NEAR * len(scale)) & inside)[telling].mean())
+def _gain(column: str, rows: View, scale: np.ndarray | None) -> Callable[[Term], float]:
+    """In how many more rows a term is near the column than by chance. `scale` has a quantity's values, sorted."""
+    low = high = values = rows[column]
+    counted = len(values)
+    if scale is not None:
+        reach, last = int(NEAR * len(scale)), max(np.count_nonzero(~np.isnan(scale)) - 1, 0)
+        telling = values != 0 if (values == 0).mean() < 0.95 else values == values  # any guess is near a run of zeros
+        low = scale[np.maximum(np.searchsorted(scale, values, "left") - reach - 1, 0)]
+        high = scale[np.minimum(np.searchsorted(scale, values, "right") + reach, last)]
+        low, counted = np.where(telling & ~np.isnan(values), low, np.nan), np.count_nonzero(telling)
+
+    def gain(term: Term) -> float:
+        seen = term(rows)
+        hits, by_chance = (np.count_nonzero((each >= low) & (each <= high)) for each in (seen, seen[::-1]))
+        return hits / counted - by_chance / counted
+
+    return gain

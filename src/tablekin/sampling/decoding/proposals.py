@@ -15,7 +15,7 @@ from tablekin.sampling.decoding.categorical import choose, choose_any, log_sum_e
 from tablekin.sampling.decoding.exclusions import Compensation
 from tablekin.sampling.decoding.placement import place_in_bins
 from tablekin.sampling.decoding.step_checks import StepChecks
-from tablekin.tables.frames import View
+from tablekin.tables.frames import View, find
 from tablekin.tokenization.fields import DrawFields
 
 if TYPE_CHECKING:
@@ -34,12 +34,15 @@ class StepInputs(NamedTuple):
     state: "State"
     limits: Limits
     references: np.ndarray  # [rows, references, digits]
+    places: np.ndarray  # among the batch's rows
+    asked: list[tuple[np.ndarray, np.ndarray]]  # some places and their first digit's logits, for a second draw
 
     def take(self, rows: np.ndarray) -> "StepInputs":
         """`rows` rise, and none repeats."""
         if len(rows) == len(self.view):
             return self
-        return StepInputs(self.view.take(rows), self.state.take(rows), self.limits.take(rows), self.references[rows])
+        view, state, limits = self.view.take(rows), self.state.take(rows), self.limits.take(rows)
+        return StepInputs(view, state, limits, self.references[rows], self.places[rows], self.asked)
 
 
 class Proposal(NamedTuple):
@@ -66,7 +69,8 @@ class Proposer:
         self.compensation = Compensation(len(self.codec.digits[0].shares)) if is_masked_label else None
 
     def step_inputs(self, view: View, state: "State") -> StepInputs:
-        return StepInputs(view, state, self.checks.limits(view, self.codec.grid), self.fields.reference_digits(view))
+        limits, references = self.checks.limits(view, self.codec.grid), self.fields.reference_digits(view)
+        return StepInputs(view, state, limits, references, np.arange(len(view)), [])
 
     def propose(self, inputs: StepInputs, guide: Guide | None, masked: bool) -> Proposal:
         """If `masked`, only codes that the checks would admit are drawn. The network's state stays as it is.
@@ -103,20 +107,21 @@ class Proposer:
             choice[rows] = choose(logits[:, :-1], allowed[rows], self.rng)
         values, weights = options[np.arange(len(view)), choice], np.zeros(len(view))
         if len(rows := np.flatnonzero(choice == 0)):
-            rest = StepInputs(view.take(rows), inputs.state.take(rows), limits.take(rows), inputs.references[rows])
+            rest = inputs.take(rows)
+            rest = rest._replace(state=inputs.state.take(rows)) if rest is inputs else rest
             self.decoder.advance(rest.state, self.fields.first, choice[rows], NO_REFERENCES)
             values[rows], weights[rows] = self._draw_digits(rest, guide, masked)
         return Proposal(values, weights)
 
     def _draw_digits(self, inputs: StepInputs, guide: Guide | None, masked: bool) -> Proposal:
-        view, state, limits, references = inputs
+        view, state, limits, references, places, asked = inputs
         leading, weights = np.empty((len(view), 0)), np.zeros(len(view))
         last = max((digit for digit in self.fields.digit_fields if self.codec.is_learned(digit)), default=0)
         for digit, bins in enumerate(self.codec.digits):
             within, uniform = self.codec.digit_limits(leading, limits), self.rng.random(len(view))
             field, near = self.fields.digit_fields.get(digit), self.fields.reference_codes(references, leading)
             is_learned = field is not None and self.codec.is_learned(digit)
-            digit_inputs = StepInputs(view, state, within, near)
+            digit_inputs = StepInputs(view, state, within, near, places, [] if digit else asked)
             logits = partial(self._logits_of, digit_inputs, field if is_learned else None, bins)
             if masked or guide:
                 allowed, factors = _allowed(bins, within), guide.of(self.codec, leading) if guide else None
@@ -176,8 +181,12 @@ class Proposer:
     def _logits_of(self, inputs: StepInputs, field: int | None, bins: Bins, rows: np.ndarray) -> np.ndarray:
         if field is None:
             return np.zeros((len(rows), bins.missing + 1), np.float32)
-        view, state, _, near = inputs.take(rows)
-        logits = self._logits(view, state, field, near)
+        if inputs.asked and (at := find(inputs.asked[0][0], inputs.places[rows])).min(initial=0) >= 0:
+            logits = inputs.asked[0][1][at]
+        else:
+            some = inputs.take(rows)
+            logits = self._logits(some.view, some.state, field, some.references)
+            inputs.asked.append((some.places, logits))
         return logits + self.compensation.logits if self.compensation else logits
 
     def _logits(self, view: View, state: "State", field: int, references: np.ndarray) -> np.ndarray:

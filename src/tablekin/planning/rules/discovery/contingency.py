@@ -16,6 +16,7 @@ from scipy import ndimage
 from tablekin.expressions.ast import Term
 from tablekin.planning.plan import Axis
 from tablekin.privacy import Statistics
+from tablekin.tables.frames import distinct
 from tablekin.tables.grid import just_above
 
 MAX_LABELS = 400
@@ -31,8 +32,8 @@ class Unit:
     """A way to count the evidence of rows: one for each row, for each subject, or for each parent."""
 
     def __init__(self, holders: np.ndarray) -> None:
-        distinct, self.of_rows = np.unique(holders, return_inverse=True)
-        self.count = len(distinct)
+        units, self.of_rows = np.unique(holders, return_inverse=True)
+        self.count = len(units)
 
 
 def fit_axis(term: Term, is_ordered: bool, statistics: Statistics) -> Axis:
@@ -70,6 +71,12 @@ class Margin:
         return np.maximum(cells - radii, 0), np.maximum(np.minimum(cells + radii + 1, missing), cells + 1)
 
     @cached_property
+    def _covers(self) -> np.ndarray:
+        """[windows, cells]"""
+        starts, stops, cells = *(each.reshape(-1, 1) for each in self.windows), np.arange(self.axis.size)
+        return ((cells >= starts) & (cells < stops)).astype(np.float32)
+
+    @cached_property
     def places(self) -> np.ndarray:
         """The cells on a line, with a gap between any two that are not neighbours."""
         cells = np.arange(self.axis.size)
@@ -84,14 +91,13 @@ class Margin:
         """The table's rows, added up over each window."""
         if not self.axis.ordered:
             return table
-        running, (starts, stops) = np.pad(table.cumsum(0, table.dtype), ((1, 0), (0, 0))), self.windows
-        return running[stops.ravel()] - running[starts.ravel()]
+        return self._covers @ table
 
     def shares(self, unit: Unit) -> np.ndarray:
         """For each window, the share of the units that have a row in it."""
         if unit not in self._shares:
             size, (starts, stops) = self.axis.size, self.windows
-            holders, cells = np.divmod(np.unique(unit.of_rows * size + self.cells), size)
+            holders, cells = np.divmod(distinct(unit.of_rows * size + self.cells), size)
             # A unit counts at its first cell in the window, which is the one whose predecessor lies before it.
             after = np.where(np.diff(holders, prepend=-1) > 0, 0, np.roll(cells, 1) + 1)
             firsts = np.bincount(after * (size + 1) + cells + 1, minlength=size * (size + 1)).reshape(size, -1)
@@ -142,7 +148,7 @@ class Contingency:
 
     def _evidence(self, rows: np.ndarray, expected: np.ndarray) -> np.ndarray:
         """For each cell, the most subjects that chance would have put into an empty box around it."""
-        boxes = expected * (self.first.sums(np.ascontiguousarray(self.second.sums(rows.T).T)) == 0)
+        boxes = expected * (self.first.sums(self.second.sums(rows.T).T) == 0)
         evidence = (
             boxes.reshape(-1, self.shape[0], boxes.shape[1]).max(0).reshape(self.shape[0], -1, self.shape[1]).max(1)
         )

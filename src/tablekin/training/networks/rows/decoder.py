@@ -21,7 +21,7 @@ class RowState:
     recalled: Tensor  # [rows, width] from the history
     total: Tensor  # [rows, width] that, the context and the fields so far, centred
     codes: Tensor  # [rows, fields]
-    previous: Tensor  # [rows, fields] of the row before, or -1
+    previous: Tensor  # [rows, fields] of the row before plus 1, or 0
     context: Tensor  # [rows, context fields], if a linear path reads them
 
     def take(self, index: np.ndarray) -> "RowState":
@@ -39,6 +39,10 @@ class Decoder:
         own = network.own.table().split(network.own.sizes)
         offsets = network.offsets.split([field.references * OFFSET_CLASSES for field in self.fields])
         self.additions = [centred(torch.cat(tables)) for tables in zip(offsets, own, strict=True)]
+        self.classes = [  # by a code's distance from its reference, plus the field's size
+            offset_classes(torch.arange(2 * each.size + 1), *map(torch.tensor, (each.size, each.ordered))).numpy()
+            for each in self.fields
+        ]
         slots = [Slot(network, at, own) for at in range(len(network.output.fields))]
         self.slots = dict(zip(network.output.learned, slots, strict=False))
         self.pointer_slots = slots[len(self.slots) :]
@@ -48,7 +52,7 @@ class Decoder:
         return self.network.history.size if self.network.history else 0
 
     def begin(self, context: np.ndarray, memory: np.ndarray, previous: np.ndarray) -> RowState:
-        network, before = self.network, self._long(previous)
+        network, before = self.network, self._long(previous + 1)
         total = centred(network.start).repeat(len(before), 1)
         if context.shape[1]:
             total += F.embedding_bag(self._long(context) + network.context.starts, self.context, mode="sum")
@@ -72,12 +76,13 @@ class Decoder:
 
     def advance(self, state: RowState, field: int, codes: np.ndarray, references: np.ndarray) -> None:
         state.codes[:, field] = drawn = self._long(codes)
-        count, first = self.fields[field].references, self.network.reference_starts[field]
-        added = drawn[:, None]
-        if count:
-            classes = offset_classes(added, self._long(references[:, :count]), self.network.reference_ordered[first])
-            added = torch.cat([classes, added], 1) + OFFSET_CLASSES * torch.arange(count + 1, device=self.device)
-        state.total += F.embedding_bag(added, self.additions[field], mode="sum")
+        if not (count := self.fields[field].references):
+            state.total += self.additions[field].index_select(0, drawn)
+            return
+        near, size = references[:, :count], self.fields[field].size
+        added = np.column_stack([self.classes[field][codes[:, None] - near + size] * (near >= 0), codes])
+        added += OFFSET_CLASSES * np.arange(count + 1)
+        state.total += F.embedding_bag(self._long(added), self.additions[field], mode="sum")
 
     def queries(self, state: RowState, pointer: int, scopes: np.ndarray) -> np.ndarray:
         state.codes[:, self.network.layout.pointers[pointer].field] = self._long(scopes)

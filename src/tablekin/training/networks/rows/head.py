@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from tablekin.tokenization.layout import Field
-from tablekin.training.networks.rows.embedding import REACH, WAVES, ranks, take, waves
+from tablekin.training.networks.rows.embedding import REACH, WAVES, ranks, waves
 
 NEVER = -1e4
 MAX_PADDING = 200  # codes wasted on padding that cost as much as one more head
@@ -77,13 +77,16 @@ class Head(nn.Module):
         if not self.has_order and not self.references:
             return logits
         shape, index = torch.baddbmm(self.shape_bias, states, self.shape), references + self.starts
-        sharpness, centre, pulls, bonuses = shape.split([1, 1, self.references, WINDOW * self.references], -1)
+        sharpness, centre, pulls, bonuses = shape.split_with_sizes(
+            [1, 1, self.references, WINDOW * self.references], -1
+        )
         if self.has_order:
-            centre = 0.5 + CENTRE_SCALE * centre + (pulls * take(self.towards, index).flatten(2)).sum(-1, keepdim=True)
+            centre = (pulls * self.towards.take(index)).sum(-1, keepdim=True).add_(centre, alpha=CENTRE_SCALE).add_(0.5)
             distance = torch.addcmul(self.ranks, self.ranked, centre, value=-1).abs()
             logits.addcmul_(distance, sharpness.clamp(max=6).exp(), value=-1)
         if self.references:
-            logits.scatter_add_(2, take(self.near, index).flatten(2), bonuses * take(self.bonuses, index).flatten(2))
+            near, scales = (torch.embedding(each, index).flatten(2) for each in (self.near, self.bonuses))
+            logits.scatter_add_(2, near, bonuses * scales)
         return logits
 
     @torch.no_grad()

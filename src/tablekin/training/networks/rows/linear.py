@@ -5,6 +5,7 @@ what a few hundred rows can teach and next to nothing of any one row, and the de
 fitted once, by L-BFGS with a sparse penalty, at a cost of `ITERATIONS` * rows * (features² + codes).
 """
 
+import itertools
 from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -12,7 +13,6 @@ from typing import NamedTuple
 import numpy as np
 import torch
 import torch.nn.functional as F
-from scipy.optimize import minimize
 from torch import Tensor, nn
 
 from tablekin.tokenization.layout import BUMPS, LABELS, Field, Layout
@@ -69,17 +69,17 @@ class LinearPath(nn.Module):
 
     def logits(self, field: int, context: Tensor, codes: Tensor, references: Tensor) -> Tensor:
         """The same for one field, from the [rows, fields] codes so far and its own references."""
-        mine = [self.own.stop + place for place, at in enumerate(self.referring) if at == field]
-        inputs = torch.cat([context, codes[:, :field], references[:, : len(mine)].expand(len(codes), -1)], 1)
-        index = inputs + self.starts[[*range(self.own.start + field), *mine]]
-        span = slice(*self.spans[field : field + 2])
-        scores = self.weights[-1, span].expand(len(codes), -1)
-        if index.shape[1]:
-            scores = scores + F.embedding_bag(index, self._scores[field], mode="sum")
-        return scores @ self._features_of(self.own.start + field).T
+        starts, table, constant, features = self._singles[field]
+        count = len(starts) - self.own.start - field
+        inputs = torch.cat([context, codes[:, :field], references[:, :count].expand(len(codes), -1)], 1)
+        if not len(starts):
+            return constant.expand(len(codes), -1)
+        return torch.addmm(constant, F.embedding_bag(inputs.add_(starts), table, mode="sum"), features)
 
     def fit(self, examples: Batch, marginals: Sequence[Tensor]) -> None:
         """`marginals` are the logits of each group that the path adds to, [fields, 1, codes]."""
+        from scipy.optimize import minimize  # slow to import
+
         for at, (field, codes) in enumerate(zip(self.inputs, self._codes(examples).T, strict=True)):
             source = self.own.start + self.referring[at - self.own.stop] if at >= self.own.stop else None
             self._features_of(at).copy_(_features(field, codes) if source is None else self._features_of(source))
@@ -160,13 +160,23 @@ class LinearPath(nn.Module):
         return self.features[(start := int(self.starts[at])) : start + self.inputs[at].size, : self.counts[at]]
 
     @cached_property
-    def _scores(self) -> list[Tensor]:
-        """For each field, what each code of each input adds to its scores."""
+    def _singles(self) -> list[tuple[Tensor, Tensor, Tensor, Tensor]]:
+        """For each field: where its inputs' codes start, their scores, its constant logits, and its features."""
         by_input = zip(
             map(self._features_of, range(len(self.inputs))), self.weights[:-1].split(self.counts), strict=True
         )
         table = torch.cat([F.pad(features @ weights, (0, 0, 1, 0)) for features, weights in by_input])
-        return [each.contiguous() for each in table.split(self.counts[self.own], 1)]
+        singles = []
+        for field, span in enumerate(itertools.starmap(slice, itertools.pairwise(self.spans))):
+            mine = [self.own.stop + place for place, at in enumerate(self.referring) if at == field]
+            starts, features = (
+                self.starts[[*range(self.own.start + field), *mine]],
+                self._features_of(self.own.start + field).T,
+            )
+            singles.append(
+                (starts, table[:, span].contiguous(), self.weights[-1, span] @ features, features.contiguous())
+            )
+        return singles
 
 
 class _Target(NamedTuple):

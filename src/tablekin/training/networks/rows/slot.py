@@ -1,7 +1,7 @@
 """The way from a row's sums to one field's state, rearranged for sampling.
 
-A layer norm takes half as long as the product that follows it. But all that the network adds up is read through one, so
-its parts can be centred in advance. What is left of the layer norm is a division by the length.
+All that the network adds up is read through a layer norm, so its parts can be centred in advance. What is left of the
+layer norm is a division by the length, and a factor that the next weights take.
 """
 
 from collections.abc import Sequence
@@ -12,33 +12,34 @@ from torch import Tensor
 
 from tablekin.training.networks.rows.network import RowNetwork
 
-EPSILON = 1e-5  # torch's, in a layer norm
-
 
 class Slot:
-    """One field's share of `RowNetwork.decode`."""
+    """One field's share of the network's residual blocks."""
 
     def __init__(self, network: RowNetwork, slot: int, embeddings: Sequence[Tensor]) -> None:
         self.field, self.partner = int(network.output.fields[slot]), int(network.partners[slot])
         from_partner = embeddings[self.partner] * network.from_partner[slot] * network.has_partner[slot]
-        from_previous = embeddings[self.field] * network.from_previous[slot] * bool(network.history)
-        self.no_previous = len(from_partner)
-        self.direct = torch.cat([from_partner + network.shift[slot], F.pad(from_previous, (0, 0, 1, 0))])
-        self.scale, self.up, self.down = network.scale[slot], network.up.unbind(), centred(network.down).unbind()
-        self.floor = self.scale.new_tensor(EPSILON)
+        from_previous = F.pad(embeddings[self.field] * network.from_previous[slot], (0, 0, 1, 0))
+        self.from_partner = from_partner + network.shift[slot]
+        self.from_previous = from_previous if network.history else None
+        self.root = network.scale.new_tensor(network.width**0.5)
+        self.scale = self.root * network.scale[slot]
+        self.blocks = list(zip(self.root * network.up, centred(network.down), strict=True))
 
     def __call__(self, total: Tensor, codes: Tensor, previous: Tensor) -> Tensor:
-        """From the centred [rows, width] sums, and the [rows, fields] codes of these rows and of those before."""
-        direct = torch.stack([codes[:, self.partner], previous[:, self.field] + (self.no_previous + 1)], 1)
-        states = F.embedding_bag(direct, self.direct, mode="sum").addcmul_(self._normed(total), self.scale)
+        """From the centred [rows, width] sums, and the [rows, fields] codes of these rows and, plus 1, those before."""
+        states = self.from_partner.index_select(0, codes.select(1, self.partner))
+        if self.from_previous is not None:
+            states += self.from_previous.index_select(0, previous.select(1, self.field))
+        states.addcmul_(total / _lengths(total), self.scale)
         states -= states.mean(1, keepdim=True)
-        for up, down in zip(self.up, self.down, strict=True):
-            states.addmm_(self._normed(states).mm(up).relu_(), down)
-        return self._normed(states)
+        for up, down in self.blocks:
+            states.addmm_((states / _lengths(states)).mm(up).relu_(), down)
+        return states.mul_(self.root / _lengths(states))
 
-    def _normed(self, states: Tensor) -> Tensor:
-        lengths = torch.linalg.vector_norm(states, dim=1, keepdim=True)
-        return states * self.floor.addcmul(lengths, lengths, value=1 / states.shape[1]).rsqrt_()
+
+def _lengths(states: Tensor) -> Tensor:
+    return torch.linalg.vector_norm(states, dim=1, keepdim=True)
 
 
 def centred(vectors: Tensor) -> Tensor:
