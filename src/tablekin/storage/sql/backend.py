@@ -1,7 +1,6 @@
 """What is asked of each kind of database, and the standard SQL that most of them share."""
 
 import os
-import re
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
@@ -17,6 +16,7 @@ from tablekin.storage.names import Unit, fit_names, own_spelling
 from tablekin.storage.sql import ddl_guard
 from tablekin.storage.sql.definition import Definition, Index, SqlCheck, SqlColumn, SqlForeignKey, UniqueKey
 from tablekin.storage.sql.lexer import damaged_definition
+from tablekin.storage.sql.messages import broken_link, index_title, without_values
 from tablekin.storage.sql.objects import SqlObject
 from tablekin.tables.keys import Database
 
@@ -47,16 +47,6 @@ def backend_for(dialect: str) -> type["Backend"]:
             raise
         extra = DRIVER_EXTRAS[error.name]
         raise TablekinError(f"{BACKENDS[dialect]} needs a driver: pip install 'tablekin[{extra}]'") from None
-
-
-def without_values(message: str) -> str:
-    """The first line of a database's complaint, less the values that it quotes."""
-    line = message.strip().partition("\n")[0]
-    line = re.sub(r"(?s)(Duplicate entry) '.*'( for key '[^']*')$", r"\1\2", line)
-    line = re.sub(
-        r"(?i)\b((?<!for )key|entry|value:?|string|syntax for type [\w ]+:|enum \S+:) (['\"]).*\2", r"\1", line
-    )
-    return line.rstrip(".: ")
 
 
 class Backend(ABC):
@@ -394,22 +384,3 @@ class Backend(ABC):
 
     def _named(self, name: str | None) -> str:
         return f"CONSTRAINT {self.quote(name)} " if name else ""
-
-
-def index_title(index: Index) -> str:
-    return f"the {'unique ' * index.unique}index {index.name!r}"
-
-
-def trigger_problem(table: str, trigger: str, remedy: str = "Drop it, and create it again after the run.") -> str:
-    return f"Table {table!r}: the trigger {trigger!r} would fire, and could change these rows or others. {remedy}"
-
-
-def broken_link(child: str, parent: str) -> TablekinError:
-    return TablekinError(
-        f"Nothing was written: rows of table {child!r} would refer to rows that {parent!r} lacks. "
-        "Generate both tables with that foreign key in the schema, or choose another --output."
-    )
-
-
-def file_error(path: Path, writing: bool, message: str) -> TablekinError:
-    return TablekinError(f"Cannot {'write' if writing else 'read'} {path.name}: {without_values(message)}.")

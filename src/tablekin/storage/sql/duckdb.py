@@ -11,7 +11,6 @@ import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tablekin.storage.sql.backend import file_error
 from tablekin.storage.sql.ddl_editing import revised
 from tablekin.storage.sql.ddl_parser import after_name, as_stated
 from tablekin.storage.sql.definition import (
@@ -26,6 +25,7 @@ from tablekin.storage.sql.definition import (
 from tablekin.storage.sql.duckdb_types import quote_text
 from tablekin.storage.sql.duckdb_values import DuckDBValues
 from tablekin.storage.sql.lexer import damaged_definition, split_at_commas, tokenize
+from tablekin.storage.sql.messages import file_error
 from tablekin.storage.sql.namespaces import Namespaces, split_schema
 from tablekin.storage.sql.objects import SqlObject
 from tablekin.storage.sql.transpile import string_literals

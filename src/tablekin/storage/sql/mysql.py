@@ -16,10 +16,11 @@ from sqlalchemy.dialects.mysql.pymysql import MySQLDialect_pymysql
 
 from tablekin.errors import TablekinError
 from tablekin.storage.sql import mysql_catalog, mysql_limits, mysql_objects
-from tablekin.storage.sql.backend import PROBE, trigger_problem, without_values
+from tablekin.storage.sql.backend import PROBE
 from tablekin.storage.sql.ddl_parser import CreateTable
 from tablekin.storage.sql.definition import Definition, SqlForeignKey
 from tablekin.storage.sql.lexer import BACKTICKED, ESCAPED_STRING
+from tablekin.storage.sql.messages import trigger_problem, without_values
 from tablekin.storage.sql.mysql_values import MySQLValues
 from tablekin.storage.sql.objects import SqlObject
 from tablekin.storage.sql.servers import CONNECT_SECONDS, parse_url, server_error

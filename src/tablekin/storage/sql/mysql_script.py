@@ -1,6 +1,5 @@
 """A script for the `mysql` and `mariadb` programs."""
 
-import math
 from collections.abc import Sequence
 from typing import TextIO
 
@@ -59,22 +58,8 @@ class MySQLScript(Script, MySQL):
         self.file.write(f"DELIMITER {end}\n{statement}\n{end}\nDELIMITER ;\nSET sql_mode = '{SQL_MODE}';\n")
         return True
 
-    def insert(self, target: str, rows: list[tuple]) -> None:
-        self.write_rows(f"INSERT INTO {target}", (", ".join(map(self._value, row)) for row in rows))
-
-    def _value(self, value: object) -> str:
-        match value:
-            case str():
-                return self.literal(value)
-            case bytes():
-                return f"X'{value.hex()}'"
-            case int():
-                return str(int(value))
-            case float() if math.isfinite(value):
-                return repr(value)
-            case Geometry():
-                return self.geometry(value)
-        return "NULL"
+    def written(self, value: object) -> str:
+        return self.geometry(value) if isinstance(value, Geometry) else super().written(value)
 
     @property
     def _axis_order(self) -> str:  # type: ignore[override]

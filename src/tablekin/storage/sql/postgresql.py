@@ -12,9 +12,10 @@ import pyarrow as pa
 from tablekin.errors import TablekinError
 from tablekin.storage.sql import postgresql_catalog, postgresql_objects
 from tablekin.storage.sql import postgresql_queries as queries
-from tablekin.storage.sql.backend import PROBE, index_title, trigger_problem, without_values
+from tablekin.storage.sql.backend import PROBE
 from tablekin.storage.sql.definition import Definition, Index, UniqueKey, parents_first
 from tablekin.storage.sql.lexer import dotted_name, tokenize
+from tablekin.storage.sql.messages import index_title, trigger_problem, without_values
 from tablekin.storage.sql.namespaces import Namespaces, Place, split_schema
 from tablekin.storage.sql.objects import SqlObject
 from tablekin.storage.sql.postgresql_prerequisites import Prerequisites

@@ -1,5 +1,6 @@
 """Backends that write their statements to a script, where the others would send them to an empty database."""
 
+import math
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, ClassVar, TextIO
@@ -40,6 +41,22 @@ class Script(Backend):
                 batch, size = [], 0
         if batch:
             self.run(f"{start} VALUES\n" + ",\n".join(batch))
+
+    def insert(self, target: str, rows: list[tuple]) -> None:
+        self.write_rows(f"INSERT INTO {target}", (", ".join(map(self.written, row)) for row in rows))
+
+    def written(self, value: object) -> str:
+        """A value that the driver would be given, as SQL."""
+        match value:
+            case str():
+                return self.literal(value)
+            case bytes():
+                return f"X'{value.hex()}'"
+            case int():
+                return str(int(value))
+            case float() if math.isfinite(value):
+                return repr(value)
+        return "NULL"
 
     def existing(self, names: Iterable[str]) -> dict[str, str]:
         return {}

@@ -8,7 +8,7 @@ from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError
 
 from tablekin.errors import TablekinError
-from tablekin.storage.sql.backend import without_values
+from tablekin.storage.sql.messages import without_values
 from tablekin.storage.urls import split_url
 
 CONNECT_SECONDS = 15

@@ -10,9 +10,10 @@ from pathlib import Path, PurePath
 from typing import Self
 
 from tablekin.storage.names import own_spelling
-from tablekin.storage.sql.backend import PROBE, broken_link, file_error, trigger_problem
+from tablekin.storage.sql.backend import PROBE
 from tablekin.storage.sql.ddl_parser import CreateTable, after_name, as_stated
 from tablekin.storage.sql.definition import Definition, Index, SqlColumn, SqlForeignKey, UniqueKey, link_actions
+from tablekin.storage.sql.messages import broken_link, file_error, trigger_problem
 from tablekin.storage.sql.objects import SqlObject
 from tablekin.storage.sql.sqlite_values import SQLiteValues
 

@@ -10,6 +10,7 @@ from tablekin.storage.sql.sqlite import SQLite
 
 # The program would end a text at a zero byte, and drop a carriage return at the end of a line.
 UNWRITABLE = re.compile(r"[\x00\r]")
+INFINITIES: dict[object, str] = {math.inf: "9e999", -math.inf: "-9e999"}
 
 
 class SQLiteScript(Script, SQLite):
@@ -25,19 +26,7 @@ class SQLiteScript(Script, SQLite):
     def make(self, each: SqlObject, statement: str) -> bool:
         return Backend.make(self, each, statement)
 
-    def insert(self, target: str, rows: list[tuple]) -> None:
-        self.write_rows(f"INSERT INTO {target}", (", ".join(map(self._value, row)) for row in rows))
-
-    def _value(self, value: object) -> str:
-        match value:
-            case str() if UNWRITABLE.search(value):
-                return f"CAST({self._value(value.encode())} AS TEXT)"
-            case str():
-                return self.literal(value)
-            case bytes():
-                return f"X'{value.hex()}'"
-            case int():
-                return str(int(value))
-            case float() if not math.isnan(value):
-                return repr(value).replace("inf", "9e999")
-        return "NULL"
+    def written(self, value: object) -> str:
+        if isinstance(value, str) and UNWRITABLE.search(value):
+            return f"CAST({self.written(value.encode())} AS TEXT)"
+        return INFINITIES.get(value) or super().written(value)

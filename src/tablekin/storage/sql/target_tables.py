@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from tablekin.schema import Schema, TableSchema
 from tablekin.storage.sql import types
-from tablekin.storage.sql.backend import BACKENDS, Backend, index_title
+from tablekin.storage.sql.backend import BACKENDS, Backend
 from tablekin.storage.sql.ddl_editing import narrowed, revised
 from tablekin.storage.sql.ddl_parser import as_stated
 from tablekin.storage.sql.definition import (
@@ -24,6 +24,7 @@ from tablekin.storage.sql.definition import (
     referenced_column,
 )
 from tablekin.storage.sql.lexer import damaged_definition, flattened, tokenize
+from tablekin.storage.sql.messages import index_title
 from tablekin.storage.sql.transpile import one_of, translate
 from tablekin.storage.value_formats import field_metadata, spell, spell_typed
 from tablekin.tables.keys import Database, repeats

@@ -13,11 +13,12 @@ from tablekin.frameworks import is_migration_table
 from tablekin.storage.cells import as_table
 from tablekin.storage.names import listed, report_changes
 from tablekin.storage.sql import ddl_guard, types
-from tablekin.storage.sql.backend import BACKENDS, Backend, index_title
+from tablekin.storage.sql.backend import BACKENDS, Backend
 from tablekin.storage.sql.ddl_editing import revised
 from tablekin.storage.sql.definition import Definition, parents_first
 from tablekin.storage.sql.fallbacks import feasible
 from tablekin.storage.sql.lexer import damaged_definition
+from tablekin.storage.sql.messages import index_title
 from tablekin.storage.sql.object_writer import Carried, ObjectWriter, sql_of
 from tablekin.storage.sql.target_tables import TargetTable, TargetTables
 
