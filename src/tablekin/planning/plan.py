@@ -12,6 +12,7 @@ from tablekin.errors import TablekinError, unknown_name
 from tablekin.expressions.ast import Cell, Term
 from tablekin.expressions.rules.rule import Bound, Budget, Count, Demand, Rank, Sum
 from tablekin.kinds import Kind
+from tablekin.planning.conventions.records import Agreement, Counter, RisingId, SharedId
 from tablekin.planning.recipes.recipe import Recipe
 from tablekin.planning.settings import EngineName
 from tablekin.privacy import Statistics, ValueStatistics
@@ -348,40 +349,13 @@ class Part(Record):
         return next(link for link in self.links if link.name == name)
 
 
-class RisingId(Record):
-    """An id that rises with a date of its row."""
-
-    table: str
-    key: str
-    clock: str
-    correlation: float  # of their ranks
-    orders_rows: bool
-
-
-class Counter(Record):
-    """A column that counts its row's children."""
-
-    table: str
-    column: str
-    child: str
-    link: str  # the child's
-
-
-class OwnChild(Record):
-    """A link to one of the row's own children, which hold its `key` in one of their `columns`."""
-
-    table: str
-    key: str
-    link: str
-    columns: tuple[str, ...]
-
-
 class Conventions(Record):
     """What holds of whole tables, and is seen to when they are drawn."""
 
     rising: tuple[RisingId, ...] = ()
     counters: tuple[Counter, ...] = ()
-    own_children: tuple[OwnChild, ...] = ()
+    agreements: tuple[Agreement, ...] = ()
+    shared_ids: tuple[SharedId, ...] = ()
     shapes: dict[str, dict[str, tuple[Holds, ...]]] = {}  # by part and step; they read the number of the drawn row
 
 

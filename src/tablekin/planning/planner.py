@@ -14,7 +14,7 @@ import numpy as np
 from tablekin.errors import unknown_name
 from tablekin.planning import reuse_plan
 from tablekin.planning.column_order import Associations, OrderingSettings, importance_order, measure_associations
-from tablekin.planning.conventions import find_conventions
+from tablekin.planning.conventions.search import find_conventions
 from tablekin.planning.features.ages import with_ages
 from tablekin.planning.features.careers import with_spans
 from tablekin.planning.features.context import choose_context
@@ -114,7 +114,7 @@ def make_plan(
         locale=privacy.locale,
         parts=parts,
         rewrites=rewrites,
-        conventions=find_conventions(parts, schema, tables),
+        conventions=find_conventions(parts, schema, tables, real.frames, rewrites),
     )
 
 

@@ -130,7 +130,7 @@ def sample(
 def _finished(tables: Database, sampler: DatabaseSampler, added: Database) -> Database:
     """With all that needs the whole database."""
     read, until = sampler.request.read, sampler.request.settings.until
-    tables = with_conventions(tables, read, sampler.observed)
+    tables = with_conventions(tables, read, sampler.observed, sampler.request.settings.where)
     tables = with_added(with_orphans(moved(tables, read, until) if until else tables, read, sampler.given), added, read)
     return with_counters(tables, read.plan, sampler.observed)
 

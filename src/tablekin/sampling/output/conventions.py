@@ -6,23 +6,29 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tablekin.planning.plan import Counter, OwnChild, Plan, RisingId
+from tablekin.columns.fakers import capacity
+from tablekin.planning.conventions.agreements import named_rows
+from tablekin.planning.conventions.records import Agreement, Counter, Key, RisingId, SharedId
+from tablekin.planning.plan import Part, Plan
 from tablekin.sampling.output.inverse import FAMILY
 from tablekin.sampling.output.values import Origin, ValueReader
 from tablekin.seeds import generator
 from tablekin.tables import chunks
-from tablekin.tables.frames import find
+from tablekin.tables.frames import find, fingerprints, occurrence
 from tablekin.tables.keys import Database, plain
 
 
-def with_conventions(tables: Database, read: ValueReader, given: Collection[str]) -> Database:
-    """Rows that the user has `given` stay as they are."""
+def with_conventions(tables: Database, read: ValueReader, given: Collection[str], where: Collection[str]) -> Database:
+    """Rows that the user has `given` stay as they are, and so does a shared id that a condition may read."""
     tables, plan = dict(tables), read.plan
+    for shared in plan.conventions.shared_ids:
+        if shared.table not in given and not any(shared.column.lower() in each.lower() for each in where):
+            _deal_ids(tables, shared, read)
     for rising in (each for each in plan.conventions.rising if each.table not in given):
         _number_by_time(tables, rising, read)
-    for own in plan.conventions.own_children:
-        if {own.table, plan.parts[own.table].parents[own.link]}.isdisjoint(given):
-            _point_at_own_children(tables, own, plan)
+    agreements = [each for each in plan.conventions.agreements if _is_open(each, plan, given)]
+    for agreement in agreements * (1 + any(each.adopts for each in agreements)):  # which may undo an earlier one
+        _agree(tables, agreement, plan)
     return tables
 
 
@@ -50,13 +56,8 @@ def _number_by_time(tables: Database, rising: RisingId, read: ValueReader) -> No
     old, size = table[rising.key].to_numpy(), len(table)
     if size < 2 or np.isnan(old).any():
         return
-    order = np.argsort(table[rising.clock].to_numpy(), kind="stable")
-    if rising.correlation < 1:
-        from scipy.special import ndtri  # slow to import
-
-        pearson = 2 * np.sin(np.pi * rising.correlation / 6)
-        noise = generator(read.seed, part.name, "ids").normal(0, np.sqrt(1 - pearson**2), size)
-        order = order[np.argsort(pearson * ndtri((np.arange(size) + 0.5) / size) + noise)]
+    rng, pearson = generator(read.seed, part.name, "ids"), 2 * np.sin(np.pi * rising.correlation / 6)
+    order = _rough_order(table[rising.clock].to_numpy(), pearson if rising.correlation < 1 else 1, rng)
     values = plain(chunks.transform(lambda piece: read(piece.to_numpy(), part, rising.key), table[rising.key]))
     new = np.empty(size)
     new[order] = old[pc.sort_indices(values).to_numpy()]
@@ -73,24 +74,107 @@ def _number_by_time(tables: Database, rising: RisingId, read: ValueReader) -> No
         tables[rising.table] = chunks.take(tables[rising.table].drop_columns(FAMILY), order)
 
 
-def _point_at_own_children(tables: Database, own: OwnChild, plan: Plan) -> None:
-    """A row that points at another's child gets its own last one, or none if it may."""
-    link = plan.parts[own.table].link(own.link)
-    table, children = tables[own.table], tables[link.parent]
-    owners = np.fmax.reduce([children[column].to_numpy() for column in own.columns])
-    keys, drawn, ids = (
-        table[own.key].to_numpy(),
-        table[link.columns[0]].to_numpy(),
-        children[link.parent_columns[0]].to_numpy(),
-    )
-    distinct, firsts = np.unique(owners[::-1], return_index=True)
-    last = np.append(ids[::-1][firsts], np.nan)[find(distinct, keys)]
-    order = np.argsort(ids, kind="stable")
-    is_own = np.append(owners[order], np.nan)[find(ids[order], drawn)] == keys
-    is_right = is_own | (np.isnan(drawn) & (link.low == 0))  # or else every child must be pointed at
-    is_stuck = ~is_right & np.isnan(last) & (link.share == 1)
-    if not (is_stuck.any() and link.high == 1):  # or two rows might share a child
-        tables[own.table] = replaced(table, link.columns[0], np.where(is_right | is_stuck, drawn, last))
+def _rough_order(values: np.ndarray, correlation: float, rng: np.random.Generator) -> np.ndarray:
+    """By the normal scores of the values, plus as much noise as leaves this correlation."""
+    order = np.argsort(values, kind="stable")
+    if correlation >= 1:
+        return order
+    from scipy.special import ndtri  # slow to import
+
+    noise = rng.normal(0, np.sqrt(1 - correlation**2), len(order))
+    return order[np.argsort(correlation * ndtri((np.arange(len(order)) + 0.5) / len(order)) + noise)]
+
+
+def _deal_ids(tables: Database, shared: SharedId, read: ValueReader) -> None:
+    """Rows that are alike are lined up, and the ids are dealt along the line, each as often as it was drawn."""
+    table, rng = tables[shared.table], generator(read.seed, shared.table, shared.column, "dealt")
+    ids, standin = table[shared.column].to_numpy().copy(), read.fitted[shared.table].standins[shared.column]
+    rows = rng.permutation(np.flatnonzero(ids >= bool(standin.blank_share)))
+    if shared.near:
+        rows = rows[_rough_order(table[shared.near].to_numpy()[rows], shared.correlation, rng)]
+    groups = fingerprints([table[name].to_numpy()[rows] for name in shared.fixed], len(rows))
+    rows, groups = rows[np.argsort(groups, kind="stable")], np.sort(groups)
+    drawn = np.sort(ids[rows])
+    is_new = np.append(True, (drawn[1:] != drawn[:-1]) | (groups[1:] != groups[:-1]))[: len(rows)]
+    runs = np.cumsum(is_new) - 1
+    donors = rows[np.flatnonzero(is_new) + rng.integers(np.bincount(runs))][runs]
+    for key in (key for key in read.plan.parts[shared.table].unique_keys if shared.column in key):
+        rest = [table[name].to_numpy()[rows] for name in key if name != shared.column]
+        repeated = occurrence(fingerprints([runs.astype(float), *rest], len(rows))) > 0
+        runs[repeated] = runs.max(initial=0) + 1 + np.arange(repeated.sum())
+    ids[rows] = rng.permutation(runs.max(initial=0) + 1)[runs] + bool(standin.blank_share)
+    if ids[rows].max(initial=0) < (capacity(standin) or np.inf):
+        tables[shared.table] = replaced(table, shared.column, ids)
+        for name in shared.evened:
+            _set(tables, shared.table, name, rows, table[name].to_numpy()[donors])
+
+
+def _is_open(agreement: Agreement, plan: Plan, given: Collection[str]) -> bool:
+    parent = plan.parts[agreement.table].parents.get(agreement.theirs.link or "")
+    return agreement.table not in given and not (agreement.adopts and parent in given)
+
+
+def _agree(tables: Database, agreement: Agreement, plan: Plan) -> None:
+    """A row that disagrees takes their key, or gets the last parent that agrees, or gives its parent the key."""
+    part, ours, theirs = plan.parts[agreement.table], agreement.ours, agreement.theirs
+
+    def wrong_rows() -> np.ndarray:
+        first, second = (_named(tables, part, key, plan) for key in (ours, theirs))
+        has_theirs = _parent_rows(tables, part, theirs.link) >= 0 if theirs.link else ~np.isnan(second)
+        must_have = bool(theirs.link) and part.link(str(theirs.link)).low > 0  # every parent must be pointed at
+        return np.flatnonzero(~np.isnan(first) & (has_theirs | must_have) & (first != second))
+
+    if agreement.copies:
+        _copy_key(tables, part, theirs, ours, wrong_rows(), plan)
+    if agreement.repoints and len(rows := wrong_rows()):
+        link = part.link(str(theirs.link))
+        named = _named(tables, plan.parts[link.parent], theirs.model_copy(update={"link": None}), plan)
+        distinct, firsts = np.unique(named[::-1], return_index=True)
+        ids = tables[link.parent][link.parent_columns[0]].to_numpy()[::-1][firsts]
+        last = np.append(ids, np.nan)[find(distinct, _named(tables, part, ours, plan)[rows])]
+        is_stuck = np.isnan(last) & (link.share == 1)
+        if not (is_stuck.any() and link.high == 1):  # or two rows might share a parent
+            _set(tables, part.name, link.columns[0], rows[~is_stuck], last[~is_stuck])
+        if agreement.adopts:
+            _copy_key(tables, part, ours, theirs, rows[is_stuck], plan)
+
+
+def _copy_key(tables: Database, part: Part, source: Key, target: Key, rows: np.ndarray, plan: Plan) -> None:
+    """A polymorphic key takes its type from a row that was drawn with a parent in the same table."""
+    giver, taker = (plan.parts[part.parents[key.link]] if key.link else part for key in (source, target))
+    columns = {link.parent: link.columns[0] for link in giver.links if link.columns[0] in source.columns}
+    places, drawn = _parent_rows(tables, part, target.link)[rows] if target.link else rows, tables[taker.name]
+    for link in (link for link in taker.links if link.columns[0] in target.columns and link.parent in columns):
+        values = _column(tables, part, source.link, columns[link.parent])[rows]
+        is_its, alike = ~np.isnan(values) & (places >= 0), np.flatnonzero(~np.isnan(drawn[link.columns[0]].to_numpy()))
+        if len(alike) and is_its.any():
+            for name in filter(None, (*target.columns, target.by)):
+                _set(tables, taker.name, name, places[is_its], drawn[name].to_numpy()[alike[0]])
+            _set(tables, taker.name, link.columns[0], places[is_its], values[is_its])
+
+
+def _named(tables: Database, part: Part, key: Key, plan: Plan) -> np.ndarray:
+    holder = plan.parts[part.parents[key.link]] if key.link else part
+    return named_rows(holder, key, lambda name: _column(tables, part, key.link, name))
+
+
+def _column(tables: Database, part: Part, link: str | None, name: str) -> np.ndarray:
+    """Of each row, or of its parent."""
+    if not link:
+        return tables[part.name][name].to_numpy()
+    return np.append(tables[part.parents[link]][name].to_numpy(), np.nan)[_parent_rows(tables, part, link)]
+
+
+def _parent_rows(tables: Database, part: Part, name: str) -> np.ndarray:
+    link = part.link(name)
+    order = np.argsort(keys := tables[link.parent][link.parent_columns[0]].to_numpy())
+    return np.append(order, -1)[find(keys[order], tables[part.name][link.columns[0]].to_numpy())]
+
+
+def _set(tables: Database, table: str, column: str, rows: np.ndarray, values: np.ndarray | float) -> None:
+    numbers = tables[table][column].to_numpy().copy()
+    numbers[rows] = values
+    tables[table] = replaced(tables[table], column, numbers)
 
 
 def _count(tables: Database, counter: Counter, plan: Plan) -> None:
