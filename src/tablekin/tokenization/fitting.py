@@ -221,6 +221,8 @@ def _fit_codec(name: str, part: Part, plan: Plan, arranged: dict[str, pa.Table])
     statistics = released
     if name in part.parents:
         return Category.fit(statistics, choices=plan.parts[part.parents[name]].rows)
+    if kind == Kind.CATEGORICAL and _is_flag(arranged[SOURCE][name]):
+        return Category.fit(statistics, choices=2)
     if name in part.invented or name.startswith(TRAIT):
         return Category.fit(statistics, invents=name in part.invented)
     if name.startswith(ORPHAN):  # the plan has chosen the kinds that may be kept
@@ -234,6 +236,11 @@ def _fit_codec(name: str, part: Part, plan: Plan, arranged: dict[str, pa.Table])
     if kind.is_ordered and statistics.present().rows and not codec.digits[0].low:
         logger.warning("Column %r of table %r is left empty: too few subjects have a value in it.", name, part.table)
     return codec
+
+
+def _is_flag(column: pa.ChunkedArray) -> bool:
+    """Whether it holds 0 and 1, for which no other number may be invented."""
+    return pa.types.is_integer(column.type) and pc.min_max(column).as_py() == {"min": 0, "max": 1}
 
 
 def _labels(column: pa.ChunkedArray, numbers: np.ndarray, kept: Sequence[float] | None) -> Labels:

@@ -237,7 +237,7 @@ def _choose_for_text(column: FakedColumn) -> Maker:
         return fit_numbers(column)
     if column.keeps_labels and PATH in column.name and (choice := fit_choice(column)):
         return choice
-    if pieces := notations.outline(column):
+    if not things.holds_packs(column) and (pieces := notations.outline(column)):
         return Template(pieces=_filled(pieces, column.unique))
     if known := things.fit_files(column) or things.fit_measures(column) or recognition.fit_named_url(column):
         return known

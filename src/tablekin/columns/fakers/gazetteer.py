@@ -71,8 +71,15 @@ def countries() -> dict[str, Country]:
 
 
 def country_named(text: str | None) -> Country | None:
-    """By a name or a code."""
-    return _countries_by_name().get(plain(text))
+    """By a name or a code, or by the name that a long official one begins with."""
+    known, head = _countries_by_name(), re.split(r" of (?=.* and )| \(", text or "")[0]
+    return known.get(plain(text)) or (known.get(plain(head)) if len(head) > 3 else None)
+
+
+def continent_of(country: Country) -> str | None:
+    from faker.providers.date_time import Provider
+
+    return next((each.continent for each in Provider.countries if each.alpha_2_code == country.code), None)
 
 
 def cities_named(text: str | None) -> list[City]:

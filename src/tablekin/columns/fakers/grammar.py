@@ -1,7 +1,7 @@
 """Phrases from templates: random derivations of a small context-free grammar, gathered once for each template.
 
 In a template, `{a|b}` is one of its options, and `<name>` is the template of that name in `data/phrases.toml`.
-`<first>` and `<last>` are a person's names.
+`<name_0>` to `<name_2>` are its tiers. `<first>` and `<last>` are a person's names.
 """
 
 import random
@@ -54,6 +54,13 @@ def phrases(template: str, locale: str = pools.FALLBACK_LOCALE, draws: int = DRA
     return distinct(pa.array([text for text in drawn if not TWICE.search(text)] or drawn, TEXT))
 
 
+def in_tier(template: str, tier: str) -> str:
+    """With only the cheap, the middling or the dear of all that has tiers."""
+    tiered = {name for name, entry in (section("lines") | section("things")).items() if "tiers" in entry}
+    template = template.replace("<product>", section("things")["product"]["template"])
+    return REFERENCE.sub(lambda found: f"<{found[1]}_{tier}>" if found[1] in tiered else found[0], template)
+
+
 @cache
 def _options(name: str, locale: str) -> list[str]:
     if name in ("first", "last"):
@@ -61,7 +68,9 @@ def _options(name: str, locale: str) -> list[str]:
         return [each for sex in sexes for each in pools.names(locale, f"{name}_name_{sex}")[0].to_pylist()]
     if name in section("words"):
         return ["{" + section("words")[name] + "}"]
-    return [(section("lines") | section("things"))[name]["template"]]
+    name, _, tier = name.partition("_")
+    entry = (section("lines") | section("things"))[name]
+    return [entry["template"]] if "template" in entry else [entry["tiers"][int(tier)]] if tier else entry["tiers"]
 
 
 @cache

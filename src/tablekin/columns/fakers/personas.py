@@ -36,13 +36,14 @@ class Person(Wording):
     role: str = ""  # somebody else in the row, such as a spouse
     separator: str = "."
     prefix: str = ""
+    ending: str = ""  # of a picture's address
     sex: Sex | None = None
     domain: int = 0  # each of a person's further emails is at another one
 
     @property
     def room(self) -> int | None:
         domain = len(f"@{DOMAINS[0]}") * (self.detail in BEFORE_DOMAIN)
-        return self.max_length and self.max_length - len(self.prefix) - domain
+        return self.max_length and self.max_length - len(self.prefix + self.ending) - domain
 
     @property
     def mark(self) -> str:
@@ -68,7 +69,7 @@ class Person(Wording):
                 (noise(ordinals, seed, "domain") % len(DOMAINS) + self.domain) % len(DOMAINS)
             )
             return join(texts, BEFORE_DOMAIN[self.detail], domains)
-        return join(self.prefix, texts)
+        return join(self.prefix, texts, self.ending)
 
     def _texts(self, ordinals: np.ndarray, seed: int) -> tuple[pa.Array, int]:
         """The texts, and for how many ordinals they differ.

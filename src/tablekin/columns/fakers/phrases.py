@@ -29,6 +29,7 @@ class Phrases(Wording):
     template: str
     draws: int = Field(grammar.DRAWS, le=MOST_DRAWS)
     is_product: bool = False  # then a row's category may choose another line of products
+    is_pack: bool = False  # then it may choose another package
     before_number: str = " #"
 
     @property

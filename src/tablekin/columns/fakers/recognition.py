@@ -27,13 +27,14 @@ CODES = {"code", "zip", "postcode", "id", "ip", "mac", "number", "no", "phone", 
 STREET = r"\d+\w?,? [^\W\d_]{2,} .*[^\W\d_]{2}.*|[^\W\d_]{3}\D* \d{1,4}\w?"
 WHOLE_ADDRESS = r".+[,\n].*\b\d{4,6}\b.*[^\W\d].*|.+[,\n].*[^\W\d] \d{5}.*"  # with a postal code
 COMPANY = r"(?i).+ (inc|llc|ltd|plc|corp|co|gmbh|ag|s\.?a|group|company|sons)\.?"
+PICTURE = r"(?i:.+(\.(?:jpe?g|png|gif|bmp|webp|svg|tiff?|heic)))"
 LOGIN = r"([\w.-]+\\)?[^\W\d_]{2,}([._-][^\W\d_]+)?\d{0,2}"
 FULL_NAME = r"[A-ZÀ-Þ][a-zß-ž'-]+,?( [A-ZÀ-Þ][^\W\d_]*[.'-]?[^\W\d_]*){1,2}"
 # Words of a column's name that leave it about the row's own person.
 OWN_PERSON = {
     *("given", "family", "full", "display", "screen", "legal", "preferred", "real", "web", "site", "page", "profile"),
     *("avatar", "primary", "main", "home", "work", "personal", "account", "billing", "cust", "client", "member"),
-    *("student", "emp", "staff", "de", "of", "id", "user"),
+    *("student", "emp", "staff", "de", "of", "id", "user", "photo", "picture", "path"),
 }
 # The first that matches wins. Each is searched for in the name's words, joined by spaces.
 NAMES: dict[Detail | Entry, str] = {
@@ -76,6 +77,8 @@ def fit_by_name(column: FakedColumn, is_personal: bool = True) -> Person | Liste
     found = next((detail for detail, words in NAMES.items() if re.search(words, name)), None)
     if found == "street_address" and column.texts.mostly(r"[!-~]+", MANY):
         return None  # of a network card or a wallet
+    if found == "email" and column.texts.mostly(r"[\w.-]+", MANY):
+        found = "user_name"  # the mailbox alone
     if found == "name" and column.texts.mostly(COMPANY, SOME):
         found = "company"
     if not is_personal and found == "name" and not begins_with_first_names(column):
@@ -156,6 +159,9 @@ def fit_person(column: FakedColumn, detail: Detail) -> Person | None:
     if detail in ("url", "host") or (detail in ("email", "user_name") and not column.texts.mostly("[A-Z].*", MANY)):
         wording["case"] = "lower"
     person = Person(detail=detail, role=person_role(column), separator=separator, prefix=prefix, **wording)
+    if detail == "url" and column.texts.mostly(PICTURE, MANY):
+        endings = column.texts.map(re.compile(PICTURE).fullmatch).frequent(lambda found: found[1])
+        person = person.model_copy(update={"ending": next(iter(endings), ".jpg")})
     return person if person.capacity >= (LEAST_ROOM if column.unique else 2) else None
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache
 from operator import itemgetter
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin.columns.fakers import grammar
@@ -15,6 +16,7 @@ from tablekin.columns.fakers.lengths import Lengths
 from tablekin.columns.fakers.phrases import MOST_DRAWS, Passages, Phrases
 from tablekin.columns.fakers.pools import known_names
 from tablekin.columns.fakers.standin import StandIn, Written
+from tablekin.columns.fakers.strings import join
 from tablekin.columns.fakers.wording import fit_wording
 from tablekin.privacy import ExampleStatistics
 from tablekin.tables.name_words import singular
@@ -37,13 +39,15 @@ KNOWN_ENDINGS = re.compile(
 FEWEST_STEM_WORDS = 10  # with fewer, a file's name is a pattern such as `scan_0012`
 ROOM_FOR_FILES = 40
 MEASURE = r"(?=.{1,40}$)\d{1,4}(?:[a-zA-Z .,/-]+\d{1,4})* [a-zA-Z .,/-]*[a-z][a-zA-Z .,/-]*"
+PACK = r".*\d ?(k?g|[mc]?l|oz|lbs?) [a-z].*"
 USUAL_SIZES = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 18, 20, 24, 30, 36, 48, 50, 75, 100, 150, 200, 250, 330, 500, 750, 1000)
 MOST_NOTATIONS = 8
+DESCRIPTIONS = {"work": "synopsis", "product": "description", "category": "description", "brand": "description"}
 FEWEST_TERMS, MOST_WORDS = 30, 200
 
 
 def fit_things(column: FakedColumn) -> Phrases | None:
-    thing = _thing(column) if _is_english(column) else None
+    thing = thing_of(column) if _is_english(column) else None
     if thing is None:
         return None
     template = (_lines(column) if thing == "product" else None) or f"<{thing}>"
@@ -64,6 +68,17 @@ def products_of(category: str) -> str | None:
     if singular(last) != last and singular(last) not in ANY_GOODS and len(others) < 3:
         return "{<brand>|<grade>} " + " ".join([*others, singular(last)]).title() + " <series>"
     return (line := _line_of(category, "words", "items")) and f"<{line}>"
+
+
+def pack_of(category: str) -> str | None:
+    """A template of the packages that such goods are sold in."""
+    return grammar.section("lines").get(_line_of(category, "words", "items") or "", {}).get("pack")
+
+
+def with_brands(names: pa.Array, brands: pa.Array) -> pa.Array:
+    """Each name begins with its row's brand, and no longer with one of its own."""
+    made = "|".join(grammar.phrases("<brand>").to_pylist())
+    return pc.coalesce(join(brands, " ", pc.replace_substring_regex(names, f"^(?i:{made}) ", "")), names)
 
 
 def _line_of(text: str, *lists: str) -> str | None:
@@ -88,8 +103,9 @@ def fit_passages(column: FakedColumn) -> Passages | None:
     lengths = Lengths.fit(column.real.numbers(pc.utf8_length), default=20)
     if lengths.quantiles[len(lengths.quantiles) // 2] > LONGEST_PASSAGE:
         return None
-    if _subject(words_of(column.table)) == "work" and kinds[0] == grammar.section("passages")["description"]:
-        kinds = [grammar.section("passages")["synopsis"]]
+    if kinds[0] == grammar.section("passages")["description"] and "product" not in words:
+        subject = _subject(words_of(column.table)) or ("product" if "product" in column.table.lower() else "")
+        kinds = [grammar.section("passages")[DESCRIPTIONS.get(subject, "summary")]]
     if column.words[-1:] == ["notes"] and column.table.lower().rstrip("s").endswith(("employee", "author", "speaker")):
         kinds = [grammar.section("passages")["biography"]]
     return Passages(templates=kinds[0]["templates"], lengths=lengths, **fit_wording(column))
@@ -149,7 +165,12 @@ def fit_measures(column: FakedColumn) -> Phrases | None:
             _one_of([str(each) for each in USUAL_SIZES if low / 2 <= each <= 2 * high] or ["1"]) for low, high in ranges
         ]
         options += ["".join(map("".join, zip(literals, [*numbers, ""], strict=True)))] * alike.has_enough_values()
-    return Phrases(template=_one_of(options), draws=_draws(column), **fit_wording(column)) if options else None
+    template, wording = _one_of(options), fit_wording(column)
+    return Phrases(template=template, is_pack=holds_packs(column), draws=_draws(column), **wording) if options else None
+
+
+def holds_packs(column: FakedColumn) -> bool:
+    return column.texts.mostly(MEASURE, 0.6) and column.texts.mostly(PACK, 0.5)
 
 
 def _common_words(words: ExampleStatistics[str]) -> list[str]:
@@ -163,14 +184,15 @@ def _one_of(options: list[str]) -> str:
     return "{" + "|".join(options) + "}"
 
 
-def _thing(column: FakedColumn) -> str | None:
+def thing_of(column: FakedColumn) -> str | None:
     if column.texts.mostly(lambda text: JOBS.intersection(words_of(text)), 0.6):
         return "job"
     words = [word for word in column.subject if word not in NAMING]
     if column.words == ["description"] and column.texts.mostly(r"(\S+\s+){0,6}\S*[^\s.]\s*"):
         words = words_of(column.table)
-    is_title = column.words == ["title"] and column.texts.mostly(r"\S+ .*", 0.5)
-    return _subject(words) or ("headline" if is_title else None)
+    if column.words[-1:] != ["title"] or not column.texts.mostly(r"\S+ .*", 0.5):
+        return _subject(words)
+    return _subject(words) or _subject(words_of(column.table)) or "headline"
 
 
 def _subject(words: list[str]) -> str | None:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from tablekin.columns.fakers.checksums import passes_luhn_check
 from tablekin.columns.fakers.pools import known_names
+from tablekin.columns.fakers.recognition import PICTURE
 from tablekin.ingest.detection import words
 from tablekin.ingest.detection.columns import SourceColumn
 from tablekin.ingest.detection.names import ID_WORDS, KEY_WORDS, Name, vocabulary
@@ -68,6 +69,7 @@ _SWITCHES = vocabulary("visibility policy scope mode")
 _FILLERS = KEY_WORDS | vocabulary("line name text value main primary secondary home work private business other")
 _BARE_NAME = vocabulary("name nom nombre nome naam nazwa 名字")
 _PARTS_OF_NAME = vocabulary("first middle last maiden nick handle alias displayname realname preferredname")
+_PICTURES = vocabulary("photo picture portrait avatar headshot")
 _EMPLOYER = vocabulary("company employer firma empresa entreprise azienda")
 _STREETS = "st|street|ave|avenue|rd|road|blvd|boulevard|lane|ln|drive|dr|way|court|ct|place|parkway|suite|apt"
 EMAIL_PATTERN = r"[^\s@]+@[^\s@]+\.[^\s@\d.]{2,}"
@@ -201,6 +203,8 @@ def _by_context(column: SourceColumn, table: Name, beside: Collection[SourceColu
         return PERSON_NAME
     if name.ends_in(words.INDIVIDUALS) and len(column.sample) > 5 and column.share(r"\p{Lu}\S*( \p{Lu}\S*){1,2}") > 0.8:
         return PERSON_NAME
+    if table.ends_in(words.INDIVIDUALS) and name.has(_PICTURES) and column.share(PICTURE) > 0.5:
+        return "a person's picture"
     if name.joined in _PARTS_OF_NAME and table.ends_in(words.INDIVIDUALS):
         return PERSON_NAME
     bare, employer = name.joined in _BARE_NAME, name.has(_EMPLOYER) and not name.has(_ABOUT_IT)

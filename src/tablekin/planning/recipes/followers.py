@@ -1,16 +1,16 @@
 """Chooses and fits the maker that follows the row, for each column of a person or a place."""
 
 import re
-from functools import cached_property
+from functools import cached_property, partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tablekin.columns.fakers import FakedColumn, gazetteer, pools
+from tablekin.columns.fakers import FakedColumn, gazetteer, pools, things
 from tablekin.columns.fakers.following import AnyFollower, Trait
 from tablekin.columns.fakers.following.calls import Phone
 from tablekin.columns.fakers.following.persons import Courtesy, Localized, Sexes
-from tablekin.columns.fakers.following.places import Nation, PostalCode, Region, Town
+from tablekin.columns.fakers.following.places import Continent, Nation, PostalCode, Region, Town
 from tablekin.columns.fakers.phones import ANY_PHONE, PLAINLY_PHONE, Layout, is_named_as_phone, layout_of
 from tablekin.columns.fakers.phrases import code_letters
 from tablekin.columns.fakers.recognition import NAMES, person_role
@@ -20,7 +20,16 @@ from tablekin.expressions import ColumnRef
 from tablekin.kinds import Kind
 from tablekin.planning.recipes.excerpt import Excerpt
 from tablekin.planning.recipes.recipe import Recipe
-from tablekin.planning.recipes.traits import CATEGORIES, POSTAL_CODE, TraitColumn, find_traits, role_of, sexes_of
+from tablekin.planning.recipes.traits import (
+    CATEGORIES,
+    POSTAL_CODE,
+    TraitColumn,
+    find_brand,
+    find_traits,
+    number_named,
+    role_of,
+    sexes_of,
+)
 from tablekin.privacy import ExampleStatistics
 from tablekin.storage.value_formats.texts import is_text
 
@@ -30,6 +39,8 @@ NOT_LATIN = r".*[\u0370-\u1dff\u2e80-\ud7ff].*"
 SOME_KNOWN, ONE_COUNTRY = 0.3, 0.7  # of the cities or regions, and of those
 KEPT_CHARACTERS, FREE_CHARACTERS = 3, 2  # of a postal code: at most, and at least
 MOST_LAYOUTS = 12
+PRICE, TOTAL, QUANTITY, PAY = "price|msrp", "sales|revenue|amount|total", "quantity|qty", "salary|wage|pay"
+INTERNATIONAL = r"(tel:)?(\+|00).*|[1-9]\d{0,2}[ .-](\D*\d){10,}"
 BETWEEN = "\x1f"
 
 Traits = dict[Trait, TraitColumn]
@@ -73,7 +84,28 @@ class FollowerFitter:
         if not is_text(type):
             return None
         is_street = re.search(NAMES["street_address"], name) and not re.search(NAMES["email"], name)
+        thing = things.thing_of(column) if kind != Kind.PII else None
+        if thing in ("product", "job") or things.holds_packs(column):
+            return self._of_thing(ref, thing)
         return self._localized(place if is_street else self.place(person_role(column)), column, bool(is_street))
+
+    def _of_thing(self, ref: ColumnRef, thing: str | None) -> Recipe | None:
+        """A product's name or its package, or a job's title."""
+        localized, numbers = Localized(locale=self.locale), partial(number_named, self.excerpt)
+        traits = {trait: each.ref for trait, each in _only(self.roles.get("", {}), *CATEGORIES).items()}
+        if thing == "job" and (pay := numbers(PAY)):
+            real = self.excerpt.faked(pay, self.excerpt.values(pay).cast(pa.float64(), safe=False)).real
+            thirds = real.numbers().quantiles((1 / 3, 2 / 3)).tolist()
+            localized, traits = localized.model_copy(update={"borders": tuple(thirds)}), {"price": pay}
+        elif thing == "product":
+            price, quantity = numbers(PRICE), numbers(QUANTITY)
+            found: dict[Trait, ColumnRef | None] = {
+                "brand": find_brand(self.excerpt, ref),
+                "price": price or (quantity and numbers(TOTAL)),
+                "quantity": None if price else quantity,
+            }
+            traits |= {trait: each for trait, each in found.items() if each}
+        return Recipe(follower=localized, traits=traits) if traits else None
 
     def _of_trait(self, own: TraitColumn) -> Recipe | None:
         column, traits, place = own.column, self.roles[own.role], self.place(own.role)
@@ -85,6 +117,9 @@ class FollowerFitter:
             return _recipe(Courtesy(stop=stop, case=case, sexes=_sexes(traits)), _only(traits, "sex"))
         if own.ref in self._twins and own.trait == "country":
             return _recipe(Nation(letters=code_letters(column), case=case), _only(place, "country"))
+        if own.trait == "continent" and "country" in place:
+            is_market = column.texts.mostly("(?i)emea|apac|apj|latam|amer", 0)
+            return _recipe(Continent(is_market=is_market, case="mixed" if is_market else case), _only(place, "country"))
         if own.trait not in ("city", "region") or not self._is_latin:
             return None
         home, above = self._home(place), {trait: each for trait, each in place.items() if each.ref != own.ref}
@@ -103,7 +138,7 @@ class FollowerFitter:
         )
         home = self._home(place)
         traits = _only(place, "country") or ({} if home else _only(place, "city"))
-        traits |= _only(person, "sex", "title") | _only(self.roles.get("", {}), *CATEGORIES)
+        traits |= _only(person, "sex", "title")
         is_plain = home == self.locale[-2:] and self.locale.startswith("en") and not is_street
         localized = Localized(home=home, locale=self.locale, is_latin=self._is_latin, sexes=_sexes(person))
         return None if is_plain and not traits else _recipe(localized, traits)
@@ -119,7 +154,7 @@ class FollowerFitter:
         pairs, layouts = self._together(ref, *_only(place, "country").values()).texts.map(with_country), {}
         for code, theirs in pairs.frequent(lambda pair: pair[0]).items():
             layouts[code] = list(theirs.frequent(lambda pair: pair[1]))[:MOST_LAYOUTS]
-        is_international, is_compact = phones.mostly(r"(tel:)?(\+|00).*", 0.5), phones.mostly(r"\+?\d+", 0.5)
+        is_international, is_compact = phones.mostly(INTERNATIONAL, 0.5), phones.mostly(r"\+?\d+", 0.5)
         return Phone(home=home, layouts=layouts, is_international=is_international, is_compact=is_compact)
 
     def _postal_code(self, ref: ColumnRef, column: FakedColumn, place: Traits) -> PostalCode:

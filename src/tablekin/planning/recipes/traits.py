@@ -23,13 +23,18 @@ from tablekin.tables.name_words import singular
 
 CATEGORIES: tuple[Trait, ...] = ("category", "subcategory")
 LONGEST_PATH = 3
+CODES = ("code", "abbr", "abbreviation", "iso")
 MANY_REGIONS = 10
 FEW_REGIONS = 0.15  # of the values; no list of regions is complete
 SEX = re.compile(r"\b(sex|gender|geschlecht|sexe|sexo|sesso|geslacht)\b")
 REGION = re.compile(r"state|province|region|district|county|bundesland|canton|prefecture|estado|provincia")
 POSTAL_CODE = re.compile(r"zip|post ?(al|code)|\b(plz|cep)\b|postleitzahl|pin ?code")
 CATEGORY = re.compile(r"categor|product (line|type|group|family)|department|\baisle")
-PLACE_TABLE = re.compile(r"address|cit(y|ies)|town|state|province|region|countr|location|place|geograph")
+BRAND = re.compile(r"(product )?brand( name)?")
+CONTINENT = r"(?i)emea|apac|apj|latam|amer|na|(the )?americas|(north|south|latin) america|europe|asia.*|africa|oceania"
+PLACE_TABLE = re.compile(
+    r"address|cit(y|ies)|town|state|province|region|countr|location|place|geograph|^(store|office|branch|warehouse)e?s?$"
+)
 PLACES: tuple[Entry, ...] = ("city", "country", "street_address")
 # The words of a name that say which detail it is, and not whose.
 DETAILS = re.compile(
@@ -52,9 +57,12 @@ class TraitColumn(NamedTuple):
 def find_traits(excerpt: Excerpt) -> tuple[dict[str, dict[Trait, TraitColumn]], list[TraitColumn]]:
     """By role; and the table's columns that spell a country or a region once more.
 
-    Of two columns for one trait, the nearer one counts, then the better known, and then a name before a code.
+    Of two columns for one trait, the nearer one counts, unless it is the key to a table of countries. Then the better
+    known one does, and then a name before a code.
     """
     found = [each for path in _paths(excerpt) for each in _trait_columns(excerpt, path)]
+    named = {each.ref.path[0].columns[0] for each in found if each.trait == "country" and len(each.ref.path) == 1}
+    found = [each for each in found if each.ref.path or each.ref.column not in named]
     found.sort(key=lambda each: each.column.texts.mostly(".{1,3}"))
     found.sort(key=lambda each: (len(each.ref.path), each.trait == "region" and not _has_regions(each.column, 0.5)))
     roles: dict[str, dict[Trait, TraitColumn]] = {}
@@ -66,11 +74,32 @@ def find_traits(excerpt: Excerpt) -> tuple[dict[str, dict[Trait, TraitColumn]], 
         if not (is_beside_city or _has_regions(column, FEW_REGIONS)):
             del traits["region"]
     others = [each for each in found if not each.ref.path and roles[each.role].get(each.trait, each) is not each]
-    return roles, [
-        each
-        for each in others
-        if each.trait == "country" or (each.trait == "region" and _has_regions(each.column, 0.5))
-    ]
+    return roles, list(filter(_is_twin, others))
+
+
+def _is_twin(other: TraitColumn) -> bool:
+    is_code = other.ref.column.lower().endswith(CODES)
+    return other.trait == "country" or (other.trait == "region" and (is_code or _has_regions(other.column, 0.5)))
+
+
+def number_named(excerpt: Excerpt, words: str) -> ColumnRef | None:
+    """The row's first number with one of these words in its name."""
+    columns = excerpt.schema.tables[excerpt.table].columns
+    refs = (ColumnRef(column=name) for name, kind in columns.items() if kind == Kind.NUMERICAL)
+    named = (ref for ref in refs if any(re.fullmatch(words, word) for word in words_of(ref.column)))
+    tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
+    filled = (ref for ref in named if excerpt.values(ref).null_count < len(excerpt.values(ref)))
+    return next((ref for ref in filled if any(test(excerpt.values(ref).type) for test in tests)), None)
+
+
+def find_brand(excerpt: Excerpt, product: ColumnRef) -> ColumnRef | None:
+    """In the row, or in a table of brands."""
+    keys = [key for key in excerpt.schema.tables[excerpt.table].foreign_keys if "brand" in key.parent.lower()]
+    for ref in (ref for path in [*((key,) for key in keys), ()] for ref in excerpt.columns(path) if ref != product):
+        is_name = is_text(excerpt.values(ref).type) and excerpt.kind(ref) != Kind.ID
+        if is_name and BRAND.fullmatch(" ".join(excerpt.faked(ref).subject)):
+            return ref
+    return None
 
 
 def role_of(table: str, name: str) -> str:
@@ -111,7 +140,7 @@ def _trait_columns(excerpt: Excerpt, path: Path) -> Iterator[TraitColumn]:
         is_flag = kind.is_nominal and (SEX.search(name) or name.endswith("male"))
         if (is_flag or is_text(excerpt.values(ref).type)) and (trait := _trait(column := excerpt.faked(ref), kind)):
             named = [path[0].columns[-1]] if path else [ref.column]
-            role = "" if trait in CATEGORIES else role_of(excerpt.table, " ".join(named))
+            role = "" if trait in (*CATEGORIES, "continent") else role_of(excerpt.table, " ".join(named))
             yield TraitColumn(role, trait, ref, column)
 
 
@@ -122,8 +151,13 @@ def _trait(column: FakedColumn, kind: Kind) -> Trait | None:
             return "sex"
         if column.texts.mostly(lambda text: gazetteer.plain(text) in TITLES, 0.6):
             return "title"
+    is_code = REGION.search(name) and name.endswith(CODES) and not re.search(NAMES["country"], name)
+    if is_code and is_text(column.type) and column.texts.mostly(r"\w{1,3} *"):
+        return "region"
     if not is_text(column.type) or not column.texts.mostly(r"\D{1,60}", 0.8):
         return None
+    if kind.is_nominal and column.texts.mostly(CONTINENT, 0.6):
+        return "continent"
     if re.search(NAMES["city"], name) and not name.endswith(("code", "id")) and column.texts.mostly(WORDY, 0.6):
         return "city"
     if (kind.is_nominal or re.search(NAMES["country"], name)) and holds_countries(column):

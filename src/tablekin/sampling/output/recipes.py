@@ -146,6 +146,9 @@ class RecipeReader:
         standin, field = self._standin(table, name), self.read.codecs[table].arrow_schema.field(name)
         assert recipe.follower and standin
         traits: dict[Trait, pa.Array] = {}
+        if recipe.fixed_by:  # the first row with the same id speaks for all
+            firsts = self._holders(table, recipe.fixed_by, (table, recipe.fixed_by))[rows]
+            rows = np.where(firsts < 0, rows, firsts)
         for trait, ref in recipe.traits.items():
             if (recipe.follower.form, trait, ref.path) == ("town", "region", ()):  # which follows the town in turn
                 own, is_open = self._own(table, ref.column, rows)

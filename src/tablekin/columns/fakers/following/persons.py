@@ -1,6 +1,7 @@
-"""Persons, companies, streets and products that fit their row's sex, country and category."""
+"""Persons, companies, streets and products that fit their row's sex, country, category and price."""
 
-from typing import Literal
+from dataclasses import replace
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 import pyarrow as pa
@@ -30,59 +31,72 @@ TITLES: dict[str, Sex | None] = {
     **dict.fromkeys(("dr", "prof", "rev", "mx")),
 }
 CODE_AFTER_CITY = ("GB", "IE", "IN", "NZ", "ZA", "NG", "PK", "ID", "TH", "SG", "JP", "CN", "KR", "TW")
+PRICE_BORDERS = (30, 300)  # in dollars, euros or the like
 LOCAL = {"street_address": "street", "address": "street", "secondary_address": "unit", "company": "company"}
 
 
+class Profile(NamedTuple):
+    """What a row's traits decide of its made-up value."""
+
+    country: Country | None
+    sex: Sex | None
+    categories: tuple[str, ...]  # the finest first
+    tier: str | None
+
+
 class Localized(Follower):
-    """The column's own makers, in the locale of the row's country and for its sex and its category."""
+    """The column's own makers, in the locale of the row's country and for its sex, its category and its price."""
 
     form: Literal["localized"] = "localized"
     locale: str  # the user's, for its own country
     is_latin: bool = True  # then every country's names are in Latin letters
     sexes: tuple[str, str] = ("", "")  # how the table writes them
+    borders: tuple[float, ...] = PRICE_BORDERS  # between the tiers
 
     def serves(self, standin: StandIn) -> bool:
         maker = standin.maker
         if isinstance(maker, Mixture):
             return any(map(self.serves, maker.parts))
         is_local = isinstance(maker, Person) or (isinstance(maker, Listed) and maker.entry in LOCAL)
-        return not standin.listed and (is_local or (isinstance(maker, Phrases) and maker.is_product))
+        is_thing = isinstance(maker, Phrases) and (maker.is_product or maker.is_pack or maker.template == "<job>")
+        return not standin.listed and (is_local or is_thing)
 
     def make(self, row: Row) -> pa.Array:
         parts = row.standin.maker.parts if isinstance(row.standin.maker, Mixture) else [row.standin]
-        persons = [part.maker for part in parts if isinstance(part.maker, Person)]
+        persons, traits = [part.maker for part in parts if isinstance(part.maker, Person)], dict(row.traits)
+        brands, quantities = traits.pop("brand", None), traits.pop("quantity", None)
+        if "price" in traits:
+            prices = _numbers(traits["price"]) / (1 if quantities is None else np.fmax(_numbers(quantities), 1))
+            traits["price"] = pa.array(np.searchsorted(self.borders, prices), mask=~(prices > 0)).cast(TEXT)
 
-        def choose(traits: Traits) -> tuple[Country | None, Sex | None, str | None]:
-            finer, coarser = (
-                things.products_of(each or "") for each in (traits.get("subcategory"), traits.get("category"))
-            )
-            return self.country(traits), sex_of(traits, self.sexes), finer or coarser
+        def choose(traits: Traits) -> Profile:
+            categories = tuple(filter(None, (traits.get("subcategory"), traits.get("category"))))
+            return Profile(self.country(traits), sex_of(traits, self.sexes), categories, traits.get("price"))
 
-        def make(choice: tuple[Country | None, Sex | None, str | None], ordinals: np.ndarray) -> pa.Array:
-            country, sex, products = choice
-            if sex or not persons:
-                return render(self._adapted(row.standin, *choice), ordinals, TEXT, row.seed)
+        def make(profile: Profile, ordinals: np.ndarray) -> pa.Array:
+            if profile.sex or not persons:
+                return render(self._adapted(row.standin, profile), ordinals, TEXT, row.seed)
             is_male = noise(ordinals, derive_seed(row.seed, row.standin.table, persons[0].role)) % 2 == 0
-            both = [
-                make((country, "male", products), ordinals[is_male]),
-                make((country, "female", products), ordinals[~is_male]),
-            ]
+            both = [make(profile._replace(sex=sex), ordinals[is_male == (sex == "male")]) for sex in get_args(Sex)]
             return pa.concat_arrays(both).take(np.argsort(np.argsort(~is_male, kind="stable")))
 
-        return row.made(choose, make)
+        made = replace(row, traits=traits).made(choose, make)
+        return made if brands is None else things.with_brands(made, brands)
 
-    def _adapted(self, standin: StandIn, country: Country | None, sex: Sex | None, products: str | None) -> StandIn:
+    def _adapted(self, standin: StandIn, profile: Profile) -> StandIn:
         maker: Maker = standin.maker
+        country, sex, categories, tier = profile
         if isinstance(maker, Mixture):
-            maker = maker.model_copy(
-                update={"parts": [self._adapted(each, country, sex, products) for each in maker.parts]}
-            )
+            maker = maker.model_copy(update={"parts": [self._adapted(each, profile) for each in maker.parts]})
         elif isinstance(maker, Person) and sex:
             maker = maker.model_copy(update={"sex": sex, "locale": self._locale(country) if country else maker.locale})
         elif isinstance(maker, Listed) and maker.entry in LOCAL and country:
             maker = self._local(maker, country)
-        elif isinstance(maker, Phrases) and maker.is_product and products:
-            maker = maker.model_copy(update={"template": products, "draws": grammar.DRAWS})
+        elif isinstance(maker, Phrases):
+            template = next(filter(None, map(things.pack_of if maker.is_pack else things.products_of, categories)), "")
+            if template and (maker.is_product or maker.is_pack):
+                maker = maker.model_copy(update={"template": template, "draws": grammar.DRAWS})
+            maker = maker.model_copy(update={"template": grammar.in_tier(maker.template, tier)}) if tier else maker
         return standin.model_copy(update={"maker": maker})
 
     def _locale(self, country: Country) -> str:
@@ -141,6 +155,10 @@ def sex_of(traits: Traits, sexes: tuple[str, str]) -> Sex | None:
     said: dict[str, Sex] = {plain(sexes[0]): "male", plain(sexes[1]): "female"}
     sex = said.get(plain(traits["sex"])) if traits.get("sex") else None
     return sex or TITLES.get(plain(traits.get("title")))
+
+
+def _numbers(texts: pa.Array) -> np.ndarray:
+    return texts.cast(pa.float64()).to_numpy(zero_copy_only=False)
 
 
 def _last_line(city: City) -> str:

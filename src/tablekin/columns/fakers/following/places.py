@@ -16,6 +16,11 @@ from tablekin.columns.fakers.scramble import noise, permute
 from tablekin.columns.fakers.strings import TEXT
 from tablekin.storage.value_formats.texts import lengths
 
+DIGITS = ("#####",)  # for a country whose postal codes are not known
+MARKETS = {
+    **{"Europe": "EMEA", "Africa": "EMEA", "Asia": "APAC", "Oceania": "APAC"},
+    **{"North America": "AMER", "South America": "LATAM"},
+}
 POSITIONS = {"#": "0-9", "@": gazetteer.LETTERS}
 
 
@@ -101,6 +106,20 @@ class Nation(Follower):
         return self.cased(row.made(self.country, make))
 
 
+class Continent(Follower):
+    """A maker of the part of the world that the row's country lies in."""
+
+    form: Literal["continent"] = "continent"
+    is_market: bool  # then it is written as sales teams do
+
+    def make(self, row: Row) -> pa.Array:
+        def make(country: Country, ordinals: np.ndarray) -> pa.Array:
+            name = gazetteer.continent_of(country)
+            return pa.repeat(MARKETS.get(name or "") if self.is_market else name, len(ordinals))
+
+        return self.cased(row.made(self.country, make))
+
+
 class PostalCode(Follower):
     """A maker of postal codes. In a layout, `#` is any digit and `@` a letter."""
 
@@ -130,8 +149,8 @@ class PostalCode(Follower):
             if layout and (not known or (trait == "city" and re.match(r"\w\w", layout))):
                 return (layout,)
             if known:
-                return tuple(each.postal_code for each in self.nearest_cities(traits) if each.postal_code) or None
-        return None
+                return tuple(each.postal_code for each in self.nearest_cities(traits) if each.postal_code) or DIGITS
+        return DIGITS if country else None
 
 
 def fill(layouts: list[str], ordinals: np.ndarray, seed: int) -> pa.Array:

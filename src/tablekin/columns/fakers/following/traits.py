@@ -20,7 +20,9 @@ from tablekin.record import Record
 from tablekin.seeds import derive_seed
 from tablekin.tables.keys import key_numbers
 
-Trait = Literal["sex", "title", "country", "region", "city", "category", "subcategory"]
+Trait = Literal[
+    "sex", "title", "continent", "country", "region", "city", "category", "subcategory", "brand", "price", "quantity"
+]
 Traits = Mapping[Trait, str | None]  # of one row; without those that its table does not have
 Choice = TypeVar("Choice", bound=Hashable)
 
