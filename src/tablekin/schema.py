@@ -50,7 +50,10 @@ class PolymorphicKey(Record):
 
 
 class Subtypes(Record):
-    """The tables that hold the further columns of a row, each for some values of `by`, as text."""
+    """The tables that hold the further columns of a row, each for some values of `by`, as text.
+
+    There are none where the classes that `by` names all share the row's own table.
+    """
 
     by: str
     tables: dict[str, tuple[str, ...]]
@@ -141,6 +144,7 @@ class TableSchema(Record):
     drop: tuple[str, ...] = ()
     derive: dict[str, str] = {}
     columns: dict[str, Kind] = {}
+    leaves: dict[str, Kind] = {}  # what `columns` declared for the parts of documents
     dropped_kinds: dict[str, Kind] = {}  # what `columns` declared for the dropped ones, which expressions may read
     guessed: tuple[KeyName, ...] = ()  # the keys that nobody declared; no part of `schema.yml`
     subject_keys: tuple[tuple[str, ...], ...] = ()  # rows that agree in any of them are one subject

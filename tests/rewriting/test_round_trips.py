@@ -11,6 +11,7 @@ import pytest
 from in_pieces import both_ways
 
 from tablekin import ingest
+from tablekin.errors import TablekinError
 from tablekin.kinds import Kind
 from tablekin.rewriting import Rewrites, find_rewrites
 from tablekin.schema import Schema
@@ -126,6 +127,20 @@ def test_leaves_get_the_kinds_of_columns():
         "doc.price": "numerical",
         "doc.at": "datetime",
     }
+
+
+def test_the_schema_gives_a_leaf_its_kind():
+    documents = [{"page": "ab"[row % 2], "items": [{"n": row % 9}] * (row % 3)} for row in range(ROWS)]
+
+    def leaves(**said):
+        return of_documents(documents, {"tables": {"t": {"columns": said}}})[1].rewrites.leaves["t"]
+
+    assert leaves() == {"doc.page": "categorical", "doc.items[].n": "numerical"}
+    said = {"doc.page": "pii", "doc.items[].n": "categorical"}
+    assert leaves(**said) == said
+    for wrong, message in (({"doc.pgae": "pii"}, "Did you mean 'doc.page'"), ({"doc.page": "numerical"}, "cannot be")):
+        with pytest.raises(TablekinError, match=message):
+            leaves(**wrong)
 
 
 def test_a_key_of_few_subjects_is_not_stored(caplog):

@@ -24,6 +24,9 @@ CREATE TABLE posts (id INTEGER PRIMARY KEY, user_id INT NOT NULL REFERENCES user
     expires_at DATETIME, month DATE);
 CREATE TABLE likes (id INTEGER PRIMARY KEY, user_id INT NOT NULL REFERENCES users, item_type TEXT, item_id INT,
     UNIQUE (user_id, item_type, item_id));
+CREATE TABLE reviews (id INTEGER PRIMARY KEY, like_id INT NOT NULL REFERENCES likes, item_type TEXT, item_id INT);
+CREATE TABLE accounts (id INTEGER PRIMARY KEY, type TEXT, login TEXT NOT NULL);
+CREATE TABLE follows (id INTEGER PRIMARY KEY, account_id INT REFERENCES accounts, item_type TEXT, item_id INT);
 INSERT INTO schema_migrations VALUES ('20240101');
 INSERT INTO pages VALUES (50, 'Home', '0001', 1, 3);
 INSERT INTO homes VALUES (50, 51, '[{"type": "hero", "value": "Hello"}]');
@@ -66,7 +69,10 @@ def model(tmp_path_factory):
         + [(60 + n, "Article", f"0001000{n // 8 + 1}000{n % 8 + 1}", 3, 0) for n in range(24)],
         "articles": [(60 + n, 100 + n) for n in range(24)],
         "likes": [(n, n % 60 + 1, *(("Post", n + 1) if n % 3 else ("Page", 60 + n % 23))) for n in range(150)],
+        "accounts": [(n, "Account", f"ann.lee{n}") for n in range(30)] + [(30, "Guest", ""), (31, "Team", "")],
+        "follows": [(n, n % 30, *(("Post", n % 7 + 1) if n % 2 else ("Page", 60 + n % 7))) for n in range(120)],
     }
+    rows["reviews"] = [(n, like[0], *like[2:]) for n, like in enumerate(rows["likes"][:4])]
     with sqlite3.connect(path) as database:
         database.executescript(TABLES)
         for name, values in rows.items():
@@ -89,6 +95,36 @@ def test_polymorphic_keys_find_their_rows(made):
     for type, table in (("Post", "posts"), ("Page", "pages")):
         assert likes.item_id[likes.item_type == type].isin(made[table].id).all()
     assert not likes.duplicated(["user_id", "item_type", "item_id"]).any()
+
+
+def test_keys_that_name_one_row_still_do(made):
+    both = made["reviews"].merge(made["likes"], left_on="like_id", right_on="id")
+    assert len(both) == 8 and (both.item_type_x == both.item_type_y).all() and (both.item_id_x == both.item_id_y).all()
+
+
+def test_each_class_has_its_own_columns_and_children_and_no_link_repeats(made):
+    accounts, follows = made["accounts"], made["follows"]
+    assert accounts.type.value_counts().to_dict() == {"Account": 62, "Guest": 1, "Team": 1}
+    assert ((accounts.login != "") == (accounts.type == "Account")).all()
+    assert set(follows.account_id) == set(accounts.id[accounts.type == "Account"])
+    assert not follows.duplicated(["account_id", "item_type", "item_id"]).any()
+
+
+def test_an_update_keeps_the_tree_and_the_polymorphic_keys(model):
+    new = {
+        "pages": pd.DataFrame({"id": [900, 901, 902], "kind": ["Home", "Folder", "Article"]}).assign(
+            path=["0002", "00020001", "000200010001"], depth=[1, 2, 3], numchild=[1, 1, 0]
+        ),
+        "articles": pd.DataFrame({"page_id": [902], "words": [120]}),
+        "homes": pd.DataFrame({"page_id": [900], "featured_id": [901], "blocks": ["[]"]}),
+        "likes": pd.DataFrame({"id": [1, 2], "user_id": 7, "item_type": ["Page", "Post"], "item_id": [902, 9000]}),
+    }
+    made = model.update(new, params={"training.steps": 2}).sample()
+    pages = made["pages"]
+    assert len(pages) == 31 and (pages.depth == pages.path.str.len() // 4).all()
+    assert pages.path[pages.depth > 1].str[:-4].isin(pages.path).all()
+    assert sorted(made["articles"].page_id) == sorted(pages.id[pages.kind == "Article"])
+    test_polymorphic_keys_find_their_rows(made)
 
 
 def test_the_tree_is_whole_and_the_site_is_at_its_top(made):

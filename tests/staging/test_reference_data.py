@@ -13,6 +13,8 @@ KEY = "sk_live_" + "4eC39HqLyjWDarjtT1zdp7dc"
 SECRETS = {
     "smtp_password": ("correct horse", r"[a-z]{7} [a-z]{5}"),
     "db_pass": ("hunter2", r"\w{7}"),
+    "mailbox": ("Sunshine2024", r"\w{12}"),
+    "relay": ("correct horse", r"[a-z]{7} [a-z]{5}"),
     "gateway": (KEY, r"sk_live_\w{24}"),
     "admin_hash": ("$2b$12$" + "R9h/cIPz0gi.URNNX3kh2O" * 2, r"\$2b\$12\$.{44}"),
     "replica": ("postgres://app:swordfish@db.internal/shop", r"postgres://\w+:\w+@example.com/\w+"),
@@ -39,8 +41,15 @@ def test_settings_stay_and_their_secrets_keep_only_their_format(declared):
     assert values.items() >= PLAIN.items()
     assert [name for name, (_, form) in SECRETS.items() if not re.fullmatch(form, values[name])] == []
     assert json.loads(values["ldap"])["tls"] is True
-    hidden = f"horse|hunter|{KEY[8:]}|URNNX|swordfish|9f86d0|ngrid|Vosloo|901820|sesame|tr0ub"
+    hidden = f"horse|Sunshine|hunter|{KEY[8:]}|URNNX|swordfish|9f86d0|ngrid|Vosloo|901820|sesame|tr0ub"
     assert not re.search(hidden, " ".join(values.values()))
+
+
+def test_the_settings_that_are_single_words_are_named(caplog):
+    prepared(
+        {"settings": {"id": [1, 2, 3], "name": ["relay", "size", "db_pass"], "value": ["sunshine", "20", "opensesame"]}}
+    )
+    assert "settings ['relay'], which are single words" in caplog.text and "sunshine" not in caplog.text
 
 
 def test_public_keeps_what_is_doubtful_and_no_secret():

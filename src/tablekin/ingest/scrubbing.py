@@ -16,13 +16,14 @@ from tablekin.columns.fakers.formats import SCHEME
 from tablekin.columns.fakers.pools import known_names
 from tablekin.frameworks import MIGRATIONS
 from tablekin.ingest.detection.reference_data import (
+    VALUES,
     framework_reason,
     is_application,
     is_host,
     is_named_as_reference,
     setting_names,
 )
-from tablekin.ingest.detection.secrets import UNMISTAKABLE
+from tablekin.ingest.detection.secrets import UNMISTAKABLE, is_named_as_secret
 from tablekin.ingest.detection.state import DetectionState
 from tablekin.kinds import Kind
 from tablekin.tables.keys import Database
@@ -31,6 +32,7 @@ from tablekin.tables.name_words import split_words
 logger = logging.getLogger(__name__)
 
 SEED_ROWS = 100
+SHORTEST_SECRET = 6
 _SECRET = r"secret|token|passw|passphrase|credential|salt|pepper|nonce|(?:api|access|private|signing|license|auth)_?key"
 SECRET_NAME = re.compile(rf"{_SECRET}|(^|_)(key|keys|pass|pwd|pw|pin|dsn|auth|sid|signature|cert|hash|otp)(_|$)")
 PERSONAL_NAME = re.compile(
@@ -47,6 +49,9 @@ PRIVATE_KEY = re.compile(r"(?s)(PRIVATE KEY-----)(.*?)(?=-----END|\Z)")
 EMAIL = re.compile(r"[\w.+-]+@[\w-]+(\.[\w-]+)*\.[^\W\d_]{2,}")
 PHONE = re.compile(r"\+\d[\d ()./-]{7,18}\d|\(?\b\d{3}\)?[ .-]\d{3}[ .-]\d{4}\b|\b\d{3}-\d\d-\d{4}\b")
 RANDOM = re.compile(r"[0-9a-fA-F-]{24}|^(?=.*\d[A-Za-z].*\d)(?=.*[A-Za-z]\d)[\w+/=.-]{16,}$|\d{13}")
+# A word with the digits or signs that a password is given, as in `Sunshine2024` or `p@ssw0rd!`.
+PASSWORD = re.compile(r"(?=.{8})[A-Za-z]{5,}\d{2,}|(?=.{6})[A-Za-z][A-Za-z\d]*(?:[!@#$%&*?]+[A-Za-z\d]*)+")
+WORD = re.compile(r"[^\W\d_]\w{5,}")
 TWO_WORDS = re.compile(r"\b([A-Z]\w+) ([A-Z][\w-]+)")
 START = re.compile(rf"[a-z+]{{2,16}}://|{SCHEME.pattern}")
 SECRET_TEXT = re.compile(UNMISTAKABLE)
@@ -56,7 +61,7 @@ def scrubbed(state: DetectionState) -> Database:
     """The data, with the cells of copied tables fit to be published."""
     tables, in_application = dict(state.data), is_application(state)
     copied = [name for name, schema in state.tables.items() if not schema.synthesize]
-    scrubber = _Scrubber(_seed(tables)) if copied else None
+    scrubber = _Scrubber(_seed(tables), _known_secrets(state)) if copied else None
     for name in copied:
         schema, names = state.tables[name], setting_names(state, name)
         is_reference = (
@@ -73,6 +78,10 @@ def scrubbed(state: DetectionState) -> Database:
                 new = [
                     text and scrubber.cell(text, title or "", is_wary) for text, title in zip(old, titles, strict=True)
                 ]
+                if names and is_wary and column.name.has(VALUES):
+                    _warn_of_words(
+                        name, [title for title, a, b in zip(titles, old, new, strict=True) if _is_word(a, b)]
+                    )
                 if new != old:
                     tables[name] = tables[name].set_column(
                         column.position, column.field, pa.array(new, column.stored.type)
@@ -81,6 +90,37 @@ def scrubbed(state: DetectionState) -> Database:
         if changed:
             logger.warning("Table %r is copied, but the secret and personal values in %s are made up.", name, changed)
     return tables
+
+
+def _is_word(real: str | None, copy: str | None) -> bool:
+    return real == copy and bool(WORD.fullmatch(real or ""))
+
+
+def _warn_of_words(table: str, names: list[str]) -> None:
+    if names:
+        logger.warning(
+            "Table %r is copied with the real values of the settings %s, which are single words. If one is a password, "
+            "leave its row out with `where`.",
+            *(table, names),
+        )
+
+
+def _known_secrets(state: DetectionState) -> set[str]:
+    """The values under names that say that they are secret. A password is often used twice."""
+    found = set[str]()
+    for table, columns in state.columns.items():
+        names = setting_names(state, table) if not state.tables[table].synthesize else None
+        for column in (column for column in columns.values() if column.form == "text"):
+            if is_named_as_secret(column):
+                found.update(column.sample)
+            elif names and column.name.has(VALUES):
+                pairs = zip(names.values.to_pylist(), column.values.to_pylist(), strict=True)
+                found.update(text for name, text in pairs if text and SECRET_NAME.search(_in_words(name or "")))
+    return {text for text in found if len(text) >= SHORTEST_SECRET}
+
+
+def _in_words(name: str) -> str:
+    return "_".join(split_words(name))
 
 
 def _seed(tables: Database) -> bytes:
@@ -96,18 +136,20 @@ def _seed(tables: Database) -> bytes:
 class _Scrubber:
     """A source of made-up characters."""
 
-    def __init__(self, seed: bytes) -> None:
-        self._random = random.Random(seed)
+    def __init__(self, seed: bytes, known: set[str]) -> None:
+        self._random, self._known = random.Random(seed), known
 
     def cell(self, text: str, name: str, is_wary: bool) -> str:
         """Secrets never stay. If it `is_wary`, neither does what may be one, or may be personal."""
-        name = "_".join(split_words(name))
+        name = _in_words(name)
         if HARMLESS.fullmatch(text):
             return text
         if PRIVATE_KEY.search(text):
             text = PRIVATE_KEY.sub(lambda found: found[1] + self._like(found[2]), text)
         elif SECRET_NAME.search(name) or (is_wary and PERSONAL_NAME.search(name) and not EMAIL.search(text)):
             return self._whole(text)
+        elif is_wary and name and (PASSWORD.fullmatch(text) or text in self._known):
+            return self._secret(text)
         text = NAMED_VALUE.sub(lambda found: found[1] + self._unless_harmless(found[2]), text)
         text = re.sub(r"(?<=Bearer )\S{16,}", lambda found: self._like(found[0]), text)
         text = TOKEN.sub(lambda found: self._token(found[0], is_wary), text)
@@ -124,7 +166,8 @@ class _Scrubber:
         return re.sub(scalars, lambda found: found[0] if found[1] else self._secret(found[0]), text)
 
     def _token(self, token: str, is_wary: bool) -> str:
-        return self._secret(token) if SECRET_TEXT.search(token) or (is_wary and RANDOM.search(token)) else token
+        may_be = token in self._known or RANDOM.search(token)
+        return self._secret(token) if SECRET_TEXT.search(token) or (is_wary and may_be) else token
 
     def _unless_harmless(self, text: str) -> str:
         return text if HARMLESS.fullmatch(text) else self._secret(text)

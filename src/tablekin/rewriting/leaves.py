@@ -5,10 +5,13 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from tablekin.errors import TablekinError, located
+from tablekin.ingest.detection.columns import SourceColumn
 from tablekin.ingest.detection.foreign_keys import find_foreign_keys
 from tablekin.ingest.detection.kinds import guess_kind
 from tablekin.ingest.detection.personal import SECRET, personal_data
 from tablekin.ingest.detection.prose import is_prose
+from tablekin.ingest.detection.secrets import holds_secrets
 from tablekin.ingest.detection.state import DetectionState
 from tablekin.ingest.detection.subject_keys import compatible_keys, personal_keys
 from tablekin.ingest.subjects import subject_entity
@@ -18,6 +21,13 @@ from tablekin.schema import ForeignKey, Schema, TableSchema
 from tablekin.storage.value_formats import field_metadata
 from tablekin.tables.keys import Database, orphans, repeats
 
+FORMS_OF_KIND = {
+    Kind.NUMERICAL: ("integer", "fraction", "span"),
+    Kind.DATETIME: ("moment", "span"),
+    Kind.BOOLEAN: ("boolean",),
+    Kind.MIXED: ("text",),
+    Kind.LANGUAGE: ("text",),
+}
 MAP_KEY = ".key"
 
 
@@ -61,8 +71,8 @@ def first_kind(table: pa.Table, column: str) -> Kind | None:
     return Kind.JSON if field_metadata.is_json(field) or pa.types.is_nested(field.type) else None
 
 
-def guess_leaf(tables: Database, places: Places, table: str, column: str, learn_text: bool) -> Kind:
-    """As of a column with its key's name, in a table that is named for its object and has that object's members.
+def leaf_kind(tables: Database, places: Places, table: str, column: str, host: TableSchema) -> Kind:
+    """As the schema says, or as of a column with its key's name, in a table of its object's name and members.
 
     What is not a label is also personal if its object's name says so, as `address.line1` and `phone.home` are.
     """
@@ -73,10 +83,23 @@ def guess_leaf(tables: Database, places: Places, table: str, column: str, learn_
     members = {label: name for label, name in beside.items() if name in tables[table].column_names} | {key: column}
     state = _state({outer[-1]: tables[table].select(list(members.values())).rename_columns(list(members))})
     kind, _ = guess_kind(state, leaf := state.columns[outer[-1]][key])
-    kind = Kind.LANGUAGE if learn_text and kind == Kind.TEXT and is_prose(leaf) else kind
+    if said := host.leaves.get(column):
+        with located(f"Schema of table {places[table, column].table!r}, column {column!r}"):
+            return _checked(said, leaf, host.learn_text)
+    kind = Kind.LANGUAGE if host.learn_text and kind == Kind.TEXT and is_prose(leaf) else kind
     state = _state({table: tables[table].select([column]).rename_columns([f"{outer[-1]} {key}"])})
     what = personal_data(state, *state.columns[table].values()).what if len(outer) > 1 else ""
     return Kind.PII if what == SECRET or (what and not kind.is_nominal) else kind
+
+
+def _checked(kind: Kind, leaf: SourceColumn, learn_text: bool) -> Kind:
+    if kind == Kind.JSON or leaf.form not in (*FORMS_OF_KIND.get(kind, [leaf.form]), "empty"):
+        raise TablekinError(f"Its values are of the form {leaf.form}, which cannot be {kind}. Give another kind.")
+    if kind == Kind.LANGUAGE and not learn_text:
+        raise TablekinError("Text within a document is learned only with --learn-text. Add that, or declare it text.")
+    if kind in (Kind.CATEGORICAL, Kind.MIXED, Kind.LANGUAGE) and holds_secrets(leaf):
+        raise TablekinError("It holds secrets, which are never learned. Declare it pii.")
+    return kind
 
 
 def inner_subject_keys(tables: Database, schema: Schema, places: Places, table: str) -> tuple[tuple[str, ...], ...]:
@@ -129,7 +152,8 @@ def _foreign_keys(tables: Database, schema: Schema, table: str, leaves: dict[str
     about, headers = schema.tables[table], dict[str, str]()
     for name, place in leaves.items():
         kind, (*_, outer, key) = about.columns[name], place.path
-        if kind not in (Kind.JSON, Kind.BOOLEAN, Kind.DATETIME) and name not in about.foreign_key_columns:
+        may_refer = kind.identifies or name not in schema.tables[place.table].leaves
+        if may_refer and kind not in (Kind.JSON, Kind.BOOLEAN, Kind.DATETIME) and name not in about.foreign_key_columns:
             header = f"{outer} {key}" if key.casefold() in ("id", "pk", "uuid") and place.keys else key
             headers[header + " " * sum(each.rstrip() == header for each in headers)] = name
     if not headers:

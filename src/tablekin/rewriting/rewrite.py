@@ -9,6 +9,9 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
+from tablekin.errors import TablekinError
+from tablekin.expressions.rules.violations import read_rule
+from tablekin.ingest.selection.user_sql import mentions
 from tablekin.kinds import Kind
 from tablekin.privacy import Statistics, ValueStatistics
 from tablekin.record import Record
@@ -17,6 +20,7 @@ from tablekin.tables import chunks
 from tablekin.tables.keys import Database, plain
 
 SAMPLE_ROWS = 20_000
+ENDLESS = 10**9  # children, in a rule
 SAME = ""  # the suffix of the part that keeps the column's name
 
 
@@ -65,6 +69,33 @@ class Offer:
         """For each code, whether enough subjects hold it. `rows` has each one's place in the sample."""
         subjects = self._subjects if rows is None else self._subjects[rows]
         return Statistics(codes, subjects, self.min_subjects).is_common(size)
+
+    def is_bound(self) -> bool:
+        """Whether a key or a rule reads the column."""
+        about, column = self.schema.tables[self.table], self.column
+        keys = [*about.unique_keys, *about.distinct, *about.subject_keys, about.entity, about.foreign_key_columns]
+        keys += [
+            self.schema.identifying_columns(self.table),
+            *(key.columns for key in about.partial_keys),
+            about.derive,
+        ]
+
+        def reads(sql: str) -> bool:
+            return any(name == column.casefold() for _, name in mentions(sql))
+
+        def is_kept(rule: str, of: str) -> bool:
+            try:
+                return bool(read_rule(rule, of, self.schema, self.tables))
+            except TablekinError:
+                return False
+
+        others = [*about.derive.values(), *(key.where for key in about.partial_keys if key.where)]
+        rules = [(rule, name) for name, each in self.schema.tables.items() for rule in each.rules if reads(rule)]
+        return (
+            any(column in key for key in keys)
+            or any(map(reads, others))
+            or any(self.table in self.schema.ancestors(name) and is_kept(rule, name) for rule, name in rules)
+        )
 
     @cached_property
     def _subjects(self) -> np.ndarray:

@@ -14,18 +14,16 @@ from typing import NamedTuple, get_args
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tablekin.errors import TablekinError
-from tablekin.expressions.rules.violations import read_rule
+from tablekin.errors import located, unknown_name
 from tablekin.ingest import subject_rows
-from tablekin.ingest.selection.user_sql import mentions
 from tablekin.ingest.subjects import with_subjects_of
 from tablekin.kinds import Kind
 from tablekin.rewriting.containers import inner_field
-from tablekin.rewriting.leaves import Place, first_kind, guess_leaf, inner_subject_keys, with_inner_keys
+from tablekin.rewriting.leaves import Place, first_kind, inner_subject_keys, leaf_kind, with_inner_keys
 from tablekin.rewriting.lists import MOST_ITEMS, is_list, list_lengths
 from tablekin.rewriting.nesting import PARENT_KEY, ROW_KEY, Nesting
-from tablekin.rewriting.restructuring import restructured
-from tablekin.rewriting.rewrite import Offer, Rewrite, quoted, with_rules
+from tablekin.rewriting.restructuring import restructured, with_class_rules
+from tablekin.rewriting.rewrite import ENDLESS, Offer, Rewrite, quoted, with_rules
 from tablekin.rewriting.steps import AnyRewrite, Replacement, Rewrites
 from tablekin.rewriting.stored import plain_like, stored
 from tablekin.schema import Schema, TableSchema
@@ -37,7 +35,6 @@ logger = logging.getLogger(__name__)
 
 # For each column of the source. What lies beyond them is made up.
 MOST_PARTS, MOST_TABLES, MOST_LEVELS = 300, 16, 10
-ENDLESS = 10**9  # items
 
 
 class Rewritten(NamedTuple):
@@ -55,9 +52,14 @@ def find_rewrites(tables: Database, schema: Schema, min_subjects: int) -> Rewrit
     if again := _with_inner_subjects(linked, described, search):
         search = _Search(*again, min_subjects)
         search.run()
+    for name, about in schema.tables.items():
+        for leaf in about.leaves.keys() - search.leaves.get(name, {}).keys():
+            with located(f"Schema of table {name!r}, columns"):
+                raise unknown_name("column or leaf", leaf, [*about.columns, *search.leaves.get(name, ())])
+    search.described = with_class_rules(search.tables, search.described)
     if not search.steps and search.schema.tables == schema.tables and not first_steps:
         return Rewritten(tables, schema, Rewrites())
-    rewrites = Rewrites(steps=[*first_steps, *search.steps], source_schema=schema.public())
+    rewrites = Rewrites(steps=[*first_steps, *search.steps], source_schema=schema.public(), leaves=search.leaves)
     return Rewritten(search.tables, with_inner_keys(search.tables, search.schema, search.places), rewrites)
 
 
@@ -78,7 +80,8 @@ class _Search:
         self.tables, self.described, self.min_subjects = dict(tables), dict(schema.tables), min_subjects
         self.steps: list[Replacement | Nesting] = []
         self.places: dict[tuple[str, str], Place] = {}  # of the parts
-        self._source, self._parts, self._children = (tables, schema), Counter[Place](), Counter[Place]()
+        self._parts, self._children = Counter[Place](), Counter[Place]()
+        self.leaves: dict[str, dict[str, Kind]] = {}
         self._subjects = cache(lambda table: subject_rows(self.schema, self.tables, table))
         drawn = {name: table for name, table in schema.tables.items() if table.synthesize and len(tables[name])}
         self._waiting = deque(
@@ -99,13 +102,17 @@ class _Search:
             if (rewrite or _can_nest(offer)) and not self._must_stay(offer):
                 self._replace(offer, rewrite) if rewrite else self._nest(offer)
             elif not offer.kind:
-                kind = guess_leaf(
-                    self.tables, self.places, offer.table, offer.column, self.described[offer.table].learn_text
-                )
-                self._set_kinds(offer.table, {offer.column: kind})
+                self._set_kinds(offer.table, {offer.column: self._leaf_kind(offer.table, offer.column)})
                 self._waiting.appendleft((offer.table, offer.column))
         for table in {step.table for step in self.steps}:
             self._set_kinds(table, {})
+
+    def _leaf_kind(self, table: str, column: str) -> Kind:
+        host = self.described[table].host or table
+        kind = leaf_kind(self.tables, self.places, table, column, self.described[host])
+        if column != self.places[table, column].column:
+            self.leaves.setdefault(host, {})[column] = kind
+        return kind
 
     def _offer(self, table: str, column: str) -> Offer:
         place = self._place(table, column)
@@ -120,7 +127,7 @@ class _Search:
 
     def _must_stay(self, offer: Offer) -> bool:
         """Whether a key or a rule is about a whole document. Other rewrites see to their own keys and rules."""
-        if offer.is_part or offer.kind != Kind.JSON or not _is_bound(*self._source, offer.table, offer.column):
+        if offer.is_part or offer.kind != Kind.JSON or not offer.is_bound():
             return False
         logger.warning("Column %r of table %r is not unfolded, as a key or a rule reads it.", offer.column, offer.table)
         return True
@@ -221,28 +228,3 @@ def _count_rules(step: Nesting, offer: Offer) -> list[str]:
     items, missing = f"COUNT({quoted(step.child)})", f"{quoted(step.column)} IS NULL"
     has_items = all(pc.min(pc.filter(list_lengths(each), each.is_valid())).as_py() != 0 for each in offer.values.chunks)
     return [f"{items} <= IF({missing}, 0, {ENDLESS})", *[f"{items} >= IF({missing}, 0, 1)"] * has_items]
-
-
-def _is_bound(tables: Database, schema: Schema, table: str, column: str) -> bool:
-    about = schema.tables[table]
-    keys = [*about.unique_keys, *about.distinct, *about.subject_keys, about.entity, about.foreign_key_columns]
-    keys += [schema.identifying_columns(table), *(key.columns for key in about.partial_keys), about.derive]
-
-    def reads(sql: str) -> bool:
-        return any(name == column.casefold() for _, name in mentions(sql))
-
-    def is_kept(rule: str, of: str) -> bool:
-        try:
-            return bool(read_rule(rule, of, schema, tables))
-        except TablekinError:
-            return False
-
-    others = [*about.derive.values(), *(key.where for key in about.partial_keys if key.where)]
-    rules = [
-        (rule, name) for name, each in schema.tables.items() if table in schema.ancestors(name) for rule in each.rules
-    ]
-    return (
-        any(column in key for key in keys)
-        or any(map(reads, others))
-        or any(reads(rule) and is_kept(rule, name) for rule, name in rules)
-    )

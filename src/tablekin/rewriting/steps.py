@@ -5,7 +5,9 @@ from typing import Annotated, Literal
 import pyarrow as pa
 from pydantic import Field
 
+from tablekin.kinds import Kind
 from tablekin.record import Record
+from tablekin.rewriting.blanks import Blanks
 from tablekin.rewriting.containers import Members, Positions
 from tablekin.rewriting.documents import Document
 from tablekin.rewriting.mixed import Mixed
@@ -22,7 +24,7 @@ from tablekin.tables import chunks
 from tablekin.tables.keys import Database
 
 # Every rewrite, in the order in which a column is offered to them.
-AnyRewrite = Document | Members | Positions | Spelled | Moments | Mixed
+AnyRewrite = Document | Members | Positions | Spelled | Moments | Mixed | Blanks
 
 
 class Replacement(Record):
@@ -61,6 +63,7 @@ class Rewrites(Record):
 
     steps: tuple[Annotated[Replacement | Nesting | AnyStructure, Field(discriminator="form")], ...] = ()
     source_schema: Schema | None = None
+    leaves: dict[str, dict[str, Kind]] = {}  # by table of the source, the parts whose kinds a schema file may give
 
     @property
     def tables(self) -> list[str]:

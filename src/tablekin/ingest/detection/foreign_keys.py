@@ -272,7 +272,7 @@ def _is_plausible(state: DetectionState, column: SourceColumn, key: SourceColumn
         # A second address of the row's own person refers to nobody.
         return key.table != column.table or agree(state.data[key.table], key.header, column.header).mean() < SOME
     if _is_cautious(state, column.table):
-        if match == NameMatch.TABLE_NAME and is_primary and column.name.marker and column.present:
+        if match >= NameMatch.SHORT_NAME and is_primary and column.name.marker and column.present:
             return True
         is_key = (key.header,) in state.tables[key.table].unique_keys
         return is_key and not state.is_described(column.table) and bool(column.present) and holds_tokens(column)

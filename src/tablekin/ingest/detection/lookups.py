@@ -23,6 +23,7 @@ from tablekin.ingest.detection.reference_data import (
     is_application,
     is_host,
     is_named_as_reference,
+    lists_known_places,
     may_point_anew,
     reference_reason,
     setting_names,
@@ -40,6 +41,7 @@ MOST_LABELS = 4
 FEWEST_USES_PER_ROW = 5
 _LABELS = words.FREE_TEXT | vocabulary("name label text nom nombre nome naam nazwa libelle bezeichnung value")
 _CHECKSUMS = vocabulary("checksum md hash")
+_COORDINATES = vocabulary("lat latitude lon lng longitude")
 _LOGS = vocabulary("log error message output")
 
 
@@ -95,6 +97,8 @@ def find_lookups(state: DetectionState) -> None:
 def _reason_to_copy(state: DetectionState, table: str, in_application: bool) -> str | None:
     if reason := framework_reason(state, table):
         return reason if reason == MIGRATIONS or state.rows(table) else None
+    if lists_known_places(state, table) and all(map(_is_public_detail, state.columns[table].values())):
+        return "a list of known places"
     if _is_code_list(state, table):
         return "a small list of codes and labels"
     reason = reference_reason(state, table, in_application)
@@ -208,6 +212,13 @@ def _is_code_list(state: DetectionState, table: str) -> bool:
     labels = [column for column in content if column.header not in personal]
     is_about_them = bool(personal) and not (named and labels)
     return not is_about_them and all(column.form == "text" and _is_brief(column) for column in labels)
+
+
+def _is_public_detail(column: SourceColumn) -> bool:
+    """A label, a key, a flag or a coordinate. Any other number or a date may be the business's own."""
+    is_flag = column.integers is not None and set(column.integers[[0, -1]]) <= {0, 1}
+    is_key = bool(column.name.marker) or column.is_uuid or column.name.has(_COORDINATES)
+    return is_flag or is_key or _is_housekeeping(column) or (column.form == "text" and _is_brief(column))
 
 
 def _has_letter_codes(state: DetectionState, table: str, uses: int) -> bool:

@@ -3,19 +3,21 @@
 A database with a table of migrations is an application's. There, structure is evidence. Elsewhere only a name is.
 """
 
+from tablekin.columns.fakers import gazetteer
 from tablekin.frameworks import MIGRATIONS, framework_role
 from tablekin.ingest.detection import words
 from tablekin.ingest.detection.columns import SourceColumn, unique_together
-from tablekin.ingest.detection.names import vocabulary
+from tablekin.ingest.detection.names import Name, vocabulary
 from tablekin.ingest.detection.owners import holds_individuals
 from tablekin.ingest.detection.state import DetectionState
 from tablekin.kinds import Kind
-from tablekin.schema import ForeignKey
+from tablekin.schema import ForeignKey, Subtypes
 
 MOST_ROWS, MOST_NAMED_ROWS, MOST_LINKING_ROWS = 50, 1_000, 10_000
 FEWEST_USES_PER_ROW = 5
 MOST_SITES = 10  # more are likely the customers'
 MOST_CONSTANTS = 50
+FEWEST_PLACES, KNOWN_PLACES = 10, 0.25  # rows, and their share; no list of places is complete
 
 SETTINGS = vocabulary("setting config configuration option preference parameter flag toggle metadata constance")
 _ANYWHERE = vocabulary("permission privilege locale plan tier")
@@ -29,7 +31,7 @@ _NEVER |= vocabulary("session team tenant workspace address query log event mess
 _OF_MIGRATIONS = vocabulary(
     "id migration batch name timestamp version applied executed run time at on dirty checksum hash"
 )
-_NAMES, _VALUES = vocabulary("key name var option setting parameter code"), vocabulary("value val data content")
+_NAMES, VALUES = vocabulary("key name var option setting parameter code"), vocabulary("value val data content")
 _ORDERING = vocabulary("position sort order rank default active enabled builtin")
 _CONSTANTS = vocabulary("type kind status state action format mode operation")
 _TECHNICAL = vocabulary("field content block widget object model record data value input event restriction")
@@ -51,9 +53,9 @@ def is_application(state: DetectionState) -> bool:
 def setting_names(state: DetectionState, table: str) -> SourceColumn | None:
     """In a table of names and values, the column of the names."""
     columns = state.columns[table].values()
-    if not _is_named(state, table, SETTINGS) or not any(each.name.has(_VALUES) for each in columns):
+    if not _is_named(state, table, SETTINGS) or not any(each.name.has(VALUES) for each in columns):
         return None
-    named = (each for each in columns if each.form == "text" and each.name.has(_NAMES) and not each.name.has(_VALUES))
+    named = (each for each in columns if each.form == "text" and each.name.has(_NAMES) and not each.name.has(VALUES))
     return next((each for each in named if each.distinct_ratio > 0.5 and each.share(r"[^\s@]+") > 0.9), None)
 
 
@@ -95,13 +97,33 @@ def reference_reason(state: DetectionState, table: str, in_application: bool) ->
     return "a few undated rows that an application uses" if uses >= rows * (is_ordered or FEWEST_USES_PER_ROW) else None
 
 
+def lists_known_places(state: DetectionState, table: str) -> bool:
+    """Whether the table is named for places, and has one row for each of many real countries, regions or cities."""
+    is_subject = any(other.subject == table for other in state.declared.values()) or state.in_file(table, "protect")
+    if is_subject or not state.names[table].ends_in(words.PLACES) or state.names[table].has(words.INDIVIDUALS):
+        return False
+    if not FEWEST_PLACES <= state.rows(table) <= MOST_NAMED_ROWS or holds_individuals(state, table):
+        return False
+    tests = (gazetteer.country_named, gazetteer.countries_with_region, gazetteer.cities_named)
+    return any(
+        sum(len(text) > 3 and bool(test(text)) for text in column.sample) >= KNOWN_PLACES * len(column.sample)
+        for column in state.columns[table].values()
+        if column.form == "text" and column.complete and column.distinct_ratio > 0.9
+        for test in tests
+    )
+
+
 def may_point_anew(state: DetectionState, table: str, key: ForeignKey) -> bool:
-    """Whether a copied table may have this link to a synthesized one: to its editor, or into a tree of things."""
+    """Whether a copied table may have this link to a synthesized one: to its editor, into a tree of things, or from a
+    list of places to a few larger areas.
+    """
     columns = state.pick(table, key.columns)
     if len(columns) > 1 or key.columns[0] in state.schema.identifying_columns(table):
         return False
     if not columns[0].present or columns[0].name.has(_EDITORS):
         return True
+    if state.names[key.parent].ends_in(words.PLACES) and lists_known_places(state, table):
+        return state.rows(key.parent) <= MOST_ROWS
     is_tree = state.tables[key.parent].tree and not holds_individuals(state, key.parent)
     return bool(is_tree) and state.rows(table) <= MOST_ROWS and is_named_as_reference(state, table, True)
 
@@ -119,12 +141,21 @@ def find_constants(state: DetectionState, table: str) -> None:
         may_be = kind == Kind.CATEGORICAL or (kind == Kind.TEXT and not state.declared_kind(column))
         if is_named and may_be and 0 < len(column.distinct) <= MOST_CONSTANTS:
             is_class = name.words == ("type",) and column.share(CLASS_NAME) == 1
+            if is_class and _names_classes(state, column) and not state.tables[table].subtypes:
+                state.update(table, subtypes=Subtypes(by=header, tables={}))
             if is_class or (column.share(IDENTIFIER) == 1 and not holds_individuals(state, table)):
                 found.append(header)
                 if kind != Kind.CATEGORICAL:
                     state.set_kind(column, Kind.CATEGORICAL, "an application's constants")
     if found:
         state.update(table, constants=tuple(found))
+
+
+def _names_classes(state: DetectionState, column: SourceColumn) -> bool:
+    """`User`, `AnonymousUser` and `Group` in `users` are the classes that share the table."""
+    table = state.names[column.table].joined
+    is_own = any(Name.of_table(text).joined.endswith(table) for text in column.sample)
+    return is_own and column.complete and len(column.distinct) > 1
 
 
 def _is_named(state: DetectionState, table: str, names: frozenset[str]) -> bool:

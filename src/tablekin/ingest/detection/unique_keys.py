@@ -12,7 +12,9 @@ import numpy as np
 from tablekin.ingest.detection import words
 from tablekin.ingest.detection.columns import SourceColumn, expected_repeats, unique_together
 from tablekin.ingest.detection.kinds import is_year
-from tablekin.ingest.detection.personal import EMAIL_PATTERN
+from tablekin.ingest.detection.names import vocabulary
+from tablekin.ingest.detection.personal import EMAIL_PATTERN, LOGIN, personal_data
+from tablekin.ingest.detection.reference_data import is_application
 from tablekin.ingest.detection.state import DetectionState
 from tablekin.kinds import Kind
 from tablekin.tables import chunks
@@ -23,6 +25,7 @@ NEARLY_UNIQUE = 0.98
 LEADING = 4  # keys are written first
 MOST_PARTS_TRIED = 8
 FEWEST_ROWS = 10
+_TITLES = vocabulary("name title slug")
 
 
 def find_primary_key(state: DetectionState, table: str) -> None:
@@ -223,7 +226,27 @@ def _unique_keys(state: DetectionState, table: str) -> Iterator[tuple[Sequence[S
         plentiful = state.kind(column) == Kind.PII and column.present >= FEWEST_ROWS and not column.repeats
         if plentiful and column.share(EMAIL_PATTERN) > 0.9:
             yield [column], "no email address repeats"
+        if plentiful and personal_data(state, column).what == LOGIN:
+            yield [column], "no login repeats"
+    if is_application(state) and state.rows(table) >= FEWEST_ROWS:
+        yield from _validated_keys(state, table)
     if len(schema.primary_key) == 1:
         for columns_together in _composite_keys(state, table):
             yield columns_together, "unique together"
             return
+
+
+def _validated_keys(state: DetectionState, table: str) -> Iterator[tuple[Sequence[SourceColumn], str]]:
+    """An application often keeps a key in its code alone. A wrong guess costs less than a row that it refuses."""
+    schema, columns = state.tables[table], state.columns[table].values()
+    linked = state.linked(table).union(*((key.by, key.column) for key in schema.polymorphic_keys))
+    links = [column for column in columns if column.header in linked]
+    content = [column for column in columns if column.header not in {*linked, *schema.primary_key} and column.present]
+    is_bare = len(schema.foreign_keys + schema.polymorphic_keys) > 1 and all(each.form == "moment" for each in content)
+    if is_bare and all(column.complete for column in links) and unique_together(links):
+        yield links, "nothing but links, which never repeat"
+    for key in schema.foreign_keys[:1]:
+        for column in (each for each in content if state.kind(each) == Kind.TEXT and each.name.ends_in(_TITLES)):
+            titled = [*state.pick(table, key.columns), column]
+            if column.repeats and expected_repeats(titled) >= 1 and unique_together(titled):
+                yield titled, f"no two in one row of {key.parent}"

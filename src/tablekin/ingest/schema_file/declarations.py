@@ -4,6 +4,8 @@ import logging
 from collections.abc import Iterator
 from typing import Any
 
+import pyarrow as pa
+
 from tablekin.errors import TablekinError, located, unknown_name
 from tablekin.ingest.settings import SELECTING, UNNAMED, IngestSettings
 from tablekin.schema import ForeignKey, Schema, TableSchema
@@ -47,10 +49,18 @@ def combine(raw: Database, declared: Schema, from_source: Schema, settings: Inge
         said |= {key: getattr(ours, key) for key in ours.model_fields_set}
         said |= {"rules": tuple(dict.fromkeys(ours.rules + theirs.rules)), "columns": theirs.columns | ours.columns}
         said |= {"checks": theirs.rules}
+        if leaves := {column: kind for column, kind in ours.columns.items() if _is_leaf(column, raw[name], ours)}:
+            said |= {"leaves": leaves, "columns": {c: kind for c, kind in said["columns"].items() if c not in leaves}}
         _check_columns(name, TableSchema(**said), raw)
         combined[name] = TableSchema(**_without_absent_parents(name, said, raw))
         _warn_of_replaced_keys(name, combined[name], theirs, raw)
     return combined
+
+
+def _is_leaf(name: str, rows: pa.Table, table: TableSchema) -> bool:
+    """Whether it is named like a part of a column. The planner, which finds the parts, checks the rest."""
+    starts = tuple(column + mark for column in rows.column_names for mark in (".", "[]", " ("))
+    return name not in rows.column_names and name not in table.derive and name.startswith(starts)
 
 
 def _check_tables(name: str, table: TableSchema, raw: Database, settings: IngestSettings) -> None:

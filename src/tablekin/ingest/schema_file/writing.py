@@ -9,6 +9,7 @@ import yaml
 from tablekin.ingest.profile import KEY_LISTS, Profile, TableProfile
 from tablekin.ingest.schema_file.reading import READERS
 from tablekin.ingest.settings import SELECTING
+from tablekin.kinds import Kind
 from tablekin.schema import ForeignKey, PolymorphicKey, Schema, TableSchema
 
 HEADER = "# Edit freely. What you leave out is detected again; an empty list switches that detection off."
@@ -17,13 +18,23 @@ COMMENT_COLUMN = 40
 LONGEST_PLAIN_KEY = 250  # YAML marks longer keys with `?`
 
 
-def schema_yaml(schema: Schema, profile: Profile, found_rules: Mapping[str, Sequence[str]] | None = None) -> str:
-    """YAML that reads back to `schema`. Each table's `found_rules` are listed as comments under `ignore_rules`."""
+def schema_yaml(
+    schema: Schema,
+    profile: Profile,
+    found_rules: Mapping[str, Sequence[str]] | None = None,
+    leaves: Mapping[str, Mapping[str, Kind]] | None = None,
+) -> str:
+    """YAML that reads back to `schema`. The `found_rules`, and the `leaves` that it does not declare, are comments."""
     lines = [HEADER, "tables:"]
     for name, table in schema.tables.items():
         about = profile.tables.get(name)
         lines.append(_line(1, _key(1, name), f"{about.rows:,} row{'s' * (about.rows != 1)}" if about else ""))
         lines += _table_lines(table, about or TableProfile(rows=0), (found_rules or {}).get(name, ()))
+        for leaf, kind in {**(leaves or {}).get(name, {}), **table.leaves}.items():
+            said = f"{_quoted(leaf)}: {kind}"
+            lines.append(
+                _line(3, said) if leaf in table.leaves else _line(3, f"# {said}", "take away the # to change it")
+            )
         lines.append("")
     return "\n".join(lines)
 

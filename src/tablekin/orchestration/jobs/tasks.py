@@ -42,7 +42,8 @@ def read(job: Job) -> Finished:
 def inspect(job: Job) -> str:
     """The schema as YAML. The rules in it are found by planning."""
     load = _run(job, ["ingest", "ordering"], keep=["schema", "plan"]).catalog.load
-    return ingest.schema_yaml(load("schema"), load("profile"), load("plan").discovered_rules)
+    plan = load("plan")
+    return ingest.schema_yaml(load("schema"), load("profile"), plan.discovered_rules, plan.rewrites.leaves)
 
 
 def encode(job: Job) -> Finished:

@@ -1,6 +1,7 @@
 """JSON Lines, a record to a line. A `.json` file may hold one array of records instead."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
@@ -31,13 +32,14 @@ class JsonStyle(Record):
     """The form of a JSON source: one array, or a record to a line."""
 
     array: bool = False
+    optional: tuple[str, ...] = ()  # the names that are more often left out than null
 
 
 def read(name: str, path: Path, settings: ReadSettings) -> pa.Table:
     text = JsonText(path, read_text(path, settings)[0])
-    array = text.skip("[")
+    array, uses = text.skip("["), Counter[str]()
     try:
-        columns = collect(_batches(name, text.elements() if array else text.documents(), path, settings), {})
+        columns = collect(_batches(name, text.elements() if array else text.documents(), path, settings, uses), {})
     except UnicodeError:
         raise TablekinError(f"{path.name} holds half of a \\u surrogate pair. Export it again.") from None
     except RecursionError:
@@ -46,20 +48,22 @@ def read(name: str, path: Path, settings: ReadSettings) -> pa.Table:
     for position, (field, values) in enumerate(columns):
         if field.type == pa.string() and not field.metadata:  # JSON has no dates, and many programs quote numbers
             columns[position] = field_metadata.put(field, field_metadata.UNTYPED, field_metadata.ANY), values
-    return field_metadata.put(cells.as_table(columns), JSON_STYLE, JsonStyle(array=array))
+    optional = [field.name for field, values in columns if 2 * (len(values) - uses[field.name]) > values.null_count]
+    return field_metadata.put(cells.as_table(columns), JSON_STYLE, JsonStyle(array=array, optional=optional))
 
 
-def _batches(name: str, records: Iterator[Any], path: Path, settings: ReadSettings) -> Iterator[Batch]:
-    names: dict[str, None] = {}
-    done = filled = 0
+def _batches(
+    name: str, records: Iterator[Any], path: Path, settings: ReadSettings, names: Counter[str]
+) -> Iterator[Batch]:
+    """`names` counts the records that have each name."""
+    done = 0
     while batch := list(islice(records, batch_rows(len(names)) if done else FIRST_BATCH_ROWS)):
         if (stray := next((i for i, record in enumerate(batch) if not isinstance(record, dict)), None)) is not None:
             raise TablekinError(
                 f"{path.name}: record {done + stray + 1} is not a JSON object. Give one object for each row."
             )
-        used = dict.fromkeys(chain.from_iterable(batch))
-        names, filled = names | used, filled + sum(map(len, batch))
-        if len(names) > max(MOST_LONE_NAMES, 0.9 * filled) and done + len(batch) >= FIRST_BATCH_ROWS:
+        names.update(used := Counter(chain.from_iterable(batch)))
+        if len(names) > max(MOST_LONE_NAMES, 0.9 * names.total()) and done + len(batch) >= FIRST_BATCH_ROWS:
             raise TablekinError(
                 f"{path.name}: the records have names of their own, which are data and cannot be columns. "
                 'Put each record under one name, as in {"items": {...}}.'
@@ -73,18 +77,20 @@ def _batches(name: str, records: Iterator[Any], path: Path, settings: ReadSettin
 def write(table: pa.Table, path: Path) -> None:
     style = field_metadata.load(table.schema, JSON_STYLE, JsonStyle)
     array = split_name(path).suffix.lower().split(".")[1] == "json" and (style is None or style.array)
-    write_text(path, _blocks(spell(table) if style else spell_typed(table), array), Encoding())
+    spelt, optional = (spell(table), style.optional) if style else (spell_typed(table), ())
+    write_text(path, _blocks(spelt, array, optional), Encoding())
 
 
-def _blocks(table: pa.Table, array: bool) -> Iterator[str]:
+def _blocks(table: pa.Table, array: bool, optional: tuple[str, ...]) -> Iterator[str]:
     between = ",\n" if array else "\n"
     yield "[\n" * array
     for number, batch in enumerate(writing_batches(table)):
-        members = [
-            joined(f"{to_json(field.name)}: ", _encoded(field, bare(column)).fill_null("null"))
-            for field, column in zip(table.schema, batch.columns, strict=True)
-        ]
-        lines = joined("{", pc.binary_join_element_wise(*members, ", "), "}")
+        members = []
+        for field, column in zip(table.schema, batch.columns, strict=True):
+            start = f", {to_json(field.name)}: "
+            missing = "" if field.name in optional else f"{start}null"
+            members.append(joined(start, _encoded(field, bare(column))).fill_null(missing))
+        lines = joined("{", pc.utf8_slice_codeunits(joined(*members), len(", ")), "}")
         yield between * bool(number) + between.join(lines.to_pylist())
     yield "\n" * bool(len(table)) + "]\n" * array
 
