@@ -232,3 +232,12 @@ def test_no_rule_reads_a_date_of_few_subjects_that_is_drawn_far_from_the_real_on
     }
     plan, _ = planned({"shops": shops, "sales": sales}, schema)
     assert ("listed = shops.opened" in plan.parts["sales"].rules) == is_found
+
+
+def test_a_formula_is_found_among_more_columns_than_are_tried():
+    rng = np.random.default_rng(0)
+    wide = pd.DataFrame(rng.random((200, 110)) < 0.5).add_prefix("flag ")
+    wide["price"], wide["quantity"] = rng.lognormal(2, 1, 200).round(2), rng.integers(1, 9, 200)
+    wide["amount"] = (wide["price"] * wide["quantity"]).round(2)
+    [rule] = planned({"wide": wide})[0].parts["wide"].rules
+    assert rule.startswith("amount = ")

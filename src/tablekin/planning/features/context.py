@@ -13,6 +13,7 @@ from tablekin.tables.frames import View
 
 PARENT_COLUMNS = 12
 SIBLING_COLUMNS = 6
+GENERATIONS = 8  # of ancestors; what matters of further ones has come down through these
 RANKED_ROWS = 2000
 
 
@@ -52,7 +53,7 @@ def _ancestry(part: Part, parts: dict[str, Part]) -> Iterator[tuple[str, ...]]:
     if part.anchor:
         yield (part.anchor.name,)
     path: tuple[str, ...] = ()
-    while part.owner:
+    while part.owner and len(path) < GENERATIONS:
         path, part = (*path, part.owner.name), parts[part.owner.parent]
         yield path
         yield from ((*path, link.name) for link in part.links_as("pointer"))

@@ -28,14 +28,16 @@ SLACK, SLACK_OF_FEW = 0.2, 1.0  # of a label's safe range, which leaves out its 
 def with_label_scales(part: Part, parts: dict[str, Part], sample: View, view: View) -> Part:
     steps: list[Step] = []
     owners = [cell for cell in part.context if isinstance(cell, Cell) and len(cell.path) == 1]
+    outside = [cell for cell in owners if _is_label(cell.column, part_at(parts, part, cell.path))]
+    own: list[Cell] = []
     for step in part.steps:
         if isinstance(step, Draw) and _is_free_number(step, part, sample):
-            known = [*(Cell(column=each.column) for each in steps if isinstance(each, Draw)), *owners]
-            labels = [cell for cell in known if _is_label(cell.column, part_at(parts, part, cell.path))]
             ranks = pd.Series(sample[step.column]).rank().to_numpy()
-            shares = {cell: explained(ranks, cell(sample)) for cell in labels[:MAX_CANDIDATES]}
+            shares = {cell: explained(ranks, cell(sample)) for cell in [*own, *outside][:MAX_CANDIDATES]}
             if shares and max(shares.values()) >= MIN_EXPLAINED:
                 step = _scaled(step, max(shares, key=shares.__getitem__), part, view)
+        if isinstance(step, Draw) and _is_label(step.column, part):
+            own.append(Cell(column=step.column))
         steps.append(step)
     return part.model_copy(update={"steps": tuple(steps)})
 

@@ -29,7 +29,7 @@ def find_copies(survey: Survey) -> Iterator[Rule]:
         if each.kind == Kind.DATETIME
     ]
     for target in reversed(survey.targets):
-        inputs = [each for each in survey.inputs_for(target) + years if each.kind and target.kind]
+        inputs = [each for each in survey.likely_inputs_for(target) + years if each.kind and target.kind]
         inputs = [each for each in inputs if each.kind == target.kind or not (each.is_quantity or target.is_quantity)]
         if not inputs:
             continue
@@ -104,7 +104,7 @@ def _best_formula(survey: Survey, target: Variable) -> Candidate | None:
 
 
 def _likely_inputs(survey: Survey, target: Variable, rows: np.ndarray) -> list[Variable]:
-    inputs = [each for each in survey.inputs_for(target, with_sums=True) if each.is_quantity]
+    inputs = [each for each in survey.likely_inputs_for(target, with_sums=True) if each.is_quantity]
     if len(inputs) <= MAX_INPUTS:
         return inputs
     values = np.array([each.values[rows] for each in (target, *inputs)])

@@ -1,7 +1,8 @@
 """Enumerates the shapes of formula for one column, and screens them on a few rows. The cost is cubic in the inputs."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ MAX_FACTORS = 6  # inputs that are tried in longer formulas
 MOST_ROWS = 0.5
 TIME_UNITS = (1, 60, 3600, DAY)
 SIGNS = (("+", 1), ("-", -1))
+MARKUPS = tuple(itertools.product(SIGNS, (1, 100)))  # as a fraction or in percent
 
 
 class Candidate(NamedTuple):
@@ -62,36 +64,55 @@ class _Screen:
         self.numbers = [each for each in inputs if each.kind == Kind.NUMERICAL]
         self.moments = [each for each in inputs if each.kind == Kind.DATETIME]
 
-    def fits(self, guess: np.ndarray) -> bool:
-        hits = int(np.count_nonzero(np.abs(guess - self.wanted) <= self.slack))
-        return hits >= max(MOST_ROWS * int(np.count_nonzero(~np.isnan(guess))), EVIDENCE)
+    def fits(self, guesses: np.ndarray) -> np.ndarray:
+        """For each guess along the last axis."""
+        hits = np.count_nonzero(np.abs(guesses - self.wanted) <= self.slack, -1)
+        return hits >= np.maximum(MOST_ROWS * np.count_nonzero(guesses == guesses, -1), EVIDENCE)
 
     def shifts(self) -> Iterator[Candidate]:
         """An input, plus or minus a constant or another input."""
         target, values = self.target, self.values
         starts, units = (self.moments, TIME_UNITS) if target.kind == Kind.DATETIME else (self.numbers, (1,))
-        for a in starts:
-            if (gap := round(_middle(self.wanted - values[a]), target.grid.decimals)) and self.fits(values[a] + gap):
+        ways = list(itertools.product(self.numbers, units, SIGNS))
+        added = self._stacked(sign * unit * values[b] for b, unit, (_, sign) in ways)
+        for a, middle in zip(starts, _middles(self.wanted - self._stacked(values[a] for a in starts)), strict=True):
+            if (gap := round(middle, target.grid.decimals)) and self.fits(values[a] + gap):
                 yield Candidate.of(a).combined("+" if gap > 0 else "-", abs(gap))
-            for b, unit, (operator, sign) in itertools.product(self.numbers, units, SIGNS):
-                if b is not a and self.fits(values[a] + sign * unit * values[b]):
+            for b, unit, (operator, _) in itertools.compress(ways, self.fits(values[a] + added)):
+                if b is not a:
                     yield Candidate.of(a).combined(operator, Candidate.of(b).combined("*", unit))
 
     def products(self) -> Iterator[Candidate]:
         """An input, a product or a ratio, times a constant with few digits."""
-        for product, guess in self._unscaled():
-            if self.fits(guess * (factor := _middle(self.wanted / guess))) or self.fits(guess):
-                shortened = (float(f"{factor:.{digits}e}") for digits in range(7))
-                simplest = itertools.islice((short for short in shortened if self.fits(guess * short)), 3)
-                yield from (product.combined("*", short) for short in {1.0, *simplest})
+        shapes = list(self._unscaled())
+        guesses = self._stacked(guess for _, _, guess in shapes)
+        factors = _middles(self.wanted / guesses)
+        for at in np.flatnonzero(self.fits(guesses * np.array(factors)[:, None]) | self.fits(guesses)):
+            first, others, guess = shapes[at]
+            product = reduce(lambda so_far, other: so_far.combined(*other), others, Candidate.of(first))
+            shortened = (float(f"{factors[at]:.{digits}e}") for digits in range(7))
+            simplest = itertools.islice((short for short in shortened if self.fits(guess * short)), 3)
+            yield from (product.combined("*", short) for short in {1.0, *simplest})
 
     def longer_formulas(self) -> Iterator[Candidate]:
-        values, factors = self.values, self.numbers[:MAX_FACTORS]
-        for a, rate in itertools.permutations(factors, 2):
-            yield from self._marked_up(Candidate.of(a), values[a], rate)
-        for a, b, c in itertools.permutations(factors, 3):
-            if factors.index(a) < factors.index(b):
-                yield from self._third_term(Candidate.of(a).combined("*", b), values[a] * values[b], c)
+        """An input or a product with a tax or a discount, or a product with a third term."""
+        factors = self.numbers[:MAX_FACTORS]
+        values = self._stacked(self.values[each] for each in factors)
+        markups = np.stack([1 + sign * values / whole for (_, sign), whole in MARKUPS], 1)  # [factors, markups, rows]
+        for a, rate, markup in np.argwhere(self.fits(values[:, None, None] * markups)):
+            if a != rate:
+                yield _marked_up(Candidate.of(factors[a]), factors[rate], markup)
+        for a, b in itertools.combinations(range(len(factors)), 2):
+            guess = values[a] * values[b]
+            plain = np.stack([guess + values, guess - values, guess * values], 1)
+            for c, way in np.argwhere(self.fits(np.concatenate([plain, guess * markups], 1))):
+                if c not in (a, b):
+                    product = Candidate.of(factors[a]).combined("*", factors[b])
+                    yield (
+                        product.combined("+-*"[way], factors[c])
+                        if way < 3
+                        else _marked_up(product, factors[c], way - 3)
+                    )
 
     def ages(self) -> Iterator[Candidate]:
         """Whole years since a date, at another one or on the day that the data was taken."""
@@ -132,31 +153,26 @@ class _Screen:
                 total = total.combined("+" if sign > 0 else "-", each)
             yield total
 
-    def _unscaled(self) -> Iterator[tuple[Candidate, np.ndarray]]:
+    def _unscaled(self) -> Iterator[tuple[Variable, list[tuple[str, Variable]], np.ndarray]]:
+        """An input, what is done to it, and the result."""
         values = self.values
         for a in self.numbers:
-            yield Candidate.of(a), values[a]
+            yield a, [], values[a]
         for a, b in itertools.combinations(self.numbers, 2):
-            yield Candidate.of(a).combined("*", b), values[a] * values[b]
+            yield a, [("*", b)], values[a] * values[b]
         for a, b in itertools.permutations(self.numbers, 2):
-            yield Candidate.of(a).combined("/", b), values[a] / values[b]
+            yield a, [("/", b)], values[a] / values[b]
         for a, b in itertools.permutations(self.numbers[:MAX_FACTORS], 2):
-            yield Candidate.of(a).combined("/", b).combined("/", b), values[a] / values[b] ** 2
+            yield a, [("/", b), ("/", b)], values[a] / values[b] ** 2
 
-    def _third_term(self, product: Candidate, guess: np.ndarray, third: Variable) -> Iterator[Candidate]:
-        for operator, sign in SIGNS:
-            if self.fits(guess + sign * self.values[third]):
-                yield product.combined(operator, third)
-        if self.fits(guess * self.values[third]):
-            yield product.combined("*", third)
-        yield from self._marked_up(product, guess, third)
+    def _stacked(self, guesses: Iterable[np.ndarray]) -> np.ndarray:
+        return np.array(list(guesses), float).reshape(-1, len(self.wanted))
 
-    def _marked_up(self, base: Candidate, guess: np.ndarray, rate: Variable) -> Iterator[Candidate]:
-        """A tax or a discount, as a fraction or in percent."""
-        for (operator, sign), whole in itertools.product(SIGNS, (1, 100)):
-            if self.fits(guess * (1 + sign * self.values[rate] / whole)):
-                share = Candidate.of(rate).combined("/", whole)
-                yield base.combined("*", Candidate(call(operator, 1, share.term), f"(1 {operator} {share.text})"))
+
+def _marked_up(base: Candidate, rate: Variable, markup: int) -> Candidate:
+    (operator, _), whole = MARKUPS[markup]
+    share = Candidate.of(rate).combined("/", whole)
+    return base.combined("*", Candidate(call(operator, 1, share.term), f"(1 {operator} {share.text})"))
 
 
 def _whole_years(start: Term, end: Term) -> Term:
@@ -169,6 +185,7 @@ def _month_number(moment: Term) -> Term:
     return call("+", call("*", call("year", moment), 12), call("month", moment))
 
 
-def _middle(values: np.ndarray) -> float:
-    values = values[np.isfinite(values)]
-    return float(np.partition(values, len(values) // 2)[len(values) // 2]) if len(values) else np.nan
+def _middles(values: np.ndarray) -> list[float]:
+    """The middle one of each row's finite values, or NaN."""
+    ordered = np.sort(np.where(is_finite := np.isfinite(values), values, np.nan))
+    return ordered[np.arange(len(values)), is_finite.sum(1) // 2].tolist()

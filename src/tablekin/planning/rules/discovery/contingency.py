@@ -135,7 +135,8 @@ class Contingency:
         )
         evidence = self._evidence(rows := by_fold.sum(0), expected)
         # Among many boxes, some are empty by luck (Bonferroni's correction).
-        if evidence.max() < SIGNIFICANCE + math.log1p(np.count_nonzero(expected >= SIGNIFICANCE)):
+        most = evidence.max()
+        if most < SIGNIFICANCE or most < SIGNIFICANCE + math.log1p(np.count_nonzero(expected >= SIGNIFICANCE)):
             return np.zeros(self.shape, bool)
         # Chance is a poor guide where rows come in clusters. So ask how much evidence real rows would have had against
         # them, had their subjects not been seen, and demand more than that.

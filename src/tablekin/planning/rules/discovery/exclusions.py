@@ -55,7 +55,7 @@ def find_exclusions(survey: Survey, steps: Sequence[Step]) -> Iterator[tuple[str
                 (other, each)
                 for at, each in group
                 for other in dict.fromkeys(
-                    [*factors[: min(at, FIRST_PARTNERS)], *factors[:at][-LAST_PARTNERS:], leaders[each.gaps]]
+                    [*factors[: min(at, FIRST_PARTNERS)], *factors[max(at - LAST_PARTNERS, 0) : at], leaders[each.gaps]]
                 )
                 if _are_free(survey.part, other, each) and not any(other.reads | each.reads <= some for some in dropped)
             ]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
+import pandas as pd
 
 from tablekin.expressions.ast import Cell, Term, call, needs, substitute
 from tablekin.expressions.rules.rule import Condition, Formula, Rank, Rule, Sum
@@ -21,6 +22,7 @@ from tablekin.tables.subsample import subsample
 EVIDENCE = 15
 ROWS_PER_SUBJECT = 2  # a subject's further rows are too alike to count as evidence
 MAX_OUTSIDE = 40  # columns of parents
+MAX_LIKELY, RANKED_ROWS = 100, 600  # inputs of a formula, and the rows that they are chosen by
 MIN_FILLED = 0.25  # of a rough range, by the real values without the outer tenths
 
 
@@ -51,11 +53,11 @@ class Variable:
     def is_date(self) -> bool:
         return self.kind == Kind.DATETIME and not np.nan_to_num(self.values % DAY).any()
 
-    @property
+    @cached_property
     def is_category(self) -> bool:
         return not self.kind or self.kind.is_nominal
 
-    @property
+    @cached_property
     def is_quantity(self) -> bool:
         return bool(self.kind and self.kind.is_ordered)
 
@@ -77,6 +79,7 @@ class Survey:
         drawn = [step.column for step in part.steps if isinstance(step, Draw) and step.given is None]
         self.own = [self._variable(name, ()) for name in drawn if name in part.columns or name in part.parents]
         self.own = [variable for variable in self.own if len(variable.shares) > 1]
+        self._columns, self._places = list(self.own), {variable: at for at, variable in enumerate(self.own)}
 
     @property
     def free(self) -> list[Variable]:
@@ -108,8 +111,28 @@ class Survey:
 
     def inputs_for(self, target: Variable, with_sums: bool = False) -> list[Variable]:
         """What a formula for the target may read, without going round in a circle."""
-        own = [each for each in self.own if each is not target and (with_sums or each.column not in self.summed)]
-        return [*(each for each in own if target.column not in self.inputs.get(str(each.column), ())), *self.outside]
+        return [*self._readable(self.own, target, with_sums), *self.outside]
+
+    def likely_inputs_for(self, target: Variable, with_sums: bool = False) -> list[Variable]:
+        """The same, but of a wide table's columns only those whose ranks go most with the target's."""
+        if len(self._places) <= MAX_LIKELY:
+            return self.inputs_for(target, with_sums)
+        strengths = np.abs(self._ranks @ self._ranks[self._places[target]])
+        likely = map(self._columns.__getitem__, np.sort(np.argpartition(-strengths, MAX_LIKELY)[:MAX_LIKELY]))
+        own = [each for each in likely if each.column not in self.ranked]
+        return [*self._readable(own, target, with_sums), *self.outside]
+
+    def _readable(self, own: list[Variable], target: Variable, with_sums: bool) -> list[Variable]:
+        barred = {name for name, read in self.inputs.items() if target.column in read}
+        barred |= {str(target.column), *(() if with_sums else self.summed)}
+        return [each for each in own if each.column not in barred]
+
+    @cached_property
+    def _ranks(self) -> np.ndarray:
+        """[columns, rows], centred and of length 1."""
+        ranks = pd.DataFrame(np.array([each.values[:RANKED_ROWS] for each in self._columns]).T).rank()
+        centred = (ranks - ranks.mean()).fillna(0).to_numpy(np.float32).T
+        return np.ascontiguousarray(centred / (np.linalg.norm(centred, axis=1, keepdims=True) + 1e-9))
 
     def derived(self, function: str, variable: Variable, kind: Kind | None) -> Variable:
         term = call(function, variable.term)
