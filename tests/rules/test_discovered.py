@@ -239,5 +239,6 @@ def test_a_formula_is_found_among_more_columns_than_are_tried():
     wide = pd.DataFrame(rng.random((200, 110)) < 0.5).add_prefix("flag ")
     wide["price"], wide["quantity"] = rng.lognormal(2, 1, 200).round(2), rng.integers(1, 9, 200)
     wide["amount"] = (wide["price"] * wide["quantity"]).round(2)
-    [rule] = planned({"wide": wide})[0].parts["wide"].rules
-    assert rule.startswith("amount = ")
+    assert {"amount = price * quantity", "amount = ROUND(price * quantity, 2)"} & {
+        *planned({"wide": wide})[0].parts["wide"].rules
+    }
