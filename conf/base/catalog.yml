@@ -11,6 +11,20 @@
   versioned: true
   metadata: {kedro-viz: {layer: ingest}}
 
+# With differential privacy, the rows that stand for the real ones from here on, and their schema with the ledger.
+proxies:
+  type: tablekin.orchestration.datasets.ArrowFolderDataset
+  filepath: ${workspace:}/1_ingest/proxies
+  versioned: true
+  metadata: {kedro-viz: {layer: ingest}}
+
+proxy_schema:
+  type: tablekin.orchestration.datasets.RecordDataset
+  record: tablekin.schema.Schema
+  filepath: ${workspace:}/1_ingest/proxy_schema.json
+  versioned: true
+  metadata: {kedro-viz: {layer: ingest}}
+
 "{table}__typed":
   type: tablekin.orchestration.datasets.ArrowDataset
   filepath: ${workspace:}/1_ingest/typed/{table}.arrow
@@ -187,6 +201,14 @@ scores:
   type: tablekin.orchestration.previews.ScoresDataset
   record: tablekin.evaluation.Scores
   filepath: ${workspace:}/6_evaluation/scores.json
+  versioned: true
+  metadata: {kedro-viz: {layer: evaluation}}
+
+# With differential privacy, the scores against the real rows.
+comparison:
+  type: tablekin.orchestration.previews.ScoresDataset
+  record: tablekin.evaluation.Scores
+  filepath: ${workspace:}/6_evaluation/comparison.json
   versioned: true
   metadata: {kedro-viz: {layer: evaluation}}
 

@@ -127,6 +127,11 @@ class Model:
         source = self._by_table(source, "source") if hasattr(source, "columns") else source
         return Model(tasks.fit(_job("update", source, schema, params, arguments, earlier=self._fitted))[0])
 
+    @property
+    def ledger(self) -> dict[str, Any] | None:
+        """The guarantee of a differentially private model and what was spent, as in its `ledger.json`."""
+        return ledger.model_dump(mode="json") if (ledger := self._fitted.plan.ledger) else None
+
     def save(self, folder: Location, *, overwrite: bool = False) -> None:
         """Writes a folder that `load` and `tablekin sample` open. It holds no real row, lookup tables aside."""
         keep_off(os.fspath(folder), (), self._fitted.origin.sources)
@@ -206,15 +211,18 @@ def fit(
     seed: int | None = None,
     effort: Effort | None = None,
     learn_text: bool | None = None,
+    epsilon: float | None = None,
+    delta: float | None = None,
     params: Params = None,
 ) -> Model:
     """Learns a database: DataFrames by table name, one DataFrame, a path or a URL.
 
     `schema` is a YAML file or the same as a mapping; what it leaves out is detected. `params` takes any other
     parameter, as in `{"privacy.min_subjects": 10}`. The defaults are seed 0 and standard effort. With `learn_text`,
-    free text is learned and not made up.
+    free text is learned and not made up. With `epsilon`, the model is differentially private.
     """
-    arguments = {"seed": seed, "training.effort": effort, "ingest.learn_text": learn_text}
+    arguments: dict[str, Any] = {"seed": seed, "training.effort": effort, "ingest.learn_text": learn_text}
+    arguments |= {"privacy.epsilon": epsilon, "privacy.delta": delta}
     fitted, _ = tasks.fit(_job("fit", source, schema, params, arguments))
     return Model(fitted)
 

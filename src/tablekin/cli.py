@@ -39,6 +39,8 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "effort": {"type": click.Choice(["draft", "standard", "best"]), "help": "How long to train. Default: standard."},
     "learn-text": {"is_flag": True, "default": None, "help": "Learn free text. Default: it is made up."},
     "text-model": {"metavar": "NAME", "help": "A pretrained decoder to learn text with. Default: a small new one."},
+    "epsilon": {"type": float, "metavar": "E", "help": "Differential privacy for each subject. Default: none."},
+    "delta": {"type": float, "metavar": "D", "help": "The chance that the bound of --epsilon fails. Default: 1e-6."},
     "scale": {"type": float, "metavar": "X", "help": "The output's size, as a multiple of the source's."},
     "rows": {"multiple": True, "metavar": "TABLE=N", "help": "One table's number of rows. Repeatable."},
     "where": {
@@ -67,6 +69,8 @@ PARAMETER_OF = {
     "learn_text": "ingest.learn_text",
     "text_model": "training.text_model",
     "engine": "planning.engine",
+    "epsilon": "privacy.epsilon",
+    "delta": "privacy.delta",
     "scale": "sampling.scale",
     "until": "sampling.until",
     "earlier": "update.model",
@@ -74,6 +78,7 @@ PARAMETER_OF = {
 }
 READING = ("schema", "tables", "exclude")
 TEXT = ("learn-text", "text-model")
+PRIVACY = ("epsilon", "delta")
 SIZING = ("scale", "rows", "where", "given", "add", "until", "format", "functions-from")
 COMMON = ("overwrite", "seed", "device", "params")
 
@@ -108,7 +113,7 @@ def command(*options: str) -> Callable[[Callable[..., None]], click.Command]:
     return register
 
 
-@command(*READING, *TEXT, "effort", "engine", *SIZING, "report", "strict", "workspace", *COMMON)
+@command(*READING, *TEXT, *PRIVACY, "effort", "engine", *SIZING, "report", "strict", "workspace", *COMMON)
 @click.argument("source")
 @output_option
 def run(strict: bool, **options: Any) -> None:
@@ -129,7 +134,7 @@ def inspect(**options: Any) -> None:
     click.echo(tasks.inspect(job))
 
 
-@command(*READING, *TEXT, "effort", "engine", "workspace", *COMMON)
+@command(*READING, *TEXT, *PRIVACY, "effort", "engine", "workspace", *COMMON)
 @click.argument("source")
 @click.option("--model", required=True, metavar="DIR", help="The folder to save the model in.")
 def fit(**options: Any) -> None:
@@ -241,7 +246,7 @@ def _job(options: dict[str, Any], in_full: bool = False) -> "Job":
 def _conclude(finished: "Finished", strict: bool = False) -> None:
     click.echo(f"\n{finished.summary()}")
     job, pipeline, catalog = finished
-    if job.withholds(pipeline, catalog) or (strict and not catalog.load("scores").passed):
+    if job.withholds(pipeline, catalog) or (strict and not job.scores(pipeline, catalog).passed):
         sys.exit(FAILED_VERDICT)
 
 

@@ -26,8 +26,11 @@ from tablekin.training import NetworkConfig, TrainedNetwork
 
 FORMAT_VERSION = 2
 MANIFEST = "tablekin.json"
-CONTENTS = (MANIFEST, "plan.json", "vocabulary.json", "networks", "lookup_tables", "language")
-FILES_OF_A_TABLE = re.compile(r"(networks/\w+|language)/(config\.json|weights\.safetensors)|lookup_tables/\w+\.parquet")
+LEDGER = "ledger.json"  # for people to read; the plan has it too
+CONTENTS = (MANIFEST, LEDGER, "plan.json", "vocabulary.json", "networks", "lookup_tables", "language")
+FILES_OF_A_TABLE = re.compile(
+    r"(networks/\w+|language)/(config\.json|weights\.safetensors)|lookup_tables/\w+\.parquet|ledger\.json"
+)
 VOCABULARY = TypeAdapter(dict[str, TableCodecs], config={"ser_json_inf_nan": "constants"})
 
 
@@ -87,14 +90,17 @@ def _write_files(model: Fitted, folder: Path) -> None:
     if model.language:
         write_network(model.language, folder / "language")
     (folder / "plan.json").write_text(model.plan.model_dump_json(), encoding="utf-8")
+    if model.plan.ledger:
+        (folder / LEDGER).write_text(model.plan.ledger.model_dump_json(indent=2), encoding="utf-8")
     (folder / "vocabulary.json").write_bytes(VOCABULARY.dump_json(model.vocabulary))
     for name, table in model.lookup_tables.items():
         _lookup_path(folder, name).parent.mkdir(exist_ok=True)
         pq.write_table(table, _lookup_path(folder, name))
     files = sorted(path for path in folder.rglob("*") if path.is_file())
+    sources = tuple(each for each in model.origin.sources if each.is_shallow or not model.plan.ledger)
     manifest = Manifest(
         format_version=FORMAT_VERSION,
-        origin=model.origin.model_copy(update={"location": None}),
+        origin=model.origin.model_copy(update={"location": None, "sources": sources}),
         lookup_tables=tuple(model.lookup_tables),
         sha256={path.relative_to(folder).as_posix(): _digest(path) for path in files},
     )

@@ -16,6 +16,7 @@ class Footprint(Record):
     what: str
     salt: str
     digests: tuple[str, ...]
+    is_shallow: bool = False  # without the files in a folder, whose names may be values; a private model has no other
 
 
 class Origin(Record):

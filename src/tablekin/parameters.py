@@ -64,6 +64,7 @@ def _is_weighting(entry: dict[str, Any]) -> bool:
 _BY_TABLE: dict[str, Callable[[dict[str, Any]], bool]] = {
     **dict.fromkeys(("ingest.where", "ingest.fraction", "ingest.drop", "ordering.first"), lambda _: False),
     **dict.fromkeys(("planning.engines", "sampling.rows", *FILES_BY_TABLE, "read.header_row"), lambda _: False),
+    "privacy.owners": lambda _: False,
     **dict.fromkeys(("ingest.derive", "training.validation"), _has_values),
     **dict.fromkeys(("sampling.weights", "training.weights"), _is_weighting),
 }

@@ -8,6 +8,7 @@ from pydantic import BeforeValidator
 
 from tablekin.errors import TablekinError
 from tablekin.kinds import Kind
+from tablekin.ledger import Ledger
 from tablekin.record import Record
 
 
@@ -157,6 +158,7 @@ class TableSchema(Record):
     tree: Tree | None = None
     subtypes: Subtypes | None = None
     learn_text: bool = False  # whether free text within its documents is learned; no part of `schema.yml`
+    is_proxy: bool = False  # whether its rows were drawn from noisy measurements, and so may break its rules
     # Only a rewritten database has these.
     branches: tuple[str, ...] = ()  # the columns that link the rows of some types only, and so own no families
     host: str | None = None  # the source's table, in whose lists this one's rows are
@@ -207,6 +209,7 @@ class Schema(Record):
     """The tables of a database, by name."""
 
     tables: dict[str, TableSchema] = {}
+    ledger: Ledger | None = None  # of proxy tables; no part of `schema.yml`
 
     @property
     def has_language(self) -> bool:

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from tablekin.kinds import Kind
+from tablekin.ledger import Ledger
 from tablekin.record import Record
 from tablekin.schema import Schema
 
@@ -359,6 +360,10 @@ class Scores(Record):
     verdicts: dict[Topic, Verdict] = {}
     source: str | None = None
     """The name of the real data's file, folder or database."""
+    ledger: Ledger | None = None
+    """The guarantee of a differentially private run. It covers no figure that comes from real rows."""
+    of_proxies: bool = False
+    """Whether the proxy rows of such a run stood for the real ones."""
 
     @property
     def is_deliverable(self) -> bool:

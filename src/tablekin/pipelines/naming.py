@@ -11,6 +11,7 @@ from tablekin.tables.slugs import slug
 
 GPU = "gpu"  # tags a node that computes with torch
 SHARDED = "sharded"  # tags a node that hands parts of its work to `shard_map`
+ONCE = "once"  # tags a node that spends privacy, and so is skipped whenever nothing has changed
 
 ALL = "all-tables"  # no slug has a hyphen
 SPLIT = ("typed", "arranged", "layout", "examples", "sampled")  # the kinds that one node writes for all tables

@@ -12,6 +12,7 @@ from tablekin.errors import TablekinError, unknown_name
 from tablekin.expressions.ast import Cell, Term
 from tablekin.expressions.rules.rule import Bound, Budget, Count, Demand, Rank, Sum
 from tablekin.kinds import Kind
+from tablekin.ledger import Ledger
 from tablekin.planning.conventions.records import Agreement, Counter, RisingId, SharedId
 from tablekin.planning.recipes.recipe import Recipe
 from tablekin.planning.settings import EngineName
@@ -368,6 +369,7 @@ class Plan(Record):
     parts: dict[str, Part]  # in the order in which they are drawn
     conventions: Conventions = Conventions()
     rewrites: Rewrites = Rewrites()  # which give the source the `database_schema`
+    ledger: Ledger | None = None  # of a differentially private model
 
     @property
     def source_schema(self) -> Schema:

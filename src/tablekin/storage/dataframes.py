@@ -56,7 +56,7 @@ class DataFrameSource(Source):
 
     def _read(self, name: str) -> pa.Table:
         frame = self._tables[name]
-        return frame if isinstance(frame, pa.Table) else from_frame(name, frame)
+        return frame if isinstance(frame, pa.Table) else from_frame(name, frame, self._settings.strict)
 
     def fingerprint(self) -> str:
         digest = hashlib.sha256()
@@ -70,7 +70,8 @@ class DataFrameSource(Source):
         return digest.hexdigest()
 
 
-def from_frame(name: str, frame: pd.DataFrame) -> pa.Table:
+def from_frame(name: str, frame: pd.DataFrame, strict: bool = False) -> pa.Table:
+    convert = _from_series_strictly if strict else _from_series
     index = frame.index
     # An unnamed index of integers only counts the rows.
     counts_rows = index.nlevels == 1 and index.name is None and (index.dtype.kind in "iu" or not len(index))
@@ -79,8 +80,8 @@ def from_frame(name: str, frame: pd.DataFrame) -> pa.Table:
     for position, level in enumerate(levels):
         clashes = level.name is None or str(level.name) in map(str, frame.columns)
         title = f"index_{position}" if clashes else str(level.name)
-        columns.append(_from_series(name, title, level.name, pd.Series(level), in_index=True))
-    columns += [_from_series(name, str(label), label, series, in_index=False) for label, series in frame.items()]
+        columns.append(convert(name, title, level.name, pd.Series(level), in_index=True))
+    columns += [convert(name, str(label), label, series, in_index=False) for label, series in frame.items()]
     return field_metadata.put(cells.as_table(columns), FRAME, _Axis(names=list(map(pack, frame.columns.names))))
 
 
@@ -125,6 +126,20 @@ def _from_series(table: str, name: str, label: Hashable, series: pd.Series, in_i
     if isinstance(dtype, pd.SparseDtype):
         note = note.model_copy(update={"sparse_fill": pack(dtype.fill_value)})
     return field_metadata.put(field, FRAME, note), array
+
+
+def _from_series_strictly(
+    table: str, name: str, label: Hashable, series: pd.Series, in_index: bool
+) -> cells.ArrowColumn:
+    """Objects are read as text, one by one, and a dtype lists no categories."""
+    if isinstance(series.dtype, pd.CategoricalDtype):
+        series = series.cat.as_unordered()
+    if not pd.api.types.is_object_dtype(getattr(series.dtype, "categories", getattr(series.dtype, "subtype", series))):
+        return _from_series(table, name, label, series, in_index)
+    series = series.astype(object)
+    texts = pa.array(series.map(str, na_action="ignore").astype(object), pa.string(), from_pandas=True)
+    field = pa.field(name, pa.string(), metadata={field_metadata.UNTYPED: field_metadata.ANY})
+    return field_metadata.put(field, FRAME, _Series(label=pack(label), dtype="object", in_index=in_index)), texts
 
 
 def _is_periods_or_intervals(series: pd.Series) -> bool:

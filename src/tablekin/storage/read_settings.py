@@ -20,6 +20,7 @@ class ReadSettings(Record):
     header_row: NonNegativeInt | dict[str, NonNegativeInt] | None = Field(
         None, description="The row of column names, from 1; 0 when there is none. For all tables, or by table."
     )
+    strict: bool = Field(False, description="No row decides how another is read. On with `privacy.epsilon`.")
     max_columns: int = Field(20_000, gt=0)
     max_cell_bytes: int = Field(16 * 2**20, gt=0)
     max_expansion: int = Field(250, gt=0, description="How many times its size a large compressed file may unpack to.")

@@ -8,10 +8,13 @@ from typing import Any
 
 import pyarrow as pa
 
-from tablekin.errors import unknown_name
+from tablekin.errors import TablekinError, unknown_name
 from tablekin.schema import Schema
 from tablekin.storage.read_settings import ReadSettings
 from tablekin.storage.table_checks import check_table
+from tablekin.storage.value_formats import field_metadata
+
+STRICT = b"tablekin.strict"
 
 
 class Source(ABC):
@@ -31,7 +34,8 @@ class Source(ABC):
         """Values as they are stored: a text file gives text."""
         if name not in self._tables:
             raise unknown_name("table", name, self._tables)
-        return check_table(name, self._read(name), self._settings)
+        table = check_table(name, self._read(name), self._settings)
+        return field_metadata.put(table, STRICT) if self._settings.strict else table
 
     @abstractmethod
     def _read(self, name: str) -> pa.Table: ...
@@ -43,6 +47,18 @@ class Source(ABC):
     @abstractmethod
     def fingerprint(self) -> str:
         """Changes when the data does."""
+
+
+def not_strictly(what: str) -> TablekinError:
+    return TablekinError(
+        f"The columns of {what} follow from its rows, which --epsilon and read.strict do not allow. "
+        "Export each table as one CSV file, or as Parquet."
+    )
+
+
+def is_strict(schema: pa.Schema) -> bool:
+    """Whether a table was read with `read.strict`."""
+    return bool(field_metadata.get(schema, STRICT))
 
 
 def fingerprint_files(paths: Iterable[Path]) -> str:

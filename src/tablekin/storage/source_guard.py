@@ -26,13 +26,14 @@ WHOLE, FOLDER = "whole", "folder"
 AT_FDCWD, STATX_BTIME, STATX_BYTES, BTIME_OFFSET = -100, 0x800, 256, 80
 
 
-def footprint(location: str, tables: Collection[str], what: str) -> Footprint:
+def footprint(location: str, tables: Collection[str], what: str, is_shallow: bool = False) -> Footprint:
     """`what` is for messages, as in "the holdout"."""
     path = local_path(location)
-    identities = sorted(set(_held_in(path, _stems(tables))) if path else _on_server(location))
+    identities = sorted(set(_held_in(path, _stems(tables), is_shallow)) if path else _on_server(location))
     # Not at random, as an unchanged source must give an unchanged record.
     salt = _digest("salt", repr(identities))
-    return Footprint(what=what, salt=salt, digests=tuple(sorted(_digest(salt, each) for each in identities)))
+    digests = tuple(sorted(_digest(salt, each) for each in identities))
+    return Footprint(what=what, salt=salt, digests=digests, is_shallow=is_shallow)
 
 
 def keep_off(target: str, tables: Collection[str], footprints: Collection[Footprint]) -> None:
@@ -71,12 +72,12 @@ def replaced_files(target: Path, tables: Collection[str]) -> list[Path]:
     return _replaced(target, _stems(tables))
 
 
-def _held_in(source: Path, stems: set[str]) -> Iterator[str]:
+def _held_in(source: Path, stems: set[str], is_shallow: bool) -> Iterator[str]:
     if not source.is_dir():
         yield from _identities(source, WHOLE)
         return
     yield from _identities(source, FOLDER)
-    for entry in filter(None, (*folders.entries(source), folders.schema_file(source))):
+    for entry in () if is_shallow else filter(None, (*folders.entries(source), folders.schema_file(source))):
         is_table = _is_table(entry, stems) or "=" in entry.name  # a partition
         if is_table or (entry.is_file() and not (entry.suffix == ".json" and are_figures(entry))):
             for path in (entry, *filter(Path.is_symlink, entry.rglob("*"))):

@@ -13,6 +13,7 @@ from tablekin.evaluation.scores import TOPICS, Area, Distance, Scores, Topic, Ve
 LISTED_FINDINGS = 3
 KEY_CHECKS = ("primary key", "unique", "foreign key", "distinct")
 STEERED = "The output was steered, so it differs from the source on purpose. Only validity and privacy can fail it."
+NOT_FOR_RELEASE = "These scores and the report come from the real data, and are not for release."
 WORDS: dict[Verdict, str] = {"pass": "passed", "fail": "failed", "unclear": "not enough data to tell"}
 CONSEQUENCES: dict[tuple[Topic, Verdict], str] = {
     ("validity", "pass"): "It keeps the real database's keys, rules and types.",
@@ -44,7 +45,10 @@ def summary(scores: Scores) -> str:
         for each in outcomes(scores)
         if each.is_measured or each.area in words
     ]
-    lines += [STEERED] * scores.steered
+    if scores.of_proxies:
+        faults = [each for each in scores.findings if each.stops_delivery][:LISTED_FINDINGS]
+        return "\n".join([lines[0], *(f"  {each.where}: {each.problem}" for each in faults)])
+    lines += [STEERED] * scores.steered + [NOT_FOR_RELEASE] * bool(scores.ledger)
     lines.append(f"Verdict: {headline(scores)}.")
     failures = [finding for finding in scores.findings if finding.level == "fail"]
     return "\n".join(lines + [f"  {finding.where}: {finding.problem}" for finding in failures[:LISTED_FINDINGS]])

@@ -126,6 +126,11 @@ def personal_data(state: DetectionState, column: SourceColumn) -> Finding:
     return Finding()
 
 
+def named_as_personal(column: SourceColumn, table: Name, beside: Collection[SourceColumn]) -> bool:
+    """For a column without rows."""
+    return bool(is_named_as_secret(column) or _by_name(column) or _by_context(column, table, beside))
+
+
 def holds_contacts(state: DetectionState, column: SourceColumn) -> bool:
     """Whether the values are emails or phones, which two tables do not share by accident."""
     what = personal_data(state, column).what if state.kind(column) == Kind.PII else ""

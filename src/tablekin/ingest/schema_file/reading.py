@@ -19,7 +19,7 @@ def read_schema(given: str | os.PathLike[str] | Mapping[str, Any] | Schema | Non
         return given
     document = load_yaml(Path(given)) if isinstance(given, str | os.PathLike) else given
     with located("Schema"):
-        entries = _mapping(_entry(document, Schema.model_fields).get("tables"))
+        entries = _mapping(_entry(document, ["tables"]).get("tables"))
     tables = {}
     for name, entry in entries.items():
         said = {}

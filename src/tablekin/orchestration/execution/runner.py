@@ -23,7 +23,7 @@ from tablekin.orchestration.lineage.tracker import Tracker
 from tablekin.orchestration.provided import views_in
 from tablekin.orchestration.resources import Usage, measure
 from tablekin.parameters import RunnerSettings
-from tablekin.pipelines.naming import SHARDED
+from tablekin.pipelines.naming import ONCE, SHARDED
 
 TRACKER = "lineage"  # the name under which the catalog of a run in a workspace has its `Tracker`
 
@@ -87,7 +87,7 @@ class _Schedule:
             while ready := sorted(self._order.get_ready()):
                 for name in ready:
                     node = self._graph.nodes[name]
-                    if skip_unchanged and self._tracker and self._tracker.is_unchanged(name):
+                    if (skip_unchanged or ONCE in node.tags) and self._tracker and self._tracker.is_unchanged(name):
                         logger.info("Skipping %s: nothing changed", name, extra={"stage": None})
                         self._finish(name, Usage(skipped=True))
                     elif self._graph.writes[name] and self._executor.takes(node, self._catalog):

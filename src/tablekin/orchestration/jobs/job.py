@@ -17,6 +17,7 @@ from kedro.pipeline import Node, Pipeline
 
 from tablekin import atomic_write
 from tablekin.errors import TablekinError, unknown_name
+from tablekin.evaluation.scores import Scores
 from tablekin.model_folder import Fitted, read_model
 from tablekin.orchestration.configuration import shipped_catalog
 from tablekin.orchestration.datasets import AtomicDataset
@@ -69,6 +70,10 @@ class Job:
         self.workspace = folder = workspace.locate(parameters.workspace) if parameters.workspace else None
         self.project = project or Project(shipped_catalog(folder) if folder else {}, Given(parameters.given))
         self._earlier = read_model(Path(parameters.update.model).expanduser()) if parameters.update.model else earlier
+        if self._earlier and (self._earlier.plan.ledger or parameters.privacy.epsilon):
+            raise TablekinError(
+                "An update is not covered by differential privacy. Fit all the rows again with --epsilon."
+            )
         self.parameters = with_models_settings(parameters, self._earlier)
         self._given = {**parameters.sampling.given, **(given or {})}
         self._added = {**parameters.sampling.add, **(add or {})}
@@ -92,7 +97,12 @@ class Job:
     @cached_property
     def pipelines(self) -> dict[str, Pipeline]:
         entries, parents_first = self.parameters.entries, self.parameters.training.seq2seq.reuse_parent
-        stages = create_pipelines(self.origin.tables, entries, parents_first, self.origin.learns_text)
+        is_private = bool(self.parameters.privacy.epsilon)
+        if is_private and self.origin.learns_text:
+            raise TablekinError(
+                "Learned text has no guarantee. Leave out --epsilon, or --learn-text and the kind `language`."
+            )
+        stages = create_pipelines(self.origin.tables, entries, parents_first, self.origin.learns_text, is_private)
         return stages | update_stages(self._update.earlier, entries, parents_first) if self._update else stages
 
     def history(self) -> History | None:
@@ -183,12 +193,20 @@ class Job:
     def deliver(self, pipeline: Pipeline, catalog: DataCatalog) -> None:
         """Writes the output, the model and the report to where they were asked for."""
         held, self._held = self._held, None
+        if self.parameters.privacy.epsilon and (held or self.parameters.model) and not catalog.load("plan").ledger:
+            raise TablekinError(
+                "The plan was made without `privacy.epsilon`, so nothing is delivered. Run every stage."
+            )
         if held and not self.withholds(pipeline, catalog):
             self.delivery.write_output(*held)
         if self.parameters.model and not self.withholds(pipeline, catalog):
             self.delivery.write_model(self.fitted(catalog))
         if "report" in pipeline.all_outputs() and self.parameters.report:
-            self.delivery.write_report(catalog.load("report"), catalog.load("scores").model_dump_json(indent=1))
+            self.delivery.write_report(catalog.load("report"), self.scores(pipeline, catalog).model_dump_json(indent=1))
+
+    def scores(self, pipeline: Pipeline, catalog: DataCatalog) -> Scores:
+        """Those to show. In a private run, only `comparison` is with the real rows."""
+        return catalog.load("comparison" if "comparison" in pipeline.datasets() else "scores")
 
     def withholds(self, pipeline: Pipeline, catalog: DataCatalog) -> bool:
         """Whether the run made data, and found that it is invalid or leaks."""

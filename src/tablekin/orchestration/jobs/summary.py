@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 
 MOST_ROWS_FOR_A_LINE = 2
 NO_REPORT = " A report says what to do."
-NEEDED = ("scores", "lookup_tables", "synthetic")  # the datasets that `summarize` reads
+NEEDED = ("scores", "lookup_tables", "synthetic", "comparison", "plan")  # the datasets that `summarize` reads
 
 
 def summarize(job: Job, pipeline: Pipeline, catalog: DataCatalog) -> str:
@@ -35,8 +35,12 @@ def summarize(job: Job, pipeline: Pipeline, catalog: DataCatalog) -> str:
     if {"output", "lookup_tables"} & written and (copied := catalog.load("lookup_tables")):
         lines.append(_copied(copied))
     if "scores" in written:
-        scores = evaluation.summary(catalog.load("scores")).splitlines()
+        scores = evaluation.summary(catalog.load("scores") if withheld else job.scores(pipeline, catalog)).splitlines()
         lines += [shortened(line, MOST_ROWS_FOR_A_LINE * COLUMNS) for line in scores]
+    if {"output", "networks"} & written and (ledger := catalog.load("plan").ledger):
+        lines.append(f"Differential privacy: {ledger.guarantee}")
+    if "proxies" in written and (history := job.history()) and (count := len(history.versions("proxies"))) > 1:
+        lines.append(f"This workspace has {count} measurements. The epsilons of all that you release add up.")
     if withheld:
         lines.append("No data was delivered, as it is invalid or leaks." + NO_REPORT * ("report" not in written))
     if job.origin.location not in (None, DEMO):

@@ -1,12 +1,13 @@
 """What the command line and the Python API ask of a job: each is a choice of pipelines and of what they are given."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
 from kedro.io import DataCatalog
 from kedro.pipeline import Pipeline
 
 from tablekin import ingest
+from tablekin.errors import TablekinError
 from tablekin.model_folder import Fitted
 from tablekin.orchestration.jobs import summary
 from tablekin.orchestration.jobs.job import MODEL, Job
@@ -32,7 +33,9 @@ class Finished(NamedTuple):
 
 def run(job: Job) -> Finished:
     """Every stage, but the report only where one is asked for."""
-    return _run(job, job.pipelines, without="" if job.parameters.report else "render_report")
+    asked = job.parameters
+    compares = asked.evaluation.full or asked.evaluation.target or asked.report
+    return _run(job, job.pipelines, without=["render_report"] * (not asked.report) + ["compare"] * (not compares))
 
 
 def read(job: Job) -> Finished:
@@ -41,6 +44,10 @@ def read(job: Job) -> Finished:
 
 def inspect(job: Job) -> str:
     """The schema as YAML. The rules in it are found by planning."""
+    if job.parameters.privacy.epsilon:
+        raise TablekinError(
+            "`inspect` prints what it finds in the real rows, with no guarantee. Leave out the epsilon."
+        )
     load = _run(job, ["ingest", "ordering"], keep=["schema", "plan"]).catalog.load
     plan = load("plan")
     return ingest.schema_yaml(load("schema"), load("profile"), plan.discovered_rules, plan.rewrites.leaves)
@@ -59,7 +66,7 @@ def fit(job: Job) -> tuple[Fitted, Finished]:
 def sample(job: Job, model: Fitted) -> Finished:
     job.origin = model.origin
     inputs = {name: getattr(model, name) for name in MODEL}
-    return _run(job, ["sampling"], inputs=inputs, without="" if job.parameters.output else "export")
+    return _run(job, ["sampling"], inputs=inputs, without=["export"] * (not job.parameters.output))
 
 
 def evaluate(job: Job, synthetic: Any, holdout: Any = None) -> Finished:
@@ -73,7 +80,7 @@ def evaluate(job: Job, synthetic: Any, holdout: Any = None) -> Finished:
     inputs |= {whole(kind): {} for kind in ("layout", "arranged", "examples", "sampled")}
     if holdout is not None:
         inputs["holdout"] = job.sources.read_other(holdout, "holdout")
-    return _run(job, ["evaluation"], inputs=inputs, without="" if job.parameters.report else "render_report")
+    return _run(job, ["evaluation"], inputs=inputs, without=["render_report"] * (not job.parameters.report))
 
 
 def _run(
@@ -82,9 +89,9 @@ def _run(
     *,
     inputs: dict[str, Any] | None = None,
     keep: Iterable[str] = (),
-    without: str = "",
+    without: Collection[str] = (),
 ) -> Finished:
-    """`without` names the function of a node to leave out."""
+    """`without` names the functions of nodes to leave out."""
     nodes = (node for stage in stages for node in job.pipelines[stage].nodes)
-    pipeline = Pipeline(node for node in nodes if node.func.__name__ != without)
+    pipeline = Pipeline(node for node in nodes if node.func.__name__ not in without)
     return Finished(job, pipeline, job.run(pipeline, inputs=inputs, keep=[*keep, *summary.NEEDED]))

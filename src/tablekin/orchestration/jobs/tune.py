@@ -49,6 +49,8 @@ def tune(job: Job, file: Path) -> str:
 
 
 def _check(job: Job, file: Path) -> None:
+    if job.parameters.privacy.epsilon:
+        raise TablekinError("Tuning is not covered by differential privacy. Leave out the epsilon, or do not tune.")
     cluster.require_ray()
     if file.suffix not in (".yml", ".yaml"):
         raise TablekinError(f"The parameters are written as YAML, so name the file {file.stem or 'parameters'}.yml.")

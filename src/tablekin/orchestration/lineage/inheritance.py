@@ -18,7 +18,7 @@ from tablekin.origin import DEMO
 SEED = "seed"
 READ_BEFORE_TRAINING = ("training.weights", "training.validation")
 # The datasets whose nodes are the first to read the parameters that shape the graph or name an input, in order.
-SHAPING = ("raw", "origin", "plan", "network", "sampled", "scores")
+SHAPING = ("raw", "proxies", "origin", "plan", "network", "sampled", "scores")
 
 
 class Given(NamedTuple):

@@ -1,8 +1,10 @@
 """The nodes of the evaluation stage."""
 
+import logging
 from functools import partial
 
 from tablekin import evaluation, ingest
+from tablekin.errors import TablekinError
 from tablekin.evaluation import Scores
 from tablekin.evaluation.settings import EvaluationSettings
 from tablekin.ingest.settings import IngestSettings
@@ -16,6 +18,8 @@ from tablekin.storage.read_settings import ReadSettings
 from tablekin.tables.keys import Database
 from tablekin.tokenization import Parts, TableLayout
 from tablekin.training import TrainedNetwork, TrainingMetrics
+
+logger = logging.getLogger(__name__)
 
 
 def check_target(schema: Schema, settings: EvaluationSettings) -> None:
@@ -51,7 +55,7 @@ def score(
     unseen = ingest.select_holdout(holdout, real, schema, selecting, reading) if holdout else None
     settings = settings.model_copy(
         update={
-            "steered": settings.steered or bool(sampling.where or sampling.given or sampling.weights or sampling.until),
+            "steered": settings.steered or _is_steered(sampling),
             # The report calls rare what the model protected.
             "min_subjects": settings.min_subjects or (_protected(plan) if plan else EvaluationSettings().min_subjects),
         }
@@ -73,6 +77,53 @@ def score(
         real, synthetic, schema, settings, seed, unseen, masks, metrics, trained, sampling.given, rewritten, as_drawn
     )
     return scores.model_copy(update={"source": origin.name})
+
+
+def check(
+    schema: Schema,
+    proxies: Database,
+    synthetic: Database,
+    settings: EvaluationSettings,
+    sampling: SamplingSettings,
+    seed: int,
+) -> Scores:
+    """Checks the keys, rules and types of a private run's output, against the proxy rows."""
+    quick = EvaluationSettings(steered=settings.steered or _is_steered(sampling), max_rows=settings.max_rows)
+    scores = evaluation.score(proxies, synthetic, schema, quick, seed)
+    return scores.model_copy(update={"ledger": schema.ledger, "of_proxies": True})
+
+
+def compare(
+    origin: Origin,
+    schema: Schema,
+    raw: Database,
+    proxies: Database,
+    synthetic: Database,
+    holdout: Database,
+    scores: Scores,
+    settings: EvaluationSettings,
+    selecting: IngestSettings,
+    reading: ReadSettings,
+    sampling: SamplingSettings,
+    seed: int,
+) -> Scores:
+    """Compares a private run's output with the real rows. What they hold must not decide whether the run succeeds."""
+    protected = {name: each.model_copy(update={"protect": each.is_proxy}) for name, each in schema.tables.items()}
+    rare = settings.min_subjects or EvaluationSettings().min_subjects
+    settings = settings.model_copy(update={"steered": scores.steered, "min_subjects": rare})
+    try:
+        real = ingest.select_holdout(raw, proxies, schema, IngestSettings(), reading)
+        unseen = ingest.select_holdout(holdout, proxies, schema, selecting, reading) if holdout else None
+        scores = evaluation.score(
+            real, synthetic, Schema(tables=protected), settings, seed, unseen, given=sampling.given
+        )
+    except TablekinError as error:
+        logger.warning("The report compares the output with the proxy rows, and not with the real ones. %s", error)
+    return scores.model_copy(update={"ledger": schema.ledger, "source": origin.name})
+
+
+def _is_steered(sampling: SamplingSettings) -> bool:
+    return bool(sampling.where or sampling.given or sampling.weights or sampling.until)
 
 
 def _protected(plan: Plan) -> int:

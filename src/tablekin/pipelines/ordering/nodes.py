@@ -2,6 +2,7 @@
 
 import pyarrow as pa
 
+from tablekin.errors import TablekinError
 from tablekin.planning import Plan, column_order, planner
 from tablekin.planning.column_order.settings import OrderingSettings
 from tablekin.planning.settings import PlanningSettings
@@ -32,8 +33,11 @@ def make_plan(
     earlier: Earlier | None = None,
 ) -> Plan:
     """Decides each table's fields, their order, their context and their constraints."""
+    if (schema.ledger and schema.ledger.epsilon) != privacy.epsilon:
+        raise TablekinError("The source was ingested with another `privacy.epsilon`, or with none. Run `ingest` too.")
     weighted = {name: (*order.first.get(name, ()), *weighted_columns(each)) for name, each in weights.items()}
     order = order.model_copy(update={"first": order.first | weighted})
-    return planner.make_plan(
+    plan = planner.make_plan(
         schema, tables, associations, order, settings, privacy, seed, earlier.model.plan if earlier else None
     )
+    return plan.model_copy(update={"ledger": schema.ledger})

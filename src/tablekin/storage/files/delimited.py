@@ -66,6 +66,27 @@ def read(name: str, path: Path, settings: ReadSettings) -> pa.Table:
     return field_metadata.put(table, field_metadata.DECIMAL_COMMA_LIKELY) if delimiter == ";" else table
 
 
+def read_strictly(name: str, path: Path, settings: ReadSettings) -> pa.Table:
+    """RFC 4180, in UTF-8 unless told otherwise. Only the header decides how the rows are read."""
+    data, encoding = read_text(path, settings)
+    told = settings.header_row.get(name, 1) if isinstance(settings.header_row, dict) else settings.header_row
+    if told not in (None, 1):
+        raise TablekinError(f"With --epsilon or read.strict, the first row of {path.name} must hold the column names.")
+    first = data[: found.start() if (found := re.search(rb"[\r\n]", data)) else None]
+    usual = "\t" if split_name(path).format == "tsv" else ","
+    dialect = CsvDialect(delimiter=settings.delimiter or csv_dialect.find_delimiter(first, usual), encoding=encoding)
+    header, start = csv_dialect.first_rows(data, dialect.delimiter)[0]
+    if not any(header) or any(grid.VALUE.fullmatch(cell) and not grid.YEAR.fullmatch(cell) for cell in header):
+        raise TablekinError(f"The first row of {path.name} looks like data. Put a row of column names above it.")
+    if csv_dialect.standard_quotes(path.name, data, dialect.delimiter) is not data:
+        raise TablekinError(f'{path.name} has stray quotes. Put none beside a space, and write one in a cell as "".')
+    names = [cell or f"column_{place}" for place, cell in enumerate(header, 1)]
+    check_names(name, names, settings)
+    fields = [pa.field(each, pa.string(), metadata={field_metadata.UNTYPED: field_metadata.ANY}) for each in names]
+    texts = _read_cells(path, data, start, len(names), dialect, settings)
+    return field_metadata.put(pa.Table.from_arrays(texts, schema=pa.schema(fields)), DIALECT, dialect)
+
+
 def _read_cells(
     path: Path, data: memoryview, start: int, width: int, dialect: CsvDialect, settings: ReadSettings
 ) -> list[pa.ChunkedArray]:

@@ -37,7 +37,7 @@ from tablekin.storage.formats import split_name
 from tablekin.storage.names import fit_names, report_changes
 from tablekin.storage.read_settings import ReadSettings
 from tablekin.storage.rendering import bare, coarsest, render
-from tablekin.storage.source import Source, fingerprint_files
+from tablekin.storage.source import Source, fingerprint_files, not_strictly
 from tablekin.storage.table_checks import check_expansion, check_names
 from tablekin.storage.value_formats import field_metadata, spell, spell_typed
 from tablekin.storage.value_formats.numbers import EXACT_FLOAT_DIGITS
@@ -70,6 +70,8 @@ class WorkbookSource(Source):
     format = "excel"
 
     def __init__(self, paths: list[Path], settings: ReadSettings) -> None:
+        if settings.strict:
+            raise not_strictly(paths[0].name)
         sheets: dict[str, tuple[Path, str]] = {}
         for path in paths:
             with _workbook(path, settings) as book:

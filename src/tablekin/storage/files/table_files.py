@@ -21,7 +21,7 @@ from tablekin.storage.files import delimited, delta, folders, json_lines, manife
 from tablekin.storage.formats import SUFFIXES, TABLE_FORMATS, file_stems, folder_name, split_name, suffix_format
 from tablekin.storage.names import listed
 from tablekin.storage.read_settings import ReadSettings
-from tablekin.storage.source import Source, fingerprint_files
+from tablekin.storage.source import Source, fingerprint_files, not_strictly
 from tablekin.storage.value_formats import field_metadata
 from tablekin.tables import chunks
 from tablekin.tables.keys import Database
@@ -48,7 +48,8 @@ class FileSource(Source):
         path = self._tables[name]
         try:
             with chunks.releasing():
-                table = _reader(name, path)(name, path, self._settings)
+                reader = _reader(name, path)
+                table = (_strict(reader, path) if self._settings.strict else reader)(name, path, self._settings)
         except OSError as error:
             raise TablekinError(f"Cannot read {path}: {error.strerror}.") from None
         return field_metadata.put(table, SUFFIX, _suffix(path).encode())
@@ -65,6 +66,14 @@ def _reader(name: str, path: Path) -> Callable[[str, Path, ReadSettings], pa.Tab
         if (path / "_temporary").exists() and not (path / "_SUCCESS").exists():
             logger.warning("Table %r may lack rows: the job that writes its folder has not finished.", name)
     return READERS[_format(path)]
+
+
+def _strict(reader: Callable, path: Path) -> Callable[[str, Path, ReadSettings], pa.Table]:
+    if reader is delimited.read and path.is_file():
+        return delimited.read_strictly
+    if reader not in (parquet.read, delta.read):
+        raise not_strictly(path.name)
+    return reader
 
 
 def _suffix(path: Path) -> str:

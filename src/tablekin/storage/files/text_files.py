@@ -36,7 +36,7 @@ class Encoding(Record):
 def read_text(path: Path, settings: ReadSettings) -> tuple[memoryview, Encoding]:
     """A file, or a folder's parts end to end. A long text is mapped, so it is best read in `blocks`."""
     stored = chunks.spool_bytes(_joined(path, settings) if path.is_dir() else _unpacked(path, settings))
-    encoding = _detect_encoding(stored)
+    encoding = Encoding(name=settings.encoding or "utf-8") if settings.strict else _detect_encoding(stored)
     data = _as_utf8(stored, encoding.name)
     if settings.encoding and not encoding.byte_order_mark and (data is None or encoding.name != "utf-8"):
         encoding, data = Encoding(name=settings.encoding), _as_utf8(stored, settings.encoding)

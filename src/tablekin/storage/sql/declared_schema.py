@@ -18,20 +18,25 @@ RULE_DIALECT = "duckdb"
 NULLS_EQUAL = re.compile(r"(?i)NULLS NOT DISTINCT|\b(COALESCE|IFNULL)\(")
 
 
-def describe_all(names: Sequence[str], database: Backend) -> dict[str, Definition]:
-    """The tables' definitions, less the foreign keys that name no key, or that hold only in some partitions."""
+def describe_all(names: Sequence[str], database: Backend, strict: bool = False) -> dict[str, Definition]:
+    """The tables' definitions, less the foreign keys that name no key, or that hold only in some partitions.
+
+    If `strict`, here and below, the rows are not asked whether a key holds.
+    """
     definitions = {name: database.describe(name) for name in names}
 
     def resolved(link: SqlForeignKey, child: Definition) -> SqlForeignKey | None:
         if not (parent := definitions.get(link.parent)):
             return link
         has_rival = any(other.columns == link.columns and other != link for other in child.links)
-        if link.on_partitions and (has_rival or database.has_orphans(child.name, link)):
+        if link.on_partitions and (has_rival or (not strict and database.has_orphans(child.name, link))):
             return None
         theirs = tuple(own_spelling(name, parent.column_names) or "" for name in link.parent_columns)
         if len(theirs) != len(link.columns) or not all(theirs):
             return None
-        is_key = set(theirs) in map(set, parent.unique_keys) or not database.has_repeats(parent.name, theirs)
+        is_key = set(theirs) in map(set, parent.unique_keys) or not (
+            strict or database.has_repeats(parent.name, theirs)
+        )
         return link.replace(parent_columns=theirs) if is_key else None
 
     def checked(definition: Definition) -> Definition:
@@ -44,18 +49,22 @@ def describe_all(names: Sequence[str], database: Backend) -> dict[str, Definitio
     return {name: checked(definition) for name, definition in definitions.items()}
 
 
-def declared_schema(definitions: Mapping[str, Definition], database: Backend) -> Schema:
-    return Schema(tables={name: _table_schema(definition, database) for name, definition in definitions.items()})
+def declared_schema(definitions: Mapping[str, Definition], database: Backend, strict: bool = False) -> Schema:
+    return Schema(tables={name: _table_schema(each, database, strict) for name, each in definitions.items()})
 
 
-def _table_schema(definition: Definition, database: Backend) -> TableSchema:
+def _table_schema(definition: Definition, database: Backend, strict: bool) -> TableSchema:
     """Only what the database declares is set; the rest is left to detection."""
     primary_key = definition.primary_key.columns if definition.primary_key else ()
     links = [link for link in definition.links if (link.parent, link.parent_columns) != (definition.name, link.columns)]
     unique, partial = definition.unique_keys, []
     for title, key in _indirect_keys(definition):
         is_implied = any(set(known) <= set(key.columns) for known in unique)
-        if not is_implied and key.columns and not database.has_repeats(definition.name, key.columns):
+        if (
+            not is_implied
+            and key.columns
+            and ((not key.where) if strict else not database.has_repeats(definition.name, key.columns))
+        ):
             unique.append(key.columns)
         elif not is_implied and not (key.columns and key.where):
             logger.warning("Table %r: new rows may break the unique index %r.", definition.name, title)

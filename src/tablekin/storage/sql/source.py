@@ -57,11 +57,12 @@ class DatabaseSource(Source):
 
     def _read_all(self, names: list[str]) -> Database:
         with self._connect() as database, chunks.releasing():
-            definitions = _readable(names, database)
+            definitions = _readable(names, database, self._settings.strict)
             tables = database.read_all(list(definitions.values()))
             for name, definition in definitions.items():
-                table = with_keys_spelt_alike(tables[name], definition, definitions, database)
-                tables[name] = field_metadata.put(table, DEFINITION, definition)
+                if not self._settings.strict:
+                    tables[name] = with_keys_spelt_alike(tables[name], definition, definitions, database)
+                tables[name] = field_metadata.put(tables[name], DEFINITION, definition)
             if (first := self._wanted[0] if self._wanted else None) in tables and (found := objects_of(database)).items:
                 tables[first] = field_metadata.put(tables[first], OBJECTS, found.saved())
         return tables
@@ -72,7 +73,8 @@ class DatabaseSource(Source):
     @cached_property
     def _declared(self) -> Schema:
         with self._connect() as database:
-            return declared_schema(_readable(self._wanted, database), database)
+            strict = self._settings.strict
+            return declared_schema(_readable(self._wanted, database, strict), database, strict)
 
     def fingerprint(self) -> str:
         if isinstance(self._location, Path):
@@ -88,8 +90,8 @@ def objects_of(database: Backend) -> Objects:
     return Objects.of(database.dialect, database.home, database.objects(), database.table_names())
 
 
-def _readable(names: list[str], database: Backend) -> dict[str, Definition]:
+def _readable(names: list[str], database: Backend, strict: bool = False) -> dict[str, Definition]:
     if problems := [f"Table {name!r}: {reason}." for name in names if (reason := database.why_unreadable(name))]:
         lines = ["The source cannot be read whole:", *problems]
         raise TablekinError("\n  ".join(lines) + "\nOr leave these tables out with --exclude.")
-    return describe_all(names, database)
+    return describe_all(names, database, strict)

@@ -18,13 +18,14 @@ logger = logging.getLogger(__name__)
 
 
 def verified_rules(schema: Schema, tables: Database) -> dict[Declaration, Expression]:
-    """The rules that can be read and that the source obeys."""
+    """The rules that can be read and that the source obeys. Proxy rows need not."""
     read, broken = {}, {}
     for name, table in schema.tables.items():
         for rule in (Declaration(text=text, table=name, is_check=text in table.checks) for text in table.rules):
             with reporting(rule, "cannot be read"):
                 expression = read_rule(rule.text, name, schema, tables)
-                broken[rule], read[rule] = np.flatnonzero(broken_rows(expression, name, tables)), expression
+                is_broken = broken_rows(expression, name, tables) & (not table.is_proxy)
+                broken[rule], read[rule] = np.flatnonzero(is_broken), expression
     for rule in (rule for rule in read if not rule.is_check):
         _warn_if_idle(rule, read[rule], tables)
     # Only rules that the source breaks can contradict others: its rows show that the rest go together.

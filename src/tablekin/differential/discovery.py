@@ -1,0 +1,222 @@
+"""Finds a column's domain with no range given. It sees only the gate's answers.
+
+Labels and common values come from partition selection. So does the range, among powers of two or spans of years.
+Noisy histograms then split the fuller spans, a few times over.
+"""
+
+import logging
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from tablekin.differential.accountant import sigma_of
+from tablekin.differential.cells import SECONDS
+from tablekin.differential.columns import Column, is_moment
+from tablekin.differential.denoising import denoise
+from tablekin.differential.domains import Domain, Scale
+from tablekin.differential.gate import Gate
+from tablekin.errors import TablekinError
+from tablekin.kinds import Kind
+from tablekin.storage.value_formats import field_metadata
+from tablekin.storage.value_formats.texts import is_text
+
+logger = logging.getLogger(__name__)
+
+SELECTIONS = 4  # the most partition selections of a column
+SPLITS = 4  # the most histograms of a column
+SEARCH = 4  # the most that a second search for labels costs, as a multiple of the first
+MOST_COST = 1 + 2 * (2 + SEARCH)  # in measurements
+MOST_VALUES = 100  # that get a cell of their own
+CELLS = 128  # of about equal share
+SHORT_RANGE = 200  # units, each of which gets a cell
+SURE = 4  # times the noise
+WORTH_A_SEARCH = 0.02  # of a column, without a known label
+MOST_REPLACED = 0.3
+LEAST_COVER = 0.1  # of a column of undeclared kind, by its labels; otherwise it is text
+OCTAVES = 2.0 ** np.arange(63)
+NUMBER_EDGES = np.concatenate([1 - np.flip(OCTAVES), OCTAVES])
+YEAR_EDGES = np.arange("0016", "9999", 16, dtype="datetime64[Y]").astype("datetime64[s]").astype(float)
+
+
+def usual_cost(column: Column) -> float:
+    """In measurements."""
+    if column.kind and not column.kind.is_learned:
+        return 0.25 * column.field.nullable
+    return 2 if column.kind and column.kind.is_nominal else 4
+
+
+@dataclass(frozen=True)
+class Survey:
+    """The search for one column's domain. Each measurement costs `rho`, and the table weighs about `total`."""
+
+    gate: Gate
+    table: str
+    column: Column
+    total: float
+    rho: float
+
+    @property
+    def sigma(self) -> float:
+        return sigma_of(self.rho)
+
+    def domain(self) -> Domain:
+        kind = self.column.kind
+        if kind and not kind.is_learned:
+            return self._presence(kind)
+        if (not kind or kind.is_ordered) and (scale := self._scale()):
+            return self._numbers(scale)
+        domain = self._labels(kind or Kind.CATEGORICAL)
+        if not kind and domain.shares[1:-1].sum() < LEAST_COVER * domain.shares[1:].sum():
+            return Domain(Kind.TEXT, np.array([domain.shares[0], 1 - domain.shares[0]]))
+        return domain
+
+    def _presence(self, kind: Kind) -> Domain:
+        if not self.column.field.nullable:
+            return Domain(kind, np.array([0.0, 1.0]))
+        counts = self.gate.label_counts(self.table, self.column, (), self.rho / 4)
+        return Domain(kind, _shares(counts * (counts > SURE * 2 * self.sigma)))
+
+    def _labels(self, kind: Kind) -> Domain:
+        column, rho = self.column, 2 * self.rho
+        if labels := list(column.choices) or (self.gate.public_labels(self.table, column) if column.is_public else []):
+            counts = self.gate.label_counts(self.table, column, labels, rho)
+            counts[0] *= counts[0] > SURE * sigma_of(rho) and column.field.nullable
+            return Domain(kind, _shares(np.array([counts[0], *np.maximum(counts[1:-1], 1), 0])), tuple(labels))
+        found = self.gate.labels(self.table, column, rho)
+        missing, labels, counts = found.pop(None, 0), list(found), np.array(list(found.values()))
+        rest = self.total - missing - sum(counts)
+        if rest > max(WORTH_A_SEARCH * self.total, 2 * sigma_of(rho) * np.sqrt(len(found) + 2)):
+            more = rho * min(rest / self.total / WORTH_A_SEARCH / 2, SEARCH)
+            if further := list(self.gate.further_labels(self.table, column, labels, more)):
+                _, *again, rest = self.gate.label_counts(self.table, column, labels + further, rho)
+                counts = np.maximum([*np.add(counts, again[: len(labels)]) / 2, *again[len(labels) :]], self.sigma / 2)
+                labels += further
+        rest *= rest > MOST_REPLACED * self.total  # fewer take the known labels
+        return Domain(kind, _shares(np.array([missing, *counts, rest])), tuple(labels))
+
+    def _scale(self) -> Scale | None:
+        """The finest precision that is common. None if the column is not one of numbers or moments."""
+        field, kind = self.column.field, self.column.kind
+        stored, is_open = field.type, field_metadata.get(field, field_metadata.UNTYPED)
+        if pa.types.is_date(stored):
+            return Scale(SECONDS["day"], is_moment=True)
+        if pa.types.is_integer(stored) or (pa.types.is_temporal(stored) and not is_moment(stored)):
+            return Scale(1)
+        forms = self.gate.forms(self.table, self.column, self.rho)
+        places = {int(form): count for form, count in forms.items() if form and form.isdigit() and (kind or is_open)}
+        seconds = {SECONDS[form]: count for form, count in forms.items() if form in SECONDS}
+        least = forms.get("text", 0) * (1 if kind else 10)
+        if is_moment(stored) or (kind != Kind.NUMERICAL and sum(seconds.values()) > least):
+            return Scale(min(seconds, default=SECONDS["day"]), is_moment=True)
+        if not is_text(stored) or (kind != Kind.DATETIME and sum(places.values()) > least):
+            return Scale(10.0 ** -max(places, default=0))
+        if kind and forms.keys() - {None}:
+            raise TablekinError(
+                f"Table {self.table!r}, column {field.name!r} is declared {kind}, but with --epsilon only plain "
+                "numbers and dates are read. Convert it, or set read.day_first or read.decimal_mark."
+            )
+        return {Kind.DATETIME: Scale(SECONDS["day"], is_moment=True), Kind.NUMERICAL: Scale(1), None: None}[kind]
+
+    def _numbers(self, scale: Scale) -> Domain:
+        found = self.gate.values(self.table, self.column, scale, self.rho)
+        missing = found.pop(None, 0)
+        known = np.sort(np.array(sorted(found, key=found.__getitem__)[-MOST_VALUES:], float))
+        known = known[np.abs(known) < 2**52]  # beyond that, a float has no next whole number
+        counts = np.array([found[value] for value in known], float)
+        rest = self.total - missing - counts.sum()
+        edges, masses = self._range(scale, known, rest) if rest > SURE * self.sigma else (np.zeros(0), np.zeros(0))
+        for _ in range(SPLITS if len(masses) else 0):
+            if not (split := self._split(scale, known, edges, masses)):
+                break
+            edges, masses = split
+        if len(masses):
+            masses *= max(rest / masses.sum(), 1) ** 0.5  # some of the rest lies outside the range
+        edges, masses = _with_values(edges, masses, known, counts)
+        kind = self.column.kind or (Kind.DATETIME if scale.is_moment else Kind.NUMERICAL)
+        if not len(masses):
+            return self._unknown(kind, scale, is_empty=rest < missing)
+        return Domain(kind, _shares(np.append(missing, masses)), scale=scale, edges=edges)
+
+    def _unknown(self, kind: Kind, scale: Scale, is_empty: bool) -> Domain:
+        if not is_empty:
+            logger.warning(
+                "Table %r, column %r: too few subjects have a value for this epsilon, so the values are invented.",
+                *(self.table, self.column.name),
+            )
+        shares = np.array([is_empty, not is_empty], float)
+        return Domain(kind, shares, scale=scale, edges=np.array([0.0, 2]))
+
+    def _range(self, scale: Scale, known: np.ndarray, rest: float) -> tuple[np.ndarray, np.ndarray]:
+        """Among narrow spans, or among wide ones if that misses much."""
+        grid, best = YEAR_EDGES // scale.unit if scale.is_moment else NUMBER_EDGES, (np.zeros(0), np.zeros(0))
+        for edges in (grid, grid[2::4]):
+            found = self.gate.spans(self.table, self.column, scale, edges, known, self.rho)
+            found.pop(None, 0)
+            if found and sum(found.values()) > best[1].sum():
+                bounds = np.union1d(list(found), np.add(list(found), 1))
+                best = edges[bounds], np.array([found.get(start, self.sigma) for start in bounds[:-1]], float)
+            if rest - sum(found.values()) < max(0.1 * rest, 2 * SURE * self.sigma):
+                break
+        return best
+
+    def _split(
+        self, scale: Scale, known: np.ndarray, edges: np.ndarray, masses: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray] | None:
+        """Narrower spans, without the empty ones at each end. None if no wide span is full, or at an end and sure."""
+        least, widths = max(6 * self.sigma, self.total / CELLS), np.diff(edges)
+        needs = np.full(len(masses), max(3 * least, self.total / 8))
+        needs[[0, -1]] = 6 * self.sigma
+        if not ((masses > needs) & (widths > 1)).any():
+            return None
+        finer, parents = _divided(
+            edges, np.where(masses > np.minimum(least, needs), np.clip(masses // least, 4, 32), 1)
+        )
+        expected = _spread(masses, parents, _free_widths(finer, known))
+        noisy = self.gate.span_counts(self.table, self.column, scale, finer, known, self.rho)
+        parts = np.bincount(parents)
+        masses = (masses * parts + np.bincount(parents, noisy)) / (parts + 1)
+        masses = _spread(np.maximum(masses, 0), parents, denoise(noisy, expected, self.sigma))
+        if not len(sure := np.flatnonzero(np.minimum(masses, noisy) > 2.5 * self.sigma)):
+            return None
+        empty = np.concatenate([[-1], np.flatnonzero(noisy < self.sigma), [len(noisy)]])
+        start, stop = empty[empty < sure[0]][-1] + 1, empty[empty > sure[-1]][0]
+        return finer[start : stop + 1], masses[start:stop]
+
+
+def _with_values(
+    edges: np.ndarray, masses: np.ndarray, known: np.ndarray, counts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The final cells: one for each common value, and the spans between them cut evenly."""
+    finer = np.unique(np.concatenate([edges, known, known + 1]))
+    if len(finer) < 2:
+        return finer, np.zeros(0)
+    parents = np.searchsorted(edges, finer[:-1], "right")
+    masses = _spread(np.concatenate([[0], masses, [0]]), parents, _free_widths(finer, known))
+    masses[np.searchsorted(finer, known)] += counts
+    parts = np.diff(finer) if finer[-1] - finer[0] <= SHORT_RANGE else np.ceil(masses / masses.sum() * CELLS)
+    finer, parents = _divided(finer, parts)
+    return finer, _spread(masses, parents, np.diff(finer))
+
+
+def _divided(edges: np.ndarray, parts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The edges with each span in so many parts, and the old span of each new one."""
+    cuts = [
+        np.linspace(low, high, max(int(each), 1) + 1) for low, high, each in zip(edges, edges[1:], parts, strict=False)
+    ]
+    finer = np.unique(np.round(np.concatenate(cuts)))
+    return finer, np.searchsorted(edges, finer[:-1], "right") - 1
+
+
+def _free_widths(edges: np.ndarray, known: np.ndarray) -> np.ndarray:
+    return np.diff(edges) - np.diff(np.searchsorted(known, edges))
+
+
+def _spread(masses: np.ndarray, parents: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Each parent's mass, shared out by weight."""
+    return masses[parents] * weights / np.maximum(np.bincount(parents, weights)[parents], 1e-12)
+
+
+def _shares(counts: np.ndarray) -> np.ndarray:
+    """With no count at all, the last cell has everything."""
+    return counts / counts.sum() if counts.any() else np.eye(len(counts))[-1]

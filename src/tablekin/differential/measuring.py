@@ -1,0 +1,106 @@
+"""Spends the budget: table by table, owners first, it finds the domains and then draws proxy rows column by column.
+
+What a column leaves of its share goes to the later ones.
+"""
+
+import logging
+
+import numpy as np
+
+from tablekin.differential import discovery, model
+from tablekin.differential.accountant import Accountant
+from tablekin.differential.columns import Column
+from tablekin.differential.gate import Gate
+from tablekin.differential.marginals import Rows, places_in
+from tablekin.differential.outline import COUNT, SUBJECTS, Outline, Table
+from tablekin.differential.values import numbers_of
+from tablekin.errors import TablekinError
+
+logger = logging.getLogger(__name__)
+
+SURVEY = 0.7  # the cost of a measurement of a domain, beside that of a marginal
+KEPT = 0.9  # of their shares, for the later steps, however much a column would take
+FEWEST_THRESHOLDS = 3  # so many labels must be able to pass the threshold
+
+
+class Measuring:
+    """One run through the protected tables."""
+
+    def __init__(self, outline: Outline, gate: Gate, accountant: Accountant, random: np.random.Generator) -> None:
+        self._outline, self._gate, self._accountant, self._random = outline, gate, accountant, random
+        # In measurements. One is spare, for rounding.
+        self._planned = 1 + sum(
+            1 + sum(SURVEY * discovery.usual_cost(each) + _linking(table, each) for each in table.columns.values())
+            for table in outline.tables.values()
+        )
+        self.drawn: dict[str, Rows] = {}
+        self.subjects: dict[str, np.ndarray] = {}  # of the drawn rows
+
+    def run(self, delta: float) -> None:
+        roots = [name for name, table in self._outline.tables.items() if not table.parent]
+        sizes = {name: self._total(name, 1) for name in roots}
+        self._check_sizes(sizes, delta)
+        for name, table in self._outline.tables.items():
+            if table.parent:
+                usual = self._lay_out(table, table.parent)
+                self._draw(table, self._total(name, usual))
+            else:
+                count = round(sizes[name])
+                self.drawn[name], self.subjects[name] = Rows(np.zeros(count, int), np.ones(count)), np.arange(count)
+                self._draw(table, sizes[name])
+
+    def _share(self, usual: float, most: float) -> float:
+        """The rho of one measurement, for a step that usually takes so many, and at most so many."""
+        rho = self._accountant.left / max(self._planned, most + 0.01)
+        self._planned -= usual
+        return rho
+
+    def _total(self, name: str, usual: int) -> float:
+        self._gate.weigh(name, usual)
+        return max(self._gate.total(name, self._share(1, 1)), 0)
+
+    def _check_sizes(self, sizes: dict[str, float], delta: float) -> None:
+        fewest = FEWEST_THRESHOLDS * self._accountant.threshold(self._share(0, 0))
+        if small := [repr(name.removeprefix(SUBJECTS)) for name, size in sizes.items() if size < fewest]:
+            raise TablekinError(
+                f"Too few subjects for this epsilon in {', '.join(small)}: with these columns, a table needs about "
+                f"{float(f'{fewest:.2g}'):,.0f}. Raise --epsilon, or learn fewer tables and columns. If a table is "
+                "public, give it `protect: false`; if its rows belong to somebody, name their `subject`."
+            )
+        if delta * max(sizes.values()) > 1:
+            logger.warning("So many subjects need a smaller --delta, or one subject's rare labels may be kept.")
+
+    def _lay_out(self, table: Table, parent: str) -> int:
+        """Gives each drawn owner its rows, weighed as the gate weighs real ones. Says how many a subject has."""
+        above = self.drawn[parent]
+        counts = numbers_of(above.domains[COUNT + table.name], above.cells[COUNT + table.name], self._random)
+        owners = np.repeat(np.arange(len(counts)), np.nan_to_num(counts).astype(int))
+        self.subjects[table.name] = subjects = self.subjects[parent][owners]
+        sizes = np.bincount(subjects)
+        usual = max(round(len(subjects) / max(int(np.count_nonzero(sizes)), 1)), 1)
+        self.drawn[table.name] = Rows(places_in(owners), 1 / np.maximum(sizes[subjects], usual), above, owners)
+        return usual
+
+    def _draw(self, table: Table, total: float) -> None:
+        rows = self.drawn[table.name]
+        for name, column in table.columns.items():
+            rho = SURVEY * self._share(SURVEY * discovery.usual_cost(column), discovery.MOST_COST)
+            rows.domains[name] = discovery.Survey(self._gate, table.name, column, total, rho).domain()
+        self._gate.encode(table.name, rows.domains)
+        for name, column in table.columns.items():
+            rho, domain = self._share(_linking(table, column), 1 + model.CHOICE), rows.domains[name]
+            if not domain.varies or not len(rows.places):
+                rows.cells[name] = np.full(len(rows.places), domain.shares.argmax())
+                continue
+            drawing = model.ColumnModel(rows, name, table.sort_by[:1] == [name] and bool(domain.scale), self._random)
+            spare = self._accountant.left / rho - KEPT * self._planned
+            drawing.learn(self._gate, table.name, rho, int(max(spare, 1.001 + model.CHOICE) / (1.001 + model.CHOICE)))
+            drawing.draw(len(rows.places))
+
+
+def _linking(table: Table, column: Column) -> float:
+    """What a column's marginals usually cost. The first columns have few others to go with."""
+    if column.kind and not column.kind.is_learned:
+        return 0.5 * column.field.nullable
+    before = list(table.columns).index(column.name) + 6 * bool(table.parent)
+    return (1 + model.CHOICE) * min(before**0.5, model.USUAL_MARGINALS)

@@ -1,0 +1,99 @@
+"""Private runs as users start them."""
+
+import json
+import sqlite3
+from contextlib import closing
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+from differential.clinic import PLANTED, SCHEMA, SECRET, write_clinic
+from kedro_command import kedro, make_project
+
+import tablekin
+from tablekin.errors import TablekinError
+
+BRIEFLY = "training.steps=3,runner.executor=threads"
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory, tablekin_command):
+    folder = tmp_path_factory.mktemp("private")
+    (folder / "schema.yml").write_text(yaml.safe_dump(SCHEMA))
+    source, output, model = write_clinic(folder / "real.sqlite", planted=True), folder / "out.sqlite", folder / "model"
+    options = [
+        "--schema",
+        folder / "schema.yml",
+        "--params",
+        f"training.steps=60,runner.executor=threads,model={model}",
+    ]
+    result = tablekin_command("run", source, "-o", output, "--epsilon", 30, *options)
+    return SimpleNamespace(source=source, output=output, model=model, text=result.output)
+
+
+def test_keys_and_rules_hold_and_the_data_is_learned(run):
+    with closing(sqlite3.connect(run.output)) as database:
+        assert database.execute("PRAGMA foreign_key_check").fetchall() == []
+        rows = pd.read_sql("SELECT * FROM visits JOIN patients ON patients.id = patient_id", database)
+    assert 600 < len(rows) < 1000 and np.allclose(rows.total, rows.fee + 10) and (rows.day >= rows.born).all()
+    assert ((rows.plan == "basic") == (rows.smokes == 1)).mean() > 0.8
+    assert ((rows.ward == "b") == (rows.smokes == 1)).mean() > 0.8
+
+
+def test_nothing_of_one_subject_is_kept(run):
+    for file in (run.output, *filter(lambda path: path.is_file(), run.model.rglob("*"))):
+        assert not any(each.encode() in file.read_bytes() for each in (SECRET, f'"{PLANTED}', "real.test")), file
+    assert SECRET not in run.text
+
+
+def test_the_terms_come_before_training_and_stay_with_the_model(run, tablekin_command, tmp_path):
+    ledger = json.loads((run.model / "ledger.json").read_text())
+    assert ledger == tablekin.load(run.model).ledger and (ledger["epsilon"], ledger["delta"]) == (30, 1e-6)
+    assert all(term in run.text.partition("Training...")[0] for term in ledger["terms"])
+    assert "Fidelity" not in run.text
+    again = tablekin_command("sample", run.model, "-o", tmp_path / "more", "--scale", 0.1)
+    assert all("epsilon 30 and delta 1e-06" in text for text in (run.text, again.output))
+    assert "could replace" in tablekin_command("sample", run.model, "-o", run.source, "--overwrite", status=2).output
+
+
+def test_what_would_read_rows_again_is_refused(run, shop_model, shop_folder, tablekin_command, tmp_path):
+    private, new = ("--params", "privacy.epsilon=1"), ("--model", tmp_path / "new")
+    for arguments, message in [
+        (("update", run.model, run.source, *new), "An update is not covered"),
+        (("update", shop_model, shop_folder, *new, *private), "An update is not covered"),
+        (("tune", run.source, "-o", tmp_path / "best.yml", *private), "Tuning is not covered"),
+        (("inspect", run.source, *private), "no guarantee"),
+        (("fit", run.source, *new, "--epsilon", 1, "--learn-text"), "Learned text"),
+        (("fit", run.source, *new, "--delta", 1e-7), "give `epsilon` too"),
+    ]:
+        assert message in tablekin_command(*arguments, status=2).output
+
+
+def test_too_few_subjects_are_refused_before_training(no_training):
+    with pytest.raises(TablekinError, match=r"Too few subjects for this epsilon in 'people'.*needs about"):
+        tablekin.fit({"people": pd.DataFrame({"age": range(30)})}, epsilon=0.5)
+
+
+def test_a_workspace_spends_once_and_never_mixes_the_two_modes(tmp_path):
+    project, random = make_project(tmp_path), np.random.default_rng(0)
+    (project / "real" / "t" / f"ward={SECRET}").mkdir(parents=True)
+    (project / "real" / "t" / "ward=a").mkdir()
+    for ward, count in ((SECRET, 1), ("a", 300)):
+        pd.DataFrame({"age": random.integers(30, 34, count)}).to_parquet(project / f"real/t/ward={ward}/0.parquet")
+    plain, measurements = f"source=real/t,{BRIEFLY}", project / "data/1_ingest/proxies"
+
+    kedro(project, "run", "--params", f"{plain},privacy.epsilon=20,report=report.html")
+    assert "Not for release" in (project / "report.html").read_text()
+    assert json.loads((project / "report.json").read_text())["tables"][0]["real_rows"] == 301
+    kedro(project, "run", "--pipelines", "ingest,ordering,tokenization,training", "--params", "seed=1,model=model")
+    assert len(list(measurements.iterdir())) == 1
+    [footprint] = json.loads((project / "model/tablekin.json").read_text())["origin"]["sources"]
+    assert len(footprint["digests"]) == 2  # of the folder, and not of the partitions that are named for values
+
+    kedro(project, "run", "--params", plain)
+    for stages in ("sampling", "ordering,tokenization,training,sampling"):
+        kedro(project, "run", "--pipelines", stages, "--params", "privacy.epsilon=20,output=out", status=2)
+    assert not (project / "out").exists()
+    assert "has 2 measurements" in kedro(project, "run", "--params", f"{plain},privacy.epsilon=21").output
