@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tablekin.record import Record
 from tablekin.rewriting.lists import lists_of, offsets_and_items
@@ -67,6 +68,8 @@ class Nesting(Record):
     def _lists(self, table: pa.Table, children: pa.Table, field: pa.Field) -> Iterator[pa.Array]:
         """A family's rows are in order already."""
         parents, items = parent_rows(children, table, self.key), children[field_of(self.item).name]
+        if pa.types.is_map(field.type):  # too few subjects may have left no key to draw
+            parents = np.where(pc.struct_field(items, 0).is_valid().to_numpy(), parents, -1)
         order = np.argsort(parents, kind="stable")
         starts = np.searchsorted(parents[order], np.arange(len(table) + 1))
         for span in chunks.spans(len(table), chunks.COLUMNS * max(len(children) // max(len(table), 1), 1)):

@@ -190,9 +190,10 @@ def thing_of(column: FakedColumn) -> str | None:
     words = [word for word in column.subject if word not in NAMING]
     if column.words == ["description"] and column.texts.mostly(r"(\S+\s+){0,6}\S*[^\s.]\s*"):
         words = words_of(column.table)
-    if column.words[-1:] != ["title"] or not column.texts.mostly(r"\S+ .*", 0.5):
+    if column.words[-1:] != ["title"]:
         return _subject(words)
-    return _subject(words) or _subject(words_of(column.table)) or "headline"
+    is_long = column.texts.mostly(r"\S+ .*", 0.5)
+    return _subject(words) or _subject(words_of(column.table)) or ("headline" if is_long else None)
 
 
 def _subject(words: list[str]) -> str | None:

@@ -243,8 +243,8 @@ def _may_hold_placeholders(column: SourceColumn, match: NameMatch) -> bool:
 
 def _needed_share(state: DetectionState, column: SourceColumn, match: NameMatch) -> float:
     """The share of rows that must match for a link to be worth using or mentioning."""
-    if _is_cautious(state, column.table):
-        return 1
+    if _is_cautious(state, column.table):  # a log has no constraint just because it outlives some of its rows
+        return NEARLY_ALL if match >= NameMatch.SHORT_NAME and not state.is_described(column.table) else 1
     if match >= NameMatch.KEY_NAME or holds_contacts(state, column):
         return MOST
     return ALL_BUT_A_FEW if column.integers is None and len(column.distinct) >= MANY_VALUES else 1
@@ -272,7 +272,8 @@ def _is_plausible(state: DetectionState, column: SourceColumn, key: SourceColumn
         # A second address of the row's own person refers to nobody.
         return key.table != column.table or agree(state.data[key.table], key.header, column.header).mean() < SOME
     if _is_cautious(state, column.table):
-        if match >= NameMatch.SHORT_NAME and is_primary and column.name.marker and column.present:
+        least = NameMatch.TABLE_NAME if state.is_described(column.table) else NameMatch.SHORT_NAME
+        if match >= least and is_primary and column.name.marker and column.present:
             return True
         is_key = (key.header,) in state.tables[key.table].unique_keys
         return is_key and not state.is_described(column.table) and bool(column.present) and holds_tokens(column)
