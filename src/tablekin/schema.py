@@ -175,6 +175,28 @@ class TableSchema(Record):
         keys |= {("foreign_keys", key.columns): key for key in self.foreign_keys}
         return keys | {(field, key): key for field in ("unique", "distinct") for key in getattr(self, field)}
 
+    def without_columns(self, names: Collection[str], reads: Callable[[str], bool]) -> dict[str, Any]:
+        """The fields that change, as a key goes with any of its columns, and so does SQL that `reads` one."""
+        stays = set(names).isdisjoint
+        changed = {
+            **{name: getattr(self, name) if stays(getattr(self, name)) else () for name in ("primary_key", "entity")},
+            **{name: tuple(filter(stays, getattr(self, name))) for name in ("unique", "distinct")},
+            **{
+                name: tuple(each for each in getattr(self, name) if each not in names) for name in ("sort_by", "public")
+            },
+            **{name: tuple(sql for sql in getattr(self, name) if not reads(sql)) for name in ("rules", "checks")},
+            **{
+                name: {c: v for c, v in getattr(self, name).items() if c not in names}
+                for name in ("columns", "generate")
+            },
+            "foreign_keys": tuple(key for key in self.foreign_keys if stays(key.columns)),
+            "polymorphic_keys": tuple(key for key in self.polymorphic_keys if stays([key.column, key.by])),
+            "partial_keys": tuple(
+                key for key in self.partial_keys if stays(key.columns) and not reads(key.where or "1")
+            ),
+        }
+        return {name: value for name, value in changed.items() if value != getattr(self, name)}
+
     def without_keys(self, names: Collection[KeyName]) -> "TableSchema":
         kept = {
             "primary_key": () if ("primary_key", self.primary_key) in names else self.primary_key,

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import pyarrow as pa
 
 from tablekin.ingest.detection.foreign_keys import find_foreign_keys
-from tablekin.ingest.detection.kinds import guess_kinds, inherit_kinds, mark_key_kinds
+from tablekin.ingest.detection.kinds import FORMS_OF_KIND, guess_kinds, inherit_kinds, mark_key_kinds
 from tablekin.ingest.detection.lookups import find_lookups
 from tablekin.ingest.detection.owners import choose_owners
 from tablekin.ingest.detection.polymorphic import find_polymorphic_keys, find_subtypes
@@ -33,12 +33,6 @@ from tablekin.storage import value_formats
 from tablekin.storage.read_settings import ReadSettings
 from tablekin.tables import chunks
 from tablekin.tables.keys import Database, Masks
-
-_FORMS_OF_KIND = {
-    Kind.NUMERICAL: ("integer", "fraction", "span"),
-    Kind.DATETIME: ("moment", "span"),
-    Kind.BOOLEAN: ("boolean",),
-}
 
 
 def prepare(
@@ -128,7 +122,7 @@ def _unsuited_kinds(state: DetectionState) -> Iterator[tuple[str, dict[str, Kind
         if unsuited := {
             header: kind
             for header, kind in schema.columns.items()
-            if state.columns[name][header].form not in _FORMS_OF_KIND.get(kind, ("integer", "text", "uuid", "opaque"))
+            if state.columns[name][header].form not in FORMS_OF_KIND.get(kind, ("integer", "text", "uuid", "opaque"))
             and header not in state.declared[name].columns
         }:
             yield name, unsuited

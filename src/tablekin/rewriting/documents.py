@@ -13,14 +13,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin.columns.fakers.fixed_text import may_be_personal
+from tablekin.columns.fakers.strings import TEXT, join
 from tablekin.kinds import Kind
 from tablekin.rewriting import json_text
-from tablekin.rewriting.json_text import TEXT, TYPES, Members, concatenated
+from tablekin.rewriting.json_text import TYPES, Members
 from tablekin.rewriting.lists import MOST_ITEMS, lists_of, offsets_and_items
 from tablekin.rewriting.rewrite import SAME, Offer, Rewrite, as_parts, only, quoted, with_rules
 from tablekin.schema import TableSchema
 from tablekin.storage.value_formats import field_metadata
 from tablekin.storage.value_formats.texts import is_text, lengths, matches
+from tablekin.storage.value_formats.value_types import max_length
 
 logger = logging.getLogger(__name__)
 
@@ -108,7 +110,7 @@ class Document(Rewrite):
             is_it = pc.equal(parts[SAME].combine_chunks(), variant).fill_null(False) if self._is_union else True
             texts = pc.if_else(is_it, written, texts)
         empty = EMPTY[JSON_TYPES.get(self.variants[0], self.variants[0])]
-        if limit := int(field_metadata.get(field, field_metadata.MAX_LENGTH) or 0):
+        if limit := max_length(field):
             texts = _within(texts, limit, empty)
         return texts.fill_null(empty) if self.is_complete else texts
 
@@ -157,17 +159,17 @@ class Document(Rewrite):
             pairs = []
             for key, member in zip(self.keys, values.flatten(), strict=True):
                 name = json_text.write_strings(pa.array([key]))[0].as_py()
-                pair = concatenated(comma + name + colon, member.fill_null("null") if key in self.required else member)
+                pair = join(comma + name + colon, member.fill_null("null") if key in self.required else member)
                 pairs.append(pair.fill_null(""))
-            inner = pc.utf8_slice_codeunits(concatenated(*pairs), len(comma))
-            return pc.if_else(values.is_valid(), concatenated("{", inner, "}"), None)
+            inner = pc.utf8_slice_codeunits(join(*pairs), len(comma))
+            return pc.if_else(values.is_valid(), join("{", inner, "}"), None)
         if variant in ("map", "array"):
             offsets, items = offsets_and_items(values)
             if variant == "map":
-                items = concatenated(json_text.write_strings(items.field(0)), colon, items.field(1).fill_null("null"))
+                items = join(json_text.write_strings(items.field(0)), colon, items.field(1).fill_null("null"))
             lists = pa.LargeListArray.from_arrays(offsets, items.fill_null("null"), mask=values.is_null())
             opening, closing = "{}" if variant == "map" else "[]"
-            return concatenated(opening, pc.binary_join(lists, pa.scalar(comma, TEXT)), closing)
+            return join(opening, pc.binary_join(lists, pa.scalar(comma, TEXT)), closing)
         if variant == "string":
             return json_text.write_strings(values)
         return json_text.write_numbers(values, self.has_point) if variant == "number" else values.cast(TEXT)

@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tablekin.columns.fakers.strings import TEXT, join
 from tablekin.storage.value_formats.texts import matches
 from tablekin.tables import chunks
 
 if TYPE_CHECKING:
     import duckdb
 
-TEXT = pa.large_string()
 PATTERNS = {
     "object": r"(?s)\{.*",
     "array": r"(?s)\[.*",
@@ -66,18 +66,12 @@ def write_strings(values: pa.Array) -> pa.Array:
         values = pc.replace_substring(values, character, escape)
     for code in range(32) if pc.any(pc.match_substring_regex(values, CONTROLS)).as_py() else ():
         values = pc.replace_substring(values, chr(code), f"\\u{code:04x}")
-    return concatenated('"', values, '"')
+    return join('"', values, '"')
 
 
 def write_numbers(values: pa.Array, has_point: bool) -> pa.Array:
     texts = pc.if_else(pc.is_finite(values), values.cast(TEXT), None)
-    return pc.if_else(matches(texts, r"-?\d+") & has_point, concatenated(texts, ".0"), texts)
-
-
-def concatenated(*pieces: pa.Array | str) -> pa.Array:
-    """Missing where any piece is."""
-    texts = [pa.scalar(piece, TEXT) if isinstance(piece, str) else piece for piece in (*pieces, "")]
-    return pc.binary_join_element_wise(*texts)
+    return pc.if_else(matches(texts, r"-?\d+") & has_point, join(texts, ".0"), texts)
 
 
 @cache

@@ -8,7 +8,7 @@ import pyarrow as pa
 from tablekin.errors import TablekinError, located
 from tablekin.ingest.detection.columns import SourceColumn
 from tablekin.ingest.detection.foreign_keys import find_foreign_keys
-from tablekin.ingest.detection.kinds import guess_kind
+from tablekin.ingest.detection.kinds import FORMS_OF_KIND, guess_kind
 from tablekin.ingest.detection.personal import SECRET, personal_data
 from tablekin.ingest.detection.prose import is_prose
 from tablekin.ingest.detection.secrets import holds_secrets
@@ -21,13 +21,6 @@ from tablekin.schema import ForeignKey, Schema, TableSchema
 from tablekin.storage.value_formats import field_metadata
 from tablekin.tables.keys import Database, orphans, repeats
 
-FORMS_OF_KIND = {
-    Kind.NUMERICAL: ("integer", "fraction", "span"),
-    Kind.DATETIME: ("moment", "span"),
-    Kind.BOOLEAN: ("boolean",),
-    Kind.MIXED: ("text",),
-    Kind.LANGUAGE: ("text",),
-}
 MAP_KEY = ".key"
 
 
@@ -93,7 +86,8 @@ def leaf_kind(tables: Database, places: Places, table: str, column: str, host: T
 
 
 def _checked(kind: Kind, leaf: SourceColumn, learn_text: bool) -> Kind:
-    if kind == Kind.JSON or leaf.form not in (*FORMS_OF_KIND.get(kind, [leaf.form]), "empty"):
+    forms = ("text",) if kind in (Kind.MIXED, Kind.LANGUAGE) else FORMS_OF_KIND.get(kind, (leaf.form,))
+    if kind == Kind.JSON or leaf.form not in (*forms, "empty"):
         raise TablekinError(f"Its values are of the form {leaf.form}, which cannot be {kind}. Give another kind.")
     if kind == Kind.LANGUAGE and not learn_text:
         raise TablekinError("Text within a document is learned only with --learn-text. Add that, or declare it text.")

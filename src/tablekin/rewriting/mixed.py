@@ -31,9 +31,7 @@ class Mixed(Rewrite):
     def fit(cls, offer: Offer) -> Self | None:
         if offer.kind != Kind.MIXED or not is_text(offer.values.type):
             return None
-        table = offer.schema.tables[offer.table]
-        keys = (*table.unique_keys, table.foreign_key_columns, *(key.columns for key in table.partial_keys))
-        if any(offer.column in key for key in keys):  # all its numbers would be one label to the key
+        if offer.is_keyed or offer.is_linked:  # all its numbers would be one label to the key
             logger.warning("Column %r of table %r is made up, as a key reads it.", offer.column, offer.table)
             return None
         numbers = pc.utf8_trim_whitespace(offer.sample.filter(matches(offer.sample, rf"\s*{PLAIN_NUMBER}\s*")))

@@ -41,17 +41,13 @@ class Moments(Rewrite):
 
     @classmethod
     def fit(cls, offer: Offer) -> Self | None:
-        table, type = offer.schema.tables[offer.table], offer.field.type
-        is_linked = offer.column in table.foreign_key_columns or any(
-            offer.column in key.parent_columns for _, key in offer.schema.references_to(offer.table)
-        )
-        if not (style := tagged_style(offer.field)) or is_linked or not len(offer.sample):
+        if not (style := tagged_style(offer.field)) or offer.is_linked or not len(offer.sample):
             return None
-        is_key = any(offer.column in key for key in (*table.unique_keys, *(key.columns for key in table.partial_keys)))
+        type = offer.field.type
         unit = next(coarse for coarse, fine in FINER.items() if fine == type.unit)
         usual = cls(unit=unit, zone=type.tz, offset=tags.offset(style.zone), is_date=not style.clock)
         partner = _partner(offer) if IS_PARTIAL[tags.split(offer.sample)[1]].any() else {}
-        return usual.model_copy(update={"is_local": _is_local(offer), "keeps_partial": not is_key, **partner})
+        return usual.model_copy(update={"is_local": _is_local(offer), "keeps_partial": not offer.is_keyed, **partner})
 
     @property
     def reads(self) -> tuple[str, ...]:
@@ -125,11 +121,9 @@ def _partner(offer: Offer) -> dict:
 
 def _is_local(offer: Offer) -> bool:
     """Whether the hours follow each row's clock, and no key, rule or other moment of the row needs the instant."""
-    table, numbers = offer.schema.tables[offer.table], tags.split(offer.sample)[1]
-    keys = (*table.unique_keys, *(key.columns for key in table.partial_keys))
-    if any(offer.column in key for key in keys) or offer.schema.rules_mention(offer.column):
+    if offer.is_keyed or offer.schema.rules_mention(offer.column):
         return False
-    others = _others(offer)
+    others, numbers = _others(offer), tags.split(offer.sample)[1]
     for field in (field for field in others.schema if pa.types.is_timestamp(field.type)):
         if not tagged_style(field):  # one that is rewritten already has decided for the table
             return LOCAL in (field.metadata or {})

@@ -70,15 +70,21 @@ class Offer:
         subjects = self._subjects if rows is None else self._subjects[rows]
         return Statistics(codes, subjects, self.min_subjects).is_common(size)
 
+    @property
+    def is_keyed(self) -> bool:
+        about = self.schema.tables[self.table]
+        return any(self.column in key for key in (*about.unique_keys, *(key.columns for key in about.partial_keys)))
+
+    @property
+    def is_linked(self) -> bool:
+        """Whether a foreign key has the column, or refers to it."""
+        referred = (key.parent_columns for _, key in self.schema.references_to(self.table))
+        return any(self.column in key for key in (self.schema.tables[self.table].foreign_key_columns, *referred))
+
     def is_bound(self) -> bool:
         """Whether a key or a rule reads the column."""
         about, column = self.schema.tables[self.table], self.column
-        keys = [*about.unique_keys, *about.distinct, *about.subject_keys, about.entity, about.foreign_key_columns]
-        keys += [
-            self.schema.identifying_columns(self.table),
-            *(key.columns for key in about.partial_keys),
-            about.derive,
-        ]
+        keys = [*about.distinct, *about.subject_keys, about.entity, about.derive]
 
         def reads(sql: str) -> bool:
             return any(name == column.casefold() for _, name in mentions(sql))
@@ -92,7 +98,9 @@ class Offer:
         others = [*about.derive.values(), *(key.where for key in about.partial_keys if key.where)]
         rules = [(rule, name) for name, each in self.schema.tables.items() for rule in each.rules if reads(rule)]
         return (
-            any(column in key for key in keys)
+            self.is_keyed
+            or self.is_linked
+            or any(column in key for key in keys)
             or any(map(reads, others))
             or any(self.table in self.schema.ancestors(name) and is_kept(rule, name) for rule, name in rules)
         )

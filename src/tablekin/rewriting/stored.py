@@ -8,7 +8,7 @@ import pyarrow as pa
 from tablekin.storage.value_formats import field_metadata
 from tablekin.storage.value_formats.spelling import Spelling
 from tablekin.storage.value_formats.texts import MISSING, matches
-from tablekin.tables.keys import plain
+from tablekin.tables.keys import plain, plain_type
 
 
 def stored(field: pa.Field) -> str:
@@ -25,7 +25,7 @@ def field_of(text: str) -> pa.Field:
 
 def plain_like(column: pa.ChunkedArray, field: pa.Field) -> pa.Array:
     """In the field's plain type, or all missing: given rows and another tool's output may have any type."""
-    type = plain(pa.chunked_array([], field.type)).type
+    type = plain_type(field.type)
     try:
         values = plain(column).combine_chunks()
         return values if values.type == type else values.cast(type)

@@ -60,25 +60,10 @@ def with_columns(table: pa.Table, columns: Mapping[str, pa.Array]) -> pa.Table:
 
 def without_columns(table: TableSchema, names: Collection[str]) -> TableSchema:
     """Without the keys and rules that read them. The output is still checked against those."""
-    stays, folded = set(names).isdisjoint, set(map(str.casefold, names))
-
-    def is_kept(sql: str) -> bool:
-        return folded.isdisjoint(column for _, column in mentions(sql))
-
-    changes = {
-        "primary_key": table.primary_key if stays(table.primary_key) else (),
-        "entity": table.entity if stays(table.entity) else (),
-        "sort_by": table.sort_by if stays(table.sort_by) else (),
-        "foreign_keys": tuple(key for key in table.foreign_keys if stays(key.columns)),
-        "partial_keys": tuple(key for key in table.partial_keys if stays(key.columns) and is_kept(key.where or "1")),
-        "columns": {name: kind for name, kind in table.columns.items() if stays([name])},
-        **{
-            name: tuple(key for key in getattr(table, name) if stays(key))
-            for name in ("unique", "distinct", "subject_keys")
-        },
-        **{name: tuple(sql for sql in getattr(table, name) if is_kept(sql)) for name in ("rules", "checks")},
-    }
-    return table.model_copy(update=changes)
+    folded = set(map(str.casefold, names))
+    changes = table.without_columns(names, lambda sql: any(column in folded for _, column in mentions(sql)))
+    changes["subject_keys"] = tuple(filter(set(names).isdisjoint, table.subject_keys))
+    return table.model_copy(update={name: value for name, value in changes.items() if value != getattr(table, name)})
 
 
 def _whole(values: pa.Array | pa.ChunkedArray) -> pa.Array:

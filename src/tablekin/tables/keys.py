@@ -108,6 +108,10 @@ def plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return cast(column, pa.large_binary()) if pa.types.is_binary_view(column.type) else column
 
 
+def plain_type(type: pa.DataType) -> pa.DataType:
+    return plain(pa.chunked_array([], type)).type
+
+
 def cast(column: pa.ChunkedArray, type: pa.DataType) -> pa.ChunkedArray:
     """Arrow's cast, in bounded memory."""
     return column if column.type == type else chunks.transform(lambda piece: piece.cast(type), column)

@@ -14,7 +14,7 @@ from tablekin.columns.fakers.pools import known_locale
 from tablekin.privacy import ArrowRowWise, ExampleStatistics, ValueStatistics
 from tablekin.storage.value_formats import field_metadata
 from tablekin.storage.value_formats.texts import MISSING, is_bytes, is_text, matches
-from tablekin.storage.value_formats.value_types import ANY_VALUE, ValueType, value_type
+from tablekin.storage.value_formats.value_types import ANY_VALUE, ValueType, max_length, value_type
 from tablekin.tables.name_words import singular
 
 PATH = " > "  # between the names of a value and of its part
@@ -46,14 +46,14 @@ class FakedColumn:
 
     @classmethod
     def of(cls, table: str, field: pa.Field, real: ValueStatistics, unique: bool, locale: str) -> Self:
-        kind, length = value_type(field), int(field_metadata.get(field, field_metadata.MAX_LENGTH) or 0)
+        kind = value_type(field)
         return cls(
             table=table,
             name=field.name,
             real=real,
             unique=unique or kind.is_disjoint,
             locale=known_locale(locale),
-            max_length=max(length, 0) or kind.length,
+            max_length=max_length(field),
             is_json=field_metadata.is_json(field),
             value_type=kind,
         )

@@ -70,7 +70,7 @@ def _options(name: str, locale: str) -> list[str]:
         return ["{" + section("words")[name] + "}"]
     name, _, tier = name.partition("_")
     entry = (section("lines") | section("things"))[name]
-    return [entry["template"]] if "template" in entry else [entry["tiers"][int(tier)]] if tier else entry["tiers"]
+    return [entry["tiers"][int(tier)]] if tier else [entry["template"]] if "template" in entry else entry["tiers"]
 
 
 @cache

@@ -25,7 +25,7 @@ from tablekin.columns.fakers.phrases import Countries, Passages, Phrases
 from tablekin.columns.fakers.prose import Prose
 from tablekin.columns.fakers.repeats import Repeats, draw_repeats
 from tablekin.columns.fakers.scramble import positions_within, uniform
-from tablekin.columns.fakers.strings import TEXT, join
+from tablekin.columns.fakers.strings import TEXT, by_groups, join
 from tablekin.errors import TablekinError
 from tablekin.record import Record
 from tablekin.seeds import derive_seed
@@ -161,8 +161,7 @@ class Mixture(Record):
             ordinals = ordinals - starts[chosen]
         else:
             chosen = by_shares(self.shares, ordinals, seed)
-        texts = [render(self.parts[each], ordinals[chosen == each], TEXT, seed) for each in np.unique(chosen)]
-        return pa.concat_arrays([pa.array([], TEXT), *texts]).take(np.argsort(np.argsort(chosen, kind="stable")))
+        return by_groups(chosen, ordinals, lambda at, some: render(self.parts[at], some, TEXT, seed))
 
 
 class OnSphere(Record):

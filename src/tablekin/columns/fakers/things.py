@@ -28,7 +28,7 @@ JOBS = set(
         coordinator associate administrator supervisor developer technician consultant clerk staff executive vp
     """)
 )
-ANY_GOODS = {"accessory", "product", "good", "item", "other", "essential", "gift", "arrival", "seller", "offer"}
+ANY_GOODS = set(words_of("accessory product good item other essential gift arrival seller offer misc general unknown"))
 PROPER_NAME = r"[A-Z][a-z]+\S*( \S+){0,2} [A-Z][a-z]+\S*"
 LINE_SHARE = 0.08  # of the real names, for a line of products to be made
 LONGEST_PASSAGE = 1500
@@ -67,6 +67,8 @@ def products_of(category: str) -> str | None:
     *others, last = words_of(category) or [""]
     if singular(last) != last and singular(last) not in ANY_GOODS and len(others) < 3:
         return "{<brand>|<grade>} " + " ".join([*others, singular(last)]).title() + " <series>"
+    if not others and len(last) > 2 and singular(last) not in ANY_GOODS:
+        return "{<brand>|<grade>} " + last.title() + " {Set|Kit|Pack} <series>"
     return (line := _line_of(category, "words", "items")) and f"<{line}>"
 
 

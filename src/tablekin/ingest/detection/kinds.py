@@ -38,6 +38,11 @@ COMMON_ROWS, FEWEST_COMMON, COMMON_SHARE = (
     5,
     0.4,
 )  # the head of a long tail: rows of a label, labels, and their share
+FORMS_OF_KIND = {
+    Kind.NUMERICAL: ("integer", "fraction", "span"),
+    Kind.DATETIME: ("moment", "span"),
+    Kind.BOOLEAN: ("boolean",),
+}
 _SECRETS: Guess = (Kind.PII, f"{SECRET}, by its values")
 _BY_FORM: dict[str, Guess] = {
     "boolean": (Kind.BOOLEAN, "truth values"),
@@ -210,7 +215,7 @@ def _guess_texts(column: SourceColumn) -> Guess:
         return Kind.MIXED, "numbers and words"
     if column.name.marker and column.share(r"\S+( \S+)?") > 0.9:
         return _code_or_id(column)
-    if column.name.ends_in(words.CLASSES) and len(column.distinct) <= FEW_VALUES:
+    if column.name.ends_in(words.CLASSES) and "per" not in column.name.words and len(column.distinct) <= FEW_VALUES:
         return Kind.CATEGORICAL, "labels"
     if _has_common_labels(column):
         return Kind.CATEGORICAL, "labels"

@@ -1,6 +1,8 @@
 """Leaving columns out, with all that was declared of them."""
 
 import logging
+import re
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -57,25 +59,12 @@ def _check(name: str, said: Tables, table: pa.Table) -> None:
 def _changes(name: str, said: Tables) -> dict[str, Any]:
     table = said[name]
     stays = set(table.drop).isdisjoint
-    rules = tuple(rule for rule in table.rules if not _reads_dropped(rule, name, said))
-    for rule in (rule for rule in table.rules if rule not in rules):
+    changed = table.without_columns(table.drop, partial(_reads_dropped, name=name, said=said))
+    for rule in (rule for rule in table.rules if rule not in changed.get("rules", table.rules)):
         logger.warning("Table %r: the rule `%s` is not kept, as it reads a dropped column.", name, shortened(rule))
-    changed = {
-        "primary_key": table.primary_key if stays(table.primary_key) else (),
-        "entity": table.entity if stays(table.entity) else (),
-        "sort_by": tuple(column for column in table.sort_by if stays([column])),
-        "foreign_keys": tuple(key for key in table.foreign_keys if stays(key.columns)),
-        "polymorphic_keys": tuple(key for key in table.polymorphic_keys if stays([key.column, key.by])),
-        "public": tuple(column for column in table.public if stays([column])),
-        "generate": {column: generator for column, generator in table.generate.items() if stays([column])},
-        "unique": tuple(filter(stays, table.unique)),
-        "partial_keys": tuple(
-            key for key in table.partial_keys if stays(key.columns) and not _reads_dropped(key.where or "1", name, said)
-        ),
-        "distinct": tuple(filter(stays, table.distinct)),
-        "rules": rules,
-        "checks": tuple(rule for rule in table.checks if rule in rules),
+    changed |= {
         "columns": {key: kind for key, kind in table.columns.items() if stays([key]) and key not in table.derive},
+        "leaves": {key: kind for key, kind in table.leaves.items() if stays([re.split(r"[.[]", key)[0]])},
         "dropped_kinds": {key: kind for key, kind in table.columns.items() if not stays([key])},
         "dropped_foreign_keys": tuple(key for key in table.foreign_keys if not stays(key.columns)),
     }

@@ -17,7 +17,7 @@ from tablekin.storage.value_formats import field_metadata
 from tablekin.storage.value_formats.texts import is_text
 from tablekin.storage.value_formats.value_types import notation
 from tablekin.tables import chunks
-from tablekin.tables.keys import Database, parent_rows, plain
+from tablekin.tables.keys import Database, parent_rows, plain, plain_type
 
 ROWS = 3000
 Path = tuple[ForeignKey, ...]
@@ -39,7 +39,7 @@ class Excerpt:
         """The plain texts, whole numbers, flags and dates of the table or of an ancestor."""
         for name in self.schema.tables[path[-1].parent if path else self.table].columns:
             field = self.field(ref := ColumnRef(column=name, path=path))
-            type = plain(pa.chunked_array([], field.type)).type
+            type = plain_type(field.type)
             is_plain = not (
                 notation(field) or field_metadata.is_json(field) or field_metadata.get(field, field_metadata.DERIVED)
             )

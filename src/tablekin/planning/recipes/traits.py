@@ -83,9 +83,9 @@ def _is_twin(other: TraitColumn) -> bool:
 
 
 def number_named(excerpt: Excerpt, words: str) -> ColumnRef | None:
-    """The row's first number with one of these words in its name."""
+    """The row's last number with one of these words in its name, such as the top of a range."""
     columns = excerpt.schema.tables[excerpt.table].columns
-    refs = (ColumnRef(column=name) for name, kind in columns.items() if kind == Kind.NUMERICAL)
+    refs = (ColumnRef(column=name) for name, kind in reversed(columns.items()) if kind == Kind.NUMERICAL)
     named = (ref for ref in refs if any(re.fullmatch(words, word) for word in words_of(ref.column)))
     tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
     filled = (ref for ref in named if excerpt.values(ref).null_count < len(excerpt.values(ref)))

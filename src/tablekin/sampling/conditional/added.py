@@ -17,12 +17,12 @@ from tablekin.planning.structure.origins import is_made_up
 from tablekin.sampling.output.conventions import columns_of, replaced
 from tablekin.sampling.output.inverse import EXTRA, VERBATIM
 from tablekin.sampling.output.recipes import RecipeReader
-from tablekin.sampling.output.values import GIVEN, ValueReader, plain_type
+from tablekin.sampling.output.values import GIVEN, ValueReader
 from tablekin.storage.read_settings import ReadSettings
 from tablekin.storage.value_formats import parse_like
 from tablekin.tables import chunks
 from tablekin.tables.frames import find
-from tablekin.tables.keys import Database, plain, positions, repeats
+from tablekin.tables.keys import Database, plain, plain_type, positions, repeats
 
 MOST_ROWS, CANDIDATES = 2_000, 10_000
 

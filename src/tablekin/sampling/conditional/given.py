@@ -16,7 +16,7 @@ from tablekin.sampling.output.inverse import VERBATIM
 from tablekin.storage.read_settings import ReadSettings
 from tablekin.storage.value_formats import parse_like
 from tablekin.tables import keys
-from tablekin.tables.keys import Database, plain
+from tablekin.tables.keys import Database, plain, plain_type
 from tablekin.tokenization import TableCodecs
 
 
@@ -109,7 +109,7 @@ def _check_table(name: str, table: pa.Table, plan: Plan) -> None:
 
 
 def _as_stored(table: str, values: pa.ChunkedArray, model: pa.Field) -> pa.ChunkedArray:
-    values, stored = plain(values), plain(pa.chunked_array([], model.type)).type
+    values, stored = plain(values), plain_type(model.type)
     if values.null_count == len(values):
         return pa.chunked_array([pa.nulls(len(values), stored)])
     try:

@@ -9,12 +9,12 @@ from tablekin.planning.plan import Link, Orphans, Part
 from tablekin.planning.structure.orphans import DANGLING, FIRST_PLACEHOLDER, NULL, kind_column
 from tablekin.sampling.conditional.given import Given
 from tablekin.sampling.output.inverse import GIVEN
-from tablekin.sampling.output.values import ValueReader, plain_type
+from tablekin.sampling.output.values import ValueReader
 from tablekin.schema import ForeignKey
 from tablekin.seeds import generator
 from tablekin.tables import chunks
 from tablekin.tables.float_encoding import from_text
-from tablekin.tables.keys import Database, agree, parent_rows, plain, repeats
+from tablekin.tables.keys import Database, agree, parent_rows, plain, plain_type, repeats
 
 _SAME = ForeignKey(columns=("key",), parent="", parent_columns=("key",))
 

@@ -8,9 +8,8 @@ import pyarrow.compute as pc
 
 from tablekin.columns.fakers.folding import folded
 from tablekin.columns.fakers.strings import TEXT, join
-from tablekin.storage.value_formats import field_metadata
 from tablekin.storage.value_formats.texts import is_text, lengths, map_distinct, matches
-from tablekin.storage.value_formats.value_types import value_type
+from tablekin.storage.value_formats.value_types import max_length, value_type
 from tablekin.tables import chunks
 from tablekin.tables.frames import occurrence
 from tablekin.tables.keys import first_rows, positions
@@ -28,15 +27,10 @@ def fitted(texts: pa.Array, field: pa.Field, type: pa.DataType, admits: Callable
         return pc.if_else(admits(values), values, None)
     if kind.encoding != "utf-8":
         texts = _rewritten(texts, lambda text: text if _is_storable(text, kind.encoding) else _in_ascii(text))
-    fits = (lengths(texts) <= longest(field)) & (
+    fits = (lengths(texts) <= (max_length(field) or np.inf)) & (
         pc.binary_length(texts).fill_null(0).to_numpy() <= (kind.most_bytes or np.inf)
     )
     return pc.if_else(fits & admits(texts.cast(type)), texts, None).cast(type)
-
-
-def longest(field: pa.Field) -> float:
-    """In characters."""
-    return max(int(field_metadata.get(field, field_metadata.MAX_LENGTH) or 0), 0) or value_type(field).length or np.inf
 
 
 def without_accents(texts: pa.Array) -> pa.Array:

@@ -16,11 +16,11 @@ from tablekin.planning.plan import Plan
 from tablekin.rewriting.stored import as_type
 from tablekin.sampling.output.conventions import replaced
 from tablekin.sampling.output.inverse import Sampled
-from tablekin.sampling.output.values import ValueReader, plain_type
+from tablekin.sampling.output.values import ValueReader
 from tablekin.tables import chunks
 from tablekin.tables.dates import DAY
 from tablekin.tables.float_encoding import FloatEncoding
-from tablekin.tables.keys import Database
+from tablekin.tables.keys import Database, plain_type
 
 logger = logging.getLogger(__name__)
 

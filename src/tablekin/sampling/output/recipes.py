@@ -20,14 +20,15 @@ from tablekin.expressions import ColumnRef
 from tablekin.planning.plan import Derive
 from tablekin.planning.recipes.recipe import Borrowing, Composition, Piece, Place, Recipe
 from tablekin.planning.structure.origins import is_made_up
-from tablekin.sampling.output.fitting import as_email, fitted, longest, without_accents, without_repeats
-from tablekin.sampling.output.values import GIVEN, ValueReader, plain_type
+from tablekin.sampling.output.fitting import as_email, fitted, without_accents, without_repeats
+from tablekin.sampling.output.values import GIVEN, ValueReader
 from tablekin.schema import ForeignKey
 from tablekin.seeds import derive_seed
+from tablekin.storage.value_formats.value_types import max_length
 from tablekin.tables import chunks
 from tablekin.tables.float_encoding import EXACT, FloatEncoding
 from tablekin.tables.frames import same_value
-from tablekin.tables.keys import Database, first_rows, follow, parent_rows, plain, positions
+from tablekin.tables.keys import Database, first_rows, follow, parent_rows, plain, plain_type, positions
 from tablekin.tokenization.constrained_fakes import ConstrainedFaker
 
 FIXED_ORDINALS = 2**40
@@ -157,7 +158,7 @@ class RecipeReader:
                 traits[trait] = self._read(table, ref, rows).cast(TEXT)
         refs = recipe.traits | {trait: ColumnRef(column=name) for trait in recipe.follower.tells}
         kept = {trait: self._kept(ref.table_from(table), ref.column) for trait, ref in refs.items()}
-        made = recipe.follower.make(Row(standin, ordinals, self.read.seed, traits, longest(field), kept))
+        made = recipe.follower.make(Row(standin, ordinals, self.read.seed, traits, max_length(field) or np.inf, kept))
         return without_accents(made) if recipe.is_ascii else made
 
     def _unique(self, table: str, name: str) -> pa.ChunkedArray | None:

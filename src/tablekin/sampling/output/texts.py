@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin import language
+from tablekin.columns.fakers.strings import TEXT
 from tablekin.errors import TablekinError
 from tablekin.expressions.rules.violations import broken_rows, read_rule
 from tablekin.ingest.selection.user_sql import mentions
@@ -21,8 +22,7 @@ from tablekin.sampling.output.inverse import Sampled, flattened, restored
 from tablekin.sampling.output.recipes import RecipeReader
 from tablekin.sampling.output.values import GIVEN, ValueReader
 from tablekin.seeds import derive_seed
-from tablekin.storage.value_formats import field_metadata
-from tablekin.storage.value_formats.value_types import value_type
+from tablekin.storage.value_formats.value_types import max_length, value_type
 from tablekin.tables import chunks
 from tablekin.tables.frames import find
 from tablekin.tables.keys import Database, plain, positions, repeats
@@ -31,7 +31,6 @@ logger = logging.getLogger(__name__)
 
 TRIES = 4
 MANY_LEFT = 0.01  # of a column's texts
-TEXT = pa.large_string()
 
 
 def write_texts(
@@ -104,7 +103,7 @@ class _Drawing:
     def _fitted(self, column: str, texts: pa.Array) -> pa.Array:
         """Cut after a word, where what was filled in has made a text too long."""
         field = self.tables[self.name].field(column)
-        if limit := int(field_metadata.get(field, field_metadata.MAX_LENGTH) or 0) or value_type(field).length:
+        if limit := max_length(field):
             cut = pc.replace_substring_regex(pc.utf8_slice_codeunits(texts, 0, limit), r"\s+\S*$", "")
             return pc.if_else(pc.greater(pc.utf8_length(texts), limit), cut, texts)
         return texts

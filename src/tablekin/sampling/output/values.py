@@ -12,7 +12,7 @@ from tablekin.planning.structure.origins import is_made_up
 from tablekin.rewriting.stored import as_type
 from tablekin.tables.float_encoding import EXACT, from_text
 from tablekin.tables.frames import find
-from tablekin.tables.keys import plain
+from tablekin.tables.keys import plain_type
 from tablekin.tokenization.constrained_fakes import ConstrainedFaker
 from tablekin.tokenization.fitting import TableCodecs, by_part
 
@@ -90,7 +90,3 @@ class ValueReader:
         if not origin.numbering.hashed:
             return origin.numbering.values(numbers, self.stored(origin))
         return from_text(self.texts[find(self.numbers, numbers)].tolist(), self.stored(origin))
-
-
-def plain_type(type: pa.DataType) -> pa.DataType:
-    return plain(pa.chunked_array([], type)).type

@@ -52,3 +52,8 @@ def with_value_type(field: pa.Field, kind: ValueType) -> pa.Field:
     # Text that has its spelling is not parsed again, which would take the bits 1010 for a number.
     is_final = notation(field) not in ("", *LABELLED) and not field_metadata.get(field, field_metadata.UNTYPED)
     return field_metadata.put(field, field_metadata.SPELLING, Spelling.of(field)) if is_final else field
+
+
+def max_length(field: pa.Field) -> int | None:
+    """In characters, by the column's declared type."""
+    return max(int(field_metadata.get(field, field_metadata.MAX_LENGTH) or 0), 0) or value_type(field).length

@@ -13,7 +13,7 @@ from tablekin.columns.fakers.personas import Listed, Person, Sex
 from tablekin.columns.fakers.phrases import Phrases
 from tablekin.columns.fakers.scramble import noise
 from tablekin.columns.fakers.standin import Maker, Mixture, StandIn, render
-from tablekin.columns.fakers.strings import TEXT
+from tablekin.columns.fakers.strings import TEXT, by_groups
 from tablekin.columns.fakers.wording import Wording
 from tablekin.seeds import derive_seed
 
@@ -76,9 +76,8 @@ class Localized(Follower):
         def make(profile: Profile, ordinals: np.ndarray) -> pa.Array:
             if profile.sex or not persons:
                 return render(self._adapted(row.standin, profile), ordinals, TEXT, row.seed)
-            is_male = noise(ordinals, derive_seed(row.seed, row.standin.table, persons[0].role)) % 2 == 0
-            both = [make(profile._replace(sex=sex), ordinals[is_male == (sex == "male")]) for sex in get_args(Sex)]
-            return pa.concat_arrays(both).take(np.argsort(np.argsort(~is_male, kind="stable")))
+            sexes = noise(ordinals, derive_seed(row.seed, row.standin.table, persons[0].role)) % 2
+            return by_groups(sexes, ordinals, lambda at, some: make(profile._replace(sex=get_args(Sex)[at]), some))
 
         made = replace(row, traits=traits).made(choose, make)
         return made if brands is None else things.with_brands(made, brands)

@@ -13,7 +13,7 @@ from tablekin.columns.fakers.following.traits import Follower, Row, Trait, Trait
 from tablekin.columns.fakers.gazetteer import ABBREVIATE_REGIONS, City, Country, plain
 from tablekin.columns.fakers.patterns import Patterned
 from tablekin.columns.fakers.scramble import noise, permute
-from tablekin.columns.fakers.strings import TEXT
+from tablekin.columns.fakers.strings import TEXT, by_groups
 from tablekin.storage.value_formats.texts import lengths
 
 DIGITS = ("#####",)  # for a country whose postal codes are not known
@@ -157,8 +157,7 @@ def fill(layouts: list[str], ordinals: np.ndarray, seed: int) -> pa.Array:
     """For each ordinal one of the layouts, with random digits and letters."""
     chosen = noise(ordinals, seed, "layout") % len(layouts)
     makers = [Patterned(patterns=([POSITIONS.get(c, c) for c in each],), unique=False) for each in layouts]
-    texts = [makers[at].make(ordinals[chosen == at], seed, TEXT) for at in np.unique(chosen)]
-    return pa.concat_arrays([pa.array([], TEXT), *texts]).take(np.argsort(np.argsort(chosen, kind="stable")))
+    return by_groups(chosen, ordinals, lambda at, some: makers[at].make(some, seed, TEXT))
 
 
 def _spellings(city: City) -> set[str]:

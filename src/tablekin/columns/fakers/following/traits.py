@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from tablekin.columns.fakers import gazetteer
 from tablekin.columns.fakers.gazetteer import City, Country
 from tablekin.columns.fakers.standin import StandIn
-from tablekin.columns.fakers.strings import TEXT
+from tablekin.columns.fakers.strings import by_groups
 from tablekin.record import Record
 from tablekin.seeds import derive_seed
 from tablekin.tables.keys import key_numbers
@@ -53,13 +53,12 @@ class Row:
         choices = [choose({trait: each[at] for trait, each in texts.items()}) for at in range(len(firsts))]
         numbers = {choice: number for number, choice in enumerate(dict.fromkeys(choices))}
         chosen = np.array([numbers[choice] for choice in choices], np.int64)[groups]
-        order = np.argsort(chosen, kind="stable")
-        members = np.split(self.ordinals[order], np.cumsum(np.bincount(chosen))[:-1])
-        pieces = [
-            pa.nulls(len(ordinals), TEXT) if choice is None else make(choice, ordinals).cast(TEXT)
-            for choice, ordinals in zip(numbers, members, strict=False)
-        ]
-        return pa.concat_arrays([pa.array([], TEXT), *pieces]).take(np.argsort(order))
+        distinct = list(numbers)
+
+        def made(at: int, ordinals: np.ndarray) -> pa.Array:
+            return pa.nulls(len(ordinals)) if (choice := distinct[at]) is None else make(choice, ordinals)
+
+        return by_groups(chosen, self.ordinals, made)
 
 
 class Follower(Record):
