@@ -126,7 +126,10 @@ def test_its_settings_are_refused_without_it(real, setting, no_training):
 def seasons(real):
     schema = {"people": {"primary_key": ["id"]}, "seasons": child_of("people", "person")}
     layout, examples = examples_of({name: real[name] for name in schema}, schema)["seasons"]
-    parts = {label: part.model_copy(update={"engine": "seq2seq"}) for label, part in layout.parts.items()}
+    parts = {
+        label: part.model_copy(update={"engine": "seq2seq", "is_distilled": False})
+        for label, part in layout.parts.items()
+    }
     return layout.model_copy(update={"parts": parts}), examples
 
 

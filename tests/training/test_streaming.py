@@ -91,6 +91,8 @@ def test_training_resumes_to_the_same_network(sharded, train_readings, tmp_path)
 
 def test_a_checkpoint_that_was_cut_short_is_passed_over(train_readings, tmp_path):
     whole = train_readings(checkpoint=tmp_path, steps=5)
-    [file] = tmp_path.glob("*.safetensors")
-    file.write_bytes(file.read_bytes()[:-100])
+    files = list(tmp_path.glob("*.safetensors"))
+    assert len(files) == 3  # two teachers and the student
+    for file in files:
+        file.write_bytes(file.read_bytes()[:-100])
     assert_same(train_readings(checkpoint=tmp_path, steps=5), whole)

@@ -6,11 +6,13 @@ from collections.abc import Mapping
 import numpy as np
 import pyarrow as pa
 
+from tablekin.planning.features.public_labels import is_label
 from tablekin.planning.plan import Plan
 from tablekin.planning.validation.coverage import Coverage, ValidationBins
 from tablekin.planning.weighting.settings import Weighting
+from tablekin.seeds import generator
 from tablekin.tables import chunks
-from tablekin.tables.frames import HELD_OUT, PLACE, POSITION, Frame, View
+from tablekin.tables.frames import HELD_OUT, PLACE, POSITION, SUBJECT, Frame, View
 from tablekin.tables.subsample import subsample
 from tablekin.tokenization.encoder import RowEncoder, table_vocabulary
 from tablekin.tokenization.fields import DrawFields
@@ -18,6 +20,9 @@ from tablekin.tokenization.fitting import TableCodecs, by_part, by_table
 from tablekin.tokenization.layout import Layout, TableLayout
 from tablekin.tokenization.tokens import Parts, as_frame
 from tablekin.tokenization.weighting import training_weights
+
+# Half of fewer subjects teach too little. More subjects or rows are too many for a network to learn by heart.
+DISTILLED_SUBJECTS, MAX_DISTILLED_ROWS = range(50, 12_000), 120_000
 
 
 def join_context(
@@ -49,18 +54,31 @@ def _examples(
     counts, summaries = part.statistics(frame.numbers).counted_rows, encoder.summaries(frames)
     weights, weighted_from = training_weights(weighting, encoder, frames) if weighting else (None, None)
     bins = ValidationBins(coverage, part, subsample(frames, part.name)) if coverage else None
+    folds = _folds(encoder, frame)
     shards, examples = _shards(frame), chunks.Spool()
     for start, stop in itertools.pairwise([*shards, len(frame)]):
         for span in chunks.spans(stop - start, len(encoder.layout.fields)):
             view = View(frames, part.name, np.arange(start + span.start, start + span.stop))
             columns = _matrices(encoder, view, counts[view.rows], summaries)
             columns |= {"place": view[PLACE].astype(np.int32), "held_out": view[HELD_OUT].astype(np.int8)}
+            columns |= {} if folds is None else {"fold": folds[view.rows]}
             columns |= {} if weights is None else {"weight": weights[view.rows]}
             examples.add(pa.table(columns | ({"bin": bins.of(view).astype(np.int8)} if bins else {})))
         chunks.release()
     names = bins.names(_label_texts(encoder, bins.column)) if bins else ()
-    more = {"shards": shards, "bins": tuple(names), "weighted_from": weighted_from}
+    more = {"shards": shards, "bins": tuple(names), "weighted_from": weighted_from, "is_distilled": folds is not None}
     return encoder.layout.model_copy(update=more), examples.table()
+
+
+def _folds(encoder: RowEncoder, frame: Frame) -> np.ndarray | None:
+    """Each row's half of the subjects, or None if the part's network is to learn from the rows themselves."""
+    part = encoder.part
+    is_protected = encoder.plan.database_schema.tables[part.table].protect and not is_label(part)
+    if not is_protected or part.engine != "rows" or len(frame) > MAX_DISTILLED_ROWS:
+        return None
+    subjects, places = np.unique(frame.numbers[SUBJECT], return_inverse=True)
+    folds = generator(0, part.name, "folds").permutation(len(subjects)) % 2
+    return folds[places].astype(np.int8) if len(subjects) in DISTILLED_SUBJECTS else None
 
 
 def _shards(frame: Frame) -> tuple[int, ...]:

@@ -14,7 +14,7 @@ from tablekin.tokenization.layout import Layout
 from tablekin.training.networks.compute import free_bytes, is_out_of_memory
 from tablekin.training.networks.rows.batch import Batch
 
-WINDOW = 32
+WINDOWS = {"rows": 16, "seq2seq": 32}  # short ones put more families into a batch
 CPU_MEMORY_MB = 128
 GPU_MEMORY_SHARE = 0.1
 
@@ -26,6 +26,7 @@ class Examples:
         self.layout, self.table, self.device = layout, table, device
         with chunks.releasing():
             self.follows, self.held_out = table["place"].to_numpy() > 0, table["held_out"].to_numpy()
+            self.folds = table["fold"].to_numpy() if layout.is_distilled else np.zeros(len(table), np.int8)
             learned = chunks.gather(lambda span: _is_learned(table[span]), len(table))
         self.idle = ~learned & ~np.append(learned[1:], False)  # neither learned nor the row before one that is
         fits = table.nbytes <= 2**20 * (_room_mb(device) if memory_mb is None else memory_mb)
@@ -37,6 +38,10 @@ class Examples:
             self._held = None
         chunks.release()
 
+    def active(self, chosen: np.ndarray) -> np.ndarray:
+        """The chosen rows that are not idle, unless all are."""
+        return active if (active := chosen & ~self.idle).any() else chosen
+
     def read(self, rows: np.ndarray) -> Batch:
         if self._held is not None:
             return self._held[torch.from_numpy(rows).to(self.device)]
@@ -46,8 +51,8 @@ class Examples:
         """These rows, or the first so many of them. Other rows appear only as history, and are not learned."""
         begins = ~self.follows[rows] | (np.diff(rows, prepend=-2) != 1)
         run = np.cumsum(begins) - 1
-        is_long = np.bincount(run)[run] > WINDOW
-        begins |= is_long & ((rows + rng.integers(WINDOW)) % WINDOW == 0)
+        longest = WINDOWS[self.layout.engine]
+        begins |= (np.bincount(run)[run] > longest) & ((rows + rng.integers(longest)) % longest == 0)
         # A window within a family starts one row early, for its history.
         leads = np.flatnonzero(begins & self.follows[rows])
         window = np.insert(np.cumsum(begins) - 1, leads, np.cumsum(begins)[leads] - 1)

@@ -5,12 +5,13 @@ In each epoch some of the plan's passes learn, and then others score. The steps 
 
 import logging
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-from torch import Tensor
+from torch import Tensor, nn
 
 from tablekin.errors import TablekinError
 from tablekin.progress import Advance, progress
@@ -34,7 +35,6 @@ EFFORTS = {"draft": 0.3, "standard": 1, "best": 4}
 WARM_START = (1 / 6, 0.25)  # the shares of the steps and of the rate for a network that has learned before
 MIN_BATCH_ROWS = 8
 WARM_UP = 15
-AVERAGED_SHARE = 0.025  # of the steps
 PATIENCE = 4
 COOL_DOWN = 2  # epochs; weights that were reached at a high rate gain from it
 SCORED_ROWS = (1000, 5000)  # within these, a quarter of the rows that an epoch learns
@@ -46,26 +46,47 @@ MAX_WEIGHTED_READS = 10  # a row's weight times how often it is read; with more,
 LEAST_WEIGHT_CAP = 1.5
 
 
+class Stage(NamedTuple):
+    """One run of the loop, as a part of a network's whole training."""
+
+    share: float = 1  # of the steps
+    fold: int | None = None  # the only one that it learns
+    is_fresh: bool = False  # then it starts from the initial weights
+    rates: tuple[float, float] = (1, 0)  # the first and the last, as shares of the learning rate
+    decay: float = 1  # times the engine's
+    averaged: float = 0.025  # the share of its steps that the weights are averaged over
+
+
+WHOLE = Stage()
+
+
 class Trainer:
     """The training of one part's network, which recovers from divergence and from lack of memory."""
 
     def __init__(
-        self, engine: Engine, examples: Examples, settings: TrainingSettings, seed: int, is_warm: bool = False
+        self,
+        engine: Engine,
+        examples: Examples,
+        settings: TrainingSettings,
+        seed: int,
+        is_warm: bool = False,
+        stage: Stage = WHOLE,
+        teachers: Sequence[nn.Module] = (),
     ) -> None:
         share, rate_share = WARM_START if is_warm else (1, 1)
         self.engine, self.examples, self.settings, self.seed = engine, examples, settings, seed
-        self.table, self.optimizer = engine.config.table, Optimizer(engine)
+        self.table, self.optimizer = engine.config.table, Optimizer(engine, stage.decay)
+        self.stage, self.learner = stage, engine.student(teachers) if teachers else engine.network
         batch_rows = settings.batch_rows or engine.batch_rows(examples.device)
-        steps = settings.steps or math.ceil(
-            share * max(EFFORTS[settings.effort] * engine.steps(batch_rows), 2 * WARM_UP)
-        )
-        self.epoch_schedule = EpochSchedule(settings, steps)
+        steps = settings.steps or share * max(EFFORTS[settings.effort] * engine.steps(batch_rows), 2 * WARM_UP)
+        self.epoch_schedule = EpochSchedule(settings, math.ceil(stage.share * steps))
         self.planned = self.epoch_schedule.steps_after(0, self.epoch_schedule.epochs)
         if not self.planned:
             raise TablekinError(f"No pass learns in the {self.epoch_schedule.epochs} epochs of table {self.table!r}.")
+        first, last = stage.rates
         self.state = TrainState(
             last_epoch=self.epoch_schedule.epochs,
-            schedule=LinearDecay(end=self.planned),
+            schedule=LinearDecay(end=round(self.planned * first / (first - last)), height=first),
             rate=settings.learning_rate or rate_share * engine.learning_rate,
             batch_rows=batch_rows,
         )
@@ -94,8 +115,8 @@ class Trainer:
         scored_rows = None if self.examples.layout.bins else usual
         reads = self.planned * state.batch_rows / self.examples.layout.rows
         max_weight = max(MAX_WEIGHTED_READS / reads, LEAST_WEIGHT_CAP)
-        tools = (self.engine, self.optimizer, self.examples, self.settings)
-        with closing(Passes(*tools, state.batch_rows, scored_rows, max_weight, self.seed)) as passes:
+        tools = (self.engine, self.learner, self.optimizer, self.examples, self.settings)
+        with closing(Passes(*tools, state.batch_rows, scored_rows, max_weight, self.stage.fold, self.seed)) as passes:
             if state.untrained_loss is None:
                 state.untrained_loss = passes.loss_ahead(min(self.planned, UNTRAINED_BATCHES))
             for name, place in state.places.items():
@@ -122,7 +143,7 @@ class Trainer:
             recorder, step = self._recorder(name, batches), step + batches
             for at in range(step - batches, step) if name in passes.loaders else ():
                 rate = state.rate * state.schedule(at) * min((self.optimizer.steps + 1) / WARM_UP, 1)
-                batch, losses = passes.learn(name, rate, averaging=min(1 / (AVERAGED_SHARE * self.planned), 1))
+                batch, losses = passes.learn(name, rate, averaging=min(1 / (self.stage.averaged * self.planned), 1))
                 recorder.take(batch, losses)
                 totals.append(loss_and_rows(batch, losses))
                 advance(1)

@@ -30,7 +30,7 @@ class Learner(Protocol):
 class Optimizer:
     """A network's weights as one flat vector, with their moments, their moving average and the best average so far."""
 
-    def __init__(self, engine: Learner) -> None:
+    def __init__(self, engine: Learner, decay: float = 1) -> None:
         named = {name: each for name, each in engine.network.named_parameters() if each.requires_grad}
         self.parameters = list(named.values())
         self.weights = torch.cat([parameter.detach().flatten() for parameter in self.parameters])
@@ -43,7 +43,7 @@ class Optimizer:
         for name, parameter in named.items():
             span, update_rule = slice(start, start := start + parameter.numel()), engine.update_rule(name)
             parameter.data = self.weights[span].view(parameter.shape)
-            self.decay[span].view(parameter.shape).add_(update_rule.decay)
+            self.decay[span].view(parameter.shape).add_(update_rule.decay * decay)
             if update_rule.orthogonal:
                 self.hidden.setdefault(tuple(sorted(parameter.shape[-2:])), []).append((span, parameter.shape))
 

@@ -12,7 +12,7 @@ from tablekin.tables.frames import HOLDOUT, TRAINING, VALIDATION
 from tablekin.training.examples import Examples, batch_at
 from tablekin.training.loader import Loader
 from tablekin.training.networks.compute import second_core
-from tablekin.training.networks.engine import Engine
+from tablekin.training.networks.engine import Engine, Losses
 from tablekin.training.networks.rows.batch import Batch
 from tablekin.training.optimizer import Optimizer
 from tablekin.training.plan import Rows
@@ -26,28 +26,32 @@ class Passes:
     def __init__(
         self,
         engine: Engine,
+        learner: Losses,
         optimizer: Optimizer,
         examples: Examples,
         settings: TrainingSettings,
         batch_rows: int,
         scored_rows: int | None,
         max_weight: float,
+        fold: int | None,
         seed: int,
     ) -> None:
+        """Passes learn by the `learner`'s losses, and from one `fold` if that is given."""
         self.network, self.optimizer = engine.network, optimizer
         self._beside = second_core()
-        self._learn: Callable[[Batch], Tensor] = partial(learn, engine.network, optimizer, max_weight=max_weight)
+        self._learn: Callable[[Batch], Tensor] = partial(learn, learner, optimizer, max_weight=max_weight)
         if examples.device.type == "cuda":
             self._learn = GraphedStep(self._learn, self._wait_for_loaders)
         elif engine.learns_in_halves(batch_rows):
-            self._learn = partial(learn_in_halves, engine.network, optimizer, self._beside, max_weight=max_weight)
+            self._learn = partial(learn_in_halves, learner, optimizer, self._beside, max_weight=max_weight)
         self.loaders: dict[str, Loader] = {}
         self.scored: dict[str, list[Batch]] = {}  # the same each time
         for name, each in settings.passes.items():
             chosen = chosen_rows(examples, each.rows, settings)
             if each.learn and chosen.any():
-                chosen = active if (active := chosen & ~examples.idle).any() else chosen
-                self.loaders[name] = Loader(examples, chosen, batch_rows, settings.loader, derive_seed(seed, name))
+                in_fold = chosen & (examples.folds == fold)
+                rows = examples.active(in_fold if in_fold.any() else chosen)
+                self.loaders[name] = Loader(examples, rows, batch_rows, settings.loader, derive_seed(seed, name))
             elif chosen.any():
                 limit = each.batches * batch_rows if each.batches else scored_rows
                 rows = examples.shuffled(np.flatnonzero(chosen), generator(seed, name), limit)

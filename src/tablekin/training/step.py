@@ -5,10 +5,11 @@ from collections.abc import Callable
 from concurrent.futures import Executor
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from tablekin.training.examples import batch_at
 from tablekin.training.networks.compute import is_out_of_memory
+from tablekin.training.networks.engine import Losses
 from tablekin.training.networks.rows.batch import Batch
 from tablekin.training.optimizer import Optimizer
 
@@ -17,14 +18,14 @@ logger = logging.getLogger(__name__)
 EAGER_STEPS = 3  # libraries set themselves up in the first steps, which a graph cannot hold
 
 
-def losses_of(network: nn.Module, batch: Batch) -> Tensor:
+def losses_of(network: Losses, batch: Batch) -> Tensor:
     """[fields, rows]"""
     in_bf16 = batch.codes.is_cuda and torch.cuda.is_bf16_supported(including_emulation=False)
     with torch.autocast("cuda" if in_bf16 else "cpu", torch.bfloat16, enabled=in_bf16, cache_enabled=False):
         return network(batch).float()
 
 
-def learn(network: nn.Module, optimizer: Optimizer, batch: Batch, max_weight: float = 1) -> Tensor:
+def learn(network: Losses, optimizer: Optimizer, batch: Batch, max_weight: float = 1) -> Tensor:
     """Gives the losses without the rows' weights. It never waits for the device."""
     losses, gradient = _backward(network, optimizer, batch, max_weight)
     optimizer.step(gradient.div_(len(batch) - 1))
@@ -32,7 +33,7 @@ def learn(network: nn.Module, optimizer: Optimizer, batch: Batch, max_weight: fl
 
 
 def learn_in_halves(
-    network: nn.Module, optimizer: Optimizer, beside: Executor, batch: Batch, max_weight: float = 1
+    network: Losses, optimizer: Optimizer, beside: Executor, batch: Batch, max_weight: float = 1
 ) -> Tensor:
     """The same on two cores, one of them `beside`. The operations are too small for torch's own threads to gain."""
     rows = len(batch) - 1
@@ -45,7 +46,7 @@ def learn_in_halves(
     return torch.cat([ours, theirs[:, 1:]], 1)
 
 
-def _backward(network: nn.Module, optimizer: Optimizer, batch: Batch, max_weight: float) -> tuple[Tensor, Tensor]:
+def _backward(network: Losses, optimizer: Optimizer, batch: Batch, max_weight: float) -> tuple[Tensor, Tensor]:
     """The losses, and the gradient of their weighted sum."""
     losses, first = losses_of(network, batch), batch.layout.weighted_from
     total = losses[:first].sum()

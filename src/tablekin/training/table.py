@@ -12,7 +12,8 @@ import torch
 from tablekin.errors import TablekinError
 from tablekin.seeds import derive_seed, generator
 from tablekin.tokenization import Parts, TableLayout
-from tablekin.training.examples import Examples, batch_at
+from tablekin.training.distillation import distil
+from tablekin.training.examples import Examples
 from tablekin.training.loop import Trainer
 from tablekin.training.networks.compute import choose_device, is_out_of_memory, one_thread, sole_user
 from tablekin.training.networks.engine import Engine, engine_named
@@ -23,7 +24,6 @@ from tablekin.training.settings import TrainingSettings
 logger = logging.getLogger(__name__)
 
 INITIAL_ROWS = 50_000
-COMPARED_ROWS = 2048
 
 
 @dataclass(frozen=True)
@@ -68,10 +68,10 @@ class TableTrainer:
             engine = engine_named(config.engine)(part, config)
             learned = self.start.weights_of(label) if self.start else {}
             _initialise(engine, examples, self.settings, learned, earlier, seed)
-            trainer = Trainer(engine, examples, self.settings, seed, is_warm=bool(learned))
             file = self.checkpoint and self.checkpoint / f"{label}-{config.width}-{device.type}.safetensors"
-            metrics[label] = trainer.run(file, partial(self.watch, label) if self.watch else lambda measurements: None)
-            _finish(engine, examples, self.settings, seed)
+            watch = partial(self.watch, label) if self.watch else lambda measurements: None
+            tools = (engine, examples, self.settings, seed, bool(learned))
+            metrics[label] = distil(*tools, file, watch) if part.is_distilled else Trainer(*tools).run(file, watch)
             for name, value in engine.network.state_dict().items():
                 network.weights[f"{label}.{name}"] = value.cpu().numpy().copy()
         return network, TrainingMetrics(parts=metrics)
@@ -97,10 +97,3 @@ def _initialise(
             old = torch.tensor(learned[name])
             fresh.copy_(torch.where(old.isnan(), fresh, old))
     engine.network.train().to(examples.device)
-
-
-def _finish(engine: Engine, examples: Examples, settings: TrainingSettings, seed: int) -> None:
-    sides = [np.flatnonzero(chosen_rows(examples, rows, settings)) for rows in ("train", "validation")]
-    if all(map(len, sides)):
-        shuffled = [examples.shuffled(rows, generator(seed, "finish"), COMPARED_ROWS) for rows in sides]
-        engine.finish(*([batch_at(rows, at, 512) for at in range(0, len(rows) - 1, 512)] for rows in shuffled))

@@ -2,6 +2,7 @@
 
 import pkgutil
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -18,6 +19,8 @@ ENGINES = {
     "rows": "tablekin.training.networks.rows.engine:RowsEngine",
     "seq2seq": "tablekin.training.networks.seq2seq.engine:Seq2SeqEngine",
 }
+
+Losses = Callable[[Batch], Tensor]  # [fields, rows], 0 where masked
 
 
 class State(Protocol):
@@ -66,7 +69,7 @@ class UpdateRule(NamedTuple):
 
 
 class Engine(ABC):
-    """A part's network and how to train it. The network maps a `Batch` to losses [fields, rows], 0 where masked."""
+    """A part's network and how to train it. The network gives `Losses`."""
 
     network: nn.Module
     learning_rate: float
@@ -90,8 +93,13 @@ class Engine(ABC):
     def inherit(self, earlier: TrainedTables) -> None:  # noqa: B027 - few networks do
         """After `initialise`, it may take weights from the parts that were trained before it."""
 
-    def finish(self, members: list[Batch], strangers: list[Batch]) -> None:  # noqa: B027 - few networks do
-        """After training, it may correct itself by some of the rows that it learned and some that it did not."""
+    def teacher(self, strangers: list[Batch]) -> nn.Module:
+        """For a layout that is distilled: a frozen copy of the network, corrected by rows that it did not learn."""
+        raise NotImplementedError
+
+    def student(self, teachers: Sequence[nn.Module]) -> Losses:
+        """The network's losses, with the gradient that leads to what each row's other fold's teacher predicts."""
+        raise NotImplementedError
 
     def reseed(self, seed: int) -> None:  # noqa: B027 - only a network that is random in training needs it
         """Called before each epoch, so that a checkpoint needs no other random state."""

@@ -25,6 +25,7 @@ class Batch:
     follows: Tensor  # [rows]: the row above is this one's history
     weights: Tensor  # [rows]
     bins: Tensor  # [rows]: the validation bin, or -1
+    folds: Tensor  # [rows]
 
     @classmethod
     def from_examples(cls, layout: Layout, examples: pa.Table) -> "Batch":
@@ -40,6 +41,7 @@ class Batch:
 
         matrices = {name: matrix(name) for name in ("codes", "references", "recalled", "context", "parents", "rivals")}
         columns = {"follows": column("place", 0) > 0, "weights": column("weight", 1.0), "bins": column("bin", -1)}
+        columns["folds"] = column("fold", 0)
         return cls(layout, learn=matrix("learn").bool(), **columns, **matrices)
 
     @classmethod

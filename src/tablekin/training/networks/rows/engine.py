@@ -1,12 +1,16 @@
 """The `rows` engine: how its network is sized, begun, regularised and scheduled."""
 
+import copy
+from collections.abc import Sequence
+from functools import partial
 from typing import cast
 
 import numpy as np
 import torch
+from torch import Tensor, nn
 
 from tablekin.tokenization.layout import Layout, TableLayout
-from tablekin.training.networks.engine import Engine, UpdateRule
+from tablekin.training.networks.engine import Engine, Losses, UpdateRule
 from tablekin.training.networks.rows.batch import Batch
 from tablekin.training.networks.rows.decoder import Decoder
 from tablekin.training.networks.rows.embedding import Embedding
@@ -28,9 +32,10 @@ CELLS_FOR_TWO_CORES = 2000  # in a batch; with fewer, the threads mostly wait fo
 SPREADS = {"free": 0.1, "smooth": 0.15, "offsets": 0.1, "start": 0.3, "shift": 0.5}
 DECAY = {"free ordered": 30.0, "free": 3.0, "smooth": 8.0, "offsets": 8.0, "query": 8.0, "key": 8.0, "shape": 1.0}
 DECAY |= {"hidden": 0.4, "affinity": 0.3}
-FULL_DECAY_ROWS, MAX_STRENGTH = 2000, 2
+FULL_DECAY_ROWS = 2000
+MAX_STRENGTH, MAX_DISTILLED_STRENGTH = 2, 30  # a table that needs no protection may be learned by heart
 CONTEXT_DECAY = {"free": 0.4, "smooth": 1.2}  # with more, a family's rows follow their owner too loosely
-STRONG_DECAY, STRONG_DECAY_ROWS, STRONGEST = {"hidden": 0.6, "shape": 2.5}, 3700, 100
+TEACHER_DECAY = {"free": 0.5}  # what a label says of other columns is shared by many subjects
 LEAST_HIDDEN_DECAY = 0.1
 
 
@@ -44,8 +49,6 @@ class RowsEngine(Engine):
         super().__init__(layout, config)
         self.network = RowNetwork(layout, config.width, config.history)
         self.distinct: dict[str, int] = {}  # how many different inputs a module sees, if fewer than the rows
-        # Sequences need a sharp network: with this prior, their synthetic rows are much easier to detect.
-        self.has_strong_prior = layout.has_linear_path and not layout.history
 
     @staticmethod
     def configure(layout: TableLayout, settings: TrainingSettings, device: torch.device) -> NetworkConfig:
@@ -73,19 +76,26 @@ class RowsEngine(Engine):
             chosen = torch.randperm(len(examples), generator=generator)[:LINEAR_ROWS]
             self.network.output.fit_linear_path(examples[chosen])
 
-    def finish(self, members: list[Batch], strangers: list[Batch]) -> None:
-        if self.layout.has_linear_path:
-            shrink(self.network, members, strangers)
+    def teacher(self, strangers: list[Batch]) -> RowNetwork:
+        network = copy.deepcopy(self.network).requires_grad_(False).eval()
+        if self.layout.is_small:
+            shrink(network, strangers)
+        return network
+
+    def student(self, teachers: Sequence[nn.Module]) -> Losses:
+        return partial(_taught, self.network, *cast(Sequence[RowNetwork], teachers))
 
     def update_rule(self, parameter: str) -> UpdateRule:
         """Weight decay is a prior, so it weakens as examples grow. What can single out one ordered code decays most."""
         module, _, kind = parameter.rpartition(".")
         rows, inputs = self.layout.rows, self.distinct.get(module, np.inf)
-        if self.has_strong_prior:
-            decay, strength = DECAY | STRONG_DECAY, min((STRONG_DECAY_ROWS / min(rows, inputs)) ** 1.5, STRONGEST)
-        else:
-            decay = DECAY | CONTEXT_DECAY if module == "context" else DECAY
-            strength = max(min(FULL_DECAY_ROWS / rows, MAX_STRENGTH), min(FULL_DECAY_ROWS / inputs, 1))
+        decay = DECAY | (TEACHER_DECAY if self.layout.is_distilled and self.layout.is_small else {})
+        decay |= CONTEXT_DECAY if module == "context" else {}
+        scarcity = FULL_DECAY_ROWS / rows
+        strength = min(
+            max(scarcity, scarcity**1.5), MAX_DISTILLED_STRENGTH if self.layout.is_distilled else MAX_STRENGTH
+        )
+        strength = max(strength, min(FULL_DECAY_ROWS / inputs, 1))
         if _is_hidden(parameter):
             return UpdateRule(max(decay["hidden"] * strength, LEAST_HIDDEN_DECAY), orthogonal=True)
         if kind == "free":
@@ -111,6 +121,12 @@ class RowsEngine(Engine):
 
     def decoder(self, device: torch.device) -> Decoder:
         return Decoder(self.network)
+
+
+def _taught(network: RowNetwork, first: RowNetwork, second: RowNetwork, batch: Batch) -> Tensor:
+    pairs = zip(first.logits(batch), second.logits(batch), strict=True)
+    chances = [torch.where(batch.folds[:, None] > 0, *pair).softmax(-1) for pair in pairs]
+    return network.output.losses(network.logits(batch), batch, chances)
 
 
 def _is_hidden(parameter: str) -> bool:

@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 
 BLOCKS = 2
 NOISE, NOISIEST_ROWS = 0.14, 2000  # in training; it fades in larger tables
-FAMILY_NOISE = 5  # times as much in a small table of families, which their owners' columns single out
 LOTS = 1021
 NEARLY_ALL = 0.85  # of the states; picking out more costs what it saves
 
@@ -73,6 +72,9 @@ class RowNetwork(nn.Module):
 
     def forward(self, batch: Batch) -> Tensor:
         """[fields, rows] losses."""
+        return self.output.losses(self.logits(batch), batch)
+
+    def logits(self, batch: Batch) -> list[Tensor]:
         return self.output(*self.states(batch), batch)
 
     def states(self, batch: Batch) -> tuple[Tensor, list[Tensor]]:
@@ -115,8 +117,7 @@ class RowNetwork(nn.Module):
         The batch's own codes draw the lots, so threads, checkpoints and CUDA graphs need no random state.
         """
         lots = (batch.codes.sum() + (~batch.follows).cumsum(0)) % LOTS
-        noise = NOISE * (FAMILY_NOISE if self.layout.is_small and self.layout.history else 1)
-        return take(self.noises, lots) * (noise * min(NOISIEST_ROWS / max(self.layout.rows, 1), 1) ** 0.5)
+        return take(self.noises, lots) * (NOISE * min(NOISIEST_ROWS / max(self.layout.rows, 1), 1) ** 0.5)
 
     def _sums_before(self, added: Tensor) -> Tensor:
         if len(added) > 4 * self.width:

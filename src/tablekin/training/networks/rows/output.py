@@ -39,14 +39,12 @@ class Pointing(nn.Module):
         """From the codes of any number of parents."""
         return torch.cat([self.keys(self.embedding.summed(each)) for each in described.split(4096)])
 
-    def loss(self, states: Tensor, parents: Tensor, batch: Batch, index: int) -> Tensor:
-        """[1, rows]. A row tells its own parent from other families', which stand for parents drawn by quota."""
+    def forward(self, states: Tensor, parents: Tensor, batch: Batch, index: int) -> Tensor:
+        """[1, rows, rows] logits. A row tells its own parent from other families', which stand for those of a quota."""
         rivals, family = batch.rivals[:, index], (~batch.follows).cumsum(0)
         own = torch.eye(len(batch), dtype=torch.bool, device=states.device)
         compared = own | ((rivals == rivals[:, None]) & (family != family[:, None]))
-        logits = ((states @ self.query) @ self.keys(parents).T).float().masked_fill(~compared, NEVER)
-        learn = batch.learn[:, batch.layout.pointers[index].field] & (rivals >= 0)
-        return -(logits.log_softmax(1).diagonal() * learn)[None]
+        return ((states @ self.query) @ self.keys(parents).T).float().masked_fill(~compared, NEVER)
 
 
 class Output(nn.Module):
@@ -62,6 +60,7 @@ class Output(nn.Module):
         super().__init__()
         self.layout, self.groups = layout, group_fields(layout.fields)
         self.learned = list(itertools.chain(*self.groups))
+        self.sizes = [*map(len, self.groups), *[1] * len(layout.pointers)]
         heads = [Head([layout.fields[index] for index in group], width) for group in self.groups]
         pointers = [Pointing(Embedding(each.describe, width), width) for each in layout.pointers]
         self.heads = cast(Sequence[Head], nn.ModuleList(heads))
@@ -88,12 +87,10 @@ class Output(nn.Module):
         each = described.split([len(pointer.describe) for pointer in self.layout.pointers] or [0], 1)
         return [pointing.embedding.summed(codes) for pointing, codes in zip(self.pointers, each, strict=False)]
 
-    def forward(self, states: Tensor, parents: list[Tensor], batch: Batch) -> Tensor:
-        """[fields, rows] losses. A pointer's is added to its field's."""
-        sizes = [*map(len, self.groups), *[1] * len(parents)]
-        targets = torch.where(batch.learn, batch.codes.long(), -1).T[self.fields].split(sizes)
-        near = F.pad(batch.references.long(), (0, 1), value=-1).T[self.references[self.fields]].split(sizes)
-        by_head, losses = states.float().split(sizes), []
+    def forward(self, states: Tensor, parents: list[Tensor], batch: Batch) -> list[Tensor]:
+        """[fields, rows, choices] logits for each head, and then for each pointer."""
+        near = F.pad(batch.references.long(), (0, 1), value=-1).T[self.references[self.fields]].split(self.sizes)
+        by_head, found = states.float().split(self.sizes), []
         # In full precision on any device, as bf16 cannot tell neighbouring ranks apart.
         with torch.autocast("cuda" if states.is_cuda else "cpu", enabled=False):
             linear = self.linear(batch) if self.linear else None
@@ -102,11 +99,21 @@ class Output(nn.Module):
                 logits = logits + linear[at] if linear else logits
                 if recall := self.recall(at):
                     logits = logits.index_add(0, recall.places, recall.of_batch(by_head[at], batch.recalled))
-                loss = F.cross_entropy(logits.flatten(0, 1), targets[at].flatten(), ignore_index=-1, reduction="none")
-                losses.append(loss.view(targets[at].shape))
+                found.append(logits)
         pointing = by_head[len(self.heads) :]
-        losses += [each.loss(pointing[at][0], parents[at], batch, at) for at, each in enumerate(self.pointers)]
-        return states.new_zeros(batch.codes.T.shape, dtype=torch.float).index_add(0, self.fields, torch.cat(losses))
+        return found + [each(pointing[at], parents[at], batch, at) for at, each in enumerate(self.pointers)]
+
+    def losses(self, logits: list[Tensor], batch: Batch, chances: list[Tensor] | None = None) -> Tensor:
+        """[fields, rows]. A pointer's is added to its field's. With `chances`, the gradient leads to those."""
+        is_learned = batch.learn.T[self.fields] & F.pad(batch.rivals.T >= 0, (0, 0, len(self.learned), 0), value=True)
+        own = torch.arange(len(batch), device=is_learned.device).expand(len(self.pointers), -1)
+        choices = torch.cat([batch.codes.long().T[self.fields[: len(self.learned)]], own]).split(self.sizes)
+        losses = []
+        for at, (each, chosen) in enumerate(zip(logits, choices, strict=True)):
+            scored = each.detach() if chances else each
+            loss = F.cross_entropy(scored.flatten(0, 1), chosen.flatten(), reduction="none").view(chosen.shape)
+            losses.append(loss + ((each - scored) * (scored.softmax(-1) - chances[at])).sum(-1) if chances else loss)
+        return logits[0].new_zeros(batch.codes.T.shape).index_add(0, self.fields, torch.cat(losses) * is_learned)
 
     def logits(self, states: Tensor, field: int, references: Tensor) -> Tensor:
         """[rows, width] states -> [rows, codes]. The codes that the field recalls follow its `references`."""

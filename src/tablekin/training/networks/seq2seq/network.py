@@ -62,7 +62,7 @@ class TokenNetwork(nn.Module):
         inputs, encoded = self._windows(self.inputs(rows, hidden)), self.encode(rows.context)
         states = self.read(inputs, None if encoded is None else self._windows(encoded), self._windows(batch.follows))
         states = states.flatten(0, 1)[: len(batch)].transpose(0, 1).index_select(0, self.slots)
-        losses = self.output(states, self.output.parents(rows.parents), batch)
+        losses = self.output.losses(self.output(states, self.output.parents(rows.parents), batch), batch)
         return losses if hidden is None else losses * ~hidden
 
     def markers(self, context: Tensor) -> Tensor:

@@ -1,0 +1,41 @@
+"""A network that is taught by two teachers knows its members no better than strangers."""
+
+import numpy as np
+import pandas as pd
+import torch
+from stages import child_of, examples_of
+
+from tablekin.training import TrainingSettings, train
+from tablekin.training.networks.engine import load_engine
+from tablekin.training.networks.rows.batch import Batch
+
+
+def clinic(protect=True):
+    """A patient's own columns single them out, and say nothing of the drug that they always get."""
+    rng = np.random.default_rng(0)
+    patients = pd.DataFrame(rng.integers(12, size=(200, 8))).add_prefix("sign ").astype(str).add("x")
+    doses = {"patient": np.arange(200).repeat(4), "drug": rng.choice(list("abcdefgh"), 200).repeat(4)}
+    doses["nurse"] = rng.choice(list("ijklmnop"), 800)
+    schema = {"patients": {"primary_key": ["id"]}, "doses": child_of("patients", "patient", primary_key=[], unique=[])}
+    frames = {"patients": patients.assign(id=np.arange(200)), "doses": pd.DataFrame(doses)}
+    return examples_of(frames, {name: each | {"protect": protect} for name, each in schema.items()})["doses"]
+
+
+def members_advantage(layout, examples):
+    network, _ = train(layout, examples, TrainingSettings(steps=120, monitor=None), 0)
+    part, rows = layout.parts["rows"], examples["rows"]
+    with torch.no_grad():
+        losses = load_engine(part, "rows", network).network.eval()(Batch.from_examples(part, rows)).sum(0).numpy()
+    is_member = rows["held_out"].to_numpy() == 0
+    return losses[~is_member].mean() - losses[is_member].mean()
+
+
+def test_members_are_no_likelier_than_strangers_unless_protection_is_off():
+    assert members_advantage(*clinic()) < 0.15
+    assert members_advantage(*clinic(protect=False)) > 0.5
+
+
+def test_a_subject_lies_in_one_fold():
+    _, examples = clinic()
+    folds = examples["rows"]["fold"].to_numpy().reshape(200, 4)
+    assert (folds == folds[:, :1]).all() and folds.mean() == 0.5
