@@ -38,7 +38,8 @@ def unchanged(first, *_, **__):
 
 
 MECHANISMS = {
-    "levels": {"planning.features.family_features.choose_levels": nothing},
+    "levels": {"planning.features.family_features.LONG_FAMILY": np.inf},
+    "parent-levels": {"planning.features.family_features.MIN_CHILDREN": np.inf},
     "residual-bounds": {"planning.planner.with_residual_bounds": unchanged},
     "parent-totals": {"sampling.foreign_keys.linking.even_out": nothing},
     "calibration": {"sampling.decoding.calibrate_marginals.MIN_ROWS": np.inf},
@@ -51,7 +52,9 @@ MECHANISMS = {
     "spans": {"planning.features.careers._span": lambda *_: None},
     "partners": {"planning.features.scopes._partner": lambda *_: None},
     "bands": {"planning.features.bands.BAND": 0},
-    "ages": {"planning.planner.with_ages": unchanged},
+    "ages": {"planning.features.ages._ages": nothing},
+    "pace": {"planning.features.ages._pace": nothing},
+    "intervals": {"planning.planner.with_intervals": unchanged},
     "residual-shapes": {"planning.planner.with_residual_shapes": unchanged},
     "label-scales": {"planning.planner.with_label_scales": unchanged},
     "tails": {"columns.codecs.number.with_tails": unchanged},
@@ -61,6 +64,7 @@ MECHANISMS = {
     "discovered-rules": {"planning.rules.discovery.FINDERS": ()},
     "exclusions": {"planning.rules.apply_rules.find_exclusions": nothing},
     "context": {"planning.planner.choose_context": nothing},
+    "distillation": {"tokenization.examples.MAX_DISTILLED_ROWS": 0},
     "noise": {"training.networks.rows.network.NOISE": 0},
 }
 """For each, the names within `tablekin` to replace. Column order is a setting: `ordering.order=file`."""

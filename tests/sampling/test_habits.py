@@ -100,13 +100,13 @@ def test_prices_keep_their_endings_and_plain_numbers_get_none():
     assert kilos.value_counts(normalize=True).max() < 0.03
 
 
-def test_the_network_is_shown_the_time_since_the_owners_date():
+def test_the_network_is_shown_the_time_left_and_the_time_since_the_owners_date():
     rng = np.random.default_rng(0)
     pets = pd.DataFrame({"id": np.arange(100), "born": START + pd.to_timedelta(rng.integers(3000, size=100), "D")})
     visits = pd.DataFrame({"pet": rng.integers(100, size=400)})
     visits["day"] = pets["born"].to_numpy()[visits["pet"]] + pd.to_timedelta(rng.integers(900, size=400), "D")
     plan, _ = planned({"pets": pets, "visits": visits}, {"visits": child_of("pets", "pet", sort_by=["day"])})
-    assert [step.column for step in plan.parts["visits"].steps][-2:] == ["day", "tablekin:age:born"]
+    assert [step.column for step in plan.parts["visits"].steps][-3:] == ["tablekin:pace", "day", "tablekin:age:born"]
 
 
 def test_a_small_table_is_learned_but_not_by_heart():
@@ -187,3 +187,19 @@ def test_a_public_label_keeps_to_its_own_combinations():
     about = {"primary_key": ["club", "year"], "entity": ["club"], "sort_by": ["year"], "subject_keys": []}
     output = drawn({"seasons": seasons}, {"seasons": about | {"columns": {"club": "categorical"}}}, 5)["seasons"]
     assert len(output.merge(seasons[["club", "division"]].drop_duplicates())) > 0.99 * len(output)
+
+
+def test_a_further_parent_has_a_level_that_its_children_keep_to():
+    rng = np.random.default_rng(0)
+    quality, film = rng.normal(size=100), rng.integers(100, size=2000)
+    ratings = {
+        "user": rng.integers(300, size=2000),
+        "film": film,
+        "stars": (quality[film] + rng.normal(size=2000)).round(),
+    }
+    tables = {"users": {"id": np.arange(300)}, "films": {"id": np.arange(100)}, "ratings": ratings}
+    keys = [{"columns": [name], "parent": f"{name}s"} for name in ("user", "film")]
+    schema = {name: {"primary_key": ["id"], "synthesize": True} for name in ("users", "films")}
+    schema["ratings"] = {"foreign_keys": keys, "primary_key": [], "unique": []}
+    output = drawn({name: pd.DataFrame(columns) for name, columns in tables.items()}, schema, 80)
+    assert output["ratings"].groupby("film")["stars"].mean().std() > 0.7  # the real ones 1.0, and by chance 0.3

@@ -14,6 +14,7 @@ from tablekin.expressions.rules.rule import Bound, Budget, Count, Demand, Rank, 
 from tablekin.kinds import Kind
 from tablekin.ledger import Ledger
 from tablekin.planning.conventions.records import Agreement, Counter, RisingId, SharedId
+from tablekin.planning.interval import Interval
 from tablekin.planning.recipes.recipe import Recipe
 from tablekin.planning.settings import EngineName
 from tablekin.privacy import Statistics, ValueStatistics
@@ -61,6 +62,7 @@ class Link(Record):
     low: int = 0  # hard bounds on a parent's children
     high: int | None = None
     limits: tuple[Count, ...] = ()  # further bounds, from rules
+    levels: tuple[str, ...] = ()  # of a pointer: columns whose mean rank among the children is drawn with the parent
     orphans: Orphans | None = None
     leads_back: bool = False  # a self-reference against the table's hierarchy, such as to a topic's last reply
 
@@ -209,6 +211,7 @@ class Draw(Choice):
     recalls: tuple[tuple[str, ...], ...] = ()  # it sees its values in the family's rows that are equal in these columns
     residuals: tuple[Residuals, ...] = ()  # the first whose reference is known applies
     decimals: Term | None = None  # where known, the value is rounded to so many
+    interval: Interval | None = None  # where its base is known, a moment is drawn as that
 
 
 class Point(Choice):

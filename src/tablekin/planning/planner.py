@@ -20,6 +20,7 @@ from tablekin.planning.features.careers import with_spans
 from tablekin.planning.features.context import choose_context
 from tablekin.planning.features.family_features import with_family_features
 from tablekin.planning.features.hints import with_hints
+from tablekin.planning.features.intervals import with_intervals
 from tablekin.planning.features.label_scales import with_label_scales
 from tablekin.planning.features.public_labels import with_facts
 from tablekin.planning.features.recalls import with_recalls
@@ -251,6 +252,12 @@ def _shape_residuals(parts: Parts, request: Request, real: RealData) -> Parts:
     return parts | {name: with_residual_shapes(parts[name], subsample(real.frames, name)) for name in _drawn(parts)}
 
 
+def _add_intervals(parts: Parts, request: Request, real: RealData) -> Parts:
+    return parts | {
+        name: with_intervals(parts[name], parts, _sample(parts[name], request, real)) for name in _drawn(parts)
+    }
+
+
 def _add_recalls(parts: Parts, request: Request, real: RealData) -> Parts:
     return parts | {name: with_recalls(parts[name], _sample(parts[name], request, real)) for name in _drawn(parts)}
 
@@ -280,6 +287,7 @@ PASSES = (
     DataPass(_keep_diamonds),
     DataPass(_bound_residuals),
     DataPass(_shape_residuals),
+    DataPass(_add_intervals),
     DataPass(_add_recalls),
     DataPass(_look_up_facts),
     SchemaPass(_trace_origins),

@@ -6,9 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tablekin.columns.codecs import Codec
+from tablekin.columns.codecs import Calendar, Codec
+from tablekin.columns.codecs.calendar import CLOCK
 from tablekin.planning.features.scopes import matches
+from tablekin.planning.interval import Interval
 from tablekin.planning.plan import Choice, Draw, Point
+from tablekin.tables import dates
 from tablekin.tables.frames import View, fingerprints
 from tablekin.tokenization.layout import Field
 
@@ -29,7 +32,7 @@ def is_given(step: Choice, view: View) -> np.ndarray:
 
 @dataclass
 class DrawFields:
-    """The fields of a `Draw`: one for the choice of a shortcut, if there are any, and one for each telling digit."""
+    """The fields of a `Draw`: one each for its shortcuts and its interval, and one for each telling digit."""
 
     step: Draw
     codec: Codec
@@ -39,7 +42,17 @@ class DrawFields:
     @cached_property
     def digit_fields(self) -> dict[int, int]:
         telling = [j for j, bins in enumerate(self.codec.digits) if bins.possible.sum() > 1]
-        return {digit: self.first + bool(self.step.shortcuts) + place for place, digit in enumerate(telling)}
+        return {digit: self.interval_field + bool(self.step.interval) + place for place, digit in enumerate(telling)}
+
+    @property
+    def interval_field(self) -> int:
+        return self.first + bool(self.step.shortcuts)
+
+    @property
+    def calendar(self) -> Calendar:
+        """The codec of a step with an interval."""
+        assert isinstance(self.codec, Calendar)
+        return self.codec
 
     @cached_property
     def fields(self) -> list[Field]:
@@ -50,6 +63,13 @@ class DrawFields:
             if step.shortcuts
             else []
         )
+        if step.interval:
+            size, references = (
+                step.interval.bins.missing + 1,
+                1 + len(step.references) + self.calendar.weekly,
+            )
+            name = f"{step.column} (interval)"
+            fields.append(Field(name=name, size=size, ordered=True, references=references, partner=self.partner))
         for digit in self.digit_fields:
             bins, learned = self.codec.digits[digit], drawn and self.codec.is_learned(digit)
             landmarks = len(self.codec.landmarks(np.empty((0, digit))))
@@ -81,6 +101,17 @@ class DrawFields:
         landmarks = [self._as_reference(each, digit) for each in self.codec.landmarks(leading)]
         return np.column_stack([references[:, :, digit], *landmarks]) if landmarks else references[:, :, digit]
 
+    def interval_references(self, interval: Interval, view: View) -> np.ndarray:
+        """[rows, references] codes: the last row's interval, and those to the references and to the next Sunday."""
+        bases, before = interval.base(view), view.earlier()
+        moments = [term(view) for term in self.step.references]
+        moments += [bases + (7 - dates.weekday(bases)) * dates.DAY] * self.calendar.weekly
+        intervals = [
+            interval.between(interval.base(before), before[self.step.column]),
+            *(interval.between(bases, at) for at in moments),
+        ]
+        return np.where(np.isnan(found := np.column_stack(intervals)), NO_REFERENCE, interval.bins.encode(found))
+
     def recalled(self, view: View) -> np.ndarray:
         """[rows, recalls * LOOK_BACK] codes of the first digit, or -1."""
         codes, count = view.frame.codes[self.step.column][:, 0], sum(field.recalls for field in self.fields)
@@ -103,7 +134,18 @@ class DrawFields:
             )
             encoded.append(Encoded(taken.argmax(1), free, nothing))
             free = free & ~taken.any(1)
-        has_landmarks = any(field.references > len(self.step.references) for field in self.fields)
+        is_open = [free] * len(self.codec.digits)
+        if interval := self.step.interval:
+            bases, bins = interval.base(view), interval.bins
+            intervals, has_base = interval.between(bases, values), ~np.isnan(bases)
+            learn = free & has_base & bins.possible[interval_codes := bins.encode(intervals)]
+            encoded.append(Encoded(interval_codes, learn, self.interval_references(interval, view)))
+            is_open = [
+                free & ~(has_base & (interval.is_exact(intervals) | (unit not in CLOCK)))
+                for unit in self.calendar.units
+            ]
+        of_digits = self.fields[len(encoded) :]
+        has_landmarks = any(field.references > len(self.step.references) for field in of_digits)
         digits = self.codec.split(values) if has_landmarks else None
         references = self.reference_digits(view) if references is None else references
         for digit, index in self.digit_fields.items():
@@ -113,7 +155,8 @@ class DrawFields:
                 near = (
                     references[:, :, digit] if digits is None else self.reference_codes(references, digits[:, :digit])
                 )
-            encoded.append(Encoded(codes[:, digit], free & self.codec.digits[digit].possible[codes[:, digit]], near))
+            learn = is_open[digit] & self.codec.digits[digit].possible[codes[:, digit]]
+            encoded.append(Encoded(codes[:, digit], learn, near))
         return encoded
 
 

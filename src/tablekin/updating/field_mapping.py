@@ -82,6 +82,9 @@ def _drawn(step: DrawFields) -> list[NamedField]:
     choices = ("drawn", *map(_shape, step.step.shortcuts), "missing")
     named = [NamedField((column, "shortcut"), next(fields), choices=choices)] if step.step.shortcuts else []
     references = tuple(map(_shape, step.step.references))
+    if interval := step.step.interval:
+        near = ("last interval", *references, "sunday")[: (field := next(fields)).references]
+        named.append(NamedField((column, "interval", _shape(interval.base)), field, interval.codec, references=near))
     for digit, field in zip(step.digit_fields, fields, strict=True):
         with_landmarks = (*references, *range(field.references))[: field.references]
         named.append(NamedField((column, _unit(step.codec, digit)), field, step.codec, digit, (), with_landmarks))

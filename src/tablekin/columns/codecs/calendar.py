@@ -74,6 +74,11 @@ class Calendar(Codec):
     def span(self) -> tuple[float, float]:
         return Extent(self.first, self.last, self.placeholders).ends
 
+    @property
+    def date_digits(self) -> int:
+        """How many digits tell the day. Those of the clock follow."""
+        return self.units.index("weekday") + 1
+
     def training_values(self, values: np.ndarray, statistics: Statistics) -> np.ndarray:
         """A rare moment that many rows repeat would be learned by heart, digit by digit."""
         if self.units[-1] not in CLOCK:

@@ -1,40 +1,67 @@
-"""Ages: the time from an ancestor's date to a row's, such as a patient's age at a visit. One pass over the rows.
+"""Spans of time that the network is shown as fields, as it is slow to learn a difference of dates. One pass each.
 
-A network sees dates as years, months and days, and is slow to learn their difference. So it is shown as a field.
+An *age* is the time from an ancestor's date to a row's, such as a patient's age at a visit. The *pace* is the time that
+is left for each of a family's remaining rows, without which they would pile up at its end or stop short of it.
 """
+
+from collections.abc import Iterator
 
 import numpy as np
 
-from tablekin.expressions.ast import Cell, call
+from tablekin.expressions.ast import Cell, Constant, Term, balanced, call, previous
+from tablekin.expressions.rules.rule import Bound
 from tablekin.kinds import Kind
 from tablekin.planning.plan import Draw, Part
 from tablekin.tables.chunks import spill_to_disk
-from tablekin.tables.frames import Frame, View
+from tablekin.tables.frames import FAMILY_SIZE, POSITION, Frame, View
 from tablekin.tables.subsample import subsample
 
-AGE = "tablekin:age:"
+AGE, PACE = "tablekin:age:", "tablekin:pace"
 MAX_AGES = 2
 MIN_ROWS = 200
 
 
 def with_ages(part: Part, parts: dict[str, Part], frames: dict[str, Frame]) -> Part:
-    """From the owner's dates that are never missing, to the sort column if that is a date."""
-    order = [step.column for step in part.steps]
-    name = next((name for name in part.sort_by[:1] if part.columns[name].kind == Kind.DATETIME), None)
-    if not part.owner or name not in order or part.rows < MIN_ROWS:
+    """The pace comes before the sort column, and the ages after it."""
+    at = next((at for at, step in enumerate(part.steps) if step.column in part.sort_by[:1]), None)
+    if at is None or not isinstance(step := part.steps[at], Draw) or not part.owner or part.rows < MIN_ROWS:
         return part
-    owner, view = parts[part.owner.parent], subsample(frames, part.name)
-    drawn = [step.column for step in owner.steps if isinstance(step, Draw) and step.column in owner.columns]
-    starts = [Cell(column=each, path=(part.owner.name,)) for each in drawn if owner.columns[each].kind == Kind.DATETIME]
-    starts = [cell for cell in starts if np.isfinite(cell(view)).mean() >= part.owner.share - 0.1]
-    ages = [Draw(column=AGE + cell.column, given=call("float -", name, cell)) for cell in starts[:MAX_AGES]]
-    at = order.index(name) + 1
-    part = part.model_copy(update={"steps": (*part.steps[:at], *ages, *part.steps[at:])})
+    view = subsample(frames, part.name)
+    steps = (*part.steps[:at], *_pace(step, part, view), step, *_ages(step, part, parts, view), *part.steps[at + 1 :])
+    part = part.model_copy(update={"steps": steps})
     add_ages(part, frames)
     return part
 
 
 def add_ages(part: Part, frames: dict[str, Frame]) -> None:
     for step in part.steps:
-        if isinstance(step, Draw) and step.given and step.column.startswith(AGE):
+        if isinstance(step, Draw) and step.given and step.column.startswith((AGE, PACE)):
             frames[part.name].numbers[step.column] = spill_to_disk(step.given(View.whole(frames, part.name)))
+
+
+def _ages(step: Draw, part: Part, parts: dict[str, Part], view: View) -> list[Draw]:
+    """From the owner's dates that are never missing."""
+    if not part.owner or part.columns[step.column].kind != Kind.DATETIME:
+        return []
+    owner = parts[part.owner.parent]
+    drawn = [each.column for each in owner.steps if isinstance(each, Draw) and each.column in owner.columns]
+    starts = [Cell(column=each, path=(part.owner.name,)) for each in drawn if owner.columns[each].kind == Kind.DATETIME]
+    starts = [cell for cell in starts if np.isfinite(cell(view)).mean() >= part.owner.share - 0.1]
+    return [Draw(column=AGE + cell.column, given=call("float -", step.column, cell)) for cell in starts[:MAX_AGES]]
+
+
+def _pace(step: Draw, part: Part, view: View) -> Iterator[Draw]:
+    """Time runs between the owner's dates that bound the sort column, or else over the column's whole range."""
+    column = part.columns[step.column]
+    is_time = column.kind == Kind.DATETIME and not column.numbering.hashed and not np.isnan(view[step.column]).all()
+    if not is_time or not part.owner or step.given or part.sorts_last or part.anchor or not view[POSITION].any():
+        return
+    ends: list[Term] = []
+    for side, tightest, end in zip(
+        ("low", "high"), ("greatest", "least"), part.range_of(step.column, view), strict=True
+    ):
+        limits = [each.limit for each in step.constraints if isinstance(each, Bound) and each.side == side]
+        owners = [each for each in limits if isinstance(each, Cell) and each.path[:1] == (part.owner.name,)]
+        ends.append(balanced(tightest, [Constant(value=end), *owners]))
+    left = call("float -", ends[1], call("coalesce", previous(step.column), ends[0]))
+    yield Draw(column=PACE, given=call("float /", left, call("-", FAMILY_SIZE, POSITION)))

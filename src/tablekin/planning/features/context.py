@@ -8,7 +8,8 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from tablekin.expressions.ast import Cell
-from tablekin.planning.plan import Draw, Part, Summary, links_into, part_at
+from tablekin.planning.features.family_features import family_features
+from tablekin.planning.plan import Draw, Link, Part, Summary, links_into, part_at
 from tablekin.tables.frames import View
 
 PARENT_COLUMNS = 12
@@ -30,11 +31,12 @@ def choose_context(part: Part, parts: dict[str, Part], sample: View, limit: int)
     return (*cells, *summaries)
 
 
-def describe(parent: Part, parts: dict[str, Part], count: str | None) -> tuple[Cell, ...]:
+def describe(part: Part, link: Link, parts: dict[str, Part]) -> tuple[Cell, ...]:
     """The most important columns of a parent and of its owner, by which a pointer tells parents apart."""
+    parent, levels = parts[link.parent], [each.name for each in family_features(part) if each.link == link]
     paths = [(), *([(parent.owner.name,)] if parent.owner else [])]
     cells = _informative_cells(parent, parts, paths, PARENT_COLUMNS)
-    return tuple(dict.fromkeys([*cells, *([Cell(column=count)] if count else [])]))
+    return tuple(dict.fromkeys([*cells, *(Cell(column=name) for name in (link.count, *levels) if name)]))
 
 
 def informative(part: Part) -> list[str]:

@@ -25,7 +25,7 @@ def with_hints(
     for step in part.steps:
         if isinstance(step, Point):
             link = part.link(step.column)
-            cells = describe(parts[link.parent], parts, link.count)
+            cells = describe(part, link, parts)
             step = with_scopes(step, steps, part, parts, sample).model_copy(update={"describe": cells})
             outside += [
                 cell.model_copy(update={"path": (link.name, *cell.path)}) for cell in cells if link.role == "pointer"

@@ -10,7 +10,6 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from tablekin.columns.codecs.bins import MAX_POINTS
 from tablekin.expressions.ast import Cell, Table, Term, balanced, call, cells, previous
 from tablekin.expressions.rules.rule import Bound
 from tablekin.kinds import Kind
@@ -20,6 +19,7 @@ from tablekin.privacy import FEW, Statistics
 from tablekin.tables.frames import View
 
 MIN_EXPLAINED = 0.6
+FEW_VALUES = 20
 MAX_CANDIDATES, MAX_LABELS = 24, 500
 LAGS, MIN_PAIRS, MIN_PERSISTENCE = (1, 2), 200, 0.2
 SLACK, SLACK_OF_FEW = 0.2, 1.0  # of a label's safe range, which leaves out its most extreme subjects
@@ -47,10 +47,10 @@ def _is_label(name: str, part: Part) -> bool:
 
 
 def _is_free_number(step: Draw, part: Part, sample: View) -> bool:
-    """Not a key, which may have to go further, nor a column that has a code for each value."""
+    """Not a key, which may have to go further, nor a column of a few values, which exclusions keep to their labels."""
     is_number = step.column in part.columns and part.columns[step.column].kind == Kind.NUMERICAL
     is_key = any(isinstance(each, Unique) for each in step.constraints)
-    return is_number and not step.given and not is_key and len(np.unique(sample[step.column])) > MAX_POINTS
+    return is_number and not step.given and not is_key and len(np.unique(sample[step.column])) > FEW_VALUES
 
 
 def _scaled(step: Draw, label: Cell, part: Part, view: View) -> Draw:
@@ -59,7 +59,9 @@ def _scaled(step: Draw, label: Cell, part: Part, view: View) -> Draw:
         return step
     table, each = partial(_table, label, np.array(list(found))), list(found.values())
     lows, highs = np.array([statistics.range() for statistics in each]).T
-    slack = (highs - lows) * [SLACK if statistics.has_enough_subjects(FEW) else SLACK_OF_FEW for statistics in each]
+    is_few = np.array([not statistics.has_enough_subjects(FEW) for statistics in each])
+    slack = (highs - lows) * np.where(is_few, SLACK_OF_FEW, SLACK)
+    slack = np.maximum(slack, is_few * SLACK * np.median(highs - lows))  # their safe range may be one value
     bounds = Bound(side="low", limit=table(lows - slack)), Bound(side="high", limit=table(highs + slack))
     finest = _decimals(part.statistics(view, view[step.column]))
     decimals = np.array([_decimals(statistics) for statistics in each])

@@ -26,7 +26,9 @@ def apply_formulas(steps: list[Step], formulas: list[Formula]) -> tuple[list[Ste
         elif formula.always:
             by_column[step.column] = step.model_copy(update={"given": formula.value, "when": formula.when})
         else:
-            by_column[step.column] = step.model_copy(update={"shortcuts": (*step.shortcuts, formula.value)})
+            by_column[step.column] = step.model_copy(
+                update={"shortcuts": tuple(dict.fromkeys([*step.shortcuts, formula.value]))}
+            )
     return _inputs_first(by_column), unused
 
 

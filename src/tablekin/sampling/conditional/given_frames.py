@@ -64,8 +64,7 @@ def lay_out_given(given: Given, plan: Plan, values: ValueReader, copied: Databas
             _keep(frame, name, column[order], ~(np.isnan(column[order]) & is_open))
     for part in parts:  # given rows also settle what their parents would have drawn about them
         _observe_counts(part, frames)
-        if part.owner:
-            _observe_features(part, frames[part.owner.parent], frames, values)
+        _observe_features(part, frames, values)
     return frames
 
 
@@ -140,8 +139,10 @@ def _observe_counts(part: Part, frames: dict[str, Frame]) -> None:
         _keep(parents, str(link.count), counts, np.ones(len(parents), bool))
 
 
-def _observe_features(part: Part, owners: Frame, frames: dict[str, Frame], values: ValueReader) -> None:
-    for feature in (each for each in family_features(part) if each.column in frames[part.name].numbers):
+def _observe_features(part: Part, frames: dict[str, Frame], values: ValueReader) -> None:
+    for feature in family_features(part):
+        if feature.link.parent not in frames or {feature.column, feature.link.name} - frames[part.name].numbers.keys():
+            continue
         codec = values.fitted[part.name].codecs.get(feature.column)
         if feature.aggregate == "trait":
             found = feature.compute(frames)
@@ -149,7 +150,7 @@ def _observe_features(part: Part, owners: Frame, frames: dict[str, Frame], value
             found = feature.compute(frames, partial(_real_ranks, codec))
         else:
             continue
-        _keep(owners, feature.name, found, ~np.isnan(found))
+        _keep(frames[feature.link.parent], feature.name, found, ~np.isnan(found))
 
 
 def _real_ranks(codec: Codec, values: np.ndarray) -> np.ndarray:

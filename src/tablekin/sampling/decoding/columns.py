@@ -55,7 +55,7 @@ class ColumnDrawer(Proposer):
         super().__post_init__()
         self.is_key = any(isinstance(constraint, Unique) for constraint in self.step.constraints)
         # A column's shares are a fair aim for a batch only if its rows are a fair sample, and all of them draw it.
-        self.keeps_shares = not (self.step.given or self.step.shortcuts or self.is_key)
+        self.keeps_shares = not (self.step.given or self.step.shortcuts or self.step.interval or self.is_key)
         self.guide: Guide | None = None
         self.type_range: tuple[float, float] | None = None  # of a key
         self.steps_over: int | None = None

@@ -11,10 +11,13 @@ from tablekin.columns.codecs import Bins, Category, Limits
 from tablekin.expressions.ast import FUNCTIONS
 from tablekin.sampling.conditional.guides import Guide
 from tablekin.sampling.decoding import calibrate_marginals
-from tablekin.sampling.decoding.categorical import choose, choose_any, log_sum_exp
+from tablekin.sampling.decoding.categorical import choose, choose_any
 from tablekin.sampling.decoding.exclusions import Compensation
+from tablekin.sampling.decoding.intervals import IntervalRows
+from tablekin.sampling.decoding.masks import allowed_codes, choose_guided, narrowed
 from tablekin.sampling.decoding.placement import place_in_bins
 from tablekin.sampling.decoding.step_checks import StepChecks
+from tablekin.tables.dates import DAY
 from tablekin.tables.frames import View, find
 from tablekin.tokenization.fields import DrawFields
 
@@ -92,7 +95,7 @@ class Proposer:
 
     def _draw(self, inputs: StepInputs, guide: Guide | None, masked: bool) -> Proposal:
         if not self.step.shortcuts:
-            return self._draw_digits(inputs, guide, masked)
+            return self._draw_free(inputs, guide, masked)
         view, limits = inputs.view, inputs.limits
         options = np.column_stack([np.full(len(view), np.nan), *(term(view) for term in self.step.shortcuts)])
         low, high = self.codec.span
@@ -110,10 +113,54 @@ class Proposer:
             rest = inputs.take(rows)
             rest = rest._replace(state=inputs.state.take(rows)) if rest is inputs else rest
             self.decoder.advance(rest.state, self.fields.first, choice[rows], NO_REFERENCES)
-            values[rows], weights[rows] = self._draw_digits(rest, guide, masked)
+            values[rows], weights[rows] = self._draw_free(rest, guide, masked)
         return Proposal(values, weights)
 
-    def _draw_digits(self, inputs: StepInputs, guide: Guide | None, masked: bool) -> Proposal:
+    def _draw_free(self, inputs: StepInputs, guide: Guide | None, masked: bool) -> Proposal:
+        """A row with a base draws an interval, and then only the digits that the interval leaves open."""
+        if not (interval := self.step.interval):
+            return self._draw_digits(inputs, guide, masked)
+        bases, near = interval.base(inputs.view), self.fields.interval_references(interval, inputs.view)
+        codes, weights = np.full(len(bases), interval.bins.missing), np.zeros(len(bases))
+        limits, has_base = Limits(*map(np.copy, inputs.limits)), ~np.isnan(bases)
+        if len(rows := np.flatnonzero(has_base)):
+            some = inputs.take(rows)
+            based = IntervalRows.of(interval, self.fields.calendar, bases[rows], some.limits)
+            logits = self.decoder.logits(some.state, self.fields.interval_field, near[rows])
+            codes[rows], weights[rows], uniform = self._choose_intervals(based, some.view, logits, guide, masked)
+            limits.low[rows], limits.high[rows] = based.windows(codes[rows], uniform)
+        values = limits.low.copy()
+        for is_open, day_is_known in ((~has_base, False), (has_base & (limits.low < limits.high), True)):
+            if len(rows := np.flatnonzero(is_open)):
+                rest = inputs.take(rows)._replace(state=inputs.state.take(rows), limits=limits.take(rows))
+                self.decoder.advance(rest.state, self.fields.interval_field, codes[rows], near[rows])
+                known = self.codec.split(values[rows])[:, : self.fields.calendar.date_digits] if day_is_known else None
+                values[rows], more = self._draw_digits(rest, None if day_is_known else guide, masked, known)
+                weights[rows] += more
+        return Proposal(values, weights)
+
+    def _choose_intervals(
+        self, rows: IntervalRows, view: View, logits: np.ndarray, guide: Guide | None, masked: bool
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The codes, their log weights, and a place within each."""
+        bins, uniform, factors = rows.interval.bins, self.rng.random(len(view)), None
+        allowed = allowed_codes(bins, rows.interval_limits)
+        if not (guide or masked):
+            codes = choose(logits, allowed, self.rng)
+            return codes, np.zeros(len(view)), rows.on_usual_weekdays(codes, uniform, self.rng)
+        candidates = rows.candidates(uniform)
+        if guide:
+            factors = guide.factors[self.codec.encode(candidates.ravel())[:, 0]].reshape(candidates.shape)
+            factors = factors * ~((candidates < guide.low - DAY) | (candidates > guide.high + DAY))
+        if masked:
+            allowed = narrowed(allowed, self._admitted(view, candidates))
+            allowed = self.checks.exclusions.narrowed(allowed, view, candidates)
+        return *choose_guided(logits, bins, allowed, factors, self.rng), uniform
+
+    def _draw_digits(
+        self, inputs: StepInputs, guide: Guide | None, masked: bool, known: np.ndarray | None = None
+    ) -> Proposal:
+        """The first digits may be `known`."""
         view, state, limits, references, places, asked = inputs
         leading, weights = np.empty((len(view), 0)), np.zeros(len(view))
         last = max((digit for digit in self.fields.digit_fields if self.codec.is_learned(digit)), default=0)
@@ -123,14 +170,16 @@ class Proposer:
             is_learned = field is not None and self.codec.is_learned(digit)
             digit_inputs = StepInputs(view, state, within, near, places, [] if digit else asked)
             logits = partial(self._logits_of, digit_inputs, field if is_learned else None, bins)
-            if masked or guide:
-                allowed, factors = _allowed(bins, within), guide.of(self.codec, leading) if guide else None
+            if known is not None and digit < known.shape[1]:
+                within, codes = Limits(known[:, digit], known[:, digit]), bins.encode(known[:, digit])
+            elif masked or guide:
+                allowed, factors = allowed_codes(bins, within), guide.of(self.codec, leading) if guide else None
                 if masked:
                     candidates = self._candidates(view, leading, limits, uniform)
-                    allowed = _narrowed(allowed, self._admitted(view, candidates))
-                    allowed = _narrowed(allowed, factors > 0) if factors is not None else allowed
+                    allowed = narrowed(allowed, self._admitted(view, candidates))
+                    allowed = narrowed(allowed, factors > 0) if factors is not None else allowed
                     allowed = self.checks.exclusions.narrowed(allowed, view, candidates)
-                codes, weight = self._guided(logits(np.arange(len(view))), bins, allowed, factors)
+                codes, weight = choose_guided(logits(np.arange(len(view))), bins, allowed, factors, self.rng)
                 weights += np.where(np.isnan(within.low), 0, weight * is_learned)
             else:
                 codes = self._plain(logits, digit, within, is_learned)
@@ -149,7 +198,9 @@ class Proposer:
         bins, applies = self.codec.digits[digit], ~np.isnan(within.low)
         codes = np.zeros(len(applies), np.int64)
         if is_learned and self.keeps_shares and len(rows := np.flatnonzero(applies)) >= calibrate_marginals.MIN_ROWS:
-            codes[rows] = self.calibrations[digit].draw(logits_of(rows), _allowed(bins, within.take(rows)), self.rng)
+            codes[rows] = self.calibrations[digit].draw(
+                logits_of(rows), allowed_codes(bins, within.take(rows)), self.rng
+            )
             return codes
         only = np.fmax(within.low, bins.lows[0])
         is_forced = (only == within.high) & ~bins.possible[-1]
@@ -160,23 +211,13 @@ class Proposer:
 
     def _within(self, logits: np.ndarray, bins: Bins, limits: Limits) -> np.ndarray:
         if logits.size < MANY_CELLS:
-            return choose(logits, _allowed(bins, limits), self.rng)
+            return choose(logits, allowed_codes(bins, limits), self.rng)
         # The network has learned most limits. Drawing again where it has not gives what a mask would.
         codes, low, high = choose_any(logits, self.rng), bins.grid.up(limits.low), bins.grid.down(limits.high)
         beyond = np.maximum(bins.lows[codes], low) > np.minimum(bins.highs[codes], high)
         if len(rows := np.flatnonzero(beyond | ~bins.possible[codes])):
-            codes[rows] = choose(logits[rows], _allowed(bins, limits.take(rows)), self.rng)
+            codes[rows] = choose(logits[rows], allowed_codes(bins, limits.take(rows)), self.rng)
         return codes
-
-    def _guided(
-        self, logits: np.ndarray, bins: Bins, allowed: np.ndarray, factors: np.ndarray | None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        if factors is None:
-            return choose(logits, allowed, self.rng), np.zeros(len(logits))
-        tilt = np.log(np.where(factors > 0, factors, 1)).astype(np.float32)
-        codes = choose(logits + tilt, _narrowed(allowed, factors > 0), self.rng)
-        weights = log_sum_exp(logits, factors * allowed) - log_sum_exp(logits, bins.possible)
-        return codes, weights - tilt[np.arange(len(codes)), codes]
 
     def _logits_of(self, inputs: StepInputs, field: int | None, bins: Bins, rows: np.ndarray) -> np.ndarray:
         if field is None:
@@ -213,19 +254,3 @@ class Proposer:
     def _admitted(self, view: View, candidates: np.ndarray) -> np.ndarray:
         repeated = view.take(np.arange(len(view)).repeat(candidates.shape[1]))
         return self.checks.admits(repeated.proposing({self.column: candidates.ravel()})).reshape(candidates.shape)
-
-
-def _allowed(bins: Bins, within: Limits) -> np.ndarray:
-    """Limits that lie beyond all bins allow the nearest."""
-    low, high = within
-    if np.isinf(low).all() and np.isinf(high).all():
-        return np.broadcast_to(bins.possible, (len(low), len(bins.possible)))
-    allowed = bins.allowed(low, high)
-    if len(cornered := np.flatnonzero(~allowed[:, :-1].any(1))) and bins.possible[:-1].any():
-        allowed[cornered, bins.encode(np.clip(bins.low[0], low[cornered], high[cornered]))] = True
-    return allowed
-
-
-def _narrowed(allowed: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    both = allowed & wanted
-    return np.where(both.any(1, keepdims=True), both, allowed)

@@ -81,6 +81,10 @@ class _Screen:
             for b, unit, (operator, _) in itertools.compress(ways, self.fits(values[a] + added)):
                 if b is not a:
                     yield Candidate.of(a).combined(operator, Candidate.of(b).combined("*", unit))
+            for b in self.numbers if target.kind == Kind.DATETIME else ():
+                if self.fits(values[a] + DAY * (values[b] - 1)):  # the first day counts as one
+                    days = Candidate(call("-", b.term, 1), f"({b.name} - 1)")
+                    yield Candidate.of(a).combined("+", days.combined("*", DAY))
 
     def products(self) -> Iterator[Candidate]:
         """An input, a product or a ratio, times a constant with few digits."""
@@ -134,8 +138,11 @@ class _Screen:
 
     def durations(self) -> Iterator[Candidate]:
         for (a, b), unit in itertools.product(itertools.permutations(self.moments, 2), TIME_UNITS):
-            if self.fits((self.values[a] - self.values[b]) / unit):
-                yield Candidate(call("-", a.term, b.term), f"({a.name} - {b.name})").combined("/", unit)
+            duration = Candidate(call("-", a.term, b.term), f"({a.name} - {b.name})").combined("/", unit)
+            if self.fits(guess := (self.values[a] - self.values[b]) / unit):
+                yield duration
+            elif unit == DAY and self.fits(guess + 1):
+                yield duration.combined("+", 1)
 
     def long_sum(self) -> Iterator[Candidate]:
         """Least squares finds a sum of any number of columns, if it holds in nearly all rows."""

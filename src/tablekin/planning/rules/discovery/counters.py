@@ -17,6 +17,7 @@ from tablekin.tables.frames import POSITION, View, fingerprints, occurrence
 from tablekin.tables.name_words import quoted
 
 MAX_LABELS, MAX_MOMENTS = 4, 3
+MOST = 0.8  # of the rows; the network then chooses where the count holds
 NEARLY_ALL = 0.99  # of the rows; a count from which a few rows were lost is still a count
 
 
@@ -58,6 +59,8 @@ def _counter(survey: Survey, column: Variable, within: tuple[str, ...]) -> Rule 
     value = _so_far(part, name, within, start) if survey.is_evident(1 - column.shares.max()) else None
     if value and survey.always(call("is", column.term, value)):
         return Formula(text=text, column=name, value=value)
+    if value and name not in part.sort_by and (value(survey.whole) == survey.whole[name]).mean() >= MOST:
+        return Formula(text=f"OFTEN {text}", column=name, value=value, always=False)
     if name in part.sort_by:
         return None
     groups, values = _keys(survey.whole, within), survey.whole[name]

@@ -17,6 +17,7 @@ from tablekin.planning.rules.discovery.regular_steps import MANY_ROWS
 from tablekin.planning.rules.discovery.survey import EVIDENCE, Survey, Variable, shuffled
 from tablekin.tables.frames import FAMILY_SIZE, PLACE
 
+MANY_MOMENTS = 40
 MAX_COLUMNS = 12
 SCREENED_ROWS = 300
 MAX_REPEATS = 10
@@ -120,7 +121,8 @@ def find_repeats(survey: Survey) -> Iterator[Formula]:
         for each in survey.targets
         if len(each.shares) > MAX_POINTS and each.kind and (each.kind == Kind.NUMERICAL or not each.kind.is_learned)
     ]
-    for column in [each for each in varied if each.column not in survey.inputs][:MAX_COLUMNS]:
+    moments = [each for each in survey.targets if each.kind == Kind.DATETIME and len(each.shares) > MANY_MOMENTS]
+    for column in [*(each for each in varied if each.column not in survey.inputs), *moments][:MAX_COLUMNS]:
         name = str(column.column)
         kinds = [each.column for each in survey.inputs_for(column) if each.column and each.is_category][:3]
         alike = dict.fromkeys([(), *((kind,) for kind in kinds), tuple(kinds)])

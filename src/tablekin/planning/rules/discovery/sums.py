@@ -55,12 +55,13 @@ def _figures(survey: Survey, totals: list[Variable], children: View, link: Link,
     """SQL's aggregates, which are missing where there are no children. The view has those of the tried parents."""
     child, tried = survey.parts[children.name], survey.sample.rows[:TRIED_PARENTS]
     groups = pd.Series(children[name]).dropna().groupby(pd.Series(as_rows(children[link.name])))
-    figures = groups.agg(["sum", "min", "max", "mean"]).reindex(tried).rename(columns={"mean": "avg"})
+    figures = groups.agg(["sum", "min", "max", "mean", "first"]).reindex(tried).rename(columns={"mean": "avg"})
     if not (figures["min"] < figures["max"]).any():  # the children only copy it
         return
+    starts_lowest = link.role == "owner" and child.sort_by and figures["first"].equals(figures["min"])
     for total, function in itertools.product(totals, FIGURES):
-        # A family that always starts on its owner's value is drawn from there, which keeps the owner's column as it is.
-        is_start = function == "min" and name in child.sort_by[:1] and not np.isnan(total.values).any()
+        # A family that always starts on its owner's value is drawn from there, so other rules can read that value.
+        is_start = function == "min" and starts_lowest
         value = call("round", TOTAL, total.grid.decimals) if function == "avg" and total.grid.step else None
         slack = 0.5001 * 10.0**-total.grid.decimals if value else 1e-7
         screened = figures[function].to_numpy()

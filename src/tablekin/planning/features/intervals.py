@@ -1,0 +1,121 @@
+"""Chooses the base of each date: the earlier date from which it is best told as an interval.
+
+Years, months and days show a network little of "three days later". Bases are ranked by the entropy that they save,
+by a nearest-neighbour estimate (Vasicek 1976), at the cost of one sort of a sample for each.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from tablekin.columns.codecs import Number
+from tablekin.columns.codecs.bins import Bins
+from tablekin.columns.codecs.calendar import moment_grid
+from tablekin.expressions.ast import Cell, Term, balanced, call, previous
+from tablekin.kinds import Kind
+from tablekin.planning.interval import Interval, intervals_between
+from tablekin.planning.plan import Draw, Part, Point, Step, part_at
+from tablekin.privacy import FEW
+from tablekin.tables.dates import DAY
+from tablekin.tables.frames import View
+from tablekin.tables.subsample import subsample
+
+MAX_BASES, MAX_CANDIDATES = 2, 24
+MIN_ROWS = 50
+MIN_GAIN = 0.7  # nats
+FAVOURED_DAYS = 1.3  # times as many pairs of rows on one day as a week apart
+
+
+def with_intervals(part: Part, parts: dict[str, Part], sample: View) -> Part:
+    steps = list(part.steps)
+    for at, step in enumerate(steps if part.engine == "rows" else ()):
+        if (
+            isinstance(step, Draw)
+            and _is_moment(Cell(column=step.column), part, parts)
+            and (step.when or not step.given)
+        ):
+            candidates = list(_candidates(step, steps[:at], part, parts))[:MAX_CANDIDATES]
+            steps[at] = step.model_copy(
+                update={"interval": _interval(step, candidates, part, sample) if candidates else None}
+            )
+    return part.model_copy(update={"steps": tuple(steps)})
+
+
+def _is_moment(cell: Cell, part: Part, parts: dict[str, Part]) -> bool:
+    column = part_at(parts, part, cell.path).columns.get(cell.column)
+    return bool(column and column.kind == Kind.DATETIME and not column.numbering.hashed)
+
+
+def _candidates(step: Draw, before: list[Step], part: Part, parts: dict[str, Part]) -> Iterator[Cell]:
+    """The moments that are known by then: of the row, the row before, its ancestors and its further parents."""
+    cells = [Cell(column=each.column) for each in before if isinstance(each, Draw)]
+    if part.owner and not part.sorts_last:
+        cells += [previous(name) for name in (step.column, *part.columns)]
+    cells += [cell for cell in part.context if isinstance(cell, Cell)]
+    for each in before:
+        if each.column in part.parents and part.link(each.column).role in ("lookup", "pointer"):
+            known = [cell.column for cell in each.describe if not cell.path] if isinstance(each, Point) else None
+            cells += [
+                Cell(column=name, path=(each.column,)) for name in known or parts[part.parents[each.column]].columns
+            ]
+    return (cell for cell in dict.fromkeys(cells) if _is_moment(cell, part, parts))
+
+
+def _interval(step: Draw, candidates: list[Cell], part: Part, sample: View) -> Interval | None:
+    whole = subsample(sample.frames, part.name)
+    moments, rows = part.statistics(whole, whole[step.column]).present(), _drawn(step, sample)
+    rows = rows.take(np.flatnonzero(~np.isnan(rows[step.column])))
+    if len(rows) < MIN_ROWS or (grid := moment_grid(moments)).step > DAY:
+        return None
+    if moments.extent(grid).placeholders or _favours_days(rows[step.column]):
+        return None
+    has_clock = grid.step < DAY
+    terms = [each if has_clock else call("date", each) for each in candidates]
+    if not (bases := list(_bases(terms, rows, rows[step.column], grid.step))):
+        return None
+    base, rows = balanced("coalesce", bases), _drawn(step, whole)
+    rows = rows.take(np.flatnonzero(~np.isnan(base(rows))))
+    intervals = part.statistics(rows, intervals_between(base(rows), rows[step.column], has_clock))
+    if not intervals.present().has_enough_subjects(FEW):
+        return None
+    return Interval(base=base, has_clock=has_clock, codec=Number(digits=(Bins.fit(intervals),)))
+
+
+def _drawn(step: Draw, view: View) -> View:
+    """The rows whose value is neither given nor a shortcut."""
+    is_drawn = step.when(view) != 1 if step.when else np.ones(len(view), bool)
+    for shortcut in step.shortcuts:
+        is_drawn &= shortcut(view) != view[step.column]
+    return view.take(np.flatnonzero(is_drawn))
+
+
+def _favours_days(moments: np.ndarray) -> bool:
+    """Whether rows gather on dates other than by weekday, such as the ends of months. Intervals would miss that."""
+    days, counts = np.unique(moments // DAY, return_counts=True)
+    _, ours, theirs = np.intersect1d(days, days + 7, return_indices=True)
+    together, apart = counts @ (counts - 1.0), counts[ours] @ counts[theirs]
+    return bool(together > FAVOURED_DAYS * apart + 4 * np.sqrt(together) + len(moments))
+
+
+def _bases(terms: list[Term], rows: View, moments: np.ndarray, step: float) -> Iterator[Term]:
+    """The best, and then the best for the rows that lack it."""
+    plain, intervals = _surprise(moments, step), {term: moments - term(rows) for term in terms}
+    left = np.ones(len(rows), bool)
+    for _ in range(MAX_BASES):
+        known = {term: at for term, each in intervals.items() if (at := left & ~np.isnan(each)).sum() >= MIN_ROWS}
+        gains = {term: plain[at] - _surprise(intervals[term][at], step) - MIN_GAIN for term, at in known.items()}
+        # One that few rows have wins by its mean, as another may still serve the rest.
+        best = max(gains, key=lambda term: gains[term].mean() * len(gains[term]) ** 0.25, default=None)
+        if best is None or gains[best].mean() <= 0:
+            return
+        yield best
+        left &= ~known[best]
+
+
+def _surprise(values: np.ndarray, step: float) -> np.ndarray:
+    """Each value's negative log probability, from the width of a window of its neighbours."""
+    ordered, reach = np.sort(values), int(len(values) ** 0.4)
+    places = (np.searchsorted(ordered, values) + np.searchsorted(ordered, values, "right")) // 2
+    low, high = (ordered[(places + side * reach).clip(0, len(values) - 1)] for side in (-1, 1))
+    counts = np.searchsorted(ordered, high, "right") - np.searchsorted(ordered, low)
+    return np.log((high - low + step) / step * len(values) / counts)

@@ -1,0 +1,57 @@
+"""The moments that each code of an interval leads to, within a row's limits. O(rows * codes)."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tablekin.columns.codecs import Calendar, Limits
+from tablekin.planning.interval import Interval
+from tablekin.tables import dates
+
+WEEKDAY_ROUNDS = 4
+
+
+class IntervalRows(NamedTuple):
+    """Rows that draw an interval, with their bases and the limits of their moments."""
+
+    interval: Interval
+    calendar: Calendar
+    bases: np.ndarray
+    limits: Limits
+
+    @classmethod
+    def of(cls, interval: Interval, calendar: Calendar, bases: np.ndarray, limits: Limits) -> "IntervalRows":
+        low, high = calendar.grid.up(limits.low), calendar.grid.down(limits.high)
+        return cls(interval, calendar, bases, Limits(*(np.clip(end, low, high) for end in calendar.span)))
+
+    def take(self, rows: np.ndarray) -> "IntervalRows":
+        return self._replace(bases=self.bases[rows], limits=self.limits.take(rows))
+
+    @property
+    def interval_limits(self) -> Limits:
+        return Limits(*(self.interval.between(self.bases, end) for end in self.limits))
+
+    def windows(self, codes: np.ndarray, uniform: np.ndarray) -> Limits:
+        """The first and the last moment that an interval within each code leaves. The row's limits win."""
+        intervals = self.interval.bins.draw(codes, *self.interval_limits, uniform)
+        window = self.interval.window(self.bases, intervals, self.calendar.grid.step)
+        return Limits(*(np.clip(self.calendar.grid.down(end), *self.limits) for end in window))
+
+    def candidates(self, uniform: np.ndarray) -> np.ndarray:
+        """[rows, codes]: a moment for each code."""
+        size = self.interval.bins.missing + 1
+        rows, codes = np.divmod(np.arange(len(uniform) * size), size)
+        low, high = self.take(rows).windows(codes, uniform[rows])
+        return self.calendar.grid.down(low + (high - low) * (uniform[rows] * 97 % 1)).reshape(-1, size)
+
+    def on_usual_weekdays(self, codes: np.ndarray, uniform: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Rejection sampling of the places within the codes, as the network cannot choose a weekday in a wide one."""
+        if not self.calendar.weekly:
+            return uniform
+        week = self.calendar.digits[self.calendar.units.index("weekday")]
+        chances, rows, uniform = np.array(week.shares) / max(week.shares), np.arange(len(codes)), uniform.copy()
+        for _ in range(WEEKDAY_ROUNDS):
+            days = dates.weekday(self.take(rows).windows(codes[rows], uniform[rows]).low)
+            rows = rows[rng.random(len(rows)) > chances[week.encode(days)]]
+            uniform[rows] = rng.random(len(rows))
+        return uniform
