@@ -78,7 +78,7 @@ def scrubbed(state: DetectionState) -> Database:
                 new = [
                     text and scrubber.cell(text, title or "", is_wary) for text, title in zip(old, titles, strict=True)
                 ]
-                if names and is_wary and column.name.has(VALUES):
+                if names and is_wary and column.name.has(VALUES) and not framework_reason(state, name):
                     _warn_of_words(
                         name, [title for title, a, b in zip(titles, old, new, strict=True) if _is_word(a, b)]
                     )

@@ -26,7 +26,7 @@ from tablekin.columns.fakers.prose import fit_prose
 from tablekin.columns.fakers.recognition import MANY
 from tablekin.columns.fakers.repeats import fit_repeats
 from tablekin.columns.fakers.shapes import UUID_TEXT, any_letters, fit_patterns, fit_uuids
-from tablekin.columns.fakers.standin import Maker, Nested, OneOf, StandIn, Template, Worded, mixture
+from tablekin.columns.fakers.standin import Maker, Nested, OneOf, StandIn, Template, Worded, Written, mixture
 from tablekin.columns.fakers.written_dates import fit_written_dates
 from tablekin.errors import TablekinError
 from tablekin.schema import Generator
@@ -43,6 +43,7 @@ ROOM_FOR_VALUE = 24  # the longest number in a JSON document
 LONGEST_INTEGER_CARD = 18
 WORDS = r"(?![A-Z]{1,5}$|.*_)\D*([^\W\d]{4}|[^\W\x00-\x7f])\D*"
 CODE = r"\S*([\d/_]|\.\w)\S*"
+JOINED_WORDS = r"[A-Z][a-z]+(_[A-Za-z]+)+"  # as the titles of a wiki are
 PHRASE = r"(.* )?[^\W\d]{2,},? [^\W\d]+,? [^\W\d]{2}.*"
 SHORT = r".{1,80}"
 PROPER_NAME = r"[A-Z][a-z]{2}\D*"
@@ -241,6 +242,9 @@ def _choose_for_text(column: FakedColumn) -> Maker:
         return Template(pieces=_filled(pieces, column.unique))
     if known := things.fit_files(column) or things.fit_measures(column) or recognition.fit_named_url(column):
         return known
+    if _has_room(column) and column.texts.mostly(JOINED_WORDS, MANY):
+        words = fit_prose(column.map(lambda texts: pc.replace_substring(texts, "_", " ")))
+        return Written(pieces=(StandIn.of(column, words),), escapes="word")
     if column.texts.mostly(CODE):
         return _fit_phrases_or_codes(column)
     if not _has_room(column):

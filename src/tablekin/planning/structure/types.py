@@ -17,6 +17,7 @@ from tablekin.tables.keys import Database, plain
 from tablekin.tables.trees import Forest
 
 MOST_PAIRS = 200
+SHAPE = "types and depths go together as in the source"
 
 
 def with_branches(part: Part, rewrites: Rewrites, tables: Database) -> Part:
@@ -90,16 +91,26 @@ def shape_conditions(part: Part, schema: TableSchema, tables: Database) -> dict[
     trunk = [int(level[0]) for level in levels[: next((at for at, each in enumerate(levels) if len(each) > 1), 0)]]
     if trunk:
         found[DEPTH] = [call("if", call("<", ROW, len(trunk)), call("=", DEPTH, ROW), call(">=", DEPTH, len(trunk)))]
-    if schema.subtypes and not table[schema.subtypes.by].null_count and schema.subtypes.by in part.first:
+    if (
+        schema.subtypes
+        and schema.subtypes.tables
+        and not table[schema.subtypes.by].null_count
+        and schema.subtypes.by in part.first
+    ):
         column, codes = type_codes(part, schema.subtypes.by, table[schema.subtypes.by], tables)
-        found[column] = list(_first_types(column, codes, trunk))
+        found[column] = list(
+            _first_types(column, codes, trunk) if schema.subtypes.tables else _no_built_in(column, codes)
+        )
         if forest and link and len(np.unique(codes)) * len(levels) <= MOST_PAIRS:
             below = forest.parents >= 0
             found.setdefault(DEPTH, []).append(_pairs(column, codes, DEPTH, forest.depths))
             found[link.name] = [
                 _pairs(column, codes[below], Cell(column=column, path=(link.name,)), codes[forest.parents[below]])
             ]
-    return {name: tuple(Holds(condition=each, discovered=True) for each in terms) for name, terms in found.items()}
+    return {
+        name: tuple(Holds(condition=each, text=SHAPE, discovered=True) for each in terms)
+        for name, terms in found.items()
+    }
 
 
 def type_codes(part: Part, by: str, types: Sequence[str] | pa.ChunkedArray, tables: Database) -> tuple[str, np.ndarray]:
@@ -120,6 +131,13 @@ def _first_types(column: str, codes: np.ndarray, trunk: list[int]) -> Iterator[T
     yield balanced("and", [call("or", call("<>", ROW, at), call("=", column, code)) for at, code in enumerate(firsts)])
     if (counts == 1).any() and (counts > 1).any():
         yield call("or", call("<", ROW, len(firsts)), call("not", _is_among(column, distinct[counts == 1])))
+
+
+def _no_built_in(column: str, codes: np.ndarray) -> Iterator[Term]:
+    """A class of one row is built in, as an anonymous user is. An application would miss its real values."""
+    distinct, counts = np.unique(codes, return_counts=True)
+    if (counts == 1).any() and (counts > 1).any():
+        yield call("not", _is_among(column, distinct[counts == 1]))
 
 
 def _pairs(first: str, ours: np.ndarray, second: str | Cell, theirs: np.ndarray) -> Term:
