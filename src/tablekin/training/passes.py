@@ -50,8 +50,8 @@ class Passes:
             chosen = chosen_rows(examples, each.rows, settings)
             if each.learn and chosen.any():
                 in_fold = chosen & (examples.folds == fold)
-                rows = examples.active(in_fold if in_fold.any() else chosen)
-                self.loaders[name] = Loader(examples, rows, batch_rows, settings.loader, derive_seed(seed, name))
+                chosen = examples.active(in_fold if in_fold.any() else chosen)
+                self.loaders[name] = Loader(examples, chosen, batch_rows, settings.loader, derive_seed(seed, name))
             elif chosen.any():
                 limit = each.batches * batch_rows if each.batches else scored_rows
                 rows = examples.shuffled(np.flatnonzero(chosen), generator(seed, name), limit)

@@ -74,4 +74,4 @@ def _likeness(ours: np.ndarray, theirs: np.ndarray) -> float:
     if np.isnan(ours + theirs).any() or not np.ptp(ours) or not np.ptp(theirs):
         return 0
     ranks = np.searchsorted(np.sort(ours), np.array([ours, theirs]))
-    return float(np.sqrt(max(np.nan_to_num(np.corrcoef(ranks)[0, 1]) - 3 / len(ours), 0)))
+    return float(np.sqrt(max(np.nan_to_num(np.asarray(np.corrcoef(ranks))[0, 1]) - 3 / len(ours), 0)))

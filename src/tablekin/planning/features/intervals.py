@@ -70,7 +70,7 @@ def _interval(step: Draw, candidates: list[Cell], part: Part, sample: View) -> I
     if moments.extent(grid).placeholders or _favours_days(rows[step.column]):
         return None
     has_clock = grid.step < DAY
-    terms = [each if has_clock else call("date", each) for each in candidates]
+    terms: list[Term] = [each if has_clock else call("date", each) for each in candidates]
     if not (bases := list(_bases(terms, rows, rows[step.column], grid.step))):
         return None
     base, rows = balanced("coalesce", bases), _drawn(step, whole)

@@ -171,11 +171,11 @@ def _gain(column: str, rows: View, scale: np.ndarray | None) -> Callable[[Term],
     low = high = values = rows[column]
     counted = len(values)
     if scale is not None:
-        reach, last = int(NEAR * len(scale)), max(np.count_nonzero(~np.isnan(scale)) - 1, 0)
+        reach, last = int(NEAR * len(scale)), max(int(np.count_nonzero(~np.isnan(scale))) - 1, 0)
         telling = values != 0 if (values == 0).mean() < 0.95 else values == values  # any guess is near a run of zeros
         low = scale[np.maximum(np.searchsorted(scale, values, "left") - reach - 1, 0)]
         high = scale[np.minimum(np.searchsorted(scale, values, "right") + reach, last)]
-        low, counted = np.where(telling & ~np.isnan(values), low, np.nan), np.count_nonzero(telling)
+        low, counted = np.where(telling & ~np.isnan(values), low, np.nan), int(np.count_nonzero(telling))
 
     def gain(term: Term) -> float:
         seen = term(rows)

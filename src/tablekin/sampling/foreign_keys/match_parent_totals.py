@@ -63,7 +63,7 @@ def _totals(rows: RowDrawer, repair: ForeignKeyRepair) -> list[Sum]:
 
 def _hints(step: Step) -> tuple[Term | None, ...]:
     if isinstance(step, Draw):
-        return step.given, step.interval and step.interval.base, *step.shortcuts, *step.references
+        return step.given, step.interval.base if step.interval else None, *step.shortcuts, *step.references
     return step.always.ours if isinstance(step, Point) else ()
 
 

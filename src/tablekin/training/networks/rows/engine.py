@@ -83,7 +83,8 @@ class RowsEngine(Engine):
         return network
 
     def student(self, teachers: Sequence[nn.Module]) -> Losses:
-        return partial(_taught, self.network, *cast(Sequence[RowNetwork], teachers))
+        first, second = cast(Sequence[RowNetwork], teachers)
+        return partial(_taught, self.network, first, second)
 
     def update_rule(self, parameter: str) -> UpdateRule:
         """Weight decay is a prior, so it weakens as examples grow. What can single out one ordered code decays most."""
