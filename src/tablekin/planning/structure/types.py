@@ -91,12 +91,7 @@ def shape_conditions(part: Part, schema: TableSchema, tables: Database) -> dict[
     trunk = [int(level[0]) for level in levels[: next((at for at, each in enumerate(levels) if len(each) > 1), 0)]]
     if trunk:
         found[DEPTH] = [call("if", call("<", ROW, len(trunk)), call("=", DEPTH, ROW), call(">=", DEPTH, len(trunk)))]
-    if (
-        schema.subtypes
-        and schema.subtypes.tables
-        and not table[schema.subtypes.by].null_count
-        and schema.subtypes.by in part.first
-    ):
+    if schema.subtypes and not table[schema.subtypes.by].null_count and schema.subtypes.by in part.first:
         column, codes = type_codes(part, schema.subtypes.by, table[schema.subtypes.by], tables)
         found[column] = list(
             _first_types(column, codes, trunk) if schema.subtypes.tables else _no_built_in(column, codes)
