@@ -39,3 +39,11 @@ def test_a_subject_lies_in_one_fold():
     _, examples = clinic()
     folds = examples["rows"]["fold"].to_numpy().reshape(200, 4)
     assert (folds == folds[:, :1]).all() and folds.mean() == 0.5
+
+
+def test_the_seasons_of_public_labels_are_learned_directly():
+    rng = np.random.default_rng(0)
+    seasons = pd.DataFrame({"team": np.repeat(list("abcdefgh"), 30), "year": np.tile(np.arange(1990, 2020), 8)})
+    schema = {"seasons": {"primary_key": ["team", "year"], "columns": {"team": "categorical", "year": "numerical"}}}
+    layout, _ = examples_of({"seasons": seasons.assign(wins=rng.integers(40, size=240))}, schema)["seasons"]
+    assert "entities" in layout.parts and not layout.parts["rows"].is_distilled

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 import pyarrow as pa
 
-from tablekin.planning.features.public_labels import is_label
+from tablekin.planning.features.public_labels import is_label, is_public_series
 from tablekin.planning.plan import Plan
 from tablekin.planning.validation.coverage import Coverage, ValidationBins
 from tablekin.planning.weighting.settings import Weighting
@@ -73,8 +73,13 @@ def _examples(
 def _folds(encoder: RowEncoder, frame: Frame) -> np.ndarray | None:
     """Each row's half of the subjects, or None if the part's network is to learn from the rows themselves."""
     part = encoder.part
-    is_protected = encoder.plan.database_schema.tables[part.table].protect and not is_label(part)
-    if not is_protected or part.engine != "rows" or len(frame) > MAX_DISTILLED_ROWS:
+    is_public = is_label(part) or is_public_series(part, encoder.plan.parts)
+    if (
+        is_public
+        or not encoder.plan.database_schema.tables[part.table].protect
+        or part.engine != "rows"
+        or len(frame) > MAX_DISTILLED_ROWS
+    ):
         return None
     subjects, places = np.unique(frame.numbers[SUBJECT], return_inverse=True)
     folds = generator(0, part.name, "folds").permutation(len(subjects)) % 2

@@ -10,17 +10,17 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from torch import nn
 
 from tablekin.seeds import derive_seed, generator
 from tablekin.training.examples import Examples, batch_at
 from tablekin.training.loop import Stage, Trainer
 from tablekin.training.networks.engine import Engine
+from tablekin.training.networks.rows.batch import Batch
 from tablekin.training.plan import Pass
 from tablekin.training.results import Measurement, PartMetrics
 from tablekin.training.settings import TrainingSettings
 
-COMPARED_ROWS = 1024
+COMPARED_ROWS, MANY_ROWS = 1024, 20_000
 WARM_SHARE = 2  # an update's few steps must carry the new rows through a teacher and then the student
 
 # A network never forgets a small table, so each stage starts afresh. Of a larger one, a fold drives the other out.
@@ -47,7 +47,8 @@ def distil(
     watch: Callable[[list[Measurement]], None],
 ) -> PartMetrics:
     """Leaves the engine with the student, whose training alone is measured. It takes all the steps that are set."""
-    planned = SMALL if engine.layout.is_small else LARGE
+    layout = engine.layout  # an attack adds up the rows of a family
+    planned = SMALL if layout.is_small or (layout.owner and layout.rows < MANY_ROWS) else LARGE
     *stages, last = (each._replace(share=each.share * (WARM_SHARE if is_warm else 1)) for each in planned)
     initial, teachers = copy.deepcopy(engine.network.state_dict()), []
     unmeasured = _unmeasured(settings, Trainer(engine, examples, settings, seed, is_warm).planned)
@@ -57,7 +58,7 @@ def distil(
         trainer = Trainer(engine, examples, unmeasured, derive_seed(seed, "teacher", at), is_warm, stage)
         trainer.run(checkpoint and checkpoint.with_stem(f"{checkpoint.stem}-teacher-{at}"), lambda measurements: None)
         if stage.fold is not None:
-            teachers.append(_teacher(engine, examples, stage.fold, seed))
+            teachers.append(engine.teacher(_strangers(examples, stage.fold, seed) if last.is_fresh else []))
     if last.is_fresh:
         engine.network.load_state_dict(initial)
     last = last._replace(share=1) if settings.steps else last
@@ -70,8 +71,8 @@ def _unmeasured(settings: TrainingSettings, steps: int) -> TrainingSettings:
     return settings.model_copy(update={"passes": passes, "metrics": {}, "monitor": None, "epochs": 3, "steps": steps})
 
 
-def _teacher(engine: Engine, examples: Examples, fold: int, seed: int) -> nn.Module:
-    """A copy of the network, corrected by some rows of the other fold."""
+def _strangers(examples: Examples, fold: int, seed: int) -> list[Batch]:
+    """Some rows of the other fold."""
     rows = np.flatnonzero(examples.active(examples.folds != fold))
     strangers = examples.shuffled(rows, generator(seed, "strangers"), COMPARED_ROWS)
-    return engine.teacher([batch_at(strangers, at, 256) for at in range(0, len(strangers) - 1, 256)])
+    return [batch_at(strangers, at, 256) for at in range(0, len(strangers) - 1, 256)]

@@ -10,6 +10,7 @@ from tablekin.evaluation.settings import EvaluationSettings
 from tablekin.ingest.settings import IngestSettings
 from tablekin.origin import Origin
 from tablekin.planning import Plan
+from tablekin.planning.features.public_labels import is_public_series
 from tablekin.rewriting import Rewritten
 from tablekin.sampling import Sampled, moved_back
 from tablekin.sampling.settings import SamplingSettings
@@ -64,6 +65,8 @@ def score(
     if plan:
         rewritten = Rewritten(plan.rewrites.apply(real), plan.database_schema, plan.rewrites)
         for name in plan.database_schema.tables:
+            if is_public_series(plan.parts[name], plan.parts):
+                continue
             source = plan.parts[name].source_table
             own = {
                 part.label: layouts[source].parts[part.label] for part in plan.parts_of(source) if part.table == name

@@ -78,7 +78,7 @@ class RowsEngine(Engine):
 
     def teacher(self, strangers: list[Batch]) -> RowNetwork:
         network = copy.deepcopy(self.network).requires_grad_(False).eval()
-        if self.layout.is_small:
+        if strangers:
             shrink(network, strangers)
         return network
 
