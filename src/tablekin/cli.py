@@ -40,7 +40,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "learn-text": {"is_flag": True, "default": None, "help": "Learn free text. Default: it is made up."},
     "text-model": {"metavar": "NAME", "help": "A pretrained decoder to learn text with. Default: a small new one."},
     "epsilon": {"type": float, "metavar": "E", "help": "Differential privacy for each subject. Default: none."},
-    "delta": {"type": float, "metavar": "D", "help": "The chance that the bound of --epsilon fails. Default: 1e-6."},
+    "delta": {"type": float, "metavar": "D", "help": "The chance that the bound of --epsilon fails. Default: 1e-5."},
     "scale": {"type": float, "metavar": "X", "help": "The output's size, as a multiple of the source's."},
     "rows": {"multiple": True, "metavar": "TABLE=N", "help": "One table's number of rows. Repeatable."},
     "where": {

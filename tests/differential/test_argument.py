@@ -164,10 +164,11 @@ def audited_epsilon(patch, epsilon):
         answer = counts(gate, table, column, names, rho)
         seen.update(zip(map(int, names), answer[1:], strict=False))
         seen["row"] = gate._held[table].rows.weights[0] / ONE
-        return answer
+        raise InterruptedError  # the attacker needs no more
 
     patch.setattr(Gate, "label_counts", watched)
-    released(frames, {"tables": {"patients": {"primary_key": "id"}, "visits": entry}}, epsilon)
+    with pytest.raises(InterruptedError):
+        released(frames, {"tables": {"patients": {"primary_key": "id"}, "visits": entry}}, epsilon)
     known = np.bincount(np.arange(others) % labels) * seen["row"]
     order = np.argsort([seen[label] - known[label] for label in range(labels)])
     right = (~is_in[order[: guesses // 2]]).sum() + is_in[order[-guesses // 2 :]].sum()

@@ -50,11 +50,11 @@ def test_nothing_of_one_subject_is_kept(run):
 
 def test_the_terms_come_before_training_and_stay_with_the_model(run, tablekin_command, tmp_path):
     ledger = json.loads((run.model / "ledger.json").read_text())
-    assert ledger == tablekin.load(run.model).ledger and (ledger["epsilon"], ledger["delta"]) == (30, 1e-6)
+    assert ledger == tablekin.load(run.model).ledger and (ledger["epsilon"], ledger["delta"]) == (30, 1e-5)
     assert all(term in run.text.partition("Training...")[0] for term in ledger["terms"])
     assert "Fidelity" not in run.text
     again = tablekin_command("sample", run.model, "-o", tmp_path / "more", "--scale", 0.1)
-    assert all("epsilon 30 and delta 1e-06" in text for text in (run.text, again.output))
+    assert all("epsilon 30 and delta 1e-05" in text for text in (run.text, again.output))
     assert "could replace" in tablekin_command("sample", run.model, "-o", run.source, "--overwrite", status=2).output
 
 

@@ -27,6 +27,7 @@ from tablekin.tables.keys import plain
 # The notes that a strict reader takes from names and declarations. Others may count rows or quote them.
 TABLE_NOTES = (DEFINITION, OBJECTS, DIALECT, SUFFIX, PARTITIONS, FROM_DELTA, FRAME)
 FIELD_NOTES = (UNTYPED, JSON, FRAME)
+RANDOM_BYTES = (pa.uuid(), pa.binary(), pa.large_binary(), pa.binary(16))
 # By the first pattern that a declared SQL type matches. The null type stands for those that cannot be measured.
 SQL_TYPES = {
     r".*[\[<]|INTERVAL|\w*RANGE|(STRUCT|MAP|UNION|SET)\b": pa.null(),
@@ -99,6 +100,11 @@ def is_measurable(kind: pa.DataType) -> bool:
     return any(test(kind) for test in tests) or (pa.types.is_temporal(kind) and not pa.types.is_interval(kind))
 
 
+def is_left_empty(kind: pa.DataType) -> bool:
+    """Whether values of this type are neither measured nor made up."""
+    return not is_measurable(kind) and kind not in RANDOM_BYTES
+
+
 def is_moment(kind: pa.DataType) -> bool:
     return pa.types.is_date(kind) or pa.types.is_timestamp(kind)
 
@@ -129,7 +135,7 @@ def _check(table: str, field: pa.Field, kind: Kind | None, is_dropped: bool) -> 
         raise TablekinError(f"{place}: learned text has no guarantee. Declare it as `text`, or leave out --epsilon.")
     if kind == Kind.DATETIME and not is_text(stored) and not pa.types.is_temporal(stored):
         raise TablekinError(f"{place}: with --epsilon, numbers are not read as dates. Declare it as numerical.")
-    if not field.nullable and (pa.types.is_null(stored) or pa.types.is_nested(stored)):
+    if not field.nullable and is_left_empty(stored):
         raise TablekinError(f"{place}: with --epsilon its type is left empty, which it may not be. `drop` it.")
 
 

@@ -1,7 +1,7 @@
 """Finds a column's domain with no range given. It sees only the gate's answers.
 
 Labels and common values come from partition selection. So does the range, among powers of two or spans of years.
-Noisy histograms then split the fuller spans, a few times over.
+Noisy histograms then split the fuller spans, a few times over, and look for further common values within them.
 """
 
 import logging
@@ -25,18 +25,21 @@ logger = logging.getLogger(__name__)
 
 SELECTIONS = 4  # the most partition selections of a column
 SPLITS = 4  # the most histograms of a column
-SEARCH = 4  # the most that a second search for labels costs, as a multiple of the first
-MOST_COST = 1 + 2 * (2 + SEARCH)  # in measurements
+ZOOMS = 3  # and the most that look for single values
+PARTS = 32  # the most that a span is split into at once
+SPIKE = 3  # times the noise
+SEARCH = 7  # the most that a second search for labels costs, as a multiple of the first
+MOST_COST = max(1 + 2 * (2 + SEARCH), SELECTIONS + SPLITS + ZOOMS)  # in measurements
 MOST_VALUES = 100  # that get a cell of their own
 CELLS = 128  # of about equal share
 SHORT_RANGE = 200  # units, each of which gets a cell
 SURE = 4  # times the noise
 WORTH_A_SEARCH = 0.02  # of a column, without a known label
-MOST_REPLACED = 0.3
+MOST_REPLACED = 0.3  # of a column, by known labels
 LEAST_COVER = 0.1  # of a column of undeclared kind, by its labels; otherwise it is text
 OCTAVES = 2.0 ** np.arange(63)
 NUMBER_EDGES = np.concatenate([1 - np.flip(OCTAVES), OCTAVES])
-YEAR_EDGES = np.arange("0016", "9999", 16, dtype="datetime64[Y]").astype("datetime64[s]").astype(float)
+YEARS = np.arange("0001", "9999", dtype="datetime64[Y]").astype("datetime64[s]").astype(float)
 
 
 def usual_cost(column: Column) -> float:
@@ -87,7 +90,7 @@ class Survey:
         missing, labels, counts = found.pop(None, 0), list(found), np.array(list(found.values()))
         rest = self.total - missing - sum(counts)
         if rest > max(WORTH_A_SEARCH * self.total, 2 * sigma_of(rho) * np.sqrt(len(found) + 2)):
-            more = rho * min(rest / self.total / WORTH_A_SEARCH / 2, SEARCH)
+            more = rho * min(rest / self.total / WORTH_A_SEARCH * 2, SEARCH)
             if further := list(self.gate.further_labels(self.table, column, labels, more)):
                 _, *again, rest = self.gate.label_counts(self.table, column, labels + further, rho)
                 counts = np.maximum([*np.add(counts, again[: len(labels)]) / 2, *again[len(labels) :]], self.sigma / 2)
@@ -130,9 +133,11 @@ class Survey:
             if not (split := self._split(scale, known, edges, masses)):
                 break
             edges, masses = split
+        if len(masses) and (~np.isin(known + 1, known) & ~np.isin(known - 1, known)).any():
+            edges, masses = self._with_spikes(scale, known, edges, masses)
         if len(masses):
             masses *= max(rest / masses.sum(), 1) ** 0.5  # some of the rest lies outside the range
-        edges, masses = _with_values(edges, masses, known, counts)
+        edges, masses = _with_values(edges, masses, known, counts, scale)
         kind = self.column.kind or (Kind.DATETIME if scale.is_moment else Kind.NUMERICAL)
         if not len(masses):
             return self._unknown(kind, scale, is_empty=rest < missing)
@@ -149,7 +154,7 @@ class Survey:
 
     def _range(self, scale: Scale, known: np.ndarray, rest: float) -> tuple[np.ndarray, np.ndarray]:
         """Among narrow spans, or among wide ones if that misses much."""
-        grid, best = YEAR_EDGES // scale.unit if scale.is_moment else NUMBER_EDGES, (np.zeros(0), np.zeros(0))
+        grid, best = YEARS[::16] // scale.unit if scale.is_moment else NUMBER_EDGES, (np.zeros(0), np.zeros(0))
         for edges in (grid, grid[2::4]):
             found = self.gate.spans(self.table, self.column, scale, edges, known, self.rho)
             found.pop(None, 0)
@@ -170,7 +175,7 @@ class Survey:
         if not ((masses > needs) & (widths > 1)).any():
             return None
         finer, parents = _divided(
-            edges, np.where(masses > np.minimum(least, needs), np.clip(masses // least, 4, 32), 1)
+            edges, np.where(masses > np.minimum(least, needs), np.clip(masses // least, 4, PARTS), 1)
         )
         expected = _spread(masses, parents, _free_widths(finer, known))
         noisy = self.gate.span_counts(self.table, self.column, scale, finer, known, self.rho)
@@ -183,18 +188,43 @@ class Survey:
         start, stop = empty[empty < sure[0]][-1] + 1, empty[empty > sure[-1]][0]
         return finer[start : stop + 1], masses[start:stop]
 
+    def _with_spikes(
+        self, scale: Scale, known: np.ndarray, edges: np.ndarray, masses: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Beside common values, others may lie just under the threshold. A histogram finds those sooner."""
+        is_open = masses > SPIKE * self.sigma
+        for _ in range(ZOOMS):
+            if not (is_open := is_open & (np.diff(edges) > 1)).any():
+                break
+            finer, parents = _divided(edges, np.where(is_open, PARTS, 1))
+            widths = _free_widths(finer, known)
+            noisy = self.gate.span_counts(self.table, self.column, scale, finer, known, self.rho)
+            is_spike = is_open[parents] & (noisy > 1.5 * _spread(masses, parents, widths) + SPIKE * self.sigma)
+            left = np.maximum(masses - np.bincount(parents, noisy * is_spike), masses / 10)
+            masses = np.where(is_spike, noisy, _spread(left, parents, widths * ~is_spike))
+            starts = np.flatnonzero(np.isin(finer[:-1], edges) | is_spike | np.roll(is_spike, 1))
+            edges, masses, is_open = (
+                np.append(finer[starts], finer[-1]),
+                np.add.reduceat(masses, starts),
+                is_spike[starts],
+            )
+        return edges, masses
+
 
 def _with_values(
-    edges: np.ndarray, masses: np.ndarray, known: np.ndarray, counts: np.ndarray
+    edges: np.ndarray, masses: np.ndarray, known: np.ndarray, counts: np.ndarray, scale: Scale
 ) -> tuple[np.ndarray, np.ndarray]:
     """The final cells: one for each common value, and the spans between them cut evenly."""
     finer = np.unique(np.concatenate([edges, known, known + 1]))
     if len(finer) < 2:
         return finer, np.zeros(0)
+    years = YEARS[(finer[0] * scale.unit < YEARS) & (finer[-1] * scale.unit > YEARS)] // scale.unit
+    if scale.is_moment and len(years) <= SHORT_RANGE:  # so that it can go with a column of years
+        finer = np.union1d(finer, years)
     parents = np.searchsorted(edges, finer[:-1], "right")
     masses = _spread(np.concatenate([[0], masses, [0]]), parents, _free_widths(finer, known))
     masses[np.searchsorted(finer, known)] += counts
-    parts = np.diff(finer) if finer[-1] - finer[0] <= SHORT_RANGE else np.ceil(masses / masses.sum() * CELLS)
+    parts = np.diff(finer) if finer[-1] - finer[0] <= SHORT_RANGE else np.round(masses / masses.sum() * CELLS)
     finer, parents = _divided(finer, parts)
     return finer, _spread(masses, parents, np.diff(finer))
 

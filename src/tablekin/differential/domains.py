@@ -53,8 +53,7 @@ class Domain:
             return np.maximum(np.cumsum(self.shares > 0) - 1, 0)
         is_heavy = self.shares[1:] > self.shares[1:].sum() / count
         light = self.shares[1:] * ~is_heavy
-        slots = np.floor(
-            (np.cumsum(light) - light / 2) / (light.sum() or 1) * max(count * light.sum(), (count + 1) // 2) * 0.999
-        )
+        parts = max(count * light.sum(), (count + 1) // 2)  # so that those beside a very common value are told apart
+        slots = np.floor((np.cumsum(light) - light / 2) / (light.sum() or 1) * parts * 0.999)
         starts = (np.diff(slots, prepend=-1) > 0) | is_heavy | np.roll(is_heavy, 1)
         return np.append(0, np.cumsum(starts) - (self.shares[0] == 0))

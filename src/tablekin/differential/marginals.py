@@ -13,14 +13,14 @@ import numpy as np
 from tablekin.differential.domains import Domain, Scale
 from tablekin.kinds import Kind
 
-RECENT_ROWS = 4
+RECENT_ROWS = 6
 LEVELS = 48  # of the mean rank of those
 PLACES = 32  # in a family; later ones count as the last
 MOST_COLUMNS = 30  # the latest of a row, which are offered as features
 GRAINS = ((3, 4), (6, 8), (12, 24), (24, 64), (48, 200))  # how many groups an order and labels are counted in
 RANK_STEPS = np.array([0.008, 0.025, 0.05, 0.09, 0.15, 0.25, 0.45])
 CELL_STEPS = np.array([0.5, 1.5, 2.5, 4.5, 8.5, 16.5, 32.5])
-LOG_STEPS = np.array([0.05, 0.15, 0.27, 0.45, 0.7, 1.1, 1.8])
+LOG_STEPS = np.array([0.05, 0.16, 0.32, 0.6, 1.1, 1.9, 3.2])
 HEAVY = 0.12  # a value with such a share is counted apart from its neighbours
 
 
@@ -47,11 +47,20 @@ def places_in(families: np.ndarray) -> np.ndarray:
 
 
 class Feature(NamedTuple):
-    """A cell of the row or of an owner `up` levels above; that in first rows only; or its place in the family."""
+    """What a column is counted against.
+
+    | Form | Its value |
+    |---|---|
+    | `cell`, `start` | The column's cell in the row, or in an owner `up` levels above; for `start` in first rows only |
+    | `previous` | That in the row before. With `other`, apart by whether that column stayed, stepped or jumped |
+    | `recent` | Its mean rank in the rows before. With `other`, moved as far as that column's rank has moved |
+    | `place`, `left` | How many of the family's rows come before, or after |
+    """
 
     form: Literal["cell", "start", "previous", "recent", "place", "left"]
     column: str = ""
     up: int = 0
+    other: str = ""
 
     def values(self, rows: Rows, at: np.ndarray) -> np.ndarray:
         """0 stands for none."""
@@ -59,13 +68,15 @@ class Feature(NamedTuple):
         if self.form in ("place", "left"):
             return np.minimum(places if self.form == "place" else rows.later[at], PLACES - 1) + 1
         if self.form == "previous":
-            return np.where(places > 0, rows.cells[self.column][at - 1], 0)
+            steps = np.abs(rows.cells[self.other][at] - rows.cells[self.other][at - 1]).clip(0, 2) if self.other else 0
+            return np.where(
+                places > 0, rows.cells[self.column][at - 1] + steps * len(rows.domains[self.column].shares), 0
+            )
         if self.form == "recent":
-            back = np.arange(1, RECENT_ROWS + 1)[:, None]
-            ranks = rows.domains[self.column].ranks[rows.cells[self.column][np.maximum(at - back, 0)]]
-            known = (back <= places) & ~np.isnan(ranks)
-            means = np.where(known, ranks, 0).sum(0) / np.maximum(known.sum(0), 1)
-            return np.where(known.any(0), np.minimum(means * LEVELS, LEVELS - 1).astype(int) + 1, 0)
+            ranks = _recent(rows, self.column, at)
+            if self.other:
+                ranks += rows.domains[self.other].ranks[rows.cells[self.other][at]] - _recent(rows, self.other, at)
+            return np.nan_to_num((ranks * LEVELS).clip(0, LEVELS - 1) + 1).astype(int)
         for _ in range(self.up):
             assert rows.parent
             rows, at = rows.parent, rows.owners[at]
@@ -83,6 +94,14 @@ class Feature(NamedTuple):
         own = rows.domains[self.column]
         shares = own.shares if self.form == "cell" else np.append(1, own.shares[1:]) / (1 + own.shares[1:].sum())
         return Domain(own.kind, shares, scale=own.scale, edges=own.edges)
+
+
+def _recent(rows: Rows, column: str, at: np.ndarray) -> np.ndarray:
+    """NaN where the family has no earlier value."""
+    back = np.arange(1, RECENT_ROWS + 1)[:, None]
+    ranks = rows.domains[column].ranks[rows.cells[column][np.maximum(at - back, 0)]]
+    weights = ((back <= rows.places[at]) & ~np.isnan(ranks)) / back
+    return (np.nan_to_num(ranks) * weights).sum(0) / np.where(weights.any(0), weights.sum(0), np.nan)
 
 
 class Marginal(NamedTuple):
@@ -104,26 +123,36 @@ class Marginal(NamedTuple):
         return np.bincount(self.bins.ravel(), joint.ravel())
 
 
-def candidates(rows: Rows, column: str, most_bins: int) -> list[Marginal]:
+def candidates(rows: Rows, column: str, sort_by: str, most_bins: int) -> list[Marginal]:
     """For the next column of drawn rows."""
     found = {}
-    for feature in _features(rows, column):
+    for feature in _features(rows, column, sort_by):
         for bins in _binnings(feature, feature.domain(rows), rows.domains[column]):
-            used, numbers = np.unique(bins, return_inverse=True)
-            if 1 < len(used) <= most_bins:
-                found[feature, numbers.tobytes()] = Marginal(feature, numbers.reshape(bins.shape))
+            if feature.form == "previous" and feature.other:
+                bins = np.vstack([bins + step * (bins.max() + 1) for step in range(3)])
+            is_used = np.bincount(bins.ravel()) > 0
+            if 1 < is_used.sum() <= most_bins:
+                numbers = (np.cumsum(is_used, dtype=np.int32) - 1)[bins]
+                found[feature, numbers.tobytes()] = Marginal(feature, numbers)
     return list(found.values())
 
 
-def _features(rows: Rows, column: str) -> Iterator[Feature]:
+def _features(rows: Rows, column: str, sort_by: str) -> Iterator[Feature]:
+    def drawn(each: Rows) -> list[str]:
+        names = [name for name in each.cells if each.domains[name].varies and (each is not rows or name != column)]
+        return names[-MOST_COLUMNS:]
+
     has_families = rows.places.any()
     if has_families:
         yield from (Feature("place"), Feature("left"), Feature("previous", column))
-        yield from [Feature("recent", column)] * bool(rows.domains[column].scale)
+        yield from [Feature("previous", column, other=sort_by)] * (sort_by in drawn(rows))
+    if has_families and rows.domains[column].scale and column != sort_by:
+        ordered = [name for name in drawn(rows) if rows.domains[name].scale]
+        yield from (Feature("recent", column, other=name) for name in ("", *ordered))
     for up, each in enumerate(filter(None, (rows, rows.parent, rows.parent and rows.parent.parent))):
-        drawn = [name for name in each.cells if each.domains[name].varies and (up or name != column)]
-        for name in drawn[-MOST_COLUMNS:]:
-            yield from (Feature("cell", name, up), *[Feature("start", name, up)] * bool(has_families and up == 1))
+        # Later rows of a sort column follow from the first.
+        form: Literal["cell", "start"] = "start" if has_families and column == sort_by else "cell"
+        yield from (Feature(form, name, up) for name in drawn(each))
 
 
 def _binnings(feature: Feature, given: Domain, own: Domain) -> Iterator[np.ndarray]:

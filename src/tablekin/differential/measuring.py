@@ -18,7 +18,9 @@ from tablekin.errors import TablekinError
 
 logger = logging.getLogger(__name__)
 
-SURVEY = 0.7  # the cost of a measurement of a domain, beside that of a marginal
+SURVEY = 0.6  # the cost of a measurement of a domain, beside that of a marginal
+FULL_WEIGHT = 0.75  # the share of subjects whose rows are not weighed down
+FAMILY = 1.5  # further marginals for each column of a table with an owner
 KEPT = 0.9  # of their shares, for the later steps, however much a column would take
 FEWEST_THRESHOLDS = 3  # so many labels must be able to pass the threshold
 
@@ -71,13 +73,13 @@ class Measuring:
             logger.warning("So many subjects need a smaller --delta, or one subject's rare labels may be kept.")
 
     def _lay_out(self, table: Table, parent: str) -> int:
-        """Gives each drawn owner its rows, weighed as the gate weighs real ones. Says how many a subject has."""
+        """Gives each drawn owner its rows, weighed as the gate weighs real ones. Says how many count in full."""
         above = self.drawn[parent]
         counts = numbers_of(above.domains[COUNT + table.name], above.cells[COUNT + table.name], self._random)
         owners = np.repeat(np.arange(len(counts)), np.nan_to_num(counts).astype(int))
         self.subjects[table.name] = subjects = self.subjects[parent][owners]
         sizes = np.bincount(subjects)
-        usual = max(round(len(subjects) / max(int(np.count_nonzero(sizes)), 1)), 1)
+        usual = int(np.quantile(sizes[sizes > 0], FULL_WEIGHT)) if len(subjects) else 1
         self.drawn[table.name] = Rows(places_in(owners), 1 / np.maximum(sizes[subjects], usual), above, owners)
         return usual
 
@@ -87,20 +89,21 @@ class Measuring:
             rho = SURVEY * self._share(SURVEY * discovery.usual_cost(column), discovery.MOST_COST)
             rows.domains[name] = discovery.Survey(self._gate, table.name, column, total, rho).domain()
         self._gate.encode(table.name, rows.domains)
+        sort_by = next((name for name in table.sort_by[:1] if rows.domains[name].scale), "")
         for name, column in table.columns.items():
             rho, domain = self._share(_linking(table, column), 1 + model.CHOICE), rows.domains[name]
             if not domain.varies or not len(rows.places):
                 rows.cells[name] = np.full(len(rows.places), domain.shares.argmax())
                 continue
-            drawing = model.ColumnModel(rows, name, table.sort_by[:1] == [name] and bool(domain.scale), self._random)
+            drawing = model.ColumnModel(rows, name, sort_by, self._random)
             spare = self._accountant.left / rho - KEPT * self._planned
-            drawing.learn(self._gate, table.name, rho, int(max(spare, 1.001 + model.CHOICE) / (1.001 + model.CHOICE)))
-            drawing.draw(len(rows.places))
+            drawing.learn(self._gate, table.name, rho, 0.999 * max(spare, 1 + model.CHOICE))
+            drawing.finish()
 
 
 def _linking(table: Table, column: Column) -> float:
     """What a column's marginals usually cost. The first columns have few others to go with."""
     if column.kind and not column.kind.is_learned:
         return 0.5 * column.field.nullable
-    before = list(table.columns).index(column.name) + 6 * bool(table.parent)
-    return (1 + model.CHOICE) * min(before**0.5, model.USUAL_MARGINALS)
+    before = list(table.columns).index(column.name)
+    return (1 + model.CHOICE) * (min(before**0.5, model.USUAL_MARGINALS) + FAMILY * bool(table.parent))

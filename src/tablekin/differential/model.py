@@ -15,14 +15,16 @@ from tablekin.differential.gate import Gate
 from tablekin.differential.marginals import Feature, Marginal, Rows, candidates
 
 USUAL_MARGINALS = 3
-MOST_MARGINALS = 7
+MOST_MARGINALS = 8
 CHOICE = 0.2  # the cost of choosing a marginal, in measurements
 PENALTY = 0.45  # for each bin, times its noise
 CHANCE = 0.5  # and the variance of its count by chance, as a multiple of the count
-LUCK = 3
+LUCK, PRICE = 0.8, 0.4  # what a marginal must gain in any case, and for each measurement; see `_penalty`
+USUAL_BINS = 50  # of a marginal that costs one measurement
 SWEEPS = 6
 WORK = 1_000_000  # rows times cells that are held at once
-MOST_ROWS = 15_000  # that the model is fitted on
+MOST_ROWS = 12_000  # that the model is fitted on
+LAST_FIT = 6  # times as many
 GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -36,43 +38,54 @@ class _Term:
 class ColumnModel:
     """One column's model, on the drawn `rows` of its table."""
 
-    def __init__(self, rows: Rows, column: str, is_sorted: bool, random: np.random.Generator) -> None:
-        self._rows, self._column, self._is_sorted, self._random = rows, column, is_sorted, random
+    def __init__(self, rows: Rows, column: str, sort_by: str, random: np.random.Generator) -> None:
+        self._rows, self._column, self._sort_by, self._random = rows, column, sort_by, random
+        self._is_sorted = column == sort_by
         self._shares = rows.domains[column].shares
         self._base, self._terms = np.log(self._shares + 1e-300).astype(np.float32), list[_Term]()
         self._piece = max(WORK // len(self._shares), 1000)
-        self._sample = np.arange(min(len(rows.places), self._piece, MOST_ROWS))
-        self._weights = rows.weights[self._sample] * (rows.weights.sum() / rows.weights[self._sample].sum())
         rows.cells[column] = np.zeros(len(rows.places), np.int32)
+        self._take_sample(min(self._piece, MOST_ROWS))
 
-    def learn(self, gate: Gate, table: str, rho: float, most: int) -> None:
-        """Measures at most so many marginals, each at the cost of `rho` and of its choice."""
-        sigma = sigma_of(rho)
-        marginals = candidates(self._rows, self._column, int(2 * self._weights.sum() / sigma))
-        self.draw(len(self._sample))
-        for _ in range(min(most, MOST_MARGINALS) if marginals else 0):
+    def learn(self, gate: Gate, table: str, rho: float, allowed: float) -> None:
+        """Spends at most `allowed` times `rho`. A large marginal gets more of that than a small one."""
+        marginals = candidates(self._rows, self._column, self._sort_by, int(2 * self._weights.sum() / sigma_of(rho)))
+        while len(self._terms) < MOST_MARGINALS:
+            if not (marginals := [each for each in marginals if _cost(each) + CHOICE < allowed]):
+                return
             chances = self._chances(self._sample)
             joints = {feature: self._joint(feature, len(bins), chances) for feature, bins in dict(marginals).items()}
-            luck = (
-                LUCK * sigma_of(CHOICE * rho) * np.log(len(marginals))
-            )  # what the choice's noise gives the best of many
-            # A table also differs from the best model by chance, which is not worth learning.
-            noises = [np.sqrt(each.tally(joints[each.feature]) * CHANCE + (PENALTY * sigma) ** 2) for each in marginals]
-            penalties = np.array([each.sum() for each in noises]) + luck
+            penalties = np.array([_penalty(each, joints[each.feature], rho, len(marginals)) for each in marginals])
             if (at := gate.worst(table, self._column, marginals, joints, penalties, CHOICE * rho)) is None:
                 return
-            chosen = marginals[at]
-            expected = chosen.tally(joint := joints[chosen.feature])
-            counts = denoise(gate.marginal(table, self._column, chosen, rho), expected, sigma)
-            if chosen.is_table:  # it has measured the column's shares once more
-                shares = (joint * _ratios(counts, expected)[chosen.bins]).sum(0)
-                self._shares = (self._shares + shares / shares.sum()) / 2
-            self._terms.append(_Term(chosen, counts, np.zeros(chosen.bins.shape, np.float32)))
-            self._fit()
-            if not (marginals := [each for each in marginals if each is not chosen]):
-                return
+            chosen = marginals.pop(at)
+            allowed -= _cost(chosen) + CHOICE
+            noisy = gate.marginal(table, self._column, chosen, _cost(chosen) * rho)
+            self._add(chosen, noisy, joints[chosen.feature], sigma_of(_cost(chosen) * rho))
 
-    def draw(self, count: int) -> None:
+    def _add(self, marginal: Marginal, noisy: np.ndarray, joint: np.ndarray, sigma: float) -> None:
+        expected = marginal.tally(joint)
+        counts = denoise(noisy, expected, sigma)
+        if marginal.is_table:  # it has measured the column's shares once more
+            shares = (joint * _ratios(counts, expected)[marginal.bins]).sum(0)
+            self._shares = (self._shares + shares / shares.sum()) / 2
+        self._terms.append(_Term(marginal, counts, np.zeros(marginal.bins.shape, np.float32)))
+        self._fit(SWEEPS)
+
+    def finish(self) -> None:
+        """Fits once more on more rows, and draws them all."""
+        if self._terms and len(self._sample) < len(self._rows.places):
+            self._take_sample(LAST_FIT * len(self._sample))
+            self._fit(SWEEPS // 2)
+        self._draw(len(self._rows.places))
+
+    def _take_sample(self, count: int) -> None:
+        weights = self._rows.weights
+        self._sample = np.arange(min(len(weights), count))
+        self._weights = weights[self._sample] * (weights.sum() / weights[self._sample].sum())
+        self._draw(len(self._sample))
+
+    def _draw(self, count: int) -> None:
         """The first rows, place by place if they look back. Alike rows get evenly spread draws, to add little noise."""
         places = self._rows.places[:count] * self._looks_back
         order = np.argsort(places, kind="stable")
@@ -88,17 +101,19 @@ class ColumnModel:
     def _looks_back(self) -> bool:
         return self._is_sorted or any(term.marginal.feature.form in ("previous", "recent") for term in self._terms)
 
-    def _fit(self) -> None:
-        for _ in range(SWEEPS):
+    def _fit(self, sweeps: int) -> None:
+        for _ in range(sweeps):
             chances = self._chances(self._sample)
+            ratios = _ratios(self._shares * self._weights.sum(), self._weights @ chances)
+            self._base += np.log(ratios)
+            chances = _normalised(chances * ratios)
             for term in self._terms:
                 feature, bins = term.marginal
                 ratios = _ratios(term.counts, term.marginal.tally(self._joint(feature, len(bins), chances)))[bins]
                 term.logits += np.log(ratios)
                 chances = _normalised(chances * ratios[feature.values(self._rows, self._sample)])
-            self._base += np.log(_ratios(self._shares * self._weights.sum(), self._weights @ chances))
             if self._looks_back:
-                self.draw(len(self._sample))
+                self._draw(len(self._sample))
 
     def _chances(self, at: np.ndarray) -> np.ndarray:
         logits = np.tile(self._base, (len(at), 1))
@@ -116,6 +131,18 @@ class ColumnModel:
 
         places = feature.values(self._rows, self._sample), self._sample
         return csr_array((self._weights.astype(np.float32), places), (values, len(chances))) @ chances
+
+
+def _cost(marginal: Marginal) -> float:
+    """In measurements. This power of its size gives the least error in all."""
+    return min(max((marginal.size / USUAL_BINS) ** (2 / 3), 0.35), 3)
+
+
+def _penalty(marginal: Marginal, joint: np.ndarray, rho: float, rivals: int) -> float:
+    """The distance that is not worth a measurement: its noise, chance, the luck of the best of many, and its cost."""
+    noise = PENALTY * sigma_of(_cost(marginal) * rho)
+    luck = 2 * sigma_of(CHOICE * rho) * np.log(rivals)
+    return np.sqrt(CHANCE * marginal.tally(joint) + noise**2).sum() + luck * (LUCK + PRICE * _cost(marginal))
 
 
 def _ratios(wanted: np.ndarray, expected: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from tablekin.differential.columns import Column, describe_columns, public_schema
+from tablekin.differential.columns import Column, describe_columns, is_left_empty, public_schema
 from tablekin.differential.subjects import Keys, Ownership
 from tablekin.errors import TablekinError, unknown_name
 from tablekin.ingest.schema_file.declarations import combine, with_settings
@@ -65,6 +65,9 @@ class Outline:
                     yield f"Not learned: the rows whose link {place} leads to a second subject."
                 else:
                     yield f"Not learned: the link {place}. Its rows are not protected as part of their {key.parent}."
+        fields = {f"{name}.{field.name}": field for name, table in real.items() for field in table.fields}
+        if empty := [name for name, field in fields.items() if is_left_empty(field.type)]:
+            yield f"Left empty, as their types cannot be measured: {', '.join(empty)}."
         yield "Public: names, declared types, keys, kinds and rules, and a database's definitions, views and comments."
         if public := [name for name in self.schema.tables if name not in real]:
             yield f"Public, with all their rows: {', '.join(public)}."

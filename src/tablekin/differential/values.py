@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from tablekin.columns.fakers.recognition import NAMES
 from tablekin.differential.cells import SECONDS, TEXT
-from tablekin.differential.columns import is_measurable, is_moment
+from tablekin.differential.columns import RANDOM_BYTES, is_measurable, is_moment
 from tablekin.differential.domains import Domain
 from tablekin.kinds import Kind
 from tablekin.storage.value_formats import field_metadata
@@ -74,12 +74,12 @@ def made_up(field: pa.Field, kind: Kind, count: int, is_key: bool, random: np.ra
         found = "catch_phrase" if re.search("name|title", name) else "sentence"
     (faker := Faker(use_weighting=False)).seed_instance(int(random.integers(2**62)))
     make = getattr(faker, found)
-    pool = [make() for _ in range(min(count, POOL))]
+    longest = int(field_metadata.get(field, field_metadata.MAX_LENGTH) or 2**20)
+    pool = [make()[:longest] for _ in range(min(count, POOL))]
     pool = list(dict.fromkeys(pool)) if is_key else pool
     rounds, places = np.divmod(np.arange(count), max(len(pool), 1))
     marks = pa.array(rounds, mask=(rounds == 0) | (not is_key)).cast(TEXT).fill_null("")
     texts = pc.binary_join_element_wise(marks, pa.array(pool, TEXT).take(places), pa.scalar("", TEXT))
-    longest = int(field_metadata.get(field, field_metadata.MAX_LENGTH) or 2**20)
     return pc.utf8_slice_codeunits(texts, 0, longest).cast(field.type)
 
 
@@ -98,7 +98,7 @@ def _numbered(kind: pa.DataType, count: int, random: np.random.Generator, prefix
     numbers = np.arange(1, count + 1)
     if is_text(kind):
         return pa.array(np.char.add(prefix, numbers.astype(str))).cast(kind)
-    if kind in (pa.uuid(), pa.binary(), pa.large_binary(), pa.binary(16)):
+    if kind in RANDOM_BYTES:
         return pa.array([random.bytes(16) for _ in numbers], pa.binary(16)).cast(kind)
     if not is_measurable(kind):
         return pa.nulls(count, kind)

@@ -22,7 +22,7 @@ __all__ = [
     "ValueStatistics",
 ]
 
-DELTA = 1e-6
+DELTA = 1e-5
 
 
 class PrivacySettings(Record):

@@ -4,7 +4,6 @@ import logging
 from functools import partial
 
 from tablekin import evaluation, ingest
-from tablekin.errors import TablekinError
 from tablekin.evaluation import Scores
 from tablekin.evaluation.settings import EvaluationSettings
 from tablekin.ingest.settings import IngestSettings
@@ -120,7 +119,7 @@ def compare(
         scores = evaluation.score(
             real, synthetic, Schema(tables=protected), settings, seed, unseen, given=sampling.given
         )
-    except TablekinError as error:
+    except Exception as error:  # whatever it is, the real rows caused it
         logger.warning("The report compares the output with the proxy rows, and not with the real ones. %s", error)
     return scores.model_copy(update={"ledger": schema.ledger, "source": origin.name})
 
