@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import cached_property
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,24 +14,37 @@ from tablekin.storage.value_formats.texts import is_text
 LETTERS = r"a-z0-9\x{c0}-\x{1fff}\x{3040}-\x{fdff}"  # and digits, of folded text; `\pL` takes milliseconds to compile
 
 
-def _joined(texts: pa.Array, separator: str, dropped: str = "") -> pa.Array:
-    bare = pc.replace_substring_regex(folded(texts), dropped, "") if dropped else folded(texts)
-    return pc.utf8_trim(pc.replace_substring_regex(bare, f"[^{LETTERS}]+", separator), separator or " ")
+class _Texts:
+    """Some texts, with what several forms share."""
+
+    def __init__(self, values: pa.Array) -> None:
+        self.plain, self._made = values.cast(TEXT), dict[tuple[str, str], pa.Array]()
+
+    @cached_property
+    def _folded(self) -> pa.Array:
+        return folded(self.plain)
+
+    def joined(self, separator: str, dropped: str = "") -> pa.Array:
+        if (separator, dropped) not in self._made:
+            bare = pc.replace_substring_regex(self._folded, dropped, "") if dropped else self._folded
+            words = pc.replace_substring_regex(bare, f"[^{LETTERS}]+", separator)
+            self._made[separator, dropped] = pc.utf8_trim(words, separator or " ")
+        return self._made[separator, dropped]
 
 
 # Where several fit the real values, the first is taken.
-TEXT_FORMS: dict[str, Callable[[pa.Array], pa.Array]] = {
-    "slug": lambda texts: _joined(texts, "-"),
-    "": lambda texts: texts,
-    "web slug": lambda texts: _joined(texts, "-", dropped=rf"[^{LETTERS}\s_-]"),
-    "snake": lambda texts: _joined(texts, "_"),
-    "letters": lambda texts: _joined(texts, ""),
-    "lower": pc.utf8_lower,
-    "upper": pc.utf8_upper,
-    "upper slug": lambda texts: pc.utf8_upper(_joined(texts, "-")),
+TEXT_FORMS: dict[str, Callable[[_Texts], pa.Array]] = {
+    "slug": lambda texts: texts.joined("-"),
+    "": lambda texts: texts.plain,
+    "web slug": lambda texts: texts.joined("-", rf"[^{LETTERS}\s_-]"),
+    "snake": lambda texts: texts.joined("_"),
+    "letters": lambda texts: texts.joined(""),
+    "lower": lambda texts: pc.utf8_lower(texts.plain),
+    "upper": lambda texts: pc.utf8_upper(texts.plain),
+    "upper slug": lambda texts: pc.utf8_upper(texts.joined("-")),
     **{
         f"{case} {length}": lambda texts, case=case, length=length: pc.call_function(  # type: ignore[misc]
-            f"utf8_{case}", [pc.utf8_slice_codeunits(_joined(texts, ""), 0, length)]
+            f"utf8_{case}", [pc.utf8_slice_codeunits(texts.joined(""), 0, length)]
         )
         for length in (1, 2, 3, 4, 5)
         for case in ("upper", "lower")
@@ -60,5 +74,16 @@ def in_form(values: pa.Array, form: str) -> pa.Array:
     elif width := re.fullmatch(r"(\d\d?) digits", form):
         texts = pc.utf8_lpad(values.cast(TEXT), int(width[1]), "0")
     else:
-        texts = TEXT_FORMS[form](values.cast(TEXT))
+        texts = TEXT_FORMS[form](_Texts(values))
+    return _unless_blank(texts)
+
+
+def in_all_forms(values: pa.Array) -> dict[str, pa.Array]:
+    if not is_text(values.type):
+        return {form: in_form(values, form) for form in forms_of(values.type)}
+    texts = _Texts(values)
+    return {form: _unless_blank(write(texts)) for form, write in TEXT_FORMS.items()}
+
+
+def _unless_blank(texts: pa.Array) -> pa.Array:
     return pc.if_else(pc.equal(pc.utf8_trim_whitespace(texts), ""), None, texts)

@@ -21,7 +21,7 @@ import pyarrow.compute as pc
 from tablekin.columns.fakers import StandIn, fit_free_text
 from tablekin.columns.fakers.contacts import EMAIL, PLAINLY_HOST, URL
 from tablekin.columns.fakers.fixed_text import may_be_personal
-from tablekin.columns.fakers.forms import forms_of, in_form
+from tablekin.columns.fakers.forms import forms_of, in_all_forms, in_form
 from tablekin.columns.fakers.personas import DOMAINS
 from tablekin.columns.fakers.phones import PLAINLY_PHONE, is_named_as_phone
 from tablekin.columns.fakers.strings import TEXT
@@ -106,8 +106,8 @@ class CompositionFinder:
         pieces: dict[Piece, Texts] = {}
         for ref in self._sources:
             values, seen = self.excerpt.values(ref)[:PARSED_ROWS], list[Texts]()
-            for form in forms_of(values.type):
-                if (texts := in_form(values, form).to_pylist()) not in seen and len(set(texts) - {None}) > 1:
+            for form, written in in_all_forms(values).items():
+                if (texts := written.to_pylist()) not in seen and len(set(texts) - {None}) > 1:
                     seen.append(pieces.setdefault(Piece(source=ref, form=form), texts))
         return pieces
 
