@@ -61,7 +61,8 @@ def group_keys(state: DetectionState, table: str) -> list[Candidate]:
     columns = [column for column in _recurring(state, table) if _has_many_small_groups(column)]
     names = tuple(column for column in _open(state, table) if _personal(state, column) == personal.PERSON_NAME)
     found = [Candidate(names, personal.PERSON_NAME, is_id=len(names) == 1)] if _are_full_names(names) else []
-    tested = [column for column in columns if not _personal(state, column) and _is_worth_testing(state, column)]
+    has_traits = any(column.name.has(words.TRAITS) for column in state.columns[table].values())
+    tested = [each for each in columns if not _personal(state, each) and _is_worth_testing(state, each, has_traits)]
     shown = {column: _evidence(state, column) for column in islice(tested, MOST_TESTED)}
     for column in columns:
         if _personal(state, column) == personal.ADDRESS:
@@ -169,11 +170,10 @@ def _looks_like_id(column: SourceColumn) -> bool:
     return last - first < 2 * len(integers) or (first >= 10_000 and len(str(first)) == len(str(last)))
 
 
-def _is_worth_testing(state: DetectionState, column: SourceColumn) -> bool:
+def _is_worth_testing(state: DetectionState, column: SourceColumn, has_traits: bool) -> bool:
     """A quantity that a household shares, such as its income, stands in for an id only among people."""
     if _looks_like_id(column):
         return True
-    has_traits = any(other.name.has(words.TRAITS) for other in state.columns[column.table].values())
     return has_traits and _kind(state, column) == Kind.NUMERICAL and _lies_together(column)
 
 

@@ -22,6 +22,9 @@ def with_hints(
     outside = [cell for cell in part.context if isinstance(cell, Cell)]
     steps: list[Step] = []
     measured: list[str] = []
+    places = np.array(
+        [index[step.column] for step in part.steps if isinstance(step, Draw) and step.column in index], int
+    )
     for step in part.steps:
         if isinstance(step, Point):
             link = part.link(step.column)
@@ -32,7 +35,7 @@ def with_hints(
             ]
         elif isinstance(step, Draw) and (step.when or not step.given):
             if step.column in index:
-                strengths = associations.matrix[index[step.column], [index[name] for name in measured]]
+                strengths = associations.matrix[index[step.column], places[: len(measured)]]
                 neighbours = [measured[place] for place in np.argsort(-strengths, kind="stable")[:NEIGHBOURS]]
             else:
                 unmeasured = [

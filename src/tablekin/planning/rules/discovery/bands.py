@@ -24,7 +24,7 @@ def find_bands(survey: Survey) -> Iterator[Formula]:
     for target in (each for each in survey.targets if each.kind in (Kind.CATEGORICAL, Kind.BOOLEAN, Kind.NUMERICAL)):
         if len(target.shares) > MAX_BANDS or not survey.is_evident((1 - target.shares.max()) / 2):
             continue
-        inputs = survey.inputs_for(target, with_sums=True)
+        inputs = set(survey.inputs_for(target, with_sums=True))
         # Where the date decides, a quantity that also happens to do so is not the cause.
         finest = min(
             (len(each.shares) for each in inputs if each.kind == Kind.DATETIME and _decides(each, target)),

@@ -38,14 +38,17 @@ def find_dependencies(survey: Survey) -> Iterator[Formula]:
         ]
         for each in moments
     }
+    pairable = {
+        each for each in survey.own if each.is_category or (each.is_quantity and each.column in survey.part.sort_by)
+    }
     screens: dict[tuple[Variable, ...], tuple[np.ndarray, np.ndarray]] = {}
     for target in reversed([each for each in survey.targets if each.is_category or each.is_quantity]):
-        inputs = [each for each in survey.inputs_for(target) if each.is_category or each.is_quantity]
-        causes = [part for each in inputs for part in parts.get(each, [each]) if 1 < len(part.shares) <= MAX_VALUES]
-        causes = sorted(causes[:MAX_CAUSES], key=lambda each: len(each.shares))
-        paired = [each for each in inputs if each.column and (each.is_category or each.column in survey.part.sort_by)]
+        inputs = (each for each in survey.inputs_for(target) if each.is_category or each.is_quantity)
+        varied = (part for each in inputs for part in parts.get(each, [each]) if 1 < len(part.shares) <= MAX_VALUES)
+        causes = sorted(itertools.islice(varied, MAX_CAUSES), key=lambda each: len(each.shares))
+        paired = itertools.islice(filter(pairable.__contains__, survey.inputs_for(target)), PAIRED_CAUSES)
         agreement = {}
-        for cause in [*((each,) for each in causes), *itertools.combinations(paired[:PAIRED_CAUSES], 2)]:
+        for cause in [*((each,) for each in causes), *itertools.combinations(paired, 2)]:
             first, second = screens[cause] = screens.get(cause) or _agreeing_pairs(cause)
             if len(first) >= EVIDENCE:
                 agreement[cause] = same_value(target.values[first], target.values[second]).mean()

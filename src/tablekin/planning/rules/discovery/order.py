@@ -40,11 +40,12 @@ def _orders(survey: Survey, variables: list[Variable]) -> Iterator[Condition]:
     """Each drawn column against the variables before it."""
     starts = np.array([each.values[:SCREENED_ROWS] for each in variables])
     ends = np.array([each.values[:SCREENED_ROWS] + (DAY - 1) * each.is_date for each in variables])
+    negated = -starts
     for place, later in enumerate(variables):
         if not later.column:
             continue
         limits: dict[str, list[tuple[Variable, Condition]]] = {}
-        for relation, lower, uppers in (("<", starts[place], ends[:place]), (">", -ends[place], -starts[:place])):
+        for relation, lower, uppers in (("<", starts[place], ends[:place]), (">", -ends[place], negated[:place])):
             candidates = [variables[at] for at in _screen(lower, uppers, survey)]
             limits[relation] = list(_tightest(survey, later, relation, candidates))
             yield from (rule for _, rule in limits[relation])

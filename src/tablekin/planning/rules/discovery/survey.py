@@ -1,7 +1,9 @@
 """What discovery looks at in one part, and how much evidence a rule needs."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -109,23 +111,23 @@ class Survey:
         variables = [self._variable(*cell) for cell in cells]
         return [variable for variable in variables if len(variable.shares) > 1]
 
-    def inputs_for(self, target: Variable, with_sums: bool = False) -> list[Variable]:
+    def inputs_for(self, target: Variable, with_sums: bool = False) -> Iterator[Variable]:
         """What a formula for the target may read, without going round in a circle."""
-        return [*self._readable(self.own, target, with_sums), *self.outside]
+        return chain(self._readable(self.own, target, with_sums), self.outside)
 
     def likely_inputs_for(self, target: Variable, with_sums: bool = False) -> list[Variable]:
         """The same, but of a wide table's columns only those whose ranks go most with the target's."""
         if len(self._places) <= MAX_LIKELY:
-            return self.inputs_for(target, with_sums)
+            return list(self.inputs_for(target, with_sums))
         strengths = np.abs(self._ranks @ self._ranks[self._places[target]])
         likely = map(self._columns.__getitem__, np.sort(np.argpartition(-strengths, MAX_LIKELY)[:MAX_LIKELY]))
         own = [each for each in likely if each.column not in self.ranked]
         return [*self._readable(own, target, with_sums), *self.outside]
 
-    def _readable(self, own: list[Variable], target: Variable, with_sums: bool) -> list[Variable]:
+    def _readable(self, own: list[Variable], target: Variable, with_sums: bool) -> Iterator[Variable]:
         barred = {name for name, read in self.inputs.items() if target.column in read}
         barred |= {str(target.column), *(() if with_sums else self.summed)}
-        return [each for each in own if each.column not in barred]
+        return (each for each in own if each.column not in barred)
 
     @cached_property
     def _ranks(self) -> np.ndarray:
