@@ -4,7 +4,7 @@ PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist load
 RUNNABLE := .venv/.runnable
 INSTALLED := .venv/.installed
 
-.PHONY: install run test test-slow lint viz
+.PHONY: install run test test-slow lint viz benchmark
 
 install: $(INSTALLED)
 
@@ -39,3 +39,7 @@ lint: install
 
 viz: install
 	$(BIN)/kedro viz run
+
+# Takes hours. DATABASES=FOLDER adds your own.
+benchmark: install
+	$(BIN)/python benchmarks/reproduce.py build/benchmarks $(if $(DATABASES),--databases $(DATABASES))

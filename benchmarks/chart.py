@@ -11,7 +11,7 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullFormatter, ScalarFormatter
+from matplotlib.ticker import LogLocator, NullFormatter, ScalarFormatter
 
 STYLES = {
     "draft": ("tablekin, draft", "#56b4e9", "o"),
@@ -29,11 +29,17 @@ COLUMNS = {
     "peak_memory_mb": ("Peak MB", "{:,.0f}"),
 }
 PANELS_IN_A_ROW = 3
+TUNED_ON = (
+    "adult berka careers chinook clothing congress cora f1 flights lahman movielens northwind oulad portal rossmann "
+    "sakila synthea trial tweets walmart walmart_full worldcup"
+)
+MARK, MARK_MEANS = " †", "† tablekin was tuned on this database."
 
 
 def read(file: Path) -> pd.DataFrame:
     runs = [run | {"faults": sum(run.get("faults", {}).values())} for run in json.loads(file.read_text())]
-    runs.sort(key=lambda run: (run["database"], list(STYLES).index(run["tool"])))
+    runs = [run | {"database": run["database"] + MARK * (run["database"] in TUNED_ON.split())} for run in runs]
+    runs.sort(key=lambda run: (MARK in run["database"], run["database"], list(STYLES).index(run["tool"])))
     return pd.json_normalize(runs).reindex(columns=["database", "tool", "error", "floor.detection", *COLUMNS])
 
 
@@ -42,7 +48,7 @@ def table(runs: pd.DataFrame) -> str:
     for (database, tool), same in runs.groupby(["database", "tool"], sort=False):
         figures = [shape.format(same[column].mean()) for column, (_, shape) in COLUMNS.items()]
         lines.append([database, STYLES[tool][0], str(len(same)), *(same["error"].dropna().tolist()[:1] or figures)])
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines) + f"\n\n{MARK_MEANS}"
 
 
 def panel(axes: Axes, runs: pd.DataFrame) -> None:
@@ -54,12 +60,14 @@ def panel(axes: Axes, runs: pd.DataFrame) -> None:
     axes.text(0.03, 0.97, "\n".join(notes), transform=axes.transAxes, va="top", fontsize=8, color="#555555")
     axes.axhline(runs["floor.detection"].mean(), color="#999999", linestyle=":", label="real rows")
     axes.set(xscale="log", ylim=(0.48, 1.03))
-    axes.xaxis.set(major_formatter=ScalarFormatter(), minor_formatter=NullFormatter())
+    axes.xaxis.set(
+        major_locator=LogLocator(subs=(1, 3)), major_formatter=ScalarFormatter(), minor_formatter=NullFormatter()
+    )
     axes.spines[["top", "right"]].set_visible(False)
 
 
 def plot(runs: pd.DataFrame) -> Figure:
-    databases = runs.groupby("database")
+    databases = runs.groupby("database", sort=False)
     rows = math.ceil(len(databases) / PANELS_IN_A_ROW)
     figure = Figure((9, 2.6 * rows + 0.6), layout="constrained")
     panels = figure.subplots(rows, PANELS_IN_A_ROW, sharex=True, sharey=True, squeeze=False).ravel()
@@ -71,7 +79,7 @@ def plot(runs: pd.DataFrame) -> Figure:
     for axes in panels[len(databases) :]:
         axes.remove()
     figure.legend(legend.values(), legend.keys(), loc="outside upper center", ncols=len(legend), frameon=False)
-    figure.supxlabel("Seconds for the whole process", fontsize=10)
+    figure.supxlabel(f"Seconds for the whole process. {MARK_MEANS}", fontsize=10)
     figure.supylabel("Detection (lower is better)", fontsize=10)
     return figure
 

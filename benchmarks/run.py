@@ -35,12 +35,12 @@ def benchmark(database: Path, seed: int, tool: str, asked: argparse.Namespace, o
     result = {"database": database.name, "seed": seed, "tool": tool}
     with tempfile.TemporaryDirectory() as scratch:
         halves, synthetic = Path(scratch, "halves"), Path(scratch, "synthetic")
-        if tool in tools.PEERS:
-            python = tools.installed(tool, asked.environments)
-            command = tools.peer_command(tool, python, halves / "train", synthetic, seed, asked.training_seconds)
-        else:
-            command = [*tools.own_command(tool, halves / "train", synthetic, seed), *options]
         try:
+            if tool in tools.PEERS:
+                python = tools.installed(tool, asked.environments)
+                command = tools.peer_command(tool, python, halves / "train", synthetic, seed, asked.training_seconds)
+            else:
+                command = [*tools.own_command(tool, halves / "train", synthetic, seed), *options]
             ask(asked.judge, "split", database, halves)
             result |= timed(command, asked.memory_mb, asked.seconds, tools.environment(Path(scratch)))
             return result | json.loads(ask(asked.judge, "score", halves, synthetic))
@@ -80,7 +80,7 @@ def arguments_parser() -> argparse.ArgumentParser:
     add("--memory-mb", type=float, default=16_000, help="a run that takes more is ended")
     add("--seconds", type=float, default=1200, help="a run that takes longer is ended")
     add("--training-seconds", type=float, default=600, help="how long a peer may train on one database")
-    add("--environments", type=Path, default=Path(__file__).with_name(".peers"), help="where peers are installed")
+    add("--environments", type=Path, default=tools.ENVIRONMENTS, help="where peers are installed")
     return parser
 
 

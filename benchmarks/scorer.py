@@ -44,16 +44,23 @@ def without_orphans(tables: Database, schema: Schema) -> Database:
 
 def score(halves: Path, synthetic: Path) -> None:
     """Detection is against the unseen half, so that copying earns nothing."""
-    unseen = tablekin.evaluate(halves / "holdout", synthetic).to_dict()
     seen = tablekin.evaluate(halves / "train", synthetic, holdout=halves / "holdout").to_dict()
-    detection = [each["auc"]["value"] for each in unseen["detection"]]
     closeness = [each["closer_to_training"]["value"] for each in seen["privacy"]["closeness"]]
+    faults = Counter[str]()
+    for fault in (each for each in seen["faults"] if not each["by_chance"]):
+        faults[fault["table"]] += max(fault["rows"], 1)
     figures = {
-        "faults": Counter(fault["table"] for fault in seen["faults"]),
+        "faults": faults,
         "closer_to_train": max(closeness, default=None),
-        "scores": {"detection": statistics.fmean(detection) if detection else None},
+        "scores": {"detection": detection(halves / "holdout", synthetic)},
+        "floor": {"detection": detection(halves / "holdout", halves / "train")},
     }
     print(json.dumps(figures))
+
+
+def detection(real: Path, other: Path) -> float | None:
+    by_table = [each["auc"]["value"] for each in tablekin.evaluate(real, other).to_dict()["detection"]]
+    return statistics.fmean(by_table) if by_table else None
 
 
 if __name__ == "__main__":

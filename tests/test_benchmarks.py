@@ -1,6 +1,7 @@
 import importlib
 import json
 import pkgutil
+import re
 import shutil
 import subprocess
 import sys
@@ -33,6 +34,17 @@ def test_a_run_over_its_memory_is_ended_and_other_runs_stay_in_the_file(shop_fol
     subprocess.run([sys.executable, SCRIPT, "databases", *options], cwd=tmp_path, capture_output=True, check=False)
     kept, ended = json.loads((tmp_path / "results.json").read_text())
     assert (kept["tool"], ended["error"]) == ("sdv", "over 30 MB of memory")
+
+
+def test_reproducing_writes_a_packaged_database_marks_it_as_tuned_on_and_names_what_it_lacks(tmp_path):
+    figures = {"seed": 0, "tool": "standard", "wall_seconds": 9, "scores": {"detection": 0.6}}
+    (tmp_path / "results.json").write_text(json.dumps([figures | {"database": name} for name in ("careers", "mine")]))
+    command = [sys.executable, SCRIPT.with_name("reproduce.py"), tmp_path, "--only", "careers"]
+    printed = subprocess.run([*command, "--sections", "chart,scale"], capture_output=True, text=True, check=True)
+    assert "scale: left out, as it needs the database rossmann" in printed.stdout
+    assert (tmp_path / "databases" / "careers" / "batting.parquet").exists()
+    assert (tmp_path / "benchmark.png").exists()
+    assert re.findall(r"\| (.*?) \| tablekin", (tmp_path / "chart.txt").read_text("utf-8")) == ["mine", "careers †"]
 
 
 def test_every_switch_replaces_a_name_that_the_product_has(monkeypatch):
