@@ -162,6 +162,8 @@ def audited_epsilon(patch, epsilon):
 
     def watched(gate, table, column, names, rho):
         answer = counts(gate, table, column, names, rho)
+        if not names:
+            return answer
         seen.update(zip(map(int, names), answer[1:], strict=False))
         seen["row"] = gate._held[table].rows.weights[0] / ONE
         raise InterruptedError  # the attacker needs no more
