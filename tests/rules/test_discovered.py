@@ -242,3 +242,22 @@ def test_a_formula_is_found_among_more_columns_than_are_tried():
     assert {"amount = price * quantity", "amount = ROUND(price * quantity, 2)"} & {
         *planned({"wide": wide})[0].parts["wide"].rules
     }
+
+
+def test_a_day_that_counts_from_one_is_computed_and_never_missing_for_want_of_its_start():
+    rng = np.random.default_rng(0)
+    start = pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(900, size=200), "D")
+    patients = pd.DataFrame({"id": np.arange(200), "start": start.where(np.arange(200) < 150)})
+    doses = pd.DataFrame({"patient": np.arange(150).repeat(3), "day": rng.integers(1, 60, 450)})
+    doses["given"] = start[doses["patient"]] + pd.to_timedelta(doses["day"].to_numpy() - 1, "D")
+    schema = {
+        "patients": {"primary_key": ["id"]},
+        "doses": {"foreign_keys": [{"columns": ["patient"], "parent": "patients"}]},
+    }
+    model = tablekin.fit(
+        {"patients": patients, "doses": doses}, schema={"tables": schema}, params={"training.steps": 2}
+    )
+    fake = model.sample()
+    rows = fake["doses"].merge(fake["patients"], left_on="patient", right_on="id")
+    assert rows[["day", "given"]].notna().all().all()
+    assert ((rows["given"] - rows["start"]).dt.days + 1 == rows["day"])[rows["start"].notna()].mean() > 0.95

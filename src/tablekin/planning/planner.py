@@ -287,8 +287,8 @@ PASSES = (
     DataPass(_keep_diamonds),
     DataPass(_bound_residuals),
     DataPass(_shape_residuals),
-    DataPass(_add_intervals),
     DataPass(_add_recalls),
+    DataPass(_add_intervals),
     DataPass(_look_up_facts),
     SchemaPass(_trace_origins),
 )

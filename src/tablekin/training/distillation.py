@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from tablekin.seeds import derive_seed, generator
+from tablekin.tokenization.layout import Layout
 from tablekin.training.examples import Examples, batch_at
 from tablekin.training.loop import Stage, Trainer
 from tablekin.training.networks.engine import Engine
@@ -20,7 +21,8 @@ from tablekin.training.plan import Pass
 from tablekin.training.results import Measurement, PartMetrics
 from tablekin.training.settings import TrainingSettings
 
-COMPARED_ROWS, MANY_ROWS = 1024, 20_000
+COMPARED_ROWS = 1024
+MANY_ROWS, ROWS_PER_LABEL = 20_000, 50
 WARM_SHARE = 2  # an update's few steps must carry the new rows through a teacher and then the student
 
 # A network never forgets a small table, so each stage starts afresh. Of a larger one, a fold drives the other out.
@@ -47,8 +49,7 @@ def distil(
     watch: Callable[[list[Measurement]], None],
 ) -> PartMetrics:
     """Leaves the engine with the student, whose training alone is measured. It takes all the steps that are set."""
-    layout = engine.layout  # an attack adds up the rows of a family
-    planned = SMALL if layout.is_small or (layout.owner and layout.rows < MANY_ROWS) else LARGE
+    planned = LARGE if _forgets(engine.layout) else SMALL
     *stages, last = (each._replace(share=each.share * (WARM_SHARE if is_warm else 1)) for each in planned)
     initial, teachers = copy.deepcopy(engine.network.state_dict()), []
     unmeasured = _unmeasured(settings, Trainer(engine, examples, settings, seed, is_warm).planned)
@@ -63,6 +64,12 @@ def distil(
         engine.network.load_state_dict(initial)
     last = last._replace(share=1) if settings.steps else last
     return Trainer(engine, examples, settings, seed, is_warm, last, teachers).run(checkpoint, watch)
+
+
+def _forgets(layout: Layout) -> bool:
+    """Whether one fold drives the other out well enough. An attack adds up a family's rows, and rare labels linger."""
+    is_ample = layout.rows >= ROWS_PER_LABEL * max((each.size for each in layout.fields if not each.ordered), default=0)
+    return is_ample and not layout.is_small and (layout.rows >= MANY_ROWS or not layout.owner)
 
 
 def _unmeasured(settings: TrainingSettings, steps: int) -> TrainingSettings:

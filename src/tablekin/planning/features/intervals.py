@@ -67,7 +67,7 @@ def _interval(step: Draw, candidates: list[Cell], part: Part, sample: View) -> I
     rows = rows.take(np.flatnonzero(~np.isnan(rows[step.column])))
     if len(rows) < MIN_ROWS or (grid := moment_grid(moments)).step > DAY:
         return None
-    if moments.extent(grid).placeholders or _favours_days(rows[step.column]):
+    if step.recalls or moments.extent(grid).placeholders or _favours_days(rows[step.column]):
         return None
     has_clock = grid.step < DAY
     terms: list[Term] = [each if has_clock else call("date", each) for each in candidates]

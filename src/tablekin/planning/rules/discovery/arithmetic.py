@@ -71,7 +71,8 @@ def _rules(survey: Survey, target: Variable, value: Candidate) -> Iterator[Rule]
     text = f"{target.name} = {value.text}"
     is_equal = call("coalesce", call("near", target.term, value.term), call("is", target.term, value.term))
     if survey.always(is_equal) or _differs_only_in_ties(survey, target, value.term):
-        yield Formula(text=text, column=target.column, value=value.term)
+        when = call("known", value.term) if survey.may_lack(value.term) and not np.isnan(target.values).any() else None
+        yield Formula(text=text, column=target.column, value=value.term, when=when)
         if target.kind == Kind.NUMERICAL and " - " in value.text and survey.always(sign := call(">=", target.term, 0)):
             yield Condition(text=text, holds=sign)
     elif survey.always(equal := call("=", target.term, value.term)):

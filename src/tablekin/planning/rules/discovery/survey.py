@@ -8,7 +8,7 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
-from tablekin.expressions.ast import Cell, Term, call, needs, substitute
+from tablekin.expressions.ast import Cell, Term, call, cells, needs, substitute
 from tablekin.expressions.rules.rule import Condition, Formula, Rank, Rule, Sum
 from tablekin.kinds import Kind
 from tablekin.planning.features.public_labels import is_public_label
@@ -142,6 +142,11 @@ class Survey:
 
     def flag(self, term: Term, name: str) -> Variable:
         return Variable(term, name, Kind.BOOLEAN, term(self.sample))
+
+    def may_lack(self, term: Term) -> bool:
+        """Whether it reads a column that some parents lack. A synthetic one of those may get children."""
+        holders = ((part_at(self.parts, self.part, cell.path).name, cell.column) for cell in cells(term) if cell.path)
+        return any(np.isnan(subsample(self.sample.frames, name)[column]).any() for name, column in holders)
 
     def is_evident(self, share_broken_by_chance: float) -> bool:
         return share_broken_by_chance * self.evidence >= EVIDENCE
