@@ -78,6 +78,8 @@ class Measuring:
         counts = numbers_of(above.domains[COUNT + table.name], above.cells[COUNT + table.name], self._random)
         owners = np.repeat(np.arange(len(counts)), np.nan_to_num(counts).astype(int))
         self.subjects[table.name] = subjects = self.subjects[parent][owners]
+        if not len(subjects):
+            logger.warning("Table %r is left empty: too few subjects have rows in it for this epsilon.", table.name)
         sizes = np.bincount(subjects)
         usual = int(np.quantile(sizes[sizes > 0], FULL_WEIGHT)) if len(subjects) else 1
         self.drawn[table.name] = Rows(places_in(owners), 1 / np.maximum(sizes[subjects], usual), above, owners)
