@@ -224,3 +224,9 @@ def test_an_entity_fixes_a_date_that_is_part_of_a_key():
     tables = {"patients": pd.DataFrame({"patient_id": range(30)}), "findings": findings}
     plan, _ = planned(tables, {"findings": {"primary_key": ["day", "code"]}})
     assert "day" in next(part for part in plan.parts.values() if part.entity).columns
+
+
+def test_an_email_may_be_a_parent_s_login():
+    users = pd.DataFrame({"id": range(1, 41), "login": [word.lower() for word in words(40)]})
+    emails = pd.DataFrame({"id": range(1, 41), "user_id": users.id, "address": users.login + "@corp.test"})
+    assert "address IS MADE OF users.login" in planned({"users": users, "emails": emails})[0].parts["emails"].rules

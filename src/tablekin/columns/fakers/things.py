@@ -42,7 +42,7 @@ MEASURE = r"(?=.{1,40}$)\d{1,4}(?:[a-zA-Z .,/-]+\d{1,4})* [a-zA-Z .,/-]*[a-z][a-
 PACK = r".*\d ?(k?g|[mc]?l|oz|lbs?) [a-z].*"
 USUAL_SIZES = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 18, 20, 24, 30, 36, 48, 50, 75, 100, 150, 200, 250, 330, 500, 750, 1000)
 MOST_NOTATIONS = 8
-DESCRIPTIONS = {"work": "synopsis", "product": "description", "category": "description", "brand": "description"}
+DESCRIPTIONS = {"work": "synopsis", "ticket": "note"} | dict.fromkeys(("product", "category", "brand"), "description")
 FEWEST_TERMS, MOST_WORDS = 30, 200
 
 

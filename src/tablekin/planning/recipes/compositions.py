@@ -146,7 +146,7 @@ class CompositionFinder:
         if (
             share >= HALF
             and self._may_keep(target, pieces, matched)
-            and pieces != [Piece(source=parse.order[0].source)]
+            and (is_email or pieces != [Piece(source=parse.order[0].source)])  # or else it is a copy
         ):
             yield _Found(self._composition(target, (*pieces, *[f"@{DOMAINS[0]}"] * is_email), share), matched)
 
