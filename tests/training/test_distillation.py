@@ -5,6 +5,7 @@ import pandas as pd
 import torch
 from stages import child_of, examples_of
 
+import tablekin
 from tablekin.training import TrainingSettings, train
 from tablekin.training.networks.engine import load_engine
 from tablekin.training.networks.rows.batch import Batch
@@ -47,3 +48,13 @@ def test_the_seasons_of_public_labels_are_learned_directly():
     schema = {"seasons": {"primary_key": ["team", "year"], "columns": {"team": "categorical", "year": "numerical"}}}
     layout, _ = examples_of({"seasons": seasons.assign(wins=rng.integers(40, size=240))}, schema)["seasons"]
     assert "entities" in layout.parts and not layout.parts["rows"].is_distilled
+
+
+def test_one_predictable_label_outlives_the_many_that_are_noise():
+    rng = np.random.default_rng(0)
+    signs = pd.DataFrame(rng.integers(30, size=(1500, 4))).add_prefix("sign ")
+    ward, code = rng.integers(40, size=1500), rng.integers(60, size=1500)
+    frame = signs.assign(ward=[f"ward {each}" for each in ward], code=[f"code {each}" for each in code])
+    frame.loc[(ward >= 36) & (rng.random(1500) < 0.5), "code"] = "birth"
+    model = tablekin.fit(frame, params={"training.steps": 120, "ordering.order": "file"})
+    assert model.probabilities(frame[ward >= 36], "code")["birth"].mean() > 0.25  # 0.05 of all rows have it

@@ -90,12 +90,16 @@ class Head(nn.Module):
         return logits
 
     @torch.no_grad()
-    def shrink(self, means: Tensor, strengths: Tensor) -> None:
-        """From now on it acts as if each field's states lay `strengths` times as far from their `means`."""
-        self.bias.add_((1 - strengths) * means @ torch.baddbmm(self.free, self.smooth, self.waves))
+    def shrink(self, means: Tensor, strengths: Tensor, of_codes: Tensor) -> None:
+        """From now on it acts as if each field's states lay `strengths` times as far from their `means`.
+
+        The weights that each code has to itself are shrunk by `of_codes`.
+        """
+        self.bias.add_((1 - of_codes) * (means @ self.free) + (1 - strengths) * means @ self.smooth @ self.waves)
         self.shape_bias.add_((1 - strengths) * means @ self.shape)
-        for weights in (self.free, self.smooth, self.shape):
-            weights.mul_(strengths)
+        self.free.mul_(of_codes)
+        self.smooth.mul_(strengths)
+        self.shape.mul_(strengths)
 
     @torch.no_grad()
     def single(self, place: int) -> "Head":
