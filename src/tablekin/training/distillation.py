@@ -1,7 +1,7 @@
 """Cross-fitted distillation, which keeps a network from learning its subjects by heart (SELENA, Tang et al. 2022).
 
 The subjects lie in two folds, and a teacher learns each. The network that is kept, the student, learns for every row
-what the *other* fold's teacher predicts, so it fits a member as it would a stranger. That takes up to 1.5 times
+what the *other* fold's teacher predicts, so it fits a member as it would a stranger. That takes up to 1.3 times
 the steps.
 """
 
@@ -25,11 +25,11 @@ COMPARED_ROWS = 1024
 MANY_ROWS, ROWS_PER_LABEL = 20_000, 50
 WARM_SHARE = 2  # an update's few steps must carry the new rows through a teacher and then the student
 
-# A network never forgets a small table, so each stage starts afresh. Of a larger one, a fold drives the other out.
+# A network never forgets a small table, so each teacher starts afresh. Of a larger one, a fold drives the other out.
 SMALL = (
     Stage(0.5, fold=0, decay=2),
     Stage(0.5, fold=1, decay=2, is_fresh=True),
-    Stage(0.5, decay=0.3, is_fresh=True),
+    Stage(0.3, decay=0.3),
 )
 LARGE = (
     Stage(0.4, rates=(1, 0.82)),
@@ -59,9 +59,8 @@ def distil(
         trainer = Trainer(engine, examples, unmeasured, derive_seed(seed, "teacher", at), is_warm, stage)
         trainer.run(checkpoint and checkpoint.with_stem(f"{checkpoint.stem}-teacher-{at}"), lambda measurements: None)
         if stage.fold is not None:
-            teachers.append(engine.teacher(_strangers(examples, stage.fold, seed) if last.is_fresh else []))
-    if last.is_fresh:
-        engine.network.load_state_dict(initial)
+            teachers.append(engine.teacher(_strangers(examples, stage.fold, seed) if planned is SMALL else []))
+    engine.network.load_state_dict(teachers[-1].state_dict())
     last = last._replace(share=1) if settings.steps else last
     return Trainer(engine, examples, settings, seed, is_warm, last, teachers).run(checkpoint, watch)
 
