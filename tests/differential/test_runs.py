@@ -76,6 +76,16 @@ def test_too_few_subjects_are_refused_before_training(no_training):
         tablekin.fit({"people": pd.DataFrame({"age": range(30)})}, epsilon=0.5)
 
 
+def test_a_refused_measurement_is_counted(tmp_path):
+    project = make_project(tmp_path)
+    (project / "real").mkdir(exist_ok=True)
+    pd.DataFrame({"age": [30] * 100}).to_parquet(project / "real/t.parquet")
+    ingest = ("run", "--pipelines", "ingest", "--params")
+    settings = "source=real/t.parquet,runner.executor=threads,privacy.epsilon="
+    assert "Too few subjects" in kedro(project, *ingest, f"{settings}0.1", status=2).output
+    assert "has 2 measurements" in kedro(project, *ingest, f"{settings}30").output
+
+
 def test_a_workspace_spends_once_and_never_mixes_the_two_modes(tmp_path):
     project, random = make_project(tmp_path), np.random.default_rng(0)
     (project / "real" / "t" / f"ward={SECRET}").mkdir(parents=True)

@@ -28,33 +28,37 @@ def texts(values: pa.ChunkedArray, is_loose: bool = False) -> pa.Array:
         found = pa.array([None if each is None else rf"\x{each.hex()}" for each in values.to_pylist()], TEXT)
     elif pa.types.is_nested(values.type) or pa.types.is_interval(values.type):
         found = pc.if_else(values.is_valid(), pa.scalar("", TEXT), None).combine_chunks()
+    elif is_loose and pa.types.is_floating(values.type):
+        floats = values.to_numpy().astype(float)
+        is_whole = (floats == np.round(floats)) & (np.abs(floats) < 2**63)
+        wholes = pa.array(np.where(is_whole, floats, 0).astype(np.int64)).cast(TEXT)
+        found = pc.if_else(is_whole, wholes, values.cast(TEXT).combine_chunks())
     else:
         found = values.cast(TEXT).combine_chunks()
     return _in_one_spelling(found) if is_loose else found
 
 
 def _in_one_spelling(found: pa.Array) -> pa.Array:
+    """By the digits, as a float would merge long numbers."""
     for pattern, spelling in (
         (r"(?i)^true$", "1"),
-        (r"(?i)^false$", "0"),
+        (r"(?i)^false$|^0\.?E-\d+$", "0"),
         (r"(:\d\d)\.0+$", r"\1"),
         (" 00:00:00$", ""),
+        (r"^(-?\d+)(?:\.0*|(\.\d*[1-9])0*)(E-\d+)?$", r"\1\2\3"),
     ):
         found = pc.replace_substring_regex(found, pattern, spelling)
-    values = numbers(found, ReadSettings())
-    is_whole = (values == np.round(values)) & (np.abs(values) < 2**53)
-    wholes = pa.array(np.where(is_whole, values, 0).astype(np.int64)).cast(TEXT)
-    is_fraction = ~np.isnan(values) & ~_match(found, r"^-?\d+$")
-    return pc.if_else(is_fraction, pc.if_else(is_whole, wholes, pa.array(values).cast(TEXT)), found)
+    return found
 
 
 def without_missing(found: pa.Array, reading: ReadSettings) -> pa.Array:
     return pc.if_else(pc.is_in(found, pa.array(reading.missing_values, TEXT)), None, found)
 
 
-def keys(found: pa.Array) -> pa.ChunkedArray:
-    """A key that was once a float still matches its parent's integer."""
-    return pa.chunked_array([pc.replace_substring_regex(found, r"^(-?\d+)\.0+$", r"\1")])
+def as_integers(keys: pa.Table) -> pa.Table:
+    """For keys that were once floats."""
+    columns = [pc.replace_substring_regex(each, r"^(-?\d+)\.0+$", r"\1") for each in keys.columns]
+    return pa.table(columns, keys.column_names)
 
 
 def numbers(found: pa.Array, reading: ReadSettings) -> np.ndarray:

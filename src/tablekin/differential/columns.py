@@ -95,6 +95,14 @@ def describe_columns(name: str, fields: pa.Schema, schema: TableSchema) -> dict[
     return columns
 
 
+def loose_keys(stored: pa.Schema) -> set[str]:
+    """The columns that compare by value, as declared numbers and moments do. All others compare as they are written."""
+    definition = field_metadata.load(stored, DEFINITION, Definition)
+    if definition and definition.dialect == "sqlite":  # any column may hold text, and numbers have one spelling
+        return set()
+    return {field.name for field in public_schema(stored) if is_measurable(field.type) and not is_text(field.type)}
+
+
 def is_measurable(kind: pa.DataType) -> bool:
     tests = (is_text, pa.types.is_boolean, pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
     return any(test(kind) for test in tests) or (pa.types.is_temporal(kind) and not pa.types.is_interval(kind))

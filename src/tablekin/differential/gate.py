@@ -14,16 +14,14 @@ import pyarrow.compute as pc
 
 from tablekin.differential import cells
 from tablekin.differential.accountant import Accountant, Purpose
-from tablekin.differential.columns import Column
+from tablekin.differential.columns import Column, loose_keys
 from tablekin.differential.domains import Domain, Scale
 from tablekin.differential.marginals import Feature, Marginal, Rows, places_in
 from tablekin.differential.outline import COUNT, SUBJECTS, Outline, Table
 from tablekin.ingest.subjects import connected_rows
 from tablekin.schema import ForeignKey
 from tablekin.storage.read_settings import ReadSettings
-from tablekin.storage.sql.definition import DEFINITION
-from tablekin.storage.value_formats import field_metadata
-from tablekin.tables.keys import Database, first_rows, follow, parent_rows
+from tablekin.tables.keys import Database, first_rows, follow, parent_rows, repeats
 
 ONE = 2**20  # the weight of a subject
 ROUNDING = 2**12  # far more than floating point adds to a score
@@ -74,9 +72,9 @@ class Gate:
         return self._frequent(self._texts(table, column), rho, table, column, "labels", among)
 
     def public_labels(self, table: str, column: Column) -> list[str]:
-        """The exception: the user has declared that it is no secret which values occur."""
+        """The exception: the user has declared that it is no secret which values occur, in any row at all."""
         assert column.is_public
-        return sorted(self._texts(table, column).unique().drop_null().to_pylist())
+        return sorted(self._cells(self._raw[table][column.name], column.is_loose).unique().drop_null().to_pylist())
 
     def label_counts(self, table: str, column: Column, labels: Sequence[str], rho: float) -> np.ndarray:
         bins = self._label_cells(table, column, labels)
@@ -197,16 +195,20 @@ class Gate:
         if column.link:
             rows = self._parents(table, column.link)[kept]
             return pa.array(rows, mask=rows < 0).cast(cells.TEXT)
-        return cells.without_missing(
-            cells.texts(self._raw[table][column.name].take(kept), column.is_loose), self._reading
-        )
+        return self._cells(self._raw[table][column.name].take(kept), column.is_loose)
+
+    def _cells(self, values: pa.ChunkedArray, is_loose: bool) -> pa.Array:
+        return cells.without_missing(cells.texts(values, is_loose), self._reading)
 
     def _keys(self, table: str, columns: Sequence[str]) -> pa.Table:
-        is_loose = bool(field_metadata.get(self._raw[table].schema, DEFINITION))
-        return pa.table({name: cells.keys(cells.texts(self._raw[table][name], is_loose)) for name in columns})
+        loose = loose_keys(self._raw[table].schema)
+        return pa.table({name: self._cells(self._raw[table][name], name in loose) for name in columns})
 
     def _parents(self, table: str, key: ForeignKey) -> np.ndarray:
-        return parent_rows(self._keys(table, key.columns), self._keys(key.parent, key.parent_columns), key)
+        """The first row with the very key. Only if there is none does 7.0 lead to 7."""
+        ours, theirs = self._keys(table, key.columns), self._keys(key.parent, key.parent_columns)
+        rows = parent_rows(ours, theirs, key)
+        return np.where(rows < 0, parent_rows(cells.as_integers(ours), theirs, key), rows)
 
     def _find_subjects(self, name: str, table: Table) -> None:
         """A row's subject is a row of the table at the top, or -1 if no owner leads there."""
@@ -218,6 +220,8 @@ class Gate:
             self._subjects[name] = np.arange(len(distinct))
         elif not table.parent:
             self._subjects[name] = np.arange(len(self._raw[name]))
+            if table.identity:  # a declared key may be false
+                self._subjects[name][repeats(self._keys(name, table.identity).columns)] = -1
         else:
             if table.owner:
                 self._owners[name] = self._parents(name, table.owner)
@@ -226,9 +230,15 @@ class Gate:
     def _leave_out_shared_rows(self, name: str, table: Table) -> bool:
         """Those that link to a row which is not their own subject's. Says whether there were any."""
         subjects = self._subjects[name]
-        links = [(key.parent, self._parents(name, key)) for key in table.rivals]
         is_shared = np.zeros(len(subjects), bool)
-        for parent, rows in [*links, (table.parent, self._owners[name])] if table.parent else ():
-            is_shared |= (subjects >= 0) & (rows >= 0) & (follow(rows, self._subjects[parent]) != subjects)
+        if table.parent:
+            is_shared |= follow(self._owners[name], self._subjects[table.parent]) != subjects
+        for key in table.rivals:
+            # A parent stands for all rows with its key, so that another subject's copy of the key displaces none.
+            rows, size = self._parents(name, key), len(self._subjects[key.parent])
+            firsts = first_rows(self._keys(key.parent, key.parent_columns).columns)
+            theirs = (self._subjects[key.parent] * size + firsts)[firsts >= 0]
+            is_shared |= (rows >= 0) & ~np.isin(subjects * size + rows, theirs)
+        is_shared &= subjects >= 0
         subjects[is_shared] = -1
         return bool(is_shared.any())

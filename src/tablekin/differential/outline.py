@@ -31,6 +31,7 @@ class Table:
     owner: ForeignKey | None = None  # the link to that parent
     subject_keys: Keys = ()  # or else the keys whose groups the parent stands for
     rivals: tuple[ForeignKey, ...] = ()
+    identity: tuple[str, ...] = ()  # without a parent, only the first of the rows that agree in it is learned
 
     @property
     def sort_by(self) -> list[str]:
@@ -58,6 +59,8 @@ class Outline:
                 below = [other for other in real if other != name and self.root(other) == self.root(name)]
                 whom = f"the rows of {name} that agree in {keys}" if keys else f"one row of {name}"
                 yield f"A subject: {whom}" + f", with all that it owns in {', '.join(below)}" * bool(below) + "."
+                if len(table.subject_keys) > 1:
+                    yield f"Rows of {name} that a chain of such agreements joins are protected only as a whole."
         for name, table in real.items():
             for key in (key for key in table.schema.foreign_keys if key.parent in real and key != table.owner):
                 place = f"{name} ({', '.join(key.columns)})"
@@ -91,13 +94,18 @@ def make_outline(
     for name, owner in ownership.owners.items():
         entries = [each.tables.get(name, TableSchema()) for each in (declared.by_user, declared.by_source)]
         ownership.check(name, [key for each in entries for key in each.foreign_keys if key.parent not in said])
+        if (subject := entries[0].subject) and (subject not in ownership.chain(name) or (owner and subject == name)):
+            raise TablekinError(
+                f"Table {name!r}: its subject {subject!r} is left out, or privacy.owners leads elsewhere. "
+                "With --epsilon, name a `subject` that its owners lead to."
+            )
         keys = () if owner else ownership.subject_keys(name)
         if keys:
             tables[SUBJECTS + name] = Table(SUBJECTS + name, pa.schema([]), TableSchema(), {})
         parent = owner.parent if owner else SUBJECTS + name if keys else None
         columns = _measured(name, fields[name], schema, protected)
-        rivals = tuple(ownership.rivals(name))
-        tables[name] = Table(name, fields[name], schema.tables[name], columns, parent, owner, keys, rivals)
+        rivals, identity = tuple(ownership.rivals(name)), ownership.identity(name)
+        tables[name] = Table(name, fields[name], schema.tables[name], columns, parent, owner, keys, rivals, identity)
         if parent:
             tables[parent].columns[COUNT + name] = Column(pa.field(COUNT + name, pa.int64(), False), Kind.NUMERICAL)
     return Outline(schema, tables)

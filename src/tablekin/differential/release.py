@@ -16,6 +16,7 @@ from tablekin.ledger import Ledger
 from tablekin.origin import Declarations
 from tablekin.schema import Schema
 from tablekin.storage.read_settings import ReadSettings
+from tablekin.storage.sql.sqlite_values import with_types
 from tablekin.tables.keys import Database
 
 logger = logging.getLogger(__name__)
@@ -39,7 +40,7 @@ def release(
     accountant, random = Accountant(epsilon, delta, selections), np.random.default_rng()
     measuring = Measuring(outline, Gate(outline, raw, reading, accountant), accountant, random)
     measuring.run(delta)
-    public = {name: table for name, table in raw.items() if name not in outline.tables}
+    public = {name: with_types(table) for name, table in raw.items() if name not in outline.tables}
     tables = Assembly(outline, public, measuring.drawn, measuring.subjects, random).tables()
     entries = {
         name: proxy_schema(outline, name, measuring.drawn[name]) if name in outline.tables else entry

@@ -46,18 +46,29 @@ class Ownership:
         return [key for key in self._schema.tables[name].foreign_keys if key.parent in self._names.keys() - {name}]
 
     def subject_keys(self, name: str) -> Keys:
-        """In a table of subjects, the rows that agree in any of these are one subject."""
+        """In a table of subjects, the rows that agree in any of these are one subject.
+
+        Names give one key at most: with two, one person could tie any number of others together.
+        """
+        return self._declared_keys(name) or tuple((column,) for column in self._named_for_people(name)[:1])
+
+    def identity(self, name: str) -> tuple[str, ...]:
+        """The key by which each row is declared to be another subject."""
         table = self._schema.tables[name]
-        is_somebody = any(column not in table.columns or table.columns[column].identifies for column in table.entity)
-        if table.subject_keys or is_somebody:
-            return (*table.subject_keys, *[table.entity] * is_somebody)
-        return tuple((column,) for column in self._named_for_people(name))
+        named = [key for key in table.unique_keys if len(key) == 1 and self._names_somebody(name, key[0])]
+        return next(iter(named), table.primary_key)
 
     def check(self, name: str, absent: Sequence[ForeignKey]) -> None:
         """Refuses a table whose rows may belong to somebody whom no declared key leads to."""
         table, chain = self._schema.tables[name], self.chain(name)
         if table.polymorphic_keys:
             raise TablekinError(f"Table {name!r}: --epsilon cannot follow a polymorphic key. Use --exclude.")
+        if owner := self.owners[name]:
+            for key in (key for key in self._declared_keys(name) if not set(owner.columns) <= set(key)):
+                raise TablekinError(
+                    f"Table {name!r} belongs to {owner.parent!r}, so --epsilon cannot also take its rows that agree in "
+                    f"{list(key)} for one subject. Give it `subject: {name}`, or remove its `subject_keys` or `entity`."
+                )
         if table.subject or name in self._chosen:
             return
         doubts = [f"its parent {key.parent!r} is left out" for key in absent if not _is_people(chain[-1])]
@@ -105,17 +116,30 @@ class Ownership:
     def _leads_to_people(self, key: ForeignKey) -> bool:
         return any(map(_is_people, self.chain(key.parent)))
 
-    def _named_for_people(self, name: str) -> list[str]:
-        """Columns such as `patient_id` and `email`, unless the schema file has `subject_keys: []`."""
+    def _declared_keys(self, name: str) -> Keys:
         table = self._schema.tables[name]
+        is_somebody = any(column not in table.columns or table.columns[column].identifies for column in table.entity)
+        return tuple(dict.fromkeys((*table.subject_keys, *[table.entity] * is_somebody)))
+
+    def _named_for_people(self, name: str) -> list[str]:
+        """Columns such as `patient_id` and `email`, unless the schema file has `subject_keys: []`.
+
+        Ids come before addresses, a row's own before those of a role, and a household's before its members'.
+        """
+        table, names = self._schema.tables[name], self._names[name]
         keys = table.foreign_key_columns.union(*(key for key in table.unique_keys if len(key) == 1))
 
-        def names_somebody(header: str, each: Name) -> bool:
-            is_id = each.marker or (header in table.columns and table.columns[header].identifies)
-            return bool(is_id and each.ends_in(PEOPLE)) or (each.words[-1:] == ("email",) and not _is_people(name))
+        def rank(header: str) -> tuple[bool, ...]:
+            each = names[header]
+            return each.words[-1:] == ("email",), each.has(words.ROLES), not each.ends_in(words.GROUPS)
 
-        named = [header for header, each in self._names[name].items() if names_somebody(header, each)]
+        named = sorted((header for header in names if self._names_somebody(name, header)), key=rank)
         return [header for header in named if header not in keys and "subject_keys" not in table.model_fields_set]
+
+    def _names_somebody(self, name: str, header: str) -> bool:
+        each, kind = self._names[name][header], self._schema.tables[name].columns.get(header)
+        is_id = each.marker or (kind and kind.identifies)
+        return bool(is_id and each.ends_in(PEOPLE)) or (each.words[-1:] == ("email",) and not _is_people(name))
 
     def _named_for(self, name: str, other: str) -> list[str]:
         theirs = self._schema.tables[other].primary_key

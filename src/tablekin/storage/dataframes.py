@@ -74,7 +74,8 @@ def from_frame(name: str, frame: pd.DataFrame, strict: bool = False) -> pa.Table
     convert = _from_series_strictly if strict else _from_series
     index = frame.index
     # An unnamed index of integers only counts the rows.
-    counts_rows = index.nlevels == 1 and index.name is None and (index.dtype.kind in "iu" or not len(index))
+    is_empty = not strict and not len(index)
+    counts_rows = index.nlevels == 1 and index.name is None and (index.dtype.kind in "iu" or is_empty)
     levels = [] if counts_rows else [index.get_level_values(level) for level in range(index.nlevels)]
     columns = []
     for position, level in enumerate(levels):

@@ -39,8 +39,10 @@ def summarize(job: Job, pipeline: Pipeline, catalog: DataCatalog) -> str:
         lines += [shortened(line, MOST_ROWS_FOR_A_LINE * COLUMNS) for line in scores]
     if {"output", "networks"} & written and (ledger := catalog.load("plan").ledger):
         lines.append(f"Differential privacy: {ledger.guarantee}")
-    if "proxies" in written and (history := job.history()) and (count := len(history.versions("proxies"))) > 1:
-        lines.append(f"This workspace has {count} measurements. The epsilons of all that you release add up.")
+    if "proxies" in written and (history := job.history()) and (count := history.measurements()) > 1:
+        lines.append(
+            f"This workspace has {count} measurements, failed ones too. The epsilons of all that you release add up."
+        )
     if withheld:
         lines.append("No data was delivered, as it is invalid or leaks." + NO_REPORT * ("report" not in written))
     if job.origin.location not in (None, DEMO):

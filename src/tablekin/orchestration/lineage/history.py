@@ -20,6 +20,7 @@ from tablekin.record import Record
 
 FOLDER = "lineage"
 TABLE = "{table}"
+MEASUREMENTS = "measurements.txt"  # the runs that began one, as a failed one may have spent privacy too
 
 
 class Execution(Record):
@@ -116,6 +117,14 @@ class History:
     def begin(self, version: str) -> None:
         (self.workspace / FOLDER).mkdir(mode=0o700, exist_ok=True)
         self._file(version).touch()
+
+    def begin_measurement(self, version: str) -> None:
+        with (self.workspace / FOLDER / MEASUREMENTS).open("a", encoding="utf-8") as file:
+            file.write(version + "\n")
+
+    def measurements(self) -> int:
+        file = self.workspace / FOLDER / MEASUREMENTS
+        return len(set(file.read_bytes().splitlines())) if file.exists() else 0
 
     def append(self, execution: Execution) -> None:
         with self._file(execution.version).open("a", encoding="utf-8") as file:

@@ -18,6 +18,7 @@ from tablekin.orchestration.lineage.inheritance import Given, Inheritance, names
 from tablekin.orchestration.lineage.selection import Selection
 from tablekin.orchestration.provided import DestinationDataset, SourceDataset, State
 from tablekin.parameters import Parameters
+from tablekin.pipelines.naming import ONCE
 
 CHECKPOINTS = "checkpoints"  # the dataset, and its folder in the workspace
 PLACES = (CHECKPOINTS, "destination")  # inputs that say only where to work
@@ -71,6 +72,8 @@ class Tracker:
     def start(self, node: str, with_checkpoint: bool = True) -> dict[str, Any]:
         """The inputs that are this node's own."""
         self.started[node] = time.perf_counter()
+        if ONCE in self.graph.nodes[node].tags:
+            self.history.begin_measurement(self._version)
         return self._parameters(node) | (self._open_checkpoint(node) if with_checkpoint else {})
 
     def finish(self, node: str) -> None:

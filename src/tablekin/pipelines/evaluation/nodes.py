@@ -15,6 +15,7 @@ from tablekin.sampling import Sampled, moved_back
 from tablekin.sampling.settings import SamplingSettings
 from tablekin.schema import Schema
 from tablekin.storage.read_settings import ReadSettings
+from tablekin.storage.sql.sqlite_values import with_types
 from tablekin.tables.keys import Database
 from tablekin.tokenization import Parts, TableLayout
 from tablekin.training import TrainedNetwork, TrainingMetrics
@@ -114,6 +115,7 @@ def compare(
     rare = settings.min_subjects or EvaluationSettings().min_subjects
     settings = settings.model_copy(update={"steered": scores.steered, "min_subjects": rare})
     try:
+        raw, holdout = ({name: with_types(rows) for name, rows in each.items()} for each in (raw, holdout))
         real = ingest.select_holdout(raw, proxies, schema, IngestSettings(), reading)
         unseen = ingest.select_holdout(holdout, proxies, schema, selecting, reading) if holdout else None
         scores = evaluation.score(

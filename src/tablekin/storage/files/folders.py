@@ -87,6 +87,8 @@ def _holds_a_table(path: Path, settings: ReadSettings, among_its_kind: bool) -> 
     text = read_start(path, csv_dialect.GLANCE_BYTES, settings)
     if split_name(path).format == "jsonl":
         return _holds_records(text.lstrip()) and not DESCRIPTION.fullmatch(path.name)
+    if settings.strict:  # the first line alone decides
+        text = (re.split(r"[\r\n]", text)[0] + "\n") * 2
     data = memoryview(text.encode())
     delimiter = settings.delimiter or csv_dialect.find_delimiter(data, ",")
     rows = [row for row, _ in csv_dialect.first_rows(data, delimiter) if any(row)]

@@ -68,7 +68,10 @@ def _read_folder(name: str, folder: Path, settings: ReadSettings) -> pa.Table:
     format = ds.ParquetFileFormat(ds.ParquetReadOptions(coerce_int96_timestamp_unit=INT96_UNIT))
     dataset = partial(ds.dataset, list(map(str, paths)), format=format, partition_base_dir=str(folder))
     found = dataset(partitioning="hive")
-    stored = pa.unify_schemas([part.physical_schema for part in found.get_fragments()], promote_options="permissive")
+    schemas = [part.physical_schema for part in found.get_fragments()]
+    if settings.strict:
+        _check_alike(name, schemas, [path.relative_to(folder) for path in paths])
+    stored = pa.unify_schemas(schemas, promote_options="permissive")
     keys = [field.name for field in found.schema if field.name not in stored.names]
     # As text, so that `month=01` and `zip=00501` keep their zeros.
     fields = [pa.field(key, pa.string()) for key in keys]
@@ -87,6 +90,16 @@ def _read_folder(name: str, folder: Path, settings: ReadSettings) -> pa.Table:
         if all(text is None or _is_plain_integer(text) for text in table[key].unique().to_pylist()):
             table = table.set_column(table.column_names.index(key), key, cast(table[key], pa.int64()))
     return field_metadata.put(table, PARTITIONS, Partitions(columns=tuple(keys)))
+
+
+def _check_alike(name: str, schemas: list[pa.Schema], paths: list[Path]) -> None:
+    """Otherwise one part could add a column to all the others, or change its type."""
+    levels = {tuple(part.partition("=")[0] for part in path.parent.parts if "=" in part) for path in paths}
+    if len(levels) > 1 or not all(schema.equals(schemas[0]) for schema in schemas):
+        raise TablekinError(
+            f"Table {name!r}: its Parquet files differ in their columns, types or partition columns, which --epsilon "
+            "and read.strict do not allow. Export it again with one schema."
+        )
 
 
 def _is_plain_integer(text: str) -> bool:

@@ -73,6 +73,7 @@ class Backend(ABC):
 
     def __init__(self, connection: Any) -> None:
         self.connection = connection
+        self.strict = False  # as `read.strict`
         self.lost: dict[str, list[str]] = defaultdict(list)  # what each table is written without
         self.source_triggers: set[tuple[str | None, str]] = set()  # by table and name; a write lifts them itself
 

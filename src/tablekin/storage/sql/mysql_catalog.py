@@ -29,12 +29,14 @@ FROM information_schema.referential_constraints WHERE constraint_schema = DATABA
 TRIGGERS = """SELECT trigger_name, event_manipulation FROM information_schema.triggers
 WHERE trigger_schema = DATABASE() AND event_object_table = %s"""
 EXACT_COLLATION = re.compile(r"binary|.*_(0900|nopad)_bin")
+# Anywhere in the table's options, outside quotes. It tells how many rows there have been.
+COUNTER = re.compile(r"(?m)^(\)(?:[^'`]|'[^']*'|`[^`]*`)*?)\sAUTO_INCREMENT=\d+")
 
 Run = Callable[..., list[Any]]
 
 
 def describe(name: str, statement: str, links: list[SqlForeignKey], run: Run) -> Definition:
-    statement = re.sub(r"(?m)^(\) ENGINE=\w+) AUTO_INCREMENT=\d+", r"\1", without_mysql_comments(statement))
+    statement = COUNTER.sub(r"\1", without_mysql_comments(statement))
     parts = [(head, [row[3:] for row in rows]) for head, rows in groupby(run(INDEXES, [name, name]), lambda r: r[:3])]
     indexes = [_index(head, [column for column, _ in each], statement) for head, each in parts]
     prefixes: dict[str, list[int]] = defaultdict(list)

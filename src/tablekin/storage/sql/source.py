@@ -58,6 +58,7 @@ class DatabaseSource(Source):
     def _read_all(self, names: list[str]) -> Database:
         with self._connect() as database, chunks.releasing():
             definitions = _readable(names, database, self._settings.strict)
+            database.strict = self._settings.strict
             tables = database.read_all(list(definitions.values()))
             for name, definition in definitions.items():
                 if not self._settings.strict:

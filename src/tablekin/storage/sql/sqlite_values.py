@@ -2,19 +2,25 @@
 
 import math
 import re
+import sqlite3
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin.storage import cells
+from tablekin.storage.batches import batch_rows, collect, table_batches
+from tablekin.storage.source import STRICT, is_strict
 from tablekin.storage.sql import temporal, types
 from tablekin.storage.sql.backend import STANDARD_TYPES, Backend
-from tablekin.storage.sql.definition import Definition, SqlColumn
+from tablekin.storage.sql.definition import DEFINITION, Definition, SqlColumn
 from tablekin.storage.value_formats import field_metadata
 from tablekin.storage.value_formats.numbers import EXACT_FLOAT_DIGITS
 from tablekin.storage.value_formats.texts import is_text
 from tablekin.storage.value_formats.value_types import ValueType
+from tablekin.tables import chunks
 from tablekin.tables.keys import cast, missing_like
 
 # What a column without a single value is taken to hold, by the first of these words in its declared type.
@@ -42,10 +48,9 @@ class SQLiteValues(Backend):
     def read(self, definition: Definition) -> pa.Table:
         names = definition.column_names
         cursor = self.connection.execute(f"SELECT {self.listed(names)} FROM {self.table(definition.name)} NOT INDEXED")
-        stored = types.fetch(cursor, names, [None] * len(names))
-        checked = {name.lower() for check in definition.checks for name in VALID_JSON.findall(check.condition)}
-        columns = zip(definition.columns, stored, strict=True)
-        return cells.as_table([_as_declared(column, *each, column.name.lower() in checked) for column, each in columns])
+        if self.strict:
+            return _read_as_texts(cursor, names)
+        return _declared_table(definition, types.fetch(cursor, names, [None] * len(names)))
 
     def load(self, definition: Definition, table: pa.Table) -> None:
         target = f"{self.table(definition.name)} ({self.listed(table.column_names)})"
@@ -65,6 +70,54 @@ class SQLiteValues(Backend):
         scale = getattr(values.type, "scale", 0)
         extremes = [abs(bound.as_py() or 0) for bound in pc.min_max(values).values()]
         return max(extremes) < (10 ** (EXACT_FLOAT_DIGITS - scale) if scale else 2**63)
+
+
+def with_types(table: pa.Table) -> pa.Table:
+    """A table that was strictly read from SQLite, with the types that follow from its rows. Others stay as they are."""
+    definition = field_metadata.load(table.schema, DEFINITION, Definition)
+    if not definition or definition.dialect != "sqlite" or not is_strict(table.schema):
+        return table
+
+    def values(field: pa.Field, texts: pa.ChunkedArray) -> list[Any]:
+        is_float = field_metadata.get(field, cells.MIXED) == b"float"  # which may be infinite
+        return texts.cast(pa.float64()).to_pylist() if is_float else cells.to_values(field, texts)
+
+    batches = (
+        (len(batch), {field.name: values(field, batch[field.name]) for field in batch.schema})
+        for batch in table_batches(table)
+    )
+    typed = _declared_table(definition, collect(batches, dict.fromkeys(table.column_names)))
+    return typed.replace_schema_metadata({key: note for key, note in table.schema.metadata.items() if key != STRICT})
+
+
+def _read_as_texts(cursor: sqlite3.Cursor, names: Sequence[str]) -> pa.Table:
+    """Each value is written alone. A field only notes the types that it had, for `with_types`."""
+    kinds: list[set[type]] = [set() for _ in names]
+
+    def pieces() -> Iterator[pa.Table]:
+        while rows := cursor.fetchmany(batch_rows(len(names))):
+            columns = list(zip(*rows, strict=True))
+            for seen, values in zip(kinds, columns, strict=True):
+                seen.update(map(type, values))
+            yield pa.table([cells.as_texts(list(map(_whole, values))) for values in columns], list(names))
+
+    texts = chunks.spool(pieces(), pa.schema([(name, pa.string()) for name in names]))
+    fields = [
+        cells.mixed_field(name, seen) if seen - {str, type(None)} else pa.field(name, pa.string())
+        for name, seen in zip(names, kinds, strict=True)
+    ]
+    return pa.Table.from_arrays(texts.columns, schema=pa.schema(fields))
+
+
+def _whole(value: Any) -> Any:
+    """To SQLite, 7.0 and 7 are one key."""
+    return int(value) if type(value) is float and value.is_integer() and abs(value) < 2**63 else value
+
+
+def _declared_table(definition: Definition, stored: list[cells.ArrowColumn]) -> pa.Table:
+    checked = {name.lower() for check in definition.checks for name in VALID_JSON.findall(check.condition)}
+    columns = zip(definition.columns, stored, strict=True)
+    return cells.as_table([_as_declared(column, *each, column.name.lower() in checked) for column, each in columns])
 
 
 def _as_declared(column: SqlColumn, field: pa.Field, values: pa.ChunkedArray, is_json: bool) -> cells.ArrowColumn:
