@@ -41,7 +41,7 @@ SCORED_ROWS = (1000, 5000)  # within these, a quarter of the rows that an epoch 
 NOISE = 0.015  # a held-out loss this share above the best is as good, and later weights keep structure better
 NEGLIGIBLE_LOSS = 0.003
 MAX_RESTARTS = 4
-UNTRAINED_BATCHES = 12  # one batch may hold a single family, which says little about the others
+UNTRAINED_BATCHES = 6  # one batch may hold only a few families, which says little about the others
 MAX_WEIGHTED_READS = 10  # a row's weight times how often it is read; with more, rare rows are learned by heart
 LEAST_WEIGHT_CAP = 1.5
 

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import cast
 
@@ -125,8 +126,13 @@ class RowsEngine(Engine):
 
 
 def _taught(network: RowNetwork, first: RowNetwork, second: RowNetwork, batch: Batch) -> Tensor:
-    pairs = zip(first.logits(batch), second.logits(batch), strict=True)
-    chances = [torch.where(batch.folds[:, None] > 0, *pair).softmax(-1) for pair in pairs]
+    is_second = batch.folds[:, None] > 0
+    pairs = zip(
+        first.logits(replace(batch, learn=batch.learn & is_second)),
+        second.logits(replace(batch, learn=batch.learn & ~is_second)),
+        strict=True,
+    )
+    chances = [torch.where(is_second, *pair).softmax(-1) for pair in pairs]
     return network.output.losses(network.logits(batch), batch, chances)
 
 
