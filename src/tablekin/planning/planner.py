@@ -211,7 +211,9 @@ def _add_family_features(parts: Parts, request: Request, real: RealData) -> Part
 
 
 def _add_ages(parts: Parts, request: Request, real: RealData) -> Parts:
-    return parts | {name: with_ages(parts[name], parts, real.frames) for name in _drawn(parts)}
+    return parts | {
+        name: with_ages(parts[name], parts, real.frames, request.earlier.get(name)) for name in _drawn(parts)
+    }
 
 
 def _add_spans(parts: Parts, request: Request, real: RealData) -> Parts:
@@ -254,7 +256,8 @@ def _shape_residuals(parts: Parts, request: Request, real: RealData) -> Parts:
 
 def _add_intervals(parts: Parts, request: Request, real: RealData) -> Parts:
     return parts | {
-        name: with_intervals(parts[name], parts, _sample(parts[name], request, real)) for name in _drawn(parts)
+        name: with_intervals(parts[name], parts, _sample(parts[name], request, real), request.earlier.get(name))
+        for name in _drawn(parts)
     }
 
 

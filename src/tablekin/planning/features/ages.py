@@ -21,14 +21,16 @@ MAX_AGES = 2
 MIN_ROWS = 200
 
 
-def with_ages(part: Part, parts: dict[str, Part], frames: dict[str, Frame]) -> Part:
-    """The pace comes before the sort column, and the ages after it."""
+def with_ages(part: Part, parts: dict[str, Part], frames: dict[str, Frame], earlier: Part | None) -> Part:
+    """The pace comes before the sort column, and the ages after it. An `earlier` part's network gets no new ones."""
     at = next((at for at, step in enumerate(part.steps) if step.column in part.sort_by[:1]), None)
     if at is None or not isinstance(step := part.steps[at], Draw) or not part.owner or part.rows < MIN_ROWS:
         return part
     view = subsample(frames, part.name)
-    steps = (*part.steps[:at], *_pace(step, part, view), step, *_ages(step, part, parts, view), *part.steps[at + 1 :])
-    part = part.model_copy(update={"steps": steps})
+    added = [*_pace(step, part, view), step, *_ages(step, part, parts, view)]
+    if earlier:
+        added = [each for each in added if each is step or any(old.column == each.column for old in earlier.steps)]
+    part = part.model_copy(update={"steps": (*part.steps[:at], *added, *part.steps[at + 1 :])})
     add_ages(part, frames)
     return part
 

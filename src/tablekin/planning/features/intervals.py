@@ -11,7 +11,7 @@ import numpy as np
 from tablekin.columns.codecs import Number
 from tablekin.columns.codecs.bins import Bins
 from tablekin.columns.codecs.calendar import moment_grid
-from tablekin.expressions.ast import Cell, Term, balanced, call, previous
+from tablekin.expressions.ast import Cell, Term, balanced, call, cells, previous
 from tablekin.kinds import Kind
 from tablekin.planning.interval import Interval, intervals_between
 from tablekin.planning.plan import Draw, Part, Point, Step, part_at
@@ -26,18 +26,17 @@ MIN_GAIN = 0.7  # nats
 FAVOURED_DAYS = 1.3  # times as many pairs of rows on one day as a week apart
 
 
-def with_intervals(part: Part, parts: dict[str, Part], sample: View) -> Part:
-    steps = list(part.steps)
+def with_intervals(part: Part, parts: dict[str, Part], sample: View, earlier: Part | None) -> Part:
+    """A column of the `earlier` part keeps its base or its lack of one, as an update is too short to learn another."""
+    steps, old = list(part.steps), {each.column: each for each in earlier.steps} if earlier else {}
     for at, step in enumerate(steps if part.engine == "rows" else ()):
-        if (
-            isinstance(step, Draw)
-            and _is_moment(Cell(column=step.column), part, parts)
-            and (step.when or not step.given)
-        ):
-            candidates = list(_candidates(step, steps[:at], part, parts))[:MAX_CANDIDATES]
-            steps[at] = step.model_copy(
-                update={"interval": _interval(step, candidates, part, sample) if candidates else None}
-            )
+        is_drawn = isinstance(step, Draw) and (step.when or not step.given)
+        if isinstance(step, Draw) and is_drawn and _is_moment(Cell(column=step.column), part, parts):
+            candidates = list(_candidates(step, steps[:at], part, parts))
+            if isinstance(before := old.get(step.column), Draw):
+                candidates = [each for each in candidates if before.interval and each in cells(before.interval.base)]
+            interval = _interval(step, candidates[:MAX_CANDIDATES], part, sample) if candidates else None
+            steps[at] = step.model_copy(update={"interval": interval})
     return part.model_copy(update={"steps": tuple(steps)})
 
 
@@ -48,17 +47,17 @@ def _is_moment(cell: Cell, part: Part, parts: dict[str, Part]) -> bool:
 
 def _candidates(step: Draw, before: list[Step], part: Part, parts: dict[str, Part]) -> Iterator[Cell]:
     """The moments that are known by then: of the row, the row before, its ancestors and its further parents."""
-    cells = [Cell(column=each.column) for each in before if isinstance(each, Draw)]
+    found = [Cell(column=each.column) for each in before if isinstance(each, Draw)]
     if part.owner and not part.sorts_last:
-        cells += [previous(name) for name in (step.column, *part.columns)]
-    cells += [cell for cell in part.context if isinstance(cell, Cell)]
+        found += [previous(name) for name in (step.column, *part.columns)]
+    found += [cell for cell in part.context if isinstance(cell, Cell)]
     for each in before:
         if each.column in part.parents and part.link(each.column).role in ("lookup", "pointer"):
             known = [cell.column for cell in each.describe if not cell.path] if isinstance(each, Point) else None
-            cells += [
+            found += [
                 Cell(column=name, path=(each.column,)) for name in known or parts[part.parents[each.column]].columns
             ]
-    return (cell for cell in dict.fromkeys(cells) if _is_moment(cell, part, parts))
+    return (cell for cell in dict.fromkeys(found) if _is_moment(cell, part, parts))
 
 
 def _interval(step: Draw, candidates: list[Cell], part: Part, sample: View) -> Interval | None:
