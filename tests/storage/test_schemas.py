@@ -276,3 +276,13 @@ def test_nothing_stays_of_the_trial_before_training(made, new_database, dialect)
     output = made(dialect, "CREATE TABLE other (x INT)")
     assert not problems(tables, output)
     assert list(load(output)) == ["other"]
+
+
+def test_a_strict_read_lets_no_row_choose_the_scale_of_a_domain_or_the_shape_of_an_array(new_database):
+    source = new_database("postgresql")
+    sql(source, "CREATE DOMAIN no AS numeric", "CREATE DOMAIN list AS text[]", "CREATE TABLE t (a no, b list, c int[])")
+    firsts = []
+    for row in ("(7, '{a,b}', '{1}')", "(1.5, '{{a},{b}}', '{{1},{2}}')"):
+        sql(source, f"INSERT INTO t VALUES {row}")
+        firsts.append(storage.open_source(source, ReadSettings(strict=True)).read("t").to_pylist()[0])
+    assert firsts == [{"a": "7", "b": "{a,b}", "c": "{1}"}] * 2
