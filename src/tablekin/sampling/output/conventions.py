@@ -135,22 +135,29 @@ def _agree(tables: Database, agreement: Agreement, plan: Plan) -> None:
         is_stuck = np.isnan(last) & (link.share == 1)
         if not (is_stuck.any() and link.high == 1):  # or two rows might share a parent
             _set(tables, part.name, link.columns[0], rows[~is_stuck], last[~is_stuck])
-        if agreement.adopts:
-            _copy_key(tables, part, ours, theirs, rows[is_stuck], plan)
+    if agreement.adopts and part.link(str(theirs.link)).share == 1:
+        # Also where the ids agree, as a parent's type may belie its link.
+        _copy_key(tables, part, ours, theirs, np.arange(len(tables[part.name])), plan)
 
 
 def _copy_key(tables: Database, part: Part, source: Key, target: Key, rows: np.ndarray, plan: Plan) -> None:
-    """A polymorphic key takes its type from a row that was drawn with a parent in the same table."""
+    """A polymorphic key takes the source's type if both are of one table of types, or else that of a row like it."""
     giver, taker = (plan.parts[part.parents[key.link]] if key.link else part for key in (source, target))
     columns = {link.parent: link.columns[0] for link in giver.links if link.columns[0] in source.columns}
     places, drawn = _parent_rows(tables, part, target.link)[rows] if target.link else rows, tables[taker.name]
     for link in (link for link in taker.links if link.columns[0] in target.columns and link.parent in columns):
         values = _column(tables, part, source.link, columns[link.parent])[rows]
         is_its, alike = ~np.isnan(values) & (places >= 0), np.flatnonzero(~np.isnan(drawn[link.columns[0]].to_numpy()))
-        if len(alike) and is_its.any():
-            for name in filter(None, (*target.columns, target.by)):
-                _set(tables, taker.name, name, places[is_its], drawn[name].to_numpy()[alike[0]])
-            _set(tables, taker.name, link.columns[0], places[is_its], values[is_its])
+        if target.by and source.by and giver.columns[source.by].origin == taker.columns[target.by].origin:
+            types = _column(tables, part, source.link, source.by)[rows]
+            _set(tables, taker.name, target.by, places[is_its], types[is_its])
+        elif target.by and len(alike):
+            others = places[is_its & np.isnan(drawn[link.columns[0]].to_numpy())[places]]
+            _set(tables, taker.name, target.by, others, drawn[target.by].to_numpy()[alike[0]])
+        elif target.by:
+            continue
+        for name in target.columns if is_its.any() else ():
+            _set(tables, taker.name, name, places[is_its], values[is_its] if name == link.columns[0] else np.nan)
 
 
 def _named(tables: Database, part: Part, key: Key, plan: Plan) -> np.ndarray:
