@@ -35,6 +35,10 @@ def with_branches(part: Part, rewrites: Rewrites, tables: Database) -> Part:
                 "given": call("+", ROW, None),
                 "when": call("or", is_other, step.when) if step.when else is_other,
             }
+            if link.role == "pointer":  # or a repair might give a childless parent a row of another type
+                apart = call("or", is_its, call("not", call("known", link.name)))
+                only = Holds(condition=apart, text=f"only its types name a row of {branch.parent}")
+                step = step.model_copy(update={"constraints": (*step.constraints, only)})
             if isinstance(step, Point) and branch.is_complete:
                 # Rows that wait for their parents can no longer be dropped, so there it gives way.
                 text, is_soft = f"{key.by} names a row of {branch.parent}", link.role == "deferred"
