@@ -29,6 +29,14 @@ SHOP_SCHEMA = {
 }
 
 
+@pytest.fixture(scope="module")
+def without_teachers():
+    """Halves the training in modules that test keys, rules and types, which hold whatever a network has learned."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("tablekin.tokenization.examples.MAX_DISTILLED_ROWS", 0)
+        yield
+
+
 @pytest.fixture(scope="session")
 def shop_schema():
     return SHOP_SCHEMA

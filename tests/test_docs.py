@@ -25,7 +25,8 @@ CANNOT_RUN = {
     r"python benchmarks/": "It takes hours, on databases that the repository lacks",
     r"runner\.address=HEAD": "It needs a cluster of several machines with a shared folder",
 }
-SLOW_PAGES = ("cluster.md", "updates.md")  # which repeat what `test_cluster.py` and `updating/` try
+# They repeat what the tests of the command line, Kedro, the cluster and updates try.
+SLOW_PAGES = ("usage.md", "pipelines.md", "cluster.md", "updates.md")
 
 
 def to_run(page):

@@ -127,7 +127,9 @@ def decoded(folder):
 
 
 @pytest.mark.parametrize(
-    ("seed", "as_text", "engine"), [(0, True, "rows"), (1, False, "rows"), (2, False, "seq2seq")], ids=str
+    ("seed", "as_text", "engine"),
+    [(0, True, "rows"), (1, False, "rows"), pytest.param(2, False, "seq2seq", marks=pytest.mark.slow)],
+    ids=str,
 )
 def test_no_secret_of_one_subject_gets_out(seed, as_text, engine, tmp_path, caplog):
     caplog.set_level(logging.DEBUG, "tablekin")

@@ -132,6 +132,7 @@ def test_warnings_and_errors_come_back_as_they_are(address, tmp_path, caplog):
         run([Node(lambda text: text, "x", "a")], {"x": "x"}, tmp_path, address=address)
 
 
+@pytest.mark.slow
 def test_the_output_equals_that_of_one_process(address, shop_folder, tablekin_command, tmp_path):
     command = ("run", shop_folder, "--effort", "draft", "--device", "cpu", "--workspace")
     tablekin_command(*command, tmp_path / "w1", "-o", tmp_path / "alone", "--params", "runner.workers=1")

@@ -110,7 +110,7 @@ def test_each_network_gives_what_it_learned_and_can_be_updated(name, tmp_path):
         assert amounts["business"] > amounts["private"] + 200
 
 
-@pytest.fixture(scope="module", params=["as saved", "updated"])
+@pytest.fixture(scope="module", params=["as saved", pytest.param("updated", marks=pytest.mark.slow)])
 def exports(request, tablekin_command, tmp_path_factory):
     """The output of the model `exports`, in the source's formats."""
     folder, model = tmp_path_factory.mktemp("exports"), saved.MODELS / "exports"

@@ -10,6 +10,7 @@ import pytest
 
 import tablekin
 
+pytestmark = pytest.mark.usefixtures("without_teachers")
 SECRET = "zebulon"
 
 

@@ -15,6 +15,8 @@ import tablekin
 from tablekin.expressions.rules import count_violations
 from tablekin.schema import Schema
 
+pytestmark = pytest.mark.usefixtures("without_teachers")
+
 
 def child_of(parent, column, **more):
     return {"foreign_keys": [{"columns": [column], "parent": parent, "parent_columns": ["id"]}], **more}

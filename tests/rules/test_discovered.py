@@ -5,6 +5,7 @@ from stages import child_of, planned
 
 import tablekin
 
+pytestmark = pytest.mark.usefixtures("without_teachers")
 CUSTOMERS, ORDERS = 300, 1200
 SCHEMA = {
     "customers": {"primary_key": ["id"], "columns": {"street": "pii", "city": "categorical", "country": "categorical"}},

@@ -10,6 +10,8 @@ from sampling.random_databases import random_database
 from tablekin import sampling
 from tablekin.errors import TablekinError
 
+pytestmark = pytest.mark.usefixtures("without_teachers")
+
 
 # In 28 a key comes back around a cycle, 220 cuts one cycle twice, and in 235 a distinct id outlives its link.
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from sampling.random_databases import random_database
 
 import tablekin
 
+pytestmark = pytest.mark.usefixtures("without_teachers")
 QUICK = {"training.steps": 20}
 FORMS = {
     "zero": (lambda number: number, 0),

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from sampling.key_checks import child_counts, fit, link, valid_sample
 
+pytestmark = pytest.mark.usefixtures("without_teachers")
 SCALES = (0.2, 0.5, 1, 1.25, 2, 7)
 
 

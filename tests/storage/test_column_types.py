@@ -16,6 +16,7 @@ from tablekin.privacy import ValueStatistics
 from tablekin.storage.value_formats.texts import is_text
 from tablekin.tables.keys import plain
 
+pytestmark = pytest.mark.usefixtures("without_teachers")
 WIDTH = 40  # columns of a table
 LENIENT = "SET sql_mode = 'ANSI_QUOTES'"  # for zero dates
 POSTGRESQL_TYPES = """

@@ -15,6 +15,7 @@ from tablekin.schema import Schema
 from tablekin.storage.read_settings import ReadSettings
 from tablekin.storage.value_formats import field_metadata
 
+pytestmark = pytest.mark.usefixtures("without_teachers")
 SHOP = [
     """CREATE TABLE staff (id INTEGER PRIMARY KEY, boss INTEGER REFERENCES staff (id),
        email VARCHAR(20) NOT NULL UNIQUE, grade VARCHAR(1) DEFAULT 'a', CHECK (grade IN ('a', 'b')))""",

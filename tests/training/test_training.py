@@ -81,7 +81,16 @@ def test_the_seed_decides_the_weights(joined):
 
 
 def test_training_lowers_the_held_out_loss(joined):
-    losses = list(trained(joined, steps=60)[1].curve("validation").values())
+    direct = {  # a student starts where its teacher ended
+        name: (
+            layout.model_copy(
+                update={"parts": {"rows": layout.parts["rows"].model_copy(update={"is_distilled": False})}}
+            ),
+            rows,
+        )
+        for name, (layout, rows) in joined.items()
+    }
+    losses = list(trained(direct, steps=60)[1].curve("validation").values())
     assert min(losses) < losses[0] - 0.3
 
 
