@@ -81,9 +81,9 @@ class PostgreSQLValues(Backend):
         # An array in a key is read as text, because lists cannot be compared.
         declared |= {name: replace(declared[name], element=None) for name in _keyed(definition)}
         for column in definition.columns if self.strict else ():  # no row may choose another's shape or scale
-            base = declared[column.name]
-            if base.element or (base.sql == "numeric" and column.type != base.sql):
-                declared[column.name] = replace(base, name="text", element=None)
+            type = declared[column.name]
+            if type.element or (type.sql == "numeric" and column.type != type.sql):
+                declared[column.name] = replace(type, name="text", element=None)
         asked = {name: _questions(self.quote(name), type) for name, type in declared.items()}
         answers = temporal.survey(self, definition, asked)
         chosen, arrow_types, kinds = zip(

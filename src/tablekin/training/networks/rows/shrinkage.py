@@ -41,7 +41,7 @@ def shrink(network: RowNetwork, strangers: list[Batch]) -> None:
         if recall := output.recall(at):
             recall.shrink(mean, of_fields)
     for head, group, old, new in zip(output.heads, output.groups, before, logits_at(strengths[-1]), strict=True):
-        head.bias += _keeping_shares(old, new, rows.learn.T[group, None].to(old), ~head.ordered_codes)
+        head.bias.add_(_keeping_shares(old, new, rows.learn.T[group, None].to(old), ~head.ordered_codes))
 
 
 def _keeping_shares(old: Tensor, new: Tensor, is_learned: Tensor, is_label: Tensor) -> Tensor:
