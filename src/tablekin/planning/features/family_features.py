@@ -8,7 +8,7 @@ value of a label.
 
 from collections.abc import Callable
 from functools import partial
-from typing import Literal, NamedTuple, cast
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -33,14 +33,13 @@ JUDGED_ROWS = 60_000
 STEPS = 32  # of a level
 QUANTILES = 2000
 
-Aggregate = Literal["level", "trait"]
 Ranking = Callable[[np.ndarray], np.ndarray]  # each value's place among all, from 0 to 1
 
 
 class FamilyFeature(NamedTuple):
     """An aggregate of one column over each parent's children. It is a column of the parent."""
 
-    aggregate: Aggregate
+    aggregate: Literal["level", "trait"]
     part: Part
     link: Link
     column: str
@@ -66,13 +65,10 @@ class FamilyFeature(NamedTuple):
 
 
 def family_features(part: Part) -> list[FamilyFeature]:
-    own = [*(("level", name) for name in part.levels), *(("trait", name) for name in part.traits)]
+    owners = part.links_as("owner")
     return [
-        *(
-            FamilyFeature(cast(Aggregate, how), part, link, name)
-            for link in part.links_as("owner")
-            for how, name in own
-        ),
+        *(FamilyFeature("level", part, link, name) for link in owners for name in part.levels),
+        *(FamilyFeature("trait", part, link, name) for link in owners for name in part.traits),
         *(FamilyFeature("level", part, link, name) for link in part.links for name in link.levels),
     ]
 

@@ -30,8 +30,8 @@ def with_intervals(part: Part, parts: dict[str, Part], sample: View, earlier: Pa
     """A column of the `earlier` part keeps its base or its lack of one, as an update is too short to learn another."""
     steps, old = list(part.steps), {each.column: each for each in earlier.steps} if earlier else {}
     for at, step in enumerate(steps if part.engine == "rows" else ()):
-        is_drawn = isinstance(step, Draw) and (step.when or not step.given)
-        if isinstance(step, Draw) and is_drawn and _is_moment(Cell(column=step.column), part, parts):
+        is_moment = _is_moment(Cell(column=step.column), part, parts)
+        if is_moment and isinstance(step, Draw) and (step.when or not step.given):
             candidates = list(_candidates(step, steps[:at], part, parts))
             if isinstance(before := old.get(step.column), Draw):
                 candidates = [each for each in candidates if before.interval and each in cells(before.interval.base)]
