@@ -1,4 +1,4 @@
-"""Dates and amounts that a document holds as strings, read as a source's own columns are."""
+"""Dates, years and amounts that a document holds as strings, read as a source's own columns are."""
 
 from collections.abc import Mapping
 from typing import Literal, Self
@@ -21,7 +21,7 @@ from tablekin.storage.value_formats.texts import MISSING, is_text, matches
 from tablekin.storage.value_formats.value_types import notation
 
 VALUE, BLANK = "value", "blank"
-DECIMAL = r"-?\d+\.\d+"
+MEASURE = r"-?\d+\.\d+|(1[89]|20)\d\d"  # or a year; other whole numbers in a string are more likely codes
 
 
 class Spelled(Rewrite):
@@ -37,7 +37,7 @@ class Spelled(Rewrite):
             return None
         is_blank = matches(offer.sample, MISSING)
         texts = offer.sample.filter(~is_blank)
-        kinds = {SAME: Kind.NUMERICAL} if matches(texts, DECIMAL).all() else {}
+        kinds = {SAME: Kind.NUMERICAL} if matches(texts, MEASURE).all() else {}
         try:
             typed = value_formats.parse(offer.table, pa.table({SAME: texts}), kinds, ReadSettings())
         except TablekinError:  # it can be read in two ways

@@ -22,7 +22,7 @@ CLOCKS = {"": "", " %H:%M:%S": r" \d\d:\d\d:\d\d.*", "T%H:%M:%S": r"T\d\d:\d\d:\
 
 
 def fit_written_dates(column: FakedColumn) -> Numbers | None:
-    if not column.texts.mostly(r".*(19|20)\d\d.*"):
+    if not column.texts.mostly(r".*(1[5-9]|20)\d\d.*"):
         return None
     for day, clock in product(WHOLE_DAYS, CLOCKS):
         if column.texts.mostly("(?=19|20)" * (day == COMPACT) + pattern_regex(day) + CLOCKS[clock]):

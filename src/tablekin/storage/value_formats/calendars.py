@@ -50,6 +50,7 @@ PATTERNS = [
     *("{b} {d}{th}, {Y}", "{d}{th} {b} {Y}", "{a}, {d} {b} {Y}", "{a} {d} {b} {Y}", "{a}, {b} {d}, {Y}"),
     *("{a} {b} {d} {Y}", "{Y}年{m}月{d}日", "{Y}{M}{D}"),
     *("{C}-{M}", "{C}/{M}", "{M}/{C}", "{b} {Y}", "{b}-{Y}"),
+    *("{Y}-{M}-00", "{Y}-00-00", "00.{M}.{Y}", "00.00.{Y}", "00/00/{Y}"),  # zeros for what is not known
 ]
 # Too like other things to be read as dates unless the schema says so.
 DECLARED_PATTERNS = ["{C}{M}", "{y}{M}{D}", "{Y}", "{b}-{y}", "{d}.{m}.{y}", "{m}/{Y}", "{Y}-{m}"]

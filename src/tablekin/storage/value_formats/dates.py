@@ -56,8 +56,9 @@ class DateStyle(Record):
     clock: ClockStyle | None = None
     zone: str = ""
     layout: str = ""
-    is_tagged: bool = False  # see `tags.py`; then these two say how a month and an offset in digits are written
+    is_tagged: bool = False  # see `tags.py`; then these say how a month, a year and an offset in digits are written
     month: CalendarStyle = CalendarStyle(pattern="{C}-{M}")
+    year: CalendarStyle = CalendarStyle(pattern=YEAR)
     offsets: str = "+00:00"
 
     def write(self, values: pa.Array) -> pa.Array:
@@ -72,7 +73,7 @@ class DateStyle(Record):
 
     def _of_tag(self, tag: str) -> "DateStyle":
         if tag in PRECISIONS:
-            calendar = {"day": self.calendar, "month": self.month, "year": CalendarStyle(pattern=YEAR)}[tag]
+            calendar = {"day": self.calendar, "month": self.month, "year": self.year}[tag]
             return self.model_copy(update={"calendar": calendar, "clock": None, "layout": ""})
         if tag == "usual":
             return self
@@ -198,8 +199,9 @@ def _reading(groups: list[_Group], known: Conventions, day_first: bool | None = 
     fullest = min(groups, key=lambda group: _precision(group.pattern))
     calendar = calendars.calendar_style(fullest.pattern, fullest.piece)
     style = DateStyle(of="date", calendar=calendar.model_copy(update={"latest_date": proves.latest_date}))
-    if month := next((group for group in groups if TAGS[_precision(group.pattern)] == "month"), None):
-        style = style.model_copy(update={"month": calendars.calendar_style(month.pattern, month.piece)})
+    for group in reversed(groups):  # the commonest spelling of a month or a year comes last
+        if (precision := TAGS[_precision(group.pattern)]) != "day":
+            style = style.model_copy(update={precision: calendars.calendar_style(group.pattern, group.piece)})
     precisions = np.concatenate([np.full(len(group.rows), _precision(group.pattern)) for group in groups])[order]
     if lengths(piece["hour"]).any():
         return _with_clock(days, piece, precisions, style, proves)
