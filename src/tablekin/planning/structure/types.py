@@ -89,6 +89,8 @@ def shape_conditions(part: Part, schema: TableSchema, tables: Database) -> dict[
     """
     table, found = tables[part.name], dict[str, list[Term]]()
     link = next((each for each in part.links if schema.tree and each.columns == (schema.tree.parent,)), None)
+    if not link and not part.owner and len(part.upward) == 1 and len(part.link(part.upward[0]).columns) == 1:
+        link = part.link(part.upward[0])  # such as the staff under one head
     has_tree = link and any(step.column == DEPTH for step in part.steps)
     forest = Forest(rows_of(table[link.columns[0]], table[link.parent_columns[0]])) if link and has_tree else None
     levels = forest.levels if forest else []
