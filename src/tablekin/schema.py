@@ -246,9 +246,9 @@ class Schema(Record):
         """Those of the table's primary key, and those that foreign keys refer to."""
         return set(self.tables[name].primary_key).union(*(key.parent_columns for _, key in self.references_to(name)))
 
-    def rules_mention(self, column: str) -> bool:
+    def rules_mention(self, column: str, *, but_as_missing: bool = False) -> bool:
         """Whether any table's rule has this word. It may be another table's column."""
-        word = re.compile(rf"(?i)(?<!\w){re.escape(column)}(?!\w)")
+        word = re.compile(rf"(?i)(?<!\w){re.escape(column)}(?!\w)" + '(?!"? IS (NOT )?NULL)' * but_as_missing)
         return any(word.search(rule) for table in self.tables.values() for rule in table.rules)
 
     def ancestors(

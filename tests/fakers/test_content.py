@@ -22,10 +22,11 @@ DOCUMENTS = [
 
 def test_text_has_the_sources_lengths(made):
     reviews = [("Very good value. " * 40)[:length] + "." for length in rng.lognormal(4.5, 0.6, 2000).astype(int)]
-    texts = made(reviews, "text", 2000)
-    assert all(re.fullmatch(r"[A-Z][a-zA-Z .]*[a-z]?\.", text) and ".." not in text for text in texts)
-    real, fake = (np.quantile([len(text) for text in each], [0.1, 0.5, 0.9]) for each in (reviews, texts))
-    assert fake == pytest.approx(real, rel=0.1)
+    for unique, slack in ((False, 0.15), (True, 0.1)):  # whole sentences, and else single words
+        texts = made(reviews, "text", 2000, unique=unique)
+        assert all(re.fullmatch(r"[A-Z][a-zA-Z .]*[a-z]?\.", text) and ".." not in text for text in texts)
+        real, fake = (np.quantile([len(text) for text in each], [0.1, 0.5, 0.9]) for each in (reviews, texts))
+        assert fake == pytest.approx(real, rel=slack)
 
 
 @pytest.mark.parametrize("unique", [False, True])

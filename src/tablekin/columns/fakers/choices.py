@@ -14,7 +14,7 @@ from tablekin.columns.fakers.strings import TEXT
 from tablekin.record import Record
 
 MOST_LABELS = 50
-LEAST_SHARE = 0.8
+LEAST_SHARE = 0.5
 LABEL = re.compile(r"(?:[^\W\d]|[ &/-]){1,30}\d?")
 SECRET = re.compile(r"pass|pwd|secret|token|key|pin\b|auth|credential|name")
 

@@ -20,11 +20,12 @@ from tablekin.tables.name_words import singular
 PATH = " > "  # between the names of a value and of its part
 EMPTY = r"|empty|\{\}|\(,\)|[A-Z ]+ EMPTY|0000-00-00[ :0]*"  # in the notations of SQL's types
 UNKNOWN = r"(?i:unknown|tb[ad]|undefined|not (?:available|applicable|known|provided|specified|given))"
+VARIANT = re.compile(r" \((object|map|array|string|integer|number|value)\)")  # in the name of a document's leaf
 ANY_TABLES = {"name", "title", "label", "code", "iso", "display", "short", "long", "full", "original", "nom", "nombre"}
 
 
 def words_of(name: str) -> list[str]:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name)
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", VARIANT.sub("", name))
     return re.findall(r"[^\W\d_]+", spaced.lower())
 
 

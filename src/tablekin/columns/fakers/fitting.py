@@ -22,7 +22,7 @@ from tablekin.columns.fakers.numbers import Numbers, fit_numbered_text, fit_numb
 from tablekin.columns.fakers.personas import Listed, Person
 from tablekin.columns.fakers.phrases import fit_countries
 from tablekin.columns.fakers.pools import FALLBACK_LOCALE, pool
-from tablekin.columns.fakers.prose import fit_prose
+from tablekin.columns.fakers.prose import fit_prose, is_title
 from tablekin.columns.fakers.recognition import MANY
 from tablekin.columns.fakers.repeats import fit_repeats
 from tablekin.columns.fakers.shapes import UUID_TEXT, any_letters, fit_patterns, fit_uuids
@@ -46,7 +46,7 @@ CODE = r"\S*([\d/_]|\.\w)\S*"
 JOINED_WORDS = r"[A-Z][a-z]+(_[A-Za-z]+)+"  # as the titles of a wiki are
 PHRASE = r"(.* )?[^\W\d]{2,},? [^\W\d]+,? [^\W\d]{2}.*"
 SHORT = r".{1,80}"
-PROPER_NAME = r"[A-Z][a-z]{2}\D*"
+PROPER_NAME = r"(\D* )?[A-Z][a-z]{2}\D*"
 
 
 Choose = Callable[[FakedColumn], Maker]  # picks and fits the maker for plain text or numbers
@@ -197,7 +197,7 @@ def _choose_for_ids(column: FakedColumn) -> Maker:
     if login := recognition.fit_login(column):
         return login
     if _has_room(column) and column.texts.mostly(PROPER_NAME, MANY):
-        return _fit_named(column) or things.fit_proper_names(column) or fit_prose(column)
+        return _fit_named(column) or things.fit_any_text(column)
     return fit_numbered_text(column) or fit_patterns(column)
 
 
@@ -205,12 +205,10 @@ def _choose_for_labels(column: FakedColumn) -> Maker:
     if not is_text(column.type):
         return fit_numbers(column)
     if _has_room(column) and column.texts.mostly(WORDS, MANY):
-        named = _fit_named(column)
-        return (
-            named
-            if named and not _runs_out(named, column)
-            else things.fit_terms(column) or things.fit_proper_names(column) or fit_prose(column)
-        )
+        if (named := _fit_named(column)) and not _runs_out(named, column):
+            return named
+        is_name = column.texts.mostly(lambda text: is_title(text) and " " in text, MANY)
+        return things.fit_terms(column) or (things.fit_any_text(column) if is_name else fit_prose(column))
     if recognition.holds_countries(column) and (countries := fit_countries(column)):
         return countries
     if _has_room(column) and (measures := things.fit_measures(column)):
@@ -249,7 +247,7 @@ def _choose_for_text(column: FakedColumn) -> Maker:
         return _fit_phrases_or_codes(column)
     if not _has_room(column):
         return any_letters(column)
-    return things.fit_passages(column) or _fit_named(column) or things.fit_proper_names(column) or fit_prose(column)
+    return things.fit_passages(column) or _fit_named(column) or things.fit_any_text(column)
 
 
 def _fit_named(column: FakedColumn) -> Maker | None:
@@ -257,12 +255,15 @@ def _fit_named(column: FakedColumn) -> Maker | None:
     if not column.texts.mostly(SHORT, MANY):
         return None
     named = things.fit_things(column) or recognition.fit_by_name(column, is_personal=False)
-    is_person = column.texts.mostly(recognition.FULL_NAME + ".*", MANY) and recognition.begins_with_first_names(column)
-    return named or (recognition.fit_person(column, "name") if is_person else None)
+    if not named and column.texts.mostly(recognition.FULL_NAME + ".*", MANY):
+        named = recognition.fit_person(column, "name") if recognition.begins_with_first_names(column) else None
+    is_vague = not named or (isinstance(named, Listed) and named.entry == "company")
+    return (things.fit_trade_names(column) if is_vague else None) or named
 
 
 def _fit_phrases_or_codes(column: FakedColumn) -> Maker:
-    return fit_prose(column) if _has_room(column) and column.texts.mostly(PHRASE, MANY) else fit_patterns(column)
+    is_phrase = _has_room(column) and column.texts.mostly(PHRASE, MANY)
+    return things.fit_any_text(column) if is_phrase else fit_patterns(column)
 
 
 def _has_room(column: FakedColumn) -> bool:

@@ -41,6 +41,7 @@ TEXT_FORMS: dict[str, Callable[[_Texts], pa.Array]] = {
     "letters": lambda texts: texts.joined(""),
     "lower": lambda texts: pc.utf8_lower(texts.plain),
     "upper": lambda texts: pc.utf8_upper(texts.plain),
+    "title": lambda texts: pc.utf8_title(texts.plain),
     "upper slug": lambda texts: pc.utf8_upper(texts.joined("-")),
     **{
         f"{case} {length}": lambda texts, case=case, length=length: pc.call_function(  # type: ignore[misc]

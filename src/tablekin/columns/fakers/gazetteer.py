@@ -14,6 +14,7 @@ from tablekin.columns.fakers.pools import FALLBACK_LOCALE
 
 ABBREVIATE_REGIONS = ("US", "CA", "AU", "BR")
 LETTERS = "ABEHJLNPRTWXY"  # that every country with letters in its postal codes uses
+COMPASS = re.compile("(north|south)?(east|west)?(ern)?|central|cent(re|er)|coast|capital")
 _ALIKE = str.maketrans(ALIKE)
 
 
@@ -87,8 +88,9 @@ def cities_named(text: str | None) -> list[City]:
 
 
 def countries_with_region(text: str | None) -> list[str]:
+    """There are none for a word such as `Central`, which any map has."""
     name = plain(text)
-    return [code for code in countries() if (code, name) in _regions()]
+    return [code for code in countries() if (code, name) in _regions() and not COMPASS.fullmatch(name)]
 
 
 def plain(text: str | None) -> str:

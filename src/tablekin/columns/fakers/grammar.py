@@ -57,7 +57,6 @@ def phrases(template: str, locale: str = pools.FALLBACK_LOCALE, draws: int = DRA
 def in_tier(template: str, tier: str) -> str:
     """With only the cheap, the middling or the dear of all that has tiers."""
     tiered = {name for name, entry in (section("lines") | section("things")).items() if "tiers" in entry}
-    template = template.replace("<product>", section("things")["product"]["template"])
     return REFERENCE.sub(lambda found: f"<{found[1]}_{tier}>" if found[1] in tiered else found[0], template)
 
 

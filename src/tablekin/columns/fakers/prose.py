@@ -70,11 +70,12 @@ def _cuts(stream: pa.Array, starts: np.ndarray, counts: np.ndarray) -> pa.Array:
     return pc.binary_join(pa.LargeListArray.from_arrays(np.append(0, counts.cumsum()), words), pa.scalar("", TEXT))
 
 
-def fit_prose(column: FakedColumn) -> Prose:
-    def is_title(text: str) -> bool:
-        initials = [word[0].isupper() for word in text.split() if word[0].isalpha()]
-        return sum(initials) > len(initials) / 2 and len(text) <= LONGEST_TITLE
+def is_title(text: str) -> bool:
+    initials = [word[0].isupper() for word in text.split() if word[0].isalpha()]
+    return sum(initials) > len(initials) / 2 and len(text) <= LONGEST_TITLE
 
+
+def fit_prose(column: FakedColumn) -> Prose:
     is_sentences = column.texts.mostly(r".*[.!?。]\W*", 0.5)
     style = "sentences" if is_sentences else "title" if column.texts.mostly(is_title, 0.5) else "phrase"
     is_one_word = column.texts.mostly(ONE_WORD)

@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 from functools import cache
 from operator import itemgetter
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,6 +16,7 @@ from tablekin.columns.fakers.fixed_text import may_be_personal
 from tablekin.columns.fakers.lengths import Lengths
 from tablekin.columns.fakers.phrases import MOST_DRAWS, Passages, Phrases
 from tablekin.columns.fakers.pools import known_names
+from tablekin.columns.fakers.prose import ONE_WORD, Prose, fit_prose, is_title
 from tablekin.columns.fakers.standin import StandIn, Written
 from tablekin.columns.fakers.strings import join
 from tablekin.columns.fakers.wording import fit_wording
@@ -29,7 +31,11 @@ JOBS = set(
     """)
 )
 ANY_GOODS = set(words_of("accessory product good item other essential gift arrival seller offer misc general unknown"))
-PROPER_NAME = r"[A-Z][a-z]+\S*( \S+){0,2} [A-Z][a-z]+\S*"
+SENTENCE = r"(\S+\s+){4}.*"
+ENDING = re.compile(r"\S.*? ((?:[A-Z][a-z]+ )?[A-Z][a-z]+\.?)\s*")
+MOST_ENDINGS, ENDING_SHARE = 4, 0.05
+LEGAL_FORMS = {"inc", "co", "corp", "ltd", "limited", "company", "corporation", "group"}
+FUNCTION_WORDS = set(words_of("a an and at by de der du for from in la of on or the to with"))
 LINE_SHARE = 0.08  # of the real names, for a line of products to be made
 LONGEST_PASSAGE = 1500
 FILE = r"(?P<folder>[^:]*[/\\])?(?P<stem>[^/\\@:]+)\.(?P<ending>[A-Za-z]{2,4}\d?)"
@@ -51,13 +57,43 @@ def fit_things(column: FakedColumn) -> Phrases | None:
     if thing is None:
         return None
     template = (_lines(column) if thing == "product" else None) or f"<{thing}>"
-    return Phrases(template=template, is_product=thing == "product", draws=_draws(column), **fit_wording(column))
+    return _phrases(column, template, is_product=thing == "product")
 
 
-def fit_proper_names(column: FakedColumn) -> Phrases | None:
-    """For a few capitalised words that name who knows what."""
-    is_name = _is_english(column) and column.texts.mostly(PROPER_NAME, 0.7)
-    return Phrases(template="<name>", draws=_draws(column), **fit_wording(column)) if is_name else None
+def fit_any_text(column: FakedColumn) -> Phrases | Passages | Prose:
+    """For words about who knows what: a name, a headline or sentences. Random words are the last resort."""
+    is_one_word = column.texts.mostly(ONE_WORD)
+    if not _is_english(column) or not column.texts.mostly(r".*[A-Za-z]{2}.*", 0.5):
+        return fit_prose(column)
+    if column.texts.mostly(is_title, 0.5):
+        return _phrases(column, "<brand>" if is_one_word else "<name>")
+    if column.texts.mostly(SENTENCE, 0.5):
+        return _passages(column, "summary") or fit_prose(column)
+    return fit_prose(column) if is_one_word else _phrases(column, "<headline>")
+
+
+def fit_trade_names(column: FakedColumn) -> Phrases | None:
+    """For names that mostly end alike, as in `Brewing Company` or `Dental Practice`: new ones with those endings."""
+    names = column.texts.where(lambda text: is_title(text) and not may_be_personal(text))
+    endings = names.map(ENDING.fullmatch).map(lambda found: found[1])
+    least, persons = ENDING_SHARE * len(column.texts), frozenset.union(*known_names())
+    kept: dict[str, int] = {}
+    for last, alike in list(endings.frequent(lambda ending: ending.split()[-1]).items())[:MOST_ENDINGS]:
+        whole = (
+            each
+            for each, same in alike.frequent(str).items()
+            if 2 * len(same) > len(alike) and same.has_enough_values()
+        )
+        words = set(words_of(ending := next(whole, last))) - LEGAL_FORMS
+        if words and words.isdisjoint(persons) and len(alike) >= least and alike.has_enough_values():
+            kept[ending] = len(alike)
+    if not _is_english(column) or not kept or sum(kept.values()) < len(column.texts) / 2:
+        return None
+    return _phrases(column, "{<place>|<last>} " + _one_of(list(kept)))
+
+
+def _phrases(column: FakedColumn, template: str, **fields: Any) -> Phrases:
+    return Phrases(template=template, draws=_draws(column), **fit_wording(column) | fields)
 
 
 def products_of(category: str) -> str | None:
@@ -99,18 +135,22 @@ def fit_passages(column: FakedColumn) -> Passages | None:
     words = {singular(word) for word in column.words}
     if words <= {"text", "body", "content"}:
         words |= {singular(word) for word in words_of(column.table)}
-    kinds = [each for each in grammar.section("passages").values() if words & set(each["words"].split())]
-    if not kinds or column.unique or not _is_english(column) or not column.texts.mostly(r"(\S+\s+){4}.*", 0.5):
+    kind = next((name for name, each in grammar.section("passages").items() if words & {*each["words"].split()}), None)
+    if not kind or not _is_english(column) or not column.texts.mostly(SENTENCE, 0.5):
         return None
-    lengths = Lengths.fit(column.real.numbers(pc.utf8_length), default=20)
-    if lengths.quantiles[len(lengths.quantiles) // 2] > LONGEST_PASSAGE:
-        return None
-    if kinds[0] == grammar.section("passages")["description"] and "product" not in words:
+    if kind == "description" and "product" not in words:
         subject = _subject(words_of(column.table)) or ("product" if "product" in column.table.lower() else "")
-        kinds = [grammar.section("passages")[DESCRIPTIONS.get(subject, "summary")]]
+        kind = DESCRIPTIONS.get(subject, "summary")
     if column.words[-1:] == ["notes"] and column.table.lower().rstrip("s").endswith(("employee", "author", "speaker")):
-        kinds = [grammar.section("passages")["biography"]]
-    return Passages(templates=kinds[0]["templates"], lengths=lengths, **fit_wording(column))
+        kind = "biography"
+    return _passages(column, kind)
+
+
+def _passages(column: FakedColumn, kind: str) -> Passages | None:
+    lengths = Lengths.fit(column.real.numbers(pc.utf8_length), default=20)
+    if column.unique or lengths.quantiles[len(lengths.quantiles) // 2] > LONGEST_PASSAGE:
+        return None
+    return Passages(templates=grammar.section("passages")[kind]["templates"], lengths=lengths, **fit_wording(column))
 
 
 def fit_files(column: FakedColumn) -> Written | None:
@@ -130,8 +170,7 @@ def fit_files(column: FakedColumn) -> Written | None:
     stem = replace(
         column.part("stem"), max_length=column.max_length and column.max_length - len(folder) - len(".jpeg2")
     )
-    wording = fit_wording(stem) | {"case": "lower"}
-    names = Phrases(template="<file>", before_number="-", draws=_draws(column), **wording)
+    names = _phrases(stem, "<file>", before_number="-", case="lower")
     ending = Choice(labels=list(endings), shares=[float(f"{count / len(files):.2g}") for count in endings.values()])
     return Written(pieces=(folder, StandIn.of(stem, names), ".", StandIn.of(replace(column, unique=False), ending)))
 
@@ -150,8 +189,7 @@ def fit_terms(column: FakedColumn) -> Phrases | None:
         return None
     has_pairs = terms.mostly(lambda words: len(words) == 2, 0.2) or not middle
     between = _one_of([""] * has_pairs + [_one_of(middle) + " "] * bool(middle))
-    template = f"{_one_of(first)} {between}{_one_of(last)}"
-    return Phrases(template=template, draws=_draws(column), **fit_wording(column))
+    return _phrases(column, f"{_one_of(first)} {between}{_one_of(last)}")
 
 
 def fit_measures(column: FakedColumn) -> Phrases | None:
@@ -167,8 +205,7 @@ def fit_measures(column: FakedColumn) -> Phrases | None:
             _one_of([str(each) for each in USUAL_SIZES if low / 2 <= each <= 2 * high] or ["1"]) for low, high in ranges
         ]
         options += ["".join(map("".join, zip(literals, [*numbers, ""], strict=True)))] * alike.has_enough_values()
-    template, wording = _one_of(options), fit_wording(column)
-    return Phrases(template=template, is_pack=holds_packs(column), draws=_draws(column), **wording) if options else None
+    return _phrases(column, _one_of(options), is_pack=holds_packs(column)) if options else None
 
 
 def holds_packs(column: FakedColumn) -> bool:
@@ -177,17 +214,21 @@ def holds_packs(column: FakedColumn) -> bool:
 
 def _common_words(words: ExampleStatistics[str]) -> list[str]:
     """A word of one label alone may be somebody's name."""
-    first_names, _ = known_names()
+    unfit = known_names()[0] | FUNCTION_WORDS
     common = [word for word, labels in words.frequent(str).items() if len(labels) > 1]
-    return sorted(word for word in common[:MOST_WORDS] if word.casefold() not in first_names and word[0].isalpha())
+    return sorted(word for word in common[:MOST_WORDS] if word.casefold() not in unfit and word[0].isalpha())
 
 
 def _one_of(options: list[str]) -> str:
     return "{" + "|".join(options) + "}"
 
 
+def holds_jobs(column: FakedColumn) -> bool:
+    return column.texts.mostly(lambda text: JOBS.intersection(words_of(text)), 0.6)
+
+
 def thing_of(column: FakedColumn) -> str | None:
-    if column.texts.mostly(lambda text: JOBS.intersection(words_of(text)), 0.6):
+    if holds_jobs(column):
         return "job"
     words = [word for word in column.subject if word not in NAMING]
     if column.words == ["description"] and column.texts.mostly(r"(\S+\s+){0,6}\S*[^\s.]\s*"):

@@ -1,4 +1,4 @@
-"""Free text and nested values: random words in the same structure."""
+"""Free text and nested values: made-up text in the same structure."""
 
 from tablekin.columns.fakers import fit_free_text as fit_standin
 

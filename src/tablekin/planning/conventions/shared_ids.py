@@ -48,7 +48,7 @@ def _loose_ids(part: Part, parts: dict[str, Part]) -> Iterator[str]:
         about = part.columns.get(step.column)
         is_free = isinstance(step, Draw) and not (step.given or step.shortcuts or step.column in part.confined)
         is_own = about and not about.unique and about.origin == (part.name, step.column)
-        if is_free and is_own and about and about.kind == Kind.ID:
+        if is_free and is_own and about and about.kind in (Kind.ID, Kind.PII, Kind.TEXT):
             origins = [each.origin for other in parts.values() for each in other.columns.values()]
             yield from [step.column] * (origins.count(about.origin) == 1)
 

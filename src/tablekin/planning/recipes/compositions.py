@@ -25,6 +25,8 @@ from tablekin.columns.fakers.forms import forms_of, in_all_forms, in_form
 from tablekin.columns.fakers.personas import DOMAINS
 from tablekin.columns.fakers.phones import PLAINLY_PHONE, is_named_as_phone
 from tablekin.columns.fakers.strings import TEXT
+from tablekin.columns.fakers.things import thing_of
+from tablekin.columns.fakers.wording import Wording
 from tablekin.expressions import ColumnRef
 from tablekin.ingest.detection.secrets import UNMISTAKABLE
 from tablekin.kinds import Kind
@@ -177,11 +179,15 @@ class CompositionFinder:
             parts = {row: gap[len(start) : len(gap) - len(end)] for row, gap in gaps.items()}
             rows, made = [row for row in rows if MADE_PART.fullmatch(parts[row])], made + 1
             is_slight = np.mean([len(self._pieces[each][row] or "") for each in parse.order for row in gaps]) < 2.5
-            if len(rows) < NEARLY_ALL * len(gaps) or made > MOST_MADE_PARTS or is_slight or not (start + end).strip():
+            is_apart = (start + end).strip() and (start or not place) and (end or place == len(parse.order))
+            if len(rows) < NEARLY_ALL * len(gaps) or made > MOST_MADE_PARTS or is_slight or not is_apart:
                 return None
             values = pa.array(map(parts.get, range(len(self.excerpt.values(target)))), TEXT)
             part = replace(self.excerpt.faked(target, values).part(str(place)), max_length=None)
-            found.append([start, fit_free_text(part), end])
+            standin = fit_free_text(part)
+            if isinstance(standin.maker, Wording) and thing_of(self.excerpt.faked(target)):
+                return None  # a whole made-up name reads better than one with any word in it
+            found.append([start, standin, end])
         return found, rows
 
     def _may_keep(self, target: ColumnRef, pieces: list[str | Piece | StandIn], rows: np.ndarray) -> bool:

@@ -40,6 +40,7 @@ SOME_KNOWN, ONE_COUNTRY = 0.3, 0.7  # of the cities or regions, and of those
 KEPT_CHARACTERS, FREE_CHARACTERS = 3, 2  # of a postal code: at most, and at least
 MOST_LAYOUTS = 12
 PRICE, TOTAL, QUANTITY, PAY = "price|msrp", "sales|revenue|amount|total", "quantity|qty", "salary|wage|pay"
+SUPERIOR = re.compile("(?i)manager|mgr|report|supervisor|superior|boss|head|lead|parent")
 INTERNATIONAL = r"(tel:)?(\+|00).*|[1-9]\d{0,2}[ .-](\D*\d){10,}"
 BETWEEN = "\x1f"
 
@@ -73,6 +74,8 @@ class FollowerFitter:
         if twin := self._twins.get(ref):
             return self._of_trait(twin)
         kind, type = self.excerpt.kind(ref), self.excerpt.values(ref).type
+        if kind == Kind.CATEGORICAL and is_text(type) and things.holds_jobs(self.excerpt.faked(ref)):
+            return self._of_thing(ref, "job")
         if kind.is_learned or not (is_text(type) or (kind == Kind.PII and pa.types.is_integer(type))):
             return None
         column = self.excerpt.faked(ref).without_blanks
@@ -93,10 +96,14 @@ class FollowerFitter:
         """A product's name or its package, or a job's title."""
         localized, numbers = Localized(locale=self.locale), partial(number_named, self.excerpt)
         traits = {trait: each.ref for trait, each in _only(self.roles.get("", {}), *CATEGORIES).items()}
-        if thing == "job" and (pay := numbers(PAY)):
-            real = self.excerpt.faked(pay, self.excerpt.values(pay).cast(pa.float64(), safe=False)).real
+        if thing == "job":
+            keys = self.excerpt.schema.tables[self.excerpt.table].foreign_keys
+            above = [key for key in keys if key.parent == self.excerpt.table and SUPERIOR.search(key.columns[0])]
+            traits = {"rank": ColumnRef(column=above[0].parent_columns[0], path=above[:1])} if above else {}
+        if thing != "product" and (amount := numbers(PAY if thing == "job" else PRICE)):
+            real = self.excerpt.faked(amount, self.excerpt.values(amount).cast(pa.float64(), safe=False)).real
             thirds = real.numbers().quantiles((1 / 3, 2 / 3)).tolist()
-            localized, traits = localized.model_copy(update={"borders": tuple(thirds)}), {"price": pay}
+            localized, traits = localized.model_copy(update={"borders": tuple(thirds)}), traits | {"price": amount}
         elif thing == "product":
             price, quantity = numbers(PRICE), numbers(QUANTITY)
             found: dict[Trait, ColumnRef | None] = {

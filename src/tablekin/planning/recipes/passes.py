@@ -130,7 +130,8 @@ def _is_open(column: str, part: Part, schema: Schema) -> bool:
     if is_prescribed or kind not in OPEN_KINDS:
         return False
     keys = (*table.unique_keys, table.entity, *(key.columns for key in table.partial_keys))
-    return not kind.is_learned or not (any(column in key for key in keys) or schema.rules_mention(column))
+    is_bound = any(column in key for key in keys) or schema.rules_mention(column, but_as_missing=True)
+    return not (kind.is_learned and is_bound)
 
 
 def _with_its_place(

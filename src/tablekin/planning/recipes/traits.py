@@ -30,7 +30,7 @@ SEX = re.compile(r"\b(sex|gender|geschlecht|sexe|sexo|sesso|geslacht)\b")
 REGION = re.compile(r"state|province|region|district|county|bundesland|canton|prefecture|estado|provincia")
 POSTAL_CODE = re.compile(r"zip|post ?(al|code)|\b(plz|cep)\b|postleitzahl|pin ?code")
 CATEGORY = re.compile(r"categor|product (line|type|group|family)|department|\baisle")
-BRAND = re.compile(r"(product )?brand( name)?")
+BRAND = re.compile(r"(.* )?brand( name)?")
 CONTINENT = r"(?i)emea|apac|apj|latam|amer|na|(the )?americas|(north|south|latin) america|europe|asia.*|africa|oceania"
 PLACE_TABLE = re.compile(
     r"address|cit(y|ies)|town|state|province|region|countr|location|place|geograph|^(store|office|branch|warehouse)e?s?$"

@@ -89,6 +89,8 @@ def _deal_ids(tables: Database, shared: SharedId, read: ValueReader) -> None:
     """Rows that are alike are lined up, and the ids are dealt along the line, each as often as it was drawn."""
     table, rng = tables[shared.table], generator(read.seed, shared.table, shared.column, "dealt")
     ids, standin = table[shared.column].to_numpy().copy(), read.fitted[shared.table].standins[shared.column]
+    if not standin.repeats:  # as the columns of one person do not, which share their numbers
+        return
     rows = rng.permutation(np.flatnonzero(ids >= bool(standin.blank_share)))
     if shared.near:
         rows = rows[_rough_order(table[shared.near].to_numpy()[rows], shared.correlation, rng)]

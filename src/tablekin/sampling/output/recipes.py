@@ -41,7 +41,7 @@ class RecipeReader:
     def __init__(self, read: ValueReader, sampled: Database, copied: Database) -> None:
         self.read, self.plan, self.sampled, self.copied = read, read.plan, sampled, copied
         self._parents, self._holders, self._lenders = cache(self._join), cache(self._find_holders), cache(self._firsts)
-        self._faker = cache(self._constrained)
+        self._faker, self._ranks = cache(self._constrained), cache(self._find_ranks)
         self._whole: dict[Place, pa.ChunkedArray | None] = {}  # None while it is being made
         self._depth = 0
 
@@ -154,6 +154,8 @@ class RecipeReader:
             if (recipe.follower.form, trait, ref.path) == ("town", "region", ()):  # which follows the town in turn
                 own, is_open = self._own(table, ref.column, rows)
                 traits[trait] = pc.if_else(is_open, None, own.cast(TEXT))
+            elif trait == "rank":
+                traits[trait] = self._ranks(table, ref.path[0]).take(rows)
             else:
                 traits[trait] = self._read(table, ref, rows).cast(TEXT)
         refs = recipe.traits | {trait: ColumnRef(column=name) for trait in recipe.follower.tells}
@@ -195,6 +197,13 @@ class RecipeReader:
             own = np.arange(len(rows))
             rows = np.where((follow(rows, rows) == own) & (rows >= own), -1, rows)
         return rows
+
+    def _find_ranks(self, table: str, key: ForeignKey) -> pa.Array:
+        """The tier of each row's job in a hierarchy: the only head, a manager, or anybody else."""
+        above = self._parents(table, key)
+        has_reports = np.bincount(above[above >= 0], minlength=len(above)) > 0
+        is_head = has_reports & (above < 0)
+        return pa.array(np.select([is_head & (is_head.sum() == 1), has_reports], [3, 2], 1)).cast(TEXT)
 
     def _find_holders(self, table: str, name: str, origin: Place) -> np.ndarray:
         """For each row, the first row of the origin with the same number."""

@@ -58,8 +58,8 @@ class Localized(Follower):
         if isinstance(maker, Mixture):
             return any(map(self.serves, maker.parts))
         is_local = isinstance(maker, Person) or (isinstance(maker, Listed) and maker.entry in LOCAL)
-        is_thing = isinstance(maker, Phrases) and (maker.is_product or maker.is_pack or maker.template == "<job>")
-        return not standin.listed and (is_local or is_thing)
+        is_goods = isinstance(maker, Phrases) and (maker.is_product or maker.is_pack)
+        return _is_job(maker) or (not standin.listed and (is_local or is_goods))
 
     def make(self, row: Row) -> pa.Array:
         parts = row.standin.maker.parts if isinstance(row.standin.maker, Mixture) else [row.standin]
@@ -71,7 +71,8 @@ class Localized(Follower):
 
         def choose(traits: Traits) -> Profile:
             categories = tuple(filter(None, (traits.get("subcategory"), traits.get("category"))))
-            return Profile(self.country(traits), sex_of(traits, self.sexes), categories, traits.get("price"))
+            tier = traits.get("rank") or traits.get("price")
+            return Profile(self.country(traits), sex_of(traits, self.sexes), categories, tier)
 
         def make(profile: Profile, ordinals: np.ndarray) -> pa.Array:
             if profile.sex or not persons:
@@ -85,6 +86,8 @@ class Localized(Follower):
     def _adapted(self, standin: StandIn, profile: Profile) -> StandIn:
         maker: Maker = standin.maker
         country, sex, categories, tier = profile
+        if standin.listed:  # a tier has too few titles to keep the labels apart
+            standin, maker = standin.model_copy(update={"listed": ()}), maker.model_copy(update={"unique": False})
         if isinstance(maker, Mixture):
             maker = maker.model_copy(update={"parts": [self._adapted(each, profile) for each in maker.parts]})
         elif isinstance(maker, Person) and sex:
@@ -154,6 +157,10 @@ def sex_of(traits: Traits, sexes: tuple[str, str]) -> Sex | None:
     said: dict[str, Sex] = {plain(sexes[0]): "male", plain(sexes[1]): "female"}
     sex = said.get(plain(traits["sex"])) if traits.get("sex") else None
     return sex or TITLES.get(plain(traits.get("title")))
+
+
+def _is_job(maker: Maker) -> bool:
+    return isinstance(maker, Phrases) and maker.template == "<job>"
 
 
 def _numbers(texts: pa.Array) -> np.ndarray:

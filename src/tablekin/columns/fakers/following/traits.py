@@ -21,8 +21,9 @@ from tablekin.seeds import derive_seed
 from tablekin.tables.keys import key_numbers
 
 Trait = Literal[
-    "sex", "title", "continent", "country", "region", "city", "category", "subcategory", "brand", "price", "quantity"
-]
+    "sex", "title", "rank", "continent", "country", "region", "city",
+    "category", "subcategory", "brand", "price", "quantity",
+]  # fmt: skip
 Traits = Mapping[Trait, str | None]  # of one row; without those that its table does not have
 Choice = TypeVar("Choice", bound=Hashable)
 

@@ -71,10 +71,11 @@ def _lies_in(survey: Survey, place: Variable, ref: ColumnRef) -> Iterator[Condit
 
 
 def _certain(survey: Survey, cause: Variable, target: Term, among: np.ndarray | None = None) -> Table | None:
-    """For the labels that enough subjects have, and that always come with one value."""
+    """For the labels that enough subjects have, and that come with one value but for too few of them."""
     values, causes = target(survey.whole), cause.term(survey.whole)
     table = lookup([cause.term], survey.whole, values, survey.part)
-    [keys], broken = table.keys, causes[~same_value(table(survey.whole), values)]
+    exceptions = np.where(same_value(table(survey.whole), values), np.nan, causes)
+    [keys], broken = table.keys, survey.part.statistics(survey.whole, exceptions).present().frequent().values
     is_there = among is None or np.isin(np.array(table.values, float), among)
     sure = np.flatnonzero(~np.isin(keys, broken) & ~np.isnan(np.array(keys, float)) & is_there)
     kept = {"keys": [np.take(keys, sure).tolist()], "values": np.take(table.values, sure).tolist()}

@@ -1,0 +1,108 @@
+"""Names, titles and places in tables whose columns say little about themselves."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from ingest.detect import detected
+
+import tablekin
+from tablekin.columns.fakers import gazetteer, grammar
+
+rng = np.random.default_rng(0)
+STAFF, SHOPS, GOODS = 40, 150, 90
+
+
+def words(count):
+    return ["Q" + "".join(each) for each in rng.choice(list("aeioulmnrst"), (count, 7))]
+
+
+def pairs(count):
+    return [f"{a} {b}" for a, b in zip(words(count), words(count), strict=True)]
+
+
+def shop(number, town):
+    """Berlin is in Germany, but for one typing error."""
+    country = ["Germany", "France", "Spain"][number % 3] if number else "Gremany"
+    site = {"city": "Berlin" if number % 9 == 0 else town, "country": country, "since": str(1950 + number % 70)}
+    return json.dumps({"site": site} if number % 10 < 9 else {})
+
+
+@pytest.fixture(scope="module")
+def model():
+    staff = pd.DataFrame({"id": range(1, STAFF + 1), "full_name": pairs(STAFF), "manager_name": pairs(5) * 8})
+    staff["region"] = ["Central", "East", "West", "Central", "East"] * 8
+    staff["reports_to"] = pd.array([None, 1, 1, 1, *rng.integers(2, 5, STAFF - 4)], "Int64")
+    staff["title"] = [f"{word} Manager" for word in words(STAFF)]
+    goods = pd.DataFrame({"id": range(GOODS), "colour": rng.choice(["green", "grey", "blue"], GOODS)})
+    goods["name"] = rng.choice(["Shirt", "Coat"], GOODS) + " (" + goods.colour.str.title() + ") " + goods.id.astype(str)
+    goods["category"], goods["pack"] = "Drinks", [f"{n + 1} - 250 ml bottles" for n in range(GOODS)]
+    goods["price"] = rng.uniform(5, 50, GOODS).round(2)
+    shops = pd.DataFrame({"id": range(SHOPS), "details": list(map(shop, range(SHOPS), words(SHOPS)))})
+    schema = {"staff": {"columns": {"title": "categorical", "manager_name": "pii"}}}
+    tables = {"staff": staff, "products": goods, "shops": shops}
+    return tablekin.fit(tables, schema={"tables": schema}, params={"training.steps": 10})
+
+
+@pytest.fixture(scope="module")
+def out(model):
+    return model.sample()
+
+
+def test_a_title_fits_the_place_in_the_hierarchy(out):
+    staff = out["staff"]
+    is_boss = staff.id.isin(staff.reports_to)
+    chiefs, managers = (set(grammar.phrases(f"<job_{tier}>").to_pylist()) for tier in (3, 2))
+    assert (staff.title.isin(chiefs | managers) == is_boss).all()
+    assert (staff.title.isin(chiefs) == (is_boss & staff.reports_to.isna())).all()
+
+
+def test_a_repeated_name_keeps_the_label_that_it_fixes(out):
+    regions = out["staff"].groupby("manager_name").region.nunique()
+    assert (regions == 1).all() and len(regions) < 10
+
+
+def test_a_point_of_the_compass_names_no_country():
+    assert not gazetteer.countries_with_region("Central") and gazetteer.countries_with_region("Texas") == ["US"]
+
+
+def test_a_template_has_whole_words(out):
+    goods = out["products"]
+    assert (goods.name.str.extract(r"^(?:Shirt|Coat) \((\w+)\)")[0] == goods.colour.str.title()).all()
+
+
+def test_a_dear_package_holds_more(out):
+    goods = out["products"].sort_values("price")
+    counts = goods.pack.str.split().str[0].astype(int)
+    assert counts.is_monotonic_increasing and counts.nunique() == 3
+
+
+def test_a_place_inside_an_optional_object_is_whole(out):
+    sites = pd.DataFrame([each["site"] for each in map(json.loads, out["shops"].details) if each])
+    assert set(sites.country[sites.city == "Berlin"]) == {"Germany"}
+    french = sites.city[sites.country == "France"]
+    assert french.map(gazetteer.countries()["FR"].city).notna().mean() > 0.15
+    assert sites.since.astype(int).between(1940, 2030).all() and sites.since.nunique() > 30
+
+
+def test_names_that_end_alike_keep_the_ending_unless_it_is_a_person_s(made):
+    firms = [f"{word} {end}" for word, end in zip(words(60), ["Brewing Company", "Brewery"] * 30, strict=True)]
+    assert {text.split()[-1] for text in made(firms, "text")} == {"Company", "Brewery"}
+    assert not any("Miller" in text for text in made([f"{word} Miller" for word in words(60)], "text"))
+
+
+@pytest.mark.parametrize(
+    ("write", "template"),
+    [("{}".format, "<brand>"), ("{} No. 3".format, "<name>"), ("sent to {}".format, "<headline>")],
+)
+def test_text_about_who_knows_what_is_no_random_words(made, write, template):
+    known = {each.lower() for each in grammar.phrases(template).to_pylist()}
+    assert {each.lower() for each in made(list(map(write, words(40))), "text", 50)} <= known
+
+
+def test_tables_join_by_a_column_of_names():
+    agents = pairs(30)
+    team = {"sales_agent": agents, "office": ["a", "b"] * 15}
+    deals = {"deal_id": range(300), "sales_agent": rng.choice(agents, 300).tolist()}
+    assert [key.parent for key in detected({"teams": team, "deals": deals})["deals"].foreign_keys] == ["teams"]
