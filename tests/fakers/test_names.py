@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from ingest.detect import detected
+from stages import planned
 
 import tablekin
 from tablekin.columns.fakers import gazetteer, grammar
@@ -106,3 +107,8 @@ def test_tables_join_by_a_column_of_names():
     team = {"sales_agent": agents, "office": ["a", "b"] * 15}
     deals = {"deal_id": range(300), "sales_agent": rng.choice(agents, 300).tolist()}
     assert [key.parent for key in detected({"teams": team, "deals": deals})["deals"].foreign_keys] == ["teams"]
+
+
+def test_a_common_region_keeps_the_commonest_country():
+    homes = pd.DataFrame({"id": range(9), "region": ["WA"] * 5 + [None] * 4, "country": ["USA"] * 5 + ["UK"] * 4})
+    assert "region GIVES country" in planned({"homes": homes})[0].discovered_rules["homes"]

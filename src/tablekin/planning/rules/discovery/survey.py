@@ -8,7 +8,7 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
-from tablekin.expressions.ast import Cell, Term, call, cells, needs, substitute
+from tablekin.expressions.ast import Cell, Table, Term, call, cells, needs, substitute
 from tablekin.expressions.rules.rule import Condition, Formula, Rank, Rule, Sum
 from tablekin.kinds import Kind
 from tablekin.planning.features.public_labels import is_public_label
@@ -180,6 +180,8 @@ class Survey:
 
     def _is_shared(self, rule: Formula) -> bool:
         """Whether enough subjects bear it out where it says something. If not, its constants are somebody's values."""
+        if isinstance(rule.value, Table) and isinstance(rule.when, Table):  # each of whose entries has passed the gate
+            return True
         values = self.whole[rule.column]
         distinct, counts = np.unique(values, return_counts=True)
         telling = same_value(rule.value(self.whole), values) & ~same_value(values, distinct[counts.argmax()])
