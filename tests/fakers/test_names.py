@@ -41,8 +41,13 @@ def model():
     goods["category"], goods["pack"] = "Drinks", [f"{n + 1} - 250 ml bottles" for n in range(GOODS)]
     goods["price"] = rng.uniform(5, 50, GOODS).round(2)
     shops = pd.DataFrame({"id": range(SHOPS), "details": list(map(shop, range(SHOPS), words(SHOPS)))})
+    east, north = rng.choice([-122.3, 2.3, 139.7], SHOPS), {-122.3: 47.6, 2.3: 48.9, 139.7: 35.7}
+    sites = pd.DataFrame({"id": range(SHOPS), "code": [word[:4].upper() for word in words(SHOPS)], "lon": east})
+    sites["lat"], sites["address"] = sites.lon.map(north), [f"7 {word} Road, Unit 2, Qtown" for word in words(SHOPS)]
+    trips = pd.DataFrame({"id": range(600), "site_id": rng.integers(40, size=600)})
+    trips["origin"] = np.where(trips.id % 30, sites.code[trips.site_id], "OLDE")
     schema = {"staff": {"columns": {"title": "categorical", "manager_name": "pii"}}}
-    tables = {"staff": staff, "products": goods, "shops": shops}
+    tables = {"staff": staff, "products": goods, "shops": shops, "sites": sites, "trips": trips}
     return tablekin.fit(tables, schema={"tables": schema}, params={"training.steps": 10})
 
 
@@ -85,6 +90,26 @@ def test_a_place_inside_an_optional_object_is_whole(out):
     french = sites.city[sites.country == "France"]
     assert french.map(gazetteer.countries()["FR"].city).notna().mean() > 0.15
     assert sites.since.astype(int).between(1940, 2030).all() and sites.since.nunique() > 30
+
+
+def test_an_address_lies_at_its_coordinates(out):
+    for spot, towns in {(47.6, -122.3): "Seattle", (48.9, 2.3): "Paris", (35.7, 139.7): "Tokyo"}.items():
+        there = out["sites"].address[(out["sites"][["lat", "lon"]] == list(spot)).all(axis=1)]
+        assert len(there) and there.str.contains(towns).all()
+
+
+def test_a_label_that_repeats_a_parent_s_code_is_made_up_with_it(out):
+    codes = out["sites"].set_index("id").code
+    assert codes.str.fullmatch("[A-Z]{4}").all()
+    assert (out["trips"].origin == out["trips"].site_id.map(codes)).mean() > 0.9
+
+
+def test_a_rare_country_is_the_nearest_to_the_coordinates():
+    names = [each.names[0] for each in gazetteer.countries().values()][100:160]
+    real = pd.DataFrame({"id": range(60), "country": names, "latitude": -33.9, "longitude": [18.4, 151.2] * 30})
+    schema = {"tables": {"huts": {"synthesize": True, "columns": {"country": "categorical"}}}}
+    huts = tablekin.fit({"huts": real}, schema=schema, params={"training.steps": 2}).sample()["huts"]
+    assert (huts.country == huts.longitude.map({18.4: "South Africa", 151.2: "Australia"})).all()
 
 
 def test_names_that_end_alike_keep_the_ending_unless_it_is_a_person_s(made):

@@ -171,7 +171,7 @@ def _tidy(values: np.ndarray, scale: np.ndarray) -> np.ndarray:
     """Without the last digits of numbers this large, so that 0.1 + 0.2 is 0.3. Whole numbers stay as they are."""
     if (values == np.rint(values)).all():
         return values
-    power = 10.0 ** np.clip(14 - np.ceil(np.log10(np.abs(scale))), -300, 22)
+    power = 10.0 ** np.clip(14 - np.ceil(np.log10(np.abs(scale).clip(1e-8))), -300, 22)
     return np.where((values == np.rint(values)) | (np.abs(scale) < 1e-8), values, np.rint(values * power) / power)
 
 

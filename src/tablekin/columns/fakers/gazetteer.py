@@ -1,4 +1,4 @@
-"""Real countries, and some large cities of the commonest ones with their regions, postal codes and area codes."""
+"""Real countries, and some large cities of the commonest ones with their regions, codes and whole degrees."""
 
 import csv
 import re
@@ -9,6 +9,8 @@ from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
 
+import numpy as np
+
 from tablekin.columns.fakers.folding import ALIKE
 from tablekin.columns.fakers.pools import FALLBACK_LOCALE
 
@@ -16,6 +18,8 @@ ABBREVIATE_REGIONS = ("US", "CA", "AU", "BR")
 LETTERS = "ABEHJLNPRTWXY"  # that every country with letters in its postal codes uses
 COMPASS = re.compile("(north|south)?(east|west)?(ern)?|central|cent(re|er)|coast|capital")
 _ALIKE = str.maketrans(ALIKE)
+
+Spot = tuple[float, float]  # latitude and longitude
 
 
 class City(NamedTuple):
@@ -27,6 +31,7 @@ class City(NamedTuple):
     region_code: str
     postal_code: str
     area_code: str
+    spot: Spot | None = None
 
 
 class Country(NamedTuple):
@@ -58,8 +63,9 @@ def countries() -> dict[str, Country]:
     from faker.providers.date_time import Provider
 
     cities, known = defaultdict(list), {each.alpha_2_code: each for each in Provider.countries}
-    for code, names, *rest in _rows("cities.csv"):
-        cities[code].append(City(code, tuple(names.split("/")), *rest))
+    for code, names, region, region_code, postal_code, area_code, north, east in _rows("cities.csv"):
+        spellings, spot = tuple(names.split("/")), (float(north), float(east))
+        cities[code].append(City(code, spellings, region, region_code, postal_code, area_code, spot))
     found = {}
     for code, names, locale, calling_code, trunk, digits in _rows("countries.csv"):
         long_code = known[code].alpha_3_code if code in known else code
@@ -81,6 +87,27 @@ def continent_of(country: Country) -> str | None:
     from faker.providers.date_time import Provider
 
     return next((each.continent for each in Provider.countries if each.alpha_2_code == country.code), None)
+
+
+def country_at(spot: Spot, codes: tuple[str, ...]) -> Country | None:
+    """The one of these countries whose known city is nearest, with that city alone."""
+    cities, directions = _directions(codes)
+    if not cities:
+        return None
+    nearest = cities[int(np.argmax(directions @ _direction(spot)))]
+    return countries()[nearest.country]._replace(cities=(nearest,))
+
+
+@cache
+def _directions(codes: tuple[str, ...]) -> tuple[list[City], np.ndarray]:
+    cities = [city for code in codes for city in countries()[code].cities if city.spot]
+    return cities, np.array([_direction(city.spot) for city in cities if city.spot])
+
+
+def _direction(spot: Spot) -> np.ndarray:
+    """From the centre of the earth."""
+    north, east = np.radians(spot)
+    return np.array([np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)])
 
 
 def cities_named(text: str | None) -> list[City]:

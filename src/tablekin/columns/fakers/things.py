@@ -73,7 +73,7 @@ def fit_any_text(column: FakedColumn) -> Phrases | Passages | Prose:
 
 
 def fit_trade_names(column: FakedColumn) -> Phrases | None:
-    """For names that mostly end alike, as in `Brewing Company` or `Dental Practice`: new ones with those endings."""
+    """For names that mostly end alike, as in `Brewing Company`, or often in the table's own noun."""
     names = column.texts.where(lambda text: is_title(text) and not may_be_personal(text))
     endings = names.map(ENDING.fullmatch).map(lambda found: found[1])
     least, persons = ENDING_SHARE * len(column.texts), frozenset.union(*known_names())
@@ -87,7 +87,8 @@ def fit_trade_names(column: FakedColumn) -> Phrases | None:
         words = set(words_of(ending := next(whole, last))) - LEGAL_FORMS
         if words and words.isdisjoint(persons) and len(alike) >= least and alike.has_enough_values():
             kept[ending] = len(alike)
-    if not _is_english(column) or not kept or sum(kept.values()) < len(column.texts) / 2:
+    is_own_noun = any(singular(word) in column.subject for ending in kept for word in words_of(ending))
+    if not _is_english(column) or not kept or not (is_own_noun or sum(kept.values()) >= len(column.texts) / 2):
         return None
     return _phrases(column, "{<place>|<last>} " + _one_of(list(kept)))
 

@@ -287,8 +287,8 @@ def _is_plausible(state: DetectionState, column: SourceColumn, key: SourceColumn
     if column.form == "moment" or is_year(column):
         return match >= NameMatch.KEY_NAME and state.names[key.table].has(words.TIMES | {"calendar"})
     if not is_primary:
-        least = {Kind.ID: NameMatch.MENTION, Kind.PII: NameMatch.KEY_NAME, Kind.TEXT: NameMatch.KEY_NAME}
-        return match >= least.get(state.kind(key) or Kind.CATEGORICAL, NameMatch.TABLE_NAME)
+        needed = {Kind.ID: NameMatch.MENTION, Kind.PII: NameMatch.KEY_NAME, Kind.TEXT: NameMatch.KEY_NAME}
+        return match >= needed.get(state.kind(key) or Kind.CATEGORICAL, NameMatch.TABLE_NAME)
     if column.integers is None:
         return match > NameMatch.NONE or is_distinctive(column, key)
     if match >= NameMatch.KEY_NAME:

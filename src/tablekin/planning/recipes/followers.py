@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin.columns.fakers import FakedColumn, gazetteer, pools, things
-from tablekin.columns.fakers.following import AnyFollower, Trait
+from tablekin.columns.fakers.following import SPOT, AnyFollower, Trait
 from tablekin.columns.fakers.following.calls import Phone
 from tablekin.columns.fakers.following.persons import Courtesy, Localized, Sexes
 from tablekin.columns.fakers.following.places import Continent, Nation, PostalCode, Region, Town
@@ -59,7 +59,7 @@ class FollowerFitter:
     def place(self, role: str) -> Traits:
         """The role's own place, or else the row's."""
         places = (
-            {t: each[t] for t in PLACE if t in each}
+            {t: each[t] for t in (*PLACE, *SPOT) if t in each}
             for each in (self.roles.get(role, {}), self.roles.get("", {}), *self.roles.values())
         )
         return next(filter(None, places), {})
@@ -124,6 +124,8 @@ class FollowerFitter:
             return _recipe(Courtesy(stop=stop, case=case, sexes=_sexes(traits)), _only(traits, "sex"))
         if own.ref in self._twins and own.trait == "country":
             return _recipe(Nation(letters=code_letters(column), case=case), _only(place, "country"))
+        if own.trait == "country" and is_label and (spot := _only(traits, *SPOT)):
+            return _recipe(Nation(letters=code_letters(column), case=case), spot)
         if own.trait == "continent" and "country" in place:
             is_market = column.texts.mostly("(?i)emea|apac|apj|latam|amer", 0)
             return _recipe(Continent(is_market=is_market, case="mixed" if is_market else case), _only(place, "country"))
@@ -145,7 +147,7 @@ class FollowerFitter:
         )
         home = self._home(place)
         traits = _only(place, "country") or ({} if home else _only(place, "city"))
-        traits |= _only(person, "sex", "title")
+        traits |= _only(person, "sex", "title") | _only(place, *SPOT)
         is_plain = home == self.locale[-2:] and self.locale.startswith("en") and not is_street
         localized = Localized(home=home, locale=self.locale, is_latin=self._is_latin, sexes=_sexes(person))
         return None if is_plain and not traits else _recipe(localized, traits)
@@ -166,7 +168,7 @@ class FollowerFitter:
 
     def _postal_code(self, ref: ColumnRef, column: FakedColumn, place: Traits) -> PostalCode:
         home, learned = self._home(place), {}
-        for trait, each in place.items():
+        for trait, each in _only(place, *PLACE).items():
             pairs = self._together(ref, each).texts.map(lambda text: text.split(BETWEEN))
             by_label = pairs.where(all).frequent(lambda pair: pair[1]) if self.excerpt.kind(each.ref).is_nominal else {}
             layouts = {label: _shared_layout(codes.map(lambda pair: pair[0])) for label, codes in by_label.items()}
@@ -181,7 +183,7 @@ class FollowerFitter:
         )
 
     def _home(self, place: Traits) -> str:
-        """The country that most of the known regions or cities lie in; the locale's if none are known."""
+        """The country that most of the known regions or cities lie in; else that of the locale or of the spot."""
         own = self.locale[-2:] if self.locale[-2:] in gazetteer.countries() else ""
         if "country" in place or self.locale != pools.FALLBACK_LOCALE:
             return own
@@ -191,7 +193,7 @@ class FollowerFitter:
                 counts = {code: len(places) for code, places in known.flat_map(set).frequent(str).items()}
                 enough = [code for code, count in counts.items() if count >= ONE_COUNTRY * len(known)]
                 return own if own in enough else min(enough, default="")
-        return own
+        return "" if "latitude" in place else own
 
     @cached_property
     def _is_latin(self) -> bool:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tablekin.columns.fakers import FakedColumn, gazetteer
 from tablekin.columns.fakers.column import PATH, words_of
@@ -41,7 +42,9 @@ DETAILS = re.compile(
     "|".join([*(NAMES[each] for each in PLACES), REGION.pattern, POSTAL_CODE.pattern, SEX.pattern])
     + "|phone|telefon|^(tel|fax|mobile|cell|post|code|line|name|number|no|id|iso|abbr)$"
     + "|^(place|title|courtesy|salutation|prefix|honorific)$"
+    + "|^(geo|gps|coordinates?|deg|lat|latitude|lon|lng|long|longitude)$"
 )
+AXES: dict[Trait, tuple[str, int]] = {"latitude": ("lat|latitude", 90), "longitude": ("lon|lng|long|longitude", 180)}
 NO_ROLE = OWN_PERSON - {"billing", "work"}
 
 
@@ -68,6 +71,8 @@ def find_traits(excerpt: Excerpt) -> tuple[dict[str, dict[Trait, TraitColumn]], 
     roles: dict[str, dict[Trait, TraitColumn]] = {}
     for each in found:
         roles.setdefault(each.role, {}).setdefault(each.trait, each)
+    for role, spot in _spots(excerpt).items():
+        roles.setdefault(role, {}).update(spot)
     for traits in (each for each in roles.values() if "region" in each):
         column = traits["region"].column  # which may be the state of an order, or "North"
         is_beside_city = "city" in traits and len(column.texts) >= MANY_REGIONS and "county" not in column.words
@@ -82,14 +87,29 @@ def _is_twin(other: TraitColumn) -> bool:
     return other.trait == "country" or (other.trait == "region" and (is_code or _has_regions(other.column, 0.5)))
 
 
+def _spots(excerpt: Excerpt) -> dict[str, dict[Trait, TraitColumn]]:
+    """By role, the row's latitude and longitude, if it has both in degrees."""
+    found: dict[str, dict[Trait, TraitColumn]] = {}
+    for trait, (words, most) in AXES.items():
+        for ref in _numbers_named(excerpt, words):
+            if pc.max(pc.abs(excerpt.values(ref).cast(pa.float64(), safe=False))).as_py() <= most:
+                role = role_of(excerpt.table, ref.column)
+                found.setdefault(role, {})[trait] = TraitColumn(role, trait, ref, excerpt.faked(ref))
+    return {role: spot for role, spot in found.items() if len(spot) == len(AXES)}
+
+
 def number_named(excerpt: Excerpt, words: str) -> ColumnRef | None:
     """The row's last number with one of these words in its name, such as the top of a range."""
+    return next(_numbers_named(excerpt, words), None)
+
+
+def _numbers_named(excerpt: Excerpt, words: str) -> Iterator[ColumnRef]:
     columns = excerpt.schema.tables[excerpt.table].columns
     refs = (ColumnRef(column=name) for name, kind in reversed(columns.items()) if kind == Kind.NUMERICAL)
     named = (ref for ref in refs if any(re.fullmatch(words, word) for word in words_of(ref.column)))
     tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
     filled = (ref for ref in named if excerpt.values(ref).null_count < len(excerpt.values(ref)))
-    return next((ref for ref in filled if any(test(excerpt.values(ref).type) for test in tests)), None)
+    return (ref for ref in filled if any(test(excerpt.values(ref).type) for test in tests))
 
 
 def find_brand(excerpt: Excerpt, product: ColumnRef) -> ColumnRef | None:

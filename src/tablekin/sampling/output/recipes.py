@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin.columns.fakers import StandIn, capacity, render
-from tablekin.columns.fakers.following import Row, Trait
+from tablekin.columns.fakers.following import SPOT, Row, Trait
 from tablekin.columns.fakers.forms import in_form
 from tablekin.columns.fakers.scramble import permute, uniform
 from tablekin.columns.fakers.strings import TEXT, join
@@ -154,6 +154,8 @@ class RecipeReader:
             if (recipe.follower.form, trait, ref.path) == ("town", "region", ()):  # which follows the town in turn
                 own, is_open = self._own(table, ref.column, rows)
                 traits[trait] = pc.if_else(is_open, None, own.cast(TEXT))
+            elif trait in SPOT:
+                traits[trait] = pc.round(self._read(table, ref, rows).cast(pa.float64(), safe=False)).cast(TEXT)
             elif trait == "rank":
                 traits[trait] = self._ranks(table, ref.path[0]).take(rows)
             else:

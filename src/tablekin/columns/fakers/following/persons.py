@@ -72,7 +72,10 @@ class Localized(Follower):
         def choose(traits: Traits) -> Profile:
             categories = tuple(filter(None, (traits.get("subcategory"), traits.get("category"))))
             tier = traits.get("rank") or traits.get("price")
-            return Profile(self.country(traits), sex_of(traits, self.sexes), categories, tier)
+            country = self.country(traits)
+            if country and not _is_address(row.standin.maker):  # which alone needs to know the nearest city
+                country = gazetteer.countries()[country.code]
+            return Profile(country, sex_of(traits, self.sexes), categories, tier)
 
         def make(profile: Profile, ordinals: np.ndarray) -> pa.Array:
             if profile.sex or not persons:
@@ -157,6 +160,10 @@ def sex_of(traits: Traits, sexes: tuple[str, str]) -> Sex | None:
     said: dict[str, Sex] = {plain(sexes[0]): "male", plain(sexes[1]): "female"}
     sex = said.get(plain(traits["sex"])) if traits.get("sex") else None
     return sex or TITLES.get(plain(traits.get("title")))
+
+
+def _is_address(maker: Maker) -> bool:
+    return isinstance(maker, Listed) and maker.entry == "address"
 
 
 def _is_job(maker: Maker) -> bool:

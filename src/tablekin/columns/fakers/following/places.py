@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from tablekin.columns.fakers import gazetteer, grammar, pools
-from tablekin.columns.fakers.following.traits import Follower, Row, Trait, Traits, for_town
+from tablekin.columns.fakers.following.traits import Follower, Row, Trait, Traits, for_town, spot_of
 from tablekin.columns.fakers.gazetteer import ABBREVIATE_REGIONS, City, Country, plain
 from tablekin.columns.fakers.patterns import Patterned
 from tablekin.columns.fakers.scramble import noise, permute
@@ -94,7 +94,9 @@ class Region(Follower):
 
 
 class Nation(Follower):
-    """A maker of the row's country once more: its code beside its name, or its name beside its code."""
+    """A maker of the row's country once more, as a code beside its name, or of the one that its coordinates are in."""
+
+    tells = ("country",)
 
     form: Literal["nation"] = "nation"
     letters: Literal[0, 2, 3]  # of a code; 0 for a name
@@ -103,7 +105,13 @@ class Nation(Follower):
         def make(country: Country, ordinals: np.ndarray) -> pa.Array:
             return pa.repeat(country.spelt(self.letters), len(ordinals))
 
-        return self.cased(row.made(self.country, make))
+        kept = {each.code for each in map(gazetteer.country_named, row.kept.get("country", ())) if each}
+        others = tuple(code for code in gazetteer.countries() if code not in kept)
+
+        def nearest(traits: Traits) -> Country | None:
+            return (spot := spot_of(traits)) and gazetteer.country_at(spot, others)
+
+        return self.cased(row.made(self.country if "country" in row.traits else nearest, make))
 
 
 class Continent(Follower):

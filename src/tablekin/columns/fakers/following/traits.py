@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin.columns.fakers import gazetteer
-from tablekin.columns.fakers.gazetteer import City, Country
+from tablekin.columns.fakers.gazetteer import City, Country, Spot
 from tablekin.columns.fakers.standin import StandIn
 from tablekin.columns.fakers.strings import by_groups
 from tablekin.record import Record
@@ -21,10 +21,11 @@ from tablekin.seeds import derive_seed
 from tablekin.tables.keys import key_numbers
 
 Trait = Literal[
-    "sex", "title", "rank", "continent", "country", "region", "city",
+    "sex", "title", "rank", "continent", "country", "region", "city", "latitude", "longitude",
     "category", "subcategory", "brand", "price", "quantity",
 ]  # fmt: skip
 Traits = Mapping[Trait, str | None]  # of one row; without those that its table does not have
+SPOT: tuple[Trait, ...] = ("latitude", "longitude")  # in whole degrees
 Choice = TypeVar("Choice", bound=Hashable)
 
 
@@ -74,10 +75,15 @@ class Follower(Record):
         return True
 
     def country(self, traits: Traits) -> Country | None:
+        """In a row that has coordinates, it has only the nearest of its cities."""
         if "country" in traits:
-            return gazetteer.country_named(traits["country"])
-        cities = [] if self.home else gazetteer.cities_named(traits.get("city"))
-        return gazetteer.countries().get(cities[0].country if cities else self.home)
+            country = gazetteer.country_named(traits["country"])
+        else:
+            cities = [] if self.home else gazetteer.cities_named(traits.get("city"))
+            country = gazetteer.countries().get(cities[0].country if cities else self.home)
+        if not (spot := spot_of(traits)) or ("country" in traits and not country):
+            return country
+        return gazetteer.country_at(spot, (country.code,) if country else tuple(gazetteer.countries())) or country
 
     def nearest_cities(self, traits: Traits) -> tuple[City, ...]:
         """The row's own city if it is known, or else one for each town of its region or its country."""
@@ -90,6 +96,11 @@ class Follower(Record):
 
     def cased(self, texts: pa.Array) -> pa.Array:
         return texts if self.case == "mixed" else pc.utf8_upper(texts) if self.case == "upper" else pc.utf8_lower(texts)
+
+
+def spot_of(traits: Traits) -> Spot | None:
+    north, east = (float(traits.get(each) or "nan") for each in SPOT)
+    return (north, east) if np.isfinite([north, east]).all() else None
 
 
 def for_town(options: tuple[City, ...], town: str | None) -> tuple[City, ...]:
