@@ -83,7 +83,7 @@ class Spy:
     """An accountant that adds no noise, and keeps what the mechanisms are handed."""
 
     def counts(self, counts, bound, *_):
-        self.change = lambda other: np.abs(counts - other.handed).sum() / bound
+        self.change = lambda other: np.linalg.norm(counts - other.handed) / bound
         self.handed = counts
         return counts
 

@@ -29,10 +29,11 @@ ZOOMS = 3  # and the most that look for single values
 PARTS = 32  # the most that a span is split into at once
 SPIKE = 3  # times the noise
 SEARCH = 7  # the most that a second search for labels costs, as a multiple of the first
-MOST_COST = max(1 + 2 * (2 + SEARCH), SELECTIONS + SPLITS + ZOOMS)  # in measurements
+MOST_COST = max(1 + 2 * (2 + SEARCH), SELECTIONS + SPLITS + ZOOMS + 1)  # in measurements
 MOST_VALUES = 100  # that get a cell of their own
 CELLS = 128  # of about equal share
 SHORT_RANGE = 200  # units, each of which gets a cell
+TAIL = np.array([0.3, 0.7, 1.2, 1.8, 2.5])  # where a tail's spans end, in lengths over which it falls by a factor of e
 SURE = 4  # times the noise
 WORTH_A_SEARCH = 0.02  # of a column, without a known label
 MOST_REPLACED = 0.3  # of a column, by known labels
@@ -135,9 +136,10 @@ class Survey:
             edges, masses = split
         if len(masses) and (~np.isin(known + 1, known) & ~np.isin(known - 1, known)).any():
             edges, masses = self._with_spikes(scale, known, edges, masses)
-        if len(masses):
-            masses *= max(rest / masses.sum(), 1) ** 0.5  # some of the rest lies outside the range
-        edges, masses = _with_values(edges, masses, known, counts, scale)
+        edges, masses = _with_values(edges, masses, known, counts)
+        if len(masses) and rest > 0:
+            edges, masses = self._with_tails(scale, edges, masses)
+        edges, masses = _as_cells(edges, masses, scale)
         kind = self.column.kind or (Kind.DATETIME if scale.is_moment else Kind.NUMERICAL)
         if not len(masses):
             return self._unknown(kind, scale, is_empty=rest < missing)
@@ -177,16 +179,32 @@ class Survey:
         finer, parents = _divided(
             edges, np.where(masses > np.minimum(least, needs), np.clip(masses // least, 4, PARTS), 1)
         )
-        expected = _spread(masses, parents, _free_widths(finer, known))
+        expected = _smoothly(edges, masses, finer, known)
         noisy = self.gate.span_counts(self.table, self.column, scale, finer, known, self.rho)
         parts = np.bincount(parents)
         masses = (masses * parts + np.bincount(parents, noisy)) / (parts + 1)
         masses = _spread(np.maximum(masses, 0), parents, denoise(noisy, expected, self.sigma))
         if not len(sure := np.flatnonzero(np.minimum(masses, noisy) > 2.5 * self.sigma)):
             return None
-        empty = np.concatenate([[-1], np.flatnonzero(noisy < self.sigma), [len(noisy)]])
-        start, stop = empty[empty < sure[0]][-1] + 1, empty[empty > sure[-1]][0]
+        gains = np.append(0, np.cumsum(noisy - self.sigma))
+        start, stop = gains[: sure[0] + 1].argmin(), sure[-1] + 1 + gains[sure[-1] + 1 :].argmax()
         return finer[start : stop + 1], masses[start:stop]
+
+    def _with_tails(self, scale: Scale, edges: np.ndarray, masses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Counts once more, and also what lies beyond each end. That goes into a tail which falls exponentially."""
+        for _ in range(2):  # the lower end is the upper one of the mirror image
+            edges, masses = 1 - np.flip(_tightened(edges, masses, self.sigma)), np.flip(masses)
+        slots = (np.cumsum(masses) - masses / 2) // max(6 * self.sigma, self.total / CELLS)
+        starts = np.flatnonzero(np.diff(slots, prepend=-1))
+        bounds = np.concatenate([[-np.inf], edges[starts], edges[-1:], [np.inf]])
+        below, *noisy, above = self.gate.span_counts(self.table, self.column, scale, bounds, np.zeros(0), self.rho)
+        parents = np.searchsorted(starts, np.arange(len(masses)), "right") - 1
+        sums, parts = np.bincount(parents, masses), np.bincount(parents).clip(1, 3)
+        masses = _spread(np.maximum((sums + parts * noisy) / (1 + parts), sums / 4), parents, masses)
+        for beyond in (above, below):
+            edges, masses = _with_tail(edges, masses, beyond, self.sigma)
+            edges, masses = 1 - np.flip(edges), np.flip(masses)
+        return edges, masses
 
     def _with_spikes(
         self, scale: Scale, known: np.ndarray, edges: np.ndarray, masses: np.ndarray
@@ -212,21 +230,68 @@ class Survey:
 
 
 def _with_values(
-    edges: np.ndarray, masses: np.ndarray, known: np.ndarray, counts: np.ndarray, scale: Scale
+    edges: np.ndarray, masses: np.ndarray, known: np.ndarray, counts: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The final cells: one for each common value, and the spans between them cut evenly."""
+    """With a span for each common value."""
     finer = np.unique(np.concatenate([edges, known, known + 1]))
     if len(finer) < 2:
         return finer, np.zeros(0)
-    years = YEARS[(finer[0] * scale.unit < YEARS) & (finer[-1] * scale.unit > YEARS)] // scale.unit
-    if scale.is_moment and len(years) <= SHORT_RANGE:  # so that it can go with a column of years
-        finer = np.union1d(finer, years)
-    parents = np.searchsorted(edges, finer[:-1], "right")
-    masses = _spread(np.concatenate([[0], masses, [0]]), parents, _free_widths(finer, known))
+    masses = _smoothly(edges, masses, finer, known) if len(masses) else np.zeros(len(finer) - 1)
     masses[np.searchsorted(finer, known)] += counts
-    parts = np.diff(finer) if finer[-1] - finer[0] <= SHORT_RANGE else np.round(masses / masses.sum() * CELLS)
-    finer, parents = _divided(finer, parts)
-    return finer, _spread(masses, parents, np.diff(finer))
+    return finer, masses
+
+
+def _tightened(edges: np.ndarray, masses: np.ndarray, sigma: float) -> np.ndarray:
+    """A last span that is far thinner than what comes before it is taken to end early."""
+    if len(masses) < 3 or masses[-1] > 8 * sigma:
+        return edges
+    sums = np.append(0, np.cumsum(masses[:-1]))
+    near = min(6 * sigma, sums[-1] / 2)
+    density = near / (edges[-2] - np.interp(sums[-1] - near, sums, edges[:-1]))
+    return np.append(edges[:-1], min(edges[-1], edges[-2] + max(np.ceil(2 * masses[-1] / density), 1)))
+
+
+def _with_tail(edges: np.ndarray, masses: np.ndarray, beyond: float, sigma: float) -> tuple[np.ndarray, np.ndarray]:
+    """It starts at the density of the upper end, and keeps the sign. An end that is still dense is likelier a limit."""
+    sums = np.append(0, np.cumsum(masses))
+    near = min(max(3 * sigma, beyond), sums[-1] / 2)
+    low, high, inner = np.interp(sums[-1] * np.array([0.02, 0.98, 1]) - [0, 0, near], sums, edges)
+    density = near / (edges[-1] - inner)
+    if beyond < (0.7 if density * (high - low) < sums[-1] / 2 else 2.5) * sigma:
+        return edges, masses
+    further = np.ceil(edges[-1] + TAIL * min(beyond / density, edges[-1] - edges[0]))
+    further = np.unique(np.minimum(further, 0) if edges[-1] <= 1 else further)
+    further = further[(further > edges[-1]) & (np.abs(further) < 2**52)]
+    if not len(further):
+        return edges, masses
+    shares = -np.diff(np.exp(np.append(0, edges[-1] - further) / max(beyond / density, 0.5)))
+    return np.append(edges, further), np.append(masses, beyond * shares / shares.sum())
+
+
+def _as_cells(edges: np.ndarray, masses: np.ndarray, scale: Scale) -> tuple[np.ndarray, np.ndarray]:
+    """The spans cut into cells of about equal share, or into units if those are few."""
+    if not len(masses):
+        return edges, masses
+    parts = np.diff(edges) if edges[-1] - edges[0] <= SHORT_RANGE else np.round(masses / masses.sum() * CELLS)
+    years = YEARS[(edges[0] * scale.unit < YEARS) & (edges[-1] * scale.unit > YEARS)] // scale.unit
+    if scale.is_moment and len(years) <= SHORT_RANGE:  # so that it can go with a column of years
+        by_year = np.union1d(edges, years)
+        edges, masses = by_year, _smoothly(edges, masses, by_year, np.zeros(0))
+        parts = np.round(masses / masses.sum() * CELLS)
+    finer, _ = _divided(edges, parts)
+    return finer, _smoothly(edges, masses, finer, np.zeros(0))
+
+
+def _smoothly(edges: np.ndarray, masses: np.ndarray, finer: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """The masses of the finer spans, by a monotone cubic through the running sum. Known values take no room."""
+    from scipy.interpolate import PchipInterpolator  # slow to import
+
+    old, new = (each - np.searchsorted(known, each) for each in (edges, finer))
+    places, firsts = np.unique(old, return_index=True)
+    if len(places) < 2:
+        return np.zeros(len(finer) - 1)
+    sums = PchipInterpolator(places, np.append(0, np.cumsum(masses))[firsts])(new.clip(places[0], places[-1]))
+    return np.diff(sums).clip(0)
 
 
 def _divided(edges: np.ndarray, parts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

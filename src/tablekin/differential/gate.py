@@ -5,8 +5,9 @@ counted depends only on its own subject's rows and on earlier answers. That boun
 needs it. A question costs a pass over one table.
 """
 
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +17,7 @@ from tablekin.differential import cells
 from tablekin.differential.accountant import Accountant, Purpose
 from tablekin.differential.columns import Column, loose_keys
 from tablekin.differential.domains import Domain, Scale
-from tablekin.differential.marginals import Feature, Marginal, Rows, places_in
+from tablekin.differential.marginals import Feature, Marginal, Rows, clipped, places_in
 from tablekin.differential.outline import COUNT, SUBJECTS, Outline, Table
 from tablekin.ingest.subjects import connected_rows
 from tablekin.schema import ForeignKey
@@ -32,7 +33,6 @@ class _Held:
     """One table's real rows. All arrays but `kept` are about the rows that it names, in its order."""
 
     kept: np.ndarray  # positions in the source
-    subjects: np.ndarray
     rows: Rows
 
 
@@ -54,7 +54,7 @@ class Gate:
         kept = np.flatnonzero(self._subjects[table] >= 0)
         subjects = self._subjects[table][kept]
         weights = ONE // np.maximum(np.bincount(subjects)[subjects], usual)
-        self._held[table] = _Held(kept, subjects, Rows(np.zeros(len(kept), int), weights))
+        self._held[table] = _Held(kept, Rows(np.zeros(len(kept), int), weights, subjects))
 
     def total(self, table: str, rho: float) -> float:
         bins = np.zeros(len(self._held[table].kept), int)
@@ -106,16 +106,16 @@ class Gate:
                 found[header] = np.where(np.isnan(values), 0, spans)
             else:
                 keys[header] = found[header] = self._label_cells(name, table.columns[header], domain.labels)
-        rows, order = Rows(held.rows.places, held.rows.weights, domains=domains), np.arange(len(held.kept))
+        rows, order = replace(held.rows), np.arange(len(held.kept))
         if table.parent:
             above = self._held[table.parent]
             now = np.zeros(len(self._subjects[table.parent]), int)
             now[above.kept] = np.arange(len(above.kept))
             owners = now[self._owners[name][held.kept]]
             order = np.lexsort([*(keys[header] for header in reversed(table.sort_by)), owners])
-            rows = Rows(places_in(owners[order]), held.rows.weights[order], above.rows, owners[order], domains=domains)
-        rows.cells = {header: each[order] for header, each in found.items()}
-        self._held[name] = _Held(held.kept[order], held.subjects[order], rows)
+            rows = Rows(places_in(owners[order]), rows.weights[order], rows.subjects[order], above.rows, owners[order])
+        rows.cells, rows.domains = {header: each[order] for header, each in found.items()}, domains
+        self._held[name] = _Held(held.kept[order], rows)
 
     def worst(
         self,
@@ -141,9 +141,13 @@ class Gate:
         best = self._accountant.best(scores, 2 * ONE + ROUNDING, rho, Purpose(table, column, "choice"))
         return best if best < len(marginals) else None
 
-    def marginal(self, table: str, column: str, marginal: Marginal, rho: float) -> np.ndarray:
-        counts = marginal.tally(self._joint(table, column, marginal.feature, marginal.bins.shape)).astype(np.int64)
-        return self._accountant.counts(counts, ONE, rho, Purpose(table, column, "marginals")) / ONE
+    def marginal(self, table: str, column: str, marginal: Marginal, clip: float, rho: float) -> np.ndarray:
+        """Each subject's counts are cut to the Euclidean length `clip`, and rounded down."""
+        rows, bound = self._held[table].rows, math.ceil(clip * ONE)
+        at = np.arange(len(rows.places))
+        subjects, bins, counts = marginal.count(rows, column, at, marginal.feature.values(rows, at))
+        sums = np.bincount(bins, np.floor(clipped(subjects, counts, bound)), marginal.size).astype(np.int64)
+        return self._accountant.counts(sums, bound + 1, rho, Purpose(table, column, "marginals")) / ONE
 
     def _counts(self, bins: np.ndarray, size: int, rho: float, purpose: Purpose) -> np.ndarray:
         counts = np.bincount(bins, self._held[purpose.table].rows.weights, size).astype(np.int64)
@@ -156,7 +160,7 @@ class Gate:
         held = self._held[table]
         lots = np.random.default_rng().random((len(values), 2))
         rows = np.argsort(lots[:, 0]) if among is None else among[np.argsort(lots[among, 0])]
-        _, firsts, sizes = np.unique(held.subjects[rows], return_index=True, return_counts=True)
+        _, firsts, sizes = np.unique(held.rows.subjects[rows], return_index=True, return_counts=True)
         rows = rows[firsts]
         if among is None:
             rows = rows[lots[rows, 1] * ONE < sizes * held.rows.weights[rows]]

@@ -3,6 +3,7 @@
 A feature reads the row itself, its owners, or the earlier rows of its family, and so only its own subject's rows.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,7 +14,7 @@ import numpy as np
 from tablekin.differential.domains import Domain, Scale
 from tablekin.kinds import Kind
 
-RECENT_ROWS = 6
+RECENT_ROWS = 8
 LEVELS = 48  # of the mean rank of those
 PLACES = 32  # in a family; later ones count as the last
 MOST_COLUMNS = 30  # the latest of a row, which are offered as features
@@ -21,6 +22,8 @@ GRAINS = ((3, 4), (6, 8), (12, 24), (24, 64), (48, 200))  # how many groups an o
 RANK_STEPS = np.array([0.008, 0.025, 0.05, 0.09, 0.15, 0.25, 0.45])
 CELL_STEPS = np.array([0.5, 1.5, 2.5, 4.5, 8.5, 16.5, 32.5])
 LOG_STEPS = np.array([0.05, 0.16, 0.32, 0.6, 1.1, 1.9, 3.2])
+DISTANCES = 2 * len(RANK_STEPS) + 1  # the bins that those steps make
+SMALL = 50
 HEAVY = 0.12  # a value with such a share is counted apart from its neighbours
 
 
@@ -30,10 +33,12 @@ class Rows:
 
     places: np.ndarray  # in the family, from 0
     weights: np.ndarray
+    subjects: np.ndarray
     parent: "Rows | None" = None
     owners: np.ndarray = field(default_factory=lambda: np.zeros(0, int))  # rows of the parent
     cells: dict[str, np.ndarray] = field(default_factory=dict)
     domains: dict[str, Domain] = field(default_factory=dict)
+    partners: dict[str, str] = field(default_factory=dict)  # for an order, the one that it was found to follow
 
     @cached_property
     def later(self) -> np.ndarray:
@@ -52,18 +57,40 @@ class Feature(NamedTuple):
     | Form | Its value |
     |---|---|
     | `cell`, `start` | The column's cell in the row, or in an owner `up` levels above; for `start` in first rows only |
+    | `gap` | How far that column's rank lies above the rank of the `other` one, as an age follows from two dates |
     | `previous` | That in the row before. With `other`, apart by whether that column stayed, stepped or jumped |
     | `recent` | Its mean rank in the rows before. With `other`, moved as far as that column's rank has moved |
     | `place`, `left` | How many of the family's rows come before, or after |
     """
 
-    form: Literal["cell", "start", "previous", "recent", "place", "left"]
+    form: Literal["cell", "start", "gap", "previous", "recent", "place", "left"]
     column: str = ""
     up: int = 0
     other: str = ""
+    by: "Feature | None" = None  # its values are then told apart by the `groups` of that one
+    groups: tuple[int, ...] = ()
+
+    @property
+    def source(self) -> tuple[str, str, int]:
+        """What it has in common with features of the table's other columns."""
+        if self.form == "gap":
+            return self.form, self.column, self.up
+        if self.form in ("cell", "start") or self.other:
+            return "cell", self.other or self.column, self.up
+        return self.form, "", 0
+
+    @property
+    def odds(self) -> float:
+        """How likely it is to matter, before anything is measured."""
+        if self.form == "recent" and not self.other and not self.by:
+            return 6  # a small error in it adds up along a family
+        return 0.3**self.up * (2 if self.form == "gap" else 0.5 if self.other else 1) * (0.5 if self.by else 1)
 
     def values(self, rows: Rows, at: np.ndarray) -> np.ndarray:
         """0 stands for none."""
+        if self.by:
+            ours = self._replace(by=None).values(rows, at)
+            return ours * (max(self.groups) + 1) + np.array(self.groups)[self.by.values(rows, at)]
         places = rows.places[at]
         if self.form in ("place", "left"):
             return np.minimum(places if self.form == "place" else rows.later[at], PLACES - 1) + 1
@@ -76,15 +103,19 @@ class Feature(NamedTuple):
             ranks = _recent(rows, self.column, at)
             if self.other:
                 ranks += rows.domains[self.other].ranks[rows.cells[self.other][at]] - _recent(rows, self.other, at)
-            return np.nan_to_num((ranks * LEVELS).clip(0, LEVELS - 1) + 1).astype(int)
+            return _levels(ranks)
         for _ in range(self.up):
             assert rows.parent
             rows, at = rows.parent, rows.owners[at]
+        if self.form == "gap":
+            gaps = np.subtract(*(rows.domains[name].ranks[rows.cells[name][at]] for name in (self.column, self.other)))
+            return _levels((np.sign(gaps) * np.abs(gaps) ** 0.5 + 1) / 2)
         return rows.cells[self.column][at] * (self.form == "cell" or places == 0)
 
     def domain(self, rows: Rows) -> Domain:
-        if self.form in ("place", "left"):
-            counts = np.bincount(self.values(rows, np.arange(len(rows.places))), rows.weights, PLACES + 1)
+        if self.form in ("place", "left", "gap"):
+            size = LEVELS if self.form == "gap" else PLACES
+            counts = np.bincount(self.values(rows, np.arange(len(rows.places))), rows.weights, size + 1)
             return Domain(Kind.NUMERICAL, counts / counts.sum(), scale=Scale(1))
         if self.form == "recent":
             return Domain(Kind.NUMERICAL, np.full(LEVELS + 1, 1 / (LEVELS + 1)), scale=Scale(1))
@@ -96,12 +127,21 @@ class Feature(NamedTuple):
         return Domain(own.kind, shares, scale=own.scale, edges=own.edges)
 
 
+def _levels(ranks: np.ndarray) -> np.ndarray:
+    return np.nan_to_num((ranks * LEVELS).clip(0, LEVELS - 1) + 1).astype(int)
+
+
 def _recent(rows: Rows, column: str, at: np.ndarray) -> np.ndarray:
     """NaN where the family has no earlier value."""
     back = np.arange(1, RECENT_ROWS + 1)[:, None]
-    ranks = rows.domains[column].ranks[rows.cells[column][np.maximum(at - back, 0)]]
-    weights = ((back <= rows.places[at]) & ~np.isnan(ranks)) / back
-    return (np.nan_to_num(ranks) * weights).sum(0) / np.where(weights.any(0), weights.sum(0), np.nan)
+    cells = rows.cells[column][np.maximum(at - back, 0)] * (back <= rows.places[at])
+    total = np.count_nonzero(cells, axis=0)
+    return np.append(0, rows.domains[column].ranks[1:])[cells].sum(0) / np.where(total > 0, total, np.nan)
+
+
+def clipped(subjects: np.ndarray, counts: np.ndarray, clip: float) -> np.ndarray:
+    """Each subject's counts, scaled down to a Euclidean length of at most `clip`."""
+    return counts * (clip / np.maximum(np.sqrt(np.bincount(subjects, counts**2)), clip))[subjects]
 
 
 class Marginal(NamedTuple):
@@ -109,6 +149,7 @@ class Marginal(NamedTuple):
 
     feature: Feature
     bins: np.ndarray
+    runs: tuple[np.ndarray, ...] = ()  # of the bins that count ascending distances
 
     @property
     def size(self) -> int:
@@ -119,6 +160,13 @@ class Marginal(NamedTuple):
         """Whether the cells are grouped alike for every value of the feature."""
         return not np.diff(self.bins - self.bins[:, :1], axis=0).any()
 
+    def count(self, rows: Rows, column: str, at: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Each subject and bin that have some of these rows, and their weight. `values` are the feature's."""
+        cells = rows.cells[column][at]
+        is_counted = (rows.domains[column].shares[cells] > 0) & ((values > 0) | (self.feature.form != "start"))
+        pairs, places = np.unique(rows.subjects[at] * self.size + self.bins[values, cells], return_inverse=True)
+        return *np.divmod(pairs, self.size), np.bincount(places, rows.weights[at] * is_counted, len(pairs))
+
     def tally(self, joint: np.ndarray) -> np.ndarray:
         return np.bincount(self.bins.ravel(), joint.ravel())
 
@@ -127,14 +175,38 @@ def candidates(rows: Rows, column: str, sort_by: str, most_bins: int) -> list[Ma
     """For the next column of drawn rows."""
     found = {}
     for feature in _features(rows, column, sort_by):
-        for bins in _binnings(feature, feature.domain(rows), rows.domains[column]):
+        for groups, bins, has_distances in _binnings(
+            feature, feature.domain(rows), rows.domains[column], column == sort_by
+        ):
+            width = max(int(bins.max()) + 1, DISTANCES)
+            bins = groups[:, None] * width + bins
             if feature.form == "previous" and feature.other:
-                bins = np.vstack([bins + step * (bins.max() + 1) for step in range(3)])
+                bins = np.vstack([bins + step * width * (groups.max() + 1) for step in range(3)])
             is_used = np.bincount(bins.ravel()) > 0
             if 1 < is_used.sum() <= most_bins:
                 numbers = (np.cumsum(is_used, dtype=np.int32) - 1)[bins]
-                found[feature, numbers.tobytes()] = Marginal(feature, numbers)
-    return list(found.values())
+                run, step = np.divmod(np.flatnonzero(is_used), width)
+                run[step >= DISTANCES * has_distances] = -1
+                runs = tuple(np.flatnonzero(run == each) for each in np.unique(run[run >= 0]))
+                found[feature, numbers.tobytes()] = Marginal(feature, numbers, runs)
+    finest = Counter[Feature]()
+    for each in (each for each in found.values() if not each.runs and each.size <= min(SMALL, most_bins / 8)):
+        finest[each.feature] = max(finest[each.feature], each.size)
+    return [each for each in found.values() if each.runs or each.size >= finest[each.feature]]
+
+
+def crossings(rows: Rows, marginals: list[Marginal], first: Feature, second: Feature) -> Iterator[Marginal]:
+    """The small marginals of each of two features, apart by a few groups of the other."""
+    for own, by in ((first, second), (second, first)):
+        if own.by or by.by or own.form == "start" or by.form in ("start", "previous"):
+            continue
+        domain = by.domain(rows)
+        groups = domain.groups(GRAINS[0][not domain.scale])
+        feature, count = own._replace(by=by, groups=tuple(groups.tolist())), groups.max() + 1
+        for each in (each for each in marginals if each.feature == own and each.size <= SMALL):
+            bins = each.bins[:, None] + each.size * np.arange(count, dtype=np.int32)[:, None]
+            runs = tuple(run + each.size * group for run in each.runs for group in range(count))
+            yield Marginal(feature, bins.reshape(-1, bins.shape[-1]), runs)
 
 
 def _features(rows: Rows, column: str, sort_by: str) -> Iterator[Feature]:
@@ -147,41 +219,50 @@ def _features(rows: Rows, column: str, sort_by: str) -> Iterator[Feature]:
         yield from (Feature("place"), Feature("left"), Feature("previous", column))
         yield from [Feature("previous", column, other=sort_by)] * (sort_by in drawn(rows))
     if has_families and rows.domains[column].scale and column != sort_by:
-        ordered = [name for name in drawn(rows) if rows.domains[name].scale]
+        ordered = [name for name in drawn(rows) if rows.domains[name].scale and name != sort_by]
         yield from (Feature("recent", column, other=name) for name in ("", *ordered))
     for up, each in enumerate(filter(None, (rows, rows.parent, rows.parent and rows.parent.parent))):
         # Later rows of a sort column follow from the first.
         form: Literal["cell", "start"] = "start" if has_families and column == sort_by else "cell"
         yield from (Feature(form, name, up) for name in drawn(each))
+        pairs = each.partners.items() if form == "cell" else ()
+        yield from (Feature("gap", name, up, other) for name, other in pairs if name in drawn(each))
 
 
-def _binnings(feature: Feature, given: Domain, own: Domain) -> Iterator[np.ndarray]:
-    """Tables of groups at each grain. Between two orders also the distance, which is sharper at the same size."""
+def _binnings(
+    feature: Feature, given: Domain, own: Domain, is_sorted: bool
+) -> Iterator[tuple[np.ndarray, np.ndarray, bool]]:
+    """Groups of the feature, the bins within each, and whether the first of those count distances.
+
+    There is a table at each grain. Between two orders there is also the distance, which is sharper at the same size.
+    """
 
     def groups(domain: Domain, grain: tuple[int, int]) -> np.ndarray:
         return domain.groups(grain[not domain.scale])
 
-    width = 2 * len(own.shares) + 2 * len(RANK_STEPS) + 2
     for grain in GRAINS:
-        yield groups(given, grain)[:, None] * width + groups(own, grain)
-    for gap, steps in _distances(feature, given, own):
+        yield groups(given, grain), groups(own, grain), False
+    for gap, steps in _distances(feature, given, own, is_sorted):
         distances = np.searchsorted(np.append(-np.flip(steps), steps), gap)
         is_apart = np.isnan(gap) | (bool(own.scale) & (own.shares > HEAVY))
-        bins = np.where(is_apart, 2 * len(RANK_STEPS) + 1 + groups(own, GRAINS[1]), distances)
-        bins[0] = 2 * len(RANK_STEPS) + 1 + (0 if feature.form == "start" else groups(own, GRAINS[1]))
-        yield (np.arange(len(bins)) > 0)[:, None] * width + bins
+        bins = np.where(is_apart, DISTANCES + groups(own, GRAINS[1]), distances)
+        bins[0] = DISTANCES + (0 if feature.form == "start" else groups(own, GRAINS[1]))
+        yield np.arange(len(bins)).clip(0, 1), bins, True
         for grain in GRAINS[:3]:
-            yield groups(given, grain)[:, None] * width + bins
+            yield groups(given, grain), bins, True
 
 
-def _distances(feature: Feature, given: Domain, own: Domain) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def _distances(
+    feature: Feature, given: Domain, own: Domain, is_sorted: bool
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Of each cell from each value of the feature, with the steps to count them in: in cells, ranks, values or logs."""
     if feature.form == "previous":
         cells = np.append(np.nan, np.arange(1, len(own.shares)))
         yield (cells - cells[:, None], CELL_STEPS) if own.scale else (np.abs(cells - cells[:, None]), CELL_STEPS[:1])
     if not given.scale or not own.scale:
         return
-    yield own.ranks - given.ranks[:, None], RANK_STEPS
+    if feature.form != "previous" or not is_sorted:  # there, steps are alike in a thin stretch and in a dense one
+        yield own.ranks - given.ranks[:, None], RANK_STEPS
     if not len(given.edges):
         return
     in_years = given.scale.is_moment != own.scale.is_moment

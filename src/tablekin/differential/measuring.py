@@ -4,6 +4,7 @@ What a column leaves of its share goes to the later ones.
 """
 
 import logging
+from collections import Counter
 
 import numpy as np
 
@@ -18,10 +19,10 @@ from tablekin.errors import TablekinError
 
 logger = logging.getLogger(__name__)
 
-SURVEY = 0.6  # the cost of a measurement of a domain, beside that of a marginal
-FULL_WEIGHT = 0.75  # the share of subjects whose rows are not weighed down
+SURVEY = 0.55  # the cost of a measurement of a domain, beside that of a marginal
+FULL_WEIGHT = 0.67  # the share of subjects whose rows are not weighed down
 FAMILY = 1.5  # further marginals for each column of a table with an owner
-KEPT = 0.9  # of their shares, for the later steps, however much a column would take
+KEPT = 0.8  # of their shares, for the later steps, however much a column would take
 FEWEST_THRESHOLDS = 3  # so many labels must be able to pass the threshold
 
 
@@ -36,7 +37,6 @@ class Measuring:
             for table in outline.tables.values()
         )
         self.drawn: dict[str, Rows] = {}
-        self.subjects: dict[str, np.ndarray] = {}  # of the drawn rows
 
     def run(self, delta: float) -> None:
         roots = [name for name, table in self._outline.tables.items() if not table.parent]
@@ -48,7 +48,7 @@ class Measuring:
                 self._draw(table, self._total(name, usual))
             else:
                 count = round(sizes[name])
-                self.drawn[name], self.subjects[name] = Rows(np.zeros(count, int), np.ones(count)), np.arange(count)
+                self.drawn[name] = Rows(np.zeros(count, int), np.ones(count), np.arange(count))
                 self._draw(table, sizes[name])
 
     def _share(self, usual: float, most: float) -> float:
@@ -77,16 +77,18 @@ class Measuring:
         above = self.drawn[parent]
         counts = numbers_of(above.domains[COUNT + table.name], above.cells[COUNT + table.name], self._random)
         owners = np.repeat(np.arange(len(counts)), np.nan_to_num(counts).astype(int))
-        self.subjects[table.name] = subjects = self.subjects[parent][owners]
+        subjects = above.subjects[owners]
         if not len(subjects):
             logger.warning("Table %r is left empty: too few subjects have rows in it for this epsilon.", table.name)
         sizes = np.bincount(subjects)
         usual = int(np.quantile(sizes[sizes > 0], FULL_WEIGHT)) if len(subjects) else 1
-        self.drawn[table.name] = Rows(places_in(owners), 1 / np.maximum(sizes[subjects], usual), above, owners)
+        self.drawn[table.name] = Rows(
+            places_in(owners), 1 / np.maximum(sizes[subjects], usual), subjects, above, owners
+        )
         return usual
 
     def _draw(self, table: Table, total: float) -> None:
-        rows = self.drawn[table.name]
+        rows, uses = self.drawn[table.name], Counter[tuple]()
         for name, column in table.columns.items():
             rho = SURVEY * self._share(SURVEY * discovery.usual_cost(column), discovery.MOST_COST)
             rows.domains[name] = discovery.Survey(self._gate, table.name, column, total, rho).domain()
@@ -97,7 +99,7 @@ class Measuring:
             if not domain.varies or not len(rows.places):
                 rows.cells[name] = np.full(len(rows.places), domain.shares.argmax())
                 continue
-            drawing = model.ColumnModel(rows, name, sort_by, self._random)
+            drawing = model.ColumnModel(rows, name, sort_by, uses, self._random)
             spare = self._accountant.left / rho - KEPT * self._planned
             drawing.learn(self._gate, table.name, rho, 0.999 * max(spare, 1 + model.CHOICE))
             drawing.finish()

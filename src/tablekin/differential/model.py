@@ -5,23 +5,29 @@ that the model gets most wrong is chosen privately, measured, and fitted too, un
 iterative proportional scaling on the rows drawn so far, and costs their number times the column's cells.
 """
 
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
 
 from tablekin.differential.accountant import sigma_of
-from tablekin.differential.denoising import denoise
+from tablekin.differential.denoising import denoise, from_neighbours, with_thin_tails
+from tablekin.differential.domains import Domain
 from tablekin.differential.gate import Gate
-from tablekin.differential.marginals import Feature, Marginal, Rows, candidates
+from tablekin.differential.marginals import Feature, Marginal, Rows, candidates, clipped, crossings
 
 USUAL_MARGINALS = 3
-MOST_MARGINALS = 8
+MOST_MARGINALS = 10
 CHOICE = 0.2  # the cost of choosing a marginal, in measurements
 PENALTY = 0.45  # for each bin, times its noise
 CHANCE = 0.5  # and the variance of its count by chance, as a multiple of the count
-LUCK, PRICE = 0.8, 0.4  # what a marginal must gain in any case, and for each measurement; see `_penalty`
-USUAL_BINS = 50  # of a marginal that costs one measurement
-SWEEPS = 6
+PRICE = 0.3  # what a marginal must gain for each measurement that it costs; see `_penalties`
+USUAL_BINS = 90  # of a marginal that costs one measurement
+UNCLIPPED = 0.8  # the share of drawn subjects that count in full in a marginal
+ROOM = 1.3  # times their length, as real subjects repeat themselves more than drawn ones
+FAMILY_CLIP = 0.5  # what a clip is expected to be, where subjects have several rows
+PACES, LAST_PACES = (1, 1, 0.7, 0.4), (0.7, 0.5, 0.4, 0.3, 0.2)  # the step of each sweep of a fit
+SMOOTH_SWEEPS = 2  # the first ones of a new marginal
 WORK = 1_000_000  # rows times cells that are held at once
 MOST_ROWS = 12_000  # that the model is fitted on
 LAST_FIT = 6  # times as many
@@ -32,14 +38,15 @@ GOLDEN = (5**0.5 - 1) / 2
 class _Term:
     marginal: Marginal
     counts: np.ndarray
+    clip: float  # the length to which each subject's counts were cut
     logits: np.ndarray  # by the feature's value and the column's cell
 
 
 class ColumnModel:
-    """One column's model, on the drawn `rows` of its table."""
+    """One column's model, on the drawn `rows` of its table. `uses` counts how often each source has told something."""
 
-    def __init__(self, rows: Rows, column: str, sort_by: str, random: np.random.Generator) -> None:
-        self._rows, self._column, self._sort_by, self._random = rows, column, sort_by, random
+    def __init__(self, rows: Rows, column: str, sort_by: str, uses: Counter, random: np.random.Generator) -> None:
+        self._rows, self._column, self._sort_by, self._uses, self._random = rows, column, sort_by, uses, random
         self._is_sorted = column == sort_by
         self._shares = rows.domains[column].shares
         self._base, self._terms = np.log(self._shares + 1e-300).astype(np.float32), list[_Term]()
@@ -49,100 +56,194 @@ class ColumnModel:
 
     def learn(self, gate: Gate, table: str, rho: float, allowed: float) -> None:
         """Spends at most `allowed` times `rho`. A large marginal gets more of that than a small one."""
-        marginals = candidates(self._rows, self._column, self._sort_by, int(2 * self._weights.sum() / sigma_of(rho)))
+        usual = FAMILY_CLIP if self._rows.places.any() else 1
+        choice = CHOICE / usual
+        most_bins = int(2 * self._weights.sum() / sigma_of(rho) / usual)
+        marginals = candidates(self._rows, self._column, self._sort_by, most_bins)
+        plain, telling = list(marginals), list[Feature]()
         while len(self._terms) < MOST_MARGINALS:
-            if not (marginals := [each for each in marginals if _cost(each) + CHOICE < allowed]):
+            if not (marginals := [each for each in marginals if _cost(each) + choice < allowed]):
                 return
-            chances = self._chances(self._sample)
-            joints = {feature: self._joint(feature, len(bins), chances) for feature, bins in dict(marginals).items()}
-            penalties = np.array([_penalty(each, joints[each.feature], rho, len(marginals)) for each in marginals])
-            if (at := gate.worst(table, self._column, marginals, joints, penalties, CHOICE * rho)) is None:
+            sizes = {each.feature: len(each.bins) for each in marginals}
+            joints = {feature: self._joint(feature, size, self._chances) for feature, size in sizes.items()}
+            penalties = self._penalties(marginals, joints, sigma_of(rho) * usual, sigma_of(choice * rho), usual**0.5)
+            if (at := gate.worst(table, self._column, marginals, joints, penalties, choice * rho)) is None:
                 return
             chosen = marginals.pop(at)
-            allowed -= _cost(chosen) + CHOICE
-            noisy = gate.marginal(table, self._column, chosen, _cost(chosen) * rho)
-            self._add(chosen, noisy, joints[chosen.feature], sigma_of(_cost(chosen) * rho))
+            cost = _cost(chosen)
+            if self._is_sorted and chosen.feature.form == "previous":  # a wrong step moves all later rows
+                cost = min(max(cost, 1.2), allowed - choice)
+            allowed -= cost + choice
+            clip = self._clip(chosen)
+            noisy = gate.marginal(table, self._column, chosen, clip, cost * rho)
+            change = self._add(chosen, noisy, clip, joints[chosen.feature], clip * sigma_of(cost * rho))
+            feature, gain = chosen.feature, change / penalties[at]
+            self._uses[feature.source] += min(gain, 1) ** 2
+            if gain > 2 and chosen.runs and feature == Feature("cell", feature.column):
+                self._rows.partners.setdefault(self._column, feature.column)
+            if gain > 0.5 and feature not in telling:
+                marginals += [each for other in telling for each in crossings(self._rows, plain, feature, other)]
+                telling.append(feature)
 
-    def _add(self, marginal: Marginal, noisy: np.ndarray, joint: np.ndarray, sigma: float) -> None:
-        expected = marginal.tally(joint)
-        counts = denoise(noisy, expected, sigma)
-        if marginal.is_table:  # it has measured the column's shares once more
+    def _penalties(
+        self, marginals: list[Marginal], joints: dict[Feature, np.ndarray], sigma: float, of_choice: float, price: float
+    ) -> np.ndarray:
+        """The distance that is not worth a measurement: its noise, chance, the luck of the best of many, and its cost.
+
+        Luck is allowed for by a prior, in which a feature is likelier if its source has told something before.
+        """
+        binnings = Counter(each.feature for each in marginals)
+        odds = {each: each.odds * (0.5 + self._uses[each.source]) / count for each, count in binnings.items()}
+        prior = np.array([odds[each.feature] for each in marginals])
+        costs = np.array([_cost(each) for each in marginals])
+        noises = [
+            np.sqrt(CHANCE * each.tally(joints[each.feature]) + (PENALTY * sigma) ** 2 / cost).sum()
+            for each, cost in zip(marginals, costs, strict=True)
+        ]
+        surprise = np.log(prior.sum() / prior) + np.log(len(marginals)) * PRICE * price * costs
+        return noises + 2 * of_choice * np.maximum(surprise, 0)
+
+    def _clip(self, marginal: Marginal) -> float:
+        """Rows that spread over many bins make a short vector, and a short vector needs little noise."""
+        subjects, _, counts = self._count(marginal)
+        lengths = np.sqrt(np.bincount(subjects, counts**2))
+        usual = np.quantile(lengths, UNCLIPPED, weights=np.bincount(subjects, counts), method="inverted_cdf")
+        return min(ROOM * float(usual), float(self._rows.weights.max()) if marginal.feature.form == "start" else 1)
+
+    def _count(self, marginal: Marginal) -> tuple[np.ndarray, ...]:
+        return marginal.count(self._rows, self._column, self._sample, self._values(marginal.feature))
+
+    def _expected(self, marginal: Marginal, joint: np.ndarray, clip: float) -> np.ndarray:
+        """The drawn rows are clipped as the real ones were, so that clipping does not bend the model."""
+        if clip >= 1:
+            return marginal.tally(joint)
+        subjects, bins, counts = self._count(marginal)
+        whole, kept = (np.bincount(bins, each, marginal.size) for each in (counts, clipped(subjects, counts, clip)))
+        return marginal.tally(joint) * (kept + 2 * kept.sum() / whole.sum()) / (whole + 2)
+
+    def _add(self, marginal: Marginal, noisy: np.ndarray, clip: float, joint: np.ndarray, sigma: float) -> float:
+        """Says how far it moved the counts."""
+        expected = self._expected(marginal, joint, clip)
+        expected *= np.clip(noisy.sum() / expected.sum(), 0.3, 1) if clip < 1 else 1
+        guess = None
+        if marginal.is_table and not marginal.feature.by:
+            shape = -1, len(np.unique(marginal.bins[0]))
+            is_ordered = bool(marginal.feature.domain(self._rows).scale), bool(self._rows.domains[self._column].scale)
+            guess = from_neighbours(noisy.reshape(shape), expected.reshape(shape), sigma, is_ordered).ravel()
+        counts = denoise(noisy, expected, sigma, guess)
+        for run in marginal.runs:
+            counts[run] = with_thin_tails(counts[run], expected[run], sigma)
+        term = _Term(marginal, counts, clip, np.zeros(marginal.bins.shape, np.float32))
+        if marginal.is_table and marginal.feature.form != "start":  # it has measured the column's shares once more
             shares = (joint * _ratios(counts, expected)[marginal.bins]).sum(0)
             self._shares = (self._shares + shares / shares.sum()) / 2
-        self._terms.append(_Term(marginal, counts, np.zeros(marginal.bins.shape, np.float32)))
-        self._fit(SWEEPS)
+        self._terms.append(term)
+        if marginal.is_table and not marginal.feature.by:
+            self._lean(term)
+        self._fit(PACES)
+        return float(np.abs(counts - expected).sum())
+
+    def _lean(self, term: _Term) -> None:
+        """Starts a table's factors from a smooth surface, so that a trend goes on within each group of an order."""
+        feature, bins, _ = term.marginal
+        rows = _kernel(feature.domain(self._rows), bins[:, 0], len(bins))
+        columns = _kernel(self._rows.domains[self._column], bins[0], bins.shape[1])
+        for _ in range(SMOOTH_SWEEPS):
+            step = rows @ np.log(self._step(term, self._chances)).clip(-1.5, 1.5) @ columns.T
+            term.logits += step
+            self._chances = _normalised(self._chances * np.exp(step)[self._values(feature)])
 
     def finish(self) -> None:
         """Fits once more on more rows, and draws them all."""
-        if self._terms and len(self._sample) < len(self._rows.places):
+        if self._terms:
             self._take_sample(LAST_FIT * len(self._sample))
-            self._fit(SWEEPS // 2)
-        self._draw(len(self._rows.places))
+            self._fit(LAST_PACES)
+        if len(self._sample) < len(self._rows.places):
+            self._draw(len(self._rows.places))
 
     def _take_sample(self, count: int) -> None:
         weights = self._rows.weights
         self._sample = np.arange(min(len(weights), count))
-        self._weights = weights[self._sample] * (weights.sum() / weights[self._sample].sum())
+        self._weights = (weights[self._sample] * (weights.sum() / weights[self._sample].sum())).astype(np.float32)
+        self._chances = np.empty((len(self._sample), len(self._shares)), np.float32)
         self._draw(len(self._sample))
 
     def _draw(self, count: int) -> None:
         """The first rows, place by place if they look back. Alike rows get evenly spread draws, to add little noise."""
-        places = self._rows.places[:count] * self._looks_back
+        places, self._known = self._rows.places[:count] * self._looks_back, dict[Feature, np.ndarray]()
         order = np.argsort(places, kind="stable")
         for wave in np.split(order, np.flatnonzero(np.diff(places[order])) + 1):
             for at in np.array_split(wave, len(wave) // self._piece + 1):
-                features = [term.marginal.feature.values(self._rows, at) for term in reversed(self._terms)]
-                at = at[np.lexsort([self._random.random(len(at)), *features])]
-                draws = (self._random.random() + GOLDEN * np.arange(len(at))) % 1
-                sums = self._chances(at).cumsum(1)
-                self._rows.cells[self._column][at] = (sums < (draws * sums[:, -1])[:, None]).sum(1)
+                values = {each: each.values(self._rows, at) for each in {t.marginal.feature: 0 for t in self._terms}}
+                chances, draws = self._chances_of(at, values), np.empty(len(at), np.float32)
+                turns = np.lexsort([self._random.random(len(at)), *reversed(values.values())])
+                draws[turns] = (self._random.random() + GOLDEN * np.arange(len(at))) % 1
+                sums = chances.cumsum(1)
+                self._rows.cells[self._column][at] = (sums < (draws.clip(1e-7) * sums[:, -1])[:, None]).sum(1)
+                if count == len(self._sample):
+                    self._chances[at] = chances
 
     @property
     def _looks_back(self) -> bool:
         return self._is_sorted or any(term.marginal.feature.form in ("previous", "recent") for term in self._terms)
 
-    def _fit(self, sweeps: int) -> None:
-        for _ in range(sweeps):
-            chances = self._chances(self._sample)
-            ratios = _ratios(self._shares * self._weights.sum(), self._weights @ chances)
-            self._base += np.log(ratios)
-            chances = _normalised(chances * ratios)
+    def _fit(self, paces: tuple[float, ...]) -> None:
+        for pace in paces:
             for term in self._terms:
-                feature, bins = term.marginal
-                ratios = _ratios(term.counts, term.marginal.tally(self._joint(feature, len(bins), chances)))[bins]
+                ratios = self._step(term, self._chances) ** pace
                 term.logits += np.log(ratios)
-                chances = _normalised(chances * ratios[feature.values(self._rows, self._sample)])
-            if self._looks_back:
+                self._chances *= ratios[self._values(term.marginal.feature)]
+                _normalised(self._chances)
+            if not any(term.marginal.feature.form == "start" for term in self._terms):  # the shares follow from that
+                ratios = _ratios(self._shares * self._weights.sum(), self._weights @ self._chances) ** pace
+                self._base += np.log(ratios)
+                self._chances *= ratios
+                _normalised(self._chances)
+            if self._looks_back or pace == paces[-1]:
                 self._draw(len(self._sample))
 
-    def _chances(self, at: np.ndarray) -> np.ndarray:
+    def _step(self, term: _Term, chances: np.ndarray) -> np.ndarray:
+        feature, bins, _ = term.marginal
+        expected = self._expected(term.marginal, self._joint(feature, len(bins), chances), term.clip)
+        return _ratios(term.counts, expected * term.counts.sum() / expected.sum())[bins]
+
+    def _chances_of(self, at: np.ndarray, values: dict[Feature, np.ndarray]) -> np.ndarray:
         logits = np.tile(self._base, (len(at), 1))
         for term in self._terms:
-            logits += term.logits[term.marginal.feature.values(self._rows, at)]
+            logits += term.logits[values[term.marginal.feature]]
         if self._is_sorted:
-            logits[
-                np.arange(len(self._base)) < Feature("previous", self._column).values(self._rows, at)[:, None]
-            ] = -1e9
+            before = Feature("previous", self._column).values(self._rows, at)
+            logits[np.arange(len(self._base)) < before[:, None]] = -1e9
         return _normalised(np.exp(np.maximum(logits - logits.max(1, keepdims=True), -30)) * (self._shares > 0))
+
+    def _values(self, feature: Feature) -> np.ndarray:
+        """In the sample, as it was last drawn."""
+        if feature not in self._known:
+            self._known[feature] = feature.values(self._rows, self._sample)
+        return self._known[feature]
 
     def _joint(self, feature: Feature, values: int, chances: np.ndarray) -> np.ndarray:
         """The expected weight of each value of the feature with each cell."""
-        from scipy.sparse import csr_array  # slow to import
+        from scipy.sparse import csc_array  # slow to import
 
-        places = feature.values(self._rows, self._sample), self._sample
-        return csr_array((self._weights.astype(np.float32), places), (values, len(chances))) @ chances
+        starts = np.arange(len(chances) + 1)
+        joint = csc_array((self._weights, self._values(feature), starts), (values, len(chances))) @ chances
+        joint[0] *= feature.form != "start"
+        return joint
+
+
+def _kernel(domain: Domain, groups: np.ndarray, size: int) -> np.ndarray:
+    """For each cell of an order, the weights of those within about half a group of it."""
+    if len(domain.shares) != size:
+        return np.eye(size, dtype=np.float32)
+    gaps = (domain.ranks - domain.ranks[:, None]) * len(np.unique(groups)) * 2
+    weights = np.nan_to_num(np.exp(-(gaps**2) / 2)) * domain.shares + np.eye(size) * 1e-9
+    return (weights / weights.sum(1, keepdims=True)).astype(np.float32)
 
 
 def _cost(marginal: Marginal) -> float:
-    """In measurements. This power of its size gives the least error in all."""
-    return min(max((marginal.size / USUAL_BINS) ** (2 / 3), 0.35), 3)
-
-
-def _penalty(marginal: Marginal, joint: np.ndarray, rho: float, rivals: int) -> float:
-    """The distance that is not worth a measurement: its noise, chance, the luck of the best of many, and its cost."""
-    noise = PENALTY * sigma_of(_cost(marginal) * rho)
-    luck = 2 * sigma_of(CHOICE * rho) * np.log(rivals)
-    return np.sqrt(CHANCE * marginal.tally(joint) + noise**2).sum() + luck * (LUCK + PRICE * _cost(marginal))
+    """In measurements. A larger table needs less noise in each count."""
+    return min(max((marginal.size / USUAL_BINS) ** 0.85, 0.3), 4)
 
 
 def _ratios(wanted: np.ndarray, expected: np.ndarray) -> np.ndarray:
@@ -150,5 +251,5 @@ def _ratios(wanted: np.ndarray, expected: np.ndarray) -> np.ndarray:
 
 
 def _normalised(chances: np.ndarray) -> np.ndarray:
-    chances /= np.maximum(chances.sum(1, keepdims=True), 1e-37)
+    chances /= np.maximum(chances @ np.ones(chances.shape[1], np.float32), 1e-37)[:, None]
     return chances

@@ -21,14 +21,9 @@ class Assembly:
     """The columns of the proxy tables, while their links are filled in."""
 
     def __init__(
-        self,
-        outline: Outline,
-        public: Database,
-        drawn: Mapping[str, Rows],
-        subjects: Mapping[str, np.ndarray],
-        random: np.random.Generator,
+        self, outline: Outline, public: Database, drawn: Mapping[str, Rows], random: np.random.Generator
     ) -> None:
-        self._public, self._drawn, self._subjects, self._random = public, drawn, subjects, random
+        self._public, self._drawn, self._random = public, drawn, random
         self._tables = {name: table for name, table in outline.tables.items() if not name.startswith(SUBJECTS)}
         self._columns = {name: self._own_columns(table, outline.schema) for name, table in self._tables.items()}
         self._columns |= {name: {header: each[header] for header in each.column_names} for name, each in public.items()}
@@ -44,7 +39,7 @@ class Assembly:
             waiting.remove(ready)
         tables = {}
         for name, table in self._tables.items():
-            missing = len(self._subjects[name])
+            missing = len(self._drawn[name].places)
             columns = [self._columns[name].get(field.name, pa.nulls(missing, field.type)) for field in table.fields]
             tables[name] = pa.Table.from_arrays(columns, schema=table.fields)
         tables |= self._public
@@ -82,7 +77,7 @@ class Assembly:
         count, size = len(rows.places), len(theirs[key.parent_columns[0]])
         pairs = [(columns[a], theirs[b]) for a, b in zip(key.columns, key.parent_columns, strict=True) if a in columns]
         if key in table.rivals:
-            pairs.append((pa.array(self._subjects[table.name]), pa.array(self._subjects[key.parent])))
+            pairs.append((pa.array(rows.subjects), pa.array(self._drawn[key.parent].subjects)))
         if not pairs and (label := next((name for name, each in table.columns.items() if each.link == key), None)):
             known = [int(each) for each in rows.domains[label].labels]
             others = np.setdiff1d(np.arange(size), known)

@@ -41,7 +41,7 @@ def release(
     measuring = Measuring(outline, Gate(outline, raw, reading, accountant), accountant, random)
     measuring.run(delta)
     public = {name: with_types(table) for name, table in raw.items() if name not in outline.tables}
-    tables = Assembly(outline, public, measuring.drawn, measuring.subjects, random).tables()
+    tables = Assembly(outline, public, measuring.drawn, random).tables()
     entries = {
         name: proxy_schema(outline, name, measuring.drawn[name]) if name in outline.tables else entry
         for name, entry in outline.schema.tables.items()
