@@ -145,7 +145,7 @@ class Gate:
         """Each subject's counts are cut to the Euclidean length `clip`, and rounded down."""
         rows, bound = self._held[table].rows, math.ceil(clip * ONE)
         at = np.arange(len(rows.places))
-        subjects, bins, counts = marginal.count(rows, column, at, marginal.feature.values(rows, at))
+        subjects, bins, counts = marginal.by_subject(rows, column, at, marginal.feature.values(rows, at))
         sums = np.bincount(bins, np.floor(clipped(subjects, counts, bound)), marginal.size).astype(np.int64)
         return self._accountant.counts(sums, bound + 1, rho, Purpose(table, column, "marginals")) / ONE
 

@@ -160,7 +160,7 @@ class Marginal(NamedTuple):
         """Whether the cells are grouped alike for every value of the feature."""
         return not np.diff(self.bins - self.bins[:, :1], axis=0).any()
 
-    def count(self, rows: Rows, column: str, at: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, ...]:
+    def by_subject(self, rows: Rows, column: str, at: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, ...]:
         """Each subject and bin that have some of these rows, and their weight. `values` are the feature's."""
         cells = rows.cells[column][at]
         is_counted = (rows.domains[column].shares[cells] > 0) & ((values > 0) | (self.feature.form != "start"))

@@ -52,6 +52,7 @@ class ColumnModel:
         self._base, self._terms = np.log(self._shares + 1e-300).astype(np.float32), list[_Term]()
         self._piece = max(WORK // len(self._shares), 1000)
         rows.cells[column] = np.zeros(len(rows.places), np.int32)
+        self._chances: np.ndarray  # of each row of the sample
         self._take_sample(min(self._piece, MOST_ROWS))
 
     def learn(self, gate: Gate, table: str, rho: float, allowed: float) -> None:
@@ -111,7 +112,7 @@ class ColumnModel:
         return min(ROOM * float(usual), float(self._rows.weights.max()) if marginal.feature.form == "start" else 1)
 
     def _count(self, marginal: Marginal) -> tuple[np.ndarray, ...]:
-        return marginal.count(self._rows, self._column, self._sample, self._values(marginal.feature))
+        return marginal.by_subject(self._rows, self._column, self._sample, self._values(marginal.feature))
 
     def _expected(self, marginal: Marginal, joint: np.ndarray, clip: float) -> np.ndarray:
         """The drawn rows are clipped as the real ones were, so that clipping does not bend the model."""
