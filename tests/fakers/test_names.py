@@ -9,7 +9,7 @@ from ingest.detect import detected
 from stages import planned
 
 import tablekin
-from tablekin.columns.fakers import gazetteer, grammar
+from tablekin.columns.fakers import gazetteer, grammar, pools
 
 rng = np.random.default_rng(0)
 STAFF, SHOPS, GOODS = 40, 150, 90
@@ -137,3 +137,48 @@ def test_tables_join_by_a_column_of_names():
 def test_a_common_region_keeps_the_commonest_country():
     homes = pd.DataFrame({"id": range(9), "region": ["WA"] * 5 + [None] * 4, "country": ["USA"] * 5 + ["UK"] * 4})
     assert "region GIVES country" in planned({"homes": homes})[0].discovered_rules["homes"]
+
+
+@pytest.fixture(scope="module")
+def club():
+    count, draw = 120, np.random.default_rng(1)
+    players = pd.DataFrame({"id": range(count), "first_name": words(count), "last_name": words(count)})
+    players["female"], players["country"] = draw.integers(2, size=count), ["Germany", "USA", "Japan"] * (count // 3)
+    players["street_name"], players["city"] = [f"{word} Road" for word in words(count)], pairs(count)
+    remarks = np.where(players.id % 3, "", "_(footballer)")
+    players["wiki_link"] = "https://wiki.test/p/" + players.first_name + "_" + players.last_name + remarks
+    players["city_link"] = "https://wiki.test/c/" + players.city.str.replace(" ", "_")
+    starts = pd.Timestamp("1990-01-01") + pd.to_timedelta(draw.choice(9000, 16, replace=False), "D")
+    cups = pd.DataFrame(
+        {"id": range(16), "opened": starts, "closed": starts + pd.to_timedelta(20 + draw.integers(9, size=16), "D")}
+    )
+    schema = {"tables": {"cups": {"synthesize": True}}}
+    return tablekin.fit({"players": players, "cups": cups}, schema=schema, params={"training.steps": 2}).sample()
+
+
+def test_a_name_fits_a_flag_for_the_sex(club):
+    players = club["players"].query("country == 'USA'")
+    women = pools.names("en_US", "first_name_female")[0].to_pylist()
+    assert players.female.nunique() == 2 and (players.first_name.isin(women) == (players.female == 1)).all()
+
+
+def test_a_street_without_a_number_gets_none(club):
+    assert not club["players"].street_name.str.contains(r"[\d%]").any()
+
+
+def test_a_link_names_its_own_row(club):
+    players = club["players"]
+    assert (players.wiki_link == "https://example.com/p/" + players.first_name + "_" + players.last_name).all()
+    assert (players.city_link == "https://example.com/c/" + players.city.str.replace(" ", "_")).all()
+
+
+def test_a_small_table_does_not_end_before_it_starts(club):
+    assert (club["cups"].opened <= club["cups"].closed).all()
+
+
+def test_names_keep_their_own_noun_and_countries_stay_countries(made):
+    forms = ["{} University", "University of {}", "{} Institute of Technology"] * 20
+    schools = made(list(map(str.format, forms, words(60))), "text", name="university_name")
+    assert {text.split()[-1] for text in schools} == {"University"}
+    nations = [each.names[0] for each in gazetteer.countries().values()][:40]
+    assert all(map(gazetteer.country_named, made(nations, "text", 40, name="team_name")))

@@ -254,11 +254,12 @@ def _fit_named(column: FakedColumn) -> Maker | None:
     """For the name of somebody or something, in a column that is not known to be personal."""
     if not column.texts.mostly(SHORT, MANY):
         return None
-    named = things.fit_things(column) or recognition.fit_by_name(column, is_personal=False)
+    thing = None if recognition.holds_countries(column) else things.fit_things(column)
+    named = thing or recognition.fit_by_name(column, is_personal=False)
     if not named and column.texts.mostly(recognition.FULL_NAME + ".*", MANY):
         named = recognition.fit_person(column, "name") if recognition.begins_with_first_names(column) else None
     is_vague = not named or (isinstance(named, Listed) and named.entry == "company")
-    return (things.fit_trade_names(column) if is_vague else None) or named
+    return things.fit_trade_names(column, is_vague) or named
 
 
 def _fit_phrases_or_codes(column: FakedColumn) -> Maker:

@@ -38,6 +38,7 @@ TEXT_FORMS: dict[str, Callable[[_Texts], pa.Array]] = {
     "": lambda texts: texts.plain,
     "web slug": lambda texts: texts.joined("-", rf"[^{LETTERS}\s_-]"),
     "snake": lambda texts: texts.joined("_"),
+    "underscores": lambda texts: pc.replace_substring(texts.plain, " ", "_"),
     "letters": lambda texts: texts.joined(""),
     "lower": lambda texts: pc.utf8_lower(texts.plain),
     "upper": lambda texts: pc.utf8_upper(texts.plain),

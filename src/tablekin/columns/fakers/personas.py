@@ -24,8 +24,9 @@ RESERVED_HOSTS = 2**28 - 1  # 240.0.0.0/4 without the broadcast address
 Sex = Literal["male", "female"]
 Detail = Literal["first_name", "last_name", "name", "name_reversed", "email", "user_name", "url", "host"]
 Entry = Literal[
-    "street_address", "address", "secondary_address", "company", "city", "administrative_unit", "country", "job"
-]
+    "street_address", "street_name", "address", "secondary_address",
+    "company", "city", "administrative_unit", "country", "job",
+]  # fmt: skip
 
 
 class Person(Wording):

@@ -24,7 +24,7 @@ FALLBACK_LOCALE = "en_US"
 NAME_LOCALES = ("en_US", "en_GB", "en_IN", "de_DE", "fr_FR", "es_ES", "it_IT", "pt_BR", "nl_NL", "pl_PL", "ru_RU")
 LAST_CHARACTER = "\uffff"  # that MySQL's utf8mb3 holds
 LATIN = "@latin"  # after a locale: its names in Latin letters
-PROVIDERS = {"word": "lorem", "job": "job", "company": "company", "name": "person", "iban": "bank"}  # else: address
+PROVIDERS = {"street": "address", "word": "lorem", "job": "job", "company": "company", "name": "person", "iban": "bank"}
 CONTENTS = {"person": "names", "address": "addresses", "lorem": "words"}
 
 

@@ -35,6 +35,7 @@ OWN_PERSON = {
     *("given", "family", "full", "display", "screen", "legal", "preferred", "real", "web", "site", "page", "profile"),
     *("avatar", "primary", "main", "home", "work", "personal", "account", "billing", "cust", "client", "member"),
     *("student", "emp", "staff", "de", "of", "id", "user", "photo", "picture", "path"),
+    *("link", "href", "uri", "blog", "wiki", "wikipedia", "linkedin", "twitter", "facebook", "instagram", "github"),
 }
 # The first that matches wins. Each is searched for in the name's words, joined by spaces.
 NAMES: dict[Detail | Entry, str] = {
@@ -184,6 +185,8 @@ def _fit_listed(column: FakedColumn, entry: Entry) -> Listed | None:
         entry = "secondary_address"
     elif entry == "street_address" and column.texts.mostly(WHOLE_ADDRESS, MANY):
         entry = "address"
+    elif entry == "street_address" and column.texts.mostly(r"\D+|.*\b\d+(?i:st|nd|rd|th) \D+", 0.8):
+        entry = "street_name"
     if entry != "secondary_address" and column.texts.mostly(".{1,3}", MANY):
         return None  # codes, such as a country's
     listed = Listed(entry=entry, **fit_wording(column))

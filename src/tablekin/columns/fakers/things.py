@@ -32,7 +32,7 @@ JOBS = set(
 )
 ANY_GOODS = set(words_of("accessory product good item other essential gift arrival seller offer misc general unknown"))
 SENTENCE = r"(\S+\s+){4}.*"
-ENDING = re.compile(r"\S.*? ((?:[A-Z][a-z]+ )?[A-Z][a-z]+\.?)\s*")
+ENDING = re.compile(r"(\S.*?) ((?:[A-Z][a-z]+ )?[A-Z][a-z]+\.?)\s*")
 MOST_ENDINGS, ENDING_SHARE = 4, 0.05
 LEGAL_FORMS = {"inc", "co", "corp", "ltd", "limited", "company", "corporation", "group"}
 FUNCTION_WORDS = set(words_of("a an and at by de der du for from in la of on or the to with"))
@@ -72,10 +72,11 @@ def fit_any_text(column: FakedColumn) -> Phrases | Passages | Prose:
     return fit_prose(column) if is_one_word else _phrases(column, "<headline>")
 
 
-def fit_trade_names(column: FakedColumn) -> Phrases | None:
-    """For names that mostly end alike, as in `Brewing Company`, or often in the table's own noun."""
+def fit_trade_names(column: FakedColumn, is_vague: bool) -> Phrases | None:
+    """For names that often end in the column's own noun, and for vague ones that mostly end alike, as in `Brewery`."""
     names = column.texts.where(lambda text: is_title(text) and not may_be_personal(text))
-    endings = names.map(ENDING.fullmatch).map(lambda found: found[1])
+    splits = names.map(ENDING.fullmatch).where(lambda found: found[1].split()[-1] not in FUNCTION_WORDS)
+    endings = splits.map(lambda found: found[2])
     least, persons = ENDING_SHARE * len(column.texts), frozenset.union(*known_names())
     kept: dict[str, int] = {}
     for last, alike in list(endings.frequent(lambda ending: ending.split()[-1]).items())[:MOST_ENDINGS]:
@@ -88,7 +89,8 @@ def fit_trade_names(column: FakedColumn) -> Phrases | None:
         if words and words.isdisjoint(persons) and len(alike) >= least and alike.has_enough_values():
             kept[ending] = len(alike)
     is_own_noun = any(singular(word) in column.subject for ending in kept for word in words_of(ending))
-    if not _is_english(column) or not kept or not (is_own_noun or sum(kept.values()) >= len(column.texts) / 2):
+    is_usual = is_vague and sum(kept.values()) >= len(column.texts) / 2
+    if not _is_english(column) or not kept or not (is_own_noun or is_usual):
         return None
     return _phrases(column, "{<place>|<last>} " + _one_of(list(kept)))
 

@@ -140,7 +140,7 @@ class CompositionFinder:
             return
         gaps, rows = filled
         pieces = [each for pair in zip(gaps, (*parse.order, None), strict=True) for each in (*pair[0], pair[1]) if each]
-        if column.texts.mostly(URL, HALF):
+        if is_url := column.texts.mostly(URL, HALF):
             if not isinstance(pieces[0], str) or not SITE.match(pieces[0]):
                 return
             pieces[0] = SITE.sub(rf"\1{DOMAINS[0]}", pieces[0])
@@ -150,6 +150,7 @@ class CompositionFinder:
             and self._may_keep(target, pieces, matched)
             and (is_email or pieces != [Piece(source=parse.order[0].source)])  # or else it is a copy
         ):
+            share = 1 if is_url else share  # the other links would be named after a stranger
             yield _Found(self._composition(target, (*pieces, *[f"@{DOMAINS[0]}"] * is_email), share), matched)
 
     def _best_parse(self, texts: dict[int, str], sources: set[ColumnRef]) -> _Parse | None:
@@ -171,7 +172,8 @@ class CompositionFinder:
         for place in range(len(parse.order) + 1):
             gaps = {row: parse.gaps[row][place] for row in rows}
             [(literal, count)] = Counter(gaps.values()).most_common(1)
-            if count >= MOST * len(gaps):
+            # What only some values have, as `_(actor)` after a name, is no made-up part.
+            if count >= (MOST if literal else HALF) * len(gaps):
                 rows = [row for row in rows if gaps[row] == literal]
                 found.append([literal])
                 continue

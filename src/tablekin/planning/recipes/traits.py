@@ -28,6 +28,7 @@ CODES = ("code", "abbr", "abbreviation", "iso")
 MANY_REGIONS = 10
 FEW_REGIONS = 0.15  # of the values; no list of regions is complete
 SEX = re.compile(r"\b(sex|gender|geschlecht|sexe|sexo|sesso|geslacht)\b")
+FLAGS = (("true", "false"), ("1", "0"), ("yes", "no"), ("y", "n"), ("t", "f"))
 REGION = re.compile(r"state|province|region|district|county|bundesland|canton|prefecture|estado|provincia")
 POSTAL_CODE = re.compile(r"zip|post ?(al|code)|\b(plz|cep)\b|postleitzahl|pin ?code")
 CATEGORY = re.compile(r"categor|product (line|type|group|family)|department|\baisle")
@@ -41,7 +42,7 @@ PLACES: tuple[Entry, ...] = ("city", "country", "street_address")
 DETAILS = re.compile(
     "|".join([*(NAMES[each] for each in PLACES), REGION.pattern, POSTAL_CODE.pattern, SEX.pattern])
     + "|phone|telefon|^(tel|fax|mobile|cell|post|code|line|name|number|no|id|iso|abbr)$"
-    + "|^(place|title|courtesy|salutation|prefix|honorific)$"
+    + "|^(place|title|courtesy|salutation|prefix|honorific|is|male|female)$"
     + "|^(geo|gps|coordinates?|deg|lat|latitude|lon|lng|long|longitude)$"
 )
 AXES: dict[Trait, tuple[str, int]] = {"latitude": ("lat|latitude", 90), "longitude": ("lon|lng|long|longitude", 180)}
@@ -131,9 +132,11 @@ def role_of(table: str, name: str) -> str:
 
 def sexes_of(column: FakedColumn) -> tuple[str, str] | None:
     """How the column writes male and female, if it does."""
-    if column.type == pa.bool_():
-        return {"male": ("true", "false"), "female": ("false", "true")}.get("".join(column.words).removeprefix("is"))
     is_named, texts = SEX.search(" ".join(column.words)), column.texts.map(gazetteer.plain)
+    if column.words[-1:] in (["male"], ["female"]):
+        flags = (pair for pair in FLAGS if column.type == pa.bool_() or texts.mostly("|".join(pair)))
+        if flag := next(flags, None):
+            return flag if column.words[-1] == "male" else (flag[1], flag[0])
     for male, female in SEXES:
         has_both = all(texts.mostly(re.escape(gazetteer.plain(each)), 0) for each in (male, female))
         if has_both and (is_named or (texts.distinct(str) <= 3 and (len(male) > 1 or (male, female) == SEXES[0]))):
@@ -174,7 +177,7 @@ def _trait(column: FakedColumn, kind: Kind) -> Trait | None:
     is_code = REGION.search(name) and name.endswith(CODES) and not re.search(NAMES["country"], name)
     if is_code and is_text(column.type) and column.texts.mostly(r"\w{1,3} *"):
         return "region"
-    if not is_text(column.type) or not column.texts.mostly(r"\D{1,60}", 0.8):
+    if not is_text(column.type) or not column.texts.mostly(r"(?!.*(://|@))\D{1,60}", 0.8):
         return None
     if kind.is_nominal and column.texts.mostly(CONTINENT, 0.6):
         return "continent"

@@ -132,6 +132,8 @@ class RecipeReader:
                 pieces.append(render(piece, ordinals % (capacity(piece) or EXACT), TEXT, seed))
             else:
                 pieces.append(piece)
+        if isinstance(pieces[0], str) and "://" in pieces[0]:
+            return pc.replace_substring(join(*pieces), " ", "%20")
         return as_email(join(*pieces)) if isinstance(pieces[-1], str) and "@" in pieces[-1] else join(*pieces)
 
     def _borrowed(self, standin: StandIn, borrowing: Borrowing, rows: np.ndarray, ordinals: np.ndarray) -> pa.Array:

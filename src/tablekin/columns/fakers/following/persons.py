@@ -1,5 +1,6 @@
 """Persons, companies, streets and products that fit their row's sex, country, category and price."""
 
+import re
 from dataclasses import replace
 from typing import Literal, NamedTuple, get_args
 
@@ -32,7 +33,9 @@ TITLES: dict[str, Sex | None] = {
 }
 CODE_AFTER_CITY = ("GB", "IE", "IN", "NZ", "ZA", "NG", "PK", "ID", "TH", "SG", "JP", "CN", "KR", "TW")
 PRICE_BORDERS = (30, 300)  # in dollars, euros or the like
-LOCAL = {"street_address": "street", "address": "street", "secondary_address": "unit", "company": "company"}
+LOCAL = dict.fromkeys(("street_address", "street_name", "address"), "street")
+LOCAL |= {"secondary_address": "unit", "company": "company"}
+HOUSE_NUMBER = re.compile(r"^\S*%\S* |(\{\|,\}|,)? (No\S )?%$")  # in the template of a street
 
 
 class Profile(NamedTuple):
@@ -114,6 +117,8 @@ class Localized(Follower):
         template = grammar.local_template(country.code, locale, LOCAL[maker.entry])
         if maker.entry == "address":
             template += ", {" + "|".join(map(_last_line, country.cities)) + "}"
+        elif maker.entry == "street_name":
+            template = HOUSE_NUMBER.sub("", template)
         wording = {name: getattr(maker, name) for name in Wording.model_fields} | {"locale": locale}
         return Phrases(
             template=template, draws=grammar.DRAWS if country.code == self.home else grammar.DRAWS // 5, **wording

@@ -13,13 +13,14 @@ from tablekin.expressions.ast import Term, call
 from tablekin.expressions.rules.rule import Condition
 from tablekin.kinds import Kind
 from tablekin.planning.rules.discovery.regular_steps import span_text
-from tablekin.planning.rules.discovery.survey import Survey, Variable, shuffled
+from tablekin.planning.rules.discovery.survey import EVIDENCE, Survey, Variable, shuffled
 from tablekin.tables.dates import DAY
 
 GLANCED_ROWS, SCREENED_ROWS = 64, 1000
 MAX_PER_SIDE = 4
 MIN_EXCLUDED = 0.1  # of the gaps to an unrelated row's limit, for a longest gap to be worth a rule
 MOSTLY_APART = 0.1
+TIMES_EVIDENCE = 4  # most times of a row have an order, and even a small table must not end before it starts
 LEEWAY = 2  # times the longest gap that enough subjects reach, where a few go further
 
 
@@ -46,7 +47,7 @@ def _orders(survey: Survey, variables: list[Variable]) -> Iterator[Condition]:
             continue
         limits: dict[str, list[tuple[Variable, Condition]]] = {}
         for relation, lower, uppers in (("<", starts[place], ends[:place]), (">", -ends[place], negated[:place])):
-            candidates = [variables[at] for at in _screen(lower, uppers, survey)]
+            candidates = [variables[at] for at in _screen(lower, uppers, survey, _needed(later))]
             limits[relation] = list(_tightest(survey, later, relation, candidates))
             yield from (rule for _, rule in limits[relation])
         if later.kind == Kind.DATETIME and later in survey.targets:
@@ -55,14 +56,18 @@ def _orders(survey: Survey, variables: list[Variable]) -> Iterator[Condition]:
             yield from (rule for _, rule in sorted(spans, key=lambda span: span[0])[:1])
 
 
-def _screen(lower: np.ndarray, uppers: np.ndarray, survey: Survey) -> np.ndarray:
+def _needed(column: Variable) -> int:
+    return TIMES_EVIDENCE if column.kind == Kind.DATETIME else EVIDENCE
+
+
+def _screen(lower: np.ndarray, uppers: np.ndarray, survey: Survey, needed: int) -> np.ndarray:
     """The rows of `uppers` that are never below `lower`, though often below another row's; the closest first."""
     left = np.flatnonzero(~(uppers[:, :GLANCED_ROWS] < lower[:GLANCED_ROWS]).any(1))
     left = left[~(uppers[left] < lower).any(1)]
     known = ~np.isnan(uppers[left] + lower)
     by_chance = ((uppers[left] < shuffled(lower)) & known & shuffled(known)).sum(1) / (known.sum(1) + 1)
     order = np.argsort(-by_chance, kind="stable")
-    return np.array([left[index] for index in order if survey.is_evident(by_chance[index])], int)
+    return np.array([left[index] for index in order if survey.is_evident(by_chance[index], needed)], int)
 
 
 def _tightest(

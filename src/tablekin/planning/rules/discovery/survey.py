@@ -148,8 +148,8 @@ class Survey:
         holders = ((part_at(self.parts, self.part, cell.path).name, cell.column) for cell in cells(term) if cell.path)
         return any(np.isnan(subsample(self.sample.frames, name)[column]).any() for name, column in holders)
 
-    def is_evident(self, share_broken_by_chance: float) -> bool:
-        return share_broken_by_chance * self.evidence >= EVIDENCE
+    def is_evident(self, share_broken_by_chance: float, needed: int = EVIDENCE) -> bool:
+        return share_broken_by_chance * self.evidence >= needed
 
     def always(self, condition: Term) -> bool:
         return not (condition(self.sample) == 0).any() and never_false(condition, self.sample.frames, self.part.name)
