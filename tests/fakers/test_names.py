@@ -152,6 +152,7 @@ def club():
     cups = pd.DataFrame(
         {"id": range(16), "opened": starts, "closed": starts + pd.to_timedelta(20 + draw.integers(9, size=16), "D")}
     )
+    cups["event_name"], cups["homepage"] = pairs(16), [f"https://{word}.test/" for word in words(16)]
     schema = {"tables": {"cups": {"synthesize": True}}}
     return tablekin.fit({"players": players, "cups": cups}, schema=schema, params={"training.steps": 2}).sample()
 
@@ -182,3 +183,22 @@ def test_names_keep_their_own_noun_and_countries_stay_countries(made):
     assert {text.split()[-1] for text in schools} == {"University"}
     nations = [each.names[0] for each in gazetteer.countries().values()][:40]
     assert all(map(gazetteer.country_named, made(nations, "text", 40, name="team_name")))
+
+
+def test_a_list_of_names_stays_one(made):
+    casts = [", ".join(f"Anna {word}" for word in words(2 + n % 3)) for n in range(60)]
+    lists = [text.split(", ") for text in made(casts, "text", name="cast")]
+    assert set(map(len, lists)) == {2, 3, 4}
+    assert all(len(name.split()) == 2 for names in lists for name in names)
+
+
+def test_an_invented_list_of_labels_has_the_common_items(made):
+    items = [["Action", "Comedy", "Drama"], ["Horror", "Musical", "Noir"], ["Romance", "Thriller", "Western"]]
+    genres = ["; ".join(rng.choice(each) for each in items[: 2 + n % 2]) for n in range(200)]
+    lists = [text.split("; ") for text in made(genres, "categorical", 20, name="genres")]
+    assert all(item in each for listed in lists for item, each in zip(listed, items, strict=False))
+
+
+def test_a_web_site_is_named_after_its_thing(club):
+    cups = club["cups"]
+    assert (cups.homepage == "https://example.com/" + cups.event_name.str.lower().str.replace(" ", "-")).all()

@@ -13,6 +13,7 @@ from tablekin.columns.fakers import contacts, containers, documents, literals, n
 from tablekin.columns.fakers.binary import Bytes, fit_bytes
 from tablekin.columns.fakers.choices import fit_choice
 from tablekin.columns.fakers.column import PATH, FakedColumn
+from tablekin.columns.fakers.enumerations import fit_label_lists, fit_name_lists
 from tablekin.columns.fakers.folding import folded
 from tablekin.columns.fakers.formats import fit_format
 from tablekin.columns.fakers.generated import Generated
@@ -205,7 +206,7 @@ def _choose_for_labels(column: FakedColumn) -> Maker:
     if not is_text(column.type):
         return fit_numbers(column)
     if _has_room(column) and column.texts.mostly(WORDS, MANY):
-        if (named := _fit_named(column)) and not _runs_out(named, column):
+        if (named := fit_label_lists(column) or _fit_named(column)) and not _runs_out(named, column):
             return named
         is_name = column.texts.mostly(lambda text: is_title(text) and " " in text, MANY)
         return things.fit_terms(column) or (things.fit_any_text(column) if is_name else fit_prose(column))
@@ -220,6 +221,7 @@ def _choose_for_personal(column: FakedColumn) -> Maker:
     if is_text(column.type):
         known = (
             things.fit_files(column)
+            or fit_name_lists(column)
             or recognition.fit_login(column)
             or recognition.fit_by_name(column)
             or recognition.fit_by_look(column)
@@ -252,6 +254,8 @@ def _choose_for_text(column: FakedColumn) -> Maker:
 
 def _fit_named(column: FakedColumn) -> Maker | None:
     """For the name of somebody or something, in a column that is not known to be personal."""
+    if names := fit_name_lists(column):
+        return names
     if not column.texts.mostly(SHORT, MANY):
         return None
     thing = None if recognition.holds_countries(column) else things.fit_things(column)

@@ -152,7 +152,7 @@ def fit_person(column: FakedColumn, detail: Detail) -> Person | None:
         elif column.texts.mostly(r"[A-Za-zÀ-ž]+", MANY):
             detail = "first_name"
     elif detail in ("url", "host"):
-        prefix, separator = _site(column) if detail == "url" else "", "-"
+        prefix, separator = site_of(column) if detail == "url" else "", "-"
     elif detail in ("email", "user_name") and column.texts:
         column = column.map(lambda texts: pc.replace_substring_regex(texts, "@.*", ""))
         separator = column.texts.commonest(lambda text: "".join(re.findall("[._-]", text)[:1]), separator)
@@ -166,7 +166,7 @@ def fit_person(column: FakedColumn, detail: Detail) -> Person | None:
     return person if person.capacity >= (LEAST_ROOM if column.unique else 2) else None
 
 
-def _site(urls: FakedColumn) -> str:
+def site_of(urls: FakedColumn) -> str:
     scheme = next(iter(urls.texts.frequent(lambda url: "".join(re.findall(r"^(?:\w{2,10}://|www\.)", url)))), "")
     return (scheme or "https://") + "example.com/"
 

@@ -57,7 +57,7 @@ def fit_things(column: FakedColumn) -> Phrases | None:
     if thing is None:
         return None
     template = (_lines(column) if thing == "product" else None) or f"<{thing}>"
-    return _phrases(column, template, is_product=thing == "product")
+    return phrases_of(column, template, is_product=thing == "product")
 
 
 def fit_any_text(column: FakedColumn) -> Phrases | Passages | Prose:
@@ -66,10 +66,10 @@ def fit_any_text(column: FakedColumn) -> Phrases | Passages | Prose:
     if not _is_english(column) or not column.texts.mostly(r".*[A-Za-z]{2}.*", 0.5):
         return fit_prose(column)
     if column.texts.mostly(is_title, 0.5):
-        return _phrases(column, "<brand>" if is_one_word else "<name>")
+        return phrases_of(column, "<brand>" if is_one_word else "<name>")
     if column.texts.mostly(SENTENCE, 0.5):
         return _passages(column, "summary") or fit_prose(column)
-    return fit_prose(column) if is_one_word else _phrases(column, "<headline>")
+    return fit_prose(column) if is_one_word else phrases_of(column, "<headline>")
 
 
 def fit_trade_names(column: FakedColumn, is_vague: bool) -> Phrases | None:
@@ -92,10 +92,10 @@ def fit_trade_names(column: FakedColumn, is_vague: bool) -> Phrases | None:
     is_usual = is_vague and sum(kept.values()) >= len(column.texts) / 2
     if not _is_english(column) or not kept or not (is_own_noun or is_usual):
         return None
-    return _phrases(column, "{<place>|<last>} " + _one_of(list(kept)))
+    return phrases_of(column, "{<place>|<last>} " + one_of(list(kept)))
 
 
-def _phrases(column: FakedColumn, template: str, **fields: Any) -> Phrases:
+def phrases_of(column: FakedColumn, template: str, **fields: Any) -> Phrases:
     return Phrases(template=template, draws=_draws(column), **fit_wording(column) | fields)
 
 
@@ -173,7 +173,7 @@ def fit_files(column: FakedColumn) -> Written | None:
     stem = replace(
         column.part("stem"), max_length=column.max_length and column.max_length - len(folder) - len(".jpeg2")
     )
-    names = _phrases(stem, "<file>", before_number="-", case="lower")
+    names = phrases_of(stem, "<file>", before_number="-", case="lower")
     ending = Choice(labels=list(endings), shares=[float(f"{count / len(files):.2g}") for count in endings.values()])
     return Written(pieces=(folder, StandIn.of(stem, names), ".", StandIn.of(replace(column, unique=False), ending)))
 
@@ -191,8 +191,8 @@ def fit_terms(column: FakedColumn) -> Phrases | None:
     if len(first) * (len(middle) + 1) * len(last) < max(column.invented, FEWEST_TERMS):
         return None
     has_pairs = terms.mostly(lambda words: len(words) == 2, 0.2) or not middle
-    between = _one_of([""] * has_pairs + [_one_of(middle) + " "] * bool(middle))
-    return _phrases(column, f"{_one_of(first)} {between}{_one_of(last)}")
+    between = one_of([""] * has_pairs + [one_of(middle) + " "] * bool(middle))
+    return phrases_of(column, f"{one_of(first)} {between}{one_of(last)}")
 
 
 def fit_measures(column: FakedColumn) -> Phrases | None:
@@ -205,10 +205,10 @@ def fit_measures(column: FakedColumn) -> Phrases | None:
     for literals, alike in list(notations.items())[:MOST_NOTATIONS]:
         ranges = (alike.map(itemgetter(at)).numbers(int).whole_range() for at in range(1, 2 * len(literals) - 1, 2))
         numbers = [
-            _one_of([str(each) for each in USUAL_SIZES if low / 2 <= each <= 2 * high] or ["1"]) for low, high in ranges
+            one_of([str(each) for each in USUAL_SIZES if low / 2 <= each <= 2 * high] or ["1"]) for low, high in ranges
         ]
         options += ["".join(map("".join, zip(literals, [*numbers, ""], strict=True)))] * alike.has_enough_values()
-    return _phrases(column, _one_of(options), is_pack=holds_packs(column)) if options else None
+    return phrases_of(column, one_of(options), is_pack=holds_packs(column)) if options else None
 
 
 def holds_packs(column: FakedColumn) -> bool:
@@ -222,7 +222,7 @@ def _common_words(words: ExampleStatistics[str]) -> list[str]:
     return sorted(word for word in common[:MOST_WORDS] if word.casefold() not in unfit and word[0].isalpha())
 
 
-def _one_of(options: list[str]) -> str:
+def one_of(options: list[str]) -> str:
     return "{" + "|".join(options) + "}"
 
 
@@ -253,7 +253,7 @@ def _lines(column: FakedColumn) -> str | None:
     named = column.texts.map(lambda name: _line_of(name, "words", "items")).frequent(str)
     turns = {line: int(len(names) / (LINE_SHARE * len(column.texts))) for line, names in named.items()}
     options = [f"<{line}>" for line, count in turns.items() for _ in range(count)]
-    return _one_of(options) if options else (line := _line_of(column.table, "words", "items")) and f"<{line}>"
+    return one_of(options) if options else (line := _line_of(column.table, "words", "items")) and f"<{line}>"
 
 
 def _draws(column: FakedColumn) -> int:

@@ -223,8 +223,9 @@ def _guess_texts(column: SourceColumn) -> Guess:
     if (long or column.name.ends_in(words.FREE_TEXT)) and column.distinct_ratio > 0.1 and not _is_small_set(column):
         return Kind.TEXT, "free text"
     varied = column.distinct_ratio > (0.2 if column.share(r"\S+ .*") > 0.5 and len(column.distinct) > 200 else 0.5)
-    is_place = column.name.has(words.PLACES) and column.share(r"\w+://.*") < SOME
-    if varied and not _is_small_set(column) and not is_place:
+    if len(column.distinct) > FEW_VALUES and column.share(r"\w+://.*") > 0.9:
+        return Kind.TEXT, "links"
+    if varied and not _is_small_set(column) and not column.name.has(words.PLACES):
         if column.share(r"[^\s/]*\d[^\s/]*") > 0.9:
             return Kind.ID, "codes that seldom repeat"
         return Kind.TEXT, "text that seldom repeats"

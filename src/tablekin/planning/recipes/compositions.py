@@ -18,12 +18,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tablekin.columns.fakers import StandIn, fit_free_text
+from tablekin.columns.fakers import FakedColumn, StandIn, fit_free_text
 from tablekin.columns.fakers.contacts import EMAIL, PLAINLY_HOST, URL
 from tablekin.columns.fakers.fixed_text import may_be_personal
 from tablekin.columns.fakers.forms import forms_of, in_all_forms, in_form
 from tablekin.columns.fakers.personas import DOMAINS
 from tablekin.columns.fakers.phones import PLAINLY_PHONE, is_named_as_phone
+from tablekin.columns.fakers.recognition import NAMES, PICTURE, person_role, site_of
 from tablekin.columns.fakers.strings import TEXT
 from tablekin.columns.fakers.things import thing_of
 from tablekin.columns.fakers.wording import Wording
@@ -88,6 +89,18 @@ class CompositionFinder:
             left[PARSED_ROWS:] &= len(best.composition.pieces) == 1
             sources = [ref for ref in sources if best.composition.pieces != (Piece(source=ref),)]
         return found
+
+    def site(self, column: str, may_read: Callable[[ColumnRef], bool]) -> list[Composition]:
+        """For the web site of a company or a thing, which would otherwise be named after a person."""
+        links = self.excerpt.faked(ColumnRef(column=column)).without_blanks
+        if not re.search(NAMES["url"], " ".join(links.words)) or not links.texts.mostly(URL):
+            return []
+        if person_role(links) or links.texts.mostly(PICTURE, HALF):
+            return []
+        for ref in filter(may_read, self.excerpt.columns()):
+            if self.excerpt.kind(ref) in (Kind.TEXT, Kind.PII) and _names_its_row(self.excerpt.faked(ref)):
+                return [Composition(text="", pieces=(site_of(links), Piece(source=ref, form="slug")))]
+        return []
 
     def share_of_copies(self, column: str, source: ColumnRef, among: np.ndarray) -> float:
         equal = pc.equal(self._texts(ColumnRef(column=column)), self._texts(source)).filter(among)
@@ -216,6 +229,12 @@ class CompositionFinder:
 
 def describe(ref: ColumnRef) -> str:
     return ".".join(map(quoted, [*(key.parent for key in ref.path[-1:]), ref.column]))
+
+
+def _names_its_row(column: FakedColumn) -> bool:
+    if not is_text(column.type) or column.words[-1:] not in (["name"], ["title"], ["company"]):
+        return False
+    return bool(re.search(NAMES["company"], " ".join(column.subject))) or thing_of(column) not in (None, "job")
 
 
 def _weight(texts: dict[int, str], values: Texts) -> float:

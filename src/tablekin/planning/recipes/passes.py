@@ -90,7 +90,7 @@ class _Search:
             wanted = [
                 _with_its_place(each, ref, role, pairs, self.finder) for each in found if self.is_wanted(each.text)
             ]
-            self._update(ref, compositions=tuple(wanted))
+            self._update(ref, compositions=tuple(wanted or self.finder.site(ref.column, partial(self._may_read, ref))))
 
     def add_fixers(self) -> None:
         for ref in (ref for ref in self.made_up if self.excerpt.kind(ref) != Kind.ID):
