@@ -153,6 +153,8 @@ def club():
         {"id": range(16), "opened": starts, "closed": starts + pd.to_timedelta(20 + draw.integers(9, size=16), "D")}
     )
     cups["event_name"], cups["homepage"] = pairs(16), [f"https://{word}.test/" for word in words(16)]
+    cups["min_age"], cups["max_age"] = np.arange(16) + 10, np.arange(16) * 3 + 11
+    players["minit"] = draw.choice(list("ABCDEFGHIJKLMNOPQRSTUVWXYZ"), count)
     schema = {"tables": {"cups": {"synthesize": True}}}
     return tablekin.fit({"players": players, "cups": cups}, schema=schema, params={"training.steps": 2}).sample()
 
@@ -174,7 +176,17 @@ def test_a_link_names_its_own_row(club):
 
 
 def test_a_small_table_does_not_end_before_it_starts(club):
-    assert (club["cups"].opened <= club["cups"].closed).all()
+    cups = club["cups"]
+    assert (cups.opened <= cups.closed).all() and (cups.min_age <= cups.max_age).all()
+
+
+def test_an_initial_is_a_letter(club):
+    assert club["players"].minit.str.fullmatch("[A-Z]").all()
+
+
+def test_labels_with_underscores_become_words(made):
+    invented = made([f"{word.lower()}_cook" for word in words(20)], "categorical", 10)
+    assert set(invented) <= set(pools.words("en_US").to_pylist())
 
 
 def test_names_keep_their_own_noun_and_countries_stay_countries(made):
@@ -202,3 +214,23 @@ def test_an_invented_list_of_labels_has_the_common_items(made):
 def test_a_web_site_is_named_after_its_thing(club):
     cups = club["cups"]
     assert (cups.homepage == "https://example.com/" + cups.event_name.str.lower().str.replace(" ", "-")).all()
+
+
+def test_a_name_may_shorten_its_table_s_and_notes_describe_a_work():
+    notes = [f"All about {a} and about {b}." for a, b in zip(words(30), words(30), strict=True)]
+    tables = {"publishers": {"id": range(30), "pub_name": pairs(30)}, "titles": {"id": range(30), "notes": notes}}
+    schema = {"tables": {key: {"synthesize": True} for key in tables}}
+    tables = {name: pd.DataFrame(columns) for name, columns in tables.items()}
+    out = tablekin.fit(tables, schema=schema, params={"training.steps": 2}).sample()
+    assert out["publishers"].pub_name.str.contains("Press|Books|Publishing|House").all()
+    assert out["titles"].notes.str.match("An? ").all()
+
+
+def test_no_visit_is_at_an_hour_that_has_none():
+    draw, count = np.random.default_rng(2), 400
+    seconds = draw.integers(90, size=count) * 86400 + draw.integers(8 * 3600, 18 * 3600, count)
+    visits = pd.DataFrame({"id": range(count), "user_id": np.arange(count) // 10})
+    visits["at"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(seconds, "s")
+    tables = {"users": pd.DataFrame({"id": range(40)}), "visits": visits}
+    assert "at IS NEVER BETWEEN 18:00 AND 8:00" in planned(tables)[0].discovered_rules["visits"]
+    assert tablekin.fit(tables, params={"training.steps": 2}).sample()["visits"]["at"].dt.hour.between(8, 17).all()

@@ -97,8 +97,11 @@ class FakedColumn:
     @cached_property
     def subject(self) -> list[str]:
         """Its words, after those of the table if they could be any table's: `cities.name` has city and name."""
-        table = [singular(word) for word in words_of(self.table.rpartition(".")[2])]
-        return table[-1:] * (set(self.words) <= ANY_TABLES and PATH not in self.name) + self.words
+        table = [singular(word) for word in words_of(self.table.rpartition(".")[2])][-1:]
+        first, *rest = self.words or [""]
+        is_short = rest and set(rest) <= ANY_TABLES and "".join(table).startswith(first)  # `publishers.pub_name`
+        words = rest if is_short else self.words
+        return table * (bool(is_short) or (set(words) <= ANY_TABLES and PATH not in self.name)) + words
 
     @property
     def variety(self) -> int:

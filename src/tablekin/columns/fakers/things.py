@@ -141,8 +141,9 @@ def fit_passages(column: FakedColumn) -> Passages | None:
     kind = next((name for name, each in grammar.section("passages").items() if words & {*each["words"].split()}), None)
     if not kind or not _is_english(column) or not column.texts.mostly(SENTENCE, 0.5):
         return None
-    if kind == "description" and "product" not in words:
-        subject = _subject(words_of(column.table)) or ("product" if "product" in column.table.lower() else "")
+    subject = _subject(words_of(column.table)) or ("product" if "product" in column.table.lower() else "")
+    is_about_thing = words == {"note"} and subject in ("product", "work", "headline")
+    if is_about_thing or (kind == "description" and "product" not in words):
         kind = DESCRIPTIONS.get(subject, "summary")
     if column.words[-1:] == ["notes"] and column.table.lower().rstrip("s").endswith(("employee", "author", "speaker")):
         kind = "biography"

@@ -29,10 +29,10 @@ NAMED_AS_PERSON = f"{PERSON_NAME}, by its name"  # the reason that `personal_dat
 # What a column holds: whole words of its name, and fragments that count inside compounds too.
 _NAMED = {
     PERSON_NAME: (
-        "fname lname cognome imie имя фио",
-        """firstname lastname middlename fullname givenname familyname maidenname namefirst namelast namegiven surname
-        forename nickname vorname nachname geburtsname familienname prenom apellido sobrenome voornaam achternaam
-        nazwisko фамилия отчество 姓名 氏名 名前""",
+        "fname lname minit initials cognome imie имя фио",
+        """firstname lastname middlename middleinit fullname givenname familyname maidenname namefirst namelast
+        namegiven surname forename nickname vorname nachname geburtsname familienname prenom apellido sobrenome voornaam
+        achternaam nazwisko фамилия отчество 姓名 氏名 名前""",
     ),
     EMAIL: ("mail correo почта", "email courriel 邮箱 メール"),
     PHONE: (

@@ -38,7 +38,7 @@ def _order(survey: Survey, column: Variable, link: Link) -> Iterator[tuple[float
     ours, theirs = column.values[known], above(survey.sample)[known]
     for relation, sign in ((">", 1), ("<", -1)):
         by_chance = np.count_nonzero(sign * ours < sign * shuffled(theirs)) / max(len(known), 1)
-        if (ours == theirs).all() or not survey.is_evident(by_chance):
+        if (ours == theirs).all() or not survey.is_evident(by_chance, column.needed_for_order):
             continue
         for each in (relation, relation + "="):
             if survey.always(holds := call(each, column.term, above)):

@@ -9,18 +9,19 @@ from functools import partial, reduce
 
 import numpy as np
 
+from tablekin.columns.fakers.column import words_of
 from tablekin.expressions.ast import Term, call
 from tablekin.expressions.rules.rule import Condition
 from tablekin.kinds import Kind
 from tablekin.planning.rules.discovery.regular_steps import span_text
-from tablekin.planning.rules.discovery.survey import EVIDENCE, Survey, Variable, shuffled
+from tablekin.planning.rules.discovery.survey import Survey, Variable, shuffled
 from tablekin.tables.dates import DAY
 
 GLANCED_ROWS, SCREENED_ROWS = 64, 1000
 MAX_PER_SIDE = 4
 MIN_EXCLUDED = 0.1  # of the gaps to an unrelated row's limit, for a longest gap to be worth a rule
 MOSTLY_APART = 0.1
-TIMES_EVIDENCE = 4  # most times of a row have an order, and even a small table must not end before it starts
+ENDS = (("min", "max"), ("minimum", "maximum"), ("low", "high"), ("lower", "upper"), ("start", "end"), ("from", "to"))
 LEEWAY = 2  # times the longest gap that enough subjects reach, where a few go further
 
 
@@ -47,7 +48,9 @@ def _orders(survey: Survey, variables: list[Variable]) -> Iterator[Condition]:
             continue
         limits: dict[str, list[tuple[Variable, Condition]]] = {}
         for relation, lower, uppers in (("<", starts[place], ends[:place]), (">", -ends[place], negated[:place])):
-            candidates = [variables[at] for at in _screen(lower, uppers, survey, _needed(later))]
+            candidates = [variables[at] for at in _screen(lower, uppers, survey, later.needed_for_order)]
+            pairs = ((each, (later, each) if relation == "<" else (each, later)) for each in variables[:place])
+            candidates += [each for each, pair in pairs if each not in candidates and _are_ends(*pair)]
             limits[relation] = list(_tightest(survey, later, relation, candidates))
             yield from (rule for _, rule in limits[relation])
         if later.kind == Kind.DATETIME and later in survey.targets:
@@ -56,8 +59,12 @@ def _orders(survey: Survey, variables: list[Variable]) -> Iterator[Condition]:
             yield from (rule for _, rule in sorted(spans, key=lambda span: span[0])[:1])
 
 
-def _needed(column: Variable) -> int:
-    return TIMES_EVIDENCE if column.kind == Kind.DATETIME else EVIDENCE
+def _are_ends(low: Variable, high: Variable) -> bool:
+    """Names such as `min_age` and `max_age` are evidence enough."""
+    ours, theirs = (words_of(each.column or "") for each in (low, high))
+    return len(ours) == len(theirs) and [pair for pair in zip(ours, theirs, strict=True) if len(set(pair)) > 1] in [
+        [each] for each in ENDS
+    ]
 
 
 def _screen(lower: np.ndarray, uppers: np.ndarray, survey: Survey, needed: int) -> np.ndarray:

@@ -22,6 +22,7 @@ from tablekin.tables.subsample import subsample
 
 # A rule is believed if chance would have broken it this many times. Chance spares a false one with odds of e^-15.
 EVIDENCE = 15
+TIMES_EVIDENCE = 4  # most times have an order, and even a small table must not end before it starts
 ROWS_PER_SUBJECT = 2  # a subject's further rows are too alike to count as evidence
 MAX_OUTSIDE = 40  # columns of parents
 MAX_LIKELY, RANKED_ROWS = 100, 600  # inputs of a formula, and the rows that they are chosen by
@@ -58,6 +59,10 @@ class Variable:
     @cached_property
     def is_category(self) -> bool:
         return not self.kind or self.kind.is_nominal
+
+    @property
+    def needed_for_order(self) -> int:
+        return TIMES_EVIDENCE if self.kind == Kind.DATETIME else EVIDENCE
 
     @cached_property
     def is_quantity(self) -> bool:
