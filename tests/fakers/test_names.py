@@ -234,3 +234,18 @@ def test_no_visit_is_at_an_hour_that_has_none():
     tables = {"users": pd.DataFrame({"id": range(40)}), "visits": visits}
     assert "at IS NEVER BETWEEN 18:00 AND 8:00" in planned(tables)[0].discovered_rules["visits"]
     assert tablekin.fit(tables, params={"training.steps": 2}).sample()["visits"]["at"].dt.hour.between(8, 17).all()
+
+
+def test_names_that_run_together_are_read():
+    agents = pd.DataFrame({"id": range(40), "agtfirstname": words(40), "gender": ["M", "F"] * 20, "agtcity": words(40)})
+    agents["agtcountry"], agents["ethnicity"] = ["USA", "USA", "France", "France"] * 10, words(40)
+    vendors = pd.DataFrame({"id": range(40), "vendname": pairs(40), "vendwebpage": [f"www.{w}.com" for w in words(40)]})
+    acts = pd.DataFrame({"id": range(40), "actstagename": [f"Anna {word}" for word in words(40)]})
+    acts["actemail"] = [f"{word}@a.test" for word in words(40)]
+    out = tablekin.fit({"agents": agents, "vendors": vendors, "acts": acts}, params={"training.steps": 2}).sample()
+    assert all(name.split()[1].lower() in email.lower() for name, email in out["acts"].iloc[:, 1:].to_numpy())
+    americans, women = out["agents"].query("agtcountry == 'USA'"), pools.names("en_US", "first_name_female")[0]
+    assert americans.agtcity.map(gazetteer.countries()["US"].city).notna().all()
+    assert not americans.ethnicity.map(gazetteer.cities_named).map(len).any()
+    assert (americans.agtfirstname.isin(women.to_pylist()) == (americans.gender == "F")).all()
+    assert all(site.split("/")[1][:3] == name[:3].lower() for name, site in out["vendors"].iloc[:, 1:].to_numpy())

@@ -22,6 +22,26 @@ EMPTY = r"|empty|\{\}|\(,\)|[A-Z ]+ EMPTY|0000-00-00[ :0]*"  # in the notations 
 UNKNOWN = r"(?i:unknown|tb[ad]|undefined|not (?:available|applicable|known|provided|specified|given))"
 VARIANT = re.compile(r" \((object|map|array|string|integer|number|value)\)")  # in the name of a document's leaf
 ANY_TABLES = {"name", "title", "label", "code", "iso", "display", "short", "long", "full", "original", "nom", "nombre"}
+# PostgreSQL and Oracle fold `CustZipCode` into one word.
+GLUED = re.compile(
+    r"(?!(?:(?:sur|fore|vor|nach|nick|familien|benutzer)name|telephone|.*(?:[aiou]|ar)city|.*lestate)$)(.{3,}?)"
+    r"((?:sur|nick)?name|first|last|middle|title|description|notes|company|category|brand|price|quantity|salary|gender"
+    r"|street|address|city|state|province|region|country|zip|postal|code|(?:tele)?phone|fax|number|email|web(?:page|site))"
+)
+
+
+def name_words(name: str) -> list[str]:
+    """Of a column's name, also where they run together."""
+    return [part for word in words_of(name) for part in _unglued(word)]
+
+
+def _unglued(word: str) -> list[str]:
+    return [*_unglued(found[1]), found[2]] if (found := GLUED.fullmatch(word)) else [word]
+
+
+def shortens(word: str, table: str) -> bool:
+    """Whether a word stands for the table's last one, as `agt` does for `agents`."""
+    return len(word) > 2 and bool(re.match(".*".join(word), "".join(words_of(table)[-1:])))
 
 
 def words_of(name: str) -> list[str]:
@@ -92,14 +112,14 @@ class FakedColumn:
     @cached_property
     def words(self) -> list[str]:
         """The name in lower-case words: `BillingZIPCode2` has billing, zip and code."""
-        return words_of(self.name.rpartition(PATH)[2])
+        return name_words(self.name.rpartition(PATH)[2])
 
     @cached_property
     def subject(self) -> list[str]:
         """Its words, after those of the table if they could be any table's: `cities.name` has city and name."""
         table = [singular(word) for word in words_of(self.table.rpartition(".")[2])][-1:]
         first, *rest = self.words or [""]
-        is_short = rest and set(rest) <= ANY_TABLES and "".join(table).startswith(first)  # `publishers.pub_name`
+        is_short = rest and set(rest) <= ANY_TABLES and shortens(first, self.table)  # `publishers.pub_name`
         words = rest if is_short else self.words
         return table * (bool(is_short) or (set(words) <= ANY_TABLES and PATH not in self.name)) + words
 

@@ -95,8 +95,12 @@ def with_whole_persons(standins: dict[str, StandIn]) -> dict[str, StandIn]:
     Two columns of one detail differ. Where the real ones agree, the plan copies one to the other.
     """
     standins, seen = dict(standins), Counter[tuple[str, str]]()
+    persons = [each.maker for each in standins.values() if isinstance(each.maker, Person)]
+    named, reached = ({each.role for each in persons if each.is_name == wanted} for wanted in (True, False))
     for name, each in standins.items():
         if isinstance(person := each.maker, Person):
+            if len(named) == 1 and reached == {""}:  # the `email` beside a `stage_name` is that person's
+                person = person.model_copy(update={"role": ""})
             standins[name] = each.model_copy(update={"maker": person.further(seen[person.role, person.detail])})
             seen[person.role, person.detail] += 1
     roles = {name: each.maker.role for name, each in standins.items() if isinstance(each.maker, Person)}

@@ -47,8 +47,12 @@ class Person(Wording):
         return self.max_length and self.max_length - len(self.prefix + self.ending) - domain
 
     @property
+    def is_name(self) -> bool:
+        return self.detail not in ("email", "user_name", "url", "host")
+
+    @property
     def mark(self) -> str:
-        return "" if self.detail in ("email", "user_name", "url", "host") else " #"
+        return " #" if self.is_name else ""
 
     @property
     def vocabulary(self) -> pa.Array:

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from tablekin.columns.fakers import pools
 from tablekin.columns.fakers.checksums import passes_iban_check, passes_luhn_check
-from tablekin.columns.fakers.column import FakedColumn
+from tablekin.columns.fakers.column import FakedColumn, shortens
 from tablekin.columns.fakers.gazetteer import country_named
 from tablekin.columns.fakers.patterns import Patterned
 from tablekin.columns.fakers.personas import Detail, Entry, Listed, Person
@@ -40,7 +40,7 @@ OWN_PERSON = {
 # The first that matches wins. Each is searched for in the name's words, joined by spaces.
 NAMES: dict[Detail | Entry, str] = {
     "email": r"e ?mail|\bmail\b|courriel|correo",
-    "url": r"\burl\b|web ?site|home ?page",
+    "url": r"\burl\b|web ?(site|page)|home ?page",
     "user_name": r"user ?name|\blogin|nick|handle|screen ?name|benutzer|^user$",
     "first_name": r"(first|given|fore|middle|\bf) ?name|name (first|given)|^(first|middle)$|vorname|pr[eé]nom|^nombre$",
     "last_name": r"(last|family|sur|maiden|\bl) ?name|name (last|family)|^(last|maiden|nom)$|nachname|apellido|cognome",
@@ -176,6 +176,7 @@ def person_role(column: FakedColumn) -> str:
     own = OWN_PERSON | {word.removesuffix("s") for word in re.findall("[a-z]+", column.table.lower())}
     details = "|".join(NAMES[detail] for detail in (*get_args(Detail), "street_address") if detail in NAMES)
     words = [word for word in column.words if len(word) > 1 and word not in own and not re.search(details, word)]
+    words = [word for word in words if not shortens(word, column.table)]
     words += [word for word in column.words if word in ("middle", "maiden") and word not in words]
     return " ".join([*words, *(number for number in re.findall(r"\d+", column.name) if int(number) > 1)])
 

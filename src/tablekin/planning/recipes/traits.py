@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin.columns.fakers import FakedColumn, gazetteer
-from tablekin.columns.fakers.column import PATH, words_of
+from tablekin.columns.fakers.column import PATH, name_words, shortens, words_of
 from tablekin.columns.fakers.following import Trait
 from tablekin.columns.fakers.following.persons import SEXES, TITLES
 from tablekin.columns.fakers.personas import Entry
@@ -107,7 +107,7 @@ def number_named(excerpt: Excerpt, words: str) -> ColumnRef | None:
 def _numbers_named(excerpt: Excerpt, words: str) -> Iterator[ColumnRef]:
     columns = excerpt.schema.tables[excerpt.table].columns
     refs = (ColumnRef(column=name) for name, kind in reversed(columns.items()) if kind == Kind.NUMERICAL)
-    named = (ref for ref in refs if any(re.fullmatch(words, word) for word in words_of(ref.column)))
+    named = (ref for ref in refs if any(re.fullmatch(words, word) for word in name_words(ref.column)))
     tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
     filled = (ref for ref in named if excerpt.values(ref).null_count < len(excerpt.values(ref)))
     return (ref for ref in filled if any(test(excerpt.values(ref).type) for test in tests))
@@ -126,8 +126,8 @@ def find_brand(excerpt: Excerpt, product: ColumnRef) -> ColumnRef | None:
 def role_of(table: str, name: str) -> str:
     """`ship` for `ship_city`, and for the `city` in a document's `ship`."""
     own = NO_ROLE | {singular(word) for word in words_of(table)}
-    words = words_of(re.sub("(?i)birth", " birth ", name.replace(PATH, " ")))
-    return " ".join(word for word in words if word not in own and not DETAILS.search(word))
+    words = name_words(re.sub("(?i)birth", " birth ", name.replace(PATH, " ")))
+    return " ".join(word for word in words if not (word in own or shortens(word, table) or DETAILS.search(word)))
 
 
 def sexes_of(column: FakedColumn) -> tuple[str, str] | None:
@@ -159,7 +159,7 @@ def _paths(excerpt: Excerpt) -> list[Path]:
 
 def _trait_columns(excerpt: Excerpt, path: Path) -> Iterator[TraitColumn]:
     for ref in excerpt.columns(path):
-        name, kind = " ".join(words_of(ref.column)), excerpt.kind(ref)
+        name, kind = " ".join(name_words(ref.column)), excerpt.kind(ref)
         is_flag = kind.is_nominal and (SEX.search(name) or name.endswith("male"))
         if (is_flag or is_text(excerpt.values(ref).type)) and (trait := _trait(column := excerpt.faked(ref), kind)):
             named = [path[0].columns[-1]] if path else [ref.column]
