@@ -236,6 +236,15 @@ def test_no_visit_is_at_an_hour_that_has_none():
     assert tablekin.fit(tables, params={"training.steps": 2}).sample()["visits"]["at"].dt.hour.between(8, 17).all()
 
 
+def test_a_table_of_women_gets_no_men():
+    women = pools.names("en_US", "first_name_female")[0].to_pylist()
+    real = pd.DataFrame({"id": range(40), "first_name": women[:40], "email": [f"{w}.x@a.test" for w in words(40)]})
+    tables = {"players": real, "coaches": real.assign(country="USA")}
+    for made in tablekin.fit(tables, params={"training.steps": 2}).sample().values():
+        assert made.first_name.isin(women).all()
+        assert (made.email.str.split(".").str[0].str.lower() == made.first_name.str.lower()).all()
+
+
 def test_names_that_run_together_are_read():
     agents = pd.DataFrame({"id": range(40), "agtfirstname": words(40), "gender": ["M", "F"] * 20, "agtcity": words(40)})
     agents["agtcountry"], agents["ethnicity"] = ["USA", "USA", "France", "France"] * 10, words(40)

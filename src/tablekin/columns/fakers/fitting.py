@@ -97,10 +97,12 @@ def with_whole_persons(standins: dict[str, StandIn]) -> dict[str, StandIn]:
     standins, seen = dict(standins), Counter[tuple[str, str]]()
     persons = [each.maker for each in standins.values() if isinstance(each.maker, Person)]
     named, reached = ({each.role for each in persons if each.is_name == wanted} for wanted in (True, False))
+    is_one = len(named) == 1 and reached == {""}  # the `email` beside a `stage_name` is that person's
+    sexes = {"" if is_one else each.role: each.sex for each in persons if each.sex}
     for name, each in standins.items():
         if isinstance(person := each.maker, Person):
-            if len(named) == 1 and reached == {""}:  # the `email` beside a `stage_name` is that person's
-                person = person.model_copy(update={"role": ""})
+            role = "" if is_one else person.role
+            person = person.model_copy(update={"role": role, "sex": sexes.get(role)})
             standins[name] = each.model_copy(update={"maker": person.further(seen[person.role, person.detail])})
             seen[person.role, person.detail] += 1
     roles = {name: each.maker.role for name, each in standins.items() if isinstance(each.maker, Person)}

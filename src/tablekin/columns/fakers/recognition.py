@@ -11,7 +11,7 @@ from tablekin.columns.fakers.checksums import passes_iban_check, passes_luhn_che
 from tablekin.columns.fakers.column import FakedColumn, shortens
 from tablekin.columns.fakers.gazetteer import country_named
 from tablekin.columns.fakers.patterns import Patterned
-from tablekin.columns.fakers.personas import Detail, Entry, Listed, Person
+from tablekin.columns.fakers.personas import Detail, Entry, Listed, Person, Sex
 from tablekin.columns.fakers.phrases import Countries, fit_countries
 from tablekin.columns.fakers.shapes import fit_patterns
 from tablekin.columns.fakers.wording import fit_wording
@@ -19,6 +19,7 @@ from tablekin.privacy import ValueStatistics
 from tablekin.storage.value_formats.texts import matches
 
 SOME, MANY = 0.15, 0.6
+FEWEST_FOR_SEX = 20
 LEAST_ROOM = 10**6  # a unique column too short to number this many names takes its character pattern instead
 CARD = r"[0-9]{4}([ -]?[0-9]){8,15}"
 IBAN = r"[A-Z]{2}[0-9]{2}( ?[A-Z0-9]){11,30}"
@@ -160,10 +161,25 @@ def fit_person(column: FakedColumn, detail: Detail) -> Person | None:
     if detail in ("url", "host") or (detail in ("email", "user_name") and not column.texts.mostly("[A-Z].*", MANY)):
         wording["case"] = "lower"
     person = Person(detail=detail, role=person_role(column), separator=separator, prefix=prefix, **wording)
+    if detail in ("first_name", "name"):
+        person = person.model_copy(update={"sex": _only_sex(column)})
     if detail == "url" and column.texts.mostly(PICTURE, MANY):
         endings = column.texts.map(re.compile(PICTURE).fullmatch).frequent(lambda found: found[1])
         person = person.model_copy(update={"ending": next(iter(endings), ".jpg")})
     return person if person.capacity >= (LEAST_ROOM if column.unique else 2) else None
+
+
+def _only_sex(names: FakedColumn) -> Sex | None:
+    """That of nearly all the first names that tell one, as in a women's league."""
+    known = {
+        name: sex for sex in get_args(Sex) for name in pools.names(names.locale, f"first_name_{sex}")[0].to_pylist()
+    }
+    sexes = names.texts.map(lambda name: known.get(name.split(" ")[0].capitalize()))
+    if len(sexes) < FEWEST_FOR_SEX:
+        return None
+    return next(
+        (sex for sex, alike in sexes.frequent(lambda sex: sex).items() if len(alike) >= 0.95 * len(sexes)), None
+    )
 
 
 def site_of(urls: FakedColumn) -> str:

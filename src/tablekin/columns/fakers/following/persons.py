@@ -78,7 +78,8 @@ class Localized(Follower):
             country = self.country(traits)
             if country and not _is_address(row.standin.maker):  # which alone needs to know the nearest city
                 country = gazetteer.countries()[country.code]
-            return Profile(country, sex_of(traits, self.sexes), categories, tier)
+            sex = sex_of(traits, self.sexes) or (persons[0].sex if persons else None)
+            return Profile(country, sex, categories, tier)
 
         def make(profile: Profile, ordinals: np.ndarray) -> pa.Array:
             if profile.sex or not persons:
