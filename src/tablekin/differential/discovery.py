@@ -257,9 +257,12 @@ def _with_tail(edges: np.ndarray, masses: np.ndarray, beyond: float, sigma: floa
     near = min(max(3 * sigma, beyond), sums[-1] / 2)
     low, high, inner = np.interp(sums[-1] * np.array([0.02, 0.98, 1]) - [0, 0, near], sums, edges)
     density = near / (edges[-1] - inner)
-    if beyond < (0.7 if density * (high - low) < sums[-1] / 2 else 2.5) * sigma:
+    is_dense = density * (high - low) >= sums[-1] / 2
+    if beyond < (2.5 if is_dense else 0.7) * sigma:
         return edges, masses
-    further = np.ceil(edges[-1] + TAIL * min(beyond / density, edges[-1] - edges[0]))
+    further = np.ceil(
+        edges[-1] + (TAIL[:1] / TAIL[0] if is_dense else TAIL) * min(beyond / density, edges[-1] - edges[0])
+    )
     further = np.unique(np.minimum(further, 0) if edges[-1] <= 1 else further)
     further = further[(further > edges[-1]) & (np.abs(further) < 2**52)]
     if not len(further):

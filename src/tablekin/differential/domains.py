@@ -8,6 +8,7 @@ import numpy as np
 from tablekin.kinds import Kind
 
 YEAR = 365.2425 * 86_400
+FINER = 8  # the parts of a unit in which an expected amount is counted
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,28 @@ class Domain:
         """Each cell's middle, as a share of the present values. NaN if it has no order."""
         present = self.shares[1:] / (self.shares[1:].sum() or 1)
         return np.append(np.nan, np.cumsum(present) - present / 2) + (0 if self.scale else np.nan)
+
+    @property
+    def is_amount(self) -> bool:
+        return bool(self.scale and not self.scale.is_moment and self.edges[0] >= 0 and self.mean > 0)
+
+    @cached_property
+    def amounts(self) -> np.ndarray:
+        """Each cell's middle in units, and 0 for missing."""
+        return np.append(0, self.edges[:-1] + self.edges[1:] - 1) / 2
+
+    @cached_property
+    def mean(self) -> float:
+        return float(self.amounts @ self.shares / (self.shares[1:].sum() or 1))
+
+    @cached_property
+    def finer(self) -> "Domain":
+        """Of an expected amount, in parts of a unit. It tells apart what lies between none and one."""
+        assert self.scale
+        coarse = ((self.edges - 0.5) * FINER).clip(0)
+        edges = np.union1d(coarse, [part for part in (1, 2, FINER - 1, FINER + 1) if coarse[0] < part < coarse[-1]])
+        shares = np.diff(np.interp(edges, coarse, np.append(0, np.cumsum(self.shares[1:]))))
+        return Domain(self.kind, np.append(self.shares[0], shares), scale=Scale(self.scale.unit / FINER), edges=edges)
 
     def middles(self, in_years: bool) -> np.ndarray:
         """Each cell's middle value. A moment is in seconds, or as its year."""

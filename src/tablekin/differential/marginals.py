@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from tablekin.differential.domains import Domain, Scale
+from tablekin.differential.domains import FINER, Domain, Scale
 from tablekin.kinds import Kind
 
 RECENT_ROWS = 8
@@ -23,7 +23,8 @@ RANK_STEPS = np.array([0.008, 0.025, 0.05, 0.09, 0.15, 0.25, 0.45])
 CELL_STEPS = np.array([0.5, 1.5, 2.5, 4.5, 8.5, 16.5, 32.5])
 LOG_STEPS = np.array([0.05, 0.16, 0.32, 0.6, 1.1, 1.9, 3.2])
 DISTANCES = 2 * len(RANK_STEPS) + 1  # the bins that those steps make
-SMALL = 50
+FADE, LEAN = 0.85, 0.15  # in a rate, the weight of a row beside that of the next, and that of a usual row
+SMALL = 50  # bins, of a marginal that is cheap at any grain
 HEAVY = 0.12  # a value with such a share is counted apart from its neighbours
 
 
@@ -60,10 +61,11 @@ class Feature(NamedTuple):
     | `gap` | How far that column's rank lies above the rank of the `other` one, as an age follows from two dates |
     | `previous` | That in the row before. With `other`, apart by whether that column stayed, stepped or jumped |
     | `recent` | Its mean rank in the rows before. With `other`, moved as far as that column's rank has moved |
-    | `place`, `left` | How many of the family's rows come before, or after |
+    | `rate` | The `other` amount times the ratio of the two in the rows before, as sales follow from customers |
+    | `place`, `left`, `size` | How many of the family's rows come before, come after, or there are |
     """
 
-    form: Literal["cell", "start", "gap", "previous", "recent", "place", "left"]
+    form: Literal["cell", "start", "gap", "previous", "recent", "rate", "place", "left", "size"]
     column: str = ""
     up: int = 0
     other: str = ""
@@ -80,11 +82,18 @@ class Feature(NamedTuple):
         return self.form, "", 0
 
     @property
+    def looks_back(self) -> bool:
+        """Whether it reads its own column in earlier rows."""
+        return self.form in ("previous", "recent", "rate")
+
+    @property
     def odds(self) -> float:
         """How likely it is to matter, before anything is measured."""
         if self.form == "recent" and not self.other and not self.by:
             return 6  # a small error in it adds up along a family
-        return 0.3**self.up * (2 if self.form == "gap" else 0.5 if self.other else 1) * (0.5 if self.by else 1)
+        return (
+            0.3**self.up * (2 if self.form in ("gap", "rate") else 0.5 if self.other else 1) * (0.5 if self.by else 1)
+        )
 
     def values(self, rows: Rows, at: np.ndarray) -> np.ndarray:
         """0 stands for none."""
@@ -92,8 +101,11 @@ class Feature(NamedTuple):
             ours = self._replace(by=None).values(rows, at)
             return ours * (max(self.groups) + 1) + np.array(self.groups)[self.by.values(rows, at)]
         places = rows.places[at]
-        if self.form in ("place", "left"):
-            return np.minimum(places if self.form == "place" else rows.later[at], PLACES - 1) + 1
+        if self.form in ("place", "left", "size"):
+            count = places * (self.form != "left") + rows.later[at] * (self.form != "place")
+            return np.minimum(count, PLACES - 1) + 1
+        if self.form == "rate":
+            return _at_earlier_rate(rows, self.column, self.other, at)
         if self.form == "previous":
             steps = np.abs(rows.cells[self.other][at] - rows.cells[self.other][at - 1]).clip(0, 2) if self.other else 0
             return np.where(
@@ -113,7 +125,7 @@ class Feature(NamedTuple):
         return rows.cells[self.column][at] * (self.form == "cell" or places == 0)
 
     def domain(self, rows: Rows) -> Domain:
-        if self.form in ("place", "left", "gap"):
+        if self.form in ("place", "left", "size", "gap"):
             size = LEVELS if self.form == "gap" else PLACES
             counts = np.bincount(self.values(rows, np.arange(len(rows.places))), rows.weights, size + 1)
             return Domain(Kind.NUMERICAL, counts / counts.sum(), scale=Scale(1))
@@ -123,6 +135,8 @@ class Feature(NamedTuple):
             assert rows.parent
             rows = rows.parent
         own = rows.domains[self.column]
+        if self.form == "rate":
+            return own.finer
         shares = own.shares if self.form == "cell" else np.append(1, own.shares[1:]) / (1 + own.shares[1:].sum())
         return Domain(own.kind, shares, scale=own.scale, edges=own.edges)
 
@@ -137,6 +151,18 @@ def _recent(rows: Rows, column: str, at: np.ndarray) -> np.ndarray:
     cells = rows.cells[column][np.maximum(at - back, 0)] * (back <= rows.places[at])
     total = np.count_nonzero(cells, axis=0)
     return np.append(0, rows.domains[column].ranks[1:])[cells].sum(0) / np.where(total > 0, total, np.nan)
+
+
+def _at_earlier_rate(rows: Rows, column: str, other: str, at: np.ndarray) -> np.ndarray:
+    """As a cell of the column's finer domain. The ratio leans to the usual one where the earlier amounts are small."""
+    own, theirs = rows.domains[column], rows.domains[other]
+    back = np.arange(1, RECENT_ROWS + 1)[:, None]
+    before = np.maximum(at - back, 0)
+    x, y = rows.cells[column][before], rows.cells[other][before]
+    weights = FADE ** (back - 1) * ((back <= rows.places[at]) & (x > 0) & (y > 0))
+    x, y = ((each.amounts[cells] * weights).sum(0) + LEAN * each.mean for each, cells in ((own, x), (theirs, y)))
+    now = rows.cells[other][at]
+    return (np.searchsorted(own.finer.edges[1:-1], FINER * theirs.amounts[now] * x / y + 0.5, "right") + 1) * (now > 0)
 
 
 def clipped(subjects: np.ndarray, counts: np.ndarray, clip: float) -> np.ndarray:
@@ -221,6 +247,8 @@ def _features(rows: Rows, column: str, sort_by: str) -> Iterator[Feature]:
     if has_families and rows.domains[column].scale and column != sort_by:
         ordered = [name for name in drawn(rows) if rows.domains[name].scale and name != sort_by]
         yield from (Feature("recent", column, other=name) for name in ("", *ordered))
+        amounts = [name for name in ordered if rows.domains[name].is_amount and rows.domains[column].is_amount]
+        yield from (Feature("rate", column, other=name) for name in amounts)
     for up, each in enumerate(filter(None, (rows, rows.parent, rows.parent and rows.parent.parent))):
         # Later rows of a sort column follow from the first.
         form: Literal["cell", "start"] = "start" if has_families and column == sort_by else "cell"

@@ -61,7 +61,7 @@ class ColumnModel:
         choice = CHOICE / usual
         most_bins = int(2 * self._weights.sum() / sigma_of(rho) / usual)
         marginals = candidates(self._rows, self._column, self._sort_by, most_bins)
-        plain, telling = list(marginals), list[Feature]()
+        plain, telling = list(marginals), [Feature("size")] * self._is_sorted  # a long family takes shorter steps
         while len(self._terms) < MOST_MARGINALS:
             if not (marginals := [each for each in marginals if _cost(each) + choice < allowed]):
                 return
@@ -186,7 +186,7 @@ class ColumnModel:
 
     @property
     def _looks_back(self) -> bool:
-        return self._is_sorted or any(term.marginal.feature.form in ("previous", "recent") for term in self._terms)
+        return self._is_sorted or any(term.marginal.feature.looks_back for term in self._terms)
 
     def _fit(self, paces: tuple[float, ...]) -> None:
         for pace in paces:
