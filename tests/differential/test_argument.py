@@ -4,6 +4,7 @@ import copy
 import functools
 from contextlib import contextmanager
 from types import SimpleNamespace
+from typing import get_args
 
 import numpy as np
 import opendp.prelude as dp
@@ -15,7 +16,10 @@ from scipy.stats import beta
 
 from tablekin.differential import cells
 from tablekin.differential.accountant import Accountant, Purpose
+from tablekin.differential.domains import Domain, Scale
 from tablekin.differential.gate import ONE, Gate
+from tablekin.differential.marginals import Feature, Rows, candidates, crossings, places_in
+from tablekin.kinds import Kind
 from tablekin.orchestration.lineage.graph import Graph
 from tablekin.pipelines import create_pipelines
 from tablekin.pipelines.naming import views
@@ -112,6 +116,43 @@ def test_one_subject_moves_no_question_beyond_its_bound(session):
     assert max(changes.values()) <= 1, changes
     assert min(changes[name] for name in ("total", "forms", "labels", "values", "marginal")) > 0.99
     assert changes["worst"] > 0
+
+
+def test_no_question_fails_for_want_of_rows(session, tmp_path):
+    raw = read(write_clinic(tmp_path / "empty.sqlite", patients=0), SCHEMA)[0]
+    gate = Gate(outline_of(session.source, SCHEMA), raw, STRICT, Accountant(1000, 1e-6, 1))
+    gate._accountant._spend = lambda *_: None
+    for name, arguments, answer, _ in session.asked:
+        assert name == "worst" or np.shape(getattr(gate, name)(*arguments)) == np.shape(answer)
+        assert name != "worst" or gate.worst(*arguments) in (None, *range(len(arguments[2])))
+
+
+def test_a_feature_reads_only_its_own_subjects_rows():
+    random, sizes = np.random.default_rng(0), [3, 1, 40, 12]
+    domains = dict.fromkeys("abc", Domain(Kind.NUMERICAL, np.full(21, 1 / 21), scale=Scale(1), edges=np.arange(21.0)))
+    above, below = ({name: random.integers(21, size=count) for name in domains} for count in (len(sizes), sum(sizes)))
+
+    def rows_of(subjects):
+        def rows(places, cells, at, *family):
+            own = {name: each[at] for name, each in cells.items()}
+            return Rows(places, np.ones(len(places)), at, *family, own, domains, {"a": "b"})
+
+        owners, at = np.repeat(range(len(subjects)), np.take(sizes, subjects)), np.isin(owner_of, subjects)
+        parent = rows(np.zeros(len(subjects), int), above, subjects, None, np.zeros(0, int))
+        return rows(places_in(owners), below, at, parent, owners)
+
+    owner_of = np.repeat(range(len(sizes)), sizes)
+    everybody = rows_of([0, 1, 2, 3])
+    marginals = candidates(everybody, "c", "a", 10**4) + candidates(everybody, "a", "a", 10**4)
+    marginals += crossings(everybody, marginals, Feature("previous", "a"), Feature("size"))
+    features = {each.feature: len(each.bins) for each in marginals}
+    assert {each.by.form if each.by else each.form for each in features} == set(
+        get_args(Feature.__annotations__["form"])
+    )
+    for feature, size in features.items():
+        alone = [feature.values(rows_of([subject]), np.arange(count)) for subject, count in enumerate(sizes)]
+        together = feature.values(everybody, np.arange(sum(sizes)))
+        assert together.tolist() == np.concatenate(alone).tolist() and together.max() < size, feature
 
 
 def test_the_expenses_give_the_epsilon(session):

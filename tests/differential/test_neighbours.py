@@ -96,6 +96,15 @@ def test_a_copy_of_a_key_displaces_no_other_subjects_rows():
     assert gate._held["payments"].kept.tolist() == [0, 1]
 
 
+def test_taking_a_subject_away_lets_no_row_of_another_in():
+    visits = {"primary_key": "id", "foreign_keys": [TO_PATIENTS]}
+    tables = PATIENTS | {"visits": visits, "payments": {"foreign_keys": [TO_PATIENTS, TO_VISITS]}}
+    for ids in ([1, 2, 3, 9], [1, 2, 3]):
+        payments = {"patient_id": [1, 2, 3], "visit_id": [9, 2, None]}
+        source = frames(patients={"id": ids}, visits={"id": ids, "patient_id": ids}, payments=payments)
+        assert total(source, "payments", tables) == 2
+
+
 def test_no_sqlite_value_changes_how_another_is_read(tmp_path):
     kinds = ["DECIMAL(22, 2)", "INTEGER", "REAL", "JSON", "BOOLEAN", "TEXT", "BLOB", ""]
     ddl = f"CREATE TABLE t ({', '.join(f'c{at} {kind}' for at, kind in enumerate(kinds))})"

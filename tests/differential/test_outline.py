@@ -34,7 +34,7 @@ def test_the_terms_name_the_subjects_and_what_is_not_covered(tmp_path):
     terms = list(outline_of(write_clinic(tmp_path / "a.sqlite", 3), SCHEMA).terms())
     assert terms[0] == "A subject: one row of patients, with all that it owns in visits, payments."
     assert any("patients (referred_by)" in term for term in terms)
-    assert any("leads to a second subject" in term for term in terms)
+    assert any("leads to no row of their own subject" in term for term in terms)
     assert terms[-1] == "Public, with all their rows: wards."
 
 

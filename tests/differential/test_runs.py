@@ -102,6 +102,10 @@ def test_a_workspace_spends_once_and_never_mixes_the_two_modes(tmp_path):
     [footprint] = json.loads((project / "model/tablekin.json").read_text())["origin"]["sources"]
     assert len(footprint["digests"]) == 2  # of the folder, and not of the partitions that are named for values
 
+    for stages, budget in (("sampling", "privacy.epsilon=1"), ("ordering", "privacy.delta=1e-9")):
+        refusal = kedro(project, "run", "--pipelines", stages, "--params", f"{budget},output=out", status=2)
+        assert "stale" in refusal.output and not (project / "out").exists()
+
     kedro(project, "run", "--params", plain)
     for stages in ("sampling", "ordering,tokenization,training,sampling"):
         kedro(project, "run", "--pipelines", stages, "--params", "privacy.epsilon=20,output=out", status=2)

@@ -56,7 +56,7 @@ class Accountant:
         self.expenses: dict[Purpose, Expense] = {}
 
     def counts(self, counts: np.ndarray, bound: int, rho: float, purpose: Purpose) -> np.ndarray:
-        """The discrete Gaussian mechanism, for counts that one subject moves by at most `bound` in all."""
+        """The discrete Gaussian mechanism, for counts that one subject moves by a Euclidean length of `bound`."""
         space = dp.vector_domain(dp.atom_domain(T="i64")), dp.l2_distance(T="f64")
         mechanism = dp.m.make_gaussian(*space, scale=bound * sigma_of(rho))
         self._spend(purpose, mechanism.map(float(bound)))

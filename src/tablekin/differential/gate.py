@@ -22,7 +22,7 @@ from tablekin.differential.outline import COUNT, SUBJECTS, Outline, Table
 from tablekin.ingest.subjects import connected_rows
 from tablekin.schema import ForeignKey
 from tablekin.storage.read_settings import ReadSettings
-from tablekin.tables.keys import Database, first_rows, follow, parent_rows, repeats
+from tablekin.tables.keys import Database, first_rows, follow, incomplete, parent_rows, repeats
 
 ONE = 2**20  # the weight of a subject
 ROUNDING = 2**12  # far more than floating point adds to a score
@@ -142,7 +142,7 @@ class Gate:
         return best if best < len(marginals) else None
 
     def marginal(self, table: str, column: str, marginal: Marginal, clip: float, rho: float) -> np.ndarray:
-        """Each subject's counts are cut to the Euclidean length `clip`, and rounded down."""
+        """Each subject's counts are cut to the Euclidean length `clip`, and rounded down. One more is for rounding."""
         rows, bound = self._held[table].rows, math.ceil(clip * ONE)
         at = np.arange(len(rows.places))
         subjects, bins, counts = marginal.by_subject(rows, column, at, marginal.feature.values(rows, at))
@@ -232,7 +232,10 @@ class Gate:
             self._subjects[name] = follow(self._owners[name], self._subjects[table.parent])
 
     def _leave_out_shared_rows(self, name: str, table: Table) -> bool:
-        """Those that link to a row which is not their own subject's. Says whether there were any."""
+        """Those with a link that leads to no row of their own subject. Says whether there were any.
+
+        It makes no difference whether it leads to another's or nowhere, so taking a subject away lets no row in.
+        """
         subjects = self._subjects[name]
         is_shared = np.zeros(len(subjects), bool)
         if table.parent:
@@ -242,7 +245,8 @@ class Gate:
             rows, size = self._parents(name, key), len(self._subjects[key.parent])
             firsts = first_rows(self._keys(key.parent, key.parent_columns).columns)
             theirs = (self._subjects[key.parent] * size + firsts)[firsts >= 0]
-            is_shared |= (rows >= 0) & ~np.isin(subjects * size + rows, theirs)
+            is_own = (rows >= 0) & np.isin(subjects * size + rows, theirs)
+            is_shared |= ~is_own & ~incomplete(self._keys(name, key.columns), key.columns)
         is_shared &= subjects >= 0
         subjects[is_shared] = -1
         return bool(is_shared.any())

@@ -65,7 +65,7 @@ class Outline:
             for key in (key for key in table.schema.foreign_keys if key.parent in real and key != table.owner):
                 place = f"{name} ({', '.join(key.columns)})"
                 if key in table.rivals:
-                    yield f"Not learned: the rows whose link {place} leads to a second subject."
+                    yield f"Not learned: the rows whose link {place} leads to no row of their own subject."
                 else:
                     yield f"Not learned: the link {place}. Its rows are not protected as part of their {key.parent}."
         fields = {f"{name}.{field.name}": field for name, table in real.items() for field in table.fields}
