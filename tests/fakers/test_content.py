@@ -75,8 +75,7 @@ def test_labels_look_like_the_real_ones_and_avoid_them(fit, name, labels, patter
         ("rate", [number / 4 for number in range(60)]),
         ("day", [date(2020, 1, day) for day in range(1, 31)]),
         ("grade", list("ABCDEFGHIJKL")),
-        ("country", pool("en_US", "country").to_pylist()[:60]),
-        ("state", pool("en_US", "administrative_unit").to_pylist()[:40]),
+        ("city", pool("en_US", "city").to_pylist()[:60]),
     ],
 )
 def test_listed_labels_are_no_real_ones_and_further_ones_differ(fit, name, labels):

@@ -28,6 +28,8 @@ from tablekin.columns.fakers.recognition import MANY
 from tablekin.columns.fakers.repeats import fit_repeats
 from tablekin.columns.fakers.shapes import UUID_TEXT, any_letters, fit_patterns, fit_uuids
 from tablekin.columns.fakers.standin import Maker, Nested, OneOf, StandIn, Template, Worded, Written, mixture
+from tablekin.columns.fakers.tokens import fit_tokens
+from tablekin.columns.fakers.vocabularies import fit_members
 from tablekin.columns.fakers.written_dates import fit_written_dates
 from tablekin.errors import TablekinError
 from tablekin.schema import Generator
@@ -211,14 +213,14 @@ def _choose_for_ids(column: FakedColumn) -> Maker:
 def _choose_for_labels(column: FakedColumn) -> Maker:
     if not is_text(column.type):
         return fit_numbers(column)
+    if public := _fit_public(column):
+        return public
     if _has_room(column) and column.texts.mostly(WORDS, MANY):
         if (named := fit_label_lists(column) or _fit_named(column)) and not _runs_out(named, column):
             return named
         is_name = column.texts.mostly(lambda text: is_title(text) and " " in text, MANY)
         return things.fit_terms(column) or (things.fit_any_text(column) if is_name else fit_prose(column))
-    if recognition.holds_countries(column) and (countries := fit_countries(column)):
-        return countries
-    if _has_room(column) and (measures := things.fit_measures(column)):
+    if _has_room(column) and (measures := _fit_tokens(column) or things.fit_measures(column)):
         return measures
     return fit_numbered_text(column) or fit_patterns(column)
 
@@ -244,6 +246,9 @@ def _choose_for_text(column: FakedColumn) -> Maker:
         return fit_numbers(column)
     if column.keeps_labels and PATH in column.name and (choice := fit_choice(column)):
         return choice
+    is_plain = column.keeps_labels and not column.unique and not things.thing_of(column)
+    if is_plain and (coded := _fit_public(column) or _fit_tokens(column)):
+        return coded
     if not things.holds_packs(column) and (pieces := notations.outline(column)):
         return Template(pieces=_filled(pieces, column.unique))
     if known := things.fit_files(column) or things.fit_measures(column) or recognition.fit_named_url(column):
@@ -256,6 +261,15 @@ def _choose_for_text(column: FakedColumn) -> Maker:
     if not _has_room(column):
         return any_letters(column)
     return things.fit_passages(column) or _fit_named(column) or things.fit_any_text(column)
+
+
+def _fit_public(column: FakedColumn) -> Maker | None:
+    return fit_countries(column) if recognition.holds_countries(column) else fit_members(column)
+
+
+def _fit_tokens(column: FakedColumn) -> Maker | None:
+    """Packages are left to follow their row's goods."""
+    return None if things.holds_packs(column) else fit_tokens(column)
 
 
 def _fit_named(column: FakedColumn) -> Maker | None:

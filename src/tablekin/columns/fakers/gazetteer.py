@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
 from importlib.resources import files
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,18 @@ LETTERS = "ABEHJLNPRTWXY"  # that every country with letters in its postal codes
 COMPASS = re.compile("(north|south)?(east|west)?(ern)?|central|cent(re|er)|coast|capital")
 _ALIKE = str.maketrans(ALIKE)
 
+# Where the Olympic code, which most sports use, is not ISO's.
+_OLYMPIC = """
+    AEUAE AGANT AOANG BBBAR BDBAN BFBUR BGBUL BHBRN BNBRU BSBAH BTBHU BWBOT BZBIZ CGCGO CHSUI CLCHI CRCRC DEGER DKDEN
+    DZALG FJFIJ GDGRN GMGAM GNGUI GQGEQ GRGRE GTGUA GWGBS HNHON HRCRO HTHAI IDINA IRIRI KHCAM KNSKN KWKUW LKSRI LSLES
+    LVLAT LYLBA MCMON MGMAD MMMYA MNMGL MRMTN MUMRI MWMAW MYMAS NENIG NGNGR NINCA NLNED NPNEP OMOMA PHPHI PSPLE PTPOR
+    PYPAR SAKSA SBSOL SCSEY SDSUD SISLO SVESA TDCHA TGTOG TOTGA TWTPE TZTAN UYURU VCVIN VNVIE VUVAN WSSAM ZARSA ZMZAM
+    ZWZIM
+"""
+OLYMPIC = {each[:2]: each[2:] for each in _OLYMPIC.split()}
+
+Letters = Literal[0, 2, 3, "olympic"]  # of a country's code; 0 for its name
+CODES: tuple[Letters, ...] = (2, 3, "olympic")
 Spot = tuple[float, float]  # latitude and longitude
 
 
@@ -46,9 +58,10 @@ class Country(NamedTuple):
     trunk: str = ""  # dialled before a national number
     digits: int = 0  # of a national number
 
-    def spelt(self, letters: int) -> str:
+    def spelt(self, letters: Letters) -> str:
         """Its code of so many letters, or else its name."""
-        return {2: self.code, 3: self.long_code}.get(letters, self.names[0])
+        olympic = OLYMPIC.get(self.code, self.long_code)
+        return {0: self.names[0], 2: self.code, 3: self.long_code, "olympic": olympic}[letters]
 
     def city(self, name: str | None) -> City | None:
         return next((each for each in cities_named(name) if each.country == self.code), None)
@@ -68,7 +81,7 @@ def countries() -> dict[str, Country]:
         cities[code].append(City(code, spellings, region, region_code, postal_code, area_code, spot))
     found = {}
     for code, names, locale, calling_code, trunk, digits in _rows("countries.csv"):
-        long_code = known[code].alpha_3_code if code in known else code
+        long_code = known[code].alpha_3_code if code in known else {"HK": "HKG"}[code]
         spellings = tuple(names.split("/"))
         found[code] = Country(code, long_code, spellings, (*cities[code],), locale, calling_code, trunk, int(digits))
     for code in sorted(known.keys() - found.keys()):
@@ -128,7 +141,9 @@ def plain(text: str | None) -> str:
 
 @cache
 def _countries_by_name() -> dict[str, Country]:
-    return {plain(name): each for each in countries().values() for name in (each.code, each.long_code, *each.names)}
+    known = countries().values()
+    olympic = {plain(each.spelt("olympic")): each for each in known}
+    return olympic | {plain(name): each for each in known for name in (each.code, each.long_code, *each.names)}
 
 
 @cache

@@ -1,14 +1,20 @@
-"""Invented labels that are certain to be none of the real ones, although the model keeps no rare label to avoid."""
+"""Invented labels that are none of the real ones, although the model keeps no rare label to avoid.
+
+Where all possible labels are known, the missing ones would spell out the rare ones. There only common ones are avoided.
+"""
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tablekin.columns.fakers.column import FakedColumn
 from tablekin.columns.fakers.phrases import Countries
 from tablekin.columns.fakers.standin import StandIn, render
 from tablekin.columns.fakers.strings import TEXT
+from tablekin.columns.fakers.tokens import Tokens
+from tablekin.columns.fakers.vocabularies import Members
 from tablekin.seeds import derive_seed, generator
-from tablekin.storage.value_formats.texts import is_text
+from tablekin.storage.value_formats.texts import is_text, matches
 
 DECOYS = 2  # unused labels for each real one that was skipped, so that a gap in a series gives none away
 SPARE = 1.25
@@ -25,10 +31,12 @@ def with_listed_labels(standin: StandIn, column: FakedColumn) -> StandIn:
     room = min(count + (1 + DECOYS) * real.distinct, standin.maker.capacity)
     made = render(standin, np.arange(room), real.type, secret)
     new = np.flatnonzero(~real.map(standin.comparable).holds(standin.comparable(made)))
-    if isinstance(standin.maker, Countries):  # which read badly with a number
-        new = new[new < len(standin.maker.vocabulary)]
-        if len(standin.maker.vocabulary) - real.distinct < SPARE * count or len(new) < count:
-            return standin  # a list of nearly all the others would spell out the real ones
+    if isinstance(maker := standin.maker, Tokens):  # which read badly with a number
+        new = new[~matches(made.take(new), rf".*{maker.mark}\d+")]
+    if isinstance(maker, Countries | Members) or (isinstance(maker, Tokens) and len(new) < SPARE * count):
+        places = real.map(lambda labels: pc.index_in(standin.comparable(labels), standin.comparable(made)))
+        others = made.filter(~places.numbers().is_common(len(made)))
+        return standin.model_copy(update={"listed": tuple(others[:count].to_pylist())})
     skipped = new[count - 1] + 1 - count if len(new) >= count else 0
     chosen = np.sort(generator(secret).permutation(new[: count + DECOYS * skipped])[:count])
     return standin.model_copy(update={"listed": tuple(made.take(chosen).cast(TEXT).to_pylist())})

@@ -13,12 +13,14 @@ from tablekin.columns.fakers.lengths import Lengths
 from tablekin.columns.fakers.personas import with_house_numbers
 from tablekin.columns.fakers.scramble import ENDLESS, noise, permute
 from tablekin.columns.fakers.strings import TEXT, join
+from tablekin.columns.fakers.vocabularies import with_other_codes
 from tablekin.columns.fakers.wording import Wording, fit_wording
 
 HOUSE = "%"  # in the template of a street
 MOST_DRAWS = 50_000
 USUAL_HOUSES = 100
 MANY_CITIES = 4
+OLYMPIC_SHARE = 0.1  # of the codes; ISO has one of them too
 MOST_SENTENCES = 40
 
 
@@ -82,12 +84,12 @@ class Countries(Wording):
     """A maker of countries. Those of which most is known come first."""
 
     form: Literal["countries"] = "countries"
-    letters: Literal[0, 2, 3]  # of a code; 0 for a name
+    letters: gazetteer.Letters
     without: tuple[str, ...] = ()  # the column's common ones, which it may spell otherwise
 
     @property
     def capacity(self) -> int:
-        return len(self.vocabulary) if self.letters else super().capacity
+        return len(with_other_codes(self.vocabulary)) if self.letters else super().capacity
 
     @property
     def vocabulary(self) -> pa.Array:
@@ -99,28 +101,26 @@ class Countries(Wording):
 
     def make(self, ordinals: np.ndarray, seed: int, type: pa.DataType) -> pa.Array:
         count, known = len(self._countries), sum(bool(each.calling_code) for each in self._countries)
-        places = ordinals % (count if self.unique else known or count)
         knowledge = [min(len(each.cities), MANY_CITIES) + bool(each.calling_code) for each in self._countries]
-        order = np.lexsort(
-            (
-                noise(np.arange(count), seed),
-                -np.array(knowledge),
-            )
-        )
-        return self.finished(self.vocabulary.take(order[places]), ordinals, count)
+        texts = self.vocabulary.take(np.lexsort((noise(np.arange(count), seed), -np.array(knowledge))))
+        texts = with_other_codes(texts) if self.letters else texts
+        places = ordinals % (len(texts) if self.unique else known or count)
+        return self.finished(texts.take(places), ordinals, len(texts))
 
 
 def fit_countries(column: FakedColumn) -> Countries | None:
-    """None if the column needs more than there are, or is not in English."""
+    """None if all are common, or for names that are not to be English."""
     letters = code_letters(column)
     common = column.texts.map(gazetteer.country_named).frequent(lambda country: country.code) if column.invented else ()
     names = column.among(column.texts.where(lambda text: len(text) > 3))  # `USA` says nothing of their case
     wording = fit_wording(column if letters else names)
     countries = Countries(letters=letters, without=sorted(common), **wording)
-    has_room = len(countries.vocabulary) >= max(column.variety + column.invented, 1) or not (letters and column.unique)
-    return countries if has_room and len(countries.vocabulary) and (letters or column.locale.startswith("en")) else None
+    return countries if len(countries.vocabulary) and (letters or column.locale.startswith("en")) else None
 
 
-def code_letters(column: FakedColumn) -> Literal[0, 2, 3]:
-    """Of a column of countries; 0 for names."""
-    return 2 if column.texts.mostly("[A-Za-z]{2}") else 3 if column.texts.mostly("[A-Za-z]{3}") else 0
+def code_letters(column: FakedColumn) -> gazetteer.Letters:
+    """Of a column of countries."""
+    if not column.texts.mostly("[A-Za-z]{3}"):
+        return 2 if column.texts.mostly("[A-Za-z]{2}") else 0
+    olympic = column.texts.where(lambda text: text.upper() in gazetteer.OLYMPIC.values())
+    return "olympic" if len(olympic) > OLYMPIC_SHARE * len(column.texts) and olympic.has_enough_subjects() else 3

@@ -14,6 +14,7 @@ from tablekin.columns.fakers.patterns import Patterned
 from tablekin.columns.fakers.personas import Detail, Entry, Listed, Person, Sex
 from tablekin.columns.fakers.phrases import Countries, fit_countries
 from tablekin.columns.fakers.shapes import fit_patterns
+from tablekin.columns.fakers.vocabularies import COUNTRY_CODES, listing_of
 from tablekin.columns.fakers.wording import fit_wording
 from tablekin.privacy import ValueStatistics
 from tablekin.storage.value_formats.texts import matches
@@ -112,11 +113,12 @@ def fit_named_url(column: FakedColumn) -> Person | None:
 
 
 def holds_countries(column: FakedColumn) -> bool:
-    """Codes count only under the name of a country, as many are those of states too."""
+    """Many codes are those of states too, so they need the name of a country or have to fit no other list as well."""
     is_named = re.search(NAMES["country"], " ".join(column.subject))
-    return column.texts.mostly(
-        lambda text: (is_named or len(text) > 3) and country_named(text), 0.5 if is_named else MANY
-    )
+    if not column.texts.mostly(country_named, 0.5):
+        return False
+    are_names = column.texts.mostly(lambda text: len(text) > 3 and country_named(text), MANY)
+    return bool(is_named) or are_names or listing_of(column) == COUNTRY_CODES
 
 
 def fit_by_look(column: FakedColumn) -> Person | Listed | None:

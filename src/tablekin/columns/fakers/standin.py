@@ -26,6 +26,8 @@ from tablekin.columns.fakers.prose import Prose
 from tablekin.columns.fakers.repeats import Repeats, draw_repeats
 from tablekin.columns.fakers.scramble import positions_within, uniform
 from tablekin.columns.fakers.strings import TEXT, by_groups, join
+from tablekin.columns.fakers.tokens import Tokens
+from tablekin.columns.fakers.vocabularies import Members
 from tablekin.errors import TablekinError
 from tablekin.record import Record
 from tablekin.seeds import derive_seed
@@ -182,7 +184,7 @@ class OnSphere(Record):
 
 
 Simple = Numbers | Patterned | Hosts | Networks | Bytes | Choice | Subset | Generated
-Worded = Person | Listed | Prose | Phrases | Passages | Countries
+Worded = Person | Listed | Prose | Phrases | Passages | Countries | Members | Tokens
 Maker = Simple | Worded | Nested | Series | OneOf | Template | Written | Mixture | OnSphere
 
 

@@ -99,7 +99,7 @@ class Nation(Follower):
     tells = ("country",)
 
     form: Literal["nation"] = "nation"
-    letters: Literal[0, 2, 3]  # of a code; 0 for a name
+    letters: gazetteer.Letters
 
     def make(self, row: Row) -> pa.Array:
         def make(country: Country, ordinals: np.ndarray) -> pa.Array:
