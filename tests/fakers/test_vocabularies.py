@@ -60,6 +60,13 @@ def test_tokens_keep_their_places_and_a_rare_one_is_not_kept(fit, kind):
     assert kind == "text" or set(made).isdisjoint(doses)
 
 
+def test_a_token_from_a_public_list_may_be_any_of_its_members(made):
+    nations = LISTS["countries olympic"]
+    ties = [f"Round {n % 3}: {nations[n]} vs {nations[n + 40]}" for n in range(40)]
+    found = [re.fullmatch(r"Round [0-2]: (\w+) vs (\w+)", text) for text in made(ties, "categorical", 40)]
+    assert {each[1] for each in found} - set(nations[:40]) and {each[2] for each in found} <= set(nations)
+
+
 def test_the_tokens_of_one_subject_are_not_kept(fit):
     texts = [*scores(600), *(f"{each} 9-7" for each in WON)]
     standin = fit(texts, "categorical", subjects=np.arange(607).clip(max=600))

@@ -21,7 +21,6 @@ from tablekin.columns.fakers.labels import with_listed_labels
 from tablekin.columns.fakers.lengths import Lengths
 from tablekin.columns.fakers.numbers import Numbers, fit_numbered_text, fit_numbers, fit_personal_integers
 from tablekin.columns.fakers.personas import Listed, Person
-from tablekin.columns.fakers.phrases import fit_countries
 from tablekin.columns.fakers.pools import FALLBACK_LOCALE, pool
 from tablekin.columns.fakers.prose import fit_prose, is_title
 from tablekin.columns.fakers.recognition import MANY
@@ -29,7 +28,6 @@ from tablekin.columns.fakers.repeats import fit_repeats
 from tablekin.columns.fakers.shapes import UUID_TEXT, any_letters, fit_patterns, fit_uuids
 from tablekin.columns.fakers.standin import Maker, Nested, OneOf, StandIn, Template, Worded, Written, mixture
 from tablekin.columns.fakers.tokens import fit_tokens
-from tablekin.columns.fakers.vocabularies import fit_members
 from tablekin.columns.fakers.written_dates import fit_written_dates
 from tablekin.errors import TablekinError
 from tablekin.schema import Generator
@@ -213,7 +211,7 @@ def _choose_for_ids(column: FakedColumn) -> Maker:
 def _choose_for_labels(column: FakedColumn) -> Maker:
     if not is_text(column.type):
         return fit_numbers(column)
-    if public := _fit_public(column):
+    if public := recognition.fit_public(column):
         return public
     if _has_room(column) and column.texts.mostly(WORDS, MANY):
         if (named := fit_label_lists(column) or _fit_named(column)) and not _runs_out(named, column):
@@ -247,7 +245,7 @@ def _choose_for_text(column: FakedColumn) -> Maker:
     if column.keeps_labels and PATH in column.name and (choice := fit_choice(column)):
         return choice
     is_plain = column.keeps_labels and not column.unique and not things.thing_of(column)
-    if is_plain and (coded := _fit_public(column) or _fit_tokens(column)):
+    if is_plain and (coded := recognition.fit_public(column) or _fit_tokens(column)):
         return coded
     if not things.holds_packs(column) and (pieces := notations.outline(column)):
         return Template(pieces=_filled(pieces, column.unique))
@@ -261,10 +259,6 @@ def _choose_for_text(column: FakedColumn) -> Maker:
     if not _has_room(column):
         return any_letters(column)
     return things.fit_passages(column) or _fit_named(column) or things.fit_any_text(column)
-
-
-def _fit_public(column: FakedColumn) -> Maker | None:
-    return fit_countries(column) if recognition.holds_countries(column) else fit_members(column)
 
 
 def _fit_tokens(column: FakedColumn) -> Maker | None:

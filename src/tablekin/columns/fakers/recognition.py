@@ -14,7 +14,7 @@ from tablekin.columns.fakers.patterns import Patterned
 from tablekin.columns.fakers.personas import Detail, Entry, Listed, Person, Sex
 from tablekin.columns.fakers.phrases import Countries, fit_countries
 from tablekin.columns.fakers.shapes import fit_patterns
-from tablekin.columns.fakers.vocabularies import COUNTRY_CODES, listing_of
+from tablekin.columns.fakers.vocabularies import COUNTRY_CODES, Members, fit_members, listing_of
 from tablekin.columns.fakers.wording import fit_wording
 from tablekin.privacy import ValueStatistics
 from tablekin.storage.value_formats.texts import matches
@@ -110,6 +110,11 @@ def fit_named_url(column: FakedColumn) -> Person | None:
     """For a column of links that are written without their scheme, or among words."""
     is_named = re.search(NAMES["url"], " ".join(column.words[-2:]))
     return fit_person(column, "url") if is_named and column.texts.mostly(r"[^/].*\w\.[A-Za-z]{2}.*", 0.3) else None
+
+
+def fit_public(column: FakedColumn) -> Countries | Members | None:
+    """For the members of a public list."""
+    return fit_countries(column) if holds_countries(column) else fit_members(column)
 
 
 def holds_countries(column: FakedColumn) -> bool:

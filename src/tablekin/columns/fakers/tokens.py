@@ -6,6 +6,7 @@ Fitting costs a few passes over the sample for each place.
 
 import re
 from collections import defaultdict
+from dataclasses import replace
 from math import prod
 from operator import itemgetter
 from typing import Literal
@@ -20,6 +21,7 @@ from tablekin.columns.fakers.column import FakedColumn
 from tablekin.columns.fakers.fixed_text import may_be_personal
 from tablekin.columns.fakers.folding import distinct
 from tablekin.columns.fakers.pools import known_names
+from tablekin.columns.fakers.recognition import fit_public
 from tablekin.columns.fakers.scramble import noise
 from tablekin.columns.fakers.strings import TEXT, by_groups
 from tablekin.columns.fakers.wording import Wording, fit_wording
@@ -69,7 +71,10 @@ def fit_tokens(column: FakedColumn) -> Tokens | None:
     texts = column.texts.where(lambda text: re.fullmatch(STRUCTURED, text) and not may_be_personal(text))
     by_length = texts.map(str.split).frequent(len)
     for by_neighbours in (True, False):
-        forms = {form: n for length, lists in by_length.items() for form, n in _forms(lists, length, by_neighbours)}
+        forms: dict[Form, int] = {}
+        for length, lists in by_length.items():
+            classes = [_public(column, lists, at) or _classes(lists, at, length, by_neighbours) for at in range(length)]
+            forms |= _forms(lists, classes)
         covered, room = sum(forms.values()), sum(prod(map(len, form)) for form in forms)
         needed = column.real.distinct if by_neighbours and column.unique else LEAST_SHARE * column.variety
         if covered >= LEAST_SHARE * len(column.texts) and room >= needed and room > len(forms):
@@ -79,11 +84,18 @@ def fit_tokens(column: FakedColumn) -> Tokens | None:
     return None
 
 
-def _forms(lists: Lists, length: int, by_neighbours: bool) -> list[tuple[Form, int]]:
+def _forms(lists: Lists, classes: list[dict[str, Class]]) -> dict[Form, int]:
     """Those that enough subjects have, each with its number of different values."""
-    classes = [_classes(lists, place, length, by_neighbours) for place in range(length)]
     found = lists.map(lambda tokens: tuple(map(dict.get, classes, tokens))).where(all)
-    return [(tuple(filter(None, form)), len(alike)) for form, alike in found.frequent(tuple).items()]
+    return {tuple(filter(None, form)): len(alike) for form, alike in found.frequent(tuple).items()}
+
+
+def _public(column: FakedColumn, lists: Lists, place: int) -> dict[str, Class]:
+    """One class of a whole public list, if the tokens of a place are of one, as in `Round 2: FRA vs PER`."""
+    tokens = lists.map(itemgetter(place))
+    maker = fit_public(replace(column.part("token").holding(tokens), invented=0))
+    members = tuple(maker.vocabulary.to_pylist()) if maker else ()
+    return dict.fromkeys(members, members) if tokens.mostly(members.__contains__, LEAST_SHARE) else {}
 
 
 def _classes(lists: Lists, place: int, length: int, by_neighbours: bool) -> dict[str, Class]:
