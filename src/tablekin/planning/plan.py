@@ -15,6 +15,8 @@ from tablekin.kinds import Kind
 from tablekin.ledger import Ledger
 from tablekin.planning.conventions.records import Agreement, Counter, RisingId, SharedId
 from tablekin.planning.interval import Interval
+from tablekin.planning.limits import EXCEPTION, exceptions
+from tablekin.planning.prior import Prior
 from tablekin.planning.recipes.recipe import Recipe
 from tablekin.planning.settings import EngineName
 from tablekin.privacy import Statistics, ValueStatistics
@@ -180,6 +182,9 @@ class Choice(Record):
     when: Term | None = None  # ...in the rows where this is true, or in all
     constraints: tuple[Constraint, ...] = ()
 
+    def is_given(self, view: View) -> np.ndarray:
+        return self.when(view) == 1 if self.when else np.full(len(view), self.given is not None)
+
 
 class Residuals(Record):
     """The distribution of a value's distance from a reference, which places the value within its bin."""
@@ -212,6 +217,17 @@ class Draw(Choice):
     residuals: tuple[Residuals, ...] = ()  # the first whose reference is known applies
     decimals: Term | None = None  # where known, the value is rounded to so many
     interval: Interval | None = None  # where its base is known, a moment is drawn as that
+    usual_bounds: tuple[Bound, ...] = ()  # which a few rows break
+    prior: Prior | None = None
+
+    def with_exceptions(self, view: View) -> View:
+        """Proposes those of the values that the rows have."""
+        return view.proposing({EXCEPTION: exceptions(self.usual_bounds, view, view[self.column])})
+
+    def drawn_rows(self, view: View) -> View:
+        """Those whose value is neither given nor a shortcut."""
+        taken = [self.is_given(view), *(shortcut(view) == view[self.column] for shortcut in self.shortcuts)]
+        return view.take(np.flatnonzero(~np.any(taken, 0)))
 
 
 class Point(Choice):

@@ -22,9 +22,11 @@ from tablekin.planning.features.family_features import with_family_features
 from tablekin.planning.features.hints import with_hints
 from tablekin.planning.features.intervals import with_intervals
 from tablekin.planning.features.label_scales import with_label_scales
+from tablekin.planning.features.priors import with_priors
 from tablekin.planning.features.public_labels import with_facts
 from tablekin.planning.features.recalls import with_recalls
 from tablekin.planning.features.residuals import with_residual_bounds, with_residual_shapes
+from tablekin.planning.features.usual_bounds import with_usual_bounds
 from tablekin.planning.plan import Part, Plan, learned_part
 from tablekin.planning.recipes.passes import settle_recipes, with_recipes
 from tablekin.planning.rules.apply_rules import RuleChoice, with_rules
@@ -204,6 +206,11 @@ def _add_implied_bounds(parts: Parts, request: Request, real: RealData) -> Parts
     return parts
 
 
+def _add_usual_bounds(parts: Parts, request: Request, real: RealData) -> Parts:
+    surveys = {name: Survey(parts[name], parts, _sample(parts[name], request, real)) for name in _drawn(parts)}
+    return parts | {name: with_usual_bounds(each, request.earlier.get(name)) for name, each in surveys.items()}
+
+
 def _add_family_features(parts: Parts, request: Request, real: RealData) -> Parts:
     for name in _drawn(parts):
         parts |= with_family_features(parts[name], parts, real.frames, request.earlier.get(name))
@@ -265,6 +272,10 @@ def _add_recalls(parts: Parts, request: Request, real: RealData) -> Parts:
     return parts | {name: with_recalls(parts[name], _sample(parts[name], request, real)) for name in _drawn(parts)}
 
 
+def _add_priors(parts: Parts, request: Request, real: RealData) -> Parts:
+    return parts | {name: with_priors(parts[name], _sample(parts[name], request, real)) for name in _drawn(parts)}
+
+
 def _look_up_facts(parts: Parts, request: Request, real: RealData) -> Parts:
     return parts | {name: with_facts(parts[name], real.frames) for name in _drawn(parts)}
 
@@ -282,6 +293,7 @@ PASSES = (
     DataPass(_order_steps),
     DataPass(_apply_rules),
     DataPass(_add_implied_bounds),
+    DataPass(_add_usual_bounds),
     DataPass(_add_family_features),
     DataPass(_add_ages),
     DataPass(_add_spans),
@@ -293,6 +305,7 @@ PASSES = (
     DataPass(_add_recalls),
     DataPass(_add_intervals),
     DataPass(_look_up_facts),
+    DataPass(_add_priors),
     SchemaPass(_trace_origins),
 )
 

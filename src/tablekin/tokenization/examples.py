@@ -18,6 +18,7 @@ from tablekin.tokenization.encoder import RowEncoder, table_vocabulary
 from tablekin.tokenization.fields import DrawFields
 from tablekin.tokenization.fitting import TableCodecs, by_part, by_table
 from tablekin.tokenization.layout import Layout, TableLayout
+from tablekin.tokenization.priors import as_bytes
 from tablekin.tokenization.tokens import Parts, as_frame
 from tablekin.tokenization.weighting import training_weights
 
@@ -94,11 +95,13 @@ def _shards(frame: Frame) -> tuple[int, ...]:
 
 def _matrices(encoder: RowEncoder, view: View, counts: np.ndarray, summaries: dict) -> dict[str, pa.Array]:
     fields = [field for step in encoder.steps.values() for field in step.encode(view)]
+    draws = [step for step in encoder.steps.values() if isinstance(step, DrawFields)]
     blocks: dict[str, list[np.ndarray]] = {
         "codes": [field.codes.astype(np.int16) for field in fields],
         "learn": [(field.learn * counts).astype(np.int8) for field in fields],
         "references": [field.references.astype(np.int16) for field in fields],
-        "recalled": [step.recalled(view) for step in encoder.steps.values() if isinstance(step, DrawFields)],
+        "recalled": [step.recalled(view) for step in draws],
+        "priors": [as_bytes(logits, fields[at].codes) for step in draws for at, logits in step.priors(view).items()],
         "context": [encoder.context(view, summaries)],
         "parents": [encoder.describe(each.step, view.follow(each.step.column)) for each in encoder.pointers],
         "rivals": [each.rivals(view) for each in encoder.pointers],

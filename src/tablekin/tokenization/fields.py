@@ -10,10 +10,12 @@ from tablekin.columns.codecs import Calendar, Codec
 from tablekin.columns.codecs.calendar import CLOCK
 from tablekin.planning.features.scopes import matches
 from tablekin.planning.interval import Interval
-from tablekin.planning.plan import Choice, Draw, Point
+from tablekin.planning.limits import exceptions
+from tablekin.planning.plan import Draw, Point
 from tablekin.tables import dates
 from tablekin.tables.frames import View, fingerprints
 from tablekin.tokenization.layout import Field
+from tablekin.tokenization.priors import PriorLogits
 
 NO_REFERENCE = -1
 
@@ -26,13 +28,9 @@ class Encoded(NamedTuple):
     references: np.ndarray  # [rows, references] codes
 
 
-def is_given(step: Choice, view: View) -> np.ndarray:
-    return step.when(view) == 1 if step.when else np.full(len(view), step.given is not None)
-
-
 @dataclass
 class DrawFields:
-    """The fields of a `Draw`: one each for its shortcuts and its interval, and one for each telling digit."""
+    """The fields of a `Draw`: one each for its exception, shortcuts and interval, and one for each telling digit."""
 
     step: Draw
     codec: Codec
@@ -45,8 +43,12 @@ class DrawFields:
         return {digit: self.interval_field + bool(self.step.interval) + place for place, digit in enumerate(telling)}
 
     @property
+    def shortcut_field(self) -> int:
+        return self.first + bool(self.step.usual_bounds)
+
+    @property
     def interval_field(self) -> int:
-        return self.first + bool(self.step.shortcuts)
+        return self.shortcut_field + bool(self.step.shortcuts)
 
     @property
     def calendar(self) -> Calendar:
@@ -55,21 +57,30 @@ class DrawFields:
         return self.codec
 
     @cached_property
+    def prior(self) -> PriorLogits | None:
+        return PriorLogits(self.step.prior, self.step, self.codec) if self.step.prior else None
+
+    @cached_property
     def fields(self) -> list[Field]:
-        step = self.step
+        step, has_prior = self.step, self.prior is not None
         drawn = step.when is not None or step.given is None
-        fields = (
-            [Field(name=f"{step.column} (shortcut)", size=len(step.shortcuts) + 2, learned=drawn)]
-            if step.shortcuts
-            else []
-        )
+        choices = {"exception": step.usual_bounds, "shortcut": step.shortcuts}
+        fields = [
+            Field(name=f"{step.column} ({name})", size=len(options) + 2, learned=drawn, has_prior=has_prior)
+            for name, options in choices.items()
+            if options
+        ]
         if step.interval:
             size, references = (
                 step.interval.bins.missing + 1,
                 1 + len(step.references) + self.calendar.weekly,
             )
             name = f"{step.column} (interval)"
-            fields.append(Field(name=name, size=size, ordered=True, references=references, partner=self.partner))
+            fields.append(
+                Field(
+                    name=name, size=size, ordered=True, references=references, has_prior=has_prior, partner=self.partner
+                )
+            )
         for digit in self.digit_fields:
             bins, learned = self.codec.digits[digit], drawn and self.codec.is_learned(digit)
             landmarks = len(self.codec.landmarks(np.empty((0, digit))))
@@ -81,6 +92,7 @@ class DrawFields:
                     learned=learned,
                     references=(len(step.references) + landmarks) * learned,
                     recalls=len(step.recalls) * (learned and not digit),
+                    has_prior=bool(self.prior and self.prior.covers(digit)),
                     partner=self.partner,
                 )
             )
@@ -118,6 +130,17 @@ class DrawFields:
         earlier = np.hstack([np.empty((len(view), 0), int), *map(view.recalled, self.step.recalls[:count])])
         return np.where(earlier < 0, np.int16(NO_REFERENCE), codes[earlier])
 
+    def priors(self, view: View) -> dict[int, np.ndarray]:
+        """[rows, codes] logits, by the index of each field that has a prior."""
+        if not self.prior:
+            return {}
+        view = self.step.with_exceptions(view)
+        found = {self.first: self.prior.exceptions(view)} if self.step.usual_bounds else {}
+        found |= {self.shortcut_field: self.prior.shortcuts(view)} if self.step.shortcuts else {}
+        found |= {self.interval_field: self.prior.interval(view)} if self.step.interval else {}
+        digits, covered = self.codec.split(view[self.step.column]), filter(self.prior.covers, self.digit_fields)
+        return found | {self.digit_fields[digit]: self.prior.digit(view, digits[:, :digit]) for digit in covered}
+
     def _as_reference(self, values: np.ndarray, digit: int) -> np.ndarray:
         return np.where(np.isnan(values), NO_REFERENCE, self.codec.digits[digit].encode(values))
 
@@ -126,8 +149,10 @@ class DrawFields:
         values, is_on_trial = view[self.step.column], self.step.column in view.proposed
         codes = self.codec.encode(values) if is_on_trial else view.frame.codes[self.step.column][view.rows]
         nothing = np.empty((len(view), 0), int)
-        free = ~is_given(self.step, view)
+        free = ~self.step.is_given(view)
         encoded = []
+        if bounds := self.step.usual_bounds:
+            encoded.append(Encoded(exceptions(bounds, view, values), free, nothing))
         if self.step.shortcuts:
             taken = np.column_stack(
                 [np.zeros(len(view), bool), *(term(view) == values for term in self.step.shortcuts)]
@@ -187,9 +212,9 @@ class PointFields:
 
     def encode(self, view: View) -> list[Encoded]:
         codes = self.scope_of(view, view.follow(self.step.column))
-        return [Encoded(codes, ~is_given(self.step, view), np.empty((len(view), 0), int))]
+        return [Encoded(codes, ~self.step.is_given(view), np.empty((len(view), 0), int))]
 
     def rivals(self, view: View) -> np.ndarray:
         """Rows with equal numbers could have had each other's parents. -1 where there was no choice."""
         groups = (fingerprints([term(view) for term in self.step.agree.ours], len(view)) >> 33).astype(np.int32)
-        return np.where(np.isnan(view[self.step.column]) | is_given(self.step, view), -1, groups)
+        return np.where(np.isnan(view[self.step.column]) | self.step.is_given(view), -1, groups)

@@ -17,6 +17,7 @@ class Field(Record):
     learned: bool = True  # otherwise it is only read
     references: int = 0
     recalls: int = 0  # lists of the codes that the family has had
+    has_prior: bool = False  # then examples hold logits that are added to the network's
     partner: int | None = None  # an earlier field that it reads directly
     inherits: int | None = None  # in a context, the owner's field that it repeats
 

@@ -79,8 +79,12 @@ def earlier_codes(new: NamedField, old: NamedField) -> np.ndarray:
 
 def _drawn(step: DrawFields) -> list[NamedField]:
     column, fields = step.step.column, iter(step.fields)
-    choices = ("drawn", *map(_shape, step.step.shortcuts), "missing")
-    named = [NamedField((column, "shortcut"), next(fields), choices=choices)] if step.step.shortcuts else []
+    options = {"exception": step.step.usual_bounds, "shortcut": tuple(map(_shape, step.step.shortcuts))}
+    named = [
+        NamedField((column, name), next(fields), choices=("drawn", *some, "missing"))
+        for name, some in options.items()
+        if some
+    ]
     references = tuple(map(_shape, step.step.references))
     if interval := step.step.interval:
         near = ("last interval", *references, "sunday")[: (field := next(fields)).references]

@@ -99,7 +99,7 @@ class Calendar(Codec):
             weekday = dates.weekday(self._start(leading))
             return Limits(weekday, weekday)
         # A limit binds a digit only while the digits before it are the limit's own.
-        ends, binds = np.array(self._within_span(leading, limits)), np.True_
+        ends, binds = np.array(self.within_span(limits, leading)), np.True_
         for unit, drawn in zip(self.units, leading.T, strict=False):
             binds = binds & (READINGS[unit](ends) == drawn)
         return Limits(*(np.where(binds, READINGS[self.units[digit]](ends), UNBOUNDED) + 0 * leading.sum(1)))
@@ -110,6 +110,13 @@ class Calendar(Codec):
         first_sunday = 1 + (7 - dates.weekday(self._start(leading))) % 7
         return [np.minimum(first_sunday + 7 * week, dates.LAST_DAY) for week in range(5)]
 
+    def cells(self, leading: np.ndarray) -> Limits | None:
+        if self.units[digit := leading.shape[1]] in ("day", "weekday", *CLOCK):
+            return None
+        bins, repeated = self.digits[digit], leading.repeat(self.digits[digit].missing, 0)
+        ends = (np.column_stack([repeated, np.tile(end, len(leading))]) for end in (bins.low, np.add(bins.high, 1)))
+        return Limits(*(self._start(end).reshape(len(leading), bins.missing) for end in ends))
+
     def join(self, leading: np.ndarray, limits: Limits, rng: np.random.Generator) -> np.ndarray:
         rest = [
             bins.draw(
@@ -118,11 +125,12 @@ class Calendar(Codec):
             for bins in self.digits[leading.shape[1] :]
         ]
         return np.clip(
-            self.precision.down(self._start(np.column_stack([leading, *rest]))), *self._within_span(leading, limits)
+            self.precision.down(self._start(np.column_stack([leading, *rest]))), *self.within_span(limits, leading)
         )
 
-    def _within_span(self, leading: np.ndarray, limits: Limits) -> Limits:
-        first, last = self._reach(leading) if self.placeholders and leading.shape[1] else self.span
+    def within_span(self, limits: Limits, leading: np.ndarray | None = None) -> Limits:
+        """The first and the last learned moment within each row's limits."""
+        first, last = self._reach(leading) if leading is not None and leading.size and self.placeholders else self.span
         low, high = self.precision.up(limits.low), self.precision.down(limits.high)
         return Limits(np.clip(first, low, high), np.clip(last, low, high))
 

@@ -71,6 +71,11 @@ class Codec(Record):
         """Values of the next digit around which habits gather."""
         return []
 
+    def cells(self, leading: np.ndarray) -> Limits | None:
+        """[rows, codes but missing]: where the values of each code of the next digit start and stop, if in one span."""
+        first = self.digits[0]
+        return None if leading.shape[1] else Limits(first.lows[None, :-1], first.highs[None, :-1] + first.grid.step)
+
     def beyond(self, taken: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Values past the learned ones, for a key that has run out: for each row, about the `taken`-th such value."""
         low, high = self.span

@@ -17,7 +17,7 @@ from tablekin.planning.interval import Interval, intervals_between
 from tablekin.planning.plan import Draw, Part, Point, Step, part_at
 from tablekin.privacy import FEW
 from tablekin.tables.dates import DAY
-from tablekin.tables.frames import View
+from tablekin.tables.frames import SUBJECT, View
 from tablekin.tables.subsample import subsample
 
 MAX_BASES, MAX_CANDIDATES = 2, 24
@@ -62,17 +62,17 @@ def _candidates(step: Draw, before: list[Step], part: Part, parts: dict[str, Par
 
 def _interval(step: Draw, candidates: list[Cell], part: Part, sample: View) -> Interval | None:
     whole = subsample(sample.frames, part.name)
-    moments, rows = part.statistics(whole, whole[step.column]).present(), _drawn(step, sample)
+    moments, rows = part.statistics(whole, whole[step.column]).present(), step.drawn_rows(sample)
     rows = rows.take(np.flatnonzero(~np.isnan(rows[step.column])))
     if len(rows) < MIN_ROWS or (grid := moment_grid(moments)).step > DAY:
         return None
-    if step.recalls or moments.extent(grid).placeholders or _favours_days(rows[step.column]):
+    if step.recalls or moments.extent(grid).placeholders or _favours_days(rows[step.column], rows[SUBJECT]):
         return None
     has_clock = grid.step < DAY
     terms: list[Term] = [each if has_clock else call("date", each) for each in candidates]
     if not (bases := list(_bases(terms, rows, rows[step.column], grid.step))):
         return None
-    base, rows = balanced("coalesce", bases), _drawn(step, whole)
+    base, rows = balanced("coalesce", bases), step.drawn_rows(whole)
     rows = rows.take(np.flatnonzero(~np.isnan(base(rows))))
     intervals = part.statistics(rows, intervals_between(base(rows), rows[step.column], has_clock))
     if not intervals.present().has_enough_subjects(FEW):
@@ -80,20 +80,12 @@ def _interval(step: Draw, candidates: list[Cell], part: Part, sample: View) -> I
     return Interval(base=base, has_clock=has_clock, codec=Number(digits=(Bins.fit(intervals),)))
 
 
-def _drawn(step: Draw, view: View) -> View:
-    """The rows whose value is neither given nor a shortcut."""
-    is_drawn = step.when(view) != 1 if step.when else np.ones(len(view), bool)
-    for shortcut in step.shortcuts:
-        is_drawn &= shortcut(view) != view[step.column]
-    return view.take(np.flatnonzero(is_drawn))
-
-
-def _favours_days(moments: np.ndarray) -> bool:
-    """Whether rows gather on dates other than by weekday, such as the ends of months. Intervals would miss that."""
-    days, counts = np.unique(moments // DAY, return_counts=True)
+def _favours_days(moments: np.ndarray, subjects: np.ndarray) -> bool:
+    """Whether subjects gather on dates other than by weekday, such as the ends of months. Intervals would miss that."""
+    days, counts = np.unique(np.unique([moments // DAY, subjects], axis=1)[0], return_counts=True)
     _, ours, theirs = np.intersect1d(days, days + 7, return_indices=True)
     together, apart = counts @ (counts - 1.0), counts[ours] @ counts[theirs]
-    return bool(together > FAVOURED_DAYS * apart + 4 * np.sqrt(together) + len(moments))
+    return bool(together > FAVOURED_DAYS * apart + 4 * np.sqrt(together) + counts.sum())
 
 
 def _bases(terms: list[Term], rows: View, moments: np.ndarray, step: float) -> Iterator[Term]:

@@ -18,7 +18,6 @@ from tablekin.sampling.decoding.categorical import log_sum_exp
 from tablekin.sampling.decoding.columns import BROKEN_RULE, ColumnDrawer, Evidence
 from tablekin.sampling.foreign_keys.pointers import ParentDrawer
 from tablekin.tables.frames import PLACE, View
-from tablekin.tokenization.fields import is_given
 
 if TYPE_CHECKING:
     from tablekin.training.networks.engine import State
@@ -130,4 +129,4 @@ def _breaks_formula(step: Step, view: View) -> np.ndarray:
     """The rows whose value is not the one that the plan computes. The network has no chance to give for those."""
     if not isinstance(step, Draw) or not step.given:
         return np.zeros(len(view), bool)
-    return is_given(step, view) & (call("near", step.column, step.given)(view) == 0)
+    return step.is_given(view) & (call("near", step.column, step.given)(view) == 0)

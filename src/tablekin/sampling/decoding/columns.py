@@ -18,7 +18,6 @@ from tablekin.sampling.decoding.categorical import log_probability
 from tablekin.sampling.decoding.checks import ConditionCheck
 from tablekin.sampling.decoding.proposals import Proposal, Proposer, StepInputs
 from tablekin.tables.frames import ROW, View
-from tablekin.tokenization.fields import is_given
 
 if TYPE_CHECKING:
     from tablekin.training.networks.engine import State
@@ -74,7 +73,7 @@ class ColumnDrawer(Proposer):
             found.values[evidence.kept], found.done[evidence.kept] = evidence.values[evidence.kept], True
             self.checks.impose(view.take(np.flatnonzero(evidence.kept)))
             self._offer(view, found, np.flatnonzero(evidence.offered), evidence.values[evidence.offered])
-        given = is_given(self.step, view)
+        given = self.step.is_given(view)
         if self.step.given and len(rows := np.flatnonzero(given & ~found.done)):
             self._offer(view, found, rows, self.step.given(self._shifted(view.take(rows))))
         free = ~given | (last_resort and self.step.when is not None)
@@ -124,7 +123,7 @@ class ColumnDrawer(Proposer):
 
     def trial(self, view: View, state: "State", fixed: np.ndarray, weighed: np.ndarray) -> Proposal:
         """Like `draw`, but nothing is written or claimed. A `weighed` row's weight is the chance of its fixed value."""
-        inputs, given = self.step_inputs(view, state), is_given(self.step, view)
+        inputs, given = self.step_inputs(view, state), self.step.is_given(view)
         values, weights = view[self.column].copy(), np.zeros(len(view))
         if self.step.given:
             values = np.where(given & ~fixed, self.step.given(view), values)
@@ -144,11 +143,11 @@ class ColumnDrawer(Proposer):
 
     def _advance(self, inputs: StepInputs, view: View, weighed: np.ndarray | None = None) -> np.ndarray:
         """Feeds the values to the network. Gives the log probability of each `weighed` row's codes."""
-        chances = np.zeros(len(view))
+        chances, priors = np.zeros(len(view)), {} if weighed is None else self.fields.priors(view)
         for place, (codes, learn, references) in enumerate(self.fields.encode(view, inputs.references)):
             field = self.fields.first + place
             if weighed is not None and self.fields.fields[place].learned and (scored := weighed & learn).any():
-                logits = self._logits(view, inputs.state, field, references)
+                logits = self._logits(view, inputs.state, field, references) + priors.get(field, 0)
                 chances += scored * log_probability(logits, codes)
             self.decoder.advance(inputs.state, field, codes, references)
         return chances

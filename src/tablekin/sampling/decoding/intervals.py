@@ -21,8 +21,7 @@ class IntervalRows(NamedTuple):
 
     @classmethod
     def of(cls, interval: Interval, calendar: Calendar, bases: np.ndarray, limits: Limits) -> "IntervalRows":
-        low, high = calendar.grid.up(limits.low), calendar.grid.down(limits.high)
-        return cls(interval, calendar, bases, Limits(*(np.clip(end, low, high) for end in calendar.span)))
+        return cls(interval, calendar, bases, calendar.within_span(limits))
 
     def take(self, rows: np.ndarray) -> "IntervalRows":
         return self._replace(bases=self.bases[rows], limits=self.limits.take(rows))

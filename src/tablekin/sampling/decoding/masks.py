@@ -23,6 +23,11 @@ def narrowed(allowed: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     return np.where(both.any(1, keepdims=True), both, allowed)
 
 
+def present(allowed: np.ndarray) -> np.ndarray:
+    """For a second draw. Missing is seldom refused, and would gain what the refused values lose."""
+    return narrowed(allowed, np.arange(allowed.shape[1]) < allowed.shape[1] - 1)
+
+
 def choose_guided(
     logits: np.ndarray, bins: Bins, allowed: np.ndarray, factors: np.ndarray | None, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -9,17 +9,19 @@ import numpy as np
 
 from tablekin.columns.codecs import Bins, Category, Limits
 from tablekin.expressions.ast import FUNCTIONS
+from tablekin.planning.limits import EXCEPTION, possible_exceptions, within_exceptions
 from tablekin.sampling.conditional.guides import Guide
 from tablekin.sampling.decoding import calibrate_marginals
 from tablekin.sampling.decoding.categorical import choose, choose_any
-from tablekin.sampling.decoding.exclusions import Compensation
+from tablekin.sampling.decoding.compensation import Compensation
 from tablekin.sampling.decoding.intervals import IntervalRows
-from tablekin.sampling.decoding.masks import allowed_codes, choose_guided, narrowed
+from tablekin.sampling.decoding.masks import allowed_codes, choose_guided, narrowed, present
 from tablekin.sampling.decoding.placement import place_in_bins
 from tablekin.sampling.decoding.step_checks import StepChecks
 from tablekin.tables.dates import DAY
 from tablekin.tables.frames import View, find
 from tablekin.tokenization.fields import DrawFields
+from tablekin.tokenization.priors import shortcut_options
 
 if TYPE_CHECKING:
     from tablekin.training.networks.engine import Decoding, State
@@ -66,7 +68,7 @@ class Proposer:
 
     def __post_init__(self) -> None:
         self.step, self.codec, self.column = self.fields.step, self.fields.codec, self.fields.step.column
-        self.keeps_shares = False
+        self.prior, self.keeps_shares = self.fields.prior, False
         self.calibrations = [calibrate_marginals.MarginalCalibration(bins.shares) for bins in self.codec.digits]
         is_masked_label = isinstance(self.codec, Category) and self.checks.exclusions.tables and not self.step.shortcuts
         self.compensation = Compensation(len(self.codec.digits[0].shares)) if is_masked_label else None
@@ -93,26 +95,36 @@ class Proposer:
             self.compensation.count(*(self.codec.encode(values)[:, 0] for values in (drawn, proposal.values)))
         return proposal
 
+    def _after_exceptions(self, inputs: StepInputs) -> StepInputs:
+        """Draws which usual bound each value is to break, if any, and narrows its limits to that side."""
+        bounds, view, field = self.step.usual_bounds, inputs.view, self.fields.first
+        logits = self.decoder.logits(inputs.state, field, NO_REFERENCES)
+        codes = choose(logits[:, :-1], possible_exceptions(bounds, view, inputs.limits, self.codec), self.rng)
+        self.decoder.advance(state := inputs.state.take(np.arange(len(view))), field, codes, NO_REFERENCES)
+        view = view.proposing({EXCEPTION: codes})
+        limits = within_exceptions(bounds, view, inputs.limits, self.codec.grid)
+        return inputs._replace(view=view, state=state, limits=limits, asked=[])
+
     def _draw(self, inputs: StepInputs, guide: Guide | None, masked: bool) -> Proposal:
+        inputs = self._after_exceptions(inputs) if self.step.usual_bounds else inputs
         if not self.step.shortcuts:
             return self._draw_free(inputs, guide, masked)
-        view, limits = inputs.view, inputs.limits
-        options = np.column_stack([np.full(len(view), np.nan), *(term(view) for term in self.step.shortcuts)])
-        low, high = self.codec.span
-        allowed = (options >= np.fmax(limits.low, low)[:, None]) & (options <= np.fmin(limits.high, high)[:, None])
-        allowed &= self.codec.grid.down(options) == options
+        view = inputs.view
+        options, allowed = shortcut_options(self.step, self.codec, view, inputs.limits)
         if masked:
             allowed &= self._admitted(view, options) & (self.checks.exclusions.conflicts(view, options) == 0)
         allowed[:, 0] = True
         choice = np.zeros(len(view), np.int64)
         if len(rows := np.flatnonzero(allowed[:, 1:].any(1))):
-            logits = self.decoder.logits(inputs.take(rows).state, self.fields.first, NO_REFERENCES)
+            some = inputs.take(rows)
+            logits = self.decoder.logits(some.state, self.fields.shortcut_field, NO_REFERENCES)
+            logits = logits + self.prior.shortcuts(some.view) if self.prior else logits
             choice[rows] = choose(logits[:, :-1], allowed[rows], self.rng)
         values, weights = options[np.arange(len(view)), choice], np.zeros(len(view))
         if len(rows := np.flatnonzero(choice == 0)):
             rest = inputs.take(rows)
             rest = rest._replace(state=inputs.state.take(rows)) if rest is inputs else rest
-            self.decoder.advance(rest.state, self.fields.first, choice[rows], NO_REFERENCES)
+            self.decoder.advance(rest.state, self.fields.shortcut_field, choice[rows], NO_REFERENCES)
             values[rows], weights[rows] = self._draw_free(rest, guide, masked)
         return Proposal(values, weights)
 
@@ -127,6 +139,7 @@ class Proposer:
             some = inputs.take(rows)
             based = IntervalRows.of(interval, self.fields.calendar, bases[rows], some.limits)
             logits = self.decoder.logits(some.state, self.fields.interval_field, near[rows])
+            logits = logits + self.prior.interval(some.view) if self.prior else logits
             codes[rows], weights[rows], uniform = self._choose_intervals(based, some.view, logits, guide, masked)
             limits.low[rows], limits.high[rows] = based.windows(codes[rows], uniform)
         values = limits.low.copy()
@@ -154,7 +167,7 @@ class Proposer:
             factors = factors * ~((candidates < guide.low - DAY) | (candidates > guide.high + DAY))
         if masked:
             allowed = narrowed(allowed, self._admitted(view, candidates))
-            allowed = self.checks.exclusions.narrowed(allowed, view, candidates)
+            allowed = present(self.checks.exclusions.narrowed(allowed, view, candidates))
         return *choose_guided(logits, bins, allowed, factors, self.rng), uniform
 
     def _draw_digits(
@@ -169,7 +182,7 @@ class Proposer:
             field, near = self.fields.digit_fields.get(digit), self.fields.reference_codes(references, leading)
             is_learned = field is not None and self.codec.is_learned(digit)
             digit_inputs = StepInputs(view, state, within, near, places, [] if digit else asked)
-            logits = partial(self._logits_of, digit_inputs, field if is_learned else None, bins)
+            logits = partial(self._logits_of, digit_inputs, field if is_learned else None, leading)
             if known is not None and digit < known.shape[1]:
                 within, codes = Limits(known[:, digit], known[:, digit]), bins.encode(known[:, digit])
             elif masked or guide:
@@ -178,7 +191,7 @@ class Proposer:
                     candidates = self._candidates(view, leading, limits, uniform)
                     allowed = narrowed(allowed, self._admitted(view, candidates))
                     allowed = narrowed(allowed, factors > 0) if factors is not None else allowed
-                    allowed = self.checks.exclusions.narrowed(allowed, view, candidates)
+                    allowed = present(self.checks.exclusions.narrowed(allowed, view, candidates))
                 codes, weight = choose_guided(logits(np.arange(len(view))), bins, allowed, factors, self.rng)
                 weights += np.where(np.isnan(within.low), 0, weight * is_learned)
             else:
@@ -219,14 +232,16 @@ class Proposer:
             codes[rows] = choose(logits[rows], allowed_codes(bins, limits.take(rows)), self.rng)
         return codes
 
-    def _logits_of(self, inputs: StepInputs, field: int | None, bins: Bins, rows: np.ndarray) -> np.ndarray:
+    def _logits_of(self, inputs: StepInputs, field: int | None, leading: np.ndarray, rows: np.ndarray) -> np.ndarray:
         if field is None:
-            return np.zeros((len(rows), bins.missing + 1), np.float32)
+            return np.zeros((len(rows), self.codec.digits[leading.shape[1]].missing + 1), np.float32)
         if inputs.asked and (at := find(inputs.asked[0][0], inputs.places[rows])).min(initial=0) >= 0:
             logits = inputs.asked[0][1][at]
         else:
             some = inputs.take(rows)
             logits = self._logits(some.view, some.state, field, some.references)
+            if self.prior and self.prior.covers(leading.shape[1]):
+                logits = logits + self.prior.digit(some.view, leading[rows])
             inputs.asked.append((some.places, logits))
         return logits + self.compensation.logits if self.compensation else logits
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from tablekin.columns.codecs import Limits
 from tablekin.expressions.rules.rule import TOTAL, Bound, Budget
+from tablekin.planning.limits import within_bound
 from tablekin.planning.plan import Choice, Exclusion, Exists, Holds, Part, Plan, Spend, Unique
 from tablekin.planning.rules.bounds import bounds
 from tablekin.sampling.cardinality.key_space import KeyCapacity, key_capacities
@@ -18,9 +19,9 @@ from tablekin.sampling.decoding.checks import (
     ParentCheck,
     UniqueCheck,
 )
-from tablekin.sampling.decoding.exclusions import ExclusionMask
 from tablekin.tables.frames import View
 from tablekin.tables.grid import Grid
+from tablekin.tokenization.exclusions import ExclusionMask
 
 
 @dataclass
@@ -39,9 +40,9 @@ class StepChecks:
             if isinstance(each, Spend):
                 rows = view.proposing({TOTAL: self.budgets[each.budget].allowance(view)})
                 for bound in each.bounds:
-                    limits = _narrowed(limits, bound, rows, grid)
+                    limits = within_bound(limits, bound, rows, grid)
             else:
-                limits = _narrowed(limits, each, view, grid)
+                limits = within_bound(limits, each, view, grid)
         return limits
 
     def relaxations(self, column: str) -> Iterator["StepChecks"]:
@@ -105,12 +106,3 @@ def compile_checks(part: Part, plan: Plan, rows: View) -> dict[str, StepChecks]:
                 case KeyCapacity():
                     found.checks.append(CapacityCheck(constraint))
     return compiled
-
-
-def _narrowed(limits: Limits, bound: Bound, view: View, grid: Grid) -> Limits:
-    limit = bound.limit(view)
-    if bound.side == "low":
-        narrowed = Limits(np.fmax(limits.low, grid.above(limit) if bound.strict else limit), limits.high)
-    else:
-        narrowed = Limits(limits.low, np.fmin(limits.high, grid.below(limit) if bound.strict else limit))
-    return Limits(*np.where(grid.up(narrowed.low) <= narrowed.high, narrowed, limits))

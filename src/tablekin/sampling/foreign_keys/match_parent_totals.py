@@ -15,7 +15,7 @@ from tablekin.sampling.decoding.rows import RowDrawer
 from tablekin.sampling.foreign_keys.groups import keys_of
 from tablekin.sampling.foreign_keys.repair import ForeignKeyRepair
 from tablekin.tables.frames import PLACE, View, as_rows, occurrence
-from tablekin.tokenization.fields import PointFields, is_given
+from tablekin.tokenization.fields import PointFields
 
 TOO_WIDE, WIDE_ENOUGH = 1.25, 1.1  # the spread of the totals, as a multiple of the drawn ones'
 MIN_PARENTS = 30
@@ -63,13 +63,14 @@ def _totals(rows: RowDrawer, repair: ForeignKeyRepair) -> list[Sum]:
 
 def _hints(step: Step) -> tuple[Term | None, ...]:
     if isinstance(step, Draw):
-        return step.given, step.interval.base if step.interval else None, *step.shortcuts, *step.references
+        limits = (each.limit for each in step.usual_bounds)
+        return step.given, step.interval.base if step.interval else None, *limits, *step.shortcuts, *step.references
     return step.always.ours if isinstance(step, Point) else ()
 
 
 def _pairs(rows: View, step: Point, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """Random pairs of rows that could have had each other's parents."""
-    groups, free = keys_of((step.agree + step.always).ours, rows)[0], ~is_given(step, rows)
+    groups, free = keys_of((step.agree + step.always).ours, rows)[0], ~step.is_given(rows)
     order = rng.permutation(np.flatnonzero(free))
     order = order[np.argsort(groups[order], kind="stable")]
     a, b = order[:-1:2], order[1::2]

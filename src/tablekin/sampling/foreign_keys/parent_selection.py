@@ -15,7 +15,7 @@ from tablekin.sampling.foreign_keys.careers import Preference
 from tablekin.sampling.foreign_keys.groups import keys_of
 from tablekin.sampling.foreign_keys.quota import Quota, Spans
 from tablekin.tables.frames import View, as_link, as_rows
-from tablekin.tokenization.fields import PointFields, is_given
+from tablekin.tokenization.fields import PointFields
 
 CANDIDATES, MANY_CANDIDATES = 48, 1024
 SPAN_CANDIDATES = 192  # most parents' spans lie elsewhere
@@ -51,7 +51,7 @@ class ParentSelector:
     ) -> np.ndarray:
         """Writes the parents, and says which rows got one or may go without. `offers` are tried before the search."""
         step, search = self.fields.step, _Search(self, view, spans, queries)
-        given = is_given(step, view)
+        given = step.is_given(view)
         if step.given and given.any():
             search.offer(np.flatnonzero(given), as_rows(step.given(view))[given])
         if offers is not None:
@@ -72,7 +72,7 @@ class ParentSelector:
         if len(rows := np.flatnonzero(scopes != self.fields.nowhere)) and len(self.quota.index):
             search = _Search(self, view, spans, queries)
             parents[rows] = search.propose(rows, scopes[rows], np.ones(len(rows), bool), CANDIDATES, False, masked=True)
-        return np.where(is_given(step, view), as_rows(step.given(view)), parents) if step.given else parents
+        return np.where(step.is_given(view), as_rows(step.given(view)), parents) if step.given else parents
 
     def release(self, view: View) -> None:
         self.checks.release(view)

@@ -21,7 +21,7 @@ from tablekin.sampling.foreign_keys.parent_selection import ParentSelector
 from tablekin.sampling.foreign_keys.quota import Quota, Spans
 from tablekin.tables.frames import DEPTH, View, as_link, as_rows, occurrence
 from tablekin.tokenization.encoder import RowEncoder
-from tablekin.tokenization.fields import PointFields, is_given
+from tablekin.tokenization.fields import PointFields
 from tablekin.training.networks.engine import Decoding, State
 
 
@@ -178,10 +178,10 @@ class DeferredDrawer(ParentDrawer):
         if not self.step.given:
             return scopes
         trial = view.proposing({self.link.name: self.step.given(view)})
-        return np.where(is_given(self.step, view), self.fields.scope_of(trial, trial.follow(self.link.name)), scopes)
+        return np.where(self.step.is_given(view), self.fields.scope_of(trial, trial.follow(self.link.name)), scopes)
 
     def open(self, rows: View, scopes: np.ndarray) -> ParentSelector:
-        pointing = rows.take(np.flatnonzero((scopes != self.fields.nowhere) & ~is_given(self.step, rows)))
+        pointing = rows.take(np.flatnonzero((scopes != self.fields.nowhere) & ~self.step.is_given(rows)))
         known = self.step.agree + self.step.always + (ONE_LEVEL_UP if self.is_hierarchy else Match())
         described = self._described(View.whole(rows.frames, self.link.parent))
         return self._selector(pointing, len(pointing), known, described)

@@ -14,7 +14,13 @@ from tablekin.planning.rules.discovery.order import find_orders
 from tablekin.planning.rules.discovery.periods import find_periods
 from tablekin.planning.rules.discovery.places import find_places
 from tablekin.planning.rules.discovery.regular_steps import find_steps
-from tablekin.planning.rules.discovery.sequences import find_constants, find_repeats, find_running_totals, find_trends
+from tablekin.planning.rules.discovery.sequences import (
+    find_constants,
+    find_rare_repeats,
+    find_repeats,
+    find_running_totals,
+    find_trends,
+)
 from tablekin.planning.rules.discovery.singletons import find_singletons
 from tablekin.planning.rules.discovery.sums import find_sums
 from tablekin.planning.rules.discovery.survey import Survey
@@ -36,6 +42,7 @@ FINDERS: tuple[Callable[[Survey], Iterable[Rule]], ...] = (
     find_trends,
     find_inner_ids,
     find_repeats,
+    find_rare_repeats,
     find_orders,
     find_hierarchy_order,
     find_weekdays,

@@ -4,12 +4,13 @@ At most 12 columns are paired on the sample. The earlier rows that a value may r
 """
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from tablekin.columns.codecs import Category
 from tablekin.columns.codecs.bins import MAX_POINTS, POINT_SHARE
-from tablekin.expressions.ast import call, previous
+from tablekin.expressions.ast import Cell, Table, Term, call, previous
 from tablekin.expressions.rules.rule import Condition, Formula
 from tablekin.kinds import Kind
 from tablekin.planning.rules.discovery.dependencies import lookup
@@ -102,11 +103,12 @@ def find_constants(survey: Survey) -> Iterator[Formula]:
         before, by_chance = previous(name), float((column.shares**2).sum())
         is_kept = call("or", call("=", PLACE, 0), call("is", column.term, before))
         share = (before(survey.sample) == column.values)[follows].mean()
+        is_time = column.kind == Kind.DATETIME or (column.is_quantity and name in part.sort_by)
         if not survey.is_evident(follows.mean() * (1 - by_chance)):
             continue
         if column in survey.targets and is_uncut and survey.always(is_kept):
             yield Formula(text=text, column=name, value=before, when=call(">", PLACE, 0))
-        elif (column.kind == Kind.DATETIME and len(column.shares) > MAX_POINTS and share > MIN_TIES) or (
+        elif (is_time and len(column.shares) > MAX_POINTS and share > MIN_TIES) or (
             column.is_category and share > MIN_KEPT and by_chance < MAX_KEPT_BY_CHANCE
         ):
             yield Formula(text=f"OFTEN {column.name} REPEATS", column=name, value=before, always=False)
@@ -128,11 +130,27 @@ def find_repeats(survey: Survey) -> Iterator[Formula]:
         alike = dict.fromkeys([(), *((kind,) for kind in kinds), tuple(kinds)])
         left = (column.shares[column.codes] < POINT_SHARE) | (column.kind != Kind.NUMERICAL)
         earlier = [previous(name, same, nth) for same in alike for nth in range(1, 6)]
-        hits = {cell: cell(survey.sample) == column.values for cell in earlier}
-        by_chance = (shuffled(column.values) == column.values)[left].sum()
-        for share in (MIN_REPEATS, *[MIN_REPEAT_SHARE] * (MAX_REPEATS - 1)):
-            best = max(hits, key=lambda cell: (hits[cell] & left).sum())
-            if (hits[best] & left).sum() < max(share * len(left), EVIDENCE) + 3 * by_chance:
-                break
-            left &= ~hits[best]
-            yield Formula(text=f"OFTEN {column.name} REPEATS", column=name, value=best, always=False)
+        yield from _repeats(survey, column, earlier, left)
+
+
+def find_rare_repeats(survey: Survey) -> Iterator[Formula]:
+    """The network knows rare labels only by one code, so it cannot tell a family's own from a new one."""
+    for column in (each for each in survey.targets if each.kind == Kind.CATEGORICAL and survey.sample[PLACE].any()):
+        codec = Category.fit(survey.statistics(column.term(survey.whole)))
+        if codec.invented:
+            common = Table(arguments=[column.term], keys=[codec.kept], values=(1.0,) * len(codec.kept), otherwise=0.0)
+            recent = [Cell(column=column.column, earlier=(), nth=nth + 1, distinct=True) for nth in range(MAX_REPEATS)]
+            earlier = [call("if", common.model_copy(update={"arguments": (each,)}), None, each) for each in recent]
+            yield from _repeats(survey, column, earlier, common(survey.sample) == 0)
+
+
+def _repeats(survey: Survey, column: Variable, earlier: Sequence[Term], left: np.ndarray) -> Iterator[Formula]:
+    """The `earlier` values that the rows which are `left` have again."""
+    hits = {term: term(survey.sample) == column.values for term in earlier}
+    by_chance = (shuffled(column.values) == column.values)[left].sum()
+    for share in (MIN_REPEATS, *[MIN_REPEAT_SHARE] * (MAX_REPEATS - 1)):
+        best = max(hits, key=lambda term: (hits[term] & left).sum())
+        if (hits[best] & left).sum() < max(share * len(left), EVIDENCE) + 3 * by_chance:
+            break
+        left &= ~hits[best]
+        yield Formula(text=f"OFTEN {column.name} REPEATS", column=str(column.column), value=best, always=False)

@@ -19,6 +19,7 @@ class Batch:
     learn: Tensor  # [rows, fields]
     references: Tensor  # [rows, all fields' references]
     recalled: Tensor  # [rows, all fields' recalls * LOOK_BACK]
+    priors: Tensor  # [rows, the codes of all fields that have one]
     context: Tensor  # [rows, context fields]
     parents: Tensor  # [rows, all pointers' fields]
     rivals: Tensor  # [rows, pointers]
@@ -39,7 +40,8 @@ class Batch:
                 return torch.full((len(examples),), default)
             return torch.tensor(examples[name].to_numpy())
 
-        matrices = {name: matrix(name) for name in ("codes", "references", "recalled", "context", "parents", "rivals")}
+        names = ("codes", "references", "recalled", "priors", "context", "parents", "rivals")
+        matrices = {name: matrix(name) for name in names}
         columns = {"follows": column("place", 0) > 0, "weights": column("weight", 1.0), "bins": column("bin", -1)}
         columns["folds"] = column("fold", 0)
         return cls(layout, learn=matrix("learn").bool(), **columns, **matrices)

@@ -77,7 +77,7 @@ class LinearPath(nn.Module):
         return torch.addmm(constant, F.embedding_bag(inputs.add_(starts), table, mode="sum"), features)
 
     def fit(self, examples: Batch, marginals: Sequence[Tensor]) -> None:
-        """`marginals` are the logits of each group that the path adds to, [fields, 1, codes]."""
+        """`marginals` are the logits of each group that the path adds to, [fields, rows, codes]."""
         from scipy.optimize import minimize  # slow to import
 
         for at, (field, codes) in enumerate(zip(self.inputs, self._codes(examples).T, strict=True)):
@@ -92,7 +92,7 @@ class LinearPath(nn.Module):
         design, places, lasso = design[:, inputs], free[inputs].T.flatten().nonzero()[:, 0], penalties.T[free.T]
         blank = torch.zeros(len(free.T), design.shape[1])
         targets = [
-            self._target(field, examples, marginal[place, 0])
+            self._target(field, examples, marginal[place])
             for group, marginal in zip(self.groups, marginals, strict=True)
             for place, field in enumerate(group)
         ]
@@ -115,7 +115,9 @@ class LinearPath(nn.Module):
         rows, features = examples.learn[:, field].nonzero()[:, 0], self._features_of(self.own.start + field)
         codes = examples.codes[None, rows, field].long()
         span = slice(*self.spans[field : field + 2])
-        return _Target(span, rows, codes, features.contiguous(), marginal[: len(features), None], features[codes[0]].T)
+        return _Target(
+            span, rows, codes, features.contiguous(), marginal[rows, : len(features)].T, features[codes[0]].T
+        )
 
     def _penalties(self, examples: Batch) -> Tensor:
         """For each weight. Infinite where the input is not known yet. Rows of one family are weaker evidence."""
@@ -186,7 +188,7 @@ class _Target(NamedTuple):
     rows: Tensor
     codes: Tensor  # [1, rows]
     features: Tensor  # [codes, features]
-    marginal: Tensor  # [codes, 1] logits
+    marginal: Tensor  # [codes, rows] logits
     seen: Tensor  # [features, rows] of the rows' codes
 
     def cross_entropy(self, scores: Tensor, errors: Tensor) -> Tensor:

@@ -12,6 +12,7 @@ from scipy.ndimage import median_filter, uniform_filter1d
 from torch import Tensor, nn
 
 from tablekin.tokenization.layout import Layout
+from tablekin.tokenization.priors import STEPS_PER_NAT
 from tablekin.training.networks.rows.batch import Batch
 from tablekin.training.networks.rows.embedding import Embedding
 from tablekin.training.networks.rows.head import NEVER, Head, group_fields
@@ -19,6 +20,7 @@ from tablekin.training.networks.rows.linear import LinearPath
 from tablekin.training.networks.rows.recall import Recall
 
 KEY_WIDTH = 32
+FITTING_ROUNDS = 20
 NEIGHBOURS, BEYOND_CHANCE = 9, 3  # bins, and standard deviations
 
 
@@ -71,6 +73,10 @@ class Output(nn.Module):
             if set(recalling) & set(group):
                 self.recalls[str(at)] = Recall(recalling, group, width, heads[at].bias.shape[-1])
         self.linear = LinearPath(layout, self.groups) if layout.has_linear_path and self.groups else None
+        ends = np.cumsum([field.size * field.has_prior for field in layout.fields]).tolist()
+        self.priors = {
+            at: slice(ends[at] - each.size, ends[at]) for at, each in enumerate(layout.fields) if each.has_prior
+        }
         counts = np.array([field.references for field in layout.fields], int)
         places = np.arange(counts.max(initial=0))
         # Where a field has fewer references than others, it reads a column of -1 past the last one.
@@ -99,9 +105,16 @@ class Output(nn.Module):
                 logits = logits + linear[at] if linear else logits
                 if recall := self.recall(at):
                     logits = logits.index_add(0, recall.places, recall.of_batch(by_head[at], batch.recalled))
-                found.append(logits)
+                found.append(self._with_priors(logits, at, batch))
         pointing = by_head[len(self.heads) :]
         return found + [each(pointing[at], parents[at], batch, at) for at, each in enumerate(self.pointers)]
+
+    def _with_priors(self, logits: Tensor, head: int, batch: Batch) -> Tensor:
+        """They are added in place and out of autograd's sight, as a constant leaves the gradient as it is."""
+        for place, field in enumerate(self.groups[head]):
+            if span := self.priors.get(field):
+                logits.data[place, :, : span.stop - span.start].add_(batch.priors[:, span], alpha=1 / STEPS_PER_NAT)
+        return logits
 
     def losses(self, logits: list[Tensor], batch: Batch, chances: list[Tensor] | None = None) -> Tensor:
         """[fields, rows]. A pointer's is added to its field's. With `chances`, the gradient leads to those."""
@@ -140,17 +153,31 @@ class Output(nn.Module):
                 if self.linear and self.layout.fields[index].ordered:
                     counts[: size - 1] = _smoothed(counts[: size - 1].numpy())
                 against_peak = (head.ranks[place, 0] - 0.5).abs() * head.ranked[place, 0]
-                head.bias[place, 0] = (counts / counts.mean()).log() + against_peak
+                logits = (counts / counts.mean()).log()
+                if span := self.priors.get(index):
+                    priors = examples.priors[examples.learn[:, index], span] / STEPS_PER_NAT
+                    logits[:size] = _beside(priors, counts[:size])
+                head.bias[place, 0] = logits + against_peak
             head.bias.requires_grad_(not self.linear)
 
     @torch.no_grad()
     def fit_linear_path(self, examples: Batch) -> None:
         assert self.linear
         marginals = []
-        for head in self.heads:
+        for at, head in enumerate(self.heads):
             blank = torch.zeros(len(head.fields), 1, head.free.shape[1])
-            marginals.append(head(blank, torch.full((len(blank), 1, head.references), -1)))
+            logits = head(blank, torch.full((len(blank), 1, head.references), -1))
+            marginals.append(self._with_priors(logits.repeat(1, len(examples), 1), at, examples))
         self.linear.fit(examples, marginals)
+
+
+def _beside(priors: Tensor, counts: Tensor) -> Tensor:
+    """The logits that give these counts beside the rows' priors, by iterative proportional fitting."""
+    weights, chances = torch.ones_like(counts), torch.cat([priors.exp(), torch.ones_like(counts)[None]])
+    for _ in range(FITTING_ROUNDS):
+        weights = counts / (chances.T @ (chances @ weights).reciprocal())
+        weights /= weights.mean()
+    return weights.log()
 
 
 def _smoothed(counts: np.ndarray) -> Tensor:

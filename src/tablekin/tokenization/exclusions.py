@@ -8,9 +8,6 @@ from tablekin.expressions.ast import needs
 from tablekin.planning.plan import Exclusion
 from tablekin.tables.frames import View
 
-PRIOR_DRAWS = 5.0
-MAX_LOGIT = 1.5
-
 
 class ExclusionMask:
     """The combinations that one column's draw avoids. It is no check, as it always leaves a row some value."""
@@ -38,21 +35,3 @@ class ExclusionMask:
         """Of each row's allowed candidates, those with the fewest conflicts."""
         counts = np.where(allowed, self.conflicts(view, candidates), len(self.tables))
         return allowed & (counts == counts.min(1, keepdims=True))
-
-
-class Compensation:
-    """Logits that give each label back the share that a mask takes from it.
-
-    A network spreads a label over rows that cannot have it. If a third of its draws are refused, it is half as likely
-    again in the other rows. The rates are counted as the batches go by.
-    """
-
-    def __init__(self, codes: int) -> None:
-        self.drawn, self.kept = np.full((2, codes), PRIOR_DRAWS)
-        self.logits = np.zeros(codes, np.float32)
-
-    def count(self, drawn: np.ndarray, kept: np.ndarray) -> None:
-        """The codes of a batch, before and after the refused ones were drawn again."""
-        self.drawn += np.bincount(drawn, minlength=len(self.drawn))
-        self.kept += np.bincount(kept, minlength=len(self.kept))
-        self.logits = np.log(self.drawn / self.kept).clip(-MAX_LOGIT, MAX_LOGIT).astype(np.float32)
