@@ -70,6 +70,7 @@ def batch_of(part, follows):
         learn=torch.ones(rows, len(part.fields), dtype=torch.bool),
         references=torch.tensor(rng.integers(-1, 8, (rows, 2))),
         recalled=torch.empty(rows, 0, dtype=torch.long),
+        priors=torch.empty(rows, 0, dtype=torch.int8),
         context=codes(part.context),
         parents=codes([field for pointer in part.pointers for field in pointer.describe]),
         rivals=torch.zeros(rows, len(part.pointers), dtype=torch.long),

@@ -10,7 +10,7 @@ from functools import cache
 
 import numpy as np
 
-from tablekin.expressions.ast import Cell, Term, call, previous
+from tablekin.expressions.ast import Cell, Term, call, cells, previous
 from tablekin.kinds import Kind
 from tablekin.planning.plan import Part, part_at
 from tablekin.planning.rules.discovery.dependencies import lookup
@@ -23,6 +23,7 @@ FIT_COST = 0.05  # a value as it stands wins a close contest, as it may be hit e
 MIN_ROWS_FOR_A_FIT = 50
 MIN_ROWS_FOR_A_LABEL = 12
 MANY_LABELS = 8
+MAX_MOMENTS = 5
 MIN_SHARED = 0.02  # of the variance
 
 
@@ -52,9 +53,19 @@ def find_references(
             lines = _lines(cell, values, sample, part) if scale is not None and theirs.is_ordered else []
         options = [(gain(term), term) for term in plain] + [(gain(term) - FIT_COST, term) for term in lines]
         rated += sorted(options, key=lambda pair: -pair[0])[:1]
+    spans = _spans(candidates, clock, part, parts) if kind == Kind.NUMERICAL else []
+    fits = [(gain(line) - FIT_COST, line) for each in spans for line in _lines(each, values, sample, part)]
+    rated += sorted(fits, key=lambda pair: -pair[0])[:1]
     best = sorted(rated, key=lambda pair: -pair[0])[:MAX_REFERENCES]
     shared = _shared_in_time(column, clock, part, sample) if clock and scale is not None else []
     return (*history, *shared, *(term for gained, term in best if gained > MIN_GAIN + 1 / np.sqrt(len(values))))
+
+
+def _spans(candidates: list[Cell], clock: Term | None, part: Part, parts: dict[str, Part]) -> list[Term]:
+    """The times between dates, which a number may tell in any unit: an age, or a length of stay."""
+    timed = dict.fromkeys([*(cells(clock) if clock else ()), *candidates])
+    moments = [cell for cell in timed if _kind(cell, part, parts) == Kind.DATETIME][:MAX_MOMENTS]
+    return [call("float -", end, start) for end, start in itertools.combinations(moments, 2)]
 
 
 def _shared_in_time(column: str, clock: Term, part: Part, sample: View) -> list[Term]:
@@ -131,7 +142,7 @@ def _kind(cell: Cell, part: Part, parts: dict[str, Part]) -> Kind | str:
     return holder.columns[cell.column].kind if cell.column in holder.columns else Kind.NUMERICAL
 
 
-def _lines(cell: Cell, values: np.ndarray, sample: View, part: Part) -> list[Term]:
+def _lines(cell: Term, values: np.ndarray, sample: View, part: Part) -> list[Term]:
     """Straight lines through the medians of the lower and upper half, and through zero and the upper half."""
     seen = cell(sample)
     known = ~np.isnan(seen + values) & ((values != 0) | ((values == 0).mean() < 0.3))

@@ -52,7 +52,7 @@ def with_rules(survey: Survey, declared: dict[str, list[Rule]], choice: RuleChoi
     rules = [*declared[part.name], *discovered]
     formulas = [rule for rule in rules if isinstance(rule, Formula)]
     steps, unused = apply_formulas(list(part.steps), formulas)
-    terms = [term for rule in formulas for term in (rule.value, rule.when)]
+    terms = [term for rule in formulas if rule.always for term in (rule.value, rule.when)]
     terms += [rule.holds for rule in rules if isinstance(rule, Condition)]
     part = part.model_copy(update={"sorts_last": can_sort_last(part, survey.parts, survey.whole, terms)})
     steps = constrain(part, steps, declared[part.name], discovered, survey.whole)

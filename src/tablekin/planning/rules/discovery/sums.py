@@ -23,6 +23,7 @@ from tablekin.tables.subsample import pieces, sum_by_parent
 MAX_COLUMNS = 30
 MULTIPLIED_COLUMNS = 6
 TRIED_PARENTS = 50
+MAX_STRAYS, MAX_TRIED_STRAYS = 0.05, 0.25  # of the parents that agree
 FIGURES: tuple[Figure, ...] = ("sum", "min", "max", "avg")
 
 
@@ -38,7 +39,9 @@ def find_sums(survey: Survey) -> Iterator[Sum]:
         for term, text in _terms(child):
             sums = sum_by_parent(len(frames[link.parent]), [(children[link.name], term(children))])[tried]
             for total in (each for each in totals if each.kind == Kind.NUMERICAL and each.column not in survey.settled):
-                if _agree(sums, total.values[:TRIED_PARENTS]) and _holds(total.term, term, child, link, frames):
+                if _agree(sums, total.values[:TRIED_PARENTS], strays=MAX_TRIED_STRAYS) and _holds(
+                    total.term, term, child, link, frames
+                ):
                     yield Sum(
                         text=f"{total.name} = {text}",
                         column=str(total.column),
@@ -65,7 +68,8 @@ def _figures(survey: Survey, totals: list[Variable], children: View, link: Link,
         value = call("round", TOTAL, total.grid.decimals) if function == "avg" and total.grid.step else None
         slack = 0.5001 * 10.0**-total.grid.decimals if value else 1e-7
         screened = figures[function].to_numpy()
-        if total.column in survey.settled or is_start or not _agree(screened, total.values[:TRIED_PARENTS], slack):
+        is_likely = _agree(screened, total.values[:TRIED_PARENTS], slack, MAX_TRIED_STRAYS)
+        if total.column in survey.settled or is_start or not is_likely:
             continue
         parents, rows = (View.whole(children.frames, each) for each in (link.parent, child.name))
         if _agree(aggregated(function, rows[name], as_rows(rows[link.name]), len(parents)), total.term(parents), slack):
@@ -88,8 +92,13 @@ def _holds(total: Term, term: Term, child: Part, link: Link, frames: Mapping[str
     return all(_agree(sums[view.rows], total(view)) for view in pieces(frames, link.parent))
 
 
-def _agree(sums: np.ndarray, totals: np.ndarray, slack: float = 1e-7) -> bool:
-    return np.allclose(sums.round(8), totals, 1e-12, slack, equal_nan=True)
+def _agree(sums: np.ndarray, totals: np.ndarray, slack: float = 1e-7, strays: float = MAX_STRAYS) -> bool:
+    """A stored total is often stale in a few rows. Those with the commonest total prove nothing."""
+    is_equal = np.isclose(sums.round(8), totals, 1e-12, slack, equal_nan=True)
+    if not is_equal.any():
+        return False
+    _, codes, counts = np.unique(totals, return_inverse=True, return_counts=True)
+    return bool((~is_equal).sum() <= strays * (is_equal & (codes != counts.argmax())).sum())
 
 
 def _terms(child: Part) -> Iterator[tuple[Term, str]]:
