@@ -55,6 +55,8 @@ MECHANISMS = {
     "ages": {"planning.features.ages._ages": nothing},
     "pace": {"planning.features.ages._pace": nothing},
     "intervals": {"planning.planner.with_intervals": unchanged},
+    "usual-bounds": {"planning.features.usual_bounds._cover": nothing},
+    "priors": {"planning.planner.with_priors": unchanged},
     "residual-shapes": {"planning.planner.with_residual_shapes": unchanged},
     "label-scales": {"planning.planner.with_label_scales": unchanged},
     "tails": {"columns.codecs.number.with_tails": unchanged},

@@ -20,7 +20,7 @@ from tablekin.training.networks.rows.linear import LinearPath
 from tablekin.training.networks.rows.recall import Recall
 
 KEY_WIDTH = 32
-FITTING_ROUNDS = 20
+FITTING_ROUNDS = 3  # with more, biases grow wild under narrow bounds, to explain what the references should
 NEIGHBOURS, BEYOND_CHANCE = 9, 3  # bins, and standard deviations
 
 
