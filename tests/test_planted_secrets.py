@@ -147,7 +147,7 @@ def test_no_secret_of_one_subject_gets_out(seed, as_text, engine, tmp_path, capl
     stored = np.array(re.findall(r"-?\d+\.?\d*(?:e[-+]?\d+)?", decoded(shared / "model")), float)
     hashes = FloatEncoding(hashed=True).numbers(pa.chunked_array([planting.words]))
     halves = np.array(planting.numbers) / 2  # the middle between a secret and zero
-    assert not set(stored) & {*planting.numbers, *halves, *hashes}
+    assert sorted(set(stored) & {*planting.numbers, *halves, *hashes}) == []
 
 
 @pytest.mark.parametrize("subjects", [1, 2, 4, 5, 9, 19])

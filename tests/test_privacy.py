@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import tablekin
+from tablekin.privacy import Statistics
 from tablekin.privacy.thresholds import cap_contributions
 from tablekin.tables.float_encoding import FloatEncoding
 
@@ -244,3 +245,9 @@ def test_outside_the_gate_the_threshold_is_only_handed_on():
     }
     gates = {"planning/plan.py", "rewriting/rewrite.py", "evaluation/comparison.py", "evaluation/scales.py"}
     assert readers <= settings | records | gates
+
+
+def test_no_quantile_is_a_value_that_one_subject_repeats():
+    subjects = np.r_[np.arange(500), np.full(100, 500)]
+    values = np.r_[np.linspace(0, 1000, 500), np.full(100, 417.123)]
+    assert np.abs(Statistics(values, subjects, 5).quantile_means(50) - 417.123).min() > 1e-6

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -71,7 +73,8 @@ def test_sampling_sees_the_logits_that_training_scores(joined):
                 loss -= torch.tensor(decoder.logits(state, index, references)).log_softmax(1)[0, row.codes[0, index]]
             decoder.advance(state, index, row.codes[:, index].numpy(), references)
         memory, previous = decoder.remember(state, memory), row.codes.numpy()
-    assert float(loss) == pytest.approx(float(network(rows).sum()), rel=1e-4)
+    without_priors = replace(rows, priors=torch.zeros_like(rows.priors))  # the sampler adds its own
+    assert float(loss) == pytest.approx(float(network(without_priors).sum()), rel=1e-4)
 
 
 def test_the_seed_decides_the_weights(joined):

@@ -191,7 +191,16 @@ class Residuals(Record):
 
     reference: Term
     scale: Term  # the unit of the distance, which may depend on a label
-    quantiles: tuple[float, ...]  # evenly spaced, from end to end
+    quantiles: tuple[float, ...]  # the ends, and between them the middles of equal shares
+
+    @property
+    def shares(self) -> np.ndarray:
+        count = len(self.quantiles) - 2
+        return np.r_[0, (np.arange(count) + 0.5) / count, 1]
+
+    def below(self, view: View, values: np.ndarray) -> np.ndarray:
+        """The chance of less than each of the [..., rows] values. NaN where the reference is not known."""
+        return np.interp((values - self.reference(view)) / self.scale(view), self.quantiles, self.shares)
 
 
 class Span(Record):

@@ -9,7 +9,7 @@ from tablekin.record import Record
 from tablekin.tables.frames import FAMILY_SIZE, POSITION, View
 from tablekin.tables.grid import Grid
 
-STRAYS = 0.1  # the share of rows that may lie anywhere in the time left
+STRAYS = 0.1  # the share of rows that a prior lets lie anywhere
 
 
 class Arrivals(Record):

@@ -146,12 +146,18 @@ class Statistics:
         return Extent.fit(*self.present()._parts, grid)
 
     def quantile_means(self, count: int) -> np.ndarray:
-        """The means of at most so many equal shares of the sorted values, within the `range`."""
+        """The means of at most so many equal shares of the sorted values, within the `range`.
+
+        A share that too few subjects fill gets a value between its neighbours'.
+        """
         present = self.present()
-        values = np.sort(np.clip(present._values, *present.range()))
+        order = np.argsort(present._values, kind="stable")
+        values = np.clip(present._values[order], *present.range())
         count = max(min(count, present.subjects // self._min_subjects), 1)
-        starts = np.arange(count) * len(values) // count
-        return np.add.reduceat(values, starts) / np.diff(starts, append=len(values))
+        shares = np.arange(len(values)) * count // len(values)
+        shared = np.flatnonzero(count_subjects(shares, present._ids[order], count) >= self._min_subjects)
+        means = np.bincount(shares, values) / np.bincount(shares)
+        return np.interp(np.arange(count), shared, means[shared]) if len(shared) else np.full(count, values.mean())
 
     def quantile_borders(self, bins: int) -> np.ndarray:
         """Between at most so many bins of about equal size, with finer ones in the tails."""

@@ -13,11 +13,13 @@ from tablekin.columns.codecs import Calendar, Category, Codec, Limits
 from tablekin.columns.codecs.category import MAX_CODES
 from tablekin.planning.limits import possible_exceptions, within_exceptions
 from tablekin.planning.plan import Draw, Exclusion
-from tablekin.planning.prior import Prior
+from tablekin.planning.prior import STRAYS, Prior
 from tablekin.tables.frames import View
 from tablekin.tokenization.exclusions import ExclusionMask
 
 STEPS_PER_NAT = 8  # examples hold a logit in one byte
+SPIKE = 0.1  # a value with this share, such as zero, has causes of its own
+MOST_LIKELY = 100  # times its usual share, for a bin
 REFUSED = -127 / STEPS_PER_NAT
 
 
@@ -36,7 +38,8 @@ class PriorLogits:
     def covers(self, digit: int) -> bool:
         has_bounds = bool(self.prior.bounds or self.step.usual_bounds or self.prior.arrivals)
         is_bounded = has_bounds and self.codec.digits[digit].ordered
-        return self.codec.is_learned(digit) and (is_bounded or bool(self.exclusions.tables and not digit))
+        is_shaped = bool(self.exclusions.tables or self.step.residuals) and not digit
+        return self.codec.is_learned(digit) and (is_bounded or is_shaped)
 
     def exceptions(self, view: View) -> np.ndarray:
         limits = self.prior.limits(view, self.codec.grid)
@@ -61,10 +64,22 @@ class PriorLogits:
             reach = Limits(limits.low, limits.high + self.codec.grid.step)
             found = self.prior.arrivals.chances(view, reach, *cells) + 1e-5
             chances[:, :-1] *= found / found.sum(1, keepdims=True)
+        elif self.step.residuals and not digit:
+            chances[:, :-1] *= self._near_references(view)
         if isinstance(self.codec, Category):
             labels = np.array(self.codec.kept[:MAX_CODES])
             chances[:, : len(labels)] *= self.exclusions.conflicts(view, np.tile(labels, (len(view), 1))) == 0
         return _logits(chances if digit else self._missing_kept(chances, view))
+
+    def _near_references(self, view: View) -> np.ndarray:
+        """How much likelier each bin is than usual, by the real distances from the row's first known reference."""
+        bins, half = self.codec.digits[0], self.codec.grid.step / 2
+        usual = np.array(bins.shares[:-1]) / sum(bins.shares[:-1])
+        chances = np.tile(usual, (len(view), 1))
+        for shape in reversed(self.step.residuals):
+            first, last = (shape.below(view, ends[:-1, None]).T for ends in (bins.lows - half, bins.highs + half))
+            chances = np.where(np.isnan(first) | (usual > SPIKE), chances, last - first)
+        return ((1 - STRAYS) * chances / (usual + 1e-9) + STRAYS) / MOST_LIKELY
 
     def _limits(self, view: View) -> Limits:
         grid = self.codec.grid

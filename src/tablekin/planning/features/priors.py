@@ -25,7 +25,7 @@ def with_priors(part: Part, sample: View) -> Part:
         if part.owner and part.sort_by[:1] == (step.column,) and not part.sorts_last:
             prior = prior.model_copy(update={"arrivals": _arrivals(step, prior, part, sample)})
         has_exclusions = any(isinstance(each, Exclusion) for each in step.constraints)
-        if prior != Prior() or step.shortcuts or step.interval or step.usual_bounds or has_exclusions:
+        if prior != Prior() or has_exclusions or step.shortcuts or step.interval or step.usual_bounds or step.residuals:
             steps[at] = step.model_copy(update={"prior": prior})
     return part.model_copy(update={"steps": tuple(steps)})
 

@@ -20,7 +20,7 @@ from tablekin.tables.frames import View, fingerprints
 SIDES: tuple[Literal["low", "high"], ...] = ("low", "high")
 NEAR = 0.3  # of the column's range
 FEWEST_SUBJECTS = 4  # times as many as a value needs
-WITHIN_BINS = 0.025  # of the ranks
+WITHIN_BINS, WITHIN_PRIORS = 0.025, 0.07  # of the ranks; in a small table the residuals also guide the choice of a bin
 QUANTILES, FEWEST_RESIDUALS = 50, 100
 
 
@@ -56,12 +56,14 @@ def _shapes(step: Draw, part: Part, view: View) -> Iterator[Residuals]:
         left &= exact(view) != values
     seen = {reference: reference(view) for reference in step.references}
 
+    furthest = WITHIN_PRIORS if part.is_small else WITHIN_BINS
+
     def distance(reference: Term) -> float:
         rows = left & np.isfinite(seen[reference])
         ranks = np.searchsorted(ordered, values[rows]) - np.searchsorted(ordered, seen[reference][rows])
         return float(np.median(np.abs(ranks))) / len(values) if rows.sum() >= FEWEST_RESIDUALS else np.inf
 
-    while (nearest := min(seen, key=distance, default=None)) and distance(nearest) <= WITHIN_BINS:
+    while (nearest := min(seen, key=distance, default=None)) and distance(nearest) <= furthest:
         rows = view.take(at := np.flatnonzero(left & np.isfinite(seen[nearest])))
         residuals = values[at] - seen[nearest][at]
         scale = _scale(nearest, np.abs(residuals), part, rows)

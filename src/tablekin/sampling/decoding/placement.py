@@ -25,12 +25,9 @@ def place_in_bins(
     )
     values, left, half = plain.copy(), (low < high) & ~np.isnan(plain), bins.grid.step / 2
     for shape in shapes:
-        references, scales, count = shape.reference(view), shape.scale(view), len(shape.quantiles) - 2
-        shares = np.r_[0, (np.arange(count) + 0.5) / count, 1]
-        first, last = (
-            np.interp((end - references) / scales, shape.quantiles, shares) for end in (low - half, high + half)
-        )
-        placed = references + scales * np.interp(first + uniform * (last - first), shares, shape.quantiles)
+        references, (first, last) = shape.reference(view), shape.below(view, np.array([low - half, high + half]))
+        residuals = np.interp(first + uniform * (last - first), shape.shares, shape.quantiles)
+        placed = references + shape.scale(view) * residuals
         values = np.where(left & (first < last), np.clip(bins.grid.down(placed + half), low, high), values)
         left &= np.isnan(references)
     return values
