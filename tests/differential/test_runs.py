@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
-from differential.clinic import PLANTED, SCHEMA, SECRET, write_clinic
+from differential.clinic import PLANTED, SCHEMA, SECRET, released, write_clinic
 from kedro_command import kedro, make_project
 
 import tablekin
@@ -40,6 +40,17 @@ def test_keys_and_rules_hold_and_the_data_is_learned(run):
     assert 600 < len(rows) < 1000 and np.allclose(rows.total, rows.fee + 10) and (rows.day >= rows.born).all()
     assert ((rows.plan == "basic") == (rows.smokes == 1)).mean() > 0.8
     assert ((rows.ward == "b") == (rows.smokes == 1)).mean() > 0.8
+
+
+def test_an_amount_follows_another_at_its_familys_rate():
+    random, owners = np.random.default_rng(0), np.repeat(np.arange(500), 6)
+    bought = np.exp(random.uniform(2, 6, len(owners))).astype(int)
+    orders = {"customer_id": owners, "bought": bought, "paid": bought * random.choice([1, 9], 500)[owners]}
+    source = {"customers": pd.DataFrame({"id": range(500)}), "orders": pd.DataFrame(orders)}
+    link = {"columns": "customer_id", "parent": "customers"}
+    schema = {"tables": {"customers": {"primary_key": "id"}, "orders": {"foreign_keys": [link]}}}
+    drawn = released(source, schema, 100.0)[0]["orders"].to_pandas()
+    assert np.log(drawn.paid / drawn.bought).groupby(drawn.customer_id).diff().abs().median() < 0.25
 
 
 def test_nothing_of_one_subject_is_kept(run):
