@@ -96,6 +96,17 @@ def test_a_copy_of_a_key_displaces_no_other_subjects_rows():
     assert gate._held["payments"].kept.tolist() == [0, 1]
 
 
+def test_another_spelling_of_a_key_displaces_no_other_subjects_rows():
+    visits = {"primary_key": "id", "foreign_keys": [TO_PATIENTS]}
+    tables = PATIENTS | {"visits": visits, "payments": {"foreign_keys": [TO_PATIENTS, TO_VISITS]}}
+    source = frames(
+        patients={"id": [1, 2, 9]},
+        visits={"id": ["1", "2", "1.0", "2.0"], "patient_id": [1, 2, 9, 9]},
+        payments={"patient_id": [1, 2], "visit_id": ["1.0", "2.0"]},
+    )
+    assert total(source, "payments", tables) == 2
+
+
 def test_taking_a_subject_away_lets_no_row_of_another_in():
     visits = {"primary_key": "id", "foreign_keys": [TO_PATIENTS]}
     tables = PATIENTS | {"visits": visits, "payments": {"foreign_keys": [TO_PATIENTS, TO_VISITS]}}

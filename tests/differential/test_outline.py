@@ -1,6 +1,7 @@
 """Who a subject is, what is refused, and which columns can be measured, all without training."""
 
 import datetime as dt
+import re
 from decimal import Decimal
 
 import numpy as np
@@ -133,3 +134,12 @@ def test_proxies_have_the_stored_types_and_no_stored_labels():
     tables = released({"t": table.replace_schema_metadata({"note": SECRET}), "u": frame}, schema)[0]
     assert tables["t"][:1].equals(table[:1]) and tables["u"][:1].to_pylist() == [{"ranked": "a", "objects": "1"}]
     assert all(SECRET.encode() not in each.schema.serialize().to_pybytes() for each in tables.values())
+
+
+def test_a_table_that_few_subjects_have_rows_in_is_warned_of(caplog):
+    people, loans = pd.DataFrame({"id": range(5000)}), pd.DataFrame({"person": range(120), "rate": 3})
+    links = [{"columns": "person", "parent": "people"}]
+    schema = {"tables": {"people": {"primary_key": "id"}, "loans": {"foreign_keys": links}}}
+    released({"people": people, "loans": loans}, schema, epsilon=1.5)
+    assert re.search("'loans' (may be poor|is left empty)", caplog.text)
+    assert "'people' may be poor" not in caplog.text

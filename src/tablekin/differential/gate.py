@@ -210,9 +210,13 @@ class Gate:
 
     def _parents(self, table: str, key: ForeignKey) -> np.ndarray:
         """The first row with the very key. Only if there is none does 7.0 lead to 7."""
+        exact, as_integers = self._matches(table, key)
+        return np.where(exact < 0, as_integers, exact)
+
+    def _matches(self, table: str, key: ForeignKey) -> np.ndarray:
+        """[2, rows]: the first parent with each key as it is written, and with 7.0 read as 7."""
         ours, theirs = self._keys(table, key.columns), self._keys(key.parent, key.parent_columns)
-        rows = parent_rows(ours, theirs, key)
-        return np.where(rows < 0, parent_rows(cells.as_integers(ours), theirs, key), rows)
+        return np.array([parent_rows(each, theirs, key) for each in (ours, cells.as_integers(ours))])
 
     def _find_subjects(self, name: str, table: Table) -> None:
         """A row's subject is a row of the table at the top, or -1 if no owner leads there."""
@@ -241,11 +245,11 @@ class Gate:
         if table.parent:
             is_shared |= follow(self._owners[name], self._subjects[table.parent]) != subjects
         for key in table.rivals:
-            # A parent stands for all rows with its key, so that another subject's copy of the key displaces none.
-            rows, size = self._parents(name, key), len(self._subjects[key.parent])
+            # Any row with the key will do, in either spelling, so that another subject's copy of it displaces none.
+            rows, size = self._matches(name, key), len(self._subjects[key.parent])
             firsts = first_rows(self._keys(key.parent, key.parent_columns).columns)
             theirs = (self._subjects[key.parent] * size + firsts)[firsts >= 0]
-            is_own = (rows >= 0) & np.isin(subjects * size + rows, theirs)
+            is_own = ((rows >= 0) & np.isin(subjects * size + rows, theirs)).any(0)
             is_shared |= ~is_own & ~incomplete(self._keys(name, key.columns), key.columns)
         is_shared &= subjects >= 0
         subjects[is_shared] = -1

@@ -23,6 +23,7 @@ SURVEY = 0.55  # the cost of a measurement of a domain, beside that of a margina
 FULL_WEIGHT = 0.67  # the share of subjects whose rows are not weighed down
 FAMILY = 1.5  # further marginals for each column of a table with an owner
 KEPT = 0.8  # of their shares, for the later steps, however much a column would take
+AMPLE = 3  # times the subjects that a table needs; with fewer, a run warns
 FEWEST_THRESHOLDS = 3  # so many labels must be able to pass the threshold
 
 
@@ -37,6 +38,7 @@ class Measuring:
             for table in outline.tables.values()
         )
         self.drawn: dict[str, Rows] = {}
+        self._fewest = 0.0  # subjects that a table needs
 
     def run(self, delta: float) -> None:
         roots = [name for name, table in self._outline.tables.items() if not table.parent]
@@ -62,7 +64,7 @@ class Measuring:
         return max(self._gate.total(name, self._share(1, 1)), 0)
 
     def _check_sizes(self, sizes: dict[str, float], delta: float) -> None:
-        fewest = FEWEST_THRESHOLDS * self._accountant.threshold(self._share(0, 0))
+        self._fewest = fewest = FEWEST_THRESHOLDS * self._accountant.threshold(self._share(0, 0))
         if small := [repr(name.removeprefix(SUBJECTS)) for name, size in sizes.items() if size < fewest]:
             raise TablekinError(
                 f"Too few subjects for this epsilon in {', '.join(small)}: with these columns, a table needs about "
@@ -89,6 +91,8 @@ class Measuring:
 
     def _draw(self, table: Table, total: float) -> None:
         rows, uses = self.drawn[table.name], Counter[tuple]()
+        if 0 < len(np.unique(rows.subjects)) < AMPLE * self._fewest and not table.name.startswith(SUBJECTS):
+            logger.warning("Table %r may be poor: few subjects have rows in it for this epsilon.", table.name)
         for name, column in table.columns.items():
             rho = SURVEY * self._share(SURVEY * discovery.usual_cost(column), discovery.MOST_COST)
             rows.domains[name] = discovery.Survey(self._gate, table.name, column, total, rho).domain()

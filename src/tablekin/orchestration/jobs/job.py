@@ -193,10 +193,12 @@ class Job:
     def deliver(self, pipeline: Pipeline, catalog: DataCatalog) -> None:
         """Writes the output, the model and the report to where they were asked for."""
         held, self._held = self._held, None
-        if self.parameters.privacy.epsilon and (held or self.parameters.model) and not catalog.load("plan").ledger:
-            raise TablekinError(
-                "The plan was made without `privacy.epsilon`, so nothing is delivered. Run every stage."
-            )
+        privacy = self.parameters.privacy
+        if privacy.epsilon and (held or self.parameters.model):
+            ledger = catalog.load("plan").ledger
+            if not ledger or ledger.epsilon > privacy.epsilon or ledger.delta > privacy.delta:
+                made = "with a larger epsilon or delta" if ledger else "without `privacy.epsilon`"
+                raise TablekinError(f"The plan was made {made}, so nothing is delivered. Run every stage.")
         if held and not self.withholds(pipeline, catalog):
             self.delivery.write_output(*held)
         if self.parameters.model and not self.withholds(pipeline, catalog):

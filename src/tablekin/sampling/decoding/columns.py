@@ -143,7 +143,7 @@ class ColumnDrawer(Proposer):
 
     def _advance(self, inputs: StepInputs, view: View, weighed: np.ndarray | None = None) -> np.ndarray:
         """Feeds the values to the network. Gives the log probability of each `weighed` row's codes."""
-        chances, priors = np.zeros(len(view)), {} if weighed is None else self.fields.priors(view)
+        chances, priors = np.zeros(len(view)), self.fields.priors(view) if weighed is not None and weighed.any() else {}
         for place, (codes, learn, references) in enumerate(self.fields.encode(view, inputs.references)):
             field = self.fields.first + place
             if weighed is not None and self.fields.fields[place].learned and (scored := weighed & learn).any():
