@@ -104,6 +104,7 @@ def test_only_nodes_that_would_use_a_gpu_ask_for_one(address):
     assert {device: catalog.load(device) for device in asks} == {device: gets for device, (_, gets) in asks.items()}
 
 
+@pytest.mark.slow
 def test_a_lost_workers_node_is_run_again_though_it_had_saved_a_part(address, tmp_path):
     def fragile(_):
         if not (tmp_path / "died").exists():

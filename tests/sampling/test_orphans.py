@@ -58,6 +58,7 @@ def test_each_kind_of_orphan_keeps_its_own_values():
         assert (channels.get_group(kind) == channel).mean() > 0.8
 
 
+@pytest.mark.slow
 def test_orphans_can_be_asked_for_or_given():
     model = tablekin.fit(real := shop(), params={"training.steps": 40})
     assert 100 <= len(model.sample(where="orders: channel = 'guest'", scale=0.1)["orders"]) < 200
