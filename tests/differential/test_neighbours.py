@@ -221,3 +221,11 @@ def test_no_row_decides_whether_a_text_file_is_a_table(tmp_path):
 def test_no_row_decides_whether_an_index_is_a_column():
     frame = pd.DataFrame({"x": [1]}, index=["a"])
     assert len({tuple(read({"t": each}, None)[0]["t"].column_names) for each in (frame, frame[:0])}) == 1
+
+
+def test_a_byte_order_mark_is_read_alike_in_every_row(tmp_path):
+    seen = []
+    for at, before in enumerate(["", "y,1\n"]):
+        (path := tmp_path / f"{at}.csv").write_text(f"name,size\n{before}\ufeffx,2\n", encoding="utf-8")
+        seen.append(next(iter(read(path, None)[0].values()))["name"][-1].as_py())
+    assert seen[0] == seen[1]

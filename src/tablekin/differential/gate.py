@@ -210,8 +210,8 @@ class Gate:
 
     def _parents(self, table: str, key: ForeignKey) -> np.ndarray:
         """The first row with the very key. Only if there is none does 7.0 lead to 7."""
-        exact, as_integers = self._matches(table, key)
-        return np.where(exact < 0, as_integers, exact)
+        rows = self._matches(table, key)
+        return np.where(rows[0] < 0, rows[1], rows[0])
 
     def _matches(self, table: str, key: ForeignKey) -> np.ndarray:
         """[2, rows]: the first parent with each key as it is written, and with 7.0 read as 7."""

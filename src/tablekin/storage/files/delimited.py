@@ -111,12 +111,14 @@ def _read_cells(
         strings_can_be_null=True,
         quoted_strings_can_be_null=dialect.quoting == "all" and width > 1,
     )
+    # From the header's line break, as Arrow would drop a byte order mark from the first row alone.
+    rows = pa.py_buffer(data)[start - (bytes(data[start - 1 : start]) in (b"\n", b"\r")) :]
     largest = min(2 * settings.max_cell_bytes + 2**20, 2**30)
     for block in sorted({min(block_bytes(), largest), largest}):  # a block must hold the longest row
         reading = pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=block)
         with (
             suppress(pa.ArrowInvalid),
-            pyarrow.csv.open_csv(pa.BufferReader(pa.py_buffer(data)[start:]), reading, parsing, converting) as reader,
+            pyarrow.csv.open_csv(pa.BufferReader(rows), reading, parsing, converting) as reader,
         ):
             trimmed = (pa.table(list(map(_trimmed, batch.columns)), names) for batch in reader)
             return chunks.spool(trimmed, reader.schema).columns
