@@ -229,3 +229,10 @@ def test_a_byte_order_mark_is_read_alike_in_every_row(tmp_path):
         (path := tmp_path / f"{at}.csv").write_text(f"name,size\n{before}\ufeffx,2\n", encoding="utf-8")
         seen.append(next(iter(read(path, None)[0].values()))["name"][-1].as_py())
     assert seen[0] == seen[1]
+
+
+def test_no_row_decides_the_type_of_an_index_level():
+    keys = [(2020, True, "a"), (2021, False, "b"), (None, None, "a")]
+    frame = pd.DataFrame({"x": range(3)}, pd.MultiIndex.from_tuples(keys, names=["year", "paid", "site"]))
+    smaller, whole = (read({"t": each}, None)[0]["t"].schema for each in (frame[:2], frame))
+    assert smaller.equals(whole, check_metadata=True)

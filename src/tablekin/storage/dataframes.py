@@ -73,6 +73,9 @@ class DataFrameSource(Source):
 def from_frame(name: str, frame: pd.DataFrame, strict: bool = False) -> pa.Table:
     convert = _from_series_strictly if strict else _from_series
     index = frame.index
+    if strict and isinstance(index, pd.MultiIndex):  # one row's missing level would turn all integers into floats
+        stored = [each.to_series() for each in index.levels]
+        index = index.set_levels([each.convert_dtypes() if each.dtype.kind in "iub" else each for each in stored])
     # An unnamed index of integers only counts the rows.
     is_empty = not strict and not len(index)
     counts_rows = index.nlevels == 1 and index.name is None and (index.dtype.kind in "iu" or is_empty)
