@@ -1,7 +1,8 @@
-"""Bounds that a few rows break, as a comment may be dated after its author's last visit.
+"""The limits that bounds leave to each row's value. One pass for each bound.
 
-The network first draws an *exception*: 0 for none, or the number of the first bound that the value breaks. The value is
-then drawn on that side, so that such rows are as rare as the real ones.
+A few rows break a *usual* bound, as a comment may be dated after its author's last visit. So the network first draws an
+*exception*: 0 for none, or the number of the first such bound that the value breaks. The value is then drawn on that
+side, so that such rows are as rare as the real ones.
 """
 
 from collections.abc import Sequence

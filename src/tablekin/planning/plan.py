@@ -182,6 +182,14 @@ class Choice(Record):
     when: Term | None = None  # ...in the rows where this is true, or in all
     constraints: tuple[Constraint, ...] = ()
 
+    @property
+    def bounds(self) -> list[Bound]:
+        return [each for each in self.constraints if isinstance(each, Bound)]
+
+    @property
+    def exclusions(self) -> list[Exclusion]:
+        return [each for each in self.constraints if isinstance(each, Exclusion)]
+
     def is_given(self, view: View) -> np.ndarray:
         return self.when(view) == 1 if self.when else np.full(len(view), self.given is not None)
 
@@ -198,9 +206,9 @@ class Residuals(Record):
         count = len(self.quantiles) - 2
         return np.r_[0, (np.arange(count) + 0.5) / count, 1]
 
-    def below(self, view: View, values: np.ndarray) -> np.ndarray:
-        """The chance of less than each of the [..., rows] values. NaN where the reference is not known."""
-        return np.interp((values - self.reference(view)) / self.scale(view), self.quantiles, self.shares)
+    def below(self, residuals: np.ndarray) -> np.ndarray:
+        """The chance of less than each, in units of the scale."""
+        return np.interp(residuals, self.quantiles, self.shares)
 
 
 class Span(Record):

@@ -12,7 +12,7 @@ import numpy as np
 from tablekin.columns.codecs import Calendar, Category, Codec, Limits
 from tablekin.columns.codecs.category import MAX_CODES
 from tablekin.planning.limits import possible_exceptions, within_exceptions
-from tablekin.planning.plan import Draw, Exclusion
+from tablekin.planning.plan import Draw
 from tablekin.planning.prior import STRAYS, Prior
 from tablekin.tables.frames import View
 from tablekin.tokenization.exclusions import ExclusionMask
@@ -33,7 +33,7 @@ class PriorLogits:
 
     @cached_property
     def exclusions(self) -> ExclusionMask:
-        return ExclusionMask(self.step.column, [each for each in self.step.constraints if isinstance(each, Exclusion)])
+        return ExclusionMask(self.step.column, self.step.exclusions)
 
     def covers(self, digit: int) -> bool:
         has_bounds = bool(self.prior.bounds or self.step.usual_bounds or self.prior.arrivals)
@@ -76,8 +76,10 @@ class PriorLogits:
         bins, half = self.codec.digits[0], self.codec.grid.step / 2
         usual = np.array(bins.shares[:-1]) / sum(bins.shares[:-1])
         chances = np.tile(usual, (len(view), 1))
+        ends = bins.lows - half, bins.highs + half
         for shape in reversed(self.step.residuals):
-            first, last = (shape.below(view, ends[:-1, None]).T for ends in (bins.lows - half, bins.highs + half))
+            references, scales = shape.reference(view)[:, None], shape.scale(view)[:, None]
+            first, last = (shape.below((end[:-1] - references) / scales) for end in ends)
             chances = np.where(np.isnan(first) | (usual > SPIKE), chances, last - first)
         return ((1 - STRAYS) * chances / (usual + 1e-9) + STRAYS) / MOST_LIKELY
 

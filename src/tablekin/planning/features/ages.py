@@ -9,7 +9,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from tablekin.expressions.ast import Cell, Constant, Term, balanced, call, previous
-from tablekin.expressions.rules.rule import Bound
 from tablekin.kinds import Kind
 from tablekin.planning.plan import Draw, Part
 from tablekin.tables.chunks import spill_to_disk
@@ -59,11 +58,10 @@ def _pace(step: Draw, part: Part, view: View) -> Iterator[Draw]:
     if not is_time or not part.owner or step.given or part.sorts_last or part.anchor or not view[POSITION].any():
         return
     ends: list[Term] = []
-    bounds = [*(each for each in step.constraints if isinstance(each, Bound)), *step.usual_bounds]
     for side, tightest, end in zip(
         ("low", "high"), ("greatest", "least"), part.range_of(step.column, view), strict=True
     ):
-        limits = [each.limit for each in bounds if each.side == side]
+        limits = [each.limit for each in (*step.bounds, *step.usual_bounds) if each.side == side]
         owners = [each for each in limits if isinstance(each, Cell) and each.path[:1] == (part.owner.name,)]
         ends.append(balanced(tightest, [Constant(value=end), *owners]))
     left = call("float -", ends[1], call("coalesce", previous(step.column), ends[0]))

@@ -3,9 +3,8 @@
 import numpy as np
 
 from tablekin.expressions.ast import previous
-from tablekin.expressions.rules.rule import Bound
 from tablekin.planning.limits import within_exceptions
-from tablekin.planning.plan import Draw, Exclusion, Part
+from tablekin.planning.plan import Draw, Part
 from tablekin.planning.prior import Arrivals, Prior
 from tablekin.tables.frames import POSITION, View
 from tablekin.tables.grid import Grid
@@ -21,11 +20,10 @@ def with_priors(part: Part, sample: View) -> Part:
     for at, step in enumerate(steps if part.is_small else ()):
         if not isinstance(step, Draw) or (step.given and not step.when):
             continue
-        prior = Prior(bounds=[each for each in step.constraints if isinstance(each, Bound)])
+        prior = Prior(bounds=step.bounds)
         if part.owner and part.sort_by[:1] == (step.column,) and not part.sorts_last:
             prior = prior.model_copy(update={"arrivals": _arrivals(step, prior, part, sample)})
-        has_exclusions = any(isinstance(each, Exclusion) for each in step.constraints)
-        if prior != Prior() or has_exclusions or step.shortcuts or step.interval or step.usual_bounds or step.residuals:
+        if prior != Prior() or any((step.exclusions, step.shortcuts, step.interval, step.usual_bounds, step.residuals)):
             steps[at] = step.model_copy(update={"prior": prior})
     return part.model_copy(update={"steps": tuple(steps)})
 
@@ -37,9 +35,9 @@ def _arrivals(step: Draw, prior: Prior, part: Part, sample: View) -> Arrivals | 
         return None
     statistics = part.statistics(whole, whole[step.column]).present()
     low, high = statistics.range()
-    quantiles = np.array([low, *statistics.quantile_means(QUANTILES), high])
     if low == high:
         return None
+    quantiles = np.array([low, *statistics.quantile_means(QUANTILES), high])
     rows = rows.take(np.flatnonzero(~np.isnan(rows[step.column]) & (rows[step.column] != previous(step.column)(rows))))
     limits = within_exceptions(step.usual_bounds, step.with_exceptions(rows), prior.limits(rows, Grid()), Grid())
     values, width = rows[step.column][:, None], (high - low) * 1e-5

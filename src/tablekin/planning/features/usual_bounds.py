@@ -77,7 +77,7 @@ def _cover(step: Choice, tests: Mapping[T, Term], survey: Survey) -> Iterator[T]
     rows = survey.sample
     by_chance = rows.proposing({step.column: shuffled(rows[step.column])})
     left = ~np.isnan(rows[step.column] + by_chance[step.column])
-    for bound in (each for each in step.constraints if isinstance(each, Bound)):
+    for bound in step.bounds:
         left &= _is_broken(bound, step.column)(by_chance) != 1
     strays = {each: np.nansum(found := test(rows)) / max(np.isfinite(found).sum(), 1) for each, test in tests.items()}
     rare = (each for each, share in strays.items() if share <= MAX_EXCEPTIONS)

@@ -25,9 +25,9 @@ def place_in_bins(
     )
     values, left, half = plain.copy(), (low < high) & ~np.isnan(plain), bins.grid.step / 2
     for shape in shapes:
-        references, (first, last) = shape.reference(view), shape.below(view, np.array([low - half, high + half]))
-        residuals = np.interp(first + uniform * (last - first), shape.shares, shape.quantiles)
-        placed = references + shape.scale(view) * residuals
+        references, scales = shape.reference(view), shape.scale(view)
+        first, last = (shape.below((end - references) / scales) for end in (low - half, high + half))
+        placed = references + scales * np.interp(first + uniform * (last - first), shape.shares, shape.quantiles)
         values = np.where(left & (first < last), np.clip(bins.grid.down(placed + half), low, high), values)
         left &= np.isnan(references)
     return values

@@ -8,7 +8,7 @@ import numpy as np
 from tablekin.columns.codecs import Limits
 from tablekin.expressions.rules.rule import TOTAL, Bound, Budget
 from tablekin.planning.limits import within_bound
-from tablekin.planning.plan import Choice, Exclusion, Exists, Holds, Part, Plan, Spend, Unique
+from tablekin.planning.plan import Choice, Exists, Holds, Part, Plan, Spend, Unique
 from tablekin.planning.rules.bounds import bounds
 from tablekin.sampling.cardinality.key_space import KeyCapacity, key_capacities
 from tablekin.sampling.decoding.budgets import BudgetCheck
@@ -87,8 +87,7 @@ def compile_checks(part: Part, plan: Plan, rows: View) -> dict[str, StepChecks]:
     """By column. Key capacities follow from the plan's keys and lookup tables, so no step stores them."""
     compiled, budgets, capacities = {}, dict[Budget, BudgetCheck](), list(key_capacities(part, plan))
     for step in (step for step in part.steps if isinstance(step, Choice)):
-        exclusions = [each for each in step.constraints if isinstance(each, Exclusion)]
-        found = compiled[step.column] = StepChecks([], [], budgets, ExclusionMask(step.column, exclusions))
+        found = compiled[step.column] = StepChecks([], [], budgets, ExclusionMask(step.column, step.exclusions))
         for constraint in (*step.constraints, *(each for each in capacities if each.column == step.column)):
             match constraint:
                 case Bound():

@@ -68,8 +68,8 @@ def _figures(survey: Survey, totals: list[Variable], children: View, link: Link,
         value = call("round", TOTAL, total.grid.decimals) if function == "avg" and total.grid.step else None
         slack = 0.5001 * 10.0**-total.grid.decimals if value else 1e-7
         screened = figures[function].to_numpy()
-        is_likely = _agree(screened, total.values[:TRIED_PARENTS], slack, MAX_TRIED_STRAYS)
-        if total.column in survey.settled or is_start or not is_likely:
+        is_free = total.column not in survey.settled and not is_start
+        if not (is_free and _agree(screened, total.values[:TRIED_PARENTS], slack, MAX_TRIED_STRAYS)):
             continue
         parents, rows = (View.whole(children.frames, each) for each in (link.parent, child.name))
         if _agree(aggregated(function, rows[name], as_rows(rows[link.name]), len(parents)), total.term(parents), slack):
