@@ -75,7 +75,7 @@ def test_keys_that_only_look_like_one_number_stay_apart(kind, tmp_path):
 @pytest.mark.parametrize(
     ("ids", "links"),
     [
-        (["7", "8"], ["7.0", "8.0"]),
+        ([7, 8], ["7.0", "8.0"]),
         ([7, 10**15], [7.0, 1e15]),
         ([LONG, LONG + 1], [Decimal(f"{LONG}.00"), Decimal(f"{LONG + 1}.00")]),
     ],
@@ -139,12 +139,15 @@ def test_public_sqlite_tables_keep_their_types(tmp_path):
     assert with_types(read(empty, None)[0]["visits"]).equals(storage.open_source(empty, ReadSettings()).read("visits"))
 
 
-def test_the_scale_that_a_server_column_is_read_in_changes_no_label():
+def test_the_scale_of_a_number_changes_no_label():
     values = [Decimal(LONG), Decimal("1.5"), Decimal(0), Decimal(100), Decimal("1e-7")]
-    columns = [pa.array(values, pa.decimal128(38, scale)) for scale in (7, 12)] + [pa.array(map(str, values))]
-    for column in columns:
+    for column in (pa.array(values, pa.decimal128(38, 12)), pa.array(map(str, values))):
         assert cells.texts(pa.chunked_array([column]), True).to_pylist() == [str(LONG), "1.5", "0", "100", "1E-7"]
-    assert cells.texts(pa.chunked_array([[f"{LONG}.00", str(LONG)]]), True).unique().to_pylist() == [str(LONG)]
+
+
+def test_a_key_that_cannot_be_compared_is_refused():
+    with pytest.raises(TablekinError, match="column 'id': --epsilon cannot compare"):
+        gate_of({"patients": pa.table({"id": [[1], [2]]})}, PATIENTS)
 
 
 @pytest.mark.parametrize("options", ["ENGINE=InnoDB", "/*!50100 TABLESPACE `ts` */ ENGINE=InnoDB"])
@@ -211,6 +214,19 @@ def test_no_parquet_part_changes_the_columns_of_the_others(folder, columns, tmp_
     assert SECRET not in str(refusal.value)
 
 
+def test_no_row_decides_whether_a_json_file_is_a_table(tmp_path):
+    (tmp_path / "a.csv").write_text("x\n1\n")
+    for rows in (1, 2):
+        (tmp_path / "b.json").write_text('{"x": 1}\n' * rows)
+        with pytest.raises(TablekinError, match="--exclude"):
+            read(tmp_path, None)
+
+
+def test_no_first_row_makes_a_database_of_a_text_file(tmp_path):
+    (tmp_path / "a.csv").write_text("name,id\nDUCK,1\n")
+    assert read(tmp_path / "a.csv", None)[0]["a"].num_rows == 1
+
+
 def test_no_row_decides_whether_a_text_file_is_a_table(tmp_path):
     (tmp_path / "a.csv").write_text("x\n1\n")
     for rows in ("", "1,2\n"):
@@ -221,14 +237,6 @@ def test_no_row_decides_whether_a_text_file_is_a_table(tmp_path):
 def test_no_row_decides_whether_an_index_is_a_column():
     frame = pd.DataFrame({"x": [1]}, index=["a"])
     assert len({tuple(read({"t": each}, None)[0]["t"].column_names) for each in (frame, frame[:0])}) == 1
-
-
-def test_a_byte_order_mark_is_read_alike_in_every_row(tmp_path):
-    seen = []
-    for at, before in enumerate(["", "y,1\n"]):
-        (path := tmp_path / f"{at}.csv").write_text(f"name,size\n{before}\ufeffx,2\n", encoding="utf-8")
-        seen.append(next(iter(read(path, None)[0].values()))["name"][-1].as_py())
-    assert seen[0] == seen[1]
 
 
 def test_no_row_decides_the_type_of_an_index_level():

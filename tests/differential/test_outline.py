@@ -88,6 +88,7 @@ def test_the_user_can_say_whose_a_shared_row_is():
         ("t.csv", b"a,b\nM\xfcller,1\n", "read.encoding"),
         ("t.csv", b"Ann,1\nBo,2\n", "looks like data"),
         ("t.csv", b'a,b\n"x\\"y",1\n', "stray quotes"),
+        ("t.csv", b'a,b\n"open,1\nx,2\n5",3\n6",4\n', "stray quotes"),
     ],
 )
 def test_no_row_decides_how_a_file_is_read(name, content, message, tmp_path):

@@ -1,6 +1,7 @@
 """Private runs as users start them."""
 
 import json
+import shutil
 import sqlite3
 from contextlib import closing
 from types import SimpleNamespace
@@ -116,6 +117,20 @@ def test_a_workspace_spends_once_and_never_mixes_the_two_modes(tmp_path):
     for stages, budget in (("sampling", "privacy.epsilon=1"), ("ordering", "privacy.delta=1e-9")):
         refusal = kedro(project, "run", "--pipelines", stages, "--params", f"{budget},output=out", status=2)
         assert "stale" in refusal.output and not (project / "out").exists()
+
+    # A pinned plan is never stale, so only the check at delivery stands in its way.
+    def pinned(budget, status):
+        pin = "plan:" + max(path.name for path in next((project / "data").glob("*/plan*")).iterdir())
+        options = "--load-versions", pin, "--params", f"{budget},output=out,model=shared"
+        result = kedro(project, "run", "--pipelines", "sampling", *options, status=status)
+        assert [(project / name).exists() for name in ("out", "shared")] == [not status] * 2
+        return result.output
+
+    for budget in ("privacy.epsilon=19", "privacy.epsilon=20,privacy.delta=1e-6"):
+        assert "made with a larger epsilon or delta" in pinned(budget, 2)
+    assert "epsilon 20 and delta 1e-05" in pinned("privacy.epsilon=21,privacy.delta=1e-4", 0)
+    for name in ("out", "shared"):
+        shutil.rmtree(project / name)
 
     kedro(project, "run", "--params", plain)
     for stages in ("sampling", "ordering,tokenization,training,sampling"):

@@ -112,7 +112,7 @@ def test_unusual_cells_and_headers(tmp_path, text, expected):
         ("t.xlsx", b"PK\x03\x04 cut", "damaged"),
         ("t.sqlite", b"", "empty"),
         ("t.sqlite", b"SQLite format 3\0" + b"x" * 200, "Cannot read t.sqlite"),
-        ("t.duckdb", b"12345678DUCK" + b"x" * 200, "Cannot read t.duckdb"),
+        ("t.duckdb", b"12345678DUCK\0" + b"x" * 200, "Cannot read t.duckdb"),
         ("t.pdf", b"%PDF", "should end in"),
     ],
     ids=lambda value: str(value)[:24],

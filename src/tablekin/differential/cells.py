@@ -1,6 +1,6 @@
 """Reading real cells, each on its own: no cell changes how another is read, and none can raise an error.
 
-Every cell is first turned into text, so that it does not matter which type a reader found for its column.
+Every cell is first turned into text. A strict reader takes a column's type from declarations alone.
 """
 
 import numpy as np
@@ -20,13 +20,13 @@ DIGITS = 7  # no more decimal places are kept than give a number so many digits
 
 
 def texts(values: pa.ChunkedArray, is_loose: bool = False) -> pa.Array:
-    """`is_loose` is for a column whose Arrow type follows from its values, where 1 may come as 1.0 or as true."""
+    """`is_loose` is for what is compared by value, where 1 may come as 1.0 or as true."""
     values = plain(values)
     if pa.types.is_time(values.type) or pa.types.is_duration(values.type):
         values = values if is_loose else values.cast(pa.int32() if values.type.bit_width == 32 else pa.int64())
     if is_bytes(values.type):
         found = pa.array([None if each is None else rf"\x{each.hex()}" for each in values.to_pylist()], TEXT)
-    elif pa.types.is_nested(values.type) or pa.types.is_interval(values.type):
+    elif has_no_text(values.type):
         found = pc.if_else(values.is_valid(), pa.scalar("", TEXT), None).combine_chunks()
     elif is_loose and pa.types.is_floating(values.type):
         floats = values.to_numpy().astype(float)
@@ -36,6 +36,11 @@ def texts(values: pa.ChunkedArray, is_loose: bool = False) -> pa.Array:
     else:
         found = values.cast(TEXT).combine_chunks()
     return _in_one_spelling(found) if is_loose else found
+
+
+def has_no_text(kind: pa.DataType) -> bool:
+    """Of such a value, only its presence is read."""
+    return pa.types.is_nested(kind) or pa.types.is_interval(kind)
 
 
 def _in_one_spelling(found: pa.Array) -> pa.Array:

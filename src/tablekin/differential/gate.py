@@ -6,7 +6,7 @@ needs it. A question costs a pass over one table.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -19,10 +19,11 @@ from tablekin.differential.columns import Column, loose_keys
 from tablekin.differential.domains import Domain, Scale
 from tablekin.differential.marginals import Feature, Marginal, Rows, clipped, places_in
 from tablekin.differential.outline import COUNT, SUBJECTS, Outline, Table
+from tablekin.errors import TablekinError
 from tablekin.ingest.subjects import connected_rows
 from tablekin.schema import ForeignKey
 from tablekin.storage.read_settings import ReadSettings
-from tablekin.tables.keys import Database, first_rows, follow, incomplete, parent_rows, repeats
+from tablekin.tables.keys import Database, first_rows, follow, incomplete, parent_rows, plain_type, repeats
 
 ONE = 2**20  # the weight of a subject
 ROUNDING = 2**12  # far more than floating point adds to a score
@@ -197,25 +198,33 @@ class Gate:
             owners = self._owners[child][self._subjects[child] >= 0]
             return pa.array(np.bincount(owners, minlength=len(self._subjects[table]))[kept]).cast(cells.TEXT)
         if column.link:
-            rows = self._parents(table, column.link)[kept]
+            matches = self._matches(table, column.link)
+            rows = np.where(matches[0] < 0, matches[1], matches[0])[kept]
             return pa.array(rows, mask=rows < 0).cast(cells.TEXT)
         return self._cells(self._raw[table][column.name].take(kept), column.is_loose)
 
     def _cells(self, values: pa.ChunkedArray, is_loose: bool) -> pa.Array:
         return cells.without_missing(cells.texts(values, is_loose), self._reading)
 
-    def _keys(self, table: str, columns: Sequence[str]) -> pa.Table:
-        loose = loose_keys(self._raw[table].schema)
-        return pa.table({name: self._cells(self._raw[table][name], name in loose) for name in columns})
+    def _keys(self, table: str, columns: Sequence[str], by_value: Collection[str] = ()) -> pa.Table:
+        stored = self._raw[table]
+        for name in (name for name in columns if cells.has_no_text(plain_type(stored[name].type))):
+            raise TablekinError(f"Table {table!r}, column {name!r}: --epsilon cannot compare its type as a key.")
+        loose = loose_keys(stored.schema).union(by_value)
+        return pa.table({name: self._cells(stored[name], name in loose) for name in columns})
 
-    def _parents(self, table: str, key: ForeignKey) -> np.ndarray:
-        """The first row with the very key. Only if there is none does 7.0 lead to 7."""
-        rows = self._matches(table, key)
-        return np.where(rows[0] < 0, rows[1], rows[0])
+    def _links(self, table: str, key: ForeignKey) -> tuple[pa.Table, pa.Table]:
+        """Both ends. A link to a declared number is read as a number."""
+        loose = loose_keys(self._raw[key.parent].schema)
+        by_value = [ours for ours, theirs in zip(key.columns, key.parent_columns, strict=True) if theirs in loose]
+        return self._keys(table, key.columns, by_value), self._keys(key.parent, key.parent_columns)
 
     def _matches(self, table: str, key: ForeignKey) -> np.ndarray:
-        """[2, rows]: the first parent with each key as it is written, and with 7.0 read as 7."""
-        ours, theirs = self._keys(table, key.columns), self._keys(key.parent, key.parent_columns)
+        """[2, rows]: the first parent with each key as it is written, and with 7.0 read as 7.
+
+        An owner is found only in the first way, or a subject with the key 7.0 would take rows from another.
+        """
+        ours, theirs = self._links(table, key)
         return np.array([parent_rows(each, theirs, key) for each in (ours, cells.as_integers(ours))])
 
     def _find_subjects(self, name: str, table: Table) -> None:
@@ -232,7 +241,7 @@ class Gate:
                 self._subjects[name][repeats(self._keys(name, table.identity).columns)] = -1
         else:
             if table.owner:
-                self._owners[name] = self._parents(name, table.owner)
+                self._owners[name] = parent_rows(*self._links(name, table.owner), table.owner)
             self._subjects[name] = follow(self._owners[name], self._subjects[table.parent])
 
     def _leave_out_shared_rows(self, name: str, table: Table) -> bool:
@@ -250,7 +259,7 @@ class Gate:
             firsts = first_rows(self._keys(key.parent, key.parent_columns).columns)
             theirs = (self._subjects[key.parent] * size + firsts)[firsts >= 0]
             is_own = ((rows >= 0) & np.isin(subjects * size + rows, theirs)).any(0)
-            is_shared |= ~is_own & ~incomplete(self._keys(name, key.columns), key.columns)
+            is_shared |= ~is_own & ~incomplete(self._links(name, key)[0], key.columns)
         is_shared &= subjects >= 0
         subjects[is_shared] = -1
         return bool(is_shared.any())

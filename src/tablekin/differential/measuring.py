@@ -81,7 +81,11 @@ class Measuring:
         owners = np.repeat(np.arange(len(counts)), np.nan_to_num(counts).astype(int))
         subjects = above.subjects[owners]
         if not len(subjects):
-            logger.warning("Table %r is left empty: too few subjects have rows in it for this epsilon.", table.name)
+            logger.warning(
+                "Table %r is left empty: too few subjects have rows in it for this epsilon, or its links are not "
+                "written as their keys are, such as 7.0 for 7.",
+                table.name,
+            )
         sizes = np.bincount(subjects)
         usual = int(np.quantile(sizes[sizes > 0], FULL_WEIGHT)) if len(subjects) else 1
         self.drawn[table.name] = Rows(

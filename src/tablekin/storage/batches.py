@@ -49,6 +49,39 @@ def collect(batches: Iterable[Batch], kinds: Mapping[str, pa.DataType | None]) -
     return [_joined(pa.field(name, kinds.get(name) or pa.string()), parts, sizes) for name, parts in found.items()]
 
 
+def collect_strictly(batches: Iterable[Batch], kinds: Mapping[str, pa.DataType | None]) -> list[cells.ArrowColumn]:
+    """Each value alone, so that none changes a column's type: one beyond it is missing, and no type means text.
+
+    The field of such text notes the types that its values had, for tables that are public.
+    """
+    seen: dict[str, set[type]] = {name: set() for name in kinds}
+
+    def column(name: str, values: Sequence[Any]) -> pa.Array:
+        if (kind := kinds[name]) is not None:
+            return _fitted(values, kind)
+        seen[name].update(map(type, values))
+        return cells.as_texts(list(map(_whole, values)))
+
+    schema = pa.schema((name, kind or pa.string()) for name, kind in kinds.items())
+    table = chunks.spool(
+        (pa.table([column(name, each[name]) for name in kinds], schema=schema) for _, each in batches), schema
+    )
+    fields = [cells.mixed_field(f.name, seen[f.name]) if seen[f.name] - {str, type(None)} else f for f in schema]
+    return list(zip(fields, table.columns, strict=True))
+
+
+def _fitted(values: Sequence[Any], kind: pa.DataType) -> pa.Array:
+    with suppress(*cells.UNFIT):
+        return pa.array(values, kind)
+    half = len(values) // 2
+    return pa.concat_arrays([_fitted(values[:half], kind), _fitted(values[half:], kind)]) if half else pa.nulls(1, kind)
+
+
+def _whole(value: Any) -> Any:
+    """To a database, 7.0 and 7 are one key."""
+    return int(value) if type(value) is float and value.is_integer() and abs(value) < 2**63 else value
+
+
 def _column(name: str, values: Sequence[Any], kind: pa.DataType | None) -> cells.ArrowColumn:
     if kind is not None:
         with suppress(*cells.UNFIT):

@@ -73,18 +73,17 @@ class DataFrameSource(Source):
 def from_frame(name: str, frame: pd.DataFrame, strict: bool = False) -> pa.Table:
     convert = _from_series_strictly if strict else _from_series
     index = frame.index
-    if strict and isinstance(index, pd.MultiIndex):  # one row's missing level would turn all integers into floats
-        stored = [each.to_series() for each in index.levels]
-        index = index.set_levels([each.convert_dtypes() if each.dtype.kind in "iub" else each for each in stored])
     # An unnamed index of integers only counts the rows.
     is_empty = not strict and not len(index)
     counts_rows = index.nlevels == 1 and index.name is None and (index.dtype.kind in "iu" or is_empty)
-    levels = [] if counts_rows else [index.get_level_values(level) for level in range(index.nlevels)]
     columns = []
-    for position, level in enumerate(levels):
-        clashes = level.name is None or str(level.name) in map(str, frame.columns)
-        title = f"index_{position}" if clashes else str(level.name)
-        columns.append(convert(name, title, level.name, pd.Series(level), in_index=True))
+    for position, label in enumerate(() if counts_rows else index.names):
+        title = f"index_{position}" if label is None or str(label) in map(str, frame.columns) else str(label)
+        # A missing value would turn a level's integers into floats, so in a strict read it is put in afterwards.
+        codes = index.codes[position] if strict and isinstance(index, pd.MultiIndex) else None
+        level = index.get_level_values(position) if codes is None else index.levels[position]
+        field, values = convert(name, title, label, pd.Series(level, dtype=level.dtype), in_index=True)
+        columns.append((field, values if codes is None else values.take(pa.array(codes, mask=codes < 0))))
     columns += [convert(name, str(label), label, series, in_index=False) for label, series in frame.items()]
     return field_metadata.put(cells.as_table(columns), FRAME, _Axis(names=list(map(pack, frame.columns.names))))
 

@@ -62,7 +62,9 @@ def asked_suffix(name: str) -> str:
 def sniff_database(path: Path) -> str | None:
     with path.open("rb") as file:
         start = file.read(16)
-    return "sqlite" if start == b"SQLite format 3\0" else "duckdb" if start[8:12] == b"DUCK" else None
+    if start == b"SQLite format 3\0":
+        return "sqlite"
+    return "duckdb" if start[8:12] == b"DUCK" and 0 in start else None
 
 
 def file_stems(tables: Iterable[str]) -> dict[str, str]:

@@ -52,7 +52,7 @@ class Source(ABC):
 def not_strictly(what: str) -> TablekinError:
     return TablekinError(
         f"The columns of {what} follow from its rows, which --epsilon and read.strict do not allow. "
-        "Export each table as one CSV file, or as Parquet."
+        "Export each table as one CSV file, or as Parquet, or leave it out with --exclude."
     )
 
 

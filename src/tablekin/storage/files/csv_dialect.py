@@ -111,6 +111,15 @@ def standard_quotes(file: str, data: memoryview, delimiter: str) -> memoryview |
     )
 
 
+def has_only_standard_quotes(data: memoryview, delimiter: str) -> bool:
+    """With none inside a bare cell, where it could close one that an earlier row has left open."""
+    gap = re.escape(delimiter.encode())
+    cell = rb'(?:%b|[^"%b\r\n]*)' % (QUOTED, gap)
+    return not any(b'"' in block for block in blocks(data)) or _is_whole(
+        data, rb"(?:%b[%b\r\n])*%b" % (cell, gap, cell)
+    )
+
+
 def find_quoting(data: memoryview, delimiter: str) -> str:
     """Whether "all" cells are in quotes, all "text", or only those that need them."""
     gap = re.escape(delimiter.encode())

@@ -16,7 +16,15 @@ from tablekin.storage import cells
 from tablekin.storage.batches import writing_batches
 from tablekin.storage.files import csv_dialect, grid
 from tablekin.storage.files.csv_dialect import CsvDialect
-from tablekin.storage.files.text_files import Encoding, block_bytes, line_number, read_text, write_text
+from tablekin.storage.files.text_files import (
+    LINE_END,
+    Encoding,
+    block_bytes,
+    blocks,
+    line_number,
+    read_text,
+    write_text,
+)
 from tablekin.storage.formats import split_name
 from tablekin.storage.read_settings import ReadSettings
 from tablekin.storage.rendering import bare, in_quotes, render
@@ -69,17 +77,19 @@ def read(name: str, path: Path, settings: ReadSettings) -> pa.Table:
 def read_strictly(name: str, path: Path, settings: ReadSettings) -> pa.Table:
     """RFC 4180, in UTF-8 unless told otherwise. Only the header decides how the rows are read."""
     data, encoding = read_text(path, settings)
+    if re.search(rb"\r", data):  # Arrow drops a line feed that follows one at the end of a block
+        data = chunks.spool_bytes(LINE_END.sub(b"\n", block) for block in blocks(data, whole_lines=True))
     told = settings.header_row.get(name, 1) if isinstance(settings.header_row, dict) else settings.header_row
     if told not in (None, 1):
         raise TablekinError(f"With --epsilon or read.strict, the first row of {path.name} must hold the column names.")
-    first = data[: found.start() if (found := re.search(rb"[\r\n]", data)) else None]
+    first = data[: found.start() if (found := re.search(rb"\n", data)) else None]
     usual = "\t" if split_name(path).format == "tsv" else ","
     dialect = CsvDialect(delimiter=settings.delimiter or csv_dialect.find_delimiter(first, usual), encoding=encoding)
     header, start = csv_dialect.first_rows(data, dialect.delimiter)[0]
     if not any(header) or any(grid.VALUE.fullmatch(cell) and not grid.YEAR.fullmatch(cell) for cell in header):
         raise TablekinError(f"The first row of {path.name} looks like data. Put a row of column names above it.")
-    if csv_dialect.standard_quotes(path.name, data, dialect.delimiter) is not data:
-        raise TablekinError(f'{path.name} has stray quotes. Put none beside a space, and write one in a cell as "".')
+    if not csv_dialect.has_only_standard_quotes(data, dialect.delimiter):
+        raise TablekinError(f'{path.name} has stray quotes. Put a cell that holds one in quotes, and write it as "".')
     names = [cell or f"column_{place}" for place, cell in enumerate(header, 1)]
     check_names(name, names, settings)
     fields = [pa.field(each, pa.string(), metadata={field_metadata.UNTYPED: field_metadata.ANY}) for each in names]

@@ -86,7 +86,7 @@ def _is_table_folder(folder: Path, nested: bool = True) -> bool:
 def _holds_a_table(path: Path, settings: ReadSettings, among_its_kind: bool) -> bool:
     text = read_start(path, csv_dialect.GLANCE_BYTES, settings)
     if split_name(path).format == "jsonl":
-        return _holds_records(text.lstrip()) and not DESCRIPTION.fullmatch(path.name)
+        return (settings.strict or _holds_records(text.lstrip())) and not DESCRIPTION.fullmatch(path.name)
     if settings.strict:  # the first line alone decides
         text = (re.split(r"[\r\n]", text)[0] + "\n") * 2
     data = memoryview(text.encode())

@@ -2,8 +2,11 @@
 
 import json
 import logging
+from collections.abc import Collection
 from functools import partial
+from itertools import chain
 from pathlib import Path
+from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -67,12 +70,13 @@ def _read_folder(name: str, folder: Path, settings: ReadSettings) -> pa.Table:
         logger.warning("Table %r is read from its Parquet files. These are skipped: %s.", name, listed(others))
     format = ds.ParquetFileFormat(ds.ParquetReadOptions(coerce_int96_timestamp_unit=INT96_UNIT))
     dataset = partial(ds.dataset, list(map(str, paths)), format=format, partition_base_dir=str(folder))
-    found = dataset(partitioning="hive")
-    schemas = [part.physical_schema for part in found.get_fragments()]
+    schemas = [part.physical_schema for part in dataset().get_fragments()]
+    folders = (path.relative_to(folder).parent.parts for path in paths)
+    levels = dict.fromkeys(tuple(unquote(part.partition("=")[0]) for part in each if "=" in part) for each in folders)
     if settings.strict:
-        _check_alike(name, schemas, [path.relative_to(folder) for path in paths])
+        _check_alike(name, schemas, levels)
     stored = pa.unify_schemas(schemas, promote_options="permissive")
-    keys = [field.name for field in found.schema if field.name not in stored.names]
+    keys = [key for key in dict.fromkeys(chain(*levels)) if key not in stored.names]
     # As text, so that `month=01` and `zip=00501` keep their zeros.
     fields = [pa.field(key, pa.string()) for key in keys]
     schema = pa.schema([*stored, *fields])
@@ -86,15 +90,14 @@ def _read_folder(name: str, folder: Path, settings: ReadSettings) -> pa.Table:
     }
     fragments = dataset(schema, partitioning=partitioning).get_fragments()
     table = chunks.spool((batch for part in fragments for batch in part.to_batches(schema, **reading)), schema)
-    for key in keys:
+    for key in () if settings.strict else keys:
         if all(text is None or _is_plain_integer(text) for text in table[key].unique().to_pylist()):
             table = table.set_column(table.column_names.index(key), key, cast(table[key], pa.int64()))
     return field_metadata.put(table, PARTITIONS, Partitions(columns=tuple(keys)))
 
 
-def _check_alike(name: str, schemas: list[pa.Schema], paths: list[Path]) -> None:
+def _check_alike(name: str, schemas: list[pa.Schema], levels: Collection[tuple[str, ...]]) -> None:
     """Otherwise one part could add a column to all the others, or change its type."""
-    levels = {tuple(part.partition("=")[0] for part in path.parent.parts if "=" in part) for path in paths}
     if len(levels) > 1 or not all(schema.equals(schemas[0]) for schema in schemas):
         raise TablekinError(
             f"Table {name!r}: its Parquet files differ in their columns, types or partition columns, which --epsilon "

@@ -36,7 +36,7 @@ class Encoding(Record):
 def read_text(path: Path, settings: ReadSettings) -> tuple[memoryview, Encoding]:
     """A file, or a folder's parts end to end. A long text is mapped, so it is best read in `blocks`."""
     stored = chunks.spool_bytes(_joined(path, settings) if path.is_dir() else _unpacked(path, settings))
-    encoding = Encoding(name=settings.encoding or "utf-8") if settings.strict else _detect_encoding(stored)
+    encoding = _encoding(stored, settings)
     data = _as_utf8(stored, encoding.name)
     if settings.encoding and not encoding.byte_order_mark and (data is None or encoding.name != "utf-8"):
         encoding, data = Encoding(name=settings.encoding), _as_utf8(stored, settings.encoding)
@@ -45,7 +45,7 @@ def read_text(path: Path, settings: ReadSettings) -> tuple[memoryview, Encoding]
             f"{path.name} is cut short, or is not {encoding.name} text. Set read.encoding to its encoding."
         )
     data = data[len(codecs.BOM_UTF8) :] if data[:3] == codecs.BOM_UTF8 else data
-    while data[-1:] == b"\x1a":  # MS-DOS ends a file so
+    while data[-1:] == b"\x1a" and not settings.strict:  # MS-DOS ends a file so
         data = data[:-1]
     if any(b"\0" in block for block in blocks(data)):
         raise TablekinError(f"{path.name} is not a text file, or is damaged: it holds zero bytes. Export it again.")
@@ -60,7 +60,9 @@ def read_start(path: Path, size: int, settings: ReadSettings) -> str:
     """About as many bytes of the start, decoded well enough to see how the text is laid out."""
     with closing(_unpacked(path, settings)) as unpacked:
         start = b"".join(islice(unpacked, 1 + size // block_bytes()))[: size + 4]
-    return start.decode(_detect_encoding(memoryview(start)).name, errors="replace").lstrip("\ufeff")
+    with suppress(UnicodeError, LookupError):  # `read_text` refuses such an encoding
+        return start.decode(_encoding(memoryview(start), settings).name, errors="replace").lstrip("\ufeff")
+    return ""
 
 
 def block_bytes() -> int:
@@ -91,7 +93,9 @@ def write_text(path: Path, texts: Iterable[str], encoding: Encoding) -> None:
             file.write(encoder.encode(text))
 
 
-def _detect_encoding(data: memoryview) -> Encoding:
+def _encoding(data: memoryview, settings: ReadSettings) -> Encoding:
+    if settings.strict:
+        return Encoding(name=settings.encoding or "utf-8")
     import chardet  # slow to import, and most commands read no text
 
     start = bytes(data[:4])

@@ -37,7 +37,7 @@ class DuckDBValues(Backend):
         asked = {name: _questions(self.quote(name), type) for name, type in declared.items()}
         answers = temporal.survey(self, definition, asked)
         chosen = ", ".join(
-            f"{_selection(self.quote(name), type, answers.get(name, ()))} AS {self.quote(name)}"
+            f"{_selection(self.quote(name), type, answers.get(name, ()), self.strict)} AS {self.quote(name)}"
             for name, type in declared.items()
         )
         query = self.connection.sql(f"SELECT {chosen} FROM {self.table(definition.name)}")
@@ -53,7 +53,7 @@ class DuckDBValues(Backend):
                 values = values.cast(pa.timestamp(values.type.unit, "UTC"))
             field = pa.field(column.name, values.type)
             if type.id in TEMPORAL:
-                field = temporal.noted(field, definition.name, TEMPORAL[type.id], answers[column.name])
+                field = temporal.noted(field, definition.name, TEMPORAL[type.id], answers[column.name], self.strict)
             columns.append(types.described(field, column, values, duckdb_types.value_type(type)))
         return cells.as_table(columns)
 
@@ -89,9 +89,9 @@ def _in_utc(column: str, type: DuckDBPyType) -> str:
     return f"timezone('UTC', {column})::TIME" if type.id == "time with time zone" else column
 
 
-def _selection(column: str, type: DuckDBPyType, answers: Sequence[int]) -> str:
+def _selection(column: str, type: DuckDBPyType, answers: Sequence[int], strict: bool) -> str:
     """A column by itself is learned if it is a quantity or an enum, so it does not travel as text."""
-    if type.id in WIDE_INTEGERS and not answers[0]:
+    if type.id in WIDE_INTEGERS and not strict and not answers[0]:
         return f"{column}::VARCHAR::{DECIMAL}"
     if type.id == "interval":
         return f"epoch_us({temporal.readable(column, type.id)})"

@@ -79,11 +79,12 @@ class MySQLValues(Backend):
         with self.connection.cursor(pymysql.cursors.SSCursor) as cursor:
             chosen = ", ".join(map(self._selection, definition.columns))
             cursor.execute(f"SELECT {chosen} FROM {self.rows_of(definition)}")
-            stored = types.fetch(cursor, definition.column_names, [_arrow_type(c.type) for c in definition.columns])
+            kinds = [_arrow_type(column.type, self.strict) for column in definition.columns]
+            stored = types.fetch(cursor, definition.column_names, kinds, self.strict)
         columns = []
         for column, (field, values) in zip(definition.columns, stored, strict=True):
             kind = _value_type(column.type, character_sets.get(column.name))
-            if column.type == "tinyint(1)" and set(pc.unique(values).to_pylist()) <= {0, 1, None}:
+            if column.type == "tinyint(1)" and not self.strict and set(pc.unique(values).to_pylist()) <= {0, 1, None}:
                 values = values.cast(pa.bool_())
             elif kind.notation in ("date", "timestamp") and is_text(values.type):
                 values = chunks.transform(partial(map_distinct, convert=_real_date, kind=pa.string()), values)
@@ -167,7 +168,9 @@ def _without_nan(values: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.if_else(pc.is_nan(values), None, values)
 
 
-def _arrow_type(sql_type: str) -> pa.DataType | None:
+def _arrow_type(sql_type: str, strict: bool) -> pa.DataType | None:
+    if strict and sql_type.startswith(("date", "timestamp")):  # only text holds the zero date
+        return None
     words = sql_type if "'" not in sql_type else "text"
     found = (kind for pattern, kind in ARROW_TYPES.items() if re.match(rf"(?:{pattern})\b", words))
     return next(found, types.declared_decimal(words))

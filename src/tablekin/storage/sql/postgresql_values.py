@@ -79,11 +79,9 @@ class PostgreSQLValues(Backend):
     def read(self, definition: Definition) -> pa.Table:
         declared = self._column_types(definition.name, definition.column_names)
         # An array in a key is read as text, because lists cannot be compared.
-        declared |= {name: replace(declared[name], element=None) for name in _keyed(definition)}
-        for column in definition.columns if self.strict else ():  # no row may choose another's shape or scale
-            type = declared[column.name]
-            if type.element or (type.sql == "numeric" and column.type != type.sql):
-                declared[column.name] = replace(type, name="text", element=None)
+        # So is each in a strict read, or one row could choose the shape of the others.
+        as_text = definition.column_names if self.strict else _keyed(definition)
+        declared |= {name: replace(declared[name], element=None) for name in as_text}
         asked = {name: _questions(self.quote(name), type) for name, type in declared.items()}
         answers = temporal.survey(self, definition, asked)
         chosen, arrow_types, kinds = zip(
@@ -91,12 +89,12 @@ class PostgreSQLValues(Backend):
         )
         with self.connection.cursor("rows") as cursor:
             cursor.execute(f"SELECT {', '.join(chosen)} FROM {self.rows_of(definition)}")
-            stored = types.fetch(cursor, definition.column_names, arrow_types)
+            stored = types.fetch(cursor, definition.column_names, arrow_types, self.strict)
         columns, exclusive = [], {row[0] for row in self.run(EXCLUSIVE, [self.table(definition.name)])}
         for column, kind, (field, values) in zip(definition.columns, kinds, stored, strict=True):
             type = declared[column.name]
             if type.name in TEMPORAL:
-                field = temporal.noted(field, definition.name, TEMPORAL[type.name], answers[column.name])
+                field = temporal.noted(field, definition.name, TEMPORAL[type.name], answers[column.name], self.strict)
             elif type.sql == "numeric" and pa.types.is_decimal128(field.type) and not field.type.scale:
                 values = cast(values, pa.decimal128(DECIMAL_DIGITS))  # room for further ids
             elif column.name in exclusive and kind.notation.endswith("range"):

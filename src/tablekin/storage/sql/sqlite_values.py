@@ -2,8 +2,6 @@
 
 import math
 import re
-import sqlite3
-from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -11,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin.storage import cells
-from tablekin.storage.batches import batch_rows, collect, table_batches
+from tablekin.storage.batches import collect, table_batches
 from tablekin.storage.source import STRICT, is_strict
 from tablekin.storage.sql import temporal, types
 from tablekin.storage.sql.backend import STANDARD_TYPES, Backend
@@ -20,7 +18,6 @@ from tablekin.storage.value_formats import field_metadata
 from tablekin.storage.value_formats.numbers import EXACT_FLOAT_DIGITS
 from tablekin.storage.value_formats.texts import is_text
 from tablekin.storage.value_formats.value_types import ValueType
-from tablekin.tables import chunks
 from tablekin.tables.keys import cast, missing_like
 
 # What a column without a single value is taken to hold, by the first of these words in its declared type.
@@ -48,9 +45,8 @@ class SQLiteValues(Backend):
     def read(self, definition: Definition) -> pa.Table:
         names = definition.column_names
         cursor = self.connection.execute(f"SELECT {self.listed(names)} FROM {self.table(definition.name)} NOT INDEXED")
-        if self.strict:
-            return _read_as_texts(cursor, names)
-        return _declared_table(definition, types.fetch(cursor, names, [None] * len(names)))
+        stored = types.fetch(cursor, names, [None] * len(names), self.strict)
+        return cells.as_table(stored) if self.strict else _declared_table(definition, stored)
 
     def load(self, definition: Definition, table: pa.Table) -> None:
         target = f"{self.table(definition.name)} ({self.listed(table.column_names)})"
@@ -73,45 +69,26 @@ class SQLiteValues(Backend):
 
 
 def with_types(table: pa.Table) -> pa.Table:
-    """A table that was strictly read from SQLite, with the types that follow from its rows. Others stay as they are."""
+    """A table that was strictly read from a database, with the types that follow from its rows."""
     definition = field_metadata.load(table.schema, DEFINITION, Definition)
-    if not definition or definition.dialect != "sqlite" or not is_strict(table.schema):
+    if not definition or not is_strict(table.schema):
         return table
-
-    def values(field: pa.Field, texts: pa.ChunkedArray) -> list[Any]:
-        is_float = field_metadata.get(field, cells.MIXED) == b"float"  # which may be infinite
-        return texts.cast(pa.float64()).to_pylist() if is_float else cells.to_values(field, texts)
-
-    batches = (
-        (len(batch), {field.name: values(field, batch[field.name]) for field in batch.schema})
-        for batch in table_batches(table)
-    )
-    typed = _declared_table(definition, collect(batches, dict.fromkeys(table.column_names)))
+    columns = list(map(_typed, table.schema, table.columns))
+    typed = _declared_table(definition, columns) if definition.dialect == "sqlite" else cells.as_table(columns)
     return typed.replace_schema_metadata({key: note for key, note in table.schema.metadata.items() if key != STRICT})
 
 
-def _read_as_texts(cursor: sqlite3.Cursor, names: Sequence[str]) -> pa.Table:
-    """Each value is written alone. A field only notes the types that it had, for `with_types`."""
-    kinds: list[set[type]] = [set() for _ in names]
+def _typed(field: pa.Field, texts: pa.ChunkedArray) -> cells.ArrowColumn:
+    if not (kinds := field_metadata.get(field, cells.MIXED)):
+        return field, texts
 
-    def pieces() -> Iterator[pa.Table]:
-        while rows := cursor.fetchmany(batch_rows(len(names))):
-            columns = list(zip(*rows, strict=True))
-            for seen, values in zip(kinds, columns, strict=True):
-                seen.update(map(type, values))
-            yield pa.table([cells.as_texts(list(map(_whole, values))) for values in columns], list(names))
+    def values(piece: pa.ChunkedArray) -> list[Any]:  # a float may be infinite
+        return piece.cast(pa.float64()).to_pylist() if kinds == b"float" else cells.to_values(field, piece)
 
-    texts = chunks.spool(pieces(), pa.schema([(name, pa.string()) for name in names]))
-    fields = [
-        cells.mixed_field(name, seen) if seen - {str, type(None)} else pa.field(name, pa.string())
-        for name, seen in zip(names, kinds, strict=True)
-    ]
-    return pa.Table.from_arrays(texts.columns, schema=pa.schema(fields))
-
-
-def _whole(value: Any) -> Any:
-    """To SQLite, 7.0 and 7 are one key."""
-    return int(value) if type(value) is float and value.is_integer() and abs(value) < 2**63 else value
+    batches = ((len(batch), {field.name: values(batch[0])}) for batch in table_batches(pa.table([texts], ["texts"])))
+    ((found, typed),) = collect(batches, {field.name: None})
+    notes = {key: note for key, note in field.metadata.items() if key not in (cells.MIXED, field_metadata.UNTYPED)}
+    return pa.field(field.name, found.type, field.nullable, notes | (found.metadata or {}) or None), typed
 
 
 def _declared_table(definition: Definition, stored: list[cells.ArrowColumn]) -> pa.Table:

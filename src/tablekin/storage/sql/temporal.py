@@ -85,7 +85,7 @@ def questions(column: str, group: str) -> list[str]:
     return [f"count(*) FILTER (WHERE {test})" for test in tests]
 
 
-def noted(field: pa.Field, table: str, group: str, answers: Sequence[int]) -> pa.Field:
+def noted(field: pa.Field, table: str, group: str, answers: Sequence[int], quietly: bool) -> pa.Field:
     """An interval's field with its style. For the others, a warning if values were moved."""
     if group == "interval":
         months, odd_months, days, rest, together = answers
@@ -94,7 +94,7 @@ def noted(field: pa.Field, table: str, group: str, answers: Sequence[int]) -> pa
             rest="together" if together else "apart" if rest else "none",
         )
         return field_metadata.put(field, INTERVAL_STYLE, style) if months or days else field
-    if answers[0]:
+    if answers[0] and not quietly:
         moved = "dates before the year 1 or after 9999" if group == "moment" else "times of 24:00"
         nearest = "0001-01-01 or 9999-12-31" if group == "moment" else "23:59:59"
         logger.warning("Table %r, column %r: %s are read as %s.", table, field.name, moved, nearest)

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin.storage import cells
-from tablekin.storage.batches import batch_rows, collect, writing_batches
+from tablekin.storage.batches import batch_rows, collect, collect_strictly, writing_batches
 from tablekin.storage.rendering import bare, render
 from tablekin.storage.sql.definition import SqlColumn
 from tablekin.storage.value_formats import field_metadata
@@ -22,6 +22,8 @@ from tablekin.tables import chunks
 
 MONEY_DIGITS = 18
 LONGEST_VARCHAR = 4000
+
+Kinds = Sequence[pa.DataType | None]
 
 
 def generic_type(field: pa.Field) -> str:
@@ -115,11 +117,11 @@ def python_encoding(name: str) -> str:
         return "ascii"
 
 
-def fetch(cursor: Any, names: Sequence[str], kinds: Sequence[pa.DataType | None]) -> list[cells.ArrowColumn]:
+def fetch(cursor: Any, names: Sequence[str], kinds: Kinds, strict: bool) -> list[cells.ArrowColumn]:
     """A cursor's rows as columns."""
     fetched = takewhile(len, map(cursor.fetchmany, repeat(batch_rows(len(names)))))
     columns = ((len(rows), dict(zip(names, zip(*rows, strict=True), strict=True))) for rows in fetched)
-    return collect(columns, dict(zip(names, kinds, strict=True)))
+    return (collect_strictly if strict else collect)(columns, dict(zip(names, kinds, strict=True)))
 
 
 def driver_rows(
