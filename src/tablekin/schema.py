@@ -152,6 +152,7 @@ class TableSchema(Record):
     dropped_foreign_keys: tuple[ForeignKey, ...] = ()  # which may still lead to a subject; no part of `schema.yml`
     polymorphic_keys: tuple[PolymorphicKey, ...] = ()  # in `schema.yml`, among the foreign keys
     public: tuple[str, ...] = ()  # the columns whose rare values may be kept
+    keep_common: tuple[str, ...] = ()  # a copy's `pii` columns, kept in the rows that enough subjects refer to
     generate: dict[str, Generator] = {}
     # These are always detected, and no part of `schema.yml`.
     constants: tuple[str, ...] = ()  # the columns that are public if their values would otherwise be invented
@@ -182,7 +183,8 @@ class TableSchema(Record):
             **{name: getattr(self, name) if stays(getattr(self, name)) else () for name in ("primary_key", "entity")},
             **{name: tuple(filter(stays, getattr(self, name))) for name in ("unique", "distinct")},
             **{
-                name: tuple(each for each in getattr(self, name) if each not in names) for name in ("sort_by", "public")
+                name: tuple(each for each in getattr(self, name) if each not in names)
+                for name in ("sort_by", "public", "keep_common")
             },
             **{name: tuple(sql for sql in getattr(self, name) if not reads(sql)) for name in ("rules", "checks")},
             **{

@@ -22,9 +22,9 @@ DOCUMENTS = [
 
 def test_text_has_the_sources_lengths(made):
     reviews = [("Very good value. " * 40)[:length] + "." for length in rng.lognormal(4.5, 0.6, 2000).astype(int)]
-    for unique, slack in ((False, 0.15), (True, 0.1)):  # whole sentences, and else single words
-        texts = made(reviews, "text", 2000, unique=unique)
-        assert all(re.fullmatch(r"[A-Z][a-zA-Z .]*[a-z]?\.", text) and ".." not in text for text in texts)
+    for locale, slack in (("en_US", 0.15), ("it_IT", 0.1)):  # whole sentences, and else single words
+        texts = made(reviews, "text", 2000, locale=locale)
+        assert all(re.fullmatch(r"\w[\w .,'-]*\.", text) and ".." not in text for text in texts)
         real, fake = (np.quantile([len(text) for text in each], [0.1, 0.5, 0.9]) for each in (reviews, texts))
         assert fake == pytest.approx(real, rel=slack)
 
@@ -53,8 +53,8 @@ def test_text_fits_its_column(made, unique, length):
     [
         ("team", ["BOS", "NYA", "CHN", "SEA"], "[A-Z]{3}"),
         ("grade", ["G1", "G2", "G3"], r"G\d+"),
-        ("genre", ["Rock", "Jazz", "Blues", "Latin"], "[A-Z][a-z]*( [A-Z][a-z]*)?"),
-        ("state", ["pending", "shipped"], "[a-z ]+"),
+        ("genre", ["Rock", "Jazz", "Blues", "Latin"], r"Genre-\d+"),
+        ("state", ["pending", "shipped"], r"state-\d+"),
         ("code", [10, 20, 30], r"\d+"),
         ("rate", [0.99, 2.99, 4.99], r"\d+\.\d\d?"),
         ("day", [date(2020, 1, 1), date(2020, 1, 2)], r"20\d\d-\d\d-\d\d"),

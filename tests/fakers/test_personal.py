@@ -88,7 +88,7 @@ def test_other_people_and_other_phones_differ(made):
         ("employer", real("company"), r"[A-Z][a-z]+[ ,-].+"),
         ("born", [f"{day:%d.%m.%Y}" for day in real("date_object")], r"[0-3]\d\.[01]\d\.(19|20)\d\d"),
         ("name", real("company"), r".+(-|, | [A-Z]{3}| Inc| Ltd| Group| and ).*"),
-        ("diagnosis", real("sentence"), r"[A-Z][A-Za-z .]*\."),
+        ("diagnosis", real("sentence"), r"[A-Z][A-Za-z .,]*\."),
         ("seen", [f"{at}Z" for at in real("iso8601")], r"(19|20)\d\d-[01]\d-[0-3]\dT[0-2]\d(:[0-5]\d){2}Z"),
         ("born", [int(f"{day:%Y%m%d}") for day in real("date_object")], r"(19|20)\d\d[01]\d[0-3]\d"),
         ("phone", [int(text) for text in real("numerify", text="%#########")], r"\d{10}"),

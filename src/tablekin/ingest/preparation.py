@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import pyarrow as pa
 
-from tablekin.ingest.detection.copies import find_copied_labels
+from tablekin.ingest.detection.copies import find_coded_labels, find_copied_labels
 from tablekin.ingest.detection.foreign_keys import find_foreign_keys
 from tablekin.ingest.detection.kinds import FORMS_OF_KIND, guess_kinds, inherit_kinds, mark_key_kinds
 from tablekin.ingest.detection.lookups import find_lookups
@@ -93,7 +93,7 @@ def _detect(state: DetectionState) -> None:
     choose_owners(state)
     _each_table(state, find_unique_keys, check_prescribed, find_distinct_pairs, find_entity)
     find_subjects(state)
-    _each_table(state, find_sort_order, find_copied_labels)
+    _each_table(state, find_sort_order, find_copied_labels, find_coded_labels)
 
 
 def _verified(tables: Database, selected: Masks, state: DetectionState, drop: bool) -> Database:

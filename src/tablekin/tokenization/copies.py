@@ -4,14 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from tablekin.columns.fakers import FakedColumn, fit_generated, render
+from tablekin.columns.fakers import FakedColumn, StandIn, fit_generated, render
+from tablekin.columns.fakers.placeholders import fit_placeholders, has_room_for_number
 from tablekin.columns.kinds import fit_standin
+from tablekin.ingest import subject_rows
 from tablekin.kinds import Kind
 from tablekin.planning.plan import Plan
 from tablekin.privacy import ValueStatistics
 from tablekin.seeds import derive_seed
-from tablekin.tables.keys import Database
+from tablekin.storage.value_formats.texts import is_text
+from tablekin.tables.frames import SUBJECT
+from tablekin.tables.keys import Database, parent_rows
 
 SECRET_ROWS = 100
 
@@ -23,9 +28,23 @@ def copied_tables(plan: Plan, tables: Database) -> Database:
     for name, column in columns:
         field, values = tables[name].field(column), tables[name][column]
         if values.null_count < len(values):
+            is_label = column in plan.database_schema.tables[name].keep_common
+            is_kept = _is_common(name, plan, tables) if is_label else np.zeros(len(values), bool)
             made = _made_up(name, field, values, plan, derive_seed(secret, name, column))
+            made = pc.if_else(is_kept, values.combine_chunks(), made) if is_kept.any() else made
             copies[name] = copies[name].set_column(tables[name].column_names.index(column), field, made)
     return copies
+
+
+def _is_common(name: str, plan: Plan, tables: Database) -> np.ndarray:
+    """For each row, whether enough subjects of one synthesized table refer to it."""
+    is_common = np.zeros(len(tables[name]), bool)
+    for child, key in plan.database_schema.references_to(name):
+        if not plan.parts[child].copied:
+            rows = parent_rows(tables[child], tables[name], key)
+            subjects = {SUBJECT: subject_rows(plan.database_schema, tables, child)[rows >= 0]}
+            is_common |= plan.parts[child].statistics(subjects, rows[rows >= 0]).is_common(len(is_common))
+    return is_common
 
 
 def _secret(plan: Plan, tables: Database) -> int:
@@ -46,6 +65,8 @@ def _made_up(table: str, field: pa.Field, values: pa.ChunkedArray, plan: Plan, s
     if field.name in schema.generate:
         is_key = any(field.name in key for key in schema.unique_keys)
         standin = fit_generated(replace(column, unique=is_key), schema.generate[field.name])
+    elif field.name in schema.keep_common and is_text(field.type) and has_room_for_number(column):
+        standin = StandIn.of(column, fit_placeholders(column))
     else:
         standin = fit_standin(Kind.PII, column)
     rows = np.arange(len(values))

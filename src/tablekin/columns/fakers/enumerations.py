@@ -6,13 +6,14 @@ from operator import itemgetter
 
 from tablekin.columns.fakers.column import FakedColumn
 from tablekin.columns.fakers.fixed_text import may_be_personal
+from tablekin.columns.fakers.grammar import BAR
 from tablekin.columns.fakers.phrases import Phrases
 from tablekin.columns.fakers.pools import known_names
 from tablekin.columns.fakers.recognition import FULL_NAME, MANY
 from tablekin.columns.fakers.things import one_of, phrases_of
 from tablekin.privacy import ExampleStatistics
 
-SEPARATORS = ("; ", ";", ", ", ",", " / ", "/")
+SEPARATORS = ("; ", ";", ", ", ",", " / ", "/", " | ", "|")
 SOME = 0.3
 MOST_ITEMS, MOST_LABELS = 10, 200
 PLAIN_ITEM = re.compile(r"[^\W\d][^{|}<>%\d]{,40}")
@@ -44,8 +45,8 @@ def fit_label_lists(column: FakedColumn) -> Phrases | None:
 
 
 def _split(column: FakedColumn) -> tuple[str, ExampleStatistics[list[str]]]:
-    separator = next((each for each in SEPARATORS if column.texts.mostly(f".+{each}.+", SOME)), "")
-    return separator, column.texts.map(lambda text: text.split(separator) if separator else None)
+    separator = next((each for each in SEPARATORS if column.texts.mostly(f".+{re.escape(each)}.+", SOME)), "")
+    return separator.replace("|", BAR), column.texts.map(lambda text: text.split(separator) if separator else None)
 
 
 def _counts(lists: ExampleStatistics[list[str]]) -> list[int]:

@@ -21,12 +21,12 @@ from tablekin.columns.fakers.labels import with_listed_labels
 from tablekin.columns.fakers.lengths import Lengths
 from tablekin.columns.fakers.numbers import Numbers, fit_numbered_text, fit_numbers, fit_personal_integers
 from tablekin.columns.fakers.personas import Listed, Person
+from tablekin.columns.fakers.placeholders import fit_placeholders, has_room_for_number, holds_words
 from tablekin.columns.fakers.pools import FALLBACK_LOCALE, pool
-from tablekin.columns.fakers.prose import fit_prose, is_title
 from tablekin.columns.fakers.recognition import MANY
 from tablekin.columns.fakers.repeats import fit_repeats
-from tablekin.columns.fakers.shapes import UUID_TEXT, any_letters, fit_patterns, fit_uuids
-from tablekin.columns.fakers.standin import Maker, Nested, OneOf, StandIn, Template, Worded, Written, mixture
+from tablekin.columns.fakers.shapes import UUID_TEXT, any_letters, fit_patterns, fit_uuids, mask
+from tablekin.columns.fakers.standin import Maker, Nested, OneOf, StandIn, Template, Worded, mixture
 from tablekin.columns.fakers.tokens import fit_tokens
 from tablekin.columns.fakers.written_dates import fit_written_dates
 from tablekin.errors import TablekinError
@@ -39,13 +39,13 @@ logger = logging.getLogger(__name__)
 NOTICES = {"nested": "nested values", "document": "JSON", "bytes": "binary data"}
 LEAST_SHARE = 0.1  # of the rows, for a kind of text to be made at all
 SHORT_LIST = 1000
-ROOM_FOR_WORDS = 8  # a shorter column cannot number its words to keep them apart
 ROOM_FOR_VALUE = 24  # the longest number in a JSON document
 LONGEST_INTEGER_CARD = 18
 WORDS = r"(?![A-Z]{1,5}$)\D*([^\W\d]{4}|[^\W\x00-\x7f])\D*"
 CODE = r"\S*([\d/_]|\.\w)\S*|[A-Z]{1,5}"
 JOINED_WORDS = r"[A-Z][a-z]+(_[A-Za-z]+)+"  # as the titles of a wiki are
 PHRASE = r"(.* )?[^\W\d]{2,},? [^\W\d]+,? [^\W\d]{2}.*"
+ABBREVIATION = r"\w{1,6}"
 SHORT = r".{1,80}"
 PROPER_NAME = r"(\D* )?[A-Z][a-z]{2}\D*"
 
@@ -205,7 +205,7 @@ def _choose_for_ids(column: FakedColumn) -> Maker:
         return login
     if _has_room(column) and column.texts.mostly(PROPER_NAME, MANY):
         return _fit_named(column) or things.fit_any_text(column)
-    return fit_numbered_text(column) or fit_patterns(column)
+    return fit_numbered_text(column) or _fit_codes(column)
 
 
 def _choose_for_labels(column: FakedColumn) -> Maker:
@@ -216,11 +216,10 @@ def _choose_for_labels(column: FakedColumn) -> Maker:
     if _has_room(column) and column.texts.mostly(WORDS, MANY):
         if (named := fit_label_lists(column) or _fit_named(column)) and not _runs_out(named, column):
             return named
-        is_name = column.texts.mostly(lambda text: is_title(text) and " " in text, MANY)
-        return things.fit_terms(column) or (things.fit_any_text(column) if is_name else fit_prose(column))
+        return things.fit_terms(column) or things.fit_any_text(column)
     if _has_room(column) and (measures := _fit_tokens(column) or things.fit_measures(column)):
         return measures
-    return fit_numbered_text(column) or fit_patterns(column)
+    return fit_numbered_text(column) or _fit_codes(column)
 
 
 def _choose_for_personal(column: FakedColumn) -> Maker:
@@ -232,7 +231,7 @@ def _choose_for_personal(column: FakedColumn) -> Maker:
             or recognition.fit_by_name(column)
             or recognition.fit_by_look(column)
         )
-        return known or _fit_phrases_or_codes(column)
+        return known or _fit_phrases_or_codes(column, fit_patterns)
     if not pa.types.is_integer(column.type):
         return fit_numbers(column, shuffled=True)
     cards = recognition.fit_cards(replace(column, max_length=LONGEST_INTEGER_CARD))
@@ -251,11 +250,10 @@ def _choose_for_text(column: FakedColumn) -> Maker:
         return Template(pieces=_filled(pieces, column.unique))
     if known := things.fit_files(column) or things.fit_measures(column) or recognition.fit_named_url(column):
         return known
-    if _has_room(column) and column.texts.mostly(JOINED_WORDS, MANY):
-        words = fit_prose(column.map(lambda texts: pc.replace_substring(texts, "_", " ")))
-        return Written(pieces=(StandIn.of(column, words),), escapes="word")
+    if has_room_for_number(column) and column.texts.mostly(JOINED_WORDS, MANY):
+        return fit_placeholders(column)
     if column.texts.mostly(CODE):
-        return _fit_phrases_or_codes(column)
+        return _fit_phrases_or_codes(column, _fit_codes)
     if not _has_room(column):
         return any_letters(column)
     return things.fit_passages(column) or _fit_named(column) or things.fit_any_text(column)
@@ -280,13 +278,23 @@ def _fit_named(column: FakedColumn) -> Maker | None:
     return things.fit_trade_names(column, is_vague) or named
 
 
-def _fit_phrases_or_codes(column: FakedColumn) -> Maker:
+def _fit_phrases_or_codes(column: FakedColumn, fit_codes: Choose) -> Maker:
     is_phrase = _has_room(column) and column.texts.mostly(PHRASE, MANY)
-    return things.fit_any_text(column) if is_phrase else fit_patterns(column)
+    return things.fit_any_text(column) if is_phrase else fit_codes(column)
+
+
+def _fit_codes(column: FakedColumn) -> Maker:
+    """Random letters pass for a code, but not for a word, nor for a name such as `PS2`."""
+    is_name = column.words[-1:] == ["name"] and column.texts.mostly(ABBREVIATION) and column.texts.distinct(mask) > 2
+    return (
+        fit_placeholders(column)
+        if has_room_for_number(column) and (is_name or holds_words(column))
+        else fit_patterns(column)
+    )
 
 
 def _has_room(column: FakedColumn) -> bool:
-    return not column.unique or (column.max_length or ROOM_FOR_WORDS) >= ROOM_FOR_WORDS
+    return not column.unique or has_room_for_number(column)
 
 
 def _runs_out(maker: Maker, column: FakedColumn) -> bool:

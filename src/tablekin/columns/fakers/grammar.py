@@ -18,6 +18,7 @@ from tablekin.columns.fakers.folding import distinct
 from tablekin.columns.fakers.strings import TEXT
 
 DRAWS = 2000
+BAR = "¦"  # in a template, a `|` that parts no options
 INNERMOST = re.compile(r"\{([^{}]*)\}")
 TWICE = re.compile(r"\b([A-Z][A-Za-z]{2,}) (?:\w+ )?\1\b")  # `Gold and Gold`
 REFERENCE = re.compile(r"<(\w+)>")
@@ -50,7 +51,7 @@ def phrases(template: str, locale: str = pools.FALLBACK_LOCALE, draws: int = DRA
                 break
         return REFERENCE.sub(named, text) if "<" in text else text
 
-    drawn = sorted({expanded(template) for _ in range(draws)})
+    drawn = sorted({expanded(template).replace(BAR, "|") for _ in range(draws)})
     return distinct(pa.array([text for text in drawn if not TWICE.search(text)] or drawn, TEXT))
 
 

@@ -21,6 +21,7 @@ TURN = 200  # shares of patterns are kept in parts of this
 SPARE = 10  # a pattern holds this many times its real values, so that it does not spell them out
 RANGES = {"9": "0-9", "A": "A-Z", "a": "a-z"}
 HEX = "0-9a-f"
+REGULAR_SHARE = 0.8
 SHORTEST_HEX = 6
 UUID: Pattern = (*[HEX] * 8, "-", *[HEX] * 4, "-", "4", *[HEX] * 3, "-", "89ab", *[HEX] * 3, "-", *[HEX] * 12)
 IPV6: Pattern = (*"2001:db8", *(":", "1-9a-f", HEX, HEX, HEX) * 6)
@@ -88,13 +89,17 @@ def _candidates(column: FakedColumn, checksum: Checksum | None) -> Iterator[tupl
     issuer = {"luhn": 1, "iban": 2, None: 0}[checksum]  # a card's network or an account's country
     fixed = FixedText(column.texts)
     layouts = column.texts.frequent(lambda text: (text[:issuer], _layout(text)))
+    regular, blended = [], []
     for (start, _), texts in layouts.items():
         masks = dict(list(texts.frequent(mask).items())[:MAX_CHOICES])
         if sum(map(len, masks.values())) >= MOST * len(texts) and len(masks) <= max(len(texts) // 4, 1):
-            found = [each for shape, alike in masks.items() for each in _with_literals(alike, shape, fixed)]
+            found = (each for shape, alike in masks.items() for each in _with_literals(alike, shape, fixed))
+            regular += [((*start, *pattern[issuer:]), count) for pattern, count in found]
         else:
-            found = [(_blended(texts, fixed), len(texts))]
-        yield from (((*start, *pattern[issuer:]), count) for pattern, count in found)
+            blended.append(((*start, *_blended(texts, fixed)[issuer:]), len(texts)))
+    yield from regular
+    if sum(count for _, count in regular) < REGULAR_SHARE * len(column.texts):  # or they are odd values, and no hashes
+        yield from blended
     if not layouts:
         yield from ((_blended(texts, fixed), 1) for texts in column.texts.layouts(_layout).values())
 
@@ -129,7 +134,7 @@ def _blended(texts: Texts, fixed: FixedText) -> Pattern:
     for classes, before, kind in zip(seen, kinds, kinds[1:], strict=False):
         if kind[0] not in RANGES:
             pattern.append(kind[0])
-        elif hex_digits and classes <= set(characters(hex_digits)):
+        elif hex_digits and set("".join(classes).lower()) <= set(characters(HEX)):
             pattern.append(hex_digits)
         elif kind == "9" and "0" not in classes and "9" not in before:
             pattern.append("1-9")
@@ -155,8 +160,9 @@ def _character_class(character: str) -> str:
 def _hex_digits(texts: Texts) -> str | None:
     """The alphabet of texts that are hexadecimal after any prefix."""
     letters = texts.map(lambda text: "".join(re.findall(r"[^\W\d_]", text[len(text) // 2 :])))
-    alphabet = next((each for each in (HEX, HEX.upper()) if letters.mostly(f"[{each}]*", share=1)), None)
-    return alphabet if alphabet and letters.flat_map(set).distinct(str) > 2 else None
+    if not letters.mostly(f"(?i)[{HEX}]*", share=1) or letters.flat_map(set).distinct(str.lower) <= 2:
+        return None
+    return HEX if letters.flat_map(list).mostly(str.islower, 0.5) else HEX.upper()
 
 
 def _without_check_digits(pattern: Pattern, checksum: Checksum | None) -> Pattern:

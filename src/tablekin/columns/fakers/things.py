@@ -15,15 +15,22 @@ from tablekin.columns.fakers.column import FakedColumn, words_of
 from tablekin.columns.fakers.fixed_text import may_be_personal
 from tablekin.columns.fakers.lengths import Lengths
 from tablekin.columns.fakers.phrases import MOST_DRAWS, Passages, Phrases
+from tablekin.columns.fakers.placeholders import (
+    NAMING,
+    Placeholders,
+    fit_placeholders,
+    has_room_for_number,
+    noun_of,
+    row_noun,
+)
 from tablekin.columns.fakers.pools import known_names
-from tablekin.columns.fakers.prose import ONE_WORD, Prose, fit_prose, is_title
+from tablekin.columns.fakers.prose import Prose, fit_prose, is_title
 from tablekin.columns.fakers.standin import StandIn, Written
 from tablekin.columns.fakers.strings import join
 from tablekin.columns.fakers.wording import fit_wording
 from tablekin.privacy import ExampleStatistics
 from tablekin.tables.name_words import singular
 
-NAMING = {"name", "title", "label", "description", "desc", "original", "display", "short", "long", "full", "english"}
 JOBS = set(
     words_of("""
         manager representative rep engineer director assistant analyst owner agent president officer specialist
@@ -48,7 +55,15 @@ MEASURE = r"(?=.{1,40}$)\d{1,4}(?:[a-zA-Z .,/-]+\d{1,4})* [a-zA-Z .,/-]*[a-z][a-
 PACK = r".*\d ?(k?g|[mc]?l|oz|lbs?) [a-z].*"
 USUAL_SIZES = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 18, 20, 24, 30, 36, 48, 50, 75, 100, 150, 200, 250, 330, 500, 750, 1000)
 MOST_NOTATIONS = 8
-DESCRIPTIONS = {"work": "synopsis", "ticket": "note"} | dict.fromkeys(("product", "category", "brand"), "description")
+DESCRIPTIONS = {"work": "synopsis", "ticket": "note", "headline": "summary"} | dict.fromkeys(
+    ("product", "brand"), "description"
+)
+DEALINGS = set(
+    words_of("""
+        account appointment call case client contact customer delivery invoice lead mail memo message order payment
+        request sale shipment supplier ticket transaction
+    """)
+)
 FEWEST_TERMS, MOST_WORDS = 30, 200
 
 
@@ -60,16 +75,14 @@ def fit_things(column: FakedColumn) -> Phrases | None:
     return phrases_of(column, template, is_product=thing == "product")
 
 
-def fit_any_text(column: FakedColumn) -> Phrases | Passages | Prose:
-    """For words about who knows what: a name, a headline or sentences. Random words are the last resort."""
-    is_one_word = column.texts.mostly(ONE_WORD)
-    if not _is_english(column) or not column.texts.mostly(r".*[A-Za-z]{2}.*", 0.5):
+def fit_any_text(column: FakedColumn) -> Placeholders | Passages | Prose:
+    """For words about who knows what. Random words are left for long text that English sentences would not suit."""
+    is_long = column.texts.mostly(lambda text: re.fullmatch(SENTENCE, text, re.DOTALL) and not is_title(text), 0.5)
+    if not has_room_for_number(column) or not column.texts.mostly(r".*[A-Za-z]{2}.*", 0.5):
         return fit_prose(column)
-    if column.texts.mostly(is_title, 0.5):
-        return phrases_of(column, "<brand>" if is_one_word else "<name>")
-    if column.texts.mostly(SENTENCE, 0.5):
-        return _passages(column, "summary") or fit_prose(column)
-    return fit_prose(column) if is_one_word else phrases_of(column, "<headline>")
+    if not is_long or column.words[-1:] in (["name"], ["title"]):
+        return fit_placeholders(column)
+    return (_passages(column, "entry") if _is_english(column) else None) or fit_prose(column)
 
 
 def fit_trade_names(column: FakedColumn, is_vague: bool) -> Phrases | None:
@@ -144,7 +157,9 @@ def fit_passages(column: FakedColumn) -> Passages | None:
     subject = _subject(words_of(column.table)) or ("product" if "product" in column.table.lower() else "")
     is_about_thing = words == {"note"} and subject in ("product", "work", "headline")
     if is_about_thing or (kind == "description" and "product" not in words):
-        kind = DESCRIPTIONS.get(subject, "summary")
+        kind = DESCRIPTIONS.get(subject, "entry")
+    elif kind == "note" and DEALINGS.isdisjoint([*words, *map(singular, words_of(column.table))]):
+        kind = "entry"
     if column.words[-1:] == ["notes"] and column.table.lower().rstrip("s").endswith(("employee", "author", "speaker")):
         kind = "biography"
     return _passages(column, kind)
@@ -152,9 +167,12 @@ def fit_passages(column: FakedColumn) -> Passages | None:
 
 def _passages(column: FakedColumn, kind: str) -> Passages | None:
     lengths = Lengths.fit(column.real.numbers(pc.utf8_length), default=20)
-    if column.unique or lengths.quantiles[len(lengths.quantiles) // 2] > LONGEST_PASSAGE:
+    if lengths.quantiles[len(lengths.quantiles) // 2] > LONGEST_PASSAGE:
         return None
-    return Passages(templates=grammar.section("passages")[kind]["templates"], lengths=lengths, **fit_wording(column))
+    row, noun = row_noun(column), noun_of(column)
+    templates = grammar.section("passages")[kind]["templates"]
+    filled = [each.replace("$row", row).replace("$noun", "description" if noun == row else noun) for each in templates]
+    return Passages(templates=filled, lengths=lengths, **fit_wording(column))
 
 
 def fit_files(column: FakedColumn) -> Written | None:
@@ -237,10 +255,9 @@ def thing_of(column: FakedColumn) -> str | None:
     words = [word for word in column.subject if word not in NAMING]
     if column.words == ["description"] and column.texts.mostly(r"(\S+\s+){0,6}\S*[^\s.]\s*"):
         words = words_of(column.table)
-    if column.words[-1:] != ["title"]:
-        return _subject(words)
-    is_long = column.texts.mostly(r"\S+ .*", 0.5)
-    return _subject(words) or _subject(words_of(column.table)) or ("headline" if is_long else None)
+    if column.words[-1:] == ["subject"] and row_noun(column) != "subject":
+        return "ticket"
+    return _subject(words) or (_subject(words_of(column.table)) if column.words[-1:] == ["title"] else None)
 
 
 def _subject(words: list[str]) -> str | None:

@@ -4,7 +4,9 @@ A copy is real data, so doubt means no.
 """
 
 import logging
+import re
 
+from tablekin.columns.fakers.pools import known_names
 from tablekin.errors import TablekinError
 from tablekin.frameworks import CATALOG, MIGRATIONS
 from tablekin.ingest.detection import words
@@ -19,6 +21,7 @@ from tablekin.ingest.detection.personal import (
     personal_data,
 )
 from tablekin.ingest.detection.reference_data import (
+    NEVER,
     framework_reason,
     is_application,
     is_host,
@@ -42,6 +45,8 @@ FEWEST_USES_PER_ROW = 5
 _LABELS = words.FREE_TEXT | vocabulary("name label text nom nombre nome naam nazwa libelle bezeichnung value")
 _CHECKSUMS = vocabulary("checksum md hash")
 _COORDINATES = vocabulary("lat latitude lon lng longitude")
+_DOER = r".*(er|or|ist|ian|ant|ee|man|men|eur)s?"  # a table of barbers or pianists
+_USED_AS_LABELS = "a few labels that many rows use"
 _LOGS = vocabulary("log error message output")
 
 
@@ -68,7 +73,10 @@ def find_lookups(state: DetectionState) -> None:
         copied -= set(dependent)
     for table in copied.intersection(candidates):
         state.decide(table, "synthesize", False, candidates[table])
-    if guessed := [table for table in candidates if table in copied]:
+        if candidates[table] == _USED_AS_LABELS:
+            labels = tuple(each.header for each in _content(state, table))
+            state.decide(table, "keep_common", labels, "a label that few subjects refer to is made up")
+    if guessed := [table for table in candidates if table in copied and candidates[table] != _USED_AS_LABELS]:
         logger.warning(
             "These tables look like public code lists or reference data, so a database that tablekin writes has their "
             "real rows: %s. To prevent that, give them `synthesize: true` in the schema.",
@@ -105,6 +113,8 @@ def _reason_to_copy(state: DetectionState, table: str, in_application: bool) -> 
     is_about_them = (
         reason and not is_named_as_reference(state, table, in_application) and _personal_columns(state, table)
     )
+    if not reason and not in_application and _is_used_as_labels(state, table):
+        return _USED_AS_LABELS
     return None if is_about_them else reason
 
 
@@ -144,6 +154,8 @@ def _mark_personal_columns(state: DetectionState, table: str) -> None:
                 "Synthesize the table, or declare the column as id if it is public."
             )
         state.set_kind(state.columns[table][header], Kind.PII, reason)
+    for column in state.pick(table, state.tables[table].keep_common):
+        state.set_kind(column, Kind.PII, "kept only where it is common")
     for column in state.pick(table, _key_columns(state, table)):
         if state.kind(column) == Kind.PII:
             state.set_kind(column, Kind.ID, "a key")
@@ -161,7 +173,7 @@ def _personal_columns(state: DetectionState, table: str) -> dict[str, str]:
     """Those that are personal or secret, or may be, each with the reason. A declared kind stands."""
     keys, found = _key_columns(state, table), {}
     for header, column in state.columns[table].items():
-        if _is_kept(state, column):
+        if _is_kept(state, column) or header in state.tables[table].keep_common:
             continue
         if state.kind(column) == Kind.PII and header in keys and personal_data(state, column).what == POSTAL_CODE:
             continue  # a list of postal codes is about places
@@ -191,27 +203,61 @@ def _is_doubtful(state: DetectionState, column: SourceColumn) -> bool:
 
 
 def _is_code_list(state: DetectionState, table: str) -> bool:
-    name, schema, rows = state.names[table], state.tables[table], state.rows(table)
+    name, rows = state.names[table], state.rows(table)
     children = [child for child, _ in state.schema.references_to(table) if child != table]
     named = name.ends_in(words.CODE_LISTS - {"group"})
     if not children or not 0 < rows <= (MOST_PUBLIC_ROWS if name.ends_in(words.PUBLIC) else MOST_ROWS):
         return False
-    if holds_individuals(state, table) or name.ends_in(words.CONFIDENTIAL):
-        return False
-    if any(other.subject == table for other in state.declared.values()) or state.in_file(table, "protect"):
+    if _is_about_somebody(state, table) or name.ends_in(words.CONFIDENTIAL):
         return False
     if not named and not _has_letter_codes(state, table, uses=sum(map(state.rows, children))):
         return False
-    keys = {*schema.primary_key, *state.linked(table)}
-    content = [
-        column for column in state.columns[table].values() if column.header not in keys and not _is_housekeeping(column)
-    ]
+    content = _content(state, table)
     if len(content) > MOST_LABELS or (not named and any(column.name.has(words.TRAITS) for column in content)):
         return False
     personal = _personal_columns(state, table)
     labels = [column for column in content if column.header not in personal]
     is_about_them = bool(personal) and not (named and labels)
     return not is_about_them and all(column.form == "text" and _is_brief(column) for column in labels)
+
+
+def _is_used_as_labels(state: DetectionState, table: str) -> bool:
+    """Whether, under any name, the table only spells out what a categorical column of its children could hold.
+
+    Its labels then get that column's protection, so nothing but its numbers is copied unchecked.
+    """
+    key, content = state.pick(table, state.tables[table].primary_key), _content(state, table)
+    if not 0 < state.rows(table) < MOST_ROWS or [each.form for each in key] != ["integer"] or state.linked(table):
+        return False
+    if _is_about_somebody(state, table) or state.names[table].ends_in(NEVER) or _personal_columns(state, table):
+        return False
+    if re.fullmatch(_DOER, state.names[table].joined):
+        return False
+    uses = sum(
+        state.rows(child)
+        for child, link in state.schema.references_to(table)
+        if set(link.columns).isdisjoint(state.tables[child].primary_key)
+    )
+    are_labels = all(_names_nobody(each) and _is_brief(each) and not state.declared_kind(each) for each in content)
+    is_bare = len(content) + 1 == len(state.columns[table]) and 0 < len(content) <= MOST_LABELS
+    return is_bare and are_labels and uses >= FEWEST_USES_PER_ROW * state.rows(table)
+
+
+def _names_nobody(column: SourceColumn) -> bool:
+    """Only some names in Latin letters are known, so whatever has a name's look may be one."""
+    names = frozenset.union(*known_names())
+    is_known = sum(text.casefold() in names for text in column.sample) >= 0.3 * len(column.sample)
+    return column.form == "text" and not is_known and column.share(rf"{CAPITALISED_WORDS}|.*[^\x00-\x7f].*") < 0.5
+
+
+def _is_about_somebody(state: DetectionState, table: str) -> bool:
+    is_subject = any(other.subject == table for other in state.declared.values()) or state.in_file(table, "protect")
+    return is_subject or holds_individuals(state, table)
+
+
+def _content(state: DetectionState, table: str) -> list[SourceColumn]:
+    keys = {*state.tables[table].primary_key, *state.linked(table)}
+    return [each for each in state.columns[table].values() if each.header not in keys and not _is_housekeeping(each)]
 
 
 def _is_public_detail(column: SourceColumn) -> bool:

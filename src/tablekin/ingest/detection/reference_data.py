@@ -26,8 +26,8 @@ _IN_APPLICATIONS = _ANYWHERE | vocabulary(
 )
 _EDITORS = vocabulary("by creator editor updater")
 _HOSTS = vocabulary("host hostname domain")
-_NEVER = words.CONFIDENTIAL | words.GROUPS | words.THINGS
-_NEVER |= vocabulary("session team tenant workspace address query log event message note tag")
+NEVER = words.CONFIDENTIAL | words.GROUPS | words.THINGS
+NEVER |= vocabulary("session team tenant workspace address query log event message note tag")
 _OF_MIGRATIONS = vocabulary(
     "id migration batch name timestamp version applied executed run time at on dirty checksum hash"
 )
@@ -90,7 +90,7 @@ def reference_reason(state: DetectionState, table: str, in_application: bool) ->
         most = MOST_SITES if state.names[table].ends_in(vocabulary("site")) else most
         is_used = in_application or any(child != table for child, _ in state.schema.references_to(table))
         return "named like an application's reference data" if rows <= most and is_used else None
-    if not in_application or rows > MOST_ROWS or state.names[table].ends_in(_NEVER) or any(map(_is_content, content)):
+    if not in_application or rows > MOST_ROWS or state.names[table].ends_in(NEVER) or any(map(_is_content, content)):
         return None
     uses = sum(state.rows(child) for child, _ in state.schema.references_to(table) if child != table)
     is_ordered = any(each.name.has(_ORDERING) and _is_flag_or_order(each) for each in content)

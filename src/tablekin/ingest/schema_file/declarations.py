@@ -87,6 +87,7 @@ def _named_columns(name: str, table: TableSchema) -> Iterator[tuple[str, str, An
     for field in ("primary_key", "entity", "sort_by", "drop", "generate"):
         yield field, name, getattr(table, field)
     yield "columns", name, [column for column in table.columns if column not in table.derive]
+    yield "keep_common", name, table.keep_common
     yield "public", name, [column for column in table.public if column not in table.derive]
     yield "foreign_keys", name, [column for key in table.polymorphic_keys for column in (key.column, key.by)]
     for field in ("unique", "distinct", "subject_keys"):

@@ -155,6 +155,7 @@ READERS: dict[str, Callable[[Any], Any]] = {
     "rules": _rules,
     "ignore_rules": _rules,
     "synthesize": _flag,
+    "keep_common": _columns,
     "subject": _name,
     "subject_keys": lambda value: tuple(map(_key, _list(value))),
     "protect": _flag,

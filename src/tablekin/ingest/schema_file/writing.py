@@ -13,7 +13,7 @@ from tablekin.kinds import Kind
 from tablekin.schema import ForeignKey, PolymorphicKey, Schema, TableSchema
 
 HEADER = "# Edit freely. What you leave out is detected again; an empty list switches that detection off."
-SELDOM_SET = ("protect", "drop_invalid_rows", "keep_invalid_rows")
+SELDOM_SET = ("protect", "drop_invalid_rows", "keep_invalid_rows", "keep_common")
 COMMENT_COLUMN = 40
 LONGEST_PLAIN_KEY = 250  # YAML marks longer keys with `?`
 

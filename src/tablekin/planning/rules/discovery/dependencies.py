@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from tablekin.columns.codecs import Limits
+from tablekin.columns.codecs import AnyCodec, Category, Limits
 from tablekin.columns.kinds import fit_codec
 from tablekin.expressions.ast import Table, Term, call
 from tablekin.expressions.rules.rule import Formula
@@ -101,7 +101,10 @@ def _dependency(survey: Survey, cause: tuple[Variable, ...], target: Variable) -
     text = f"{', '.join(each.name for each in cause)} GIVES {target.name}"
     is_one_label = len(cause) == 1 and cause[0].kind == Kind.CATEGORICAL
     if is_one_label and target.kind and target.kind.is_nominal and not covered.all():
-        value = call("if", listed, table, _for_invented(survey, terms[0], target.kind, values, ~covered))
+        statistics = survey.statistics(values)
+        is_its_name = target.kind == Kind.CATEGORICAL and statistics.distinct >= NEARLY_ALWAYS * len(firsts)
+        codec = Category.fit(statistics, invents=True) if is_its_name else fit_codec(target.kind, statistics)
+        value = call("if", listed, table, _for_invented(terms[0], codec, values[~covered]))
         is_needed = cause[0].column not in survey.ruled and _would_lose_a_label(survey, values, covered)
         return Formula(
             text=text, column=str(target.column), value=value, invents=cause[0].column if is_needed else None
@@ -126,11 +129,10 @@ def _near_dependency(survey: Survey, cause: tuple[Variable, ...], target: Variab
         yield Formula(text=text, column=str(target.column), value=table, always=False)
 
 
-def _for_invented(survey: Survey, cause: Term, kind: Kind, values: np.ndarray, rare: np.ndarray) -> Table:
+def _for_invented(cause: Term, codec: AnyCodec, rare: np.ndarray) -> Table:
     """Gives each invented cause one value for good, as often as the rare causes had it."""
-    codec = fit_codec(kind, survey.statistics(values))
     rng, bins = np.random.default_rng(0), codec.digits[0]
-    weights = (np.bincount(codec.encode(values[rare])[:, 0], minlength=len(bins.shares)) + 1e-9) * bins.possible
+    weights = (np.bincount(codec.encode(rare)[:, 0], minlength=len(bins.shares)) + 1e-9) * bins.possible
     codes = rng.choice(len(weights), SLOTS, p=weights / weights.sum())
     limits = Limits.none(SLOTS)
     drawn = codec.join(bins.draw(codes, *limits, rng.random(SLOTS))[:, None], limits, rng)

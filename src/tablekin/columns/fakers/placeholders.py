@@ -1,0 +1,75 @@
+"""The last resort for text that no maker recognises: the column's own noun with a number, as in `Ingredient 12`.
+
+It claims nothing about its row, so it is never wrong.
+"""
+
+import re
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+
+from tablekin.columns.fakers.column import FakedColumn, words_of
+from tablekin.columns.fakers.prose import is_title
+from tablekin.columns.fakers.scramble import ENDLESS
+from tablekin.columns.fakers.strings import TEXT
+from tablekin.columns.fakers.wording import Wording, fit_wording
+from tablekin.tables.name_words import singular
+
+NAMING = {"name", "title", "label", "description", "desc", "original", "display", "short", "long", "full", "english"}
+VAGUE = NAMING | {"id", "identifier", "ref", "slug", "key", "code", "text", "value", "nom", "nombre", "nome", "naam"}
+JOINED = r"[^\W\d_]+([-_.][^\W\d_]+)*"
+ROOM = 8  # a shorter column cannot number its words
+FEWEST_LENGTHS, VOWEL_SHARE = 4, 0.32  # of random letters, under a quarter are vowels
+
+
+class Placeholders(Wording):
+    """A maker of a noun with the numbers from 1."""
+
+    form: Literal["placeholders"] = "placeholders"
+    noun: str
+    separator: str
+
+    @property
+    def mark(self) -> str:
+        return self.separator
+
+    @property
+    def vocabulary(self) -> pa.Array:
+        return pa.array([self.noun], TEXT)
+
+    def make(self, ordinals: np.ndarray, seed: int, type: pa.DataType) -> pa.Array:
+        numbers = (ordinals + 1) % min(self.capacity, ENDLESS)
+        return self.finished(self.vocabulary.take(np.zeros_like(ordinals)), numbers, 0)
+
+
+def fit_placeholders(column: FakedColumn) -> Placeholders:
+    """In the real texts' case, and without a space if they have none."""
+    marks = column.texts.map(lambda text: next(iter(re.findall("[-_.]", text)), None))
+    separator = marks.commonest(str, "-") if column.texts.mostly(r"\S+") else " "
+    noun = noun_of(column).title() if column.texts.mostly(is_title, 0.5) else noun_of(column).capitalize()
+    wording = fit_wording(column) | {"unique": True}
+    return Placeholders(noun=noun.replace(" ", separator), separator=separator, **wording)
+
+
+def has_room_for_number(column: FakedColumn) -> bool:
+    return (column.max_length or ROOM) >= ROOM
+
+
+def noun_of(column: FakedColumn) -> str:
+    """What one value is: `plot type` for `plot_type`, and `building` for `buildings.name`."""
+    words = [word for word in column.subject if word not in VAGUE and len(word) > 1]
+    return " ".join(words[-3:]) or row_noun(column)
+
+
+def row_noun(column: FakedColumn) -> str:
+    words = [word for word in words_of(column.table.rpartition(".")[2]) if len(word) > 1]
+    return singular(words[-1]) if words else "item"
+
+
+def holds_words(column: FakedColumn) -> bool:
+    """Whether texts that could be codes, such as `pin-missile`, are words. Those vary in length, and have vowels."""
+    if not column.texts.mostly(JOINED, 0.8) or column.texts.distinct(len) < FEWEST_LENGTHS:
+        return False
+    letters = column.texts.flat_map(lambda text: re.findall("[a-z]", text.lower()))
+    return letters.mostly("[aeiouy]", VOWEL_SHARE)
