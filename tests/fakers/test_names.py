@@ -274,3 +274,21 @@ def test_names_that_run_together_are_read():
     assert not americans.ethnicity.map(gazetteer.cities_named).map(len).any()
     assert (americans.agtfirstname.isin(women.to_pylist()) == (americans.gender == "F")).all()
     assert all(site.split("/")[1][:3] == name[:3].lower() for name, site in out["vendors"].iloc[:, 1:].to_numpy())
+
+
+def test_hours_and_rooms_are_no_garbled_codes_and_a_lone_language_is_one(made):
+    hours = [f"{day} {at}am-5pm" for day in ("Monday", "Friday") for at in range(4, 10)]
+    assert not any(re.search("[a-z]{3} \\dam", text) and "day" not in text for text in made(hours, "categorical", 9))
+    rooms = [f"{number} {hall} Office Building" for number in range(100, 300) for hall in ("Hart", "Cannon")]
+    assert not set(made(rooms, "text", name="office")) & set(rooms)
+    assert all(len(text) == 2 for text in made(["en"], "categorical", 9, name="agency_lang"))
+
+
+def test_a_full_name_under_any_heading_is_the_row_s_and_a_site_its_thing_s():
+    people = pd.DataFrame({"first_name": words(60), "last_name": words(60)})
+    people["as_printed"] = people.first_name + np.where(people.index % 3, " ", " J. ") + people.last_name
+    boards = pd.DataFrame({"name": words(60), "url": [f"https://b{each}.test/" for each in range(60)]})
+    schema = {"tables": {"people": {"columns": {"as_printed": "pii"}}}}
+    out = tablekin.fit({"people": people, "boards": boards}, schema=schema, params={"training.steps": 2}).sample()
+    assert (out["people"].as_printed == out["people"].first_name + " " + out["people"].last_name).all()
+    assert out["boards"].url.str.contains("/board-").all()

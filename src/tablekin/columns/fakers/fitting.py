@@ -45,6 +45,7 @@ WORDS = r"(?![A-Z]{1,5}$)\D*([^\W\d]{4}|[^\W\x00-\x7f])\D*"
 CODE = r"\S*([\d/_]|\.\w)\S*|[A-Z]{1,5}"
 JOINED_WORDS = r"[A-Z][a-z]+(_[A-Za-z]+)+"  # as the titles of a wiki are
 PHRASE = r"(.* )?[^\W\d]{2,},? [^\W\d]+,? [^\W\d]{2}.*"
+AMONG_WORDS = r"(.* )?[A-Za-z][a-z]{2,} .*|.* [A-Za-z][a-z]{2,}"
 ABBREVIATION = r"\w{1,6}"
 SHORT = r".{1,80}"
 PROPER_NAME = r"(\D* )?[A-Z][a-z]{2}\D*"
@@ -285,12 +286,13 @@ def _fit_phrases_or_codes(column: FakedColumn, fit_codes: Choose) -> Maker:
 
 def _fit_codes(column: FakedColumn) -> Maker:
     """Random letters pass for a code, but not for a word, nor for a name such as `PS2`."""
-    is_name = column.words[-1:] == ["name"] and column.texts.mostly(ABBREVIATION) and column.texts.distinct(mask) > 2
-    return (
-        fit_placeholders(column)
-        if has_room_for_number(column) and (is_name or holds_words(column))
-        else fit_patterns(column)
+    patterned = fit_patterns(column)
+    is_garbled = column.texts.mostly(AMONG_WORDS, 0.3) and any(
+        "a-z" * 3 in "".join(each) for each in patterned.patterns
     )
+    is_name = column.words[-1:] == ["name"] and column.texts.mostly(ABBREVIATION) and column.texts.distinct(mask) > 2
+    is_wordy = is_name or is_garbled or holds_words(column)
+    return fit_placeholders(column) if is_wordy and has_room_for_number(column) else patterned
 
 
 def _has_room(column: FakedColumn) -> bool:

@@ -18,6 +18,7 @@ from tablekin.tables.name_words import singular
 
 NAMING = {"name", "title", "label", "description", "desc", "original", "display", "short", "long", "full", "english"}
 VAGUE = NAMING | {"id", "identifier", "ref", "slug", "key", "code", "text", "value", "nom", "nombre", "nome", "naam"}
+FILLERS = {"detail", "info", "data", "list", "master", "table", "lookup", "dim"}
 JOINED = r"[^\W\d_]+([-_.][^\W\d_]+)*"
 ROOM = 8  # a shorter column cannot number its words
 FEWEST_LENGTHS, VOWEL_SHARE = 4, 0.32  # of random letters, under a quarter are vowels
@@ -58,13 +59,13 @@ def has_room_for_number(column: FakedColumn) -> bool:
 
 def noun_of(column: FakedColumn) -> str:
     """What one value is: `plot type` for `plot_type`, and `building` for `buildings.name`."""
-    words = [word for word in column.subject if word not in VAGUE and len(word) > 1]
+    words = [word for word in column.subject if word not in VAGUE | FILLERS and len(word) > 1]
     return " ".join(words[-3:]) or row_noun(column)
 
 
 def row_noun(column: FakedColumn) -> str:
-    words = [word for word in words_of(column.table.rpartition(".")[2]) if len(word) > 1]
-    return singular(words[-1]) if words else "item"
+    words = map(singular, reversed(words_of(column.table.rpartition(".")[2])))
+    return next((word for word in words if len(word) > 1 and word not in FILLERS), "item")
 
 
 def holds_words(column: FakedColumn) -> bool:

@@ -51,7 +51,7 @@ KNOWN_ENDINGS = re.compile(
 )
 FEWEST_STEM_WORDS = 10  # with fewer, a file's name is a pattern such as `scan_0012`
 ROOM_FOR_FILES = 40
-MEASURE = r"(?=.{1,40}$)\d{1,4}(?:[a-zA-Z .,/-]+\d{1,4})* [a-zA-Z .,/-]*[a-z][a-zA-Z .,/-]*"
+MEASURE = r"(?=.{1,40}$)(?!.*[A-Z][a-z]+ [A-Z][a-z])\d{1,4}(?:[a-zA-Z .,/-]+\d{1,4})* [a-zA-Z .,/-]*[a-z][a-zA-Z .,/-]*"
 PACK = r".*\d ?(k?g|[mc]?l|oz|lbs?) [a-z].*"
 USUAL_SIZES = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 18, 20, 24, 30, 36, 48, 50, 75, 100, 150, 200, 250, 330, 500, 750, 1000)
 MOST_NOTATIONS = 8

@@ -66,10 +66,12 @@ def listing_of(column: FakedColumn) -> str | None:
     texts = column.texts.map(lambda text: text.strip().casefold())
     if len(common := texts.frequent(str)) >= fewest:
         texts = texts.where(common.__contains__)
-    if len(texts) < fewest or not texts.mostly(r"\D{2,40}", LEAST_SHARE):
+    if not texts.mostly(r"\D{2,40}", LEAST_SHARE):
         return None
     counts = {name: len(texts.where(members.__contains__)) for name, members in _casefolded().items()}
     best = max(counts, key=counts.__getitem__)
+    if any(len(word) > 3 and best.replace(" ", "").startswith(word) for word in column.words):  # `lang`, `timezone`
+        fewest = 1
     return best if counts[best] >= max(LEAST_SHARE * len(texts), fewest) else None
 
 

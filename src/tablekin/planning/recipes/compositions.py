@@ -98,7 +98,9 @@ class CompositionFinder:
         if person_role(links) or links.texts.mostly(PICTURE, HALF):
             return []
         for ref in filter(may_read, self.excerpt.columns()):
-            if self.excerpt.kind(ref) in (Kind.TEXT, Kind.PII) and _names_its_row(self.excerpt.faked(ref)):
+            if (kind := self.excerpt.kind(ref)) in (Kind.TEXT, Kind.PII) and _names_its_row(
+                self.excerpt.faked(ref), kind
+            ):
                 return [Composition(text="", pieces=(site_of(links), Piece(source=ref, form="slug")))]
         return []
 
@@ -163,7 +165,9 @@ class CompositionFinder:
             and self._may_keep(target, pieces, matched)
             and (is_email or pieces != [Piece(source=parse.order[0].source)])  # or else it is a copy
         ):
-            share = 1 if is_url else share  # the other links would be named after a stranger
+            held = (np.mean([(self._pieces[each][row] or "") in texts[row] for row in texts]) for each in parse.order)
+            is_own_name = self.excerpt.kind(target) == Kind.PII and not is_email and max(held) >= NEARLY_ALL
+            share = 1 if is_url or is_own_name else share  # the others would be named after a stranger
             yield _Found(self._composition(target, (*pieces, *[f"@{DOMAINS[0]}"] * is_email), share), matched)
 
     def _best_parse(self, texts: dict[int, str], sources: set[ColumnRef]) -> _Parse | None:
@@ -185,8 +189,8 @@ class CompositionFinder:
         for place in range(len(parse.order) + 1):
             gaps = {row: parse.gaps[row][place] for row in rows}
             [(literal, count)] = Counter(gaps.values()).most_common(1)
-            # What only some values have, as `_(actor)` after a name, is no made-up part.
-            if count >= (MOST if literal else HALF) * len(gaps):
+            # What only some values have, as `_(actor)` after a name or an initial within it, is no made-up part.
+            if count >= (MOST if literal.strip() else HALF) * len(gaps):
                 rows = [row for row in rows if gaps[row] == literal]
                 found.append([literal])
                 continue
@@ -231,10 +235,11 @@ def describe(ref: ColumnRef) -> str:
     return ".".join(map(quoted, [*(key.parent for key in ref.path[-1:]), ref.column]))
 
 
-def _names_its_row(column: FakedColumn) -> bool:
+def _names_its_row(column: FakedColumn, kind: Kind) -> bool:
     if not is_text(column.type) or column.words[-1:] not in (["name"], ["title"], ["company"]):
         return False
-    return bool(re.search(NAMES["company"], " ".join(column.subject))) or thing_of(column) not in (None, "job")
+    is_company, thing = re.search(NAMES["company"], " ".join(column.subject)), thing_of(column)
+    return bool(is_company) or (thing != "job" if thing else kind == Kind.TEXT and column.words == ["name"])
 
 
 def _weight(texts: dict[int, str], values: Texts) -> float:
