@@ -292,3 +292,21 @@ def test_a_full_name_under_any_heading_is_the_row_s_and_a_site_its_thing_s():
     out = tablekin.fit({"people": people, "boards": boards}, schema=schema, params={"training.steps": 2}).sample()
     assert (out["people"].as_printed == out["people"].first_name + " " + out["people"].last_name).all()
     assert out["boards"].url.str.contains("/board-").all()
+
+
+def test_initials_and_commas_stay(made):
+    assert all(
+        re.fullmatch(r"[A-Z] \w+", each) for each in made([f"RJ {word}" for word in words(40)], "pii", name="name")
+    )
+    places = [f"{word}, {land}" for word in words(30) for land in ("United Kingdom", "Deutschland")]
+    assert all(", " in each for each in made(places, "text", name="born_in"))
+    teams = pd.DataFrame({"name": [" ".join(each[1:].title() for each in words(3)) for _ in range(30)]})
+    teams["code"] = teams.name.str.replace("[^A-Z]", "", regex=True)
+    out = tablekin.fit({"teams": teams}, params={"training.steps": 2}).sample()["teams"]
+    assert (out.code.str[0] == out.name.str[0]).all()
+
+
+def test_a_winner_may_be_a_team():
+    games = {"id": range(200), "team_id": rng.integers(1, 9, 200), "toss_winner_id": rng.integers(1, 9, 200)}
+    schema = detected({"players": {"id": range(1, 300)}, "teams": {"id": range(1, 9)}, "games": games})
+    assert {key.parent for key in schema["games"].foreign_keys} == {"teams"}

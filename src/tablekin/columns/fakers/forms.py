@@ -44,6 +44,7 @@ TEXT_FORMS: dict[str, Callable[[_Texts], pa.Array]] = {
     "upper": lambda texts: pc.utf8_upper(texts.plain),
     "title": lambda texts: pc.utf8_title(texts.plain),
     "upper slug": lambda texts: pc.utf8_upper(texts.joined("-")),
+    "initials": lambda texts: pc.utf8_upper(pc.replace_substring_regex(texts.joined(" "), r"(\S)\S* ?", r"\1")),
     **{
         f"{case} {length}": lambda texts, case=case, length=length: pc.call_function(  # type: ignore[misc]
             f"utf8_{case}", [pc.utf8_slice_codeunits(texts.joined(""), 0, length)]

@@ -22,7 +22,9 @@ HOUSES = 9999
 RESERVED_HOSTS = 2**28 - 1  # 240.0.0.0/4 without the broadcast address
 
 Sex = Literal["male", "female"]
-Detail = Literal["first_name", "last_name", "name", "name_reversed", "email", "user_name", "url", "host"]
+Detail = Literal[
+    "first_name", "last_name", "name", "name_reversed", "name_initialled", "email", "user_name", "url", "host"
+]
 Entry = Literal[
     "street_address", "street_name", "address", "secondary_address",
     "company", "city", "administrative_unit", "country", "job",
@@ -99,6 +101,8 @@ class Person(Wording):
                 return join(first, " ", last), pairs
             case "name_reversed":
                 return join(last, ", ", first), pairs
+            case "name_initialled":
+                return join(pc.utf8_slice_codeunits(first, 0, 1), self.separator, " ", last), len(lasts)
         if self.case == "mixed":
             first, last = pc.ascii_capitalize(first), pc.ascii_capitalize(last)
         if self.separator:

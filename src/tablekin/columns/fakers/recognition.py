@@ -31,6 +31,7 @@ WHOLE_ADDRESS = r".+[,\n].*\b\d{4,6}\b.*[^\W\d].*|.+[,\n].*[^\W\d] \d{5}.*|(.+[,
 COMPANY = r"(?i).+ (inc|llc|ltd|plc|corp|co|gmbh|ag|s\.?a|group|company|sons)\.?"
 PICTURE = r"(?i:.+(\.(?:jpe?g|png|gif|bmp|webp|svg|tiff?|heic)))"
 LOGIN = r"([\w.-]+\\)?[^\W\d_]{2,}([._-][^\W\d_]+)?\d{0,2}"
+INITIALLED = r"([A-Z]\.?){1,4} .*[a-z].*"
 FULL_NAME = r"[A-ZÀ-Þ][a-zß-ž'-]+,?( [A-ZÀ-Þ][^\W\d_]*[.'-]?[^\W\d_]*){1,2}"
 # Words of a column's name that leave it about the row's own person.
 OWN_PERSON = {
@@ -157,6 +158,8 @@ def fit_person(column: FakedColumn, detail: Detail) -> Person | None:
     if detail == "name" and column.texts:
         if column.texts.mostly("[^,]+, [^,]+", MANY):
             detail = "name_reversed"
+        elif column.texts.mostly(INITIALLED, MANY) and not column.unique:
+            detail, separator = "name_initialled", "." * column.texts.mostly(r".\..*", 0.5)
         elif column.texts.mostly(r"[A-Za-zÀ-ž]+", MANY):
             detail = "first_name"
     elif detail in ("url", "host"):

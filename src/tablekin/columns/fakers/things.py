@@ -105,7 +105,8 @@ def fit_trade_names(column: FakedColumn, is_vague: bool) -> Phrases | None:
     is_usual = is_vague and sum(kept.values()) >= len(column.texts) / 2
     if not _is_english(column) or not kept or not (is_own_noun or is_usual):
         return None
-    return phrases_of(column, "{<place>|<last>} " + one_of(list(kept)))
+    comma = "," * splits.mostly(lambda found: found[1].endswith(","), 0.5)  # `Paris, France`
+    return phrases_of(column, f"{{<place>|<last>}}{comma} {one_of(list(kept))}")
 
 
 def phrases_of(column: FakedColumn, template: str, **fields: Any) -> Phrases:

@@ -102,6 +102,8 @@ def _is_role(state: DetectionState, column: SourceColumn, parent: str) -> bool:
         return not name.has(words.SUPERIORS) or table.ends_in(words.STAFF | vocabulary("user person"))
     if name.has(words.ROLES | words.STAFF):
         return table.ends_in(words.STAFF | vocabulary("user person member"))
+    if name.has(vocabulary("winner loser opponent champion")) and table.ends_in(vocabulary("team club")):
+        return True
     return name.has(words.PARTIES | words.INDIVIDUALS) and table.ends_in(words.CLIENTS)
 
 
