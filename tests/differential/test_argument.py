@@ -19,6 +19,7 @@ from tablekin.differential.accountant import Accountant, Purpose
 from tablekin.differential.domains import Domain, Scale
 from tablekin.differential.gate import ONE, Gate
 from tablekin.differential.marginals import Feature, Rows, candidates, crossings, places_in
+from tablekin.differential.trends import Chances, shortened, trends_of
 from tablekin.kinds import Kind
 from tablekin.orchestration.lineage.graph import Graph
 from tablekin.pipelines import create_pipelines
@@ -114,7 +115,7 @@ def test_one_subject_moves_no_question_beyond_its_bound(session):
                 change = 0 if name in ("weigh", "encode") else spies[0].change(spies[1])
             changes[name] = max(change, changes.get(name, 0))
     assert max(changes.values()) <= 1, changes
-    assert min(changes[name] for name in ("total", "forms", "labels", "values", "marginal")) > 0.99
+    assert min(changes[name] for name in ("total", "forms", "labels", "values", "marginal", "trends")) > 0.99
     assert changes["worst"] > 0
 
 
@@ -135,7 +136,8 @@ def test_a_feature_reads_only_its_own_subjects_rows():
     def rows_of(subjects):
         def rows(places, cells, at, *family):
             own = {name: each[at] for name, each in cells.items()}
-            return Rows(places, np.ones(len(places)), at, *family, own, domains, {"a": "b"})
+            whose = family[1] if family[0] else np.arange(len(places))
+            return Rows(places, np.ones(len(places)), whose, *family, own, domains, {"a": "b"})
 
         owners, at = np.repeat(range(len(subjects)), np.take(sizes, subjects)), np.isin(owner_of, subjects)
         parent = rows(np.zeros(len(subjects), int), above, subjects, None, np.zeros(0, int))
@@ -153,6 +155,13 @@ def test_a_feature_reads_only_its_own_subjects_rows():
         alone = [feature.values(rows_of([subject]), np.arange(count)) for subject, count in enumerate(sizes)]
         together = feature.values(everybody, np.arange(sum(sizes)))
         assert together.tolist() == np.concatenate(alone).tolist() and together.max() < size, feature
+
+    logits = tuple((each, random.normal(size=(size, 21)).astype(np.float32)) for each, size in features.items())
+    trends = trends_of(everybody, Chances("c", np.zeros(21, np.float32), logits[::9], False), "a")
+    slopes = np.vstack(list(trends.slopes(everybody, sum(sizes))))
+    axes = random.normal(size=(slopes.shape[1],) * 2)
+    alone = [shortened(*trends.slopes(rows_of([subject]), count), axes) for subject, count in enumerate(sizes)]
+    assert np.array_equal(shortened(slopes, axes), np.vstack(alone)) and slopes.any(1).all()
 
 
 def test_the_expenses_give_the_epsilon(session):

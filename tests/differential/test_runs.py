@@ -54,6 +54,19 @@ def test_an_amount_follows_another_at_its_familys_rate():
     assert np.log(drawn.paid / drawn.bought).groupby(drawn.customer_id).diff().abs().median() < 0.25
 
 
+def test_many_weak_pulls_are_learned_together():
+    random, owners = np.random.default_rng(0), np.repeat(np.arange(1500), 4)
+    traits = pd.DataFrame(random.integers(2, size=(1500, 16)).astype(bool)).add_prefix("t")
+    paid = (50 + 3 * traits.sum(axis=1).to_numpy()[owners] + random.normal(0, 12, len(owners))).astype(int)
+    source = {"customers": traits.assign(id=range(1500)), "orders": pd.DataFrame({"customer_id": owners, "paid": paid})}
+    link = {"columns": "customer_id", "parent": "customers"}
+    schema = {"tables": {"customers": {"primary_key": "id"}, "orders": {"foreign_keys": [link]}}}
+    tables = {name: each.to_pandas() for name, each in released(source, schema, 8.0)[0].items()}
+    drawn = tables["orders"].merge(tables["customers"], left_on="customer_id", right_on="id")
+    slope = np.polyfit(drawn[traits.columns].sum(axis=1).astype(float), drawn.paid, 1)[0]
+    assert 1.3 < slope < 4.5  # marginals alone give 0.3
+
+
 def test_nothing_of_one_subject_is_kept(run):
     for file in (run.output, *filter(lambda path: path.is_file(), run.model.rglob("*"))):
         assert not any(each.encode() in file.read_bytes() for each in (SECRET, f'"{PLANTED}', "real.test")), file

@@ -19,6 +19,7 @@ from tablekin.differential.columns import Column, loose_keys
 from tablekin.differential.domains import Domain, Scale
 from tablekin.differential.marginals import Feature, Marginal, Rows, clipped, places_in
 from tablekin.differential.outline import COUNT, SUBJECTS, Outline, Table
+from tablekin.differential.trends import Trends, shortened
 from tablekin.errors import TablekinError
 from tablekin.ingest.subjects import connected_rows
 from tablekin.schema import ForeignKey
@@ -149,6 +150,13 @@ class Gate:
         subjects, bins, counts = marginal.by_subject(rows, column, at, marginal.feature.values(rows, at))
         sums = np.bincount(bins, np.floor(clipped(subjects, counts, bound)), marginal.size).astype(np.int64)
         return self._accountant.counts(sums, bound + 1, rho, Purpose(table, column, "marginals")) / ONE
+
+    def trends(self, table: str, trends: Trends, axes: np.ndarray, rho: float) -> np.ndarray:
+        """Each subject's slopes are cut to the Euclidean length 1, and rounded towards 0. One more is for rounding."""
+        rows, sums = self._held[table].rows, np.zeros(len(axes), np.int64)
+        for slopes in trends.slopes(rows, len(rows.places)):
+            sums += (shortened(slopes, axes) * ONE).astype(np.int64).sum(0)
+        return self._accountant.counts(sums, ONE + 1, rho, Purpose(table, trends.chances.column, "trends")) / ONE
 
     def _counts(self, bins: np.ndarray, size: int, rho: float, purpose: Purpose) -> np.ndarray:
         counts = np.bincount(bins, self._held[purpose.table].rows.weights, size).astype(np.int64)

@@ -1,6 +1,7 @@
 """Marginals: a column counted against a feature of its row. Real rows and drawn ones have them alike.
 
 A feature reads the row itself, its owners, or the earlier rows of its family, and so only its own subject's rows.
+Its sums are running ones, which round alike however many rows are worked on at once.
 """
 
 from collections import Counter
@@ -150,7 +151,7 @@ def _recent(rows: Rows, column: str, at: np.ndarray) -> np.ndarray:
     back = np.arange(1, RECENT_ROWS + 1)[:, None]
     cells = rows.cells[column][np.maximum(at - back, 0)] * (back <= rows.places[at])
     total = np.count_nonzero(cells, axis=0)
-    return np.append(0, rows.domains[column].ranks[1:])[cells].sum(0) / np.where(total > 0, total, np.nan)
+    return np.append(0, rows.domains[column].ranks[1:])[cells].cumsum(0)[-1] / np.where(total > 0, total, np.nan)
 
 
 def _at_earlier_rate(rows: Rows, column: str, other: str, at: np.ndarray) -> np.ndarray:
@@ -160,7 +161,7 @@ def _at_earlier_rate(rows: Rows, column: str, other: str, at: np.ndarray) -> np.
     before = np.maximum(at - back, 0)
     x, y = rows.cells[column][before], rows.cells[other][before]
     weights = FADE ** (back - 1) * ((back <= rows.places[at]) & (x > 0) & (y > 0))
-    x, y = ((each.amounts[cells] * weights).sum(0) + LEAN * each.mean for each, cells in ((own, x), (theirs, y)))
+    x, y = ((each.amounts[cells] * weights).cumsum(0)[-1] + LEAN * each.mean for each, cells in ((own, x), (theirs, y)))
     now = rows.cells[other][at]
     return (np.searchsorted(own.finer.edges[1:-1], FINER * theirs.amounts[now] * x / y + 0.5, "right") + 1) * (now > 0)
 
@@ -200,7 +201,7 @@ class Marginal(NamedTuple):
 def candidates(rows: Rows, column: str, sort_by: str, most_bins: int) -> list[Marginal]:
     """For the next column of drawn rows."""
     found = {}
-    for feature in _features(rows, column, sort_by):
+    for feature in features(rows, column, sort_by):
         for groups, bins, has_distances in _binnings(
             feature, feature.domain(rows), rows.domains[column], column == sort_by
         ):
@@ -235,7 +236,7 @@ def crossings(rows: Rows, marginals: list[Marginal], first: Feature, second: Fea
             yield Marginal(feature, bins.reshape(-1, bins.shape[-1]), runs)
 
 
-def _features(rows: Rows, column: str, sort_by: str) -> Iterator[Feature]:
+def features(rows: Rows, column: str, sort_by: str) -> Iterator[Feature]:
     def drawn(each: Rows) -> list[str]:
         names = [name for name in each.cells if each.domains[name].varies and (each is not rows or name != column)]
         return names[-MOST_COLUMNS:]

@@ -22,6 +22,7 @@ logger = logging.getLogger(__name__)
 SURVEY = 0.55  # the cost of a measurement of a domain, beside that of a marginal
 FULL_WEIGHT = 0.67  # the share of subjects whose rows are not weighed down
 FAMILY = 1.5  # further marginals for each column of a table with an owner
+TRENDS = 1.0  # the cost of an ordered column's trends, in a table with an owner
 KEPT = 0.8  # of their shares, for the later steps, however much a column would take
 AMPLE = 3  # times the subjects that a table needs; with fewer, a run warns
 FEWEST_THRESHOLDS = 3  # so many labels must be able to pass the threshold
@@ -103,14 +104,16 @@ class Measuring:
         self._gate.encode(table.name, rows.domains)
         sort_by = next((name for name in table.sort_by[:1] if rows.domains[name].scale), "")
         for name, column in table.columns.items():
-            rho, domain = self._share(_linking(table, column), 1 + model.CHOICE), rows.domains[name]
+            domain = rows.domains[name]
+            trends = TRENDS * bool(domain.scale and table.parent)
+            rho = self._share(_linking(table, column), 1 + model.CHOICE + trends)
             if not domain.varies or not len(rows.places):
                 rows.cells[name] = np.full(len(rows.places), domain.shares.argmax())
                 continue
             drawing = model.ColumnModel(rows, name, sort_by, uses, self._random)
-            spare = self._accountant.left / rho - KEPT * self._planned
+            spare = self._accountant.left / rho - KEPT * self._planned - trends
             drawing.learn(self._gate, table.name, rho, 0.999 * max(spare, 1 + model.CHOICE))
-            drawing.finish()
+            drawing.finish(self._gate, table.name, 0.999 * trends * rho)
 
 
 def _linking(table: Table, column: Column) -> float:
@@ -118,4 +121,5 @@ def _linking(table: Table, column: Column) -> float:
     if column.kind and not column.kind.is_learned:
         return 0.5 * column.field.nullable
     before = list(table.columns).index(column.name)
-    return (1 + model.CHOICE) * (min(before**0.5, model.USUAL_MARGINALS) + FAMILY * bool(table.parent))
+    trends = TRENDS * bool(table.parent and not (column.kind and column.kind.is_nominal))
+    return (1 + model.CHOICE) * (min(before**0.5, model.USUAL_MARGINALS) + FAMILY * bool(table.parent)) + trends

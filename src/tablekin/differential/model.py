@@ -5,6 +5,7 @@ that the model gets most wrong is chosen privately, measured, and fitted too, un
 iterative proportional scaling on the rows drawn so far, and costs their number times the column's cells.
 """
 
+import copy
 from collections import Counter
 from dataclasses import dataclass
 
@@ -15,6 +16,7 @@ from tablekin.differential.denoising import denoise, from_neighbours, with_thin_
 from tablekin.differential.domains import Domain
 from tablekin.differential.gate import Gate
 from tablekin.differential.marginals import Feature, Marginal, Rows, candidates, clipped, crossings
+from tablekin.differential.trends import WORK, Chances, Trends, axes_of, pulls, scores, trends_of
 
 USUAL_MARGINALS = 3
 MOST_MARGINALS = 10
@@ -27,8 +29,8 @@ UNCLIPPED = 0.8  # the share of drawn subjects that count in full in a marginal
 ROOM = 1.3  # times their length, as real subjects repeat themselves more than drawn ones
 FAMILY_CLIP = 0.5  # what a clip is expected to be, where subjects have several rows
 PACES, LAST_PACES = (1, 1, 0.7, 0.4), (0.7, 0.5, 0.4, 0.3, 0.2)  # the step of each sweep of a fit
+TREND_PACES = (0.7, 0.5, 0.7)  # of the fit after each step of the trends; the last is of the shares alone
 SMOOTH_SWEEPS = 2  # the first ones of a new marginal
-WORK = 1_000_000  # rows times cells that are held at once
 MOST_ROWS = 12_000  # that the model is fitted on
 LAST_FIT = 6  # times as many
 GOLDEN = (5**0.5 - 1) / 2
@@ -53,6 +55,7 @@ class ColumnModel:
         self._piece = max(WORK // len(self._shares), 1000)
         rows.cells[column] = np.zeros(len(rows.places), np.int32)
         self._chances: np.ndarray  # of each row of the sample
+        self._leaning: tuple[Trends, np.ndarray] | None = None  # with the pulls
         self._take_sample(min(self._piece, MOST_ROWS))
 
     def learn(self, gate: Gate, table: str, rho: float, allowed: float) -> None:
@@ -154,13 +157,29 @@ class ColumnModel:
             term.logits += step
             self._chances = _normalised(self._chances * np.exp(step)[self._values(feature)])
 
-    def finish(self) -> None:
-        """Fits once more on more rows, and draws them all."""
-        if self._terms:
+    def finish(self, gate: Gate, table: str, rho: float) -> None:
+        """Fits once more on more rows, spends `rho` on the trends if it is not 0, and draws all rows."""
+        if self._terms or rho:
             self._take_sample(LAST_FIT * len(self._sample))
-            self._fit(LAST_PACES)
+            self._fit(LAST_PACES[: len(TREND_PACES)] if rho else LAST_PACES)
+        if rho:
+            self._follow_trends(gate, table, rho)
         if len(self._sample) < len(self._rows.places):
             self._draw(len(self._rows.places))
+
+    def _follow_trends(self, gate: Gate, table: str, rho: float) -> None:
+        """One measurement, which is fitted in turns with the marginals."""
+        trends = trends_of(self._rows, copy.deepcopy(self._model), self._sort_by)
+        slopes = np.vstack(list(trends.slopes(self._rows, len(self._sample))))
+        axes, scale = axes_of(slopes), len(self._rows.places) / len(self._sample)
+        noisy, weights = gate.trends(table, trends, axes, rho), np.zeros(len(axes))
+        for step, pace in enumerate(TREND_PACES):
+            if step:
+                slopes = np.vstack(list(trends.slopes(self._rows, len(self._sample))))
+            weights = pulls(noisy, sigma_of(rho), slopes, axes, scale, weights)
+            self._leaning = trends, weights
+            self._draw(len(self._sample))
+            self._fit((pace,), with_terms=step < len(TREND_PACES) - 1)
 
     def _take_sample(self, count: int) -> None:
         weights = self._rows.weights
@@ -172,25 +191,34 @@ class ColumnModel:
     def _draw(self, count: int) -> None:
         """The first rows, place by place if they look back. Alike rows get evenly spread draws, to add little noise."""
         places, self._known = self._rows.places[:count] * self._looks_back, dict[Feature, np.ndarray]()
-        order = np.argsort(places, kind="stable")
+        order, model, heights = np.argsort(places, kind="stable"), self._model, np.zeros(count)
         for wave in np.split(order, np.flatnonzero(np.diff(places[order])) + 1):
             for at in np.array_split(wave, len(wave) // self._piece + 1):
-                values = {each: each.values(self._rows, at) for each in {t.marginal.feature: 0 for t in self._terms}}
-                chances, draws = self._chances_of(at, values), np.empty(len(at), np.float32)
+                values = model.values(self._rows, at)
+                chances, draws = model.of(self._rows, at, values), np.empty(len(at), np.float32)
+                if self._leaning:
+                    trends, weights = self._leaning
+                    each = scores(trends.chances.of(self._rows, at, values))
+                    leans = (weights @ trends.inputs(self._rows, at, heights).T).astype(np.float32)
+                    lean = (each * leans[:, :, None]).sum(0)
+                    # Upwards in a straight line, or a strong pull would blow up the unlikely cells.
+                    chances = _normalised(chances * (np.exp(lean.clip(-9, 0)) + lean.clip(0)))
                 turns = np.lexsort([self._random.random(len(at)), *reversed(values.values())])
                 draws[turns] = (self._random.random() + GOLDEN * np.arange(len(at))) % 1
                 sums = chances.cumsum(1)
                 self._rows.cells[self._column][at] = (sums < (draws.clip(1e-7) * sums[:, -1])[:, None]).sum(1)
+                if self._leaning:
+                    heights[at] = each[0, np.arange(len(at)), self._rows.cells[self._column][at]]
                 if count == len(self._sample):
                     self._chances[at] = chances
 
     @property
     def _looks_back(self) -> bool:
-        return self._is_sorted or any(term.marginal.feature.looks_back for term in self._terms)
+        return self._is_sorted or bool(self._leaning) or any(term.marginal.feature.looks_back for term in self._terms)
 
-    def _fit(self, paces: tuple[float, ...]) -> None:
+    def _fit(self, paces: tuple[float, ...], with_terms: bool = True) -> None:
         for pace in paces:
-            for term in self._terms:
+            for term in self._terms if with_terms else ():
                 ratios = self._step(term, self._chances) ** pace
                 term.logits += np.log(ratios)
                 self._chances *= ratios[self._values(term.marginal.feature)]
@@ -208,14 +236,10 @@ class ColumnModel:
         expected = self._expected(term.marginal, self._joint(feature, len(bins), chances), term.clip)
         return _ratios(term.counts, expected * term.counts.sum() / expected.sum())[bins]
 
-    def _chances_of(self, at: np.ndarray, values: dict[Feature, np.ndarray]) -> np.ndarray:
-        logits = np.tile(self._base, (len(at), 1))
-        for term in self._terms:
-            logits += term.logits[values[term.marginal.feature]]
-        if self._is_sorted:
-            before = Feature("previous", self._column).values(self._rows, at)
-            logits[np.arange(len(self._base)) < before[:, None]] = -1e9
-        return _normalised(np.exp(np.maximum(logits - logits.max(1, keepdims=True), -30)) * (self._shares > 0))
+    @property
+    def _model(self) -> Chances:
+        logits = tuple((term.marginal.feature, term.logits) for term in self._terms)
+        return Chances(self._column, self._base, logits, self._is_sorted)
 
     def _values(self, feature: Feature) -> np.ndarray:
         """In the sample, as it was last drawn."""
