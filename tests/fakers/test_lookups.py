@@ -59,3 +59,8 @@ def test_an_id_goes_with_the_label_that_it_stands_for():
         len(common) > 150
         and (common.event_id.str[2:].astype(int) == 7 * common.event_name.str[5:].astype(int) + 100).all()
     )
+
+
+def test_a_few_codes_get_no_invented_ones():
+    people = pd.DataFrame({"id": range(30), "marital": list("S" * 12 + "M" * 8 + "DDDDWWWWPP")})
+    assert set(tablekin.fit({"people": people}, params={"training.steps": 2}).sample()["people"].marital) == {"S", "M"}

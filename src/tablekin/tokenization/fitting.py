@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from tablekin.columns.codecs import AnyCodec, Category, Number
 from tablekin.columns.fakers import FakedColumn, StandIn, fit_generated, with_whole_persons
+from tablekin.columns.fakers.patterns import Patterned
 from tablekin.columns.kinds import CodecOptions, fit_codec, fit_standin, has_standin
 from tablekin.kinds import Kind
 from tablekin.planning.features.family_features import TRAIT
@@ -34,6 +35,7 @@ logger = logging.getLogger(__name__)
 SOURCE = "source"  # among a table's arranged parts, its typed rows in the order of the part "rows", or their subsample
 MANY_ROWS = 0.1
 SECRET_ROWS = 1000
+CLOSED_SET, CLOSED_VARIETY = 20, 0.6  # labels, and the share of rare rows up to which none is invented
 
 
 class Labels(Record):
@@ -140,6 +142,8 @@ def _fit_part(part: Part, plan: Plan, arranged: dict[str, pa.Table]) -> PartCode
         if has_standin(column.kind) and not part.copied and (codec or column.origin == (part.name, name)):
             standins[name] = _fit_standin(name, codec, part, plan, arranged, secret)
     for name, standin in standins.items():
+        if _is_closed_set(name, standin, codecs.get(name), part):
+            codecs[name] = Category.fit(_statistics(part, rows, name), variety=CLOSED_VARIETY)
         _check_demands(name, standin, codecs.get(name), part, plan, arranged)
     keyed = {name for key in part.unique_keys for name in key if name in codecs}
     ranges = {name: _type_range(source.schema.field(name), part.columns[name]) for name in sorted(keyed)}
@@ -149,6 +153,13 @@ def _fit_part(part: Part, plan: Plan, arranged: dict[str, pa.Table]) -> PartCode
         standins=with_whole_persons(standins),
         type_ranges={name: ends for name, ends in ranges.items() if ends},
     )
+
+
+def _is_closed_set(name: str, standin: StandIn, codec: AnyCodec | None, part: Part) -> bool:
+    """Whether the labels are a few codes, such as marital statuses. Any other code would be a wrong one."""
+    is_free = name not in (*part.invented, *part.entity, *(each for key in part.unique_keys for each in key))
+    is_few = isinstance(codec, Category) and codec.invented > 0 and len(codec.kept) + codec.invented <= CLOSED_SET
+    return is_free and is_few and isinstance(standin.maker, Patterned)
 
 
 def _secret(part: Part, rows: pa.Table) -> int:

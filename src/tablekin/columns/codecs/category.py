@@ -26,11 +26,13 @@ class Category(Codec):
     choices: int | None = None  # the values are 0..choices-1 and public, so none is invented
 
     @classmethod
-    def fit(cls, statistics: Statistics, choices: int | None = None, invents: bool = False) -> "Category":
+    def fit(
+        cls, statistics: Statistics, choices: int | None = None, invents: bool = False, variety: float = VARIETY
+    ) -> "Category":
         frequent = statistics.frequent(capped=True)
         order, kept = np.argsort(-frequent.rows, kind="stable"), len(frequent.values)
         rows = frequent.rows.sum() + frequent.rare_rows
-        invented = frequent.rare_values if invents or frequent.rare_rows > VARIETY * rows else 0
+        invented = frequent.rare_values if invents or frequent.rare_rows > variety * rows else 0
         shared = np.geomspace(MAX_CODES, kept, SHARED_CODES, dtype=int) if kept > MAX_CODES else np.empty(0)
         starts = np.unique(np.r_[np.arange(min(kept, MAX_CODES)), shared, kept]).astype(int)
         sizes = np.add.reduceat(np.append(frequent.rows[order], frequent.rare_rows if invented else 0), starts)
