@@ -66,7 +66,7 @@ MECHANISMS = {
     "discovered-rules": {"planning.rules.discovery.FINDERS": ()},
     "exclusions": {"planning.rules.apply_rules.find_exclusions": nothing},
     "context": {"planning.planner.choose_context": nothing},
-    "distillation": {"tokenization.examples.MAX_DISTILLED_ROWS": 0},
+    "distillation": {"tokenization.examples.MIN_DISTILLED_SUBJECTS": 10**9},
     "noise": {"training.networks.rows.network.NOISE": 0},
 }
 """For each, the names within `tablekin` to replace. Column order is a setting: `ordering.order=file`."""

@@ -33,7 +33,7 @@ SHOP_SCHEMA = {
 def without_teachers():
     """Halves the training in modules that test keys, rules and types, which hold whatever a network has learned."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("tablekin.tokenization.examples.MAX_DISTILLED_ROWS", 0)
+        patch.setattr("tablekin.tokenization.examples.MIN_DISTILLED_SUBJECTS", 10**9)
         yield
 
 

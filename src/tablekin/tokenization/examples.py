@@ -22,8 +22,8 @@ from tablekin.tokenization.priors import as_bytes
 from tablekin.tokenization.tokens import Parts, as_frame
 from tablekin.tokenization.weighting import training_weights
 
-# Half of fewer subjects teach too little. More subjects or rows are too many for a network to learn by heart.
-DISTILLED_SUBJECTS, MAX_DISTILLED_ROWS = range(50, 12_000), 120_000
+MIN_DISTILLED_SUBJECTS = 50  # half of fewer teach too little
+MANY_ROWS, ROWS_PER_LABEL = 5000, 50  # with both, weight averaging hides members as well as teachers do
 
 
 def join_context(
@@ -75,16 +75,13 @@ def _folds(encoder: RowEncoder, frame: Frame) -> np.ndarray | None:
     """Each row's half of the subjects, or None if the part's network is to learn from the rows themselves."""
     part = encoder.part
     is_public = is_label(part) or is_public_series(part, encoder.plan.parts)
-    if (
-        is_public
-        or not encoder.plan.database_schema.tables[part.table].protect
-        or part.engine != "rows"
-        or len(frame) > MAX_DISTILLED_ROWS
-    ):
+    labels = max((each.size for each in encoder.layout.fields if not each.ordered), default=0)
+    is_large = len(frame) >= max(MANY_ROWS, ROWS_PER_LABEL * labels)
+    if is_public or is_large or part.engine != "rows" or not encoder.plan.database_schema.tables[part.table].protect:
         return None
     subjects, places = np.unique(frame.numbers[SUBJECT], return_inverse=True)
     folds = generator(0, part.name, "folds").permutation(len(subjects)) % 2
-    return folds[places].astype(np.int8) if len(subjects) in DISTILLED_SUBJECTS else None
+    return folds[places].astype(np.int8) if len(subjects) >= MIN_DISTILLED_SUBJECTS else None
 
 
 def _shards(frame: Frame) -> tuple[int, ...]:

@@ -1,4 +1,7 @@
-"""The training loop: minibatch descent with warm-up, linear decay, weight averaging and early stopping.
+"""The training loop: minibatch descent at a constant rate, with Polyak averaging and early stopping.
+
+The rate never falls, as a falling rate fits the last few rows' noise. The moving average of the weights predicts
+held-out rows as well, in fewer steps, and favours the training rows about half as much.
 
 In each epoch some of the plan's passes learn, and then others score. The steps grow with the root of the rows.
 """
@@ -11,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 from tablekin.errors import TablekinError
@@ -27,16 +31,15 @@ from tablekin.training.plan import is_due
 from tablekin.training.recorder import Recorder
 from tablekin.training.results import Measurement, PartMetrics
 from tablekin.training.settings import TrainingSettings
-from tablekin.training.train_state import LinearDecay, TrainState, load_checkpoint, save_checkpoint
+from tablekin.training.train_state import TrainState, load_checkpoint, save_checkpoint
 
 logger = logging.getLogger(__name__)
 
 EFFORTS = {"draft": 0.3, "standard": 1, "best": 4}
-WARM_START = (1 / 6, 0.25)  # the shares of the steps and of the rate for a network that has learned before
+WARM_STEPS, WARM_RATE = 1 / 6, 0.25  # shares, for a network that has learned before
 MIN_BATCH_ROWS = 8
 WARM_UP = 15
 PATIENCE = 4
-COOL_DOWN = 2  # epochs; weights that were reached at a high rate gain from it
 SCORED_ROWS = (1000, 5000)  # within these, a quarter of the rows that an epoch learns
 NOISE = 0.015  # a held-out loss this share above the best is as good, and later weights keep structure better
 NEGLIGIBLE_LOSS = 0.003
@@ -51,13 +54,16 @@ class Stage(NamedTuple):
 
     share: float = 1  # of the steps
     fold: int | None = None  # the only one that it learns
-    is_fresh: bool = False  # then it starts from the initial weights
-    rates: tuple[float, float] = (1, 0)  # the first and the last, as shares of the learning rate
     decay: float = 1  # times the engine's
-    averaged: float = 0.025  # the share of its steps that the weights are averaged over
+    averaged: float = 0.1  # the share of its steps that the weights are averaged over
 
 
 WHOLE = Stage()
+
+
+def planned_steps(engine: Engine, settings: TrainingSettings, device: torch.device, is_warm: bool) -> int:
+    usual = EFFORTS[settings.effort] * engine.steps(settings.batch_rows or engine.batch_rows(device))
+    return settings.steps or math.ceil((WARM_STEPS if is_warm else 1) * max(usual, 2 * WARM_UP))
 
 
 class Trainer:
@@ -73,22 +79,18 @@ class Trainer:
         stage: Stage = WHOLE,
         teachers: Sequence[nn.Module] = (),
     ) -> None:
-        share, rate_share = WARM_START if is_warm else (1, 1)
         self.engine, self.examples, self.settings, self.seed = engine, examples, settings, seed
         self.table, self.optimizer = engine.config.table, Optimizer(engine, stage.decay)
         self.stage, self.learner = stage, engine.student(teachers) if teachers else engine.network
-        batch_rows = settings.batch_rows or engine.batch_rows(examples.device)
-        steps = settings.steps or share * max(EFFORTS[settings.effort] * engine.steps(batch_rows), 2 * WARM_UP)
+        steps = planned_steps(engine, settings, examples.device, is_warm)
         self.epoch_schedule = EpochSchedule(settings, math.ceil(stage.share * steps))
         self.planned = self.epoch_schedule.steps_after(0, self.epoch_schedule.epochs)
         if not self.planned:
             raise TablekinError(f"No pass learns in the {self.epoch_schedule.epochs} epochs of table {self.table!r}.")
-        first, last = stage.rates
         self.state = TrainState(
             last_epoch=self.epoch_schedule.epochs,
-            schedule=LinearDecay(end=round(self.planned * first / (first - last)), height=first),
-            rate=settings.learning_rate or rate_share * engine.learning_rate,
-            batch_rows=batch_rows,
+            rate=settings.learning_rate or (WARM_RATE if is_warm else 1) * engine.learning_rate,
+            batch_rows=settings.batch_rows or engine.batch_rows(examples.device),
         )
 
     def run(self, checkpoint: Path | None, watch: Callable[[list[Measurement]], None]) -> PartMetrics:
@@ -141,8 +143,8 @@ class Trainer:
         totals: list[Tensor] = []
         for name, batches in self.epoch_schedule.batches(epoch, state.last_epoch).items():
             recorder, step = self._recorder(name, batches), step + batches
-            for at in range(step - batches, step) if name in passes.loaders else ():
-                rate = state.rate * state.schedule(at) * min((self.optimizer.steps + 1) / WARM_UP, 1)
+            for _ in range(batches) if name in passes.loaders else ():
+                rate = state.rate * min((self.optimizer.steps + 1) / WARM_UP, 1)
                 batch, losses = passes.learn(name, rate, averaging=min(1 / (self.stage.averaged * self.planned), 1))
                 recorder.take(batch, losses)
                 totals.append(loss_and_rows(batch, losses))
@@ -182,17 +184,14 @@ class Trainer:
             yield Measurement(epoch=epoch, step=step, data_pass=data_pass, metric=metric, label=label, value=value)
 
     def _stop_early(self, latest: list[Measurement]) -> None:
-        """Keeps the latest weights unless they are clearly worse than the best, and cools down on a plateau."""
+        """Keeps the latest weights unless they are clearly worse than the best, and ends on a plateau."""
         state, watched = self.state, self._monitored(self.state.measurements)
         values, is_news = list(watched.values()), bool(self._monitored(latest))
         if not values or values[-1] <= min(values) + NOISE * abs(min(values)):
             self.optimizer.save_best()
         is_stuck = is_news and len(values) - 1 - np.argmin(values) >= PATIENCE
-        if is_stuck and state.epoch + COOL_DOWN < state.last_epoch:
-            state.ending, state.last_epoch = "plateau", state.epoch + COOL_DOWN
-            end = state.step + self.epoch_schedule.steps_after(state.epoch, state.last_epoch)
-            state.schedule = LinearDecay(end=end, start=state.step, height=state.schedule(state.step))
-            self.optimizer.restore_best()
+        if is_stuck and state.epoch + 1 < state.last_epoch:
+            state.ending, state.last_epoch = "plateau", state.epoch + 1  # passes and metrics may be due in the last
 
     def _monitored(self, measurements: list[Measurement]) -> dict[int, float]:
         """By epoch. The values of a metric with labels count equally."""

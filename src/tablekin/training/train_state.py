@@ -10,17 +10,6 @@ from tablekin.training.optimizer import Optimizer
 from tablekin.training.results import Ending, Measurement
 
 
-class LinearDecay(BaseModel):
-    """A learning rate's factor, which falls in a line from `height` at step `start` to zero at step `end`."""
-
-    end: int
-    start: int = 0
-    height: float = 1
-
-    def __call__(self, step: int) -> float:
-        return self.height * (self.end - step) / max(self.end - self.start, 1)
-
-
 class TrainState(BaseModel):
     """The progress of one part's training: all that resuming needs, besides the optimizer."""
 
@@ -29,7 +18,6 @@ class TrainState(BaseModel):
     epoch: int = 0  # how many are done
     last_epoch: int
     step: int = 0
-    schedule: LinearDecay
     rate: float
     batch_rows: int
     restarts: int = 0

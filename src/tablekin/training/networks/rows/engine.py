@@ -21,9 +21,9 @@ from tablekin.training.networks.rows.shrinkage import shrink
 from tablekin.training.results import NetworkConfig
 from tablekin.training.settings import TrainingSettings
 
-STEPS, STEPS_WITH_HISTORY = 4, 5  # times the square root of the rows
-FEWEST_STEPS = (30, 200)  # within these, what reads a table so many times
-MOST_READINGS = 20
+STEPS, STEPS_WITH_HISTORY = 2.8, 3.5  # times the square root of the rows
+FEWEST_STEPS = (30, 150)  # within these, what reads a table so many times
+MOST_READINGS = 15
 LEVELS_OFF_AT = 1_000_000  # rows
 LINEAR_ROWS = 2000  # that the linear path is fitted to
 SMALL_TABLE = 12_000  # rows; such a table gains more from steps than from large batches
@@ -79,8 +79,7 @@ class RowsEngine(Engine):
 
     def teacher(self, strangers: list[Batch]) -> RowNetwork:
         network = copy.deepcopy(self.network).requires_grad_(False).eval()
-        if strangers:
-            shrink(network, strangers)
+        shrink(network, strangers)
         return network
 
     def student(self, teachers: Sequence[nn.Module]) -> Losses:
@@ -91,7 +90,7 @@ class RowsEngine(Engine):
         """Weight decay is a prior, so it weakens as examples grow. What can single out one ordered code decays most."""
         module, _, kind = parameter.rpartition(".")
         rows, inputs = self.layout.rows, self.distinct.get(module, np.inf)
-        decay = DECAY | (TEACHER_DECAY if self.layout.is_distilled and self.layout.is_small else {})
+        decay = DECAY | (TEACHER_DECAY if self.layout.is_small else {})
         decay |= CONTEXT_DECAY if module == "context" else {}
         scarcity = FULL_DECAY_ROWS / rows
         strength = min(
