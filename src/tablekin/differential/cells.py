@@ -22,6 +22,8 @@ DIGITS = 7  # no more decimal places are kept than give a number so many digits
 def texts(values: pa.ChunkedArray, is_loose: bool = False) -> pa.Array:
     """`is_loose` is for what is compared by value, where 1 may come as 1.0 or as true."""
     values = plain(values)
+    if pa.types.is_floating(values.type):
+        values = pc.if_else(pc.is_nan(values), None, values)
     if pa.types.is_time(values.type) or pa.types.is_duration(values.type):
         values = values if is_loose else values.cast(pa.int32() if values.type.bit_width == 32 else pa.int64())
     if is_bytes(values.type):

@@ -155,7 +155,7 @@ class Gate:
         """Each subject's slopes are cut to the Euclidean length 1, and rounded towards 0. One more is for rounding."""
         rows, sums = self._held[table].rows, np.zeros(len(axes), np.int64)
         for slopes in trends.slopes(rows, len(rows.places)):
-            sums += (shortened(slopes, axes) * ONE).astype(np.int64).sum(0)
+            sums += (np.nan_to_num(shortened(slopes, axes), posinf=0, neginf=0) * ONE).astype(np.int64).sum(0)
         return self._accountant.counts(sums, ONE + 1, rho, Purpose(table, trends.chances.column, "trends")) / ONE
 
     def _counts(self, bins: np.ndarray, size: int, rho: float, purpose: Purpose) -> np.ndarray:

@@ -55,7 +55,8 @@ def _examples(
     counts, summaries = part.statistics(frame.numbers).counted_rows, encoder.summaries(frames)
     weights, weighted_from = training_weights(weighting, encoder, frames) if weighting else (None, None)
     bins = ValidationBins(coverage, part, subsample(frames, part.name)) if coverage else None
-    folds = _folds(encoder, frame)
+    subjects = _subjects(encoder, frame)
+    folds = None if subjects is None else _folds(encoder, subjects)
     shards, examples = _shards(frame), chunks.Spool()
     for start, stop in itertools.pairwise([*shards, len(frame)]):
         for span in chunks.spans(stop - start, len(encoder.layout.fields)):
@@ -68,20 +69,26 @@ def _examples(
         chunks.release()
     names = bins.names(_label_texts(encoder, bins.column)) if bins else ()
     more = {"shards": shards, "bins": tuple(names), "weighted_from": weighted_from, "is_distilled": folds is not None}
+    more["subjects"] = None if subjects is None else int(subjects.max(initial=-1)) + 1
     return encoder.layout.model_copy(update=more), examples.table()
 
 
-def _folds(encoder: RowEncoder, frame: Frame) -> np.ndarray | None:
-    """Each row's half of the subjects, or None if the part's network is to learn from the rows themselves."""
+def _subjects(encoder: RowEncoder, frame: Frame) -> np.ndarray | None:
+    """Each row's subject, numbered from 0, or None if the rows need no protection."""
     part = encoder.part
     is_public = is_label(part) or is_public_series(part, encoder.plan.parts)
-    labels = max((each.size for each in encoder.layout.fields if not each.ordered), default=0)
-    is_large = len(frame) >= max(MANY_ROWS, ROWS_PER_LABEL * labels)
-    if is_public or is_large or part.engine != "rows" or not encoder.plan.database_schema.tables[part.table].protect:
+    if is_public or not encoder.plan.database_schema.tables[part.table].protect:
         return None
-    subjects, places = np.unique(frame.numbers[SUBJECT], return_inverse=True)
-    folds = generator(0, part.name, "folds").permutation(len(subjects)) % 2
-    return folds[places].astype(np.int8) if len(subjects) >= MIN_DISTILLED_SUBJECTS else None
+    return np.unique(frame.numbers[SUBJECT], return_inverse=True)[1]
+
+
+def _folds(encoder: RowEncoder, subjects: np.ndarray) -> np.ndarray | None:
+    """Each row's half of the subjects, or None if the part's network is to learn from the rows themselves."""
+    labels = max((each.size for each in encoder.layout.fields if not each.ordered), default=0)
+    is_large, count = len(subjects) >= max(MANY_ROWS, ROWS_PER_LABEL * labels), subjects.max(initial=-1) + 1
+    if is_large or count < MIN_DISTILLED_SUBJECTS or encoder.part.engine != "rows":
+        return None
+    return (generator(0, encoder.part.name, "folds").permutation(count) % 2).astype(np.int8)[subjects]
 
 
 def _shards(frame: Frame) -> tuple[int, ...]:

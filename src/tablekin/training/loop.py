@@ -1,7 +1,7 @@
-"""The training loop: minibatch descent at a constant rate, with Polyak averaging and early stopping.
+"""The training loop: minibatch descent with warm-up, linear decay, Polyak averaging and early stopping.
 
-The rate never falls, as a falling rate fits the last few rows' noise. The moving average of the weights predicts
-held-out rows as well, in fewer steps, and favours the training rows about half as much.
+A falling rate fits the data more closely, and each subject too. At a constant rate the average of the weights predicts
+held-out rows as well, and favours the training rows half as much. So the rate falls only if the subjects are many.
 
 In each epoch some of the plan's passes learn, and then others score. The steps grow with the root of the rows.
 """
@@ -39,6 +39,7 @@ EFFORTS = {"draft": 0.3, "standard": 1, "best": 4}
 WARM_STEPS, WARM_RATE = 1 / 6, 0.25  # shares, for a network that has learned before
 MIN_BATCH_ROWS = 8
 WARM_UP = 15
+FALL, MANY_SUBJECTS = 0.85, 12_000  # the share of the rate that is gone at the end; with fewer, less in proportion
 PATIENCE = 4
 SCORED_ROWS = (1000, 5000)  # within these, a quarter of the rows that an epoch learns
 NOISE = 0.015  # a held-out loss this share above the best is as good, and later weights keep structure better
@@ -85,6 +86,7 @@ class Trainer:
         steps = planned_steps(engine, settings, examples.device, is_warm)
         self.epoch_schedule = EpochSchedule(settings, math.ceil(stage.share * steps))
         self.planned = self.epoch_schedule.steps_after(0, self.epoch_schedule.epochs)
+        self.fall = FALL * min((examples.layout.subjects or MANY_SUBJECTS) / MANY_SUBJECTS, 1)
         if not self.planned:
             raise TablekinError(f"No pass learns in the {self.epoch_schedule.epochs} epochs of table {self.table!r}.")
         self.state = TrainState(
@@ -143,8 +145,8 @@ class Trainer:
         totals: list[Tensor] = []
         for name, batches in self.epoch_schedule.batches(epoch, state.last_epoch).items():
             recorder, step = self._recorder(name, batches), step + batches
-            for _ in range(batches) if name in passes.loaders else ():
-                rate = state.rate * min((self.optimizer.steps + 1) / WARM_UP, 1)
+            for at in range(step - batches, step) if name in passes.loaders else ():
+                rate = state.rate * (1 - self.fall * at / self.planned) * min((self.optimizer.steps + 1) / WARM_UP, 1)
                 batch, losses = passes.learn(name, rate, averaging=min(1 / (self.stage.averaged * self.planned), 1))
                 recorder.take(batch, losses)
                 totals.append(loss_and_rows(batch, losses))
