@@ -196,6 +196,12 @@ def test_names_never_chain_subjects_together_and_declared_chains_are_stated():
     assert any("chain" in term for term in outline.terms())
 
 
+def test_a_float_that_is_no_number_is_no_key(tmp_path):
+    rows = pa.table({"id": [1, 2, 3], "patient_id": [float("nan"), float("nan"), 7]})
+    pq.write_table(rows, tmp_path / "patients.parquet")
+    assert total(tmp_path, "patients", {"patients": {"primary_key": "id", "unique": ["patient_id"]}}) == 3
+
+
 def test_a_word_for_missing_is_no_key():
     source = frames(events={"patient_id": ["1", "?", "?"]})
     assert total(source, "events", reading=STRICT.model_copy(update={"missing_values": ("?",)})) == 3

@@ -36,6 +36,18 @@ def test_members_are_no_likelier_than_strangers_unless_protection_is_off():
     assert members_advantage(*clinic(protect=False)) > 0.5
 
 
+def test_a_large_table_of_few_subjects_needs_no_teachers_to_hide_them():
+    rng = np.random.default_rng(0)
+    visits = pd.DataFrame(rng.integers(40, size=(6000, 4))).add_prefix("sign ").astype(str).add("x")
+    frames = {"patients": pd.DataFrame({"id": np.arange(1500)}), "visits": visits.assign(patient=np.arange(6000) // 4)}
+    schema = {"patients": {"primary_key": ["id"]}, "visits": child_of("patients", "patient", primary_key=[], unique=[])}
+    layout, examples = examples_of(frames, schema)["visits"]
+    part = layout.parts["rows"]
+    crowded = layout.model_copy(update={"parts": {"rows": part.model_copy(update={"subjects": 20_000})}})
+    assert not part.is_distilled
+    assert members_advantage(layout, examples) < 0.9 * members_advantage(crowded, examples)
+
+
 def test_a_subject_lies_in_one_fold():
     _, examples = clinic()
     folds = examples["rows"]["fold"].to_numpy().reshape(200, 4)
