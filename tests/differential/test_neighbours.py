@@ -202,6 +202,11 @@ def test_a_float_that_is_no_number_is_no_key(tmp_path):
     assert total(tmp_path, "patients", {"patients": {"primary_key": "id", "unique": ["patient_id"]}}) == 3
 
 
+def test_a_missing_part_of_a_key_does_not_split_a_subject():
+    source = frames(visits={"first": ["Ann"] * 3 + ["Bo", None, None], "middle": [None] * 6})
+    assert total(source, "visits", {"visits": {"subject_keys": [["first", "middle"]]}}) == 4
+
+
 def test_a_word_for_missing_is_no_key():
     source = frames(events={"patient_id": ["1", "?", "?"]})
     assert total(source, "events", reading=STRICT.model_copy(update={"missing_values": ("?",)})) == 3

@@ -188,3 +188,17 @@ def test_a_public_table_on_a_server_gets_its_types_back(dialect, made):
     location = made(dialect, f"CREATE TABLE t (a {kind} NOT NULL)", f"INSERT INTO t VALUES ({value})")
     usual = storage.open_source(location, ReadSettings()).read("t")
     assert with_types(read(location, None)[0]["t"]).equals(usual, check_metadata=True)
+
+
+def test_rows_of_an_heir_that_repeat_a_key_come_in_an_order_of_their_own(made):
+    states = "SELECT i, (i + {}) % 2 FROM generate_series(1, 500) i ORDER BY md5(i::text)"
+    location = made(
+        "postgresql",
+        "CREATE TABLE t (id int PRIMARY KEY, state int)",
+        "CREATE SCHEMA old",
+        "CREATE TABLE old.t () INHERITS (public.t)",
+        f"INSERT INTO t {states.format(0)}",
+        f"INSERT INTO old.t {states.format(1)}",
+    )
+    rows = storage.open_source(f"{location}{'&' if '?' in location else '?'}schema=public", ReadSettings()).read("t")
+    assert rows["state"].to_pylist() == [0, 1] * 500

@@ -24,7 +24,7 @@ from tablekin.errors import TablekinError
 from tablekin.ingest.subjects import connected_rows
 from tablekin.schema import ForeignKey
 from tablekin.storage.read_settings import ReadSettings
-from tablekin.tables.keys import Database, first_rows, follow, incomplete, parent_rows, plain_type, repeats
+from tablekin.tables.keys import Database, first_rows, follow, incomplete, key_numbers, parent_rows, plain_type, repeats
 
 ONE = 2**20  # the weight of a subject
 ROUNDING = 2**12  # far more than floating point adds to a score
@@ -239,7 +239,7 @@ class Gate:
         """A row's subject is a row of the table at the top, or -1 if no owner leads there."""
         if name.startswith(SUBJECTS):
             grouped = self._outline.tables[name.removeprefix(SUBJECTS)]
-            ties = [first_rows(self._keys(grouped.name, key).columns) for key in grouped.subject_keys]
+            ties = [_agreeing(self._keys(grouped.name, key)) for key in grouped.subject_keys]
             groups = connected_rows(ties, len(self._raw[grouped.name]))
             distinct, self._owners[grouped.name] = np.unique(groups, return_inverse=True)
             self._subjects[name] = np.arange(len(distinct))
@@ -271,3 +271,9 @@ class Gate:
         is_shared &= subjects >= 0
         subjects[is_shared] = -1
         return bool(is_shared.any())
+
+
+def _agreeing(keys: pa.Table) -> np.ndarray:
+    """Each row's first with the same key, or -1 if all parts are missing. Two missing parts agree."""
+    parts = np.array([key_numbers([each]) for each in keys.columns])
+    return np.where((parts < 0).all(0), -1, first_rows([pa.chunked_array([each]) for each in parts]))

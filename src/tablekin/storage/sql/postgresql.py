@@ -169,6 +169,11 @@ class PostgreSQL(PostgreSQLValues):
     def existing(self, names: Iterable[str]) -> dict[str, str]:
         return {name: name for name in names if self.names.place(name) in self._catalog}
 
+    def rows_of(self, definition: Definition) -> str:
+        """An heir may repeat a key, and the server's order of ties depends on all other rows."""
+        may_tie = definition.primary_key and self.run(queries.HEIRS, [self.table(definition.name)])
+        return super().rows_of(definition) + (f", ROW({self.alias(definition.name)}.*)::text" if may_tie else "")
+
     def own_rows(self, name: str) -> str:
         """Its heirs' rows count as its own where they are not read by themselves, as with a hypertable's chunks."""
         table, heirs = self.table(name), dict(self.run(queries.HEIRS, [self.table(name)]))
