@@ -207,6 +207,15 @@ def test_a_missing_part_of_a_key_does_not_split_a_subject():
     assert total(source, "visits", {"visits": {"subject_keys": [["first", "middle"]]}}) == 4
 
 
+def test_no_parquet_part_puts_its_notes_into_a_nested_type(tmp_path):
+    (folder := tmp_path / "people").mkdir()
+    for part, note in enumerate([SECRET, "plain"]):
+        kind = pa.struct([pa.field("a", pa.int64(), metadata={"note": note})])
+        pq.write_table(pa.table({"s": pa.array([{"a": 1}], kind)}), folder / f"part-{part}.parquet")
+    with pytest.raises(TablekinError, match="differ in their columns"):
+        read(tmp_path, None)
+
+
 def test_a_word_for_missing_is_no_key():
     source = frames(events={"patient_id": ["1", "?", "?"]})
     assert total(source, "events", reading=STRICT.model_copy(update={"missing_values": ("?",)})) == 3

@@ -97,8 +97,9 @@ def _read_folder(name: str, folder: Path, settings: ReadSettings) -> pa.Table:
 
 
 def _check_alike(name: str, schemas: list[pa.Schema], levels: Collection[tuple[str, ...]]) -> None:
-    """Otherwise one part could add a column to all the others, or change its type."""
-    if len(levels) > 1 or not all(schema.equals(schemas[0]) for schema in schemas):
+    """Otherwise one part could add a column to all the others, or change its type or the notes within a nested one."""
+    first, *others = (pa.schema(field.remove_metadata() for field in schema) for schema in schemas)
+    if len(levels) > 1 or not all(first.equals(other, check_metadata=True) for other in others):
         raise TablekinError(
             f"Table {name!r}: its Parquet files differ in their columns, types or partition columns, which --epsilon "
             "and read.strict do not allow. Export it again with one schema."
