@@ -32,6 +32,21 @@ class ExclusionMask:
         return counts
 
     def narrowed(self, allowed: np.ndarray, view: View, candidates: np.ndarray) -> np.ndarray:
-        """Of each row's allowed candidates, those with the fewest conflicts."""
+        """Of each row's allowed candidates, those with the fewest conflicts.
+
+        The last is the missing value, which is seldom refused. It would be the way out wherever the tables contradict
+        the bounds or each other, so it stays only where a table avoids all else.
+        """
+        allowed = allowed.copy()
+        allowed[:, -1] &= self._must_be_missing(view) | ~allowed[:, :-1].any(1)
         counts = np.where(allowed, self.conflicts(view, candidates), len(self.tables))
         return allowed & (counts == counts.min(1, keepdims=True))
+
+    def _must_be_missing(self, view: View) -> np.ndarray:
+        must = np.zeros(len(view), bool)
+        for (first, second), avoided in self.tables:
+            for fixed, drawn, table in ((first, second, avoided), (second, first, avoided.T)):
+                if self.varies[drawn] and not self.varies[fixed]:
+                    present = table[:, : -1 if self.axes[drawn].ordered else -2]  # there may be no other labels
+                    must |= np.take(present.all(1), self.axes[fixed](view))
+        return must
