@@ -152,7 +152,7 @@ class TableSchema(Record):
     dropped_foreign_keys: tuple[ForeignKey, ...] = ()  # which may still lead to a subject; no part of `schema.yml`
     polymorphic_keys: tuple[PolymorphicKey, ...] = ()  # in `schema.yml`, among the foreign keys
     public: tuple[str, ...] = ()  # the columns whose rare values may be kept
-    keep_common: tuple[str, ...] = ()  # a copy's `pii` columns, kept in the rows that enough subjects refer to
+    keep_common: tuple[str, ...] = ()  # the columns whose labels are kept if enough subjects refer to them
     generate: dict[str, Generator] = {}
     # These are always detected, and no part of `schema.yml`.
     constants: tuple[str, ...] = ()  # the columns that are public if their values would otherwise be invented

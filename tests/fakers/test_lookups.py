@@ -23,7 +23,7 @@ def shop():
     }
 
 
-def test_a_list_under_any_name_keeps_the_labels_that_enough_subjects_use(tmp_path):
+def test_a_list_of_things_keeps_the_labels_that_enough_subjects_use(tmp_path):
     model = tablekin.fit(shop(), params={"training.steps": 2})
     assert list(model.sample()["platform"].platform_name) == [*PLATFORMS[:3], "Platform-4", "Platform-5"]
     model.save(tmp_path / "model")
@@ -46,6 +46,40 @@ def test_its_printed_schema_still_hides_the_rare_labels():
 def test_a_table_with_measures_or_people_is_no_such_list(change):
     tables = shop()
     assert detected(tables | {"platform": tables["platform"].assign(**change)})["platform"].synthesize
+
+
+@pytest.mark.parametrize("table", ["vets", "peluqueros", "lekarze"])
+@pytest.mark.parametrize("keys", [[1, 2, 3], ["BO", "PW", "RN"]])
+def test_people_under_an_unknown_name_are_not_copied(table, keys):
+    tables = {
+        table: {"id": keys, "name": ["Oyelaran", "Wojtyla", "Nakagawa"]},
+        "visits": {"id": range(90), "seen_id": keys * 30},
+    }
+    keyed = {table: {"primary_key": ["id"]}, "visits": {"foreign_keys": [{"columns": ["seen_id"], "parent": table}]}}
+    found = detected(tables, from_source=keyed)[table]
+    assert found.synthesize and not found.keep_common
+
+
+def test_a_catalogue_keeps_the_keys_that_enough_subjects_use(tmp_path):
+    keys = [(module, term) for module in ("AAA", "BBB", "CCC", "QUUX") for term in ("2013J", "2014B")]
+    courses = pd.DataFrame(keys, columns=["module_code", "term_code"]).assign(days=range(240, 264, 3))
+    students = courses.iloc[np.repeat(range(7), [150, 10, 30, 30, 20, 20, 1]), :2].assign(id=range(261), age=20)
+    link = {"columns": ["module_code", "term_code"], "parent": "courses"}
+    schema = {"tables": {"courses": {"primary_key": link["columns"]}, "students": {"foreign_keys": [link]}}}
+    model = tablekin.fit({"courses": courses, "students": students}, schema=schema, params={"training.steps": 2})
+    sizes = model.sample()["students"].value_counts(link["columns"])
+    assert set(keys[:6]) <= set(sizes.index) and sizes["AAA", "2013J"] > 120
+    model.save(tmp_path / "model")
+    assert not any(b"QUUX" in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
+
+
+def test_things_keep_the_names_that_are_their_keys_despite_a_misspelling():
+    names = ["GTX Basic", "GTX Pro", "MG Special", "MG Advanced", "GTK 500", "GTX Plus"]
+    products = pd.DataFrame({"product": [*names, "Quuxbox"], "price": [550, 4821, 55, 3393, 9768, 1096, 12]})
+    deals = pd.DataFrame({"id": range(141), "product": [*names, "GTXPro"] * 20 + ["Quuxbox"]})
+    made = tablekin.fit({"products": products, "deals": deals}, params={"training.steps": 2}).sample()
+    listed = set(made["products"]["product"])
+    assert set(names) <= listed and "Quuxbox" not in listed and set(made["deals"]["product"]) - listed == {"GTXPro"}
 
 
 def test_an_id_goes_with_the_label_that_it_stands_for():

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 import pyarrow as pa
 
+from tablekin.ingest.detection.catalogues import find_key_labels, find_named_things
 from tablekin.ingest.detection.copies import find_coded_labels, find_copied_labels
 from tablekin.ingest.detection.foreign_keys import find_foreign_keys
 from tablekin.ingest.detection.kinds import FORMS_OF_KIND, guess_kinds, inherit_kinds, mark_key_kinds
@@ -87,13 +88,14 @@ def _detect(state: DetectionState) -> None:
         state, consistency.resolve_foreign_keys, find_polymorphic_keys, mark_key_kinds, find_subtypes, find_tree
     )
     find_lookups(state)
+    _each_table(state, find_named_things)
     inherit_kinds(state)
     if is_application(state):
         _each_table(state, find_constants)
     choose_owners(state)
     _each_table(state, find_unique_keys, check_prescribed, find_distinct_pairs, find_entity)
     find_subjects(state)
-    _each_table(state, find_sort_order, find_copied_labels, find_coded_labels)
+    _each_table(state, find_sort_order, find_copied_labels, find_coded_labels, find_key_labels)
 
 
 def _verified(tables: Database, selected: Masks, state: DetectionState, drop: bool) -> Database:

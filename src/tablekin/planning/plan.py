@@ -309,6 +309,7 @@ class Part(Record):
     distinct: tuple[tuple[str, str], ...] = ()
     facts: tuple[str, ...] = ()  # columns that a public label gives
     levels: tuple[str, ...] = ()  # columns whose mean rank in a family is drawn with its owner
+    common: dict[str, tuple[float, ...]] = {}  # by column, the labels that enough subjects refer to
     traits: tuple[str, ...] = ()  # in plans of format 1, the same for a family's first label
     context: tuple[Cell | Summary, ...] = ()
     steps: tuple[Step, ...] = ()

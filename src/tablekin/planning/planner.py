@@ -17,6 +17,7 @@ from tablekin.planning.column_order import Associations, OrderingSettings, impor
 from tablekin.planning.conventions.search import find_conventions
 from tablekin.planning.features.ages import with_ages
 from tablekin.planning.features.careers import with_spans
+from tablekin.planning.features.catalogues import with_common_rows
 from tablekin.planning.features.context import choose_context
 from tablekin.planning.features.family_features import with_family_features
 from tablekin.planning.features.hints import with_hints
@@ -280,6 +281,11 @@ def _look_up_facts(parts: Parts, request: Request, real: RealData) -> Parts:
     return parts | {name: with_facts(parts[name], real.frames) for name in _drawn(parts)}
 
 
+def _keep_common_rows(parts: Parts, request: Request, real: RealData) -> Parts:
+    kept = {name: request.schema.tables[parts[name].table].keep_common for name in _drawn(parts)}
+    return parts | {name: with_common_rows(parts[name], kept[name], parts, real.frames) for name in kept}
+
+
 def _trace_origins(parts: Parts, request: Request) -> Parts:
     return settle_recipes(with_origins(parts))
 
@@ -305,6 +311,7 @@ PASSES = (
     DataPass(_add_recalls),
     DataPass(_add_intervals),
     DataPass(_look_up_facts),
+    DataPass(_keep_common_rows),
     DataPass(_add_priors),
     SchemaPass(_trace_origins),
 )

@@ -90,12 +90,16 @@ class Statistics:
 
     # Measurements of values
 
-    def frequent(self, capped: bool = False) -> Frequent:
-        """With `capped`, an outsize subject's excess rows are not counted, but every value has at least one."""
+    def frequent(self, capped: bool = False, released: Sequence[float] = ()) -> Frequent:
+        """With `capped`, an outsize subject's excess rows are not counted, but every value has at least one.
+
+        The `released` values have passed the gate of other rows.
+        """
         known = ~np.isnan(self._values)
         values, codes = np.unique(self._values[known], return_inverse=True)
         rows = np.bincount(codes[self.counted_rows[known]] if capped else codes, minlength=len(values)).clip(1)
         common = count_subjects(codes, self._ids[known], len(values)) >= self._min_subjects
+        common |= np.isin(values, released)
         return Frequent(values[common], rows[common], int((~common).sum()), int(rows[~common].sum()))
 
     def range(self, unit: float = 0) -> tuple[float, float]:

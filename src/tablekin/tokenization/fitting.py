@@ -157,7 +157,12 @@ def _fit_part(part: Part, plan: Plan, arranged: dict[str, pa.Table]) -> PartCode
 
 def _is_closed_set(name: str, standin: StandIn, codec: AnyCodec | None, part: Part) -> bool:
     """Whether the labels are a few codes, such as marital statuses. Any other code would be a wrong one."""
-    is_free = name not in (*part.invented, *part.entity, *(each for key in part.unique_keys for each in key))
+    is_free = name not in (
+        *part.invented,
+        *part.common,
+        *part.entity,
+        *(each for key in part.unique_keys for each in key),
+    )
     is_few = isinstance(codec, Category) and codec.invented > 0 and len(codec.kept) + codec.invented <= CLOSED_SET
     return is_free and is_few and isinstance(standin.maker, Patterned)
 
@@ -234,8 +239,8 @@ def _fit_codec(name: str, part: Part, plan: Plan, arranged: dict[str, pa.Table])
         return Category.fit(statistics, choices=plan.parts[part.parents[name]].rows)
     if kind == Kind.CATEGORICAL and _is_flag(arranged[SOURCE][name]):
         return Category.fit(statistics, choices=2)
-    if name in part.invented or name.startswith(TRAIT):
-        return Category.fit(statistics, invents=name in part.invented)
+    if name in part.invented or name in part.common or name.startswith(TRAIT):
+        return Category.fit(statistics, invents=name in part.invented, released=part.common.get(name, ()))
     if name.startswith(ORPHAN):  # the plan has chosen the kinds that may be kept
         return Category.fit(statistics.public())
     # Child counts, depths and levels keep one digit, whose bins the sampler reads as their distribution.

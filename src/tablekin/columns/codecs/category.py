@@ -1,5 +1,6 @@
 """Categories, booleans and the rows of lookup tables: the common ones by rank, and one code for all the rare."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Literal
 
@@ -27,9 +28,14 @@ class Category(Codec):
 
     @classmethod
     def fit(
-        cls, statistics: Statistics, choices: int | None = None, invents: bool = False, variety: float = VARIETY
+        cls,
+        statistics: Statistics,
+        choices: int | None = None,
+        invents: bool = False,
+        variety: float = VARIETY,
+        released: Sequence[float] = (),
     ) -> "Category":
-        frequent = statistics.frequent(capped=True)
+        frequent = statistics.frequent(capped=True, released=released)
         order, kept = np.argsort(-frequent.rows, kind="stable"), len(frequent.values)
         rows = frequent.rows.sum() + frequent.rare_rows
         invented = frequent.rare_values if invents or frequent.rare_rows > variety * rows else 0

@@ -114,6 +114,7 @@ def _may_close_cycle(state: DetectionState, candidate: _Candidate) -> bool:
 
 def _accept(state: DetectionState, candidate: _Candidate) -> None:
     is_meant = is_referring(candidate.column) or holds_contacts(state, candidate.column)
+    is_meant |= candidate.match == NameMatch.TABLE_NAME and candidate.column.name.same_as(candidate.key.name)
     if candidate.matched < NEARLY_ALL and not is_meant:
         logger.warning(
             "Table %r: %s looks like a foreign key to %r, but only %d%% of its rows match, so it is not used as one. "

@@ -4,7 +4,6 @@ A copy is real data, so doubt means no.
 """
 
 import logging
-import re
 
 from tablekin.columns.fakers.pools import known_names
 from tablekin.errors import TablekinError
@@ -45,7 +44,6 @@ FEWEST_USES_PER_ROW = 5
 _LABELS = words.FREE_TEXT | vocabulary("name label text nom nombre nome naam nazwa libelle bezeichnung value")
 _CHECKSUMS = vocabulary("checksum md hash")
 _COORDINATES = vocabulary("lat latitude lon lng longitude")
-_DOER = r".*(er|or|ist|ian|ant|ee|man|men|eur)s?"  # a table of barbers or pianists
 _USED_AS_LABELS = "a few labels that many rows use"
 _LOGS = vocabulary("log error message output")
 
@@ -210,7 +208,8 @@ def _is_code_list(state: DetectionState, table: str) -> bool:
         return False
     if _is_about_somebody(state, table) or name.ends_in(words.CONFIDENTIAL):
         return False
-    if not named and not _has_letter_codes(state, table, uses=sum(map(state.rows, children))):
+    is_impersonal = name.ends_in(words.IMPERSONAL | words.THINGS)
+    if not named and not (is_impersonal and _has_letter_codes(state, table, uses=sum(map(state.rows, children)))):
         return False
     content = _content(state, table)
     if len(content) > MOST_LABELS or (not named and any(column.name.has(words.TRAITS) for column in content)):
@@ -222,7 +221,7 @@ def _is_code_list(state: DetectionState, table: str) -> bool:
 
 
 def _is_used_as_labels(state: DetectionState, table: str) -> bool:
-    """Whether, under any name, the table only spells out what a categorical column of its children could hold.
+    """Whether the table only spells out what a categorical column of its children could hold.
 
     Its labels then get that column's protection, so nothing but its numbers is copied unchecked.
     """
@@ -231,7 +230,7 @@ def _is_used_as_labels(state: DetectionState, table: str) -> bool:
         return False
     if _is_about_somebody(state, table) or state.names[table].ends_in(NEVER) or _personal_columns(state, table):
         return False
-    if re.fullmatch(_DOER, state.names[table].joined):
+    if not state.names[table].ends_in(words.IMPERSONAL):  # a lone surname looks like any other label
         return False
     uses = sum(
         state.rows(child)

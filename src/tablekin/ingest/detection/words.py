@@ -52,6 +52,13 @@ CLASSES = vocabulary("""
 CODINGS = vocabulary("icd cpt drg hcpc snomed loinc ndc meddra diag diagnosis dx mcc naics nace sic")
 """Systems of many codes, some of which look like numbers."""
 CODE_LISTS = PLACES | CLASSES
+IMPERSONAL = CODE_LISTS | vocabulary("""
+    platform device browser format medium style theme topic size shape material flavor flavour ingredient cuisine
+    measurement measure licence license rating grade stage phase step outcome result decision severity condition
+    frequency period season shift term sector industry discipline sport species breed habitat position occupation
+    skill feature option service activity action operation procedure amenity tariff airline carrier code lookup
+""")
+"""What a list may be named for, and is surely not people. They have too many names to be told by theirs."""
 PUBLIC = PLACES | vocabulary("currency language sprache wahrung langue devise idioma moneda")
 CONFIDENTIAL = vocabulary("""
     company organization organisation org supplier vendor partner account project campaign contract deal case

@@ -35,7 +35,7 @@ def is_public_label(part: Part, frames: Mapping[str, Frame]) -> bool:
 def is_public_series(part: Part, parts: Mapping[str, Part]) -> bool:
     """Whether its rows are the regular periods of a public label, such as a team's seasons, and so are nobody."""
     is_regular = any(isinstance(step, Draw) and step.given for step in part.steps if step.column in part.sort_by[:1])
-    return bool(is_regular and part.owner and parts[part.owner.parent].facts)
+    return bool(is_regular and part.owner and is_label(owner := parts[part.owner.parent]) and owner.facts)
 
 
 def by_label(view: View, entity: tuple[str, ...], values: np.ndarray) -> Table:
