@@ -152,3 +152,8 @@ def test_bad_frames_are_refused(frames, message):
 def test_a_column_cannot_take_the_name_of_an_internal_one():
     with pytest.raises(TablekinError, match="reserved"):
         load({"t": pa.table({"tablekin:subject": [1]})})
+
+
+def test_a_gap_among_sparse_integers_is_missing():
+    frame = pd.Series([np.nan, 2], dtype=pd.SparseDtype(int, np.nan)).to_frame("x")
+    assert load(frame)["table"]["x"].to_pylist() == [None, 2]

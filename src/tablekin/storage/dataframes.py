@@ -160,7 +160,8 @@ def _arrow_column(name: str, series: pd.Series) -> cells.ArrowColumn:
         array = values.take(indices) if is_extension else pa.DictionaryArray.from_arrays(indices, values)
         return field.with_type(array.type), array
     if isinstance(dtype, pd.SparseDtype):
-        return _arrow_column(name, series.sparse.to_dense())
+        has_gaps = dtype.subtype.kind in "iu" and pd.isna(dtype.fill_value)  # which dense integers cannot hold
+        return _arrow_column(name, (series.astype(pd.SparseDtype(float)) if has_gaps else series).sparse.to_dense())
     if isinstance(dtype, pd.PeriodDtype):
         return _arrow_column(name, series.dt.to_timestamp())
     if pd.api.types.is_object_dtype(dtype):
