@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from tablekin.seeds import derive_seed, generator
+from tablekin.training.epoch_schedule import EpochSchedule
 from tablekin.training.examples import Examples, batch_at
 from tablekin.training.loop import Stage, Trainer, planned_steps
 from tablekin.training.networks.engine import Engine
@@ -53,6 +54,7 @@ def distil(
 def _unmeasured(settings: TrainingSettings, steps: int) -> TrainingSettings:
     """The teachers learn the rows that the plan's passes do, and score none."""
     passes = {name: Pass(rows=each.rows, learn=True) for name, each in settings.passes.items() if each.learn}
+    steps = EpochSchedule(settings, steps).total  # passes may set their own
     return settings.model_copy(update={"passes": passes, "metrics": {}, "monitor": None, "epochs": 3, "steps": steps})
 
 

@@ -25,8 +25,9 @@ class EpochSchedule:
                 batches[name] = count
         return batches
 
-    def steps_after(self, epoch: int, last_epoch: int) -> int:
-        return sum(sum(self.batches(at, last_epoch).values()) for at in range(epoch + 1, last_epoch + 1))
+    @property
+    def total(self) -> int:
+        return sum(sum(self.batches(at + 1, self.epochs).values()) for at in range(self.epochs))
 
     def _turns(self, last_epoch: int) -> list[tuple[int, str]]:
         epochs = range(1, last_epoch + 1)

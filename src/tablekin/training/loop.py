@@ -85,7 +85,7 @@ class Trainer:
         self.stage, self.learner = stage, engine.student(teachers) if teachers else engine.network
         steps = planned_steps(engine, settings, examples.device, is_warm)
         self.epoch_schedule = EpochSchedule(settings, math.ceil(stage.share * steps))
-        self.planned = self.epoch_schedule.steps_after(0, self.epoch_schedule.epochs)
+        self.planned = self.epoch_schedule.total
         self.fall = FALL * min((examples.layout.subjects or MANY_SUBJECTS) / MANY_SUBJECTS, 1)
         if not self.planned:
             raise TablekinError(f"No pass learns in the {self.epoch_schedule.epochs} epochs of table {self.table!r}.")
