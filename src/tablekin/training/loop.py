@@ -1,7 +1,8 @@
 """The training loop: minibatch descent with warm-up, linear decay, Polyak averaging and early stopping.
 
 A falling rate fits the data more closely, and each subject too. At a constant rate the average of the weights predicts
-held-out rows as well, and favours the training rows half as much. So the rate falls only if the subjects are many.
+held-out rows as well, and favours the training rows half as much. So the rate falls only if many subjects, or
+teachers, hide each one.
 
 In each epoch some of the plan's passes learn, and then others score. The steps grow with the root of the rows.
 """
@@ -40,6 +41,7 @@ WARM_STEPS, WARM_RATE = 1 / 6, 0.25  # shares, for a network that has learned be
 MIN_BATCH_ROWS = 8
 WARM_UP = 15
 FALL, MANY_SUBJECTS = 0.85, 12_000  # the share of the rate that is gone at the end; with fewer, less in proportion
+AVERAGED = 0.1  # the share of the steps that the weights are averaged over
 PATIENCE = 4
 SCORED_ROWS = (1000, 5000)  # within these, a quarter of the rows that an epoch learns
 NOISE = 0.015  # a held-out loss this share above the best is as good, and later weights keep structure better
@@ -56,7 +58,6 @@ class Stage(NamedTuple):
     share: float = 1  # of the steps
     fold: int | None = None  # the only one that it learns
     decay: float = 1  # times the engine's
-    averaged: float = 0.1  # the share of its steps that the weights are averaged over
 
 
 WHOLE = Stage()
@@ -86,7 +87,8 @@ class Trainer:
         steps = planned_steps(engine, settings, examples.device, is_warm)
         self.epoch_schedule = EpochSchedule(settings, math.ceil(stage.share * steps))
         self.planned = self.epoch_schedule.total
-        self.fall = FALL * min((examples.layout.subjects or MANY_SUBJECTS) / MANY_SUBJECTS, 1)
+        subjects = None if examples.layout.is_distilled else examples.layout.subjects
+        self.fall = FALL * min((subjects or MANY_SUBJECTS) / MANY_SUBJECTS, 1)
         if not self.planned:
             raise TablekinError(f"No pass learns in the {self.epoch_schedule.epochs} epochs of table {self.table!r}.")
         self.state = TrainState(
@@ -147,7 +149,7 @@ class Trainer:
             recorder, step = self._recorder(name, batches), step + batches
             for at in range(step - batches, step) if name in passes.loaders else ():
                 rate = state.rate * (1 - self.fall * at / self.planned) * min((self.optimizer.steps + 1) / WARM_UP, 1)
-                batch, losses = passes.learn(name, rate, averaging=min(1 / (self.stage.averaged * self.planned), 1))
+                batch, losses = passes.learn(name, rate, averaging=min(1 / (AVERAGED * self.planned), 1))
                 recorder.take(batch, losses)
                 totals.append(loss_and_rows(batch, losses))
                 advance(1)
