@@ -48,6 +48,14 @@ def test_a_large_table_of_few_subjects_needs_no_teachers_to_hide_them():
     assert members_advantage(layout, examples) < 0.9 * members_advantage(crowded, examples)
 
 
+def test_many_subjects_of_one_row_do_not_hide_a_few_large_ones():
+    patient = np.r_[np.arange(1000), np.arange(10).repeat(300)]
+    visits = pd.DataFrame({"patient": patient, "ward": np.resize(list("abc"), len(patient))})
+    schema = {"patients": {"primary_key": ["id"]}, "visits": child_of("patients", "patient", primary_key=[], unique=[])}
+    found = examples_of({"patients": pd.DataFrame({"id": np.arange(1000)}), "visits": visits}, schema)
+    assert found["visits"][0].parts["rows"].subjects < 30
+
+
 def test_a_subject_lies_in_one_fold():
     _, examples = clinic()
     folds = examples["rows"]["fold"].to_numpy().reshape(200, 4)

@@ -69,7 +69,7 @@ def _examples(
         chunks.release()
     names = bins.names(_label_texts(encoder, bins.column)) if bins else ()
     more = {"shards": shards, "bins": tuple(names), "weighted_from": weighted_from, "is_distilled": folds is not None}
-    more["subjects"] = None if subjects is None else int(subjects.max(initial=-1)) + 1
+    more["subjects"] = None if subjects is None else _effective_number(subjects)
     return encoder.layout.model_copy(update=more), examples.table()
 
 
@@ -80,6 +80,11 @@ def _subjects(encoder: RowEncoder, frame: Frame) -> np.ndarray | None:
     if is_public or not encoder.plan.database_schema.tables[part.table].protect:
         return None
     return np.unique(frame.numbers[SUBJECT], return_inverse=True)[1]
+
+
+def _effective_number(subjects: np.ndarray) -> int:
+    """Kish's, so that many subjects of one row each do not seem to hide a few with most of the rows."""
+    return round(len(subjects) ** 2 / max(np.square(np.bincount(subjects), dtype=float).sum(), 1))
 
 
 def _folds(encoder: RowEncoder, subjects: np.ndarray) -> np.ndarray | None:

@@ -45,7 +45,7 @@ class Layout(Record):
     rows: int
     engine: EngineName = "rows"
     is_small: bool = False
-    subjects: int | None = None  # None if its rows need no protection
+    subjects: int | None = None  # their effective number, or None if the rows need no protection
     is_distilled: bool = False  # then its examples have folds
     owner: tuple[str, str] | None = None  # the table, and the label of its part
     shards: tuple[int, ...] = (0,)  # the first row of each, which begins a family
