@@ -23,7 +23,7 @@ from tablekin.tokenization.tokens import Parts, as_frame
 from tablekin.tokenization.weighting import training_weights
 
 MIN_DISTILLED_SUBJECTS = 50  # half of fewer teach too little
-MANY_ROWS, ROWS_PER_LABEL = 5000, 50  # with both, weight averaging hides members as well as teachers do
+MANY_ROWS, ROWS_PER_LABEL = 5000, 50  # with both, teachers double the time and hide little more than averaging
 
 
 def join_context(

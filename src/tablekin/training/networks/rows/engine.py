@@ -36,7 +36,7 @@ DECAY |= {"hidden": 0.4, "affinity": 0.3}
 FULL_DECAY_ROWS = 2000
 MAX_STRENGTH, MAX_DISTILLED_STRENGTH = 2, 30  # a table that needs no protection may be learned by heart
 CONTEXT_DECAY = {"free": 0.4, "smooth": 1.2}  # with more, a family's rows follow their owner too loosely
-TEACHER_DECAY = {"free": 0.5}  # what a label says of other columns is shared by many subjects
+SMALL_DECAY = {"free": 0.5}  # what a label says of other columns is shared by many subjects
 LEAST_HIDDEN_DECAY = 0.1
 
 
@@ -90,7 +90,7 @@ class RowsEngine(Engine):
         """Weight decay is a prior, so it weakens as examples grow. What can single out one ordered code decays most."""
         module, _, kind = parameter.rpartition(".")
         rows, inputs = self.layout.rows, self.distinct.get(module, np.inf)
-        decay = DECAY | (TEACHER_DECAY if self.layout.is_small else {})
+        decay = DECAY | (SMALL_DECAY if self.layout.is_small else {})
         decay |= CONTEXT_DECAY if module == "context" else {}
         scarcity = FULL_DECAY_ROWS / rows
         strength = min(
