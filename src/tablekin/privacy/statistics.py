@@ -194,6 +194,10 @@ class Statistics:
         """For each code, whether enough subjects hold it."""
         return self.subject_counts(size) >= self._min_subjects
 
+    def only_common_codes_are_large(self, counts: np.ndarray) -> bool:
+        """Whether each code that too few subjects hold also has few rows, by these counts."""
+        return bool((counts[~self.is_common(len(counts))] < self._min_subjects).all())
+
     def is_rare(self, size: int, leaving_out: int = 0) -> np.ndarray:
         """For each code, whether some but too few subjects hold it, `leaving_out` some. One is always too few."""
         counts = self.subject_counts(size) - leaving_out

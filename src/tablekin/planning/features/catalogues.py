@@ -29,7 +29,7 @@ def with_common_rows(part: Part, kept: tuple[str, ...], parts: dict[str, Part], 
         uses = part.statistics(rows, rows[link.name]).present()
         is_common |= (is_used := uses.is_common(part.rows))
         # Unless a few subjects have many children in one row, which its count would tell.
-        if link.count and (view[link.count][~is_used] < part.min_subjects).all():
+        if link.count and uses.only_common_codes_are_large(view[link.count]):
             pooled = np.where(is_used, view[link.count], np.rint(uses.pooled_counts(part.rows)))
             counts[link.count] = _by_row(view[ROW], pooled, otherwise=float(pooled.mean().round()))
     part = part.model_copy(update={"common": {name: tuple(sorted(found)) for name, found in labels.items()}})
