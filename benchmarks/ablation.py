@@ -1,6 +1,6 @@
 """Switches each fidelity mechanism off in turn, and scores the output beside that of the whole product.
 
-    python benchmarks/ablation.py DATABASES [--only A,B] [--without A,B] [--seeds N] [--judge SCRIPT] [--keep FOLDER]
+    python benchmarks/ablation.py DATABASES [--only A,B] [--without A,B] [--seeds N] [--keep FOLDER]
 
 A mechanism is switched off by replacing one name in this process, so the product has no option for it. A table is
 trained again only if its examples changed, and an output that did not change is not scored again.
@@ -20,13 +20,13 @@ from unittest.mock import patch
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from run import ask
+import scorer
 
 from tablekin import cli
 from tablekin.training.table import TableTrainer
 
 WHOLE = "full"
-FIGURES = ("detection", "pairs", "one_hop", "sequence", "children", "impossible", "repeats", "worst_mean")
+FIGURES = ("detection", "columns", "pairs", "children", "impossible", "repeats")
 
 
 def nothing(*_, **__):
@@ -102,34 +102,50 @@ def remembering(train, trained: dict):
     return train_once
 
 
-def synthesize(source: Path, output: Path, mechanism: str, seed: int, trained: dict) -> str:
-    """Gives a digest of the output."""
-    is_in_training = any(name.startswith("training.") for name in MECHANISMS.get(mechanism, ()))
-    train = remembering(TableTrainer.run, {} if is_in_training else trained)
-    with without(mechanism), patch.object(TableTrainer, "run", train), redirect_stdout(sys.stderr):
-        arguments = ["run", source, "--output", output, "--format", "parquet", "--seed", seed, "--overwrite"]
-        cli.main(list(map(str, arguments)), standalone_mode=False)
-    return digest(*map(pq.read_table, sorted(output.glob("*.parquet"))))
+def tablekin(*arguments: object) -> None:
+    with redirect_stdout(sys.stderr):
+        cli.main([*map(str, arguments), "--overwrite"], standalone_mode=False)
 
 
-def ablate(asked: argparse.Namespace, folder: Path) -> None:
-    names = asked.only.split(",") if asked.only else sorted(path.name for path in asked.databases.glob("[!.]*/"))
-    mechanisms = [WHOLE, *(asked.without.split(",") if asked.without else MECHANISMS)]
-    trained, scored = {}, set()
-    (folder / "scores").mkdir(parents=True, exist_ok=True)
-    print(f"| Database | Seed | Without | {' | '.join(FIGURES)} |\n{'|---' * (len(FIGURES) + 3)}|")
-    for seed, mechanism, name in itertools.product(range(asked.seeds), mechanisms, names):
-        label = f"{mechanism}-{seed}" if seed else mechanism
-        halves, output = folder / "halves" / name, folder / "out" / name / label
-        if not halves.exists():
-            ask(asked.judge, "split", asked.databases / name, halves)
-        if (rows := synthesize(halves / "train", output, mechanism, seed, trained)) in scored:
-            cells = ["the same rows"]
-        else:
-            scored.add(rows)
-            (folder / "scores" / f"{name}.{label}.json").write_text(line := ask(asked.judge, "score", halves, output))
-            cells = [json.loads(line)["scores"].get(figure, "") for figure in FIGURES]
-        print(f"| {' | '.join(map(str, [name, seed, mechanism, *cells]))} |", flush=True)
+def synthesize(source: Path, output: Path, mechanism: str, seed: int, trained: dict, drawn: dict) -> str:
+    """Gives a digest of the rows. `drawn` has that of each model which was sampled before, and is not sampled again."""
+    stages = {name.partition(".")[0] for name in MECHANISMS.get(mechanism, ())}
+    train = remembering(TableTrainer.run, {} if "training" in stages else trained)
+    with without(mechanism), patch.object(TableTrainer, "run", train), tempfile.TemporaryDirectory() as scratch:
+        tablekin("fit", source, "--model", model := Path(scratch, "model"), "--seed", seed)
+        files = [model / "plan.json", model / "vocabulary.json", *sorted(model.rglob("*.safetensors"))]
+        key = (hashlib.sha256(b"".join(file.read_bytes() for file in files)).digest(), seed)
+        key += (mechanism,) if "sampling" in stages else ()
+        if key not in drawn:
+            tablekin("sample", model, "--output", output, "--format", "parquet", "--seed", seed)
+            drawn[key] = digest(*map(pq.read_table, sorted(output.glob("*.parquet"))))
+    return drawn[key]
+
+
+def ablate(database: Path, mechanisms: list[str], seed: int, folder: Path) -> dict[str, dict[str, float]]:
+    """The scores without each mechanism that changes the rows. Those that `folder` holds are not measured again."""
+    halves, file = folder / "halves" / database.name, folder / f"{database.name}-{seed}.json"
+    if not halves.exists():
+        scorer.split(database, halves)
+    scores, trained, drawn = json.loads(file.read_text()) if file.exists() else {}, {}, {}
+    missing, whole = [each for each in mechanisms if each not in scores], None
+    for mechanism in [WHOLE, *missing] if missing else []:
+        output = folder / "out" / database.name / f"{mechanism}-{seed}"
+        rows = synthesize(halves / "train", output, mechanism, seed, trained, drawn)
+        scores[mechanism] = None if rows == whole else scorer.fidelity(halves / "holdout", output)
+        whole = whole or rows
+        file.write_text(json.dumps(scores, indent=1))
+    return {name: each for name, each in scores.items() if each}
+
+
+def changes(runs: list[dict[str, dict[str, float]]], mechanism: str) -> list[str]:
+    """For each figure, its mean change over the runs whose rows changed."""
+    pairs = [(run[WHOLE], run[mechanism]) for run in runs if mechanism in run]
+    cells = [mechanism, str(len(pairs))]
+    for figure in FIGURES:
+        found = [after[figure] - before[figure] for before, after in pairs if figure in before and figure in after]
+        cells.append(f"{np.mean(found):+.{3 if figure == 'detection' else 2}f}" if found else "")
+    return cells
 
 
 def main() -> None:
@@ -138,13 +154,20 @@ def main() -> None:
     parser.add_argument("--only", help="the databases to run, between commas")
     parser.add_argument("--without", help=f"between commas, of: {', '.join(MECHANISMS)}")
     parser.add_argument("--seeds", type=int, default=1, help="how many seeds to run, from 0")
-    parser.add_argument("--judge", type=Path, default=Path(__file__).with_name("scorer.py"), help="as for run.py")
-    parser.add_argument("--keep", type=Path, help="a folder for the halves, the outputs and all scores")
+    parser.add_argument("--keep", type=Path, help="a folder for the halves, outputs and scores, to go on from later")
     asked = parser.parse_args()
-    if unknown := set(asked.without.split(",") if asked.without else ()) - set(MECHANISMS):
+    names = asked.only.split(",") if asked.only else sorted(path.name for path in asked.databases.glob("[!.]*/"))
+    mechanisms = asked.without.split(",") if asked.without else list(MECHANISMS)
+    if unknown := set(mechanisms) - set(MECHANISMS):
         parser.error(f"there is no mechanism {unknown.pop()!r}")
     with tempfile.TemporaryDirectory() as scratch:
-        ablate(asked, asked.keep or Path(scratch))
+        runs = [
+            ablate(asked.databases / name, mechanisms, seed, asked.keep or Path(scratch))
+            for seed, name in itertools.product(range(asked.seeds), names)
+        ]
+    print(f"| Without | Runs changed | {' | '.join(FIGURES)} |\n{'|---' * (len(FIGURES) + 2)}|")
+    for mechanism in mechanisms:
+        print(f"| {' | '.join(changes(runs, mechanism))} |")
 
 
 if __name__ == "__main__":

@@ -52,15 +52,31 @@ def score(halves: Path, synthetic: Path) -> None:
     figures = {
         "faults": faults,
         "closer_to_train": max(closeness, default=None),
-        "scores": {"detection": detection(halves / "holdout", synthetic)},
-        "floor": {"detection": detection(halves / "holdout", halves / "train")},
+        "scores": fidelity(halves / "holdout", synthetic),
+        "floor": fidelity(halves / "holdout", halves / "train"),
     }
     print(json.dumps(figures))
 
 
-def detection(real: Path, other: Path) -> float | None:
-    by_table = [each["auc"]["value"] for each in tablekin.evaluate(real, other).to_dict()["detection"]]
-    return statistics.fmean(by_table) if by_table else None
+def fidelity(real: Path, other: Path) -> dict[str, float]:
+    """Means of the report's figures, all but detection in percent. One that the database has no use for is left out."""
+    scores = tablekin.evaluate(real, other).to_dict()
+    tables = [each for each in scores["tables"] if each["columns"]]
+    pairs = [each["pairs"] for each in (*tables, *scores["relations"])] + [each["sequence"] for each in tables]
+    shares = {
+        "columns": [max(each["shape"]["value"], each["missing"]["value"]) for at in tables for each in at["columns"]],
+        "pairs": [each["distance"]["value"] for each in pairs if each],
+        "children": [each["distance"]["value"] for each in scores["child_counts"]],
+        "impossible": [sum(map(gap, each["impossible"])) for each in tables],
+        "repeats": [max(map(gap, each["repeats"])) for each in tables if each["repeats"]],
+    }
+    figures = {"detection": [each["auc"]["value"] for each in scores["detection"]]}
+    figures |= {name: [100 * value for value in values] for name, values in shares.items()}
+    return {name: statistics.fmean(values) for name, values in figures.items() if values}
+
+
+def gap(shares: dict) -> float:
+    return abs(shares["share"]["value"] - shares["reference"]["value"])
 
 
 if __name__ == "__main__":

@@ -59,7 +59,7 @@ def test_a_mechanism_that_is_switched_off_changes_the_rows(shop_folder, tmp_path
     monkeypatch.syspath_prepend(SCRIPT.parent)
     ablation, trained = importlib.import_module("ablation"), {}
     whole, again, without = (
-        ablation.synthesize(shop_folder, tmp_path / str(at), mechanism, 0, trained)
+        ablation.synthesize(shop_folder, tmp_path / str(at), mechanism, 0, trained, {})
         for at, mechanism in enumerate(["full", "full", "count-matching"])
     )
     assert whole == again != without
