@@ -2,7 +2,7 @@
 
     python benchmarks/habits.py NAME REAL SYNTHETIC
 
-NAME is lahman, cora, berka, careers, adult or rossmann. REAL and SYNTHETIC are folders of Parquet files.
+NAME is lahman, cora, berka or rossmann. REAL and SYNTHETIC are folders of Parquet files.
 """
 
 import sys
@@ -42,21 +42,13 @@ def berka(db: Database) -> Figures:
     yield "Loans and transactions before their account", np.concatenate(early).mean()
 
 
-def careers(db: Database) -> Figures:
-    yield "Seasons with `H > AB` or `HR > H`", ((db.batting.H > db.batting.AB) | (db.batting.HR > db.batting.H)).mean()
-
-
-def adult(db: Database) -> Figures:
-    yield "Values of `education_num` for an `education`", db.adult.groupby("education").education_num.nunique().max()
-
-
 def rossmann(db: Database) -> Figures:
     weekdays = pd.to_datetime(db.historical.Date).dt.day_of_week + 1
     yield "Weekdays that match the date", (weekdays == db.historical.DayOfWeek.astype(int)).mean()
 
 
 def main(name: str, *folders: str) -> None:
-    habits = {each.__name__: each for each in (lahman, cora, berka, careers, adult, rossmann)}[name]
+    habits = {each.__name__: each for each in (lahman, cora, berka, rossmann)}[name]
     real, synthetic = (
         dict(habits(Database(**{path.stem: pd.read_parquet(path) for path in Path(folder).glob("*.parquet")})))
         for folder in folders

@@ -6,15 +6,16 @@ It runs on the databases of databases.py and on those in FOLDER, and says which 
 """
 
 import argparse
+import shlex
 import subprocess
 import sys
-from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import tools
 
 HERE = Path(__file__).parent
-HABITS = ("lahman", "cora", "berka", "rossmann")
+ANY = ""  # in place of a database's name
 Command = list[str | Path]
 
 
@@ -22,39 +23,46 @@ def script(name: str, *arguments: str | Path) -> Command:
     return [sys.executable, HERE / f"{name}.py", *arguments]
 
 
-def sections(asked: argparse.Namespace, folder: Path) -> dict[str, tuple[tuple[str, ...], list[Command]]]:
-    """For each, the databases that it needs and its commands."""
+def sections(asked: argparse.Namespace, folder: Path) -> dict[str, dict[str, list[Command]]]:
+    """For each, its commands by the database that they need."""
     results, found = asked.output / "results.json", sorted(folder.iterdir())
-    options = ["--tools", asked.tools, "--seeds", str(asked.seeds), "--environments", asked.environments]
-    steered = ",".join(name for name in ("adult", "careers") if (folder / name).exists())
+    careers, large = folder / "careers", asked.output / "large"
+    run = partial(script, "run", folder, "--seeds", str(asked.seeds))
+    alone = partial(run, "--seconds", "inf")  # the limit is for the peers
+
+    def runs(name: str, option: str, *values: str) -> list[Command]:
+        return [alone("--only", name, "--", option, value) for value in values]
+
+    def habits(name: str) -> list[Command]:
+        synthetic = asked.output / "synthetic" / name
+        make = [*tools.own_command("standard", folder / name, synthetic, 0), "--overwrite"]
+        return [make, script("habits", name, folder / name, synthetic)]
+
     return {
-        "fidelity": ((), [script("run", folder, "--json", results, *options)]),
-        "chart": ((), [script("chart", results, asked.output / "benchmark.png")]),
-        "stages": ((), [script("speed", "stages", *found)]),
-        "sampling": (("careers",), [script("speed", "sampling", folder / "careers"), script("speed", "sequence")]),
-        "planning": ((), [script("speed", "columns"), script("speed", "chain"), script("ordering")]),
-        "step": (("careers",), [script("step", folder / "careers", "batting")]),
-        **{f"habits-{name}": ((name,), list(habits(folder / name, asked.output))) for name in HABITS},
-        "ablation": ((), [script("ablation", folder)]),
-        "keys": ((), [script("detection", folder), script("pointer")]),
-        "calibration": ((), [script("calibration", *found)]),
-        "intake": ((), [script("intake", *found)]),
-        "steering": (("careers",), [script("steering", folder, "--only", steered)]),
-        "focus": (("careers",), [script("focus", folder / "careers", "batting", "HR", "draft")]),
-        "updates": (("careers",), [script("update", folder / "careers", "--last", "debut")]),
-        "scale": (("rossmann",), list(scale(folder / "rossmann", asked.output / "large"))),
+        "peers": {ANY: [run("--json", results, "--tools", asked.tools, "--environments", asked.environments)]},
+        "chart": {ANY: [script("chart", results, asked.output / "benchmark.png")]},
+        "fidelity": {ANY: [alone("--attack")]},
+        "text": {"clothing": [alone("--only", "clothing", "--", "--learn-text")]},
+        "engines": {name: runs(name, "--engine", "rows", "seq2seq") for name in ("adult", "wages")},
+        "epsilon": {"adult": runs("adult", "--epsilon", "1", "3"), "careers": runs("careers", "--epsilon", "3")},
+        "stages": {ANY: [script("speed", "stages", *found)]},
+        "sampling": {"careers": [script("speed", "sampling", careers)], ANY: [script("speed", "sequence")]},
+        "planning": {ANY: [script("speed", "columns"), script("speed", "chain"), script("ordering")]},
+        "step": {"careers": [script("step", careers, "batting")]},
+        "habits": {name: habits(name) for name in ("lahman", "cora", "berka", "rossmann")},
+        "ablation": {ANY: [script("ablation", folder)]},
+        "keys": {ANY: [script("detection", folder), script("pointer")]},
+        "calibration": {ANY: [script("calibration", *found, "--subjects", "60", "300", "--seed", "1")]},
+        "steering": {name: [script("steering", folder, "--only", name)] for name in ("adult", "careers")},
+        "focus": {"careers": [script("focus", careers, "batting", "HR", "draft")]},
+        "updates": {"careers": [script("update", careers, "--last", "debut")]},
+        "scale": {
+            "rossmann": [
+                script("scale", folder / "rossmann", "--keep", large, "--", "--params", "training.steps=300"),
+                script("streaming", large / "1000000-rows"),
+            ]
+        },
     }
-
-
-def habits(database: Path, output: Path) -> Iterator[Command]:
-    synthetic = output / "synthetic" / database.name
-    yield [*tools.own_command("standard", database, synthetic, 0), "--overwrite"]
-    yield script("habits", database.name, database, synthetic)
-
-
-def scale(database: Path, kept: Path) -> Iterator[Command]:
-    yield script("scale", database, "--keep", kept)
-    yield script("streaming", kept / "1000000-rows")
 
 
 def gathered(asked: argparse.Namespace) -> Path:
@@ -76,8 +84,12 @@ def gathered(asked: argparse.Namespace) -> Path:
 
 
 def measured(commands: list[Command], file: Path) -> bool:
+    statuses = []
     with file.open("w") as log:
-        return not any(subprocess.run(each, stdout=log, stderr=log, check=False).returncode for each in commands)
+        for command in commands:
+            print(f"\n$ {shlex.join(map(str, command))}", file=log, flush=True)
+            statuses.append(subprocess.run(command, stdout=log, stderr=log, check=False).returncode)
+    return not any(statuses)
 
 
 def main() -> int:
@@ -87,7 +99,7 @@ def main() -> int:
     add("--databases", type=Path, help="a folder with a folder for each further database")
     add("--only", help="the databases to run, between commas")
     add("--sections", help="between commas; by default all")
-    add("--tools", default="draft,standard,mostlyai,sdv", help="as for run.py")
+    add("--tools", default="draft,standard,mostlyai,sdv", help="of the section `peers`, as for run.py")
     add("--seeds", type=int, default=1, help="how many seeds to run, from 0")
     add("--environments", type=Path, default=tools.ENVIRONMENTS, help="where peers and data are installed")
     asked = parser.parse_args()
@@ -98,13 +110,12 @@ def main() -> int:
     if set(chosen) - set(known):
         parser.error(f"the sections are: {', '.join(known)}")
     for name in chosen:
-        (needed, commands), file = known[name], asked.output / f"{name}.txt"
-        if lacking := [each for each in needed if not (folder / each).exists()]:
-            print(f"{name}: left out, as it needs the database {', '.join(lacking)}", flush=True)
-            continue
-        is_done = measured(commands, file)
-        print(f"{name}: {file}" if is_done else f"{name}: FAILED, see {file}", flush=True)
-        failed |= not is_done
+        if lacking := [database for database in known[name] if not (folder / database).exists()]:
+            print(f"{name}: leaves out what needs the database {', '.join(lacking)}", flush=True)
+        if commands := [each for database, some in known[name].items() if database not in lacking for each in some]:
+            is_done = measured(commands, file := asked.output / f"{name}.txt")
+            print(f"{name}: {file}" if is_done else f"{name}: FAILED, see {file}", flush=True)
+            failed |= not is_done
     return int(failed)
 
 

@@ -4,9 +4,14 @@ import json
 import statistics
 import sys
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
 
 import tablekin
 from tablekin import ingest, parameters, storage
@@ -14,6 +19,8 @@ from tablekin.orchestration.jobs import tasks
 from tablekin.orchestration.jobs.job import Job
 from tablekin.schema import Schema
 from tablekin.tables.keys import Database, key_numbers, parent_rows
+
+MOST_LABELS = 10
 
 
 def split(database: Path, halves: Path) -> None:
@@ -44,7 +51,8 @@ def without_orphans(tables: Database, schema: Schema) -> Database:
 
 def score(halves: Path, synthetic: Path) -> None:
     """Detection is against the unseen half, so that copying earns nothing."""
-    seen = tablekin.evaluate(halves / "train", synthetic, holdout=halves / "holdout").to_dict()
+    as_learned = {"ingest.learn_text": True}  # text that is taken for made up is scored on a few rows only
+    seen = tablekin.evaluate(halves / "train", synthetic, holdout=halves / "holdout", params=as_learned).to_dict()
     closeness = [each["closer_to_training"]["value"] for each in seen["privacy"]["closeness"]]
     faults = Counter[str]()
     for fault in (each for each in seen["faults"] if not each["by_chance"]):
@@ -54,8 +62,35 @@ def score(halves: Path, synthetic: Path) -> None:
         "closer_to_train": max(closeness, default=None),
         "scores": fidelity(halves / "holdout", synthetic),
         "floor": fidelity(halves / "holdout", halves / "train"),
+        "texts": list(texts(seen, [halves / "train", synthetic, halves / "holdout"])),
     }
     print(json.dumps(figures))
+
+
+def texts(scores: dict, folders: list[Path]) -> Iterator[tuple[str, str, float, float | None]]:
+    """Of each column of prose: its name, a figure's name, that figure for synthetic texts, and for real ones."""
+    for each in (each for each in scores["texts"] if each["kind"] == "language" and each["auc"]):
+        table, column = each["table"], each["column"]
+        name = f"{table}.{column}"
+        yield name, "Detection", each["auc"]["value"], None
+        for match in scores["privacy"]["reuse"]:
+            if (match["kind"], match["table"], match["columns"]) == ("passages", table, [column]):
+                yield name, "Copied", match["share"]["value"], match["reference"]["value"]
+        sides = [storage.open_source(folder, parameters.ReadSettings()).read(table).to_pandas() for folder in folders]
+        if all(column in side for side in sides):  # a leaf of a document is no column
+            yield from ((name, *figure) for figure in tones(column, *(side.dropna(subset=column) for side in sides)))
+
+
+def tones(column: str, train: pd.DataFrame, *tested: pd.DataFrame) -> Iterator[tuple]:
+    """For each column of few values, the AUC with which a classifier of real texts finds its commonest one."""
+    words = TfidfVectorizer(sublinear_tf=True).fit(train[column])
+    known, *unknown = (words.transform(side[column]) for side in (train, *tested))
+    for label in train.columns.drop(column):
+        values = [side[label].astype(str) for side in (train, *tested)]
+        truth, *truths = (each == values[0].mode().get(0) for each in values)
+        if values[0].nunique() <= MOST_LABELS and all(each.nunique() == 2 for each in (truth, *truths)):
+            model = LogisticRegression().fit(known, truth)
+            yield f"Tone: {label}", *map(roc_auc_score, truths, map(model.decision_function, unknown))
 
 
 def fidelity(real: Path, other: Path) -> dict[str, float]:

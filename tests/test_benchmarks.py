@@ -7,21 +7,28 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
+from tickets import help_desk
 
 SCRIPT = Path(__file__).parents[1] / "benchmarks" / "run.py"
 
 
 @pytest.mark.slow
-def test_each_database_is_split_run_timed_and_scored_and_a_failure_is_reported(shop_folder, tmp_path):
-    shutil.copytree(shop_folder, tmp_path / "databases" / "shop")
+def test_each_database_is_split_run_timed_and_scored_and_a_failure_is_reported(tmp_path):
+    (folder := tmp_path / "databases" / "shop").mkdir(parents=True)
+    tables = help_desk()
+    tables["customers"].to_parquet(folder / "customers.parquet")
+    tables["tickets"].drop(columns="body").to_parquet(folder / "tickets.parquet")
     (tmp_path / "databases" / "empty").mkdir()
-    command = [sys.executable, SCRIPT, "databases", "--json", "results.json", "--", "--params", "training.steps=20"]
+    command = [sys.executable, SCRIPT, "databases", "--json", "results.json", "--attack"]
+    command += ["--", "--params", "training.steps=20"]
     printed = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     empty, shop = json.loads((tmp_path / "results.json").read_text())
     assert "no tables" in empty["error"]
     assert shop.get("faults") == {}, shop
     assert min(shop["wall_seconds"], shop["cpu_seconds"], shop["peak_memory_mb"]) > 0
+    assert 0 < shop["attack"] < 1
     assert "| shop | 0 |" in printed.stdout
     assert printed.returncode == 1
 
@@ -41,10 +48,25 @@ def test_reproducing_writes_a_packaged_database_marks_it_as_tuned_on_and_names_w
     (tmp_path / "results.json").write_text(json.dumps([figures | {"database": name} for name in ("careers", "mine")]))
     command = [sys.executable, SCRIPT.with_name("reproduce.py"), tmp_path, "--only", "careers"]
     printed = subprocess.run([*command, "--sections", "chart,scale"], capture_output=True, text=True, check=True)
-    assert "scale: left out, as it needs the database rossmann" in printed.stdout
+    assert "scale: leaves out what needs the database rossmann" in printed.stdout
     assert (tmp_path / "databases" / "careers" / "batting.parquet").exists()
     assert (tmp_path / "benchmark.png").exists()
     assert re.findall(r"\| (.*?) \| tablekin", (tmp_path / "chart.txt").read_text("utf-8")) == ["mine", "careers †"]
+
+
+def test_texts_that_are_copied_into_other_rows_show_as_copies_without_tone(tmp_path, monkeypatch, capsys):
+    monkeypatch.syspath_prepend(SCRIPT.parent)
+    scorer, source, halves, made = importlib.import_module("scorer"), *(tmp_path / name for name in "abc")
+    source.mkdir()
+    made.mkdir()
+    help_desk()["tickets"][["rating", "body"]].to_parquet(source / "tickets.parquet")
+    scorer.split(source, halves)
+    rows = pd.read_parquet(halves / "train" / "tickets.parquet")
+    rows.assign(body=rows.body.to_numpy()[::-1]).to_parquet(made / "tickets.parquet")
+    scorer.score(halves, made)
+    figures = {figure: values for _, figure, *values in json.loads(capsys.readouterr().out)["texts"]}
+    assert figures["Copied"][0] > 0.9 > figures["Copied"][1]
+    assert figures["Tone: rating"] == pytest.approx([0.5, 1], abs=0.1)
 
 
 def test_every_switch_replaces_a_name_that_the_product_has(monkeypatch):
