@@ -121,3 +121,33 @@ def test_an_attack_on_a_handful_of_unseen_subjects_stays_out_of_the_summary():
     summary = evaluation.summary(score(REAL, OTHER, holdout=shop(3, size=8), full=False))
     assert "too few unseen subjects to judge closeness for customers" in summary
     assert "membership attack on customers" not in summary
+
+
+def visits(seed, busy):
+    """Rows of few possible values. Real ones gather on `busy` days, which a model's do not."""
+    random = np.random.default_rng(seed)
+    days = random.choice(365, 2_000, p=random.dirichlet(np.full(365, 1 if busy else 1_000)))
+    kinds = np.where(np.arange(2_000) < 60, 9 + np.arange(2_000) // 4, random.choice(9, 2_000, p=[0.6] + [0.05] * 8))
+    return {"visits": pa.table({"day": np.datetime64("2020-01-01") + days, "kind": kinds, "code": kinds % 3})}
+
+
+def test_few_possible_rows_and_an_odd_holdout_fail_a_copy_but_no_smooth_output():
+    schema = schema_of(visits={"columns": {"day": "datetime", "kind": "categorical", "code": "categorical"}})
+    real, held_out = visits(1, busy=True), {"visits": np.arange(2_000) < 60}
+    outputs = visits(2, busy=False), {"visits": real["visits"][60:]}
+    smooth, copy = (score(real, each, schema, held_out=held_out, full=False) for each in outputs)
+    assert smooth.privacy.reuse[0].share.value > 0.3
+    assert not any("copies" in each.problem for each in smooth.findings)
+    assert any(each.level == "fail" and "exact copies" in each.problem for each in copy.findings)
+
+
+def test_a_serial_number_with_gaps_is_hit_by_chance_and_its_copy_still_fails():
+    def raids(seed):
+        random = np.random.default_rng(seed)
+        hurt = random.integers(1, 500, 4_000) * (random.random(4_000) < 0.2)
+        return {"raids": pa.table({"group": random.choice(40_000, 4_000, replace=False), "hurt": hurt})}
+
+    schema, real = schema_of(raids={"columns": {"group": "numerical", "hurt": "numerical"}}), raids(1)
+    other, copy = (score(real, each, schema, full=False) for each in (raids(2), dict(real)))
+    assert other.privacy.reuse[0].share.value > 0.05 and other.passed
+    assert failed(copy) == {"privacy"}

@@ -284,6 +284,8 @@ class Matches(Shares):
     table: str
     columns: tuple[str, ...] = ()
     reference_from: ReferenceGroup
+    ceiling: float = 1
+    """The share if nothing were new: all that equals no common real row."""
     matches_by_chance: bool = False
     is_one_word: bool = False
     """Such as a first name, which by itself is nobody's own."""

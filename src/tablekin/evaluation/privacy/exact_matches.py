@@ -9,14 +9,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tablekin.evaluation.casting import as_text
+from tablekin.evaluation.casting import as_text, numbers
 from tablekin.evaluation.comparison import Comparison, RowSubset
 from tablekin.evaluation.database_view import DatabaseView
 from tablekin.evaluation.estimates import estimate, excess, share_by_subject, spread_out, surely_above
 from tablekin.evaluation.privacy.hashes import NOTHING, Hashes, hash_rows, hash_subjects, hash_table
 from tablekin.evaluation.privacy.near_copies import measure_near_copies
 from tablekin.evaluation.scales import Quantity
-from tablekin.evaluation.scores import Matches, MatchKind, ReferenceGroup
+from tablekin.evaluation.scores import Estimate, Matches, MatchKind, ReferenceGroup
 from tablekin.evaluation.structure import learned_columns
 from tablekin.kinds import Kind
 from tablekin.planning.recipes.compositions import CompositionFinder
@@ -32,6 +32,9 @@ ONE_WORD = r"^[\pL'-]{1,20}$"
 MAX_BANDS = 256
 SAMPLED_VALUES = 1_000
 GUESSABLE_POWER = 3  # of the number of rows; related columns have far fewer combinations than their product
+STEPS, DECIMALS = (-3, -2, -1, 1, 2, 3), 6
+SMOOTHER = 1.05  # times the real share of rows that are not common
+NEW, RARE, COMMON = range(3)  # held by no real subject, by too few, or by enough
 
 
 def measure_copies(comparison: Comparison, subject: str, tables: list[str]) -> Iterator[Matches]:
@@ -41,7 +44,7 @@ def measure_copies(comparison: Comparison, subject: str, tables: list[str]) -> I
     guessable = {name for name in learned if _is_guessable(comparison, name)}
     for name, hashes in rows.items():
         for found in _matches(comparison, name, hashes, "rows"):
-            yield _allowing_for_chance(comparison, found, hashes) if name in guessable else found
+            yield (_allowing_for_chance if name in guessable else _allowing_for_gaps)(comparison, found, hashes)
     wholes = None
     if set(learned) - {subject} or (learned and comparison.schema.tables[subject].entity):
         wholes = {view: hash_subjects(view, subject, {name: rows[name][view] for name in rows}) for view in views}
@@ -96,28 +99,38 @@ def _matches(
     made = _filled(RowSubset(synthetic, {}), name, hashes)
     if not seen.any() or not made.any():
         return
-    rare_to_others, hits, unseen_hits = _rare_matches(
-        comparison, name, hashes[real], seen, hashes[synthetic], hashes[other]
-    )
+    to_others, found, unseen_found = _rarities(comparison, name, hashes[real], seen, hashes[synthetic], hashes[other])
     # Left out in turn, each real subject is a second sample for the others.
-    reference = share_by_subject(rare_to_others, real.subjects(name), seen)
+    reference, room = _shares(to_others, real.subjects(name), seen)
     source: ReferenceGroup = "other real subjects"
     unseen = _filled(comparison.unseen, name, hashes)
     if _count_subjects(other, name, unseen) >= FEWEST_UNSEEN and not (personal and other is real):
-        held_out = share_by_subject(unseen_hits, other.subjects(name), unseen)
-        # A holdout that matches far more often shares subjects with the real data, and would excuse copying.
-        if surely_above(held_out, reference) < 0:
-            reference, source = held_out, "unseen subjects"
+        held_out, its_room = _shares(unseen_found, other.subjects(name), unseen)
+        # A holdout that matches far more often shares subjects with the real data, and would excuse copying. One that
+        # matches far less often is no fair sample, as when whole families were held out.
+        if max(surely_above(held_out, reference), surely_above(reference, held_out)) < 0:
+            reference, room, source = held_out, its_room, "unseen subjects"
+    share, ceiling = _shares(found, synthetic.subjects(name), made)
+    # A smoother output has fewer of the common rows, and so more of both the rare and the new ones.
+    if not personal and reference.value and (growth := ceiling / room) > SMOOTHER:
+        reference, source = estimate(reference.value * growth, reference.error * growth), "chance"
     yield Matches(
         kind=kind,
         table=name,
         columns=columns,
-        share=share_by_subject(hits, synthetic.subjects(name), made),
+        share=share,
         reference=reference,
+        ceiling=1 if personal else ceiling,
         reference_from=source,
         matches_by_chance=by_chance,
-        examples=spread_out(np.flatnonzero(hits & made)),
+        examples=spread_out(np.flatnonzero((found == RARE) & made)),
     )
+
+
+def _shares(rarities: np.ndarray, subjects: np.ndarray, among: np.ndarray) -> tuple[Estimate, float]:
+    """That of the rare ones, and that of all but the common ones."""
+    rare, uncommon = (share_by_subject(each, subjects, among) for each in (rarities == RARE, rarities != COMMON))
+    return rare, uncommon.value
 
 
 def _allowing_for_chance(comparison: Comparison, found: Matches, hashes: Hashes) -> Matches:
@@ -126,7 +139,7 @@ def _allowing_for_chance(comparison: Comparison, found: Matches, hashes: Hashes)
     Where every possible row occurs once, as in a calendar, no real row matches another, and yet any valid row matches
     one. Rows of independently drawn real values show that. So do the held-out rows, which no network can have copied.
     """
-    (real, synthetic), name, references = comparison.views, found.table, [found.reference]
+    (real, synthetic), name, references = comparison.views, found.table, list[Estimate]()
     if excess(found) <= 0:
         return found
     seen, made = _filled(comparison.training, name, hashes), _filled(RowSubset(synthetic, {}), name, hashes)
@@ -136,11 +149,10 @@ def _allowing_for_chance(comparison: Comparison, found: Matches, hashes: Hashes)
             each: real.column(name, each, random.integers(len(seen), size=SAMPLED_VALUES))
             for each in learned_columns(table)
         }
-        _, hits = _rare_matches(comparison, name, hashes[real], seen, hash_table(pa.table(drawn), table.columns))
-        references.append(share_by_subject(hits, np.arange(len(hits)), np.ones(len(hits), bool)))
+        references.append(_share_of_copies(comparison, name, hashes, drawn))
     if (held_out := _filled(comparison.held_out, name, hashes)).any():
         anywhere, in_training = (
-            _rare_matches(comparison, name, hashes[real], among, hashes[synthetic])[1]
+            _rarities(comparison, name, hashes[real], among, hashes[synthetic])[1] == RARE
             for among in (seen | held_out, seen)
         )
         share, times = (
@@ -148,35 +160,60 @@ def _allowing_for_chance(comparison: Comparison, found: Matches, hashes: Hashes)
             seen.sum() / held_out.sum(),
         )
         references.append(estimate(min(share.value * times, 1), share.error * times if share.value else 0))
-    highest = max(references, key=lambda each: each.value)
-    return (
-        found
-        if highest is found.reference
-        else found.model_copy(update={"reference": highest, "reference_from": "chance"})
-    )
+    return _with_highest(found, references)
 
 
-def _rare_matches(
+def _allowing_for_gaps(comparison: Comparison, found: Matches, hashes: Hashes) -> Matches:
+    """With the share of matches that is left when the most varied number of each synthetic row is moved a few steps.
+
+    A serial number that has gaps never matches another real one, and yet a drawn one hits it now and then.
+    """
+    name, synthetic, scales = found.table, comparison.synthetic, comparison.scales.of(found.table)
+    values = {column: np.unique(each.ordered) for column, each in scales.items() if isinstance(each, Quantity)}
+    moved = max(values, key=lambda column: len(values[column]), default="")
+    if excess(found) <= 0 or len(values.get(moved, ())) < 2:
+        return found
+    rows, step = synthetic.sample(name, SAMPLED_VALUES), np.diff(values[moved]).min()
+    drawn = {each: synthetic.column(name, each, rows) for each in learned_columns(comparison.schema.tables[name])}
+    shifted = numbers(drawn[moved]) + step * synthetic.random("moved", name).choice(STEPS, len(rows))
+    drawn[moved] = pa.chunked_array([shifted.round(DECIMALS) if step % 1 else shifted])
+    return _with_highest(found, [_share_of_copies(comparison, name, hashes, drawn)])
+
+
+def _share_of_copies(comparison: Comparison, name: str, hashes: Hashes, rows: dict[str, pa.ChunkedArray]) -> Estimate:
+    probes = hash_table(pa.table(rows), comparison.schema.tables[name].columns)
+    _, found = _rarities(comparison, name, hashes[comparison.real], _filled(comparison.training, name, hashes), probes)
+    return share_by_subject(found == RARE, np.arange(len(found)), np.ones(len(found), bool))
+
+
+def _with_highest(found: Matches, by_chance: list[Estimate]) -> Matches:
+    highest = max([found.reference, *by_chance], key=lambda each: each.value)
+    is_same = highest is found.reference
+    return found if is_same else found.model_copy(update={"reference": highest, "reference_from": "chance"})
+
+
+def _rarities(
     comparison: Comparison, name: str, real: np.ndarray, seen: np.ndarray, *probes: np.ndarray
 ) -> list[np.ndarray]:
-    """Which `seen` real hashes are rare among the other subjects', and which of each probe's are rare among them all.
+    """How rare each `seen` real hash is among the other subjects', and each of a probe's among them all.
 
     Large tables are partitioned into bands by hash, and worked on one band at a time.
     """
     count = min(max(map(len, (real, *probes))) // chunks.ROWS + 1, MAX_BANDS)
     real_bands, *bands = (_bands(each, count) for each in (real, *probes))
-    rare_to_others, *found = (chunks.zeros(len(each), np.bool_) for each in (real, *probes))
+    to_others, *found = (chunks.zeros(len(each), np.uint8) for each in (real, *probes))
     for band in range(count):
         rows = np.flatnonzero((real_bands == band) & seen)
         known, codes = np.unique(_picked(real, rows), return_inverse=True)
         statistics = comparison.scales.statistics(name, rows, codes)
-        rare_to_others[rows] = statistics.is_rare(len(known), leaving_out=1)[codes]
-        is_rare = np.append(statistics.is_rare(len(known)), False)
+        is_shared = statistics.subject_counts(len(known)) > 1
+        to_others[rows] = np.select([statistics.is_rare(len(known), leaving_out=1), is_shared], [RARE, COMMON])[codes]
+        rarities = np.append(np.where(statistics.is_rare(len(known)), RARE, COMMON), NEW)
         for probe, its_bands, hits in zip(probes, bands, found, strict=True):
             rows = np.flatnonzero(its_bands == band)
             for span in chunks.spans(len(rows)):
-                hits[rows[span]] = is_rare[find(known, probe[rows[span]])]
-    return [rare_to_others, *found]
+                hits[rows[span]] = rarities[find(known, probe[rows[span]])]
+    return [to_others, *found]
 
 
 def _count_subjects(view: DatabaseView, name: str, among: np.ndarray) -> int:

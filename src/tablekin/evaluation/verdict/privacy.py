@@ -67,7 +67,7 @@ def match_level(matches: Matches) -> Level | None:
         # Common names that each occur once in the real data match no other subject's, and most made-up ones.
         return None if excess(matches) <= CHANCE_MATCHES else "remark" if matches.is_one_word else "fail"
     # Where real subjects often match each other there are few possible values, and a good model finds more of them.
-    slack = min(reference, (1 - reference) / 2)
+    slack = min(reference, max(matches.ceiling - reference, 0) / 2)
     remark, failure = NEAR_COPIES_EXCESS if matches.kind.startswith(("near", "passages")) else COPIES_EXCESS
     level = level_of(excess(matches), (remark + slack / 2, failure + slack))
     return level or ("remark" if matches.kind == "personal" and share > 0 == reference else None)
