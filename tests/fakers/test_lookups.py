@@ -98,3 +98,43 @@ def test_an_id_goes_with_the_label_that_it_stands_for():
 def test_a_few_codes_get_no_invented_ones():
     people = pd.DataFrame({"id": range(30), "marital": list("S" * 12 + "M" * 8 + "DDDDWWWWPP")})
     assert set(tablekin.fit({"people": people}, params={"training.steps": 2}).sample()["people"].marital) == {"S", "M"}
+
+
+@pytest.mark.parametrize("table", ["vets", "peluqueros"])
+@pytest.mark.parametrize(
+    "names", [["Ann Lee", "Bob Stone", "Carl Young"], ["Oyelaran", "Wojtyla", "Stone"], ["王伟", "李娜", "张敏"]]
+)
+def test_an_applications_reference_data_is_no_list_of_people(table, names):
+    tables = {
+        "schema_migrations": {"version": ["20200101", "20200102"]},
+        table: {"id": [1, 2, 3], "name": names},
+        "visits": {"id": range(90), "seen_id": [1, 2, 3] * 30},
+    }
+    keyed = {table: {"primary_key": ["id"]}, "visits": {"foreign_keys": [{"columns": ["seen_id"], "parent": table}]}}
+    found = detected(tables, from_source=keyed)[table]
+    assert not found.keep_common and found.synthesize
+    tables[table]["name"] = ["Bug", "Feature", "Support"]
+    assert not detected(tables, from_source=keyed)[table].synthesize
+
+
+def test_tags_that_enough_subjects_type_are_kept_among_many_rare_ones():
+    shared = ["funny", "dark humor", "atmospheric", "twist ending", "slow", "classic"]
+    rare = ["".join(rng.choice(list("abcdefghijkl"), 7)) + " stuff" for _ in range(240)]
+    tags = pd.DataFrame({"user_id": np.arange(300) % 49, "tag": shared * 10 + rare})
+    made = set(tablekin.fit({"tags": tags}, params={"training.steps": 2}).sample()["tags"].tag)
+    assert made >= set(shared) and made.isdisjoint(rare)
+
+
+def test_a_star_keeps_its_calendar_and_its_classes_but_no_daily_measure():
+    days = pd.date_range("2022-05-01", periods=40)
+    tables = {
+        "dim_date": pd.DataFrame({"date": days, "week no": days.strftime("W %V"), "month_name": days.month_name()}),
+        "dim_rooms": pd.DataFrame({"room_id": ["RT1", "RT2"], "room_class": ["Standard", "Elite"]}),
+        "stays": pd.DataFrame({"date": days.repeat(5), "room_id": ["RT1", "RT2"] * 100, "nights": range(200)}),
+    }
+    tables["stays"] = tables["stays"].assign(guest_segment_name="Business", guest_taxon_name="Homo sapiens")
+    made = tablekin.fit(tables, params={"training.steps": 2}).sample()
+    assert all(made[name].values.tolist() == tables[name].values.tolist() for name in ("dim_date", "dim_rooms"))
+    assert made["stays"].date.isin(days).all()
+    assert set(made["stays"].guest_segment_name + made["stays"].guest_taxon_name) == {"BusinessHomo sapiens"}
+    assert detected(tables | {"dim_date": tables["dim_date"].assign(guests=range(40))})["dim_date"].synthesize

@@ -310,3 +310,9 @@ def test_a_winner_may_be_a_team():
     games = {"id": range(200), "team_id": rng.integers(1, 9, 200), "toss_winner_id": rng.integers(1, 9, 200)}
     schema = detected({"players": {"id": range(1, 300)}, "teams": {"id": range(1, 9)}, "games": games})
     assert {key.parent for key in schema["games"].foreign_keys} == {"teams"}
+
+
+def test_titles_keep_an_addition_in_brackets(made):
+    films = [f"{word} Story ({1980 + at % 30})" for at, word in enumerate(words(200))]
+    titles = made(films, "text", name="movie_title", unique=True)
+    assert len(set(titles) - set(films)) == 200 and all(re.fullmatch(r".+ \((19|20)\d\d\)", each) for each in titles)

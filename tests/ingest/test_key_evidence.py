@@ -140,3 +140,25 @@ def test_a_key_to_the_id_in_a_longer_key_yields_to_a_whole_key_and_can_be_declar
     }
     declared = {"products": {"foreign_keys": [{"columns": "status_id", "parent": "statuses", "parent_columns": "id"}]}}
     assert detected(tables, declared, source)["products"].foreign_keys == schema["products"].foreign_keys
+
+
+@pytest.mark.parametrize("with_numbers", [True, False])
+def test_a_parents_name_in_the_row_shows_a_key_under_any_name(with_numbers):
+    names, (start, end, bike) = (
+        np.array([f"Quay {each}" for each in "ABCDEFGHIJ"]),
+        np.random.default_rng(0).integers(10, size=(3, 99)),
+    )
+    trips = {"Start Station": names[start], "End Station": names[end], "Bike": bike + 1}
+    trips |= {"Start Terminal": start + 1, "End Terminal": end + 1} if with_numbers else {}
+    found = detected({"stations": {"station_id": range(1, 11), "name": names}, "trips": trips})["trips"]
+    noun = "Terminal" if with_numbers else "Station"
+    assert sorted(links(found)) == [(f"End {noun}", "stations"), (f"Start {noun}", "stations")]
+    assert found.columns["End Station"] != "categorical"
+
+
+def test_a_pedigree_refers_to_itself_though_some_parents_are_elsewhere():
+    mothers = [f"{at // 3:04}" if at % 5 else f"zoo_{at}" for at in range(3, 153)]
+    animals = {"animal_id": [f"{at:04}" for at in range(3, 153)], "mother_id": mothers, "birth_year": [1990] * 150}
+    weights = {"animal_id": animals["animal_id"] * 2, "infant_birth_year": [2001] + [None] * 299}
+    found = detected({"animals": animals, "weights": weights})
+    assert links(found["animals"]) == [("mother_id", "animals")] and found["weights"].subject == "animals"

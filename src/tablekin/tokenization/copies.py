@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin.columns.fakers import FakedColumn, StandIn, fit_generated, render
-from tablekin.columns.fakers.placeholders import fit_placeholders, has_room_for_number
+from tablekin.columns.fakers.nouns import fit_numbered_nouns, has_room_for_number
 from tablekin.columns.kinds import fit_standin
 from tablekin.ingest import subject_rows
 from tablekin.kinds import Kind
@@ -66,7 +66,7 @@ def _made_up(table: str, field: pa.Field, values: pa.ChunkedArray, plan: Plan, s
         is_key = any(field.name in key for key in schema.unique_keys)
         standin = fit_generated(replace(column, unique=is_key), schema.generate[field.name])
     elif field.name in schema.keep_common and is_text(field.type) and has_room_for_number(column):
-        standin = StandIn.of(column, fit_placeholders(column))
+        standin = StandIn.of(column, fit_numbered_nouns(column))
     else:
         standin = fit_standin(Kind.PII, column)
     rows = np.arange(len(values))

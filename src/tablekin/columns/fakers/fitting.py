@@ -1,9 +1,11 @@
 """Chooses and fits a column's stand-in. Nested values are taken apart, and each part gets a stand-in of its own."""
 
 import logging
+import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
+from operator import itemgetter
 
 import numpy as np
 import pyarrow as pa
@@ -19,14 +21,14 @@ from tablekin.columns.fakers.formats import fit_format
 from tablekin.columns.fakers.generated import Generated
 from tablekin.columns.fakers.labels import with_listed_labels
 from tablekin.columns.fakers.lengths import Lengths
+from tablekin.columns.fakers.nouns import ROOM, fit_numbered_nouns, has_room_for_number, holds_words
 from tablekin.columns.fakers.numbers import Numbers, fit_numbered_text, fit_numbers, fit_personal_integers
 from tablekin.columns.fakers.personas import Listed, Person
-from tablekin.columns.fakers.placeholders import fit_placeholders, has_room_for_number, holds_words
 from tablekin.columns.fakers.pools import FALLBACK_LOCALE, pool
 from tablekin.columns.fakers.recognition import MANY
 from tablekin.columns.fakers.repeats import fit_repeats
 from tablekin.columns.fakers.shapes import UUID_TEXT, any_letters, fit_patterns, fit_uuids, mask
-from tablekin.columns.fakers.standin import Maker, Nested, OneOf, StandIn, Template, Worded, mixture
+from tablekin.columns.fakers.standin import Maker, Nested, OneOf, StandIn, Template, Worded, Written, mixture
 from tablekin.columns.fakers.tokens import fit_tokens
 from tablekin.columns.fakers.written_dates import fit_written_dates
 from tablekin.errors import TablekinError
@@ -45,9 +47,10 @@ WORDS = r"(?![A-Z]{1,5}$)\D*([^\W\d]{4}|[^\W\x00-\x7f])\D*"
 CODE = r"\S*([\d/_]|\.\w)\S*|[A-Z]{1,5}"
 JOINED_WORDS = r"[A-Z][a-z]+(_[A-Za-z]+)+"  # as the titles of a wiki are
 PHRASE = r"(.* )?[^\W\d]{2,},? [^\W\d]+,? [^\W\d]{2}.*"
-AMONG_WORDS = r"(.* )?[A-Za-z][a-z]{2,} .*|.* [A-Za-z][a-z]{2,}"
 ABBREVIATION = r"\w{1,6}"
 SHORT = r".{1,80}"
+LONGEST_ADDITION = 12
+BRACKETED = re.compile(rf"(.*[^\W\d]{{3}}.*) ([(\[])([^()\[\]]{{1,{LONGEST_ADDITION}}})([)\]])\s*")
 PROPER_NAME = r"(\D* )?[A-Z][a-z]{2}\D*"
 
 
@@ -204,7 +207,7 @@ def _choose_for_ids(column: FakedColumn) -> Maker:
         return contacts.fit_integer_phones(column) or fit_numbers(column)
     if login := recognition.fit_login(column):
         return login
-    if _has_room(column) and column.texts.mostly(PROPER_NAME, MANY):
+    if has_room_for_number(column) and column.texts.mostly(PROPER_NAME, MANY):
         return _fit_named(column) or things.fit_any_text(column)
     return fit_numbered_text(column) or _fit_codes(column)
 
@@ -214,11 +217,11 @@ def _choose_for_labels(column: FakedColumn) -> Maker:
         return fit_numbers(column)
     if public := recognition.fit_public(column):
         return public
-    if _has_room(column) and column.texts.mostly(WORDS, MANY):
+    if has_room_for_number(column) and column.texts.mostly(WORDS, MANY):
         if (named := fit_label_lists(column) or _fit_named(column)) and not _runs_out(named, column):
             return named
         return things.fit_terms(column) or things.fit_any_text(column)
-    if _has_room(column) and (measures := _fit_tokens(column) or things.fit_measures(column)):
+    if has_room_for_number(column) and (measures := _fit_tokens(column) or things.fit_measures(column)):
         return measures
     return fit_numbered_text(column) or _fit_codes(column)
 
@@ -244,6 +247,8 @@ def _choose_for_text(column: FakedColumn) -> Maker:
         return fit_numbers(column)
     if column.keeps_labels and PATH in column.name and (choice := fit_choice(column)):
         return choice
+    if bracketed := _fit_bracketed(column):
+        return bracketed
     is_plain = column.keeps_labels and not column.unique and not things.thing_of(column)
     if is_plain and (coded := recognition.fit_public(column) or _fit_tokens(column)):
         return coded
@@ -252,12 +257,26 @@ def _choose_for_text(column: FakedColumn) -> Maker:
     if known := things.fit_files(column) or things.fit_measures(column) or recognition.fit_named_url(column):
         return known
     if has_room_for_number(column) and column.texts.mostly(JOINED_WORDS, MANY):
-        return fit_placeholders(column)
+        return fit_numbered_nouns(column)
     if column.texts.mostly(CODE):
         return _fit_phrases_or_codes(column, _fit_codes)
-    if not _has_room(column):
+    if column.unique and not has_room_for_number(column):
         return any_letters(column)
     return things.fit_passages(column) or _fit_named(column) or things.fit_any_text(column)
+
+
+def _fit_bracketed(column: FakedColumn) -> Written | None:
+    """For names with a regular addition, as in `Heat (1995)`. Each of the two is made up as a column would be."""
+    splits = column.texts.map(BRACKETED.fullmatch)
+    room = column.max_length and column.max_length - LONGEST_ADDITION - len(" ()")
+    if not column.texts.mostly(BRACKETED.fullmatch, MANY) or (room is not None and room < ROOM):
+        return None
+    name = replace(column.holding(splits.map(itemgetter(1))), max_length=room)
+    addition = replace(column.part("value"), unique=False, max_length=LONGEST_ADDITION, keeps_labels=True)
+    addition = addition.holding(splits.map(itemgetter(3)))
+    opening, closing = splits.commonest(itemgetter(2, 4), ("(", ")"))
+    first, last = (StandIn.of(each, _choose_for_text(each)) for each in (name, addition))
+    return Written(pieces=(first, f" {opening}", last, closing))
 
 
 def _fit_tokens(column: FakedColumn) -> Maker | None:
@@ -280,23 +299,15 @@ def _fit_named(column: FakedColumn) -> Maker | None:
 
 
 def _fit_phrases_or_codes(column: FakedColumn, fit_codes: Choose) -> Maker:
-    is_phrase = _has_room(column) and column.texts.mostly(PHRASE, MANY)
+    is_phrase = has_room_for_number(column) and column.texts.mostly(PHRASE, MANY)
     return things.fit_any_text(column) if is_phrase else fit_codes(column)
 
 
 def _fit_codes(column: FakedColumn) -> Maker:
     """Random letters pass for a code, but not for a word, nor for a name such as `PS2`."""
-    patterned = fit_patterns(column)
-    is_garbled = column.texts.mostly(AMONG_WORDS, 0.3) and any(
-        "a-z" * 3 in "".join(each) for each in patterned.patterns
-    )
     is_name = column.words[-1:] == ["name"] and column.texts.mostly(ABBREVIATION) and column.texts.distinct(mask) > 2
-    is_wordy = is_name or is_garbled or holds_words(column)
-    return fit_placeholders(column) if is_wordy and has_room_for_number(column) else patterned
-
-
-def _has_room(column: FakedColumn) -> bool:
-    return not column.unique or has_room_for_number(column)
+    is_wordy = has_room_for_number(column) and (is_name or holds_words(column))
+    return fit_numbered_nouns(column) if is_wordy else fit_patterns(column)
 
 
 def _runs_out(maker: Maker, column: FakedColumn) -> bool:

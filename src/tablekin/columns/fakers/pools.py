@@ -119,6 +119,13 @@ def known_names() -> tuple[frozenset[str], frozenset[str]]:
 
 
 @cache
+def english_words() -> frozenset[str]:
+    """About 2,000 common ones, without those that are also names."""
+    lorem = import_module("faker.providers.lorem.en_US").Provider
+    return frozenset(lorem.word_list).union(*lorem.parts_of_speech.values()).difference(*known_names())
+
+
+@cache
 def _lender(locale: str, provider: str) -> str | None:
     """The locale, or another of its language, that has the provider. Faker would take American or Latin ones."""
     from faker.config import AVAILABLE_LOCALES

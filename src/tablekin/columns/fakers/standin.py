@@ -18,11 +18,11 @@ from tablekin.columns.fakers.folding import folded
 from tablekin.columns.fakers.generated import Generated
 from tablekin.columns.fakers.lengths import Lengths
 from tablekin.columns.fakers.networks import Networks
+from tablekin.columns.fakers.nouns import NumberedNouns
 from tablekin.columns.fakers.numbers import WIDE, Numbers
 from tablekin.columns.fakers.patterns import Patterned
 from tablekin.columns.fakers.personas import Hosts, Listed, Person
 from tablekin.columns.fakers.phrases import Countries, Passages, Phrases
-from tablekin.columns.fakers.placeholders import Placeholders
 from tablekin.columns.fakers.prose import Prose
 from tablekin.columns.fakers.repeats import Repeats, draw_repeats
 from tablekin.columns.fakers.scramble import positions_within, uniform
@@ -185,7 +185,7 @@ class OnSphere(Record):
 
 
 Simple = Numbers | Patterned | Hosts | Networks | Bytes | Choice | Subset | Generated
-Worded = Person | Listed | Prose | Phrases | Passages | Countries | Members | Tokens | Placeholders
+Worded = Person | Listed | Prose | Phrases | Passages | Countries | Members | Tokens | NumberedNouns
 Maker = Simple | Worded | Nested | Series | OneOf | Template | Written | Mixture | OnSphere
 
 

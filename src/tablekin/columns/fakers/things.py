@@ -14,15 +14,15 @@ from tablekin.columns.fakers.choices import Choice
 from tablekin.columns.fakers.column import FakedColumn, words_of
 from tablekin.columns.fakers.fixed_text import may_be_personal
 from tablekin.columns.fakers.lengths import Lengths
-from tablekin.columns.fakers.phrases import MOST_DRAWS, Passages, Phrases
-from tablekin.columns.fakers.placeholders import (
+from tablekin.columns.fakers.nouns import (
     NAMING,
-    Placeholders,
-    fit_placeholders,
+    NumberedNouns,
+    fit_numbered_nouns,
     has_room_for_number,
     noun_of,
     row_noun,
 )
+from tablekin.columns.fakers.phrases import MOST_DRAWS, Passages, Phrases
 from tablekin.columns.fakers.pools import known_names
 from tablekin.columns.fakers.prose import Prose, fit_prose, is_title
 from tablekin.columns.fakers.standin import StandIn, Written
@@ -75,13 +75,13 @@ def fit_things(column: FakedColumn) -> Phrases | None:
     return phrases_of(column, template, is_product=thing == "product")
 
 
-def fit_any_text(column: FakedColumn) -> Placeholders | Passages | Prose:
+def fit_any_text(column: FakedColumn) -> NumberedNouns | Passages | Prose:
     """For words about who knows what. Random words are left for long text that English sentences would not suit."""
     is_long = column.texts.mostly(lambda text: re.fullmatch(SENTENCE, text, re.DOTALL) and not is_title(text), 0.5)
     if not has_room_for_number(column) or not column.texts.mostly(r".*[A-Za-z]{2}.*", 0.5):
         return fit_prose(column)
     if not is_long or column.words[-1:] in (["name"], ["title"]):
-        return fit_placeholders(column)
+        return fit_numbered_nouns(column)
     return (_passages(column, "entry") if _is_english(column) else None) or fit_prose(column)
 
 

@@ -33,7 +33,7 @@ def find_copied_labels(state: DetectionState, table: str) -> None:
     for key in about.foreign_keys if labels and about.synthesize else ():
         parent = state.columns[key.parent].values() if state.tables[key.parent].synthesize else ()
         made = [each for each in parent if state.kind(each) in (Kind.ID, Kind.PII, Kind.TEXT) and each.form == "text"]
-        if not made or key.parent == table:
+        if not made:
             continue
         rows = np.arange(0, state.rows(table), state.rows(table) // ROWS + 1)
         above = parent_rows(chunks.take(state.data[table].select(key.columns), rows), state.data[key.parent], key)

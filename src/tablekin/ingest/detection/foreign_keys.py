@@ -248,7 +248,9 @@ def _needed_share(state: DetectionState, column: SourceColumn, match: NameMatch)
         return NEARLY_ALL if match >= NameMatch.SHORT_NAME and not state.is_described(column.table) else 1
     if match >= NameMatch.KEY_NAME or holds_contacts(state, column):
         return MOST
-    return ALL_BUT_A_FEW if column.integers is None and len(column.distinct) >= MANY_VALUES else 1
+    if column.integers is not None or len(column.distinct) < MANY_VALUES:
+        return 1
+    return MOST if match > NameMatch.NONE and column.name.marker else ALL_BUT_A_FEW
 
 
 def _may_be_child(state: DetectionState, column: SourceColumn, key: SourceColumn) -> bool:
@@ -288,10 +290,12 @@ def _is_plausible(state: DetectionState, column: SourceColumn, key: SourceColumn
     if column.form == "moment" or is_year(column):
         return match >= NameMatch.KEY_NAME and state.names[key.table].has(words.TIMES | {"calendar"})
     if not is_primary:
-        needed = {Kind.ID: NameMatch.MENTION, Kind.PII: NameMatch.KEY_NAME, Kind.TEXT: NameMatch.KEY_NAME}
+        needed = {Kind.ID: NameMatch.MENTION, Kind.PII: NameMatch.KEY_NAME, Kind.TEXT: NameMatch.MENTION}
         return match >= needed.get(state.kind(key) or Kind.CATEGORICAL, NameMatch.TABLE_NAME)
     if column.integers is None:
         return match > NameMatch.NONE or is_distinctive(column, key)
+    if column.repeats and key_evidence.is_spelt_out(state, column, key):
+        return True
     if match >= NameMatch.KEY_NAME:
         return is_referring(column) or (not column.name.plural and key_evidence.range_coverage(column, key) > MOST)
     counts_its_rows = state.is_primary_key(column)  # a table's own 1, 2, 3 lies within that of every larger table

@@ -11,9 +11,9 @@ from tablekin.ingest.detection import words
 from tablekin.ingest.detection.columns import SourceColumn
 from tablekin.ingest.detection.names import Name, vocabulary
 from tablekin.ingest.detection.state import DetectionState
-from tablekin.schema import split_table_name
+from tablekin.schema import ForeignKey, split_table_name
 from tablekin.tables import chunks
-from tablekin.tables.keys import cast
+from tablekin.tables.keys import cast, parent_rows
 
 ACCIDENT = 1e-6
 KEY_FORMS = ("integer", "text", "uuid", "moment")
@@ -26,6 +26,7 @@ _ENDS = vocabulary("""
 _GENERIC = vocabulary("name title label value date description row")
 _FEWEST_CHARACTERS = 8
 _MOST_CLASSES = 50
+_FEWEST_NAMES, _COMPARED_ROWS, _SPELT = 5, 1_000, 0.8  # some names have changed since they were copied
 _TOKEN = r"[\w-]{15,}"
 
 
@@ -105,6 +106,34 @@ def _is_role(state: DetectionState, column: SourceColumn, parent: str) -> bool:
     if name.has(vocabulary("winner loser opponent champion")) and table.ends_in(vocabulary("team club")):
         return True
     return name.has(words.PARTIES | words.INDIVIDUALS) and table.ends_in(words.CLIENTS)
+
+
+def is_spelt_out(state: DetectionState, column: SourceColumn, key: SourceColumn) -> bool:
+    """Whether another column of the row has the name of the parent that this one's value leads to."""
+    count = len(column.distinct)
+    if count < _FEWEST_NAMES or column.table == key.table:
+        return False
+    ours, theirs = (
+        [each for each in state.columns[table].values() if each.form == "text" and each not in (column, key)]
+        for table in (column.table, key.table)
+    )
+    pairs = [
+        (label, name)
+        for label in ours
+        if _SPELT <= len(label.distinct) / count <= 1 / _SPELT
+        for name in theirs
+        if len(name.distinct) >= _SPELT * count and pc.any(pc.is_in(name.texts, label.texts[:_FEWEST_NAMES])).as_py()
+    ]
+    if not pairs:
+        return False
+    link = ForeignKey(columns=(column.header,), parent=key.table, parent_columns=(key.header,))
+    rows = np.arange(0, state.rows(column.table), state.rows(column.table) // _COMPARED_ROWS + 1)
+    above = parent_rows(chunks.take(state.data[column.table].select(link.columns), rows), state.data[key.table], link)
+    equal = (
+        pc.equal(chunks.take_values(label.values, rows[above >= 0]), chunks.take_values(name.values, above[above >= 0]))
+        for label, name in pairs
+    )
+    return any((pc.mean(each).as_py() or 0) >= _SPELT for each in equal)
 
 
 def holds_tokens(column: SourceColumn) -> bool:

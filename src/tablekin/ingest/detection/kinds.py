@@ -33,11 +33,9 @@ CODE = r"0\d.*|\pL{1,3}[-. ]?\d.*|\d+-?\pL|.*\d{4}.*"
 FEWEST_NUMBERS, FEW_ROWS = 20, 0.05  # different ones beside words, and their share of the rows
 MOST_CODES = 2_000
 ROWS_PER_CODE = 20  # a code that recurs this often is a category, which is learned; a rarer one identifies
-COMMON_ROWS, FEWEST_COMMON, COMMON_SHARE = (
-    5,
-    5,
-    0.4,
-)  # the head of a long tail: rows of a label, labels, and their share
+COMMON_ROWS, FEWEST_COMMON = 5, 5  # the head of a long tail: the rows of a label, and the labels
+COMMON_SHARE, COMMON_BRIEF_SHARE = 0.4, 0.15  # of the rows; less will do for words that people type, such as tags
+BRIEF = r"\pL[\pL'&-]*( \S+){0,2}"
 FORMS_OF_KIND = {
     Kind.NUMERICAL: ("integer", "fraction", "span"),
     Kind.DATETIME: ("moment", "span"),
@@ -170,10 +168,10 @@ def _are_numbered_codes(column: SourceColumn) -> bool:
     return column.form in ("integer", "fraction") and is_named and not is_count and _has_common_labels(column)
 
 
-def _has_common_labels(column: SourceColumn) -> bool:
+def _has_common_labels(column: SourceColumn, share: float = COMMON_SHARE) -> bool:
     """Whether values that recur often make up much of the column, however many rare ones there are."""
     common = column.counts[column.counts >= COMMON_ROWS]
-    return len(common) >= FEWEST_COMMON and common.sum() >= COMMON_SHARE * column.present
+    return len(common) >= FEWEST_COMMON and common.sum() >= share * column.present
 
 
 def _guess_integers(column: SourceColumn) -> Guess:
@@ -217,7 +215,7 @@ def _guess_texts(column: SourceColumn) -> Guess:
         return _code_or_id(column)
     if column.name.ends_in(words.CLASSES) and "per" not in column.name.words and len(column.distinct) <= FEW_VALUES:
         return Kind.CATEGORICAL, "labels"
-    if _has_common_labels(column):
+    if _has_common_labels(column, COMMON_BRIEF_SHARE if column.share(BRIEF) > 0.8 else COMMON_SHARE):
         return Kind.CATEGORICAL, "labels"
     long = column.share(r"(?s)(\S+\s+){5}.*|.{60,}") > 0.3
     if (long or column.name.ends_in(words.FREE_TEXT)) and column.distinct_ratio > 0.1 and not _is_small_set(column):

@@ -5,7 +5,9 @@ A copy is real data, so doubt means no.
 
 import logging
 
-from tablekin.columns.fakers.pools import known_names
+import numpy as np
+
+from tablekin.columns.fakers.pools import english_words, known_names
 from tablekin.errors import TablekinError
 from tablekin.frameworks import CATALOG, MIGRATIONS
 from tablekin.ingest.detection import words
@@ -20,6 +22,7 @@ from tablekin.ingest.detection.personal import (
     personal_data,
 )
 from tablekin.ingest.detection.reference_data import (
+    IN_USE,
     NEVER,
     framework_reason,
     is_application,
@@ -42,6 +45,13 @@ MOST_PUBLIC_ROWS = 1_000  # for places, currencies and languages
 MOST_LABELS = 4
 FEWEST_USES_PER_ROW = 5
 _LABELS = words.FREE_TEXT | vocabulary("name label text nom nombre nome naam nazwa libelle bezeichnung value")
+FEWEST_DAYS = 28
+_LISTED = words.CODE_LISTS - {"group"}
+_CALENDARS = vocabulary("date calendar day time")
+_OF_DATES = (words.TIMES | _CALENDARS) - vocabulary("visit step wave cycle") | vocabulary("""
+    id key sk d dd mm mmm yy yyyy no num number name of in is full short long iso fiscal first last start end type flag
+    weekday weekend workday working business holiday dow qtr dayofweek dayofmonth dayofyear weekofyear
+""")
 _CHECKSUMS = vocabulary("checksum md hash")
 _COORDINATES = vocabulary("lat latitude lon lng longitude")
 _USED_AS_LABELS = "a few labels that many rows use"
@@ -105,12 +115,16 @@ def _reason_to_copy(state: DetectionState, table: str, in_application: bool) -> 
         return reason if reason == MIGRATIONS or state.rows(table) else None
     if lists_known_places(state, table) and all(map(_is_public_detail, state.columns[table].values())):
         return "a list of known places"
+    if _is_calendar(state, table):
+        return "a calendar"
     if _is_code_list(state, table):
         return "a small list of codes and labels"
     reason = reference_reason(state, table, in_application)
     is_about_them = (
         reason and not is_named_as_reference(state, table, in_application) and _personal_columns(state, table)
     )
+    if reason == IN_USE and not state.names[table].ends_in(words.IMPERSONAL):
+        reason = None if any(map(_may_be_surnames, _content(state, table))) else reason
     if not reason and not in_application and _is_used_as_labels(state, table):
         return _USED_AS_LABELS
     return None if is_about_them else reason
@@ -203,7 +217,7 @@ def _is_doubtful(state: DetectionState, column: SourceColumn) -> bool:
 def _is_code_list(state: DetectionState, table: str) -> bool:
     name, rows = state.names[table], state.rows(table)
     children = [child for child, _ in state.schema.references_to(table) if child != table]
-    named = name.ends_in(words.CODE_LISTS - {"group"})
+    named = name.ends_in(_LISTED) or _spells_out_classes(state, table, uses=sum(map(state.rows, children)))
     if not children or not 0 < rows <= (MOST_PUBLIC_ROWS if name.ends_in(words.PUBLIC) else MOST_ROWS):
         return False
     if _is_about_somebody(state, table) or name.ends_in(words.CONFIDENTIAL):
@@ -218,6 +232,28 @@ def _is_code_list(state: DetectionState, table: str) -> bool:
     labels = [column for column in content if column.header not in personal]
     is_about_them = bool(personal) and not (named and labels)
     return not is_about_them and all(column.form == "text" and _is_brief(column) for column in labels)
+
+
+def _spells_out_classes(state: DetectionState, table: str, uses: int) -> bool:
+    """`rooms` lists classes of room if it has nothing but a `room_class`, which never repeats."""
+    content = _content(state, table)
+    if len(content) != 1 or content[0].repeats or uses < FEWEST_USES_PER_ROW * state.rows(table):
+        return False
+    return content[0].name.ends_in(_LISTED & words.CLASSES) and content[0].name.mentions(state.names[table])
+
+
+def _is_calendar(state: DetectionState, table: str) -> bool:
+    """Named so, with a row for every day, and with only such columns as a date has: no measure and no free text."""
+    columns = state.columns[table].values()
+    if not state.names[table].ends_in(_CALENDARS) or state.linked(table) or _is_about_somebody(state, table):
+        return False
+    days = (each for each in columns if each.form == "moment" and each.complete and not each.repeats)
+    spans = (np.ptp(each.values.to_numpy()) / np.timedelta64(1, "D") + 1 for each in days)
+    has_every_day = state.rows(table) >= FEWEST_DAYS and state.rows(table) in spans
+    return has_every_day and all(
+        each.form != "fraction" and set(each.name.words) <= _OF_DATES and (each.form != "text" or _is_brief(each))
+        for each in columns
+    )
 
 
 def _is_used_as_labels(state: DetectionState, table: str) -> bool:
@@ -247,6 +283,12 @@ def _names_nobody(column: SourceColumn) -> bool:
     names = frozenset.union(*known_names())
     is_known = sum(text.casefold() in names for text in column.sample) >= 0.3 * len(column.sample)
     return column.form == "text" and not is_known and column.share(rf"{CAPITALISED_WORDS}|.*[^\x00-\x7f].*") < 0.5
+
+
+def _may_be_surnames(column: SourceColumn) -> bool:
+    """Capitalised words, of which few are English ones."""
+    known = sum(not english_words().isdisjoint(text.casefold().split()) for text in column.sample)
+    return column.share(r"\p{Lu}\P{Lu}\D*|\p{Lo}\D*") > 0.6 and known < 0.3 * len(column.sample)
 
 
 def _is_about_somebody(state: DetectionState, table: str) -> bool:

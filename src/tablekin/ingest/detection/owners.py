@@ -28,7 +28,10 @@ def _lists_parties_of_parent(state: DetectionState, table: str) -> bool:
 def _describes_person(state: DetectionState, column: SourceColumn) -> bool:
     reason = state.reasons[column.table].get(("columns", column.header), "")
     is_own_name = reason == NAMED_AS_PERSON and not column.name.has(words.INDIVIDUALS)
-    return is_own_name or column.name.has(words.BIRTHS)
+    # The `infant_birth_date` that a few rows have is somebody else's.
+    is_anothers = not set(column.name.words) <= words.BIRTHS | words.TIMES | {"of"}
+    is_seldom = column.present < len(column.values) / 2 and state.linked(column.table)
+    return is_own_name or (column.name.has(words.BIRTHS) and not (is_anothers and is_seldom))
 
 
 def choose_owners(state: DetectionState) -> None:

@@ -68,6 +68,7 @@ _ABOUT_IT = words.CODE_LISTS | vocabulary("""
 _SWITCHES = vocabulary("visibility policy scope mode")
 _FILLERS = KEY_WORDS | vocabulary("line name text value main primary secondary home work private business other")
 _BARE_NAME = vocabulary("name nom nombre nome naam nazwa 名字")
+_NAMED_PEOPLE = words.INDIVIDUALS | words.PARTIES | vocabulary("ship billing spouse")
 _PARTS_OF_NAME = vocabulary("first middle last maiden nick handle alias displayname realname preferredname")
 _PICTURES = vocabulary("photo picture portrait avatar headshot")
 _EMPLOYER = vocabulary("company employer firma empresa entreprise azienda")
@@ -173,7 +174,7 @@ def _fits_values(column: SourceColumn, what: str) -> bool:
         return False
     if not column.sample or (what in _LOOKS and column.share(_LOOKS[what]) > 0.5):
         return True
-    are_labels = len(column.distinct) <= min(_FEW_LABELS, column.present / _ROWS_PER_LABEL)
+    are_labels = _holds_labels(column)
     if not _is_head(column.name, what):  # `ip_rating`, `zip_volume`
         return column.form == "text" and not are_labels
     if what in _LOOKS:  # `mobile: Android`, `street: paved`
@@ -204,7 +205,7 @@ def _by_context(column: SourceColumn, table: Name, beside: Collection[SourceColu
     name = column.name
     if column.form != "text" or name.marker:
         return None
-    if name.has(_BARE_NAME) and name.has(words.INDIVIDUALS | words.PARTIES | vocabulary("ship billing spouse")):
+    if name.has(_BARE_NAME) and name.has(_NAMED_PEOPLE) and not _names_a_class(column):
         return PERSON_NAME
     if name.ends_in(words.INDIVIDUALS) and len(column.sample) > 5 and column.share(r"\p{Lu}\S*( \p{Lu}\S*){1,2}") > 0.8:
         return PERSON_NAME
@@ -218,6 +219,19 @@ def _by_context(column: SourceColumn, table: Name, beside: Collection[SourceColu
     if table.ends_in(words.INDIVIDUALS) or (bare and any(map(_belongs_to_person, beside))):
         return PERSON_NAME if bare else "a person's company"
     return None
+
+
+def _names_a_class(column: SourceColumn) -> bool:
+    """As `customer_segment_name` does, by the word before `name` or by its few labels."""
+    parts = column.name.words
+    if len(parts) < 3 or parts[-1] not in _BARE_NAME or parts[-2] in _NAMED_PEOPLE | _PARTS_OF_NAME:
+        return False
+    is_class = parts[-2] in words.IMPERSONAL and not may_hold_names(column)
+    return is_class or (_holds_labels(column) and column.share(r"\p{Lu}\p{Ll}+( \p{Ll}+)+") > 0.5)
+
+
+def _holds_labels(column: SourceColumn) -> bool:
+    return len(column.distinct) <= min(_FEW_LABELS, column.present / _ROWS_PER_LABEL)
 
 
 def _belongs_to_person(column: SourceColumn) -> bool:

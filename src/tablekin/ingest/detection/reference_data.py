@@ -19,6 +19,8 @@ MOST_SITES = 10  # more are likely the customers'
 MOST_CONSTANTS = 50
 FEWEST_PLACES, KNOWN_PLACES = 10, 0.25  # rows, and their share; no list of places is complete
 
+IN_USE = "a few undated rows that an application uses"
+
 SETTINGS = vocabulary("setting config configuration option preference parameter flag toggle metadata constance")
 _ANYWHERE = vocabulary("permission privilege locale plan tier")
 _IN_APPLICATIONS = _ANYWHERE | vocabulary(
@@ -94,7 +96,7 @@ def reference_reason(state: DetectionState, table: str, in_application: bool) ->
         return None
     uses = sum(state.rows(child) for child, _ in state.schema.references_to(table) if child != table)
     is_ordered = any(each.name.has(_ORDERING) and _is_flag_or_order(each) for each in content)
-    return "a few undated rows that an application uses" if uses >= rows * (is_ordered or FEWEST_USES_PER_ROW) else None
+    return IN_USE if uses >= rows * (is_ordered or FEWEST_USES_PER_ROW) else None
 
 
 def lists_known_places(state: DetectionState, table: str) -> bool:

@@ -36,7 +36,9 @@ ROLES = SUPERIORS | vocabulary("by creator approver assignee assigned reviewer e
 PARTIES = vocabulary("""
     sender recipient receiver follower followee friend payer payee host referrer requester reporter winner loser
 """)
-OWN_KIND = SUPERIORS | vocabulary("parent previous prev predecessor reply referred referrer padre pai eltern")
+OWN_KIND = SUPERIORS | vocabulary("""
+    parent previous prev predecessor reply referred referrer mother father dam sire spouse padre madre pai eltern
+""")
 
 PLACES = vocabulary("""
     city town state province county region district country nation continent territory airport land stadt ort

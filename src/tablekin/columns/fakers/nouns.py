@@ -19,15 +19,16 @@ from tablekin.tables.name_words import singular
 NAMING = {"name", "title", "label", "description", "desc", "original", "display", "short", "long", "full", "english"}
 VAGUE = NAMING | {"id", "identifier", "ref", "slug", "key", "code", "text", "value", "nom", "nombre", "nome", "naam"}
 FILLERS = {"detail", "info", "data", "list", "master", "table", "lookup", "dim"}
-JOINED = r"[^\W\d_]+([-_.][^\W\d_]+)*"
+WORDY = re.compile(r"[^\W\d_]+([-_.][^\W\d_]+)*|(.* )?[A-Za-z][a-z]{2,} .*|.* [A-Za-z][a-z]{2,}")
 ROOM = 8  # a shorter column cannot number its words
+WORDY_SHARE = 0.3
 FEWEST_LENGTHS, VOWEL_SHARE = 4, 0.32  # of random letters, under a quarter are vowels
 
 
-class Placeholders(Wording):
+class NumberedNouns(Wording):
     """A maker of a noun with the numbers from 1."""
 
-    form: Literal["placeholders"] = "placeholders"
+    form: Literal["numbered_nouns"] = "numbered_nouns"
     noun: str
     separator: str
 
@@ -44,13 +45,14 @@ class Placeholders(Wording):
         return self.finished(self.vocabulary.take(np.zeros_like(ordinals)), numbers, 0)
 
 
-def fit_placeholders(column: FakedColumn) -> Placeholders:
+def fit_numbered_nouns(column: FakedColumn) -> NumberedNouns:
     """In the real texts' case, and without a space if they have none."""
     marks = column.texts.map(lambda text: next(iter(re.findall("[-_.]", text)), None))
-    separator = marks.commonest(str, "-") if column.texts.mostly(r"\S+") else " "
+    mark = marks.commonest(str, "-") if len(marks) >= WORDY_SHARE * len(column.texts) else "-"
+    separator = mark if column.texts.mostly(r"\S+") else " "
     noun = noun_of(column).title() if column.texts.mostly(is_title, 0.5) else noun_of(column).capitalize()
     wording = fit_wording(column) | {"unique": True}
-    return Placeholders(noun=noun.replace(" ", separator), separator=separator, **wording)
+    return NumberedNouns(noun=noun.replace(" ", separator), separator=separator, **wording)
 
 
 def has_room_for_number(column: FakedColumn) -> bool:
@@ -69,8 +71,7 @@ def row_noun(column: FakedColumn) -> str:
 
 
 def holds_words(column: FakedColumn) -> bool:
-    """Whether texts that could be codes, such as `pin-missile`, are words. Those vary in length, and have vowels."""
-    if not column.texts.mostly(JOINED, 0.8) or column.texts.distinct(len) < FEWEST_LENGTHS:
-        return False
-    letters = column.texts.flat_map(lambda text: re.findall("[a-z]", text.lower()))
-    return letters.mostly("[aeiouy]", VOWEL_SHARE)
+    """Whether texts that could be codes, as `pin-missile` and `12 Annex`, have words: of many lengths, with vowels."""
+    words = column.texts.where(WORDY.fullmatch).map(lambda text: re.findall(r"[^\W\d_]", text.lower()))
+    is_varied = len(words) >= WORDY_SHARE * len(column.texts) and words.distinct(len) >= FEWEST_LENGTHS
+    return is_varied and words.flat_map(list).where(str.isascii).mostly("[aeiouy]", VOWEL_SHARE)
