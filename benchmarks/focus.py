@@ -20,7 +20,8 @@ def main(database: str, table: str, column: str, effort: str = "standard") -> No
     for strength in (None, "sqrt", "inverse"):
         weights = {table: {"by": column, "smoothing": 2, "strength": strength}} if strength else {}
         job = Job(parameters.resolve({"source": database}, common, {"training": {"weights": weights}}))
-        measurements = tasks.fit(job)[1].per_table("metrics")[table].parts["rows"].measurements
+        catalog = job.run(sum(job.pipelines[stage] for stage in tasks.FITTING), keep=["metrics"])
+        measurements = catalog.load("metrics")[table].parts["rows"].measurements
         losses = {each.label or "All": each.value for each in measurements if each.data_pass == "validation"}
         if not strength:
             print(f"| Weights | {' | '.join(losses)} |\n{'|---' * (len(losses) + 1)}|")

@@ -69,6 +69,13 @@ def test_texts_that_are_copied_into_other_rows_show_as_copies_without_tone(tmp_p
     assert figures["Tone: rating"] == pytest.approx([0.5, 1], abs=0.1)
 
 
+@pytest.mark.slow
+def test_the_loss_is_printed_for_each_strength_of_weights(shop_folder, monkeypatch, capsys):
+    monkeypatch.syspath_prepend(SCRIPT.parent)
+    importlib.import_module("focus").main(str(shop_folder), "Order Lines", "amount", "draft")
+    assert re.findall(r"^\| (\w+) \| \d", capsys.readouterr().out, re.MULTILINE) == ["none", "sqrt", "inverse"]
+
+
 def test_every_switch_replaces_a_name_that_the_product_has(monkeypatch):
     monkeypatch.syspath_prepend(SCRIPT.parent)
     ablation = importlib.import_module("ablation")
