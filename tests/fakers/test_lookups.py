@@ -102,7 +102,15 @@ def test_a_few_codes_get_no_invented_ones():
 
 @pytest.mark.parametrize("table", ["vets", "peluqueros"])
 @pytest.mark.parametrize(
-    "names", [["Ann Lee", "Bob Stone", "Carl Young"], ["Oyelaran", "Wojtyla", "Stone"], ["王伟", "李娜", "张敏"]]
+    "names",
+    [
+        ["Ann Lee", "Bob Stone", "Carl Young"],
+        ["ann lee", "bob stone", "carl young"],
+        ["Oyelaran", "Wojtyla", "Stone"],
+        ["OYELARAN", "WOJTYLA", "LEE"],
+        ["oyelaran", "o'wojtyla", "stone"],
+        ["王伟", "李娜", "张敏"],
+    ],
 )
 def test_an_applications_reference_data_is_no_list_of_people(table, names):
     tables = {
@@ -113,8 +121,9 @@ def test_an_applications_reference_data_is_no_list_of_people(table, names):
     keyed = {table: {"primary_key": ["id"]}, "visits": {"foreign_keys": [{"columns": ["seen_id"], "parent": table}]}}
     found = detected(tables, from_source=keyed)[table]
     assert not found.keep_common and found.synthesize
-    tables[table]["name"] = ["Bug", "Feature", "Support"]
-    assert not detected(tables, from_source=keyed)[table].synthesize
+    for labels in (["Bug", "Feature", "Support"], ["read_only", "full_access", "guest"], ["USD", "EUR", "CHF"]):
+        tables[table]["name"] = labels
+        assert not detected(tables, from_source=keyed)[table].synthesize
 
 
 def test_tags_that_enough_subjects_type_are_kept_among_many_rare_ones():

@@ -4,6 +4,7 @@ A copy is real data, so doubt means no.
 """
 
 import logging
+import re
 
 import numpy as np
 
@@ -37,6 +38,7 @@ from tablekin.ingest.detection.secrets import holds_random_text, holds_secrets, 
 from tablekin.ingest.detection.state import DetectionState
 from tablekin.kinds import Kind
 from tablekin.storage.value_formats.texts import is_text
+from tablekin.tables.name_words import split_words
 
 logger = logging.getLogger(__name__)
 
@@ -286,9 +288,11 @@ def _names_nobody(column: SourceColumn) -> bool:
 
 
 def _may_be_surnames(column: SourceColumn) -> bool:
-    """Capitalised words, of which few are English ones."""
-    known = sum(not english_words().isdisjoint(text.casefold().split()) for text in column.sample)
-    return column.share(r"\p{Lu}\P{Lu}\D*|\p{Lo}\D*") > 0.6 and known < 0.3 * len(column.sample)
+    """Words in any case, of which few are English ones. Up to three letters are a code, if they are no name."""
+    texts, surnames = column.sample, known_names()[1]
+    known = sum(not english_words().isdisjoint(split_words(text)) for text in texts)
+    codes = sum(bool(re.fullmatch("[A-Z]{1,3}|[a-z]{1,3}", text)) and text.lower() not in surnames for text in texts)
+    return column.share(r"\pL\D*") > 0.6 and known < 0.3 * len(texts) and codes < 0.8 * len(texts)
 
 
 def _is_about_somebody(state: DetectionState, table: str) -> bool:
