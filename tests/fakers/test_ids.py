@@ -66,7 +66,7 @@ def test_a_foreign_key_of_another_type_gets_the_same_ids(fit):
     [
         (range(100, 120), {"type": pa.int8()}, 127),
         ([f"C{n:02}" for n in range(1, 40)], {"metadata": {"tablekin.max_length": "3"}}, 99),
-        ([letters(2) for _ in range(60)], {"metadata": {"tablekin.max_length": "2"}}, 36**2),
+        ([letters(2) for _ in range(60)], {"metadata": {"tablekin.max_length": "2"}}, 36**2 - 1),
         ([bytes([n]) for n in range(9)], {"type": pa.binary(1)}, 256),
     ],
 )
@@ -119,7 +119,7 @@ def test_an_exhausted_pattern_gives_way_to_the_others_and_then_widens(made):
     ids = made([letters(1) + str(n % 10) for n in range(99)] + [letters(2) for _ in range(99)], count=3000)
     assert len(set(ids)) == 3000
     assert [len(text) for text in ids] == sorted(len(text) for text in ids)
-    assert sum(len(text) == 2 for text in ids) == 26 * 36
+    assert sum(len(text) == 2 for text in ids) == 26 * 36 - 1  # without NA
 
 
 @pytest.mark.parametrize("scale", [0.1, 1, 10])
@@ -140,3 +140,9 @@ def test_blank_ids_keep_their_rate(fit):
     counts = Counter(ids.to_pylist())
     assert counts.pop("") == pytest.approx(1000, abs=100)
     assert set(counts.values()) == {1}
+
+
+@pytest.mark.parametrize("real", [["QX", "ZB", "KD", "WJ"], ["qxa", "zbe", "kdo", "wju"], ["Qxa", "zbE", "KdO", "wJu"]])
+def test_no_key_is_a_text_that_readers_take_as_missing(made, real):
+    keys = made(real, count=26 ** len(real[0]) + 50)
+    assert len(set(keys)) == len(keys) and {"NA", "nan", "NaN"}.isdisjoint(keys)

@@ -287,3 +287,19 @@ def test_a_marker_is_written_again_and_a_short_scale_stays_labels():
     typed = parse(text_file(x=[*map(str, range(30)), ">213"]))
     assert value_formats.spell(typed)["x"][-1].as_py() == ">213"
     assert parse(text_file(x=["1", "2", "3", ">3"] * 10))["x"].type == pa.string()
+
+
+def test_the_marker_of_a_files_numbers_is_missing_among_its_words_too():
+    columns = {
+        "height": ["1.5", "NA", "2.5", "3.5"],
+        "guide": ["Ann", "NA", "NA", "Bo"],
+        "country": ["NA", "ZA", "NA", "BW"],
+        "region": ["NA", "EMEA", "APAC", "LATAM"],
+        "remark": ["NA", None, "NA", "late"],
+    }
+    typed = parse(text_file(**columns))
+    assert [column.null_count for column in typed.columns] == [1, 2, 0, 0, 1]
+    assert value_formats.spell(typed).to_pydict() == columns
+    alike = value_formats.parse_like("things", text_file(guide=["NA", "Cy"]), typed.schema, ReadSettings())
+    assert alike["guide"].to_pylist() == [None, "Cy"]
+    assert parse(text_file(guide=columns["guide"], height=["1", "2", "3", None]))["guide"].null_count == 0

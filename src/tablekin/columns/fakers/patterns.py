@@ -17,6 +17,7 @@ from tablekin.columns.fakers.scramble import ENDLESS, noise, permute
 from tablekin.columns.fakers.strings import TEXT
 from tablekin.record import Record
 from tablekin.seeds import derive_seed, generator
+from tablekin.storage.value_formats.texts import MARKERS
 
 Pattern = tuple[str, ...]  # for each position, one literal character or ranges such as "0-9a-f"
 Checksum = Literal["luhn", "iban", "ean"]
@@ -42,7 +43,7 @@ class Patterned(Record):
         return sum(map(self.size, (*self.patterns, *self._reserves())))
 
     def size(self, pattern: Pattern) -> int:
-        return size(self._counted(pattern))
+        return size(counted := self._counted(pattern)) - len(_markers(pattern, counted))
 
     def _counted(self, pattern: Pattern) -> Pattern:
         return tuple(each.replace(BOTH_CASES, "a-z") for each in pattern) if self.caseless else pattern
@@ -93,6 +94,8 @@ class Patterned(Record):
         letters = np.empty((len("".join(characters(p)[0] for p in pattern).encode()), len(ranks)), np.uint8)
         left, end = self.size(pattern), len(letters)
         number = permute(ranks, left, seed) if self.unique else noise(ranks, seed) % left
+        for skipped in _markers(pattern, self._counted(pattern)):
+            number, left = number + (number >= skipped), left + 1
         for position, alphabet in zip(pattern[::-1], alphabets[::-1], strict=True):
             if len(position) == 1:
                 letters[end - len(alphabet) : end] = alphabet[:, None]
@@ -124,6 +127,17 @@ def size(pattern: Pattern) -> int:
             break
         count *= len(characters(position))
     return count
+
+
+@lru_cache(maxsize=1024)
+def _markers(pattern: Pattern, counted: Pattern) -> list[int]:
+    """The places among a pattern's values of those that readers take as missing, such as `NA`."""
+    alphabets, places = list(map(characters, counted)), set[int]()
+    for marker in (each for each in MARKERS if len(each) == len(pattern) and size(counted) > 1):
+        if all(letter in characters(position) for letter, position in zip(marker, pattern, strict=True)):
+            digits = [each.index(c if c in each else c.lower()) for c, each in zip(marker, alphabets, strict=True)]
+            places.add(int(np.ravel_multi_index(digits, list(map(len, alphabets)))))
+    return sorted(places)
 
 
 def overlap(first: Pattern, second: Pattern, caseless: bool = False) -> bool:

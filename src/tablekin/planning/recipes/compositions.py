@@ -8,10 +8,10 @@ pass over 300 rows for each form of at most 60 other columns.
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
-from itertools import islice
+from itertools import compress, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +19,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin.columns.fakers import FakedColumn, StandIn, fit_free_text
+from tablekin.columns.fakers.column import UNKNOWN
 from tablekin.columns.fakers.contacts import EMAIL, PLAINLY_HOST, URL
 from tablekin.columns.fakers.fixed_text import may_be_personal
 from tablekin.columns.fakers.forms import forms_of, in_all_forms, in_form
@@ -33,7 +34,7 @@ from tablekin.ingest.detection.secrets import UNMISTAKABLE
 from tablekin.kinds import Kind
 from tablekin.planning.recipes.excerpt import Excerpt
 from tablekin.planning.recipes.recipe import Composition, Piece
-from tablekin.storage.value_formats.texts import is_text
+from tablekin.storage.value_formats.texts import MISSING, is_text, matches
 from tablekin.tables.name_words import quoted
 
 MOST_SOURCES, MOST_COMPOSITIONS, MOST_CANDIDATES, MOST_MADE_PARTS = 60, 3, 24, 2
@@ -69,7 +70,7 @@ class CompositionFinder:
 
     def __init__(self, excerpt: Excerpt) -> None:
         self.excerpt = excerpt
-        self._texts = cache(lambda ref: in_form(excerpt.values(ref), ""))
+        self._texts = cache(lambda ref: in_form(self._values(ref), ""))
 
     def find(self, column: str, may_read: Callable[[ColumnRef], bool] = lambda ref: True) -> list[Composition]:
         target = ColumnRef(column=column)
@@ -108,6 +109,11 @@ class CompositionFinder:
         equal = pc.equal(self._texts(ColumnRef(column=column)), self._texts(source)).filter(among)
         return round(pc.mean(equal).as_py() or 0, 3)
 
+    def _values(self, ref: ColumnRef) -> pa.Array:
+        """Without the words for nothing, which two columns may well have in the same rows."""
+        values = self.excerpt.values(ref)
+        return pc.if_else(matches(values, f"{MISSING}|{UNKNOWN}"), None, values) if is_text(values.type) else values
+
     @cached_property
     def _sources(self) -> list[ColumnRef]:
         paths = [(), *((key,) for key in self.excerpt.schema.tables[self.excerpt.table].foreign_keys)]
@@ -122,7 +128,7 @@ class CompositionFinder:
         """Each source in each of its forms, but for a form that changes nothing of an earlier one."""
         pieces: dict[Piece, Texts] = {}
         for ref in self._sources:
-            values, seen = self.excerpt.values(ref)[:PARSED_ROWS], list[Texts]()
+            values, seen = self._values(ref)[:PARSED_ROWS], list[Texts]()
             for form, written in in_all_forms(values).items():
                 if (texts := written.to_pylist()) not in seen and len(set(texts) - {None}) > 1:
                     seen.append(pieces.setdefault(Piece(source=ref, form=form), texts))
@@ -134,7 +140,9 @@ class CompositionFinder:
             theirs = self._texts(source)
             both = left & np.asarray(theirs.is_valid(), bool)
             equal = both & np.asarray(pc.equal(ours, theirs).fill_null(False), bool)
-            if equal.sum() >= max(FEWEST_ROWS, SOME * both.sum()):
+            if equal.sum() >= max(FEWEST_ROWS, SOME * both.sum()) and _goes_beyond_one(
+                theirs.filter(both).to_pylist(), equal[both]
+            ):
                 rows = np.flatnonzero(both)
                 by_chance = pc.mean(pc.equal(ours.take(rows), theirs.take(np.roll(rows, 1)))).as_py()
                 if (share := equal.sum() / len(rows)) > 2 * by_chance:
@@ -252,7 +260,16 @@ def _weight(texts: dict[int, str], values: Texts) -> float:
     hits = [value in text for value, text in zip(own, whole, strict=True)]
     by_chance = [value in text for value, text in zip(own, whole[1:] + whole[:1], strict=True)]
     is_evident = np.mean(hits) >= HALF and np.mean(hits) - np.mean(by_chance) >= (0.1 if all(hits) else 0.3)
-    return float(np.mean(np.array(hits) * list(map(len, own)))) * is_evident
+    if not is_evident or not _goes_beyond_one(own, hits):
+        return 0
+    return float(np.mean(np.array(hits) * list(map(len, own))))
+
+
+def _goes_beyond_one(values: Sequence[str], hits: Iterable[bool]) -> bool:
+    """Whether some values match that are not the commonest match: one constant in both columns is no evidence."""
+    matched = Counter(compress(values, hits))
+    [(constant, count)] = matched.most_common(1)
+    return matched.total() - count > SOME * (len(values) - values.count(constant))
 
 
 def _parse(texts: dict[int, str], pieces: dict[Piece, Texts]) -> _Parse:

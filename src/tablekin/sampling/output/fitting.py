@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from tablekin.columns.fakers.folding import folded
 from tablekin.columns.fakers.strings import TEXT, join
-from tablekin.storage.value_formats.texts import is_text, lengths, map_distinct, matches
+from tablekin.storage.value_formats.texts import MARKERS, is_text, lengths, map_distinct, matches
 from tablekin.storage.value_formats.value_types import max_length, value_type
 from tablekin.tables import chunks
 from tablekin.tables.frames import occurrence
@@ -30,6 +30,7 @@ def fitted(texts: pa.Array, field: pa.Field, type: pa.DataType, admits: Callable
     fits = (lengths(texts) <= (max_length(field) or np.inf)) & (
         pc.binary_length(texts).fill_null(0).to_numpy() <= (kind.most_bytes or np.inf)
     )
+    fits &= ~np.asarray(pc.is_in(texts, pa.array(MARKERS, TEXT)), bool)
     return pc.if_else(fits & admits(texts.cast(type)), texts, None).cast(type)
 
 

@@ -39,6 +39,8 @@ def parse_like(name: str, table: pa.Table, example: pa.Schema, settings: ReadSet
 def _conventions(like: pa.Field, settings: ReadSettings) -> ReadSettings:
     spelling = field_metadata.load(like, field_metadata.SPELLING, Spelling)
     style = spelling.style if spelling else None
+    if spelling and spelling.missing and is_text(like.type):
+        return settings.model_copy(update={"missing_values": (*settings.missing_values, spelling.missing)})
     if isinstance(style, DateStyle):
         pattern = style.calendar.pattern
         latest = style.calendar.latest_date or (USUAL_END if "{y}" in pattern else settings.latest_date)

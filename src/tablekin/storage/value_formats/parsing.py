@@ -1,6 +1,7 @@
 """Type inference. Each column is offered to the readers in turn, and the first that reads all its texts gives the type.
 
 A column that can be read in two ways is tried once more, with the conventions that the table's others have proved.
+So is one of words, with the marker that the others have for a missing value, such as R's `NA`.
 """
 
 import logging
@@ -28,10 +29,10 @@ from tablekin.storage.value_formats.epochs import read_epochs, read_serials
 from tablekin.storage.value_formats.numbers import NUMBER, read_amounts, read_exact_numbers, read_integers, read_numbers
 from tablekin.storage.value_formats.reading import AmbiguousError, Conventions, Reader, Reading
 from tablekin.storage.value_formats.spelling import Spelling, with_columns
-from tablekin.storage.value_formats.texts import MISSING, commonest, is_text, map_distinct, matches
+from tablekin.storage.value_formats.texts import MARKERS, MISSING, commonest, is_text, map_distinct, matches
 from tablekin.tables import chunks
 from tablekin.tables.dates import DAY
-from tablekin.tables.keys import cast, missing_like, plain
+from tablekin.tables.keys import cast, missing_like, plain, repeats
 from tablekin.tables.value_counts import few_values
 
 logger = logging.getLogger(__name__)
@@ -68,6 +69,7 @@ FULL_WIDTH_DIGIT = "[\uff10-\uff19]"
 FIRST_DATE = 18000101
 GLANCE = 64
 STRAY_SHARE = 0.05
+CODE_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,7 @@ class _Parsed:
     field: pa.Field
     values: pa.ChunkedArray
     proves: Conventions = Conventions()  # noqa: RUF009
+    missing: str | None = None
 
 
 def parse(name: str, table: pa.Table, kinds: Mapping[str, Kind], settings: ReadSettings) -> pa.Table:
@@ -99,6 +102,11 @@ def parse(name: str, table: pa.Table, kinds: Mapping[str, Kind], settings: ReadS
                 parsed[position] = column.parse(known)
             except AmbiguousError as doubt:
                 raise TablekinError(f"{column.place}: {doubt}, or declare the column as categorical.") from None
+    used = {each.missing for each in parsed.values() if not is_text(each.values.type)}
+    markers = [each for each in MARKERS if each in used]
+    for position, column in enumerate(columns):
+        if markers and column.untyped and is_text((texts := parsed[position].values).type) and not texts.null_count:
+            parsed[position] = column.without(markers) or parsed[position]
     return with_columns(table, [(parsed[i].field, parsed[i].values) for i in range(len(columns))])
 
 
@@ -152,6 +160,17 @@ class _ColumnParser:
         if values.type == self.field.type and values.null_count == self.values.null_count:
             return _Parsed(self.field, self.values)
         return self._parsed(values, missing="NaN" if values.null_count and not self.values.null_count else None)
+
+    def without(self, markers: list[str]) -> _Parsed | None:
+        """The texts with these as missing, unless one may be a key, or a code among its like, as Namibia's `NA` is."""
+        texts = plain(self.values)
+        gaps = pc.is_in(texts, pa.array(markers, texts.type))
+        if not (count := pc.sum(gaps).as_py()) or (count == 1 and not repeats([texts]).any()):
+            return None
+        marker, others = self._missing_word(texts, gaps), self._present(texts[: chunks.ROWS])[1]
+        if marker == "NA" and matches(others, "[A-Z]{2}").sum() > CODE_SHARE * len(others):
+            return None
+        return self._parsed(_emptied(texts, gaps), missing=marker)
 
     def _from_other_type(self, values: pa.ChunkedArray, known: Conventions) -> _Parsed:
         if values.null_count == len(values) or has_kind(values.type, Kind.NUMERICAL):
@@ -228,7 +247,7 @@ class _ColumnParser:
         field = self.field.with_type(values.type).with_nullable(self.field.nullable or values.null_count > 0)
         spelling = Spelling.of(self.field, reading.style if reading else None, missing)
         proves = reading.proves if reading else Conventions()
-        return _Parsed(field_metadata.put(field, field_metadata.SPELLING, spelling), values, proves)
+        return _Parsed(field_metadata.put(field, field_metadata.SPELLING, spelling), values, proves, missing)
 
     def _without_values(self, texts: pa.ChunkedArray) -> _Parsed:
         """A declared column that no reader took must be empty."""

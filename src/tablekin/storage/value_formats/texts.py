@@ -12,6 +12,8 @@ SPACES = " \u00a0\u202f\u2009"
 MISSING = r"(?i:|na|n/a|n\.a\.|#n/a|<na>|-?nan|nat|null|\(null\)|none|nil|missing|\\N|\?|\.|--?)"
 MISSING += r"|#(?:DIV/0!|VALUE!|REF!|NUM!|NAME\?)|0000-00-00(?: 00:00:00)?"
 MISSING += "|\u2013|\u2014"
+# What programs write for a missing value of any type, and what readers such as pandas take for one.
+MARKERS = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None")
 
 
 def is_text(kind: pa.DataType) -> bool:
