@@ -73,8 +73,8 @@ class ProjectHooks:
         job, self._tracker = current_context().job, None
         with DURING_RUN:
             job.deliver(pipeline, catalog)
+            withheld = job.withholds(pipeline, catalog)  # first, as Kedro logs what it loads
             click.echo(f"\n{summarize(job, pipeline, catalog)}")
-            withheld = job.withholds(pipeline, catalog)
         if withheld:
             sys.exit(FAILED_VERDICT)
 
