@@ -230,3 +230,49 @@ def test_an_email_may_be_a_parent_s_login():
     users = pd.DataFrame({"id": range(1, 41), "login": [word.lower() for word in words(40)]})
     emails = pd.DataFrame({"id": range(1, 41), "user_id": users.id, "address": users.login + "@corp.test"})
     assert "address IS MADE OF users.login" in planned({"users": users, "emails": emails})[0].parts["emails"].rules
+
+
+def drawn(tables, **options):
+    return tablekin.fit(tables, params={"training.steps": 2}, **options).sample()
+
+
+def test_a_repeated_email_is_its_rows_persons_and_a_contact_number_reaches_nobody():
+    real = pd.DataFrame({"patient_id": range(60), "first_name": words(60), "last_name": words(60)})
+    real["email"] = [f"{word}.x@corp.test".lower() for word in words(60)]
+    real.loc[50:, "email"] = real.email[:10].to_numpy()
+    real["sex"], real["contact_number"] = rng.choice(["F", "M"], 60), rng.integers(6 * 10**9, 10**10, 60)
+    made = drawn({"patients": real}, schema={"tables": {"patients": {"entity": ["email"]}}})["patients"]
+    firsts = made.drop_duplicates("email")
+    assert len(firsts) < len(made)
+    assert (firsts.email.str.partition("@")[0] == (firsts.first_name + "." + firsts.last_name).str.lower()).all()
+    assert made.contact_number.astype(str).str.fullmatch(r"\d{3}55501\d\d").all()
+
+
+@pytest.mark.parametrize("shared", ["NA", "Unclimbed"])
+def test_a_placeholder_in_two_columns_is_no_evidence_of_a_copy(shared):
+    real = pd.DataFrame({"id": range(200), "country": rng.choice(["Japan", "France", "Nepal"], 200)})
+    real["permit_code"] = [digits("QX#####") for _ in range(200)]
+    real.loc[real.id % 3 == 0, ["country", "permit_code"]] = shared
+    assert not drawn({"ascents": real})["ascents"].permit_code.str.contains("Japan|France|Nepal").any()
+
+
+def test_two_parents_differ_although_both_may_be_unknown():
+    real = pd.DataFrame({"id": range(1, 301), "mother_id": rng.integers(1, 7, 300)})
+    real["father_id"] = (real.mother_id + rng.integers(5, size=300)) % 6 + 1
+    real.loc[:59, ["mother_id", "father_id"]] = -1
+    keys = [{"columns": [name], "parent": "breeders", "enforced": False} for name in ("mother_id", "father_id")]
+    tables = {"pups": real, "breeders": pd.DataFrame({"id": range(1, 7), "weight": range(30, 36)})}
+    made = drawn(tables, schema={"tables": {"pups": {"foreign_keys": keys}}})["pups"]
+    assert set(made.mother_id[made.mother_id == made.father_id]) <= {-1}
+    assert set(made.father_id) == set(real.father_id)
+
+
+def test_rare_names_and_labels_read_as_what_they_are():
+    teams = ["Japan", "Japan, Nepal", "France, Nepal", "Spain, Italy", "France, Italy", "Spain, Chile", "Japan, Chile"]
+    real = pd.DataFrame({"id": range(120), "peak_name": words(120)})
+    real["team"] = teams * 15 + [f"Japan, {word}" for word in words(15)]
+    real["base"] = ["Denver", "Seattle", "Boston"] * 36 + ["Austin", "Miami", "Chicago"] * 4
+    real["doctor_field"] = ["Pediatrics"] * 112 + ["Oncology", "Dermatology"] * 4
+    made = drawn({"peaks": real})["peaks"]
+    assert made.peak_name.str.fullmatch(r"\D+ Peak").all() and made.base.map(gazetteer.cities_named).all()
+    assert not made.team.str.contains(r"\d").any() and not made.doctor_field.str.contains(r"\d").any()

@@ -2,6 +2,8 @@
 
 import re
 from collections import defaultdict
+from itertools import chain
+from math import prod
 from operator import itemgetter
 
 from tablekin.columns.fakers.column import FakedColumn
@@ -28,7 +30,10 @@ def fit_name_lists(column: FakedColumn) -> Phrases | None:
 
 
 def fit_label_lists(column: FakedColumn) -> Phrases | None:
-    """New lists of the items that enough subjects have. Each keeps its usual place, so none comes twice."""
+    """New lists of the items that enough subjects have. None comes twice.
+
+    Each keeps its usual place, unless that gives too few lists.
+    """
     separator, lists = _split(column)
     items = lists.flat_map(enumerate)
     plain = items.where(lambda item: PLAIN_ITEM.fullmatch(item[1]) and not may_be_personal(item[1]))
@@ -38,10 +43,16 @@ def fit_label_lists(column: FakedColumn) -> Phrases | None:
     by_place = defaultdict[int, list[str]](list)
     for item in sorted(list(common)[:MOST_LABELS]):
         by_place[common[item].commonest(itemgetter(0), 0)].append(item)
-    places = [one_of(by_place[place]) for place in sorted(by_place)]
-    return (
-        phrases_of(column, one_of([separator.join(places[:count]) for count in _counts(lists)])) if places[1:] else None
-    )
+    if len(places := [by_place[place] for place in sorted(by_place)]) < 2:
+        return None
+    orders, counts = [places], _counts(lists)
+    if sum(prod(map(len, places[:count])) for count in set(counts)) < column.variety + column.invented:
+        every, further = list(chain(*places)), min(max(*counts, 3), len(common)) - 1
+        others = ([each for each in every if each != first] for first in every)
+        orders = [[[a], *(rest[at::further] for at in range(further))] for a, rest in zip(every, others, strict=True)]
+        counts = [*counts, further + 1]
+    options = [separator.join(map(one_of, order[:count])) for order in orders for count in counts]
+    return phrases_of(column, one_of(options))
 
 
 def _split(column: FakedColumn) -> tuple[str, ExampleStatistics[list[str]]]:

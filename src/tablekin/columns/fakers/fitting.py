@@ -292,6 +292,8 @@ def _fit_named(column: FakedColumn) -> Maker | None:
         return None
     thing = None if recognition.holds_countries(column) else things.fit_things(column)
     named = thing or recognition.fit_by_name(column, is_personal=False)
+    if not named and (cities := things.fit_cities(column)):
+        return cities
     if not named and column.texts.mostly(recognition.FULL_NAME + ".*", MANY):
         named = recognition.fit_person(column, "name") if recognition.begins_with_first_names(column) else None
     is_vague = not named or (isinstance(named, Listed) and named.entry == "company")

@@ -46,10 +46,11 @@ class NumberedNouns(Wording):
 
 
 def fit_numbered_nouns(column: FakedColumn) -> NumberedNouns:
-    """In the real texts' case, and without a space if they have none."""
+    """In the real texts' case, and without a space if they have none and are no capitalised labels."""
     marks = column.texts.map(lambda text: next(iter(re.findall("[-_.]", text)), None))
     mark = marks.commonest(str, "-") if len(marks) >= WORDY_SHARE * len(column.texts) else "-"
-    separator = mark if column.texts.mostly(r"\S+") else " "
+    is_label = column.invented and column.texts.mostly("[A-Z][a-z]+", 0.5)
+    separator = mark if column.texts.mostly(r"\S+") and not is_label else " "
     noun = noun_of(column).title() if column.texts.mostly(is_title, 0.5) else noun_of(column).capitalize()
     wording = fit_wording(column) | {"unique": True}
     return NumberedNouns(noun=noun.replace(" ", separator), separator=separator, **wording)

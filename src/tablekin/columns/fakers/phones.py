@@ -1,6 +1,7 @@
 """Phone numbers in the column's layouts, from the ranges that regulators keep for films and books."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from tablekin.columns.fakers.column import FakedColumn
@@ -27,7 +28,10 @@ ANY_PHONE = rf"(?:tel:)?\+?(?:[ ()./-]{{0,3}}[0-9]){{7,15}}{EXTENSION}"
 # With a country code, a bracketed area code, or grouped as in North America.
 PLAINLY_PHONE = r"(?:(?:tel:)?\+[1-9](?:[ ()/-]{0,3}[0-9]){7,14}|\(\d{2,5}\)(?:[ .-]?[0-9]){6,9}"
 PLAINLY_PHONE += rf"|(?:\+?\d{{1,3}}[ .-])?(?:\(\d{{3}}\) ?|\d{{3}}[ .-])\d{{3}}[ .-]\d{{4}}){EXTENSION}"
-NAME = re.compile(r"phone|telefon|\b(tel|fax|mobile?|cell|handy|movil|celular|cellulare|gsm|msisdn|sms|whatsapp)\b")
+NAME = re.compile(
+    r"phone|telefon|landline|hotline|rufnummer|\b(tel|fax|mobile?|cell|handy|movil|celular|cellulare|gsm|msisdn|sms)\b"
+    r"|whats ?app|\b(contact|mob|ph|caller|callee|calling|called) ?(no|nr|num|number|info|details?)$|\bcontact$"
+)
 PREFIXES = (
     rf"(?:tel:)?\(?(?:\+|00) ?\(?({COUNTRY_CODE})(?: ?\(0\))?",
     rf"({COUNTRY_CODE})(?=(?:\D*\d){{10}})",  # too long to be a national number
@@ -47,7 +51,11 @@ USUAL = Layout("", "", "###-###-####", "")
 
 
 def is_named_as_phone(column: FakedColumn) -> bool:
-    return bool(NAME.search(" ".join(column.words))) and column.words[-1] not in ("id", "imei", "serial")
+    return names_phone(column.words)
+
+
+def names_phone(words: Sequence[str]) -> bool:
+    return bool(NAME.search(" ".join(words))) and {"id", "key", "imei", "serial"}.isdisjoint(words[-1:])
 
 
 def fit_phones(column: FakedColumn) -> Patterned:

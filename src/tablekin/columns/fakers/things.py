@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tablekin.columns.fakers import grammar
+from tablekin.columns.fakers import gazetteer, grammar
 from tablekin.columns.fakers.choices import Choice
 from tablekin.columns.fakers.column import FakedColumn, words_of
 from tablekin.columns.fakers.fixed_text import may_be_personal
@@ -72,6 +72,8 @@ def fit_things(column: FakedColumn) -> Phrases | None:
     if thing is None:
         return None
     template = (_lines(column) if thing == "product" else None) or f"<{thing}>"
+    if thing == "landmark":
+        template += " " + noun_of(column).split()[-1].title()
     return phrases_of(column, template, is_product=thing == "product")
 
 
@@ -107,6 +109,16 @@ def fit_trade_names(column: FakedColumn, is_vague: bool) -> Phrases | None:
         return None
     comma = "," * splits.mostly(lambda found: found[1].endswith(","), 0.5)  # `Paris, France`
     return phrases_of(column, f"{{<place>|<last>}}{comma} {one_of(list(kept))}")
+
+
+def fit_cities(column: FakedColumn) -> Phrases | None:
+    """For real cities in a column that is not named for them, such as `home_terminal`: others of their country."""
+    known = column.texts.map(lambda text: {each.country for each in gazetteer.cities_named(text)} or None)
+    homes = [code for code, alike in known.flat_map(set).frequent(str).items() if len(alike) >= 0.1 * len(known)]
+    if not homes or len(known) < 0.6 * len(column.texts):
+        return None
+    cities = [city.names[0] for code in homes for city in gazetteer.countries()[code].cities]
+    return phrases_of(column, one_of(cities + ["<place>"] * (len(cities) < column.variety + column.invented)))
 
 
 def phrases_of(column: FakedColumn, template: str, **fields: Any) -> Phrases:
@@ -258,6 +270,8 @@ def thing_of(column: FakedColumn) -> str | None:
         words = words_of(column.table)
     if column.words[-1:] == ["subject"] and row_noun(column) != "subject":
         return "ticket"
+    if _subject(words) == "landmark" and not (NAMING.intersection(column.words) or column.unique):
+        return None  # `beach` may say what sort it is, or how far
     return _subject(words) or (_subject(words_of(column.table)) if column.words[-1:] == ["title"] else None)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tablekin.columns.fakers import gazetteer
+from tablekin.columns.fakers import gazetteer, grammar
 from tablekin.columns.fakers.column import FakedColumn
 from tablekin.columns.fakers.folding import distinct
 from tablekin.columns.fakers.scramble import permute
@@ -47,9 +47,13 @@ class Members(Wording):
 
 
 def with_other_codes(codes: pa.Array) -> pa.Array:
-    """Followed by all others of as many capitals, for a key that needs more than there are."""
+    """Followed by all others of as many capitals, for a key that needs more than there are.
+
+    Namibia's is left out, which readers take as missing.
+    """
     letters = product(ascii_uppercase, repeat=pc.max(pc.utf8_length(codes)).as_py())
-    return pc.unique(pa.concat_arrays([codes, pa.array(map("".join, letters), TEXT)]))
+    codes = pc.unique(pa.concat_arrays([codes, pa.array(map("".join, letters), TEXT)]))
+    return codes.filter(pc.not_equal(codes, "NA"))
 
 
 def fit_members(column: FakedColumn) -> Members | None:
@@ -57,6 +61,8 @@ def fit_members(column: FakedColumn) -> Members | None:
     if listing is None or listing == COUNTRY_CODES:
         return None
     members = Members(listing=listing, **fit_wording(column))
+    if listing in grammar.section("lists") and column.invented > len(members.vocabulary) / 2:
+        return None  # these lists are not complete
     return members if members.capacity >= len(members.vocabulary) else None
 
 
@@ -105,5 +111,6 @@ def _listings() -> dict[str, list[str]]:
         "language codes": (code.upper() for code in person.language_locale_codes if len(code) == 2),
         "languages": (name for name in person.language_names if name.isalpha()),
         "time zones": (zone for country in time.countries for zone in country.timezones),
+        **{name: members.split("|") for name, members in grammar.section("lists").items()},
     }
     return {name: sorted(set(members)) for name, members in listings.items()}

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from tablekin.columns.fakers.checksums import passes_luhn_check
+from tablekin.columns.fakers.phones import ANY_PHONE, names_phone
 from tablekin.columns.fakers.pools import known_names
 from tablekin.columns.fakers.recognition import PICTURE
 from tablekin.ingest.detection import words
@@ -149,15 +150,21 @@ def may_be_personal(column: SourceColumn) -> bool:
 
 
 def may_hold_names(column: SourceColumn) -> bool:
-    """Whether many values are a few capitalised words that begin with a known first name, or end with a last one."""
+    """Whether many values are a few capitalised words that begin with a known first name, or end with a last one.
+
+    In lower case it takes both, as many names are words too.
+    """
     first, last = known_names()
     parts = [text.casefold().split() for text in column.sample]
     known = sum(len(each) > 1 and (each[0] in first or each[-1] in last) for each in parts)
-    return column.share(CAPITALISED_WORDS) > 0.6 and known >= 0.3 * len(parts)
+    whole = sum(1 < len(each) < 4 and each[0] in first and each[-1] in last for each in parts)
+    return whole > 0.3 * len(parts) or (column.share(CAPITALISED_WORDS) > 0.6 and known >= 0.3 * len(parts))
 
 
 def _by_name(column: SourceColumn) -> str | None:
     name = column.name
+    if names_phone(name.words) and column.share(ANY_PHONE) > 0.8 and not name.has(_ABOUT_IT):
+        return PHONE
     for what, (whole, fragments) in _PATTERNS.items():
         if not name.has(whole) and not fragments.search("".join(name.words)):
             continue

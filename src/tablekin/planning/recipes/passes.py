@@ -192,19 +192,24 @@ def _settled(column: str, part: Part, parts: Parts) -> Recipe | None:
         return None
     is_held = bool(origin.entity) and not part.columns[column].kind.is_learned
 
+    def is_its_copy(ref: ColumnRef) -> bool:
+        return not ref.path and part.columns[ref.column].origin == place
+
     def may_read(ref: ColumnRef) -> bool:
         """Not what is copied from this column, and for an entity's column nothing that changes from row to row."""
-        if not ref.path and part.columns[ref.column].origin == place:
+        if is_its_copy(ref):
             return False
         return not is_held or {*(ref.path[0].columns if ref.path else [ref.column])} <= origin.columns.keys()
 
     has_demands = any(each.columns[one.column].origin == place for each in parts.values() for one in each.demands)
     is_free = not (is_held or origin.columns[column].unique or has_demands)
+    traits = {trait: ref for trait, ref in recipe.traits.items() if not is_its_copy(ref)}
+    by_first_row = None if all(map(may_read, traits.values())) else column  # which then speaks for its entity
     return recipe.model_copy(
         update={
-            "traits": {trait: ref for trait, ref in recipe.traits.items() if may_read(ref)},
+            "traits": traits,
             "compositions": tuple(each for each in recipe.compositions if all(map(may_read, each.sources))),
-            "fixed_by": recipe.fixed_by if is_free else None,
+            "fixed_by": recipe.fixed_by if is_free else by_first_row,
         }
     )
 

@@ -61,7 +61,7 @@ class Recipe(Record):
 
     def texts(self, column: str) -> list[str]:
         """Its rules, for people to read."""
-        fixed = [f"{quoted(self.fixed_by)} FIXES {quoted(column)}"] if self.fixed_by else []
+        fixed = [f"{quoted(self.fixed_by)} FIXES {quoted(column)}"] if self.fixed_by and self.fixed_by != column else []
         return [*(each.text for each in self.compositions if each.text), *fixed]
 
     def sources(self, table: str) -> Iterator[Place]:

@@ -3,6 +3,9 @@
 The order is a topological sort, in which each cycle is cut greedily at its cheapest link. Each link costs a join.
 """
 
+from collections.abc import Iterator
+from itertools import combinations
+
 import numpy as np
 
 from tablekin.planning.plan import Column, Link, Part, links_into
@@ -12,7 +15,7 @@ from tablekin.privacy import PrivacySettings
 from tablekin.schema import Schema
 from tablekin.tables import chunks
 from tablekin.tables.float_encoding import FloatEncoding
-from tablekin.tables.keys import Database, parent_rows, repeats
+from tablekin.tables.keys import Database, agree, parent_rows, repeats
 from tablekin.tables.subsample import sum_by_parent
 
 MIN_PARENTS_FOR_A_BOUND = 5
@@ -70,7 +73,17 @@ def _table_part(name: str, database: Schema, tables: Database, privacy: PrivacyS
         )
         for place, key in enumerate(dict.fromkeys(schema.foreign_keys))
     ]
-    return _with_links(part, links)
+    return _with_links(part, links).model_copy(update={"distinct": (*part.distinct, *_rivals(part, links, tables))})
+
+
+def _rivals(part: Part, links: list[Link], tables: Database) -> Iterator[tuple[str, str]]:
+    """Keys that never name one row, but are not `distinct` as they share a placeholder: `unknown` for both parents."""
+    for first, second in combinations((link for link in links if link.orphans and len(link.columns) == 1), 2):
+        pair = (first.columns[0], second.columns[0])
+        if (first.parent, first.parent_columns) == (second.parent, second.parent_columns):
+            is_equal = agree(tables[part.name], *pair)
+            if is_equal.any() and (link_rows(part, first, tables)[is_equal] < 0).all():
+                yield pair
 
 
 def _with_history(part: Part, parts: dict[str, Part]) -> Part:

@@ -38,7 +38,8 @@ def _filled(part: Part, link: Link, orphans: Orphans, sampled: Database, read: V
         return table
     type = plain_type(read.codecs[part.table].arrow_schema.field(name).type)
     placeholders, orphan_rows = from_text(list(orphans.placeholders), type), chunks.take(table, rows)
-    rivals = [other for pair in part.distinct if name in pair for other in pair if GIVEN + other in table.column_names]
+    distinct = read.plan.database_schema.tables[part.table].distinct  # the plan's further pairs may share a placeholder
+    rivals = [other for pair in distinct if name in pair for other in pair if GIVEN + other in table.column_names]
     # Each row's place among the placeholders and, after those, the made-up ids.
     families = (np.cumsum(kinds == DANGLING) - 1) // orphans.family
     places = np.where(kinds == DANGLING, len(placeholders) + families, kinds - FIRST_PLACEHOLDER).astype(np.int64)

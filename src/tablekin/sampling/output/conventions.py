@@ -7,6 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin.columns.fakers import capacity
+from tablekin.columns.fakers.personas import Person
+from tablekin.kinds import Kind
 from tablekin.planning.conventions.agreements import named_rows
 from tablekin.planning.conventions.records import Agreement, Counter, Key, RisingId, SharedId
 from tablekin.planning.plan import Part, Plan
@@ -24,6 +26,8 @@ def with_conventions(tables: Database, read: ValueReader, given: Collection[str]
     for shared in plan.conventions.shared_ids:
         if shared.table not in given and not any(shared.column.lower() in each.lower() for each in where):
             _deal_ids(tables, shared, read)
+    for part in (part for part in plan.parts.values() if part.entity and part.table in tables.keys() - set(given)):
+        _join_persons(tables, part, read)
     for rising in (each for each in plan.conventions.rising if each.table not in given):
         _number_by_time(tables, rising, read)
     agreements = [each for each in plan.conventions.agreements if _is_open(each, plan, given)]
@@ -50,6 +54,35 @@ def replaced(table: pa.Table, column: str, values: np.ndarray | pa.ChunkedArray)
     return table.set_column(table.column_names.index(column), column, stored)
 
 
+def _join_persons(tables: Database, entities: Part, read: ValueReader) -> None:
+    """Where an entity has a person's email, say, and its rows the name, that is the same person's."""
+    table = entities.table
+    held, own = (
+        {name: each.maker for name, each in read.fitted[part].standins.items() if isinstance(each.maker, Person)}
+        for part in (entities.name, table)
+    )
+    for name, person in own.items():
+        details = {each.detail: leader for leader, each in held.items() if each.role == person.role}
+        is_free = read.plan.parts[table].columns[name].kind == Kind.PII and not person.unique
+        if is_free and details and person.detail not in details:
+            old, new = (tables[table][each].to_numpy() for each in (name, min(details.values())))
+            new, before = np.where(np.isnan(new) | np.isnan(old), old, new), tables[table]
+            _renumber(tables, (table, name), old, new, read.plan)
+            tables[table] = replaced(before, name, new)
+
+
+def _renumber(tables: Database, origin: Origin, old: np.ndarray, new: np.ndarray, plan: Plan) -> None:
+    known = np.argsort(old, kind="stable")
+    before, after = old[known], np.append(new[known], np.nan)
+
+    def renumbered(piece: pa.ChunkedArray) -> pa.Array:
+        places = find(before, numbers := piece.to_numpy())
+        return pa.array(np.where(places < 0, numbers, after[places]))
+
+    for name, column in columns_of(origin, plan, tables):
+        tables[name] = replaced(tables[name], column, chunks.transform(renumbered, tables[name][column]))
+
+
 def _number_by_time(tables: Database, rising: RisingId, read: ValueReader) -> None:
     """The rows swap their ids. Noise on the ranks of their times brings the correlation down to the source's."""
     table, part = tables[rising.table], read.plan.parts[rising.table]
@@ -61,15 +94,7 @@ def _number_by_time(tables: Database, rising: RisingId, read: ValueReader) -> No
     values = plain(chunks.transform(lambda piece: read(piece.to_numpy(), part, rising.key), table[rising.key]))
     new = np.empty(size)
     new[order] = old[pc.sort_indices(values).to_numpy()]
-    known = np.argsort(old, kind="stable")
-    before, after = old[known], np.append(new[known], np.nan)
-
-    def renumbered(piece: pa.ChunkedArray) -> pa.Array:
-        places = find(before, numbers := piece.to_numpy())
-        return pa.array(np.where(places < 0, numbers, after[places]))
-
-    for name, column in columns_of((rising.table, rising.key), read.plan, tables):
-        tables[name] = replaced(tables[name], column, chunks.transform(renumbered, tables[name][column]))
+    _renumber(tables, (rising.table, rising.key), old, new, read.plan)
     if rising.orders_rows:
         tables[rising.table] = chunks.take(tables[rising.table].drop_columns(FAMILY), order)
 
