@@ -256,6 +256,14 @@ def test_a_placeholder_in_two_columns_is_no_evidence_of_a_copy(shared):
     assert not drawn({"ascents": real})["ascents"].permit_code.str.contains("Japan|France|Nepal").any()
 
 
+def test_an_id_begins_with_its_parents_code():
+    peaks = pd.DataFrame({"peak_id": [word[1:6].upper() for word in words(30)], "height": range(30)})
+    climbs = pd.DataFrame({"peak_id": rng.choice(peaks.peak_id, 150)})
+    climbs["climb_id"] = climbs.peak_id + rng.permutation(np.arange(10000, 99999))[:150].astype(str)
+    made = drawn({"peaks": peaks, "climbs": climbs})["climbs"]
+    assert made.climb_id.is_unique and (made.climb_id.str[:-5] == made.peak_id).all()
+
+
 def test_two_parents_differ_although_both_may_be_unknown():
     real = pd.DataFrame({"id": range(1, 301), "mother_id": rng.integers(1, 7, 300)})
     real["father_id"] = (real.mother_id + rng.integers(5, size=300)) % 6 + 1
@@ -276,3 +284,18 @@ def test_rare_names_and_labels_read_as_what_they_are():
     made = drawn({"peaks": real})["peaks"]
     assert made.peak_name.str.fullmatch(r"\D+ Peak").all() and made.base.map(gazetteer.cities_named).all()
     assert not made.team.str.contains(r"\d").any() and not made.doctor_field.str.contains(r"\d").any()
+
+
+def test_a_table_without_a_country_is_placed_by_its_streets_phones_or_cities():
+    houses = pd.DataFrame({"id": range(40), "address": [f"{word}straße {digits('1#')}" for word in words(40)]})
+    tenants = pd.DataFrame({"id": range(40), "last_name": words(40)})
+    tenants["phone"] = [digits("+33 6 ## ## ## ##") for _ in range(40)]
+    shops = pd.DataFrame({"id": range(40), "city": words(40)})
+    shops["address"] = [f"1 {word} Road, Salem, OR 97301" for word in words(40)]
+    made = drawn({"houses": houses, "tenants": tenants, "shops": shops})
+    assert all(
+        f", {city}, " in address for city, address in zip(made["shops"].city, made["shops"].address, strict=True)
+    )
+    assert made["houses"].address.str.fullmatch(r"\D+ \d+\w?").all()
+    french = pools.names("fr_FR", "last_name_male")[0].to_pylist()
+    assert made["tenants"].last_name.isin(list(map(unidecode, french))).mean() > 0.6

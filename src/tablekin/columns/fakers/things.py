@@ -112,12 +112,13 @@ def fit_trade_names(column: FakedColumn, is_vague: bool) -> Phrases | None:
 
 
 def fit_cities(column: FakedColumn) -> Phrases | None:
-    """For real cities in a column that is not named for them, such as `home_terminal`: others of their country."""
+    """For real cities under a name such as `origin`: others, of their country if they share one."""
     known = column.texts.map(lambda text: {each.country for each in gazetteer.cities_named(text)} or None)
-    homes = [code for code, alike in known.flat_map(set).frequent(str).items() if len(alike) >= 0.1 * len(known)]
-    if not homes or len(known) < 0.6 * len(column.texts):
+    if not known.has_enough_subjects() or len(known) < 0.6 * len(column.texts):
         return None
-    cities = [city.names[0] for code in homes for city in gazetteer.countries()[code].cities]
+    homes = [code for code, alike in known.flat_map(set).frequent(str).items() if len(alike) >= 0.8 * len(known)]
+    world = (each.cities[0] for each in gazetteer.countries().values() if len(each.cities) > 2)
+    cities = [city.names[0] for city in (gazetteer.countries()[homes[0]].cities if homes else world)]
     return phrases_of(column, one_of(cities + ["<place>"] * (len(cities) < column.variety + column.invented)))
 
 

@@ -25,7 +25,7 @@ from tablekin.columns.fakers.fixed_text import may_be_personal
 from tablekin.columns.fakers.forms import forms_of, in_all_forms, in_form
 from tablekin.columns.fakers.personas import DOMAINS
 from tablekin.columns.fakers.phones import PLAINLY_PHONE, is_named_as_phone
-from tablekin.columns.fakers.recognition import NAMES, PICTURE, person_role, site_of
+from tablekin.columns.fakers.recognition import NAMES, PICTURE, fit_named_url, person_role, site_of
 from tablekin.columns.fakers.strings import TEXT
 from tablekin.columns.fakers.things import thing_of
 from tablekin.columns.fakers.wording import Wording
@@ -94,7 +94,7 @@ class CompositionFinder:
     def site(self, column: str, may_read: Callable[[ColumnRef], bool]) -> list[Composition]:
         """For the web site of a company or a thing, which would otherwise be named after a person."""
         links = self.excerpt.faked(ColumnRef(column=column)).without_blanks
-        if not re.search(NAMES["url"], " ".join(links.words)) or not links.texts.mostly(URL):
+        if not re.search(NAMES["url"], " ".join(links.words)) or not (links.texts.mostly(URL) or fit_named_url(links)):
             return []
         if person_role(links) or links.texts.mostly(PICTURE, HALF):
             return []
@@ -207,6 +207,9 @@ class CompositionFinder:
             rows, made = [row for row in rows if MADE_PART.fullmatch(parts[row])], made + 1
             is_slight = np.mean([len(self._pieces[each][row] or "") for each in parse.order for row in gaps]) < 2.5
             is_apart = (start + end).strip() and (start or not place) and (end or place == len(parse.order))
+            if place == len(parse.order) and not is_apart:  # a number needs nothing to part it from a code before it
+                codes = self._pieces[parse.order[0]]
+                is_apart = all(gaps[row].isdigit() and not (codes[row] or "")[0].isdigit() for row in rows)
             if len(rows) < NEARLY_ALL * len(gaps) or made > MOST_MADE_PARTS or is_slight or not is_apart:
                 return None
             values = pa.array(map(parts.get, range(len(self.excerpt.values(target)))), TEXT)

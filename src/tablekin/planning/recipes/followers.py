@@ -13,7 +13,7 @@ from tablekin.columns.fakers.following.persons import Courtesy, Localized, Sexes
 from tablekin.columns.fakers.following.places import Continent, Nation, PostalCode, Region, Town
 from tablekin.columns.fakers.phones import ANY_PHONE, PLAINLY_PHONE, Layout, is_named_as_phone, layout_of
 from tablekin.columns.fakers.phrases import code_letters
-from tablekin.columns.fakers.recognition import NAMES, person_role
+from tablekin.columns.fakers.recognition import MANY, NAMES, WHOLE_ADDRESS, person_role
 from tablekin.columns.fakers.strings import TEXT, join
 from tablekin.columns.fakers.wording import fit_wording
 from tablekin.expressions import ColumnRef
@@ -42,6 +42,16 @@ MOST_LAYOUTS = 12
 PRICE, TOTAL, QUANTITY, PAY = "price|msrp", "sales|revenue|amount|total", "quantity|qty", "salary|wage|pay"
 SUPERIOR = re.compile("(?i)manager|mgr|report|supervisor|superior|boss|head|lead|parent")
 INTERNATIONAL = r"(tel:)?(\+|00).*|[1-9]\d{0,2}[ .-](\D*\d){10,}"
+STREETS = {
+    "DE": r"stra(ß|ss)e|\wstr\.|\wallee|\wdamm|platz|gasse",
+    "FR": r"\brue|\bchemin|\bimpasse|\ballée",
+    "ES": r"\bcalle|\bpaseo|\bcamino de",
+    "BR": r"\brua|\btravessa|\bpraça",
+    "IT": r"^via|\bviale|\bpiazza|\bcorso",
+    "NL": r"straat|laan|gracht",
+    "PL": r"\bul\.|\bulica",
+    "SE": r"gatan|vägen",
+}
 BETWEEN = "\x1f"
 
 Traits = dict[Trait, TraitColumn]
@@ -148,6 +158,8 @@ class FollowerFitter:
         home = self._home(place)
         traits = _only(place, "country") or ({} if home else _only(place, "city"))
         traits |= _only(person, "sex", "title") | _only(place, *SPOT)
+        if is_street and column.texts.mostly(WHOLE_ADDRESS, MANY):
+            traits |= _only(place, "region", "city")
         is_plain = home == self.locale[-2:] and self.locale.startswith("en") and not is_street
         localized = Localized(home=home, locale=self.locale, is_latin=self._is_latin, sexes=_sexes(person))
         return None if is_plain and not traits else _recipe(localized, traits)
@@ -193,7 +205,20 @@ class FollowerFitter:
                 counts = {code: len(places) for code, places in known.flat_map(set).frequent(str).items()}
                 enough = [code for code, count in counts.items() if count >= ONE_COUNTRY * len(known)]
                 return own if own in enough else min(enough, default="")
-        return "" if "latitude" in place else own
+        return "" if "latitude" in place else self._implied_home or own
+
+    @cached_property
+    def _implied_home(self) -> str | None:
+        """The country of most of the table's phones, or of the words for its streets."""
+        for ref in (ref for ref in self.excerpt.columns() if self.excerpt.kind(ref) == Kind.PII):
+            if not is_text((column := self.excerpt.faked(ref)).type):
+                continue
+            is_street = re.search(NAMES["street_address"], " ".join(column.words))
+            texts = column.without_blanks.texts
+            for code, alike in texts.frequent(_country_of_street if is_street else _country_of_phone).items():
+                if code and len(alike) >= (SOME_KNOWN if is_street else ONE_COUNTRY) * len(texts):
+                    return code
+        return None
 
     @cached_property
     def _is_latin(self) -> bool:
@@ -216,6 +241,16 @@ class FollowerFitter:
             each for other in others for each in (BETWEEN, self.excerpt.values(other.ref).cast(TEXT).fill_null(""))
         )
         return self.excerpt.faked(ref, join(self.excerpt.values(ref), *texts))
+
+
+def _country_of_street(text: str) -> str:
+    return next((code for code, words in STREETS.items() if re.search(rf"(?i)(?:{words})(?!\w)", text)), "")
+
+
+def _country_of_phone(text: str) -> str:
+    """North America's code is that of many countries."""
+    code = layout_of(text).country if text.startswith("+") and re.fullmatch(ANY_PHONE, text) else "1"
+    return next((each.code for each in gazetteer.countries().values() if each.calling_code == code != "1"), "")
 
 
 def _countries_with_city(name: str) -> list[str] | None:

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tablekin.columns.fakers import gazetteer, grammar, pools, things
 from tablekin.columns.fakers.following.traits import Follower, Row, Traits
@@ -32,6 +33,7 @@ TITLES: dict[str, Sex | None] = {
     **dict.fromkeys(("dr", "prof", "rev", "mx")),
 }
 CODE_AFTER_CITY = ("GB", "IE", "IN", "NZ", "ZA", "NG", "PK", "ID", "TH", "SG", "JP", "CN", "KR", "TW")
+TOWN = "¤"  # in a whole address, until the row's city takes its place
 PRICE_BORDERS = (30, 300)  # in dollars, euros or the like
 LOCAL = dict.fromkeys(("street_address", "street_name", "address"), "street")
 LOCAL |= {"secondary_address": "unit", "company": "company"}
@@ -78,6 +80,9 @@ class Localized(Follower):
             country = self.country(traits)
             if country and not _is_address(row.standin.maker):  # which alone needs to know the nearest city
                 country = gazetteer.countries()[country.code]
+            elif country and traits.get("city"):
+                cities = tuple(each._replace(names=(TOWN,)) for each in self.nearest_cities(traits))
+                country = country._replace(cities=cities)
             sex = sex_of(traits, self.sexes) or (persons[0].sex if persons else None)
             return Profile(country, sex, categories, tier)
 
@@ -88,6 +93,8 @@ class Localized(Follower):
             return by_groups(sexes, ordinals, lambda at, some: make(profile._replace(sex=get_args(Sex)[at]), some))
 
         made = replace(row, traits=traits).made(choose, make)
+        if _is_address(row.standin.maker) and "city" in traits:
+            made = pc.binary_join(pc.split_pattern(made.cast(TEXT), TOWN), traits["city"].fill_null(""))
         return made if brands is None else things.with_brands(made, brands)
 
     def _adapted(self, standin: StandIn, profile: Profile) -> StandIn:
