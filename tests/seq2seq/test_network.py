@@ -77,7 +77,7 @@ def batch_of(part, follows):
         follows=torch.tensor(follows) & part.history,
         weights=torch.ones(rows),
         bins=torch.zeros(rows),
-        folds=torch.zeros(rows),
+        subjects=torch.zeros(rows),
     )
 
 

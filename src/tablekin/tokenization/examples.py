@@ -56,30 +56,34 @@ def _examples(
     weights, weighted_from = training_weights(weighting, encoder, frames) if weighting else (None, None)
     bins = ValidationBins(coverage, part, subsample(frames, part.name)) if coverage else None
     subjects = _subjects(encoder, frame)
-    folds = None if subjects is None else _folds(encoder, subjects)
+    is_protected = _is_protected(encoder)
+    is_distilled = is_protected and _needs_teachers(encoder, subjects)
     shards, examples = _shards(frame), chunks.Spool()
     for start, stop in itertools.pairwise([*shards, len(frame)]):
         for span in chunks.spans(stop - start, len(encoder.layout.fields)):
             view = View(frames, part.name, np.arange(start + span.start, start + span.stop))
             columns = _matrices(encoder, view, counts[view.rows], summaries)
             columns |= {"place": view[PLACE].astype(np.int32), "held_out": view[HELD_OUT].astype(np.int8)}
-            columns |= {} if folds is None else {"fold": folds[view.rows]}
+            columns["subject"] = subjects[view.rows]
             columns |= {} if weights is None else {"weight": weights[view.rows]}
             examples.add(pa.table(columns | ({"bin": bins.of(view).astype(np.int8)} if bins else {})))
         chunks.release()
     names = bins.names(_label_texts(encoder, bins.column)) if bins else ()
-    more = {"shards": shards, "bins": tuple(names), "weighted_from": weighted_from, "is_distilled": folds is not None}
-    more["subjects"] = None if subjects is None else _effective_number(subjects)
+    more = {"shards": shards, "bins": tuple(names), "weighted_from": weighted_from, "is_distilled": is_distilled}
+    more["subjects"] = _effective_number(subjects) if is_protected else None
     return encoder.layout.model_copy(update=more), examples.table()
 
 
-def _subjects(encoder: RowEncoder, frame: Frame) -> np.ndarray | None:
-    """Each row's subject, numbered from 0, or None if the rows need no protection."""
+def _subjects(encoder: RowEncoder, frame: Frame) -> np.ndarray:
+    """Each row's subject, numbered from 0 in a random order."""
+    numbers = np.unique(frame.numbers[SUBJECT], return_inverse=True)[1]
+    return generator(0, encoder.part.name, "folds").permutation(numbers.max(initial=-1) + 1).astype(np.int32)[numbers]
+
+
+def _is_protected(encoder: RowEncoder) -> bool:
     part = encoder.part
     is_public = is_label(part) or is_public_series(part, encoder.plan.parts)
-    if is_public or not encoder.plan.database_schema.tables[part.table].protect:
-        return None
-    return np.unique(frame.numbers[SUBJECT], return_inverse=True)[1]
+    return encoder.plan.database_schema.tables[part.table].protect and not is_public
 
 
 def _effective_number(subjects: np.ndarray) -> int:
@@ -87,13 +91,10 @@ def _effective_number(subjects: np.ndarray) -> int:
     return round(len(subjects) ** 2 / max(np.square(np.bincount(subjects), dtype=float).sum(), 1))
 
 
-def _folds(encoder: RowEncoder, subjects: np.ndarray) -> np.ndarray | None:
-    """Each row's half of the subjects, or None if the part's network is to learn from the rows themselves."""
+def _needs_teachers(encoder: RowEncoder, subjects: np.ndarray) -> bool:
     labels = max((each.size for each in encoder.layout.fields if not each.ordered), default=0)
-    is_large, count = len(subjects) >= max(MANY_ROWS, ROWS_PER_LABEL * labels), subjects.max(initial=-1) + 1
-    if is_large or count < MIN_DISTILLED_SUBJECTS or encoder.part.engine != "rows":
-        return None
-    return (generator(0, encoder.part.name, "folds").permutation(count) % 2).astype(np.int8)[subjects]
+    is_large, count = len(subjects) >= max(MANY_ROWS, ROWS_PER_LABEL * labels), int(subjects.max(initial=-1)) + 1
+    return not is_large and count >= MIN_DISTILLED_SUBJECTS and encoder.part.engine == "rows"
 
 
 def _shards(frame: Frame) -> tuple[int, ...]:

@@ -26,7 +26,7 @@ class Examples:
         self.layout, self.table, self.device = layout, table, device
         with chunks.releasing():
             self.follows, self.held_out = table["place"].to_numpy() > 0, table["held_out"].to_numpy()
-            self.folds = table["fold"].to_numpy() if layout.is_distilled else np.zeros(len(table), np.int8)
+            self.folds = table["subject"].to_numpy() % 2 if layout.is_distilled else np.zeros(len(table), np.int8)
             learned = chunks.gather(lambda span: _is_learned(table[span]), len(table))
         self.idle = ~learned & ~np.append(learned[1:], False)  # neither learned nor the row before one that is
         fits = table.nbytes <= 2**20 * (_room_mb(device) if memory_mb is None else memory_mb)

@@ -13,10 +13,11 @@ from tablekin.errors import TablekinError
 from tablekin.seeds import derive_seed, generator
 from tablekin.tokenization import Parts, TableLayout
 from tablekin.training.distillation import distil
-from tablekin.training.examples import Examples
+from tablekin.training.examples import Examples, batch_at
 from tablekin.training.loop import Trainer
 from tablekin.training.networks.compute import choose_device, is_out_of_memory, one_thread, sole_user
 from tablekin.training.networks.engine import Engine, engine_named
+from tablekin.training.networks.rows.batch import Batch
 from tablekin.training.passes import chosen_rows
 from tablekin.training.results import Measurement, NetworkConfig, TrainedNetwork, TrainedTables, TrainingMetrics
 from tablekin.training.settings import TrainingSettings
@@ -24,6 +25,7 @@ from tablekin.training.settings import TrainingSettings
 logger = logging.getLogger(__name__)
 
 INITIAL_ROWS = 50_000
+FINAL_ROWS, FINAL_CODES = 16_000, 2**24  # the latter in all their fields, whose logits are held at once
 
 
 @dataclass(frozen=True)
@@ -72,9 +74,20 @@ class TableTrainer:
             watch = partial(self.watch, label) if self.watch else lambda measurements: None
             tools = (engine, examples, self.settings, seed, bool(learned))
             metrics[label] = distil(*tools, file, watch) if part.is_distilled else Trainer(*tools).run(file, watch)
+            engine.finish(_learned_batches(examples, self.settings, seed))
             for name, value in engine.network.state_dict().items():
                 network.weights[f"{label}.{name}"] = value.cpu().numpy().copy()
         return network, TrainingMetrics(parts=metrics)
+
+
+def _learned_batches(examples: Examples, settings: TrainingSettings, seed: int) -> list[Batch]:
+    """Some training rows. A family's first row decides much of the rest, so more of those are added."""
+    rows, rng = np.flatnonzero(examples.active(chosen_rows(examples, "train", settings))), generator(seed, "final")
+    limit = min(FINAL_ROWS, FINAL_CODES // sum(field.size for field in examples.layout.fields) + 1)
+    samples = [examples.shuffled(rows, rng, limit)]
+    if len(rows) > limit and 0 < len(firsts := rows[~examples.follows[rows]]) < len(rows) / 4:
+        samples.append(examples.shuffled(firsts, rng, limit // 4 + 1))
+    return [batch_at(each, at, 256) for each in samples for at in range(0, len(each) - 1, 256)]
 
 
 @torch.no_grad()

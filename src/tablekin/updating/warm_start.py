@@ -73,7 +73,7 @@ def _transferred(old: _Network, new: _Network, learned: Weights) -> Weights:
     weights = {
         name: _resized(learned[name], shape)
         for name, shape in new.shapes.items()
-        if name in learned and ".linear." not in name
+        if name in learned and ".linear." not in name and ".corrections." not in name
     }
     for name, named in new.embeddings.items():
         if name in old.embeddings:

@@ -101,6 +101,9 @@ class Engine(ABC):
         """The network's losses, with the gradient that leads to what each row's other fold's teacher predicts."""
         raise NotImplementedError
 
+    def finish(self, batches: Sequence[Batch]) -> None:  # noqa: B027 - few networks do
+        """After training, it may correct the network by these rows, which it has learned."""
+
     def reseed(self, seed: int) -> None:  # noqa: B027 - only a network that is random in training needs it
         """Called before each epoch, so that a checkpoint needs no other random state."""
 

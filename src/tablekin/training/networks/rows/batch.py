@@ -26,7 +26,7 @@ class Batch:
     follows: Tensor  # [rows]: the row above is this one's history
     weights: Tensor  # [rows]
     bins: Tensor  # [rows]: the validation bin, or -1
-    folds: Tensor  # [rows]
+    subjects: Tensor  # [rows]: their numbers, in a random order. The odd and the even ones are the two folds
 
     @classmethod
     def from_examples(cls, layout: Layout, examples: pa.Table) -> "Batch":
@@ -43,7 +43,7 @@ class Batch:
         names = ("codes", "references", "recalled", "priors", "context", "parents", "rivals")
         matrices = {name: matrix(name) for name in names}
         columns = {"follows": column("place", 0) > 0, "weights": column("weight", 1.0), "bins": column("bin", -1)}
-        columns["folds"] = column("fold", 0)
+        columns["subjects"] = column("subject", 0)
         return cls(layout, learn=matrix("learn").bool(), **columns, **matrices)
 
     @classmethod

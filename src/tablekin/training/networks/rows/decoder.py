@@ -22,7 +22,7 @@ class RowState:
     total: Tensor  # [rows, width] that, the context and the fields so far, centred
     codes: Tensor  # [rows, fields]
     previous: Tensor  # [rows, fields] of the row before plus 1, or 0
-    context: Tensor  # [rows, context fields], if a linear path reads them
+    context: Tensor  # [rows, context fields]
 
     def take(self, index: np.ndarray) -> "RowState":
         at = torch.from_numpy(index).to(self.total.device)
@@ -52,26 +52,23 @@ class Decoder:
         return self.network.history.size if self.network.history else 0
 
     def begin(self, context: np.ndarray, memory: np.ndarray, previous: np.ndarray) -> RowState:
-        network, before = self.network, self._long(previous + 1)
+        network, before, known = self.network, self._long(previous + 1), self._long(context)
         total = centred(network.start).repeat(len(before), 1)
         if context.shape[1]:
-            total += F.embedding_bag(self._long(context) + network.context.starts, self.context, mode="sum")
+            total += F.embedding_bag(known + network.context.starts, self.context, mode="sum")
         recalled = total.new_zeros(len(total), 1)
         if network.history:
             recalled = centred(network.history.recall(self._float(memory)))
-        return RowState(
-            recalled,
-            total.add_(recalled),
-            torch.zeros_like(before),
-            before,
-            self._long(context if network.output.linear else context[:, :0]),
-        )
+        return RowState(recalled, total.add_(recalled), torch.zeros_like(before), before, known)
 
     def logits(self, state: RowState, field: int, references: np.ndarray) -> np.ndarray:
         states = self.slots[field](state.total, state.codes, state.previous)
         logits = self.network.output.logits(states, field, near := self._long(references))
         if linear := self.network.output.linear:
             logits += linear.logits(field, state.context, state.codes, near)
+        if field in (corrections := self.network.output.corrections).spans:
+            near = near[:, : self.fields[field].references].expand(len(logits), -1)
+            logits += corrections(field, self.fields[field].size, state.context, state.codes, near)
         return logits.cpu().numpy()
 
     def advance(self, state: RowState, field: int, codes: np.ndarray, references: np.ndarray) -> None:

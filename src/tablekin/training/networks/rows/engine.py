@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from tablekin.tokenization.layout import Layout, TableLayout
 from tablekin.training.networks.engine import Engine, Losses, UpdateRule
 from tablekin.training.networks.rows.batch import Batch
+from tablekin.training.networks.rows.boosting import correct
 from tablekin.training.networks.rows.decoder import Decoder
 from tablekin.training.networks.rows.embedding import Embedding
 from tablekin.training.networks.rows.head import Head
@@ -86,6 +87,9 @@ class RowsEngine(Engine):
         first, second = cast(Sequence[RowNetwork], teachers)
         return partial(_taught, self.network, first, second)
 
+    def finish(self, batches: Sequence[Batch]) -> None:
+        correct(self.network.eval(), batches)
+
     def update_rule(self, parameter: str) -> UpdateRule:
         """Weight decay is a prior, so it weakens as examples grow. What can single out one ordered code decays most."""
         module, _, kind = parameter.rpartition(".")
@@ -125,7 +129,7 @@ class RowsEngine(Engine):
 
 
 def _taught(network: RowNetwork, first: RowNetwork, second: RowNetwork, batch: Batch) -> Tensor:
-    is_second = batch.folds[:, None] > 0
+    is_second = batch.subjects[:, None] % 2 > 0
     pairs = zip(
         first.logits(replace(batch, learn=batch.learn & is_second)),
         second.logits(replace(batch, learn=batch.learn & ~is_second)),

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from tablekin.tokenization.layout import Layout
 from tablekin.tokenization.priors import STEPS_PER_NAT
 from tablekin.training.networks.rows.batch import Batch
+from tablekin.training.networks.rows.corrections import Corrections
 from tablekin.training.networks.rows.embedding import Embedding
 from tablekin.training.networks.rows.head import NEVER, Head, group_fields
 from tablekin.training.networks.rows.linear import LinearPath
@@ -73,6 +74,7 @@ class Output(nn.Module):
             if set(recalling) & set(group):
                 self.recalls[str(at)] = Recall(recalling, group, width, heads[at].bias.shape[-1])
         self.linear = LinearPath(layout, self.groups) if layout.has_linear_path and self.groups else None
+        self.corrections = Corrections()
         ends = np.cumsum([field.size * field.has_prior for field in layout.fields]).tolist()
         self.priors = {
             at: slice(ends[at] - each.size, ends[at]) for at, each in enumerate(layout.fields) if each.has_prior
@@ -105,7 +107,7 @@ class Output(nn.Module):
                 logits = logits + linear[at] if linear else logits
                 if recall := self.recall(at):
                     logits = logits.index_add(0, recall.places, recall.of_batch(by_head[at], batch.recalled))
-                found.append(self._with_priors(logits, at, batch))
+                found.append(self._corrected(self._with_priors(logits, at, batch), at, batch))
         pointing = by_head[len(self.heads) :]
         return found + [each(pointing[at], parents[at], batch, at) for at, each in enumerate(self.pointers)]
 
@@ -114,6 +116,14 @@ class Output(nn.Module):
         for place, field in enumerate(self.groups[head]):
             if span := self.priors.get(field):
                 logits.data[place, :, : span.stop - span.start].add_(batch.priors[:, span], alpha=1 / STEPS_PER_NAT)
+        return logits
+
+    def _corrected(self, logits: Tensor, head: int, batch: Batch) -> Tensor:
+        for place, field in enumerate(self.groups[head]):
+            if field in self.corrections.spans:
+                size, count = self.layout.fields[field].size, self.layout.fields[field].references
+                references = batch.references[:, self.references[field, :count]].long()
+                logits[place, :, :size] += self.corrections(field, size, batch.context, batch.codes, references)
         return logits
 
     def losses(self, logits: list[Tensor], batch: Batch, chances: list[Tensor] | None = None) -> Tensor:

@@ -1,0 +1,141 @@
+"""Finds a network's corrections by forward stagewise boosting, with a cluster-robust score test as the only regulariser.
+
+Weight decay and teachers blur everything alike, even what hundreds of subjects agree on. A correction restores one such
+fact. Its test statistic is at most the root of the subjects that it concerns, so no few subjects can cause one. A round
+costs rows * inputs * ranges of codes for each field.
+"""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from scipy import sparse
+from scipy.special import expit, logit
+from torch import Tensor
+
+from tablekin.tokenization.layout import Field
+from tablekin.training.networks.rows.batch import Batch
+from tablekin.training.networks.rows.corrections import ABSOLUTE, Correction, code_ranges
+from tablekin.training.networks.rows.network import RowNetwork
+
+EVIDENCE = 3.0  # standard errors
+ROUNDS, TESTED = 4, 96  # candidates in each
+MAX_INPUTS = 48  # half are the first, and half the latest
+CUTS = np.array([0.03, 0.125, 0.25, 0.375, 0.5, 0.625, 0.75, 0.875, 0.97])  # the quantiles at which ranges end
+MAX_CODES, FEWEST_ROWS = 128, 3  # of the codes that are a range by themselves
+FAR = 2**15
+OFFSETS = ((0, 0), (1, 1), (-1, -1), (-1, 1), (-3, 3), (1, FAR), (-FAR, -1), (4, FAR), (-FAR, -4))
+
+
+class _Input(NamedTuple):
+    """One input's codes in all rows, and the ranges of them that a correction may ask for."""
+
+    place: int
+    size: int
+    codes: np.ndarray
+    ranges: np.ndarray
+
+    @classmethod
+    def of(cls, place: int, field: Field, codes: np.ndarray) -> "_Input":
+        return cls(place, field.size, codes, _ranges(field, np.bincount(codes, minlength=field.size)))
+
+
+@torch.no_grad()
+def correct(network: RowNetwork, batches: Sequence[Batch]) -> None:
+    """Gives it the corrections that these rows bear out."""
+    rows, layout, found = Batch.merge(batches).to(torch.device("cpu")), network.layout, list[Correction]()
+    columns = torch.cat([rows.context, rows.codes], 1).T.contiguous().numpy()
+    known = list(map(_Input.of, itertools.count(), (*layout.context, *layout.fields), columns))
+    by_head = zip(*(network.logits(batch) for batch in batches), strict=True)
+    for group, logits in zip(network.output.groups, by_head, strict=False):
+        for place, index in enumerate(group):
+            field, learned, before = layout.fields[index], rows.learn[:, index], len(layout.context) + index
+            references = rows.references[:, slice(*network.reference_starts[index : index + 2])].long()
+            codes = (references % field.size).T.numpy()
+            inputs = [*known[:before], *(_Input.of(at, field, each) for at, each in enumerate(codes, before))]
+            del inputs[MAX_INPUTS // 2 : -MAX_INPUTS // 2]
+            if inputs and learned.sum() > EVIDENCE**2:
+                chances = torch.cat([each[place, :, : field.size].cpu() for each in logits])[learned].softmax(1)
+                inputs = [each._replace(codes=each.codes[learned.numpy()]) for each in inputs]
+                found += _Search(index, rows[learned], inputs, references[learned], chances).run()
+    network.output.corrections.keep(torch.tensor(sorted(found, key=lambda each: each.field)))
+
+
+class _Search:
+    """The search for one field's corrections, each of which pairs a condition on an input with a range of codes."""
+
+    def __init__(self, field: int, rows: Batch, inputs: list[_Input], references: Tensor, chances: Tensor) -> None:
+        own, codes = rows.layout.fields[field], rows.codes[:, field, None]
+        self.field, self.subjects = field, rows.subjects.unique(return_inverse=True)[1].numpy()
+        self.below = F.pad(chances, (1, 0)).cumsum(1)  # with the corrections so far
+
+        counts = np.maximum(np.bincount(codes[:, 0], minlength=own.size), chances.sum(0).numpy())
+        self.ranges = [(ABSOLUTE, *each) for each in _ranges(own, counts).tolist()]
+        self.ranges += [(at, *each) for at in range(own.references) for each in OFFSETS[: None if own.ordered else 1]]
+        self.starts, self.ends = code_ranges(*torch.tensor(self.ranges).long().view(-1, 3).T, references, own.size)
+        self.hits = (self.starts <= codes) & (codes < self.ends)
+
+        self.conditions = [(each, *ends) for each in inputs for ends in each.ranges.tolist()]
+        firsts = np.cumsum([0, *(each.size for each in inputs)])
+        self.spans = np.vstack([each.ranges + first for each, first in zip(inputs, firsts, strict=False)])
+        cells = (np.column_stack([each.codes for each in inputs]) + firsts[:-1]).ravel()
+        ones, by_row = np.ones(len(cells), np.float32), np.arange(0, len(cells) + 1, len(inputs))
+        self.by_code = sparse.csc_array((ones, cells, by_row), (firsts[-1], len(rows)))
+
+    def run(self) -> Iterator[Correction]:
+        for _ in range(ROUNDS):
+            tested = [self._test(*each) for each in self._candidates()]
+            yield from filter(None, tested)
+            if not any(tested):
+                return
+
+    def _candidates(self) -> list[tuple[int, int]]:
+        """The pairs of a condition and a range that would pass if rows were independent, the clearest first."""
+        expected = self.below.gather(1, self.ends) - self.below.gather(1, self.starts)
+        by_code = self.by_code @ torch.cat([self.hits.float() - expected, expected * (1 - expected)], 1).numpy()
+        sums = F.pad(torch.from_numpy(by_code), (0, 0, 1, 0)).cumsum(0, dtype=torch.float64).numpy()
+        excess, variances = np.split(sums[self.spans[:, 1] + 1] - sums[self.spans[:, 0]], 2, 1)
+        scores = excess**2 / (variances + (abs(excess) + 1) / 2)  # the latter tames a rare count's long tail
+        pairs = np.argwhere(scores > EVIDENCE**2)
+        pairs = pairs[np.argsort(-scores[*pairs.T], kind="stable")]
+        # Overlapping ranges say the same, so a pair must be the best of its condition or of its range.
+        return pairs[np.union1d(*(np.unique(each, return_index=True)[1] for each in pairs.T))[:TESTED]].tolist()
+
+    def _test(self, condition: int, at: int) -> Correction | None:
+        """If the subjects agree that the range's chances are wrong under the condition, it corrects those."""
+        (seen, low, high), below = self.conditions[condition], self.below.numpy()
+        rows = np.flatnonzero((seen.codes >= low) & (seen.codes <= high))
+        start, end = (below[rows, each.numpy()[rows, at]] for each in (self.starts, self.ends))
+        expected, hits = (end - start).clip(0, 1), self.hits.numpy()[rows, at]
+        errors = np.bincount(self.subjects[rows], hits - expected)
+        excess, variance = errors.sum(), max(errors @ errors, expected @ (1 - expected))
+        if excess**2 <= EVIDENCE**2 * variance:
+            return None
+        bonus = _shift(expected, hits.sum() - variance / excess)  # James-Stein shrinkage
+        tilted = below[rows]
+        tilted += math.expm1(bonus) * (tilted.clip(start[:, None], end[:, None]) - start[:, None])
+        below[rows] = tilted / tilted[:, -1:]
+        return Correction(self.field, seen.place, low, high, *self.ranges[at], bonus)
+
+
+def _ranges(field: Field, counts: np.ndarray) -> np.ndarray:
+    """[ranges, 2] first and last codes: the common codes, and for ordered ones all that lie between two quantiles."""
+    common = np.argsort(-counts, kind="stable")[:MAX_CODES]
+    common = common[counts[common] >= FEWEST_ROWS]
+    below = counts[:-1].cumsum() if field.ordered else np.zeros(1)
+    borders = np.unique(np.r_[0, np.searchsorted(below, CUTS * below[-1]) + 1, len(below)])
+    first, last = np.triu_indices(len(borders) * field.ordered, 1)
+    return np.unique(np.r_[np.c_[common, common], np.c_[borders[first], borders[last] - 1]], axis=0)
+
+
+def _shift(chances: np.ndarray, total: float) -> float:
+    """What to add to the chances' logits so that they sum to `total`, by damped Newton steps."""
+    logits, shift = logit(chances.clip(1e-7, 1 - 1e-7)), 0.0
+    for _ in range(6):
+        shifted = expit(logits + shift)
+        shift += float(np.clip((total - shifted.sum()) / (shifted @ (1 - shifted) + 1e-3), -1.5, 1.5))
+    return shift
