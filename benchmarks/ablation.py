@@ -68,6 +68,7 @@ MECHANISMS = {
     "context": {"planning.planner.choose_context": nothing},
     "distillation": {"tokenization.examples.MIN_DISTILLED_SUBJECTS": 10**9},
     "noise": {"training.networks.rows.network.NOISE": 0},
+    "corrections": {"training.networks.rows.engine.correct": nothing},
 }
 """For each, the names within `tablekin` to replace. Column order is a setting: `ordering.order=file`."""
 

@@ -24,7 +24,7 @@ from tablekin.training.settings import TrainingSettings
 COMPARED_ROWS = 1024
 WARM_SHARE = 2  # an update's few steps must carry the new rows through a teacher and then the student
 
-TEACHER, STUDENT = Stage(0.65, decay=2), Stage(0.35, decay=0.3)
+TEACHER, STUDENT = Stage(0.5, decay=2), Stage(0.25, decay=0.3)
 
 
 def distil(
