@@ -22,7 +22,7 @@ from tablekin.training.networks.rows.batch import Batch
 from tablekin.training.networks.rows.corrections import ABSOLUTE, Correction, code_ranges
 from tablekin.training.networks.rows.network import RowNetwork
 
-EVIDENCE = 3.0  # standard errors
+EVIDENCE = 3.5  # standard errors
 ROUNDS, TESTED = 4, 96  # candidates in each
 MAX_INPUTS = 48  # half are the first, and half the latest
 CUTS = np.array([0.03, 0.125, 0.25, 0.375, 0.5, 0.625, 0.75, 0.875, 0.97])  # the quantiles at which ranges end
