@@ -45,7 +45,7 @@ MECHANISMS = {
     "calibration": {"sampling.decoding.calibrate_marginals.MIN_ROWS": np.inf},
     "count-matching": {"sampling.decoding.rows.reshaped": unchanged},
     "label-facts": {"planning.planner.with_facts": unchanged},
-    "scopes": {"planning.features.scopes._frequent": nothing},
+    "scopes": {"planning.features.scopes._frequent": lambda *_: []},
     "round-numbers": {"columns.codecs.number._round_units": nothing},
     "weekdays": {"columns.codecs.calendar.UNEVEN_WEEK": np.inf},
     "recalls": {"planning.planner.with_recalls": unchanged},

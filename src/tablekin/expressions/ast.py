@@ -96,6 +96,11 @@ def call(function: str, *arguments: Term | str | float | None) -> Call:
     return Call(function=function, arguments=tuple(map(_as_term, arguments)))
 
 
+def new_year(year: Term) -> Term:
+    """The first moment of that year."""
+    return call("add months", 0, call("*", call("-", year, 1970), 12))
+
+
 def previous(column: str, same: tuple[str, ...] = (), nth: int = 1) -> Cell:
     return Cell(column=column, earlier=same, nth=nth)
 

@@ -11,7 +11,7 @@ import numpy as np
 from tablekin.columns.codecs import Number
 from tablekin.columns.codecs.bins import Bins
 from tablekin.columns.codecs.calendar import moment_grid
-from tablekin.expressions.ast import Cell, Term, balanced, call, cells, previous
+from tablekin.expressions.ast import Cell, Term, balanced, call, cells, new_year, previous
 from tablekin.kinds import Kind
 from tablekin.planning.interval import Interval, intervals_between
 from tablekin.planning.plan import Draw, Part, Point, Step, part_at
@@ -22,6 +22,7 @@ from tablekin.tables.subsample import subsample
 
 MAX_BASES, MAX_CANDIDATES = 2, 24
 MIN_ROWS = 50
+YEARS = np.arange(1500, 2200)
 MIN_GAIN = 0.7  # nats
 FAVOURED_DAYS = 1.3  # times as many pairs of rows on one day as a week apart
 
@@ -32,9 +33,9 @@ def with_intervals(part: Part, parts: dict[str, Part], sample: View, earlier: Pa
     for at, step in enumerate(steps if part.engine == "rows" else ()):
         is_moment = _is_moment(Cell(column=step.column), part, parts)
         if is_moment and isinstance(step, Draw) and (step.when or not step.given):
-            candidates = list(_candidates(step, steps[:at], part, parts))
+            candidates = list(_moments(_known(step, steps[:at], part, parts), part, parts, sample))
             if isinstance(before := old.get(step.column), Draw):
-                candidates = [each for each in candidates if before.interval and each in cells(before.interval.base)]
+                candidates = [each for each in candidates if before.interval and _reads(before.interval, each)]
             interval = _interval(step, candidates[:MAX_CANDIDATES], part, sample) if candidates else None
             steps[at] = step.model_copy(update={"interval": interval})
     return part.model_copy(update={"steps": tuple(steps)})
@@ -45,8 +46,23 @@ def _is_moment(cell: Cell, part: Part, parts: dict[str, Part]) -> bool:
     return bool(column and column.kind == Kind.DATETIME and not column.numbering.hashed)
 
 
-def _candidates(step: Draw, before: list[Step], part: Part, parts: dict[str, Part]) -> Iterator[Cell]:
-    """The moments that are known by then: of the row, the row before, its ancestors and its further parents."""
+def _reads(interval: Interval, moment: Term) -> bool:
+    return set(cells(moment)) <= set(cells(interval.base))
+
+
+def _moments(known: list[Cell], part: Part, parts: dict[str, Part], sample: View) -> Iterator[Term]:
+    """The dates, and the start of each year that a number tells."""
+    for cell in known:
+        column = part_at(parts, part, cell.path).columns.get(cell.column)
+        if _is_moment(cell, part, parts):
+            yield cell
+        elif column and column.kind == Kind.NUMERICAL and cell.earlier is None:
+            values = (found := cell(sample))[~np.isnan(found)]
+            yield from [new_year(cell)] if len(values) and np.isin(values, YEARS).all() else ()
+
+
+def _known(step: Draw, before: list[Step], part: Part, parts: dict[str, Part]) -> list[Cell]:
+    """The cells that are known by then: of the row, the row before, its ancestors and its further parents."""
     found = [Cell(column=each.column) for each in before if isinstance(each, Draw)]
     if part.owner and not part.sorts_last:
         found += [previous(name) for name in (step.column, *part.columns)]
@@ -57,10 +73,10 @@ def _candidates(step: Draw, before: list[Step], part: Part, parts: dict[str, Par
             found += [
                 Cell(column=name, path=(each.column,)) for name in known or parts[part.parents[each.column]].columns
             ]
-    return (cell for cell in dict.fromkeys(found) if _is_moment(cell, part, parts))
+    return list(dict.fromkeys(found))
 
 
-def _interval(step: Draw, candidates: list[Cell], part: Part, sample: View) -> Interval | None:
+def _interval(step: Draw, candidates: list[Term], part: Part, sample: View) -> Interval | None:
     whole = subsample(sample.frames, part.name)
     moments, rows = part.statistics(whole, whole[step.column]).present(), step.drawn_rows(sample)
     rows = rows.take(np.flatnonzero(~np.isnan(rows[step.column])))

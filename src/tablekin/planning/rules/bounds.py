@@ -7,7 +7,7 @@ import itertools
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
-from tablekin.expressions.ast import Call, Cell, Constant, Term, call, constant_value, needs
+from tablekin.expressions.ast import Call, Cell, Constant, Term, call, constant_value, needs, new_year
 from tablekin.expressions.rules.rule import Bound
 from tablekin.tables.dates import DAY
 
@@ -114,7 +114,7 @@ def _through(side: Call, relation: str, limit: Term, column: str) -> Iterator[tu
         yield inner, ">=" if is_low else "<", call("+", limit, DAY) if is_next else limit
     elif side.function == "year":
         year = call("floor" if is_next else "ceil", limit)
-        yield inner, ">=" if is_low else "<", call("add months", 0, call("*", call("-", year, 1970 - is_next), 12))
+        yield inner, ">=" if is_low else "<", new_year(call("+", year, 1) if is_next else year)
     elif side.function == "abs" and not is_low:
         yield from ((inner, relation, limit), (inner, MIRRORED[relation], call("-", 0, limit)))
     elif side.function == "round" and is_first:

@@ -18,7 +18,7 @@ from tablekin.tables.frames import same_value
 
 SCREENED_ROWS = 300
 MAX_INPUTS = 10
-MANY_COPIES = 0.2
+MANY_COPIES, TIMES_CHANCE = 0.2, 3  # chance is high where one parent has many of the rows
 MIN_VALUES = 6  # a column with fewer values is left to the dependencies
 
 
@@ -39,7 +39,7 @@ def find_copies(survey: Survey) -> Iterator[Rule]:
         # A parent's column of the same name needs less evidence.
         is_evident = survey.is_evident((1 - by_chance[best]) * (3 if inputs[best].name.endswith(target.name) else 1))
         is_exact = hits[best] == 1 and is_evident and survey.always(call("is", target.term, inputs[best].term))
-        is_frequent = hits[best] > MANY_COPIES and by_chance[best] < MANY_COPIES / 4 and survey.is_evident(hits[best])
+        is_frequent = hits[best] > max(MANY_COPIES, TIMES_CHANCE * by_chance[best]) and survey.is_evident(hits[best])
         if is_exact or (target.is_quantity and is_frequent):
             yield from _rules(survey, target, Candidate.of(inputs[best]))
 

@@ -79,7 +79,7 @@ def _recurs(survey: Survey, path: tuple[str, ...]) -> bool:
 
 
 def _variables(survey: Survey) -> Iterator[Variable]:
-    """The columns, and what times say beyond their order: a weekday, an hour, an age or a duration."""
+    """The columns, and what times say beyond their order: a weekday, a month, an hour, an age or a duration."""
     own = [each for each in survey.own if each.column not in survey.summed]
     for each in (*survey.outside, *own):
         is_learned = each.is_category or each.is_quantity  # of a made-up value, only its presence counts
@@ -89,7 +89,7 @@ def _variables(survey: Survey) -> Iterator[Variable]:
     )
     for at, moment in enumerate(ours):
         yield survey.derived("weekday", moment, Kind.CATEGORICAL)
-        yield survey.derived("hour", moment, Kind.NUMERICAL)
+        yield from (survey.derived(part, moment, Kind.NUMERICAL) for part in ("month", "hour"))
         for start in (*theirs, *ours[:at]):
             span = call("float -", moment.term, start.term)
             yield Variable(span, f"{moment.name} - {start.name}", Kind.NUMERICAL, span(survey.sample))
