@@ -131,3 +131,13 @@ def test_a_holiday_follows_the_date_and_not_the_sales_that_show_it():
     table["sales"] = rng.integers(0, 500, 400) + 1000 * table["holiday"]
     rules = planned({"t": table})[0].discovered_rules["t"]
     assert [rule for rule in rules if "GIVES" in rule] == ["DATE(day) GIVES holiday"]
+
+
+def test_a_frequent_copy_is_found_though_one_parent_has_many_of_the_rows():
+    rng = np.random.default_rng(0)
+    peaks = pd.DataFrame({"id": range(100), "height": rng.integers(6000, 8800, 100)})
+    peak = np.where(rng.random(800) < 0.4, 0, rng.integers(100, size=800))
+    reached = peaks["height"].to_numpy()[peak] - rng.integers(1, 900, 800) * (rng.random(800) < 0.4)
+    frames = {"peaks": peaks, "trips": pd.DataFrame({"peak": peak, "reached": reached})}
+    schema = {"peaks": {"primary_key": ["id"]}, "trips": child_of("peaks", "peak", primary_key=[], sort_by=[])}
+    assert "OFTEN reached = peaks.height" in planned(frames, schema)[0].parts["trips"].rules

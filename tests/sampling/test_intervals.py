@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from stages import planned
+from stages import child_of, planned
 
 import tablekin
 
@@ -60,3 +60,17 @@ def test_a_gap_in_a_given_row_is_filled_from_its_base(model, loans):
 def test_dates_that_gather_at_the_ends_of_months_stay_with_the_calendar(loans):
     plan, _ = planned({"loans": loans[["entered"]].assign(billed=loans["due"] + pd.offsets.MonthEnd(0))})
     assert not next(step for step in plan.parts["loans"].steps if step.column == "billed").interval
+
+
+def test_a_date_lies_in_the_year_and_the_season_that_its_row_names():
+    rng, rows = np.random.default_rng(0), 900
+    year, is_spring = rng.integers(2012, 2020, rows), rng.random(rows) < 0.5
+    start = pd.to_datetime(year.astype(str)) + DAY * (np.where(is_spring, 60, 245) + rng.integers(85, size=rows))
+    trips = pd.DataFrame({"peak": rng.integers(60, size=rows), "year": year, "start": start})
+    trips["season"] = np.where(is_spring, "spring", "autumn")
+    trips.loc[::100, "start"] += 130 * DAY  # so that no rule holds
+    schema = {"tables": {"peaks": {"primary_key": "id"}, "trips": child_of("peaks", "peak", sort_by="year")}}
+    frames = {"peaks": pd.DataFrame({"id": range(60)}), "trips": trips}
+    made = tablekin.fit(frames, schema=schema, params={"training.steps": 40}).sample()["trips"]
+    assert (made["start"].dt.year == made["year"]).mean() > 0.95
+    assert made["start"][made["season"] == "spring"].dt.month.between(3, 5).mean() > 0.9
