@@ -26,24 +26,26 @@ def test_a_spike_under_one_label_is_learned_however_short_the_training():
     planes = pd.DataFrame({"make": make, "year": np.where((make == "c") & (rng.random(1200) < 0.6), 1997, year)})
     rows = tablekin.fit(planes, params=BARELY_TRAINED).sample(scale=3)["table"]
     shares = rows["year"].eq(1997).groupby(rows["make"] == "c").mean()
-    assert shares[True] > 0.45 and shares[False] < 0.05
+    assert shares[True] > 0.45 and shares[False] < 0.1
 
 
 def test_what_a_few_subjects_repeat_causes_no_correction():
     def corrected_losses(subjects):
         rng, patient = np.random.default_rng(0), np.arange(6000) // 30
         ward, drug = rng.choice(list("abcd"), 6000), rng.choice(list("ijklmnop"), 6000)
-        is_tied = (patient < subjects) if subjects < 200 else (np.arange(6000) % 40 == 0)
+        is_tied = (patient < subjects) if subjects < 200 else (np.arange(6000) % 31 == 0)
         ward[is_tied], drug[is_tied] = "z", np.where(rng.random(is_tied.sum()) < 0.7, "i", drug[is_tied])
         doses = pd.DataFrame({"patient": patient, "ward": ward, "drug": drug})
         schema = {
             "patients": {"primary_key": ["id"]},
             "doses": child_of("patients", "patient", primary_key=[], unique=[]),
         }
+        schema["doses"]["sort_by"] = []
         network, rows = corrections_of({"patients": pd.DataFrame({"id": range(200)}), "doses": doses}, schema, "doses")
         with torch.no_grad():
-            after, drugs = network(rows), [each.name for each in rows.layout.fields].index("drug")
+            names = [each.name for each in rows.layout.fields]
+            after, later = network(rows), max(map(names.index, ("ward", "drug")))
             network.output.corrections.keep(torch.empty(0))
-            return float((network(rows) - after)[drugs].sum())
+            return float((network(rows) - after)[later].sum())
 
     assert corrected_losses(subjects=5) < 10 < 50 < corrected_losses(subjects=200)

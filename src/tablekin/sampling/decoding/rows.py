@@ -24,6 +24,7 @@ from tablekin.sampling.decoding.step_checks import StepChecks, compile_checks
 from tablekin.sampling.foreign_keys.pointers import DeferredDrawer, ParentDrawer, PointerDrawer
 from tablekin.tables.frames import PLACE, POSITION, ROW, Frame, View
 from tablekin.tokenization.encoder import RowEncoder
+from tablekin.tokenization.exclusions import ExclusionMask
 from tablekin.tokenization.fields import DrawFields
 from tablekin.training.networks.engine import Decoding, State
 
@@ -139,12 +140,14 @@ class RowDrawer:
         self.original_rows = self.original_rows[rows]
 
     def reshape_counts(self) -> None:
-        """Rank-matches each child count to its real distribution."""
-        view = self.view
-        for column, drawer in self.columns.items():
-            if isinstance(drawer, CountDrawer) and self.is_fair:
-                expected, bins = drawer.expected[self.original_rows], drawer.codec.digits[0]
-                drawer.write(view, reshaped(view[column], expected, bins, self.rng))
+        """Rank-matches each child count to its real distribution, unless that would make an excluded combination."""
+        view, drawers = self.view, [each for each in self.columns.values() if isinstance(each, CountDrawer)]
+        exclusions = [exclusion for each in drawers for exclusion in each.step.exclusions]
+        for drawer in drawers if self.is_fair else ():
+            drawn, expected = view[drawer.column], drawer.expected[self.original_rows]
+            matched = reshaped(drawn, expected, drawer.codec.digits[0], self.rng)
+            before, after = ExclusionMask(drawer.column, exclusions).conflicts(view, np.c_[drawn, matched]).T
+            drawer.write(view, np.where(after > before, drawn, matched))
 
     def computed_from(self, columns: Collection[str]) -> dict[str, Term]:
         """The columns that no row draws and that change with these, in the order of their steps."""

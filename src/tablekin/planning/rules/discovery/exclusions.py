@@ -1,4 +1,4 @@
-"""Finds the combinations that do not occur, of labels, ranges and missing values, in a row or with its parents.
+"""Finds the combinations that do not occur, of labels, ranges, missing values and child counts, also with parents.
 
 Each variable is tabulated against a bounded number of earlier ones, so the cost is linear in the columns. Of the tables
 with structural zeros, a greedy set cover keeps those for each step that refuse the most values that chance would draw.
@@ -14,12 +14,13 @@ from tablekin.expressions.ast import Cell, call, cells, needs, substitute
 from tablekin.expressions.rules.rule import Condition, Formula, Rule
 from tablekin.kinds import Kind
 from tablekin.planning.features.public_labels import is_public_label
-from tablekin.planning.plan import Choice, Draw, Exclusion, Holds, Part, Point, Step, part_at
+from tablekin.planning.plan import Choice, Draw, Exclusion, Holds, Part, Point, Step, links_into, part_at
 from tablekin.planning.rules.constraints import definitions
 from tablekin.planning.rules.discovery.contingency import FOLDS, Contingency, Margin, Unit, fit_axis
 from tablekin.planning.rules.discovery.survey import Survey, Variable, shuffled
 from tablekin.seeds import generator
 from tablekin.tables.frames import ROW, SUBJECT, View
+from tablekin.tables.name_words import quoted
 
 FIRST_PARTNERS, LAST_PARTNERS = 40, 16  # the earliest variables are the most important, and the latest the most alike
 MAX_MOMENTS = 3  # of the row, and of its parents
@@ -79,7 +80,7 @@ def _recurs(survey: Survey, path: tuple[str, ...]) -> bool:
 
 
 def _variables(survey: Survey) -> Iterator[Variable]:
-    """The columns, and what times say beyond their order: a weekday, a month, an hour, an age or a duration."""
+    """The columns, the child counts, and what else times say: a weekday, a month, an hour, an age or a duration."""
     own = [each for each in survey.own if each.column not in survey.summed]
     for each in (*survey.outside, *own):
         is_learned = each.is_category or each.is_quantity  # of a made-up value, only its presence counts
@@ -93,6 +94,11 @@ def _variables(survey: Survey) -> Iterator[Variable]:
         for start in (*theirs, *ours[:at]):
             span = call("float -", moment.term, start.term)
             yield Variable(span, f"{moment.name} - {start.name}", Kind.NUMERICAL, span(survey.sample))
+    incoming = [(child, link) for child, link in links_into(survey.parts, survey.part.name) if link.count]
+    for child, link in incoming:
+        count, name = Cell(column=str(link.count)), f"COUNT({quoted(child.table)})"
+        name += f" BY {quoted(link.columns[-1])}" if sum(other is child for other, _ in incoming) > 1 else ""
+        yield Variable(count, name, Kind.NUMERICAL, count(survey.sample))
 
 
 def _factors(survey: Survey, steps: Sequence[Step], clusters: tuple[Unit, ...]) -> Iterator[_Factor]:
