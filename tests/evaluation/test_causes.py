@@ -1,5 +1,7 @@
 """Each kind of wrong output fails with its cause in plain words, and its innocent twin passes."""
 
+import re
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -150,3 +152,27 @@ def test_common_first_names_are_no_leak_but_whole_names_are():
     copied = replaced(real, "t", email=[f"{name}@example.com" for name in names])
     assert not score(real, copied, schema, full=False).is_deliverable
     assert score(real, replaced(copied, "t", first=np.roll(names, 1)), schema, full=False).is_deliverable
+
+
+def trips(seed):
+    random = np.random.default_rng(seed)
+    year, listed = random.integers(2010, 2020, 1500), random.uniform(100, 900, 1500).round()
+    start = (year - 1970).astype("M8[Y]") + random.integers(365, size=1500).astype("m8[D]")
+    paid = listed - random.integers(1, 5, 1500) * (random.random(1500) < 0.4)
+    return {"year": year, "start": start, "end": start + random.integers(4, size=1500), "listed": listed, "paid": paid}
+
+
+@pytest.mark.parametrize(
+    ("column", "shift", "words"),
+    [("paid", -1, "differs from"), ("end", -2, "is (below|above)"), ("year", np.arange(1500) % 8 == 0, "year")],
+)
+def test_a_small_shift_that_loses_an_order_or_an_equality_fails(column, shift, words):
+    real, other = trips(0), trips(1)
+    schema = schema_of(t={"columns": dict.fromkeys(real, "numerical") | dict.fromkeys(("start", "end"), "datetime")})
+
+    def problems(columns):
+        scores = score({"t": pa.table(real)}, {"t": pa.table(columns)}, schema)
+        return [each.problem for each in scores.findings if each.level == "fail" and column in each.where]
+
+    assert not problems(other)
+    assert any(re.search(words, each) for each in problems(other | {column: other[column] + shift}))

@@ -141,3 +141,18 @@ def test_a_frequent_copy_is_found_though_one_parent_has_many_of_the_rows():
     frames = {"peaks": peaks, "trips": pd.DataFrame({"peak": peak, "reached": reached})}
     schema = {"peaks": {"primary_key": ["id"]}, "trips": child_of("peaks", "peak", primary_key=[], sort_by=[])}
     assert "OFTEN reached = peaks.height" in planned(frames, schema)[0].parts["trips"].rules
+
+
+def test_parents_of_a_kind_that_never_has_children_get_none():
+    rng = np.random.default_rng(0)
+    people = pd.DataFrame({"id": range(400), "role": rng.choice(["batter", "bowler", "umpire"], 400)})
+    players = people["id"][(people["role"] != "umpire") & (rng.random(400) < 0.7)]
+    innings = pd.DataFrame({"player": players.repeat(rng.integers(1, 4, len(players)))}).reset_index(drop=True)
+    innings["runs"] = rng.integers(100, size=len(innings))
+    schema = {"people": {"primary_key": "id"}, "innings": child_of("people", "player", sort_by=[])}
+    model = tablekin.fit(
+        {"people": people, "innings": innings}, schema={"tables": schema}, params={"training.steps": 2}
+    )
+    made = model.sample(scale=5)
+    roles = made["innings"]["player"].map(made["people"].set_index("id")["role"])
+    assert set(roles) == {"batter", "bowler"}

@@ -13,13 +13,6 @@ from tablekin.training.networks.rows.batch import Batch
 BARELY_TRAINED = {"training.steps": 1, "ordering.order": "file", "planning.discover_rules": False}
 
 
-def corrections_of(frames, schema, table):
-    layout, examples = examples_of(frames, schema)[table]
-    network, _ = train(layout, examples, TrainingSettings(steps=1), 0)
-    part = layout.parts["rows"]
-    return load_engine(part, "rows", network).network.eval(), Batch.from_examples(part, examples["rows"])
-
-
 def test_a_spike_under_one_label_is_learned_however_short_the_training():
     rng = np.random.default_rng(0)
     make, year = rng.choice(list("abcdefgh"), 1200), rng.integers(1980, 2020, 1200)
@@ -29,23 +22,26 @@ def test_a_spike_under_one_label_is_learned_however_short_the_training():
     assert shares[True] > 0.45 and shares[False] < 0.1
 
 
-def test_what_a_few_subjects_repeat_causes_no_correction():
-    def corrected_losses(subjects):
-        rng, patient = np.random.default_rng(0), np.arange(6000) // 30
-        ward, drug = rng.choice(list("abcd"), 6000), rng.choice(list("ijklmnop"), 6000)
-        is_tied = (patient < subjects) if subjects < 200 else (np.arange(6000) % 31 == 0)
-        ward[is_tied], drug[is_tied] = "z", np.where(rng.random(is_tied.sum()) < 0.7, "i", drug[is_tied])
-        doses = pd.DataFrame({"patient": patient, "ward": ward, "drug": drug})
-        schema = {
-            "patients": {"primary_key": ["id"]},
-            "doses": child_of("patients", "patient", primary_key=[], unique=[]),
-        }
-        schema["doses"]["sort_by"] = []
-        network, rows = corrections_of({"patients": pd.DataFrame({"id": range(200)}), "doses": doses}, schema, "doses")
-        with torch.no_grad():
-            names = [each.name for each in rows.layout.fields]
-            after, later = network(rows), max(map(names.index, ("ward", "drug")))
-            network.output.corrections.keep(torch.empty(0))
-            return float((network(rows) - after)[later].sum())
+def gain_by_corrections(is_tied):
+    """Where `is_tied` of a row and its patient says so, the ward predicts the drug. The table has no linear path."""
+    rng, rows = np.random.default_rng(0), np.arange(30_000)
+    ward, drug = rng.choice(list("abcd"), len(rows)), rng.choice(list("ijklmnop"), len(rows))
+    tied = is_tied(rows, patient := rows // 30)
+    ward[tied], drug[tied] = "z", np.where(rng.random(tied.sum()) < 0.7, "i", drug[tied])
+    frames = {
+        "patients": pd.DataFrame({"id": range(1000)}),
+        "doses": pd.DataFrame({"patient": patient, "ward": ward, "drug": drug}),
+    }
+    schema = {"patients": {"primary_key": ["id"]}, "doses": child_of("patients", "patient", primary_key=[], unique=[])}
+    layout, examples = examples_of(frames, schema)["doses"]
+    trained, _ = train(layout, examples, TrainingSettings(steps=1), 0)
+    network = load_engine(part := layout.parts["rows"], "rows", trained).network.eval().requires_grad_(False)
+    batch = Batch.from_examples(part, examples["rows"])
+    corrected = network(batch)[-1].sum()
+    network.output.corrections.keep(torch.empty(0))
+    return network(batch)[-1].sum() - corrected
 
-    assert corrected_losses(subjects=5) < 10 < 50 < corrected_losses(subjects=200)
+
+def test_what_a_few_subjects_repeat_causes_no_correction():
+    assert gain_by_corrections(lambda rows, patient: patient < 10) < 10
+    assert gain_by_corrections(lambda rows, patient: rows % 100 == 0) > 100

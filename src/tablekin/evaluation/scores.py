@@ -162,9 +162,9 @@ class Pairs(Record):
 
 
 class Impossible(Shares):
-    """The rows in which two columns have a combination that real rows avoid, or a value outside its label's range."""
+    """The rows with a combination, a value beyond its label's range or an order of two values that real rows avoid."""
 
-    kind: Literal["combination", "range"]
+    kind: Literal["combination", "range", "below", "above", "unequal"]
     left: str
     right: str
     concentration: float

@@ -1,7 +1,7 @@
 """Cross-fitted distillation, which keeps a small table from being learned by heart (SELENA, Tang et al. 2022).
 
 The subjects lie in two folds, and a teacher learns each. The network that is kept, the student, learns for every row
-what the *other* fold's teacher predicts, so it fits a member as it would a stranger. That takes 1.65 times the
+what the *other* fold's teacher predicts, so it fits a member as it would a stranger. That takes 1.25 times the
 steps.
 """
 

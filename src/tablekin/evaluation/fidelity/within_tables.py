@@ -9,6 +9,7 @@ from tablekin.evaluation.comparison import Comparison, most_correlated_columns
 from tablekin.evaluation.estimates import compare_shares
 from tablekin.evaluation.fidelity.distances import between_codes, between_numbers, distance
 from tablekin.evaluation.fidelity.impossible import find_impossible
+from tablekin.evaluation.fidelity.orders import find_lost_orders
 from tablekin.evaluation.fidelity.pairs import Binned, count_joints, cramers_v, score_pairs
 from tablekin.evaluation.fidelity.repeats import measure_repeats
 from tablekin.evaluation.groups import came_before
@@ -29,8 +30,10 @@ def score_table(comparison: Comparison, name: str) -> TableScores:
     if name not in comparison.generated:
         return scores
     if comparison.settings.full:
-        found = {"impossible": find_impossible(comparison, name), "repeats": tuple(measure_repeats(comparison, name))}
-        scores = scores.model_copy(update=found)
+        impossible = find_impossible(comparison, name) + find_lost_orders(comparison, name)
+        scores = scores.model_copy(
+            update={"impossible": impossible, "repeats": tuple(measure_repeats(comparison, name))}
+        )
     if not (columns := list(comparison.scales.of(name))):
         return scores
     limit = min(comparison.settings.max_rows, MAX_CELLS // len(columns))

@@ -29,6 +29,13 @@ ROWS_TO_LEARN_FROM = 500
 UTILITY_KEPT = 0.8
 WIDEST_LIMIT = 0.25  # that chance reaches in a table's middling column, for its scores to say something
 
+IMPOSSIBLE = {
+    "combination": "{} and {} have an impossible combination, one that real rows avoid,",
+    "range": "{} is outside the real range for its {}",
+    "below": "{} is below {}",
+    "above": "{} is above {}",
+    "unequal": "{} differs from {}",
+}
 ROW_TO_ROW = ", row to row"
 MORE_EFFORT = "Train for longer with `--effort best`"
 DECLARE_RULE = f"{MORE_EFFORT}. If a rule ties them, declare it under `rules`."
@@ -117,10 +124,9 @@ def _impossible(table: TableScores) -> Iterator[Ranked]:
             each.concentration * (1 - each.reference.value / each.share.value),
         )
         level: Level = "fail" if share > IMPOSSIBLE_SHARE or concentration > IMPOSSIBLE_CONCENTRATION else "remark"
-        what = f"{each.left} and {each.right} have an impossible combination, one that real rows avoid,"
-        if each.kind == "range":
-            what = f"{each.left} is outside the real range for its {each.right}"
-        problem = f"{what} {_against_chance(each)} in a second real sample."
+        problem = (
+            f"{IMPOSSIBLE[each.kind].format(each.left, each.right)} {_against_chance(each)} in a second real sample."
+        )
         advice = f"If it can never be so, forbid it with a rule under `rules`. Otherwise, {MORE_EFFORT.lower()}."
         examples = ExampleRows(table=table.name, columns=(each.left, each.right), rows=each.examples)
         where = place(table.name, examples.columns)

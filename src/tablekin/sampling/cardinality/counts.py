@@ -4,6 +4,8 @@ The network says which parents have many children, and the real distribution say
 log parents); apportionment takes one more pass whenever a count reaches its bound.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from tablekin.columns.codecs import Bins, Limits
@@ -13,15 +15,27 @@ UNBOUNDED = 2**31
 SMALL_GAP = 0.1
 
 
-def reshaped(drawn: np.ndarray, expected: np.ndarray, bins: Bins, rng: np.random.Generator) -> np.ndarray:
-    """Rank matching: counts with the bins' distribution, in the order of the drawn ones. `expected` breaks ties."""
+def reshaped(
+    drawn: np.ndarray,
+    expected: np.ndarray,
+    bins: Bins,
+    conflicts: Callable[[np.ndarray], np.ndarray],
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Rank matching: counts with the bins' distribution, in the order of the drawn ones. `expected` breaks ties.
+
+    `conflicts` counts the excluded combinations of [parents, candidates] counts. No parent gains one.
+    """
     size = len(drawn)
-    counts = np.zeros(size)
-    if size and bins.low:
-        codes = np.searchsorted(np.cumsum(bins.shares)[: bins.missing - 1], stratified(size, rng))
-        values = bins.draw(codes, *Limits.none(size), stratified(size, rng))
-        counts[np.lexsort((rng.random(size), expected, drawn))] = np.sort(values)
-    return counts
+    if not (size and bins.low):
+        return np.zeros(size)
+    codes = np.searchsorted(np.cumsum(bins.shares)[: bins.missing - 1], stratified(size, rng))
+    values, counts = bins.draw(codes, *Limits.none(size), stratified(size, rng)), np.empty(size)
+    # Of equal counts, those that cannot rise come first, and those that cannot fall come last.
+    below, above = conflicts(bins.lows[(bins.encode(drawn)[:, None] + [-1, 1]).clip(0, bins.missing - 1)]).T
+    counts[np.lexsort((rng.random(size), expected, below - above, drawn))] = np.sort(values)
+    before, after = conflicts(np.c_[drawn, counts]).T
+    return np.where(after > before, drawn, counts)
 
 
 def adjusted(counts: np.ndarray, total: int, bins: Bins, rng: np.random.Generator) -> np.ndarray:

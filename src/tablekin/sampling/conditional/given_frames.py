@@ -117,7 +117,7 @@ def _allocated_owners(given: Given, part: Part, link: Link, values: ValueReader)
     """Rows that name no owner form families as they follow each other."""
     rng, rows, owners = generator(values.seed, part.name, "families"), given.rows[part.name], given.rows[link.parent]
     bins = values.fitted[link.parent].codecs[str(link.count)].digits[0]
-    counts = reshaped(np.zeros(owners), np.zeros(owners), bins, rng)
+    counts = reshaped(np.zeros(owners), np.zeros(owners), bins, np.zeros_like, rng)
     usable = np.ones(owners, bool)
     if given.columns[link.parent].keys() - given.gaps[link.parent] >= set(link.parent_columns):
         usable = ~incomplete(given.table(link.parent), link.parent_columns)

@@ -6,6 +6,7 @@ for each batch, and there are at least as many batches as the longest family has
 
 from collections.abc import Callable, Collection, Iterator
 from enum import IntEnum
+from functools import partial
 
 import numpy as np
 
@@ -140,14 +141,13 @@ class RowDrawer:
         self.original_rows = self.original_rows[rows]
 
     def reshape_counts(self) -> None:
-        """Rank-matches each child count to its real distribution, unless that would make an excluded combination."""
+        """Rank-matches each child count to its real distribution."""
         view, drawers = self.view, [each for each in self.columns.values() if isinstance(each, CountDrawer)]
         exclusions = [exclusion for each in drawers for exclusion in each.step.exclusions]
         for drawer in drawers if self.is_fair else ():
-            drawn, expected = view[drawer.column], drawer.expected[self.original_rows]
-            matched = reshaped(drawn, expected, drawer.codec.digits[0], self.rng)
-            before, after = ExclusionMask(drawer.column, exclusions).conflicts(view, np.c_[drawn, matched]).T
-            drawer.write(view, np.where(after > before, drawn, matched))
+            conflicts = partial(ExclusionMask(drawer.column, exclusions).conflicts, view)
+            expected, bins = drawer.expected[self.original_rows], drawer.codec.digits[0]
+            drawer.write(view, reshaped(view[drawer.column], expected, bins, conflicts, self.rng))
 
     def computed_from(self, columns: Collection[str]) -> dict[str, Term]:
         """The columns that no row draws and that change with these, in the order of their steps."""

@@ -146,7 +146,8 @@ class _Search:
     ) -> np.ndarray:
         """A parent for each row, or -1. Unless `masked`, it is left to the checks to refuse that parent."""
         parents, weights = self.quota.candidates(within := self.spans.at(rows, match), count, evenly, self.rng)
-        allowed = weights > 0
+        # A parent that is to have no children, such as an umpire among players, gets none for the sake of a scope.
+        allowed = (weights > 0) & ((self.quota.wanted[parents] > 0) | ~strict[:, None])
         # A parent in an earlier scope would make that one more common than it was chosen.
         later = np.flatnonzero(strict & (match > 0))
         spans = Spans(*(edge[rows[later]] for edge in self.spans))
