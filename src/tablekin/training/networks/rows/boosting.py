@@ -1,4 +1,4 @@
-"""Finds a network's corrections by forward stagewise boosting, with a cluster-robust score test as the only regulariser.
+"""Finds a network's corrections by forward stagewise boosting, regularised by a cluster-robust score test.
 
 Weight decay and teachers blur everything alike, even what hundreds of subjects agree on. A correction restores one such
 fact. Its test statistic is at most the root of the subjects that it concerns, so no few subjects can cause one. A round
@@ -76,10 +76,10 @@ class _Search:
         counts = np.maximum(np.bincount(codes[:, 0], minlength=own.size), chances.sum(0).numpy())
         self.ranges = [(ABSOLUTE, *each) for each in _ranges(own, counts).tolist()]
         self.ranges += [(at, *each) for at in range(own.references) for each in OFFSETS[: None if own.ordered else 1]]
-        self.starts, self.ends = code_ranges(*torch.tensor(self.ranges).long().view(-1, 3).T, references, own.size)
+        self.starts, self.ends = code_ranges(torch.tensor(self.ranges).long().view(-1, 3), references, own.size)
         self.hits = (self.starts <= codes) & (codes < self.ends)
 
-        self.conditions = [(each, *ends) for each in inputs for ends in each.ranges.tolist()]
+        self.conditions = [(each, low, high) for each in inputs for low, high in each.ranges.tolist()]
         firsts = np.cumsum([0, *(each.size for each in inputs)])
         self.spans = np.vstack([each.ranges + first for each, first in zip(inputs, firsts, strict=False)])
         cells = (np.column_stack([each.codes for each in inputs]) + firsts[:-1]).ravel()

@@ -46,10 +46,10 @@ class Corrections(nn.Module):
     def forward(self, field: int, size: int, context: Tensor, codes: Tensor, references: Tensor) -> Tensor:
         """[rows, size] logits for a field of `spans`."""
         table = self.table[self.spans[field]]
-        _, inputs, low, high, anchor, first, last = table[:, :-1].long().T
+        (inputs, low, high), ranges = table[:, 1:4].long().T, table[:, 4:7].long()
         values = torch.cat([context, codes[:, :field], references % size], 1).index_select(1, inputs)
         bonuses = table[:, -1] * ((values >= low) & (values <= high))
-        starts, ends = code_ranges(anchor, first, last, references, size)
+        starts, ends = code_ranges(ranges, references, size)
         steps = bonuses.new_zeros(len(codes), size + 1).scatter_add_(1, starts, bonuses)
         return steps.scatter_add_(1, ends, -bonuses).cumsum(1)[:, :-1]
 
@@ -58,8 +58,12 @@ class Corrections(nn.Module):
         super()._load_from_state_dict(state_dict, prefix, *arguments)
 
 
-def code_ranges(anchor: Tensor, first: Tensor, last: Tensor, references: Tensor, size: int) -> tuple[Tensor, Tensor]:
-    """[rows, ranges] starts and exclusive ends. A range around a reference never holds the missing code."""
+def code_ranges(ranges: Tensor, references: Tensor, size: int) -> tuple[Tensor, Tensor]:
+    """[rows, ranges] starts and exclusive ends. A range around a reference never holds the missing code.
+
+    Each of the `ranges` is an anchor, a first and a last code.
+    """
+    anchor, first, last = ranges.T
     bases = F.pad(references, (1, 0)).index_select(1, anchor - ABSOLUTE)
     limits = torch.where(anchor == ABSOLUTE, size, size - 1) * (bases >= 0)
     starts, ends = ((bases + each).clamp_(min=0).minimum(limits) for each in (first, last + 1))
