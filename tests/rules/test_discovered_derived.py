@@ -156,3 +156,13 @@ def test_parents_of_a_kind_that_never_has_children_get_none():
     made = model.sample(scale=5)
     roles = made["innings"]["player"].map(made["people"].set_index("id")["role"])
     assert set(roles) == {"batter", "bowler"}
+
+
+def test_totals_of_counts_and_of_their_amounts_both_hold():
+    rng = np.random.default_rng(0)
+    counts = pd.DataFrame(rng.integers(400, size=(600, 3)), columns=["plain", "gloss", "poster"])
+    amounts = (counts * [4.99, 7.49, 8.12]).round(2).add_suffix(" amount")
+    real = pd.concat([counts, amounts], axis=1).assign(sheets=counts.sum(axis=1), paid=amounts.sum(axis=1).round(2))
+    made = tablekin.fit(real, params={"training.steps": 2}).sample()["table"]
+    assert made["sheets"].equals(made[list(counts)].sum(axis=1))
+    assert np.allclose(made["paid"], made[list(amounts)].sum(axis=1))

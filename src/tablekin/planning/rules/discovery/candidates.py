@@ -50,6 +50,7 @@ def find_candidates(target: Variable, inputs: list[Variable], rows: np.ndarray) 
             *screen.longer_formulas(),
             *screen.ages(),
             *screen.durations(),
+            *screen.short_sums(),
             *screen.long_sum(),
         ]
 
@@ -143,6 +144,13 @@ class _Screen:
                 yield duration
             elif unit == DAY and self.fits(guess + 1):
                 yield duration.combined("+", 1)
+
+    def short_sums(self) -> Iterator[Candidate]:
+        """Of three or four inputs. Least squares misses them where inputs are proportional, as amounts and counts are."""
+        groups = [*itertools.combinations(self.numbers, 3), *itertools.combinations(self.numbers, 4)]
+        sums = self._stacked(np.sum([self.values[each] for each in group], 0) for group in groups)
+        for first, *others in itertools.compress(groups, self.fits(sums)):
+            yield reduce(lambda total, each: total.combined("+", each), others, Candidate.of(first))
 
     def long_sum(self) -> Iterator[Candidate]:
         """Least squares finds a sum of any number of columns, if it holds in nearly all rows."""

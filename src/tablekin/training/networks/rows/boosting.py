@@ -119,7 +119,8 @@ class _Search:
         tilted = below[rows]
         tilted += math.expm1(bonus) * (tilted.clip(start[:, None], end[:, None]) - start[:, None])
         below[rows] = tilted / tilted[:, -1:]
-        return Correction(self.field, seen.place, low, high, *self.ranges[at], bonus)
+        anchor, first, last = self.ranges[at]
+        return Correction(self.field, seen.place, low, high, anchor, first, last, bonus)
 
 
 def _ranges(field: Field, counts: np.ndarray) -> np.ndarray:
