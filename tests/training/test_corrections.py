@@ -37,9 +37,11 @@ def gain_by_corrections(is_tied):
     trained, _ = train(layout, examples, TrainingSettings(steps=1), 0)
     network = load_engine(part := layout.parts["rows"], "rows", trained).network.eval().requires_grad_(False)
     batch = Batch.from_examples(part, examples["rows"])
-    corrected = network(batch)[-1].sum()
+    wards = batch.codes[:, 0].long()
+    tied = wards == wards.bincount().argmin()
+    corrected = network(batch)[-1, tied].sum()
     network.output.corrections.keep(torch.empty(0))
-    return network(batch)[-1].sum() - corrected
+    return network(batch)[-1, tied].sum() - corrected
 
 
 def test_what_a_few_subjects_repeat_causes_no_correction():
