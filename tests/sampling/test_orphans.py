@@ -61,7 +61,8 @@ def test_each_kind_of_orphan_keeps_its_own_values():
 @pytest.mark.slow
 def test_orphans_can_be_asked_for_or_given():
     model = tablekin.fit(real := shop(), params={"training.steps": 40})
-    assert 100 <= len(model.sample(where="orders: channel = 'guest'", scale=0.1)["orders"]) < 200
+    guests = model.sample(where="orders: channel = 'guest'", rows={"orders": 100})
+    assert len(guests["orders"]) == 100 and kinds(guests, 0).value_counts()["guest"] >= 95
     made = model.sample(given={"orders": real["orders"]})
     assert kinds(made, 0).value_counts()["guest"] == 250
 

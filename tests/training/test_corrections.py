@@ -2,13 +2,11 @@
 
 import numpy as np
 import pandas as pd
-import torch
 from stages import child_of, examples_of
 
 import tablekin
 from tablekin.training import TrainingSettings, train
-from tablekin.training.networks.engine import load_engine
-from tablekin.training.networks.rows.batch import Batch
+from tablekin.training.networks.rows.corrections import Correction
 
 BARELY_TRAINED = {"training.steps": 1, "ordering.order": "file", "planning.discover_rules": False}
 
@@ -22,7 +20,7 @@ def test_a_spike_under_one_label_is_learned_however_short_the_training():
     assert shares[True] > 0.45 and shares[False] < 0.1
 
 
-def gain_by_corrections(is_tied):
+def is_corrected(is_tied):
     """Where `is_tied` of a row and its patient says so, the ward predicts the drug. The table has no linear path."""
     rng, rows = np.random.default_rng(0), np.arange(30_000)
     ward, drug = rng.choice(list("abcd"), len(rows)), rng.choice(list("ijklmnop"), len(rows))
@@ -35,15 +33,13 @@ def gain_by_corrections(is_tied):
     schema = {"patients": {"primary_key": ["id"]}, "doses": child_of("patients", "patient", primary_key=[], unique=[])}
     layout, examples = examples_of(frames, schema)["doses"]
     trained, _ = train(layout, examples, TrainingSettings(steps=1), 0)
-    network = load_engine(part := layout.parts["rows"], "rows", trained).network.eval().requires_grad_(False)
-    batch = Batch.from_examples(part, examples["rows"])
-    wards = batch.codes[:, 0].long()
-    tied = wards == wards.bincount().argmin()
-    corrected = network(batch)[-1, tied].sum()
-    network.output.corrections.keep(torch.empty(0))
-    return network(batch)[-1, tied].sum() - corrected
+    part = layout.parts["rows"]
+    found = [Correction(*each) for each in trained.weights_of("rows")["output.corrections.table"]]
+    wards = examples["rows"]["codes"].combine_chunks().flatten().to_numpy()[::2]
+    condition = (len(part.context), np.bincount(wards).argmin())
+    return any(each.field == 1 and (each.input, each.low) == condition for each in found)
 
 
 def test_what_a_few_subjects_repeat_causes_no_correction():
-    assert gain_by_corrections(lambda rows, patient: patient < 10) < 10
-    assert gain_by_corrections(lambda rows, patient: rows % 100 == 0) > 100
+    assert not is_corrected(lambda rows, patient: patient < 10)
+    assert is_corrected(lambda rows, patient: rows % 100 == 0)

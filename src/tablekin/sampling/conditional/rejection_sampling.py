@@ -108,7 +108,8 @@ class _RejectionSampler:
             drawn, rows = [*drawn, part.name], rows + len(trial.frames[part.name])
             if self._reject_rows(part, trial.frames, drawn):
                 trial.biased |= set(drawn)
-            if self.root.name in drawn and not len(trial.frames[self.root.name]):
+            # Rows with no owner, such as guests' orders, may be all that is wanted.
+            if self.root.name in drawn and not any(len(trial.frames[name]) for name in {self.root.name, part.name}):
                 break
             if part.name != group.parts[-1] or group.reads_deferred:
                 trial.point(part.name)
@@ -224,6 +225,7 @@ class _RejectionSampler:
                 turns[part.name] = self.resamplers.get(part.name, WeightResampler(part)).turns(rows)
             elif part.owner and part.owner.parent in turns:
                 owners, above = as_rows(rows[part.owner.name]), turns[part.owner.parent]
+                above = above if len(above) else np.zeros(1)
                 turns[part.name] = np.where(owners < 0, self.rng.choice(above, len(rows)), above[owners])
         order = np.argsort(turns.get(unit, np.arange(self.found)), kind="stable")
         kept = {unit: np.argsort(order) < self.wanted}

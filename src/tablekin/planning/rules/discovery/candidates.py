@@ -146,7 +146,7 @@ class _Screen:
                 yield duration.combined("+", 1)
 
     def short_sums(self) -> Iterator[Candidate]:
-        """Of three or four inputs. Least squares misses them where inputs are proportional, as amounts and counts are."""
+        """Of three or four inputs. Least squares misses them among proportional ones, as amounts and counts are."""
         groups = [*itertools.combinations(self.numbers, 3), *itertools.combinations(self.numbers, 4)]
         sums = self._stacked(np.sum([self.values[each] for each in group], 0) for group in groups)
         for first, *others in itertools.compress(groups, self.fits(sums)):
