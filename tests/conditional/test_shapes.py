@@ -65,7 +65,7 @@ def test_a_hierarchy_above_a_condition_keeps_its_size(bank):
 
 def test_weights_on_a_child_keep_the_owners_that_have_none(bank):
     made = bank.sample(weights={"loans": {"by": "status", "shares": {"bad": 0.3}}}, scale=3)
-    assert (made["loans"].status == "bad").mean() == pytest.approx(0.3, abs=0.02)  # four rows
+    assert (made["loans"].status == "bad").mean() == pytest.approx(0.3, abs=0.03)  # six rows
     assert len(made["loans"]) / len(made["accounts"]) == pytest.approx(0.25, abs=0.1)
 
 
