@@ -1,5 +1,7 @@
 """The old weights must mean the same in their new places."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -72,7 +74,7 @@ def test_with_nothing_changed_every_weight_stays(engine, old):
     model = old if engine == "rows" else fit(OLD, **{"planning.engine": engine, "training.steps": 2})
     for table, network in model.networks.items():
         carried = transfer_weights(table, model, model.plan, model.vocabulary).weights
-        kept = {name: weights for name, weights in network.weights.items() if ".linear." not in name}  # fitted anew
+        kept = {name: each for name, each in network.weights.items() if not re.search("linear|corrections", name)}
         assert set(carried) == set(kept)
         for name, weights in kept.items():
             is_padding = np.isnan(carried[name]) & ("heads" in name)

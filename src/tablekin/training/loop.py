@@ -42,7 +42,7 @@ MIN_BATCH_ROWS = 8
 WARM_UP = 15
 FALL, MANY_SUBJECTS = 0.85, 8000  # the share of the rate that is gone at the end; with fewer, less in proportion
 AVERAGED = 0.1  # the share of the steps that the weights are averaged over
-PATIENCE = 4
+PATIENCE, LEAST_GAIN = 4, 1e-4  # epochs, and the share of the loss that they must gain
 SCORED_ROWS = (1000, 5000)  # within these, a quarter of the rows that an epoch learns
 NOISE = 0.015  # a held-out loss this share above the best is as good, and later weights keep structure better
 NEGLIGIBLE_LOSS = 0.003
@@ -193,7 +193,7 @@ class Trainer:
         values, is_news = list(watched.values()), bool(self._monitored(latest))
         if not values or values[-1] <= min(values) + NOISE * abs(min(values)):
             self.optimizer.save_best()
-        is_stuck = is_news and len(values) - 1 - np.argmin(values) >= PATIENCE
+        is_stuck = is_news and min(values[:-PATIENCE], default=np.inf) <= min(values) + LEAST_GAIN * abs(min(values))
         if is_stuck and state.epoch + 1 < state.last_epoch:
             state.ending, state.last_epoch = "plateau", state.epoch + 1  # passes and metrics may be due in the last
 
