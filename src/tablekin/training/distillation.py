@@ -13,7 +13,7 @@ import numpy as np
 
 from tablekin.seeds import derive_seed, generator
 from tablekin.training.epoch_schedule import EpochSchedule
-from tablekin.training.examples import Examples, batch_at
+from tablekin.training.examples import Examples, batches_of
 from tablekin.training.loop import Stage, Trainer, planned_steps
 from tablekin.training.networks.engine import Engine
 from tablekin.training.networks.rows.batch import Batch
@@ -61,5 +61,4 @@ def _unmeasured(settings: TrainingSettings, steps: int) -> TrainingSettings:
 def _strangers(examples: Examples, fold: int, seed: int) -> list[Batch]:
     """Some rows of the other fold."""
     rows = np.flatnonzero(examples.active(examples.folds != fold))
-    strangers = examples.shuffled(rows, generator(seed, "strangers"), COMPARED_ROWS)
-    return [batch_at(strangers, at, 256) for at in range(0, len(strangers) - 1, 256)]
+    return batches_of(examples.shuffled(rows, generator(seed, "strangers"), COMPARED_ROWS))

@@ -74,6 +74,10 @@ def batch_at(shuffled: Batch, start: int, rows: int) -> Batch:
     return replace(batch, learn=learn, follows=follows)
 
 
+def batches_of(shuffled: Batch, rows: int = 256) -> list[Batch]:
+    return [batch_at(shuffled, at, rows) for at in range(0, len(shuffled) - 1, rows)]
+
+
 def _is_learned(examples: pa.Table) -> np.ndarray:
     learn = examples["learn"].combine_chunks()
     return learn.flatten().to_numpy().reshape(-1, learn.type.list_size).any(1)

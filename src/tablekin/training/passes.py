@@ -9,7 +9,7 @@ from torch import Tensor
 
 from tablekin.seeds import derive_seed, generator
 from tablekin.tables.frames import HOLDOUT, TRAINING, VALIDATION
-from tablekin.training.examples import Examples, batch_at
+from tablekin.training.examples import Examples, batches_of
 from tablekin.training.loader import Loader
 from tablekin.training.networks.compute import second_core
 from tablekin.training.networks.engine import Engine, Losses
@@ -55,7 +55,7 @@ class Passes:
             elif chosen.any():
                 limit = each.batches * batch_rows if each.batches else scored_rows
                 rows = examples.shuffled(np.flatnonzero(chosen), generator(seed, name), limit)
-                self.scored[name] = [batch_at(rows, at, batch_rows) for at in range(0, len(rows) - 1, batch_rows)]
+                self.scored[name] = batches_of(rows, batch_rows)
 
     def learn(self, name: str, rate: float, averaging: float) -> tuple[Batch, Tensor]:
         batch = self.loaders[name].next_batch()

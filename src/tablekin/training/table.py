@@ -13,7 +13,7 @@ from tablekin.errors import TablekinError
 from tablekin.seeds import derive_seed, generator
 from tablekin.tokenization import Parts, TableLayout
 from tablekin.training.distillation import distil
-from tablekin.training.examples import Examples, batch_at
+from tablekin.training.examples import Examples, batches_of
 from tablekin.training.loop import Trainer
 from tablekin.training.networks.compute import choose_device, is_out_of_memory, one_thread, sole_user
 from tablekin.training.networks.engine import Engine, engine_named
@@ -84,10 +84,10 @@ def _learned_batches(examples: Examples, settings: TrainingSettings, seed: int) 
     """Some training rows. A family's first row decides much of the rest, so more of those are added."""
     rows, rng = np.flatnonzero(examples.active(chosen_rows(examples, "train", settings))), generator(seed, "final")
     limit = min(FINAL_ROWS, FINAL_CODES // sum(field.size for field in examples.layout.fields) + 1)
-    samples = [examples.shuffled(rows, rng, limit)]
+    batches = batches_of(examples.shuffled(rows, rng, limit))
     if len(rows) > limit and 0 < len(firsts := rows[~examples.follows[rows]]) < len(rows) / 4:
-        samples.append(examples.shuffled(firsts, rng, limit // 4 + 1))
-    return [batch_at(each, at, 256) for each in samples for at in range(0, len(each) - 1, 256)]
+        batches += batches_of(examples.shuffled(firsts, rng, limit // 4 + 1))
+    return batches
 
 
 @torch.no_grad()

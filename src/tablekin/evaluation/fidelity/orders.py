@@ -13,8 +13,8 @@ from tablekin.evaluation.fidelity.impossible import LISTED, OWN_COLUMNS, PARENT_
 from tablekin.evaluation.joined_columns import JoinedColumn, own_columns, parent_columns
 from tablekin.evaluation.scales import Quantity
 from tablekin.evaluation.scores import Impossible
+from tablekin.expressions.ast import FUNCTIONS
 from tablekin.kinds import Kind
-from tablekin.tables import dates
 
 MAX_ROWS = 10_000
 ODDS_RATIO = 4  # by which both chance and the synthetic rows must break a relation more often than real rows do
@@ -32,7 +32,7 @@ def find_lost_orders(comparison: Comparison, name: str) -> tuple[Impossible, ...
         if isinstance(each.scale(comparison.scales), Quantity)
     }
     years = {
-        each: [dates.months(moments) // 12 + 1970 for moments in both]
+        each: [FUNCTIONS["year"](moments) for moments in both]
         for each, both in values.items()
         if comparison.schema.tables[each.table].columns[each.column] == Kind.DATETIME
     }
@@ -46,7 +46,9 @@ def find_lost_orders(comparison: Comparison, name: str) -> tuple[Impossible, ...
             _breaks(*pair) for pair in ((ours, theirs), (made, made_too), (ours, theirs[strangers]))
         )
         known, known_too = ~np.isnan(ours + theirs), ~np.isnan(made + made_too)
-        for kind, hits in synthetic.items() if known.any() and known_too.any() and len(by_chance["below"]) else ():
+        if not all(len(each["below"]) for each in (real, synthetic, by_chance)):
+            return
+        for kind, hits in synthetic.items():
             usual, share, chance = real[kind].mean(), hits.mean(), by_chance[kind].mean()
             if chance > usual + LEAST_BY_CHANCE and _has_higher_odds(min(share, chance), usual):
                 shares = compare_shares(

@@ -61,7 +61,7 @@ def correct(network: RowNetwork, batches: Sequence[Batch]) -> None:
             if inputs and learned.sum() > EVIDENCE**2:
                 chances = torch.cat([each[place, :, : field.size].cpu() for each in logits])[learned].softmax(1)
                 inputs = [each._replace(codes=each.codes[learned.numpy()]) for each in inputs]
-                found += _Search(index, rows[learned], inputs, references[learned], chances).run()
+                found += _Search(index, rows, inputs, references[learned], chances).run()
     network.output.corrections.keep(torch.tensor(sorted(found, key=lambda each: each.field)))
 
 
@@ -69,8 +69,10 @@ class _Search:
     """The search for one field's corrections, each of which pairs a condition on an input with a range of codes."""
 
     def __init__(self, field: int, rows: Batch, inputs: list[_Input], references: Tensor, chances: Tensor) -> None:
-        own, codes = rows.layout.fields[field], rows.codes[:, field, None]
-        self.field, self.subjects = field, rows.subjects.unique(return_inverse=True)[1].numpy()
+        """All but `rows` are of the rows that learn the field."""
+        own, learned = rows.layout.fields[field], rows.learn[:, field]
+        codes, subjects = rows.codes[:, field, None][learned], rows.subjects[learned]
+        self.field, self.subjects = field, subjects.unique(return_inverse=True)[1].numpy()
         self.below = F.pad(chances, (1, 0)).cumsum(1)  # with the corrections so far
 
         counts = np.maximum(np.bincount(codes[:, 0], minlength=own.size), chances.sum(0).numpy())
@@ -84,7 +86,7 @@ class _Search:
         self.spans = np.vstack([each.ranges + first for each, first in zip(inputs, firsts, strict=False)])
         cells = (np.column_stack([each.codes for each in inputs]) + firsts[:-1]).ravel()
         ones, by_row = np.ones(len(cells), np.float32), np.arange(0, len(cells) + 1, len(inputs))
-        self.by_code = sparse.csc_array((ones, cells, by_row), (firsts[-1], len(rows)))
+        self.by_code = sparse.csc_array((ones, cells, by_row), (firsts[-1], len(codes)))
 
     def run(self) -> Iterator[Correction]:
         for _ in range(ROUNDS):

@@ -1,7 +1,7 @@
 """Corrections to a trained network: where an input lies in a range, a range of a field's codes gets a bonus.
 
-A field's inputs are the context, the earlier fields and its own references, in that order. No reference counts
-as a missing value. Applying its corrections costs rows * (corrections + codes).
+A field's inputs are the context, the earlier fields and its own references, in that order. An absent
+reference has the missing code. Applying its corrections costs rows * (corrections + codes).
 """
 
 from typing import Any, NamedTuple
