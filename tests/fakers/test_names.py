@@ -123,7 +123,8 @@ def test_names_that_end_alike_keep_the_ending_unless_it_is_a_person_s(made):
     ("name", "values", "pattern"),
     [
         ("name", [f"{word} No. 3" for word in words(40)], r"Vessel \d+"),
-        ("title", [f"The {word} of {word}" for word in words(40)], r"Vessel \d+"),
+        ("title", [f"The {word} of {word}" for word in words(40)], r"\D+ \D+"),
+        ("name", words(40), "[A-Z][a-z]+"),
         ("hull_name", ["PS2", "Wii", "X360", "GB", "3DS", "SNES"], r"Hull-\d+"),
         ("identifier", ["swarm", "last-resort", "pin-missile", "dragon", "ice"], r"vessel-\d+"),
         ("rigging", [f"Tie the {word} to the mast and wait." for word in words(40)], r"\w+ rigging for this vessel.*"),
@@ -291,13 +292,15 @@ def test_a_full_name_under_any_heading_is_the_row_s_and_a_site_its_thing_s():
     schema = {"tables": {"people": {"columns": {"as_printed": "pii"}}}}
     out = tablekin.fit({"people": people, "boards": boards}, schema=schema, params={"training.steps": 2}).sample()
     assert (out["people"].as_printed == out["people"].first_name + " " + out["people"].last_name).all()
-    assert out["boards"].url.str.contains("/board-").all()
+    assert (out["boards"].url == "https://example.com/" + out["boards"].name.str.lower()).all()
 
 
 def test_initials_and_commas_stay(made):
     assert all(
         re.fullmatch(r"[A-Z] \w+", each) for each in made([f"RJ {word}" for word in words(40)], "pii", name="name")
     )
+    athletes = made([f"{word.upper()} Mary" for word in words(40)], "pii", name="name")
+    assert all(re.fullmatch(r"[A-Z']+ [A-Z][a-z]\w*", each) for each in athletes)
     places = [f"{word}, {land}" for word in words(30) for land in ("United Kingdom", "Deutschland")]
     assert all(", " in each for each in made(places, "text", name="born_in"))
     teams = pd.DataFrame({"name": [" ".join(each[1:].title() for each in words(3)) for _ in range(30)]})

@@ -299,3 +299,62 @@ def test_a_table_without_a_country_is_placed_by_its_streets_phones_or_cities():
     assert made["houses"].address.str.fullmatch(r"\D+ \d+\w?").all()
     french = pools.names("fr_FR", "last_name_male")[0].to_pylist()
     assert made["tenants"].last_name.isin(list(map(unidecode, french))).mean() > 0.6
+
+
+def names_of(locale, what):
+    return set(map(unidecode, pools.names(locale, what)[0].to_pylist()))
+
+
+def test_names_fit_the_nationality_and_middle_names_the_first():
+    real = pd.DataFrame({"id": range(90), "first_name": words(90), "middle_names": words(90), "last_name": words(90)})
+    made = drawn({"artists": real.assign(nationality=["French", "Italian"] * 45), "heirs": real})
+    french = made["artists"].query("nationality == 'French'")
+    assert len(french) and french.last_name.isin(names_of("fr_FR", "last_name_male")).mean() > 0.6
+    for table, locale in ((french, "fr_FR"), (made["heirs"], "en_US")):
+        is_male = table[["first_name", "middle_names"]].isin(names_of(locale, "first_name_male"))
+        assert 0 < is_male.first_name.mean() < 1 and is_male.first_name.equals(is_male.middle_names)
+
+
+def test_persons_and_organisations_are_told_by_the_values():
+    known = ["Mary", "John", "Susan", "Peter"] * 3
+    real = pd.DataFrame({"id": range(40), "name": [f"{word} Inc." for word in words(40)]})
+    real["primary_poc"] = [f"{first} {last}" for first, last in zip(known + words(28), words(40), strict=True)]
+    shops = real[["id", "name"]].assign(email=[f"info@{word}.test" for word in words(40)])
+    donors = pd.DataFrame({"id": range(40), "donor_type": ["Individual", "Foundation"] * 20})
+    donors["donor_name"] = [name for word in words(20) for name in (f"Mary {word}", f"{word} Fund")]
+    airports = pd.DataFrame({"id": range(40), "full_name": [f"{word} International Airport" for word in words(40)]})
+    made = drawn({"accounts": real, "suppliers": shops, "donors": donors, "airports": airports})
+    assert made["accounts"].primary_poc.str.split().str[0].str.lower().isin(pools.known_names()[0]).all()
+    assert (made["suppliers"].email.str[:3] == made["suppliers"].name.str[:3].str.lower()).mean() > 0.9
+    is_fund = made["donors"].donor_name.str.contains("Foundation$|Trust$|Fund$|Society$")
+    assert is_fund.equals(made["donors"].donor_type == "Foundation")
+    assert made["airports"].full_name.str.contains("Air").all()
+
+
+def test_rare_cities_are_no_noise_and_no_flight_ends_where_it_starts():
+    cities = ["Denver"] * 12 + ["Boston"] * 12 + ["Austin", "Miami", "Chicago", "Seattle", "Dallas", "Phoenix"] * 4
+    real = pd.DataFrame({"id": range(48), "origin": cities, "destination": np.roll(cities, 23)})
+    real = real[real.origin != real.destination]
+    model = tablekin.fit({"flights": real}, params={"training.steps": 2})
+    made = model.sample(scale=20)["flights"]
+    assert (made.origin != made.destination).all() and made.origin.nunique() > 4
+    others = real.replace({"Austin": "Omaha", "Miami": "Tampa", "Chicago": "Detroit", "Seattle": "Portland"})
+    others = others.replace({"Dallas": "Houston", "Phoenix": "Tucson"})
+    found = tablekin.evaluate({"flights": real}, {"flights": others}).to_dict()["findings"]
+    assert {each["level"] for each in found if "none of" in each["problem"]} == {"remark"}
+
+
+def test_seasons_row_numbers_and_a_key_with_orphans():
+    teams = pd.DataFrame({"team_id": range(30), "country": ["Japan", "Spain", "Chile"] * 10})
+    years = rng.integers(1990, 2020, 200)
+    real = pd.DataFrame({"index": range(200), "game_id": range(500, 700), "team_id": rng.integers(0, 32, 200)})
+    real["season"] = [f"{year}/{(year + 1) % 100:02}" for year in years]
+    real["country"] = real.team_id.map(teams.country).where(real.index % 10 > 0, "Peru")
+    real["medal_code"] = pd.Series(["G1", "S2", "B3"] * 66 + ["G1", None])
+    real["medal"] = ["Gold", "Silver", "Bronze"] * 66 + ["Gold"] * 2
+    keys = [{"columns": ["team_id"], "parent": "teams", "enforced": False}]
+    schema = {"tables": {"games": {"foreign_keys": keys, "columns": {"season": "datetime"}}}}
+    made = tablekin.fit({"teams": teams, "games": real}, schema=schema, params={"training.steps": 2}).sample(scale=5)
+    games = made["games"]
+    assert games["index"].is_unique and games.medal.notna().all()
+    assert ((games.season.str[:4].astype(int) + 1) % 100 == games.season.str[5:].astype(int)).all()

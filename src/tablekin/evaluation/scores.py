@@ -129,6 +129,8 @@ class ColumnScore(Record):
     bars: tuple[Bar, ...] = ()
     invented: Shares | None = None
     """Of the labels that no real row has."""
+    holds_places: bool = False
+    """Whether nearly all synthetic labels are real cities or countries."""
 
     @property
     def excess(self) -> float:

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from tablekin.columns.codecs import AnyCodec, Category, Number
 from tablekin.columns.fakers import FakedColumn, StandIn, fit_generated, with_whole_persons
+from tablekin.columns.fakers.nouns import NumberedNouns
 from tablekin.columns.fakers.patterns import Patterned
 from tablekin.columns.kinds import CodecOptions, fit_codec, fit_standin, has_standin
 from tablekin.kinds import Kind
@@ -156,7 +157,7 @@ def _fit_part(part: Part, plan: Plan, arranged: dict[str, pa.Table]) -> PartCode
 
 
 def _is_closed_set(name: str, standin: StandIn, codec: AnyCodec | None, part: Part) -> bool:
-    """Whether the labels are a few codes, such as marital statuses. Any other code would be a wrong one."""
+    """Whether the labels are a few codes or sorts, such as marital statuses. Any other would be a wrong one."""
     is_free = name not in (
         *part.invented,
         *part.common,
@@ -164,7 +165,7 @@ def _is_closed_set(name: str, standin: StandIn, codec: AnyCodec | None, part: Pa
         *(each for key in part.unique_keys for each in key),
     )
     is_few = isinstance(codec, Category) and codec.invented > 0 and len(codec.kept) + codec.invented <= CLOSED_SET
-    return is_free and is_few and isinstance(standin.maker, Patterned)
+    return is_free and is_few and isinstance(standin.maker, Patterned | NumberedNouns)
 
 
 def _secret(part: Part, rows: pa.Table) -> int:

@@ -21,9 +21,10 @@ from tablekin.columns.fakers.formats import fit_format
 from tablekin.columns.fakers.generated import Generated
 from tablekin.columns.fakers.labels import with_listed_labels
 from tablekin.columns.fakers.lengths import Lengths
-from tablekin.columns.fakers.nouns import ROOM, fit_numbered_nouns, has_room_for_number, holds_words
+from tablekin.columns.fakers.nouns import ROOM, has_room_for_number, holds_words
 from tablekin.columns.fakers.numbers import Numbers, fit_numbered_text, fit_numbers, fit_personal_integers
-from tablekin.columns.fakers.personas import Listed, Person
+from tablekin.columns.fakers.person_names import are_names, are_things
+from tablekin.columns.fakers.personas import Listed, Person, owner_of
 from tablekin.columns.fakers.pools import FALLBACK_LOCALE, pool
 from tablekin.columns.fakers.recognition import MANY
 from tablekin.columns.fakers.repeats import fit_repeats
@@ -100,16 +101,16 @@ def with_whole_persons(standins: dict[str, StandIn]) -> dict[str, StandIn]:
     """
     standins, seen = dict(standins), Counter[tuple[str, str]]()
     persons = [each.maker for each in standins.values() if isinstance(each.maker, Person)]
-    named, reached = ({each.role for each in persons if each.is_name == wanted} for wanted in (True, False))
+    named, reached = ({each.whose for each in persons if each.is_name == wanted} for wanted in (True, False))
     is_one = len(named) == 1 and reached == {""}  # the `email` beside a `stage_name` is that person's
-    sexes = {"" if is_one else each.role: each.sex for each in persons if each.sex}
+    sexes = {"" if is_one else each.whose: each.sex for each in persons if each.sex}
     for name, each in standins.items():
         if isinstance(person := each.maker, Person):
-            role = "" if is_one else person.role
-            person = person.model_copy(update={"role": role, "sex": sexes.get(role)})
+            role = person.role.replace(person.whose, "").strip() if is_one else person.role
+            person = person.model_copy(update={"role": role, "sex": sexes.get(owner_of(role))})
             standins[name] = each.model_copy(update={"maker": person.further(seen[person.role, person.detail])})
             seen[person.role, person.detail] += 1
-    roles = {name: each.maker.role for name, each in standins.items() if isinstance(each.maker, Person)}
+    roles = {name: each.maker.whose for name, each in standins.items() if isinstance(each.maker, Person)}
     columns = Counter(roles.values())
     return standins | {
         name: standins[name].model_copy(update={"repeats": {}})
@@ -232,6 +233,7 @@ def _choose_for_personal(column: FakedColumn) -> Maker:
             things.fit_files(column)
             or fit_name_lists(column)
             or recognition.fit_login(column)
+            or (things.fit_things(column) if column.words[-1:] == ["name"] and are_things(column.texts) else None)
             or recognition.fit_by_name(column)
             or recognition.fit_by_look(column)
         )
@@ -257,7 +259,7 @@ def _choose_for_text(column: FakedColumn) -> Maker:
     if known := things.fit_files(column) or things.fit_measures(column) or recognition.fit_named_url(column):
         return known
     if has_room_for_number(column) and column.texts.mostly(JOINED_WORDS, MANY):
-        return fit_numbered_nouns(column)
+        return things.fit_any_name(column)
     if column.texts.mostly(CODE):
         return _fit_phrases_or_codes(column, _fit_codes)
     if column.unique and not has_room_for_number(column):
@@ -295,7 +297,7 @@ def _fit_named(column: FakedColumn) -> Maker | None:
     if not named and (cities := things.fit_cities(column)):
         return cities
     if not named and column.texts.mostly(recognition.FULL_NAME + ".*", MANY):
-        named = recognition.fit_person(column, "name") if recognition.begins_with_first_names(column) else None
+        named = recognition.fit_person(column, "name") if are_names(column.texts) else None
     is_vague = not named or (isinstance(named, Listed) and named.entry == "company")
     return things.fit_trade_names(column, is_vague) or named
 
@@ -309,7 +311,7 @@ def _fit_codes(column: FakedColumn) -> Maker:
     """Random letters pass for a code, but not for a word, nor for a name such as `PS2`."""
     is_name = column.words[-1:] == ["name"] and column.texts.mostly(ABBREVIATION) and column.texts.distinct(mask) > 2
     is_wordy = has_room_for_number(column) and (is_name or holds_words(column))
-    return fit_numbered_nouns(column) if is_wordy else fit_patterns(column)
+    return things.fit_any_name(column) if is_wordy else fit_patterns(column)
 
 
 def _runs_out(maker: Maker, column: FakedColumn) -> bool:

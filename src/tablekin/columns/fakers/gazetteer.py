@@ -57,6 +57,7 @@ class Country(NamedTuple):
     calling_code: str = ""
     trunk: str = ""  # dialled before a national number
     digits: int = 0  # of a national number
+    people: tuple[str, ...] = ()  # `French`
 
     def spelt(self, letters: Letters) -> str:
         """Its code of so many letters, or else its name."""
@@ -80,10 +81,10 @@ def countries() -> dict[str, Country]:
         spellings, spot = tuple(names.split("/")), (float(north), float(east))
         cities[code].append(City(code, spellings, region, region_code, postal_code, area_code, spot))
     found = {}
-    for code, names, locale, calling_code, trunk, digits in _rows("countries.csv"):
+    for code, names, locale, calling_code, trunk, digits, people in _rows("countries.csv"):
         long_code = known[code].alpha_3_code if code in known else {"HK": "HKG"}[code]
-        spellings = tuple(names.split("/"))
-        found[code] = Country(code, long_code, spellings, (*cities[code],), locale, calling_code, trunk, int(digits))
+        spellings, phones = tuple(names.split("/")), (calling_code, trunk, int(digits))
+        found[code] = Country(code, long_code, spellings, (*cities[code],), locale, *phones, tuple(people.split("/")))
     for code in sorted(known.keys() - found.keys()):
         name, capital = _mended(known[code].name), _mended(known[code].capital)
         found[code] = Country(code, known[code].alpha_3_code, (name,), (City(code, (capital,), capital, "", "", ""),))
@@ -94,6 +95,10 @@ def country_named(text: str | None) -> Country | None:
     """By a name or a code, or by the name that a long official one begins with."""
     known, head = _countries_by_name(), re.split(r" of (?=.* and )| \(", text or "")[0]
     return known.get(plain(text)) or (known.get(plain(head)) if len(head) > 3 else None)
+
+
+def country_of_people(text: str | None) -> Country | None:
+    return _countries_by_people().get(plain(text))
 
 
 def continent_of(country: Country) -> str | None:
@@ -144,6 +149,11 @@ def _countries_by_name() -> dict[str, Country]:
     known = countries().values()
     olympic = {plain(each.spelt("olympic")): each for each in known}
     return olympic | {plain(name): each for each in known for name in (each.code, each.long_code, *each.names)}
+
+
+@cache
+def _countries_by_people() -> dict[str, Country]:
+    return {plain(name): each for each in countries().values() for name in each.people}
 
 
 @cache

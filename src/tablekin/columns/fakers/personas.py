@@ -18,13 +18,15 @@ from tablekin.seeds import derive_seed
 DOMAINS = ("example.com", "example.org", "example.net")  # reserved by RFC 2606, so no mail reaches anyone
 FAMILY_NAME_FIRST = ("hu", "ja", "ko", "vi", "zh")
 BEFORE_DOMAIN = {"email": "@", "host": "."}
+FURTHER_NAMES = ("middle", "maiden", "second", "nick")
 HOUSES = 9999
 RESERVED_HOSTS = 2**28 - 1  # 240.0.0.0/4 without the broadcast address
 
 Sex = Literal["male", "female"]
 Detail = Literal[
-    "first_name", "last_name", "name", "name_reversed", "name_initialled", "email", "user_name", "url", "host"
-]
+    "first_name", "last_name", "name", "name_reversed", "name_capitalised", "name_initialled",
+    "email", "user_name", "url", "host",
+]  # fmt: skip
 Entry = Literal[
     "street_address", "street_name", "address", "secondary_address",
     "company", "city", "administrative_unit", "country", "job",
@@ -47,6 +49,10 @@ class Person(Wording):
     def room(self) -> int | None:
         domain = len(f"@{DOMAINS[0]}") * (self.detail in BEFORE_DOMAIN)
         return self.max_length and self.max_length - len(self.prefix + self.ending) - domain
+
+    @property
+    def whose(self) -> str:
+        return owner_of(self.role)
 
     @property
     def is_name(self) -> bool:
@@ -101,6 +107,8 @@ class Person(Wording):
                 return join(first, " ", last), pairs
             case "name_reversed":
                 return join(last, ", ", first), pairs
+            case "name_capitalised":
+                return join(pc.utf8_upper(last), " ", first), pairs
             case "name_initialled":
                 return join(pc.utf8_slice_codeunits(first, 0, 1), self.separator, " ", last), len(lasts)
         if self.case == "mixed":
@@ -149,6 +157,11 @@ class Hosts(Record):
     def make(self, ordinals: np.ndarray, seed: int, type: pa.DataType) -> pa.Array:
         hosts = (240 << 24) + permute(ordinals, RESERVED_HOSTS, seed)
         return join(hosts >> 24, ".", hosts >> 16 & 255, ".", hosts >> 8 & 255, ".", hosts & 255)
+
+
+def owner_of(role: str) -> str:
+    """A middle name has a role of its own, so as not to repeat the first, but it is the same person's."""
+    return " ".join(word for word in role.split() if word not in FURTHER_NAMES)
 
 
 def _renumbered(addresses: pa.Array, ordinals: np.ndarray, seed: int) -> tuple[pa.Array, int]:

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections import Counter
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
@@ -101,7 +102,8 @@ def _names_of_one_sex(locale: str, what: str) -> list[str]:
     if what.startswith("first"):
         other = what.replace("_female", "_male") if "_female" in what else what.replace("_male", "_female")
         theirs = set(pool(own, other, draws).to_pylist())
-        found = [name for name in found if name not in theirs] or found
+        foreign = first_names_of("male" if "_female" in what else "female") if own != FALLBACK_LOCALE else ()
+        found = [name for name in found if name not in theirs and name.casefold() not in foreign] or found
     if own != locale and max("".join(found), default="") >= "\u0370":
         found = [re.sub("[^A-Za-z]", "", unidecode(name)).capitalize() for name in found]
     return [name[:1].upper() + name[1:] for name in found if len(name) > 1 or not name.isascii()]
@@ -116,6 +118,17 @@ def known_names() -> tuple[frozenset[str], frozenset[str]]:
         for part in ("first_names", "last_names")
     )
     return first, last
+
+
+@cache
+def first_names_of(sex: str) -> frozenset[str]:
+    """Case-folded: those that far more of the large locales give to this sex than to the other."""
+    providers = [import_module(f"faker.providers.person.{locale}").Provider for locale in NAME_LOCALES]
+    ours, theirs = (
+        Counter(name.casefold() for provider in providers for name in set(getattr(provider, f"first_names_{each}")))
+        for each in (sex, "female" if sex == "male" else "male")
+    )
+    return frozenset(name for name, votes in ours.items() if votes > 2 * theirs[name])
 
 
 @cache

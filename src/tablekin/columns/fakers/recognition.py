@@ -11,7 +11,8 @@ from tablekin.columns.fakers.checksums import passes_iban_check, passes_luhn_che
 from tablekin.columns.fakers.column import FakedColumn, shortens
 from tablekin.columns.fakers.gazetteer import country_named
 from tablekin.columns.fakers.patterns import Patterned
-from tablekin.columns.fakers.personas import Detail, Entry, Listed, Person, Sex
+from tablekin.columns.fakers.person_names import are_full_names, are_names, only_sex
+from tablekin.columns.fakers.personas import Detail, Entry, Listed, Person
 from tablekin.columns.fakers.phrases import Countries, fit_countries
 from tablekin.columns.fakers.shapes import fit_patterns
 from tablekin.columns.fakers.vocabularies import COUNTRY_CODES, Members, fit_members, listing_of
@@ -20,7 +21,6 @@ from tablekin.privacy import ValueStatistics
 from tablekin.storage.value_formats.texts import matches
 
 SOME, MANY = 0.15, 0.6
-FEWEST_FOR_SEX = 20
 LEAST_ROOM = 10**6  # a unique column too short to number this many names takes its character pattern instead
 CARD = r"[0-9]{4}([ -]?[0-9]){8,15}"
 IBAN = r"[A-Z]{2}[0-9]{2}( ?[A-Z0-9]){11,30}"
@@ -32,12 +32,13 @@ COMPANY = r"(?i).+ (inc|llc|ltd|plc|corp|co|gmbh|ag|s\.?a|group|company|sons)\.?
 PICTURE = r"(?i:.+(\.(?:jpe?g|png|gif|bmp|webp|svg|tiff?|heic)))"
 LOGIN = r"([\w.-]+\\)?[^\W\d_]{2,}([._-][^\W\d_]+)?\d{0,2}"
 INITIALLED = r"([A-Z]\.?){1,4} .*[a-z].*"
+SURNAME_IN_CAPITALS = r"[A-ZÀ-Þ'-]{4,}( [A-ZÀ-Þ'-]+)* [A-ZÀ-Þ][a-zß-ž].*"
 FULL_NAME = r"[A-ZÀ-Þ][a-zß-ž'-]+,?( [A-ZÀ-Þ][^\W\d_]*[.'-]?[^\W\d_]*){1,2}"
 # Words of a column's name that leave it about the row's own person.
 OWN_PERSON = {
     *("given", "family", "full", "display", "screen", "legal", "preferred", "real", "web", "site", "page", "profile"),
     *("avatar", "primary", "main", "home", "work", "personal", "account", "billing", "cust", "client", "member"),
-    *("student", "emp", "staff", "de", "of", "id", "user", "photo", "picture", "path"),
+    *("student", "emp", "staff", "de", "of", "id", "user", "photo", "picture", "path", "names"),
     *("link", "href", "uri", "blog", "wiki", "wikipedia", "linkedin", "twitter", "facebook", "instagram", "github"),
 }
 # The first that matches wins. Each is searched for in the name's words, joined by spaces.
@@ -85,7 +86,7 @@ def fit_by_name(column: FakedColumn, is_personal: bool = True) -> Person | Liste
         found = "user_name"  # the mailbox alone
     if found == "name" and column.texts.mostly(COMPANY, SOME):
         found = "company"
-    if not is_personal and found == "name" and not begins_with_first_names(column):
+    if not is_personal and found == "name" and not are_names(column.texts):
         return None
     if not is_personal and found == "administrative_unit" and not _has_listed_values(column, found):
         return None
@@ -133,7 +134,7 @@ def fit_by_look(column: FakedColumn) -> Person | Listed | None:
         return _fit_listed(column, "street_address")
     if column.texts.mostly(COMPANY, SOME):
         return _fit_listed(column, "company")
-    if column.texts.mostly(FULL_NAME, MANY):
+    if column.texts.mostly(FULL_NAME, MANY) or are_full_names(column.texts):
         return fit_person(column, "name")
     if column.texts.mostly(r"[^\W\d_]+", MANY):
         if _has_listed_values(column, "first_name"):
@@ -141,11 +142,6 @@ def fit_by_look(column: FakedColumn) -> Person | Listed | None:
         if _has_listed_values(column, "last_name"):
             return fit_person(column, "last_name")
     return None
-
-
-def begins_with_first_names(column: FakedColumn) -> bool:
-    first, _ = pools.known_names()
-    return column.texts.mostly(lambda text: "".join(text.split()[:1]).casefold() in first, share=0.45)
 
 
 def _has_listed_values(column: FakedColumn, what: str) -> bool:
@@ -158,6 +154,8 @@ def fit_person(column: FakedColumn, detail: Detail) -> Person | None:
     if detail == "name" and column.texts:
         if column.texts.mostly("[^,]+, [^,]+", MANY):
             detail = "name_reversed"
+        elif column.texts.mostly(SURNAME_IN_CAPITALS, MANY):
+            detail = "name_capitalised"
         elif column.texts.mostly(INITIALLED, MANY) and not column.unique:
             detail, separator = "name_initialled", "." * column.texts.mostly(r".\..*", 0.5)
         elif column.texts.mostly(r"[A-Za-zÀ-ž]+", MANY):
@@ -172,24 +170,11 @@ def fit_person(column: FakedColumn, detail: Detail) -> Person | None:
         wording["case"] = "lower"
     person = Person(detail=detail, role=person_role(column), separator=separator, prefix=prefix, **wording)
     if detail in ("first_name", "name"):
-        person = person.model_copy(update={"sex": _only_sex(column)})
+        person = person.model_copy(update={"sex": only_sex(column.texts)})
     if detail == "url" and column.texts.mostly(PICTURE, MANY):
         endings = column.texts.map(re.compile(PICTURE).fullmatch).frequent(lambda found: found[1])
         person = person.model_copy(update={"ending": next(iter(endings), ".jpg")})
     return person if person.capacity >= (LEAST_ROOM if column.unique else 2) else None
-
-
-def _only_sex(names: FakedColumn) -> Sex | None:
-    """That of nearly all the first names that tell one, as in a women's league."""
-    known = {
-        name: sex for sex in get_args(Sex) for name in pools.names(names.locale, f"first_name_{sex}")[0].to_pylist()
-    }
-    sexes = names.texts.map(lambda name: known.get(name.split(" ")[0].capitalize()))
-    if len(sexes) < FEWEST_FOR_SEX:
-        return None
-    return next(
-        (sex for sex, alike in sexes.frequent(lambda sex: sex).items() if len(alike) >= 0.95 * len(sexes)), None
-    )
 
 
 def site_of(urls: FakedColumn) -> str:

@@ -64,7 +64,9 @@ DEALINGS = set(
         request sale shipment supplier ticket transaction
     """)
 )
-FEWEST_TERMS, MOST_WORDS = 30, 200
+NO_NAME = r".*\d\W*|[a-z]+(_[a-z]+)+"  # what is numbered, or a program's constant
+SORTS = set(words_of("type kind status state category class genre group level tier reason method mode role stage unit"))
+FEWEST_TERMS, FEWEST_NAMES, MOST_WORDS = 30, 20, 200
 
 
 def fit_things(column: FakedColumn) -> Phrases | None:
@@ -74,17 +76,33 @@ def fit_things(column: FakedColumn) -> Phrases | None:
     template = (_lines(column) if thing == "product" else None) or f"<{thing}>"
     if thing == "landmark":
         template += " " + noun_of(column).split()[-1].title()
-    return phrases_of(column, template, is_product=thing == "product")
+    phrases = phrases_of(column, template, is_product=thing == "product")
+    if column.unique and thing not in ("product", "job") and len(phrases.vocabulary) < column.real.distinct:
+        return phrases_of(column, f"{{|<coined> }}{template}")  # which reads better than a number after it
+    return phrases
 
 
-def fit_any_text(column: FakedColumn) -> NumberedNouns | Passages | Prose:
+def fit_any_text(column: FakedColumn) -> NumberedNouns | Phrases | Passages | Prose:
     """For words about who knows what. Random words are left for long text that English sentences would not suit."""
     is_long = column.texts.mostly(lambda text: re.fullmatch(SENTENCE, text, re.DOTALL) and not is_title(text), 0.5)
     if not has_room_for_number(column) or not column.texts.mostly(r".*[A-Za-z]{2}.*", 0.5):
         return fit_prose(column)
     if not is_long or column.words[-1:] in (["name"], ["title"]):
-        return fit_numbered_nouns(column)
+        return fit_any_name(column)
     return (_passages(column, "entry") if _is_english(column) else None) or fit_prose(column)
+
+
+def fit_any_name(column: FakedColumn) -> NumberedNouns | Phrases:
+    """By their look, titles or proper names. A few labels, sorts of things and what is numbered get numbered nouns."""
+    texts, is_sort = column.texts, SORTS.intersection(noun_of(column).split()[-1:])
+    is_few = len(texts) < FEWEST_NAMES and NAMING.isdisjoint(column.words)
+    if is_sort or is_few or texts.mostly(NO_NAME, 0.5) or not texts.mostly(r".*[a-zß-ž]{2}.*|[A-Z ]{6,}", 0.6):
+        return fit_numbered_nouns(column)
+    if texts.mostly(r"\S+") or not _is_english(column):
+        return phrases_of(column, "<coined>", before_number="-")
+    if texts.mostly(lambda text: FUNCTION_WORDS.intersection(text.lower().split()), 0.2):
+        return phrases_of(column, "<work>")
+    return phrases_of(column, "<coined>" if texts.mostly(r"\S+", 0.6) else "{<coined> <motif>|<quality> <motif>}")
 
 
 def fit_trade_names(column: FakedColumn, is_vague: bool) -> Phrases | None:

@@ -111,6 +111,7 @@ def _listings() -> dict[str, list[str]]:
         "language codes": (code.upper() for code in person.language_locale_codes if len(code) == 2),
         "languages": (name for name in person.language_names if name.isalpha()),
         "time zones": (zone for country in time.countries for zone in country.timezones),
+        "nationalities": (name for each in countries for name in each.people[:1]),
         **{name: members.split("|") for name, members in grammar.section("lists").items()},
     }
     return {name: sorted(set(members)) for name, members in listings.items()}

@@ -5,6 +5,7 @@ from itertools import combinations
 import numpy as np
 import pyarrow as pa
 
+from tablekin.columns.fakers import gazetteer
 from tablekin.evaluation.comparison import Comparison, most_correlated_columns
 from tablekin.evaluation.estimates import compare_shares
 from tablekin.evaluation.fidelity.distances import between_codes, between_numbers, distance
@@ -22,6 +23,7 @@ from tablekin.tables.frames import find
 
 MAX_CELLS = 2_000_000
 MAX_PAIRED_COLUMNS = 30
+TRIED_PLACES = 1000
 
 
 def score_table(comparison: Comparison, name: str) -> TableScores:
@@ -72,14 +74,21 @@ def _column(
         shown = bars.histogram(statistics, synthetic, comparison.real.column(name, column, rows[0][:0]).type)
     elif comparison.settings.full and isinstance(scale, Categories):
         shown = bars.categories(statistics, synthetic, scale.common)
+    invented = _invented(comparison, name, column, rows, folds) if isinstance(scale, Categories) else None
     return ColumnScore(
         name=column,
         kind=comparison.schema.tables[name].columns[column],
         shape=shape,
         missing=between_codes(ours.astype(int), theirs.astype(int), folds, ratio),
         bars=shown,
-        invented=_invented(comparison, name, column, rows, folds) if isinstance(scale, Categories) else None,
+        invented=invented,
+        holds_places=bool(invented) and _are_places(comparison.views[1].column(name, column, rows[1])),
     )
+
+
+def _are_places(cells: pa.ChunkedArray) -> bool:
+    texts = map(str, cells.drop_null()[:TRIED_PLACES].to_pylist())
+    return bool(np.mean([bool(gazetteer.country_named(text) or gazetteer.cities_named(text)) for text in texts]) > 0.9)
 
 
 def _invented(

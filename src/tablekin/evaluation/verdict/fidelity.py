@@ -96,10 +96,11 @@ def _noise(table: TableScores) -> Iterator[Ranked]:
         )
     for column in table.columns:
         if column.invented and (level := level_of(excess(column.invented), COLUMN_EXCESS)):
-            problem = (
-                f"It came out {'as' if level == 'fail' else 'partly as'} noise: its label is none of the real ones "
-                f"{_against_chance(column.invented)} in a second real sample."
-            )
+            what = f"It came out {'as' if level == 'fail' else 'partly as'} noise"
+            if column.holds_places:  # which are no noise, and a common one that is lost shows in the column's distance
+                what, level = "Other places stand in for its own", "remark"
+            shares = _against_chance(column.invented)
+            problem = f"{what}: its label is none of the real ones {shares} in a second real sample."
             advice = (
                 "Labels that few subjects hold are replaced. Group them into coarser ones, give more subjects, "
                 "or set `protect: false` if the table is about nobody."

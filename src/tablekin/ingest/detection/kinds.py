@@ -1,6 +1,7 @@
 """Guessing each column's kind, by rules over its name, its number of distinct values and a sample of them."""
 
 import logging
+import re
 
 import numpy as np
 import pyarrow as pa
@@ -30,6 +31,7 @@ DOCUMENT = r"(?i).+\.(pdf|docx?|xlsx?|pptx?|od[ts]|rtf|txt|csv|eml|msg|vcf|zip|j
 HOME_FOLDER = r"(?i)(.*/home/|.*\\users\\|(?-i:/Users/))[^/\\]+[/\\].+"
 PLAIN_NUMBER = r"-?(?:0|[1-9]\d{0,8})(?:[.,]\d{1,15})?"
 CODE = r"0\d.*|\pL{1,3}[-. ]?\d.*|\d+-?\pL|.*\d{4}.*"
+ROW_NUMBER = re.compile(r"(index|unnamed|column|row|rowname|s|sl|sr|serial)? ?(\d|no|num|number)?")
 FEWEST_NUMBERS, FEW_ROWS = 20, 0.05  # different ones beside words, and their share of the rows
 MOST_CODES = 2_000
 ROWS_PER_CODE = 20  # a code that recurs this often is a category, which is learned; a rarer one identifies
@@ -182,6 +184,8 @@ def _guess_integers(column: SourceColumn) -> Guess:
         return _BY_FORM["fraction"]
     if not name.marker and integers is not None and _are_months(integers):
         return Kind.DATETIME, "years and months, such as 202306"
+    if _numbers_rows(column):
+        return Kind.ID, "the rows' numbers"
     small = integers is not None and integers[-1] < 1_000 and column.repeats
     if name.marker and not (name.marker in SERIAL_WORDS and small):
         return _code_or_id(column)
@@ -192,6 +196,14 @@ def _guess_integers(column: SourceColumn) -> Guess:
     if name.ends_in(words.CODE_LISTS) and not name.plural and not name.marker and _is_small_set(column):
         return Kind.CATEGORICAL, "few numbers, named like codes"
     return Kind.NUMERICAL, "whole numbers"
+
+
+def _numbers_rows(column: SourceColumn) -> bool:
+    """As the index of an exported DataFrame does. Learned as a quantity, it would tell which real row is which."""
+    integers, is_named = column.integers, ROW_NUMBER.fullmatch(" ".join(column.name.words))
+    if not is_named or integers is None or column.repeats or not column.complete:
+        return False
+    return bool(integers[0] in (0, 1) and integers[-1] - integers[0] == len(integers) - 1)
 
 
 def _are_months(integers: np.ndarray) -> bool:

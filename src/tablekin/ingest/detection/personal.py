@@ -4,7 +4,10 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
+import pyarrow as pa
+
 from tablekin.columns.fakers.checksums import passes_luhn_check
+from tablekin.columns.fakers.person_names import are_full_names
 from tablekin.columns.fakers.phones import ANY_PHONE, names_phone
 from tablekin.columns.fakers.pools import known_names
 from tablekin.columns.fakers.recognition import PICTURE
@@ -14,6 +17,7 @@ from tablekin.ingest.detection.names import ID_WORDS, KEY_WORDS, Name, vocabular
 from tablekin.ingest.detection.secrets import is_named_as_secret
 from tablekin.ingest.detection.state import DetectionState
 from tablekin.kinds import Kind
+from tablekin.privacy import ValueStatistics
 
 PERSON_NAME = "a person's name"
 EMAIL = "an email address"
@@ -273,7 +277,7 @@ def _holds_names(column: SourceColumn) -> bool:
     first, last = known_names()
     # "Smith, Ann" and "Dr. Smith" count too.
     known = sum(each[0] in first or (each[0] in last and each[-1] in first) or _titled(each) for each in parts)
-    return known >= 0.6 * len(parts)
+    return known >= 0.6 * len(parts) or are_full_names(ValueStatistics.made_up(pa.array(column.sample)).examples)
 
 
 def _titled(parts: list[str]) -> bool:

@@ -23,9 +23,17 @@ from tablekin.columns.fakers.column import UNKNOWN
 from tablekin.columns.fakers.contacts import EMAIL, PLAINLY_HOST, URL
 from tablekin.columns.fakers.fixed_text import may_be_personal
 from tablekin.columns.fakers.forms import forms_of, in_all_forms, in_form
-from tablekin.columns.fakers.personas import DOMAINS
+from tablekin.columns.fakers.personas import DOMAINS, Person
 from tablekin.columns.fakers.phones import PLAINLY_PHONE, is_named_as_phone
-from tablekin.columns.fakers.recognition import NAMES, PICTURE, fit_named_url, person_role, site_of
+from tablekin.columns.fakers.recognition import (
+    NAMES,
+    PICTURE,
+    fit_by_look,
+    fit_by_name,
+    fit_named_url,
+    person_role,
+    site_of,
+)
 from tablekin.columns.fakers.strings import TEXT
 from tablekin.columns.fakers.things import thing_of
 from tablekin.columns.fakers.wording import Wording
@@ -92,18 +100,26 @@ class CompositionFinder:
         return found
 
     def site(self, column: str, may_read: Callable[[ColumnRef], bool]) -> list[Composition]:
-        """For the web site of a company or a thing, which would otherwise be named after a person."""
+        """For the web site of a company or a thing, and for its email if the row names no person to have that."""
         links = self.excerpt.faked(ColumnRef(column=column)).without_blanks
-        if not re.search(NAMES["url"], " ".join(links.words)) or not (links.texts.mostly(URL) or fit_named_url(links)):
+        is_site = re.search(NAMES["url"], " ".join(links.words)) and (links.texts.mostly(URL) or fit_named_url(links))
+        if not is_site and (not links.texts.mostly(EMAIL) or any(map(self._names_person, self.excerpt.columns()))):
             return []
-        if person_role(links) or links.texts.mostly(PICTURE, HALF):
+        if (is_site and person_role(links)) or links.texts.mostly(PICTURE, HALF):
             return []
         for ref in filter(may_read, self.excerpt.columns()):
             if (kind := self.excerpt.kind(ref)) in (Kind.TEXT, Kind.PII) and _names_its_row(
                 self.excerpt.faked(ref), kind
             ):
-                return [Composition(text="", pieces=(site_of(links), Piece(source=ref, form="slug")))]
+                slug = Piece(source=ref, form="slug")
+                return [Composition(text="", pieces=(site_of(links), slug) if is_site else (slug, f"@{DOMAINS[0]}"))]
         return []
+
+    def _names_person(self, ref: ColumnRef) -> bool:
+        if self.excerpt.kind(ref) != Kind.PII or not is_text(self.excerpt.values(ref).type):
+            return False
+        maker = fit_by_name(column := self.excerpt.faked(ref).without_blanks) or fit_by_look(column)
+        return isinstance(maker, Person) and maker.is_name
 
     def share_of_copies(self, column: str, source: ColumnRef, among: np.ndarray) -> float:
         equal = pc.equal(self._texts(ColumnRef(column=column)), self._texts(source)).filter(among)

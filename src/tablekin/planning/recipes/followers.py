@@ -7,10 +7,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin.columns.fakers import FakedColumn, gazetteer, pools, things
+from tablekin.columns.fakers.column import name_words
 from tablekin.columns.fakers.following import SPOT, AnyFollower, Trait
 from tablekin.columns.fakers.following.calls import Phone
-from tablekin.columns.fakers.following.persons import Courtesy, Localized, Sexes
+from tablekin.columns.fakers.following.persons import Courtesy, Localized, Sexes, organisation_of
 from tablekin.columns.fakers.following.places import Continent, Nation, PostalCode, Region, Town
+from tablekin.columns.fakers.person_names import are_names
+from tablekin.columns.fakers.personas import Detail, owner_of
 from tablekin.columns.fakers.phones import ANY_PHONE, PLAINLY_PHONE, Layout, is_named_as_phone, layout_of
 from tablekin.columns.fakers.phrases import code_letters
 from tablekin.columns.fakers.recognition import MANY, NAMES, WHOLE_ADDRESS, person_role
@@ -34,7 +37,7 @@ from tablekin.privacy import ExampleStatistics
 from tablekin.storage.value_formats.texts import is_text
 
 PLACE: tuple[Trait, ...] = ("country", "region", "city")
-OWN_NAMES = {"middle", "maiden", "second", "nick"}  # roles that have the sex of the row's own person
+PARTS_OF_NAME: tuple[Detail, ...] = ("first_name", "last_name", "user_name")
 NOT_LATIN = r".*[\u0370-\u1dff\u2e80-\ud7ff].*"
 SOME_KNOWN, ONE_COUNTRY = 0.3, 0.7  # of the cities or regions, and of those
 KEPT_CHARACTERS, FREE_CHARACTERS = 3, 2  # of a postal code: at most, and at least
@@ -100,7 +103,9 @@ class FollowerFitter:
         thing = things.thing_of(column) if kind != Kind.PII else None
         if thing in ("product", "job") or things.holds_packs(column):
             return self._of_thing(ref, thing)
-        return self._localized(place if is_street else self.place(person_role(column)), column, bool(is_street))
+        return self._localized(
+            place if is_street else self.place(owner_of(person_role(column))), column, bool(is_street)
+        )
 
     def _of_thing(self, ref: ColumnRef, thing: str | None) -> Recipe | None:
         """A product's name or its package, or a job's title."""
@@ -151,18 +156,25 @@ class FollowerFitter:
         return _recipe(Region(home=home, codes=codes, case="mixed" if codes == "all" else case), above)
 
     def _localized(self, place: Traits, column: FakedColumn, is_street: bool) -> Recipe | None:
-        role = person_role(column)
-        person = self.roles.get("" if role in OWN_NAMES else role) or self.roles.get(
-            role_of(self.excerpt.table, role), {}
-        )
+        role = owner_of(person_role(column))
+        person = self.roles.get(role) or self.roles.get(role_of(self.excerpt.table, role), {})
         home = self._home(place)
         traits = _only(place, "country") or ({} if home else _only(place, "city"))
-        traits |= _only(person, "sex", "title") | _only(place, *SPOT)
+        traits |= _only(person, "sex", "title", "nationality") | _only(place, *SPOT)
+        if "party" in person and column.words[-1:] == ["name"] and self._has_organisations(column, person["party"]):
+            traits |= _only(person, "party")
         if is_street and column.texts.mostly(WHOLE_ADDRESS, MANY):
             traits |= _only(place, "region", "city")
-        is_plain = home == self.locale[-2:] and self.locale.startswith("en") and not is_street
+        has_middle = any("middle" in name_words(ref.column) for ref in self.excerpt.columns())  # which needs one sex
+        is_plain = home == self.locale[-2:] and self.locale.startswith("en") and not (is_street or has_middle)
         localized = Localized(home=home, locale=self.locale, is_latin=self._is_latin, sexes=_sexes(person))
         return None if is_plain and not traits else _recipe(localized, traits)
+
+    def _has_organisations(self, names: FakedColumn, party: TraitColumn) -> bool:
+        """Whether the rows of companies have those companies' names, and not their contacts'."""
+        pairs = self._together(ColumnRef(column=names.name), party).texts.map(lambda text: text.split(BETWEEN))
+        is_whole = not any(re.search(NAMES[part], " ".join(names.words)) for part in PARTS_OF_NAME)
+        return is_whole and not are_names(pairs.where(lambda pair: organisation_of(pair[-1])).map(lambda pair: pair[0]))
 
     def _phone(self, ref: ColumnRef, column: FakedColumn, place: Traits) -> Phone:
         home, phones = self._home(place), column.texts.where(re.compile(ANY_PHONE).fullmatch)

@@ -18,7 +18,8 @@ from tablekin.planning.recipes.compositions import CompositionFinder
 from tablekin.planning.recipes.excerpt import Excerpt
 from tablekin.planning.recipes.fixers import find_fixer
 from tablekin.planning.recipes.followers import PLACE, FollowerFitter
-from tablekin.planning.recipes.recipe import Composition, Piece, Place, Recipe
+from tablekin.planning.recipes.recipe import Composition, Piece, Place, Recipe, rivalry
+from tablekin.planning.recipes.rivals import find_rivals
 from tablekin.planning.recipes.traits import role_of
 from tablekin.planning.structure.entities import ENTITY_LINK
 from tablekin.schema import Schema
@@ -42,7 +43,8 @@ def with_recipes(parts: Parts, schema: Schema, tables: Database, locale: str, is
         for name, part in parts.items()
         if part.rows and not (part.copied or part.entity)
     ]
-    for step, search in product((_Search.add_followers, _Search.add_compositions, _Search.add_fixers), searches):
+    steps = (_Search.add_followers, _Search.add_compositions, _Search.add_fixers, _Search.add_rivals)
+    for step, search in product(steps, searches):
         step(search)
     for place, borrowing in find_borrowings([(each.excerpt, ref) for each in searches for ref in each.targets]):
         recipe = recipes.get(place, Recipe())
@@ -97,6 +99,12 @@ class _Search:
             recipe = Recipe(fixed_by=find_fixer(self.excerpt, ref))
             if recipe.fixed_by and all(map(self.is_wanted, recipe.texts(ref.column))):
                 self._update(ref, fixed_by=recipe.fixed_by)
+
+    def add_rivals(self) -> None:
+        for first, second in find_rivals(self.excerpt, self.targets):
+            if self.is_wanted(rivalry(first.column, second.column)):
+                self._update(first, rival=second.column)
+                self._update(second, rival=first.column)
 
     def _copied_places(self) -> dict[str, list[tuple[str, ColumnRef]]]:
         """By role, the countries, regions and cities that often repeat others, each with that other."""
@@ -209,6 +217,7 @@ def _settled(column: str, part: Part, parts: Parts) -> Recipe | None:
         update={
             "traits": traits,
             "compositions": tuple(each for each in recipe.compositions if all(map(may_read, each.sources))),
+            "rival": None if origin.entity else recipe.rival,
             "fixed_by": recipe.fixed_by if is_free else by_first_row,
         }
     )

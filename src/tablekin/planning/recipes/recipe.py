@@ -49,6 +49,11 @@ class Borrowing(Record):
     share: float
 
 
+def rivalry(*columns: str) -> str:
+    """The rule's text."""
+    return " <> ".join(map(quoted, sorted(columns)))
+
+
 class Recipe(Record):
     """The ways to make a column's value, in the order in which they are tried. The stand-in's own comes last."""
 
@@ -57,6 +62,7 @@ class Recipe(Record):
     follower: AnyFollower | None = None
     traits: dict[Trait, ColumnRef] = {}  # that the follower reads
     fixed_by: str | None = None  # a column of the row whose equal values go with equal values of this one
+    rival: str | None = None  # a label of the row that this one never equals
     is_ascii: bool = False  # as all the table's names and places are, so the follower's lose their accents
 
     def texts(self, column: str) -> list[str]:

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from tablekin.columns.fakers import FakedColumn, gazetteer
 from tablekin.columns.fakers.column import PATH, name_words, shortens, words_of
 from tablekin.columns.fakers.following import Trait
-from tablekin.columns.fakers.following.persons import SEXES, TITLES
+from tablekin.columns.fakers.following.persons import SEXES, TITLES, organisation_of
 from tablekin.columns.fakers.personas import Entry
 from tablekin.columns.fakers.recognition import NAMES, OWN_PERSON, WORDY, holds_countries
 from tablekin.expressions import ColumnRef
@@ -28,6 +28,9 @@ CODES = ("code", "abbr", "abbreviation", "iso")
 MANY_REGIONS = 10
 FEW_REGIONS = 0.15  # of the values; no list of regions is complete
 SEX = re.compile(r"\b(sex|gender|geschlecht|sexe|sexo|sesso|geslacht)\b")
+NATIONALITY = re.compile("(?i)nationality|citizenship|origin")
+NO_PEOPLE = re.compile("lang|cuisine|food|style|subject|course")  # which may be `French` too
+INDIVIDUAL = r"(?i)(natural |private )?(individual|person|personal|private)s?"
 FLAGS = (("true", "false"), ("1", "0"), ("yes", "no"), ("y", "n"), ("t", "f"))
 REGION = re.compile(r"state|province|region|district|county|bundesland|canton|prefecture|estado|provincia")
 POSTAL_CODE = re.compile(r"zip|post ?(al|code)|\b(plz|cep)\b|postleitzahl|pin ?code")
@@ -163,7 +166,8 @@ def _trait_columns(excerpt: Excerpt, path: Path) -> Iterator[TraitColumn]:
         is_flag = kind.is_nominal and (SEX.search(name) or name.endswith("male"))
         if (is_flag or is_text(excerpt.values(ref).type)) and (trait := _trait(column := excerpt.faked(ref), kind)):
             named = [path[0].columns[-1]] if path else [ref.column]
-            role = "" if trait in (*CATEGORIES, "continent") else role_of(excerpt.table, " ".join(named))
+            named = [NATIONALITY.sub("", each) for each in named] if trait == "nationality" else named
+            role = "" if trait in (*CATEGORIES, "continent", "party") else role_of(excerpt.table, " ".join(named))
             yield TraitColumn(role, trait, ref, column)
 
 
@@ -174,6 +178,8 @@ def _trait(column: FakedColumn, kind: Kind) -> Trait | None:
             return "sex"
         if column.texts.mostly(lambda text: gazetteer.plain(text) in TITLES, 0.6):
             return "title"
+        if column.texts.mostly(INDIVIDUAL, 0) and column.texts.mostly(organisation_of, 0):
+            return "party"
     is_code = REGION.search(name) and name.endswith(CODES) and not re.search(NAMES["country"], name)
     if is_code and is_text(column.type) and column.texts.mostly(r"\w{1,3} *"):
         return "region"
@@ -185,6 +191,8 @@ def _trait(column: FakedColumn, kind: Kind) -> Trait | None:
         return "city"
     if (kind.is_nominal or re.search(NAMES["country"], name)) and holds_countries(column):
         return "country"
+    if kind.is_nominal and not NO_PEOPLE.search(name) and column.texts.mostly(gazetteer.country_of_people, 0.6):
+        return "nationality"
     if REGION.search(" ".join(column.subject[-2:])):
         return "region"
     if not CATEGORY.search(name) or "description" in name:

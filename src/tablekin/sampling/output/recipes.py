@@ -32,6 +32,7 @@ from tablekin.tables.keys import Database, first_rows, follow, parent_rows, plai
 from tablekin.tokenization.constrained_fakes import ConstrainedFaker
 
 FIXED_ORDINALS = 2**40
+MOST_SHIFTS = 6
 DEEPEST = 64  # rows that take a value from their parent's, which takes it from its own
 
 
@@ -66,12 +67,32 @@ class RecipeReader:
             holders = self._holders(table, name, origin)[rows]
             is_open &= holders >= 0
             return pc.if_else(is_open, _at(whole, holders.clip(0)).cast(own.type), own) if is_open.any() else own
-        return pc.coalesce(self._made(table, name, rows, is_open), own) if self._recipe(table, name) else own
+        if not (recipe := self._recipe(table, name)):
+            return own
+        values = pc.coalesce(self._made(table, name, rows, is_open), own)
+        return self._apart(table, name, recipe.rival, rows, values, is_open) if recipe.rival else values
 
-    def _own(self, table: str, name: str, rows: np.ndarray) -> tuple[pa.Array, np.ndarray]:
+    def _apart(
+        self, table: str, name: str, rival: str, rows: np.ndarray, values: pa.Array, is_open: np.ndarray
+    ) -> pa.Array:
+        """An invented label that happens to be spelt as its rival gives way to the next. Of two, the same one does."""
+        theirs, is_theirs_open = self._tried(table, rival, rows, 0)
+        for shift in range(1, MOST_SHIFTS):
+            is_equal = np.asarray(pc.equal(values, theirs).fill_null(False), bool)
+            if not (moves := is_equal & is_open & (~is_theirs_open | (rival < name))).any():
+                break
+            values = pc.replace_with_mask(values, pa.array(moves), self._tried(table, name, rows[moves], shift)[0])
+        return values
+
+    def _tried(self, table: str, name: str, rows: np.ndarray, shift: int) -> tuple[pa.Array, np.ndarray]:
+        own, is_open = self._own(table, name, rows, shift)
+        made = self._made(table, name, rows, is_open, shift) if self._recipe(table, name) else own
+        return pc.coalesce(made, own), is_open
+
+    def _own(self, table: str, name: str, rows: np.ndarray, shift: int = 0) -> tuple[pa.Array, np.ndarray]:
         """The values without any recipe, and which of them are made up: not missing, blank, given or a real label."""
         sampled, about = self.sampled[table], self.plan.parts[table].columns[name]
-        numbers = self._ordinals(table, name, rows)
+        numbers = self._ordinals(table, name, rows) - shift
         given = _at(plain(sampled[GIVEN + name]), rows) if GIVEN + name in sampled.column_names else None
         own = self.read.column(numbers, about, self._type(table, name), given)
         is_open = numbers >= 0 if is_made_up(self.plan, about.origin) else numbers <= -EXACT
@@ -89,11 +110,11 @@ class RecipeReader:
         theirs = np.floor(np.abs(self._numbers(table, recipe.fixed_by, rows))) % FIXED_ORDINALS
         return np.where((numbers >= 0) & ~np.isnan(theirs), theirs, numbers)
 
-    def _made(self, table: str, name: str, rows: np.ndarray, is_open: np.ndarray) -> pa.Array:
+    def _made(self, table: str, name: str, rows: np.ndarray, is_open: np.ndarray, shift: int = 0) -> pa.Array:
         """Missing where no way of the recipe gives a value that the column takes."""
         recipe, standin, type = self._recipe(table, name), self._standin(table, name), self._type(table, name)
         assert recipe and standin
-        numbers, found = self._ordinals(table, name, rows), pa.nulls(len(rows), type)
+        numbers, found = self._ordinals(table, name, rows) - shift, pa.nulls(len(rows), type)
         ordinals = np.nan_to_num(np.where(numbers <= -EXACT, -numbers - EXACT, numbers)).astype(np.int64)
         ways: list[Callable[[np.ndarray, np.ndarray], pa.Array]] = [
             *(partial(self._composed, table, name, each, at) for at, each in enumerate(recipe.compositions)),
@@ -250,7 +271,7 @@ class RecipeReader:
         recipe, standin = self.plan.parts[table].recipes.get(name), self._standin(table, name)
         if not recipe or not standin:
             return None
-        is_followed = recipe.follower and recipe.follower.serves(standin)
+        is_followed = recipe.rival or (recipe.follower and recipe.follower.serves(standin))
         return recipe if recipe.compositions or recipe.borrowing or recipe.fixed_by or is_followed else None
 
     def _keyed_origin(self, table: str, name: str) -> Place | None:

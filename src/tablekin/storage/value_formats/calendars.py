@@ -24,10 +24,13 @@ def _names(names: list[str]) -> str:
 
 
 # Y is any year and C a usual one; M and D are the month and day with their zeros, m and d with or without.
+# N and n are the year after, in a season such as 2019/20.
 FIELDS = {
     "Y": r"\d{4}",
     "C": r"(?:19|20)\d\d",
     "y": r"\d\d",
+    "N": r"(?:19|20)\d\d",
+    "n": r"\d\d",
     "m": r"0?[1-9]|1[0-2]",
     "d": r"0?[1-9]|[12]\d|3[01]",
     "M": r"0[1-9]|1[0-2]",
@@ -51,6 +54,7 @@ PATTERNS = [
     *("{a} {b} {d} {Y}", "{Y}年{m}月{d}日", "{Y}{M}{D}"),
     *("{C}-{M}", "{C}/{M}", "{M}/{C}", "{b} {Y}", "{b}-{Y}"),
     *("{Y}-{M}-00", "{Y}-00-00", "00.{M}.{Y}", "00.00.{Y}", "00/00/{Y}"),  # zeros for what is not known
+    *(f"{{C}}{gap}{after}" for gap in "/-" for after in ("{N}", "{n}")),
 ]
 # Too like other things to be read as dates unless the schema says so.
 DECLARED_PATTERNS = ["{C}{M}", "{y}{M}{D}", "{Y}", "{b}-{y}", "{d}.{m}.{y}", "{m}/{Y}", "{Y}-{m}"]
@@ -81,7 +85,8 @@ def count_days(piece: dict[str, pa.Array], latest: dt.date = USUAL_END) -> Days:
         year -= 100 * ((year == latest.year) & (month * 100 + day > latest.month * 100 + latest.day))
     months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
     days = months.astype("datetime64[D]") + np.asarray(day - 1).astype("timedelta64[D]")
-    return Days(days.astype(np.int64), (days.astype("datetime64[M]") == months) & (year > 0))
+    follows = next((integers(piece[key]) % 100 == (year + 1) % 100 for key in "Nn" if key in piece), True)
+    return Days(days.astype(np.int64), (days.astype("datetime64[M]") == months) & (year > 0) & follows)
 
 
 class CalendarStyle(Record):
@@ -99,6 +104,7 @@ class CalendarStyle(Record):
         year, month = np.divmod(months.astype(np.int64) + 1970 * 12, 12)
         day = (days - months).astype(np.int64) + 1
         counted = {"Y": year, "C": year, "y": year % 100, "m": month + 1, "M": month + 1, "d": day, "D": day}
+        counted |= {"N": year + 1, "n": (year + 1) % 100}
         named = {"b": (MONTHS, month), "a": (WEEKDAYS, numbers % 7), "th": (ORDINALS, day)}
         pieces: list[pa.Array | str] = []
         for text, key, *_ in Formatter().parse(self.pattern):

@@ -32,6 +32,10 @@ TITLES: dict[str, Sex | None] = {
     **dict.fromkeys(("ms", "mrs", "miss", "madam", "frau", "mme", "mlle", "madame", "sra", "srta", "senora"), "female"),
     **dict.fromkeys(("dr", "prof", "rev", "mx")),
 }
+ORGANISATIONS = {
+    "foundation|trust|charit|nonprofit|ngo": "<charity>",
+    "corporat|compan|business|organi[sz]ation|enterprise|commercial|legal|institution": "<company>",
+}
 CODE_AFTER_CITY = ("GB", "IE", "IN", "NZ", "ZA", "NG", "PK", "ID", "TH", "SG", "JP", "CN", "KR", "TW")
 TOWN = "¤"  # in a whole address, until the row's city takes its place
 PRICE_BORDERS = (30, 300)  # in dollars, euros or the like
@@ -47,6 +51,7 @@ class Profile(NamedTuple):
     sex: Sex | None
     categories: tuple[str, ...]  # the finest first
     tier: str | None
+    organisation: str | None  # the template of its name, for a row that is no person's
 
 
 class Localized(Follower):
@@ -77,19 +82,20 @@ class Localized(Follower):
         def choose(traits: Traits) -> Profile:
             categories = tuple(filter(None, (traits.get("subcategory"), traits.get("category"))))
             tier = traits.get("rank") or traits.get("price")
-            country = self.country(traits)
+            country = gazetteer.country_of_people(traits.get("nationality")) if persons else None
+            country = country or self.country(traits)
             if country and not _is_address(row.standin.maker):  # which alone needs to know the nearest city
                 country = gazetteer.countries()[country.code]
             elif country and traits.get("city"):
                 cities = tuple(each._replace(names=(TOWN,)) for each in self.nearest_cities(traits))
                 country = country._replace(cities=cities)
             sex = sex_of(traits, self.sexes) or (persons[0].sex if persons else None)
-            return Profile(country, sex, categories, tier)
+            return Profile(country, sex, categories, tier, organisation_of(traits.get("party")))
 
         def make(profile: Profile, ordinals: np.ndarray) -> pa.Array:
             if profile.sex or not persons:
                 return render(self._adapted(row.standin, profile), ordinals, TEXT, row.seed)
-            sexes = noise(ordinals, derive_seed(row.seed, row.standin.table, persons[0].role)) % 2
+            sexes = noise(ordinals, derive_seed(row.seed, row.standin.table, persons[0].whose)) % 2
             return by_groups(sexes, ordinals, lambda at, some: make(profile._replace(sex=get_args(Sex)[at]), some))
 
         made = replace(row, traits=traits).made(choose, make)
@@ -99,11 +105,13 @@ class Localized(Follower):
 
     def _adapted(self, standin: StandIn, profile: Profile) -> StandIn:
         maker: Maker = standin.maker
-        country, sex, categories, tier = profile
+        country, sex, categories, tier, organisation = profile
         if standin.listed:  # a tier has too few titles to keep the labels apart
             standin, maker = standin.model_copy(update={"listed": ()}), maker.model_copy(update={"unique": False})
         if isinstance(maker, Mixture):
             maker = maker.model_copy(update={"parts": [self._adapted(each, profile) for each in maker.parts]})
+        elif isinstance(maker, Person) and organisation:
+            maker = Phrases(template=organisation, **{name: getattr(maker, name) for name in Wording.model_fields})
         elif isinstance(maker, Person) and sex:
             maker = maker.model_copy(update={"sex": sex, "locale": self._locale(country) if country else maker.locale})
         elif isinstance(maker, Listed) and maker.entry in LOCAL and country:
@@ -173,6 +181,11 @@ def sex_of(traits: Traits, sexes: tuple[str, str]) -> Sex | None:
     said: dict[str, Sex] = {plain(sexes[0]): "male", plain(sexes[1]): "female"}
     sex = said.get(plain(traits["sex"])) if traits.get("sex") else None
     return sex or TITLES.get(plain(traits.get("title")))
+
+
+def organisation_of(party: str | None) -> str | None:
+    """The template for the name of a customer or a donor of this type, unless it is a person."""
+    return next((template for words, template in ORGANISATIONS.items() if re.search(words, plain(party))), None)
 
 
 def _is_address(maker: Maker) -> bool:

@@ -21,7 +21,7 @@ from tablekin.seeds import derive_seed
 from tablekin.tables.keys import key_numbers
 
 Trait = Literal[
-    "sex", "title", "rank", "continent", "country", "region", "city", "latitude", "longitude",
+    "sex", "title", "party", "rank", "nationality", "continent", "country", "region", "city", "latitude", "longitude",
     "category", "subcategory", "brand", "price", "quantity",
 ]  # fmt: skip
 Traits = Mapping[Trait, str | None]  # of one row; without those that its table does not have

@@ -136,4 +136,5 @@ def _for_invented(cause: Term, codec: AnyCodec, rare: np.ndarray) -> Table:
     codes = rng.choice(len(weights), SLOTS, p=weights / weights.sum())
     limits = Limits.none(SLOTS)
     drawn = codec.join(bins.draw(codes, *limits, rng.random(SLOTS))[:, None], limits, rng)
-    return Table(arguments=[call("abs", call("%", cause, SLOTS))], keys=[list(range(SLOTS))], values=drawn.tolist())
+    slot = call("abs", call("%", call("coalesce", cause, 0), SLOTS))  # a cause that is seldom missing is a rare one too
+    return Table(arguments=[slot], keys=[list(range(SLOTS))], values=drawn.tolist())

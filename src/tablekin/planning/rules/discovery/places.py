@@ -1,7 +1,7 @@
 """The dependencies that the meaning of some columns vouches for, however few rows show them.
 
 A city gives its region and its country, a region its country, and a title the sex. A place that often repeats another
-is drawn as a copy of it. Each pair costs a few sorts of the rows.
+is drawn as a copy of it, and one that never does differs from it. Each pair costs a few sorts of the rows.
 """
 
 from collections.abc import Iterator
@@ -13,6 +13,7 @@ from tablekin.expressions import ColumnRef
 from tablekin.expressions.ast import Cell, Table, Term, call
 from tablekin.expressions.rules.rule import Condition, Formula, Rule
 from tablekin.planning.plan import paths_up
+from tablekin.planning.recipes.recipe import rivalry
 from tablekin.planning.rules.discovery.dependencies import lookup
 from tablekin.planning.rules.discovery.survey import Survey, Variable
 from tablekin.planning.structure.link_paths import link_path
@@ -35,6 +36,12 @@ def find_places(survey: Survey) -> Iterator[Rule]:
             source = _cell(survey, composition.sources[0])
             if any(each.term == source for each in survey.inputs_for(own[column])) and source:
                 yield Formula(text=composition.text, column=column, value=source, always=False)
+        if (
+            (rival := recipe.rival or "") in own
+            and rival < column
+            and survey.always(differ := call("<>", rival, column))
+        ):
+            yield Condition(text=rivalry(column, rival), holds=differ)
         for trait in GIVEN_BY.get(recipe.follower.form, ()) if recipe.follower else ():
             if (ref := recipe.traits.get(trait)) and ref.path:
                 yield from _lies_in(survey, own[column], ref)
