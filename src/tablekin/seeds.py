@@ -13,3 +13,8 @@ def derive_seed(seed: int, *purpose: str | int) -> int:
 
 def generator(seed: int, *purpose: str | int) -> np.random.Generator:
     return np.random.default_rng(derive_seed(seed, *purpose))
+
+
+def stratified(count: int, rng: np.random.Generator) -> np.ndarray:
+    """Uniform numbers, one in each of `count` equal slices, which takes most of the noise out of marginals."""
+    return (rng.permutation(count) + rng.random(count)) / max(count, 1)

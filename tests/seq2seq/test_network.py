@@ -90,7 +90,7 @@ def decode(decoder, batch, memory):
     for index, field in enumerate(part.fields):
         near = references[order] if field.references else NOTHING
         logits = decoder.logits(trial := state.take(np.arange(len(order))), index, near)
-        losses[index, order] = -torch.tensor(logits).log_softmax(1).numpy()[np.arange(len(order)), codes[order, index]]
+        losses[index, order] = -logits.log_softmax(1).numpy()[np.arange(len(order)), codes[order, index]]
         decoder.advance(trial, index, 0 * order, near)
         trial.take(order[:1])
         if index in pointers:

@@ -70,7 +70,7 @@ def test_sampling_sees_the_logits_that_training_scores(joined):
                 :, network.reference_starts[index] : network.reference_starts[index + 1]
             ].numpy()
             if field.learned and row.learn[0, index]:
-                loss -= torch.tensor(decoder.logits(state, index, references)).log_softmax(1)[0, row.codes[0, index]]
+                loss -= decoder.logits(state, index, references).log_softmax(1)[0, row.codes[0, index]]
             decoder.advance(state, index, row.codes[:, index].numpy(), references)
         memory, previous = decoder.remember(state, memory), row.codes.numpy()
     without_priors = replace(rows, priors=torch.zeros_like(rows.priors))  # the sampler adds its own

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from tablekin.columns.codecs import Bins, Limits
-from tablekin.sampling.decoding.categorical import stratified
+from tablekin.seeds import stratified
 
 UNBOUNDED = 2**31
 SMALL_GAP = 0.1

@@ -21,13 +21,12 @@ from tablekin.sampling.conditional.pruning import prune
 from tablekin.sampling.conditional.rejection_groups import RejectionGroup
 from tablekin.sampling.conditional.resample_to_weights import WeightResampler
 from tablekin.sampling.conditional.splicing import Frames, shallow, stacked
-from tablekin.sampling.decoding.categorical import stratified
 from tablekin.sampling.decoding.totals import fill_sums
 from tablekin.sampling.foreign_keys.groups import keys_of
 from tablekin.sampling.output.ordinals import Ordinals
 from tablekin.sampling.output.shards import shard_rows
 from tablekin.sampling.state import SamplingState
-from tablekin.seeds import generator
+from tablekin.seeds import generator, stratified
 from tablekin.tables.frames import View, as_rows
 from tablekin.tables.subsample import sum_by_parent
 

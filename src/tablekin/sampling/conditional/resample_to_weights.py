@@ -6,7 +6,7 @@ from tablekin.planning.plan import Part
 from tablekin.planning.weighting.settings import Weighting
 from tablekin.planning.weighting.weights import Histogram, ready_weights
 from tablekin.sampling.conditional.importance import importance_weights
-from tablekin.sampling.decoding.categorical import stratified
+from tablekin.seeds import stratified
 from tablekin.tables.frames import View, as_rows, occurrence
 
 SLACK, MISSED = 0.002, 0.01  # of a share

@@ -4,13 +4,12 @@ import math
 from functools import cache
 
 import numpy as np
+import torch
+from torch import Tensor
+
+from tablekin.seeds import stratified
 
 FLOOR = np.float32(-60)  # of a logit below its row's highest
-
-
-def stratified(count: int, rng: np.random.Generator) -> np.ndarray:
-    """Uniform numbers, one in each of `count` equal slices, which takes most of the noise out of marginals."""
-    return (rng.permutation(count) + rng.random(count)) / max(count, 1)
 
 
 def choose(logits: np.ndarray, allowed: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -22,21 +21,17 @@ def choose(logits: np.ndarray, allowed: np.ndarray, rng: np.random.Generator) ->
     return np.where(cumulative[:, -1] > 0, (cumulative > targets[:, None]).argmax(1), -1)
 
 
-def choose_any(logits: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The same with every column allowed. It finds a block of columns first, as running sums are slow."""
-    import torch
-
+def choose_any(logits: Tensor, rng: np.random.Generator) -> np.ndarray:
+    """The same with every column allowed, on the logits' device. Running sums are slow, so it finds a block first."""
     rows, size = logits.shape
-    weights, width = torch.from_numpy(logits).softmax(1), math.isqrt(size)
-    cumulative = (torch.from_numpy(_blocks(size, width)) @ weights.T).numpy()
-    targets = (stratified(rows, rng) * cumulative[-1] * (1 - 1e-6)).astype(np.float32)
-    block, each = (cumulative[1:-1] <= targets).sum(0), np.arange(rows)
-    left, codes, flat = targets - cumulative[block, each], block * width, weights.numpy().ravel()
-    at = each * size + codes
-    for step in range(width - 1):
-        left -= flat.take(at + step, mode="clip")
-        codes += left >= 0
-    return np.minimum(codes, size - 1)
+    weights, width = logits.softmax(1), math.isqrt(size)
+    before = _sums_before(size, width, logits.device) @ weights.T
+    targets = logits.new_tensor(stratified(rows, rng) * (1 - 1e-6)) * before[-1]
+    block = (before[1:-1] <= targets).sum(0, keepdim=True)
+    columns = (width * block.T + torch.arange(width, device=logits.device)).clamp_(max=size - 1)
+    within = _sums_before(width, 1, logits.device)[1:-1] @ weights.gather(1, columns).T
+    place = (within <= targets - before.gather(0, block)).sum(0, keepdim=True)
+    return columns.gather(1, place.T)[:, 0].numpy(force=True)
 
 
 def log_sum_exp(logits: np.ndarray, factors: np.ndarray | float = 1.0) -> np.ndarray:
@@ -50,6 +45,6 @@ def log_probability(logits: np.ndarray, codes: np.ndarray) -> np.ndarray:
 
 
 @cache
-def _blocks(size: int, width: int) -> np.ndarray:
-    """[blocks + 1, size]: the columns before each block's start."""
-    return (np.arange(size) < np.arange(0, size + width, width)[:, None]).astype(np.float32)
+def _sums_before(size: int, width: int, device: torch.device) -> Tensor:
+    """[blocks + 1, size]: ones for the columns before each block's start."""
+    return (torch.arange(size) < torch.arange(0, size + width, width)[:, None]).float().to(device)

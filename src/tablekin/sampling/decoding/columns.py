@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from tablekin.columns.codecs import Limits
 from tablekin.expressions.ast import needs
@@ -147,7 +149,7 @@ class ColumnDrawer(Proposer):
         for place, (codes, learn, references) in enumerate(self.fields.encode(view, inputs.references)):
             field = self.fields.first + place
             if weighed is not None and self.fields.fields[place].learned and (scored := weighed & learn).any():
-                logits = self._logits(view, inputs.state, field, references) + priors.get(field, 0)
+                logits = self._logits(view, inputs.state, field, references).numpy(force=True) + priors.get(field, 0)
                 chances += scored * log_probability(logits, codes)
             self.decoder.advance(inputs.state, field, codes, references)
         return chances
@@ -184,9 +186,9 @@ class CountDrawer(ColumnDrawer):
 
     expected: np.ndarray  # for each row of the frame
 
-    def _logits(self, view: View, state: "State", field: int, references: np.ndarray) -> np.ndarray:
+    def _logits(self, view: View, state: "State", field: int, references: np.ndarray) -> Tensor:
         logits = super()._logits(view, state, field, references)
         if field == self.fields.digit_fields.get(0):
-            weights = np.exp(logits[:, :-1] - logits[:, :-1].max(1, keepdims=True))
-            self.expected[view.rows] = (weights * np.arange(weights.shape[1])).sum(1) / weights.sum(1)
+            chances = logits[:, :-1].softmax(1)
+            self.expected[view.rows] = (chances @ torch.arange(chances.shape[1]).to(chances)).numpy(force=True)
         return logits

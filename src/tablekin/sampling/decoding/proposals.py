@@ -6,6 +6,8 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from tablekin.columns.codecs import Bins, Category, Limits
 from tablekin.expressions.ast import FUNCTIONS
@@ -29,7 +31,7 @@ if TYPE_CHECKING:
 NO_REFERENCES = np.empty((1, 0), int)
 MANY_CELLS = 20_000  # of rows and codes; a mask over fewer costs less than a second draw
 
-Logits = Callable[[np.ndarray], np.ndarray]  # of the rows that are asked for
+Logits = Callable[[np.ndarray], Tensor]  # of the rows that are asked for, on the decoder's device
 
 
 class StepInputs(NamedTuple):
@@ -40,7 +42,7 @@ class StepInputs(NamedTuple):
     limits: Limits
     references: np.ndarray  # [rows, references, digits]
     places: np.ndarray  # among the batch's rows
-    asked: list[tuple[np.ndarray, np.ndarray]]  # some places and their first digit's logits, for a second draw
+    asked: list[tuple[np.ndarray, Tensor]]  # some places and their first digit's logits, for a second draw
 
     def take(self, rows: np.ndarray) -> "StepInputs":
         """`rows` rise, and none repeats."""
@@ -98,7 +100,7 @@ class Proposer:
     def _after_exceptions(self, inputs: StepInputs) -> StepInputs:
         """Draws which usual bound each value is to break, if any, and narrows its limits to that side."""
         bounds, view, field = self.step.usual_bounds, inputs.view, self.fields.first
-        logits = self.decoder.logits(inputs.state, field, NO_REFERENCES)
+        logits = self.decoder.logits(inputs.state, field, NO_REFERENCES).numpy(force=True)
         codes = choose(logits[:, :-1], possible_exceptions(bounds, view, inputs.limits, self.codec), self.rng)
         self.decoder.advance(state := inputs.state.take(np.arange(len(view))), field, codes, NO_REFERENCES)
         view = view.proposing({EXCEPTION: codes})
@@ -117,7 +119,7 @@ class Proposer:
         choice = np.zeros(len(view), np.int64)
         if len(rows := np.flatnonzero(allowed[:, 1:].any(1))):
             some = inputs.take(rows)
-            logits = self.decoder.logits(some.state, self.fields.shortcut_field, NO_REFERENCES)
+            logits = self.decoder.logits(some.state, self.fields.shortcut_field, NO_REFERENCES).numpy(force=True)
             logits = logits + self.prior.shortcuts(some.view) if self.prior else logits
             choice[rows] = choose(logits[:, :-1], allowed[rows], self.rng)
         values, weights = options[np.arange(len(view)), choice], np.zeros(len(view))
@@ -138,7 +140,7 @@ class Proposer:
         if len(rows := np.flatnonzero(has_base)):
             some = inputs.take(rows)
             based = IntervalRows.of(interval, self.fields.calendar, bases[rows], some.limits)
-            logits = self.decoder.logits(some.state, self.fields.interval_field, near[rows])
+            logits = self.decoder.logits(some.state, self.fields.interval_field, near[rows]).numpy(force=True)
             logits = logits + self.prior.interval(some.view) if self.prior else logits
             codes[rows], weights[rows], uniform = self._choose_intervals(based, some.view, logits, guide, masked)
             limits.low[rows], limits.high[rows] = based.windows(codes[rows], uniform)
@@ -192,7 +194,8 @@ class Proposer:
                     allowed = narrowed(allowed, self._admitted(view, candidates))
                     allowed = narrowed(allowed, factors > 0) if factors is not None else allowed
                     allowed = present(self.checks.exclusions.narrowed(allowed, view, candidates))
-                codes, weight = choose_guided(logits(np.arange(len(view))), bins, allowed, factors, self.rng)
+                unmasked = logits(np.arange(len(view))).numpy(force=True)
+                codes, weight = choose_guided(unmasked, bins, allowed, factors, self.rng)
                 weights += np.where(np.isnan(within.low), 0, weight * is_learned)
             else:
                 codes = self._plain(logits, digit, within, is_learned)
@@ -222,32 +225,32 @@ class Proposer:
             codes[rows] = self._within(logits_of(rows), bins, within.take(rows))
         return codes
 
-    def _within(self, logits: np.ndarray, bins: Bins, limits: Limits) -> np.ndarray:
-        if logits.size < MANY_CELLS:
-            return choose(logits, allowed_codes(bins, limits), self.rng)
+    def _within(self, logits: Tensor, bins: Bins, limits: Limits) -> np.ndarray:
+        if logits.numel() < MANY_CELLS:
+            return choose(logits.numpy(force=True), allowed_codes(bins, limits), self.rng)
         # The network has learned most limits. Drawing again where it has not gives what a mask would.
         codes, low, high = choose_any(logits, self.rng), bins.grid.up(limits.low), bins.grid.down(limits.high)
         beyond = np.maximum(bins.lows[codes], low) > np.minimum(bins.highs[codes], high)
         if len(rows := np.flatnonzero(beyond | ~bins.possible[codes])):
-            codes[rows] = choose(logits[rows], allowed_codes(bins, limits.take(rows)), self.rng)
+            codes[rows] = choose(logits[rows].numpy(force=True), allowed_codes(bins, limits.take(rows)), self.rng)
         return codes
 
-    def _logits_of(self, inputs: StepInputs, field: int | None, leading: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    def _logits_of(self, inputs: StepInputs, field: int | None, leading: np.ndarray, rows: np.ndarray) -> Tensor:
         if field is None:
-            return np.zeros((len(rows), self.codec.digits[leading.shape[1]].missing + 1), np.float32)
+            return torch.zeros(len(rows), self.codec.digits[leading.shape[1]].missing + 1, device=self.decoder.device)
         if inputs.asked and (at := find(inputs.asked[0][0], inputs.places[rows])).min(initial=0) >= 0:
             logits = inputs.asked[0][1][at]
         else:
             some = inputs.take(rows)
             logits = self._logits(some.view, some.state, field, some.references)
             if self.prior and self.prior.covers(leading.shape[1]):
-                logits = logits + self.prior.digit(some.view, leading[rows])
+                logits = logits + logits.new_tensor(self.prior.digit(some.view, leading[rows]))
             inputs.asked.append((some.places, logits))
-        return logits + self.compensation.logits if self.compensation else logits
+        return logits + logits.new_tensor(self.compensation.logits) if self.compensation else logits
 
-    def _logits(self, view: View, state: "State", field: int, references: np.ndarray) -> np.ndarray:
+    def _logits(self, view: View, state: "State", field: int, references: np.ndarray) -> Tensor:
         if self.fields.fields[field - self.fields.first].recalls:
-            references = np.hstack([references, self.fields.recalled(view)])
+            references = np.hstack([references, self.fields.recalled(view)], dtype=np.int16)
         return self.decoder.logits(state, field, references)
 
     def _join(self, view: View, leading: np.ndarray, limits: Limits, again: bool) -> np.ndarray:

@@ -50,7 +50,7 @@ class ParentDrawer(ABC):
     def _choose_scopes(self, state: State, open_scopes: np.ndarray) -> np.ndarray:
         open_scopes = open_scopes & (self.link.share > 0)
         allowed = np.column_stack([open_scopes, self.step.optional | ~open_scopes.any(1)])
-        return choose(self.decoder.logits(state, self.fields.first, NO_REFERENCES), allowed, self.rng)
+        return choose(self.decoder.logits(state, self.fields.first, NO_REFERENCES).numpy(force=True), allowed, self.rng)
 
     def _described(self, parents: View) -> np.ndarray:
         """The codes of all parents, and a last row for no parent."""
@@ -108,7 +108,7 @@ class PointerDrawer(ParentDrawer):
     def trial(self, view: View, state: State, fixed: np.ndarray, weighed: np.ndarray) -> Proposal:
         """A known parent is weighed by its scope alone."""
         if fixed.all():
-            logits = self.decoder.logits(state, self.fields.first, NO_REFERENCES)
+            logits = self.decoder.logits(state, self.fields.first, NO_REFERENCES).numpy(force=True)
             weights = weighed * log_probability(logits, self.fields.encode(view)[0].codes)
         else:
             spans, scopes, queries = self._query(view, state)

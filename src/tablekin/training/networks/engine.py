@@ -45,7 +45,8 @@ class Decoding(Protocol):
     def begin(self, context: np.ndarray, memory: np.ndarray, previous: np.ndarray) -> Any:
         """A `State`. `previous` has the codes of each family's last row, or -1."""
 
-    def logits(self, state: Any, field: int, references: np.ndarray) -> np.ndarray: ...
+    def logits(self, state: Any, field: int, references: np.ndarray) -> Tensor:
+        """[rows, codes]. They stay on the device, where most draws are made."""
 
     def advance(self, state: Any, field: int, codes: np.ndarray, references: np.ndarray) -> None: ...
 

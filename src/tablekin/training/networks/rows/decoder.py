@@ -61,7 +61,7 @@ class Decoder:
             recalled = centred(network.history.recall(self._float(memory)))
         return RowState(recalled, total.add_(recalled), torch.zeros_like(before), before, known)
 
-    def logits(self, state: RowState, field: int, references: np.ndarray) -> np.ndarray:
+    def logits(self, state: RowState, field: int, references: np.ndarray) -> Tensor:
         states = self.slots[field](state.total, state.codes, state.previous)
         logits = self.network.output.logits(states, field, near := self._long(references))
         if linear := self.network.output.linear:
@@ -69,7 +69,7 @@ class Decoder:
         if field in (corrections := self.network.output.corrections).spans:
             near = near[:, : self.fields[field].references].expand(len(logits), -1)
             logits += corrections(field, self.fields[field].size, state.context, state.codes, near)
-        return logits.cpu().numpy()
+        return logits
 
     def advance(self, state: RowState, field: int, codes: np.ndarray, references: np.ndarray) -> None:
         state.codes[:, field] = drawn = self._long(codes)
@@ -100,7 +100,7 @@ class Decoder:
         return history.step(state.total - state.recalled, self._float(memory)).cpu().numpy() if history else memory
 
     def _long(self, codes: np.ndarray) -> Tensor:
-        return torch.from_numpy(codes.astype(np.int64)).to(self.device)
+        return torch.from_numpy(codes.copy()).to(self.device).long()
 
     def _float(self, values: np.ndarray) -> Tensor:
         return torch.from_numpy(values).to(self.device)

@@ -92,9 +92,9 @@ class TokenDecoder:
         marker, source = network.markers(rows.context), None if encoded is None else encoded[:count].clone()
         return TokenState(self, rows, marker, sees, source, marker[:, None][:, :0], cache, DynamicCache())
 
-    def logits(self, state: TokenState, field: int, references: np.ndarray) -> np.ndarray:
+    def logits(self, state: TokenState, field: int, references: np.ndarray) -> Tensor:
         self.catch_up(state, self.sequence.place(field))
-        return self.network.output.logits(state.states[:, -1], field, self._long(references)).cpu().numpy()
+        return self.network.output.logits(state.states[:, -1], field, self._long(references))
 
     def advance(self, state: TokenState, field: int, codes: np.ndarray, references: np.ndarray) -> None:
         state.rows.codes[:, field] = self._long(codes)
