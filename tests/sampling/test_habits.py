@@ -25,6 +25,15 @@ def test_a_family_does_not_have_again_what_real_ones_never_do():
     assert output["hands"].duplicated().mean() < 0.03  # by chance: 0.11
 
 
+def test_a_label_ends_where_many_of_its_subjects_do():
+    rng = np.random.default_rng(0)
+    first, model = rng.integers(1850, 2000, 40), rng.integers(40, size=3000)
+    cars = pd.DataFrame({"year": first[model] + rng.integers(9, size=3000), "model": model.astype(str) + "x"})
+    output = drawn({"cars": cars}, {"cars": {"primary_key": []}}, 20)["cars"]
+    since = output["year"] - first[output["model"].str[:-1].astype(int)]
+    assert since.between(0, 8).mean() > 0.997  # by bins alone: 0.987
+
+
 @pytest.fixture(scope="module")
 def orchestra():
     """A player stays for three years, in one section, and has one seat in a concert."""

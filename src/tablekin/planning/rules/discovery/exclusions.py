@@ -17,6 +17,7 @@ from tablekin.planning.features.public_labels import is_public_label
 from tablekin.planning.plan import Choice, Draw, Exclusion, Holds, Part, Point, Step, links_into, part_at
 from tablekin.planning.rules.constraints import definitions
 from tablekin.planning.rules.discovery.contingency import FOLDS, Contingency, Margin, Unit, fit_axis
+from tablekin.planning.rules.discovery.label_ranges import with_exact_ends
 from tablekin.planning.rules.discovery.survey import Survey, Variable, shuffled
 from tablekin.seeds import generator
 from tablekin.tables.frames import ROW, SUBJECT, View
@@ -151,7 +152,8 @@ def _cover(
             return
         left &= ~refused[best]
         text = f"({first.name}, {second.name}) STAYS IN ITS COMBINATIONS"
-        yield Exclusion.of(text, first.margin.axis, second.margin.axis, tables[best].without_outliers(zeros[best]))
+        binned = Exclusion.of(text, first.margin.axis, second.margin.axis, tables[best].without_outliers(zeros[best]))
+        yield with_exact_ends(binned, survey.whole, survey.statistics)
 
 
 def _plainness(pair: tuple[_Factor, _Factor]) -> float:
