@@ -36,16 +36,24 @@ def test_members_are_no_likelier_than_strangers_unless_protection_is_off():
     assert members_advantage(*clinic(protect=False)) > 0.5
 
 
-def test_a_large_table_of_few_subjects_needs_no_teachers_to_hide_them():
+def test_without_teachers_the_rate_falls_less_where_subjects_are_few():
     rng = np.random.default_rng(0)
     visits = pd.DataFrame(rng.integers(40, size=(6000, 4))).add_prefix("sign ").astype(str).add("x")
     frames = {"patients": pd.DataFrame({"id": np.arange(1500)}), "visits": visits.assign(patient=np.arange(6000) // 4)}
     schema = {"patients": {"primary_key": ["id"]}, "visits": child_of("patients", "patient", primary_key=[], unique=[])}
     layout, examples = examples_of(frames, schema)["visits"]
-    part = layout.parts["rows"]
-    crowded = layout.model_copy(update={"parts": {"rows": part.model_copy(update={"subjects": 20_000})}})
-    assert not part.is_distilled
-    assert members_advantage(layout, examples) < 0.9 * members_advantage(crowded, examples)
+    parts = (
+        layout.parts["rows"].model_copy(update={"is_distilled": False, "subjects": each}) for each in (1500, 20_000)
+    )
+    few, many = (members_advantage(layout.model_copy(update={"parts": {"rows": each}}), examples) for each in parts)
+    assert few < 0.9 * many
+
+
+def test_some_thousand_rows_of_a_few_hundred_subjects_have_teachers():
+    visits = pd.DataFrame({"patient": np.arange(8000) // 16, "ward": np.resize(list("abc"), 8000)})
+    schema = {"patients": {"primary_key": ["id"]}, "visits": child_of("patients", "patient", primary_key=[], unique=[])}
+    found = examples_of({"patients": pd.DataFrame({"id": np.arange(500)}), "visits": visits}, schema)
+    assert found["visits"][0].parts["rows"].is_distilled
 
 
 def test_many_subjects_of_one_row_do_not_hide_a_few_large_ones():

@@ -23,7 +23,8 @@ from tablekin.tokenization.tokens import Parts, as_frame
 from tablekin.tokenization.weighting import training_weights
 
 MIN_DISTILLED_SUBJECTS = 50  # half of fewer teach too little
-MANY_ROWS, ROWS_PER_LABEL = 5000, 50  # with both, teachers double the time and hide little more than averaging
+# With many subjects or rows, and enough for each label, teachers cost much and hide little more than averaging does.
+MANY_SUBJECTS, MANY_ROWS, ROWS_PER_LABEL = 5000, 20_000, 50
 
 
 def join_context(
@@ -93,7 +94,8 @@ def _effective_number(subjects: np.ndarray) -> int:
 
 def _needs_teachers(encoder: RowEncoder, subjects: np.ndarray) -> bool:
     labels = max((each.size for each in encoder.layout.fields if not each.ordered), default=0)
-    is_large, count = len(subjects) >= max(MANY_ROWS, ROWS_PER_LABEL * labels), int(subjects.max(initial=-1)) + 1
+    rows, count = len(subjects), int(subjects.max(initial=-1)) + 1
+    is_large = (count >= MANY_SUBJECTS or rows >= MANY_ROWS) and rows >= ROWS_PER_LABEL * labels
     return not is_large and count >= MIN_DISTILLED_SUBJECTS and encoder.part.engine == "rows"
 
 
