@@ -1,7 +1,7 @@
 """Trains the parts of one table, at the largest size of network that fits in memory."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -80,14 +80,13 @@ class TableTrainer:
         return network, TrainingMetrics(parts=metrics)
 
 
-def _learned_batches(examples: Examples, settings: TrainingSettings, seed: int) -> list[Batch]:
+def _learned_batches(examples: Examples, settings: TrainingSettings, seed: int) -> Iterator[Batch]:
     """Some training rows. A family's first row decides much of the rest, so more of those are added."""
     rows, rng = np.flatnonzero(examples.active(chosen_rows(examples, "train", settings))), generator(seed, "final")
     limit = min(FINAL_ROWS, FINAL_CODES // sum(field.size for field in examples.layout.fields) + 1)
-    batches = batches_of(examples.shuffled(rows, rng, limit))
+    yield from batches_of(examples.shuffled(rows, rng, limit))
     if len(rows) > limit and 0 < len(firsts := rows[~examples.follows[rows]]) < len(rows) / 4:
-        batches += batches_of(examples.shuffled(firsts, rng, limit // 4 + 1))
-    return batches
+        yield from batches_of(examples.shuffled(firsts, rng, limit // 4 + 1))
 
 
 @torch.no_grad()

@@ -2,7 +2,7 @@
 
 import pkgutil
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -102,8 +102,8 @@ class Engine(ABC):
         """The network's losses, with the gradient that leads to what each row's other fold's teacher predicts."""
         raise NotImplementedError
 
-    def finish(self, batches: Sequence[Batch]) -> None:  # noqa: B027 - few networks do
-        """After training, it may correct the network by these rows, which it has learned."""
+    def finish(self, learned: Iterable[Batch]) -> None:  # noqa: B027 - few networks do
+        """After training, it may correct the network by these rows."""
 
     def reseed(self, seed: int) -> None:  # noqa: B027 - only a network that is random in training needs it
         """Called before each epoch, so that a checkpoint needs no other random state."""

@@ -28,6 +28,7 @@ MAX_INPUTS = 48  # half are the first, and half the latest
 CUTS = np.array([0.03, 0.125, 0.25, 0.375, 0.5, 0.625, 0.75, 0.875, 0.97])  # the quantiles at which ranges end
 MAX_CODES, FEWEST_ROWS = 128, 3  # of the codes that are a range by themselves
 FAR = 2**15
+PIECE = 1024  # rows whose [rows, ranges] arrays are held at full width
 OFFSETS = ((0, 0), (1, 1), (-1, -1), (-1, 1), (-3, 3), (1, FAR), (-FAR, -1), (4, FAR), (-FAR, -4))
 
 
@@ -73,12 +74,14 @@ class _Search:
         own, learned = rows.layout.fields[field], rows.learn[:, field]
         codes, subjects = rows.codes[:, field, None][learned], rows.subjects[learned]
         self.field, self.subjects = field, subjects.unique(return_inverse=True)[1].numpy()
-        self.below = F.pad(chances, (1, 0)).cumsum(1)  # with the corrections so far
+        self.below = F.pad(chances, (1, 0)).cumsum_(1)  # with the corrections so far
 
         counts = np.maximum(np.bincount(codes[:, 0], minlength=own.size), chances.sum(0).numpy())
         self.ranges = [(ABSOLUTE, *each) for each in _ranges(own, counts).tolist()]
         self.ranges += [(at, *each) for at in range(own.references) for each in OFFSETS[: None if own.ordered else 1]]
-        self.starts, self.ends = code_ranges(torch.tensor(self.ranges).long().view(-1, 3), references, own.size)
+        ranges = torch.tensor(self.ranges).long().view(-1, 3)
+        pieces = [torch.stack(code_ranges(ranges, each, own.size)).short() for each in references.split(PIECE)]
+        self.starts, self.ends = torch.cat(pieces, 1)
         self.hits = (self.starts <= codes) & (codes < self.ends)
 
         self.conditions = [(each, low, high) for each in inputs for low, high in each.ranges.tolist()]
@@ -86,7 +89,8 @@ class _Search:
         self.spans = np.vstack([each.ranges + first for each, first in zip(inputs, firsts, strict=False)])
         cells = (np.column_stack([each.codes for each in inputs]) + firsts[:-1]).ravel()
         ones, by_row = np.ones(len(cells), np.float32), np.arange(0, len(cells) + 1, len(inputs))
-        self.by_code = sparse.csc_array((ones, cells, by_row), (firsts[-1], len(codes)))
+        by_code = sparse.csc_array((ones, cells, by_row), (firsts[-1], len(codes)))
+        self.pieces = [(slice(at, at + PIECE), by_code[:, at : at + PIECE]) for at in range(0, len(codes), PIECE)]
 
     def run(self) -> Iterator[Correction]:
         for _ in range(ROUNDS):
@@ -97,8 +101,7 @@ class _Search:
 
     def _candidates(self) -> list[tuple[int, int]]:
         """The pairs of a condition and a range that would pass if rows were independent, the clearest first."""
-        expected = self.below.gather(1, self.ends) - self.below.gather(1, self.starts)
-        by_code = self.by_code @ torch.cat([self.hits.float() - expected, expected * (1 - expected)], 1).numpy()
+        by_code = sum(indicators @ self._errors(rows) for rows, indicators in self.pieces)
         sums = F.pad(torch.from_numpy(by_code), (0, 0, 1, 0)).cumsum(0, dtype=torch.float64).numpy()
         excess, variances = np.split(sums[self.spans[:, 1] + 1] - sums[self.spans[:, 0]], 2, 1)
         scores = excess**2 / (variances + (abs(excess) + 1) / 2)  # the latter tames a rare count's long tail
@@ -106,6 +109,12 @@ class _Search:
         pairs = pairs[np.argsort(-scores[*pairs.T], kind="stable")]
         # Overlapping ranges say the same, so a pair must be the best of its condition or of its range.
         return pairs[np.union1d(*(np.unique(each, return_index=True)[1] for each in pairs.T))[:TESTED]].tolist()
+
+    def _errors(self, rows: slice) -> np.ndarray:
+        """[rows, 2 * ranges]: each range's hit less its chance, and then the variances of those."""
+        start, end = (self.below[rows].gather(1, each[rows].long()) for each in (self.starts, self.ends))
+        expected = end.sub_(start)
+        return torch.cat([self.hits[rows].float() - expected, expected * (1 - expected)], 1).numpy()
 
     def _test(self, condition: int, at: int) -> Correction | None:
         """If the subjects agree that the range's chances are wrong under the condition, it corrects those."""

@@ -1,7 +1,7 @@
 """The `rows` engine: how its network is sized, begun, regularised and scheduled."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import cast
@@ -87,8 +87,8 @@ class RowsEngine(Engine):
         first, second = cast(Sequence[RowNetwork], teachers)
         return partial(_taught, self.network, first, second)
 
-    def finish(self, batches: Sequence[Batch]) -> None:
-        correct(self.network.eval(), batches)
+    def finish(self, learned: Iterable[Batch]) -> None:
+        correct(self.network.eval(), list(learned))
 
     def update_rule(self, parameter: str) -> UpdateRule:
         """Weight decay is a prior, so it weakens as examples grow. What can single out one ordered code decays most."""

@@ -45,12 +45,12 @@ class Recall(nn.Module):
 
     def _bonuses(self, states: Tensor, recalled: Tensor, lists: slice) -> Tensor:
         present, codes = (recalled >= 0).to(states), recalled.clamp(min=0)
-        blank = states.new_zeros(*codes.shape[:2], self.affinity.shape[1])
-        counts = blank.scatter_add(2, codes, present).gather(2, codes).clamp(min=1)
+        shape = (*codes.shape[:2], self.affinity.shape[1])
+        counts = states.new_zeros(shape).scatter_add_(2, codes, present).gather(2, codes).clamp_(min=1)
         seen, often, lately = torch.baddbmm(self.shape_bias[lists], states, self.shape[lists]).split(1, 2)
         own = self.affinity[lists].gather(1, codes.flatten(1)).view(codes.shape)
         bonuses = (seen + own + often * counts.log()) / counts + lately * self.recency
-        return blank.scatter_add(2, codes, SCALE * bonuses * present)
+        return states.new_zeros(shape).scatter_add_(2, codes, SCALE * bonuses * present)
 
 
 def _by_list(recalled: Tensor) -> Tensor:
