@@ -125,6 +125,7 @@ def test_names_that_end_alike_keep_the_ending_unless_it_is_a_person_s(made):
         ("name", [f"{word} No. 3" for word in words(40)], r"Vessel \d+"),
         ("title", [f"The {word} of {word}" for word in words(40)], r"\D+ \D+"),
         ("name", words(40), "[A-Z][a-z]+"),
+        ("built_at", [f"College of {word}" for word in words(40)], ".+ (Academy|College|School|Institute)"),
         ("hull_name", ["PS2", "Wii", "X360", "GB", "3DS", "SNES"], r"Hull-\d+"),
         ("identifier", ["swarm", "last-resort", "pin-missile", "dragon", "ice"], r"vessel-\d+"),
         ("rigging", [f"Tie the {word} to the mast and wait." for word in words(40)], r"\w+ rigging for this vessel.*"),

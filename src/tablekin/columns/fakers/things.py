@@ -65,6 +65,8 @@ DEALINGS = set(
     """)
 )
 NO_NAME = r".*\d\W*|[a-z]+(_[a-z]+)+"  # what is numbered, or a program's constant
+SORTED = ("landmark", "dish", "pet", "food")
+INSTITUTIONS = ("school", "hospital", "hotel", "airport", "airline", "bank", "charity", "restaurant")
 SORTS = set(words_of("type kind status state category class genre group level tier reason method mode role stage unit"))
 FEWEST_TERMS, FEWEST_NAMES, MOST_WORDS = 30, 20, 200
 
@@ -77,6 +79,8 @@ def fit_things(column: FakedColumn) -> Phrases | None:
     if thing == "landmark":
         template += " " + noun_of(column).split()[-1].title()
     phrases = phrases_of(column, template, is_product=thing == "product")
+    if column.max_length and pc.min(pc.utf8_length(phrases.vocabulary)).as_py() > column.max_length:
+        return None
     if column.unique and thing not in ("product", "job") and len(phrases.vocabulary) < column.real.distinct:
         return phrases_of(column, f"{{|<coined> }}{template}")  # which reads better than a number after it
     return phrases
@@ -289,9 +293,16 @@ def thing_of(column: FakedColumn) -> str | None:
         words = words_of(column.table)
     if column.words[-1:] == ["subject"] and row_noun(column) != "subject":
         return "ticket"
-    if _subject(words) == "landmark" and not (NAMING.intersection(column.words) or column.unique):
-        return None  # `beach` may say what sort it is, or how far
-    return _subject(words) or (_subject(words_of(column.table)) if column.words[-1:] == ["title"] else None)
+    if _subject(words) in SORTED and not (NAMING.intersection(column.words) or column.unique):
+        return None  # `beach`, `meal` and `pet` may say what sort it is
+    named = _subject(words) or (_subject(words_of(column.table)) if column.words[-1:] == ["title"] else None)
+    return named or next((each for each in INSTITUTIONS if _mostly_say(column, each)), None)
+
+
+def _mostly_say(column: FakedColumn, thing: str) -> bool:
+    """Whether half of the names say themselves what they are, as those of universities do."""
+    words = set(grammar.section("things")[thing]["words"].split())
+    return column.texts.mostly(lambda text: " " in text and words.intersection(words_of(text)), 0.5)
 
 
 def _subject(words: list[str]) -> str | None:

@@ -29,6 +29,7 @@ _NOT_GLUED = re.compile(
     r"|ide[an].*|idle.*|idiom.*|code.*|codi[nc].*|codo.*"
 )
 _TABLE_FILLERS = vocabulary("tbl tb t dim fact fct stg raw ref lu lkp lookup data dataset table master info list dbo")
+_REMARK = re.compile(r"(?<=.)\(.*\)$")  # in the name of a file, as in `statuses (copy)`
 _FEWEST_WITH_PREFIX = 3
 
 
@@ -53,7 +54,7 @@ class Name:
 
     @classmethod
     def of_table(cls, name: str) -> Self:
-        words = tuple(map(singular, split_words(split_table_name(name)[1] or name)))
+        words = tuple(map(singular, split_words(_REMARK.sub("", split_table_name(name)[1] or name))))
         return cls(tuple(word for word in words if word not in _TABLE_FILLERS and not word.isdigit()) or words)
 
     @classmethod
