@@ -125,6 +125,9 @@ def test_names_that_end_alike_keep_the_ending_unless_it_is_a_person_s(made):
         ("name", [f"{word} No. 3" for word in words(40)], r"Vessel \d+"),
         ("title", [f"The {word} of {word}" for word in words(40)], r"\D+ \D+"),
         ("name", words(40), "[A-Z][a-z]+"),
+        ("docked", [f"'2024-01-{day} 12:00:00'" for day in range(10, 30)], r"'2024-01-[12]\d [\d:]{8}'"),
+        ("remark", [f"{word} repainted." for word in words(40)], r"\w+ remark for this vessel.*"),
+        ("image", [f"{word}/{word}.jpg" for word in words(3)], r"files/\w+\.jpg"),
         ("built_at", [f"College of {word}" for word in words(40)], ".+ (Academy|College|School|Institute)"),
         ("hull_name", ["PS2", "Wii", "X360", "GB", "3DS", "SNES"], r"Hull-\d+"),
         ("identifier", ["swarm", "last-resort", "pin-missile", "dragon", "ice"], r"vessel-\d+"),
@@ -307,6 +310,7 @@ def test_initials_and_commas_stay(made):
     teams = pd.DataFrame({"name": [" ".join(each[1:].title() for each in words(3)) for _ in range(30)]})
     teams["code"] = teams.name.str.replace("[^A-Z]", "", regex=True)
     out = tablekin.fit({"teams": teams}, params={"training.steps": 2}).sample()["teams"]
+    out = out[out.name.str.replace("[^A-Z]", "", regex=True) != "NA"]  # which readers would take as missing
     assert (out.code.str[0] == out.name.str[0]).all()
 
 

@@ -13,6 +13,7 @@ from tablekin.columns.codecs import AnyCodec, Category, Number
 from tablekin.columns.fakers import FakedColumn, StandIn, fit_generated, with_whole_persons
 from tablekin.columns.fakers.nouns import NumberedNouns
 from tablekin.columns.fakers.patterns import Patterned
+from tablekin.columns.fakers.phrases import Passages
 from tablekin.columns.kinds import CodecOptions, fit_codec, fit_standin, has_standin
 from tablekin.kinds import Kind
 from tablekin.planning.features.family_features import TRAIT
@@ -165,7 +166,7 @@ def _is_closed_set(name: str, standin: StandIn, codec: AnyCodec | None, part: Pa
         *(each for key in part.unique_keys for each in key),
     )
     is_few = isinstance(codec, Category) and codec.invented > 0 and len(codec.kept) + codec.invented <= CLOSED_SET
-    return is_free and is_few and isinstance(standin.maker, Patterned | NumberedNouns)
+    return is_free and is_few and isinstance(standin.maker, Patterned | NumberedNouns | Passages)
 
 
 def _secret(part: Part, rows: pa.Table) -> int:

@@ -260,7 +260,7 @@ def _choose_for_text(column: FakedColumn) -> Maker:
         return known
     if has_room_for_number(column) and column.texts.mostly(JOINED_WORDS, MANY):
         return things.fit_any_name(column)
-    if column.texts.mostly(CODE):
+    if column.texts.mostly(rf"{CODE}|[\W\d]*\d[\W\d]*"):
         return _fit_phrases_or_codes(column, _fit_codes)
     if column.unique and not has_room_for_number(column):
         return any_letters(column)

@@ -25,6 +25,7 @@ from tablekin.columns.fakers.nouns import (
 from tablekin.columns.fakers.phrases import MOST_DRAWS, Passages, Phrases
 from tablekin.columns.fakers.pools import known_names
 from tablekin.columns.fakers.prose import Prose, fit_prose, is_title
+from tablekin.columns.fakers.recognition import PICTURE
 from tablekin.columns.fakers.standin import StandIn, Written
 from tablekin.columns.fakers.strings import join
 from tablekin.columns.fakers.wording import fit_wording
@@ -67,7 +68,9 @@ DEALINGS = set(
 NO_NAME = r".*\d\W*|[a-z]+(_[a-z]+)+"  # what is numbered, or a program's constant
 SORTED = ("landmark", "dish", "pet", "food")
 INSTITUTIONS = ("school", "hospital", "hotel", "airport", "airline", "bank", "charity", "restaurant")
-SORTS = set(words_of("type kind status state category class genre group level tier reason method mode role stage unit"))
+SORTS = set(
+    words_of("type kind status state category class genre group level tier reason method mode role stage unit species")
+)
 FEWEST_TERMS, FEWEST_NAMES, MOST_WORDS = 30, 20, 200
 
 
@@ -81,9 +84,13 @@ def fit_things(column: FakedColumn) -> Phrases | None:
     phrases = phrases_of(column, template, is_product=thing == "product")
     if column.max_length and pc.min(pc.utf8_length(phrases.vocabulary)).as_py() > column.max_length:
         return None
-    if column.unique and thing not in ("product", "job") and len(phrases.vocabulary) < column.real.distinct:
-        return phrases_of(column, f"{{|<coined> }}{template}")  # which reads better than a number after it
-    return phrases
+    return phrases if thing in ("product", "job") else _enough(phrases, column, column.real.distinct)
+
+
+def _enough(phrases: Phrases, column: FakedColumn, needed: int) -> Phrases:
+    """Where they must differ and would run out, a coined word before them reads better than a number after them."""
+    is_short = column.unique and len(phrases.vocabulary) < needed
+    return phrases_of(column, f"{{|<coined> |<coined> }}{phrases.template}") if is_short else phrases
 
 
 def fit_any_text(column: FakedColumn) -> NumberedNouns | Phrases | Passages | Prose:
@@ -91,6 +98,7 @@ def fit_any_text(column: FakedColumn) -> NumberedNouns | Phrases | Passages | Pr
     is_long = column.texts.mostly(lambda text: re.fullmatch(SENTENCE, text, re.DOTALL) and not is_title(text), 0.5)
     if not has_room_for_number(column) or not column.texts.mostly(r".*[A-Za-z]{2}.*", 0.5):
         return fit_prose(column)
+    is_long = is_long or column.texts.mostly(r"(\S+ )+[a-z]{3,}[.!?]", 0.5)
     if not is_long or column.words[-1:] in (["name"], ["title"]):
         return fit_any_name(column)
     return (_passages(column, "entry") if _is_english(column) else None) or fit_prose(column)
@@ -98,7 +106,7 @@ def fit_any_text(column: FakedColumn) -> NumberedNouns | Phrases | Passages | Pr
 
 def fit_any_name(column: FakedColumn) -> NumberedNouns | Phrases:
     """By their look, titles or proper names. A few labels, sorts of things and what is numbered get numbered nouns."""
-    texts, is_sort = column.texts, SORTS.intersection(noun_of(column).split()[-1:])
+    texts, is_sort = column.texts, singular(noun_of(column).split()[-1]) in map(singular, SORTS)
     is_few = len(texts) < FEWEST_NAMES and NAMING.isdisjoint(column.words)
     if is_sort or is_few or texts.mostly(NO_NAME, 0.5) or not texts.mostly(r".*[a-zß-ž]{2}.*|[A-Z ]{6,}", 0.6):
         return fit_numbered_nouns(column)
@@ -215,12 +223,14 @@ def fit_files(column: FakedColumn) -> Written | None:
     """For the names of files that are made of words, with the real ones' common endings."""
     files = column.texts.map(re.compile(FILE).fullmatch)
     stems = files.flat_map(lambda file: re.findall(r"(?i)[a-z]*[g-z][a-z]{2,}", file["stem"]))
-    if len(files) < 0.6 * len(column.texts) or stems.distinct(str.lower) < FEWEST_STEM_WORDS:
+    if len(files) < 0.6 * len(column.texts) or stems.distinct(str.lower) < min(FEWEST_STEM_WORDS, len(files)):
         return None
-    endings = {each: len(alike) for each, alike in files.frequent(lambda file: file["ending"]).items()}
+    known = files.where(lambda file: KNOWN_ENDINGS.fullmatch(file["ending"]))  # which is a format, however few have it
+    by_ending = files.frequent(itemgetter("ending")) or known.layouts(itemgetter("ending"))
+    endings = {each: len(alike) for each, alike in by_ending.items()}
     if (column.max_length or ROOM_FOR_FILES) < ROOM_FOR_FILES or sum(endings.values()) < len(files) / 2:
         return None
-    if not endings or not files.mostly(lambda file: KNOWN_ENDINGS.fullmatch(file["ending"]), 0.5):
+    if not endings or len(known) < len(files) / 2:
         return None
     folder = files.constant(lambda file: file["folder"] or "")
     if folder is None or may_be_personal(folder) or 2 * len(folder) > (column.max_length or 2 * len(folder)):
@@ -228,7 +238,9 @@ def fit_files(column: FakedColumn) -> Written | None:
     stem = replace(
         column.part("stem"), max_length=column.max_length and column.max_length - len(folder) - len(".jpeg2")
     )
-    names = phrases_of(stem, "<file>", before_number="-", case="lower")
+    names = phrases_of(
+        stem, "<picture>" if column.texts.mostly(PICTURE, 0.5) else "<file>", before_number="-", case="lower"
+    )
     ending = Choice(labels=list(endings), shares=[float(f"{count / len(files):.2g}") for count in endings.values()])
     return Written(pieces=(folder, StandIn.of(stem, names), ".", StandIn.of(replace(column, unique=False), ending)))
 
@@ -247,7 +259,8 @@ def fit_terms(column: FakedColumn) -> Phrases | None:
         return None
     has_pairs = terms.mostly(lambda words: len(words) == 2, 0.2) or not middle
     between = one_of([""] * has_pairs + [one_of(middle) + " "] * bool(middle))
-    return phrases_of(column, f"{one_of(first)} {between}{one_of(last)}")
+    phrases = phrases_of(column, f"{one_of(first)} {between}{one_of(last)}")
+    return _enough(phrases, column, column.real.distinct + column.invented)
 
 
 def fit_measures(column: FakedColumn) -> Phrases | None:

@@ -24,6 +24,8 @@ CLOCKS = {"": "", " %H:%M:%S": r" \d\d:\d\d:\d\d.*", "T%H:%M:%S": r"T\d\d:\d\d:\
 def fit_written_dates(column: FakedColumn) -> Numbers | None:
     if not column.texts.mostly(r".*(1[5-9]|20)\d\d.*"):
         return None
+    if quote := "'" * column.texts.mostly("'.*'"):  # left over from SQL
+        column = column.map(partial(pc.utf8_trim, characters=quote))
     for day, clock in product(WHOLE_DAYS, CLOCKS):
         if column.texts.mostly("(?=19|20)" * (day == COMPACT) + pattern_regex(day) + CLOCKS[clock]):
             date_format = day.format_map(DIRECTIVES) + clock
@@ -31,5 +33,6 @@ def fit_written_dates(column: FakedColumn) -> Numbers | None:
             dates = texts.map(partial(pc.strptime, format=date_format, unit="s", error_is_null=True))
             if dates.real.rows >= MOST * column.real.rows:
                 zone = "Z" * column.texts.mostly(f".*:.*(?:{ZONE})")
-                return fit_numbers(dates, shuffled=True).model_copy(update={"date_format": date_format + zone})
+                written = quote + date_format + zone + quote
+                return fit_numbers(dates, shuffled=True).model_copy(update={"date_format": written})
     return None
