@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 import torch
 from stages import child_of, examples_of
 
@@ -49,11 +50,15 @@ def test_without_teachers_the_rate_falls_less_where_subjects_are_few():
     assert few < 0.9 * many
 
 
-def test_some_thousand_rows_of_a_few_hundred_subjects_have_teachers():
-    visits = pd.DataFrame({"patient": np.arange(8000) // 16, "ward": np.resize(list("abc"), 8000)})
+@pytest.mark.parametrize(("subjects", "columns", "has_teachers"), [(500, 16, True), (8000, 2, True), (8000, 16, False)])
+def test_a_table_of_some_thousand_rows_has_teachers_unless_subjects_and_columns_are_many(
+    subjects, columns, has_teachers
+):
+    visits = pd.DataFrame(np.random.default_rng(0).choice(list("abc"), (8000, columns))).add_prefix("sign ")
+    visits["patient"] = np.arange(8000) % subjects
     schema = {"patients": {"primary_key": ["id"]}, "visits": child_of("patients", "patient", primary_key=[], unique=[])}
-    found = examples_of({"patients": pd.DataFrame({"id": np.arange(500)}), "visits": visits}, schema)
-    assert found["visits"][0].parts["rows"].is_distilled
+    found = examples_of({"patients": pd.DataFrame({"id": np.arange(subjects)}), "visits": visits}, schema)
+    assert found["visits"][0].parts["rows"].is_distilled == has_teachers
 
 
 def test_many_subjects_of_one_row_do_not_hide_a_few_large_ones():
