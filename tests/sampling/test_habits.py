@@ -34,6 +34,38 @@ def test_a_label_ends_where_many_of_its_subjects_do():
     assert since.between(0, 8).mean() > 0.997  # by bins alone: 0.987
 
 
+def test_a_goal_is_scored_by_one_of_the_two_teams():
+    rng = np.random.default_rng(0)
+    sides = rng.integers(60, size=(600, 2)).astype(str) + "x"
+    match = rng.integers(600, size=1500)
+    tables = {
+        "matches": pd.DataFrame({"id": np.arange(600), "hosts": sides[:, 0], "guests": sides[:, 1]}),
+        "goals": pd.DataFrame({"match": match, "team": sides[match, rng.integers(2, size=1500)]}),
+    }
+    schema = {"matches": {"primary_key": ["id"]}, "goals": child_of("matches", "match", primary_key=[], unique=[])}
+    output = drawn(tables, schema, 20)
+    goals = output["goals"].merge(output["matches"], left_on="match", right_on="id")
+    assert ((goals["team"] == goals["hosts"]) | (goals["team"] == goals["guests"])).mean() > 0.99
+
+
+def test_a_track_keeps_its_course():
+    rng = np.random.default_rng(0)
+    places = (rng.normal(size=(100, 1)) + 0.1 * rng.normal(size=(100, 20)).cumsum(1)).cumsum(1).round(2)
+    points = pd.DataFrame({"ship": np.arange(100).repeat(20), "hour": np.tile(np.arange(20), 100), "x": places.ravel()})
+    schema = {"ships": {"primary_key": ["id"]}, "points": child_of("ships", "ship", primary_key=[], sort_by=["hour"])}
+    output = drawn({"ships": pd.DataFrame({"id": np.arange(100)}), "points": points}, schema, 20)["points"]
+    steps = output.groupby("ship")["x"].diff().astype(float)
+    assert steps.corr(steps.shift()) > 0.85
+
+
+def test_a_total_of_rounded_parts_adds_up():
+    parts = np.random.default_rng(0).lognormal(3, 1, (600, 4))
+    bills = pd.DataFrame(parts, columns=["food", "drink", "room", "tips"]).assign(total=parts.sum(1)).round(2)
+    bills.loc[0, "total"] = 1
+    output = drawn({"bills": bills}, {"bills": {"primary_key": []}}, 5)["bills"].astype(float)
+    assert np.allclose(output.drop(columns="total").sum(axis=1), output["total"])
+
+
 @pytest.fixture(scope="module")
 def orchestra():
     """A player stays for three years, in one section, and has one seat in a concert."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from tablekin.expressions.rules.rule import Rule
-from tablekin.planning.rules.discovery.arithmetic import find_arithmetic, find_copies
+from tablekin.planning.rules.discovery.arithmetic import find_arithmetic, find_copies, find_frequent_copies
 from tablekin.planning.rules.discovery.bands import find_bands
 from tablekin.planning.rules.discovery.counters import find_counters
 from tablekin.planning.rules.discovery.dependencies import find_dependencies
@@ -34,6 +34,7 @@ FINDERS: tuple[Callable[[Survey], Iterable[Rule]], ...] = (
     find_periods,
     find_copies,
     find_arithmetic,
+    find_frequent_copies,
     find_running_totals,
     find_bands,
     find_dependencies,

@@ -19,10 +19,40 @@ from tablekin.tables.frames import same_value
 SCREENED_ROWS = 300
 MAX_INPUTS = 10
 MANY_COPIES, TIMES_CHANCE = 0.2, 3  # chance is high where one parent has many of the rows
+MAX_COPIES = 3
+NEARLY_ALL = 0.95  # of the rows; a label that is copied less often is better left to the network
+FINE = 100  # units of its last digit in a column's spread, so that an error of one or two means nothing
+MAX_STRAYS = 0.02  # of the rows that differ from a formula, the others doing so by rounding
 MIN_VALUES = 6  # a column with fewer values is left to the dependencies
 
 
 def find_copies(survey: Survey) -> Iterator[Rule]:
+    for target, inputs, hits, by_chance in _comparisons(survey):
+        shares, chances = hits.mean(1), by_chance.mean(1)
+        best = int(np.argmax(shares - chances + (shares == 1)))
+        # A parent's column of the same name needs less evidence.
+        is_evident = survey.is_evident((1 - chances[best]) * (3 if inputs[best].name.endswith(target.name) else 1))
+        if shares[best] == 1 and is_evident and survey.always(call("is", target.term, inputs[best].term)):
+            yield from _rules(survey, target, Candidate.of(inputs[best]))
+
+
+def find_frequent_copies(survey: Survey) -> Iterator[Rule]:
+    """Of one input or, by greedy set cover, of one of several: a goal is the home team's or the visitors'."""
+    for target, inputs, hits, by_chance in _comparisons(survey):
+        copied, covered = [], 0.0
+        for _ in range(MAX_COPIES):
+            shares, chances = hits.mean(1), by_chance.mean(1)
+            best = int(np.argmax(shares - chances))
+            if shares[best] <= max(MANY_COPIES, TIMES_CHANCE * chances[best]) or not survey.is_evident(shares[best]):
+                break
+            copied.append(inputs[best])
+            hits, covered = hits & ~hits[best], covered + shares[best]
+        if target.is_quantity or (len(copied) > 1 and covered > NEARLY_ALL):
+            yield from (rule for each in copied for rule in _rules(survey, target, Candidate.of(each)))
+
+
+def _comparisons(survey: Survey) -> Iterator[tuple[Variable, list[Variable], np.ndarray, np.ndarray]]:
+    """Each target with the inputs of its kind, and [inputs, rows] where they equal it, in truth and by chance."""
     years = [
         survey.derived("year", each, Kind.NUMERICAL)
         for each in survey.own + survey.outside
@@ -31,17 +61,9 @@ def find_copies(survey: Survey) -> Iterator[Rule]:
     for target in reversed(survey.targets):
         inputs = [each for each in survey.likely_inputs_for(target) + years if each.kind and target.kind]
         inputs = [each for each in inputs if each.kind == target.kind or not (each.is_quantity or target.is_quantity)]
-        if not inputs:
-            continue
-        ours, theirs = target.values[:SCREENED_ROWS], np.array([each.values[:SCREENED_ROWS] for each in inputs])
-        hits, by_chance = same_value(theirs, ours).mean(1), same_value(theirs, shuffled(ours)).mean(1)
-        best = int(np.argmax(hits - by_chance + (hits == 1)))
-        # A parent's column of the same name needs less evidence.
-        is_evident = survey.is_evident((1 - by_chance[best]) * (3 if inputs[best].name.endswith(target.name) else 1))
-        is_exact = hits[best] == 1 and is_evident and survey.always(call("is", target.term, inputs[best].term))
-        is_frequent = hits[best] > max(MANY_COPIES, TIMES_CHANCE * by_chance[best]) and survey.is_evident(hits[best])
-        if is_exact or (target.is_quantity and is_frequent):
-            yield from _rules(survey, target, Candidate.of(inputs[best]))
+        if inputs:
+            ours, theirs = target.values[:SCREENED_ROWS], np.array([each.values[:SCREENED_ROWS] for each in inputs])
+            yield target, inputs, same_value(theirs, ours), same_value(theirs, shuffled(ours))
 
 
 def find_arithmetic(survey: Survey) -> Iterator[Rule]:
@@ -70,7 +92,7 @@ def _rules(survey: Survey, target: Variable, value: Candidate) -> Iterator[Rule]
     assert target.column
     text = f"{target.name} = {value.text}"
     is_equal = call("coalesce", call("near", target.term, value.term), call("is", target.term, value.term))
-    if survey.always(is_equal) or _differs_only_in_ties(survey, target, value.term):
+    if survey.always(is_equal) or _differs_only_by_rounding(survey, target, value.term):
         when = call("known", value.term) if survey.may_lack(value.term) and not np.isnan(target.values).any() else None
         yield Formula(text=text, column=target.column, value=value.term, when=when)
         if target.kind == Kind.NUMERICAL and " - " in value.text and survey.always(sign := call(">=", target.term, 0)):
@@ -86,13 +108,21 @@ def _is_rounded(value: Term) -> TypeGuard[Call]:
     return isinstance(value, Call) and value.function == "round"
 
 
-def _differs_only_in_ties(survey: Survey, target: Variable, value: Term) -> bool:
-    """Programs round an exact half up, to even, or as floating point has it."""
-    if not _is_rounded(value):
+def _differs_only_by_rounding(survey: Survey, target: Variable, value: Term) -> bool:
+    """Programs round an exact half in several ways, and a total is often taken before its parts are rounded."""
+    exact, unit = value.arguments[0] if _is_rounded(value) else value, 10.0**-target.grid.decimals
+    parts = _summands(exact) if target.kind == Kind.NUMERICAL and np.nanstd(target.values) > FINE * unit else 1
+    if parts == 1 and exact is value:
         return False
-    error = call("abs", call("-", target.term, value.arguments[0]))
-    is_tie = call("coalesce", call("<=", error, 0.5001 * 10.0**-target.grid.decimals), 0)
-    return survey.always(call("or", call("is", target.term, value), is_tie))
+    is_close = call("<=", call("abs", call("-", target.term, exact)), 0.5001 * unit * (parts + (parts > 1)))
+    is_equal = call("is", target.term, value)
+    is_fine = call("or", is_equal, call("coalesce", is_close, 0))
+    strays, unequal = ((each(survey.whole) == 0).sum() for each in (is_fine, is_equal))
+    return bool(strays < MAX_STRAYS * unequal)
+
+
+def _summands(value: Term) -> int:
+    return sum(map(_summands, value.arguments)) if isinstance(value, Call) and value.function in ("+", "-") else 1
 
 
 def _best_formula(survey: Survey, target: Variable) -> Candidate | None:
