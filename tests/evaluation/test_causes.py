@@ -176,3 +176,18 @@ def test_a_small_shift_that_loses_an_order_or_an_equality_fails(column, shift, w
 
     assert not problems(other)
     assert any(re.search(words, each) for each in problems(other | {column: other[column] + shift}))
+
+
+@pytest.mark.parametrize(
+    ("name", "real", "fails"),
+    [
+        ("city", [f"Upper Q{each}" for each in range(200)] * 3, False),
+        ("diagnosis", [f"Upper Q{each}" for each in range(200)] * 3, True),
+        ("city", ["Berlin", "Hamburg", "Munich"] * 200, True),
+    ],
+)
+def test_real_cities_may_stand_in_for_rare_towns_and_for_nothing_else(name, real, fails):
+    cities = np.random.default_rng(0).choice(["Paris", "Lyon", "Madrid", "Rome"], 600)
+    tables = ({"t": pa.table({name: each})} for each in (real, cities))
+    scores = score(*tables, schema_of(t={"columns": {name: "categorical"}}), full=False)
+    assert ("fidelity" in failed(scores)) == fails

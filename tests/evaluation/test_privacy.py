@@ -105,6 +105,34 @@ def test_one_real_email_is_remarked_on():
     assert places(scores, "privacy") == ["customers.email"]
 
 
+@pytest.mark.parametrize(
+    ("kind", "words", "numbers", "is_leak"),
+    [
+        ("text", "Orion Product {:03}", range(1, 301), False),
+        ("text", "Remarks on ticket {}", range(1001, 1301), False),
+        ("text", "Orion Product {:05}", np.random.default_rng(0).choice(90_000, 300, replace=False), True),
+        ("text", "Account {}", range(40_001_001, 40_001_301), True),
+        ("text", "SSN 123-45-{:04}", range(1, 301), True),
+        ("text", "Payslip of John Smith {}", range(1, 301), True),
+        ("pii", "Patient {:03}", range(1, 301), True),
+    ],
+)
+def test_equal_counters_are_no_leak_but_numbers_that_tell_something_are(kind, words, numbers, is_leak):
+    real = {"t": pa.table({"name": list(map(words.format, numbers))})}
+    scores = score(real, {"t": real["t"][::-1]}, schema_of(t={"columns": {"name": kind}}), full=False)
+    assert failed(scores) - {"fidelity"} == ({"privacy"} if is_leak else set())
+
+
+def test_a_copy_of_the_gaps_in_a_counter_is_a_leak():
+    def remarks(seed):
+        numbers = np.random.default_rng(seed).choice(1_000, 300, replace=False)
+        return {"t": pa.table({"note": [f"Complaint about order {each}" for each in numbers]})}
+
+    schema = schema_of(t={"columns": {"note": "text"}})
+    other, copy = (score(remarks(1), remarks(seed), schema, full=False) for seed in (2, 1))
+    assert other.passed and failed(copy) == {"privacy"}
+
+
 def test_rows_that_many_subjects_share_are_no_copies():
     table = {"votes": pa.table({"choice": np.arange(600) % 3})}
     assert score(table, table, schema_of(votes={"columns": {"choice": "categorical"}})).passed

@@ -130,7 +130,7 @@ class ColumnScore(Record):
     invented: Shares | None = None
     """Of the labels that no real row has."""
     holds_places: bool = False
-    """Whether nearly all synthetic labels are real cities or countries."""
+    """Whether it is about cities or countries, and nearly all synthetic labels are real ones."""
 
     @property
     def excess(self) -> float:

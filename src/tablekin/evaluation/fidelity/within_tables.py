@@ -1,11 +1,14 @@
 """Fidelity within tables: each column, pairs of columns, and sequences. O(pairs * sampled rows)."""
 
+import re
 from itertools import combinations
 
 import numpy as np
 import pyarrow as pa
 
 from tablekin.columns.fakers import gazetteer
+from tablekin.columns.fakers.column import name_words
+from tablekin.columns.fakers.recognition import NAMES
 from tablekin.evaluation.comparison import Comparison, most_correlated_columns
 from tablekin.evaluation.estimates import compare_shares
 from tablekin.evaluation.fidelity.distances import between_codes, between_numbers, distance
@@ -23,7 +26,7 @@ from tablekin.tables.frames import find
 
 MAX_CELLS = 2_000_000
 MAX_PAIRED_COLUMNS = 30
-TRIED_PLACES = 1000
+TRIED_PLACES, SOME_PLACES, MOSTLY_PLACES = 1000, 0.4, 0.9
 
 
 def score_table(comparison: Comparison, name: str) -> TableScores:
@@ -82,13 +85,22 @@ def _column(
         missing=between_codes(ours.astype(int), theirs.astype(int), folds, ratio),
         bars=shown,
         invented=invented,
-        holds_places=bool(invented) and _are_places(comparison.views[1].column(name, column, rows[1])),
+        holds_places=bool(invented) and _holds_places(comparison, name, column, rows),
     )
 
 
-def _are_places(cells: pa.ChunkedArray) -> bool:
-    texts = map(str, cells.drop_null()[:TRIED_PLACES].to_pylist())
-    return bool(np.mean([bool(gazetteer.country_named(text) or gazetteer.cities_named(text)) for text in texts]) > 0.9)
+def _holds_places(comparison: Comparison, name: str, column: str, rows: tuple[np.ndarray, np.ndarray]) -> bool:
+    """Few real towns are known, so the column's name may speak for those."""
+    real, made = (_known_places(view.column(name, column, at)) for view, at in zip(comparison.views, rows, strict=True))
+    is_named = any(re.search(NAMES[each], " ".join(name_words(column))) for each in ("city", "country"))
+    return made > MOSTLY_PLACES and (is_named or real > SOME_PLACES)
+
+
+def _known_places(cells: pa.ChunkedArray) -> float:
+    texts = list(map(str, cells.drop_null()[:TRIED_PLACES].to_pylist()))
+    return sum(bool(gazetteer.country_named(text) or gazetteer.cities_named(text)) for text in texts) / (
+        len(texts) or 1
+    )
 
 
 def _invented(

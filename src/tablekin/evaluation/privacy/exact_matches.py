@@ -3,12 +3,16 @@
 A partitioned hash join over every row, O(n log n) in bounded memory.
 """
 
+import re
 from collections.abc import Iterator
+from operator import itemgetter
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tablekin.columns.fakers.fixed_text import may_be_personal
+from tablekin.columns.fakers.numbers import LONG_SERIAL
 from tablekin.evaluation.casting import as_text, numbers
 from tablekin.evaluation.comparison import Comparison, RowSubset
 from tablekin.evaluation.database_view import DatabaseView
@@ -29,6 +33,7 @@ FEWEST_UNSEEN = 30
 SHORTEST_CODE = 9
 SHORTEST_PHRASE = 30
 ONE_WORD = r"^[\pL'-]{1,20}$"
+COUNTED = r"^(?P<before>\D*)(?P<number>[0-9]{1,15})(?P<after>\D*)$"
 MAX_BANDS = 256
 SAMPLED_VALUES = 1_000
 GUESSABLE_POWER = 3  # of the number of rows; related columns have far fewer combinations than their product
@@ -70,6 +75,8 @@ def _personal_matches(comparison: Comparison, name: str, views: set[DatabaseView
         hashes = {view: hash_rows(view, name, columns) for view in views}
         by_chance = not any(_is_distinctive(texts[column]) for column in columns)
         for found in _matches(comparison, name, hashes, "personal", columns, by_chance):
+            if kinds[columns[0]].is_content:
+                found = _allowing_for_counters(comparison, found, hashes)
             if not found.share.value or not all(_follows_from_its_row(comparison, name, each) for each in columns):
                 yield found.model_copy(update={"is_one_word": len(columns) == 1 and columns[0] in words})
 
@@ -180,9 +187,39 @@ def _allowing_for_gaps(comparison: Comparison, found: Matches, hashes: Hashes) -
     return _with_highest(found, [_share_of_copies(comparison, name, hashes, drawn)])
 
 
-def _share_of_copies(comparison: Comparison, name: str, hashes: Hashes, rows: dict[str, pa.ChunkedArray]) -> Estimate:
+def _allowing_for_counters(comparison: Comparison, found: Matches, hashes: Hashes) -> Matches:
+    """With the share of matches that is left when each synthetic `Product 17` gets the number of a neighbour.
+
+    Anybody could write those down, if enough subjects share the words and the numbers are short or count the rows.
+    """
+    if excess(found) <= 0:
+        return found
+    (real, synthetic), name, [column] = comparison.views, found.table, found.columns
+    rows = real.sample(name, SAMPLED_VALUES)
+    gate = comparison.scales.value_statistics(as_text(real.column(name, column, rows)), real.subjects(name)[rows])
+    frames = gate.examples.map(re.compile(COUNTED).match).frequent(itemgetter("before", "after"))
+    public = pa.array([f"{a}0{b}" for a, b in frames if not may_be_personal(f"{a} {b}")], pa.string())
+    texts = as_text(synthetic.column(name, column, synthetic.sample(name, SAMPLED_VALUES))).drop_null().combine_chunks()
+    before, digits, after = pc.extract_regex(texts.cast(pa.string()), COUNTED).flatten()
+    counts = digits.cast(pa.int64()).fill_null(0).to_numpy()
+    is_public = np.asarray(pc.is_in(pc.binary_join_element_wise(before, "0", after, ""), public), bool)
+    is_counter = is_public & (counts < max(LONG_SERIAL, 2 * real.size(name)))
+    if len(set(counts[is_counter])) <= max(STEPS):  # a number would be moved onto itself
+        return found
+    low, steps = counts[is_counter].min(), synthetic.random("moved", name).choice(STEPS, len(counts))
+    moved = (low + (counts + steps - low) % (np.ptp(counts[is_counter]) + 1)).astype(str)
+    padded = np.char.zfill(moved, pc.min(pc.utf8_length(digits.filter(is_counter))).as_py())
+    probes = pc.binary_join_element_wise(before, pa.array(padded, mask=~is_counter), after, "")
+    reference = _share_of_copies(comparison, name, hashes, {column: pa.chunked_array([probes])}, RowSubset(real, {}))
+    return _with_highest(found, [reference])
+
+
+def _share_of_copies(
+    comparison: Comparison, name: str, hashes: Hashes, rows: dict[str, pa.ChunkedArray], of: RowSubset | None = None
+) -> Estimate:
     probes = hash_table(pa.table(rows), comparison.schema.tables[name].columns)
-    _, found = _rarities(comparison, name, hashes[comparison.real], _filled(comparison.training, name, hashes), probes)
+    seen = _filled(of or comparison.training, name, hashes)
+    _, found = _rarities(comparison, name, hashes[comparison.real], seen, probes)
     return share_by_subject(found == RARE, np.arange(len(found)), np.ones(len(found), bool))
 
 
