@@ -26,7 +26,7 @@ class Kind(StrEnum):
     BOOLEAN = "boolean", Scale.NOMINAL, False, "boolean"
     TEXT = "text", Scale.NONE, False, "text"
     PII = "pii", Scale.NONE, True, "pii"
-    MIXED = "mixed", Scale.NONE, False, "text"  # learned as a word and a number
+    MIXED = "mixed", Scale.NONE, False, "text"  # learned as a word and a number or a date
     LANGUAGE = "language", Scale.NONE, False, "language"  # learned by a decoder of its own
     JSON = "json", Scale.NONE, False, "text"  # learned as its parts; what cannot be unfolded is made up
 

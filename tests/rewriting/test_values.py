@@ -1,4 +1,4 @@
-"""Partial dates, offsets from UTC, and numbers among words."""
+"""Partial dates, offsets from UTC, and numbers or dates among words."""
 
 import numpy as np
 import pandas as pd
@@ -61,6 +61,25 @@ def test_numbers_among_words_are_both_unless_they_are_codes(words, expected, wri
     texts = [*(write(number / 2) for number in range(2, 40)), *words] * 6
     kind, _, written = round_trip(texts)
     assert (kind, written) == (expected, texts)
+
+
+@pytest.mark.parametrize("others", [["<now>"], ["31/02/2021", "present", None], ["2021", "2020", "1999", "ask Bo"]])
+def test_dates_among_words_are_both(others):
+    texts = [*(f"{day:02}/03/2021" for day in range(1, 30)), *others] * 2
+    kind, learned, written = round_trip(texts)
+    assert (kind, written) == ("mixed", texts) and learned["x (date)"].type == pa.date32()
+
+
+def test_an_end_among_words_follows_its_start_and_a_rare_word_stays_in(tmp_path):
+    starts = pd.Series(np.datetime64("2015-01-01") + rng.integers(3000, size=ROWS))
+    ends = (starts + pd.to_timedelta(rng.integers(1, 30, ROWS), "D")).dt.strftime("%d/%m/%Y")
+    ends[:100], ends[100] = "present", "ask Zebedee"
+    pd.DataFrame({"start": starts.dt.strftime("%d/%m/%Y"), "end": ends}).to_csv(tmp_path / "t.csv", index=False)
+    model = tablekin.fit(tmp_path / "t.csv", params={"training.steps": 10})
+    made = model.sample()["t"]
+    is_open = made.end == "present"
+    start, end = (pd.to_datetime(made[name][~is_open], dayfirst=True) for name in made)
+    assert 0.1 < is_open.mean() < 0.25 and (start < end).all()
 
 
 def test_a_file_of_such_columns_is_learned(tmp_path):

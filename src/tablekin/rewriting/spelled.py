@@ -49,7 +49,8 @@ class Spelled(Rewrite):
         blanks = offer.real.where(lambda values: matches(values, MISSING)).examples.frequent(str)
         fitted = cls(typed=stored(typed.field(0).with_nullable(True)), blank=next(iter(blanks), None))
         pieces = (piece for piece in offer.values.chunks if len(offer.values) - offer.values.null_count > len(is_blank))
-        return fitted if all(fitted._read(only(each, ~matches(each, MISSING))) is not None for each in pieces) else None
+        read = (read_like(only(each, ~matches(each, MISSING)), field_of(fitted.typed)) for each in pieces)
+        return fitted if all(each is not None for each in read) else None
 
     @property
     def kinds(self) -> dict[str, Kind]:
@@ -63,7 +64,7 @@ class Spelled(Rewrite):
 
     def forward(self, values: pa.Array, rows: pa.Table) -> pa.Table:
         field, is_blank = field_of(self.typed), matches(values, MISSING)
-        typed = self._read(only(values, ~is_blank))
+        typed = read_like(only(values, ~is_blank), field)
         typed = pa.nulls(len(values), field.type) if typed is None else typed
         if self.blank is None:
             return as_parts([(field, typed)])
@@ -81,10 +82,10 @@ class Spelled(Rewrite):
             else pc.if_else(pc.equal(parts[SAME].combine_chunks(), BLANK), self.blank, texts)
         )
 
-    def _read(self, texts: pa.Array) -> pa.Array | None:
-        field = field_of(self.typed)
-        try:
-            typed = value_formats.parse_like("", pa.table({SAME: texts}), pa.schema([field]), ReadSettings())
-        except TablekinError:
-            return None
-        return plain_like(typed[0], field)
+
+def read_like(texts: pa.Array, field: pa.Field) -> pa.Array | None:
+    try:
+        typed = value_formats.parse_like("", pa.table({field.name: texts}), pa.schema([field]), ReadSettings())
+    except TablekinError:
+        return None
+    return plain_like(typed[0], field)

@@ -10,7 +10,7 @@ from tablekin.record import Record
 from tablekin.rewriting.blanks import Blanks
 from tablekin.rewriting.containers import Members, Positions
 from tablekin.rewriting.documents import Document
-from tablekin.rewriting.mixed import Mixed
+from tablekin.rewriting.mixed import Dated, Mixed
 from tablekin.rewriting.moments import Moments
 from tablekin.rewriting.nesting import Nesting
 from tablekin.rewriting.polymorphic import Branches
@@ -24,7 +24,7 @@ from tablekin.tables import chunks
 from tablekin.tables.keys import Database
 
 # Every rewrite, in the order in which a column is offered to them.
-AnyRewrite = Document | Members | Positions | Spelled | Moments | Mixed | Blanks
+AnyRewrite = Document | Members | Positions | Spelled | Moments | Dated | Mixed | Blanks
 
 
 class Replacement(Record):

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin.columns.fakers.fixed_text import personal_positions
+from tablekin.errors import TablekinError
 from tablekin.ingest.detection import words
 from tablekin.ingest.detection.columns import SEARCHED_VALUES, SourceColumn
 from tablekin.ingest.detection.documents import guess_documents
@@ -16,6 +17,9 @@ from tablekin.ingest.detection.personal import EMAIL_PATTERN, HOST, SECRET, pers
 from tablekin.ingest.detection.secrets import holds_random_text, holds_secrets
 from tablekin.ingest.detection.state import DetectionState
 from tablekin.kinds import Kind
+from tablekin.storage.read_settings import ReadSettings
+from tablekin.storage.value_formats import parse
+from tablekin.storage.value_formats.dates import are_dates, usual_patterns
 from tablekin.storage.value_formats.texts import matches
 from tablekin.storage.value_formats.value_types import NETWORK_ADDRESSES, value_type
 
@@ -33,6 +37,7 @@ PLAIN_NUMBER = r"-?(?:0|[1-9]\d{0,8})(?:[.,]\d{1,15})?"
 CODE = r"0\d.*|\pL{1,3}[-. ]?\d.*|\d+-?\pL|.*\d{4}.*"
 ROW_NUMBER = re.compile(r"(index|unnamed|column|row|rowname|s|sl|sr|serial)? ?(\d|no|num|number)?")
 FEWEST_NUMBERS, FEW_ROWS = 20, 0.05  # different ones beside words, and their share of the rows
+FEWEST_DATES = 10  # different ones beside words
 MOST_CODES = 2_000
 ROWS_PER_CODE = 20  # a code that recurs this often is a category, which is learned; a rarer one identifies
 COMMON_ROWS, FEWEST_COMMON = 5, 5  # the head of a long tail: the rows of a label, and the labels
@@ -221,6 +226,8 @@ def _guess_texts(column: SourceColumn) -> Guess:
         return Kind.TEXT, "free text with email addresses in it"
     if _may_name_people(column):
         return Kind.TEXT, "file names or other text that may name people"
+    if not column.name.marker and dates_among(column.table, column.header, pa.array(column.sample)):
+        return Kind.MIXED, "dates and words"
     if _mixes_numbers_and_words(column):
         return Kind.MIXED, "numbers and words"
     if column.name.marker and column.share(r"\S+( \S+)?") > 0.9:
@@ -240,6 +247,18 @@ def _guess_texts(column: SourceColumn) -> Guess:
             return Kind.ID, "codes that seldom repeat"
         return Kind.TEXT, "text that seldom repeats"
     return Kind.CATEGORICAL, "labels"
+
+
+def dates_among(table: str, header: str, distinct: pa.Array) -> tuple[pa.Field, list[str]] | None:
+    """If most of the texts are dates: the typed field of those, and their patterns."""
+    patterns = usual_patterns(texts := pc.utf8_trim_whitespace(distinct))
+    if len(dates := texts.filter(are_dates(texts, patterns))) < max(FEWEST_DATES, len(texts) / 2):
+        return None
+    try:
+        field = parse(table, pa.table({header: dates}), {}, ReadSettings()).field(0)
+    except TablekinError:  # the day or the month may come first
+        return None
+    return (field, patterns) if pa.types.is_temporal(field.type) else None
 
 
 def _mixes_numbers_and_words(column: SourceColumn) -> bool:

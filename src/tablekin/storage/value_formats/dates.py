@@ -1,6 +1,7 @@
 """Dates and timestamps as text or as digits: 2023-06-23T10:00Z, 6/23/23 9:05 PM, 23 Jun 2023, 20230623."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Literal, NamedTuple
@@ -22,6 +23,7 @@ ZONE = rf" ?(?:Z|(?:UTC|GMT)?[+-](?:0\d|1[0-4])(?::?[0-5]\d)?|UTC|GMT|{'|'.join(
 TIME = rf"(?:(?P<gap>[T:]| at |,? {{1,2}}){CLOCK}(?P<zone>{ZONE})?)?"
 TIME_FIELDS = ("gap", "hour", "minute", "second", "point", "fraction", "half", "zone")
 MOST_PATTERNS_IN_A_COLUMN = 4
+USUAL_PATTERN = 0.05  # of the texts
 YEAR, MOST_YEARS = "{C}", 0.9  # a bare year is a date only beside fuller ones
 NANOSECOND_DAYS = 106_000
 # Eight digits alone are a date only in the years in which such dates are usual.
@@ -136,6 +138,28 @@ def date_regex() -> str:
     """Whatever some pattern may read."""
     either = "|".join(map(calendars.pattern_regex, calendars.PATTERNS + calendars.DECLARED_PATTERNS))
     return re.sub(r"\?P<\w+>", "?:", f"(?:{either}){TIME}")
+
+
+def usual_patterns(texts: pa.Array) -> list[str]:
+    """Those in which many of the texts are dates, whatever the others are. None, unless most of them are."""
+    found: list[str] = []
+    left = texts if 2 * matches(texts, date_regex()).sum() > len(texts) else texts[:0]
+    while len(left) and len(found) < MOST_PATTERNS_IN_A_COLUMN:
+        options = [each for each in calendars.PATTERNS + [YEAR] * bool(found) if each != COMPACT]
+        best = max(options, key=lambda each: are_dates(left, [each]).sum())
+        if (read := are_dates(left, [best])).sum() < USUAL_PATTERN * len(texts):
+            break
+        found, left = [*found, best], left.filter(~read)
+    return found
+
+
+def are_dates(texts: pa.Array, patterns: Iterable[str]) -> np.ndarray:
+    """Which texts are days of the calendar in one of these patterns."""
+    found = np.zeros(len(texts), bool)
+    for regex in map(_regex, patterns):
+        if (fits := matches(texts, regex)).any():
+            found[fits] |= calendars.count_days(parts(texts.filter(fits), regex)).real
+    return found
 
 
 def _choose(readings: dict[bool, list[_Group]], known: Conventions) -> Reading | None:
