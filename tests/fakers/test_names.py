@@ -122,7 +122,9 @@ def test_names_that_end_alike_keep_the_ending_unless_it_is_a_person_s(made):
 @pytest.mark.parametrize(
     ("name", "values", "pattern"),
     [
-        ("name", [f"{word} No. 3" for word in words(40)], r"Vessel \d+"),
+        ("name", [f"{word} No. 3" for word in words(40)], r"[A-Z][a-z]+ \d\d?"),
+        ("name", [f"Hull {number} of {number}{number}a7" for number in range(40)], r"Vessel \d+"),
+        ("best", [f"J. {name}\xa0({len(name)}.5)" for name in ("Smith", "Jones", "Lee")], r"[A-Z]\. \w+ \(.+\)"),
         ("title", [f"The {word} of {word}" for word in words(40)], r"\D+ \D+"),
         ("name", words(40), "[A-Z][a-z]+"),
         ("docked", [f"'2024-01-{day} 12:00:00'" for day in range(10, 30)], r"'2024-01-[12]\d [\d:]{8}'"),
@@ -208,6 +210,41 @@ def test_an_initial_is_a_letter(club):
 def test_labels_with_underscores_become_words(made):
     invented = made([f"{word.lower()}_cook" for word in words(20)], "categorical", 10)
     assert all(re.fullmatch(r"item_\d+", label) for label in invented)
+
+
+@pytest.mark.parametrize(
+    ("name", "labels", "pattern"),
+    [
+        ("species", ["dog", "cat"], "(?i)" + grammar.section("lists")["species of pet"]),
+        ("breed", ["Beagle", "Pug", "Poodle"], grammar.section("lists")["breeds of dog"]),
+        ("vehicle", ["car", "bus", "van"], r"vehicle-\d"),
+        ("remark", [f"The {word} was painted again in spring." for word in words(3)], r"[^#]+\."),
+    ],
+)
+def test_labels_of_very_few_subjects_stay_words(made, name, labels, pattern):
+    invented = made(labels, "categorical", 3, name=name, invented=3)
+    assert len(set(invented)) == 3 and all(re.fullmatch(pattern, label) for label in invented)
+
+
+@pytest.mark.parametrize(("kind", "words"), [("pii", "ACC-{}"), ("text", "Paid invoice {}")])
+def test_long_serial_numbers_in_text_lie_past_the_real_ones(made, kind, words):
+    real = list(map(words.format, range(2_024_001, 2_024_400)))
+    texts = made(real, kind)
+    assert set(real).isdisjoint(texts) and all(re.fullmatch(words.format(r"202\d{4}"), text) for text in texts)
+
+
+def test_a_catalogue_s_name_is_kept_for_those_who_refer_to_it():
+    species = pd.DataFrame({"species_name": ["Axolotl", "Newt", "Zebedee"]})
+    pets = pd.DataFrame({"id": range(41), "species_name": ["Axolotl", "Newt"] * 20 + ["Zebedee"]})
+    out = tablekin.fit({"species": species, "pets": pets}, params={"training.steps": 2}).sample()
+    assert set(out["species"].species_name) & set(species.species_name) == {"Axolotl", "Newt"}
+
+
+def test_a_date_refers_to_a_table_of_dates_that_has_gaps():
+    days = pd.date_range("2020-01-01", periods=60, freq="3D").date
+    games = {"game_id": range(200), "date": rng.choice(days, 200).tolist()}
+    found = detected({"season_dates": {"date": days.tolist(), "kind": ["a", "b"] * 30}, "games": games})
+    assert [key.parent for key in found["games"].foreign_keys] == ["season_dates"]
 
 
 def test_names_keep_their_own_noun_and_countries_stay_countries(made):

@@ -6,11 +6,11 @@ import unicodedata
 # An acronym, a word or a number. "teamIDwinner" is team, ID, winner; other scripts part at spaces and signs.
 _WORD = re.compile(r"(?<=[a-z])ID(?=[a-z]{2})|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\da-zA-Z_]+")
 _PLURAL_ENDINGS = (("ies", "y"), ("sses", "ss"), ("tuses", "tus"), ("xes", "x"), ("ches", "ch"), ("s", ""))
-_IRREGULAR = {"people": "person", "children": "child", "movies": "movie", "series": "series", "analyses": "analysis"}
+_IRREGULAR = {"people": "person", "children": "child", "movies": "movie", "analyses": "analysis"}
 
 
 def singular(word: str) -> str:
-    if word in _IRREGULAR or len(word) < 4 or word.endswith(("ss", "us", "is")):
+    if word in _IRREGULAR or len(word) < 4 or word.endswith(("ss", "us", "is", "series", "species")):
         return _IRREGULAR.get(word, word)
     return next((word.removesuffix(old) + new for old, new in _PLURAL_ENDINGS if word.endswith(old)), word)
 

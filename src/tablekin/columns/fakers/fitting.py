@@ -22,7 +22,13 @@ from tablekin.columns.fakers.generated import Generated
 from tablekin.columns.fakers.labels import with_listed_labels
 from tablekin.columns.fakers.lengths import Lengths
 from tablekin.columns.fakers.nouns import ROOM, has_room_for_number, holds_words
-from tablekin.columns.fakers.numbers import Numbers, fit_numbered_text, fit_numbers, fit_personal_integers
+from tablekin.columns.fakers.numbers import (
+    Numbers,
+    fit_numbered_text,
+    fit_numbers,
+    fit_personal_numbers,
+    fit_serial_text,
+)
 from tablekin.columns.fakers.person_names import are_names, are_things
 from tablekin.columns.fakers.personas import Listed, Person, owner_of
 from tablekin.columns.fakers.pools import FALLBACK_LOCALE, pool
@@ -44,14 +50,15 @@ LEAST_SHARE = 0.1  # of the rows, for a kind of text to be made at all
 SHORT_LIST = 1000
 ROOM_FOR_VALUE = 24  # the longest number in a JSON document
 LONGEST_INTEGER_CARD = 18
-WORDS = r"(?![A-Z]{1,5}$)\D*([^\W\d]{4}|[^\W\x00-\x7f])\D*"
+WORDS = r"(?![A-Z]{1,5}$)\D*([^\W\d]{4}|[^\W\x00-\x7f])\D*|[A-Za-z]([aeiou][a-z]|[a-z][aeiouy])"
 CODE = r"\S*([\d/_]|\.\w)\S*|[A-Z]{1,5}"
 JOINED_WORDS = r"[A-Z][a-z]+(_[A-Za-z]+)+"  # as the titles of a wiki are
 PHRASE = r"(.* )?[^\W\d]{2,},? [^\W\d]+,? [^\W\d]{2}.*"
 ABBREVIATION = r"\w{1,6}"
 SHORT = r".{1,80}"
 LONGEST_ADDITION = 12
-BRACKETED = re.compile(rf"(.*[^\W\d]{{3}}.*) ([(\[])([^()\[\]]{{1,{LONGEST_ADDITION}}})([)\]])\s*")
+BRACKETED = re.compile(rf"(.*[^\W\d]{{3}}.*?)[^\w.!?)]{{1,2}}([(\[])([^()\[\]]{{1,{LONGEST_ADDITION}}})([)\]])\s*")
+INITIAL = r"([A-Z]\. ?){1,2}[A-Z][a-z].*"
 PROPER_NAME = r"(\D* )?[A-Z][a-z]{2}\D*"
 
 
@@ -237,11 +244,11 @@ def _choose_for_personal(column: FakedColumn) -> Maker:
             or recognition.fit_by_name(column)
             or recognition.fit_by_look(column)
         )
-        return known or _fit_phrases_or_codes(column, fit_patterns)
+        return known or fit_serial_text(column) or _fit_phrases_or_codes(column, fit_patterns)
     if not pa.types.is_integer(column.type):
-        return fit_numbers(column, shuffled=True)
+        return fit_personal_numbers(column)
     cards = recognition.fit_cards(replace(column, max_length=LONGEST_INTEGER_CARD))
-    return contacts.fit_integer_phones(column) or cards or fit_written_dates(column) or fit_personal_integers(column)
+    return contacts.fit_integer_phones(column) or cards or fit_written_dates(column) or fit_personal_numbers(column)
 
 
 def _choose_for_text(column: FakedColumn) -> Maker:
@@ -296,7 +303,7 @@ def _fit_named(column: FakedColumn) -> Maker | None:
     named = thing or recognition.fit_by_name(column, is_personal=False)
     if not named and (cities := things.fit_cities(column)):
         return cities
-    if not named and column.texts.mostly(recognition.FULL_NAME + ".*", MANY):
+    if not named and column.texts.mostly(f"{recognition.FULL_NAME}.*|{INITIAL}", MANY):
         named = recognition.fit_person(column, "name") if are_names(column.texts) else None
     is_vague = not named or (isinstance(named, Listed) and named.entry == "company")
     return things.fit_trade_names(column, is_vague) or named

@@ -126,14 +126,29 @@ def fit_numbers(column: FakedColumn, shuffled: bool = False, places: int | None 
     return _bounded(found, column, 10**places)
 
 
-def fit_personal_integers(column: FakedColumn) -> Numbers:
-    """Serial numbers, such as those of patients' records, fill their range. Theirs lie past it, to be nobody's."""
+def fit_personal_numbers(column: FakedColumn) -> Numbers:
     numbers = fit_numbers(column, shuffled=True)
-    is_serial = SERIALS & set(column.words) or numbers.first >= max(10 * numbers.span, LONG_SERIAL)
+    is_whole = not numbers.places and not pa.types.is_temporal(column.type)
+    return (is_whole and _past_serials(numbers, column, numbers.last)) or numbers
+
+
+def fit_serial_text(column: FakedColumn) -> Numbers | None:
+    """For personal text that was counted out, such as `ACC-100001`."""
+    if not (numbers := fit_numbered_text(replace(column, unique=False))) or 2 * column.real.distinct < column.real.rows:
+        return None
+    is_regular = column.texts.distinct(len) == 1
+    digits = column.texts.commonest(len, 0) - len(numbers.prefix + numbers.suffix)
+    numbers = numbers.model_copy(update={"unique": column.unique, "stride": None})
+    return _past_serials(numbers, column, 10**digits - 1 if is_regular else numbers.last)
+
+
+def _past_serials(numbers: Numbers, column: FakedColumn, last: int) -> Numbers | None:
+    """Serial numbers, such as those of patients' records, fill their range. Theirs lie past it, to be nobody's."""
+    is_serial = numbers.prefix or SERIALS & set(column.words) or numbers.first >= max(10 * numbers.span, LONG_SERIAL)
     is_crowded = column.real.distinct > CROWDED * numbers.span
     first = numbers.first + 2 * numbers.span
-    has_room = first + numbers.span <= numbers.last
-    return numbers.model_copy(update={"first": first}) if is_serial and is_crowded and has_room else numbers
+    has_room = first + numbers.span <= last
+    return numbers.model_copy(update={"first": first}) if is_serial and is_crowded and has_room else None
 
 
 def fit_numbered_text(column: FakedColumn) -> Numbers | None:

@@ -14,8 +14,9 @@ FEWEST_BY_SHAPE, FEWEST_FOR_SEX = 10, 12
 
 
 def are_names(texts: ExampleStatistics[str]) -> bool:
-    first, _ = pools.known_names()
-    return texts.mostly(lambda text: _words(text)[0] in first, MANY_FIRST_NAMES) or are_full_names(texts)
+    first, last = pools.known_names()
+    initialled = texts.mostly(lambda text: text[1:2] == "." and _words(text)[-1] in last, SOME_LAST_NAMES)
+    return texts.mostly(lambda text: _words(text)[0] in first, MANY_FIRST_NAMES) or initialled or are_full_names(texts)
 
 
 def are_full_names(texts: ExampleStatistics[str]) -> bool:

@@ -73,10 +73,12 @@ class Passages(Wording):
             if not is_open.any():
                 break
             texts = pc.if_else(is_open, join(texts, " ", further), texts)
-        return self.finished(texts, ordinals, 0)
+        return self.finished(texts, ordinals, len(self.fitting(grammar.phrases(self.templates[0]))))
 
     def _sentences(self, ordinals: np.ndarray, seed: int, place: int) -> pa.Array:
         sentences = self.fitting(grammar.phrases(self.templates[place % len(self.templates)]))
+        if self.unique and not place:  # the first keeps the texts apart, while it lasts
+            return sentences.take(permute(ordinals, len(sentences), seed))
         return sentences.take(noise(ordinals, seed, place) % len(sentences))
 
 

@@ -66,6 +66,8 @@ DEALINGS = set(
     """)
 )
 NO_NAME = r".*\d\W*|[a-z]+(_[a-z]+)+"  # what is numbered, or a program's constant
+SERIES = re.compile(r"([A-Z]\D{2,})[ -]\d{1,3}")  # as `Apollo 13` is one of
+FEWEST_SERIES = 3
 SORTED = ("landmark", "dish", "pet", "food")
 INSTITUTIONS = ("school", "hospital", "hotel", "airport", "airline", "bank", "charity", "restaurant")
 SORTS = set(
@@ -105,9 +107,12 @@ def fit_any_text(column: FakedColumn) -> NumberedNouns | Phrases | Passages | Pr
 
 
 def fit_any_name(column: FakedColumn) -> NumberedNouns | Phrases:
-    """By their look, titles or proper names. A few labels, sorts of things and what is numbered get numbered nouns."""
+    """By their look, titles or proper names. A few labels, sorts of things and serials get numbered nouns."""
     texts, is_sort = column.texts, singular(noun_of(column).split()[-1]) in map(singular, SORTS)
     is_few = len(texts) < FEWEST_NAMES and NAMING.isdisjoint(column.words)
+    series = texts.map(SERIES.fullmatch)
+    if not (is_sort or is_few) and 2 * len(series) > len(texts) and series.distinct(itemgetter(1)) >= FEWEST_SERIES:
+        return phrases_of(column, "<coined> <sequel>", before_number="-")
     if is_sort or is_few or texts.mostly(NO_NAME, 0.5) or not texts.mostly(r".*[a-zß-ž]{2}.*|[A-Z ]{6,}", 0.6):
         return fit_numbered_nouns(column)
     if texts.mostly(r"\S+") or not _is_english(column):

@@ -1,5 +1,7 @@
 """Finding the labels in a small catalogue's keys. Those who use a row hold its key, so they count as its subjects."""
 
+from dataclasses import replace
+
 from tablekin.ingest.detection import words
 from tablekin.ingest.detection.lookups import FEWEST_USES_PER_ROW, MOST_ROWS
 from tablekin.ingest.detection.owners import holds_individuals
@@ -11,11 +13,13 @@ _THINGS = (words.IMPERSONAL | words.THINGS) - words.CONFIDENTIAL
 
 
 def find_named_things(state: DetectionState, table: str) -> None:
-    """A key that is a thing's name, as `products.product` is, is a label and no id."""
-    key = state.pick(table, state.tables[table].primary_key)
-    if len(key) == 1 and _is_open_catalogue(state, table) and state.names[table].ends_in(_THINGS):
-        [column] = key
-        is_name = column.form == "text" and not column.name.marker and column.name.same_as(state.names[table])
+    """A key that is a thing's name, as `products.product` and `species.name` are, is a label and no id."""
+    keys = {key.parent_columns for _, key in state.schema.references_to(table) if len(key.parent_columns) == 1}
+    if not state.names[table].ends_in(_THINGS) or not _is_open_catalogue(state, table):
+        return
+    for column in state.pick(table, sorted(header for (header,) in keys)):
+        name = replace(column.name, words=tuple(word for word in column.name.words if word != "name"))
+        is_name = column.form == "text" and not name.marker and (not name.words or name.same_as(state.names[table]))
         is_open = not state.declared_kind(column) and column.header not in state.linked(table)
         if is_name and is_open and not column.is_uuid and not holds_random_text(column):
             state.set_kind(column, Kind.CATEGORICAL, "a key that is a thing's name")

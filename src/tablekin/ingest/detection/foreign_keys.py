@@ -288,7 +288,8 @@ def _is_plausible(state: DetectionState, column: SourceColumn, key: SourceColumn
     if not column.sample:
         return is_primary and match >= NameMatch.MENTION and not column.present
     if column.form == "moment" or is_year(column):
-        return match >= NameMatch.KEY_NAME and state.names[key.table].has(words.TIMES | {"calendar"})
+        is_named = match >= NameMatch.KEY_NAME or (is_primary and column.name.joined == key.name.joined)  # `date`
+        return is_named and state.names[key.table].has(words.TIMES | {"calendar"})
     if not is_primary:
         needed = {Kind.ID: NameMatch.MENTION, Kind.PII: NameMatch.KEY_NAME, Kind.TEXT: NameMatch.MENTION}
         return match >= needed.get(state.kind(key) or Kind.CATEGORICAL, NameMatch.TABLE_NAME)
