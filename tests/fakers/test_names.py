@@ -131,6 +131,8 @@ def test_names_that_end_alike_keep_the_ending_unless_it_is_a_person_s(made):
         ("remark", [f"{word} repainted." for word in words(40)], r"\w+ remark for this vessel.*"),
         ("image", [f"{word}/{word}.jpg" for word in words(3)], r"files/\w+\.jpg"),
         ("built_at", [f"College of {word}" for word in words(40)], ".+ (Academy|College|School|Institute)"),
+        ("kept_by", [f"Office of the {word}" for word in words(40)], "(Department|Office|Bureau) .+|.+ (A|C|B)\\w+"),
+        ("wharf_name", [f"{word} Wharf" for word in words(2)], ".+ Wharf"),
         ("hull_name", ["PS2", "Wii", "X360", "GB", "3DS", "SNES"], r"Hull-\d+"),
         ("identifier", ["swarm", "last-resort", "pin-missile", "dragon", "ice"], r"vessel-\d+"),
         ("rigging", [f"Tie the {word} to the mast and wait." for word in words(40)], r"\w+ rigging for this vessel.*"),
@@ -245,6 +247,15 @@ def test_a_date_refers_to_a_table_of_dates_that_has_gaps():
     games = {"game_id": range(200), "date": rng.choice(days, 200).tolist()}
     found = detected({"season_dates": {"date": days.tolist(), "kind": ["a", "b"] * 30}, "games": games})
     assert [key.parent for key in found["games"].foreign_keys] == ["season_dates"]
+
+
+def test_a_code_is_that_of_the_country_beside_it_under_any_name():
+    known = list(gazetteer.countries().values())[:40]
+    teams = pd.DataFrame({"team_code": [each.spelt(3) for each in known], "team": [each.names[0] for each in known]})
+    schema = {"tables": {"sides": {"synthesize": True}}}
+    made = tablekin.fit({"sides": teams}, schema=schema, params={"training.steps": 2}).sample()["sides"]
+    assert made.team_code.is_unique
+    assert [gazetteer.country_named(name).spelt(3) for name in made.team] == made.team_code.tolist()
 
 
 def test_names_keep_their_own_noun_and_countries_stay_countries(made):

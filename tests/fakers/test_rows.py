@@ -358,3 +358,15 @@ def test_seasons_row_numbers_and_a_key_with_orphans():
     games = made["games"]
     assert games["index"].is_unique and games.medal.notna().all()
     assert ((games.season.str[:4].astype(int) + 1) % 100 == games.season.str[5:].astype(int)).all()
+
+
+def test_an_invented_winner_is_one_of_the_two_sides():
+    draw = np.random.default_rng(0)
+    names = np.array([f"Q{a}{b}o Town" for a in "aeioulmnrstkbd" for b in "aeioulmnrstkbd"])
+    sides = draw.integers(len(names), size=500)
+    games = pd.DataFrame({"home": names[sides], "away": names[sides - draw.integers(1, len(names), 500)]})
+    games["winner"] = games.home.where(draw.random(500) < 0.5, games.away)
+    schema = {"tables": {"games": {"columns": dict.fromkeys(games, "categorical")}}}
+    made = tablekin.fit({"games": games}, schema=schema, params={"training.steps": 30}).sample()["games"]
+    assert ((made.winner == made.home) | (made.winner == made.away)).mean() > 0.9
+    assert 0.3 < (made.winner == made.home).mean() < 0.7 and not made.winner.isin(names).all()

@@ -31,6 +31,7 @@ from tablekin.columns.fakers.numbers import (
 )
 from tablekin.columns.fakers.person_names import are_names, are_things
 from tablekin.columns.fakers.personas import Listed, Person, owner_of
+from tablekin.columns.fakers.phrases import fit_countries
 from tablekin.columns.fakers.pools import FALLBACK_LOCALE, pool
 from tablekin.columns.fakers.recognition import MANY
 from tablekin.columns.fakers.repeats import fit_repeats
@@ -215,6 +216,8 @@ def _choose_for_ids(column: FakedColumn) -> Maker:
         return contacts.fit_integer_phones(column) or fit_numbers(column)
     if login := recognition.fit_login(column):
         return login
+    if column.texts.mostly("[A-Z]{2,3}") and recognition.holds_countries(column) and (codes := fit_countries(column)):
+        return codes
     if has_room_for_number(column) and column.texts.mostly(PROPER_NAME, MANY):
         return _fit_named(column) or things.fit_any_text(column)
     return fit_numbered_text(column) or _fit_codes(column)

@@ -1,8 +1,9 @@
 """Which thing a column's text names, judged by its words and by its name: products, works, jobs, files and the like."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from operator import itemgetter
 from typing import Any
 
@@ -45,6 +46,7 @@ MOST_ENDINGS, ENDING_SHARE = 4, 0.05
 LEGAL_FORMS = {"inc", "co", "corp", "ltd", "limited", "company", "corporation", "group"}
 FUNCTION_WORDS = set(words_of("a an and at by de der du for from in la of on or the to with"))
 LINE_SHARE = 0.08  # of the real names, for a line of products to be made
+ORGANISATION_SHARE = 0.25  # of the names say that they are an organisation's; many others do not say it
 LONGEST_PASSAGE = 1500
 FILE = r"(?P<folder>[^:]*[/\\])?(?P<stem>[^/\\@:]+)\.(?P<ending>[A-Za-z]{2,4}\d?)"
 KNOWN_ENDINGS = re.compile(
@@ -70,6 +72,7 @@ SERIES = re.compile(r"([A-Z]\D{2,})[ -]\d{1,3}")  # as `Apollo 13` is one of
 FEWEST_SERIES = 3
 SORTED = ("landmark", "dish", "pet", "food")
 INSTITUTIONS = ("school", "hospital", "hotel", "airport", "airline", "bank", "charity", "restaurant")
+ORGANISATIONS = (*INSTITUTIONS, "association", "authority", "company")
 SORTS = set(
     words_of("type kind status state category class genre group level tier reason method mode role stage unit species")
 )
@@ -117,6 +120,11 @@ def fit_any_name(column: FakedColumn) -> NumberedNouns | Phrases:
         return fit_numbered_nouns(column)
     if texts.mostly(r"\S+") or not _is_english(column):
         return phrases_of(column, "<coined>", before_number="-")
+    if texts.mostly(lambda text: noun_of(column).split()[-1] in words_of(text), 0.5):
+        return phrases_of(column, "{<place>|<last>|<coined>} " + noun_of(column).split()[-1].title())
+    if len(sorts := texts.map(partial(_said, ORGANISATIONS))) >= ORGANISATION_SHARE * len(texts):
+        usual = [f"<{sort}>" for sort, alike in sorts.layouts(str).items() if 4 * len(alike) >= len(sorts)]
+        return _enough(phrases_of(column, one_of(usual or ["<company>"])), column, column.real.distinct)
     if texts.mostly(lambda text: FUNCTION_WORDS.intersection(text.lower().split()), 0.2):
         return phrases_of(column, "<work>")
     return phrases_of(column, "<coined>" if texts.mostly(r"\S+", 0.6) else "{<coined> <motif>|<quality> <motif>}")
@@ -314,13 +322,19 @@ def thing_of(column: FakedColumn) -> str | None:
     if _subject(words) in SORTED and not (NAMING.intersection(column.words) or column.unique):
         return None  # `beach`, `meal` and `pet` may say what sort it is
     named = _subject(words) or (_subject(words_of(column.table)) if column.words[-1:] == ["title"] else None)
-    return named or next((each for each in INSTITUTIONS if _mostly_say(column, each)), None)
+    return named or next((each for each in INSTITUTIONS if column.texts.mostly(partial(_said, [each]), 0.5)), None)
 
 
-def _mostly_say(column: FakedColumn, thing: str) -> bool:
-    """Whether half of the names say themselves what they are, as those of universities do."""
-    words = set(grammar.section("things")[thing]["words"].split())
-    return column.texts.mostly(lambda text: " " in text and words.intersection(words_of(text)), 0.5)
+def _said(things: Iterable[str], text: str) -> str | None:
+    """Which of these a name says itself that it is, as that of a university does."""
+    words = words_of(text) if " " in text else ()
+    return next((thing for thing in things if not _telling_words(thing).isdisjoint(words)), None)
+
+
+@cache
+def _telling_words(thing: str) -> frozenset[str]:
+    entry = grammar.section("things")[thing]
+    return frozenset(f"{entry['words']} {entry.get('says', '')}".split())
 
 
 def _subject(words: list[str]) -> str | None:

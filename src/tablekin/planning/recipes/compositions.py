@@ -99,10 +99,16 @@ class CompositionFinder:
             sources = [ref for ref in sources if best.composition.pieces != (Piece(source=ref),)]
         return found
 
+    def copies(self, target: ColumnRef, sources: list[ColumnRef]) -> list[Composition]:
+        """Of each source that it often equals."""
+        is_filled = np.asarray(self._texts(target).is_valid(), bool)
+        return [each.composition for each in self._copies(target, sources, is_filled)]
+
     def site(self, column: str, may_read: Callable[[ColumnRef], bool]) -> list[Composition]:
         """For the web site of a company or a thing, and for its email if the row names no person to have that."""
         links = self.excerpt.faked(ColumnRef(column=column)).without_blanks
-        is_site = re.search(NAMES["url"], " ".join(links.words)) and (links.texts.mostly(URL) or fit_named_url(links))
+        is_named = re.search(NAMES["url"], " ".join(links.words)) or "link" in links.words
+        is_site = is_named and (links.texts.mostly(URL) or fit_named_url(links))
         if not is_site and (not links.texts.mostly(EMAIL) or any(map(self._names_person, self.excerpt.columns()))):
             return []
         if (is_site and person_role(links)) or links.texts.mostly(PICTURE, HALF):

@@ -8,7 +8,8 @@ from itertools import product
 import numpy as np
 import pyarrow.compute as pc
 
-from tablekin.columns.fakers import pools
+from tablekin.columns.fakers import FakedColumn, pools
+from tablekin.columns.fakers.following.places import Nation
 from tablekin.expressions import ColumnRef
 from tablekin.expressions.ast import Cell
 from tablekin.kinds import Kind
@@ -23,11 +24,13 @@ from tablekin.planning.recipes.rivals import find_rivals
 from tablekin.planning.recipes.traits import role_of
 from tablekin.planning.structure.entities import ENTITY_LINK
 from tablekin.schema import Schema
+from tablekin.storage.value_formats.texts import is_text
 from tablekin.tables.keys import Database, repeats
 
 logger = logging.getLogger(__name__)
 
 OPEN_KINDS = (Kind.ID, Kind.PII, Kind.TEXT, Kind.CATEGORICAL)
+OFTEN = 0.2  # of the rows
 
 Parts = dict[str, Part]
 Recipes = dict[Place, Recipe]
@@ -43,8 +46,8 @@ def with_recipes(parts: Parts, schema: Schema, tables: Database, locale: str, is
         for name, part in parts.items()
         if part.rows and not (part.copied or part.entity)
     ]
-    steps = (_Search.add_followers, _Search.add_compositions, _Search.add_fixers, _Search.add_rivals)
-    for step, search in product(steps, searches):
+    steps = (_Search.add_followers, _Search.add_compositions, _Search.add_equal_labels)
+    for step, search in product((*steps, _Search.add_fixers, _Search.add_rivals), searches):
         step(search)
     for place, borrowing in find_borrowings([(each.excerpt, ref) for each in searches for ref in each.targets]):
         recipe = recipes.get(place, Recipe())
@@ -89,10 +92,27 @@ class _Search:
             role, traits = role_of(self.part.name, ref.column), self._recipe(ref).traits.values()
             pairs = [pair for pair in places.get(role, ()) if ColumnRef(column=pair[0]) in traits]
             found = self.finder.find(ref.column, partial(self._may_read, ref))
+            if isinstance(self._recipe(ref).follower, Nation):  # whose code is often, but not always, its first letters
+                found = [each for each in found if each.is_copy]
             wanted = [
                 _with_its_place(each, ref, role, pairs, self.finder) for each in found if self.is_wanted(each.text)
             ]
             self._update(ref, compositions=tuple(wanted or self.finder.site(ref.column, partial(self._may_read, ref))))
+
+    def add_equal_labels(self) -> None:
+        """An invented label that was drawn equal to an earlier one, as a winner is to either team, is spelt alike."""
+        labels = [ref for ref in self.targets if ref not in self.made_up and _has_rare_texts(self.excerpt.faked(ref))]
+        for at, ref in enumerate(labels):
+            known = self._recipe(ref).compositions
+            taken = {source for each in known for source in each.sources}
+            sources = [each for each in labels[:at] if each not in taken and self._may_read(ref, each)]
+            found = (each for each in self.finder.copies(ref, sources) if each.share >= OFTEN)
+            added = (
+                each.model_copy(update={"share": 1, "agreeing": ((ref.column, each.sources[0]),)})
+                for each in found
+                if self.is_wanted(each.text)
+            )
+            self._update(ref, compositions=(*known, *added))
 
     def add_fixers(self) -> None:
         for ref in (ref for ref in self.made_up if self.excerpt.kind(ref) != Kind.ID):
@@ -129,6 +149,10 @@ class _Search:
     def _update(self, ref: ColumnRef, **fields: object) -> None:
         if any(fields.values()):
             self.recipes[self.part.name, ref.column] = self._recipe(ref).model_copy(update=fields)
+
+
+def _has_rare_texts(column: FakedColumn) -> bool:
+    return is_text(column.type) and len(column.texts.frequent(str)) < len(column.texts)
 
 
 def _is_open(column: str, part: Part, schema: Schema) -> bool:

@@ -189,7 +189,7 @@ def _trait(column: FakedColumn, kind: Kind) -> Trait | None:
         return "continent"
     if re.search(NAMES["city"], name) and not name.endswith(("code", "id")) and column.texts.mostly(WORDY, 0.6):
         return "city"
-    if (kind.is_nominal or re.search(NAMES["country"], name)) and holds_countries(column):
+    if (kind != Kind.PII or re.search(NAMES["country"], name)) and holds_countries(column):
         return "country"
     if kind.is_nominal and not NO_PEOPLE.search(name) and column.texts.mostly(gazetteer.country_of_people, 0.6):
         return "nationality"

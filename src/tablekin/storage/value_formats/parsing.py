@@ -285,7 +285,7 @@ class _ColumnParser:
             )
 
     def _warn_of_stray_text(self, texts: pa.ChunkedArray) -> None:
-        for what, pattern in (("dates", f"{date_regex()}|{CLOCK}"), ("numbers", NUMBER)):
+        for what, pattern in (("numbers", NUMBER), ("dates", f"{date_regex()}|{CLOCK}")):
             glance = texts[:GLANCE].drop_null()
             if len(glance) and matches(glance, pattern).mean() > 0.5 and not matches(glance, r"0\d+").any():
                 strays = ~matches(texts, f"{pattern}|{MISSING}") & texts.is_valid().to_numpy()
