@@ -258,6 +258,15 @@ def test_a_code_is_that_of_the_country_beside_it_under_any_name():
     assert [gazetteer.country_named(name).spelt(3) for name in made.team] == made.team_code.tolist()
 
 
+@pytest.mark.parametrize("kind", ["id", "text", "categorical"])
+def test_days_without_a_year_and_spans_of_years_stay_such(made, kind):
+    days = [f"{day}-{month}" for day in range(1, 31, 3) for month in ("Jan", "Feb")]
+    assert all(re.fullmatch(r"[12]?\d-(Jan|Feb)", text) for text in made(days, kind, 20))
+    spans = [f"{1980 + each % 30}-{1981 + each % 30 + each % 7}" for each in range(60)]
+    first, last = np.array([text.split("-") for text in made(spans, kind, 40)], int).T
+    assert first.min() >= 1980 and set(last - first) <= set(range(1, 8))
+
+
 def test_names_keep_their_own_noun_and_countries_stay_countries(made):
     forms = ["{} University", "University of {}", "{} Institute of Technology"] * 20
     schools = made(list(map(str.format, forms, words(60))), "text", name="university_name")

@@ -29,6 +29,7 @@ from tablekin.columns.fakers.numbers import (
     fit_personal_numbers,
     fit_serial_text,
 )
+from tablekin.columns.fakers.pairs import fit_pairs
 from tablekin.columns.fakers.person_names import are_names, are_things
 from tablekin.columns.fakers.personas import Listed, Person, owner_of
 from tablekin.columns.fakers.phrases import fit_countries
@@ -218,6 +219,8 @@ def _choose_for_ids(column: FakedColumn) -> Maker:
         return login
     if column.texts.mostly("[A-Z]{2,3}") and recognition.holds_countries(column) and (codes := fit_countries(column)):
         return codes
+    if pairs := fit_pairs(column, are_ids=True):
+        return pairs
     if has_room_for_number(column) and column.texts.mostly(PROPER_NAME, MANY):
         return _fit_named(column) or things.fit_any_text(column)
     return fit_numbered_text(column) or _fit_codes(column)
@@ -226,7 +229,7 @@ def _choose_for_ids(column: FakedColumn) -> Maker:
 def _choose_for_labels(column: FakedColumn) -> Maker:
     if not is_text(column.type):
         return fit_numbers(column)
-    if public := recognition.fit_public(column):
+    if public := recognition.fit_public(column) or fit_pairs(column):
         return public
     if has_room_for_number(column) and column.texts.mostly(WORDS, MANY):
         if (named := fit_label_lists(column) or _fit_named(column)) and not _runs_out(named, column):
@@ -262,7 +265,7 @@ def _choose_for_text(column: FakedColumn) -> Maker:
     if bracketed := _fit_bracketed(column):
         return bracketed
     is_plain = column.keeps_labels and not column.unique and not things.thing_of(column)
-    if is_plain and (coded := recognition.fit_public(column) or _fit_tokens(column)):
+    if is_plain and (coded := recognition.fit_public(column) or fit_pairs(column) or _fit_tokens(column)):
         return coded
     if not things.holds_packs(column) and (pieces := notations.outline(column)):
         return Template(pieces=_filled(pieces, column.unique))

@@ -38,7 +38,7 @@ FULL_NAME = r"[A-ZÀ-Þ][a-zß-ž'-]+,?( [A-ZÀ-Þ][^\W\d_]*[.'-]?[^\W\d_]*){1,2
 OWN_PERSON = {
     *("given", "family", "full", "display", "screen", "legal", "preferred", "real", "web", "site", "page", "profile"),
     *("avatar", "primary", "main", "home", "work", "personal", "account", "billing", "cust", "client", "member"),
-    *("student", "emp", "staff", "de", "of", "id", "user", "photo", "picture", "path", "names"),
+    *("student", "emp", "staff", "de", "of", "id", "user", "photo", "picture", "path", "names", "alias"),
     *("link", "href", "uri", "blog", "wiki", "wikipedia", "linkedin", "twitter", "facebook", "instagram", "github"),
 }
 # The first that matches wins. Each is searched for in the name's words, joined by spaces.

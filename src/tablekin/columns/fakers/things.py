@@ -76,6 +76,7 @@ ORGANISATIONS = (*INSTITUTIONS, "association", "authority", "company")
 SORTS = set(
     words_of("type kind status state category class genre group level tier reason method mode role stage unit species")
 )
+LONGEST_TERM = 12  # words
 FEWEST_TERMS, FEWEST_NAMES, MOST_WORDS = 30, 20, 200
 
 
@@ -227,6 +228,7 @@ def _passages(column: FakedColumn, kind: str) -> Passages | None:
     if lengths.quantiles[len(lengths.quantiles) // 2] > LONGEST_PASSAGE:
         return None
     row, noun = row_noun(column), noun_of(column)
+    row = "record" if noun.endswith(f" {row}") else row
     templates = grammar.section("passages")[kind]["templates"]
     filled = [each.replace("$row", row).replace("$noun", "description" if noun == row else noun) for each in templates]
     return Passages(templates=filled, lengths=lengths, **fit_wording(column))
@@ -263,7 +265,7 @@ def fit_terms(column: FakedColumn) -> Phrases | None:
     terms = column.texts.where(lambda text: not may_be_personal(text)).map(
         lambda text: re.findall(r"[^\W_][\w'-]*", text)
     )
-    terms = terms.where(lambda words: len(words) > 1)
+    terms = terms.where(lambda words: 1 < len(words) <= LONGEST_TERM)
     places = (slice(1), slice(1, -1), slice(-1, None))
     first, middle, last = (_common_words(terms.map(itemgetter(at)).flat_map(set)) for at in places)
     if len(terms) < len(column.texts) / 2 or min(len(first), len(last)) < 2:
