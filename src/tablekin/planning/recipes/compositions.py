@@ -48,6 +48,7 @@ from tablekin.tables.name_words import quoted
 MOST_SOURCES, MOST_COMPOSITIONS, MOST_CANDIDATES, MOST_MADE_PARTS = 60, 3, 24, 2
 PARSED_ROWS, GLANCE = 300, 20
 FEWEST_ROWS = 4
+FEWEST_EQUAL, OFTEN = 20, 0.2  # rows, and their share; labels agree by chance far more than other texts
 SOME, HALF, MOST, NEARLY_ALL = 0.05, 0.5, 0.8, 0.95
 LONGEST_TEXT = 300
 SHORT = 4  # characters; a shorter value must stand apart from its like
@@ -102,7 +103,8 @@ class CompositionFinder:
     def copies(self, target: ColumnRef, sources: list[ColumnRef]) -> list[Composition]:
         """Of each source that it often equals."""
         is_filled = np.asarray(self._texts(target).is_valid(), bool)
-        return [each.composition for each in self._copies(target, sources, is_filled)]
+        found = (each for each in self._copies(target, sources, is_filled) if each.rows.sum() >= FEWEST_EQUAL)
+        return [each.composition for each in found if each.composition.share >= OFTEN]
 
     def site(self, column: str, may_read: Callable[[ColumnRef], bool]) -> list[Composition]:
         """For the web site of a company or a thing, and for its email if the row names no person to have that."""

@@ -30,7 +30,6 @@ from tablekin.tables.keys import Database, repeats
 logger = logging.getLogger(__name__)
 
 OPEN_KINDS = (Kind.ID, Kind.PII, Kind.TEXT, Kind.CATEGORICAL)
-OFTEN = 0.2  # of the rows
 
 Parts = dict[str, Part]
 Recipes = dict[Place, Recipe]
@@ -106,10 +105,9 @@ class _Search:
             known = self._recipe(ref).compositions
             taken = {source for each in known for source in each.sources}
             sources = [each for each in labels[:at] if each not in taken and self._may_read(ref, each)]
-            found = (each for each in self.finder.copies(ref, sources) if each.share >= OFTEN)
             added = (
                 each.model_copy(update={"share": 1, "agreeing": ((ref.column, each.sources[0]),)})
-                for each in found
+                for each in self.finder.copies(ref, sources)
                 if self.is_wanted(each.text)
             )
             self._update(ref, compositions=(*known, *added))
