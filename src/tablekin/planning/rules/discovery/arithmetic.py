@@ -73,10 +73,7 @@ def find_arithmetic(survey: Survey) -> Iterator[Rule]:
     # A column that has become an input gets a second try: a tax is part of the total, and also a rate of the price.
     for _ in range(2):
         found = {target: value for target in targets if (value := _best_formula(survey, target))}
-        hits = {
-            target: (call("near", target.term, value.term)(survey.sample) == 1).mean()
-            for target, value in found.items()
-        }
+        hits = {each: _is_near(value.term(survey.sample), each.values, each).mean() for each, value in found.items()}
         targets = []
         # Solved for another column, an equation with rounding in it holds less often. A factor needs rounding
         # where its product needs none.
@@ -100,8 +97,12 @@ def _rules(survey: Survey, target: Variable, value: Candidate) -> Iterator[Rule]
     elif survey.always(equal := call("=", target.term, value.term)):
         yield Formula(text=text, column=target.column, value=value.term, always=False)
         yield Condition(text=text, holds=equal)
-    else:
+    elif (equal(survey.sample) == 1).sum() >= EVIDENCE:
         yield Formula(text=f"OFTEN {text}", column=target.column, value=value.term, always=False)
+
+
+def _is_near(guesses: np.ndarray, wanted: np.ndarray, target: Variable) -> np.ndarray:
+    return (FUNCTIONS["near"](guesses, wanted) == 1) | (np.abs(guesses - wanted) <= target.precision * np.abs(wanted))
 
 
 def _is_rounded(value: Term) -> TypeGuard[Call]:
@@ -109,12 +110,13 @@ def _is_rounded(value: Term) -> TypeGuard[Call]:
 
 
 def _differs_only_by_rounding(survey: Survey, target: Variable, value: Term) -> bool:
-    """Programs round an exact half in several ways, and a total is often taken before its parts are rounded."""
+    """Programs round an exact half in several ways, keep few digits, and take a total before they round its parts."""
     exact, unit = value.arguments[0] if _is_rounded(value) else value, 10.0**-target.grid.decimals
     parts = _summands(exact) if target.kind == Kind.NUMERICAL and np.nanstd(target.values) > FINE * unit else 1
-    if parts == 1 and exact is value:
-        return False
-    is_close = call("<=", call("abs", call("-", target.term, exact)), 0.5001 * unit * (parts + (parts > 1)))
+    halves = parts + 1 if parts > 1 else int(exact is not value)
+    slack = call("float *", call("abs", target.term), target.precision)
+    slack = call("float +", slack, 0.5001 * unit * halves * (target.grid.step > 0))
+    is_close = call("<=", call("abs", call("float -", target.term, exact)), slack)
     is_equal = call("is", target.term, value)
     is_fine = call("or", is_equal, call("coalesce", is_close, 0))
     strays, unequal = ((each(survey.whole) == 0).sum() for each in (is_fine, is_equal))
@@ -163,7 +165,7 @@ def _score(value: Candidate, target: Variable, inputs: list[Variable], survey: S
         telling &= guess != each.values[rows]
     if telling.sum() < EVIDENCE or not survey.is_evident(telling.mean()):
         return 0
-    hits, by_chance = (FUNCTIONS["near"](guess, each)[telling].mean() for each in (wanted, shuffled(wanted)))
+    hits, by_chance = (_is_near(guess, each, target)[telling].mean() for each in (wanted, shuffled(wanted)))
     if not survey.is_evident(hits - by_chance):
         return 0
     return float(hits - 2 * by_chance * (hits < 1) - len(value.text) * 1e-5)  # a tie goes to the shorter

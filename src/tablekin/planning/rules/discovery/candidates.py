@@ -47,6 +47,7 @@ def find_candidates(target: Variable, inputs: list[Variable], rows: np.ndarray) 
         return [
             *screen.shifts(),
             *screen.products(),
+            *screen.transforms(),
             *screen.longer_formulas(),
             *screen.ages(),
             *screen.durations(),
@@ -60,7 +61,7 @@ class _Screen:
 
     def __init__(self, target: Variable, inputs: list[Variable], rows: np.ndarray) -> None:
         self.target, self.wanted = target, target.values[rows]
-        self.slack = np.maximum(target.grid.step / 2 * 1.001, np.abs(self.wanted) * 1e-12)
+        self.slack = np.maximum(target.grid.step / 2 * 1.001, np.abs(self.wanted) * target.precision)
         self.values = {each: each.values[rows] for each in inputs}
         self.numbers = [each for each in inputs if each.kind == Kind.NUMERICAL]
         self.moments = [each for each in inputs if each.kind == Kind.DATETIME]
@@ -98,6 +99,20 @@ class _Screen:
             shortened = (float(f"{factors[at]:.{digits}e}") for digits in range(7))
             simplest = itertools.islice((short for short in shortened if self.fits(guess * short)), 3)
             yield from (product.combined("*", short) for short in {1.0, *simplest})
+
+    def transforms(self) -> Iterator[Candidate]:
+        """The logarithms, squares and roots that statisticians keep beside a column."""
+        for a in self.numbers:
+            value, plain, logarithm = self.values[a], Candidate.of(a), call("ln", a.term)
+            shapes = {
+                Candidate(logarithm, f"LN({a.name})"): np.log(value),
+                Candidate(call("ln", call("+", a.term, 1)), f"LN({a.name} + 1)"): np.log1p(value),
+                Candidate(call("float /", logarithm, np.log(10)), f"LN({a.name}) / LN(10)"): np.log10(value),
+                plain.combined("*", a): value**2,
+            }
+            if self.target.grid.step < 1:  # or else the square is computed
+                shapes[Candidate(call("power", a.term, 0.5), f"SQRT({a.name})")] = value**0.5
+            yield from itertools.compress(shapes, self.fits(self._stacked(shapes.values())))
 
     def longer_formulas(self) -> Iterator[Candidate]:
         """An input or a product with a tax or a discount, or a product with a third term."""

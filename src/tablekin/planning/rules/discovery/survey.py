@@ -52,6 +52,11 @@ class Variable:
     def grid(self) -> Grid:
         return Grid.fit(self.values)
 
+    @property
+    def precision(self) -> float:
+        """The relative error of a decimal, which may have passed through 32 bits or seven digits."""
+        return 2e-6 if self.kind == Kind.NUMERICAL and self.grid.step < 0.005 else 1e-12
+
     @cached_property
     def is_date(self) -> bool:
         return self.kind == Kind.DATETIME and not np.nan_to_num(self.values % DAY).any()
