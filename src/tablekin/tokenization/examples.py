@@ -25,7 +25,7 @@ from tablekin.tokenization.weighting import training_weights
 MIN_DISTILLED_SUBJECTS = 50  # half of fewer teach too little
 # With many subjects or rows, and enough for each label, teachers cost much and hide little more than averaging does.
 MANY_SUBJECTS, MANY_ROWS, ROWS_PER_LABEL = 5000, 20_000, 50
-MANY_CELLS = 120_000  # with fewer, the network has room to learn a narrow table by heart
+MANY_CELLS = 100_000  # with fewer, the network has room to learn a narrow table by heart
 
 
 def join_context(
@@ -96,7 +96,7 @@ def _effective_number(subjects: np.ndarray) -> int:
 def _needs_teachers(encoder: RowEncoder, subjects: np.ndarray) -> bool:
     labels = max((each.size for each in encoder.layout.fields if not each.ordered), default=0)
     rows, count = len(subjects), int(subjects.max(initial=-1)) + 1
-    needed = max(ROWS_PER_LABEL * labels, MANY_CELLS // max(len(encoder.layout.fields), 1))
+    needed = max(ROWS_PER_LABEL * labels, MANY_CELLS // max(len(encoder.steps), 1))
     is_large = (count >= MANY_SUBJECTS or rows >= MANY_ROWS) and rows >= needed
     return not is_large and count >= MIN_DISTILLED_SUBJECTS and encoder.part.engine == "rows"
 
