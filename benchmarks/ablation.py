@@ -57,7 +57,7 @@ MECHANISMS = {
     "intervals": {"planning.planner.with_intervals": unchanged},
     "usual-bounds": {"planning.features.usual_bounds._cover": nothing},
     "priors": {"planning.planner.with_priors": unchanged},
-    "residual-shapes": {"planning.planner.with_residual_shapes": unchanged},
+    "differences": {"planning.planner.with_differences": unchanged},
     "label-scales": {"planning.planner.with_label_scales": unchanged},
     "tails": {"columns.codecs.number.with_tails": unchanged},
     "endings": {"columns.codecs.ending.PERIODS": ()},

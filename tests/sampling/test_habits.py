@@ -58,6 +58,60 @@ def test_a_track_keeps_its_course():
     assert steps.corr(steps.shift()) > 0.85
 
 
+@pytest.fixture(scope="module")
+def census():
+    """A model of towns of all sizes that grow by about 2% a year. Some counts are missing."""
+    rng = np.random.default_rng(0)
+    people = np.exp(rng.normal(9, 1.5, (150, 1)) + rng.normal(0.02, 0.004, (150, 10)).cumsum(1)).round().ravel()
+    people[rng.random(1500) < 0.05] = np.nan
+    counts = pd.DataFrame(
+        {"town": np.arange(150).repeat(10), "year": np.tile(np.arange(2000, 2010), 150), "people": people}
+    )
+    schema = {"towns": {"primary_key": ["id"], "synthesize": False}, "counts": child_of("towns", "town")}
+    tables = {"towns": pd.DataFrame({"id": np.arange(150)}), "counts": counts}
+    return tablekin.fit(tables, schema={"tables": schema}, params={"training.steps": 20})
+
+
+@pytest.mark.parametrize("least", [0, 20_000])
+def test_small_and_large_values_move_by_the_same_ratio(census, least):
+    counts = census.sample(where=[f"counts: people > {least}"] if least else [])["counts"].astype(float)
+    counts = counts.sort_values("year")
+    growth = np.log(counts["people"]).groupby(counts["town"]).diff().dropna()
+    assert growth.between(0, 0.04).mean() > 0.95
+    assert counts["people"].min() > least and (counts["people"].dropna() % 1 == 0).all()
+    assert least or 0.01 < counts["people"].isna().mean() < 0.12
+
+
+def test_a_series_for_each_row_of_a_lookup_table_keeps_its_level_and_its_course():
+    rng, levels = np.random.default_rng(0), {"EUR": 1, "JPY": 130, "INR": 30, "BRL": 5}
+    walks = np.array([*levels.values()])[:, None] * np.exp(rng.normal(0, 0.004, (4, 150)).cumsum(1))
+    days = np.tile(pd.date_range("2020", periods=150), 4)
+    rates = pd.DataFrame({"currency": np.repeat([*levels], 150), "day": days, "rate": walks.ravel().round(4)})
+    schema = {
+        "currencies": {"primary_key": ["code"], "synthesize": False},
+        "rates": child_of("currencies", "currency", protect=False),
+    }
+    tables = {"currencies": pd.DataFrame({"code": [*levels]}), "rates": rates}
+    model = tablekin.fit(tables, schema={"tables": schema}, params={"training.steps": 60})
+    output = model.sample()["rates"].sort_values("day")
+    logs = np.log(output["rate"].astype(float)).groupby(output["currency"])
+    assert logs.diff().abs().median() < 0.005
+    assert np.exp(logs.median()).to_dict() == pytest.approx(levels, rel=0.4)
+    assert len(model.sample(scale=2)["rates"]) == 1200
+
+
+def test_logarithms_squares_and_rates_of_seven_digits_are_computed():
+    rng = np.random.default_rng(0)
+    wage, age = rng.integers(900, 90_000, 400), rng.integers(18, 70, 400)
+    derived = {"log_wage": np.log(wage), "rate": age / wage * 1000}
+    derived = {name: np.char.mod("%.7g", each).astype(float) for name, each in derived.items()}
+    people = pd.DataFrame({"wage": wage, "age": age, "age2": age**2, **derived})
+    output = drawn({"people": people}, {"people": {"primary_key": []}}, 5)["people"].astype(float)
+    assert np.allclose(output["log_wage"], np.log(output["wage"]))
+    assert np.allclose(output["rate"], output["age"] / output["wage"] * 1000)
+    assert output["age2"].equals(output["age"] ** 2)
+
+
 def test_a_total_of_rounded_parts_adds_up():
     parts = np.random.default_rng(0).lognormal(3, 1, (600, 4))
     bills = pd.DataFrame(parts, columns=["food", "drink", "room", "tips"]).assign(total=parts.sum(1)).round(2)

@@ -1,9 +1,9 @@
-"""The interval from a base to a moment, such as from an order to its delivery, which is drawn in place of the date."""
+"""The way from a base to a value, such as from an order to its delivery, which is drawn in place of the value."""
 
 import numpy as np
 
 from tablekin.columns.codecs import Bins, Limits, Number
-from tablekin.expressions.ast import Term
+from tablekin.expressions.ast import FUNCTIONS, Term
 from tablekin.record import Record
 from tablekin.tables.dates import DAY
 
@@ -35,6 +35,31 @@ class Interval(Record):
         last = np.minimum(midnights + DAY - step, np.where(intervals < 0, bases - NEAR, np.inf))
         ends = np.where(first <= last, (first, last), (midnights, midnights + DAY - step))
         return Limits(*np.where(self.is_exact(intervals), bases + intervals, ends))
+
+
+class Difference(Record):
+    """The interval of a number: how far it lies from the base. With a `unit`, larger numbers differ by a ratio."""
+
+    base: Term
+    unit: float | None
+    codec: Number
+
+    @property
+    def bins(self) -> Bins:
+        return self.codec.digits[0]
+
+    def between(self, bases: np.ndarray, values: np.ndarray) -> np.ndarray:
+        return differences_between(bases, values, self.unit)
+
+    def window(self, bases: np.ndarray, intervals: np.ndarray, step: float) -> Limits:
+        """Each difference leaves one number. Half a step more makes it the nearest when it is rounded down."""
+        moved = self.unit * np.sinh(np.arcsinh(bases / self.unit) + intervals) if self.unit else bases + intervals
+        values = np.where(intervals == 0, bases, moved) + step / 2
+        return Limits(values, values)
+
+
+def differences_between(bases: np.ndarray, values: np.ndarray, unit: float | None) -> np.ndarray:
+    return np.arcsinh(values / unit) - np.arcsinh(bases / unit) if unit else FUNCTIONS["-"](values, bases)
 
 
 def intervals_between(bases: np.ndarray, moments: np.ndarray, has_clock: bool) -> np.ndarray:

@@ -14,7 +14,7 @@ from tablekin.expressions.rules.rule import Bound, Budget, Count, Demand, Rank, 
 from tablekin.kinds import Kind
 from tablekin.ledger import Ledger
 from tablekin.planning.conventions.records import Agreement, Counter, RisingId, SharedId
-from tablekin.planning.interval import Interval
+from tablekin.planning.interval import Difference, Interval
 from tablekin.planning.limits import EXCEPTION, exceptions
 from tablekin.planning.prior import Prior
 from tablekin.planning.recipes.recipe import Recipe
@@ -194,23 +194,6 @@ class Choice(Record):
         return self.when(view) == 1 if self.when else np.full(len(view), self.given is not None)
 
 
-class Residuals(Record):
-    """The distribution of a value's distance from a reference, which places the value within its bin."""
-
-    reference: Term
-    scale: Term  # the unit of the distance, which may depend on a label
-    quantiles: tuple[float, ...]  # the ends, and between them the middles of equal shares
-
-    @property
-    def shares(self) -> np.ndarray:
-        count = len(self.quantiles) - 2
-        return np.r_[0, (np.arange(count) + 0.5) / count, 1]
-
-    def below(self, residuals: np.ndarray) -> np.ndarray:
-        """The chance of less than each, in units of the scale."""
-        return np.interp(residuals, self.quantiles, self.shares)
-
-
 class Span(Record):
     """The time of the rows, within which each parent of `link` has its children in a span of its own."""
 
@@ -231,9 +214,8 @@ class Draw(Choice):
     references: tuple[Term, ...] = ()  # values that it is often at or near
     partner: str | None = None  # the earlier column that says most about it
     recalls: tuple[tuple[str, ...], ...] = ()  # it sees its values in the family's rows that are equal in these columns
-    residuals: tuple[Residuals, ...] = ()  # the first whose reference is known applies
     decimals: Term | None = None  # where known, the value is rounded to so many
-    interval: Interval | None = None  # where its base is known, a moment is drawn as that
+    interval: Interval | Difference | None = None  # where its base is known, the value is drawn as that
     usual_bounds: tuple[Bound, ...] = ()  # which a few rows break
     prior: Prior | None = None
 
@@ -320,6 +302,11 @@ class Part(Record):
     demands: tuple[Demand, ...] = ()
     recipes: dict[str, Recipe] = {}  # by column, for the made-up values that depend on others
     rules: tuple[str, ...] = ()  # the discovered ones, for people to read
+
+    @property
+    def entity_links(self) -> list[Link]:
+        """Those whose parent is what one of these entities stands for, such as the country of a series."""
+        return [link for link in self.links if set(link.columns) == set(self.entity)]
 
     @property
     def label(self) -> str:

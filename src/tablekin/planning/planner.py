@@ -19,6 +19,7 @@ from tablekin.planning.features.ages import with_ages
 from tablekin.planning.features.careers import with_spans
 from tablekin.planning.features.catalogues import with_common_rows
 from tablekin.planning.features.context import choose_context
+from tablekin.planning.features.differences import with_differences
 from tablekin.planning.features.family_features import with_family_features
 from tablekin.planning.features.hints import with_hints
 from tablekin.planning.features.intervals import with_intervals
@@ -26,7 +27,7 @@ from tablekin.planning.features.label_scales import with_label_scales
 from tablekin.planning.features.priors import with_priors
 from tablekin.planning.features.public_labels import with_facts
 from tablekin.planning.features.recalls import with_recalls
-from tablekin.planning.features.residuals import with_residual_bounds, with_residual_shapes
+from tablekin.planning.features.residuals import with_residual_bounds
 from tablekin.planning.features.usual_bounds import with_usual_bounds
 from tablekin.planning.plan import Part, Plan, learned_part
 from tablekin.planning.recipes.passes import settle_recipes, with_recipes
@@ -258,13 +259,16 @@ def _scale_by_labels(parts: Parts, request: Request, real: RealData) -> Parts:
     }
 
 
-def _shape_residuals(parts: Parts, request: Request, real: RealData) -> Parts:
-    return parts | {name: with_residual_shapes(parts[name], subsample(real.frames, name)) for name in _drawn(parts)}
-
-
 def _add_intervals(parts: Parts, request: Request, real: RealData) -> Parts:
     return parts | {
         name: with_intervals(parts[name], parts, _sample(parts[name], request, real), request.earlier.get(name))
+        for name in _drawn(parts)
+    }
+
+
+def _add_differences(parts: Parts, request: Request, real: RealData) -> Parts:
+    return parts | {
+        name: with_differences(parts[name], subsample(real.frames, name), request.earlier.get(name))
         for name in _drawn(parts)
     }
 
@@ -307,9 +311,9 @@ PASSES = (
     DataPass(_scale_by_labels),
     DataPass(_keep_diamonds),
     DataPass(_bound_residuals),
-    DataPass(_shape_residuals),
     DataPass(_add_recalls),
     DataPass(_add_intervals),
+    DataPass(_add_differences),
     DataPass(_look_up_facts),
     DataPass(_keep_common_rows),
     DataPass(_add_priors),

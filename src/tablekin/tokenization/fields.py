@@ -7,9 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tablekin.columns.codecs import Calendar, Codec
-from tablekin.columns.codecs.calendar import CLOCK
 from tablekin.planning.features.scopes import matches
-from tablekin.planning.interval import Interval
+from tablekin.planning.interval import Difference, Interval
 from tablekin.planning.limits import exceptions
 from tablekin.planning.plan import Draw, Point
 from tablekin.tables import dates
@@ -51,10 +50,13 @@ class DrawFields:
         return self.shortcut_field + bool(self.step.shortcuts)
 
     @property
-    def calendar(self) -> Calendar:
-        """The codec of a step with an interval."""
-        assert isinstance(self.codec, Calendar)
-        return self.codec
+    def is_weekly(self) -> bool:
+        return isinstance(self.codec, Calendar) and self.codec.weekly
+
+    @property
+    def settled_digits(self) -> int:
+        """How many an interval always settles: those of a day, or a number's bin."""
+        return self.codec.date_digits if isinstance(self.codec, Calendar) else 1
 
     @cached_property
     def prior(self) -> PriorLogits | None:
@@ -73,7 +75,7 @@ class DrawFields:
         if step.interval:
             size, references = (
                 step.interval.bins.missing + 1,
-                1 + len(step.references) + self.calendar.weekly,
+                1 + len(step.references) + self.is_weekly,
             )
             name = f"{step.column} (interval)"
             fields.append(
@@ -113,11 +115,11 @@ class DrawFields:
         landmarks = [self._as_reference(each, digit) for each in self.codec.landmarks(leading)]
         return np.column_stack([references[:, :, digit], *landmarks]) if landmarks else references[:, :, digit]
 
-    def interval_references(self, interval: Interval, view: View) -> np.ndarray:
+    def interval_references(self, interval: Interval | Difference, view: View) -> np.ndarray:
         """[rows, references] codes: the last row's interval, and those to the references and to the next Sunday."""
         bases, before = interval.base(view), view.earlier()
         moments = [term(view) for term in self.step.references]
-        moments += [bases + (7 - dates.weekday(bases)) * dates.DAY] * self.calendar.weekly
+        moments += [bases + (7 - dates.weekday(bases)) * dates.DAY] * self.is_weekly
         intervals = [
             interval.between(interval.base(before), before[self.step.column]),
             *(interval.between(bases, at) for at in moments),
@@ -165,10 +167,8 @@ class DrawFields:
             intervals, has_base = interval.between(bases, values), ~np.isnan(bases)
             learn = free & has_base & bins.possible[interval_codes := bins.encode(intervals)]
             encoded.append(Encoded(interval_codes, learn, self.interval_references(interval, view)))
-            is_open = [
-                free & ~(has_base & (interval.is_exact(intervals) | (unit not in CLOCK)))
-                for unit in self.calendar.units
-            ]
+            is_exact = isinstance(interval, Interval) and interval.is_exact(intervals)
+            is_open = [free & ~(has_base & (is_exact | (at < self.settled_digits))) for at in range(len(is_open))]
         of_digits = self.fields[len(encoded) :]
         has_landmarks = any(field.references > len(self.step.references) for field in of_digits)
         digits = self.codec.split(values) if has_landmarks else None

@@ -9,17 +9,15 @@ from functools import cached_property
 
 import numpy as np
 
-from tablekin.columns.codecs import Calendar, Category, Codec, Limits
+from tablekin.columns.codecs import Category, Codec, Limits
 from tablekin.columns.codecs.category import MAX_CODES
 from tablekin.planning.limits import possible_exceptions, within_exceptions
 from tablekin.planning.plan import Draw
-from tablekin.planning.prior import STRAYS, Prior
+from tablekin.planning.prior import Prior
 from tablekin.tables.frames import View
 from tablekin.tokenization.exclusions import ExclusionMask
 
 STEPS_PER_NAT = 8  # examples hold a logit in one byte
-SPIKE = 0.1  # a value with this share, such as zero, has causes of its own
-MOST_LIKELY = 100  # times its usual share, for a bin
 REFUSED = -127 / STEPS_PER_NAT
 
 
@@ -38,7 +36,7 @@ class PriorLogits:
     def covers(self, digit: int) -> bool:
         has_bounds = bool(self.prior.bounds or self.step.usual_bounds or self.prior.arrivals)
         is_bounded = has_bounds and self.codec.digits[digit].ordered
-        is_shaped = bool(self.exclusions.tables or self.step.residuals) and not digit
+        is_shaped = bool(self.exclusions.tables) and not digit
         return self.codec.is_learned(digit) and (is_bounded or is_shaped)
 
     def exceptions(self, view: View) -> np.ndarray:
@@ -53,7 +51,7 @@ class PriorLogits:
 
     def interval(self, view: View) -> np.ndarray:
         interval = self.step.interval
-        assert interval and isinstance(self.codec, Calendar)
+        assert interval
         bases, ends = interval.base(view), self.codec.within_span(self._limits(view))
         return _logits(self._missing_kept(interval.bins.allowed(*(interval.between(bases, end) for end in ends)), view))
 
@@ -64,24 +62,10 @@ class PriorLogits:
             reach = Limits(limits.low, limits.high + self.codec.grid.step)
             found = self.prior.arrivals.chances(view, reach, *cells) + 1e-5
             chances[:, :-1] *= found / found.sum(1, keepdims=True)
-        elif self.step.residuals and not digit:
-            chances[:, :-1] *= self._near_references(view)
         if isinstance(self.codec, Category):
             labels = np.array(self.codec.kept[:MAX_CODES])
             chances[:, : len(labels)] *= self.exclusions.conflicts(view, np.tile(labels, (len(view), 1))) == 0
         return _logits(chances if digit else self._missing_kept(chances, view))
-
-    def _near_references(self, view: View) -> np.ndarray:
-        """How much likelier each bin is than usual, by the real distances from the row's first known reference."""
-        bins, half = self.codec.digits[0], self.codec.grid.step / 2
-        usual = np.array(bins.shares[:-1]) / sum(bins.shares[:-1])
-        chances = np.tile(usual, (len(view), 1))
-        ends = bins.lows - half, bins.highs + half
-        for shape in reversed(self.step.residuals):
-            references, scales = shape.reference(view)[:, None], shape.scale(view)[:, None]
-            first, last = (shape.below((end[:-1] - references) / scales) for end in ends)
-            chances = np.where(np.isnan(first) | (usual > SPIKE), chances, last - first)
-        return ((1 - STRAYS) * chances / (usual + 1e-9) + STRAYS) / MOST_LIKELY
 
     def _limits(self, view: View) -> Limits:
         grid = self.codec.grid

@@ -42,6 +42,11 @@ class Codec(Record):
         first = self.digits[0]
         return (first.low[0], first.high[-1]) if first.low else (-np.inf, np.inf)
 
+    def within_span(self, limits: Limits) -> Limits:
+        """The first and the last learned value within each row's limits."""
+        low, high = self.grid.up(limits.low), self.grid.down(limits.high)
+        return Limits(*(np.clip(end, low, high) for end in self.span))
+
     def encode(self, values: np.ndarray) -> np.ndarray:
         """[rows, digits] codes."""
         split = self.split(values)

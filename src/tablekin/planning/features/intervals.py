@@ -13,7 +13,7 @@ from tablekin.columns.codecs.bins import Bins
 from tablekin.columns.codecs.calendar import moment_grid
 from tablekin.expressions.ast import Cell, Term, balanced, call, cells, new_year, previous
 from tablekin.kinds import Kind
-from tablekin.planning.interval import Interval, intervals_between
+from tablekin.planning.interval import Difference, Interval, intervals_between
 from tablekin.planning.plan import Draw, Part, Point, Step, part_at
 from tablekin.privacy import FEW
 from tablekin.tables.dates import DAY
@@ -46,7 +46,7 @@ def _is_moment(cell: Cell, part: Part, parts: dict[str, Part]) -> bool:
     return bool(column and column.kind == Kind.DATETIME and not column.numbering.hashed)
 
 
-def _reads(interval: Interval, moment: Term) -> bool:
+def _reads(interval: Interval | Difference, moment: Term) -> bool:
     return set(cells(moment)) <= set(cells(interval.base))
 
 

@@ -23,7 +23,7 @@ def with_priors(part: Part, sample: View) -> Part:
         prior = Prior(bounds=step.bounds)
         if part.owner and part.sort_by[:1] == (step.column,) and not part.sorts_last:
             prior = prior.model_copy(update={"arrivals": _arrivals(step, prior, part, sample)})
-        if prior != Prior() or any((step.exclusions, step.shortcuts, step.interval, step.usual_bounds, step.residuals)):
+        if prior != Prior() or any((step.exclusions, step.shortcuts, step.interval, step.usual_bounds)):
             steps[at] = step.model_copy(update={"prior": prior})
     return part.model_copy(update={"steps": tuple(steps)})
 

@@ -1,4 +1,4 @@
-"""Entities that are plain labels, such as teams, each held by enough subjects to be public.
+"""Entities that are plain labels, such as teams, or rows of a lookup table, each held by enough subjects to be public.
 
 What all of a label's rows share, and how many they are, is then public too. It is looked up, as a network cannot learn
 it from the label's one row.
@@ -26,7 +26,8 @@ def is_label(part: Part) -> bool:
 
 
 def is_public_label(part: Part, frames: Mapping[str, Frame]) -> bool:
-    if not is_label(part) or part.rows > MAX_CODES:
+    is_lookup = not part.owner and any(each.role == "lookup" for each in part.entity_links)
+    if not (is_label(part) or is_lookup) or part.rows > MAX_CODES:
         return False
     rows = subsample(frames, part.table)
     return bool(part.statistics(rows, rows[ENTITY_LINK]).present().is_common(part.rows).all())
@@ -35,7 +36,7 @@ def is_public_label(part: Part, frames: Mapping[str, Frame]) -> bool:
 def is_public_series(part: Part, parts: Mapping[str, Part]) -> bool:
     """Whether its rows are the regular periods of a public label, such as a team's seasons, and so are nobody."""
     is_regular = any(isinstance(step, Draw) and step.given for step in part.steps if step.column in part.sort_by[:1])
-    return bool(is_regular and part.owner and is_label(owner := parts[part.owner.parent]) and owner.facts)
+    return bool(is_regular and part.owner and parts[part.owner.parent].facts)
 
 
 def by_label(view: View, entity: tuple[str, ...], values: np.ndarray) -> Table:

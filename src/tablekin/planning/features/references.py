@@ -12,7 +12,6 @@ import numpy as np
 
 from tablekin.expressions.ast import Cell, Term, call, cells, previous
 from tablekin.kinds import Kind
-from tablekin.planning.features.momentum import momentum
 from tablekin.planning.plan import Part, part_at
 from tablekin.planning.rules.discovery.dependencies import lookup
 from tablekin.tables.frames import FAMILY_SIZE, PLACE, POSITION, View
@@ -42,8 +41,7 @@ def find_references(
     if sample[PLACE].any():
         own = {cell.column: _kind(cell, part, parts) for cell in candidates if not cell.path}
         kinds = [name for name, kind in own.items() if isinstance(kind, Kind) and kind.is_nominal]
-        numbers = [name for name, kind in own.items() if kind == Kind.NUMERICAL]
-        history = [previous(column), *_pace(column, part, sample), *momentum(column, numbers, part, sample)]
+        history = [previous(column), *_pace(column, part, sample)]
         history += [*_same_kind(column, kinds, gain), *_start(column, candidates, part, parts, sample)]
     rated = []
     for cell in candidates:

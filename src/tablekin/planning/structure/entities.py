@@ -11,11 +11,13 @@ ENTITY_LINK = "tablekin:entity"
 MIN_REPEATS = 20  # rows after an entity's first that show a column to be constant within entities
 
 
-def split_entities(part: Part, entity: tuple[str, ...], table: pa.Table) -> list[Part]:
+def split_entities(part: Part, entity: tuple[str, ...], table: pa.Table, copied: set[str]) -> list[Part]:
     """The parts of a table. Columns and links that never change within an entity move to the entities."""
     if not entity or part.copied:
         return [part]
-    if owner := next((link for link in part.links if set(link.columns) == set(entity)), None):
+    # A copied table draws no counts of children, so its rows cannot own any.
+    drawn = (link for link in part.links if link.parent not in copied)
+    if owner := next((link for link in drawn if set(link.columns) == set(entity)), None):
         return [part.model_copy(update={"links": (owner, *(link for link in part.links if link != owner))})]
     numbers, firsts = keys.key_numbers([table[name] for name in entity]), first_rows(table, entity)
     constant = set(entity) | _constant_columns(part, table, numbers, firsts)

@@ -25,10 +25,11 @@ FEW_FAMILIES, FEW_ROWS = 20, 200
 
 
 def build_parts(schema: Schema, tables: Database, privacy: PrivacySettings) -> dict[str, Part]:
+    copied = {name for name, table in schema.tables.items() if not table.synthesize}
     parts = {
         part.name: part
         for name, table in schema.tables.items()
-        for part in split_entities(_table_part(name, schema, tables, privacy), table.entity, tables[name])
+        for part in split_entities(_table_part(name, schema, tables, privacy), table.entity, tables[name], copied)
     }
     data = {name: part_table(part, tables[part.table]) for name, part in parts.items()}
     parts = {
@@ -105,6 +106,8 @@ def _measure(part: Part, link: Link, parts: dict[str, Part], data: Database) -> 
             sum_by_parent(len(data[link.parent]), ((rows[span], 1) for span in chunks.spans(len(rows))))
         )
         count = f"tablekin:count:{part.name}:{link.name.removeprefix('tablekin:')}"
+        if any(parts[each.parent].copied for each in parts[link.parent].entity_links):
+            high = None  # such entities cannot become more, so a larger output has longer series
     if _holds_a_key(link, part):
         high = 1
     share = float((rows >= 0).mean()) if len(rows) else 1.0
@@ -189,7 +192,7 @@ def _with_roles(part: Part, parts: dict[str, Part], branches: tuple[str, ...]) -
     links = [owner.model_copy(update={"role": "owner"})] if owner else []
     for link in others:
         shared = any(set(link.columns) & set(other.columns) for other in part.links if other != link)
-        is_category = parts[link.parent].copied and not shared and link.high is None
+        is_category = parts[link.parent].copied and not shared and (link.high is None or link in part.entity_links)
         links.append(link.model_copy(update={"role": "lookup"}) if is_category else link)
     return _with_links(part, links)
 

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from tablekin.columns.codecs import Bins, Category, Limits
 from tablekin.expressions.ast import FUNCTIONS
+from tablekin.planning.interval import Difference, Interval
 from tablekin.planning.limits import EXCEPTION, possible_exceptions, within_exceptions
 from tablekin.sampling.conditional.guides import Guide
 from tablekin.sampling.decoding import calibrate_marginals
@@ -18,7 +19,6 @@ from tablekin.sampling.decoding.categorical import choose, choose_any
 from tablekin.sampling.decoding.compensation import Compensation
 from tablekin.sampling.decoding.intervals import IntervalRows
 from tablekin.sampling.decoding.masks import allowed_codes, choose_guided, narrowed, present
-from tablekin.sampling.decoding.placement import place_in_bins
 from tablekin.sampling.decoding.step_checks import StepChecks
 from tablekin.tables.dates import DAY
 from tablekin.tables.frames import View, find
@@ -139,18 +139,20 @@ class Proposer:
         limits, has_base = Limits(*map(np.copy, inputs.limits)), ~np.isnan(bases)
         if len(rows := np.flatnonzero(has_base)):
             some = inputs.take(rows)
-            based = IntervalRows.of(interval, self.fields.calendar, bases[rows], some.limits)
+            based = IntervalRows.of(interval, self.codec, bases[rows], some.limits)
             logits = self.decoder.logits(some.state, self.fields.interval_field, near[rows]).numpy(force=True)
             logits = logits + self.prior.interval(some.view) if self.prior else logits
             codes[rows], weights[rows], uniform = self._choose_intervals(based, some.view, logits, guide, masked)
             limits.low[rows], limits.high[rows] = based.windows(codes[rows], uniform)
-        values = limits.low.copy()
-        for is_open, day_is_known in ((~has_base, False), (has_base & (limits.low < limits.high), True)):
+        values, is_rough = limits.low.copy(), limits.low < limits.high
+        if isinstance(interval, Difference):  # a number may yet be rounded, or get an ending
+            limits, is_rough = inputs.limits, ~np.isnan(values) & (len(self.codec.digits) > 1)
+        for is_open, is_settled in ((~has_base, False), (has_base & is_rough, True)):
             if len(rows := np.flatnonzero(is_open)):
                 rest = inputs.take(rows)._replace(state=inputs.state.take(rows), limits=limits.take(rows))
                 self.decoder.advance(rest.state, self.fields.interval_field, codes[rows], near[rows])
-                known = self.codec.split(values[rows])[:, : self.fields.calendar.date_digits] if day_is_known else None
-                values[rows], more = self._draw_digits(rest, None if day_is_known else guide, masked, known)
+                known = self.codec.split(values[rows])[:, : self.fields.settled_digits] if is_settled else None
+                values[rows], more = self._draw_digits(rest, None if is_settled else guide, masked, known)
                 weights[rows] += more
         return Proposal(values, weights)
 
@@ -166,7 +168,8 @@ class Proposer:
         candidates = rows.candidates(uniform)
         if guide:
             factors = guide.factors[self.codec.encode(candidates.ravel())[:, 0]].reshape(candidates.shape)
-            factors = factors * ~((candidates < guide.low - DAY) | (candidates > guide.high + DAY))
+            slack = DAY * isinstance(rows.interval, Interval)
+            factors = factors * ~((candidates < guide.low - slack) | (candidates > guide.high + slack))
         if masked:
             allowed = narrowed(allowed, self._admitted(view, candidates))
             allowed = present(self.checks.exclusions.narrowed(allowed, view, candidates))
@@ -201,8 +204,6 @@ class Proposer:
                 codes = self._plain(logits, digit, within, is_learned)
             codes[np.isnan(within.low)] = bins.missing
             drawn = bins.draw(codes, *within, uniform)
-            if self.step.residuals and not (digit or masked):
-                drawn = place_in_bins(self.step.residuals, view, bins, codes, within, uniform, drawn)
             leading = np.column_stack([leading, drawn])
             if field is not None and digit < last:
                 state = state.take(np.arange(len(view))) if state is inputs.state else state
