@@ -53,6 +53,7 @@ MECHANISMS = {
     "partners": {"planning.features.scopes._partner": lambda *_: None},
     "bands": {"planning.features.bands.BAND": 0},
     "ages": {"planning.features.ages._ages": nothing},
+    "lookup-labels": {"planning.planner.with_lookup_labels": unchanged},
     "pace": {"planning.features.ages._pace": nothing},
     "intervals": {"planning.planner.with_intervals": unchanged},
     "usual-bounds": {"planning.features.usual_bounds._cover": nothing},

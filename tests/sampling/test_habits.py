@@ -100,6 +100,20 @@ def test_a_series_for_each_row_of_a_lookup_table_keeps_its_level_and_its_course(
     assert len(model.sample(scale=2)["rates"]) == 1200
 
 
+def test_a_row_follows_the_group_of_a_lookup_row_that_few_name():
+    rng = np.random.default_rng(0)
+    goods = pd.DataFrame({"id": np.arange(400), "shelf": rng.choice(["cheap", "dear"], 400)})
+    good = rng.integers(400, size=800)
+    sales = pd.DataFrame(
+        {"good": good, "paid": rng.integers(9, size=800) + 50 * (goods["shelf"].to_numpy()[good] == "dear")}
+    )
+    schema = {"goods": {"primary_key": ["id"], "synthesize": False}, "sales": child_of("goods", "good", primary_key=[])}
+    settings = {"schema": {"tables": schema}, "params": {"training.steps": 30, "planning.discover_rules": False}}
+    output = tablekin.fit({"goods": goods, "sales": sales}, **settings).sample()["sales"]
+    is_dear = goods["shelf"].to_numpy()[output["good"].astype(int)] == "dear"
+    assert ((output["paid"] >= 50) == is_dear).mean() > 0.9
+
+
 def test_logarithms_squares_and_rates_of_seven_digits_are_computed():
     rng = np.random.default_rng(0)
     wage, age = rng.integers(900, 90_000, 400), rng.integers(18, 70, 400)

@@ -24,6 +24,7 @@ from tablekin.planning.features.family_features import with_family_features
 from tablekin.planning.features.hints import with_hints
 from tablekin.planning.features.intervals import with_intervals
 from tablekin.planning.features.label_scales import with_label_scales
+from tablekin.planning.features.lookup_labels import with_lookup_labels
 from tablekin.planning.features.priors import with_priors
 from tablekin.planning.features.public_labels import with_facts
 from tablekin.planning.features.recalls import with_recalls
@@ -225,6 +226,12 @@ def _add_ages(parts: Parts, request: Request, real: RealData) -> Parts:
     }
 
 
+def _add_lookup_labels(parts: Parts, request: Request, real: RealData) -> Parts:
+    return parts | {
+        name: with_lookup_labels(parts[name], parts, real.frames, request.earlier.get(name)) for name in _drawn(parts)
+    }
+
+
 def _add_spans(parts: Parts, request: Request, real: RealData) -> Parts:
     for name in _drawn(parts):
         parts |= with_spans(parts[name], parts, real.frames)
@@ -306,6 +313,7 @@ PASSES = (
     DataPass(_add_usual_bounds),
     DataPass(_add_family_features),
     DataPass(_add_ages),
+    DataPass(_add_lookup_labels),
     DataPass(_add_spans),
     DataPass(_add_context_and_hints),
     DataPass(_scale_by_labels),

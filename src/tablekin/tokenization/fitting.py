@@ -17,6 +17,7 @@ from tablekin.columns.fakers.phrases import Passages
 from tablekin.columns.kinds import CodecOptions, fit_codec, fit_standin, has_standin
 from tablekin.kinds import Kind
 from tablekin.planning.features.family_features import TRAIT
+from tablekin.planning.features.lookup_labels import LOOKUP_LABEL
 from tablekin.planning.plan import Column, Draw, Part, Plan, links_into
 from tablekin.planning.structure.entities import ENTITY_LINK
 from tablekin.planning.structure.orphans import ORPHAN
@@ -241,7 +242,7 @@ def _fit_codec(name: str, part: Part, plan: Plan, arranged: dict[str, pa.Table])
         return Category.fit(statistics, choices=plan.parts[part.parents[name]].rows)
     if kind == Kind.CATEGORICAL and _is_flag(arranged[SOURCE][name]):
         return Category.fit(statistics, choices=2)
-    if name in part.invented or name in part.common or name.startswith(TRAIT):
+    if name in part.invented or name in part.common or name.startswith((TRAIT, LOOKUP_LABEL)):
         return Category.fit(statistics, invents=name in part.invented, released=part.common.get(name, ()))
     if name.startswith(ORPHAN):  # the plan has chosen the kinds that may be kept
         return Category.fit(statistics.public())

@@ -30,13 +30,14 @@ def with_ages(part: Part, parts: dict[str, Part], frames: dict[str, Frame], earl
     if earlier:
         added = [each for each in added if each is step or any(old.column == each.column for old in earlier.steps)]
     part = part.model_copy(update={"steps": (*part.steps[:at], *added, *part.steps[at + 1 :])})
-    add_ages(part, frames)
+    add_given_fields(part, frames)
     return part
 
 
-def add_ages(part: Part, frames: dict[str, Frame]) -> None:
+def add_given_fields(part: Part, frames: dict[str, Frame]) -> None:
+    """Computes those that are no columns of the source, and that the network is only shown."""
     for step in part.steps:
-        if isinstance(step, Draw) and step.given and step.column.startswith((AGE, PACE)):
+        if isinstance(step, Draw) and step.given and step.column not in frames[part.name].numbers:
             frames[part.name].numbers[step.column] = spill_to_disk(step.given(View.whole(frames, part.name)))
 
 

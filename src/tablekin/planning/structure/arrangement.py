@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin.ingest import subject_rows
-from tablekin.planning.features.ages import add_ages
+from tablekin.planning.features.ages import add_given_fields
 from tablekin.planning.features.careers import add_careers
 from tablekin.planning.features.family_features import add_family_features
 from tablekin.planning.plan import Part, learned_part
@@ -73,7 +73,7 @@ def arrange_frames(
     for part in parts.values():
         add_family_features(part, arranged.frames)
         add_careers(part, arranged.frames)
-        add_ages(part, arranged.frames)
+        add_given_fields(part, arranged.frames)
     return arranged
 
 
