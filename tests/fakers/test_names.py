@@ -289,6 +289,15 @@ def test_an_invented_list_of_labels_has_the_common_items(made):
     assert all(item in each for listed in lists for item, each in zip(listed, items, strict=False))
 
 
+def test_an_invented_list_in_brackets_closes_them(made):
+    items = [["Salsa (Mild)", "Salsa (Hot)", "Pesto"], ["Rice", "Beans", "Corn"], ["Cheese", "Lettuce", "Cream"]]
+    picks = [[rng.choice(each) for each in items[: 2 + n % 2]] for n in range(200)]
+    choices = [f"[{first}, [{', '.join(rest)}]]" for first, *rest in picks]
+    for text in made(choices, "categorical", 20, name="choice"):
+        assert text[0] + text[-1] == "[]"
+        assert all(item in each for item, each in zip(text[1:-1].split(", "), items, strict=False))
+
+
 def test_a_web_site_is_named_after_its_thing(club):
     cups = club["cups"]
     assert (cups.homepage == "https://example.com/" + cups.event_name.str.lower().str.replace(" ", "-")).all()

@@ -18,7 +18,8 @@ from tablekin.privacy import ExampleStatistics
 SEPARATORS = ("; ", ";", ", ", ",", " / ", "/", " | ", "|")
 SOME = 0.3
 MOST_ITEMS, MOST_LABELS = 10, 200
-PLAIN_ITEM = re.compile(r"[^\W\d][^{|}<>%\d]{,40}")
+PLAIN_ITEM = re.compile(r"(?=[^()]*(\([^()]*\)[^()]*)*$)[^\W\d][^{|}<>%\d]{,40}")  # no bracket is left open
+BRACKETS = str.maketrans("", "", "[]")
 
 
 def fit_name_lists(column: FakedColumn) -> Phrases | None:
@@ -52,12 +53,13 @@ def fit_label_lists(column: FakedColumn) -> Phrases | None:
         orders = [[[a], *(rest[at::further] for at in range(further))] for a, rest in zip(every, others, strict=True)]
         counts = [*counts, further + 1]
     options = [separator.join(map(one_of, order[:count])) for order in orders for count in counts]
-    return phrases_of(column, one_of(options))
+    return phrases_of(column, f"[{one_of(options)}]" if column.texts.mostly(r"\[.*\]", MANY) else one_of(options))
 
 
 def _split(column: FakedColumn) -> tuple[str, ExampleStatistics[list[str]]]:
     separator = next((each for each in SEPARATORS if column.texts.mostly(f".+{re.escape(each)}.+", SOME)), "")
-    return separator.replace("|", BAR), column.texts.map(lambda text: text.split(separator) if separator else None)
+    lists = column.texts.map(lambda text: text.translate(BRACKETS).split(separator) if separator else None)
+    return separator.replace("|", BAR), lists
 
 
 def _counts(lists: ExampleStatistics[list[str]]) -> list[int]:
