@@ -1,4 +1,4 @@
-"""The network one field at a time, on NumPy arrays: all that the sampler needs of it."""
+"""The network one field at a time, from NumPy arrays: all that the sampler needs of it."""
 
 from dataclasses import dataclass
 
