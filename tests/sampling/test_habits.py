@@ -100,6 +100,14 @@ def test_a_series_for_each_row_of_a_lookup_table_keeps_its_level_and_its_course(
     assert len(model.sample(scale=2)["rates"]) == 1200
 
 
+def test_each_of_many_lookup_rows_gets_its_series():
+    years = np.tile(np.arange(2000, 2004), 3000)
+    prices = pd.DataFrame({"good": np.arange(3000).repeat(4), "year": years, "price": years % 7})
+    schema = {"goods": {"primary_key": ["id"], "synthesize": False}, "prices": child_of("goods", "good")}
+    output = drawn({"goods": pd.DataFrame({"id": np.arange(3000)}), "prices": prices}, schema, 2)["prices"]
+    assert len(output) == 12_000 and output["good"].nunique() == 3000
+
+
 def test_a_row_follows_the_group_of_a_lookup_row_that_few_name():
     rng = np.random.default_rng(0)
     goods = pd.DataFrame({"id": np.arange(400), "shelf": rng.choice(["cheap", "dear"], 400)})

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tablekin.columns.codecs import Limits
+from tablekin.columns.codecs import Category, Limits
 from tablekin.expressions.ast import needs
 from tablekin.planning.plan import Unique
 from tablekin.sampling.conditional.guides import Guide
@@ -104,7 +104,7 @@ class ColumnDrawer(Proposer):
             failures[rows] += round > 0 and not done[rows].any()
         for doubling in range(MAX_DOUBLINGS * last_resort):
             rows = np.flatnonzero(free & ~done)
-            if len(rows) and (rescued := self._fallback_values(view.take(rows), doubling)) is not None:
+            if len(rows) and (rescued := self._fallback_values(view.take(rows), doubling, values[done])) is not None:
                 self._offer(view, found, rows, rescued)
         if last_resort and self.is_key and self.codec.digits[0].possible[-1]:
             self._offer(view, found, rows := np.flatnonzero(free & ~done), np.full(len(rows), np.nan))
@@ -154,10 +154,14 @@ class ColumnDrawer(Proposer):
             self.decoder.advance(inputs.state, field, codes, references)
         return chances
 
-    def _fallback_values(self, view: View, doubling: int) -> np.ndarray | None:
-        """Values from outside the learned ones: a parent's, or new ones for a key that has run out."""
+    def _fallback_values(self, view: View, doubling: int, taken: np.ndarray) -> np.ndarray | None:
+        """Values from outside the learned ones: a parent's, or for a key that has run out, unused or new ones."""
         if (suggested := self.checks.suggest(view, self.rng)) is not None:
             return suggested
+        if self.is_key and doubling % 2 and isinstance(self.codec, Category) and self.codec.choices:
+            unused = np.setdiff1d(np.arange(self.codec.choices), np.append(view.frame.numbers[self.column], taken))
+            if len(unused):  # among many lookup rows, chance would not find the last ones
+                return np.resize(self.rng.permutation(unused), len(view)).astype(float)
         return self._beyond(self.rng.integers(2**doubling, size=len(view))) if self.is_key else None
 
     def _beyond(self, taken: np.ndarray) -> np.ndarray:
