@@ -122,11 +122,14 @@ def test_a_row_follows_the_group_of_a_lookup_row_that_few_name():
     assert ((output["paid"] >= 50) == is_dear).mean() > 0.9
 
 
-def test_logarithms_squares_and_rates_of_seven_digits_are_computed():
+@pytest.mark.parametrize(
+    "stored", [lambda values: np.char.mod("%.7g", values), np.float32], ids=["7 digits", "32 bits"]
+)
+def test_logarithms_squares_and_rates_are_computed(stored):
     rng = np.random.default_rng(0)
     wage, age = rng.integers(900, 90_000, 400), rng.integers(18, 70, 400)
     derived = {"log_wage": np.log(wage), "rate": age / wage * 1000}
-    derived = {name: np.char.mod("%.7g", each).astype(float) for name, each in derived.items()}
+    derived = {name: stored(each).astype(float) for name, each in derived.items()}
     people = pd.DataFrame({"wage": wage, "age": age, "age2": age**2, **derived})
     output = drawn({"people": people}, {"people": {"primary_key": []}}, 5)["people"].astype(float)
     assert np.allclose(output["log_wage"], np.log(output["wage"]))

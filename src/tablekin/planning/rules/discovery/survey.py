@@ -194,7 +194,9 @@ class Survey:
             return True
         values = self.whole[rule.column]
         distinct, counts = np.unique(values, return_counts=True)
-        telling = same_value(rule.value(self.whole), values) & ~same_value(values, distinct[counts.argmax()])
+        precision = next((each.precision for each in self.own if each.column == rule.column), 0)
+        is_right = np.isclose(rule.value(self.whole), values, precision, 0, equal_nan=True)
+        telling = is_right & ~same_value(values, distinct[counts.argmax()])
         return rule.column in self.part.sort_by or self.statistics(telling).where(np.asarray).has_enough_subjects()
 
     def _is_hidden(self, column: str, path: tuple[str, ...]) -> bool:
