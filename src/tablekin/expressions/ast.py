@@ -113,6 +113,11 @@ def cells(term: Term) -> Iterator[Cell]:
             yield from cells(argument)
 
 
+def looks_back(term: Term) -> bool:
+    """Whether it reads an earlier row of the family."""
+    return any(cell.earlier is not None for cell in cells(term))
+
+
 def needs(*terms: Term | None) -> set[str]:
     """The columns of the current row that must be known before these terms are."""
     found: set[str] = set()

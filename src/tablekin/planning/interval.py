@@ -3,23 +3,32 @@
 import numpy as np
 
 from tablekin.columns.codecs import Bins, Limits, Number
-from tablekin.expressions.ast import FUNCTIONS, Term
+from tablekin.expressions.ast import FUNCTIONS, Term, cells
 from tablekin.record import Record
 from tablekin.tables.dates import DAY
 
 NEAR = DAY / 4
 
 
-class Interval(Record):
-    """Seconds from the base. A timestamp that is not near it has only whole days, and draws its own time of day."""
+class _FromBase(Record):
+    """A base, and the codec of the distances from it."""
 
     base: Term
-    has_clock: bool
     codec: Number
 
     @property
     def bins(self) -> Bins:
         return self.codec.digits[0]
+
+    def reads(self, term: Term) -> bool:
+        """Whether the base reads all that the term does."""
+        return set(cells(term)) <= set(cells(self.base))
+
+
+class Interval(_FromBase):
+    """Seconds from the base. A timestamp that is not near it has only whole days, and draws its own time of day."""
+
+    has_clock: bool
 
     def between(self, bases: np.ndarray, moments: np.ndarray) -> np.ndarray:
         return intervals_between(bases, moments, self.has_clock)
@@ -37,16 +46,10 @@ class Interval(Record):
         return Limits(*np.where(self.is_exact(intervals), bases + intervals, ends))
 
 
-class Difference(Record):
+class Difference(_FromBase):
     """The interval of a number: how far it lies from the base. With a `unit`, larger numbers differ by a ratio."""
 
-    base: Term
     unit: float | None
-    codec: Number
-
-    @property
-    def bins(self) -> Bins:
-        return self.codec.digits[0]
 
     def between(self, bases: np.ndarray, values: np.ndarray) -> np.ndarray:
         return differences_between(bases, values, self.unit)

@@ -10,7 +10,7 @@ import numpy as np
 
 from tablekin.columns.codecs import Bins, Number
 from tablekin.columns.codecs.bins import MAX_POINTS
-from tablekin.expressions.ast import Term, balanced, call, cells
+from tablekin.expressions.ast import Term, balanced, call, looks_back
 from tablekin.kinds import Kind
 from tablekin.planning.interval import Difference, differences_between
 from tablekin.planning.plan import Draw, Part, Unique
@@ -28,11 +28,11 @@ def with_differences(part: Part, view: View, earlier: Part | None) -> Part:
     steps, old = list(part.steps), {each.column: each for each in earlier.steps} if earlier else {}
     for at, step in enumerate(steps if part.engine == "rows" else ()):
         if isinstance(step, Draw) and _is_free_number(step, part):
-            references = [each for each in step.references if not (part.sorts_last and _looks_back(each))]
+            references = [each for each in step.references if not (part.sorts_last and looks_back(each))]
             kept = None
             if isinstance(before := old.get(step.column), Draw):
                 kept = before.interval if isinstance(before.interval, Difference) else None
-                references = [each for each in references if kept and set(cells(each)) <= set(cells(kept.base))]
+                references = [each for each in references if kept and kept.reads(each)]
             steps[at] = step.model_copy(update={"interval": _difference(step, references, kept, part, view)})
     return part.model_copy(update={"steps": tuple(steps)})
 
@@ -41,10 +41,6 @@ def _is_free_number(step: Draw, part: Part) -> bool:
     column, is_key = part.columns.get(step.column), any(isinstance(each, Unique) for each in step.constraints)
     is_number = column is not None and column.kind == Kind.NUMERICAL and not column.numbering.hashed
     return is_number and not is_key and not step.recalls and (step.when is not None or step.given is None)
-
-
-def _looks_back(reference: Term) -> bool:
-    return any(cell.earlier is not None for cell in cells(reference))
 
 
 def _difference(
@@ -65,8 +61,9 @@ def _difference(
     base = balanced("coalesce", bases)
     base = call("round", base, grid.decimals) if grid.step else base
     rows = rows.take(np.flatnonzero(~np.isnan(base(rows))))
-    unit = kept.unit if kept else _unit(base(rows), rows[step.column], part, rows)
-    differences = part.statistics(rows, differences_between(base(rows), rows[step.column], unit))
+    starts, values = base(rows), rows[step.column]
+    unit = kept.unit if kept else _unit(starts, values, part, rows)
+    differences = part.statistics(rows, differences_between(starts, values, unit))
     if not differences.present().has_enough_subjects(FEWEST_SUBJECTS):
         return None
     return Difference(base=base, unit=unit, codec=Number(digits=(Bins.fit(differences),)))

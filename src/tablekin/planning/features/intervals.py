@@ -11,9 +11,9 @@ import numpy as np
 from tablekin.columns.codecs import Number
 from tablekin.columns.codecs.bins import Bins
 from tablekin.columns.codecs.calendar import moment_grid
-from tablekin.expressions.ast import Cell, Term, balanced, call, cells, new_year, previous
+from tablekin.expressions.ast import Cell, Term, balanced, call, new_year, previous
 from tablekin.kinds import Kind
-from tablekin.planning.interval import Difference, Interval, intervals_between
+from tablekin.planning.interval import Interval, intervals_between
 from tablekin.planning.plan import Draw, Part, Point, Step, part_at
 from tablekin.privacy import FEW
 from tablekin.tables.dates import DAY
@@ -35,7 +35,7 @@ def with_intervals(part: Part, parts: dict[str, Part], sample: View, earlier: Pa
         if is_moment and isinstance(step, Draw) and (step.when or not step.given):
             candidates = list(_moments(_known(step, steps[:at], part, parts), part, parts, sample))
             if isinstance(before := old.get(step.column), Draw):
-                candidates = [each for each in candidates if before.interval and _reads(before.interval, each)]
+                candidates = [each for each in candidates if before.interval and before.interval.reads(each)]
             interval = _interval(step, candidates[:MAX_CANDIDATES], part, sample) if candidates else None
             steps[at] = step.model_copy(update={"interval": interval})
     return part.model_copy(update={"steps": tuple(steps)})
@@ -44,10 +44,6 @@ def with_intervals(part: Part, parts: dict[str, Part], sample: View, earlier: Pa
 def _is_moment(cell: Cell, part: Part, parts: dict[str, Part]) -> bool:
     column = part_at(parts, part, cell.path).columns.get(cell.column)
     return bool(column and column.kind == Kind.DATETIME and not column.numbering.hashed)
-
-
-def _reads(interval: Interval | Difference, moment: Term) -> bool:
-    return set(cells(moment)) <= set(cells(interval.base))
 
 
 def _moments(known: list[Cell], part: Part, parts: dict[str, Part], sample: View) -> Iterator[Term]:

@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from tablekin.expressions.ast import Table, call, cells
+from tablekin.expressions.ast import Table, call, looks_back
 from tablekin.expressions.rules.rule import Bound
 from tablekin.planning.features.bands import MIN_ROWS, band_constraints, narrow_range
 from tablekin.planning.plan import Choice, Draw, Part, Step, Unique
@@ -37,7 +37,7 @@ def _bounds(step: Draw, part: Part, view: View) -> Iterator[Bound]:
     values = view[step.column]
     for reference in step.references:
         seen = reference(view)
-        is_unordered = part.sorts_last and any(cell.earlier is not None for cell in cells(reference))
+        is_unordered = part.sorts_last and looks_back(reference)
         if is_unordered or (known := np.isfinite(values - seen)).sum() < MIN_ROWS:
             continue
         own, seen, rows = values[known], seen[known], view.take(np.flatnonzero(known))
