@@ -9,6 +9,7 @@ from tablekin.planning.rules.discovery.contingency import fit_axis
 from tablekin.privacy import Statistics
 from tablekin.tables import dates
 from tablekin.tables.dates import DAY
+from tablekin.tables.grid import Grid
 from tablekin.training.networks.compute import one_thread
 
 ROWS = 600
@@ -163,3 +164,11 @@ def test_zero_keeps_its_code_where_torch_flushes_denormals():
     with one_thread():
         flushed = codec.encode(values), axis.cells_of(values)
     assert all(map(np.array_equal, flushed, (fit(Number, values).encode(values), axis.cells_of(values))))
+
+
+@pytest.mark.parametrize("decimals", [3, 6])
+def test_a_strict_bound_moves_a_timestamp_by_one_step(decimals):
+    moments = np.random.default_rng(0).uniform(1e9, 2e9, 2000).round(decimals)
+    grid = Grid.fit(moments)
+    assert (grid.down(moments) == moments).all() and (grid.up(moments) == moments).all()
+    assert (grid.above(moments) > moments).all() and (grid.below(moments) < moments).all()

@@ -13,11 +13,16 @@ MAX_DECIMALS = 9
 TINY = np.finfo(float).smallest_normal
 MIN_VALUES_FOR_A_STEP = 6  # fewer may share a divisor by chance, which would give them away
 SLACK = 1e-4  # of a step, for floating-point error
+ROUNDING, MOST_SLACK = 2 * np.finfo(float).eps, 0.5  # the error grows with the steps, as with a date's milliseconds
 
 
 def just_above(values: np.ndarray) -> np.ndarray:
     """The next floats, but no denormal one: where torch runs, those are flushed, and so equal zero."""
     return np.select([values == 0, values == -TINY], [TINY, 0.0], np.nextafter(values, np.inf))
+
+
+def _slack(steps: np.ndarray) -> np.ndarray:
+    return np.minimum(SLACK + ROUNDING * np.abs(steps), MOST_SLACK)
 
 
 class Grid(Record):
@@ -42,10 +47,10 @@ class Grid(Record):
         return cls()
 
     def down(self, values: np.ndarray) -> np.ndarray:
-        return self._snap(values, lambda steps: np.floor(steps + SLACK))
+        return self._snap(values, lambda steps: np.floor(steps + _slack(steps)))
 
     def up(self, values: np.ndarray) -> np.ndarray:
-        return self._snap(values, lambda steps: np.ceil(steps - SLACK))
+        return self._snap(values, lambda steps: np.ceil(steps - _slack(steps)))
 
     @np.errstate(over="ignore")
     def above(self, values: np.ndarray) -> np.ndarray:
