@@ -97,3 +97,23 @@ def test_a_file_of_such_columns_is_learned(tmp_path):
     assert set(model.sample(where="value = 'never'")["t"].test) == {"smoker"}
     assert model.sample(given={"t": real[:9]})["t"].astype(str).equals(real[:9].astype(str))
     assert not tablekin.evaluate(tmp_path / "t.csv", {"t": made}).to_dict()["faults"]
+
+
+FAULTS = ["Dirty floor", "Warm fridge", "Mice in the store", "No soap", "Open bins", "Broken drain"]
+
+
+def test_a_phrase_is_learned_with_the_date_in_it():
+    seen = pd.Timestamp("2021-01-01") + pd.to_timedelta(rng.integers(900, size=ROWS), "D")
+    fixed = (seen + pd.to_timedelta(rng.integers(1, 9, ROWS), "D")).strftime(" [fixed on %m/%d/%Y]")
+    notes = rng.choice(FAULTS, ROWS).astype(object) + np.where(rng.random(ROWS) < 0.7, fixed, "")
+    notes[0] = "Quux fell over [fixed on 01/02/2021]"
+    assert round_trip(notes)[::2] == ("mixed", notes.tolist())
+    made = tablekin.fit(pd.DataFrame({"seen": seen, "note": notes}), params={"training.steps": 30}).sample()["table"]
+    parts = made["note"].str.extract(r"^(?P<fault>[\w ]+?)(?: \[fixed on (?P<day>\d\d/\d\d/\d{4})\])?$")
+    assert set(parts["fault"]) == set(FAULTS) and parts["day"].notna().mean() == pytest.approx(0.7, abs=0.08)
+    assert (pd.to_datetime(parts["day"]) - made["seen"]).dt.days.dropna().between(1, 8).mean() > 0.9
+
+
+def test_a_phrase_that_quotes_its_rows_id_is_made_up():
+    notes = [f"{FAULTS[at % 6]} in case {at}" for at in range(ROWS)]
+    assert [round_trip(notes, case_id=ids)[0] for ids in (np.arange(ROWS), np.arange(ROWS)[::-1])] == ["text", "mixed"]

@@ -13,6 +13,7 @@ from tablekin.rewriting.documents import Document
 from tablekin.rewriting.mixed import Dated, Mixed
 from tablekin.rewriting.moments import Moments
 from tablekin.rewriting.nesting import Nesting
+from tablekin.rewriting.phrased import Phrased
 from tablekin.rewriting.polymorphic import Branches
 from tablekin.rewriting.restructuring import AnyStructure
 from tablekin.rewriting.rewrite import SAME
@@ -24,7 +25,7 @@ from tablekin.tables import chunks
 from tablekin.tables.keys import Database
 
 # Every rewrite, in the order in which a column is offered to them.
-AnyRewrite = Document | Members | Positions | Spelled | Moments | Dated | Mixed | Blanks
+AnyRewrite = Document | Members | Positions | Spelled | Moments | Phrased | Dated | Mixed | Blanks
 
 
 class Replacement(Record):

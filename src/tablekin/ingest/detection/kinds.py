@@ -14,13 +14,14 @@ from tablekin.ingest.detection.columns import SEARCHED_VALUES, SourceColumn
 from tablekin.ingest.detection.documents import guess_documents
 from tablekin.ingest.detection.names import CODE_WORDS, SERIAL_WORDS
 from tablekin.ingest.detection.personal import EMAIL_PATTERN, HOST, SECRET, personal_data
+from tablekin.ingest.detection.phrases import are_phrases, split_phrases
 from tablekin.ingest.detection.secrets import holds_random_text, holds_secrets
 from tablekin.ingest.detection.state import DetectionState
 from tablekin.kinds import Kind
 from tablekin.storage.read_settings import ReadSettings
 from tablekin.storage.value_formats import parse
 from tablekin.storage.value_formats.dates import are_dates, usual_patterns
-from tablekin.storage.value_formats.texts import matches
+from tablekin.storage.value_formats.texts import is_text, matches
 from tablekin.storage.value_formats.value_types import NETWORK_ADDRESSES, value_type
 
 logger = logging.getLogger(__name__)
@@ -49,6 +50,7 @@ FORMS_OF_KIND = {
     Kind.BOOLEAN: ("boolean",),
 }
 _SECRETS: Guess = (Kind.PII, f"{SECRET}, by its values")
+_FREE_TEXT, _SELDOM_REPEATED = "free text", "text that seldom repeats"
 _BY_FORM: dict[str, Guess] = {
     "boolean": (Kind.BOOLEAN, "truth values"),
     "moment": (Kind.DATETIME, "dates"),
@@ -83,6 +85,8 @@ def guess_kind(state: DetectionState, column: SourceColumn) -> Guess:
         return _SECRETS
     if kind in (Kind.CATEGORICAL, Kind.MIXED) and holds_random_text(column):
         return Kind.ID, "random text, which may be a secret"
+    if reason in (_FREE_TEXT, _SELDOM_REPEATED) and _has_phrases(state, column):
+        return Kind.MIXED, "phrases that recur around a date, a number or a code"
     return kind, reason
 
 
@@ -238,14 +242,14 @@ def _guess_texts(column: SourceColumn) -> Guess:
         return Kind.CATEGORICAL, "labels"
     long = column.share(r"(?s)(\S+\s+){5}.*|.{60,}") > 0.3
     if (long or column.name.ends_in(words.FREE_TEXT)) and column.distinct_ratio > 0.1 and not _is_small_set(column):
-        return Kind.TEXT, "free text"
+        return Kind.TEXT, _FREE_TEXT
     varied = column.distinct_ratio > (0.2 if column.share(r"\S+ .*") > 0.5 and len(column.distinct) > 200 else 0.5)
     if len(column.distinct) > FEW_VALUES and column.share(r"\w+://.*") > 0.9:
         return Kind.TEXT, "links"
     if varied and not _is_small_set(column) and not column.name.has(words.PLACES):
         if column.share(r"[^\s/]*\d[^\s/]*") > 0.9:
             return Kind.ID, "codes that seldom repeat"
-        return Kind.TEXT, "text that seldom repeats"
+        return Kind.TEXT, _SELDOM_REPEATED
     return Kind.CATEGORICAL, "labels"
 
 
@@ -269,6 +273,19 @@ def _mixes_numbers_and_words(column: SourceColumn) -> bool:
     is_number, is_code = matches(texts, PLAIN_NUMBER), matches(texts, CODE)
     has_numbers = is_number.sum() >= FEWEST_NUMBERS and counts[is_number].sum() >= FEW_ROWS * counts.sum()
     return bool(has_numbers and counts[is_code].sum() < SOME * counts[~is_number].sum())
+
+
+def _has_phrases(state: DetectionState, column: SourceColumn) -> bool:
+    """Unless they quote an id of their row, which only a made-up text can."""
+    texts = column.values[:SEARCHED_VALUES].combine_chunks()
+    if not is_text(texts.type) or not are_phrases(texts.drop_null()) or holds_secrets(column):
+        return False
+    values = split_phrases(texts)[1].cast(pa.large_string())
+    ids = (
+        each for each in state.columns[column.table].values() if each.name.marker and each.form in ("integer", "text")
+    )
+    quoted = (pc.mean(pc.equal(values, each.values[:SEARCHED_VALUES].cast(values.type))).as_py() for each in ids)
+    return max(filter(None, quoted), default=0) < SOME
 
 
 def _may_name_people(column: SourceColumn) -> bool:

@@ -1,0 +1,32 @@
+"""Texts that are a few phrases, each with a date, a number or a code set into it: `Leak [fixed on 8/19/2014]`."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tablekin.storage.value_formats.texts import matches
+
+SLOT = "(value)"
+_TOKEN = r"\pL*\d(?:[\pL\d/.:,_-]*[\pL\d])?"
+_LAST_VALUE = rf"(?s)^(?P<before>.*?)(?P<value>{_TOKEN}(?: {_TOKEN})*)(?P<after>\D*)$"
+COMMON_ROWS, FEWEST_PHRASES = 5, 5
+MOST_AS_THEY_ARE, LEAST_AS_PHRASES = 0.5, 0.8  # shares of the rows with a common text
+
+
+def split_phrases(texts: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """Each text with `SLOT` for its last words that have digits, and those words. They are missing if it has none."""
+    before, values, after = pc.extract_regex(texts, _LAST_VALUE).flatten()
+    return pc.coalesce(pc.binary_join_element_wise(before, after, pa.scalar(SLOT, texts.type)), texts), values
+
+
+def are_phrases(texts: pa.Array) -> bool:
+    """Whether the texts recur only once their values are taken out."""
+    if not len(texts) or len(_common(texts)) > MOST_AS_THEY_ARE * len(texts):
+        return False
+    phrases = _common(split_phrases(texts)[0])
+    phrases = phrases.filter(matches(phrases, r"(?s).*\s.*"))
+    return len(phrases) >= LEAST_AS_PHRASES * len(texts) and len(pc.unique(phrases)) >= FEWEST_PHRASES
+
+
+def _common(texts: pa.Array) -> pa.Array:
+    distinct, counts = pc.value_counts(texts).flatten()
+    return texts.filter(pc.is_in(texts, distinct.filter(pc.greater_equal(counts, COMMON_ROWS))))
