@@ -79,3 +79,40 @@ def test_an_entity_is_the_subject_unless_it_is_a_plain_label(kinds, expected):
         {"t": {"who": ["x", "y", "x", None, None]}}, {"t": {"entity": "who", "columns": kinds}}
     )
     assert subject_rows(schema, tables, "t").tolist() == expected
+
+
+def test_a_table_that_is_keyed_by_households_owns_their_purchases(rng):
+    tables = {
+        "demographics": {"household_id": np.arange(200), "kids": rng.integers(4, size=200)},
+        "products": {"product_id": np.arange(900), "price": rng.random(900)},
+        "purchases": {"product_id": rng.integers(900, size=3000), "household_id": rng.integers(200, size=3000)},
+    }
+    purchases = detected(tables)["purchases"]
+    assert (purchases.subject, purchases.foreign_keys[0].parent) == ("demographics", "demographics")
+
+
+def test_the_owner_is_the_parent_that_the_key_counts_within(rng):
+    calls = {"trip_id": np.arange(2000) // 10, "stop_sequence": np.arange(2000) % 10 + 1}
+    tables = {
+        "stops": {"stop_id": np.arange(300)},
+        "trips": {"trip_id": np.arange(200)},
+        "stop_times": calls | {"stop_id": rng.integers(300, size=2000)},
+    }
+    found = detected(tables)["stop_times"]
+    assert (found.foreign_keys[0].parent, found.sort_by) == ("trips", ("stop_sequence",))
+
+
+@pytest.mark.parametrize(("is_one_per_film", "entity"), [(False, ("user_id",)), (True, ())])
+def test_people_with_no_table_own_their_rows_unless_each_parent_has_one(rng, is_one_per_film, entity):
+    films = rng.integers(300, size=2000)
+    users = films % 80 if is_one_per_film else rng.integers(80, size=2000)
+    tables = {"films": {"film_id": np.arange(300)}, "ratings": {"film_id": films, "user_id": users}}
+    assert detected(tables)["ratings"].entity == entity
+
+
+@pytest.mark.parametrize(("customers", "kind"), [(1000, "categorical"), (30, "pii")])
+def test_a_postal_code_is_learned_only_if_crowds_share_it(rng, customers, kind):
+    buyers = rng.integers(customers, size=3000)
+    orders = {"customer_id": buyers, "postal_code": (94_100 + buyers % 15).astype(str)}
+    tables = {"customers": {"customer_id": np.arange(customers)}, "orders": orders}
+    assert detected(tables)["orders"].columns["postal_code"] == kind

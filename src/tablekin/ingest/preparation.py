@@ -11,6 +11,7 @@ from tablekin.ingest.detection.kinds import FORMS_OF_KIND, guess_kinds, inherit_
 from tablekin.ingest.detection.lookups import find_lookups
 from tablekin.ingest.detection.owners import choose_owners
 from tablekin.ingest.detection.polymorphic import find_polymorphic_keys, find_subtypes
+from tablekin.ingest.detection.postal_codes import find_districts
 from tablekin.ingest.detection.prescribed import apply_prescribed, check_prescribed
 from tablekin.ingest.detection.prose import find_languages
 from tablekin.ingest.detection.reference_data import find_constants, is_application
@@ -63,7 +64,7 @@ def prepare(
         tables = _verified(*select_rows(typed, state.schema), state, settings.drop_invalid_rows)
         state.replace_data(finish_columns(tables, state.schema))
         find_languages(state, settings.learn_text)
-        _each_table(state, declare_derived)
+        _each_table(state, find_districts, declare_derived)
         state.replace_data(scrubbed(state))
         return state.data, state.schema, describe(state)
 

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from tablekin.ingest.detection import words
+from tablekin.ingest.detection.individuals import holds_individuals
 from tablekin.ingest.detection.lookups import FEWEST_USES_PER_ROW, MOST_ROWS
-from tablekin.ingest.detection.owners import holds_individuals
 from tablekin.ingest.detection.secrets import holds_random_text
 from tablekin.ingest.detection.state import DetectionState
 from tablekin.kinds import Kind

@@ -13,8 +13,8 @@ from tablekin.errors import TablekinError
 from tablekin.frameworks import CATALOG, MIGRATIONS
 from tablekin.ingest.detection import words
 from tablekin.ingest.detection.columns import SourceColumn
+from tablekin.ingest.detection.individuals import holds_individuals
 from tablekin.ingest.detection.names import vocabulary
-from tablekin.ingest.detection.owners import holds_individuals
 from tablekin.ingest.detection.personal import (
     CAPITALISED_WORDS,
     POSTAL_CODE,

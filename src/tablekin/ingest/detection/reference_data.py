@@ -7,8 +7,8 @@ from tablekin.columns.fakers import gazetteer
 from tablekin.frameworks import MIGRATIONS, framework_role
 from tablekin.ingest.detection import words
 from tablekin.ingest.detection.columns import SourceColumn, unique_together
+from tablekin.ingest.detection.individuals import holds_individuals
 from tablekin.ingest.detection.names import Name, vocabulary
-from tablekin.ingest.detection.owners import holds_individuals
 from tablekin.ingest.detection.state import DetectionState
 from tablekin.kinds import Kind
 from tablekin.schema import ForeignKey, Subtypes

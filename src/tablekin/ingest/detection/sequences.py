@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 from tablekin.ingest.detection import words
 from tablekin.ingest.detection.columns import SourceColumn
-from tablekin.ingest.detection.owners import holds_individuals, names_individual
+from tablekin.ingest.detection.individuals import holds_individuals, names_individual
 from tablekin.ingest.detection.state import DetectionState
 from tablekin.ingest.detection.unique_keys import is_running_number, is_time
 from tablekin.kinds import Kind
@@ -25,7 +25,7 @@ def find_entity(state: DetectionState, table: str) -> None:
         return
     if entity := _series_in_key(state, table):
         state.decide(table, "entity", entity, "with a time, it identifies a row")
-    elif not _owner(state, table) and (column := _recurring_id(state, table)):
+    elif column := _person_across_families(state, table) if _owner(state, table) else _recurring_id(state, table):
         state.decide(table, "entity", (column.header,), "an identifier that recurs, with no table of its own")
     elif _owner(state, table) and (column := _id_within_families(state, table)):
         state.decide(table, "entity", (column.header,), "an identifier that recurs within one family alone")
@@ -154,6 +154,17 @@ def _recurring_id(state: DetectionState, table: str) -> SourceColumn | None:
     people = [column for column in candidates if names_individual(column.name) and column.distinct_ratio < MOSTLY]
     things = [column for column in candidates if timed and column.distinct_ratio <= 1 / 2 and column.position < 3]
     return next(iter(people + things), None)
+
+
+def _person_across_families(state: DetectionState, table: str) -> SourceColumn | None:
+    """The id of individuals who have no table, as the users who rate films. They would own the rows if they had one."""
+    column = _recurring_id(state, table)
+    if not column or not names_individual(column.name) or column.name.has(words.ROLES) or not column.complete:
+        return None
+    if any(holds_individuals(state, name) for name in state.schema.ancestors(table)):
+        return None
+    is_owners = _lies_within(state, table, _owner(state, table), (column.header,))
+    return column if column.distinct_ratio * FEWEST_ROWS_IN_SERIES <= 1 and not is_owners else None
 
 
 def _id_within_families(state: DetectionState, table: str) -> SourceColumn | None:

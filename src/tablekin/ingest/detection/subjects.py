@@ -1,7 +1,8 @@
 """Finding whom each table's rows are about, from the top of the foreign keys down. Each table is visited once."""
 
 from tablekin.ingest.detection import words
-from tablekin.ingest.detection.owners import holds_individuals, is_role, names_individual
+from tablekin.ingest.detection.individuals import holds_individuals, names_individual
+from tablekin.ingest.detection.owners import is_role
 from tablekin.ingest.detection.state import DetectionState
 from tablekin.ingest.detection.subject_keys import (
     FEWEST_GROUPS,

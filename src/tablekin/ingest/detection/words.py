@@ -17,12 +17,14 @@ INDIVIDUALS = STAFF | vocabulary("""
     abonne cliente usuario persona paciente alumno estudiante socio pessoa aluno utente paziente studente klant
     gebruiker persoon klient uzytkownik pacjent клиент пользователь пациент 客户 用户 会员 患者 学生 顧客 会員 ユーザー
 """)
-STUDIED = vocabulary("subject subj usubj household hh hhold hid hhid haushalt menage hogar huishouden")
+HOUSEHOLDS = vocabulary("household hh hhold hid hhid haushalt menage hogar huishouden")
+STUDIED = HOUSEHOLDS | vocabulary("subject subj usubj")
 """What a study or a survey numbers."""
 GROUPS = STUDIED | vocabulary("family fam couple dwelling pid case familie famille familia famiglia")
 THINGS = vocabulary("""
     product item article sku stock isbn ean gtin upc barcode brand model part film movie book track album song title
-    course drug concept word store shop branch office warehouse company supplier vendor merchant hospital clinic school
+    course drug concept word store shop branch office warehouse company supplier vendor merchant
+    manufacturer maker publisher distributor hospital clinic school
     campaign promotion coupon produkt artikel produit producto produto prodotto
 """)
 """What many strangers have in common."""
