@@ -309,17 +309,18 @@ def test_a_public_label_keeps_to_its_own_combinations():
     assert len(output.merge(seasons[["club", "division"]].drop_duplicates())) > 0.99 * len(output)
 
 
-def test_a_further_parent_has_a_level_that_its_children_keep_to():
+@pytest.mark.parametrize(("weight", "least"), [(1, 0.85), (0.37, 0.35)])  # by chance: 0.3 and 0.23
+def test_a_further_parent_has_a_level_that_its_children_keep_to(weight, least):
     rng = np.random.default_rng(0)
     quality, film = rng.normal(size=100), rng.integers(100, size=2000)
     ratings = {
         "user": rng.integers(300, size=2000),
         "film": film,
-        "stars": (quality[film] + rng.normal(size=2000)).round(),
+        "stars": (weight * quality[film] + rng.normal(size=2000)).round(1),
     }
     tables = {"users": {"id": np.arange(300)}, "films": {"id": np.arange(100)}, "ratings": ratings}
     keys = [{"columns": [name], "parent": f"{name}s"} for name in ("user", "film")]
     schema = {name: {"primary_key": ["id"], "synthesize": True} for name in ("users", "films")}
     schema["ratings"] = {"foreign_keys": keys, "primary_key": [], "unique": []}
     output = drawn({name: pd.DataFrame(columns) for name, columns in tables.items()}, schema, 80)
-    assert output["ratings"].groupby("film")["stars"].mean().std() > 0.7  # the real ones 1.0, and by chance 0.3
+    assert output["ratings"].groupby("film")["stars"].mean().std() > least

@@ -7,6 +7,11 @@ def learned_columns(table: TableSchema) -> list[str]:
     return [column for column, kind in table.columns.items() if kind.is_learned]
 
 
+def private_columns(table: TableSchema) -> list[str]:
+    """Those by which a row may be a copy. A catalogue's keys are kept on purpose, as many subjects refer to them."""
+    return [column for column in learned_columns(table) if column not in table.keep_common]
+
+
 def is_sequence(table: TableSchema) -> bool:
     return bool(table.entity or (table.sort_by and table.foreign_keys))
 

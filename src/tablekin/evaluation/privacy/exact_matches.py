@@ -21,7 +21,7 @@ from tablekin.evaluation.privacy.hashes import NOTHING, Hashes, hash_rows, hash_
 from tablekin.evaluation.privacy.near_copies import measure_near_copies
 from tablekin.evaluation.scales import Quantity
 from tablekin.evaluation.scores import Estimate, Matches, MatchKind, ReferenceGroup
-from tablekin.evaluation.structure import learned_columns
+from tablekin.evaluation.structure import private_columns
 from tablekin.kinds import Kind
 from tablekin.planning.recipes.compositions import CompositionFinder
 from tablekin.planning.recipes.excerpt import Excerpt
@@ -43,7 +43,7 @@ NEW, RARE, COMMON = range(3)  # held by no real subject, by too few, or by enoug
 
 
 def measure_copies(comparison: Comparison, subject: str, tables: list[str]) -> Iterator[Matches]:
-    learned = {name: columns for name in tables if (columns := learned_columns(comparison.schema.tables[name]))}
+    learned = {name: columns for name in tables if (columns := private_columns(comparison.schema.tables[name]))}
     views = {comparison.real, comparison.synthetic, comparison.unseen.view}
     rows = {name: {view: hash_rows(view, name, columns) for view in views} for name, columns in learned.items()}
     guessable = {name for name in learned if _is_guessable(comparison, name)}
@@ -154,7 +154,7 @@ def _allowing_for_chance(comparison: Comparison, found: Matches, hashes: Hashes)
         table, random = comparison.schema.tables[name], real.random("independent", name)
         drawn = {
             each: real.column(name, each, random.integers(len(seen), size=SAMPLED_VALUES))
-            for each in learned_columns(table)
+            for each in private_columns(table)
         }
         references.append(_share_of_copies(comparison, name, hashes, drawn))
     if (held_out := _filled(comparison.held_out, name, hashes)).any():
@@ -181,7 +181,7 @@ def _allowing_for_gaps(comparison: Comparison, found: Matches, hashes: Hashes) -
     if excess(found) <= 0 or len(values.get(moved, ())) < 2:
         return found
     rows, step = synthetic.sample(name, SAMPLED_VALUES), np.diff(values[moved]).min()
-    drawn = {each: synthetic.column(name, each, rows) for each in learned_columns(comparison.schema.tables[name])}
+    drawn = {each: synthetic.column(name, each, rows) for each in private_columns(comparison.schema.tables[name])}
     shifted = numbers(drawn[moved]) + step * synthetic.random("moved", name).choice(STEPS, len(rows))
     drawn[moved] = pa.chunked_array([shifted.round(DECIMALS) if step % 1 else shifted])
     return _with_highest(found, [_share_of_copies(comparison, name, hashes, drawn)])

@@ -10,6 +10,7 @@ from tablekin.evaluation.comparison import Comparison, RowSubset, most_correlate
 from tablekin.evaluation.database_view import DatabaseView
 from tablekin.evaluation.groups import group_sizes, positions_in, subsample_groups
 from tablekin.evaluation.scales import Quantity, Scale
+from tablekin.evaluation.structure import private_columns
 from tablekin.tables import chunks
 from tablekin.tables.keys import marked
 
@@ -66,7 +67,7 @@ def sample_subjects(comparison: Comparison, subject: str, tables: list[str]) -> 
     subjects = [subjects_among(group, subject) for group in groups]
     if min(map(len, subjects[:2])) < FEWEST_SUBJECTS or not len(subjects[2]):
         return None
-    if len(tables) == 1 and not comparison.scales.of(tables[0]):
+    if len(tables) == 1 and not private_columns(comparison.schema.tables[tables[0]]):
         return None
     limits = sizes.real_subjects, sizes.real_subjects, sizes.synthetic_subjects
     random = comparison.real.random("closeness", subject)
@@ -104,7 +105,7 @@ def subject_blocks(
         blocks[f"number of {name}"] = np.log1p(group_sizes(owners, len(subjects))[:, None], dtype=np.float32) / 4
         rows = subsample_groups(owners, sizes.rows_per_subject)
         counts = np.maximum(np.bincount(owners[rows], minlength=len(subjects)), 1)[:, None]
-        for column in most_correlated_columns(comparison, name, max(2, MAX_COLUMNS // len(tables))):
+        for column in _compared_columns(comparison, name, max(2, MAX_COLUMNS // len(tables))):
             values = comparison.scales.values(view, name, column, rows)
             sums = np.hstack(list(_sums(comparison.scales.of(name)[column], values, owners[rows], len(subjects))))
             blocks[f"{name}.{column}"] = (sums / counts).astype(np.float32)
@@ -113,9 +114,14 @@ def subject_blocks(
 
 def row_points(comparison: Comparison, view: DatabaseView, name: str, rows: np.ndarray) -> np.ndarray:
     scales, axes = comparison.scales, list[np.ndarray]()
-    for column in most_correlated_columns(comparison, name, MAX_COLUMNS):
+    for column in _compared_columns(comparison, name, MAX_COLUMNS):
         axes += _sums(scales.of(name)[column], scales.values(view, name, column, rows), np.arange(len(rows)), len(rows))
     return np.hstack(axes, dtype=np.float32)
+
+
+def _compared_columns(comparison: Comparison, name: str, limit: int) -> list[str]:
+    private = private_columns(comparison.schema.tables[name])
+    return [column for column in most_correlated_columns(comparison, name, limit) if column in private]
 
 
 def squared_distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:

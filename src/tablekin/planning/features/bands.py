@@ -13,9 +13,11 @@ import numpy as np
 from tablekin.expressions.ast import Cell, Term, call, cells, previous
 from tablekin.planning.plan import Choice, Holds, Link, Part
 from tablekin.privacy import Statistics
+from tablekin.seeds import generator
 from tablekin.tables.frames import POSITION, View
 
 BAND = 0.1  # of the sort column's range
+NEARER = 0.5
 MIN_ROWS = 1000
 MAX_BEYOND = 0.002  # of the rows
 LEEWAYS = (0, 0.5, 1.5)  # times a safe range, which leaves out too many rows where subjects are few
@@ -42,6 +44,20 @@ def bands(link: Link, part: Part, parts: dict[str, Part], view: View) -> Iterato
                 yield cell, call("float +", cell, ends[0]), call("float +", cell, ends[1])
 
 
+def decides_order(link: Link, part: Part, parts: dict[str, Part], view: View) -> bool:
+    """Whether a lookup row leaves the sort column a band, or tells it far better than the family's previous row."""
+    name = next(iter(part.sort_by), None)
+    if not name or name in link.pairs or not part.columns[name].kind.is_ordered:
+        return False
+    steps = np.abs(view[name] - previous(name)(view))
+    if np.isfinite(steps).sum() < MIN_ROWS:
+        return any(bands(link, part, parts, view))
+    shuffled = generator(0, "bands").permutation(len(view))
+    rows = view.take(shuffled[np.argsort(view[link.name][shuffled], kind="stable")])
+    apart = np.where(np.diff(rows[link.name]) == 0, np.abs(np.diff(rows[name])), np.inf)  # of two rows with one parent
+    return np.nanmedian(apart) < NEARER * np.nanmedian(steps) or any(bands(link, part, parts, view))
+
+
 def can_sort_last(part: Part, parts: dict[str, Part], view: View, terms: Iterable[Term | None]) -> bool:
     """Whether a lookup row decides the sort column, and none of the rules' `terms` depends on the order of the rows."""
     reads_order = any(
@@ -50,7 +66,7 @@ def can_sort_last(part: Part, parts: dict[str, Part], view: View, terms: Iterabl
     if not part.owner or part.anchor or reads_order:
         return False
     order = [step.column for step in part.steps]
-    links = [link for link in part.links_as("lookup") if any(bands(link, part, parts, view))]
+    links = [link for link in part.links_as("lookup") if decides_order(link, part, parts, view)]
     return any(order.index(link.name) < order.index(part.sort_by[0]) for link in links)
 
 

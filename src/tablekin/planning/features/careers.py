@@ -17,7 +17,7 @@ from tablekin.tables.frames import Frame, View
 from tablekin.tables.subsample import pieces, subsample, sum_by_parent
 
 STEPS = 128  # of a rank
-MAX_SPREAD = 0.2  # of the ranks of one parent's children. Children at any time have 0.29
+MAX_SPREAD = 0.26  # of the ranks of one parent's children. Children at any time have 0.29
 MIN_CHILDREN = 3  # for each parent, on average
 MIN_ROWS = 200
 FEWEST_SUBJECTS = 4  # times as many as a value needs

@@ -61,6 +61,11 @@ def find_references(
     return (*history, *shared, *(term for gained, term in best if gained > MIN_GAIN + 1 / np.sqrt(len(values))))
 
 
+def level_references(column: str, levels: list[Cell], part: Part, sample: View) -> list[Term]:
+    """A level is seldom near one child's value, but the linear path sees a further parent through references alone."""
+    return [line for cell in levels for line in _lines(cell, sample[column], sample, part)[:1]]
+
+
 def _spans(candidates: list[Cell], clock: Term | None, part: Part, parts: dict[str, Part]) -> list[Term]:
     """The times between dates, which a number may tell in any unit: an age, or a length of stay."""
     timed = dict.fromkeys([*(cells(clock) if clock else ()), *candidates])

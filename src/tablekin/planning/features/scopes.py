@@ -11,6 +11,7 @@ from tablekin.expressions.ast import Cell, call, previous
 from tablekin.kinds import Kind
 from tablekin.planning.features.careers import add_partners, partner_column
 from tablekin.planning.plan import Link, Match, Part, Point, Step, part_at, paths_up
+from tablekin.planning.structure.link_paths import meeting_paths
 from tablekin.seeds import generator
 from tablekin.tables.frames import DEPTH, ROW, View, fingerprints
 
@@ -35,7 +36,10 @@ def with_scopes(step: Point, before: list[Step], part: Part, parts: dict[str, Pa
     rows = sample.take(np.flatnonzero(~np.isnan(sample[link.name])))
     rows = rows.take(np.flatnonzero(rows[DEPTH] > 0)) if is_hierarchy else rows
     known = {each.column for each in before} | {each.name for each in part.links_as("owner", "anchor")}
-    diamonds = list(_diamonds(link, known, part, parts))
+    diamonds = [
+        Match(ours=[Cell(column=ROW, path=up)], theirs=[Cell(column=ROW, path=across)])
+        for up, across in meeting_paths(link, known, part, parts)
+    ]
     always = _unbroken(diamonds, step.agree, rows, rows.follow(link.name))
     candidates = [*_earlier_parents(link, known, part), *diamonds, *_shared_categories(link, known, part, parts)]
     partner = _partner(step, before, part, rows)
@@ -111,17 +115,6 @@ def _earlier_parents(link: Link, known: set[str], part: Part) -> Iterator[Match]
     if free and link.role == "pointer" and part.owner:
         for nth in range(1, LOOK_BACK + 1):
             yield Match.of((previous(name, nth=nth), Cell(column=link.pairs[name])) for name in free)
-
-
-def _diamonds(link: Link, known: set[str], part: Part, parts: dict[str, Part]) -> Iterator[Match]:
-    """Two ways to one ancestor: from the row, and from its parent."""
-    parent = parts[link.parent]
-    theirs = {path: part_at(parts, parent, path).name for path in paths_up(parent, parts)}
-    for up in paths_up(part, parts, known):
-        ancestor = part_at(parts, part, up).name
-        for across in theirs:
-            if theirs[across] == ancestor and (up or across):
-                yield Match(ours=[Cell(column=ROW, path=up)], theirs=[Cell(column=ROW, path=across)])
 
 
 def _shared_categories(link: Link, known: set[str], part: Part, parts: dict[str, Part]) -> Iterator[Match]:

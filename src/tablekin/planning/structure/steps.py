@@ -6,7 +6,7 @@ import numpy as np
 
 from tablekin.expressions.ast import Cell, Term, call
 from tablekin.kinds import Kind
-from tablekin.planning.features.bands import bands
+from tablekin.planning.features.bands import decides_order
 from tablekin.planning.features.public_labels import is_label
 from tablekin.planning.plan import Derive, Draw, Holds, Link, Match, Part, Point, Step, links_into
 from tablekin.planning.structure.orphans import kind_steps
@@ -32,7 +32,7 @@ def key_steps(
     referenced = {name for link in incoming for name in link.parent_columns}
     draws = [_draw(part, name, name in referenced, view) for name in own if name not in counted]
     early = _early_columns(part)
-    if sorts_late or any(any(bands(link, part, parts, view)) for link in part.links_as("lookup")):
+    if sorts_late or any(decides_order(link, part, parts, view) for link in part.links_as("lookup")):
         early -= set(part.sort_by) - {*part.first, *(name for link in part.links for name in link.columns)}
 
     steps: list[Step] = [*_fills(part.owner, fillers), *kind_steps(part.owner), *counted.values()]

@@ -37,7 +37,7 @@ def build_parts(schema: Schema, tables: Database, privacy: PrivacySettings) -> d
         for name, part in parts.items()
     }
     parts = {part.name: _with_roles(part, parts, schema.tables[part.table].branches) for part in _drawing_order(parts)}
-    return {name: _with_history(_with_anchor(part, parts, data), parts) for name, part in parts.items()}
+    return {name: _with_history(_with_anchor(part, parts, data), parts, schema) for name, part in parts.items()}
 
 
 def link_rows(part: Part, link: Link, data: Database) -> np.ndarray:
@@ -87,10 +87,13 @@ def _rivals(part: Part, links: list[Link], tables: Database) -> Iterator[tuple[s
                 yield pair
 
 
-def _with_history(part: Part, parts: dict[str, Part]) -> Part:
-    """A few small families teach nothing about families, and each would run away with its first draws."""
-    is_scant = part.owner and parts[part.owner.parent].rows < FEW_FAMILIES and part.rows < FEW_ROWS
-    return part.model_copy(update={"has_history": part.ordered or not is_scant})
+def _with_history(part: Part, parts: dict[str, Part], schema: Schema) -> Part:
+    """A family would run away with its first draws if a few small ones were all that taught it, or if its owner's
+    kept key says what it is like."""
+    owner = parts[part.owner.parent] if part.owner else None
+    is_scant = owner and owner.rows < FEW_FAMILIES and part.rows < FEW_ROWS
+    is_named = owner and schema.tables[owner.table].keep_common
+    return part.model_copy(update={"has_history": part.ordered or not (is_scant or is_named)})
 
 
 def _with_links(part: Part, links: list[Link]) -> Part:

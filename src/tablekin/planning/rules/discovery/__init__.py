@@ -7,6 +7,7 @@ from tablekin.planning.rules.discovery.arithmetic import find_arithmetic, find_c
 from tablekin.planning.rules.discovery.bands import find_bands
 from tablekin.planning.rules.discovery.counters import find_counters
 from tablekin.planning.rules.discovery.dependencies import find_dependencies
+from tablekin.planning.rules.discovery.diamonds import find_diamonds
 from tablekin.planning.rules.discovery.family_ends import find_family_ends
 from tablekin.planning.rules.discovery.hierarchy_order import find_hierarchy_order
 from tablekin.planning.rules.discovery.inner_ids import find_fixed_columns, find_inner_ids
@@ -44,6 +45,7 @@ FINDERS: tuple[Callable[[Survey], Iterable[Rule]], ...] = (
     find_inner_ids,
     find_repeats,
     find_rare_repeats,
+    find_diamonds,
     find_orders,
     find_hierarchy_order,
     find_weekdays,
