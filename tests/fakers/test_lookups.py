@@ -6,6 +6,7 @@ import pytest
 from ingest.detect import detected
 
 import tablekin
+from tablekin.columns.fakers import gazetteer
 
 PLATFORMS = ["Wii", "PS2", "X360", "Quuxbox", "Zorblet"]
 rng = np.random.default_rng(0)
@@ -147,3 +148,23 @@ def test_a_star_keeps_its_calendar_and_its_classes_but_no_daily_measure():
     assert made["stays"].date.isin(days).all()
     assert set(made["stays"].guest_segment_name + made["stays"].guest_taxon_name) == {"BusinessHomo sapiens"}
     assert detected(tables | {"dim_date": tables["dim_date"].assign(guests=range(40))})["dim_date"].synthesize
+
+
+def test_a_table_that_is_keyed_by_a_category_is_a_code_list():
+    names = ["bebes", "moveis_sala", "perfumaria", "esporte_lazer"]
+    tables = {
+        "translation": {"product_category_name": names, "english": ["baby", "furniture", "perfume", "sports"]},
+        "products": {"id": range(200), "product_category_name": names * 50},
+    }
+    assert not detected(tables)["translation"].synthesize
+
+
+def test_rare_towns_lie_in_the_country_of_the_known_cities():
+    known = ["sao paulo", "rio de janeiro", "curitiba", "salvador", "recife", "brasilia", "fortaleza", "manaus"]
+    known += ["belo horizonte", "porto alegre"]
+    towns = known * 30 + ["vila " + "".join(rng.choice(list("abcdeilmno"), 7)) for _ in range(300)]
+    states = rng.choice(["SP", "RJ", "PR", "MA", "PA", "SC", "AL", "MT", "MS", "GO", "RO", "TO"], len(towns))
+    real = pd.DataFrame({"id": range(len(towns)), "customer_city": towns, "customer_state": states})
+    made = tablekin.fit({"customers": real}, params={"training.steps": 2}).sample()["customers"]
+    countries = [{city.country for city in gazetteer.cities_named(name)} for name in set(made["customer_city"])]
+    assert all("BR" in each for each in countries if each)

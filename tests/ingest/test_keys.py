@@ -177,3 +177,12 @@ def test_a_name_points_at_the_table_that_it_ends_in():
     assert links(detected({"teams": {"team_id": list(range(1, 21))}, "matches": matches})["matches"]) == [
         ("home_team", "teams")
     ]
+
+
+def test_numbers_that_lead_two_tables_are_a_key_of_the_one_and_a_link_of_the_other(rng):
+    names, places = ("year", "season", "plot", "square"), np.indices((10, 2, 12, 9)).reshape(4, -1)[:, ::2]
+    visits = dict(zip(names, places + np.c_[[2000, 0, 3, 11]], strict=True))
+    visits["season"] = np.array(["winter", "summer"])[visits["season"]]
+    seen = rng.integers(places.shape[1], size=3000)
+    found = detected({"visits": visits, "plants": {name: values[seen] for name, values in visits.items()}})
+    assert [(key.columns, key.parent) for key in found["plants"].foreign_keys] == [(names, "visits")]

@@ -150,3 +150,17 @@ def test_a_dropped_id_protects_its_subject_through_fit_report_and_update(rng, tm
         assert list(made["visits"]) == ["diagnosis"]
         assert set(made["visits"].diagnosis) == {"flu", "cold", "asthma"}
     assert not tablekin.evaluate({"visits": visits}, model.sample(), params=params).to_dict()["faults"]
+
+
+def test_a_bank_is_no_person_and_no_subject():
+    banks = np.resize([f"{each} Bank" for each in ("First", "GT", "Zenith", "Access", "Diamond")], 600)
+    tables = {"demographics": {"customerid": np.arange(600), "bank_name_clients": banks}}
+    found = detected(tables)["demographics"]
+    assert (found.columns["bank_name_clients"], found.entity, found.subject_keys) == ("categorical", (), ())
+
+
+def test_a_code_that_crowds_share_with_its_label_is_no_subject(rng):
+    codes = rng.integers(1, 61, 2000)
+    labels = rng.permutation([f"Sector {chr(65 + at % 26)}{chr(97 + at // 26)}" for at in range(61)])[codes]
+    found = detected({"crashes": {"id": np.arange(2000), "nr_barri": codes, "nom_barri": labels}})["crashes"]
+    assert (found.entity, found.subject_keys) == ((), ())

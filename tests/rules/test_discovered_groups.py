@@ -107,3 +107,38 @@ def test_an_equation_is_solved_for_the_product():
     for fee in (plans["seats"] * plans["rate"], (plans["seats"] * plans["rate"]).round(2)):
         rules = planned({"plans": plans.assign(fee=fee)})[0].discovered_rules["plans"]
         assert {"fee = seats * rate", "fee = rate * seats"} & set(rules)
+
+
+@pytest.mark.parametrize("rules", [[], ["percent <= 100"]])
+def test_shares_add_up_in_each_family(rules):
+    rng = np.random.default_rng(0)
+    fund = np.arange(150).repeat(rng.integers(1, 7, 150))
+    percent = np.concatenate([1 + rng.multinomial(100 - size, rng.dirichlet([1] * size)) for size in np.bincount(fund)])
+    holdings = pd.DataFrame({"fund": fund, "percent": percent, "price": rng.integers(1, 90, len(fund))})
+    schema = {"funds": {"primary_key": "id"}, "holdings": child_of("funds", "fund", rules=rules)}
+    made = sample({"funds": pd.DataFrame({"id": range(150)}), "holdings": holdings}, schema)["holdings"]
+    totals = made.groupby("fund").sum()
+    assert (totals["percent"] == 100).all() and made["percent"].min() > 0 and totals["price"].std() > 50
+
+
+def test_the_places_of_equal_fields_are_no_shares():
+    places = np.random.default_rng(0).random((60, 8)).argsort().ravel() + 1
+    results = pd.DataFrame({"race": np.arange(60).repeat(8), "place": places})
+    schema = {"races": {"primary_key": "id"}, "results": child_of("races", "race", primary_key=[], unique=[])}
+    plan, _ = planned({"races": pd.DataFrame({"id": range(60)}), "results": results}, schema)
+    assert not plan.parts["results"].shares
+
+
+@pytest.mark.parametrize("span", [365, 2000])
+def test_a_date_in_three_columns_exists_and_has_its_weekday(span):
+    dates = days(np.random.default_rng(0).integers(span, size=1500), "2018-01-01")
+    real = pd.DataFrame({"year": dates.year, "month": dates.month, "day": dates.day, "on": dates.day_name()})
+    made = sample(real)["table"]
+    assert (pd.to_datetime(made[["year", "month", "day"]]).dt.day_name() == made["on"]).all()
+
+
+def test_a_long_series_with_a_gap_ends_with_the_real_ones():
+    years = np.delete(np.arange(1981, 2025), 20)
+    real = pd.DataFrame({"season": np.repeat(["winter", "summer"], len(years)), "year": np.tile(years, 2)})
+    made = sample({"counts": real}, {"counts": {"primary_key": ["year", "season"]}})["counts"]
+    assert made["year"].between(1978, 2025).all()

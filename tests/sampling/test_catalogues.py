@@ -65,3 +65,35 @@ def test_a_kept_key_does_not_make_its_row_a_copy():
     real, schema = {"courses": courses, "students": students}, {name: keys()[name] for name in ("courses", "students")}
     made = real | {"courses": courses.assign(days=np.tile([240, 241, 268, 269], 6))}
     assert "exact copies in courses" not in repr(tablekin.evaluate(real, made, schema={"tables": schema}))
+
+
+def test_a_large_lookup_keeps_its_diamond_its_repeats_and_its_quantities():
+    rng = np.random.default_rng(0)
+    parties = pd.DataFrame({"id": range(1200), "country": np.arange(1200) // 60, "size": rng.lognormal(size=1200)})
+    polls = pd.DataFrame({"id": range(200), "country": rng.integers(20, size=200)})
+    poll = np.arange(200).repeat(6)
+    party = 60 * polls["country"].to_numpy()[poll] + rng.random((200, 60)).argsort()[:, :6].ravel()
+    votes = (np.log(parties["size"].to_numpy()[party]) + rng.normal(size=1200)).round(2)
+    results = pd.DataFrame({"poll": poll, "country": party // 60, "party": party, "votes": votes})
+    tables = {"countries": pd.DataFrame({"id": range(20)}), "parties": parties, "polls": polls, "results": results}
+    links = {"poll": "polls", "country": "countries", "party": "parties"}
+    schema = {name: {"primary_key": "id", **child_of("countries", "country")} for name in ("parties", "polls")}
+    schema["results"] = {"foreign_keys": [{"columns": name, "parent": links[name]} for name in links], "unique": []}
+    schema["countries"], schema["results"]["primary_key"] = {"primary_key": "id", "synthesize": False}, []
+    schema["parties"]["synthesize"] = False
+    output = tablekin.fit(tables, schema={"tables": schema}, params={"training.steps": 20}).sample()
+    made = output["results"].merge(output["polls"], left_on="poll", right_on="id", suffixes=("", " of poll"))
+    assert (made["country"] == made["country of poll"]).all() and (made["party"] // 60 == made["country"]).all()
+    assert not made.duplicated(["poll", "party"]).any()
+    assert made["votes"].corr(np.log(made["party"].map(parties["size"]))) > 0.4  # the real ones 0.7
+
+
+def test_a_family_repeats_its_own_rare_lookup_row():
+    rng = np.random.default_rng(0)
+    lines = pd.DataFrame({"order": np.arange(400).repeat(2), "product": rng.integers(3000, size=400).repeat(2)})
+    lines.loc[::4, "product"] = rng.integers(3000, size=200)
+    tables = {"orders": pd.DataFrame({"id": range(400)}), "products": pd.DataFrame({"id": range(3000)}), "lines": lines}
+    links = [{"columns": name, "parent": f"{name}s"} for name in ("order", "product")]
+    schema = {"orders": {"primary_key": "id"}, "products": {"primary_key": "id", "synthesize": False}}
+    output = tablekin.fit(tables, schema={"tables": schema | {"lines": {"foreign_keys": links}}}).sample()
+    assert output["lines"].duplicated().mean() == pytest.approx(0.25, abs=0.07)

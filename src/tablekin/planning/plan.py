@@ -10,7 +10,7 @@ from tablekin.columns.codecs import Category, DigitSettings
 from tablekin.columns.fakers import StandIn
 from tablekin.errors import TablekinError, unknown_name
 from tablekin.expressions.ast import Cell, Term
-from tablekin.expressions.rules.rule import Bound, Budget, Count, Demand, Rank, Sum
+from tablekin.expressions.rules.rule import Bound, Budget, Count, Demand, Rank, Shares, Sum
 from tablekin.kinds import Kind
 from tablekin.ledger import Ledger
 from tablekin.planning.conventions.records import Agreement, Counter, RisingId, SharedId
@@ -297,6 +297,7 @@ class Part(Record):
     steps: tuple[Step, ...] = ()
     sums: tuple[Sum, ...] = ()  # filled in once the children are drawn
     ranks: tuple[Rank, ...] = ()  # filled in once all rows are drawn
+    shares: tuple[Shares, ...] = ()  # scaled then
     invented: tuple[str, ...] = ()  # columns whose rare labels become invented ones, however few they are
     confined: tuple[str, ...] = ()  # ids that repeat only within a family
     demands: tuple[Demand, ...] = ()

@@ -20,6 +20,7 @@ from tablekin.sampling.conditional.splicing import Frames
 from tablekin.sampling.decoding.dead_ends import obstacles
 from tablekin.sampling.decoding.ranks import fill_ranks
 from tablekin.sampling.decoding.rows import RowDrawer
+from tablekin.sampling.decoding.shares import scale_shares
 from tablekin.sampling.decoding.totals import fill_sums, missed_limits
 from tablekin.sampling.foreign_keys.linking import point_deferred, repair_pointers
 from tablekin.sampling.request import ValidatedRequest
@@ -167,6 +168,7 @@ class SamplingState:
             self.warnings.append(f"The GPU ran out of memory at table {part.table!r}, so sampling went on on the CPU.")
             return self._draw_rows(part, rng, conditioning)
         self.warnings += repair_pointers(rows)
+        scale_shares(rows)
         fill_ranks(rows)
         return rows
 

@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 
 DAY = 86_400
+YEARS = np.arange(1500, 2200)  # what a number may be to pass for one
 YEAR = 31_556_952  # on average
 FIRST_MOMENT = -62_135_596_800  # of the year 1
 PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}  # ticks, by Arrow's unit

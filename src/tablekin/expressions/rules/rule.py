@@ -68,6 +68,14 @@ class Rank(Record):
     start: float | None  # None if the count has gaps, so that it only rises
 
 
+class Shares(Record):
+    """A rule that a column adds up to about the same in each family, as percentages do."""
+
+    text: str
+    column: str
+    totals: tuple[float, ...]  # the means of equal shares of the real ones, rising
+
+
 class Count(Record):
     """A limit on how many rows each parent has. It is a whole number, and a term over the parent."""
 
@@ -104,7 +112,7 @@ class Demand(Record):
         return self.rule.text
 
 
-Rule = Condition | Formula | Sum | Rank | Count | Budget | Demand
+Rule = Condition | Formula | Sum | Rank | Shares | Count | Budget | Demand
 
 
 def one_up(term: Term) -> Term:

@@ -19,6 +19,11 @@ def holds_individuals(state: DetectionState, table: str) -> bool:
     )
 
 
+def lists_individuals(state: DetectionState, table: str) -> bool:
+    """Whether its name or its key says that each row is one."""
+    return state.names[table].ends_in(words.INDIVIDUALS) or _is_keyed_by_people(state, table)
+
+
 def _is_keyed_by_people(state: DetectionState, table: str) -> bool:
     """`demographics` is about households if `household_id` is its own key, by which other tables refer to it."""
     key = state.pick(table, state.tables[table].primary_key)

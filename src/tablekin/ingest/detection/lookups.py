@@ -14,7 +14,7 @@ from tablekin.frameworks import CATALOG, MIGRATIONS
 from tablekin.ingest.detection import words
 from tablekin.ingest.detection.columns import SourceColumn
 from tablekin.ingest.detection.individuals import holds_individuals
-from tablekin.ingest.detection.names import vocabulary
+from tablekin.ingest.detection.names import Name, vocabulary
 from tablekin.ingest.detection.personal import (
     CAPITALISED_WORDS,
     POSTAL_CODE,
@@ -219,13 +219,14 @@ def _is_doubtful(state: DetectionState, column: SourceColumn) -> bool:
 def _is_code_list(state: DetectionState, table: str) -> bool:
     name, rows = state.names[table], state.rows(table)
     children = [child for child, _ in state.schema.references_to(table) if child != table]
-    named = name.ends_in(_LISTED) or _spells_out_classes(state, table, uses=sum(map(state.rows, children)))
+    uses = sum(map(state.rows, children))
+    named = name.ends_in(_LISTED) or _spells_out_classes(state, table, uses) or _is_keyed_by_class(state, table, uses)
     if not children or not 0 < rows <= (MOST_PUBLIC_ROWS if name.ends_in(words.PUBLIC) else MOST_ROWS):
         return False
     if _is_about_somebody(state, table) or name.ends_in(words.CONFIDENTIAL):
         return False
     is_impersonal = name.ends_in(words.IMPERSONAL | words.THINGS)
-    if not named and not (is_impersonal and _has_letter_codes(state, table, uses=sum(map(state.rows, children)))):
+    if not named and not (is_impersonal and _has_letter_codes(state, table, uses)):
         return False
     content = _content(state, table)
     if len(content) > MOST_LABELS or (not named and any(column.name.has(words.TRAITS) for column in content)):
@@ -242,6 +243,14 @@ def _spells_out_classes(state: DetectionState, table: str, uses: int) -> bool:
     if len(content) != 1 or content[0].repeats or uses < FEWEST_USES_PER_ROW * state.rows(table):
         return False
     return content[0].name.ends_in(_LISTED & words.CLASSES) and content[0].name.mentions(state.names[table])
+
+
+def _is_keyed_by_class(state: DetectionState, table: str, uses: int) -> bool:
+    """`translations` lists categories if other tables refer to it by the text in its `category_name`."""
+    keys = state.pick(table, {header for _, key in state.schema.references_to(table) for header in key.parent_columns})
+    if len(keys) != 1 or keys[0].form != "text" or uses < FEWEST_USES_PER_ROW * state.rows(table):
+        return False
+    return Name(tuple(word for word in keys[0].name.words if word != "name")).ends_in(_LISTED & words.CLASSES)
 
 
 def _is_calendar(state: DetectionState, table: str) -> bool:

@@ -18,7 +18,7 @@ def vocabulary(words: str) -> frozenset[str]:
 
 
 ID_WORDS = vocabulary("id key fk pk sk uuid guid uid ident identifier ref clave chave chiave ид идентификатор")
-CODE_WORDS = vocabulary("code cd cod codigo codice kod код 代码 コード")
+CODE_WORDS = vocabulary("code cd cod codi codigo codice kod код 代码 コード")
 SERIAL_WORDS = vocabulary("no nr nbr num number numero nummer nro номер 编号 番号")
 KEY_WORDS = ID_WORDS | CODE_WORDS | SERIAL_WORDS
 _GLUED_ENDS = vocabulary("uuid guid id key code number nummer num nr no 编号 番号 代码 コード")

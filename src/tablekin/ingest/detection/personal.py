@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from itertools import pairwise
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -234,10 +235,10 @@ def _by_context(column: SourceColumn, table: Name, beside: Collection[SourceColu
 
 def _names_a_class(column: SourceColumn) -> bool:
     """As `customer_segment_name` does, by the word before `name` or by its few labels."""
-    parts = column.name.words
-    if len(parts) < 3 or parts[-1] not in _BARE_NAME or parts[-2] in _NAMED_PEOPLE | _PARTS_OF_NAME:
+    named = next((before for before, word in pairwise(column.name.words) if word in _BARE_NAME), None)
+    if not named or named in _NAMED_PEOPLE | _PARTS_OF_NAME:
         return False
-    is_class = parts[-2] in words.IMPERSONAL and not may_hold_names(column)
+    is_class = named in words.IMPERSONAL | words.THINGS and not may_hold_names(column)
     return is_class or (_holds_labels(column) and column.share(r"\p{Lu}\p{Ll}+( \p{Ll}+)+") > 0.5)
 
 

@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 
 from tablekin.ingest.detection import personal, words
 from tablekin.ingest.detection.columns import SourceColumn
+from tablekin.ingest.detection.individuals import lists_individuals
 from tablekin.ingest.detection.kinds import guess_kind
 from tablekin.ingest.detection.names import CODE_WORDS
 from tablekin.ingest.detection.state import DetectionState
@@ -58,7 +59,7 @@ def personal_keys(state: DetectionState, table: str) -> list[Candidate]:
 
 def group_keys(state: DetectionState, table: str) -> list[Candidate]:
     """Names, addresses and ids that recur, and other columns whose values show groups."""
-    columns = [column for column in _recurring(state, table) if _has_many_small_groups(column)]
+    columns = [each for each in _recurring(state, table) if _has_many_small_groups(each) and not _is_coded(state, each)]
     names = tuple(column for column in _open(state, table) if _personal(state, column) == personal.PERSON_NAME)
     found = [Candidate(names, personal.PERSON_NAME, is_id=len(names) == 1)] if _are_full_names(names) else []
     has_traits = any(column.name.has(words.TRAITS) for column in state.columns[table].values())
@@ -82,7 +83,7 @@ def compatible_keys(
     if not (candidates := [each for each in candidates if each not in certain]):
         return accepted
     before = connected_rows([_groups(each.columns) for each in certain], rows)
-    rows_are_people = state.names[table].ends_in(words.INDIVIDUALS) and len(state.tables[table].primary_key) == 1
+    rows_are_people = lists_individuals(state, table) and len(state.tables[table].primary_key) == 1
     for candidate in candidates:
         alone = connected_rows([_groups(candidate.columns)], rows)
         after = connected_rows([before, alone], rows) if accepted else alone
@@ -156,6 +157,19 @@ def _has_many_small_groups(column: SourceColumn) -> bool:
     """There are more groups than a group has rows. Otherwise they are categories."""
     enough = len(column.distinct) >= FEWEST_GROUPS and len(column.distinct) ** 2 >= column.present
     return enough and not column.name.ends_in(_NO_SUBJECT)
+
+
+def _is_coded(state: DetectionState, code: SourceColumn) -> bool:
+    """Whether crowds of rows share it together with a label that names nobody, as `ward_code` has `ward_name`."""
+    if code.distinct_ratio * MEAN_HOUSEHOLD >= 1 or code.name.has(words.INDIVIDUALS | words.GROUPS):
+        return False
+    return any(
+        label is not code
+        and (label.form, state.kind(label), len(label.distinct)) == ("text", Kind.CATEGORICAL, len(code.distinct))
+        and label.name.has(frozenset(code.name.stem))
+        and not personal.may_hold_names(label)
+        for label in state.columns[code.table].values()
+    )
 
 
 def _looks_like_id(column: SourceColumn) -> bool:

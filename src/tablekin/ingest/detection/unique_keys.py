@@ -191,12 +191,18 @@ def _may_be_part(state: DetectionState, column: SourceColumn) -> bool:
         words.HOUSEKEEPING - {"order", "position"}
     ):
         return False
-    is_measure = state.kind(column) == Kind.NUMERICAL and (column.position > 1 or column.distinct_ratio > 1 / 3)
+    is_late = column.position > 1 and not _leads_another_table(state, column)
+    is_measure = state.kind(column) == Kind.NUMERICAL and (is_late or column.distinct_ratio > 1 / 3)
     early = column.position < LEADING and (not is_measure or is_running_number(state, column))
     named_position = column.name.ends_in(words.RUNNING_NUMBERS) and is_running_number(state, column)
     return (column.repeats or _is_dimension(state, column)) and (
         early or named_position or _is_dimension(state, column)
     )
+
+
+def _leads_another_table(state: DetectionState, column: SourceColumn) -> bool:
+    others = (columns.get(column.header) for table, columns in state.columns.items() if table != column.table)
+    return any(other and other.position < LEADING for other in others)
 
 
 def _is_significant(state: DetectionState, key: Sequence[SourceColumn]) -> bool:

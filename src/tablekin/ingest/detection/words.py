@@ -24,7 +24,7 @@ GROUPS = STUDIED | vocabulary("family fam couple dwelling pid case familie famil
 THINGS = vocabulary("""
     product item article sku stock isbn ean gtin upc barcode brand model part film movie book track album song title
     course drug concept word store shop branch office warehouse company supplier vendor merchant
-    manufacturer maker publisher distributor hospital clinic school
+    manufacturer maker publisher distributor bank hospital clinic school
     campaign promotion coupon produkt artikel produit producto produto prodotto
 """)
 """What many strangers have in common."""

@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from tablekin.kinds import Kind
-from tablekin.planning.features.references import explained
+from tablekin.planning.features.references import MIN_PAIRS, explained, rank_correlation
 from tablekin.planning.plan import Draw, Link, Part
 from tablekin.tables.chunks import spill_to_disk
 from tablekin.tables.frames import FAMILY_SIZE, PLACE, POSITION, Frame, View, as_rows
@@ -21,7 +21,6 @@ from tablekin.tables.subsample import pieces, subsample, sum_by_parent
 
 TRAIT = "tablekin:trait:"
 MAX_LEVELS = 3
-MIN_PAIRS = 200
 LONG_FAMILY = 16  # rows. Shorter ones hardly drift, and miss a level by more than it helps
 MAX_CANDIDATES = 30
 MIN_PERSISTENCE = 0.4  # the rank correlation of a row with an earlier one
@@ -114,15 +113,15 @@ def choose_levels(part: Part, link: Link, frames: dict[str, Frame]) -> tuple[str
     view = view.take(np.arange(0, len(view), len(view) // JUDGED_ROWS + 1))
     ranks, shared = {}, {}
     for name in (*own[:MAX_CANDIDATES], *counts):
-        ranks[name] = _ranks(view[name], scale := _scale(view[name]))
+        ranks[name] = _ranks(view[name], _scale(view[name]))
         if link.role == "owner":
-            lagged = (_correlation(ranks[name], _ranks(view.earlier(nth=lag)[name], scale)) for lag in LAGS)
+            lagged = (rank_correlation(view[name], view.earlier(nth=lag)[name]) for lag in LAGS)
             shared[name] = max(lagged) / MIN_PERSISTENCE
         else:
             shared[name] = explained(ranks[name], view[link.name]) / MIN_EXPLAINED
     chosen: list[str] = []
     for name in sorted(ranks, key=lambda name: -shared[name]):
-        is_new = all(abs(_correlation(ranks[name], ranks[other])) < MAX_OVERLAP for other in chosen)
+        is_new = all(abs(rank_correlation(ranks[name], ranks[other])) < MAX_OVERLAP for other in chosen)
         if shared[name] >= 1 and is_new and len(chosen) < MAX_LEVELS:
             chosen.append(name)
     return tuple(chosen)
@@ -143,10 +142,3 @@ def _scale(values: np.ndarray) -> np.ndarray:
 def _ranks(values: np.ndarray, scale: np.ndarray) -> np.ndarray:
     middles = (np.searchsorted(scale, values) + np.searchsorted(scale, values, side="right")) / 2
     return np.where(np.isnan(values), np.nan, middles / max(len(scale), 1))
-
-
-def _correlation(first: np.ndarray, second: np.ndarray) -> float:
-    known = ~np.isnan(first + second)
-    if known.sum() < MIN_PAIRS or not np.ptp(first[known]) or not np.ptp(second[known]):
-        return 0
-    return float(np.corrcoef(first[known], second[known])[0, 1])

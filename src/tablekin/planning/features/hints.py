@@ -6,8 +6,7 @@ from tablekin.expressions.ast import Cell
 from tablekin.planning import reuse_plan
 from tablekin.planning.column_order import Associations
 from tablekin.planning.features.context import describe
-from tablekin.planning.features.family_features import family_features
-from tablekin.planning.features.references import clock_of, find_references, level_references
+from tablekin.planning.features.references import clock_of, find_references
 from tablekin.planning.features.scopes import with_scopes
 from tablekin.planning.plan import Draw, Part, Point, Step
 from tablekin.tables.frames import View
@@ -48,8 +47,6 @@ def with_hints(
             candidates, neighbours = reuse_plan.hints(step, steps, candidates, neighbours, earlier)
             clock = clock_of(part, parts, [each.column for each in steps])
             references = find_references(step.column, candidates, clock, part, parts, sample)
-            levels = [cell for cell in _parent_levels(step.column, part) if cell in candidates]
-            references = tuple(dict.fromkeys([*references, *level_references(step.column, levels, part, sample)]))
             step = step.model_copy(update={"references": references, "partner": next(iter(neighbours), None)})
         if step.column in part.parents and part.link(step.column).role == "lookup":
             columns = parts[part.parents[step.column]].columns
@@ -58,8 +55,3 @@ def with_hints(
         steps.append(step)
         measured += [step.column] if isinstance(step, Draw) and step.column in index else []
     return tuple(steps)
-
-
-def _parent_levels(column: str, part: Part) -> list[Cell]:
-    levels = (each for each in family_features(part) if each.column == column and each.link.role == "pointer")
-    return [Cell(column=each.name, path=(each.link.name,)) for each in levels]

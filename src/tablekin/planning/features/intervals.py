@@ -16,13 +16,12 @@ from tablekin.kinds import Kind
 from tablekin.planning.interval import Interval, intervals_between
 from tablekin.planning.plan import Draw, Part, Point, Step, part_at
 from tablekin.privacy import FEW
-from tablekin.tables.dates import DAY
+from tablekin.tables.dates import DAY, YEARS
 from tablekin.tables.frames import SUBJECT, View
 from tablekin.tables.subsample import subsample
 
 MAX_BASES, MAX_CANDIDATES = 2, 24
 MIN_ROWS = 50
-YEARS = np.arange(1500, 2200)
 MIN_GAIN = 0.7  # nats
 FAVOURED_DAYS = 1.3  # times as many pairs of rows on one day as a week apart
 

@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection
 from functools import cache
 
 import numpy as np
+import pandas as pd
 
 from tablekin.expressions.ast import Cell, Term, call, cells, previous
 from tablekin.kinds import Kind
@@ -24,6 +25,7 @@ MIN_ROWS_FOR_A_FIT = 50
 MIN_ROWS_FOR_A_LABEL = 12
 MANY_LABELS = 8
 MAX_MOMENTS = 5
+MIN_CORRELATION, MIN_PAIRS = 0.25, 200
 MIN_SHARED = 0.02  # of the variance
 
 
@@ -58,12 +60,35 @@ def find_references(
     rated += sorted(fits, key=lambda pair: -pair[0])[:1]
     best = sorted(rated, key=lambda pair: -pair[0])[:MAX_REFERENCES]
     shared = _shared_in_time(column, clock, part, sample) if clock and scale is not None else []
-    return (*history, *shared, *(term for gained, term in best if gained > MIN_GAIN + 1 / np.sqrt(len(values))))
+    near = [term for gained, term in best if gained > MIN_GAIN + 1 / np.sqrt(len(values))]
+    further = _of_further_parents(values, candidates, near, part, parts, sample) if scale is not None else []
+    return (*history, *shared, *near, *further)
 
 
-def level_references(column: str, levels: list[Cell], part: Part, sample: View) -> list[Term]:
-    """A level is seldom near one child's value, but the linear path sees a further parent through references alone."""
-    return [line for cell in levels for line in _lines(cell, sample[column], sample, part)[:1]]
+def _of_further_parents(
+    values: np.ndarray, candidates: list[Cell], near: list[Term], part: Part, parts: dict[str, Part], sample: View
+) -> list[Term]:
+    """A line through each one's most correlated quantity, however loose.
+
+    The linear path sees nothing else of a further parent, and the network nothing else of a rare lookup row.
+    """
+    found, seen = [], {cell.path[:1] for term in near for cell in cells(term)}
+    for link in (each for each in part.links_as("lookup", "pointer") if (each.name,) not in seen):
+        kinds = {cell: _kind(cell, part, parts) for cell in candidates if cell.path[:1] == (link.name,)}
+        strengths = {
+            cell: abs(rank_correlation(values, cell(sample))) for cell, kind in kinds.items() if kind == Kind.NUMERICAL
+        }
+        if strengths and strengths[best := max(strengths, key=strengths.__getitem__)] >= MIN_CORRELATION:
+            found += _lines(best, values, sample, part)[:1]
+    return found
+
+
+def rank_correlation(first: np.ndarray, second: np.ndarray) -> float:
+    """Spearman's, over the rows that have both. 0 if they are few."""
+    known = ~np.isnan(first + second)
+    if known.sum() < MIN_PAIRS or not np.ptp(first[known]) or not np.ptp(second[known]):
+        return 0
+    return float(np.corrcoef([pd.Series(each[known]).rank() for each in (first, second)])[0, 1])
 
 
 def _spans(candidates: list[Cell], clock: Term | None, part: Part, parts: dict[str, Part]) -> list[Term]:

@@ -40,6 +40,7 @@ PLACE: tuple[Trait, ...] = ("country", "region", "city")
 PARTS_OF_NAME: tuple[Detail, ...] = ("first_name", "last_name", "user_name")
 NOT_LATIN = r".*[\u0370-\u1dff\u2e80-\ud7ff].*"
 SOME_KNOWN, ONE_COUNTRY = 0.3, 0.7  # of the cities or regions, and of those
+MANY_KNOWN = 8  # which tell their country among any number of small towns
 KEPT_CHARACTERS, FREE_CHARACTERS = 3, 2  # of a postal code: at most, and at least
 MOST_LAYOUTS = 12
 PRICE, TOTAL, QUANTITY, PAY = "price|msrp", "sales|revenue|amount|total", "quantity|qty", "salary|wage|pay"
@@ -211,13 +212,16 @@ class FollowerFitter:
         own = self.locale[-2:] if self.locale[-2:] in gazetteer.countries() else ""
         if "country" in place or self.locale != pools.FALLBACK_LOCALE:
             return own
+        is_spread = "latitude" in place
         for trait, each in _only(place, "region", "city").items():
             known = each.column.texts.map(_countries_with_city if trait == "city" else _countries_with_region)
-            if len(known) >= SOME_KNOWN * len(each.column.texts) and known.has_enough_subjects():
-                counts = {code: len(places) for code, places in known.flat_map(set).frequent(str).items()}
-                enough = [code for code, count in counts.items() if count >= ONE_COUNTRY * len(known)]
-                return own if own in enough else min(enough, default="")
-        return "" if "latitude" in place else self._implied_home or own
+            is_telling = len(known) >= SOME_KNOWN * len(each.column.texts) and known.has_enough_subjects()
+            counts = {code: len(places) for code, places in known.flat_map(set).frequent(str).items()}
+            enough = [code for code, count in counts.items() if count >= ONE_COUNTRY * len(known)]
+            if enough and (is_telling or len(known) >= MANY_KNOWN):
+                return own if own in enough else min(enough)
+            is_spread |= is_telling
+        return "" if is_spread else self._implied_home or own
 
     @cached_property
     def _implied_home(self) -> str | None:

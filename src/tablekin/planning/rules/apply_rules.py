@@ -4,7 +4,7 @@ import logging
 from functools import partial
 
 from tablekin.errors import unknown_name
-from tablekin.expressions.rules.rule import Condition, Count, Demand, Formula, Rank, Rule, Sum
+from tablekin.expressions.rules.rule import Condition, Count, Demand, Formula, Rank, Rule, Shares, Sum
 from tablekin.planning.features.bands import can_sort_last
 from tablekin.planning.plan import Exclusion, Part, Step
 from tablekin.planning.rules.constraints import constrain, with_constraints, with_counts
@@ -66,6 +66,7 @@ def with_rules(survey: Survey, declared: dict[str, list[Rule]], choice: RuleChoi
             "demands": tuple(rule for rule in rules if isinstance(rule, Demand)),
             "sums": tuple(rule for rule in rules if isinstance(rule, Sum)),
             "ranks": tuple(rule for rule in rules if isinstance(rule, Rank)),
+            "shares": tuple(rule for rule in rules if isinstance(rule, Shares)),
             "invented": tuple(dict.fromkeys(rule.invents for rule in formulas if rule.invents)),
             "confined": tuple(dict.fromkeys(rule.column for rule in formulas if rule.confines)),
             "rules": tuple(dict.fromkeys([*texts, *(each.text for _, each in exclusions)])),

@@ -177,6 +177,7 @@ def _sort_order(part: Part, view: View) -> Iterator[tuple[str, Bound]]:
             yield name, Bound(side="low", limit=previous(name, nth=ties), strict=True)
         if not tied and not np.isnan(view[name]).all():
             end, gap = end_and_spacing(part, name, view)
+            gap = max(gap, part.statistics(view, view[name]).grid().step * strict)
             yield name, Bound(side="high", limit=call("-", end, call("*", ROWS_TO_COME, gap)))
         tied.append(call("=", previous(name), name))
 

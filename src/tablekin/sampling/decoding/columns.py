@@ -155,13 +155,15 @@ class ColumnDrawer(Proposer):
         return chances
 
     def _fallback_values(self, view: View, doubling: int, taken: np.ndarray) -> np.ndarray | None:
-        """Values from outside the learned ones: a parent's, or for a key that has run out, unused or new ones."""
+        """Values from outside the learned ones: a parent's, any lookup row, or new ones for a key that has run out."""
         if (suggested := self.checks.suggest(view, self.rng)) is not None:
             return suggested
-        if self.is_key and doubling % 2 and isinstance(self.codec, Category) and self.codec.choices:
-            unused = np.setdiff1d(np.arange(self.codec.choices), np.append(view.frame.numbers[self.column], taken))
-            if len(unused):  # among many lookup rows, chance would not find the last ones
-                return np.resize(self.rng.permutation(unused), len(view)).astype(float)
+        if isinstance(self.codec, Category) and self.codec.choices:
+            rows = np.arange(self.codec.choices, dtype=float)
+            # Among many lookup rows, chance would not find the last ones that a key has left.
+            unused = np.setdiff1d(rows, np.append(view.frame.numbers[self.column], taken))
+            rows = unused if self.is_key and doubling % 2 and len(unused) else rows
+            return self._admitted_rows(view, np.resize(self.rng.permutation(rows), len(view)), self.codec.choices)
         return self._beyond(self.rng.integers(2**doubling, size=len(view))) if self.is_key else None
 
     def _beyond(self, taken: np.ndarray) -> np.ndarray:

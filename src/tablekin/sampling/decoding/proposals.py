@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from tablekin.training.networks.engine import Decoding, State
 
 NO_REFERENCES = np.empty((1, 0), int)
+TRIED_ROWS = 128  # of a lookup table
 MANY_CELLS = 20_000  # of rows and codes; a mask over fewer costs less than a second draw
 
 Logits = Callable[[np.ndarray], Tensor]  # of the rows that are asked for, on the decoder's device
@@ -256,11 +257,21 @@ class Proposer:
 
     def _join(self, view: View, leading: np.ndarray, limits: Limits, again: bool) -> np.ndarray:
         values = self.codec.join(leading, limits, self.rng)
+        if isinstance(self.codec, Category) and self.codec.choices and self.checks.checks:
+            rare = np.flatnonzero(leading[:, 0] >= len(self.codec.kept))
+            values[rare] = self._admitted_rows(view.take(rare), values[rare], self.codec.choices)
         if not self.step.decimals:
             return values
         rounded, (low, high) = FUNCTIONS["round"](values, self.step.decimals(view)), self.codec.span
         is_within = (rounded >= np.fmax(limits.low, low)) & (rounded <= np.fmin(limits.high, high))
         return np.where(is_within, rounded, values)
+
+    def _admitted_rows(self, view: View, rows: np.ndarray, choices: int) -> np.ndarray:
+        """The rare code stands for any lookup row, so one that the checks refuse gives way to another."""
+        if len(refused := np.flatnonzero(~self._admitted(view, rows[:, None])[:, 0])):
+            tried = self.rng.integers(choices, size=(len(refused), min(2 * choices, TRIED_ROWS))).astype(float)
+            rows[refused] = tried[np.arange(len(refused)), self._admitted(view.take(refused), tried).argmax(1)]
+        return rows
 
     def _candidates(self, view: View, leading: np.ndarray, limits: Limits, uniform: np.ndarray) -> np.ndarray:
         """[rows, codes]: the value that each code of the next digit would lead to."""

@@ -22,7 +22,9 @@ from tablekin.planning.rules.discovery.sequences import (
     find_running_totals,
     find_trends,
 )
+from tablekin.planning.rules.discovery.shares import find_shares
 from tablekin.planning.rules.discovery.singletons import find_singletons
+from tablekin.planning.rules.discovery.split_dates import find_month_lengths
 from tablekin.planning.rules.discovery.sums import find_sums
 from tablekin.planning.rules.discovery.survey import Survey
 from tablekin.planning.rules.discovery.weekdays import find_weekdays
@@ -34,6 +36,7 @@ FINDERS: tuple[Callable[[Survey], Iterable[Rule]], ...] = (
     find_steps,
     find_periods,
     find_copies,
+    find_diamonds,
     find_arithmetic,
     find_frequent_copies,
     find_running_totals,
@@ -45,13 +48,14 @@ FINDERS: tuple[Callable[[Survey], Iterable[Rule]], ...] = (
     find_inner_ids,
     find_repeats,
     find_rare_repeats,
-    find_diamonds,
     find_orders,
     find_hierarchy_order,
     find_weekdays,
+    find_month_lengths,
     find_family_ends,
     find_singletons,
     find_fixed_columns,
+    find_shares,
 )
 
 

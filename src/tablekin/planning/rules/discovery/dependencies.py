@@ -11,10 +11,11 @@ import numpy as np
 
 from tablekin.columns.codecs import AnyCodec, Category, Limits
 from tablekin.columns.kinds import fit_codec
-from tablekin.expressions.ast import Table, Term, call
+from tablekin.expressions.ast import Table, Term, call, needs
 from tablekin.expressions.rules.rule import Formula
 from tablekin.kinds import Kind
 from tablekin.planning.plan import Part
+from tablekin.planning.rules.discovery.split_dates import split_dates
 from tablekin.planning.rules.discovery.survey import EVIDENCE, Survey, Variable
 from tablekin.tables.frames import View, find, fingerprints, same_value
 
@@ -41,11 +42,14 @@ def find_dependencies(survey: Survey) -> Iterator[Formula]:
     pairable = {
         each for each in survey.own if each.is_category or (each.is_quantity and each.column in survey.part.sort_by)
     }
+    weekdays = [date.weekday(survey) for date in split_dates(survey)]
     screens: dict[tuple[Variable, ...], tuple[np.ndarray, np.ndarray]] = {}
     for target in reversed([each for each in survey.targets if each.is_category or each.is_quantity]):
         inputs = (each for each in survey.inputs_for(target) if each.is_category or each.is_quantity)
         varied = (part for each in inputs for part in parts.get(each, [each]) if 1 < len(part.shares) <= MAX_VALUES)
-        causes = sorted(itertools.islice(varied, MAX_CAUSES), key=lambda each: len(each.shares))
+        readable = {each.column for each in survey.inputs_for(target)} if weekdays else set()
+        dated = (each for each in weekdays if needs(each.term) <= {*readable, *survey.part.parents})
+        causes = sorted([*itertools.islice(varied, MAX_CAUSES), *dated], key=lambda each: len(each.shares))
         paired = itertools.islice(filter(pairable.__contains__, survey.inputs_for(target)), PAIRED_CAUSES)
         agreement = {}
         for cause in [*((each,) for each in causes), *itertools.combinations(paired, 2)]:

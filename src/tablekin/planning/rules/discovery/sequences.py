@@ -134,8 +134,9 @@ def find_repeats(survey: Survey) -> Iterator[Formula]:
 
 
 def find_rare_repeats(survey: Survey) -> Iterator[Formula]:
-    """The network knows rare labels only by one code, so it cannot tell a family's own from a new one."""
-    for column in (each for each in survey.targets if each.kind == Kind.CATEGORICAL and survey.sample[PLACE].any()):
+    """The network knows rare labels and lookup rows by one code, so it cannot tell a family's own from a new one."""
+    labels = (each for each in survey.targets if each.kind in (Kind.CATEGORICAL, None))
+    for column in labels if survey.sample[PLACE].any() else ():
         codec = Category.fit(survey.statistics(column.term(survey.whole)))
         if codec.invented:
             common = Table(arguments=[column.term], keys=[codec.kept], values=(1.0,) * len(codec.kept), otherwise=0.0)
