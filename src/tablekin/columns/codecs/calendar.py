@@ -99,7 +99,7 @@ class Calendar(Codec):
             weekday = dates.weekday(self._start(leading))
             return Limits(weekday, weekday)
         # A limit binds a digit only while the digits before it are the limit's own.
-        ends, binds = np.array(self.within_span(limits, leading)), np.True_
+        ends, binds = np.array(self._clipped(self._reach(leading), limits)), np.True_
         for unit, drawn in zip(self.units, leading.T, strict=False):
             binds = binds & (READINGS[unit](ends) == drawn)
         return Limits(*(np.where(binds, READINGS[self.units[digit]](ends), UNBOUNDED) + 0 * leading.sum(1)))
@@ -125,17 +125,14 @@ class Calendar(Codec):
             for bins in self.digits[leading.shape[1] :]
         ]
         return np.clip(
-            self.precision.down(self._start(np.column_stack([leading, *rest]))), *self.within_span(limits, leading)
+            self.precision.down(self._start(np.column_stack([leading, *rest]))),
+            *self._clipped(self._reach(leading), limits),
         )
 
-    def within_span(self, limits: Limits, leading: np.ndarray | None = None) -> Limits:
-        """The first and the last learned moment within each row's limits."""
-        first, last = self._reach(leading) if leading is not None and leading.size and self.placeholders else self.span
-        low, high = self.precision.up(limits.low), self.precision.down(limits.high)
-        return Limits(np.clip(first, low, high), np.clip(last, low, high))
-
-    def _reach(self, leading: np.ndarray) -> Limits:
+    def _reach(self, leading: np.ndarray) -> Limits | tuple[float, float]:
         """The first digit tells a placeholder from an ordinary moment, and so settles the other digits."""
+        if not (leading.size and self.placeholders):
+            return self.span
         starts = np.array([self.first, *self.placeholders])
         ends = np.array([self.last, *self.placeholders])
         read = READINGS[self.units[0]]

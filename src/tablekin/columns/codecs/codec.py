@@ -44,8 +44,11 @@ class Codec(Record):
 
     def within_span(self, limits: Limits) -> Limits:
         """The first and the last learned value within each row's limits."""
+        return self._clipped(self.span, limits)
+
+    def _clipped(self, ends: Limits | tuple[float, float], limits: Limits) -> Limits:
         low, high = self.grid.up(limits.low), self.grid.down(limits.high)
-        return Limits(*(np.clip(end, low, high) for end in self.span))
+        return Limits(*(np.clip(end, low, high) for end in ends))
 
     def encode(self, values: np.ndarray) -> np.ndarray:
         """[rows, digits] codes."""

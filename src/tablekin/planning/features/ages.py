@@ -10,8 +10,8 @@ import numpy as np
 
 from tablekin.expressions.ast import Cell, Constant, Term, balanced, call, previous
 from tablekin.kinds import Kind
+from tablekin.planning.features.given_fields import add_given_fields
 from tablekin.planning.plan import Draw, Part
-from tablekin.tables.chunks import spill_to_disk
 from tablekin.tables.frames import FAMILY_SIZE, POSITION, Frame, View
 from tablekin.tables.subsample import subsample
 
@@ -32,13 +32,6 @@ def with_ages(part: Part, parts: dict[str, Part], frames: dict[str, Frame], earl
     part = part.model_copy(update={"steps": (*part.steps[:at], *added, *part.steps[at + 1 :])})
     add_given_fields(part, frames)
     return part
-
-
-def add_given_fields(part: Part, frames: dict[str, Frame]) -> None:
-    """Computes those that are no columns of the source, and that the network is only shown."""
-    for step in part.steps:
-        if isinstance(step, Draw) and step.given and step.column not in frames[part.name].numbers:
-            frames[part.name].numbers[step.column] = spill_to_disk(step.given(View.whole(frames, part.name)))
 
 
 def _ages(step: Draw, part: Part, parts: dict[str, Part], view: View) -> list[Draw]:

@@ -6,7 +6,7 @@ It knows a lookup row only by a code, and all rare rows by the same one. Their g
 import numpy as np
 
 from tablekin.expressions.ast import Cell
-from tablekin.planning.features.ages import add_given_fields
+from tablekin.planning.features.given_fields import add_given_fields
 from tablekin.planning.plan import Draw, Link, Part, Step
 from tablekin.tables.frames import Frame
 

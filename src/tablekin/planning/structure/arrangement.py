@@ -12,9 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tablekin.ingest import subject_rows
-from tablekin.planning.features.ages import add_given_fields
 from tablekin.planning.features.careers import add_careers
 from tablekin.planning.features.family_features import add_family_features
+from tablekin.planning.features.given_fields import add_given_fields
 from tablekin.planning.plan import Part, learned_part
 from tablekin.planning.structure.entities import first_rows, part_table
 from tablekin.planning.structure.orphans import kind_column, orphan_kinds

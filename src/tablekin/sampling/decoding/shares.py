@@ -3,6 +3,7 @@
 import numpy as np
 
 from tablekin.expressions.ast import needs
+from tablekin.expressions.rules.rule import Shares
 from tablekin.planning.rules.constraints import conditions_of
 from tablekin.sampling.decoding.budgets import budgets_of
 from tablekin.sampling.decoding.rows import RowDrawer
@@ -10,18 +11,26 @@ from tablekin.tables.grid import Grid
 
 
 def scale_shares(rows: RowDrawer) -> None:
+    """Unless the values were asked for, or a declared rule limits their sum."""
+    budgeted = needs(*(each.term for each in budgets_of(rows.part)))
+    for rule in rows.part.shares:
+        if not (rows.imputer or rows.columns[rule.column].guide or rule.column in budgeted):
+            _scale(rows, rule)
+
+
+def _scale(rows: RowDrawer, rule: Shares) -> None:
     """A family that would break a rule keeps what it drew."""
-    view, owner = rows.view, rows.part.owner
-    for rule in rows.part.shares if owner and not rows.imputer else ():
-        drawer, budgeted = rows.columns[rule.column], needs(*(each.term for each in budgets_of(rows.part)))
-        if drawer.guide or rule.column in budgeted:
-            continue
-        owned = view.take(np.flatnonzero(~np.isnan(view[owner.name]) & (view[rule.column] > 0)))
-        drawn, families = owned[rule.column], np.unique(owned[owner.name], return_inverse=True)[1]
-        rows.rewrite(owned.proposing({rule.column: _scaled(drawn, families, np.array(rule.totals), drawer.codec.grid)}))
-        breaking = [families[each.condition(owned) == 0] for each in conditions_of(rows.part)]
-        undone = np.flatnonzero(np.isin(families, np.concatenate([families[:0], *breaking])))
-        rows.rewrite(owned.take(undone).proposing({rule.column: drawn[undone]}))
+    assert rows.part.owner
+    view, column, owner = rows.view, rule.column, rows.part.owner.name
+    view = view.take(np.flatnonzero(~np.isnan(view[owner]) & (view[column] > 0)))
+    drawn, families = view[column], np.unique(view[owner], return_inverse=True)[1]
+    scaled = _scaled(drawn, families, np.array(rule.totals), rows.columns[column].codec.grid)
+    rows.rewrite(view.proposing({column: scaled}))
+    is_broken = np.any(
+        [np.zeros(len(view), bool), *(each.condition(view) == 0 for each in conditions_of(rows.part))], 0
+    )
+    undone = np.flatnonzero(np.isin(families, families[is_broken]))
+    rows.rewrite(view.take(undone).proposing({column: drawn[undone]}))
 
 
 def _scaled(values: np.ndarray, families: np.ndarray, totals: np.ndarray, grid: Grid) -> np.ndarray:
