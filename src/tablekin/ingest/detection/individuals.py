@@ -26,10 +26,10 @@ def lists_individuals(state: DetectionState, table: str) -> bool:
 
 def _is_keyed_by_people(state: DetectionState, table: str) -> bool:
     """`demographics` is about households if `household_id` is its own key, by which other tables refer to it."""
-    key = state.pick(table, state.tables[table].primary_key)
-    if len(key) != 1 or key[0].header in state.linked(table) or not any(state.schema.references_to(table)):
+    key = state.tables[table].primary_key
+    if len(key) != 1 or key[0] in state.linked(table) or not state.schema.references_to(table):
         return False
-    return key[0].name.ends_in(words.INDIVIDUALS | words.HOUSEHOLDS)
+    return state.columns[table][key[0]].name.ends_in(words.INDIVIDUALS | words.HOUSEHOLDS)
 
 
 def _lists_parties_of_parent(state: DetectionState, table: str) -> bool:
