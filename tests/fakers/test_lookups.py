@@ -168,3 +168,10 @@ def test_rare_towns_lie_in_the_country_of_the_known_cities():
     made = tablekin.fit({"customers": real}, params={"training.steps": 2}).sample()["customers"]
     countries = [{city.country for city in gazetteer.cities_named(name)} for name in set(made["customer_city"])]
     assert all("BR" in each for each in countries if each)
+
+
+def test_a_recurring_number_that_repeats_a_parents_id_is_an_id():
+    tasks = {"id": np.arange(200), "element_key": np.arange(200) // 4 + 700}
+    logs = {"task_id": np.arange(2000) % 200, "element_key": np.arange(2000) % 200 // 4 + 700}
+    found = detected({"tasks": tasks, "logs": logs})
+    assert [found[name].columns["element_key"] for name in ("tasks", "logs")] == ["id", "id"]

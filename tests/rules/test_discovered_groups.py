@@ -142,3 +142,48 @@ def test_a_long_series_with_a_gap_ends_with_the_real_ones():
     real = pd.DataFrame({"season": np.repeat(["winter", "summer"], len(years)), "year": np.tile(years, 2)})
     made = sample({"counts": real}, {"counts": {"primary_key": ["year", "season"]}})["counts"]
     assert made["year"].between(1978, 2025).all()
+
+
+def test_scaled_shares_stay_round():
+    rng = np.random.default_rng(0)
+    person = np.arange(120).repeat(rng.integers(4, 12, 120))
+    spells = [10 + 10 * rng.multinomial(144 - size, rng.dirichlet([1] * size)) for size in np.bincount(person)]
+    minutes = np.concatenate(spells)
+    minutes[:2] += [-1, 1]
+    tables = {
+        "people": pd.DataFrame({"id": range(120)}),
+        "spells": pd.DataFrame({"person": person, "minutes": minutes}),
+    }
+    made = sample(tables, {"people": {"primary_key": "id"}, "spells": child_of("people", "person")})["spells"]
+    assert (made.groupby("person")["minutes"].sum() == 1440).all() and (made["minutes"] % 10 == 0).mean() > 0.8
+
+
+def test_a_parent_counts_its_children_of_each_sort():
+    rng = np.random.default_rng(0)
+    votes = pd.DataFrame({"post": rng.integers(200, size=600), "sort": rng.choice(["up", "down"], 600, p=[0.7, 0.3])})
+
+    def counted(votes):
+        return pd.crosstab(votes["post"], votes["sort"]).reindex(range(200), fill_value=0).add_suffix("s")
+
+    posts = counted(votes).rename_axis(index="id", columns=None).reset_index()
+    made = sample(
+        {"posts": posts, "votes": votes}, {"posts": {"primary_key": "id"}, "votes": child_of("posts", "post")}
+    )
+    assert (made["posts"].set_index("id")[["downs", "ups"]].sort_index().values == counted(made["votes"]).values).all()
+
+
+def test_a_total_of_many_parts_is_found_among_columns_that_go_more_with_it():
+    rng = np.random.default_rng(0)
+    parts = pd.DataFrame(rng.integers(100, size=(500, 12)) * np.r_[20, [1] * 11]).add_prefix("part ")
+    others = pd.DataFrame(parts[["part 0"]].values + rng.integers(50, size=(500, 4))).add_prefix("other ")
+    made = sample(parts.join(others).assign(total=parts.sum(axis=1)))["table"]
+    assert (made[parts.columns].sum(axis=1) == made["total"]).all()
+
+
+def test_a_formula_that_only_the_real_inputs_leave_whole_is_rounded():
+    rng = np.random.default_rng(0)
+    spans = pd.Series(rng.integers(30, 6000, 500), dtype="Int64")
+    real = pd.DataFrame({"months": spans.astype(float) / 30.44, "days_to_death": spans.where(rng.random(500) < 0.3)})
+    made = sample(real)["table"]
+    assert made["days_to_death"].notna().mean() == pytest.approx(0.3, abs=0.1)
+    assert (made["days_to_death"] - 30.44 * made["months"]).abs().max() < 0.51

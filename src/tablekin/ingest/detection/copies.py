@@ -17,6 +17,7 @@ from tablekin.tables import chunks
 from tablekin.tables.keys import key_numbers, parent_rows
 
 ROWS, FEWEST_ROWS = 1000, 15
+FORMS = ("text", "integer")
 NEARLY_ALL = 0.9  # a copy goes stale
 
 
@@ -27,12 +28,12 @@ def find_copied_labels(state: DetectionState, table: str) -> None:
     labels = [
         column
         for column in state.columns[table].values()
-        if state.kind(column) == Kind.CATEGORICAL and column.form == "text" and column.header not in keyed
+        if state.kind(column) == Kind.CATEGORICAL and column.form in FORMS and column.header not in keyed
         if not state.declared_kind(column) and len(column.distinct) > 1
     ]
     for key in about.foreign_keys if labels and about.synthesize else ():
         parent = state.columns[key.parent].values() if state.tables[key.parent].synthesize else ()
-        made = [each for each in parent if state.kind(each) in (Kind.ID, Kind.PII, Kind.TEXT) and each.form == "text"]
+        made = [each for each in parent if state.kind(each) in (Kind.ID, Kind.PII, Kind.TEXT) and each.form in FORMS]
         if not made:
             continue
         rows = np.arange(0, state.rows(table), state.rows(table) // ROWS + 1)
@@ -42,7 +43,7 @@ def find_copied_labels(state: DetectionState, table: str) -> None:
         for label, source in product(labels, made):
             same = pc.sum(pc.equal(ours[label], theirs[source])).as_py() or 0
             if same >= max(FEWEST_ROWS, NEARLY_ALL * pc.count(ours[label]).as_py()):
-                kind = Kind.PII if state.kind(source) == Kind.PII else Kind.TEXT
+                kind = Kind.PII if state.kind(source) == Kind.PII else Kind.TEXT if label.form == "text" else Kind.ID
                 state.set_kind(label, kind, f"it repeats {key.parent}.{source.header}, which is made up")
 
 

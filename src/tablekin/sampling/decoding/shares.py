@@ -9,6 +9,8 @@ from tablekin.sampling.decoding.budgets import budgets_of
 from tablekin.sampling.decoding.rows import RowDrawer
 from tablekin.tables.grid import Grid
 
+ROUND_STEPS = (5, 10, 30, 100)
+
 
 def scale_shares(rows: RowDrawer) -> None:
     """Unless the values were asked for, or a declared rule limits their sum."""
@@ -34,11 +36,16 @@ def _scale(rows: RowDrawer, rule: Shares) -> None:
 
 
 def _scaled(values: np.ndarray, families: np.ndarray, totals: np.ndarray, grid: Grid) -> np.ndarray:
-    """The larger sums get the larger totals. Running sums are rounded, so the total is met. No share becomes 0."""
-    sums, sizes = np.bincount(families, values), np.bincount(families)
+    """The larger sums get the larger totals. A share stays as round as it was, if the largest can take up the rest."""
+    sums = np.bincount(families, values)
     wanted = totals[sums.argsort().argsort() * len(totals) // max(len(sums), 1)]
+    scaled = values * (wanted / sums)[families]
     if not grid.step:
-        return values * (wanted / sums)[families]
-    spare = np.maximum(np.rint(wanted / grid.step) - sizes, 0)
-    steps = np.diff(np.rint(np.cumsum(values * (spare / sums)[families])), prepend=0) + 1
+        return scaled
+    drawn, scaled, wanted = np.rint(values / grid.step), scaled / grid.step, np.rint(wanted / grid.step)
+    largest, steps = np.lexsort((drawn, families))[np.bincount(families).cumsum() - 1], drawn
+    for units in (1, np.max([np.where(drawn % unit, 1, unit) for unit in ROUND_STEPS], 0)):
+        rounded = np.rint(scaled / units).clip(1) * units
+        rounded[largest] += wanted - np.bincount(families, rounded)
+        steps = np.where((rounded[largest] > scaled[largest] / 2)[families], rounded, steps)
     return np.round(steps * grid.step, grid.decimals)

@@ -1,7 +1,7 @@
 """Finds columns that are copied or computed from others, in every row or in most.
 
 This is symbolic regression over a fixed list of shapes. Each column is tried against its ten most correlated inputs on
-300 rows.
+300 rows, and as a sum of any.
 """
 
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from tablekin.expressions.rules.rule import Condition, Formula, Rule
 from tablekin.kinds import Kind
 from tablekin.planning.rules.discovery.candidates import MOST_ROWS, Candidate, find_candidates
 from tablekin.planning.rules.discovery.survey import EVIDENCE, Survey, Variable, shuffled
-from tablekin.tables.frames import same_value
+from tablekin.tables.frames import View, same_value
 
 SCREENED_ROWS = 300
 MAX_INPUTS = 10
@@ -23,6 +23,7 @@ MAX_COPIES = 3
 NEARLY_ALL = 0.95  # of the rows; a label that is copied less often is better left to the network
 FINE = 100  # units of its last digit in a column's spread, so that an error of one or two means nothing
 MAX_STRAYS = 0.02  # of the rows that differ from a formula, the others doing so by rounding
+FINEST_STEP = 1e-4  # for an input with no fixed precision
 MIN_VALUES = 6  # a column with fewer values is left to the dependencies
 
 
@@ -129,15 +130,16 @@ def _summands(value: Term) -> int:
 
 def _best_formula(survey: Survey, target: Variable) -> Candidate | None:
     rows = np.flatnonzero(np.nan_to_num(target.values))[:SCREENED_ROWS]
-    if len(rows) < EVIDENCE or not (inputs := _likely_inputs(survey, target, rows)):
+    inputs = [each for each in survey.likely_inputs_for(target, with_sums=True) if each.is_quantity]
+    if len(rows) < EVIDENCE or not inputs:
         return None
-    rounded = [_rounded(each, target, survey, rows) for each in find_candidates(target, inputs, rows)]
+    candidates = find_candidates(target, _most_correlated(inputs, target, rows), inputs, rows)
+    rounded = [_rounded(each, target, inputs, survey.sample.take(rows)) for each in candidates]
     scores = [_score(each, target, inputs, survey, rows) for each in rounded]
     return rounded[int(np.argmax(scores))] if scores and max(scores) >= MOST_ROWS else None
 
 
-def _likely_inputs(survey: Survey, target: Variable, rows: np.ndarray) -> list[Variable]:
-    inputs = [each for each in survey.likely_inputs_for(target, with_sums=True) if each.is_quantity]
+def _most_correlated(inputs: list[Variable], target: Variable, rows: np.ndarray) -> list[Variable]:
     if len(inputs) <= MAX_INPUTS:
         return inputs
     values = np.array([each.values[rows] for each in (target, *inputs)])
@@ -147,10 +149,11 @@ def _likely_inputs(survey: Survey, target: Variable, rows: np.ndarray) -> list[V
     return [inputs[index] for index in sorted(np.argsort(-strengths)[:MAX_INPUTS])]
 
 
-def _rounded(value: Candidate, target: Variable, survey: Survey, rows: np.ndarray) -> Candidate:
-    """It is tried on inputs of different rows too, as new rows will combine them."""
-    real = survey.sample.take(rows)
-    mixed = real.proposing({name: np.roll(real[name], at) for at, name in enumerate(sorted(needs(value.term)))})
+def _rounded(value: Candidate, target: Variable, inputs: list[Variable], real: View) -> Candidate:
+    """It is also tried on the inputs of different rows, a step further on, as new rows will have such values."""
+    read = sorted(needs(value.term))
+    steps = {each.column: each.grid.step or FINEST_STEP for each in inputs if each.column in read}
+    mixed = real.proposing({name: np.roll(real[name], at) + steps.get(name, 0) for at, name in enumerate(read)})
     guess = np.append(value.term(real), value.term(mixed))
     if not target.grid.step or same_value(np.round(guess, target.grid.decimals), guess).all():
         return value

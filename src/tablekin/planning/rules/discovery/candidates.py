@@ -38,8 +38,10 @@ class Candidate(NamedTuple):
         return Candidate(call(operator, self.term, other.term), f"{self.text} {operator} {text}")
 
 
-def find_candidates(target: Variable, inputs: list[Variable], rows: np.ndarray) -> list[Candidate]:
-    """The formulas that come within the target's precision in many of these rows of the sample."""
+def find_candidates(
+    target: Variable, inputs: list[Variable], addends: list[Variable], rows: np.ndarray
+) -> list[Candidate]:
+    """The formulas that come within the target's precision in many of these rows. Only a sum reads all `addends`."""
     with np.errstate(all="ignore"):
         screen = _Screen(target, inputs, rows)
         if target.kind == Kind.DATETIME:
@@ -53,6 +55,7 @@ def find_candidates(target: Variable, inputs: list[Variable], rows: np.ndarray) 
             *screen.durations(),
             *screen.short_sums(),
             *screen.long_sum(),
+            *(_Screen(target, addends, rows).long_sum() if len(addends) > len(inputs) else ()),
         ]
 
 

@@ -18,10 +18,10 @@ from tablekin.planning.plan import Link, Part, links_into
 from tablekin.planning.rules.discovery.survey import Survey, Variable
 from tablekin.tables.frames import Frame, View, as_rows
 from tablekin.tables.name_words import quoted
-from tablekin.tables.subsample import pieces, sum_by_parent
+from tablekin.tables.subsample import pieces, subsample, sum_by_parent
 
 MAX_COLUMNS = 30
-MULTIPLIED_COLUMNS = 6
+MULTIPLIED_COLUMNS, MAX_LABELS = 6, 12
 TRIED_PARENTS = 50
 MAX_STRAYS, MAX_TRIED_STRAYS = 0.05, 0.25  # of the parents that agree
 FIGURES: tuple[Figure, ...] = ("sum", "min", "max", "avg")
@@ -36,7 +36,7 @@ def find_sums(survey: Survey) -> Iterator[Sum]:
         frames, tried = survey.whole.frames, survey.sample.rows[:TRIED_PARENTS]
         theirs = [view.rows[np.isin(view[link.name], tried)] for view in pieces(frames, child.name)]
         children = View(frames, child.name, np.concatenate(theirs))
-        for term, text in _terms(child):
+        for term, text in (*_terms(child), *_labelled_counts(child, frames)):
             sums = sum_by_parent(len(frames[link.parent]), [(children[link.name], term(children))])[tried]
             for total in (each for each in totals if each.kind == Kind.NUMERICAL and each.column not in survey.settled):
                 if _agree(sums, total.values[:TRIED_PARENTS], strays=MAX_TRIED_STRAYS) and _holds(
@@ -109,3 +109,12 @@ def _terms(child: Part) -> Iterator[tuple[Term, str]]:
         yield call("*", a, b), f"SUM({table}.{quoted(a)} * {table}.{quoted(b)})"
     for name in numbers:
         yield Cell(column=name), f"SUM({table}.{quoted(name)})"
+
+
+def _labelled_counts(child: Part, frames: Mapping[str, Frame]) -> Iterator[tuple[Term, str]]:
+    """The children of one sort, such as a post's upvotes."""
+    rows = subsample(frames, child.name)
+    for name in [name for name, column in child.columns.items() if column.kind.is_nominal][:MAX_COLUMNS]:
+        labels = child.statistics(rows, rows[name]).frequent().values
+        for label in labels.tolist() if 1 < len(labels) <= MAX_LABELS else ():
+            yield call("is", name, label), f"COUNT({quoted(child.table)}) OF ONE {quoted(name)}"
