@@ -175,3 +175,12 @@ def test_a_recurring_number_that_repeats_a_parents_id_is_an_id():
     logs = {"task_id": np.arange(2000) % 200, "element_key": np.arange(2000) % 200 // 4 + 700}
     found = detected({"tasks": tasks, "logs": logs})
     assert [found[name].columns["element_key"] for name in ("tasks", "logs")] == ["id", "id"]
+
+
+def test_a_state_that_is_abbreviated_as_st_holds_its_rare_towns():
+    towns = ["".join(rng.choice(list("abcdeilmno"), 7)).title() for _ in range(400)]
+    real = pd.DataFrame({"id": range(400), "cand_city": towns, "cand_st": rng.choice(["TX", "CA", "FL", "NY"], 400)})
+    made = tablekin.fit({"candidates": real}, params={"training.steps": 2}).sample()["candidates"]
+    known = [(gazetteer.cities_named(city), state) for city, state in zip(made.cand_city, made.cand_st, strict=True)]
+    fits = [state in {city.region_code for city in cities} for cities, state in known if cities]
+    assert fits and all(fits)

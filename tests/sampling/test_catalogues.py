@@ -97,3 +97,13 @@ def test_a_family_repeats_its_own_rare_lookup_row():
     schema = {"orders": {"primary_key": "id"}, "products": {"primary_key": "id", "synthesize": False}}
     output = tablekin.fit(tables, schema={"tables": schema | {"lines": {"foreign_keys": links}}}).sample()
     assert output["lines"].duplicated().mean() == pytest.approx(0.25, abs=0.07)
+
+
+def test_an_id_in_a_key_recurs_as_in_the_source_though_its_rows_are_near_in_time():
+    rng = np.random.default_rng(0)
+    film, user = np.nonzero(rng.random((20, 100)) < np.linspace(0.1, 0.7, 20)[:, None])
+    ratings = pd.DataFrame({"film": film, "user_id": user, "day": 10 * user + rng.integers(5, size=len(user))})
+    schema = {"films": {"primary_key": "id"}, "ratings": child_of("films", "film", primary_key=["film", "user_id"])}
+    tables = {"films": pd.DataFrame({"id": range(20)}), "ratings": ratings}
+    made = tablekin.fit(tables, schema={"tables": schema}, params={"training.steps": 2}).sample()["ratings"]
+    assert made["user_id"].nunique() < 110 and not made.duplicated(["film", "user_id"]).any()

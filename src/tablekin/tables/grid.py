@@ -13,7 +13,7 @@ MAX_DECIMALS = 9
 TINY = np.finfo(float).smallest_normal
 MIN_VALUES_FOR_A_STEP = 6  # fewer may share a divisor by chance, which would give them away
 SLACK = 1e-4  # of a step, for floating-point error
-ROUNDING, MOST_SLACK = 2 * np.finfo(float).eps, 0.5  # the error grows with the steps, as with a date's milliseconds
+ROUNDING, MOST_SLACK = 2 * np.finfo(float).eps, 0.49  # it grows with the steps, as with a date's milliseconds
 
 
 def just_above(values: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ from tablekin.ingest.detection.columns import SEARCHED_VALUES, SourceColumn
 from tablekin.ingest.detection.documents import guess_documents
 from tablekin.ingest.detection.names import CODE_WORDS, SERIAL_WORDS
 from tablekin.ingest.detection.personal import EMAIL_PATTERN, HOST, SECRET, personal_data
-from tablekin.ingest.detection.phrases import are_phrases, split_phrases
+from tablekin.ingest.detection.phrases import MOST_TEXTS, are_phrases, split_phrases
 from tablekin.ingest.detection.secrets import holds_random_text, holds_secrets
 from tablekin.ingest.detection.state import DetectionState
 from tablekin.kinds import Kind
@@ -278,13 +278,12 @@ def _mixes_numbers_and_words(column: SourceColumn) -> bool:
 def _has_phrases(state: DetectionState, column: SourceColumn) -> bool:
     """Unless they quote an id of their row, which only a made-up text can."""
     texts = column.values[:SEARCHED_VALUES].combine_chunks()
-    if not is_text(texts.type) or not are_phrases(texts.drop_null()) or holds_secrets(column):
+    if not is_text(texts.type) or not are_phrases(texts) or holds_secrets(column):
         return False
-    values = split_phrases(texts)[1].cast(pa.large_string())
-    ids = (
-        each for each in state.columns[column.table].values() if each.name.marker and each.form in ("integer", "text")
-    )
-    quoted = (pc.mean(pc.equal(values, each.values[:SEARCHED_VALUES].cast(values.type))).as_py() for each in ids)
+    values = split_phrases(texts[:MOST_TEXTS])[1].cast(pa.large_string())
+    others = state.columns[column.table].values()
+    ids = (each for each in others if each.name.marker and each.form in ("integer", "text"))
+    quoted = (pc.mean(pc.equal(values, each.values[:MOST_TEXTS].cast(values.type))).as_py() for each in ids)
     return max(filter(None, quoted), default=0) < SOME
 
 

@@ -8,6 +8,7 @@ from tablekin.storage.value_formats.texts import matches
 SLOT = "(value)"
 _TOKEN = r"\pL*\d(?:[\pL\d/.:,_-]*[\pL\d])?"
 _LAST_VALUE = rf"(?s)^(?P<before>.*?)(?P<value>{_TOKEN}(?: {_TOKEN})*)(?P<after>\D*)$"
+MOST_TEXTS = 5000
 COMMON_ROWS, FEWEST_PHRASES = 5, 5
 MOST_AS_THEY_ARE, LEAST_AS_PHRASES = 0.5, 0.8  # shares of the rows with a common text
 
@@ -19,7 +20,8 @@ def split_phrases(texts: pa.Array) -> tuple[pa.Array, pa.Array]:
 
 
 def are_phrases(texts: pa.Array) -> bool:
-    """Whether the texts recur only once their values are taken out."""
+    """Whether the texts recur only once their values are taken out. Of many, it reads some from all over."""
+    texts = texts[:: len(texts) // MOST_TEXTS + 1].drop_null()
     if not len(texts) or len(_common(texts)) > MOST_AS_THEY_ARE * len(texts):
         return False
     phrases = _common(split_phrases(texts)[0])

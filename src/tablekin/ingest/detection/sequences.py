@@ -161,7 +161,8 @@ def _person_across_families(state: DetectionState, table: str) -> SourceColumn |
     column = _recurring_id(state, table)
     if not column or not names_individual(column.name) or column.name.has(words.ROLES) or not column.complete:
         return None
-    if any(holds_individuals(state, name) for name in state.schema.ancestors(table)):
+    is_chosen = state.in_file(table, "foreign_keys")  # whose first names the owner
+    if is_chosen or any(holds_individuals(state, name) for name in state.schema.ancestors(table)):
         return None
     is_owners = _lies_within(state, table, _owner(state, table), (column.header,))
     return column if column.distinct_ratio * FEWEST_ROWS_IN_SERIES <= 1 and not is_owners else None

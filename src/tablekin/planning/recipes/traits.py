@@ -44,7 +44,7 @@ PLACES: tuple[Entry, ...] = ("city", "country", "street_address")
 # The words of a name that say which detail it is, and not whose.
 DETAILS = re.compile(
     "|".join([*(NAMES[each] for each in PLACES), REGION.pattern, POSTAL_CODE.pattern, SEX.pattern])
-    + "|phone|telefon|^(tel|fax|mobile|cell|post|code|line|name|number|no|id|iso|abbr)$"
+    + "|phone|telefon|^(tel|fax|mobile|cell|post|code|line|name|number|no|id|iso|abbr|st)$"
     + "|^(place|title|courtesy|salutation|prefix|honorific|is|male|female)$"
     + "|^(geo|gps|coordinates?|deg|lat|latitude|lon|lng|long|longitude)$"
 )
@@ -193,7 +193,7 @@ def _trait(column: FakedColumn, kind: Kind) -> Trait | None:
         return "country"
     if kind.is_nominal and not NO_PEOPLE.search(name) and column.texts.mostly(gazetteer.country_of_people, 0.6):
         return "nationality"
-    if REGION.search(" ".join(column.subject[-2:])):
+    if REGION.search(" ".join(column.subject[-2:])) or (column.words[-1:] == ["st"] and _has_regions(column, 0.5)):
         return "region"
     if not CATEGORY.search(name) or "description" in name:
         return None

@@ -88,8 +88,7 @@ def _rivals(part: Part, links: list[Link], tables: Database) -> Iterator[tuple[s
 
 
 def _with_history(part: Part, parts: dict[str, Part], schema: Schema) -> Part:
-    """A family would run away with its first draws if a few small ones were all that taught it, or if its owner's
-    kept key says what it is like."""
+    """A family would run away with its first draws if few small ones taught it, or if a kept key should lead it."""
     owner = parts[part.owner.parent] if part.owner else None
     is_scant = owner and owner.rows < FEW_FAMILIES and part.rows < FEW_ROWS
     is_named = owner and schema.tables[owner.table].keep_common

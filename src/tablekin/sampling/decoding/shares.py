@@ -28,10 +28,8 @@ def _scale(rows: RowDrawer, rule: Shares) -> None:
     drawn, families = view[column], np.unique(view[owner], return_inverse=True)[1]
     scaled = _scaled(drawn, families, np.array(rule.totals), rows.columns[column].codec.grid)
     rows.rewrite(view.proposing({column: scaled}))
-    is_broken = np.any(
-        [np.zeros(len(view), bool), *(each.condition(view) == 0 for each in conditions_of(rows.part))], 0
-    )
-    undone = np.flatnonzero(np.isin(families, families[is_broken]))
+    broken = [families[each.condition(view) == 0] for each in conditions_of(rows.part)]
+    undone = np.flatnonzero(np.isin(families, np.concatenate([families[:0], *broken])))
     rows.rewrite(view.take(undone).proposing({column: drawn[undone]}))
 
 

@@ -19,6 +19,8 @@ from tablekin.tables import chunks
 from tablekin.tables.frames import find, fingerprints, occurrence
 from tablekin.tables.keys import Database, plain
 
+MOST_MOVES = 24
+
 
 def with_conventions(tables: Database, read: ValueReader, given: Collection[str], where: Collection[str]) -> Database:
     """Rows that the user has `given` stay as they are, and so does a shared id that a condition may read."""
@@ -124,16 +126,32 @@ def _deal_ids(tables: Database, shared: SharedId, read: ValueReader) -> None:
     drawn = np.sort(ids[rows])
     is_new = np.append(True, (drawn[1:] != drawn[:-1]) | (groups[1:] != groups[:-1]))[: len(rows)]
     runs = np.cumsum(is_new) - 1
-    donors = rows[np.flatnonzero(is_new) + rng.integers(np.bincount(runs))][runs]
-    for key in (key for key in read.plan.parts[shared.table].unique_keys if shared.column in key):
-        rest = [table[name].to_numpy()[rows] for name in key if name != shared.column]
-        repeated = occurrence(fingerprints([runs.astype(float), *rest], len(rows))) > 0
-        runs[repeated] = runs.max(initial=0) + 1 + np.arange(repeated.sum())
+    donors = rows[np.flatnonzero(is_new) + rng.integers(np.bincount(runs))]
+    keys = (key for key in read.plan.parts[shared.table].unique_keys if shared.column in key)
+    rests = [[table[name].to_numpy()[rows] for name in key if name != shared.column] for key in keys]
+    runs, repeated = _without_repeats(runs, groups, rests, rng)
+    donors = donors[runs]
+    runs[repeated] = runs.max(initial=0) + 1 + np.arange(len(repeated))
     ids[rows] = rng.permutation(runs.max(initial=0) + 1)[runs] + bool(standin.blank_share)
     if ids[rows].max(initial=0) < (capacity(standin) or np.inf):
         tables[shared.table] = replaced(table, shared.column, ids)
         for name in shared.evened:
             _set(tables, shared.table, name, rows, table[name].to_numpy()[donors])
+
+
+def _without_repeats(
+    runs: np.ndarray, groups: np.ndarray, rests: list[list[np.ndarray]], rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """A row that repeats a key joins a run of its group ever further along the line. Also gives those that still do."""
+    moved = runs.copy()
+    for reach in 2 ** np.arange(MOST_MOVES + 1):
+        again = [occurrence(fingerprints([moved.astype(float), *rest], len(runs))) > 0 for rest in rests]
+        repeated = np.flatnonzero(np.any([np.zeros(len(runs), bool), *again], 0))
+        if not len(repeated) or reach == 2**MOST_MOVES:
+            break
+        near = (repeated + rng.integers(-reach, reach + 1, len(repeated))) % len(runs)
+        moved[repeated] = np.where(groups[near] == groups[repeated], runs[near], moved[repeated])
+    return moved, repeated
 
 
 def _is_open(agreement: Agreement, plan: Plan, given: Collection[str]) -> bool:
