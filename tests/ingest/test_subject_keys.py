@@ -159,8 +159,15 @@ def test_a_bank_is_no_person_and_no_subject():
     assert (found.columns["bank_name_clients"], found.entity, found.subject_keys) == ("categorical", (), ())
 
 
-def test_a_code_that_crowds_share_with_its_label_is_no_subject(rng):
-    codes = rng.integers(1, 61, 2000)
+@pytest.mark.parametrize(("code", "is_subject"), [("barri_code", False), ("barri_id", True), ("account_code", True)])
+def test_a_code_that_crowds_share_with_its_label_is_no_subject_unless_it_may_be_somebody(rng, code, is_subject):
+    codes = rng.integers(1, 61, 1000)
     labels = rng.permutation([f"Sector {chr(65 + at % 26)}{chr(97 + at // 26)}" for at in range(61)])[codes]
-    found = detected({"crashes": {"id": np.arange(2000), "nr_barri": codes, "nom_barri": labels}})["crashes"]
-    assert (found.entity, found.subject_keys) == ((), ())
+    found = detected({"crashes": {"id": np.arange(1000), code: codes, f"{code.split('_')[0]}_name": labels}})["crashes"]
+    assert bool(found.entity or found.subject_keys) == is_subject
+
+
+def test_a_bank_account_that_recurs_is_one_subject(rng):
+    accounts = (rng.integers(10**9, 10**10, 80)[rng.integers(80, size=400)]).astype(str)
+    found = detected({"payments": {"id": np.arange(400), "bank_account_number": accounts}})["payments"]
+    assert ("bank_account_number",) in (found.entity, *found.subject_keys)

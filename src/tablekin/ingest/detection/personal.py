@@ -75,6 +75,7 @@ _SWITCHES = vocabulary("visibility policy scope mode")
 _FILLERS = KEY_WORDS | vocabulary("line name text value main primary secondary home work private business other")
 _BARE_NAME = vocabulary("name nom nombre nome naam nazwa 名字")
 _NAMED_PEOPLE = words.INDIVIDUALS | words.PARTIES | vocabulary("ship billing spouse")
+_NAMED_CLASSES = words.IMPERSONAL | (words.THINGS - words.CONFIDENTIAL) | vocabulary("bank")
 _PARTS_OF_NAME = vocabulary("first middle last maiden nick handle alias displayname realname preferredname")
 _PICTURES = vocabulary("photo picture portrait avatar headshot")
 _EMPLOYER = vocabulary("company employer firma empresa entreprise azienda")
@@ -238,7 +239,7 @@ def _names_a_class(column: SourceColumn) -> bool:
     named = next((before for before, word in pairwise(column.name.words) if word in _BARE_NAME), None)
     if not named or named in _NAMED_PEOPLE | _PARTS_OF_NAME:
         return False
-    is_class = named in words.IMPERSONAL | words.THINGS and not may_hold_names(column)
+    is_class = named in _NAMED_CLASSES and not may_hold_names(column)
     return is_class or (_holds_labels(column) and column.share(r"\p{Lu}\p{Ll}+( \p{Ll}+)+") > 0.5)
 
 

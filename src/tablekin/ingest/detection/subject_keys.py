@@ -161,7 +161,8 @@ def _has_many_small_groups(column: SourceColumn) -> bool:
 
 def _is_coded(state: DetectionState, code: SourceColumn) -> bool:
     """Whether crowds of rows share it together with a label that names nobody, as `ward_code` has `ward_name`."""
-    if code.distinct_ratio * MEAN_HOUSEHOLD >= 1 or code.name.has(words.INDIVIDUALS | words.GROUPS):
+    may_be_somebody = code.name.has(words.INDIVIDUALS | words.GROUPS | words.CONFIDENTIAL | words.IDENTIFIERS)
+    if code.name.marker not in CODE_WORDS or may_be_somebody or code.distinct_ratio * MEAN_HOUSEHOLD >= 1:
         return False
     return any(
         label is not code

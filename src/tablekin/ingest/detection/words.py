@@ -23,9 +23,8 @@ STUDIED = HOUSEHOLDS | vocabulary("subject subj usubj")
 GROUPS = STUDIED | vocabulary("family fam couple dwelling pid case familie famille familia famiglia")
 THINGS = vocabulary("""
     product item article sku stock isbn ean gtin upc barcode brand model part film movie book track album song title
-    course drug concept word store shop branch office warehouse company supplier vendor merchant
-    manufacturer maker publisher distributor bank hospital clinic school
-    campaign promotion coupon produkt artikel produit producto produto prodotto
+    course drug concept word store shop branch office warehouse company supplier vendor merchant hospital clinic school
+    manufacturer publisher campaign promotion coupon produkt artikel produit producto produto prodotto
 """)
 """What many strangers have in common."""
 MEASURES = vocabulary("price cost amount total score weight height quantity count rank x y z coord")

@@ -17,7 +17,7 @@ from tablekin.seeds import generator
 from tablekin.tables.frames import POSITION, View
 
 BAND = 0.1  # of the sort column's range
-NEARER = 0.5
+NEARER = 0.5  # times the usual step from the previous row
 MIN_ROWS = 1000
 MAX_BEYOND = 0.002  # of the rows
 LEEWAYS = (0, 0.5, 1.5)  # times a safe range, which leaves out too many rows where subjects are few
@@ -49,13 +49,14 @@ def decides_order(link: Link, part: Part, parts: dict[str, Part], view: View) ->
     name = next(iter(part.sort_by), None)
     if not name or name in link.pairs or not part.columns[name].kind.is_ordered:
         return False
-    steps = np.abs(view[name] - previous(name)(view))
-    if np.isfinite(steps).sum() < MIN_ROWS:
-        return any(bands(link, part, parts, view))
+    if any(bands(link, part, parts, view)):
+        return True
+    if np.isfinite(steps := np.abs(view[name] - previous(name)(view))).sum() < MIN_ROWS:
+        return False
     shuffled = generator(0, "bands").permutation(len(view))
     rows = view.take(shuffled[np.argsort(view[link.name][shuffled], kind="stable")])
     apart = np.where(np.diff(rows[link.name]) == 0, np.abs(np.diff(rows[name])), np.inf)  # of two rows with one parent
-    return np.nanmedian(apart) < NEARER * np.nanmedian(steps) or any(bands(link, part, parts, view))
+    return bool(np.nanmedian(apart) < NEARER * np.nanmedian(steps))
 
 
 def can_sort_last(part: Part, parts: dict[str, Part], view: View, terms: Iterable[Term | None]) -> bool:
