@@ -114,6 +114,7 @@ def test_a_phrase_is_learned_with_the_date_in_it():
     assert (pd.to_datetime(parts["day"]) - made["seen"]).dt.days.dropna().between(1, 8).mean() > 0.9
 
 
-def test_a_phrase_that_quotes_its_rows_id_is_made_up():
-    notes = [f"{FAULTS[at % 6]} in case {at}" for at in range(ROWS)]
-    assert [round_trip(notes, case_id=ids)[0] for ids in (np.arange(ROWS), np.arange(ROWS)[::-1])] == ["text", "mixed"]
+@pytest.mark.parametrize("value", ["{}", "020 7946 {}", "{}.50", "{}-77-41"])
+def test_phrases_around_amounts_phones_and_codes_are_made_up(value):
+    notes = [f"{FAULTS[at % 6]} at {value.format(1000 + at)}" for at in range(ROWS)]
+    assert round_trip(notes)[0] == "text"

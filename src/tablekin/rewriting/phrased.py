@@ -1,4 +1,4 @@
-"""Text that is a common phrase around a date, a number or a code, as a label and that value. One pass either way."""
+"""Text that is a common phrase around a date, as a label and that date. One pass either way."""
 
 import re
 from collections.abc import Mapping

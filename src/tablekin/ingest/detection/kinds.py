@@ -85,8 +85,8 @@ def guess_kind(state: DetectionState, column: SourceColumn) -> Guess:
         return _SECRETS
     if kind in (Kind.CATEGORICAL, Kind.MIXED) and holds_random_text(column):
         return Kind.ID, "random text, which may be a secret"
-    if reason in (_FREE_TEXT, _SELDOM_REPEATED) and _has_phrases(state, column):
-        return Kind.MIXED, "phrases that recur around a date, a number or a code"
+    if reason in (_FREE_TEXT, _SELDOM_REPEATED) and _has_phrases(column):
+        return Kind.MIXED, "phrases that recur around a date"
     return kind, reason
 
 
@@ -275,16 +275,11 @@ def _mixes_numbers_and_words(column: SourceColumn) -> bool:
     return bool(has_numbers and counts[is_code].sum() < SOME * counts[~is_number].sum())
 
 
-def _has_phrases(state: DetectionState, column: SourceColumn) -> bool:
-    """Unless they quote an id of their row, which only a made-up text can."""
+def _has_phrases(column: SourceColumn) -> bool:
     texts = column.values[:SEARCHED_VALUES].combine_chunks()
     if not is_text(texts.type) or not are_phrases(texts) or holds_secrets(column):
         return False
-    values = split_phrases(texts[:MOST_TEXTS])[1].cast(pa.large_string())
-    others = state.columns[column.table].values()
-    ids = (each for each in others if each.name.marker and each.form in ("integer", "text"))
-    quoted = (pc.mean(pc.equal(values, each.values[:MOST_TEXTS].cast(values.type))).as_py() for each in ids)
-    return max(filter(None, quoted), default=0) < SOME
+    return bool(dates_among(column.table, column.header, pc.unique(split_phrases(texts[:MOST_TEXTS])[1]).drop_null()))
 
 
 def _may_name_people(column: SourceColumn) -> bool:

@@ -1,4 +1,4 @@
-"""Texts that are a few phrases, each with a date, a number or a code set into it: `Leak [fixed on 8/19/2014]`."""
+"""Texts that are a few phrases, each with a date set into it: `Leak [fixed on 8/19/2014]`."""
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -8,6 +8,8 @@ from tablekin.storage.value_formats.texts import matches
 SLOT = "(value)"
 _TOKEN = r"\pL*\d(?:[\pL\d/.:,_-]*[\pL\d])?"
 _LAST_VALUE = rf"(?s)^(?P<before>.*?)(?P<value>{_TOKEN}(?: {_TOKEN})*)(?P<after>\D*)$"
+_DATE = r"\d{1,4}[/.-]\d{1,2}[/.-]\d{1,4}([ T]\d{1,2}:[\d:]+)?"
+DATES = 0.9  # of the values; amounts, phones and codes differ by phrase, so one column cannot hold them
 MOST_TEXTS = 5000
 COMMON_ROWS, FEWEST_PHRASES = 5, 5
 MOST_AS_THEY_ARE, LEAST_AS_PHRASES = 0.5, 0.8  # shares of the rows with a common text
@@ -24,8 +26,10 @@ def are_phrases(texts: pa.Array) -> bool:
     texts = texts[:: len(texts) // MOST_TEXTS + 1].drop_null()
     if not len(texts) or len(_common(texts)) > MOST_AS_THEY_ARE * len(texts):
         return False
-    phrases = _common(split_phrases(texts)[0])
-    phrases = phrases.filter(matches(phrases, r"(?s).*\s.*"))
+    phrases, values = split_phrases(texts)
+    if matches(values, _DATE).sum() < DATES * len(values.drop_null()):
+        return False
+    phrases = _common(phrases.filter(matches(phrases, r"(?s).*\s.*")))
     return len(phrases) >= LEAST_AS_PHRASES * len(texts) and len(pc.unique(phrases)) >= FEWEST_PHRASES
 
 
