@@ -202,6 +202,12 @@ def test_notes_are_whole_sentences_of_about_the_real_lengths(made):
     assert np.mean(list(map(len, notes))) == pytest.approx(200, rel=0.1)
 
 
+@pytest.mark.parametrize("name", ["note", "customer_comment", "feedback"])
+def test_short_notes_are_sentences_and_not_titles(made, name):
+    notes = [text.format(n) for text in ("Late by {} days", "Sent to dock {}", "Paid {} twice") for n in range(60)]
+    assert all(re.fullmatch(r"([A-Z][^.!]+[.!] ?)+", note) for note in made(notes, "text", name=name))
+
+
 def test_invented_terms_are_made_of_the_common_words(fit):
     sides, parts, ills = ("LEFT", "RIGHT", "UPPER"), ("ARM", "LEG", "EYE", "EAR"), ("PAIN", "RASH", "ITCH", "ULCER")
     terms = [" ".join(map(rng.choice, (sides, parts, ills))) for _ in range(20)] * 3 + ["KURU OF QUUXINGTON"]

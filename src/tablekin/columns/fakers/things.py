@@ -41,6 +41,7 @@ JOBS = set(
 )
 ANY_GOODS = set(words_of("accessory product good item other essential gift arrival seller offer misc general unknown"))
 SENTENCE = r"(\S+\s+){4}.*"
+TERSE = r"(?=(\S+ ){2}).* [a-z]{2}.*"  # three words or more, not all capitalised
 ENDING = re.compile(r"(\S.*?) ((?:[A-Z][a-z]+ )?[A-Z][a-z]+\.?)\s*")
 MOST_ENDINGS, ENDING_SHARE = 4, 0.05
 LEGAL_FORMS = {"inc", "co", "corp", "ltd", "limited", "company", "corporation", "group"}
@@ -210,7 +211,8 @@ def fit_passages(column: FakedColumn) -> Passages | None:
     if words <= {"text", "body", "content"}:
         words |= {singular(word) for word in words_of(column.table)}
     kind = next((name for name, each in grammar.section("passages").items() if words & {*each["words"].split()}), None)
-    if not kind or not _is_english(column) or not column.texts.mostly(SENTENCE, 0.5):
+    is_terse = kind in ("note", "review") and column.texts.mostly(TERSE, 0.5)
+    if not kind or not _is_english(column) or not (is_terse or column.texts.mostly(SENTENCE, 0.5)):
         return None
     subject = _subject(words_of(column.table)) or ("product" if "product" in column.table.lower() else "")
     is_about_thing = words == {"note"} and subject in ("product", "work", "headline")
