@@ -12,11 +12,13 @@ CROWD, NEARLY_ALL = 20, 0.8  # subjects with one code, and the share of the rows
 
 def find_districts(state: DetectionState, table: str) -> None:
     """They are learned as a city is."""
+    if not state.tables[table].synthesize:
+        return
     keys = state.schema.identifying_columns(table) | state.linked(table)
     for header, column in state.columns[table].items():
         is_open = state.kind(column) == Kind.PII and not state.declared_kind(column) and header not in keys
-        may_be_shared = state.tables[table].synthesize and 0 < column.distinct_ratio <= 1 - NEARLY_ALL
-        if is_open and may_be_shared and personal_data(state, column).what == POSTAL_CODE:
+        may_be_shared = is_open and 0 < column.distinct_ratio <= 1 - NEARLY_ALL
+        if may_be_shared and personal_data(state, column).what == POSTAL_CODE:
             codes, subjects = key_numbers([column.values]), subject_rows(state.schema, state.data, table)
             codes, subjects = codes[codes >= 0], subjects[codes >= 0]
             if Statistics(codes, subjects, CROWD).is_common(codes.max() + 1)[codes].mean() >= NEARLY_ALL:

@@ -160,9 +160,9 @@ class ColumnDrawer(Proposer):
             return suggested
         if isinstance(self.codec, Category) and self.codec.choices:
             rows = np.arange(self.codec.choices, dtype=float)
-            # Among many lookup rows, chance would not find the last ones that a key has left.
-            unused = np.setdiff1d(rows, np.append(view.frame.numbers[self.column], taken))
-            rows = unused if self.is_key and doubling % 2 and len(unused) else rows
+            if self.is_key and doubling % 2:  # among many lookup rows, chance would not find the last ones
+                unused = np.setdiff1d(rows, np.append(view.frame.numbers[self.column], taken))
+                rows = unused if len(unused) else rows
             return self._admitted_rows(view, np.resize(self.rng.permutation(rows), len(view)), self.codec.choices)
         return self._beyond(self.rng.integers(2**doubling, size=len(view))) if self.is_key else None
 

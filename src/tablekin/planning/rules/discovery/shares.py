@@ -19,8 +19,10 @@ TOTALS = 20
 def find_shares(survey: Survey) -> Iterator[Shares]:
     """Families of one size are left out if they hold the same values, as the places in a race are."""
     whole, owner = survey.whole, survey.part.owner
-    firsts = whole.take(np.flatnonzero((whole[POSITION] == 0) & ~np.isnan(whole[owner.name]))) if owner else whole
-    if not owner or (firsts[FAMILY_SIZE] > 1).sum() < 2 * EVIDENCE:
+    if not owner:
+        return
+    firsts = whole.take(np.flatnonzero((whole[POSITION] == 0) & ~np.isnan(whole[owner.name])))
+    if (firsts[FAMILY_SIZE] > 1).sum() < 2 * EVIDENCE:
         return
     parents, rng = len(whole.frames[owner.parent]), generator(0, "shares")
     bound = survey.summed.union(survey.inputs, *survey.inputs.values())
