@@ -1,5 +1,7 @@
 """The way from a base to a value, such as from an order to its delivery, which is drawn in place of the value."""
 
+from abc import abstractmethod
+
 import numpy as np
 
 from tablekin.columns.codecs import Bins, Limits, Number
@@ -19,6 +21,17 @@ class _FromBase(Record):
     @property
     def bins(self) -> Bins:
         return self.codec.digits[0]
+
+    @abstractmethod
+    def between(self, bases: np.ndarray, values: np.ndarray, /) -> np.ndarray: ...
+
+    @abstractmethod
+    def window(self, bases: np.ndarray, intervals: np.ndarray, step: float) -> Limits: ...
+
+    def cells(self, bases: np.ndarray, step: float) -> Limits:
+        """[rows, codes but missing]: where the values that each code leads to start and stop."""
+        first, last = (self.window(bases[:, None], end[:-1], step) for end in (self.bins.lows, self.bins.highs))
+        return Limits(first.low, last.high + step)
 
     def reads(self, term: Term) -> bool:
         """Whether the base reads all that the term does."""

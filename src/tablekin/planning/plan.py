@@ -214,7 +214,7 @@ class Draw(Choice):
     references: tuple[Term, ...] = ()  # values that it is often at or near
     partner: str | None = None  # the earlier column that says most about it
     recalls: tuple[tuple[str, ...], ...] = ()  # it sees its values in the family's rows that are equal in these columns
-    decimals: Term | None = None  # where known, the value is rounded to so many
+    unit: Term | None = None  # where known, the value is a multiple of it
     interval: Interval | Difference | None = None  # where its base is known, the value is drawn as that
     usual_bounds: tuple[Bound, ...] = ()  # which a few rows break
     prior: Prior | None = None

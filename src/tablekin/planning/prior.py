@@ -10,6 +10,7 @@ from tablekin.tables.frames import FAMILY_SIZE, POSITION, View
 from tablekin.tables.grid import Grid
 
 STRAYS = 0.1  # the share of rows that a prior lets lie anywhere
+NARROWEST, LEAST_DENSITY = 1e-9, 1e-4  # shares of the whole range, and of the highest density
 
 
 class Arrivals(Record):
@@ -25,6 +26,12 @@ class Arrivals(Record):
         pulls = np.where(view[POSITION] == 0, *self.pulls)
         count = (1 + pulls * (view[FAMILY_SIZE] - view[POSITION] - 1))[:, None]
         return (1 - STRAYS) * (ahead[0] ** count - ahead[1] ** count) + STRAYS * (ahead[0] - ahead[1])
+
+    def densities(self, view: View, limits: Limits, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
+        """The same for each unit of a span's width, as a share of the row's highest. 1 where the spans are unknown."""
+        stops = np.maximum(stops, starts + NARROWEST * (self.quantiles[-1] - self.quantiles[0]))
+        found = np.nan_to_num(self.chances(view, limits, starts, stops) / (stops - starts)) + 1e-300
+        return np.maximum(found / found.max(1, keepdims=True), LEAST_DENSITY)
 
     def _ranks(self, values: np.ndarray) -> np.ndarray:
         return np.interp(values, self.quantiles, np.linspace(0, 1, len(self.quantiles)))

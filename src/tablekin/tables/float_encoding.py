@@ -21,6 +21,8 @@ from tablekin.tables.keys import plain, positions
 
 EXACT = 2**52  # floats hold every whole number up to here; invented labels count down from its negative
 LARGEST = np.finfo(float).max
+FEW_VALUES = 160  # each has a code of its own, and so comes back to the bit
+NOISE, TIDY_DECIMALS, LARGEST_TIDIED = 2e-15, 6, 1e8  # the first is relative; a larger number has no digits to spare
 
 
 class FloatEncoding(Record):
@@ -30,6 +32,7 @@ class FloatEncoding(Record):
     origin: int = 0  # subtracted from integers that floats cannot hold
     wall_clock: bool = False  # local midnights are a regular grid only on the local clock
     infinite: bool = False  # infinity is then the largest float
+    tidy: bool = False  # 0.30000000000000004 is then 0.3, so that the column keeps its decimals
 
     @classmethod
     def fit(cls, column: pa.ChunkedArray, kind: Kind) -> "FloatEncoding":
@@ -41,7 +44,9 @@ class FloatEncoding(Record):
             return cls(origin=_middle(column) >> 32 << 32) if kind == Kind.NUMERICAL else cls(hashed=True)
         if pa.types.is_timestamp(type) and type.tz:
             return cls(wall_clock=not any((cls(wall_clock=True).numbers(each) % DAY > 0).any() for each in pieces))
-        return cls(infinite=pa.types.is_floating(type) and any(np.isinf(each.to_numpy()).any() for each in pieces))
+        infinite = pa.types.is_floating(type) and any(np.isinf(each.to_numpy()).any() for each in pieces)
+        is_measure = pa.types.is_float64(type) and kind == Kind.NUMERICAL
+        return cls(infinite=infinite, tidy=is_measure and len(pc.unique(plain(column[: chunks.ROWS]))) > FEW_VALUES)
 
     def numbers(self, column: pa.ChunkedArray) -> np.ndarray:
         """A long result is spilled."""
@@ -63,6 +68,7 @@ class FloatEncoding(Record):
         if pa.types.is_decimal(column.type) or pa.types.is_float32(column.type):
             column = column.cast(pa.string())  # by way of text, 0.1 becomes the float that is written 0.1
         values = column.cast(pa.float64(), safe=False).fill_null(np.nan).to_numpy()
+        values = _tidied(values) if self.tidy else values
         return values.clip(-LARGEST, LARGEST) if self.infinite else np.where(np.isinf(values), np.nan, values)
 
     def values(self, numbers: np.ndarray, type: pa.DataType) -> pa.Array:
@@ -120,6 +126,14 @@ def from_text(labels: list[str], type: pa.DataType) -> pa.Array:
     if pa.types.is_binary(type) or pa.types.is_large_binary(type) or pa.types.is_fixed_size_binary(type):
         return pa.array(map(bytes.fromhex, labels), type)
     return pa.array(labels, pa.string()).cast(type)
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _tidied(values: np.ndarray) -> np.ndarray:
+    short = np.round(values, TIDY_DECIMALS)
+    return np.where(
+        (np.abs(short - values) <= NOISE * np.abs(values)) & (np.abs(values) < LARGEST_TIDIED), short, values
+    )
 
 
 def _ends(column: pa.ChunkedArray) -> Iterable[pa.Scalar]:

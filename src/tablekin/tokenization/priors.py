@@ -53,7 +53,12 @@ class PriorLogits:
         interval = self.step.interval
         assert interval
         bases, ends = interval.base(view), self.codec.within_span(self._limits(view))
-        return _logits(self._missing_kept(interval.bins.allowed(*(interval.between(bases, end) for end in ends)), view))
+        chances = interval.bins.allowed(*(interval.between(bases, end) for end in ends)).astype(float)
+        if self.prior.arrivals:
+            step = self.codec.grid.step
+            reach = Limits(ends.low, ends.high + step)
+            chances[:, :-1] *= self.prior.arrivals.densities(view, reach, *interval.cells(bases, step))
+        return _logits(self._missing_kept(chances, view))
 
     def digit(self, view: View, leading: np.ndarray) -> np.ndarray:
         bins, limits = self.codec.digits[digit := leading.shape[1]], self._limits(view)

@@ -17,9 +17,11 @@ from tablekin.planning.features.references import explained
 from tablekin.planning.plan import Draw, Part, Step, Unique, part_at
 from tablekin.privacy import FEW, Statistics
 from tablekin.tables.frames import View
+from tablekin.tables.grid import Grid
 
 MIN_EXPLAINED = 0.6
 FEW_VALUES = 20
+NEARLY_ALL = 0.95  # of the rows
 MAX_CANDIDATES, MAX_LABELS = 24, 500
 LAGS, MIN_PAIRS, MIN_PERSISTENCE = (1, 2), 200, 0.2
 SLACK, SLACK_OF_FEW = 0.2, 1.0  # of a label's safe range, which leaves out its most extreme subjects
@@ -63,13 +65,15 @@ def _scaled(step: Draw, label: Cell, part: Part, view: View) -> Draw:
     slack = (highs - lows) * np.where(is_few, SLACK_OF_FEW, SLACK)
     slack = np.maximum(slack, is_few * SLACK * np.median(highs - lows))  # their safe range may be one value
     bounds = Bound(side="low", limit=table(lows - slack)), Bound(side="high", limit=table(highs + slack))
-    finest = _decimals(part.statistics(view, view[step.column]))
-    decimals = np.array([_decimals(statistics) for statistics in each])
+    units, finest = (
+        np.array([_unit(statistics) for statistics in each]),
+        part.statistics(view, view[step.column]).grid(),
+    )
     means = table(np.array([statistics.quantile_means(1)[0] for statistics in each]))
     return step.model_copy(
         update={
             "constraints": (*step.constraints, *bounds),
-            "decimals": table(np.where(decimals < finest, decimals, np.nan)) if (decimals < finest).any() else None,
+            "unit": table(np.where(units > finest.step, units, np.nan)) if (units > finest.step).any() else None,
             "references": _with_forecast(step, label, means, table(highs - lows), view),
         }
     )
@@ -91,8 +95,12 @@ def _table(label: Cell, keys: np.ndarray, values: np.ndarray) -> Table:
     return Table(arguments=[label], keys=[keys[known].tolist()], values=values[known].tolist())
 
 
-def _decimals(statistics: Statistics) -> float:
-    return grid.decimals if (grid := statistics.grid()).step else np.inf
+def _unit(statistics: Statistics) -> float:
+    """What nearly all values are multiples of: 0.1, or 8.84 for tenths that were converted. 0 if there is none."""
+    common = Grid.fit(statistics.frequent().values)
+    is_kept = statistics.share(lambda values: common.down(values) == values) >= NEARLY_ALL
+    grid = max([statistics.grid(), *[common] * is_kept], key=lambda grid: grid.step)
+    return 10.0**-grid.decimals if grid.offset else grid.step
 
 
 def _with_forecast(step: Draw, label: Cell, mean: Term, width: Term, view: View) -> tuple[Term, ...]:

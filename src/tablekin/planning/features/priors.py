@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from tablekin.columns.codecs import Limits
 from tablekin.expressions.ast import previous
 from tablekin.planning.limits import within_exceptions
 from tablekin.planning.plan import Draw, Part
@@ -13,17 +14,20 @@ from tablekin.tables.subsample import subsample
 QUANTILES = 100
 PULLS = (0, 0.03, 0.1, 0.3, 0.6, 1, 1.5, 2.5)
 FEW_VALUES = 40
+FITTED_ROWS, FITTING_ROUNDS = 2000, 10
 
 
 def with_priors(part: Part, sample: View) -> Part:
     steps = list(part.steps)
-    for at, step in enumerate(steps if part.is_small else ()):
+    for at, step in enumerate(steps):
         if not isinstance(step, Draw) or (step.given and not step.when):
             continue
         prior = Prior(bounds=step.bounds)
-        if part.owner and part.sort_by[:1] == (step.column,) and not part.sorts_last:
+        is_sorted = bool(part.owner) and part.sort_by[:1] == (step.column,) and not part.sorts_last
+        if is_sorted and part.engine == "rows":
             prior = prior.model_copy(update={"arrivals": _arrivals(step, prior, part, sample)})
-        if prior != Prior() or any((step.exclusions, step.shortcuts, step.interval, step.usual_bounds)):
+        is_shaped = any((step.bounds, step.exclusions, step.shortcuts, step.interval, step.usual_bounds))
+        if prior.arrivals or (part.is_small and is_shaped):
             steps[at] = step.model_copy(update={"prior": prior})
     return part.model_copy(update={"steps": tuple(steps)})
 
@@ -40,9 +44,34 @@ def _arrivals(step: Draw, prior: Prior, part: Part, sample: View) -> Arrivals | 
     quantiles = np.array([low, *statistics.quantile_means(QUANTILES), high])
     rows = rows.take(np.flatnonzero(~np.isnan(rows[step.column]) & (rows[step.column] != previous(step.column)(rows))))
     limits = within_exceptions(step.usual_bounds, step.with_exceptions(rows), prior.limits(rows, Grid()), Grid())
-    values, width = rows[step.column][:, None], (high - low) * 1e-5
-    arrivals = [Arrivals(quantiles=quantiles.tolist(), pulls=(pull, pull)) for pull in PULLS]
-    fits = np.log(np.hstack([each.chances(rows, limits, values, values + width) for each in arrivals]) + 1e-12)
-    is_first = rows[POSITION] == 0
-    pulls = [PULLS[fits[some].sum(0).argmax()] for some in (is_first, ~is_first)]
+    arrivals, is_first = (
+        [Arrivals(quantiles=quantiles.tolist(), pulls=(pull, pull)) for pull in PULLS],
+        rows[POSITION] == 0,
+    )
+    pulls = [
+        PULLS[_fits(arrivals, step, rows.take(at), limits.take(at)).argmax()]
+        for at in (np.flatnonzero(is_first)[:FITTED_ROWS], np.flatnonzero(~is_first)[:FITTED_ROWS])
+    ]
     return Arrivals(quantiles=quantiles.tolist(), pulls=pulls)
+
+
+def _fits(laws: list[Arrivals], step: Draw, rows: View, limits: Limits) -> np.ndarray:
+    """The log likelihood under each law. Rows that draw an interval may also favour some, such as a week."""
+    bases = step.interval.base(rows) if step.interval else np.full(len(rows), np.nan)
+    free, based = np.flatnonzero(np.isnan(bases)), np.flatnonzero(~np.isnan(bases))
+    values, width = rows[step.column], np.ptp(laws[0].quantiles) * 1e-5
+    spans = (rows.take(free), limits.take(free), values[free, None], values[free, None] + width)
+    fits = np.array([np.log(law.chances(*spans) + 1e-12).sum() for law in laws])
+    if step.interval and len(based):
+        codes = step.interval.bins.encode(step.interval.between(bases[based], values[based]))
+        cells = step.interval.cells(bases[based], Grid.fit(values).step)
+        fits += [_likelihood(law.densities(rows.take(based), limits.take(based), *cells), codes) for law in laws]
+    return fits
+
+
+def _likelihood(factors: np.ndarray, codes: np.ndarray) -> float:
+    """Of the codes, under the rows' factors times a weight for each code, found by iterative proportional fitting."""
+    weights = counts = np.bincount(codes, minlength=factors.shape[1])
+    for _ in range(FITTING_ROUNDS):
+        weights = counts / (factors.T @ (1 / (factors @ weights)))
+    return float(np.log(factors[np.arange(len(codes)), codes] * weights[codes] / (factors @ weights)).sum())

@@ -54,7 +54,7 @@ def with_rules(survey: Survey, declared: dict[str, list[Rule]], choice: RuleChoi
     steps, unused = apply_formulas(list(part.steps), formulas)
     terms = [term for rule in formulas if rule.always for term in (rule.value, rule.when)]
     terms += [rule.holds for rule in rules if isinstance(rule, Condition)]
-    part = part.model_copy(update={"sorts_last": can_sort_last(part, survey.parts, survey.whole, terms)})
+    part = survey.part = part.model_copy(update={"sorts_last": can_sort_last(part, survey.parts, survey.whole, terms)})
     steps = constrain(part, steps, declared[part.name], discovered, survey.whole)
     exclusions = choice.exclusions(survey, steps)
     texts = [rule.text for rule in discovered if not any(rule is each for each in unused)]

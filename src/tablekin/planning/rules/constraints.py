@@ -160,20 +160,25 @@ def _existence(part: Part, steps: list[Step], known: dict[str, Term]) -> Iterato
 
 
 def _sort_order(part: Part, view: View) -> Iterator[tuple[str, Bound]]:
-    """Each sort column is at least the previous row's while those before it are tied."""
-    if not part.owner or part.anchor or part.sorts_last or not len(view):
+    """Each sort column is at least the previous row's while those before it are tied.
+
+    Rows with an anchor come first, in its order, and the others begin anew.
+    """
+    view = view.take(np.flatnonzero(np.isnan(view[part.anchor.name]))) if part.anchor else view
+    if not part.owner or part.sorts_last or not len(view):
         return
+    follows = [call("not", call("known", previous(link.name))) for link in part.links_as("anchor")]
     tied: list[Term] = []
     for place, name in enumerate(part.sort_by):
         if not part.columns[name].kind.is_ordered:
             return
         before: Term = previous(name)
-        for tie in tied:
+        for tie in (*follows, *tied):
             before = call("if", tie, before, None)
         strict = not (before(view) == view[name]).any() and (before(view) < view[name]).sum() >= 20
         strict |= any(set(key) <= {*part.owner.columns, *part.sort_by[: place + 1]} for key in part.unique_keys)
         yield name, Bound(side="low", limit=before, strict=strict)
-        if not tied and not strict and (ties := _most_ties(part, name, view)):
+        if not tied and not follows and not strict and (ties := _most_ties(part, name, view)):
             yield name, Bound(side="low", limit=previous(name, nth=ties), strict=True)
         if not tied and not np.isnan(view[name]).all():
             end, gap = end_and_spacing(part, name, view)

@@ -10,7 +10,6 @@ import torch
 from torch import Tensor
 
 from tablekin.columns.codecs import Bins, Category, Limits
-from tablekin.expressions.ast import FUNCTIONS
 from tablekin.planning.interval import Difference, Interval
 from tablekin.planning.limits import EXCEPTION, possible_exceptions, within_exceptions
 from tablekin.sampling.conditional.guides import Guide
@@ -22,6 +21,7 @@ from tablekin.sampling.decoding.masks import allowed_codes, choose_guided, narro
 from tablekin.sampling.decoding.step_checks import StepChecks
 from tablekin.tables.dates import DAY
 from tablekin.tables.frames import View, find
+from tablekin.tables.grid import MAX_DECIMALS
 from tablekin.tokenization.fields import DrawFields
 from tablekin.tokenization.priors import shortcut_options
 
@@ -147,7 +147,7 @@ class Proposer:
             limits.low[rows], limits.high[rows] = based.windows(codes[rows], uniform)
         values, is_rough = limits.low.copy(), limits.low < limits.high
         if isinstance(interval, Difference):  # a number may yet be rounded, or get an ending
-            limits, is_rough = inputs.limits, ~np.isnan(values) & (len(self.codec.digits) > 1)
+            limits, is_rough = inputs.limits, ~np.isnan(values) & (len(self.codec.digits) > 1 or bool(self.step.unit))
         for is_open, is_settled in ((~has_base, False), (has_base & is_rough, True)):
             if len(rows := np.flatnonzero(is_open)):
                 rest = inputs.take(rows)._replace(state=inputs.state.take(rows), limits=limits.take(rows))
@@ -260,11 +260,7 @@ class Proposer:
         if isinstance(self.codec, Category) and self.codec.choices and self.checks.checks:
             rare = np.flatnonzero(leading[:, 0] >= len(self.codec.kept))
             values[rare] = self._admitted_rows(view.take(rare), values[rare], self.codec.choices)
-        if not self.step.decimals:
-            return values
-        rounded, (low, high) = FUNCTIONS["round"](values, self.step.decimals(view)), self.codec.span
-        is_within = (rounded >= np.fmax(limits.low, low)) & (rounded <= np.fmin(limits.high, high))
-        return np.where(is_within, rounded, values)
+        return _in_units(values, self.step.unit(view), self.codec.within_span(limits)) if self.step.unit else values
 
     def _admitted_rows(self, view: View, rows: np.ndarray, choices: int) -> np.ndarray:
         """The rare code stands for any lookup row, so one that the checks refuse gives way to another."""
@@ -284,3 +280,9 @@ class Proposer:
     def _admitted(self, view: View, candidates: np.ndarray) -> np.ndarray:
         repeated = view.take(np.arange(len(view)).repeat(candidates.shape[1]))
         return self.checks.admits(repeated.proposing({self.column: candidates.ravel()})).reshape(candidates.shape)
+
+
+def _in_units(values: np.ndarray, units: np.ndarray, limits: Limits) -> np.ndarray:
+    """The nearest multiples within the limits, where there are any."""
+    first, last = np.ceil(np.round(limits.low / units, 6)), np.floor(np.round(limits.high / units, 6))
+    return np.where(first <= last, np.round(np.rint(values / units).clip(first, last) * units, MAX_DECIMALS), values)

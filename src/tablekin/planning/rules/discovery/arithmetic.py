@@ -74,7 +74,7 @@ def find_arithmetic(survey: Survey) -> Iterator[Rule]:
     # A column that has become an input gets a second try: a tax is part of the total, and also a rate of the price.
     for _ in range(2):
         found = {target: value for target in targets if (value := _best_formula(survey, target))}
-        hits = {each: _is_near(value.term(survey.sample), each.values, each).mean() for each, value in found.items()}
+        hits = {each: _share_right(value.term(survey.sample), each) for each, value in found.items()}
         targets = []
         # Solved for another column, an equation with rounding in it holds less often. A factor needs rounding
         # where its product needs none.
@@ -104,6 +104,10 @@ def _rules(survey: Survey, target: Variable, value: Candidate) -> Iterator[Rule]
 
 def _is_near(guesses: np.ndarray, wanted: np.ndarray, target: Variable) -> np.ndarray:
     return (FUNCTIONS["near"](guesses, wanted) == 1) | (np.abs(guesses - wanted) <= target.precision * np.abs(wanted))
+
+
+def _share_right(guesses: np.ndarray, target: Variable) -> float:
+    return float(_is_near(guesses, target.values, target)[~np.isnan(target.values)].mean())
 
 
 def _is_rounded(value: Term) -> TypeGuard[Call]:
@@ -171,4 +175,5 @@ def _score(value: Candidate, target: Variable, inputs: list[Variable], survey: S
     hits, by_chance = (_is_near(guess, each, target)[telling].mean() for each in (wanted, shuffled(wanted)))
     if not survey.is_evident(hits - by_chance):
         return 0
-    return float(hits - 2 * by_chance * (hits < 1) - len(value.text) * 1e-5)  # a tie goes to the shorter
+    # A tie goes to the one that more rows can compute, and then to the shorter.
+    return float(hits - 2 * by_chance * (hits < 1) - np.isnan(guess).mean() * 0.1 - len(value.text) * 1e-6)

@@ -9,6 +9,7 @@ import numpy as np
 
 from tablekin.expressions.ast import Constant, Term, call
 from tablekin.kinds import Kind
+from tablekin.planning.rules.discovery.signed_sums import find_signs
 from tablekin.planning.rules.discovery.survey import EVIDENCE, Variable
 from tablekin.tables.dates import DAY, add_months
 
@@ -53,9 +54,7 @@ def find_candidates(
             *screen.longer_formulas(),
             *screen.ages(),
             *screen.durations(),
-            *screen.short_sums(),
-            *screen.long_sum(),
-            *(_Screen(target, addends, rows).long_sum() if len(addends) > len(inputs) else ()),
+            *_Screen(target, addends, rows).sums(),
         ]
 
 
@@ -163,28 +162,22 @@ class _Screen:
             elif unit == DAY and self.fits(guess + 1):
                 yield duration.combined("+", 1)
 
-    def short_sums(self) -> Iterator[Candidate]:
-        """Of three or four inputs. Least squares misses them among proportional ones, as amounts and counts are."""
-        groups = [*itertools.combinations(self.numbers, 3), *itertools.combinations(self.numbers, 4)]
-        sums = self._stacked(np.sum([self.values[each] for each in group], 0) for group in groups)
-        for first, *others in itertools.compress(groups, self.fits(sums)):
-            yield reduce(lambda total, each: total.combined("+", each), others, Candidate.of(first))
+    def sums(self) -> Iterator[Candidate]:
+        """Of any number of inputs. Where some are missing, also as a spreadsheet adds them: with 0 in their place."""
+        addends = self._stacked(self.values[each] for each in self.numbers)
+        for signs in sorted(find_signs(addends, self.wanted, self.slack)) if len(addends) > 1 else ():
+            terms = [(sign, each) for sign, each in zip(signs, self.numbers, strict=True) if sign]
+            if len(terms) < 2 or max(signs) < 1:
+                continue
+            terms.sort(key=lambda pair: -pair[0])
+            guess = np.array([sign * self.values[each] for sign, each in terms])
+            for spelled, total in ((Candidate.of, guess.sum(0)), (self._or_zero, np.nansum(guess, 0))):
+                yield from [_added([(sign, spelled(each)) for sign, each in terms])] if self.fits(total) else ()
 
-    def long_sum(self) -> Iterator[Candidate]:
-        """Least squares finds a sum of any number of columns, if it holds in nearly all rows."""
-        numbers = [each for each in self.numbers if np.isnan(self.values[each]).mean() < 0.2]
-        if len(numbers) < 3:
-            return
-        matrix = np.column_stack([self.values[each] for each in numbers])
-        whole = ~np.isnan(matrix).any(1)
-        signs = np.rint(np.linalg.lstsq(matrix[whole], self.wanted[whole])[0])
-        terms = [(sign, each) for sign, each in zip(signs, numbers, strict=True) if sign]
-        terms.sort(key=lambda pair: -pair[0])
-        if len(terms) > 2 and np.abs(signs).max() == terms[0][0] == 1:
-            total = Candidate.of(terms[0][1])
-            for sign, each in terms[1:]:
-                total = total.combined("+" if sign > 0 else "-", each)
-            yield total
+    def _or_zero(self, addend: Variable) -> Candidate:
+        if not (np.isnan(addend.values) & ~np.isnan(self.target.values)).any():
+            return Candidate.of(addend)
+        return Candidate(call("coalesce", addend.term, 0), f"COALESCE({addend.name}, 0)")
 
     def _unscaled(self) -> Iterator[tuple[Variable, list[tuple[str, Variable]], np.ndarray]]:
         """An input, what is done to it, and the result."""
@@ -200,6 +193,11 @@ class _Screen:
 
     def _stacked(self, guesses: Iterable[np.ndarray]) -> np.ndarray:
         return np.array(list(guesses), float).reshape(-1, len(self.wanted))
+
+
+def _added(terms: list[tuple[int, Candidate]]) -> Candidate:
+    """The first sign is a plus."""
+    return reduce(lambda total, term: total.combined("+" if term[0] > 0 else "-", term[1]), terms[1:], terms[0][1])
 
 
 def _marked_up(base: Candidate, rate: Variable, markup: int) -> Candidate:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tablekin.expressions.ast import Cell, call, cells, needs, substitute
+from tablekin.expressions.ast import Cell, call, cells, needs, previous, substitute
 from tablekin.expressions.rules.rule import Condition, Formula, Rule
 from tablekin.kinds import Kind
 from tablekin.planning.features.public_labels import is_public_label
@@ -20,11 +20,12 @@ from tablekin.planning.rules.discovery.contingency import FOLDS, Contingency, Ma
 from tablekin.planning.rules.discovery.label_ranges import with_exact_ends
 from tablekin.planning.rules.discovery.survey import Survey, Variable, shuffled
 from tablekin.seeds import generator
-from tablekin.tables.frames import ROW, SUBJECT, View
+from tablekin.tables.frames import FAMILY_SIZE, POSITION, ROW, SUBJECT, View
 from tablekin.tables.name_words import quoted
 
 FIRST_PARTNERS, LAST_PARTNERS = 40, 16  # the earliest variables are the most important, and the latest the most alike
 MAX_MOMENTS = 3  # of the row, and of its parents
+MAX_STATES, MAX_PREVIOUS = 40, 8  # values of a column whose changes are tabulated, and such columns
 MIN_FAMILIES = 30
 MAX_PER_STEP = 8
 MIN_GAIN = 0.001  # of the values that chance would draw
@@ -35,6 +36,7 @@ class _Factor:
     """A variable in terms of drawn columns, with the place of the step after which it is known."""
 
     name: str
+    column: str | None  # if it is one that this part draws
     margin: Margin
     place: int  # -1 for an owner's column
     reads: frozenset[Cell]
@@ -95,11 +97,23 @@ def _variables(survey: Survey) -> Iterator[Variable]:
         for start in (*theirs, *ours[:at]):
             span = call("float -", moment.term, start.term)
             yield Variable(span, f"{moment.name} - {start.name}", Kind.NUMERICAL, span(survey.sample))
+    if survey.part.ordered and not survey.part.sorts_last:
+        yield from _of_sequence(survey, own)
     incoming = [(child, link) for child, link in links_into(survey.parts, survey.part.name) if link.count]
     for child, link in incoming:
         count, name = Cell(column=str(link.count)), f"COUNT({quoted(child.table)})"
         name += f" BY {quoted(link.columns[-1])}" if sum(other is child for other, _ in incoming) > 1 else ""
         yield Variable(count, name, Kind.NUMERICAL, count(survey.sample))
+
+
+def _of_sequence(survey: Survey, own: list[Variable]) -> Iterator[Variable]:
+    """A row's place among its family's, and the states that the row before was in."""
+    ends = {"EARLIER ROWS": Cell(column=POSITION), "LATER ROWS": call("-", call("-", FAMILY_SIZE, POSITION), 1)}
+    yield from (Variable(term, name, Kind.NUMERICAL, term(survey.sample)) for name, term in ends.items())
+    states = [each for each in own if (each.is_category or each.is_quantity) and len(each.shares) <= MAX_STATES]
+    for each in [each for each in states if each.column not in survey.part.sort_by[:1]][:MAX_PREVIOUS]:
+        before = previous(str(each.column))
+        yield Variable(before, f"PREVIOUS({each.name})", each.kind, before(survey.sample))
 
 
 def _factors(survey: Survey, steps: Sequence[Step], clusters: tuple[Unit, ...]) -> Iterator[_Factor]:
@@ -119,7 +133,7 @@ def _factors(survey: Survey, steps: Sequence[Step], clusters: tuple[Unit, ...]) 
         place = max((places.get(name, -1) for name in needs(term)), default=-1)
         gaps = np.packbits(np.isnan(variable.values)).tobytes()
         margin = Margin(axis, axis.cells_of(values).astype(np.int16), units)
-        yield _Factor(variable.name, margin, place, frozenset(cells(term)), gaps)
+        yield _Factor(variable.name, variable.column, margin, place, frozenset(cells(term)), gaps)
 
 
 def _cells_of(rule: Rule) -> set[Cell]:
@@ -129,7 +143,9 @@ def _cells_of(rule: Rule) -> set[Cell]:
 
 
 def _are_free(part: Part, first: _Factor, second: _Factor) -> bool:
-    """Whether the two could combine in any way, and their combinations are not the rows' keys."""
+    """Whether the two could combine in any way, and are not the rows' key. A previous value meets only its column."""
+    if before := {cell.column for cell in first.reads if cell.earlier is not None}:
+        return second.column in before
     if first.reads & second.reads or len(needs(*first.reads, *second.reads)) < 2:  # or both come with one link
         return False
     own = {cell.column for cell in first.reads | second.reads if not cell.path}

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from tablekin.columns.codecs import Category
-from tablekin.columns.codecs.bins import MAX_POINTS, POINT_SHARE
+from tablekin.columns.codecs import Bins, Category
+from tablekin.columns.codecs.bins import MAX_POINTS
 from tablekin.expressions.ast import Cell, Table, Term, call, previous
 from tablekin.expressions.rules.rule import Condition, Formula
 from tablekin.kinds import Kind
@@ -18,7 +18,7 @@ from tablekin.planning.rules.discovery.regular_steps import MANY_ROWS
 from tablekin.planning.rules.discovery.survey import EVIDENCE, Survey, Variable, shuffled
 from tablekin.tables.frames import FAMILY_SIZE, PLACE
 
-MANY_MOMENTS = 40
+MANY_VALUES = 40
 MAX_COLUMNS = 12
 SCREENED_ROWS = 300
 MAX_REPEATS = 10
@@ -118,19 +118,25 @@ def find_repeats(survey: Survey) -> Iterator[Formula]:
     """An exact value that a family has had before, such as a monthly rent, perhaps in a row of the same kind."""
     if not survey.sample[PLACE].any():
         return
-    varied = [
-        each
-        for each in survey.targets
-        if len(each.shares) > MAX_POINTS and each.kind and (each.kind == Kind.NUMERICAL or not each.kind.is_learned)
-    ]
-    moments = [each for each in survey.targets if each.kind == Kind.DATETIME and len(each.shares) > MANY_MOMENTS]
-    for column in [*(each for each in varied if each.column not in survey.inputs), *moments][:MAX_COLUMNS]:
+    varied = ((each, _lacks_own_code(survey, each)) for each in survey.targets if each.column not in survey.inputs)
+    moments = [each for each in survey.targets if each.kind == Kind.DATETIME and len(each.shares) > MANY_VALUES]
+    columns = [*itertools.islice(((each, left) for each, left in varied if left.sum() >= EVIDENCE), MAX_COLUMNS)]
+    columns += [(each, np.ones(len(each.values), bool)) for each in moments]
+    for column, left in columns[:MAX_COLUMNS]:
         name = str(column.column)
         kinds = [each.column for each in survey.inputs_for(column) if each.column and each.is_category][:3]
         alike = dict.fromkeys([(), *((kind,) for kind in kinds), tuple(kinds)])
-        left = (column.shares[column.codes] < POINT_SHARE) | (column.kind != Kind.NUMERICAL)
         earlier = [previous(name, same, nth) for same in alike for nth in range(1, 6)]
         yield from _repeats(survey, column, earlier, left)
+
+
+def _lacks_own_code(survey: Survey, column: Variable) -> np.ndarray:
+    """The rows with a binned number or a made-up value, which the network cannot repeat exactly."""
+    if column.kind != Kind.NUMERICAL or len(column.shares) <= MANY_VALUES:
+        is_made_up = bool(column.kind and not column.kind.is_learned)
+        return np.full(len(column.values), is_made_up and len(column.shares) > MAX_POINTS)
+    bins = Bins.fit(survey.statistics(column.term(survey.whole)))
+    return (bins.lows < bins.highs)[bins.encode(column.values)]
 
 
 def find_rare_repeats(survey: Survey) -> Iterator[Formula]:

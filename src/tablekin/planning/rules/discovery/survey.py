@@ -88,15 +88,18 @@ class Survey:
         self.ranked: set[str] = set()  # columns that change once all rows are drawn, and that no other rule may read
         self.dropped: list[Rule] = []  # found, but ignored at the user's wish
         self.inputs: dict[str, set[str]] = {}
-        drawn = [step.column for step in part.steps if isinstance(step, Draw) and step.given is None]
+        self.echoed = _echoed(part)  # columns that the rows with an anchor take from it, and that the others draw
+        draws = (step for step in part.steps if isinstance(step, Draw))
+        drawn = [step.column for step in draws if step.given is None or step.column in self.echoed]
         self.own = [self._variable(name, ()) for name in drawn if name in part.columns or name in part.parents]
         self.own = [variable for variable in self.own if len(variable.shares) > 1]
         self._columns, self._places = list(self.own), {variable: at for at, variable in enumerate(self.own)}
 
     @property
     def free(self) -> list[Variable]:
-        """The part's columns that are still drawn, in the order of their steps."""
-        return [variable for variable in self.own if variable.column not in self.settled]
+        """The part's columns that all rows still draw, in the order of their steps."""
+        fixed = self.settled | self.echoed
+        return [variable for variable in self.own if variable.column not in fixed]
 
     @property
     def targets(self) -> list[Variable]:
@@ -243,6 +246,11 @@ class Survey:
             is_ambiguous = sum(link.parent == through.parent for link in self.part.links) > 1
             name = f"{quoted(holder.table)}.{name}" + (f" BY {quoted(through.columns[-1])}" if is_ambiguous else "")
         return Variable(cell, name, kind, cell(self.sample), None if path else column)
+
+
+def _echoed(part: Part) -> set[str]:
+    conditions = [call("known", link.name) for link in part.links_as("anchor")]
+    return {step.column for step in part.steps if isinstance(step, Draw) and step.when in conditions}
 
 
 def shuffled(values: np.ndarray) -> np.ndarray:
