@@ -25,7 +25,7 @@ from tablekin.rewriting import Rewrites
 from tablekin.schema import ForeignKey, Schema
 from tablekin.tables.dates import YEAR
 from tablekin.tables.float_encoding import FloatEncoding
-from tablekin.tables.frames import SEGMENT_ROWS, SUBJECT, View, find
+from tablekin.tables.frames import SEGMENT_ROWS, SUBJECT, View, child_named, find
 from tablekin.tables.slugs import slug
 
 MAX_PATHS = 40
@@ -430,7 +430,7 @@ def links_into(parts: dict[str, Part], parent: str) -> list[tuple[Part, Link]]:
 
 def part_at(parts: dict[str, Part], part: Part, path: tuple[str, ...]) -> Part:
     for link in path:
-        part = parts[part.parents[link]]
+        part = parts[child_named(link) or part.parents[link]]
     return part
 
 

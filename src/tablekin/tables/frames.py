@@ -16,6 +16,7 @@ DEPTH = "tablekin:depth"  # in the hierarchy of a table that refers to itself
 SUBJECT = "tablekin:subject"
 HELD_OUT = "tablekin:held out"
 TRAINING, VALIDATION, HOLDOUT = 0, 1, 2  # its values
+FIRST_CHILD, LAST_CHILD = "tablekin:first child:", "tablekin:last child:"  # with a part's name, a step down a path
 
 SEGMENT_ROWS = 64  # an unordered family's history is cut this often, so its rows can be drawn side by side
 LOOK_BACK = 32  # earlier rows that are searched for a match
@@ -29,9 +30,22 @@ class Frame:
     parents: Mapping[str, str]  # link column -> the frame that it points into
     numbers: dict[str, np.ndarray]
     codes: dict[str, np.ndarray] = field(default_factory=dict)  # [rows, digits] for each encoded column
+    _families: tuple[np.ndarray, np.ndarray, np.ndarray] | None = field(default=None, init=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.numbers[ROW])
+
+    def family_ends(self, owners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The first and the last row under each of these owners, or -1. The owner is the first of the parents."""
+        link = self.numbers[next(iter(self.parents))]
+        if not self._families or self._families[0] is not link:
+            starts = np.flatnonzero(np.diff(link, prepend=np.nan) != 0)
+            order = np.argsort(link[starts], kind="stable")
+            ends = np.column_stack([starts, np.append(starts[1:], len(link))[: len(starts)] - 1])[order]
+            self._families = link, link[starts][order], np.vstack([ends, [-1, -1]])
+        _, keys, ends = self._families
+        first, last = ends[find(keys, owners)].T
+        return first, last
 
 
 @dataclass(frozen=True)
@@ -72,7 +86,11 @@ class View:
     def follow(self, *path: str) -> "View":
         view = self
         for link in path:
-            view = View(self.frames, view.frame.parents[link], as_rows(view[link]))
+            if child := child_named(link):
+                first, last = self.frames[child].family_ends(view.rows)
+                view = View(self.frames, child, first if link.startswith(FIRST_CHILD) else last)
+            else:
+                view = View(self.frames, view.frame.parents[link], as_rows(view[link]))
         return view
 
     def earlier(self, same: Sequence[str] = (), nth: int = 1) -> "View":
@@ -106,6 +124,11 @@ class View:
         for _ in range(nth - 1):
             left &= values != values[each, left.argmax(1)][:, None]
         return np.where(left[each, latest := left.argmax(1)], values[each, latest], np.nan)
+
+
+def child_named(link: str) -> str | None:
+    """The part that a step of a path leads down to, if it does."""
+    return link.split(":", 2)[2] if link.startswith((FIRST_CHILD, LAST_CHILD)) else None
 
 
 def family_columns(owners: np.ndarray, segment: int | None) -> dict[str, np.ndarray]:

@@ -12,6 +12,7 @@ from tablekin.expressions.ast import Cell, Constant, Term, balanced, call, previ
 from tablekin.kinds import Kind
 from tablekin.planning.features.given_fields import add_given_fields
 from tablekin.planning.plan import Draw, Part
+from tablekin.planning.rules.constraints import owners_limits
 from tablekin.tables.frames import FAMILY_SIZE, POSITION, Frame, View
 from tablekin.tables.subsample import subsample
 
@@ -55,8 +56,7 @@ def _pace(step: Draw, part: Part, view: View) -> Iterator[Draw]:
     for side, tightest, end in zip(
         ("low", "high"), ("greatest", "least"), part.range_of(step.column, view), strict=True
     ):
-        limits = [each.limit for each in (*step.bounds, *step.usual_bounds) if each.side == side]
-        owners = [each for each in limits if isinstance(each, Cell) and each.path[:1] == (part.owner.name,)]
+        owners = owners_limits(part, (*step.bounds, *step.usual_bounds), side)
         ends.append(balanced(tightest, [Constant(value=end), *owners]))
     left = call("float -", ends[1], call("coalesce", previous(step.column), ends[0]))
     yield Draw(column=PACE, given=call("float /", left, call("-", FAMILY_SIZE, POSITION)))

@@ -9,7 +9,8 @@ import numpy as np
 
 from tablekin.expressions.ast import Cell
 from tablekin.planning.features.family_features import family_features
-from tablekin.planning.plan import Draw, Link, Part, Summary, links_into, part_at
+from tablekin.planning.features.siblings import earlier_siblings
+from tablekin.planning.plan import Draw, Link, Part, Summary, part_at
 from tablekin.tables.frames import View
 
 PARENT_COLUMNS = 12
@@ -62,12 +63,8 @@ def _ancestry(part: Part, parts: dict[str, Part]) -> Iterator[tuple[str, ...]]:
 
 
 def _summaries(part: Part, parts: dict[str, Part]) -> Iterator[Summary]:
-    if not part.owner:
-        return
-    order = list(parts)
-    for sibling, link in reversed(links_into(parts, part.owner.parent)):
-        if link.role == "owner" and order.index(sibling.name) < order.index(part.name):
-            yield from (Summary(part=sibling.name, column=name) for name in informative(sibling)[:SIBLING_COLUMNS])
+    for sibling in earlier_siblings(part, parts):
+        yield from (Summary(part=sibling.name, column=name) for name in informative(sibling)[:SIBLING_COLUMNS])
 
 
 def _relevance(cells: list[Cell], part: Part, sample: View) -> np.ndarray:

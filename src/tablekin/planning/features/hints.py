@@ -8,6 +8,7 @@ from tablekin.planning.column_order import Associations
 from tablekin.planning.features.context import describe
 from tablekin.planning.features.references import clock_of, find_references
 from tablekin.planning.features.scopes import with_scopes
+from tablekin.planning.features.siblings import sibling_cells
 from tablekin.planning.plan import Draw, Part, Point, Step
 from tablekin.tables.frames import View
 
@@ -19,7 +20,7 @@ def with_hints(
 ) -> tuple[Step, ...]:
     """Tells the network where to look for each step: at which values, columns and groups of parents."""
     index = {name: place for place, name in enumerate(associations.columns)}
-    outside = [cell for cell in part.context if isinstance(cell, Cell)]
+    outside = [cell for cell in part.context if isinstance(cell, Cell)] + [*sibling_cells(part, parts)]
     steps: list[Step] = []
     measured: list[str] = []
     places = np.array(

@@ -13,6 +13,7 @@ from tablekin.columns.codecs.bins import Bins
 from tablekin.columns.codecs.calendar import moment_grid
 from tablekin.expressions.ast import Cell, Term, balanced, call, new_year, previous
 from tablekin.kinds import Kind
+from tablekin.planning.features.siblings import sibling_cells
 from tablekin.planning.interval import Interval, intervals_between
 from tablekin.planning.plan import Draw, Part, Point, Step, part_at
 from tablekin.privacy import FEW
@@ -57,11 +58,12 @@ def _moments(known: list[Cell], part: Part, parts: dict[str, Part], sample: View
 
 
 def _known(step: Draw, before: list[Step], part: Part, parts: dict[str, Part]) -> list[Cell]:
-    """The cells that are known by then: of the row, the row before, its ancestors and its further parents."""
+    """The cells that are known by then: of the row, the row before, its ancestors, siblings and further parents."""
     found = [Cell(column=each.column) for each in before if isinstance(each, Draw)]
     if part.owner and not part.sorts_last:
         found += [previous(name) for name in (step.column, *part.columns)]
     found += [cell for cell in part.context if isinstance(cell, Cell)]
+    found += sibling_cells(part, parts)
     for each in before:
         if each.column in part.parents and part.link(each.column).role in ("lookup", "pointer"):
             known = [cell.column for cell in each.describe if not cell.path] if isinstance(each, Point) else None

@@ -1,4 +1,4 @@
-"""Gives each step of a small part its prior. A sort column's is fitted by a grid search on a sample."""
+"""Gives a prior to each step of a small part, and to a sort column, whose law is fitted by a grid search on a sample."""
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from tablekin.tables.subsample import subsample
 QUANTILES = 100
 PULLS = (0, 0.03, 0.1, 0.3, 0.6, 1, 1.5, 2.5)
 FEW_VALUES = 40
+MAX_ROWS = 200_000  # a larger table trains long enough to learn its arrivals, whose logits would fill much memory
 FITTED_ROWS, FITTING_ROUNDS = 2000, 10
 
 
@@ -24,7 +25,7 @@ def with_priors(part: Part, sample: View) -> Part:
             continue
         prior = Prior(bounds=step.bounds)
         is_sorted = bool(part.owner) and part.sort_by[:1] == (step.column,) and not part.sorts_last
-        if is_sorted and part.engine == "rows":
+        if is_sorted and part.engine == "rows" and part.rows <= MAX_ROWS:
             prior = prior.model_copy(update={"arrivals": _arrivals(step, prior, part, sample)})
         is_shaped = any((step.bounds, step.exclusions, step.shortcuts, step.interval, step.usual_bounds))
         if prior.arrivals or (part.is_small and is_shaped):

@@ -9,13 +9,14 @@ from typing import TypeVar
 
 import numpy as np
 
-from tablekin.expressions.ast import Cell, Term, call
+from tablekin.expressions.ast import Cell, Term, call, needs, previous
 from tablekin.expressions.rules.rule import Bound
 from tablekin.kinds import Kind
 from tablekin.planning.plan import Axis, Choice, Draw, Exclusion, Part, Point
 from tablekin.planning.rules.discovery.survey import Survey, Variable, shuffled
 
 MAX_BOUNDS, MAX_CANDIDATES = 2, 24  # the latter of the row's own columns, and of its parents'
+MAX_PREVIOUS = 3  # dates of the row before
 MAX_EXCEPTIONS = 0.07
 MIN_BY_CHANCE, CONTRAST = 0.1, 5  # a share of the rows, and times the exceptions
 FEW_VALUES = 20
@@ -52,14 +53,21 @@ def _is_hard_to_learn(variable: Variable, part: Part) -> bool:
 
 
 def _bounds(variable: Variable, known: set[str], survey: Survey) -> Iterator[tuple[Bound, Term]]:
-    """By the known columns of its kind, and those that the known links lead to. Each with the test for breaking it."""
-    for some in (survey.own[::-1], survey.outside):
+    """By the columns of its kind that are known, in this row or another. Each with the test for breaking it."""
+    for cell in _limits(variable, known, survey):
+        low = call("date", cell) if variable.is_date else cell
+        for bound in (Bound(side="low", limit=low), Bound(side="high", limit=cell)):
+            yield bound, _is_broken(bound, str(variable.column))
+
+
+def _limits(variable: Variable, known: set[str], survey: Survey) -> Iterator[Cell]:
+    part = survey.part
+    for some in (survey.own[::-1], survey.outside, survey.beside):
         alike = (each.term for each in some if each.kind == variable.kind)
-        cells = [each for each in alike if isinstance(each, Cell) and (*each.path, each.column)[0] in known]
-        for cell in cells[:MAX_CANDIDATES]:
-            low = call("date", cell) if variable.is_date else cell
-            for bound in (Bound(side="low", limit=low), Bound(side="high", limit=cell)):
-                yield bound, _is_broken(bound, str(variable.column))
+        yield from [each for each in alike if isinstance(each, Cell) and needs(each) <= known][:MAX_CANDIDATES]
+    if part.owner and part.owner.name in known and part.sort_by and not part.sorts_last:
+        moments = [each for each in survey.own if each.kind == Kind.DATETIME and variable.kind == Kind.DATETIME]
+        yield from (previous(str(each.column)) for each in dict.fromkeys([variable, *moments[:MAX_PREVIOUS]]))
 
 
 def _is_broken(bound: Bound, column: str) -> Term:

@@ -57,7 +57,7 @@ def constrain(
     for name, exists in _existence(part, steps, known):
         if name in places:
             found[name].append(exists)
-    for name, bound in _sort_order(part, view):
+    for name, bound in _sort_order(part, {name: [*each] for name, each in found.items()}, view):
         if name in places and places[last(bound.limit) or name] <= places[name]:
             found[name].append(bound)
     return [
@@ -159,7 +159,7 @@ def _existence(part: Part, steps: list[Step], known: dict[str, Term]) -> Iterato
                 yield next(iter(needs(ours[-1])), name), Exists(parent=link.parent, match=match)
 
 
-def _sort_order(part: Part, view: View) -> Iterator[tuple[str, Bound]]:
+def _sort_order(part: Part, constraints: dict[str, list[Constraint]], view: View) -> Iterator[tuple[str, Bound]]:
     """Each sort column is at least the previous row's while those before it are tied.
 
     Rows with an anchor come first, in its order, and the others begin anew.
@@ -181,9 +181,11 @@ def _sort_order(part: Part, view: View) -> Iterator[tuple[str, Bound]]:
         if not tied and not follows and not strict and (ties := _most_ties(part, name, view)):
             yield name, Bound(side="low", limit=previous(name, nth=ties), strict=True)
         if not tied and not np.isnan(view[name]).all():
-            end, gap = end_and_spacing(part, name, view)
-            gap = max(gap, part.statistics(view, view[name]).grid().step * strict)
-            yield name, Bound(side="high", limit=call("-", end, call("*", ROWS_TO_COME, gap)))
+            least, end = part.statistics(view, view[name]).grid().step * strict, part.range_of(name, view)[1]
+            ruled = [each for each in constraints.get(name, ()) if isinstance(each, Bound)]
+            for limit in (Constant(value=end), *owners_limits(part, ruled, "high")):
+                gap = max(spacing(name, limit, view), least)
+                yield name, Bound(side="high", limit=call("-", limit, call("*", ROWS_TO_COME, gap)))
         tied.append(call("=", previous(name), name))
 
 
@@ -196,9 +198,13 @@ def _most_ties(part: Part, name: str, view: View) -> int | None:
     return int(most) if 1 < most == np.max(runs) <= MAX_TIES else None
 
 
-def end_and_spacing(part: Part, name: str, view: View) -> tuple[float, float]:
-    """Where a rising column ends, and how far from there nearly all real rows stay for each row still to come."""
-    view = view.take(np.flatnonzero(~np.isnan(view[name])))
-    _, end = part.range_of(name, view)
+def owners_limits(part: Part, bounds: Iterable[Bound], side: str) -> list[Cell]:
+    """Those that all of a family's rows share, such as a patient's birth or death."""
+    limits = [each.limit for each in bounds if each.side == side]
+    return [each for each in limits if isinstance(each, Cell) and part.owner and each.path[:1] == (part.owner.name,)]
+
+
+def spacing(name: str, end: Term, view: View) -> float:
+    """How far from its end a rising column stays, in nearly all real rows, for each row still to come."""
     slack = call("/", call("-", end, name), ROWS_TO_COME)(view)
-    return end, max(float(np.nanquantile(slack, CRAMPED_SHARE)), 0) if not np.isnan(slack).all() else 0
+    return max(float(np.nanquantile(slack, CRAMPED_SHARE)), 0) if not np.isnan(slack).all() else 0

@@ -11,7 +11,7 @@ from tablekin.expressions.rules.rule import one_up
 from tablekin.planning.plan import Draw, Holds, Part
 from tablekin.planning.rules.bounds import bounds, eliminate
 from tablekin.planning.rules.constraints import definitions, never_false
-from tablekin.tables.frames import Frame
+from tablekin.tables.frames import Frame, child_named
 
 
 def with_implied_bounds(child: Part, parts: dict[str, Part], frames: Mapping[str, Frame]) -> dict[str, Part]:
@@ -30,7 +30,8 @@ def _implied(child: Part) -> Iterator[tuple[str, Term]]:
         conditions = [each.condition for each in step.constraints if isinstance(each, Holds)]
         for condition in eliminate(conditions, step.column):
             links = {cell.path[0] if cell.path and cell.earlier is None else "" for cell in cells(condition)}
-            if len(links) == 1 and (link := links.pop()):
+            reads_siblings = any(child_named(link) for cell in cells(condition) for link in cell.path)
+            if len(links) == 1 and not reads_siblings and (link := links.pop()):
                 yield link, one_up(condition)
 
 

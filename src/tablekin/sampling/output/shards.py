@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tablekin.planning.features.siblings import sibling_cells
 from tablekin.planning.plan import Link, Part, Plan, Summary, links_into, part_at
 from tablekin.sampling.cardinality.cardinality_bounds import assigned_column, tie
 from tablekin.sampling.cardinality.key_space import finite_keys
@@ -116,7 +117,7 @@ class _CommonParts:
             before, cut = common, [name for name in plan.parts if name not in common]
             ordinals = Ordinals(cut, plan, self.request.codecs)
             common = common | {name for name in cut if not self._can_cut(plan.parts[name], common, ordinals)}
-            common = common | {name for each in common for name in _read_by(plan.parts[each])}
+            common = common | {name for each in common for name in _read_by(plan.parts[each], plan)}
             common = common.union(*(each.parts for each in self.request.rejection_groups if common & set(each.parts)))
         return common
 
@@ -152,7 +153,8 @@ def _can_share(part: Part, link: Link) -> bool:
     return link.role == "pointer" and not (link.high or link.limits or (link.low and is_tied))
 
 
-def _read_by(part: Part) -> Iterator[str]:
+def _read_by(part: Part, plan: Plan) -> Iterator[str]:
     yield from part.parents.values()
     yield from (source.part for source in part.context if isinstance(source, Summary))
+    yield from (part_at(plan.parts, part, cell.path).name for cell in sibling_cells(part, plan.parts))
     yield from (total.child for total in part.sums)

@@ -48,7 +48,7 @@ def find_frequent_copies(survey: Survey) -> Iterator[Rule]:
                 break
             copied.append(inputs[best])
             hits, covered = hits & ~hits[best], covered + shares[best]
-        if target.is_quantity or (len(copied) > 1 and covered > NEARLY_ALL):
+        if target.is_quantity or covered > NEARLY_ALL:
             yield from (rule for each in copied for rule in _rules(survey, target, Candidate.of(each)))
 
 

@@ -10,17 +10,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tablekin.expressions.ast import Cell, call, cells, needs, previous, substitute
+from tablekin.expressions.ast import Cell, call, cells, looks_back, needs, previous, substitute
 from tablekin.expressions.rules.rule import Condition, Formula, Rule
 from tablekin.kinds import Kind
 from tablekin.planning.features.public_labels import is_public_label
 from tablekin.planning.plan import Choice, Draw, Exclusion, Holds, Part, Point, Step, links_into, part_at
-from tablekin.planning.rules.constraints import definitions
+from tablekin.planning.rules.constraints import ROWS_TO_COME, definitions
 from tablekin.planning.rules.discovery.contingency import FOLDS, Contingency, Margin, Unit, fit_axis
 from tablekin.planning.rules.discovery.label_ranges import with_exact_ends
 from tablekin.planning.rules.discovery.survey import Survey, Variable, shuffled
 from tablekin.seeds import generator
-from tablekin.tables.frames import FAMILY_SIZE, POSITION, ROW, SUBJECT, View
+from tablekin.tables.frames import POSITION, ROW, SUBJECT, View
 from tablekin.tables.name_words import quoted
 
 FIRST_PARTNERS, LAST_PARTNERS = 40, 16  # the earliest variables are the most important, and the latest the most alike
@@ -28,6 +28,7 @@ MAX_MOMENTS = 3  # of the row, and of its parents
 MAX_STATES, MAX_PREVIOUS = 40, 8  # values of a column whose changes are tabulated, and such columns
 MIN_FAMILIES = 30
 MAX_PER_STEP = 8
+MOSTLY = 0.9  # of the rows
 MIN_GAIN = 0.001  # of the values that chance would draw
 
 
@@ -55,6 +56,8 @@ def find_exclusions(survey: Survey, steps: Sequence[Step]) -> Iterator[tuple[str
     leaders = {each.gaps: each for each in reversed(factors)}
     for place, group in itertools.groupby(enumerate(factors), lambda pair: pair[1].place):
         if place >= 0 and isinstance(step := steps[place], Draw | Point) and step.column not in deferred:
+            if _is_mostly_computed(step, survey.sample):
+                continue
             pairs = [
                 (other, each)
                 for at, each in group
@@ -108,7 +111,7 @@ def _variables(survey: Survey) -> Iterator[Variable]:
 
 def _of_sequence(survey: Survey, own: list[Variable]) -> Iterator[Variable]:
     """A row's place among its family's, and the states that the row before was in."""
-    ends = {"EARLIER ROWS": Cell(column=POSITION), "LATER ROWS": call("-", call("-", FAMILY_SIZE, POSITION), 1)}
+    ends = {"EARLIER ROWS": Cell(column=POSITION), "LATER ROWS": ROWS_TO_COME}
     yield from (Variable(term, name, Kind.NUMERICAL, term(survey.sample)) for name, term in ends.items())
     states = [each for each in own if (each.is_category or each.is_quantity) and len(each.shares) <= MAX_STATES]
     for each in [each for each in states if each.column not in survey.part.sort_by[:1]][:MAX_PREVIOUS]:
@@ -170,6 +173,12 @@ def _cover(
         text = f"({first.name}, {second.name}) STAYS IN ITS COMBINATIONS"
         binned = Exclusion.of(text, first.margin.axis, second.margin.axis, tables[best].without_outliers(zeros[best]))
         yield with_exact_ends(binned, survey.whole, survey.statistics)
+
+
+def _is_mostly_computed(step: Choice, rows: View) -> bool:
+    """An exclusion would then break the formula, and the network knows no other value but those of a few stray rows."""
+    formulas = [each for each in step.shortcuts if not looks_back(each)] if isinstance(step, Draw) else []
+    return any((each(rows) == rows[step.column]).mean() >= MOSTLY for each in formulas)
 
 
 def _plainness(pair: tuple[_Factor, _Factor]) -> float:

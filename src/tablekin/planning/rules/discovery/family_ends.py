@@ -7,10 +7,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tablekin.expressions.ast import Term, call, cells
+from tablekin.expressions.ast import Constant, Term, call, cells
 from tablekin.expressions.rules.rule import Bound, Count, Formula, Rule, one_up
 from tablekin.kinds import Kind
-from tablekin.planning.rules.constraints import end_and_spacing
+from tablekin.planning.rules.constraints import spacing
 from tablekin.planning.rules.discovery.survey import EVIDENCE, Survey, Variable, shuffled
 from tablekin.tables.frames import FAMILY_SIZE, POSITION, View
 
@@ -62,8 +62,8 @@ def _rules(survey: Survey, end: str, column: Variable, value: Variable) -> Itera
 def _count_limit(survey: Survey, column: str, start: Term, text: str, is_fixed: bool) -> Iterator[Count]:
     """A family that starts late has time for few rows, and one that must start after the end for none."""
     assert survey.part.owner
-    end, gap = end_and_spacing(survey.part, column, survey.whole)
-    if gap:
+    _, end = survey.part.range_of(column, survey.whole)
+    if gap := spacing(column, Constant(value=end), survey.whole):
         least = 0 if is_fixed and not survey.part.owner.low else 1
         most = call("greatest", call("floor", call("+", call("/", call("-", end, start), gap), 1)), least)
         limit = call("if", call("known", start), most, None)

@@ -35,13 +35,13 @@ def find_orders(survey: Survey) -> Iterator[Condition]:
     for kind in (Kind.NUMERICAL, Kind.DATETIME):
         dated = [each for each in outside if each.kind == Kind.DATETIME and kind == Kind.NUMERICAL]
         years = [survey.derived("year", each, kind) for each in dated]
-        yield from _orders(survey, [*years, *(each for each in outside + own if each.kind == kind)])
+        yield from _orders(survey, [*years, *(each for each in outside + survey.beside + own if each.kind == kind)])
 
 
 def _orders(survey: Survey, variables: list[Variable]) -> Iterator[Condition]:
     """Each drawn column against the variables before it."""
-    starts = np.array([each.values[:SCREENED_ROWS] for each in variables])
-    ends = np.array([each.values[:SCREENED_ROWS] + (DAY - 1) * each.is_date for each in variables])
+    starts = np.array([each.values for each in variables])
+    ends = np.array([each.values + (DAY - 1) * each.is_date for each in variables])
     negated = -starts
     for place, later in enumerate(variables):
         if not later.column:
@@ -69,10 +69,12 @@ def _are_ends(low: Variable, high: Variable) -> bool:
 
 def _screen(lower: np.ndarray, uppers: np.ndarray, survey: Survey, needed: int) -> np.ndarray:
     """The rows of `uppers` that are never below `lower`, though often below another row's; the closest first."""
-    left = np.flatnonzero(~(uppers[:, :GLANCED_ROWS] < lower[:GLANCED_ROWS]).any(1))
-    left = left[~(uppers[left] < lower).any(1)]
-    known = ~np.isnan(uppers[left] + lower)
-    by_chance = ((uppers[left] < shuffled(lower)) & known & shuffled(known)).sum(1) / (known.sum(1) + 1)
+    present = np.flatnonzero(~np.isnan(lower))  # of a sparse column, the first rows would show nothing
+    glanced, rows = present[:GLANCED_ROWS], present[:SCREENED_ROWS]
+    left = np.flatnonzero(~(uppers[:, glanced] < lower[glanced]).any(1))
+    uppers, share, lower = uppers[np.ix_(left, rows)], len(present) / len(lower), lower[rows]
+    is_kept = ~(uppers < lower).any(1)
+    left, by_chance = left[is_kept], (uppers[is_kept] < shuffled(lower)).sum(1) / (len(rows) + 1) * share
     order = np.argsort(-by_chance, kind="stable")
     return np.array([left[index] for index in order if survey.is_evident(by_chance[index], needed)], int)
 

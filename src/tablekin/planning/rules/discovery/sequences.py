@@ -83,7 +83,7 @@ def _running_total(survey: Survey, total: Variable, amount: Variable) -> Iterato
 
 def find_trends(survey: Survey) -> Iterator[Condition]:
     """An odometer never falls. Frequent zeros are left to the combinations, which a trend could contradict."""
-    numbers = [each for each in survey.targets if each.kind == Kind.NUMERICAL and each.column not in survey.inputs]
+    numbers = [each for each in survey.targets if each.is_quantity and each.column not in survey.inputs]
     for column in (each for each in numbers if survey.part.ordered and (each.values == 0).mean() <= MIN_ZEROS):
         before = previous(str(column.column))
         changes = np.abs(column.values - before(survey.sample)) > 0

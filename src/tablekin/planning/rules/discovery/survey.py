@@ -12,10 +12,11 @@ from tablekin.expressions.ast import Cell, Table, Term, call, cells, needs, subs
 from tablekin.expressions.rules.rule import Condition, Formula, Rank, Rule, Sum
 from tablekin.kinds import Kind
 from tablekin.planning.features.public_labels import is_public_label
+from tablekin.planning.features.siblings import sibling_cells
 from tablekin.planning.plan import Draw, Part, part_at, paths_up
 from tablekin.planning.rules.constraints import definitions, never_false
 from tablekin.tables.dates import DAY
-from tablekin.tables.frames import SUBJECT, View, same_value
+from tablekin.tables.frames import FIRST_CHILD, SUBJECT, View, child_named, same_value
 from tablekin.tables.grid import Grid
 from tablekin.tables.name_words import quoted
 from tablekin.tables.subsample import subsample
@@ -122,6 +123,13 @@ class Survey:
         }
         cells = [cell for cell in cells[:MAX_OUTSIDE] if cell not in keys and not self._is_hidden(*cell)]
         variables = [self._variable(*cell) for cell in cells]
+        return [variable for variable in variables if len(variable.shares) > 1]
+
+    @cached_property
+    def beside(self) -> list[Variable]:
+        """The quantities of the owner's rows in earlier tables. They bound a column, and never compute it."""
+        cells = [(cell.column, cell.path) for cell in sibling_cells(self.part, self.parts)]
+        variables = [self._variable(*cell) for cell in cells if not self._is_hidden(*cell)]
         return [variable for variable in variables if len(variable.shares) > 1]
 
     def inputs_for(self, target: Variable, with_sums: bool = False) -> Iterator[Variable]:
@@ -245,6 +253,8 @@ class Survey:
             through = self.part.link(path[0])
             is_ambiguous = sum(link.parent == through.parent for link in self.part.links) > 1
             name = f"{quoted(holder.table)}.{name}" + (f" BY {quoted(through.columns[-1])}" if is_ambiguous else "")
+        if path and child_named(path[-1]) and holder.owner and holder.owner.high != 1:
+            name = f"{'FIRST' if path[-1].startswith(FIRST_CHILD) else 'LAST'} {name}"
         return Variable(cell, name, kind, cell(self.sample), None if path else column)
 
 
