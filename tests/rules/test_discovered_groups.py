@@ -187,3 +187,51 @@ def test_a_formula_that_only_the_real_inputs_leave_whole_is_rounded():
     made = sample(real)["table"]
     assert made["days_to_death"].notna().mean() == pytest.approx(0.3, abs=0.1)
     assert (made["days_to_death"] - 30.44 * made["months"]).abs().max() < 0.51
+
+
+def test_totals_that_count_a_missing_part_as_nothing_hold_among_proportional_columns():
+    rng, real = np.random.default_rng(0), pd.DataFrame()
+    sizes = rng.lognormal(6, 1.5, (800, 1)) * rng.lognormal(0, 0.5, (800, 4))
+    sizes[rng.random((800, 4)) < [0, 0.1, 0.4, 0.9]] = np.nan
+    for measure, rate in {"customers": 1, "energy": 11, "revenue": 1.3}.items():
+        parts = pd.DataFrame((sizes * rate * rng.lognormal(0, 0.1, sizes.shape)).round()).add_prefix(f"{measure} ")
+        real = pd.concat([real, parts, parts.sum(axis=1).rename(f"all {measure}")], axis=1)
+    made = sample({"sales": real})["sales"]
+    for measure in ("customers", "energy", "revenue"):
+        assert (made.filter(regex=f"^{measure} ").sum(axis=1) == made[f"all {measure}"]).all()
+        assert made[f"{measure} 3"].isna().mean() > 0.7
+
+
+def test_each_test_keeps_its_own_unit_though_the_values_have_rounding_errors():
+    rng, units = np.random.default_rng(0), pd.Series({"potassium": 0.1, "creatinine": 8.84, "glucose": 0.05551})
+    real = pd.DataFrame({"test": rng.choice(units.index, 3000)})
+    real["value"] = real["test"].map({"potassium": 42, "creatinine": 12, "glucose": 400}) * rng.lognormal(0, 0.3, 3000)
+    real["value"] = real["value"].round() * real["test"].map(units)
+    params = {"training.steps": 5, "ordering.first": {"labs": ["test"]}}
+    made = tablekin.fit({"labs": real}, params=params).sample()["labs"]
+    steps = made["value"] / made["test"].map(units)
+    assert np.isclose(steps, steps.round(), 0, 1e-6).mean() > 0.98
+    assert (made["value"].round(5) == made["value"]).all()
+
+
+def test_a_label_that_nearly_always_copies_its_parents_does_so_where_it_is_rare_too():
+    rng = np.random.default_rng(0)
+    crashes = pd.DataFrame(
+        {"id": range(800), "street": pd.Categorical(rng.zipf(1.3, 800) % 500).rename_categories(str)}
+    )
+    cars = pd.DataFrame({"crash": np.arange(800).repeat(2), "street": crashes["street"].repeat(2).to_numpy()})
+    cars.loc[:9, "street"] = cars["street"].to_numpy()[-10:]
+    columns = {"columns": {"street": "categorical"}}
+    schema = {"crashes": {"primary_key": ["id"], **columns}, "cars": child_of("crashes", "crash", **columns)}
+    assert "OFTEN street = crashes.street" in planned({"crashes": crashes, "cars": cars}, schema)[0].parts["cars"].rules
+
+
+def test_a_sum_has_its_rare_term_and_none_of_its_counts_is_negative():
+    rng = np.random.default_rng(0)
+    total = rng.choice([11, 15, 38, 110], 3000)
+    votes = pd.DataFrame({"nay": rng.binomial(total, 0.2), "absent": rng.binomial(3, 0.2, 3000), "total": total})
+    votes["abstained"] = (np.arange(3000) % 150 == 0).astype(int)
+    votes["yea"] = (total - votes[["nay", "absent", "abstained"]].sum(axis=1)).clip(0)
+    made = sample({"votes": votes})["votes"]
+    assert (made >= 0).all().all()
+    assert (made.drop(columns="total").sum(axis=1) == made["total"]).all()

@@ -49,3 +49,22 @@ def test_a_link_that_gives_the_sort_column_does_not_run_ahead_beside_a_repeated_
     rows = rows.assign(held=events["held"].to_numpy()[rows["event"]], fee=rng.uniform(1, 900, 900).round(2).repeat(2))
     drawn = synthesize(rows.reset_index(drop=True), "held", events=events)
     assert 0.4 < (drawn["held"] < events["held"].median()).mean() < 0.6
+
+
+def test_busy_families_spread_their_rows_over_the_year_as_quiet_ones_do():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"person": np.arange(500).repeat(np.where(np.arange(500) % 25, rng.integers(1, 6, 500), 80))})
+    pairs = rows.assign(
+        day=pd.Timestamp("2021-01-01") + pd.to_timedelta(rng.integers(365 * 1440, size=len(rows)), "min")
+    )
+    soon = pairs[::3].assign(day=lambda some: some["day"] + pd.to_timedelta(rng.integers(1, 9, len(some)), "min"))
+    drawn = synthesize(pd.concat([pairs, soon], ignore_index=True), "day")
+    busy = drawn[drawn.groupby("person")["day"].transform("size") > 50]
+    assert 0.04 < (busy["day"] > "2021-12-01").mean() < 0.15  # real: 0.085
+
+
+def test_a_family_repeats_a_number_that_too_few_others_have_for_a_code_of_its_own():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"person": np.arange(600) // 4, "step": np.arange(600) % 4})
+    drawn = synthesize(rows.assign(day=rng.integers(150, size=300).repeat(2)), "step")
+    assert drawn.duplicated(["person", "day"]).mean() > 0.4  # real: 0.5

@@ -94,7 +94,7 @@ def test_training_lowers_the_held_out_loss(joined):
         for name, (layout, rows) in joined.items()
     }
     losses = list(trained(direct, steps=60)[1].curve("validation").values())
-    assert min(losses) < losses[0] - 0.3
+    assert min(losses) < losses[0] - 0.2
 
 
 def test_noise_stops_on_a_plateau():

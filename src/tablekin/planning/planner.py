@@ -285,7 +285,10 @@ def _add_recalls(parts: Parts, request: Request, real: RealData) -> Parts:
 
 
 def _add_priors(parts: Parts, request: Request, real: RealData) -> Parts:
-    return parts | {name: with_priors(parts[name], _sample(parts[name], request, real)) for name in _drawn(parts)}
+    return parts | {
+        name: with_priors(parts[name], _sample(parts[name], request, real), request.earlier.get(name))
+        for name in _drawn(parts)
+    }
 
 
 def _look_up_facts(parts: Parts, request: Request, real: RealData) -> Parts:

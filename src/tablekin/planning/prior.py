@@ -1,4 +1,4 @@
-"""What is known of a step before training. A small table's network learns only how its rows depart from that."""
+"""What is known of a step before training. The network learns only how its rows depart from that."""
 
 import numpy as np
 

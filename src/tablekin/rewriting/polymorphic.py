@@ -102,7 +102,8 @@ class Branches(StructureStep):
             return tables
         for branch in self.branches:
             field, is_its = field_of(branch.link), _is_of(table[self.by], branch.types)
-            if branch.parent in tables and branch.parent_key in tables[branch.parent].column_names:
+            has_parents = branch.parent in tables and branch.parent_key in tables[branch.parent].column_names
+            if has_parents and not branch.is_complete:  # or else an unknown id names a row that is not at hand
                 keys = tables[branch.parent][branch.parent_key]
                 rows = rows_of(table[column], keys)
                 values = plain_like(keys, field).take(pa.array(rows, mask=(rows < 0) | ~is_its))

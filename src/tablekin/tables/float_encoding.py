@@ -35,7 +35,7 @@ class FloatEncoding(Record):
     tidy: bool = False  # 0.30000000000000004 is then 0.3, so that the column keeps its decimals
 
     @classmethod
-    def fit(cls, column: pa.ChunkedArray, kind: Kind) -> "FloatEncoding":
+    def fit(cls, column: pa.ChunkedArray, kind: Kind, may_tidy: bool = False) -> "FloatEncoding":
         type = plain(column[:0]).type
         if not is_quantity(type):
             return cls(hashed=True)
@@ -45,7 +45,7 @@ class FloatEncoding(Record):
         if pa.types.is_timestamp(type) and type.tz:
             return cls(wall_clock=not any((cls(wall_clock=True).numbers(each) % DAY > 0).any() for each in pieces))
         infinite = pa.types.is_floating(type) and any(np.isinf(each.to_numpy()).any() for each in pieces)
-        is_measure = pa.types.is_float64(type) and kind == Kind.NUMERICAL
+        is_measure = may_tidy and pa.types.is_float64(type) and kind == Kind.NUMERICAL
         return cls(infinite=infinite, tidy=is_measure and len(pc.unique(plain(column[: chunks.ROWS]))) > FEW_VALUES)
 
     def numbers(self, column: pa.ChunkedArray) -> np.ndarray:

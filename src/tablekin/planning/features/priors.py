@@ -1,4 +1,4 @@
-"""Gives a prior to each step of a small part, and to a sort column, whose law is fitted by a grid search on a sample."""
+"""Gives a prior to each step of a small part, and to a sort column. The latter's is fitted by a grid search."""
 
 import numpy as np
 
@@ -18,14 +18,16 @@ MAX_ROWS = 200_000  # a larger table trains long enough to learn its arrivals, w
 FITTED_ROWS, FITTING_ROUNDS = 2000, 10
 
 
-def with_priors(part: Part, sample: View) -> Part:
+def with_priors(part: Part, sample: View, earlier: Part | None) -> Part:
+    """An `earlier` part's network that has learned without priors goes on so."""
     steps = list(part.steps)
-    for at, step in enumerate(steps):
+    had_priors = not earlier or any(isinstance(step, Draw) and step.prior for step in earlier.steps)
+    is_wanted = part.is_small or (had_priors and part.engine == "rows" and part.rows <= MAX_ROWS)
+    for at, step in enumerate(steps if is_wanted else ()):
         if not isinstance(step, Draw) or (step.given and not step.when):
             continue
         prior = Prior(bounds=step.bounds)
-        is_sorted = bool(part.owner) and part.sort_by[:1] == (step.column,) and not part.sorts_last
-        if is_sorted and part.engine == "rows" and part.rows <= MAX_ROWS:
+        if part.owner and part.sort_by[:1] == (step.column,) and not part.sorts_last:
             prior = prior.model_copy(update={"arrivals": _arrivals(step, prior, part, sample)})
         is_shaped = any((step.bounds, step.exclusions, step.shortcuts, step.interval, step.usual_bounds))
         if prior.arrivals or (part.is_small and is_shaped):
@@ -45,14 +47,9 @@ def _arrivals(step: Draw, prior: Prior, part: Part, sample: View) -> Arrivals | 
     quantiles = np.array([low, *statistics.quantile_means(QUANTILES), high])
     rows = rows.take(np.flatnonzero(~np.isnan(rows[step.column]) & (rows[step.column] != previous(step.column)(rows))))
     limits = within_exceptions(step.usual_bounds, step.with_exceptions(rows), prior.limits(rows, Grid()), Grid())
-    arrivals, is_first = (
-        [Arrivals(quantiles=quantiles.tolist(), pulls=(pull, pull)) for pull in PULLS],
-        rows[POSITION] == 0,
-    )
-    pulls = [
-        PULLS[_fits(arrivals, step, rows.take(at), limits.take(at)).argmax()]
-        for at in (np.flatnonzero(is_first)[:FITTED_ROWS], np.flatnonzero(~is_first)[:FITTED_ROWS])
-    ]
+    laws = [Arrivals(quantiles=quantiles.tolist(), pulls=(pull, pull)) for pull in PULLS]
+    groups = (np.flatnonzero(some)[:FITTED_ROWS] for some in (rows[POSITION] == 0, rows[POSITION] > 0))
+    pulls = [PULLS[_fits(laws, step, rows.take(at), limits.take(at)).argmax()] for at in groups]
     return Arrivals(quantiles=quantiles.tolist(), pulls=pulls)
 
 

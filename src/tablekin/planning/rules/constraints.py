@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from tablekin.expressions.ast import Cell, Constant, Term, call, constant_value, needs, previous, substitute
+from tablekin.expressions.ast import Cell, Constant, Term, call, constant_value, looks_back, needs, previous, substitute
 from tablekin.expressions.rules.rule import TOTAL, Bound, Budget, Condition, Count, Rule
 from tablekin.planning.plan import (
     Choice,
@@ -183,7 +183,7 @@ def _sort_order(part: Part, constraints: dict[str, list[Constraint]], view: View
         if not tied and not np.isnan(view[name]).all():
             least, end = part.statistics(view, view[name]).grid().step * strict, part.range_of(name, view)[1]
             ruled = [each for each in constraints.get(name, ()) if isinstance(each, Bound)]
-            for limit in (Constant(value=end), *owners_limits(part, ruled, "high")):
+            for limit in [Constant(value=end), *owners_limits(part, ruled, "high")]:
                 gap = max(spacing(name, limit, view), least)
                 yield name, Bound(side="high", limit=call("-", limit, call("*", ROWS_TO_COME, gap)))
         tied.append(call("=", previous(name), name))
@@ -198,10 +198,10 @@ def _most_ties(part: Part, name: str, view: View) -> int | None:
     return int(most) if 1 < most == np.max(runs) <= MAX_TIES else None
 
 
-def owners_limits(part: Part, bounds: Iterable[Bound], side: str) -> list[Cell]:
+def owners_limits(part: Part, bounds: Iterable[Bound], side: str) -> list[Term]:
     """Those that all of a family's rows share, such as a patient's birth or death."""
-    limits = [each.limit for each in bounds if each.side == side]
-    return [each for each in limits if isinstance(each, Cell) and part.owner and each.path[:1] == (part.owner.name,)]
+    limits = [each.limit for each in bounds if each.side == side and not looks_back(each.limit)]
+    return [each for each in limits if part.owner and needs(each) == {part.owner.name}]
 
 
 def spacing(name: str, end: Term, view: View) -> float:

@@ -7,7 +7,9 @@ from collections.abc import Iterator
 from itertools import combinations
 
 import numpy as np
+import pyarrow as pa
 
+from tablekin.kinds import Kind
 from tablekin.planning.plan import Column, Link, Part, links_into
 from tablekin.planning.structure.entities import part_table, split_entities
 from tablekin.planning.structure.orphans import describe_orphans
@@ -44,6 +46,11 @@ def link_rows(part: Part, link: Link, data: Database) -> np.ndarray:
     return parent_rows(data[part.name], data[link.parent], link.key)
 
 
+def _numbering(table: pa.Table, column: str, kind: Kind, database: Schema) -> FloatEncoding:
+    """A CHECK may compare floats to the bit."""
+    return FloatEncoding.fit(table[column], kind, may_tidy=not database.rules_mention(column))
+
+
 def _table_part(name: str, database: Schema, tables: Database, privacy: PrivacySettings) -> Part:
     schema, table = database.tables[name], tables[name]
     part = Part(
@@ -54,7 +61,7 @@ def _table_part(name: str, database: Schema, tables: Database, privacy: PrivacyS
         copied=not schema.synthesize,
         min_subjects=privacy.min_subjects if schema.protect else 1,
         columns={
-            column: Column(kind=kind, numbering=FloatEncoding.fit(table[column], kind), origin=(name, column))
+            column: Column(kind=kind, numbering=_numbering(table, column, kind, database), origin=(name, column))
             for column, kind in schema.columns.items()
         },
         public=schema.public,

@@ -93,13 +93,20 @@ def _rules(survey: Survey, target: Variable, value: Candidate) -> Iterator[Rule]
     if survey.always(is_equal) or _differs_only_by_rounding(survey, target, value.term):
         when = call("known", value.term) if survey.may_lack(value.term) and not np.isnan(target.values).any() else None
         yield Formula(text=text, column=target.column, value=value.term, when=when)
-        if target.kind == Kind.NUMERICAL and " - " in value.text and survey.always(sign := call(">=", target.term, 0)):
-            yield Condition(text=text, holds=sign)
+        yield from _signs(survey, target, value, text)
     elif survey.always(equal := call("=", target.term, value.term)):
         yield Formula(text=text, column=target.column, value=value.term, always=False)
         yield Condition(text=text, holds=equal)
     elif (equal(survey.sample) == 1).sum() >= EVIDENCE:
         yield Formula(text=f"OFTEN {text}", column=target.column, value=value.term, always=False)
+
+
+def _signs(survey: Survey, target: Variable, value: Candidate, text: str) -> Iterator[Condition]:
+    """A remainder that is never negative stays so, and not at the cost of what is taken away."""
+    if target.kind == Kind.NUMERICAL and " - " in value.text and survey.always(call(">=", target.term, 0)):
+        terms = [each for each in survey.free if each.kind == Kind.NUMERICAL and each.column in needs(value.term)]
+        signs = (call(">=", each.term, 0) for each in (*terms, target))
+        yield from (Condition(text=text, holds=sign) for sign in signs if survey.always(sign))
 
 
 def _is_near(guesses: np.ndarray, wanted: np.ndarray, target: Variable) -> np.ndarray:

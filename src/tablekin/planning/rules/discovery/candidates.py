@@ -9,7 +9,7 @@ import numpy as np
 
 from tablekin.expressions.ast import Constant, Term, call
 from tablekin.kinds import Kind
-from tablekin.planning.rules.discovery.signed_sums import find_signs
+from tablekin.planning.rules.discovery.signed_sums import climbed, find_signs
 from tablekin.planning.rules.discovery.survey import EVIDENCE, Variable
 from tablekin.tables.dates import DAY, add_months
 
@@ -63,7 +63,7 @@ class _Screen:
 
     def __init__(self, target: Variable, inputs: list[Variable], rows: np.ndarray) -> None:
         self.target, self.wanted = target, target.values[rows]
-        self.slack = np.maximum(target.grid.step / 2 * 1.001, np.abs(self.wanted) * target.precision)
+        self.slack = _slack(target, self.wanted)
         self.values = {each: each.values[rows] for each in inputs}
         self.numbers = [each for each in inputs if each.kind == Kind.NUMERICAL]
         self.moments = [each for each in inputs if each.kind == Kind.DATETIME]
@@ -165,14 +165,22 @@ class _Screen:
     def sums(self) -> Iterator[Candidate]:
         """Of any number of inputs. Where some are missing, also as a spreadsheet adds them: with 0 in their place."""
         addends = self._stacked(self.values[each] for each in self.numbers)
-        for signs in sorted(find_signs(addends, self.wanted, self.slack)) if len(addends) > 1 else ():
-            terms = [(sign, each) for sign, each in zip(signs, self.numbers, strict=True) if sign]
-            if len(terms) < 2 or max(signs) < 1:
+        for signs in find_signs(addends, self.wanted, self.slack) if len(addends) > 1 else ():
+            if np.count_nonzero(signs) < 2:
                 continue
-            terms.sort(key=lambda pair: -pair[0])
+            signs = self._completed(signs) if self.fits(signs @ np.nan_to_num(addends)) else signs
+            terms = [(sign, self.numbers[at]) for sign in (1, -1) for at in np.flatnonzero(signs == sign)]
+            if len(terms) < 2 or terms[0][0] < 0:
+                continue
             guess = np.array([sign * self.values[each] for sign, each in terms])
             for spelled, total in ((Candidate.of, guess.sum(0)), (self._or_zero, np.nansum(guess, 0))):
                 yield from [_added([(sign, spelled(each)) for sign, each in terms])] if self.fits(total) else ()
+
+    def _completed(self, signs: np.ndarray) -> np.ndarray:
+        """By the whole sample, as these few rows may lack a term that is seldom there."""
+        known = ~np.isnan(totals := self.target.values)
+        addends = np.array([each.values[known] for each in self.numbers])
+        return climbed(signs, addends, totals[known], _slack(self.target, totals[known]))
 
     def _or_zero(self, addend: Variable) -> Candidate:
         if not (np.isnan(addend.values) & ~np.isnan(self.target.values)).any():
@@ -193,6 +201,11 @@ class _Screen:
 
     def _stacked(self, guesses: Iterable[np.ndarray]) -> np.ndarray:
         return np.array(list(guesses), float).reshape(-1, len(self.wanted))
+
+
+def _slack(target: Variable, values: np.ndarray) -> np.ndarray:
+    """How far a right guess may lie from each of its values."""
+    return np.maximum(target.grid.step / 2 * 1.001, np.abs(values) * target.precision)
 
 
 def _added(terms: list[tuple[int, Candidate]]) -> Candidate:

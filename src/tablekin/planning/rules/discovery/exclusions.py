@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tablekin.expressions.ast import Cell, call, cells, looks_back, needs, previous, substitute
+from tablekin.expressions.ast import Cell, Term, call, cells, looks_back, needs, previous, substitute
 from tablekin.expressions.rules.rule import Condition, Formula, Rule
 from tablekin.kinds import Kind
 from tablekin.planning.features.public_labels import is_public_label
@@ -111,7 +111,7 @@ def _variables(survey: Survey) -> Iterator[Variable]:
 
 def _of_sequence(survey: Survey, own: list[Variable]) -> Iterator[Variable]:
     """A row's place among its family's, and the states that the row before was in."""
-    ends = {"EARLIER ROWS": Cell(column=POSITION), "LATER ROWS": ROWS_TO_COME}
+    ends: dict[str, Term] = {"EARLIER ROWS": Cell(column=POSITION), "LATER ROWS": ROWS_TO_COME}
     yield from (Variable(term, name, Kind.NUMERICAL, term(survey.sample)) for name, term in ends.items())
     states = [each for each in own if (each.is_category or each.is_quantity) and len(each.shares) <= MAX_STATES]
     for each in [each for each in states if each.column not in survey.part.sort_by[:1]][:MAX_PREVIOUS]:
@@ -149,6 +149,8 @@ def _are_free(part: Part, first: _Factor, second: _Factor) -> bool:
     """Whether the two could combine in any way, and are not the rows' key. A previous value meets only its column."""
     if before := {cell.column for cell in first.reads if cell.earlier is not None}:
         return second.column in before
+    if Cell(column=POSITION) in first.reads and needs(*second.reads) & {*part.sort_by[:1]}:
+        return False  # whatever is sorted goes with the position
     if first.reads & second.reads or len(needs(*first.reads, *second.reads)) < 2:  # or both come with one link
         return False
     own = {cell.column for cell in first.reads | second.reads if not cell.path}

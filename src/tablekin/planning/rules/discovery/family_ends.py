@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tablekin.expressions.ast import Constant, Term, call, cells
-from tablekin.expressions.rules.rule import Bound, Count, Formula, Rule, one_up
+from tablekin.expressions.rules.rule import Bound, Condition, Count, Formula, Rule, one_up
 from tablekin.kinds import Kind
 from tablekin.planning.rules.constraints import spacing
 from tablekin.planning.rules.discovery.survey import EVIDENCE, Survey, Variable, shuffled
@@ -36,6 +36,19 @@ def find_family_ends(survey: Survey) -> Iterator[Rule]:
             best = max(gains, key=gains.__getitem__, default=None)
             if best and gains[best] > MANY_FAMILIES and gains[best] * len(rows) >= EVIDENCE:
                 yield from _rules(survey, end, column, best)
+            elif column.column == survey.part.sort_by[0] and column.column not in survey.echoed:
+                yield from _orders(survey, end, column, rows, inner)
+
+
+def _orders(survey: Survey, end: str, column: Variable, rows: View, inner: View) -> Iterator[Condition]:
+    """A family begins by a sibling's time, or lasts until it, though its other rows lie on either side."""
+    relation = "<=" if end == "FIRST" else ">="
+    for other in (each for each in survey.beside if each.kind == column.kind):
+        holds = call(relation, column.term, other.term)
+        by_chance = holds(rows.proposing({str(column.column): shuffled(column.term(rows))})) == 0
+        is_evident = min(by_chance.sum(), (holds(inner) == 0).sum()) >= EVIDENCE
+        if is_evident and survey.always(there := call("or", call("not", ENDS[end]), holds)):
+            yield Condition(text=f"{end} {column.name} {relation} {other.name}", holds=there)
 
 
 def _gain(column: Variable, value: Variable, rows: View, inner: View) -> float:

@@ -41,7 +41,7 @@ def find_orders(survey: Survey) -> Iterator[Condition]:
 def _orders(survey: Survey, variables: list[Variable]) -> Iterator[Condition]:
     """Each drawn column against the variables before it."""
     starts = np.array([each.values for each in variables])
-    ends = np.array([each.values + (DAY - 1) * each.is_date for each in variables])
+    ends = np.array([_end_of_day(each) for each in variables])
     negated = -starts
     for place, later in enumerate(variables):
         if not later.column:
@@ -57,6 +57,10 @@ def _orders(survey: Survey, variables: list[Variable]) -> Iterator[Condition]:
             # One side only, so that the column always has some value left.
             spans = [span for side, found in limits.items() if (span := _span(survey, later, side, found))]
             yield from (rule for _, rule in sorted(spans, key=lambda span: span[0])[:1])
+
+
+def _end_of_day(variable: Variable) -> np.ndarray:
+    return variable.values // DAY * DAY + (DAY - 1e-6) if variable.kind == Kind.DATETIME else variable.values
 
 
 def _are_ends(low: Variable, high: Variable) -> bool:
@@ -100,7 +104,7 @@ def _tightest(
                 yield other, Condition(text=f"{column.name} = {other.name}", holds=equal)
             continue
         trials = [(column, relation, other), (column, relation + "=", other)]
-        if column.kind == Kind.DATETIME and column.is_date != other.is_date:  # shipped on the day of an order at noon
+        if column.kind == Kind.DATETIME and not (column.is_date and other.is_date):  # shipped on the day of the order
             left, right = (
                 each if each.is_date else survey.derived("date", each, each.kind) for each in (column, other)
             )

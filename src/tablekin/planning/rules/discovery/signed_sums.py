@@ -9,13 +9,14 @@ from collections.abc import Iterator
 import numpy as np
 
 MAX_STEPS = 12
+TINY = 1e-30
 MOST_MISSING = 0.2  # of a column's rows, for least squares to leave those rows out
 
 
-def find_signs(addends: np.ndarray, totals: np.ndarray, slack: np.ndarray) -> set[tuple[int, ...]]:
+def find_signs(addends: np.ndarray, totals: np.ndarray, slack: np.ndarray) -> list[np.ndarray]:
     """A few guesses at -1, 0 or 1 for each of the [columns, rows] addends. A missing one counts as 0."""
-    filled = np.nan_to_num(addends)
-    return {tuple(_climbed(start, filled, totals, slack).tolist()) for start in _starts(addends, totals)}
+    found = {tuple(climbed(start, addends, totals, slack)) for start in _starts(addends, totals)}
+    return [np.array(signs) for signs in sorted(found)]
 
 
 def _starts(addends: np.ndarray, totals: np.ndarray) -> Iterator[np.ndarray]:
@@ -31,11 +32,13 @@ def _starts(addends: np.ndarray, totals: np.ndarray) -> Iterator[np.ndarray]:
         yield from [signs.astype(int)] if np.abs(signs).max() == 1 else ()
 
 
-def _climbed(signs: np.ndarray, addends: np.ndarray, totals: np.ndarray, slack: np.ndarray) -> np.ndarray:
-    def losses(errors: np.ndarray) -> np.ndarray:
-        return np.log(np.maximum(np.abs(errors), slack), dtype=np.float32).mean(-1)
+def climbed(signs: np.ndarray, addends: np.ndarray, totals: np.ndarray, slack: np.ndarray) -> np.ndarray:
+    """The signs, changed one at a time for as long as that brings the sums nearer."""
 
-    signs, moves = signs.copy(), np.array([1, -1])[:, None]
+    def losses(errors: np.ndarray) -> np.ndarray:
+        return np.log(np.maximum(np.abs(errors), slack + TINY), dtype=np.float32).mean(-1)
+
+    signs, addends, moves = signs.copy(), np.nan_to_num(addends), np.array([1, -1])[:, None]
     for _ in range(MAX_STEPS):
         errors = totals - signs @ addends
         moved = np.where(signs == moves, np.inf, losses(errors - moves[..., None] * addends))
