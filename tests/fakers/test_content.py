@@ -240,3 +240,9 @@ def test_a_placeholder_among_links_keeps_its_share(made):
     links = made([f"https://wiki.test/{word}" for word in junk(90, 1)] + ["not available"] * 30, "text", 2000)
     assert links.count("not available") == pytest.approx(500, abs=80)
     assert all(link.startswith("https://example.com/") for link in set(links) - {"not available"})
+
+
+def test_long_titles_that_mention_a_bar_are_not_the_names_of_bars(made):
+    title = "Liquor; licences; hours in which a {} may open on a holiday; extend to {} hours for all of the counties."
+    titles = [title.format(place, n) for place in ("bar", "brewery") for n in range(60)]
+    assert min(len(text.split()) for text in made(titles, "text", name="title")) > 5

@@ -230,8 +230,8 @@ def test_a_sum_has_its_rare_term_and_none_of_its_counts_is_negative():
     rng = np.random.default_rng(0)
     total = rng.choice([11, 15, 38, 110], 3000)
     votes = pd.DataFrame({"nay": rng.binomial(total, 0.2), "absent": rng.binomial(3, 0.2, 3000), "total": total})
-    votes["abstained"] = (np.arange(3000) % 150 == 0).astype(int)
-    votes["yea"] = (total - votes[["nay", "absent", "abstained"]].sum(axis=1)).clip(0)
+    votes["abstained"] = (np.arange(3000) % 150 == 0) * rng.integers(1, 4, 3000)
+    votes["yea"] = total - votes[["nay", "absent", "abstained"]].sum(axis=1)
     made = sample({"votes": votes})["votes"]
     assert (made >= 0).all().all()
     assert (made.drop(columns="total").sum(axis=1) == made["total"]).all()

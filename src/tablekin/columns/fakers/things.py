@@ -106,7 +106,8 @@ def fit_any_text(column: FakedColumn) -> NumberedNouns | Phrases | Passages | Pr
     if not has_room_for_number(column) or not column.texts.mostly(r".*[A-Za-z]{2}.*", 0.5):
         return fit_prose(column)
     is_long = is_long or column.texts.mostly(r"(\S+ )+[a-z]{3,}[.!?]", 0.5)
-    if not is_long or column.words[-1:] in (["name"], ["title"]):
+    is_name = column.words[-1:] in (["name"], ["title"])
+    if not is_long or (is_name and column.texts.mostly(lambda text: len(text.split()) <= LONGEST_TERM, 0.5)):
         return fit_any_name(column)
     return (_passages(column, "entry") if _is_english(column) else None) or fit_prose(column)
 
@@ -331,7 +332,7 @@ def thing_of(column: FakedColumn) -> str | None:
 
 def _said(things: Iterable[str], text: str) -> str | None:
     """Which of these a name says itself that it is, as that of a university does."""
-    words = words_of(text) if " " in text else ()
+    words = words_of(text) if 1 < len(text.split()) <= LONGEST_TERM else ()
     return next((thing for thing in things if not _telling_words(thing).isdisjoint(words)), None)
 
 
