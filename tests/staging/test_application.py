@@ -118,7 +118,9 @@ def test_an_update_keeps_the_tree_and_the_polymorphic_keys(model):
         ),
         "articles": pd.DataFrame({"page_id": [902], "words": [120]}),
         "homes": pd.DataFrame({"page_id": [900], "featured_id": [901], "blocks": ["[]"]}),
-        "likes": pd.DataFrame({"id": [1, 2], "user_id": 7, "item_type": ["Page", "Post"], "item_id": [902, 9000]}),
+        "likes": pd.DataFrame({"id": range(21), "user_id": 7, "item_type": ["Page", *["Post"] * 20]}).assign(
+            item_id=[902, *range(9000, 9020)]  # old posts, which are not at hand
+        ),
     }
     made = model.update(new, params={"training.steps": 2}).sample()
     pages = made["pages"]

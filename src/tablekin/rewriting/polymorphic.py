@@ -102,13 +102,13 @@ class Branches(StructureStep):
             return tables
         for branch in self.branches:
             field, is_its = field_of(branch.link), _is_of(table[self.by], branch.types)
-            has_parents = branch.parent in tables and branch.parent_key in tables[branch.parent].column_names
-            if has_parents and not branch.is_complete:  # or else an unknown id names a row that is not at hand
+            values = plain_like(pa.chunked_array([only(bare(table[column]), is_its)]), field)
+            if branch.parent in tables and branch.parent_key in tables[branch.parent].column_names:
                 keys = tables[branch.parent][branch.parent_key]
                 rows = rows_of(table[column], keys)
-                values = plain_like(keys, field).take(pa.array(rows, mask=(rows < 0) | ~is_its))
-            else:
-                values = plain_like(pa.chunked_array([only(bare(table[column]), is_its)]), field)
+                found = plain_like(keys, field).take(pa.array(rows, mask=(rows < 0) | ~is_its))
+                # Where no real id dangles, an unknown one names a row that is not at hand.
+                values = pc.coalesce(found, values) if branch.is_complete else found
             table = table.append_column(field, as_type(values, field.type))
         return tables | {self.table: self.removed.cut(table)}
 

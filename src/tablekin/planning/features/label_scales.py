@@ -65,15 +65,13 @@ def _scaled(step: Draw, label: Cell, part: Part, view: View) -> Draw:
     slack = (highs - lows) * np.where(is_few, SLACK_OF_FEW, SLACK)
     slack = np.maximum(slack, is_few * SLACK * np.median(highs - lows))  # their safe range may be one value
     bounds = Bound(side="low", limit=table(lows - slack)), Bound(side="high", limit=table(highs + slack))
-    units, finest = (
-        np.array([_unit(statistics) for statistics in each]),
-        part.statistics(view, view[step.column]).grid(),
-    )
+    units = np.array([_unit(statistics) for statistics in each])
+    is_coarser = units > part.statistics(view, view[step.column]).grid().step
     means = table(np.array([statistics.quantile_means(1)[0] for statistics in each]))
     return step.model_copy(
         update={
             "constraints": (*step.constraints, *bounds),
-            "unit": table(np.where(units > finest.step, units, np.nan)) if (units > finest.step).any() else None,
+            "unit": table(np.where(is_coarser, units, np.nan)) if is_coarser.any() else None,
             "references": _with_forecast(step, label, means, table(highs - lows), view),
         }
     )
@@ -99,7 +97,7 @@ def _unit(statistics: Statistics) -> float:
     """What nearly all values are multiples of: 0.1, or 8.84 for tenths that were converted. 0 if there is none."""
     common = Grid.fit(statistics.frequent().values)
     is_kept = statistics.share(lambda values: common.down(values) == values) >= NEARLY_ALL
-    grid = max([statistics.grid(), *[common] * is_kept], key=lambda grid: grid.step)
+    grid = common if is_kept and common.step > statistics.grid().step else statistics.grid()
     return 10.0**-grid.decimals if grid.offset else grid.step
 
 

@@ -57,7 +57,8 @@ def constrain(
     for name, exists in _existence(part, steps, known):
         if name in places:
             found[name].append(exists)
-    for name, bound in _sort_order(part, {name: [*each] for name, each in found.items()}, view):
+    ruled = [each for name in part.sort_by[:1] for each in found.get(name, ()) if isinstance(each, Bound)]
+    for name, bound in _sort_order(part, owners_limits(part, ruled, "high"), view):
         if name in places and places[last(bound.limit) or name] <= places[name]:
             found[name].append(bound)
     return [
@@ -159,10 +160,11 @@ def _existence(part: Part, steps: list[Step], known: dict[str, Term]) -> Iterato
                 yield next(iter(needs(ours[-1])), name), Exists(parent=link.parent, match=match)
 
 
-def _sort_order(part: Part, constraints: dict[str, list[Constraint]], view: View) -> Iterator[tuple[str, Bound]]:
+def _sort_order(part: Part, ends: list[Term], view: View) -> Iterator[tuple[str, Bound]]:
     """Each sort column is at least the previous row's while those before it are tied.
 
-    Rows with an anchor come first, in its order, and the others begin anew.
+    The first also leaves the rows to come room before each of the `ends`. Rows with an anchor come first, in its order,
+    and the others begin anew.
     """
     view = view.take(np.flatnonzero(np.isnan(view[part.anchor.name]))) if part.anchor else view
     if not part.owner or part.sorts_last or not len(view):
@@ -182,8 +184,7 @@ def _sort_order(part: Part, constraints: dict[str, list[Constraint]], view: View
             yield name, Bound(side="low", limit=previous(name, nth=ties), strict=True)
         if not tied and not np.isnan(view[name]).all():
             least, end = part.statistics(view, view[name]).grid().step * strict, part.range_of(name, view)[1]
-            ruled = [each for each in constraints.get(name, ()) if isinstance(each, Bound)]
-            for limit in [Constant(value=end), *owners_limits(part, ruled, "high")]:
+            for limit in [Constant(value=end), *ends]:
                 gap = max(spacing(name, limit, view), least)
                 yield name, Bound(side="high", limit=call("-", limit, call("*", ROWS_TO_COME, gap)))
         tied.append(call("=", previous(name), name))
