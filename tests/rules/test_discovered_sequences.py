@@ -7,7 +7,6 @@ from stages import child_of, planned
 
 import tablekin
 
-NEXT = {"new": ["paid", "cancelled"], "paid": ["shipped", "refunded"], "shipped": ["delivered", "refunded"]}
 ORDERS = {"orders": {"primary_key": ["id"]}}
 
 
@@ -24,16 +23,16 @@ def orders(count):
 
 
 def test_a_history_makes_only_the_changes_of_state_that_real_ones_do():
-    rng, rows = np.random.default_rng(0), []
-    for order in range(6000):
-        states = ["new"]
-        while states[-1] in NEXT:
-            states.append(rng.choice(NEXT[states[-1]], p=[0.7, 0.3]))
-        rows += [(order, step, state) for step, state in enumerate(states)]
-    real = {"orders": orders(6000), "history": pd.DataFrame(rows, columns=["order", "step", "state"])}
+    rng, states = np.random.default_rng(0), np.array(["open", "assigned", "waiting", "solved", "checked", "closed"])
+    history = pd.DataFrame({"order": np.arange(1000).repeat(8), "step": np.tile(range(8), 1000)})
+    history["state"] = states[rng.integers(1, 3, 8000).cumsum() % 6]
+    real = {"orders": orders(1000), "history": history}
     schema = ORDERS | {"history": child_of("orders", "order", primary_key=["order", "step"], sort_by=["step"])}
-    histories = [each["history"].groupby("order")["state"].agg(tuple) for each in (real, fit(real, schema).sample())]
-    assert histories[1].isin(set(histories[0])).mean() > 0.97
+    ours, theirs = (
+        (each["history"].groupby("order")["state"].shift() + " to " + each["history"]["state"]).dropna()
+        for each in (fit(real, schema).sample(), real)
+    )
+    assert ours.isin(theirs).all()
 
 
 @pytest.fixture(scope="module")
@@ -71,7 +70,7 @@ def test_a_date_that_most_rows_take_from_a_sibling_has_its_rules_in_the_others()
     others = pd.DataFrame({"person": np.arange(300).repeat(2)})
     others["start"] = people["born"].to_numpy().repeat(2) + days(rng.integers(1, 5000, 600))
     conditions = pd.concat([plans, others], ignore_index=True)
-    conditions["stop"] = conditions["start"] + days(rng.integers(30, size=1800))
+    conditions["reason"] = np.where((conditions["start"].dt.year > 1990) & (rng.random(1800) < 0.5), "new", "old")
     conditions = conditions[conditions["person"] % 10 > 0]
     child = child_of("people", "person", primary_key=[], sort_by=["start"])
     schema = {"people": {"primary_key": ["id"]}, "plans": child, "conditions": child}
@@ -79,18 +78,16 @@ def test_a_date_that_most_rows_take_from_a_sibling_has_its_rules_in_the_others()
     assert planned(real, schema)[0].parts["conditions"].anchor
     rows = (made := fit(real, schema).sample())["conditions"].merge(made["people"], left_on="person", right_on="id")
     assert (rows["start"] >= rows["born"]).all()
-    assert (rows["stop"] - rows["start"]).dt.days.between(0, 60).all()
+    assert (rows["start"].dt.year < 1988)[rows["reason"] == "new"].mean() < 0.01
 
 
-def test_dates_that_few_rows_have_keep_their_order():
+def test_columns_that_few_rows_have_keep_their_order():
     rng = np.random.default_rng(0)
-    real = pd.DataFrame({"placed": pd.Timestamp("2020-01-01") + days(rng.integers(1000, size=6000))})
-    real["amount"] = rng.lognormal(3, 1, 6000).round(2)
-    real["disputed"] = (real["placed"] + days(rng.integers(1, 300, 6000))).where(np.arange(6000) % 70 == 0)
-    real["settled"] = real["disputed"] + days(rng.integers(1, 300, 6000))
+    real = pd.DataFrame({"amount": rng.uniform(10, 100, 12_000).round(2)})
+    real["refunded"] = (real["amount"] * rng.uniform(0.3, 1, 12_000)).round(2).where(np.arange(12_000) % 60 == 0)
     made = fit({"orders": real}).sample()["orders"].dropna()
-    assert len(made) > 30
-    assert ((made["placed"] <= made["disputed"]) & (made["disputed"] <= made["settled"])).all()
+    assert len(made) > 100
+    assert (made["refunded"] <= made["amount"]).all()
 
 
 def test_periods_that_a_number_sorts_do_not_overlap():

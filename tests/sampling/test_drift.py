@@ -60,7 +60,8 @@ def test_busy_families_spread_their_rows_over_the_year_as_quiet_ones_do():
     soon = pairs[::3].assign(day=lambda some: some["day"] + pd.to_timedelta(rng.integers(1, 9, len(some)), "min"))
     drawn = synthesize(pd.concat([pairs, soon], ignore_index=True), "day")
     busy = drawn[drawn.groupby("person")["day"].transform("size") > 50]
-    assert 0.04 < (busy["day"] > "2021-12-01").mean() < 0.15  # real: 0.085
+    assert 0.42 < (busy["day"] < "2021-07-01").mean() < 0.58
+    assert (busy["day"] > "2021-12-01").mean() < 0.12  # real: 0.085
 
 
 def test_a_family_repeats_a_number_that_too_few_others_have_for_a_code_of_its_own():

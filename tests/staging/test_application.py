@@ -118,7 +118,7 @@ def test_an_update_keeps_the_tree_and_the_polymorphic_keys(model):
         ),
         "articles": pd.DataFrame({"page_id": [902], "words": [120]}),
         "homes": pd.DataFrame({"page_id": [900], "featured_id": [901], "blocks": ["[]"]}),
-        "likes": pd.DataFrame({"id": range(21), "user_id": 7, "item_type": ["Page", *["Post"] * 20]}).assign(
+        "likes": pd.DataFrame({"id": range(21), "user_id": range(7, 28), "item_type": ["Page", *["Post"] * 20]}).assign(
             item_id=[902, *range(9000, 9020)]  # old posts, which are not at hand
         ),
     }
