@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from tablekin.expressions.ast import Cell, cells
+from tablekin.expressions.ast import Cell
 from tablekin.kinds import Kind
 from tablekin.planning.plan import Draw, Part, links_into
+from tablekin.planning.rules.constraints import known_after_children
 from tablekin.tables.frames import FIRST_CHILD, LAST_CHILD
 
 MAX_SIBLINGS, MAX_COLUMNS = 3, 4
@@ -23,10 +24,9 @@ def sibling_cells(part: Part, parts: dict[str, Part]) -> Iterator[Cell]:
     siblings = [each for each in earlier_siblings(part, parts) if not each.copied and each.name not in anchors]
     for sibling in siblings[:MAX_SIBLINGS]:
         assert part.owner and sibling.owner
-        late = {each.column for each in sibling.sums}
-        drawn = [each for each in sibling.steps if isinstance(each, Draw) and each.column in sibling.columns]
-        late |= {each.column for each in drawn if each.given and late & {cell.column for cell in cells(each.given)}}
-        kinds = {each.column: sibling.columns[each.column].kind for each in drawn if each.column not in late}
+        early = sibling.columns.keys() - known_after_children(sibling)
+        drawn = [each.column for each in sibling.steps if isinstance(each, Draw) and each.column in early]
+        kinds = {name: sibling.columns[name].kind for name in drawn}
         names = [name for name, kind in kinds.items() if kind == Kind.DATETIME]
         is_single = sibling.owner.high == 1
         names += [

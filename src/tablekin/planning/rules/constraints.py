@@ -84,6 +84,12 @@ def definitions(steps: Sequence[Step]) -> dict[str, Term]:
     }
 
 
+def known_after_children(part: Part) -> set[str]:
+    """Its totals, and the columns that are computed from them."""
+    summed, known = {total.column for total in part.sums}, definitions(part.steps)
+    return summed | {name for name, value in known.items() if needs(substitute(value, known)) & summed}
+
+
 def never_false(condition: Term, frames: Mapping[str, Frame], name: str) -> bool:
     return not any((condition(view) == 0).any() for view in pieces(frames, name))
 

@@ -54,7 +54,7 @@ def find_candidates(
             *screen.longer_formulas(),
             *screen.ages(),
             *screen.durations(),
-            *_Screen(target, addends, rows).sums(),
+            *dict.fromkeys(_Screen(target, addends, rows).sums()),
         ]
 
 

@@ -1,6 +1,6 @@
 """What discovery looks at in one part, and how much evidence a rule needs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain
@@ -8,13 +8,13 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
-from tablekin.expressions.ast import Cell, Table, Term, call, cells, needs, substitute
+from tablekin.expressions.ast import Cell, Table, Term, call, cells, needs
 from tablekin.expressions.rules.rule import Condition, Formula, Rank, Rule, Sum
 from tablekin.kinds import Kind
 from tablekin.planning.features.public_labels import is_public_label
 from tablekin.planning.features.siblings import sibling_cells
 from tablekin.planning.plan import Draw, Part, part_at, paths_up
-from tablekin.planning.rules.constraints import definitions, never_false
+from tablekin.planning.rules.constraints import known_after_children, never_false
 from tablekin.tables.dates import DAY
 from tablekin.tables.frames import FIRST_CHILD, SUBJECT, View, child_named, same_value
 from tablekin.tables.grid import Grid
@@ -121,14 +121,15 @@ class Survey:
         keys = {
             (name, (link.name,)) for link in self.part.links for name in link.parent_columns if link.role != "owner"
         }
-        cells = [cell for cell in cells[:MAX_OUTSIDE] if cell not in keys and not self._is_hidden(*cell)]
-        variables = [self._variable(*cell) for cell in cells]
-        return [variable for variable in variables if len(variable.shares) > 1]
+        return self._telling(cell for cell in cells[:MAX_OUTSIDE] if cell not in keys)
 
     @cached_property
     def beside(self) -> list[Variable]:
         """The quantities of the owner's rows in earlier tables. They bound a column, and never compute it."""
-        cells = [(cell.column, cell.path) for cell in sibling_cells(self.part, self.parts)]
+        return self._telling((cell.column, cell.path) for cell in sibling_cells(self.part, self.parts))
+
+    def _telling(self, cells: Iterable[tuple[str, tuple[str, ...]]]) -> list[Variable]:
+        """Of these columns of other tables, each with its path, those that vary and are not hidden."""
         variables = [self._variable(*cell) for cell in cells if not self._is_hidden(*cell)]
         return [variable for variable in variables if len(variable.shares) > 1]
 
@@ -237,8 +238,7 @@ class Survey:
 
     @staticmethod
     def _columns_of(parent: Part) -> list[str]:
-        summed, known = {total.column for total in parent.sums}, definitions(parent.steps)
-        summed |= {name for name, value in known.items() if needs(substitute(value, known)) & summed}
+        summed = known_after_children(parent)
         drawn = [step.column for step in parent.steps if isinstance(step, Draw) and step.column in parent.columns]
         public = [name for name, column in parent.columns.items() if column.kind.is_learned]
         return [name for name in (public if parent.copied else drawn) if name not in summed]
