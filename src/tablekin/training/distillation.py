@@ -10,11 +10,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+from torch import nn
 
 from tablekin.seeds import derive_seed, generator
 from tablekin.training.epoch_schedule import EpochSchedule
 from tablekin.training.examples import Examples, batches_of
 from tablekin.training.loop import Stage, Trainer, planned_steps
+from tablekin.training.networks.compute import over_cores
 from tablekin.training.networks.engine import Engine
 from tablekin.training.networks.rows.batch import Batch
 from tablekin.training.plan import Pass
@@ -38,14 +40,15 @@ def distil(
 ) -> PartMetrics:
     """Leaves the engine with the student, whose training alone is measured. It takes all the steps that are set."""
     share = WARM_SHARE if is_warm else 1
-    initial, teachers = copy.deepcopy(engine.network.state_dict()), []
     unmeasured = _unmeasured(settings, planned_steps(engine, settings, examples.device, is_warm))
-    for fold in range(2):
-        engine.network.load_state_dict(initial)
-        stage = TEACHER._replace(share=share * TEACHER.share, fold=fold)
-        trainer = Trainer(engine, examples, unmeasured, derive_seed(seed, "teacher", fold), is_warm, stage)
+
+    def teacher_of(fold: int) -> nn.Module:
+        own, stage = copy.deepcopy(engine), TEACHER._replace(share=share * TEACHER.share, fold=fold)
+        trainer = Trainer(own, examples, unmeasured, derive_seed(seed, "teacher", fold), is_warm, stage)
         trainer.run(checkpoint and checkpoint.with_stem(f"{checkpoint.stem}-teacher-{fold}"), lambda measurements: None)
-        teachers.append(engine.teacher(_strangers(examples, fold, seed)))
+        return own.teacher(_strangers(examples, fold, seed))
+
+    teachers = over_cores(examples.device, teacher_of, range(2))
     engine.network.load_state_dict(teachers[-1].state_dict())
     stage = STUDENT._replace(share=1 if settings.steps else share * STUDENT.share)
     return Trainer(engine, examples, settings, seed, is_warm, stage, teachers).run(checkpoint, watch)

@@ -1,4 +1,4 @@
-"""Muon for hidden matrices and AdamW for the rest. A step is O(weights), plus five Newton-Schulz rounds a matrix.
+"""Muon for hidden matrices and AdamW for the rest. A step is O(weights), plus three Newton-Schulz rounds a matrix.
 
 A network has dozens of tiny tensors, so `torch.optim` would spend its time on calls rather than arithmetic. All state
 changes in place, and rates are tensors, so that a GPU can replay a step.
@@ -15,7 +15,8 @@ from tablekin.training.networks.engine import UpdateRule
 
 MUON_RATE = 2.5  # times AdamW's
 MOMENTUM, SECOND_MOMENTUM = 0.9, 0.98
-NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)  # Jordan et al. 2024
+# Each round's minimax polynomial for singular values from 0.03 to 1, as in Polar Express (Amsel et al. 2025).
+NEWTON_SCHULZ = ((7.2374, -19.6197, 13.7868), (2.9234, -2.168, 0.4667), (2.0499, -1.4252, 0.3877))
 
 
 class Learner(Protocol):
@@ -35,7 +36,7 @@ class Optimizer:
         self.parameters = list(named.values())
         self.weights = torch.cat([parameter.detach().flatten() for parameter in self.parameters])
         self.average, self.best = self.weights.clone(), self.weights.clone()
-        self.mean, self.variance, self.decay = (torch.zeros_like(self.weights) for _ in range(3))
+        self.mean, self.variance, self.decay, self.factors = (torch.zeros_like(self.weights) for _ in range(4))
         self.rate, self.correction, self.averaging = self.weights.new_zeros(3)
         self._update = torch.zeros_like(self.weights)
         self.hidden: dict[tuple[int, ...], list[tuple[slice, torch.Size]]] = {}  # by shape, or its transpose
@@ -43,7 +44,8 @@ class Optimizer:
         for name, parameter in named.items():
             span, update_rule = slice(start, start := start + parameter.numel()), engine.update_rule(name)
             parameter.data = self.weights[span].view(parameter.shape)
-            self.decay[span].view(parameter.shape).add_(update_rule.decay * decay)
+            self.decay[span].view(parameter.shape).add_(update_rule.decay * decay * update_rule.rate)
+            self.factors[span] = update_rule.rate
             if update_rule.orthogonal:
                 self.hidden.setdefault(tuple(sorted(parameter.shape[-2:])), []).append((span, parameter.shape))
 
@@ -94,7 +96,7 @@ class Optimizer:
             found = _orthogonal(torch.cat(ahead)).mul_(MUON_RATE).split([*map(len, ahead)])
             for (span, shape), matrices in zip(alike, found, strict=True):
                 _wide(update[span], shape).copy_(matrices)
-        self.weights.addcmul_(update, self.rate, value=-1)
+        self.weights.addcmul_(update.mul_(self.factors), self.rate, value=-1)
         # Dividing cannot overshoot zero, however strong the decay.
         self.weights.div_(torch.mul(self.decay, self.rate, out=update).add_(1))
         self.average.lerp_(self.weights, self.averaging)
@@ -108,9 +110,11 @@ def _wide(flat: Tensor, shape: torch.Size) -> Tensor:
 
 def _orthogonal(matrices: Tensor) -> Tensor:
     """The nearest wide matrices with all singular values about 1."""
-    a, b, c = NEWTON_SCHULZ
     matrices = matrices / (torch.linalg.vector_norm(matrices, dim=(1, 2), keepdim=True) + 1e-12)
-    for _ in range(5):
+    for round, (a, b, c) in enumerate(NEWTON_SCHULZ):
         gram = matrices @ matrices.mT
+        if not round:  # the Gram matrix bounds the largest singular value more closely, which saves a round
+            bound = torch.linalg.vector_norm(gram, dim=(1, 2), keepdim=True) + 1e-12
+            gram, matrices = gram / bound, matrices * bound.rsqrt()
         matrices = torch.baddbmm(matrices, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), matrices, beta=a)
     return matrices

@@ -11,7 +11,7 @@ from tablekin.seeds import derive_seed, generator
 from tablekin.tables.frames import HOLDOUT, TRAINING, VALIDATION
 from tablekin.training.examples import Examples, batches_of
 from tablekin.training.loader import Loader
-from tablekin.training.networks.compute import second_core
+from tablekin.training.networks.compute import over_cores, second_core
 from tablekin.training.networks.engine import Engine, Losses
 from tablekin.training.networks.rows.batch import Batch
 from tablekin.training.optimizer import Optimizer
@@ -37,12 +37,12 @@ class Passes:
         seed: int,
     ) -> None:
         """Passes learn by the `learner`'s losses, and from one `fold` if that is given."""
-        self.network, self.optimizer = engine.network, optimizer
+        self.network, self.optimizer, self.device = engine.network, optimizer, examples.device
         self._beside = second_core()
         self._learn: Callable[[Batch], Tensor] = partial(learn, learner, optimizer, max_weight=max_weight)
         if examples.device.type == "cuda":
             self._learn = GraphedStep(self._learn, self._wait_for_loaders)
-        elif engine.learns_in_halves(batch_rows):
+        elif fold is None and engine.learns_in_halves(batch_rows):  # the other fold has the second core
             self._learn = partial(learn_in_halves, learner, optimizer, self._beside, max_weight=max_weight)
         self.loaders: dict[str, Loader] = {}
         self.scored: dict[str, list[Batch]] = {}  # the same each time
@@ -77,9 +77,9 @@ class Passes:
         """With the averaged weights."""
         self.network.eval()
         with self.optimizer.averaged():
-            scored = [(batch, losses_of(self.network, batch)) for batch in self.scored[name]]
+            losses = over_cores(self.device, partial(losses_of, self.network), self.scored[name])
         self.network.train()
-        return scored
+        return list(zip(self.scored[name], losses, strict=True))
 
     def _wait_for_loaders(self) -> None:
         for loader in self.loaders.values():

@@ -15,10 +15,10 @@ import psutil
 from kedro.io import CatalogProtocol, DataCatalog
 from kedro.pipeline import Node
 
-from tablekin.orchestration.execution.parallel_map import ThreadPool, in_order, over_threads
 from tablekin.orchestration.execution.relay import Relayed, Reply, received
 from tablekin.orchestration.execution.workers import NodeTask, Outcome, Parcel, can_travel
 from tablekin.orchestration.resources import available_cores, measure
+from tablekin.parallel_map import ThreadPool, in_order, over_threads
 from tablekin.parameters import RunnerSettings
 from tablekin.pipelines.naming import GPU, SHARDED
 from tablekin.pipelines.shards import Map

@@ -13,11 +13,11 @@ from kedro.pipeline import Node
 from tablekin.errors import TablekinError
 from tablekin.orchestration.execution import cluster
 from tablekin.orchestration.execution.executors import OUT_OF_MEMORY, wants_gpu
-from tablekin.orchestration.execution.parallel_map import in_order
 from tablekin.orchestration.execution.relay import Relayed, Reply, received
 from tablekin.orchestration.execution.workers import NodeTask, Outcome, Parcel, can_travel
 from tablekin.orchestration.jobs.workspace import LOCK
 from tablekin.orchestration.lineage.fingerprints import code_version
+from tablekin.parallel_map import in_order
 from tablekin.parameters import RunnerSettings
 from tablekin.pipelines.naming import SHARDED
 from tablekin.pipelines.shards import Map

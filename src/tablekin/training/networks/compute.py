@@ -3,21 +3,27 @@
 import logging
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache
+from typing import TypeVar
 
 import torch
+from threadpoolctl import threadpool_limits
 
 from tablekin.errors import TablekinError
+from tablekin.parallel_map import over_threads
 
 logger = logging.getLogger(__name__)
 
 OUT_OF_MEMORY = re.compile("out of memory|not enough memory|allocate memory|ALLOC_FAILED")
 
+Item, Result = TypeVar("Item"), TypeVar("Result")
+
 _lock, _gpu_lock = threading.Lock(), threading.RLock()
-_callers_threads: list[int] = []
+_callers: list[int] = []  # the threads within `one_thread`, once for each time
+_restoring = ExitStack()
 
 
 def choose_device(name: str) -> torch.device:
@@ -58,19 +64,28 @@ def is_out_of_memory(error: Exception) -> bool:
 def one_thread() -> Iterator[None]:
     """Results then depend neither on the number of cores nor on what runs beside. The last to leave restores it."""
     with _lock:
-        _callers_threads.append(_callers_threads[0] if _callers_threads else torch.get_num_threads())
+        if not _callers:
+            _restoring.callback(torch.set_num_threads, torch.get_num_threads())
+            _restoring.enter_context(threadpool_limits(1, "blas"))  # SciPy's idle threads would spin on the other cores
+        _callers.append(threading.get_ident())
         torch.set_num_threads(1)
     torch.set_flush_denormal(True)  # the tails of sharp softmaxes would slow some processors a hundredfold
     try:
         yield
     finally:
-        torch.set_flush_denormal(False)
         with _lock:
-            threads = _callers_threads.pop()
-            if not _callers_threads:
-                torch.set_num_threads(threads)
+            _callers.remove(threading.get_ident())
+            torch.set_flush_denormal(threading.get_ident() in _callers)
+            if not _callers:
+                _restoring.close()
 
 
 def second_core() -> ThreadPoolExecutor:
     """A thread that computes as its caller does within `one_thread`. It starts when it is first given work."""
     return ThreadPoolExecutor(1, "tablekin-half", initializer=torch.set_flush_denormal, initargs=(True,))
+
+
+def over_cores(device: torch.device, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """`map`, on two cores if the device is the CPU. Each computes as the caller does within `one_thread`."""
+    as_here = torch.enable_grad if torch.is_grad_enabled() else torch.no_grad
+    return list(over_threads(2 if device.type == "cpu" else 1, one_thread()(as_here()(function)), items))

@@ -67,6 +67,7 @@ class UpdateRule(NamedTuple):
 
     decay: Tensor | float
     orthogonal: bool = False  # Muon, for a matrix between two states; otherwise AdamW
+    rate: float = 1  # times the learning rate
 
 
 class Engine(ABC):
@@ -95,7 +96,7 @@ class Engine(ABC):
         """After `initialise`, it may take weights from the parts that were trained before it."""
 
     def teacher(self, strangers: list[Batch]) -> nn.Module:
-        """For a layout that is distilled: a frozen copy of the network, corrected by rows that it did not learn."""
+        """For a layout that is distilled: the network, frozen and corrected by rows that it did not learn."""
         raise NotImplementedError
 
     def student(self, teachers: Sequence[nn.Module]) -> Losses:

@@ -18,6 +18,7 @@ from scipy.special import expit, logit
 from torch import Tensor
 
 from tablekin.tokenization.layout import Field
+from tablekin.training.networks.compute import over_cores
 from tablekin.training.networks.rows.batch import Batch
 from tablekin.training.networks.rows.corrections import ABSOLUTE, Correction, code_ranges
 from tablekin.training.networks.rows.network import RowNetwork
@@ -27,6 +28,7 @@ ROUNDS, TESTED = 4, 96  # candidates in each
 MAX_INPUTS = 48  # half are the first, and half the latest
 CUTS = np.array([0.03, 0.125, 0.25, 0.375, 0.5, 0.625, 0.75, 0.875, 0.97])  # the quantiles at which ranges end
 MAX_CODES, FEWEST_ROWS = 128, 3  # of the codes that are a range by themselves
+CPU = torch.device("cpu")
 FAR = 2**15
 PIECE = 1024  # rows whose [rows, ranges] arrays are held at full width
 OFFSETS = ((0, 0), (1, 1), (-1, -1), (-1, 1), (-3, 3), (1, FAR), (-FAR, -1), (4, FAR), (-FAR, -4))
@@ -48,21 +50,29 @@ class _Input(NamedTuple):
 @torch.no_grad()
 def correct(network: RowNetwork, batches: Sequence[Batch]) -> None:
     """Gives it the corrections that these rows bear out."""
-    rows, layout, found = Batch.merge(batches).to(torch.device("cpu")), network.layout, list[Correction]()
+    rows, layout = Batch.merge(batches).to(CPU), network.layout
     columns = torch.cat([rows.context, rows.codes], 1).T.contiguous().numpy()
     known = list(map(_Input.of, itertools.count(), (*layout.context, *layout.fields), columns))
-    by_head = zip(*(network.logits(batch) for batch in batches), strict=True)
-    for group, logits in zip(network.output.groups, by_head, strict=False):
-        for place, index in enumerate(group):
-            field, learned, before = layout.fields[index], rows.learn[:, index], len(layout.context) + index
-            references = rows.references[:, slice(*network.reference_starts[index : index + 2])].long()
-            codes = (references % field.size).T.numpy()
-            inputs = [*known[:before], *(_Input.of(at, field, each) for at, each in enumerate(codes, before))]
-            del inputs[MAX_INPUTS // 2 : -MAX_INPUTS // 2]
-            if inputs and learned.sum() > EVIDENCE**2:
-                chances = torch.cat([each[place, :, : field.size].cpu() for each in logits])[learned].softmax(1)
-                inputs = [each._replace(codes=each.codes[learned.numpy()]) for each in inputs]
-                found += _Search(index, rows, inputs, references[learned], chances).run()
+    heads = len(network.output.heads)
+    logits = over_cores(
+        network.start.device, lambda batch: [each.cpu() for each in network.logits(batch)[:heads]], batches
+    )
+    by_slot = [[field for head in each for field in head] for each in logits]
+
+    def corrections_of(slot: int) -> list[Correction]:
+        index = network.output.learned[slot]
+        field, learned, before = layout.fields[index], rows.learn[:, index], len(layout.context) + index
+        references = rows.references[:, slice(*network.reference_starts[index : index + 2])].long()
+        codes = (references % field.size).T.numpy()
+        inputs = [*known[:before], *(_Input.of(at, field, each) for at, each in enumerate(codes, before))]
+        del inputs[MAX_INPUTS // 2 : -MAX_INPUTS // 2]
+        if not inputs or learned.sum() <= EVIDENCE**2:
+            return []
+        chances = torch.cat([each[slot][:, : field.size] for each in by_slot])[learned].softmax(1)
+        inputs = [each._replace(codes=each.codes[learned.numpy()]) for each in inputs]
+        return list(_Search(index, rows, inputs, references[learned], chances).run())
+
+    found = itertools.chain(*over_cores(CPU, corrections_of, range(len(network.output.learned))))
     network.output.corrections.keep(torch.tensor(sorted(found, key=lambda each: each.field)))
 
 

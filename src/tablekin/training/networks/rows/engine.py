@@ -1,6 +1,5 @@
 """The `rows` engine: how its network is sized, begun, regularised and scheduled."""
 
-import copy
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -22,9 +21,9 @@ from tablekin.training.networks.rows.shrinkage import shrink
 from tablekin.training.results import NetworkConfig
 from tablekin.training.settings import TrainingSettings
 
-STEPS, STEPS_WITH_HISTORY = 2.8, 3.5  # times the square root of the rows
-FEWEST_STEPS = (30, 150)  # within these, what reads a table so many times
-MOST_READINGS = 15
+STEPS, STEPS_WITH_HISTORY = 1.8, 2.2  # times the square root of the rows
+FEWEST_STEPS = (30, 100)  # within these, what reads a table so many times
+MOST_READINGS = 10
 LEVELS_OFF_AT = 1_000_000  # rows
 LINEAR_ROWS = 2000  # that the linear path is fitted to
 SMALL_TABLE = 12_000  # rows; such a table gains more from steps than from large batches
@@ -39,6 +38,7 @@ MAX_STRENGTH, MAX_DISTILLED_STRENGTH = 2, 30  # a table that needs no protection
 CONTEXT_DECAY = {"free": 0.4, "smooth": 1.2}  # with more, a family's rows follow their owner too loosely
 SMALL_DECAY = {"free": 0.5}  # what a label says of other columns is shared by many subjects
 LEAST_HIDDEN_DECAY = 0.1
+INPUT_RATE, SHAPE_RATE = 0.4, 0.25  # a row adds up many inputs, and one weight of a shape moves many logits
 
 
 class RowsEngine(Engine):
@@ -79,7 +79,7 @@ class RowsEngine(Engine):
             self.network.output.fit_linear_path(examples[chosen])
 
     def teacher(self, strangers: list[Batch]) -> RowNetwork:
-        network = copy.deepcopy(self.network).requires_grad_(False).eval()
+        network = self.network.requires_grad_(False).eval()
         shrink(network, strangers)
         return network
 
@@ -103,10 +103,13 @@ class RowsEngine(Engine):
         strength = max(strength, min(FULL_DECAY_ROWS / inputs, 1))
         if _is_hidden(parameter):
             return UpdateRule(max(decay["hidden"] * strength, LEAST_HIDDEN_DECAY), orthogonal=True)
+        owner = self.network.get_submodule(module)
+        is_input = isinstance(owner, Embedding) or kind == "offsets"
+        rate = INPUT_RATE if is_input else SHAPE_RATE if kind.startswith("shape") else 1
         if kind == "free":
-            ordered = cast(Embedding | Head, self.network.get_submodule(module)).ordered_codes
-            return UpdateRule(torch.where(ordered, decay["free ordered"], decay["free"]) * strength)
-        return UpdateRule(decay.get(kind, 0) * strength)
+            ordered = cast(Embedding | Head, owner).ordered_codes
+            return UpdateRule(torch.where(ordered, decay["free ordered"], decay["free"]) * strength, rate=rate)
+        return UpdateRule(decay.get(kind, 0) * strength, rate=rate)
 
     def batch_rows(self, device: torch.device) -> int:
         rows = self.layout.rows

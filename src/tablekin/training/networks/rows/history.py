@@ -26,7 +26,7 @@ class History(nn.Module):
         keep, added, latest = self._gates(rows)
         keep = keep * follows[:, None]
         reach = 1
-        while reach < min(len(rows), LONGEST_SCAN):
+        while reach < min(len(rows), LONGEST_SCAN) and (not keep.is_cpu or keep.any()):  # a GPU is not waited for
             added = torch.addcmul(added, keep, shifted(added, reach))
             keep = keep * shifted(keep, reach)
             reach *= 2

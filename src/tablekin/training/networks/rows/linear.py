@@ -18,7 +18,7 @@ from torch import Tensor, nn
 from tablekin.tokenization.layout import BUMPS, LABELS, Field, Layout
 from tablekin.training.networks.rows.batch import Batch
 
-ITERATIONS = 80
+ITERATIONS = 50
 LASSO, RIDGE = 2.0, 0.05  # the first is in standard errors
 SPLINE_PRICE = 2.0  # splines are many, so chance would give some of them a weight
 NEGLIGIBLE = 0.015  # the smoothed penalty leaves such weights, which hold nothing but the training rows' noise
