@@ -40,6 +40,7 @@ def unchanged(first, *_, **__):
 MECHANISMS = {
     "levels": {"planning.features.family_features.LONG_FAMILY": np.inf},
     "parent-levels": {"planning.features.family_features.MIN_CHILDREN": np.inf},
+    "profiles": {"sampling.decoding.candidates.CANDIDATES": 1},
     "residual-bounds": {"planning.planner.with_residual_bounds": unchanged},
     "parent-totals": {"sampling.foreign_keys.linking.even_out": nothing},
     "calibration": {"sampling.decoding.calibrate_marginals.MIN_ROWS": np.inf},

@@ -17,6 +17,7 @@ from tablekin.planning.conventions.records import Agreement, Counter, RisingId, 
 from tablekin.planning.interval import Difference, Interval
 from tablekin.planning.limits import EXCEPTION, exceptions
 from tablekin.planning.prior import Prior
+from tablekin.planning.profile import Profile
 from tablekin.planning.recipes.recipe import Recipe
 from tablekin.planning.settings import EngineName
 from tablekin.privacy import Statistics, ValueStatistics
@@ -295,6 +296,7 @@ class Part(Record):
     traits: tuple[str, ...] = ()  # in plans of format 1, the same for a family's first label
     context: tuple[Cell | Summary, ...] = ()
     steps: tuple[Step, ...] = ()
+    profiles: tuple[Profile, ...] = ()  # by which one of several draws of a family is chosen
     sums: tuple[Sum, ...] = ()  # filled in once the children are drawn
     ranks: tuple[Rank, ...] = ()  # filled in once all rows are drawn
     shares: tuple[Shares, ...] = ()  # scaled then

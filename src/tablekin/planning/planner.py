@@ -26,6 +26,7 @@ from tablekin.planning.features.intervals import with_intervals
 from tablekin.planning.features.label_scales import with_label_scales
 from tablekin.planning.features.lookup_labels import with_lookup_labels
 from tablekin.planning.features.priors import with_priors
+from tablekin.planning.features.profiles import with_profiles
 from tablekin.planning.features.public_labels import with_facts
 from tablekin.planning.features.recalls import with_recalls
 from tablekin.planning.features.residuals import with_residual_bounds
@@ -291,6 +292,10 @@ def _add_priors(parts: Parts, request: Request, real: RealData) -> Parts:
     }
 
 
+def _add_profiles(parts: Parts, request: Request, real: RealData) -> Parts:
+    return parts | {name: with_profiles(parts[name], subsample(real.frames, name)) for name in _drawn(parts)}
+
+
 def _look_up_facts(parts: Parts, request: Request, real: RealData) -> Parts:
     return parts | {name: with_facts(parts[name], real.frames) for name in _drawn(parts)}
 
@@ -328,6 +333,7 @@ PASSES = (
     DataPass(_look_up_facts),
     DataPass(_keep_common_rows),
     DataPass(_add_priors),
+    DataPass(_add_profiles),
     SchemaPass(_trace_origins),
 )
 

@@ -17,6 +17,7 @@ from tablekin.sampling.cardinality.sizes import Sizes, TooFewParents, with_more_
 from tablekin.sampling.conditional.given_frames import KEPT, observed_mask
 from tablekin.sampling.conditional.guides import Conditioning
 from tablekin.sampling.conditional.splicing import Frames
+from tablekin.sampling.decoding.candidates import with_candidates
 from tablekin.sampling.decoding.dead_ends import obstacles
 from tablekin.sampling.decoding.ranks import fill_ranks
 from tablekin.sampling.decoding.rows import RowDrawer
@@ -99,6 +100,8 @@ class SamplingState:
             parent, count = frames[link.parent], str(link.count)
             parent.codes[count] = self.request.codecs[link.parent].codecs[count].encode(parent.numbers[count])
         planned = len(frames[part.name])
+        if part.name not in self.biased and not self.is_trial and self.share == 1:
+            frames[part.name] = with_candidates(frames[part.name], part, self.plan)
         rows = self._draw_rows(part, rng, conditioning)
         rows.reshape_counts()
         if not self.is_trial:

@@ -12,6 +12,7 @@ ROW = "tablekin:row"
 POSITION = "tablekin:position"
 FAMILY_SIZE = "tablekin:family size"
 PLACE = "tablekin:place"  # how many rows before this one are its history
+CANDIDATE = "tablekin:candidate"  # while each family is drawn several times, which of those a row belongs to
 DEPTH = "tablekin:depth"  # in the hierarchy of a table that refers to itself
 SUBJECT = "tablekin:subject"
 HELD_OUT = "tablekin:held out"

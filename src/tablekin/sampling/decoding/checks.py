@@ -1,12 +1,12 @@
 """The tests of a proposed value: a condition, a unique key, a parent's existence, and a key's capacity."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from tablekin.expressions.ast import call, constants, joined, needs
-from tablekin.planning.plan import Exists, Holds, Unique
+from tablekin.expressions.ast import Term, call, constants, joined, needs
+from tablekin.planning.plan import Exists, Holds
 from tablekin.sampling.cardinality.key_space import KeyCapacity
 from tablekin.sampling.foreign_keys.groups import Groups, keys_of
 from tablekin.tables.frames import Frame, View, as_rows, find, occurrence
@@ -55,8 +55,8 @@ class UniqueCheck(Check):
     for a release. A look-up costs O(log² rows).
     """
 
-    def __init__(self, unique: Unique) -> None:
-        self.key = unique.key
+    def __init__(self, key: Sequence[Term]) -> None:
+        self.key = key
         self.runs: list[tuple[np.ndarray, np.ndarray]] = []
 
     def admits(self, view: View) -> np.ndarray:

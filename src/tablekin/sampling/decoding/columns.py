@@ -120,7 +120,8 @@ class ColumnDrawer(Proposer):
         if not self.type_range or not self.step.given or needs(self.step.given) != {ROW}:
             return view
         if self.steps_over is None:
-            self.steps_over = int((self.step.given(View.whole(view.frames, view.name)) > self.type_range[1]).sum())
+            values = self.step.given(whole := View.whole(view.frames, view.name))
+            self.steps_over = len(np.unique(whole[ROW][values > self.type_range[1]]))
         return view.proposing({ROW: view[ROW] - self.steps_over})
 
     def trial(self, view: View, state: "State", fixed: np.ndarray, weighed: np.ndarray) -> Proposal:

@@ -20,10 +20,11 @@ from tablekin.sampling.conditional.given_frames import GIVEN_ROW
 from tablekin.sampling.conditional.guides import Conditioning
 from tablekin.sampling.conditional.importance import LOG_WEIGHT
 from tablekin.sampling.conditional.impute_rows import RowImputer
+from tablekin.sampling.decoding.candidates import candidate_count, chosen_rows
 from tablekin.sampling.decoding.columns import ColumnDrawer, CountDrawer, Evidence, StandInDrawer
 from tablekin.sampling.decoding.step_checks import StepChecks, compile_checks
 from tablekin.sampling.foreign_keys.pointers import DeferredDrawer, ParentDrawer, PointerDrawer
-from tablekin.tables.frames import PLACE, POSITION, ROW, Frame, View
+from tablekin.tables.frames import CANDIDATE, PLACE, POSITION, ROW, Frame, View
 from tablekin.tokenization.encoder import RowEncoder
 from tablekin.tokenization.exclusions import ExclusionMask
 from tablekin.tokenization.fields import DrawFields
@@ -117,6 +118,10 @@ class RowDrawer:
         for drawer in self.columns.values():
             if drawer.guide and not self.imputer:
                 self.frame.numbers[LOG_WEIGHT] += drawer.log_weights
+        if CANDIDATE in self.frame.numbers:
+            self._keep(rows := chosen_rows(view, self.part, filled, self.rng))
+            filled = filled[rows]
+            del self.frame.numbers[CANDIDATE]
         if self.part.sorts_last and not self.imputer:
             filled = filled[self._sort_families()]
         self.drop(~filled)
@@ -248,7 +253,8 @@ class RowDrawer:
         tools = (fields, self.decoder, checks, self.rng)
         self.frame.codes.setdefault(column, np.zeros((rows, len(fields.codec.digits)), np.int16))
         if isinstance(fields.codec, Presence):
-            ordinals = draw_ordinals(self.encoder.codecs[self.part.name].standins[column], rows, self.rng)
+            standin, candidates = self.encoder.codecs[self.part.name].standins[column], candidate_count(self.frame)
+            ordinals = np.tile(draw_ordinals(standin, rows // candidates, self.rng), candidates)
             return StandInDrawer(*tools, ordinals, self.part.columns[column].unique or column in self.part.confined)
         if any(link.count == column for _, link in links_into(self.encoder.plan.parts, self.part.name)):
             return CountDrawer(*tools, np.zeros(rows))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tablekin.columns.codecs import Limits
+from tablekin.expressions.ast import Cell
 from tablekin.expressions.rules.rule import TOTAL, Bound, Budget
 from tablekin.planning.limits import within_bound
 from tablekin.planning.plan import Choice, Exists, Holds, Part, Plan, Spend, Unique
@@ -19,7 +20,7 @@ from tablekin.sampling.decoding.checks import (
     ParentCheck,
     UniqueCheck,
 )
-from tablekin.tables.frames import View
+from tablekin.tables.frames import CANDIDATE, View
 from tablekin.tables.grid import Grid
 from tablekin.tokenization.exclusions import ExclusionMask
 
@@ -86,6 +87,7 @@ class StepChecks:
 def compile_checks(part: Part, plan: Plan, rows: View) -> dict[str, StepChecks]:
     """By column. Key capacities follow from the plan's keys and lookup tables, so no step stores them."""
     compiled, budgets, capacities = {}, dict[Budget, BudgetCheck](), list(key_capacities(part, plan))
+    candidate = [Cell(column=CANDIDATE)] * (CANDIDATE in rows.frame.numbers)
     for step in (step for step in part.steps if isinstance(step, Choice)):
         found = compiled[step.column] = StepChecks([], [], budgets, ExclusionMask(step.column, step.exclusions))
         for constraint in (*step.constraints, *(each for each in capacities if each.column == step.column)):
@@ -99,7 +101,7 @@ def compile_checks(part: Part, plan: Plan, rows: View) -> dict[str, StepChecks]:
                 case Holds():
                     found.checks.append(ConditionCheck(constraint))
                 case Unique():
-                    found.checks.append(UniqueCheck(constraint))
+                    found.checks.append(UniqueCheck((*constraint.key, *candidate)))
                 case Exists():
                     found.checks.append(ParentCheck(constraint, rows.frames))
                 case KeyCapacity():

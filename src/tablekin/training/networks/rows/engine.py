@@ -105,7 +105,7 @@ class RowsEngine(Engine):
             return UpdateRule(max(decay["hidden"] * strength, LEAST_HIDDEN_DECAY), orthogonal=True)
         owner = self.network.get_submodule(module)
         is_input = isinstance(owner, Embedding) or kind == "offsets"
-        rate = INPUT_RATE if is_input else SHAPE_RATE if kind.startswith("shape") else 1
+        rate = INPUT_RATE if is_input else SHAPE_RATE if isinstance(owner, Head) and "shape" in kind else 1
         if kind == "free":
             ordered = cast(Embedding | Head, owner).ordered_codes
             return UpdateRule(torch.where(ordered, decay["free ordered"], decay["free"]) * strength, rate=rate)
