@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from tablekin.errors import unknown_name
 from tablekin.planning import reuse_plan
@@ -114,8 +115,9 @@ def make_plan(
     rules = RuleChoice(schema, settings.discover_rules)
     request = Request(schema, ordering, settings, privacy, seed, rules, earlier.parts if earlier else {}, rewrites)
     parts, real = Parts(), RealData(tables, associations)
-    for each in PASSES:
-        parts = each.run(parts, request, real) if isinstance(each, DataPass) else each.run(parts, request)
+    with threadpool_limits(1, "blas"):  # the products are small, and on a busy machine threads make them far slower
+        for each in PASSES:
+            parts = each.run(parts, request, real) if isinstance(each, DataPass) else each.run(parts, request)
     return Plan(
         database_schema=schema.public(),
         locale=privacy.locale,
