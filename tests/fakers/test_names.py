@@ -390,3 +390,11 @@ def test_titles_keep_an_addition_in_brackets(made):
     films = [f"{word} Story ({1980 + at % 30})" for at, word in enumerate(words(200))]
     titles = made(films, "text", name="movie_title", unique=True)
     assert len(set(titles) - set(films)) == 200 and all(re.fullmatch(r".+ \((19|20)\d\d\)", each) for each in titles)
+
+
+def test_thousands_of_companies_seldom_share_a_name():
+    own = np.random.default_rng(1)
+    names = ["Q" + "".join(each) + " Inc." for each in own.choice(list("aeioulmnrst"), (5000, 7))]
+    firms = pd.DataFrame({"company_name": names, "country": own.choice(["USA", "Canada"], 5000, p=[0.95, 0.05])})
+    drawn = tablekin.fit({"firms": firms}, params={"training.steps": 5}).sample()["firms"]
+    assert drawn["company_name"].duplicated().mean() < 0.05

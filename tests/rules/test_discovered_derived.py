@@ -166,3 +166,12 @@ def test_totals_of_counts_and_of_their_amounts_both_hold():
     made = tablekin.fit(real, params={"training.steps": 2}).sample()["table"]
     assert made["sheets"].equals(made[list(counts)].sum(axis=1))
     assert np.allclose(made["paid"], made[list(amounts)].sum(axis=1))
+
+
+def test_a_factor_has_the_digits_that_the_column_needs_and_may_scale_a_square():
+    rng = np.random.default_rng(0)
+    plots = pd.DataFrame({"trees": rng.geometric(0.2, 400), "diameter": rng.uniform(1, 30, 400).round(1)})
+    plots["per_acre"], plots["area"] = (plots["trees"] * 74.96528247).round(6), plots["diameter"] ** 2 * 0.005454
+    drawn = tablekin.fit({"plots": plots}, params={"training.steps": 10}).sample()["plots"]
+    assert np.allclose(drawn["per_acre"], drawn["trees"] * 74.96528247, rtol=0, atol=2e-6)
+    assert np.allclose(drawn["area"], drawn["diameter"] ** 2 * 0.005454)

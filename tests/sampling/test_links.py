@@ -117,7 +117,8 @@ def test_a_reply_follows_what_it_answers_and_roots_keep_their_share(shape):
         above = parent_positions(made, made, ["to"], ["id"])
         assert (made["at"].to_numpy() > made["at"].to_numpy()[above])[above >= 0].all()
     assert len(made) == pytest.approx(400, rel=0.05)
-    assert (above < 0).mean() == pytest.approx((earlier < 0).mean(), abs=0.05)
+    roots = valid_sample(model, scale=5)["posts"]["to"].isna()
+    assert roots.mean() == pytest.approx((earlier < 0).mean(), abs=0.05)
     assert depths(above).mean() == pytest.approx(depths(earlier).mean(), rel=0.25)
 
 

@@ -13,7 +13,7 @@ from tablekin.expressions.ast import Cell, Term
 from tablekin.expressions.rules.rule import Bound, Budget, Count, Demand, Rank, Shares, Sum
 from tablekin.kinds import Kind
 from tablekin.ledger import Ledger
-from tablekin.planning.conventions.records import Agreement, Counter, RisingId, SharedId
+from tablekin.planning.conventions.records import Agreement, Counter, MutualLinks, RisingId, SharedId
 from tablekin.planning.interval import Difference, Interval
 from tablekin.planning.limits import EXCEPTION, exceptions
 from tablekin.planning.prior import Prior
@@ -384,6 +384,7 @@ class Conventions(Record):
     counters: tuple[Counter, ...] = ()
     agreements: tuple[Agreement, ...] = ()
     shared_ids: tuple[SharedId, ...] = ()
+    mutual: tuple[MutualLinks, ...] = ()
     shapes: dict[str, dict[str, tuple[Holds, ...]]] = {}  # by part and step; they read the number of the drawn row
 
 

@@ -50,3 +50,12 @@ class SharedId(Record):
     evened: tuple[str, ...] = ()  # likewise, but numbers that may be changed to make it so
     near: str | None = None  # the number that is most alike in its rows
     correlation: float = 0  # of that number's ranks with their mean in the id's rows
+
+
+class MutualLinks(Record):
+    """Two keys into one table, under which a row (a, b) tends to have a reverse (b, a)."""
+
+    table: str
+    columns: tuple[str, str]
+    share: float  # of the rows that have one
+    shared: tuple[str, ...]  # the columns in which the two are equal

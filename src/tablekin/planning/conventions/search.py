@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from tablekin.ingest.selection.user_sql import mentions
 from tablekin.kinds import Kind
 from tablekin.planning.conventions.agreements import AgreementFinder
+from tablekin.planning.conventions.mutual_links import find_mutual_links
 from tablekin.planning.conventions.records import Counter, RisingId
 from tablekin.planning.conventions.shared_ids import find_shared_ids
 from tablekin.planning.plan import Conventions, Link, Part, links_into
@@ -39,6 +40,7 @@ def find_conventions(
         counters=[each for part in drawn for each in _counters(part, parts, tables)],
         agreements=[each for finder in finders for each in finder.find()],
         shared_ids=[each for part in drawn for each in find_shared_ids(part, parts, schema, rows[part.name])],
+        mutual=[each for part in drawn for each in find_mutual_links(part, parts, schema, frames)],
         shapes={name: conditions for name, conditions in shapes.items() if conditions},
     )
 

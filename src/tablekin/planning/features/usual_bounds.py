@@ -1,7 +1,7 @@
 """Finds the orders that nearly all rows keep, by greedy set cover. It costs columns * candidates * sample.
 
-Real data has stray rows, which hide such an order from the search for rules. A large table's network learns an order of
-numbers by itself, but not one of dates, whose digits it would have to compare.
+Real data has stray rows, which hide such an order from the search for rules. A network sees only bins and digits, so it
+does not learn the order of two values that lie close together.
 """
 
 from collections.abc import Iterator, Mapping
@@ -48,8 +48,8 @@ def with_usual_bounds(survey: Survey, earlier: Part | None) -> Part:
 
 
 def _is_hard_to_learn(variable: Variable, part: Part) -> bool:
-    is_hard = variable.kind == Kind.DATETIME or (variable.kind == Kind.NUMERICAL and part.is_small)
-    return is_hard and len(variable.shares) > FEW_VALUES and not part.columns[str(variable.column)].numbering.hashed
+    is_fine = variable.kind in (Kind.DATETIME, Kind.NUMERICAL) and len(variable.shares) > FEW_VALUES
+    return is_fine and not part.columns[str(variable.column)].numbering.hashed
 
 
 def _bounds(variable: Variable, known: set[str], survey: Survey) -> Iterator[tuple[Bound, Term]]:
@@ -82,9 +82,10 @@ def _avoiding(is_broken: Term) -> Exclusion:
 
 def _cover(step: Choice, tests: Mapping[T, Term], survey: Survey) -> Iterator[T]:
     """Those that refuse most of what chance would draw. One with no exception is a rule, or was dropped as one."""
-    rows = survey.sample
-    by_chance = rows.proposing({step.column: shuffled(rows[step.column])})
-    left = ~np.isnan(rows[step.column] + by_chance[step.column])
+    rows, values = survey.sample, survey.sample[step.column]
+    left = ~np.isnan(values)
+    values[left] = shuffled(values[left])
+    by_chance = rows.proposing({step.column: values})
     for bound in step.bounds:
         left &= _is_broken(bound, step.column)(by_chance) != 1
     strays = {each: np.nansum(found := test(rows)) / max(np.isfinite(found).sum(), 1) for each, test in tests.items()}

@@ -168,7 +168,8 @@ class FollowerFitter:
             traits |= _only(place, "region", "city")
         has_middle = any("middle" in name_words(ref.column) for ref in self.excerpt.columns())  # which needs one sex
         is_plain = home == self.locale[-2:] and self.locale.startswith("en") and not (is_street or has_middle)
-        localized = Localized(home=home, locale=self.locale, is_latin=self._is_latin, sexes=_sexes(person))
+        rows = len(self.excerpt.tables[self.excerpt.table])
+        localized = Localized(home=home, locale=self.locale, is_latin=self._is_latin, sexes=_sexes(person), rows=rows)
         return None if is_plain and not traits else _recipe(localized, traits)
 
     def _has_organisations(self, names: FakedColumn, party: TraitColumn) -> bool:

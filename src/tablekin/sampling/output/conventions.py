@@ -1,5 +1,6 @@
 """Gives the drawn tables what the plan's conventions say, while they are still numbers. Each costs a sort."""
 
+import re
 from collections.abc import Collection, Iterator
 
 import numpy as np
@@ -13,6 +14,7 @@ from tablekin.planning.conventions.agreements import named_rows
 from tablekin.planning.conventions.records import Agreement, Counter, Key, RisingId, SharedId
 from tablekin.planning.plan import Part, Plan
 from tablekin.sampling.output.inverse import FAMILY
+from tablekin.sampling.output.mutual_links import with_reverses
 from tablekin.sampling.output.values import Origin, ValueReader
 from tablekin.seeds import generator
 from tablekin.tables import chunks
@@ -23,11 +25,14 @@ MOST_MOVES = 24
 
 
 def with_conventions(tables: Database, read: ValueReader, given: Collection[str], where: Collection[str]) -> Database:
-    """Rows that the user has `given` stay as they are, and so does a shared id that a condition may read."""
+    """Rows that the user has `given` stay as they are, and so does a shared id or a link that a condition may read."""
     tables, plan = dict(tables), read.plan
     for shared in plan.conventions.shared_ids:
-        if shared.table not in given and not any(shared.column.lower() in each.lower() for each in where):
+        if shared.table not in given and not _reading(shared.column, where):
             _deal_ids(tables, shared, read)
+    for links in (each for each in plan.conventions.mutual if each.table not in given):
+        if not any(_reading(name, _reading(links.table, where)) for name in (links.columns[1], *links.shared)):
+            tables[links.table] = with_reverses(tables[links.table], links, generator(read.seed, links.table, "mutual"))
     for part in (part for part in plan.parts.values() if part.entity and part.table in tables.keys() - set(given)):
         _join_persons(tables, part, read)
     for rising in (each for each in plan.conventions.rising if each.table not in given):
@@ -36,6 +41,11 @@ def with_conventions(tables: Database, read: ValueReader, given: Collection[str]
     for agreement in agreements * (1 + any(each.adopts for each in agreements)):  # which may undo an earlier one
         _agree(tables, agreement, plan)
     return tables
+
+
+def _reading(name: str, conditions: Collection[str]) -> list[str]:
+    """Those that may read this table or column."""
+    return [each for each in conditions if re.search(rf"(?i)(?<!\w){re.escape(name)}(?!\w)", each)]
 
 
 def with_counters(tables: Database, plan: Plan, given: Collection[str]) -> Database:

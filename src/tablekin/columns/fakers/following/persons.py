@@ -41,6 +41,7 @@ TOWN = "¤"  # in a whole address, until the row's city takes its place
 PRICE_BORDERS = (30, 300)  # in dollars, euros or the like
 LOCAL = dict.fromkeys(("street_address", "street_name", "address"), "street")
 LOCAL |= {"secondary_address": "unit", "company": "company"}
+MOST_COMPANIES = 30_000  # that are drawn for one country
 HOUSE_NUMBER = re.compile(r"^\S*%\S* |(\{\|,\}|,)? (No\S )?%$")  # in the template of a street
 
 
@@ -62,6 +63,7 @@ class Localized(Follower):
     is_latin: bool = True  # then every country's names are in Latin letters
     sexes: tuple[str, str] = ("", "")  # how the table writes them
     borders: tuple[float, ...] = PRICE_BORDERS  # between the tiers
+    rows: int = 0  # of the table, as many rows need more companies to choose from
 
     def serves(self, standin: StandIn) -> bool:
         maker = standin.maker
@@ -136,9 +138,8 @@ class Localized(Follower):
         elif maker.entry == "street_name":
             template = HOUSE_NUMBER.sub("", template)
         wording = {name: getattr(maker, name) for name in Wording.model_fields} | {"locale": locale}
-        return Phrases(
-            template=template, draws=grammar.DRAWS if country.code == self.home else grammar.DRAWS // 5, **wording
-        )
+        draws = int(np.clip(3 * self.rows * (maker.entry == "company"), grammar.DRAWS, MOST_COMPANIES))
+        return Phrases(template=template, draws=draws if country.code == self.home else draws // 5, **wording)
 
 
 class Courtesy(Follower):

@@ -12,7 +12,7 @@ import numpy as np
 from tablekin.expressions.ast import FUNCTIONS, Call, Term, call, needs
 from tablekin.expressions.rules.rule import Condition, Formula, Rule
 from tablekin.kinds import Kind
-from tablekin.planning.rules.discovery.candidates import MOST_ROWS, Candidate, find_candidates
+from tablekin.planning.rules.discovery.candidates import EXACTLY, MOST_ROWS, Candidate, find_candidates
 from tablekin.planning.rules.discovery.survey import EVIDENCE, Survey, Variable, shuffled
 from tablekin.tables.frames import View, same_value
 
@@ -68,9 +68,9 @@ def _comparisons(survey: Survey) -> Iterator[tuple[Variable, list[Variable], np.
 
 
 def find_arithmetic(survey: Survey) -> Iterator[Rule]:
-    """Of the columns in an equation, the most varied is computed: the others are easier to draw."""
+    """Of the columns in an equation, the most varied or the finest is computed: the others are easier to draw."""
     targets = [each for each in survey.targets if each.is_quantity and len(each.shares) >= MIN_VALUES]
-    targets.sort(key=lambda each: (each.shares * np.log(each.shares)).sum())
+    targets.sort(key=lambda each: (round((each.shares * np.log(each.shares)).sum(), 9), each.grid.step))
     # A column that has become an input gets a second try: a tax is part of the total, and also a rate of the price.
     for _ in range(2):
         found = {target: value for target in targets if (value := _best_formula(survey, target))}
@@ -182,5 +182,7 @@ def _score(value: Candidate, target: Variable, inputs: list[Variable], survey: S
     hits, by_chance = (_is_near(guess, each, target)[telling].mean() for each in (wanted, shuffled(wanted)))
     if not survey.is_evident(hits - by_chance):
         return 0
-    # A tie goes to the one that more rows can compute, and then to the shorter.
-    return float(hits - 2 * by_chance * (hits < 1) - np.isnan(guess).mean() * 0.1 - len(value.text) * 1e-6)
+    # A tie goes to the one that more rows can compute, then to one that is mostly exact, and then to the shorter.
+    is_exact = FUNCTIONS["near"](guess, wanted)[telling].mean() >= EXACTLY
+    ties = np.isnan(guess).mean() * 0.1 - is_exact * 1e-3 + len(value.text) * 1e-6
+    return float(hits - 2 * by_chance * (hits < 1) - ties)

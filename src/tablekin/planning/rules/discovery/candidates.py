@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tablekin.expressions.ast import Constant, Term, call
+from tablekin.expressions.ast import FUNCTIONS, Constant, Term, call
 from tablekin.kinds import Kind
 from tablekin.planning.rules.discovery.signed_sums import climbed, find_signs
 from tablekin.planning.rules.discovery.survey import EVIDENCE, Variable
 from tablekin.tables.dates import DAY, add_months
 
 MAX_FACTORS = 6  # inputs that are tried in longer formulas
-MOST_ROWS = 0.5
+MOST_ROWS, EXACTLY = 0.5, 0.95
 TIME_UNITS = (1, 60, 3600, DAY)
 SIGNS = (("+", 1), ("-", -1))
 MARKUPS = tuple(itertools.product(SIGNS, (1, 100)))  # as a fraction or in percent
@@ -34,7 +34,7 @@ class Candidate(NamedTuple):
         if isinstance(other, float | int):
             if other == 1 and operator in "*/":
                 return self
-            return Candidate(call(operator, self.term, other), f"{self.text} {operator} {other:g}")
+            return Candidate(call(operator, self.term, other), f"{self.text} {operator} {other:.12g}")
         text = other.name if isinstance(other, Variable) else other.text
         return Candidate(call(operator, self.term, other.term), f"{self.text} {operator} {text}")
 
@@ -100,17 +100,26 @@ class _Screen:
             product = reduce(lambda so_far, other: so_far.combined(*other), others, Candidate.of(first))
             shortened = (float(f"{factors[at]:.{digits}e}") for digits in range(7))
             simplest = itertools.islice((short for short in shortened if self.fits(guess * short)), 3)
-            yield from (product.combined("*", short) for short in {1.0, *simplest})
+            yield from (product.combined("*", short) for short in {1.0, *simplest, *self._exact_factor(guess)})
+
+    def _exact_factor(self, guess: np.ndarray) -> list[float]:
+        """The shortest that gives nearly all rows to their last digit, if any does."""
+        rows, grid = np.isfinite(self.wanted / guess), self.target.grid
+        ratios, slacks = self.wanted[rows] / guess[rows], grid.step / 2 / np.abs(guess[rows])
+        middle = (np.quantile(ratios - slacks, 0.97) + np.quantile(ratios + slacks, 0.03)) / 2
+        shortened = np.array([float(f"{middle:.{digits}e}") for digits in range(12)])
+        found = shortened[:, None] * guess[rows]
+        hits = FUNCTIONS["near"](found.round(grid.decimals) if grid.step else found, self.wanted[rows]).mean(1)
+        return shortened[hits >= max(hits.max(), EXACTLY)].tolist()[:1]
 
     def transforms(self) -> Iterator[Candidate]:
-        """The logarithms, squares and roots that statisticians keep beside a column."""
+        """The logarithms and roots that statisticians keep beside a column."""
         for a in self.numbers:
-            value, plain, logarithm = self.values[a], Candidate.of(a), call("ln", a.term)
+            value, logarithm = self.values[a], call("ln", a.term)
             shapes = {
                 Candidate(logarithm, f"LN({a.name})"): np.log(value),
                 Candidate(call("ln", call("+", a.term, 1)), f"LN({a.name} + 1)"): np.log1p(value),
                 Candidate(call("float /", logarithm, np.log(10)), f"LN({a.name}) / LN(10)"): np.log10(value),
-                plain.combined("*", a): value**2,
             }
             if self.target.grid.step < 1:  # or else the square is computed
                 shapes[Candidate(call("power", a.term, 0.5), f"SQRT({a.name})")] = value**0.5
@@ -192,7 +201,7 @@ class _Screen:
         values = self.values
         for a in self.numbers:
             yield a, [], values[a]
-        for a, b in itertools.combinations(self.numbers, 2):
+        for a, b in itertools.combinations_with_replacement(self.numbers, 2):
             yield a, [("*", b)], values[a] * values[b]
         for a, b in itertools.permutations(self.numbers, 2):
             yield a, [("/", b)], values[a] / values[b]
