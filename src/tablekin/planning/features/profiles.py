@@ -40,7 +40,7 @@ def _profiles(part: Part, firsts: View) -> Iterator[Profile]:
 
 def _columns(part: Part) -> list[str]:
     """The learned ones and the links to lookup tables, if their values are final when a family is drawn."""
-    later = known_after_children(part) | {each.column for each in (*part.ranks, *part.shares)}
+    later = known_after_children(part) | {each.column for each in part.ranks} | {each.column for each in part.shares}
     learned = {name for name, column in part.columns.items() if column.kind.is_learned}
     wanted = (learned | {link.name for link in part.links_as("lookup")}) - later
     return [step.column for step in part.steps if isinstance(step, Draw) and step.column in wanted]

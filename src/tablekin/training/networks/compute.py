@@ -19,7 +19,8 @@ logger = logging.getLogger(__name__)
 
 OUT_OF_MEMORY = re.compile("out of memory|not enough memory|allocate memory|ALLOC_FAILED")
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 _lock, _gpu_lock = threading.Lock(), threading.RLock()
 _callers: list[int] = []  # the threads within `one_thread`, once for each time
