@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from tablekin.allocator import tune_allocator
 from tablekin.console import FAILED_VERDICT, plain_log, reporting_errors, write_utf8
 from tablekin.errors import TablekinError
 from tablekin.warning_log import grouped_warnings
@@ -271,6 +272,7 @@ def start() -> None:
     write_utf8()
     rich.reconfigure(stderr=True)  # progress bars stay out of piped output
     gc.set_threshold(100_000)  # importing torch makes a million objects, and none of them is garbage
+    tune_allocator()
     try:
         main(prog_name="tablekin", windows_expand_args=False)  # a URL or a condition may hold *, ? or %
     finally:

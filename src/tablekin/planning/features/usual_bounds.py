@@ -20,6 +20,7 @@ MAX_PREVIOUS = 3  # dates of the row before
 MAX_EXCEPTIONS = 0.07
 MIN_BY_CHANCE, CONTRAST = 0.1, 5  # a share of the rows, and times the exceptions
 FEW_VALUES = 20
+NEIGHBOURHOODS = 50  # of a large table's number, which its network places that well by itself
 SIGNS = {"low": "<", "high": ">"}  # of a value that breaks the bound
 
 T = TypeVar("T")
@@ -29,7 +30,7 @@ def with_usual_bounds(survey: Survey, earlier: Part | None) -> Part:
     """A column of the `earlier` part keeps its own, as an update is too short to learn others."""
     part, steps = survey.part, list(survey.part.steps)
     old = {each.column: each for each in earlier.steps} if earlier else {}
-    wanted = {each.column: each for each in survey.own if _is_hard_to_learn(each, part)}
+    wanted = {each.column: each for each in survey.own if _has_many_values(each, part)}
     known = {each.name for each in part.links_as("owner")}
     late = {each.column for each in part.sums} | {each.column for each in part.ranks}
     late |= {each.name for each in part.links_as("deferred")}
@@ -37,17 +38,25 @@ def with_usual_bounds(survey: Survey, earlier: Part | None) -> Part:
         if isinstance(step, Draw) and step.column in wanted:
             found = dict(_bounds(wanted[step.column], known, survey))
             before = old.get(step.column)
-            chosen = before.usual_bounds if isinstance(before, Draw) else _cover(step, found, survey)
+            groups = 1 if _is_unlearned(wanted[step.column], part) else NEIGHBOURHOODS
+            chosen = before.usual_bounds if isinstance(before, Draw) else _cover(step, found, survey, groups)
             steps[at] = step.model_copy(update={"usual_bounds": tuple(each for each in chosen if each in found)})
         elif isinstance(step, Point) and part.link(step.column).role == "pointer":
-            own = [each for name, each in wanted.items() if name in known][-MAX_CANDIDATES:]
+            own = [each for name, each in wanted.items() if name in known and _is_unlearned(each, part)][
+                -MAX_CANDIDATES:
+            ]
             avoided = {_avoiding(term): term for each in own for _, term in _bounds(each, {step.column}, survey)}
             steps[at] = step.model_copy(update={"constraints": (*step.constraints, *_cover(step, avoided, survey))})
         known |= {step.column} - late
     return part.model_copy(update={"steps": tuple(steps)})
 
 
-def _is_hard_to_learn(variable: Variable, part: Part) -> bool:
+def _is_unlearned(variable: Variable, part: Part) -> bool:
+    """Whether the network would not even learn an order that holds by a wide margin."""
+    return part.is_small or variable.kind == Kind.DATETIME
+
+
+def _has_many_values(variable: Variable, part: Part) -> bool:
     is_fine = variable.kind in (Kind.DATETIME, Kind.NUMERICAL) and len(variable.shares) > FEW_VALUES
     return is_fine and not part.columns[str(variable.column)].numbering.hashed
 
@@ -80,12 +89,11 @@ def _avoiding(is_broken: Term) -> Exclusion:
     return Exclusion.of("", axis, axis, np.diag(np.arange(axis.size) == 0))
 
 
-def _cover(step: Choice, tests: Mapping[T, Term], survey: Survey) -> Iterator[T]:
+def _cover(step: Choice, tests: Mapping[T, Term], survey: Survey, groups: int = 1) -> Iterator[T]:
     """Those that refuse most of what chance would draw. One with no exception is a rule, or was dropped as one."""
-    rows, values = survey.sample, survey.sample[step.column]
-    left = ~np.isnan(values)
-    values[left] = shuffled(values[left])
-    by_chance = rows.proposing({step.column: values})
+    rows = survey.sample
+    by_chance = rows.proposing({step.column: _shuffled_within(rows[step.column], groups)})
+    left = ~np.isnan(rows[step.column])
     for bound in step.bounds:
         left &= _is_broken(bound, step.column)(by_chance) != 1
     strays = {each: np.nansum(found := test(rows)) / max(np.isfinite(found).sum(), 1) for each, test in tests.items()}
@@ -100,3 +108,11 @@ def _cover(step: Choice, tests: Mapping[T, Term], survey: Survey) -> Iterator[T]
             return
         yield best
         left &= ~refused[best]
+
+
+def _shuffled_within(values: np.ndarray, groups: int) -> np.ndarray:
+    """Each known value gives way to another from its own of so many groups of neighbouring values."""
+    mixed = values.copy()
+    for rows in map(np.sort, np.array_split(np.argsort(values)[: np.count_nonzero(~np.isnan(values))], groups)):
+        mixed[rows] = shuffled(values[rows])
+    return mixed
