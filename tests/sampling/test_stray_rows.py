@@ -73,8 +73,8 @@ def test_a_number_follows_the_time_between_two_dates(cases):
 
 def test_a_large_table_keeps_the_order_of_numbers_that_lie_within_one_bin():
     rng = np.random.default_rng(0)
-    mean = rng.lognormal(0, 2.5, 8000)
-    highest = mean * np.where(rng.random(8000) < 0.005, 0.9, 1 + rng.lognormal(-2, 1.5, 8000))
+    mean = rng.lognormal(0, 2.5, 8000) * (rng.random(8000) > 0.2)
+    highest = mean * np.where(rng.random(8000) < 0.01, 0.9, 1 + rng.lognormal(-2, 1, 8000))
     rows = pd.DataFrame({"mean": mean, "highest": np.where(rng.random(8000) < 0.2, highest, np.nan)}).round(3)
     drawn = tablekin.fit({"rows": rows}, params=QUICK).sample()["rows"].dropna()
     assert (drawn["highest"] < drawn["mean"]).mean() < 0.03

@@ -24,6 +24,7 @@ from tablekin.training.settings import TrainingSettings
 STEPS, STEPS_WITH_HISTORY = 1.8, 2.2  # times the square root of the rows
 FEWEST_STEPS = (30, 100)  # within these, what reads a table so many times
 MOST_READINGS = 10
+UNPROTECTED_STEPS = 2.5  # times the fewest, as such a table has no teachers and may be learned closely
 LEVELS_OFF_AT = 1_000_000  # rows
 LINEAR_ROWS = 2000  # that the linear path is fitted to
 SMALL_TABLE = 12_000  # rows; such a table gains more from steps than from large batches
@@ -104,7 +105,7 @@ class RowsEngine(Engine):
         if _is_hidden(parameter):
             return UpdateRule(max(decay["hidden"] * strength, LEAST_HIDDEN_DECAY), orthogonal=True)
         owner = self.network.get_submodule(module)
-        is_input = isinstance(owner, Embedding) or kind == "offsets"
+        is_input = module in ("own", "context") or kind == "offsets"
         rate = INPUT_RATE if is_input else SHAPE_RATE if isinstance(owner, Head) and "shape" in kind else 1
         if kind == "free":
             ordered = cast(Embedding | Head, owner).ordered_codes
@@ -124,6 +125,7 @@ class RowsEngine(Engine):
 
     def steps(self, batch_rows: int) -> float:
         fewest = np.clip(MOST_READINGS * self.layout.rows / batch_rows, *FEWEST_STEPS)
+        fewest *= 1 if self.layout.subjects else UNPROTECTED_STEPS
         pace = STEPS_WITH_HISTORY if self.layout.history else STEPS
         return max(pace * min(self.layout.rows, LEVELS_OFF_AT) ** 0.5, fewest)
 
