@@ -47,6 +47,12 @@ def test_every_pair_has_its_reverse_with_the_same_date(model, request_):
     assert (drawn["users"]["id"].map(rows["user"].value_counts()).fillna(0) == drawn["users"]["friend_count"]).all()
 
 
+def test_given_parents_get_mutual_rows(model):
+    users = pd.DataFrame({"id": np.arange(80) * 3 + 9000, "age": 30})
+    rows = model.sample(given={"users": users})["friends"]
+    assert len(with_reverses(rows)) == len(rows) > 100 and rows["friend"].isin(users["id"]).all()
+
+
 def test_an_even_number_of_rows_is_met(model):
     assert len(model.sample(rows={"friends": 1000})["friends"]) == 1000
 

@@ -42,10 +42,9 @@ def with_usual_bounds(survey: Survey, earlier: Part | None) -> Part:
             chosen = before.usual_bounds if isinstance(before, Draw) else _cover(step, found, survey, groups)
             steps[at] = step.model_copy(update={"usual_bounds": tuple(each for each in chosen if each in found)})
         elif isinstance(step, Point) and part.link(step.column).role == "pointer":
-            own = [each for name, each in wanted.items() if name in known and _is_unlearned(each, part)][
-                -MAX_CANDIDATES:
-            ]
-            avoided = {_avoiding(term): term for each in own for _, term in _bounds(each, {step.column}, survey)}
+            own = [each for name, each in wanted.items() if name in known and _is_unlearned(each, part)]
+            tests = (term for each in own[-MAX_CANDIDATES:] for _, term in _bounds(each, {step.column}, survey))
+            avoided = {_avoiding(term): term for term in tests}
             steps[at] = step.model_copy(update={"constraints": (*step.constraints, *_cover(step, avoided, survey))})
         known |= {step.column} - late
     return part.model_copy(update={"steps": tuple(steps)})

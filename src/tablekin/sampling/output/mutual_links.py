@@ -6,8 +6,10 @@ first parent as the second. The follower is sought under the parent that the lea
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tablekin.planning.conventions.records import MutualLinks
+from tablekin.sampling.output.values import GIVEN
 from tablekin.tables import chunks
 from tablekin.tables.frames import find, fingerprints, occurrence
 
@@ -19,14 +21,16 @@ def with_reverses(table: pa.Table, links: MutualLinks, rng: np.random.Generator)
     first, second = (table[name].to_numpy() for name in links.columns)
     is_wanted = (rng.random(len(table)) < links.share) & (first != second)
     leaders, followers = _matched(first, second, is_wanted, links.share == 1, rng)
-    moved, kept = second.copy(), ~is_wanted | (links.share < 1)
-    moved[leaders], moved[followers], kept[np.r_[leaders, followers]] = first[followers], first[leaders], True
-    columns = {links.columns[1]: moved}
-    for name in links.shared:
-        columns[name] = table[name].to_numpy().copy()
-        columns[name][followers] = columns[name][leaders]
-    for name, values in columns.items():
-        table = table.set_column(table.column_names.index(name), name, pa.array(chunks.spill_to_disk(values)))
+    mates, donors, kept = np.full(len(table), -1), np.arange(len(table)), ~is_wanted | (links.share < 1)
+    mates[leaders], mates[followers], donors[followers] = followers, leaders, leaders
+    kept[mates >= 0], (ours, theirs) = True, links.columns
+    for prefix in ("", GIVEN):  # the keys of given parents lie beside their numbers
+        for name in (name for name in (theirs, *links.shared) if prefix + name in table.column_names):
+            old = table[prefix + name]
+            new = table[prefix + ours].take(mates.clip(0)).cast(old.type) if name == theirs else old.take(donors)
+            table = table.set_column(
+                table.column_names.index(prefix + name), prefix + name, pc.if_else(mates < 0, old, new)
+            )
     return table if kept.all() else chunks.take(table, np.flatnonzero(kept))
 
 
