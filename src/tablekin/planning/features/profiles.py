@@ -16,9 +16,12 @@ BINS, SIZE_CLASSES = 8, 3
 
 
 def with_profiles(part: Part, sample: View) -> Part:
+    """A part with further parents gets none: its families compete for those, so each is drawn only once."""
+    if not part.has_history or part.links_as("pointer", "deferred"):
+        return part
     firsts = sample.take(np.flatnonzero(sample[POSITION] == 0))
     firsts = firsts.take(np.arange(0, len(firsts), int(firsts[FAMILY_SIZE].sum() // MAX_ROWS) + 1))
-    if len(firsts) < FEWEST_FAMILIES or firsts[FAMILY_SIZE].mean() < FEWEST_ROWS or not part.has_history:
+    if len(firsts) < FEWEST_FAMILIES or firsts[FAMILY_SIZE].mean() < FEWEST_ROWS:
         return part
     return part.model_copy(update={"profiles": tuple(_profiles(part, firsts))})
 

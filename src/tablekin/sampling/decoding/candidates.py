@@ -7,10 +7,11 @@ by side in the same batches, so where batches are small they cost little.
 
 import numpy as np
 
-from tablekin.planning.plan import Part, Plan, Spend, Unique
+from tablekin.planning.plan import Part, Plan, Unique
 from tablekin.planning.profile import families_of, of_families
 from tablekin.planning.rules.constraints import constraints_of
 from tablekin.sampling.cardinality.key_space import key_capacities
+from tablekin.sampling.decoding.budgets import budgets_of
 from tablekin.sampling.decoding.categorical import choose
 from tablekin.sampling.foreign_keys.groups import repeats
 from tablekin.tables.frames import CANDIDATE, Frame, View
@@ -21,12 +22,8 @@ RIDGE = 3.0  # in families, so that the noise in small counts is not matched
 
 
 def with_candidates(frame: Frame, part: Part, plan: Plan) -> Frame:
-    """The empty rows several times over, unless families compete for parents, budgets or the values of a key."""
-    competes = (
-        part.links_as("pointer", "deferred")
-        or any(key_capacities(part, plan))
-        or any(isinstance(each, Spend) for each in constraints_of(part))
-    )
+    """The empty rows several times over, unless families compete for budgets or the values of a key."""
+    competes = any(key_capacities(part, plan)) or budgets_of(part)
     count = min(CANDIDATES, MAX_ROWS // len(frame)) if part.profiles and len(frame) and not competes else 1
     if count < 2:
         return frame
@@ -43,7 +40,7 @@ def chosen_rows(view: View, part: Part, filled: np.ndarray, rng: np.random.Gener
     count, families = candidate_count(view.frame), families_of(view)
     is_whole = (np.bincount(families, ~filled) == 0).reshape(count, -1).T
     allowed = is_whole | ~is_whole.any(1, keepdims=True)
-    chosen, own = choose(_raked(view, part, allowed), allowed, rng), np.arange(len(view) // count)
+    chosen, own = choose(_raked(view, families, part, allowed), allowed, rng), np.arange(len(view) // count)
     keys = [each.key for each in constraints_of(part) if isinstance(each, Unique)]
     while True:  # a key may span families. The first candidates keep it together, so both sides of a clash go back
         rows = chosen[families[own]] * len(own) + own
@@ -54,12 +51,12 @@ def chosen_rows(view: View, part: Part, filled: np.ndarray, rng: np.random.Gener
         chosen[back] = 0
 
 
-def _raked(view: View, part: Part, allowed: np.ndarray) -> np.ndarray:
+def _raked(view: View, families: np.ndarray, part: Part, allowed: np.ndarray) -> np.ndarray:
     """[families, candidates] logits, each a sum of one weight for each profile."""
-    families, starts = families_of(view), np.cumsum([0, *(each.cell_count for each in part.profiles)])
+    sizes, starts = np.bincount(families), np.cumsum([0, *(each.cell_count for each in part.profiles)])
     cells = np.array(
         [
-            start + each.cells(of_families(each.statistic, view[each.column], families), np.bincount(families))
+            start + each.cells(of_families(each.statistic, view[each.column], families), sizes)
             for start, each in zip(starts, part.profiles, strict=False)
         ]
     ).reshape(len(part.profiles), -1, len(allowed))
